@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.20)
+project(wherry VERSION 0.1.0 LANGUAGES C)
+
+option(WHERRY_PYTHON "Build the CPython extension" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+find_package(Threads REQUIRED)
+
+add_library(wherry_options INTERFACE)
+target_include_directories(wherry_options INTERFACE include src)
+target_compile_definitions(wherry_options INTERFACE _GNU_SOURCE)
+target_compile_options(wherry_options INTERFACE -Wall -Wextra -Wshadow -fno-math-errno
+                                                -fno-semantic-interposition)
+target_link_libraries(wherry_options INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+
+# The CPU kernels are compiled once for each instruction set.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
+function(wherry_add_isa isa)
+  add_library(wherry_${isa} OBJECT ${kernel_sources})
+  target_link_libraries(wherry_${isa} PRIVATE wherry_options)
+  target_compile_definitions(wherry_${isa} PRIVATE WH_ISA=${isa})
+  target_compile_options(wherry_${isa} PRIVATE -ffp-contract=fast -fno-trapping-math ${ARGN})
+  set(wherry_objects ${wherry_objects} $<TARGET_OBJECTS:wherry_${isa}> PARENT_SCOPE)
+endfunction()
+wherry_add_isa(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  wherry_add_isa(avx2 -mavx2 -mfma -mf16c -mbmi2 -mtune=haswell)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+add_library(wherry_common OBJECT ${sources})
+target_link_libraries(wherry_common PRIVATE wherry_options)
+list(APPEND wherry_objects $<TARGET_OBJECTS:wherry_common>)
+
+add_library(wherry SHARED ${wherry_objects})
+target_link_libraries(wherry PRIVATE wherry_options)
+
+if(WHERRY_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  file(GLOB extension_sources CONFIGURE_DEPENDS python/ext/*.c)
+  Python_add_library(_C MODULE ${extension_sources} ${wherry_objects})
+  target_link_libraries(_C PRIVATE wherry_options)
+  target_compile_definitions(_C PRIVATE Py_LIMITED_API=0x030B0000)
+  set_target_properties(_C PROPERTIES SUFFIX .abi3.so)
+endif()

@@ -1,0 +1,94 @@
+/* Elementwise arithmetic, reductions and the dense product. All are differentiable.
+ *
+ * Operands broadcast as in NumPy. Floating dtypes promote among themselves and with
+ * complex ones; other mixtures fail with WH_ERR_TYPE unless one side is 0-D. A function
+ * whose result is fractional takes integers to float32. */
+#ifndef WHERRY_ARITHMETIC_H
+#define WHERRY_ARITHMETIC_H
+
+#include "tensor.h"
+
+/* These map zero to zero, so they take a sparse tensor too, and keep its pattern. */
+WH_API wh_tensor *wh_neg(wh_tensor *x);
+WH_API wh_tensor *wh_abs(wh_tensor *x);
+WH_API wh_tensor *wh_sign(wh_tensor *x);
+WH_API wh_tensor *wh_square(wh_tensor *x);
+WH_API wh_tensor *wh_sqrt(wh_tensor *x);
+WH_API wh_tensor *wh_expm1(wh_tensor *x);
+WH_API wh_tensor *wh_log1p(wh_tensor *x);
+WH_API wh_tensor *wh_sin(wh_tensor *x);
+WH_API wh_tensor *wh_tan(wh_tensor *x);
+WH_API wh_tensor *wh_asin(wh_tensor *x);
+WH_API wh_tensor *wh_atan(wh_tensor *x);
+WH_API wh_tensor *wh_sinh(wh_tensor *x);
+WH_API wh_tensor *wh_tanh(wh_tensor *x);
+WH_API wh_tensor *wh_asinh(wh_tensor *x);
+WH_API wh_tensor *wh_atanh(wh_tensor *x);
+WH_API wh_tensor *wh_floor(wh_tensor *x);
+WH_API wh_tensor *wh_ceil(wh_tensor *x);
+WH_API wh_tensor *wh_deg2rad(wh_tensor *x);
+WH_API wh_tensor *wh_rad2deg(wh_tensor *x);
+WH_API wh_tensor *wh_conj(wh_tensor *x);
+WH_API wh_tensor *wh_real(wh_tensor *x);
+WH_API wh_tensor *wh_imag(wh_tensor *x);
+WH_API wh_tensor *wh_isnan(wh_tensor *x);
+WH_API wh_tensor *wh_isinf(wh_tensor *x);
+
+/* These do not, and take dense tensors only. */
+WH_API wh_tensor *wh_exp(wh_tensor *x);
+WH_API wh_tensor *wh_log(wh_tensor *x);
+WH_API wh_tensor *wh_cos(wh_tensor *x);
+WH_API wh_tensor *wh_cosh(wh_tensor *x);
+WH_API wh_tensor *wh_rsqrt(wh_tensor *x);
+WH_API wh_tensor *wh_reciprocal(wh_tensor *x);
+WH_API wh_tensor *wh_sigmoid(wh_tensor *x);
+WH_API wh_tensor *wh_isfinite(wh_tensor *x);
+WH_API wh_tensor *wh_logical_not(wh_tensor *x);
+WH_API wh_tensor *wh_bitwise_not(wh_tensor *x);
+
+/* With a sparse `x` and a 0-D `y`, these act on the stored values. */
+WH_API wh_tensor *wh_multiply(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_divide(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y);
+
+WH_API wh_tensor *wh_add(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_subtract(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_floor_divide(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_remainder(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_maximum(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_minimum(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_equal(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_not_equal(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_less_than(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_less_equal(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_greater_than(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_greater_equal(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_logical_and(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_logical_or(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_logical_xor(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_bitwise_and(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_bitwise_or(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_bitwise_xor(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high);
+WH_API wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
+
+/* Reductions over `count` axes, or over all if `count` is 0. wh_sum of bool or of
+ * integers gives int64. A NaN is both the maximum and the minimum, and each tied
+ * element gets the whole gradient. */
+WH_API wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_max(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_min(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_any(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+
+/* The int64 position of the first extreme element along `axis`. */
+WH_API wh_tensor *wh_argmax(wh_tensor *x, int64_t axis, bool keepdim);
+WH_API wh_tensor *wh_argmin(wh_tensor *x, int64_t axis, bool keepdim);
+
+/* The matrix product, with NumPy's rules for vectors and batches. Both operands have
+ * one dtype. For a sparse `x` the cost is O(entries * columns of y), and its gradient
+ * is sparse. */
+WH_API wh_tensor *wh_matmul(wh_tensor *x, wh_tensor *y);
+
+#endif

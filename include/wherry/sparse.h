@@ -1,0 +1,63 @@
+/* Sparse tensors: an immutable pattern, and a dense tensor with a value for each entry.
+ *
+ * A tensor keeps the order and the duplicates that it was given, and duplicates mean
+ * their sum. Gradients of sparse tensors are sparse. The functions of the other headers
+ * say where they take sparse operands. */
+#ifndef WHERRY_SPARSE_H
+#define WHERRY_SPARSE_H
+
+#include "tensor.h"
+
+/* `indices` is [sparse axes, entries] and `values` is [entries, dense axes...]. With a
+ * NULL `shape`, each sparse size is the largest index plus one. The indices are copied
+ * and checked; the values are shared, and gradients reach them. */
+WH_API wh_tensor *wh_sparse_coo(wh_tensor *indices, wh_tensor *values, int rank,
+                                const int64_t *shape);
+
+/* Rank 2, or 3 for a batch. A batch's `crows` holds rows + 1 pointers a matrix, and each
+ * matrix starts again from 0. */
+WH_API wh_tensor *wh_sparse_csr(wh_tensor *crows, wh_tensor *cols, wh_tensor *values, int rank,
+                                const int64_t *shape);
+
+/* The pattern of `x` with other values. Cost: O(1). */
+WH_API wh_tensor *wh_with_values(wh_tensor *x, wh_tensor *values);
+
+/* Conversions from any layout, all differentiable. From dense they keep the blocks that
+ * hold a nonzero. A sparse result keeps its own gradient, as a leaf does. */
+WH_API wh_tensor *wh_to_coo(wh_tensor *x, int64_t sparse_rank);
+WH_API wh_tensor *wh_to_csr(wh_tensor *x);
+WH_API wh_tensor *wh_to_dense(wh_tensor *x);
+
+/* Sorts the entries and sums duplicates. The pattern remembers the sort. */
+WH_API wh_tensor *wh_coalesce(wh_tensor *x);
+
+/* Changes the dtype that the indices show, that of the values, or both; WH_AUTO keeps one. */
+WH_API wh_tensor *wh_sparse_cast(wh_tensor *x, wh_dtype index_dtype, wh_dtype value_dtype);
+
+/* Copies of the indices of a COO tensor, and of a CSR one. */
+WH_API wh_tensor *wh_indices(wh_tensor *x);
+WH_API wh_tensor *wh_crows(wh_tensor *x);
+WH_API wh_tensor *wh_cols(wh_tensor *x);
+
+/* A differentiable view of the stored values. */
+WH_API wh_tensor *wh_values(wh_tensor *x);
+
+/* The stored entries; -1 if `x` is dense or a program does not know yet. */
+WH_API int64_t wh_nnz(const wh_tensor *x);
+
+/* How many leading axes are sparse; 0 if `x` is dense. */
+WH_API int wh_sparse_rank(const wh_tensor *x);
+
+/* Whether the entries are known to be sorted and unique. */
+WH_API bool wh_is_coalesced(const wh_tensor *x);
+
+/* The elements of dense `x` at the positions that `mask` stores, in the mask's layout.
+ * A position stored twice counts once.
+ * Cost: O(entries), plus one sort if the mask is not coalesced. */
+WH_API wh_tensor *wh_mask_as(wh_tensor *x, wh_tensor *mask);
+
+/* The product of dense `x` and `y`, computed only where `mask` stores an entry.
+ * Cost: O(entries * columns of x). */
+WH_API wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask);
+
+#endif

@@ -1,0 +1,15 @@
+/* Wherry: sparse and gather/scatter tensors with gradients. This header includes all the others. */
+#ifndef WHERRY_WHERRY_H
+#define WHERRY_WHERRY_H
+
+#include "arithmetic.h"
+#include "autograd.h"
+#include "base.h"
+#include "index.h"
+#include "io.h"
+#include "nn.h"
+#include "shape.h"
+#include "sparse.h"
+#include "tensor.h"
+
+#endif

@@ -1,0 +1,229 @@
+/* Small blocks come from malloc. Large ones are mapped, and kept in a list when freed.
+ * The list is trimmed so that the process never holds much more than it has needed at
+ * once. Under AddressSanitizer every block comes from malloc, so that it is watched. */
+#include "core/alloc.h"
+
+#include "core/error.h"
+#include "core/util.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define WATCHED 1
+#elif defined(__has_feature)
+#define WATCHED __has_feature(address_sanitizer)
+#else
+#define WATCHED 0
+#endif
+
+enum {
+    LINE = 64,
+    ALIGNED_FROM = 512,
+    LARGE = 32 << 10,
+    HUGE_PAGE = 2 << 20,
+    SLACK = 32 << 20,
+    SLOTS = 256
+};
+
+/* Lies just below the address that the caller gets. */
+typedef struct {
+    void *base;
+    size_t mapped; /* 0 for a block from malloc */
+} header;
+
+static struct {
+    pthread_mutex_t lock;
+    header idle[SLOTS]; /* oldest first */
+    int count;
+    size_t idle_bytes, live_bytes, high_water, peak, physical;
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock(void)
+{
+    pthread_mutex_lock(&cache.lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&cache.lock);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    long pages = sysconf(_SC_PHYS_PAGES);
+    cache.physical = pages > 0 ? (size_t)pages * (size_t)sysconf(_SC_PAGESIZE) : SIZE_MAX / 4;
+    pthread_atfork(lock, unlock, unlock);
+}
+
+static header take_idle(int slot)
+{
+    header block = cache.idle[slot];
+    cache.count--;
+    memmove(&cache.idle[slot], &cache.idle[slot + 1], (size_t)(cache.count - slot) * sizeof block);
+    cache.idle_bytes -= block.mapped;
+    return block;
+}
+
+static void trim_to(size_t bytes, int count)
+{
+    while (cache.idle_bytes > bytes || cache.count > count) {
+        header block = take_idle(0);
+        munmap(block.base, block.mapped);
+    }
+}
+
+static void *map_pages(size_t bytes)
+{
+    size_t extra = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *raw =
+        mmap(NULL, bytes + extra, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (raw == MAP_FAILED)
+        return NULL;
+    if (!extra)
+        return raw;
+    size_t skip = -(uintptr_t)raw % HUGE_PAGE;
+    if (skip)
+        munmap(raw, skip);
+    munmap(raw + skip + bytes, extra - skip);
+#ifdef MADV_HUGEPAGE
+    madvise(raw + skip, bytes, MADV_HUGEPAGE);
+#endif
+    return raw + skip;
+}
+
+/* Eight sizes to each doubling, so that similar requests share blocks. */
+static size_t round_size(size_t bytes)
+{
+    size_t step = (size_t)1 << (wh_bits_below((int64_t)bytes) - 4);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    step = step < page ? page : step;
+    return (bytes + step - 1) / step * step;
+}
+
+static header take_large(size_t bytes)
+{
+    header block = {NULL, round_size(bytes)};
+    lock();
+    int best = -1;
+    for (int slot = cache.count - 1; slot >= 0; slot--) {
+        size_t size = cache.idle[slot].mapped;
+        bool fits = size >= block.mapped && size <= block.mapped + block.mapped / 4;
+        if (fits && (best < 0 || size < cache.idle[best].mapped))
+            best = slot;
+        if (size == block.mapped)
+            break;
+    }
+    if (best >= 0) {
+        block = take_idle(best);
+    } else {
+        size_t live = cache.live_bytes + block.mapped;
+        size_t most = live > cache.high_water ? live : cache.high_water;
+        trim_to(most + most / 4 + SLACK - live, SLOTS);
+        block.base = map_pages(block.mapped);
+        if (!block.base) {
+            trim_to(0, 0);
+            block.base = map_pages(block.mapped);
+        }
+    }
+    if (block.base) {
+        cache.live_bytes += block.mapped;
+        cache.high_water =
+            cache.live_bytes > cache.high_water ? cache.live_bytes : cache.high_water;
+        cache.peak = cache.live_bytes > cache.peak ? cache.live_bytes : cache.peak;
+    }
+    unlock();
+    return block;
+}
+
+static void give_large(header block)
+{
+    lock();
+    cache.live_bytes -= block.mapped;
+    trim_to(SIZE_MAX, SLOTS - 1);
+    cache.idle[cache.count++] = block;
+    cache.idle_bytes += block.mapped;
+    trim_to(cache.physical / 8, SLOTS);
+    unlock();
+}
+
+static void *allocate(size_t bytes)
+{
+    if (WATCHED)
+        return malloc(bytes ? bytes : 1);
+    size_t alignment = bytes >= ALIGNED_FROM ? LINE : sizeof(header);
+    header block =
+        bytes >= LARGE ? take_large(bytes + LINE) : (header){malloc(bytes + alignment), 0};
+    if (!block.base)
+        return NULL;
+    char *memory = (char *)block.base + (alignment - (uintptr_t)block.base % alignment);
+    ((header *)memory)[-1] = block;
+    return memory;
+}
+
+void *wh_alloc(int64_t count, size_t size)
+{
+    size_t bytes = 0;
+    bool possible = count >= 0 && !__builtin_mul_overflow((uint64_t)count, size, &bytes) &&
+                    bytes <= cache.physical;
+    void *memory = possible ? allocate(bytes) : NULL;
+    if (!memory)
+        wh_set_error(WH_ERR_MEMORY, "cannot allocate %.4g bytes", (double)count * (double)size);
+    return memory;
+}
+
+void *wh_alloc_zero(int64_t count, size_t size)
+{
+    void *memory = wh_alloc(count, size);
+    return memory ? memset(memory, 0, (size_t)count * size) : NULL;
+}
+
+void wh_free(void *memory)
+{
+    if (WATCHED || !memory) {
+        free(memory);
+        return;
+    }
+    header block = ((header *)memory)[-1];
+    if (block.mapped)
+        give_large(block);
+    else
+        free(block.base);
+}
+
+wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, size_t size)
+{
+    if (needed <= *capacity)
+        return WH_OK;
+    int64_t grown = wh_max64(wh_max64(needed, 8), *capacity + *capacity / 2);
+    void *old = NULL;
+    void *array = wh_alloc(grown, size);
+    if (!array)
+        return WH_ERR_MEMORY;
+    memcpy(&old, array_address, sizeof old);
+    if (old)
+        memcpy(array, old, (size_t)*capacity * size);
+    wh_free(old);
+    memcpy(array_address, &array, sizeof array);
+    *capacity = grown;
+    return WH_OK;
+}
+
+char *wh_copy_text(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = wh_alloc((int64_t)size, 1);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+size_t wh_take_peak_bytes(void)
+{
+    lock();
+    size_t peak = cache.peak;
+    cache.peak = cache.live_bytes;
+    unlock();
+    return peak;
+}

@@ -1,0 +1,23 @@
+/* All of the library's memory. Large blocks are cached, because touching fresh pages
+ * costs more than most kernels do. */
+#ifndef WH_CORE_ALLOC_H
+#define WH_CORE_ALLOC_H
+
+#include "wherry/base.h"
+
+/* `count` items of `size` bytes, or NULL with WH_ERR_MEMORY. Blocks of 512 bytes or more
+ * start on a cache line. */
+void *wh_alloc(int64_t count, size_t size) __attribute__((malloc));
+void *wh_alloc_zero(int64_t count, size_t size) __attribute__((malloc));
+void wh_free(void *memory);
+
+/* Makes the array at `*array_address` hold at least `needed` items, keeping its content.
+ * A failure leaves it as it was. */
+wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, size_t size);
+
+char *wh_copy_text(const char *text);
+
+/* The most bytes in large blocks that were in use at once since the last call. */
+size_t wh_take_peak_bytes(void);
+
+#endif

@@ -1,0 +1,252 @@
+#include "core/tensor.h"
+
+#include "core/alloc.h"
+
+#include <sched.h>
+
+enum {
+    INLINE_BYTES = 256,
+    DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER | WH_IS_IDENTITY
+};
+
+static void free_data(void *storage)
+{
+    wh_free(((wh_storage *)storage)->data);
+}
+
+wh_storage *wh_storage_new(int64_t count, size_t size)
+{
+    enum { HEAD = (sizeof(wh_storage) + 15) / 16 * 16 };
+    bool small = count >= 0 && count <= INLINE_BYTES && (size_t)count * size <= INLINE_BYTES;
+    wh_storage *storage =
+        small ? wh_object_new(HEAD + (size_t)count * size, NULL) : wh_object_new(HEAD, free_data);
+    if (!storage)
+        return NULL;
+    storage->data = small ? (char *)storage + HEAD : wh_alloc(count, size);
+    if (storage->data)
+        return storage;
+    wh_object_release(storage);
+    return NULL;
+}
+
+wh_tensor *wh_tensor_blank(void)
+{
+    wh_tensor *x = wh_alloc(1, sizeof *x);
+    if (x) {
+        memset(x, 0, offsetof(wh_tensor, shape));
+        atomic_init(&x->refs, 1);
+    }
+    return x;
+}
+
+void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    x->dtype = dtype;
+    x->rank = rank;
+    for (int d = 0; d < rank; d++)
+        x->shape[d] = shape[d];
+}
+
+void wh_tensor_pack_strides(wh_tensor *x)
+{
+    int64_t stride = 1;
+    for (int d = x->rank - 1; d >= 0; d--) {
+        x->strides[d] = stride;
+        stride *= wh_max64(x->shape[d], 1);
+    }
+}
+
+wh_status wh_tensor_allocate(wh_tensor *x)
+{
+    WH_TRY(wh_check_dense_size(x->rank, x->shape));
+    wh_tensor_pack_strides(x);
+    x->storage = wh_storage_new(wh_elements(x), wh_dtype_size(x->dtype));
+    if (!x->storage)
+        return wh_fail(WH_ERR_MEMORY, "not enough memory for a %s tensor of shape %s",
+                       wh_dtype_name(x->dtype), WH_SHAPE(x));
+    return WH_OK;
+}
+
+wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape)
+{
+    if (wh_check_dtype(dtype) || wh_check_shape(rank, shape))
+        return NULL;
+    wh_tensor *x = wh_tensor_blank();
+    if (!x)
+        return NULL;
+    wh_tensor_set_shape(x, dtype, rank, shape);
+    if (wh_tensor_allocate(x) == WH_OK)
+        return x;
+    wh_release(x);
+    return NULL;
+}
+
+void wh_tensor_share(wh_tensor *x, const wh_tensor *source)
+{
+    wh_storage *old_storage = x->storage;
+    struct wh_pattern *old_pattern = x->pattern;
+    wh_tensor_set_shape(x, source->dtype, source->rank, source->shape);
+    memmove(x->strides, source->strides, sizeof x->strides);
+    x->flags = (x->flags & ~(unsigned)DATA_FLAGS) | (source->flags & DATA_FLAGS);
+    x->storage = wh_object_retain(source->storage);
+    x->offset = source->offset;
+    x->pattern = wh_object_retain(source->pattern);
+    x->entries = source->entries;
+    x->variable = source->variable;
+    x->identity = source->identity;
+    wh_object_release(old_storage);
+    wh_object_release(old_pattern);
+}
+
+wh_tensor *wh_tensor_alias(const wh_tensor *x)
+{
+    wh_tensor *alias = wh_tensor_blank();
+    if (alias)
+        wh_tensor_share(alias, x);
+    return alias;
+}
+
+wh_tensor *wh_tensor_outline(const wh_tensor *x)
+{
+    wh_tensor *outline = wh_tensor_blank();
+    if (outline) {
+        wh_tensor_set_shape(outline, x->dtype, x->rank, x->shape);
+        outline->flags = x->flags & WH_IS_NUMBER;
+    }
+    return outline;
+}
+
+wh_tensor *wh_tensor_sparse(wh_tensor *structure, wh_tensor *values, wh_layout layout,
+                            wh_dtype index_dtype)
+{
+    if (wh_check_rank(structure->rank + values->rank - 1))
+        return NULL;
+    wh_tensor *x = wh_tensor_blank();
+    if (!x)
+        return NULL;
+    wh_tensor_set_shape(x, values->dtype, structure->rank, structure->shape);
+    for (int d = 1; d < values->rank; d++)
+        x->shape[x->rank++] = values->shape[d];
+    x->layout = layout;
+    x->index_dtype = index_dtype;
+    x->structure = wh_retain(structure);
+    x->values = wh_retain(values);
+    return x;
+}
+
+wh_tensor *wh_retain(wh_tensor *x)
+{
+    if (x)
+        atomic_fetch_add_explicit(&x->refs, 1, memory_order_relaxed);
+    return x;
+}
+
+void wh_grad_box_lock(wh_grad_box *box)
+{
+    while (atomic_flag_test_and_set_explicit(&box->lock, memory_order_acquire))
+        sched_yield();
+}
+
+void wh_grad_box_unlock(wh_grad_box *box)
+{
+    atomic_flag_clear_explicit(&box->lock, memory_order_release);
+}
+
+/* A recorded gradient can lead back to its own box; closing the box breaks that cycle. */
+static void close_box(wh_grad_box *box)
+{
+    wh_grad_box_lock(box);
+    wh_tensor *grad = box->grad;
+    box->grad = NULL;
+    box->closed = true;
+    wh_grad_box_unlock(box);
+    wh_release(grad);
+    wh_object_release(box);
+}
+
+void wh_release(wh_tensor *x)
+{
+    if (!x || atomic_fetch_sub_explicit(&x->refs, 1, memory_order_acq_rel) != 1)
+        return;
+    if (x->box)
+        close_box(x->box);
+    wh_release(x->structure);
+    wh_release(x->values);
+    wh_object_release(x->storage);
+    wh_object_release(x->pattern);
+    wh_object_release(x->node);
+    wh_object_release(x->family);
+    wh_free(x);
+}
+
+bool wh_is_packed(const wh_tensor *x)
+{
+    int64_t expected = 1;
+    for (int d = x->rank - 1; d >= 0; d--) {
+        if (x->shape[d] != 1 && x->strides[d] != expected)
+            return wh_elements(x) == 0;
+        expected *= x->shape[d];
+    }
+    return true;
+}
+
+wh_status wh_need_dense(const wh_tensor *x, const char *name)
+{
+    if (!x)
+        return wh_failure();
+    if (wh_is_sparse(x))
+        return wh_fail(
+            WH_ERR_TYPE,
+            "%s must be dense, but is a sparse tensor of shape %s; use to_dense() or values()",
+            name, WH_SHAPE(x));
+    return WH_OK;
+}
+
+wh_status wh_need_sparse(const wh_tensor *x, const char *name)
+{
+    if (!x)
+        return wh_failure();
+    if (!wh_is_sparse(x))
+        return wh_fail(WH_ERR_TYPE, "%s must be sparse, but is a dense tensor of shape %s", name,
+                       WH_SHAPE(x));
+    return WH_OK;
+}
+
+wh_status wh_need_data(const wh_tensor *x, const char *name)
+{
+    WH_TRY(wh_need_dense(x, name));
+    if (wh_is_symbolic(x))
+        return wh_fail(
+            WH_ERR_STATE,
+            "%s, of shape %s, is a variable of a program and has no value until that runs, "
+            "so it cannot be read or decide a branch; fetch it, or use where()",
+            name, WH_SHAPE(x));
+    return WH_OK;
+}
+
+wh_dtype wh_dtype_of(const wh_tensor *x)
+{
+    return x ? x->dtype : WH_AUTO;
+}
+
+wh_layout wh_layout_of(const wh_tensor *x)
+{
+    return x ? x->layout : WH_DENSE;
+}
+
+int wh_rank(const wh_tensor *x)
+{
+    return x ? x->rank : -1;
+}
+
+int64_t wh_size(const wh_tensor *x, int axis)
+{
+    if (!x || axis < -x->rank || axis >= x->rank)
+        return WH_UNKNOWN;
+    return wh_max64(x->shape[axis < 0 ? axis + x->rank : axis], WH_UNKNOWN);
+}
+
+int64_t wh_numel(const wh_tensor *x)
+{
+    return x ? wh_max64(wh_elements(x), WH_UNKNOWN) : WH_UNKNOWN;
+}

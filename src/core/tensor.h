@@ -1,0 +1,148 @@
+/* The tensor record. One struct has three roles:
+ *   dense    a strided window on a storage;
+ *   pattern  a wh_pattern as an operand, which users never see;
+ *   sparse   a pattern tensor and a dense one of values, shown as COO or CSR.
+ * Primitives and the tape see only the first two. Either may be symbolic, a value of a
+ * program with no data; a dense tensor may also be a bare shape.
+ *
+ * The constructors here return owned references and know nothing of scopes. */
+#ifndef WH_CORE_TENSOR_H
+#define WH_CORE_TENSOR_H
+
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/object.h"
+#include "core/shape.h"
+#include "wherry/tensor.h"
+
+typedef struct wh_storage {
+    wh_object object;
+    _Atomic uint64_t version; /* counts writes in place, through any alias */
+    char *data;
+} wh_storage;
+
+/* Where a tensor accumulates its gradient. The tape holds the box, never the tensor, and
+ * the tensor closes the box when it dies. */
+typedef struct wh_grad_box {
+    wh_object object;
+    atomic_flag lock;
+    bool closed;
+    bool zeroed; /* no `grad` reads as zeros */
+    wh_tensor *grad;
+} wh_grad_box;
+
+/* Shared by a tensor and its differentiable views. A recorded write through one of them
+ * leaves the others with a history that no longer describes their data. */
+typedef struct wh_family {
+    wh_object object;
+    _Atomic uint64_t writes;
+} wh_family;
+
+enum {
+    WH_IS_PATTERN = 1 << 0,
+    WH_IS_COALESCED = 1 << 1, /* a pattern that is sorted and unique */
+    WH_IS_NUMBER = 1 << 2,    /* from wh_scalar: immutable, and without a precision of its own */
+    WH_IS_IDENTITY = 1 << 3,  /* a map of entries that holds 0, 1, 2, ... and misses none */
+    WH_NEEDS_GRAD = 1 << 4,
+    WH_VIEWS_LEAF = 1 << 5 /* a view of a leaf that needs a gradient */
+};
+
+struct wh_tensor {
+    atomic_int refs;
+    unsigned flags;
+    wh_layout layout;
+    wh_dtype dtype;
+    int rank;
+
+    wh_storage *storage;
+    int64_t offset; /* in elements, as the strides are */
+
+    struct wh_pattern *pattern;
+    int64_t entries;
+
+    wh_tensor *structure, *values;
+    wh_dtype index_dtype;
+
+    int variable;      /* the place in its program's values */
+    uint64_t identity; /* of that value; 0 unless symbolic */
+
+    struct wh_node *node;
+    wh_grad_box *box;
+    wh_family *_Atomic family;
+    uint64_t writes_seen;
+
+    int64_t shape[WH_MAX_RANK];
+    int64_t strides[WH_MAX_RANK];
+};
+
+wh_storage *wh_storage_new(int64_t count, size_t size);
+
+/* A 0-D dense tensor without storage. */
+wh_tensor *wh_tensor_blank(void);
+
+/* A packed dense tensor whose elements are not set. */
+wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape);
+
+/* Gives `x` packed strides and new storage for its dtype and shape. */
+wh_status wh_tensor_allocate(wh_tensor *x);
+void wh_tensor_pack_strides(wh_tensor *x);
+
+void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, const int64_t *shape);
+
+/* Makes `x` show the data of dense or pattern `source`. Its history stays its own. */
+void wh_tensor_share(wh_tensor *x, const wh_tensor *source);
+
+/* A new tensor that shares the data of `x`, or has only its shape; neither has a history. */
+wh_tensor *wh_tensor_alias(const wh_tensor *x);
+wh_tensor *wh_tensor_outline(const wh_tensor *x);
+
+/* Joins a pattern tensor and values, retaining both. */
+wh_tensor *wh_tensor_sparse(wh_tensor *structure, wh_tensor *values, wh_layout layout,
+                            wh_dtype index_dtype);
+
+void wh_grad_box_lock(wh_grad_box *box);
+void wh_grad_box_unlock(wh_grad_box *box);
+
+bool wh_is_packed(const wh_tensor *x);
+
+static inline bool wh_is_sparse(const wh_tensor *x)
+{
+    return x->layout != WH_DENSE;
+}
+
+static inline bool wh_is_symbolic(const wh_tensor *x)
+{
+    return wh_is_sparse(x) ? x->values->identity || x->structure->identity : x->identity != 0;
+}
+
+static inline void *wh_data(const wh_tensor *x)
+{
+    return x->storage->data + x->offset * (int64_t)wh_dtype_size(x->dtype);
+}
+
+/* The product of the sizes from axis `first` up to, but not including, `end`. */
+static inline int64_t wh_extent(const wh_tensor *x, int64_t first, int64_t end)
+{
+    return wh_product((int)(end - first), x->shape + first);
+}
+
+static inline int64_t wh_elements(const wh_tensor *x)
+{
+    return wh_product(x->rank, x->shape);
+}
+
+static inline bool wh_same_shape(const wh_tensor *a, const wh_tensor *b)
+{
+    return a->rank == b->rank && memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) == 0;
+}
+
+#define WH_SHAPE(x) (wh_sizes_text((x)->rank, (x)->shape).text)
+
+/* Each refuses NULL and the other layouts, naming the argument. */
+wh_status wh_need_dense(const wh_tensor *x, const char *name);
+wh_status wh_need_sparse(const wh_tensor *x, const char *name);
+
+/* Refuses also a symbolic tensor, which has nothing to read. */
+wh_status wh_need_data(const wh_tensor *x, const char *name);
+
+#endif
