@@ -1,0 +1,53 @@
+"""Fixtures and settings that every test shares."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# The same examples on every run, however slow the machine or the sanitizers.
+settings.register_profile(
+    "wherry",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    print_blob=True,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("wherry")
+
+
+def unavailable(reason: str) -> NoReturn:
+    """Skip the test, except in CI, where a skip would hide a gap."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{reason}, and CI runs every test", pytrace=False)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def shared() -> Path:
+    """The folder beside the checkout that holds Paddle's tests and the public data."""
+    if not SHARED.is_dir():
+        unavailable(f"{SHARED} is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def tool() -> Callable[[str], str]:
+    """Finds a program that the test needs, in this environment or on the PATH."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    return lambda name: shutil.which(name, path=path) or unavailable(f"{name} is not installed")
+
+
+@pytest.fixture(autouse=True)
+def _restore_eager_mode() -> Iterator[None]:
+    yield
+    if wherry := sys.modules.get("wherry"):
+        wherry.disable_static()
