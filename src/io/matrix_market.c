@@ -1,0 +1,65 @@
+#include "io/matrix_market.h"
+
+#include "core/alloc.h"
+#include "core/scope.h"
+#include "core/tensor.h"
+#include "wherry/io.h"
+#include "wherry/sparse.h"
+
+static bool choose_dtype(const wh_mm_file *file, wh_dtype *dtype, wh_fault *fault)
+{
+    static const wh_dtype natural[] = {[WH_MM_REAL] = WH_FLOAT64,
+                                       [WH_MM_INTEGER] = WH_INT64,
+                                       [WH_MM_COMPLEX] = WH_COMPLEX128,
+                                       [WH_MM_PATTERN] = WH_FLOAT64};
+    if (*dtype == WH_AUTO)
+        *dtype = natural[file->field];
+    if (file->field == WH_MM_COMPLEX && wh_kind_of(*dtype) != WH_KIND_COMPLEX)
+        return wh_blame(fault, file->banner,
+                        "the file is complex, and %s would lose the imaginary parts",
+                        wh_dtype_name(*dtype));
+    return true;
+}
+
+static wh_tensor *parse(wh_bytes *bytes, const char *name, wh_dtype dtype)
+{
+    wh_mm_file file = {.name = name};
+    if ((dtype != WH_AUTO && wh_check_dtype(dtype)) || wh_decompress(bytes, name) ||
+        wh_decode_text(bytes, name, &file.text))
+        return NULL;
+    wh_fault fault;
+    if (!wh_mm_read_header(&file, &fault) || !choose_dtype(&file, &dtype, &fault)) {
+        wh_fail_at(file.text, name, &fault);
+        return NULL;
+    }
+    wh_mm_entries entries;
+    if (wh_mm_read_entries(&file, dtype, &entries) || wh_mm_expand(&file, &entries))
+        return NULL;
+
+    /* The pattern is about to copy the indices, and can have the text's memory. */
+    wh_free(bytes->data);
+    *bytes = (wh_bytes){0};
+    if (entries.values->dtype != dtype)
+        entries.values = wh_cast(entries.values, dtype);
+    return wh_sparse_coo(entries.indices, entries.values, 2, file.shape);
+}
+
+wh_tensor *wh_parse_matrix_market(wh_bytes *bytes, const char *name, wh_dtype dtype)
+{
+    WH_OPERATION("read_matrix_market", parse(bytes, name, dtype));
+}
+
+static wh_tensor *read_path(const char *path, wh_dtype dtype)
+{
+    if (!path)
+        return wh_fail_null(WH_ERR_VALUE, "the path is NULL");
+    wh_bytes bytes = {0};
+    wh_tensor *matrix = wh_read_file(path, &bytes) ? NULL : parse(&bytes, path, dtype);
+    wh_free(bytes.data);
+    return matrix;
+}
+
+wh_tensor *wh_read_matrix_market(const char *path, wh_dtype dtype)
+{
+    WH_OPERATION("read_matrix_market", read_path(path, dtype));
+}

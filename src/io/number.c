@@ -1,0 +1,263 @@
+/* A conversion multiplies the first 19 digits by a 64-bit power of ten, after Eisel and
+ * Lemire. The product's error is bounded, so it settles the rounding unless it lies next to
+ * a tie. Those numbers, and subnormal ones, go to strtod, spelt with no decimal mark so that
+ * the locale has no say. */
+#include "io/number.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+__extension__ typedef unsigned __int128 uint128;
+
+enum { LOWEST_POWER = -326, HIGHEST_POWER = 308 };
+
+/* No tie between two doubles has more significant digits than this. */
+enum { DECIDING_DIGITS = 768 };
+
+/* 10^k is (bits + e) * 2^shift, with the top bit of `bits` set and 0 <= e < 1.001. */
+typedef struct {
+    uint64_t bits;
+    int shift;
+} power;
+static power powers[HIGHEST_POWER - LOWEST_POWER + 1];
+
+/* Steps with 124 bits, always rounding down. */
+static void fill_powers(int step, int last)
+{
+    uint128 bits = (uint128)1 << 123;
+    int shift = -123;
+    for (int k = 0; k != last + step; k += step) {
+        powers[k - LOWEST_POWER] = (power){(uint64_t)(bits >> 60), shift + 60};
+        bits = step > 0 ? bits * 10 : (bits << 4) / 10;
+        shift -= step > 0 ? 0 : 4;
+        for (; bits >> 124; shift++)
+            bits >>= 1;
+    }
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    fill_powers(1, HIGHEST_POWER);
+    fill_powers(-1, LOWEST_POWER);
+}
+
+static const char *scan_word(const char *p, wh_number *number)
+{
+    const char *end = wh_match_word(p, "nan");
+    number->kind = end ? WH_NAN : WH_INFINITE;
+    if (!end)
+        end = wh_match_word(p, "infinity");
+    return end ? end : wh_match_word(p, "inf");
+}
+
+/* Keeps the first significant digits of a long number. */
+static void shorten(wh_span digits, wh_number *number)
+{
+    int kept = 0;
+    number->digits = 0;
+    for (const char *p = digits.begin; p < digits.end; p++) {
+        if (!wh_is_digit(*p))
+            continue;
+        if (kept < WH_EXACT_DIGITS) {
+            number->digits = number->digits * 10 + (uint64_t)(*p - '0');
+            kept += number->digits != 0;
+        } else {
+            number->exponent++;
+            number->inexact |= *p != '0';
+        }
+    }
+}
+
+static const char *scan_exponent(const char *p, bool has_mark, wh_number *number)
+{
+    const int64_t beyond_any_text = INT64_C(1) << 56;
+    bool lettered = (*p | 0x20) == 'e' || (*p | 0x20) == 'd' || (*p | 0x20) == 'q';
+    if (!lettered && !(has_mark && (*p == '+' || *p == '-')))
+        return p;
+    p += lettered;
+    bool negative = *p == '-';
+    p += negative || *p == '+';
+    const char *first = p;
+    int64_t size = 0;
+    for (; wh_is_digit(*p); p++)
+        size = wh_min64(size * 10 + (*p - '0'), beyond_any_text);
+    number->exponent += negative ? -size : size;
+    /* Fortran drops the letter only to make room for a third digit. */
+    return (lettered ? p > first : p - first == 3 && *first != '0') ? p : NULL;
+}
+
+const char *wh_scan_number(const char *p, char mark, wh_number *number)
+{
+    *number = (wh_number){.text.begin = p, .negative = *p == '-'};
+    p += (*p == '-') | (*p == '+');
+    if (*p == '\xe2' && p == number->text.begin && memcmp(p, "\xe2\x88\x92", 3) == 0) {
+        number->negative = true; /* the typographic minus */
+        p += 3;
+    }
+    const char *first = p;
+    uint64_t digits = 0;
+    for (; wh_is_digit(*p); p++)
+        digits = digits * 10 + (uint64_t)(*p - '0');
+    bool has_mark = *p == mark;
+    if (has_mark) {
+        const char *fraction = p + 1;
+        p = wh_scan_digits(fraction, &digits);
+        number->exponent = fraction - p;
+    }
+    number->digits = digits;
+    int64_t count = p - first - has_mark;
+    if (count > WH_EXACT_DIGITS)
+        shorten((wh_span){first, p}, number);
+    number->text.end = count ? scan_exponent(p, has_mark, number) : scan_word(first, number);
+    return number->text.end;
+}
+
+bool wh_parse_number(wh_span field, char mark, wh_number *number)
+{
+    return wh_scan_number(field.begin, mark, number) == field.end;
+}
+
+/* Gives the magnitude the exponent 0. False if it is a fraction or passes 2^64. */
+static bool magnitude_of(const wh_number *number, uint64_t *magnitude)
+{
+    uint64_t digits = number->digits;
+    int64_t exponent = digits ? number->exponent : 0;
+    for (; exponent < 0 && digits % 10 == 0; exponent++)
+        digits /= 10;
+    for (; exponent > 0 && digits <= UINT64_MAX / 10; exponent--)
+        digits *= 10;
+    *magnitude = digits;
+    return exponent == 0 && number->kind == WH_FINITE && !number->inexact;
+}
+
+bool wh_is_whole(const wh_number *number)
+{
+    uint64_t magnitude;
+    return number->kind == WH_FINITE && ((number->exponent >= 0 && !number->inexact) ||
+                                         number->exponent > 0 || magnitude_of(number, &magnitude));
+}
+
+bool wh_number_to_int(const wh_number *number, int64_t *value)
+{
+    uint64_t magnitude;
+    if (!magnitude_of(number, &magnitude) || magnitude > (uint64_t)INT64_MAX + number->negative)
+        return false;
+    *value = (int64_t)(number->negative ? 0 - magnitude : magnitude);
+    return true;
+}
+
+typedef struct {
+    char text[DECIDING_DIGITS + 32];
+} spelling;
+
+/* The magnitude as digits and an exponent. A final 1 stands for all that is cut off. */
+static void spell(const wh_number *number, spelling *out)
+{
+    int used = 0;
+    const char *p = number->text.begin;
+    while (!wh_is_digit(*p))
+        p++;
+    for (; p < number->text.end && (wh_is_digit(*p) || *p == '.' || *p == ','); p++) {
+        if (!wh_is_digit(*p) || (used == 0 && *p == '0'))
+            continue;
+        if (used < DECIDING_DIGITS)
+            out->text[used++] = *p;
+        else if (used == DECIDING_DIGITS && *p != '0')
+            out->text[used++] = '1';
+    }
+    (void)snprintf(out->text + used, sizeof out->text - (size_t)used, "e%" PRId64,
+                   number->exponent - wh_max64(used - WH_EXACT_DIGITS, 0));
+}
+
+static bool multiply_out(const wh_number *number, double *value)
+{
+    if (number->exponent < LOWEST_POWER || number->exponent > HIGHEST_POWER)
+        return false;
+    power ten = powers[number->exponent - LOWEST_POWER];
+    int zeros = __builtin_clzll(number->digits);
+    uint64_t product = (uint64_t)((uint128)(number->digits << zeros) * ten.bits >> 64);
+
+    /* The true product is in [product, product + error). */
+    uint64_t error = number->inexact ? 3 + (UINT64_C(1) << zeros) : 3;
+    int spare = 10 + (int)(product >> 63);
+    uint64_t half = UINT64_C(1) << (spare - 1);
+    uint64_t rest = product & (2 * half - 1);
+    int biased = ten.shift - zeros + 64 + spare + 52 + 1023;
+    if (half - rest < error || biased < 1 || biased > 2046)
+        return false;
+    uint64_t bits = ((uint64_t)(biased - 1) << 52) + (product >> spare) + (rest > half);
+    memcpy(value, &bits, sizeof bits);
+    return true;
+}
+
+double wh_number_to_double(const wh_number *number)
+{
+    double value = 0;
+    if (number->kind != WH_FINITE) {
+        value = number->kind == WH_NAN ? (double)NAN : (double)INFINITY;
+    } else if (number->digits && !multiply_out(number, &value)) {
+        spelling plain;
+        spell(number, &plain);
+        value = strtod(plain.text, NULL);
+    }
+    return copysign(value, 0.5 - number->negative);
+}
+
+float wh_number_to_float(const wh_number *number)
+{
+    const uint64_t half = UINT64_C(1) << (DBL_MANT_DIG - FLT_MANT_DIG - 1);
+    double value = wh_number_to_double(number);
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bool subnormal = number->digits && fabs(value) < (double)FLT_MIN;
+    if ((bits & (2 * half - 1)) != half && !subnormal)
+        return (float)value;
+    spelling plain;
+    spell(number, &plain);
+    float magnitude = strtof(plain.text, NULL);
+    return number->negative ? -magnitude : magnitude;
+}
+
+bool wh_may_be_grouped(wh_span field)
+{
+    const char *p = field.begin;
+    while (p < field.end && !wh_is_digit(*p) && *p != '.' && *p != ',')
+        p++;
+    if (field.end - p < 5 || field.end - p > 7 || *p == '0')
+        return false;
+    for (; p < field.end; p++)
+        if (field.end - p == 4 ? *p != '.' && *p != ',' : !wh_is_digit(*p))
+            return false;
+    return true;
+}
+
+static bool holds(wh_span span, char c)
+{
+    return memchr(span.begin, c, (size_t)(span.end - span.begin)) != NULL;
+}
+
+char wh_find_decimal_mark(wh_lines text, char separator, bool comma_is_likely)
+{
+    /* Between commas, only a quoted field can hold one. */
+    if (!holds(text, separator == ',' ? '"' : ','))
+        return '.';
+    char likely = '.';
+    for (const char *line = wh_next_record(text, text.begin); line < text.end;
+         line = wh_next_record(text, wh_next_line(text, line))) {
+        wh_span fields[WH_MAX_FIELDS];
+        int64_t count = wh_split_line(line, separator, fields, WH_MAX_FIELDS);
+        for (int i = 0; i < wh_min64(count, WH_MAX_FIELDS); i++) {
+            char mark = holds(fields[i], ',') ? ',' : '.';
+            wh_number number;
+            if (!holds(fields[i], mark) || !wh_parse_number(fields[i], mark, &number))
+                continue;
+            if (!wh_may_be_grouped(fields[i]))
+                return mark;
+            if (comma_is_likely && mark == ',')
+                likely = ',';
+        }
+    }
+    return likely;
+}

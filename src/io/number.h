@@ -1,0 +1,76 @@
+/* Decimal numbers in a text (text.h), whatever the locale. A number is first scanned, and
+ * then read as an exact integer or as a correctly rounded float. */
+#ifndef WH_IO_NUMBER_H
+#define WH_IO_NUMBER_H
+
+#include "core/util.h"
+#include "io/text.h"
+
+#include <string.h>
+
+/* So many digits always fit in a uint64_t. */
+enum { WH_EXACT_DIGITS = 19 };
+
+/* The magnitude is digits * 10^exponent, and a little more if `inexact`. */
+typedef struct {
+    wh_span text;
+    uint64_t digits;
+    int64_t exponent;
+    bool negative, inexact;
+    enum { WH_FINITE, WH_INFINITE, WH_NAN } kind;
+} wh_number;
+
+/* Appends the digits at `p` to `*value`, modulo 2^64, and returns their end. It takes eight
+ * bytes at a time, since a loop over digits mispredicts its exit at every change of length. */
+WH_INLINE const char *wh_scan_digits(const char *p, uint64_t *value)
+{
+    static const uint32_t scale[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    const uint64_t each = 0x0101010101010101U;
+    for (;;) {
+        uint64_t word;
+        memcpy(&word, p, sizeof word);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+        word = __builtin_bswap64(word);
+#endif
+        word ^= each * '0';
+        uint64_t others = (word | (word + each * (0x80 - 10))) & each * 0x80;
+        int count = others ? __builtin_ctzll(others) / 8 : 8;
+        if (count == 0)
+            return p;
+        word <<= 64 - 8 * count;
+        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
+        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
+        word = (word * 10000 + (word >> 32)) & 0xffffffffU;
+        *value = *value * scale[count] + word;
+        p += count;
+        if (others)
+            return p;
+    }
+}
+
+/* Scans the number at `p`, whose decimal mark is `mark`, and returns its end; NULL if there
+ * is none. Takes inf, nan and Fortran's exponents (1.5D+02, 1.5-300). */
+const char *wh_scan_number(const char *p, char mark, wh_number *number);
+
+/* Whether all of `field` is a number. */
+bool wh_parse_number(wh_span field, char mark, wh_number *number);
+
+bool wh_is_whole(const wh_number *number);
+
+/* False if the number is not whole, or does not fit. */
+bool wh_number_to_int(const wh_number *number, int64_t *value);
+
+/* The nearest double, which is infinite on overflow. */
+double wh_number_to_double(const wh_number *number);
+
+/* The nearest float, where rounding the nearest double again could miss it. */
+float wh_number_to_float(const wh_number *number);
+
+/* Whether `field` is like 1,234 or 12.345, whose mark may only set off the thousands. */
+bool wh_may_be_grouped(wh_span field);
+
+/* The decimal mark of the first number in `text` that leaves no doubt. If each does, a comma
+ * only where `comma_is_likely`. */
+char wh_find_decimal_mark(wh_lines text, char separator, bool comma_is_likely);
+
+#endif

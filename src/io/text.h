@@ -1,0 +1,82 @@
+/* Lines and fields of a table in text, as people and spreadsheets save it.
+ *
+ * Every line of a wh_lines ends in '\n', and eight readable bytes follow the last one, so
+ * scanners need no bounds. Only wh_decode_text and wh_fail_at use the thread's error state;
+ * the rest may run in a task. */
+#ifndef WH_IO_TEXT_H
+#define WH_IO_TEXT_H
+
+#include "io/bytes.h"
+
+typedef struct {
+    const char *begin, *end;
+} wh_span;
+
+/* A span of whole lines. */
+typedef wh_span wh_lines;
+
+/* Turns `bytes` into UTF-8 lines, which point into them. Takes byte-order marks, UTF-16
+ * and any of the three line ends. */
+wh_status wh_decode_text(wh_bytes *bytes, const char *name, wh_lines *text);
+
+static inline bool wh_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool wh_is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
+static inline const char *wh_skip_blanks(const char *p)
+{
+    while (wh_is_blank(*p))
+        p++;
+    return p;
+}
+
+/* The end of `word`, given in lower case, if the text at `p` starts with it in any case. */
+const char *wh_match_word(const char *p, const char *word);
+
+/* The start of the line after the one that holds `p`. */
+const char *wh_next_line(wh_lines text, const char *p);
+
+/* A record is a line that is neither a comment, which starts with % or #, nor a row of
+ * empty fields. This finds the first from line `p` on, or gives `text.end`. */
+const char *wh_next_record(wh_lines text, const char *p);
+int64_t wh_count_records(wh_lines text);
+
+/* Cuts `line` at `separator`, which is ' ' for any run of blanks. Fields lose their outer
+ * blanks and quotes; empty ones at the end, and a comment after a blank, are dropped.
+ * Stores at most `capacity` fields, and returns how many there are. */
+int64_t wh_split_line(const char *line, char separator, wh_span *fields, int capacity);
+
+enum { WH_MAX_FIELDS = 4 };
+
+/* The separator that cuts `line` into `count` fields, at most WH_MAX_FIELDS, or else the
+ * one that gives the most. */
+char wh_find_separator(const char *line, int count);
+
+/* What is wrong with a text, and where. `at` is NULL while nothing is. */
+typedef struct {
+    const char *at;
+    char cause[248];
+} wh_fault;
+
+void wh_set_fault(wh_fault *fault, const char *at, const char *format, ...)
+    __attribute__((format(printf, 3, 4), cold));
+
+/* Records a fault, as an expression for `return`. */
+#define wh_blame(fault, ...) (wh_set_fault(fault, __VA_ARGS__), false)
+
+/* Raises `fault` as WH_ERR_VALUE, with the file's name and the line's number. */
+wh_status wh_fail_at(wh_lines text, const char *name, const wh_fault *fault);
+
+/* The start of `span` in printable ASCII: wh_show(...).text lasts to the end of the statement. */
+typedef struct {
+    char text[48];
+} wh_excerpt;
+wh_excerpt wh_show(wh_span span);
+
+#endif
