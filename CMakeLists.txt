@@ -1,9 +1,16 @@
 cmake_minimum_required(VERSION 3.20)
-project(wherry VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS include/wherry/base.h version REGEX "^#define WH_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(wherry VERSION ${version} LANGUAGES C
+        DESCRIPTION "Sparse and gather/scatter tensors with gradients")
 
 option(WHERRY_PYTHON "Build the CPython extension" OFF)
+option(WHERRY_VENDOR_BLAS "Install Python's scipy-openblas32 beside the extension" OFF)
+option(WHERRY_TESTS "Build the C tests and the examples" OFF)
+set(WHERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
@@ -11,13 +18,20 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
+
+add_compile_options(-Wall -Wextra -Wshadow)
+if(WHERRY_SANITIZE)
+  add_compile_options(-fsanitize=${WHERRY_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WHERRY_SANITIZE})
+endif()
 
 add_library(wherry_options INTERFACE)
 target_include_directories(wherry_options INTERFACE include src)
 target_compile_definitions(wherry_options INTERFACE _GNU_SOURCE)
-target_compile_options(wherry_options INTERFACE -Wall -Wextra -Wshadow -fno-math-errno
-                                                -fno-semantic-interposition)
+target_compile_options(wherry_options INTERFACE -fno-math-errno -fno-semantic-interposition)
 target_link_libraries(wherry_options INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 
 # The CPU kernels are compiled once for each instruction set.
@@ -40,13 +54,18 @@ target_link_libraries(wherry_common PRIVATE wherry_options)
 list(APPEND wherry_objects $<TARGET_OBJECTS:wherry_common>)
 
 add_library(wherry SHARED ${wherry_objects})
+add_library(wherry::wherry ALIAS wherry)
 target_link_libraries(wherry PRIVATE wherry_options)
+target_include_directories(wherry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# Before 1.0, each minor version may change the ABI.
+set_target_properties(wherry PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+include(cmake/install.cmake)
 
 if(WHERRY_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-  file(GLOB extension_sources CONFIGURE_DEPENDS python/ext/*.c)
-  Python_add_library(_C MODULE ${extension_sources} ${wherry_objects})
-  target_link_libraries(_C PRIVATE wherry_options)
-  target_compile_definitions(_C PRIVATE Py_LIMITED_API=0x030B0000)
-  set_target_properties(_C PROPERTIES SUFFIX .abi3.so)
+  include(cmake/python.cmake)
+endif()
+if(WHERRY_TESTS)
+  enable_testing()
+  include(cmake/tests.cmake)
 endif()

@@ -1,0 +1,22 @@
+# Each C test and each example is one source file that sees the public headers alone.
+function(wherry_add_program target source folder)
+  cmake_path(GET source STEM name)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE wherry::wherry Threads::Threads m)
+  target_compile_options(${target} PRIVATE -UNDEBUG)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
+endfunction()
+
+file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
+foreach(source IN LISTS test_sources)
+  cmake_path(GET source STEM name)
+  wherry_add_program(${name} ${source} tests)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+foreach(source IN LISTS example_sources)
+  cmake_path(GET source STEM name)
+  wherry_add_program(example_${name} ${source} examples)
+endforeach()
