@@ -1,0 +1,23 @@
+#!/bin/sh
+# Makes an environment with PyTorch, MKL and SciPy in the given folder. conda-forge's PyTorch
+# is tried first, since PyPI's brings gigabytes of CUDA libraries.
+set -eu
+folder=$(realpath -m "$1")
+torch=2.14.1
+
+if [ -e "$folder" ]; then
+    echo "$folder exists already, but has no bin/python" >&2
+    exit 1
+fi
+trap 'rm -rf "$folder"' EXIT
+trap 'exit 1' INT TERM
+
+echo "Installing the peers in $folder"
+if ! { command -v micromamba >/dev/null &&
+    micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge \
+        python=3.13 "pytorch-cpu=$torch=*mkl*" scipy; }; then
+    rm -rf "$folder"
+    "${PYTHON:-python3}" -m venv "$folder"
+    "$folder/bin/python" -m pip install "torch==$torch" scipy "mkl; platform_machine == 'x86_64'"
+fi
+trap - EXIT
