@@ -3,14 +3,40 @@
 
 #include "core/alloc.h"
 #include "core/error.h"
-#include "core/util.h"
+#include "core/parallel.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIPE_BYTES = 64 << 10, LONGEST_READ = 1 << 30 };
+enum { PIPE_BYTES = 64 << 10, SHARE_BYTES = 2 << 20, LONGEST_READ = 1 << 30 };
+
+typedef struct {
+    int file;
+    char *data;
+    atomic_bool failed;
+} shared_read;
+
+static void read_share(void *args, int64_t begin, int64_t end)
+{
+    shared_read *r = args;
+    for (; begin < end && !r->failed; begin += SHARE_BYTES) {
+        int64_t size = wh_min64(end - begin, SHARE_BYTES);
+        if (pread(r->file, r->data + begin, (size_t)size, begin) != size)
+            r->failed = true;
+    }
+}
+
+/* A head start for read_all, which begins again after any trouble here and reports it. */
+static void read_in_parallel(int file, int64_t size, wh_bytes *bytes)
+{
+    shared_read r = {.file = file, .data = bytes->data};
+    wh_parallel_for(size, SHARE_BYTES, read_share, &r);
+    if (!r.failed && lseek(file, size, SEEK_SET) == size)
+        bytes->size = size;
+}
 
 static wh_status read_all(int file, const char *path, wh_bytes *bytes)
 {
@@ -18,9 +44,11 @@ static wh_status read_all(int file, const char *path, wh_bytes *bytes)
     if (fstat(file, &facts) != 0)
         return wh_fail_errno("read", path);
     int64_t expected = S_ISREG(facts.st_mode) ? facts.st_size : PIPE_BYTES;
+    WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, expected + WH_SPARE_BYTES, 1));
+    if (expected > SHARE_BYTES)
+        read_in_parallel(file, expected, bytes);
     for (;;) {
-        int64_t needed = wh_max64(expected, bytes->size) + WH_SPARE_BYTES;
-        WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, needed, 1));
+        WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, bytes->size + WH_SPARE_BYTES, 1));
         int64_t room = wh_min64(bytes->capacity - bytes->size, LONGEST_READ);
         ssize_t got = read(file, bytes->data + bytes->size, (size_t)room);
         if (got == 0)

@@ -27,12 +27,17 @@ typedef struct {
     void *values;
 } reader;
 
+/* A line's fields. The loop over lines is compiled for each form, with these as constants. */
+typedef struct {
+    int indices, values;
+} form;
+
 typedef struct {
     int64_t index[2]; /* from 1 */
     wh_number value[2];
 } entry;
 
-static const char *skip_separator(const char *p, char separator)
+WH_INLINE const char *skip_separator(const char *p, char separator)
 {
     if (*p == separator)
         return wh_skip_blanks(p + 1);
@@ -44,25 +49,25 @@ static const char *skip_separator(const char *p, char separator)
 
 /* Scans a line of nothing but right, unquoted fields, and returns the next. NULL leaves the
  * line to scan_any_line, which reads these alike. */
-static const char *scan_plain_line(const wh_mm_file *file, const char *p, entry *e)
+WH_INLINE const char *scan_plain_line(const wh_mm_file *file, form f, const char *p, entry *e)
 {
     p = wh_skip_blanks(p);
-    for (int i = 0; i < file->index_fields; i++) {
-        if (i > 0 && !(p = skip_separator(p, file->separator)))
+    for (int i = 0; i < f.indices; i++) {
+        const char *first = i ? skip_separator(p, file->separator) : p;
+        if (!first)
             return NULL;
-        const char *first = p;
         uint64_t index = 0;
         p = wh_scan_digits(first, &index);
         if (p - first > WH_EXACT_DIGITS || index - 1 >= (uint64_t)file->shape[i])
             return NULL;
         e->index[i] = (int64_t)index;
     }
-    /* Between commas, a decimal comma needs quotes. */
-    char mark = file->separator == ',' ? '.' : file->decimal_mark;
-    for (int i = 0; i < file->value_fields; i++) {
-        if (file->index_fields + i > 0 && !(p = skip_separator(p, file->separator)))
+    for (int i = 0; i < f.values; i++) {
+        const char *first = f.indices + i ? skip_separator(p, file->separator) : p;
+        if (!first || file->separator == file->decimal_mark)
             return NULL;
-        if (mark != file->decimal_mark || !(p = wh_scan_number(p, mark, &e->value[i])))
+        p = wh_scan_number(first, file->decimal_mark, &e->value[i]);
+        if (!p)
             return NULL;
     }
     p = *p == '\n' ? p : wh_skip_blanks(p);
@@ -86,7 +91,8 @@ static bool scan_value(const wh_mm_file *file, wh_span field, wh_number *value, 
                     wh_show(field).text, other, file->decimal_mark);
 }
 
-static bool scan_any_line(const wh_mm_file *file, const char *line, entry *e, wh_fault *fault)
+static bool scan_any_line(const wh_mm_file *file, form f, const char *line, entry *e,
+                          wh_fault *fault)
 {
     static const char *const layouts[2][3] = {
         {"a row and a column", "a row, a column and a value",
@@ -94,16 +100,16 @@ static bool scan_any_line(const wh_mm_file *file, const char *line, entry *e, wh
         {"nothing", "one value", "a real part and an imaginary part"}};
     wh_span fields[WH_MAX_FIELDS];
     int64_t count = wh_split_line(line, file->separator, fields, WH_MAX_FIELDS);
-    if (count != file->index_fields + file->value_fields)
+    if (count != f.indices + f.values)
         return wh_blame(fault, line, "expected %s, but found %" PRId64 " field%s: '%s'",
-                        layouts[file->is_array][file->value_fields], count, count == 1 ? "" : "s",
+                        layouts[file->is_array][f.values], count, count == 1 ? "" : "s",
                         wh_show((wh_span){line, wh_next_line(file->body, line) - 1}).text);
-    for (int i = 0; i < file->index_fields; i++)
+    for (int i = 0; i < f.indices; i++)
         if (!wh_mm_read_count(fields[i], i ? "column index" : "row index", 1, file->shape[i],
                               &e->index[i], fault))
             return false;
-    for (int i = 0; i < file->value_fields; i++)
-        if (!scan_value(file, fields[file->index_fields + i], &e->value[i], fault))
+    for (int i = 0; i < f.values; i++)
+        if (!scan_value(file, fields[f.indices + i], &e->value[i], fault))
             return false;
     return true;
 }
@@ -119,8 +125,8 @@ static bool check_integer(const wh_number *number, const char *line, wh_fault *f
     return true;
 }
 
-static bool to_integer(const reader *r, const wh_number *number, int64_t *value, const char *line,
-                       wh_fault *fault)
+WH_INLINE bool to_integer(const reader *r, const wh_number *number, int64_t *value,
+                          const char *line, wh_fault *fault)
 {
     static const int64_t highest[] = {
         [WH_BOOL] = 1,          [WH_UINT8] = UINT8_MAX, [WH_INT8] = INT8_MAX,
@@ -137,8 +143,8 @@ static bool to_integer(const reader *r, const wh_number *number, int64_t *value,
     return true;
 }
 
-static bool to_real(const reader *r, const wh_number *number, double *value, const char *line,
-                    wh_fault *fault)
+WH_INLINE bool to_real(const reader *r, const wh_number *number, double *value, const char *line,
+                       wh_fault *fault)
 {
     /* The least magnitudes that round to infinity. */
     static const double overflow[] = {[WH_FLOAT16] = 0x1.ffep15,
@@ -157,7 +163,7 @@ static bool check_diagonal(const wh_mm_file *file, const entry *e, const char *l
                            wh_fault *fault)
 {
     bool skew = file->symmetry == WH_MM_SKEW;
-    for (int i = skew ? 0 : 1; i < wh_max64(file->value_fields, 1); i++)
+    for (int i = skew ? 0 : 1; i < WH_COUNT(e->value); i++)
         if (e->value[i].digits || e->value[i].kind != WH_FINITE)
             return wh_blame(fault, line, "the diagonal of a %s",
                             skew ? "skew-symmetric matrix must be zero"
@@ -165,10 +171,12 @@ static bool check_diagonal(const wh_mm_file *file, const entry *e, const char *l
     return true;
 }
 
-static bool store(const reader *r, const entry *e, int64_t k, const char *line, wh_fault *fault)
+WH_INLINE bool store(const reader *r, form f, const entry *e, int64_t k, const char *line,
+                     wh_fault *fault)
 {
     const wh_mm_file *file = &r->file;
-    if (file->field == WH_MM_INTEGER && !check_integer(&e->value[0], line, fault))
+    if (file->field == WH_MM_INTEGER && !wh_is_plain(&e->value[0]) &&
+        !check_integer(&e->value[0], line, fault))
         return false;
     if (file->symmetry >= WH_MM_SKEW && e->index[0] == e->index[1] &&
         !check_diagonal(file, e, line, fault))
@@ -179,7 +187,7 @@ static bool store(const reader *r, const entry *e, int64_t k, const char *line, 
     double parts[2] = {1, 0};
     if (integral && !to_integer(r, &e->value[0], &integer, line, fault))
         return false;
-    for (int i = 0; !integral && i < file->value_fields; i++)
+    for (int i = 0; !integral && i < f.values; i++)
         if (!to_real(r, &e->value[i], &parts[i], line, fault))
             return false;
     if (!r->rows)
@@ -189,36 +197,36 @@ static bool store(const reader *r, const entry *e, int64_t k, const char *line, 
     r->cols[k] = e->index[1] - 1;
     if (integral)
         ((int64_t *)r->values)[k] = integer;
-    else if (file->field == WH_MM_COMPLEX)
+    else if (f.values == 2)
         memcpy((double *)r->values + 2 * k, parts, sizeof parts);
     else
         ((double *)r->values)[k] = parts[0];
     return true;
 }
 
-static void parse_chunk(const reader *r, chunk *c)
+WH_INLINE void parse_chunk(const reader *r, form f, chunk *c)
 {
     static const char one[] = "1";
     /* What no line overwrites: a pattern's value, and a place off the diagonal. */
     entry e = {.index = {2, 1}, .value = {{.text = {one, one + 1}, .digits = 1}}};
     const char *line = c->lines.begin;
     for (int64_t k = c->first; k < c->first + c->count;) {
-        const char *next = scan_plain_line(&r->file, line, &e);
+        const char *next = scan_plain_line(&r->file, f, line, &e);
         if (!next) {
             const char *record = wh_next_record(c->lines, line);
             if (record != line) {
                 line = record;
                 continue;
             }
-            if (!scan_any_line(&r->file, line, &e, &c->fault))
+            if (!scan_any_line(&r->file, f, line, &e, &c->fault))
                 return;
             next = wh_next_line(c->lines, line);
         }
-        if (r->file.is_array && r->rows) {
+        if (!f.indices && r->rows) {
             e.index[0] = r->rows[k] + 1;
             e.index[1] = r->cols[k] + 1;
         }
-        if (!store(r, &e, k++, line, &c->fault))
+        if (!store(r, f, &e, k++, line, &c->fault))
             return;
         line = next;
     }
@@ -227,8 +235,17 @@ static void parse_chunk(const reader *r, chunk *c)
 static void parse_chunks(void *args, int64_t begin, int64_t end)
 {
     const reader *r = args;
-    for (int64_t i = begin; i < end; i++)
-        parse_chunk(r, &r->chunks[i]);
+    form f = {r->file.index_fields, r->file.value_fields};
+    for (chunk *c = r->chunks + begin; c < r->chunks + end; c++) {
+        if (f.values == 0)
+            parse_chunk(r, (form){2, 0}, c);
+        else if (f.values == 2)
+            parse_chunk(r, (form){f.indices ? 2 : 0, 2}, c);
+        else if (f.indices)
+            parse_chunk(r, (form){2, 1}, c);
+        else
+            parse_chunk(r, (form){0, 1}, c);
+    }
 }
 
 static void count_chunks(void *args, int64_t begin, int64_t end)

@@ -174,7 +174,9 @@ static void find_spelling(wh_mm_file *file)
     if (first < file->body.end)
         file->separator = wh_find_separator(first, file->index_fields + file->value_fields);
     semicolons |= file->separator == ';';
-    file->decimal_mark = wh_find_decimal_mark(file->body, file->separator, semicolons);
+    file->decimal_mark = '.';
+    if (file->value_fields)
+        file->decimal_mark = wh_find_decimal_mark(file->body, file->separator, semicolons);
 }
 
 bool wh_mm_read_header(wh_mm_file *file, wh_fault *fault)

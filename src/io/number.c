@@ -119,8 +119,7 @@ bool wh_parse_number(wh_span field, char mark, wh_number *number)
     return wh_scan_number(field.begin, mark, number) == field.end;
 }
 
-/* Gives the magnitude the exponent 0. False if it is a fraction or passes 2^64. */
-static bool magnitude_of(const wh_number *number, uint64_t *magnitude)
+bool wh_magnitude_of(const wh_number *number, uint64_t *magnitude)
 {
     uint64_t digits = number->digits;
     int64_t exponent = digits ? number->exponent : 0;
@@ -135,17 +134,9 @@ static bool magnitude_of(const wh_number *number, uint64_t *magnitude)
 bool wh_is_whole(const wh_number *number)
 {
     uint64_t magnitude;
-    return number->kind == WH_FINITE && ((number->exponent >= 0 && !number->inexact) ||
-                                         number->exponent > 0 || magnitude_of(number, &magnitude));
-}
-
-bool wh_number_to_int(const wh_number *number, int64_t *value)
-{
-    uint64_t magnitude;
-    if (!magnitude_of(number, &magnitude) || magnitude > (uint64_t)INT64_MAX + number->negative)
-        return false;
-    *value = (int64_t)(number->negative ? 0 - magnitude : magnitude);
-    return true;
+    return number->kind == WH_FINITE &&
+           ((number->exponent >= 0 && !number->inexact) || number->exponent > 0 ||
+            wh_magnitude_of(number, &magnitude));
 }
 
 typedef struct {
@@ -171,7 +162,7 @@ static void spell(const wh_number *number, spelling *out)
                    number->exponent - wh_max64(used - WH_EXACT_DIGITS, 0));
 }
 
-static bool multiply_out(const wh_number *number, double *value)
+static bool multiply_out(const wh_number *number, uint64_t *bits)
 {
     if (number->exponent < LOWEST_POWER || number->exponent > HIGHEST_POWER)
         return false;
@@ -187,22 +178,30 @@ static bool multiply_out(const wh_number *number, double *value)
     int biased = ten.shift - zeros + 64 + spare + 52 + 1023;
     if (half - rest < error || biased < 1 || biased > 2046)
         return false;
-    uint64_t bits = ((uint64_t)(biased - 1) << 52) + (product >> spare) + (rest > half);
-    memcpy(value, &bits, sizeof bits);
+    *bits = ((uint64_t)(biased - 1) << 52) + (product >> spare) + (rest > half);
     return true;
+}
+
+__attribute__((noinline)) static double rare_magnitude(const wh_number *number)
+{
+    if (number->kind != WH_FINITE)
+        return number->kind == WH_NAN ? (double)NAN : (double)INFINITY;
+    spelling plain;
+    spell(number, &plain);
+    return strtod(plain.text, NULL);
 }
 
 double wh_number_to_double(const wh_number *number)
 {
-    double value = 0;
-    if (number->kind != WH_FINITE) {
-        value = number->kind == WH_NAN ? (double)NAN : (double)INFINITY;
-    } else if (number->digits && !multiply_out(number, &value)) {
-        spelling plain;
-        spell(number, &plain);
-        value = strtod(plain.text, NULL);
+    uint64_t bits = 0;
+    double value;
+    if (number->digits ? !multiply_out(number, &bits) : number->kind != WH_FINITE) {
+        value = rare_magnitude(number);
+        return number->negative ? -value : value;
     }
-    return copysign(value, 0.5 - number->negative);
+    bits |= (uint64_t)number->negative << 63; /* a branch on the sign would be a coin toss */
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 float wh_number_to_float(const wh_number *number)
@@ -240,10 +239,8 @@ static bool holds(wh_span span, char c)
 
 char wh_find_decimal_mark(wh_lines text, char separator, bool comma_is_likely)
 {
-    /* Between commas, only a quoted field can hold one. */
-    if (!holds(text, separator == ',' ? '"' : ','))
-        return '.';
     char likely = '.';
+    bool has_commas = false;
     for (const char *line = wh_next_record(text, text.begin); line < text.end;
          line = wh_next_record(text, wh_next_line(text, line))) {
         wh_span fields[WH_MAX_FIELDS];
@@ -258,6 +255,10 @@ char wh_find_decimal_mark(wh_lines text, char separator, bool comma_is_likely)
             if (comma_is_likely && mark == ',')
                 likely = ',';
         }
+        /* Spares most texts a walk to their end. Between commas, a decimal one needs quotes. */
+        has_commas = has_commas || holds((wh_span){line, text.end}, separator == ',' ? '"' : ',');
+        if (!has_commas)
+            break;
     }
     return likely;
 }

@@ -20,13 +20,21 @@ typedef struct {
     enum { WH_FINITE, WH_INFINITE, WH_NAN } kind;
 } wh_number;
 
+/* The number that has a digit in each byte of `word`, the leading one lowest. */
+static inline uint64_t wh_eight_digits(uint64_t word)
+{
+    word = (word * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ffU;
+    word = (word * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffffU;
+    return (word * (UINT64_C(10000) << 32 | 1)) >> 32;
+}
+
 /* Appends the digits at `p` to `*value`, modulo 2^64, and returns their end. It takes eight
  * bytes at a time, since a loop over digits mispredicts its exit at every change of length. */
 WH_INLINE const char *wh_scan_digits(const char *p, uint64_t *value)
 {
-    static const uint32_t scale[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    static const uint32_t scale[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
     const uint64_t each = 0x0101010101010101U;
-    for (;;) {
+    for (;; p += 8) {
         uint64_t word;
         memcpy(&word, p, sizeof word);
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
@@ -34,17 +42,12 @@ WH_INLINE const char *wh_scan_digits(const char *p, uint64_t *value)
 #endif
         word ^= each * '0';
         uint64_t others = (word | (word + each * (0x80 - 10))) & each * 0x80;
-        int count = others ? __builtin_ctzll(others) / 8 : 8;
-        if (count == 0)
-            return p;
-        word <<= 64 - 8 * count;
-        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
-        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
-        word = (word * 10000 + (word >> 32)) & 0xffffffffU;
-        *value = *value * scale[count] + word;
-        p += count;
-        if (others)
-            return p;
+        if (others) {
+            int count = __builtin_ctzll(others) / 8;
+            *value = *value * scale[count] + wh_eight_digits(word << (63 - 8 * count) << 1);
+            return p + count;
+        }
+        *value = *value * 100000000 + wh_eight_digits(word);
     }
 }
 
@@ -55,10 +58,26 @@ const char *wh_scan_number(const char *p, char mark, wh_number *number);
 /* Whether all of `field` is a number. */
 bool wh_parse_number(wh_span field, char mark, wh_number *number);
 
+/* Whether `digits` is the magnitude itself, as it is for most integers. */
+static inline bool wh_is_plain(const wh_number *number)
+{
+    return number->exponent == 0 && !number->inexact && number->kind == WH_FINITE;
+}
+
 bool wh_is_whole(const wh_number *number);
 
+/* False if the number is not whole, or passes 2^64. */
+bool wh_magnitude_of(const wh_number *number, uint64_t *magnitude);
+
 /* False if the number is not whole, or does not fit. */
-bool wh_number_to_int(const wh_number *number, int64_t *value);
+static inline bool wh_number_to_int(const wh_number *number, int64_t *value)
+{
+    uint64_t magnitude = number->digits;
+    if (!wh_is_plain(number) && !wh_magnitude_of(number, &magnitude))
+        return false;
+    *value = (int64_t)(number->negative ? 0 - magnitude : magnitude);
+    return magnitude <= (uint64_t)INT64_MAX + number->negative;
+}
 
 /* The nearest double, which is infinite on overflow. */
 double wh_number_to_double(const wh_number *number);

@@ -45,6 +45,17 @@ static void replace_bare_returns(char *begin, const char *end)
             p[0] = '\n';
 }
 
+/* Text that was copied from a web page has them throughout, so its start tells. */
+static void replace_no_break_spaces(char *begin, const char *end)
+{
+    enum { SAMPLE = 64 << 10 };
+    if (!memchr(begin, '\xc2', (size_t)wh_min64(end - begin, SAMPLE)))
+        return;
+    for (char *p = begin; (p = memchr(p, '\xc2', (size_t)(end - p))) != NULL; p++)
+        if (p[1] == '\xa0')
+            p[0] = p[1] = ' ';
+}
+
 wh_status wh_decode_text(wh_bytes *bytes, const char *name, wh_lines *text)
 {
     if (bytes->size >= 2 &&
@@ -61,6 +72,7 @@ wh_status wh_decode_text(wh_bytes *bytes, const char *name, wh_lines *text)
         *end++ = '\n';
     memset(end, 0, PADDING);
     replace_bare_returns(begin, end);
+    replace_no_break_spaces(begin, end);
     *text = (wh_lines){begin, end};
     return WH_OK;
 }

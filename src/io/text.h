@@ -15,8 +15,8 @@ typedef struct {
 /* A span of whole lines. */
 typedef wh_span wh_lines;
 
-/* Turns `bytes` into UTF-8 lines, which point into them. Takes byte-order marks, UTF-16
- * and any of the three line ends. */
+/* Turns `bytes` into UTF-8 lines, which point into them. Takes byte-order marks, UTF-16,
+ * no-break spaces and any of the three line ends. */
 wh_status wh_decode_text(wh_bytes *bytes, const char *name, wh_lines *text);
 
 static inline bool wh_is_digit(char c)
