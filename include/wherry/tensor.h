@@ -65,8 +65,8 @@ WH_API wh_tensor *wh_clone(wh_tensor *x);
  * becomes 0; a complex number loses its imaginary part. */
 WH_API wh_tensor *wh_cast(wh_tensor *x, wh_dtype dtype);
 
-/* Overwrites dense `x` with `source`, broadcast and cast. While gradients are
- * recorded, `x` must not be a leaf that requires one. */
+/* Overwrites `x` with `source`, broadcast and cast; if sparse, both have the same entries. While
+ * gradients are recorded, `x` must not be a leaf that requires one. */
 WH_API wh_status wh_assign(wh_tensor *x, wh_tensor *source);
 
 WH_API wh_dtype wh_dtype_of(const wh_tensor *x);

@@ -48,6 +48,18 @@ wh_tensor *wh_adopt(wh_tensor *owned)
     return owned;
 }
 
+wh_status wh_adopt_all(int count, wh_tensor **owned, wh_status status)
+{
+    for (int i = 0; i < count; i++)
+        if (status != WH_OK)
+            wh_release(owned[i]);
+        else if (owned[i] && !wh_adopt(owned[i]))
+            status = WH_ERR_MEMORY;
+    for (int i = 0; status != WH_OK && i < count; i++)
+        owned[i] = NULL;
+    return status;
+}
+
 wh_tensor *wh_scope_end(wh_scope scope, wh_tensor *result)
 {
     struct held *h = &held;

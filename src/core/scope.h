@@ -22,6 +22,10 @@ wh_status wh_leave(wh_scope scope, wh_status status);
 /* Passes an owned reference to the innermost scope, if there is one. */
 wh_tensor *wh_adopt(wh_tensor *owned);
 
+/* The same for several, of which some may be NULL. If `status` is a failure, or this fails, the
+ * references are dropped and the array is cleared. */
+wh_status wh_adopt_all(int count, wh_tensor **owned, wh_status status);
+
 /* Scratch memory that lasts until the innermost scope ends. */
 void *wh_scratch(int64_t count, size_t size);
 

@@ -4,10 +4,7 @@
 
 #include <sched.h>
 
-enum {
-    INLINE_BYTES = 256,
-    DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER | WH_IS_IDENTITY
-};
+enum { INLINE_BYTES = 256, DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER };
 
 static void free_data(void *storage)
 {

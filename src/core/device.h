@@ -1,0 +1,63 @@
+/* What a device must provide: a table of kernels. A kernel gets operands that the shape rule
+ * has checked and outputs that are allocated. Unless its entry here says otherwise, operands
+ * are packed; those it does arithmetic on have a compute dtype (wh_compute_dtype).
+ * "Uniform" operands may instead have all strides 0. */
+#ifndef WH_CORE_DEVICE_H
+#define WH_CORE_DEVICE_H
+
+#include "core/formulas.h"
+#include "core/tensor.h"
+
+/* One application of a primitive. */
+typedef struct wh_call {
+    wh_tensor *const *in;
+    wh_tensor *const *out;
+    const int64_t *attr;
+    int in_count, attr_count;
+    int variant;      /* which formula, reduction or distribution of the kernel */
+    wh_dtype compute; /* of an elementwise call; set by its shape rule */
+} wh_call;
+
+typedef enum { WH_SUM, WH_MAX, WH_MIN, WH_PRODUCT, WH_REPLACE, WH_ARGMAX, WH_ARGMIN } wh_combiner;
+typedef enum { WH_UNIFORM, WH_NORMAL, WH_INTEGERS, WH_KEEP } wh_distribution;
+
+/* A fused elementwise call has variant WH_F_NONE, and this many attributes for each step:
+ * formula, result dtype, three operands. Operands number the inputs, then the steps. */
+enum { WH_STEP_ATTRS = 5, WH_MAX_FUSED_INPUTS = 8, WH_MAX_FUSED_STEPS = 16 };
+
+/* Attributes of gather and scatter. Unless ALONG, the index is a list of slices, of any shape;
+ * with it, the index names one element for each of its own. WRAP admits negative indices. */
+enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
+
+/* clang-format off */
+#define WH_KERNELS(X)                                                                              \
+    X(copy)        /* in[0] to out[0], of one dtype and shape; any strides on both */              \
+    X(map)         /* a formula of operands of any dtype and strides, which broadcast */           \
+    X(reduce)      /* combines axes [attr[0], attr[1]) */                                          \
+    X(arange)      /* start, step */                                                               \
+    X(random)      /* shape, two numbers of the distribution */                                    \
+    X(gather)      /* x, index */                                                                  \
+    X(scatter)     /* base, index, source, both uniform; out[0] may be the base's memory */        \
+    X(last_writes) /* base's shape, index: true where no later index repeats this one */           \
+    X(gemm)        /* x, y: batches of matrices with any strides, which broadcast */               \
+    X(spmm)        /* pattern, values [entries, heads], dense; attr[0] transposes the pattern */   \
+    X(sddmm)       /* pattern, a row for each of its rows, a row for each of its columns */        \
+    X(adam)        /* in place: parameter, two moments, steps; gradient; five numbers */
+
+#define WH_KERNEL_NAME(name) WH_KERNEL_##name,
+typedef enum { WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_KERNEL_COUNT } wh_kernel;
+/* clang-format on */
+
+typedef struct wh_device {
+    const char *name;
+    wh_status (*kernels[WH_KERNEL_COUNT])(const wh_call *call);
+} wh_device;
+
+/* The first element, on the host, of a real tensor and of an integer one. */
+double wh_first_double(const wh_tensor *x);
+int64_t wh_first_int(const wh_tensor *x);
+
+/* The error for an index that a kernel found outside an axis. */
+wh_status wh_fail_index(int64_t index, int64_t axis, int64_t size);
+
+#endif

@@ -1,0 +1,64 @@
+#include "cpu/cpu.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const wh_device *wh_baseline_device(void);
+const wh_device *wh_avx2_device(void);
+
+static const wh_device *chosen;
+static char refused[32];
+
+static void choose(void)
+{
+    const struct {
+        const char *name;
+        bool runs;
+        const wh_device *(*open)(void);
+    } best_first[] = {
+#ifdef __x86_64__
+        {"avx2",
+         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+             __builtin_cpu_supports("bmi2"),
+         wh_avx2_device},
+#endif
+        {"baseline", true, wh_baseline_device},
+    };
+    const char *forced = getenv("WHERRY_ISA");
+    for (int i = 0; i < WH_COUNT(best_first) && !chosen; i++)
+        if (best_first[i].runs && (!forced || !*forced || strcmp(forced, best_first[i].name) == 0))
+            chosen = best_first[i].open();
+    if (!chosen)
+        (void)snprintf(refused, sizeof refused, "%s", forced);
+}
+
+const wh_device *wh_cpu_device(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose);
+    if (!chosen)
+        wh_set_error(WH_ERR_VALUE,
+                     "WHERRY_ISA is '%s', which cannot run here; unset it, or use baseline, or "
+                     "avx2 on a processor that has it",
+                     refused);
+    return chosen;
+}
+
+const char *wh_isa(void)
+{
+    const wh_device *cpu = wh_cpu_device();
+    return cpu ? cpu->name : NULL;
+}
+
+/* Called only while the device is chosen, so by one thread. */
+void *wh_vector_function(char abi, int lanes, int arity, const char *name)
+{
+    static void *library;
+    if (!library)
+        library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
+    char symbol[64];
+    (void)snprintf(symbol, sizeof symbol, "_ZGV%cN%d%.*s_%s", abi, lanes, arity, "vv", name);
+    return library ? dlsym(library, symbol) : NULL;
+}

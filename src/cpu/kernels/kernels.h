@@ -1,0 +1,43 @@
+/* Every file of this folder is compiled once for each instruction set, with WH_ISA naming it.
+ * K() keeps the copies' symbols apart. */
+#ifndef WH_CPU_KERNELS_H
+#define WH_CPU_KERNELS_H
+
+#include "core/device.h"
+#include "core/parallel.h"
+
+#define K(name) WH_PASTE(WH_PASTE(wh_, WH_ISA), _##name)
+
+#define DECLARE_KERNEL(name) wh_status K(name)(const wh_call *call);
+WH_KERNELS(DECLARE_KERNEL)
+
+const wh_device *K(device)(void);
+
+/* Converts packed elements; one of the two dtypes is a compute dtype. */
+typedef void wh_converter(void *restrict to, const void *restrict from, int64_t count);
+wh_converter *K(converter)(wh_dtype to, wh_dtype from);
+
+/* A formula on packed blocks of one compute dtype. `out` may be an operand. True on a fault. */
+typedef bool wh_block_formula(void *out, const void *x, const void *y, const void *z,
+                              int64_t count);
+wh_block_formula *K(formula)(wh_formula formula, wh_dtype compute);
+void K(load_vector_math)(void);
+
+#if defined(__AVX2__)
+enum { VECTOR_BYTES = 32, VECTOR_ABI = 'd' };
+#elif defined(__aarch64__)
+enum { VECTOR_BYTES = 16, VECTOR_ABI = 'n' };
+#else
+enum { VECTOR_BYTES = 16, VECTOR_ABI = 'b' };
+#endif
+
+#define IS_NAN(real_or_integer) (__builtin_isnan((double)(real_or_integer)) != 0)
+
+/* The five copies of a function that each_dtype.inc made, as a table's initializer. */
+#define BY_DTYPE(name)                                                                             \
+    {                                                                                              \
+        [WH_INT64] = name##_i64, [WH_FLOAT32] = name##_f32, [WH_FLOAT64] = name##_f64,             \
+        [WH_COMPLEX64] = name##_c64, [WH_COMPLEX128] = name##_c128                                 \
+    }
+
+#endif

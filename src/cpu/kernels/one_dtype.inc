@@ -1,0 +1,11 @@
+/* One copy of TEMPLATE; see each_dtype.inc. */
+#include TEMPLATE
+
+#undef SUFFIX
+#undef T
+#undef U
+#undef ACC
+#undef M
+#undef IS_INTEGER
+#undef IS_REAL
+#undef IS_COMPLEX
