@@ -1,0 +1,102 @@
+#include "engine/launch.h"
+#include "engine/primitive.h"
+#include "engine/program.h"
+#include "engine/tape.h"
+
+static wh_prim_entry *registered;
+
+void wh_register_prim(wh_prim_entry *entry)
+{
+    entry->next = registered;
+    registered = entry;
+}
+
+const wh_prim *wh_find_prim(const char *name)
+{
+    for (const wh_prim_entry *entry = registered; entry; entry = entry->next)
+        if (strcmp(entry->prim->name, name) == 0)
+            return entry->prim;
+    return NULL;
+}
+
+wh_status wh_infer_same(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    wh_tensor_set_shape(call->out[0], x->dtype, x->rank, x->shape);
+    return WH_OK;
+}
+
+static wh_status check_operands(const wh_op *op)
+{
+    const wh_prim *prim = op->prim;
+    if ((prim->inputs == WH_ANY ? op->in_count < 1 : op->in_count != prim->inputs) ||
+        (prim->attrs != WH_ANY && op->attr_count != prim->attrs))
+        return wh_fail(WH_ERR_VALUE, "%s cannot take %d operands and %d attributes", prim->name,
+                       op->in_count, op->attr_count);
+    for (int i = 0; i < op->in_count; i++) {
+        const wh_tensor *x = op->in[i];
+        if (!x || wh_is_sparse(x))
+            return wh_need_dense(x, i == 0 ? "x" : "an operand");
+        if (wh_in_set(prim->patterns, i) != !!(x->flags & WH_IS_PATTERN))
+            return wh_fail(WH_ERR_TYPE, "operand %d of %s is of the wrong kind", i, prim->name);
+    }
+    return WH_OK;
+}
+
+static wh_call call_of(const wh_op *op, wh_tensor *const *out)
+{
+    return (wh_call){op->in, out, op->attr, op->in_count, op->attr_count, op->prim->variant,
+                     WH_AUTO};
+}
+
+wh_status wh_infer(const wh_op *op, wh_tensor *out)
+{
+    WH_TRY(check_operands(op));
+    wh_call call = call_of(op, &out);
+    return op->prim->infer(&call);
+}
+
+static wh_status apply(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
+{
+    const wh_prim *prim = op->prim;
+    WH_TRY(check_operands(op));
+    wh_program *program = wh_current_program();
+    bool recording = wh_is_grad_enabled();
+    if (recording || program)
+        WH_TRY(wh_check_histories(op));
+    for (int i = 0; i < wh_output_count(prim); i++)
+        if (!(out[i] = wh_tensor_blank()))
+            return WH_ERR_MEMORY;
+
+    wh_call call = call_of(op, out);
+    WH_TRY(prim->infer(&call));
+    WH_TRY(program ? wh_program_append(program, op, out) : wh_execute(prim, &call, spare));
+    if (prim->view && (program || out[0]->storage == op->in[0]->storage))
+        WH_TRY(wh_join_family(out[0], op->in[0]));
+    return recording ? wh_record(op, out, program != NULL) : WH_OK;
+}
+
+wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
+{
+    int count = wh_output_count(op->prim);
+    for (int i = 0; i < count; i++)
+        out[i] = NULL;
+    wh_status status = apply(op, spare, out);
+    for (int i = 0; status != WH_OK && i < count; i++) {
+        wh_release(out[i]);
+        out[i] = NULL;
+    }
+    return status;
+}
+
+wh_status wh_apply_all(const wh_op *op, wh_tensor **out)
+{
+    return wh_adopt_all(wh_output_count(op->prim), out, wh_apply_owned(op, NULL, out));
+}
+
+wh_tensor *wh_apply(const wh_op *op)
+{
+    wh_tensor *out[WH_MAX_OUTPUTS] = {NULL};
+    wh_apply_all(op, out);
+    return out[0];
+}

@@ -1,0 +1,190 @@
+#include "engine/launch.h"
+
+#include "cpu/cpu.h"
+#include "engine/tape.h"
+
+enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
+
+static void *(*before_blocking)(void);
+static void (*after_blocking)(void *token);
+
+void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token))
+{
+    before_blocking = before;
+    after_blocking = after;
+}
+
+void *wh_begin_blocking(int64_t work)
+{
+    return before_blocking && work >= BLOCKING_WORK ? before_blocking() : NULL;
+}
+
+void wh_end_blocking(void *token)
+{
+    if (token)
+        after_blocking(token);
+}
+
+wh_status wh_launch(wh_kernel kernel, const wh_call *call)
+{
+    const wh_device *device = wh_cpu_device();
+    if (!device)
+        return wh_failure();
+    int64_t work = call->out ? wh_elements(call->out[0]) : 0;
+    for (int i = 0; i < call->in_count; i++)
+        work =
+            wh_max64(work, call->in[i]->pattern ? call->in[i]->entries : wh_elements(call->in[i]));
+    void *token = wh_begin_blocking(work);
+    wh_status status = device->kernels[kernel](call);
+    wh_end_blocking(token);
+    return status;
+}
+
+wh_status wh_copy_into(wh_tensor *target, wh_tensor *source)
+{
+    return wh_launch(WH_KERNEL_copy, &(wh_call){.in = &source, .in_count = 1, .out = &target});
+}
+
+static wh_status convert_into(wh_tensor *target, wh_tensor *source)
+{
+    if (target->dtype == source->dtype)
+        return wh_copy_into(target, source);
+    wh_call call = {.in = &source,
+                    .in_count = 1,
+                    .out = &target,
+                    .variant = WH_F_CAST,
+                    .compute = wh_compute_dtype(source->dtype)};
+    return wh_launch(WH_KERNEL_map, &call);
+}
+
+wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype)
+{
+    wh_tensor *copy = wh_tensor_new(dtype, x->rank, x->shape);
+    if (copy && convert_into(copy, x) == WH_OK)
+        return copy;
+    wh_release(copy);
+    return NULL;
+}
+
+bool wh_is_uniform(const wh_tensor *x)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (x->shape[d] != 1 && x->strides[d] != 0)
+            return false;
+    return true;
+}
+
+static wh_dtype dtype_taken(const wh_prim *prim, const wh_tensor *x, int i)
+{
+    return wh_in_set(prim->widened, i) ? wh_compute_dtype(x->dtype) : x->dtype;
+}
+
+static bool is_ready(const wh_prim *prim, const wh_tensor *x, int i)
+{
+    if (wh_in_set(prim->patterns | prim->outlines, i))
+        return true;
+    return dtype_taken(prim, x, i) == x->dtype &&
+           (wh_in_set(prim->strided, i) || wh_is_packed(x) ||
+            (wh_in_set(prim->uniform, i) && wh_is_uniform(x)));
+}
+
+static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+{
+    const wh_tensor *out = call->out[0];
+    if (!spare || spare->dtype != out->dtype || !wh_same_shape(spare, out) || !wh_is_packed(spare))
+        return false;
+    bool offered = false;
+    for (int i = 0; i < call->in_count; i++) {
+        bool allowed = call->in[i] == spare && wh_in_set(prim->reuses, i);
+        if (!allowed && call->in[i]->storage == spare->storage)
+            return false;
+        offered |= allowed;
+    }
+    return offered;
+}
+
+static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+{
+    wh_tensor *out = call->out[0];
+    if (can_reuse(prim, call, spare)) {
+        out->storage = wh_object_retain(spare->storage);
+        out->offset = spare->offset;
+        wh_tensor_pack_strides(out);
+    } else {
+        WH_TRY(wh_tensor_allocate(out));
+    }
+    for (int i = 1; i <= prim->extra_outputs; i++)
+        WH_TRY(wh_tensor_allocate(call->out[i]));
+    if (!prim->widened || wh_compute_dtype(out->dtype) == out->dtype)
+        return wh_launch(prim->kernel, call);
+
+    wh_tensor *outputs[WH_MAX_OUTPUTS] = {
+        wh_tensor_new(wh_compute_dtype(out->dtype), out->rank, out->shape)};
+    for (int i = 1; i <= prim->extra_outputs; i++)
+        outputs[i] = call->out[i];
+    wh_call wide = *call;
+    wide.out = outputs;
+    wh_status status = outputs[0] ? wh_launch(prim->kernel, &wide) : wh_failure();
+    if (status == WH_OK)
+        status = convert_into(out, outputs[0]);
+    wh_release(outputs[0]);
+    return status;
+}
+
+static wh_status run_composed(const wh_prim *prim, const wh_call *call)
+{
+    wh_scope scope = wh_scope_begin();
+    bool recording = wh_set_grad_enabled(false);
+    wh_tensor *result = prim->compose(call);
+    wh_set_grad_enabled(recording);
+    if (!result)
+        return wh_leave(scope, wh_failure());
+    wh_tensor_share(call->out[0], result);
+    return wh_leave(scope, WH_OK);
+}
+
+static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+{
+    if (prim->kernel != WH_KERNEL_NONE)
+        return run_kernel(prim, call, spare);
+    return prim->compose ? run_composed(prim, call) : prim->run(call);
+}
+
+/* Variadic primitives take strides, so the operands here are few. */
+static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+{
+    wh_tensor *in[MAX_PREPARED] = {NULL};
+    bool prepared = true;
+    for (int i = 0; i < call->in_count && prepared; i++) {
+        wh_tensor *x = call->in[i];
+        in[i] = is_ready(prim, x, i) ? wh_retain(x) : wh_converted(x, dtype_taken(prim, x, i));
+        prepared = in[i] != NULL;
+    }
+    wh_call ready = *call;
+    ready.in = in;
+    wh_status status = prepared ? run_ready(prim, &ready, spare) : wh_failure();
+    for (int i = 0; i < call->in_count; i++)
+        wh_release(in[i]);
+    return status;
+}
+
+wh_status wh_execute(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+{
+    bool ready = true;
+    for (int i = 0; i < call->in_count; i++) {
+        const wh_tensor *x = call->in[i];
+        if (x->identity)
+            return wh_fail(
+                WH_ERR_STATE,
+                "an operand of shape %s is a variable of a program, but no program is being built",
+                WH_SHAPE(x));
+        if (!x->storage && !x->pattern && !wh_in_set(prim->outlines, i))
+            return wh_fail(WH_ERR_STATE, "operand %d of %s has no data", i, prim->name);
+        ready &= is_ready(prim, x, i);
+    }
+    WH_TRY(ready ? run_ready(prim, call, spare) : run_prepared(prim, call, spare));
+    for (int i = 0; prim->writes && i < call->in_count; i++)
+        if (wh_in_set(prim->writes, i))
+            call->in[i]->storage->version++;
+    return WH_OK;
+}

@@ -1,0 +1,27 @@
+/* Running a checked call on a device. */
+#ifndef WH_ENGINE_LAUNCH_H
+#define WH_ENGINE_LAUNCH_H
+
+#include "engine/primitive.h"
+
+/* Brings the operands into the form that `prim` takes, and gives the outputs their data. */
+wh_status wh_execute(const wh_prim *prim, const wh_call *call, const wh_tensor *spare);
+
+wh_status wh_launch(wh_kernel kernel, const wh_call *call);
+
+/* Copies `source`, which broadcasts and has the same dtype, into memory that it does not overlap.
+ */
+wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);
+
+/* A packed copy in `dtype`, owned and unrecorded. */
+wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
+
+bool wh_is_uniform(const wh_tensor *x);
+
+/* Lets an interpreter give up its lock round long work on data. No tensor's record, tape or
+ * program changes between the two calls. */
+void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token));
+void *wh_begin_blocking(int64_t work);
+void wh_end_blocking(void *token);
+
+#endif

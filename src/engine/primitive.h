@@ -1,0 +1,120 @@
+/* Primitives, and the one door that they all go through.
+ *
+ * wh_apply checks a call with the shape rule, then runs it or, while the thread has a current
+ * program, appends it there; and records it on the tape if an operand needs a gradient. The shape
+ * rule must check everything that the kernel trusts, attributes too, since a program may come
+ * from a file. A primitive's name and attributes are part of the saved format. */
+#ifndef WH_ENGINE_PRIMITIVE_H
+#define WH_ENGINE_PRIMITIVE_H
+
+#include "core/device.h"
+#include "core/scope.h"
+
+enum { WH_ANY = -1, WH_MAX_OUTPUTS = 4 };
+
+/* Sets of operands. Operands past the last bit share it. */
+enum {
+    WH_0 = 1,
+    WH_1 = 2,
+    WH_2 = 4,
+    WH_3 = 8,
+    WH_4 = 16,
+    WH_ALL = 0xffff,
+    WH_OUT = 1 << 16,
+    WH_OUT_1 = 1 << 17
+};
+
+static inline bool wh_in_set(unsigned set, int operand)
+{
+    return set >> (operand < 15 ? operand : 15) & 1;
+}
+
+typedef struct wh_prim {
+    const char *name;
+    int inputs, attrs; /* how many, or WH_ANY */
+    int extra_outputs; /* only the first output has a gradient */
+
+    unsigned patterns; /* these are patterns; the others are dense */
+    unsigned outlines; /* only their shapes are read */
+    unsigned strided;  /* taken with any strides; the others are packed first */
+    unsigned uniform;  /* taken packed, or with all strides 0 */
+    unsigned widened;  /* brought to their compute dtype, with the result narrowed after */
+    unsigned reuses;   /* the result may take the memory of one of these */
+    unsigned writes;   /* changed in place; such a primitive has no output */
+    bool view;         /* the result shares the memory of operand 0 */
+    bool random;
+
+    /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. */
+    wh_status (*infer)(wh_call *call);
+
+    /* One of three ways to compute: a device's kernel; host code that gives the outputs their
+     * data; or other operations, which are not recorded and may read every size. */
+    wh_kernel kernel;
+    int variant;
+    wh_status (*run)(const wh_call *call);
+    wh_tensor *(*compose)(const wh_call *call);
+
+    /* The gradient in operand `arg`, one of `grads`, from that of the result. The tape sums it
+     * down to the operand's shape and casts it. The rule calls operations, and reads no data and
+     * no size, so it serves every device and mode. It finds data only in saves[arg]. */
+    unsigned grads;
+    unsigned saves[3];
+    wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
+} wh_prim;
+
+typedef struct wh_prim_entry {
+    const wh_prim *prim;
+    struct wh_prim_entry *next;
+} wh_prim_entry;
+
+void wh_register_prim(wh_prim_entry *entry);
+const wh_prim *wh_find_prim(const char *name);
+
+/* Defines wh_prim_<id>, and makes its name known to wh_find_prim. */
+#define WH_PRIMITIVE(id, ...)                                                                      \
+    const wh_prim wh_prim_##id = {.name = #id, __VA_ARGS__};                                       \
+    __attribute__((constructor)) static void register_##id(void)                                   \
+    {                                                                                              \
+        static wh_prim_entry entry = {&wh_prim_##id, NULL};                                        \
+        wh_register_prim(&entry);                                                                  \
+    }                                                                                              \
+    extern const wh_prim wh_prim_##id
+
+static inline int wh_output_count(const wh_prim *prim)
+{
+    return prim->writes ? 0 : 1 + prim->extra_outputs;
+}
+
+typedef struct {
+    const wh_prim *prim;
+    wh_tensor *const *in;
+    int in_count;
+    const int64_t *attr;
+    int attr_count;
+} wh_op;
+
+/* WH_OP(sum, WH_IN(x), WH_ATTR(0, 1)) is a pointer to an operation. */
+#define WH_LIST(type, ...)                                                                         \
+    (type[]){__VA_ARGS__}, (int)(sizeof((type[]){__VA_ARGS__}) / sizeof(type))
+#define WH_IN(...) WH_LIST(wh_tensor *, __VA_ARGS__)
+#define WH_ATTR(...) WH_LIST(int64_t, __VA_ARGS__)
+#define WH_NO_ATTR NULL, 0
+#define WH_OP(id, ...) (&(wh_op){&wh_prim_##id, __VA_ARGS__})
+#define WH_APPLY(id, ...) wh_apply(WH_OP(id, __VA_ARGS__))
+
+/* The only output. Like every operation's result, it goes to the open scope. */
+wh_tensor *wh_apply(const wh_op *op);
+
+/* All the outputs, likewise. They are NULL after a failure. */
+wh_status wh_apply_all(const wh_op *op, wh_tensor **out);
+
+/* The same, but the outputs are owned. The first may take the memory of `spare`, an operand. */
+wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **out);
+
+/* Runs only the shape rule of a one-output operation, into `out`. */
+wh_status wh_infer(const wh_op *op, wh_tensor *out);
+
+/* The shape rule of a result like operand 0. */
+wh_status wh_infer_same(wh_call *call);
+
+#endif

@@ -1,0 +1,52 @@
+/* The record of operations that gradients are computed from.
+ *
+ * It points one way: a tensor to the node that made it, and a node to the nodes of its operands.
+ * A node keeps snapshots, never the user's tensors, so dropping a tensor frees what only it
+ * needed. graph/backward.c walks it. */
+#ifndef WH_ENGINE_TAPE_H
+#define WH_ENGINE_TAPE_H
+
+#include "engine/primitive.h"
+#include "wherry/autograd.h"
+
+typedef struct {
+    wh_tensor *tensor; /* with data if the gradient needs it, and with the operand's node */
+    uint64_t version;  /* of that data when it was saved */
+} wh_snapshot;
+
+typedef struct wh_node {
+    wh_object object;
+    const wh_prim *prim; /* NULL for a leaf */
+    uint64_t order;      /* above that of every node it points to */
+    wh_grad_box *box;    /* if the result keeps its gradient */
+    bool spent;          /* a backward pass has dropped the data that it saved */
+    int in_count, attr_count;
+    int64_t *attr;
+    wh_snapshot saved[]; /* the operands, then the outputs, which may be NULL */
+} wh_node;
+
+/* Gives out[0] a node if an operand needs a gradient. Inside a program everything is saved,
+ * which costs nothing. */
+wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program);
+
+/* The dense tensor that carries the history of `x`. */
+static inline wh_tensor *wh_tracked(const wh_tensor *x)
+{
+    return wh_is_sparse(x) ? x->values : (wh_tensor *)x;
+}
+
+static inline bool wh_needs_grad(const wh_tensor *x)
+{
+    return x->flags & WH_NEEDS_GRAD;
+}
+
+/* Makes dense `x` a result of `node`, or of nothing. */
+void wh_bind_node(wh_tensor *x, wh_node *node);
+
+wh_status wh_join_family(wh_tensor *view, wh_tensor *base);
+
+/* Refuses a tensor that was changed through another view in a way its history does not show. */
+wh_status wh_check_history(const wh_tensor *x);
+wh_status wh_check_histories(const wh_op *op);
+
+#endif

@@ -1,0 +1,344 @@
+/* The backward pass. Nodes are numbered as they are made, so falling order visits each after
+ * all its users. The pass keeps its state in arrays of its own, never in the nodes, and runs in
+ * loops, so a tape may be any length. Gradient rules call ordinary operations: inside a program
+ * the same pass appends the gradient to it. */
+#include "core/alloc.h"
+#include "engine/program.h"
+#include "graph/grad.h"
+#include "ops/ops.h"
+
+typedef struct {
+    wh_node *node;
+    wh_tensor *grad; /* owned */
+    bool target;     /* its gradient is a result */
+    bool needed;     /* it is a target or leads to one */
+} visit;
+
+typedef struct {
+    visit *visits; /* in falling order */
+    wh_node **heap;
+    int64_t count, capacity, heap_count, heap_capacity;
+} pass;
+
+static wh_status push(pass *p, wh_node *node)
+{
+    WH_TRY(wh_reserve(&p->heap, &p->heap_capacity, p->heap_count + 1, sizeof(wh_node *)));
+    int64_t i = p->heap_count++;
+    for (; i > 0 && p->heap[(i - 1) / 2]->order < node->order; i = (i - 1) / 2)
+        p->heap[i] = p->heap[(i - 1) / 2];
+    p->heap[i] = node;
+    return WH_OK;
+}
+
+static wh_node *pop(pass *p)
+{
+    wh_node *top = p->heap[0];
+    wh_node *moved = p->heap[--p->heap_count];
+    int64_t i = 0;
+    for (int64_t child = 1; child < p->heap_count; i = child, child = 2 * i + 1) {
+        child += child + 1 < p->heap_count && p->heap[child + 1]->order > p->heap[child]->order;
+        if (p->heap[child]->order <= moved->order)
+            break;
+        p->heap[i] = p->heap[child];
+    }
+    p->heap[i] = moved;
+    return top;
+}
+
+static wh_node *operand_node(const wh_node *node, int i)
+{
+    return node->saved[i].tensor->node;
+}
+
+static wh_status collect(pass *p)
+{
+    while (p->heap_count > 0) {
+        wh_node *node = pop(p);
+        if (p->count > 0 && p->visits[p->count - 1].node == node)
+            continue;
+        WH_TRY(wh_reserve(&p->visits, &p->capacity, p->count + 1, sizeof(visit)));
+        p->visits[p->count++] = (visit){.node = wh_object_retain(node)};
+        for (int i = 0; i < node->in_count; i++)
+            if (operand_node(node, i))
+                WH_TRY(push(p, operand_node(node, i)));
+    }
+    return WH_OK;
+}
+
+static visit *find(const pass *p, const wh_node *node)
+{
+    for (int64_t low = 0, high = p->count; node && low < high;) {
+        visit *v = &p->visits[(low + high) / 2];
+        if (v->node == node)
+            return v;
+        if (v->node->order > node->order)
+            low = v - p->visits + 1;
+        else
+            high = v - p->visits;
+    }
+    return NULL;
+}
+
+static visit *needed_operand(const pass *p, const wh_node *node, int i)
+{
+    visit *v = find(p, operand_node(node, i));
+    return v && v->needed ? v : NULL;
+}
+
+static int snapshot_count(const wh_node *node)
+{
+    return node->prim ? node->in_count + wh_output_count(node->prim) : 0;
+}
+
+static bool holds_data(const wh_snapshot *s)
+{
+    return s->tensor && s->tensor->storage && !(s->tensor->flags & WH_IS_NUMBER);
+}
+
+static wh_status check_saved(const wh_node *node)
+{
+    if (node->spent)
+        return wh_fail(
+            WH_ERR_STATE,
+            "an earlier backward pass freed what %s saved; give that pass retain_graph=True",
+            node->prim->name);
+    for (int i = 0; !wh_current_program() && i < snapshot_count(node); i++) {
+        const wh_snapshot *s = &node->saved[i];
+        if (holds_data(s) && s->tensor->storage->version != s->version)
+            return wh_fail(WH_ERR_STATE,
+                           "a tensor of shape %s that the gradient of %s needs was changed in "
+                           "place after it was used",
+                           WH_SHAPE(s->tensor), node->prim->name);
+    }
+    return WH_OK;
+}
+
+static wh_status mark_needed(const pass *p)
+{
+    for (int64_t at = p->count - 1; at >= 0; at--) {
+        visit *v = &p->visits[at];
+        bool runs = false;
+        for (int i = 0; !runs && i < v->node->in_count; i++)
+            runs = needed_operand(p, v->node, i) != NULL;
+        if (runs)
+            WH_TRY(check_saved(v->node));
+        v->needed = v->target || runs;
+    }
+    return WH_OK;
+}
+
+static wh_status deliver(visit *v, wh_tensor *g)
+{
+    g = v->grad ? WH_MAP(add, v->grad, g) : g;
+    if (!g)
+        return wh_failure();
+    wh_release(v->grad);
+    v->grad = wh_retain(g);
+    return WH_OK;
+}
+
+/* The rule gets its own copies of the saved tensors, which no other pass can empty. The result's
+ * copy points to the node, so that a recorded pass can be differentiated in turn. */
+static wh_status restore(wh_node *node, wh_tensor **tensors)
+{
+    for (int i = 0; i < snapshot_count(node); i++) {
+        wh_tensor *x = tensors[i] = node->saved[i].tensor;
+        if (!x || x->flags & (WH_IS_NUMBER | WH_IS_PATTERN) || !(x->storage || x->identity))
+            continue;
+        tensors[i] = wh_adopt(wh_tensor_alias(x));
+        if (!tensors[i])
+            return WH_ERR_MEMORY;
+        wh_bind_node(tensors[i], i == node->in_count ? node : x->node);
+    }
+    return WH_OK;
+}
+
+static void spend(wh_node *node)
+{
+    for (int i = 0; i < snapshot_count(node); i++)
+        if (holds_data(&node->saved[i])) {
+            wh_object_release(node->saved[i].tensor->storage);
+            node->saved[i].tensor->storage = NULL;
+            node->spent = true;
+        }
+}
+
+static wh_status step(const pass *p, const visit *v, bool keep)
+{
+    enum { FEW = 8 };
+    wh_node *node = v->node;
+    wh_tensor *few[FEW];
+    wh_tensor **in =
+        snapshot_count(node) <= FEW ? few : wh_scratch(snapshot_count(node), sizeof(wh_tensor *));
+    WH_TRY(in ? restore(node, in) : WH_ERR_MEMORY);
+    wh_call call = {in,
+                    in + node->in_count,
+                    node->attr,
+                    node->in_count,
+                    node->attr_count,
+                    node->prim->variant,
+                    WH_AUTO};
+    bool ran = false;
+    for (int i = 0; i < node->in_count; i++) {
+        visit *operand = needed_operand(p, node, i);
+        if (!operand)
+            continue;
+        wh_scope scope = wh_scope_begin();
+        wh_tensor *g = wh_sum_like(node->prim->grad(&call, v->grad, i), in[i]);
+        WH_TRY(wh_leave(scope, deliver(operand, wh_as_dtype(g, in[i]->dtype))));
+        ran = true;
+    }
+    if (ran && !keep)
+        spend(node);
+    return WH_OK;
+}
+
+static wh_status seed(const pass *p, wh_tensor *y, wh_tensor *given)
+{
+    wh_tensor *values = wh_tracked(y);
+    wh_tensor *g = given ? wh_accept_grad(y, given)
+                         : wh_broadcast_like(wh_as_dtype(wh_scalar_int(1), y->dtype), values);
+    visit *v = wh_needs_grad(values) ? find(p, values->node) : NULL;
+    if (!g)
+        return wh_failure();
+    return v && v->needed ? deliver(v, g) : WH_OK;
+}
+
+static wh_status start(pass *p, int count, wh_tensor *const *outputs)
+{
+    WH_TRY(wh_need_list(count, outputs, "outputs"));
+    for (int i = 0; i < count; i++) {
+        if (!outputs[i])
+            return wh_failure();
+        const wh_tensor *y = wh_tracked(outputs[i]);
+        WH_TRY(wh_check_history(y));
+        if (wh_needs_grad(y))
+            WH_TRY(push(p, y->node));
+    }
+    return collect(p);
+}
+
+static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
+                           wh_tensor *const *seeds, unsigned flags)
+{
+    WH_TRY(mark_needed(p));
+    for (int i = 0; i < count; i++) {
+        wh_scope scope = wh_scope_begin();
+        WH_TRY(wh_leave(scope, seed(p, outputs[i], seeds ? seeds[i] : NULL)));
+    }
+    bool keep = flags & WH_RETAIN_GRAPH || wh_current_program();
+    for (visit *v = p->visits; v < p->visits + p->count; v++) {
+        if (v->grad && v->node->prim) {
+            wh_scope scope = wh_scope_begin();
+            WH_TRY(wh_leave(scope, step(p, v, keep)));
+        }
+        if (!v->target) {
+            wh_release(v->grad);
+            v->grad = NULL;
+        }
+    }
+    return WH_OK;
+}
+
+static void finish(pass *p)
+{
+    for (int64_t i = 0; i < p->count; i++) {
+        wh_release(p->visits[i].grad);
+        wh_object_release(p->visits[i].node);
+    }
+    wh_free(p->visits);
+    wh_free(p->heap);
+}
+
+static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tensor *const *seeds,
+                          unsigned flags)
+{
+    if (wh_current_program())
+        return wh_fail(WH_ERR_STATE, "gradients cannot accumulate while a program is being built; "
+                                     "use gradients() or an optimizer's minimize()");
+    WH_TRY(start(p, count, outputs));
+    int64_t targets = 0;
+    for (int64_t i = 0; i < p->count; i++) {
+        const wh_grad_box *box = p->visits[i].node->box;
+        p->visits[i].target = box && !box->closed;
+        targets += p->visits[i].target;
+    }
+    WH_TRY(propagate(p, count, outputs, seeds, flags));
+    wh_grad_box **boxes = wh_scratch(targets, sizeof(wh_grad_box *));
+    wh_tensor **grads = wh_scratch(targets, sizeof(wh_tensor *));
+    if (!boxes || !grads)
+        return WH_ERR_MEMORY;
+    int64_t found = 0;
+    for (int64_t i = 0; i < p->count; i++)
+        if (p->visits[i].grad && p->visits[i].node->box) {
+            boxes[found] = p->visits[i].node->box;
+            grads[found++] = p->visits[i].grad;
+        }
+    return wh_accumulate(found, boxes, grads);
+}
+
+wh_status wh_backward_from(int count, wh_tensor *const *outputs, wh_tensor *const *seeds,
+                           unsigned flags)
+{
+    wh_scope scope = wh_enter("backward");
+    bool recording = wh_set_grad_enabled(flags & WH_CREATE_GRAPH);
+    pass p = {0};
+    wh_status status = backward(&p, count, outputs, seeds, flags);
+    finish(&p);
+    wh_set_grad_enabled(recording);
+    return wh_leave(scope, status);
+}
+
+wh_status wh_backward(wh_tensor *y)
+{
+    return wh_backward_from(1, &y, NULL, 0);
+}
+
+static visit *visit_of(const pass *p, const wh_tensor *x)
+{
+    return wh_requires_grad(x) ? find(p, wh_tracked(x)->node) : NULL;
+}
+
+static wh_status mark_inputs(const pass *p, int count, wh_tensor *const *inputs)
+{
+    for (int i = 0; i < count; i++) {
+        visit *v = visit_of(p, inputs[i]);
+        if (!inputs[i])
+            return wh_failure();
+        if (v)
+            v->target = true;
+    }
+    return WH_OK;
+}
+
+/* Leaves owned references in `grads`. */
+static wh_status gather_results(const pass *p, int count, wh_tensor *const *inputs,
+                                wh_tensor **grads)
+{
+    for (int i = 0; i < count; i++) {
+        const visit *v = visit_of(p, inputs[i]);
+        if (v && v->grad &&
+            !(grads[i] = wh_retain(wh_present_grad(inputs[i], wh_own_grad(v->grad)))))
+            return wh_failure();
+    }
+    return WH_OK;
+}
+
+wh_status wh_gradients(int count, wh_tensor *const *outputs, wh_tensor *const *seeds,
+                       int input_count, wh_tensor *const *inputs, unsigned flags, wh_tensor **grads)
+{
+    WH_TRY(wh_need_list(input_count, inputs, "inputs"));
+    WH_TRY(wh_need_list(input_count, grads, "grads"));
+    for (int i = 0; i < input_count; i++)
+        grads[i] = NULL;
+    wh_scope scope = wh_enter("grad");
+    bool recording = wh_set_grad_enabled(flags & WH_CREATE_GRAPH);
+    pass p = {0};
+    wh_status status = start(&p, count, outputs);
+    status = status ? status : mark_inputs(&p, input_count, inputs);
+    status = status ? status : propagate(&p, count, outputs, seeds, flags);
+    status = status ? status : gather_results(&p, input_count, inputs, grads);
+    finish(&p);
+    wh_set_grad_enabled(recording);
+    return wh_adopt_all(input_count, grads, wh_leave(scope, status));
+}

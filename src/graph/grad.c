@@ -1,0 +1,135 @@
+#include "graph/grad.h"
+
+#include "engine/program.h"
+#include "ops/sparse.h"
+
+wh_tensor *wh_own_grad(wh_tensor *g)
+{
+    if (!g || g->identity)
+        return g;
+    bool sole = g->refs == 1 && g->storage->object.refs == 1 && !(g->flags & WH_IS_NUMBER);
+    return sole && wh_is_packed(g) ? g : wh_clone(g);
+}
+
+/* A position stored k times has gradient g, not k times g, so one entry speaks for each. */
+wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g)
+{
+    if (!wh_is_sparse(x) || wh_is_coalesced(x))
+        return wh_restored(x, g);
+    wh_tensor *first = NULL;
+    wh_tensor *structure = wh_coalesced_pattern(x->structure, &first);
+    return wh_assemble(structure, wh_take(g, first, (wh_addressing){.axis = 0}), x);
+}
+
+wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
+{
+    if (wh_need_same_dtype(x, "the tensor", g, "its gradient"))
+        return NULL;
+    if (x->rank != g->rank || !wh_shapes_may_equal(x->rank, x->shape, g->shape))
+        return wh_fail_null(WH_ERR_VALUE, "the tensor has shape %s but its gradient has shape %s",
+                            WH_SHAPE(x), WH_SHAPE(g));
+    return wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
+}
+
+/* Puts in `grad` what the box holds, for the scope. */
+static wh_status peek(wh_grad_box *box, wh_tensor **grad)
+{
+    wh_grad_box_lock(box);
+    *grad = wh_retain(box->grad);
+    wh_grad_box_unlock(box);
+    return !*grad || wh_adopt(*grad) ? WH_OK : WH_ERR_MEMORY;
+}
+
+/* Replaces the content if it is still `*expected`, or whatever it is if `expected` is NULL. */
+static bool exchange(wh_grad_box *box, wh_tensor *const *expected, wh_tensor *grad, bool zeroed)
+{
+    wh_tensor *dropped = NULL;
+    wh_grad_box_lock(box);
+    bool done = box->closed || !expected || box->grad == *expected;
+    if (done && !box->closed) {
+        dropped = box->grad;
+        box->zeroed = zeroed && (dropped || box->zeroed);
+        box->grad = wh_retain(grad);
+    }
+    wh_grad_box_unlock(box);
+    wh_release(dropped);
+    return done;
+}
+
+static wh_status add_to(wh_grad_box *box, wh_tensor *g, wh_tensor **before, wh_tensor **after)
+{
+    WH_TRY(peek(box, before));
+    *after = *before ? WH_MAP(add, *before, g) : wh_own_grad(g);
+    return *after ? WH_OK : wh_failure();
+}
+
+wh_status wh_accumulate(int64_t count, wh_grad_box *const *boxes, wh_tensor *const *grads)
+{
+    wh_tensor **before = wh_scratch(count, 2 * sizeof(wh_tensor *));
+    if (!before)
+        return WH_ERR_MEMORY;
+    wh_tensor **after = before + count;
+    for (int64_t i = 0; i < count; i++)
+        WH_TRY(add_to(boxes[i], grads[i], &before[i], &after[i]));
+    /* The exchange fails only if another thread has added to the same leaf meanwhile. */
+    for (int64_t i = 0; i < count; i++)
+        while (!exchange(boxes[i], &before[i], after[i], false))
+            WH_TRY(add_to(boxes[i], grads[i], &before[i], &after[i]));
+    return WH_OK;
+}
+
+static wh_status get_grad(wh_tensor *x, wh_tensor **grad)
+{
+    wh_grad_box *box = wh_tracked(x)->box;
+    if (!box)
+        return WH_OK;
+    wh_tensor *g = NULL;
+    WH_TRY(peek(box, &g));
+    if (!g && !box->zeroed)
+        return WH_OK;
+    if (!g) {
+        wh_tensor *zeros = wh_full_like(wh_tracked(x), wh_scalar_int(0), WH_AUTO);
+        if (zeros)
+            exchange(box, &g, zeros, false);
+        g = zeros;
+    }
+    *grad = g ? wh_present_grad(x, g) : NULL;
+    return *grad ? WH_OK : wh_failure();
+}
+
+wh_status wh_get_grad(wh_tensor *x, wh_tensor **grad)
+{
+    if (!x || !grad)
+        return wh_failure();
+    wh_scope scope = wh_enter("grad");
+    wh_program *program = wh_swap_program(NULL);
+    wh_tensor *found = NULL;
+    wh_status status = get_grad(x, &found);
+    wh_swap_program(program);
+    *grad = wh_scope_end(scope, found);
+    return found && !*grad ? WH_ERR_MEMORY : status;
+}
+
+static wh_status set_grad(wh_tensor *x, wh_tensor *grad)
+{
+    wh_tensor *g = wh_clone(wh_detach(wh_accept_grad(x, grad)));
+    WH_TRY(wh_need_data(g, "the gradient"));
+    WH_TRY(wh_retain_grad(x));
+    if (!wh_tracked(x)->box)
+        return wh_fail(WH_ERR_STATE,
+                       "the tensor, of shape %s, has stop_gradient set and cannot hold a gradient",
+                       WH_SHAPE(x));
+    exchange(wh_tracked(x)->box, NULL, g, false);
+    return WH_OK;
+}
+
+wh_status wh_set_grad(wh_tensor *x, wh_tensor *grad)
+{
+    WH_PROCEDURE("grad", set_grad(x, grad));
+}
+
+void wh_clear_grad(wh_tensor *x, bool to_zero)
+{
+    if (x && wh_tracked(x)->box)
+        exchange(wh_tracked(x)->box, NULL, NULL, to_zero);
+}

@@ -1,0 +1,19 @@
+/* Gradients as users hold them. All of these need an open scope. */
+#ifndef WH_GRAPH_GRAD_H
+#define WH_GRAPH_GRAD_H
+
+#include "engine/tape.h"
+
+/* `g`, packed and in memory of its own, so that a user may change it. */
+wh_tensor *wh_own_grad(wh_tensor *g);
+
+/* The gradient of `x`, in its layout, from that of its values. */
+wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g);
+
+/* The reverse: a gradient of `x` in any layout, as one of its values. */
+wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g);
+
+/* Adds `count` gradients to their boxes: all of them, or on failure none. */
+wh_status wh_accumulate(int64_t count, wh_grad_box *const *boxes, wh_tensor *const *grads);
+
+#endif

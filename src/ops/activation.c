@@ -1,0 +1,112 @@
+/* Activations, dropout and softmax. */
+#include "ops/sparse.h"
+
+static wh_tensor *relu6(wh_tensor *x)
+{
+    return wh_restored(x, WH_MAP(clip, wh_stored(x), wh_scalar_int(0), wh_scalar_int(6)));
+}
+
+wh_tensor *wh_relu6(wh_tensor *x)
+{
+    WH_OPERATION("relu6", relu6(wh_coalesced(x)));
+}
+
+static wh_tensor *leaky_relu(wh_tensor *x, double slope)
+{
+    return wh_restored(x, WH_MAP(leaky_relu, wh_stored(x), wh_scalar(slope)));
+}
+
+wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope)
+{
+    WH_OPERATION("leaky_relu", leaky_relu(wh_coalesced(x), negative_slope));
+}
+
+static wh_tensor *drop(wh_tensor *x, wh_tensor *draws_like, double p)
+{
+    return wh_restored(x, WH_MAP(keep_scaled, wh_random_keep(draws_like, p), wh_stored(x),
+                                 wh_scalar(p < 1 ? 1 / (1 - p) : 0)));
+}
+
+static wh_tensor *dropout(wh_tensor *x, double p)
+{
+    return drop(x, wh_stored(x), p);
+}
+
+wh_tensor *wh_dropout(wh_tensor *x, double p)
+{
+    WH_OPERATION("dropout", dropout(wh_coalesced(x), p));
+}
+
+static wh_tensor *dropout_along(wh_tensor *x, double p, int count, const int64_t *axes)
+{
+    int64_t mask = 0;
+    if (wh_need_dense(x, "x") || wh_axis_mask(count, axes, x->rank, &mask))
+        return NULL;
+    wh_tensor *draws_like = x;
+    for (int d = 0; d < x->rank; d++)
+        if (!(mask >> d & 1))
+            draws_like = wh_narrow(draws_like, d, 0, 1);
+    return drop(x, draws_like, p);
+}
+
+wh_tensor *wh_dropout_along(wh_tensor *x, double p, int count, const int64_t *axes)
+{
+    WH_OPERATION("dropout", dropout_along(x, p, count, axes));
+}
+
+static wh_status infer_softmax(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    int64_t mask = 0;
+    WH_TRY(wh_axis_mask(1, call->attr, x->rank, &mask));
+    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
+        return wh_fail(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(x->dtype));
+    wh_infer_same(call);
+    call->out[0]->dtype = wh_kind_of(x->dtype) == WH_KIND_FLOAT ? x->dtype : WH_FLOAT32;
+    return WH_OK;
+}
+
+enum { PLAIN, LOG };
+
+static wh_tensor *compose_softmax(const wh_call *call)
+{
+    wh_tensor *x = wh_widen(call->in[0]);
+    if (!x || wh_elements(x) == 0)
+        return wh_cast(x, call->out[0]->dtype);
+    wh_tensor *shifted = WH_MAP(subtract, x, wh_max(x, 1, call->attr, true));
+    wh_tensor *powers = WH_MAP(exp, shifted);
+    wh_tensor *total = wh_sum(powers, 1, call->attr, true);
+    wh_tensor *y = call->variant == LOG ? WH_MAP(subtract, shifted, WH_MAP(log, total))
+                                        : WH_MAP(divide, powers, total);
+    return wh_as_dtype(y, call->out[0]->dtype);
+}
+
+static wh_tensor *softmax_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    (void)arg;
+    wh_tensor *y = wh_widen(call->out[0]);
+    g = wh_widen(g);
+    if (call->variant == LOG)
+        return WH_MAP(subtract, g,
+                      WH_MAP(multiply, WH_MAP(exp, y), wh_sum(g, 1, call->attr, true)));
+    return WH_MAP(multiply, y,
+                  WH_MAP(subtract, g, wh_sum(WH_MAP(multiply, g, y), 1, call->attr, true)));
+}
+
+/* Primitives, so that the tape keeps the result alone and none of the steps. */
+#define SOFTMAX(id, which)                                                                         \
+    WH_PRIMITIVE(id, .inputs = 1, .attrs = 1, .variant = (which), .infer = infer_softmax,          \
+                 .compose = compose_softmax, .grads = WH_0, .saves = {WH_OUT},                     \
+                 .grad = softmax_grad)
+SOFTMAX(softmax, PLAIN);
+SOFTMAX(log_softmax, LOG);
+
+wh_tensor *wh_softmax(wh_tensor *x, int64_t axis)
+{
+    WH_OPERATION("softmax", WH_APPLY(softmax, WH_IN(x), WH_ATTR(axis)));
+}
+
+wh_tensor *wh_log_softmax(wh_tensor *x, int64_t axis)
+{
+    WH_OPERATION("log_softmax", WH_APPLY(log_softmax, WH_IN(x), WH_ATTR(axis)));
+}

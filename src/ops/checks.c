@@ -1,0 +1,41 @@
+/* Argument checks that several families share. */
+#include "ops/ops.h"
+
+wh_status wh_need_index(const wh_tensor *index, int rank, const char *name)
+{
+    WH_TRY(wh_need_dense(index, name));
+    if (!wh_is_index_dtype(index->dtype))
+        return wh_fail(WH_ERR_TYPE, "%s must be int32 or int64, not %s", name,
+                       wh_dtype_name(index->dtype));
+    if (rank != WH_ANY && index->rank != rank)
+        return wh_fail(WH_ERR_VALUE, "%s must be %d-D, but has shape %s", name, rank,
+                       WH_SHAPE(index));
+    return WH_OK;
+}
+
+wh_status wh_need_same_dtype(const wh_tensor *x, const char *x_name, const wh_tensor *y,
+                             const char *y_name)
+{
+    if (!x || !y)
+        return wh_failure();
+    if (x->dtype != y->dtype)
+        return wh_fail(WH_ERR_TYPE, "%s is %s but %s is %s; cast one of them", x_name,
+                       wh_dtype_name(x->dtype), y_name, wh_dtype_name(y->dtype));
+    return WH_OK;
+}
+
+wh_status wh_need_one_element(const wh_tensor *x, const char *name)
+{
+    WH_TRY(wh_need_dense(x, name));
+    if (wh_elements(x) != 1)
+        return wh_fail(WH_ERR_VALUE, "%s must hold one element, but has shape %s", name,
+                       WH_SHAPE(x));
+    return WH_OK;
+}
+
+wh_status wh_need_list(int count, const void *items, const char *name)
+{
+    if (count < 0 || (count > 0 && !items))
+        return wh_fail(WH_ERR_VALUE, "%s is not a list of %d items", name, count);
+    return WH_OK;
+}

@@ -1,0 +1,201 @@
+/* Making tensors, and moving data in and out of them. */
+#include "engine/inplace.h"
+#include "engine/launch.h"
+#include "ops/sparse.h"
+
+#include <math.h>
+
+/* Copies between `x` and the caller's packed memory. */
+static wh_status transfer(wh_tensor *x, void *data, bool inward)
+{
+    if (wh_elements(x) == 0)
+        return WH_OK;
+    if (!data)
+        return wh_fail(WH_ERR_VALUE, "data is NULL");
+    wh_storage storage = {.data = data};
+    wh_tensor outside = {.storage = &storage};
+    wh_tensor_set_shape(&outside, x->dtype, x->rank, x->shape);
+    wh_tensor_pack_strides(&outside);
+    return inward ? wh_copy_into(x, &outside) : wh_copy_into(&outside, x);
+}
+
+wh_tensor *wh_from_data(const void *data, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    wh_scope scope = wh_enter("to_tensor");
+    wh_tensor *x = wh_adopt(wh_tensor_new(dtype, rank, shape));
+    return wh_scope_end(scope, x && transfer(x, (void *)data, true) == WH_OK ? x : NULL);
+}
+
+static wh_status to_data(wh_tensor *x, void *data, size_t bytes)
+{
+    WH_TRY(wh_need_data(x, "the tensor"));
+    size_t needed = (size_t)wh_elements(x) * wh_dtype_size(x->dtype);
+    if (bytes != needed)
+        return wh_fail(WH_ERR_VALUE, "the tensor has %zu bytes, not %zu", needed, bytes);
+    return transfer(x, data, false);
+}
+
+wh_status wh_to_data(wh_tensor *x, void *data, size_t bytes)
+{
+    WH_PROCEDURE("to_data", to_data(x, data, bytes));
+}
+
+static wh_status read_real(const wh_tensor *x, const char *name, double *value)
+{
+    WH_TRY(wh_need_data(x, name));
+    WH_TRY(wh_need_one_element(x, name));
+    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
+        return wh_fail(WH_ERR_TYPE, "%s must be real, not %s", name, wh_dtype_name(x->dtype));
+    if (!value)
+        return wh_fail(WH_ERR_VALUE, "value is NULL");
+    *value = wh_first_double(x);
+    return WH_OK;
+}
+
+wh_status wh_item(wh_tensor *x, double *value)
+{
+    WH_PROCEDURE("item", read_real(x, "the tensor", value));
+}
+
+static wh_tensor *number(wh_dtype dtype, const void *value)
+{
+    wh_tensor *x = wh_tensor_new(dtype, 0, NULL);
+    if (x) {
+        memcpy(x->storage->data, value, wh_dtype_size(dtype));
+        x->flags = WH_IS_NUMBER;
+    }
+    return wh_adopt(x);
+}
+
+wh_tensor *wh_scalar(double value)
+{
+    return number(WH_FLOAT64, &value);
+}
+
+wh_tensor *wh_scalar_int(int64_t value)
+{
+    return number(WH_INT64, &value);
+}
+
+wh_tensor *wh_scalar_bool(bool value)
+{
+    return number(WH_BOOL, &(uint8_t){value});
+}
+
+wh_tensor *wh_scalar_complex(double real, double imag)
+{
+    return number(WH_COMPLEX128, (double[]){real, imag});
+}
+
+static wh_dtype or_else(wh_dtype dtype, wh_dtype fallback)
+{
+    return dtype == WH_AUTO ? fallback : dtype;
+}
+
+static wh_tensor *fill_value(wh_tensor *value, wh_dtype dtype)
+{
+    if (wh_need_one_element(value, "the fill value"))
+        return NULL;
+    return wh_as_dtype(value->rank ? wh_reshape(value, 0, NULL) : value, dtype);
+}
+
+static wh_tensor *full(wh_tensor *value, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    return wh_check_shape(rank, shape)
+               ? NULL
+               : wh_expand(fill_value(value, or_else(dtype, WH_FLOAT32)), rank, shape);
+}
+
+wh_tensor *wh_full(wh_tensor *value, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    WH_OPERATION("full", full(value, dtype, rank, shape));
+}
+
+wh_tensor *wh_zeros(wh_dtype dtype, int rank, const int64_t *shape)
+{
+    WH_OPERATION("zeros", full(wh_scalar_int(0), dtype, rank, shape));
+}
+
+static wh_tensor *full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
+{
+    x = wh_coalesced(x);
+    value = x ? fill_value(value, or_else(dtype, x->dtype)) : NULL;
+    return wh_restored(x, wh_clone(wh_broadcast_like(value, wh_stored(x))));
+}
+
+wh_tensor *wh_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
+{
+    WH_OPERATION("full_like", full_like(x, value, dtype));
+}
+
+/* The pattern stays, so the source must store nothing outside it. */
+static wh_status assign_sparse(wh_tensor *x, wh_tensor *source)
+{
+    WH_TRY(wh_need_sparse(source, "the value"));
+    const wh_pattern *own = x->structure->pattern;
+    const wh_pattern *given = source->structure->pattern;
+    if (!own || !given || !wh_same_shape(x, source) || !wh_same_pattern(own, given))
+        return wh_fail(WH_ERR_VALUE,
+                       "a sparse value must have the very entries of x, of shape %s; use mask_as "
+                       "to give it those",
+                       WH_SHAPE(x));
+    return wh_write_back(x->values, wh_as_dtype(source->values, x->dtype));
+}
+
+static wh_status assign(wh_tensor *x, wh_tensor *source)
+{
+    if (x && wh_is_sparse(x))
+        return assign_sparse(x, source);
+    WH_TRY(wh_need_dense(x, "x"));
+    WH_TRY(wh_need_dense(source, "the value"));
+    return wh_write_back(x, wh_broadcast_like(wh_as_dtype(source, x->dtype), x));
+}
+
+wh_status wh_assign(wh_tensor *x, wh_tensor *source)
+{
+    WH_PROCEDURE("assign", assign(x, source));
+}
+
+static bool are_integers(wh_tensor *const *bounds)
+{
+    return bounds[0]->dtype <= WH_INT64 && bounds[1]->dtype <= WH_INT64 &&
+           bounds[2]->dtype <= WH_INT64;
+}
+
+/* The operands are start, step and end. */
+static wh_status infer_arange(wh_call *call)
+{
+    static const char *const names[] = {"start", "step", "end"};
+    WH_TRY(wh_check_dtype(call->attr[0]));
+    int64_t count = WH_UNKNOWN;
+    wh_tensor_set_shape(call->out[0], (wh_dtype)call->attr[0], 1, &count);
+    double v[3];
+    for (int i = 0; i < 3; i++) {
+        if (call->in[i]->identity)
+            return wh_need_one_element(call->in[i], names[i]);
+        WH_TRY(read_real(call->in[i], names[i], &v[i]));
+    }
+    double steps = ceil((v[2] - v[0]) / v[1]);
+    if (v[1] == 0 || !(steps < 0x1p59))
+        return wh_fail(WH_ERR_VALUE, "cannot count from start %g to end %g by step %g", v[0], v[2],
+                       v[1]);
+    count = steps > 0 ? (int64_t)steps : 0;
+    if (are_integers(call->in)) {
+        __extension__ __int128 span =
+            (__int128)wh_first_int(call->in[2]) - wh_first_int(call->in[0]);
+        int64_t step = wh_first_int(call->in[1]);
+        count =
+            span != 0 && (span > 0) == (step > 0) ? (int64_t)(span / step + (span % step != 0)) : 0;
+    }
+    call->out[0]->shape[0] = count;
+    return WH_OK;
+}
+
+WH_PRIMITIVE(arange, .inputs = 3, .attrs = 1, .infer = infer_arange, .kernel = WH_KERNEL_arange);
+
+wh_tensor *wh_arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype dtype)
+{
+    bool integers = start && end && step && are_integers((wh_tensor *[]){start, end, step});
+    WH_OPERATION("arange", WH_APPLY(arange, WH_IN(start, step, end),
+                                    WH_ATTR(or_else(dtype, integers ? WH_INT64 : WH_FLOAT32))));
+}

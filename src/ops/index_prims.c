@@ -1,0 +1,122 @@
+/* Gather and scatter, the two primitives behind every operation that takes an index tensor. */
+#include "engine/inplace.h"
+#include "ops/ops.h"
+
+#define ATTRS_OF(at) WH_ATTR((at).axis, (at).along, (at).wrap)
+
+static wh_addressing addressing_of(const wh_call *call)
+{
+    return (wh_addressing){call->attr[WH_ATTR_AXIS], call->attr[WH_ATTR_ALONG],
+                           call->attr[WH_ATTR_WRAP]};
+}
+
+/* Sets the shape of what the index addresses in operand 0. */
+static wh_status infer_addressed(const wh_call *call, wh_tensor *out)
+{
+    const wh_tensor *x = call->in[0];
+    const wh_tensor *index = call->in[1];
+    wh_addressing at = addressing_of(call);
+    WH_TRY(wh_need_index(index, at.along ? x->rank : WH_ANY, "index"));
+    if (at.axis < 0 || at.axis >= x->rank)
+        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", at.axis,
+                       WH_SHAPE(x));
+    if (at.along) {
+        for (int d = 0; d < x->rank; d++)
+            if (d != at.axis && !wh_may_equal(x->shape[d], index->shape[d]))
+                return wh_fail(WH_ERR_VALUE,
+                               "index of shape %s and x of shape %s differ on axis %d",
+                               WH_SHAPE(index), WH_SHAPE(x), d);
+        wh_tensor_set_shape(out, x->dtype, index->rank, index->shape);
+        return WH_OK;
+    }
+    WH_TRY(wh_check_rank(x->rank - 1 + index->rank));
+    wh_tensor_set_shape(out, x->dtype, (int)at.axis, x->shape);
+    for (int d = 0; d < index->rank; d++)
+        out->shape[out->rank++] = index->shape[d];
+    for (int64_t d = at.axis + 1; d < x->rank; d++)
+        out->shape[out->rank++] = x->shape[d];
+    return WH_OK;
+}
+
+static wh_status infer_gather(wh_call *call)
+{
+    return infer_addressed(call, call->out[0]);
+}
+
+static wh_tensor *gather_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_put(wh_zeros_view(call->in[arg], g->dtype), call->in[1], g, addressing_of(call),
+                  WH_SUM);
+}
+
+WH_PRIMITIVE(gather, .inputs = 2, .attrs = WH_INDEX_ATTRS, .infer = infer_gather,
+             .kernel = WH_KERNEL_gather, .grads = WH_0, .saves = {WH_1}, .grad = gather_grad);
+
+wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
+{
+    return WH_APPLY(gather, WH_IN(x, index), ATTRS_OF(at));
+}
+
+static wh_status infer_last_writes(wh_call *call)
+{
+    WH_TRY(infer_addressed(call, call->out[0]));
+    wh_tensor_set_shape(call->out[0], WH_BOOL, call->in[1]->rank, call->in[1]->shape);
+    return WH_OK;
+}
+
+WH_PRIMITIVE(last_writes, .inputs = 2, .attrs = WH_INDEX_ATTRS, .outlines = WH_0,
+             .infer = infer_last_writes, .kernel = WH_KERNEL_last_writes);
+
+static wh_status infer_scatter(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    const wh_tensor *source = call->in[2];
+    wh_tensor addressed = {0};
+    WH_TRY(infer_addressed(call, &addressed));
+    WH_TRY(wh_need_same_dtype(x, "x", source, "the update"));
+    if (source->rank > 0 && (source->rank != addressed.rank ||
+                             !wh_shapes_may_equal(source->rank, source->shape, addressed.shape)))
+        return wh_fail(WH_ERR_VALUE, "the update has shape %s, but the index addresses shape %s",
+                       WH_SHAPE(source), WH_SHAPE(&addressed));
+    return wh_infer_same(call);
+}
+
+/* Of the writes to one place the last wins, and it alone gets the gradient. */
+static wh_tensor *replace_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *index = call->in[1];
+    wh_addressing at = addressing_of(call);
+    if (arg == 0)
+        return wh_put(g, index, wh_as_dtype(wh_scalar_int(0), g->dtype), at, WH_REPLACE);
+    wh_tensor *last = WH_APPLY(last_writes, WH_IN(g, index), ATTRS_OF(at));
+    int64_t trailing = at.along ? 0 : g->rank - at.axis - 1;
+    last = wh_insert_axes(last, (((int64_t)1 << trailing) - 1) << index->rank);
+    return WH_MAP(where, last, wh_take(g, index, at), wh_scalar_int(0));
+}
+
+static wh_tensor *add_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return arg == 0 ? g : wh_take(g, call->in[1], addressing_of(call));
+}
+
+#define SCATTER(id, how, ...)                                                                      \
+    WH_PRIMITIVE(id, .inputs = 3, .attrs = WH_INDEX_ATTRS, .uniform = WH_0 | WH_2, .reuses = WH_0, \
+                 .infer = infer_scatter, .kernel = WH_KERNEL_scatter, .variant = (how),            \
+                 .grads = WH_0 | WH_2, __VA_ARGS__)
+SCATTER(scatter, WH_REPLACE, .saves = {WH_1, 0, WH_1}, .grad = replace_grad);
+SCATTER(scatter_add, WH_SUM, .widened = WH_0 | WH_2, .saves = {0, 0, WH_1}, .grad = add_grad);
+
+static const wh_prim *const scatters[] = {
+    [WH_SUM] = &wh_prim_scatter_add, [WH_REPLACE] = &wh_prim_scatter};
+
+wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
+                  wh_combiner how)
+{
+    return wh_apply(&(wh_op){scatters[how], WH_IN(base, index, source), ATTRS_OF(at)});
+}
+
+wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
+                          wh_combiner how)
+{
+    return wh_apply_in_place(&(wh_op){scatters[how], WH_IN(base, index, source), ATTRS_OF(at)});
+}

@@ -1,0 +1,92 @@
+/* What the families of operations offer each other. Every function here must be called inside a
+ * scope, returns a tensor that belongs to it, and passes a NULL operand on. */
+#ifndef WH_OPS_OPS_H
+#define WH_OPS_OPS_H
+
+#include "engine/primitive.h"
+#include "wherry/wherry.h"
+
+/* Elementwise primitives mix any dtypes; only their public forms are stricter. */
+extern const wh_prim wh_prim_add, wh_prim_subtract, wh_prim_multiply, wh_prim_divide, wh_prim_pow,
+    wh_prim_floor_divide, wh_prim_remainder, wh_prim_maximum, wh_prim_minimum, wh_prim_equal,
+    wh_prim_not_equal, wh_prim_less_than, wh_prim_less_equal, wh_prim_greater_than,
+    wh_prim_greater_equal, wh_prim_logical_not, wh_prim_logical_and, wh_prim_logical_or,
+    wh_prim_logical_xor, wh_prim_bitwise_not, wh_prim_bitwise_and, wh_prim_bitwise_or,
+    wh_prim_bitwise_xor, wh_prim_where, wh_prim_where_positive, wh_prim_keep_scaled, wh_prim_clip,
+    wh_prim_relu, wh_prim_leaky_relu, wh_prim_sigmoid, wh_prim_cast, wh_prim_neg, wh_prim_abs,
+    wh_prim_sign, wh_prim_square, wh_prim_sqrt, wh_prim_rsqrt, wh_prim_exp, wh_prim_expm1,
+    wh_prim_log, wh_prim_log1p, wh_prim_sin, wh_prim_cos, wh_prim_tan, wh_prim_asin, wh_prim_atan,
+    wh_prim_sinh, wh_prim_cosh, wh_prim_tanh, wh_prim_asinh, wh_prim_atanh, wh_prim_floor,
+    wh_prim_ceil, wh_prim_conj, wh_prim_imag, wh_prim_isnan, wh_prim_isinf, wh_prim_isfinite;
+#define WH_MAP(id, ...) WH_APPLY(id, WH_IN(__VA_ARGS__), WH_NO_ATTR)
+
+/* The dtype that the operands promote to. A 0-D tensor counts only if it is of a higher kind
+ * than those with axes, and a number only if it is higher than both. */
+wh_dtype wh_common_dtype(int count, wh_tensor *const *operands);
+
+/* The shape rules' part that broadcasts all the operands into output 0. */
+wh_status wh_infer_broadcast(wh_call *call);
+
+/* The gradient rule that leaves summing and casting to the tape. */
+wh_tensor *wh_pass_grad(const wh_call *call, wh_tensor *g, int arg);
+
+/* These return `x` itself where there is nothing to do. */
+wh_tensor *wh_as_dtype(wh_tensor *x, wh_dtype dtype);
+wh_tensor *wh_conjugate(wh_tensor *x);
+wh_tensor *wh_widen(wh_tensor *x); /* to a floating compute dtype */
+
+/* Views with zero strides, which must never reach a user. */
+wh_tensor *wh_broadcast(wh_tensor *x, int rank, const int64_t *shape);
+wh_tensor *wh_broadcast_like(wh_tensor *x, wh_tensor *like);
+wh_tensor *wh_zeros_view(wh_tensor *like, wh_dtype dtype);
+
+/* Whether `x` broadcasts to `shape` without changing it, or may. */
+bool wh_broadcasts_to(const wh_tensor *x, int rank, const int64_t *shape);
+
+/* `x` with its first `keep` axes, then the other axes of `like`. */
+wh_tensor *wh_reshape_like(wh_tensor *x, wh_tensor *like, int keep);
+
+/* Drop, or insert, the axes of size 1 whose bits are set. */
+wh_tensor *wh_drop_axes(wh_tensor *x, int64_t mask);
+wh_tensor *wh_insert_axes(wh_tensor *x, int64_t mask);
+wh_tensor *wh_without_leading_ones(wh_tensor *x);
+
+/* Views with one axis moved, with the last two swapped, and of part of one axis. */
+wh_tensor *wh_move_axis(wh_tensor *x, int from, int to);
+wh_tensor *wh_matrix_transpose(wh_tensor *x);
+wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop);
+
+/* Gives a view's output the memory of operand 0, `offset` elements in. */
+void wh_share_storage(const wh_call *call, int64_t offset);
+
+/* Sums `x` over the axes that broadcasting would add to `like`. */
+wh_tensor *wh_sum_like(wh_tensor *x, wh_tensor *like);
+
+/* The product of the sizes of the axes in `mask`, as a 0-D int64 tensor. */
+wh_tensor *wh_count_of(wh_tensor *x, int64_t mask);
+
+/* How an index tensor addresses an axis; see WH_ATTR_AXIS. */
+typedef struct {
+    int64_t axis;
+    bool along, wrap;
+} wh_addressing;
+
+wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
+
+/* `base` with `source`, which is 0-D or has the shape that wh_take would give, combined in. */
+wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
+                  wh_combiner how);
+wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
+                          wh_combiner how);
+
+/* Refuses all but a dense int32 or int64 tensor, of `rank` axes unless that is WH_ANY. */
+wh_status wh_need_index(const wh_tensor *index, int rank, const char *name);
+wh_status wh_need_same_dtype(const wh_tensor *x, const char *x_name, const wh_tensor *y,
+                             const char *y_name);
+wh_status wh_need_one_element(const wh_tensor *x, const char *name);
+wh_status wh_need_list(int count, const void *items, const char *name);
+
+/* True with probability 1 - p, in the shape of `like`. */
+wh_tensor *wh_random_keep(wh_tensor *like, double p);
+
+#endif

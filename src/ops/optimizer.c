@@ -1,0 +1,157 @@
+/* Optimizer steps. A sparse parameter is updated in its stored values. */
+#include "engine/inplace.h"
+#include "engine/launch.h"
+#include "ops/sparse.h"
+
+/* Brings `*grad` to the shape of the parameter's values. */
+static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate)
+{
+    WH_TRY(wh_need_same_dtype(parameter, "the parameter", *grad, "its gradient"));
+    WH_TRY(wh_need_one_element(rate, "the learning rate"));
+    if (wh_kind_of(parameter->dtype) < WH_KIND_FLOAT)
+        return wh_fail(WH_ERR_TYPE, "a parameter must have a floating dtype, not %s",
+                       wh_dtype_name(parameter->dtype));
+    if (parameter->rank != (*grad)->rank ||
+        !wh_shapes_may_equal(parameter->rank, parameter->shape, (*grad)->shape))
+        return wh_fail(WH_ERR_VALUE, "the parameter has shape %s but its gradient has shape %s",
+                       WH_SHAPE(parameter), WH_SHAPE(*grad));
+    *grad =
+        wh_is_sparse(parameter) ? wh_values_at(*grad, parameter->structure) : wh_to_dense(*grad);
+    return *grad ? WH_OK : wh_failure();
+}
+
+static wh_status sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
+                          double weight_decay)
+{
+    WH_TRY(align(parameter, &grad, rate));
+    wh_tensor *values = wh_stored(parameter);
+    grad = wh_widen(grad);
+    if (weight_decay != 0)
+        grad = WH_MAP(add, grad, WH_MAP(multiply, wh_widen(values), wh_scalar(weight_decay)));
+    rate = wh_as_dtype(wh_reshape(rate, 0, NULL), wh_real_dtype(wh_compute_dtype(values->dtype)));
+    const wh_op *descend = WH_OP(subtract, WH_IN(values, WH_MAP(multiply, grad, rate)), WH_NO_ATTR);
+    if (values->dtype == wh_compute_dtype(values->dtype))
+        return wh_apply_in_place(descend);
+    return wh_write_back(values, wh_as_dtype(wh_apply(descend), values->dtype));
+}
+
+wh_status wh_sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate, double weight_decay)
+{
+    wh_scope scope = wh_enter("SGD");
+    bool recording = wh_set_grad_enabled(false);
+    wh_status status = sgd_step(parameter, grad, rate, weight_decay);
+    wh_set_grad_enabled(recording);
+    return wh_leave(scope, status);
+}
+
+enum { PARAMETER, MOMENT1, MOMENT2, STEPS, GRAD, RATE, BETA1, BETA2, EPSILON, DECAY, OPERANDS };
+
+static wh_status infer_adam(wh_call *call)
+{
+    wh_tensor *const *in = call->in;
+    const wh_tensor *p = in[PARAMETER];
+    bool fits = wh_kind_of(p->dtype) >= WH_KIND_FLOAT && in[STEPS]->dtype == WH_INT64 &&
+                in[STEPS]->rank == 0;
+    for (int i = MOMENT1; i <= GRAD; i++)
+        if (i != STEPS)
+            fits &= in[i]->dtype == (i == GRAD ? p->dtype : wh_compute_dtype(p->dtype)) &&
+                    in[i]->rank == p->rank &&
+                    wh_shapes_may_equal(p->rank, p->shape, in[i]->shape) &&
+                    (i == GRAD || !in[i]->storage || wh_is_packed(in[i]));
+    if (!fits)
+        return wh_fail(WH_ERR_VALUE, "the state does not belong to a %s parameter of shape %s",
+                       wh_dtype_name(p->dtype), WH_SHAPE(p));
+    for (int i = RATE; i < OPERANDS; i++)
+        WH_TRY(wh_need_one_element(in[i], "a setting"));
+    return WH_OK;
+}
+
+/* The kernel works on a packed copy of a parameter that is strided or has 16 bits. */
+static wh_status run_adam(const wh_call *call)
+{
+    wh_tensor *p = call->in[PARAMETER];
+    wh_dtype compute = wh_compute_dtype(p->dtype);
+    wh_tensor *in[OPERANDS];
+    memcpy(in, call->in, sizeof in);
+    in[PARAMETER] =
+        p->dtype == compute && wh_is_packed(p) ? wh_retain(p) : wh_converted(p, compute);
+    wh_status status =
+        in[PARAMETER] ? wh_launch(WH_KERNEL_adam,
+                                  &(wh_call){.in = in, .in_count = OPERANDS, .attr = call->attr})
+                      : wh_failure();
+    if (status == WH_OK && in[PARAMETER] != p) {
+        wh_tensor *narrow = wh_converted(in[PARAMETER], p->dtype);
+        status = narrow ? wh_copy_into(p, narrow) : wh_failure();
+        wh_release(narrow);
+    }
+    wh_release(in[PARAMETER]);
+    return status;
+}
+
+WH_PRIMITIVE(adam, .inputs = OPERANDS, .attrs = 1, .strided = WH_0, .widened = WH_4,
+             .writes = WH_0 | WH_1 | WH_2 | WH_3, .infer = infer_adam, .run = run_adam);
+
+static wh_tensor *new_zeros(wh_dtype dtype, int rank, const int64_t *shape)
+{
+    wh_tensor *x = wh_tensor_new(dtype, rank, shape);
+    if (x)
+        memset(wh_data(x), 0, (size_t)wh_elements(x) * wh_dtype_size(dtype));
+    return x;
+}
+
+static wh_status adam_init(const wh_tensor *values, wh_adam_state *state)
+{
+    WH_TRY(wh_need_data(values, "the parameter"));
+    if (!state)
+        return wh_fail(WH_ERR_VALUE, "state is NULL");
+    wh_dtype dtype = wh_compute_dtype(values->dtype);
+    wh_adam_state made = {new_zeros(dtype, values->rank, values->shape),
+                          new_zeros(dtype, values->rank, values->shape),
+                          new_zeros(WH_INT64, 0, NULL)};
+    if (made.moment1 && made.moment2 && made.steps) {
+        *state = made;
+        return WH_OK;
+    }
+    wh_release(made.moment1);
+    wh_release(made.moment2);
+    wh_release(made.steps);
+    return wh_failure();
+}
+
+wh_status wh_adam_init(wh_tensor *parameter, wh_adam_state *state)
+{
+    WH_PROCEDURE("Adam", adam_init(wh_stored(parameter), state));
+}
+
+static wh_status adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
+                           const wh_adam_state *s, const wh_adam_options *o)
+{
+    if (!s || !o)
+        return wh_fail(WH_ERR_VALUE, "state or options is NULL");
+    if (!(o->beta1 >= 0 && o->beta1 < 1 && o->beta2 >= 0 && o->beta2 < 1 && o->epsilon >= 0))
+        return wh_fail(WH_ERR_VALUE,
+                       "beta1 (%g) and beta2 (%g) must be in [0, 1), and epsilon (%g) not negative",
+                       o->beta1, o->beta2, o->epsilon);
+    WH_TRY(align(parameter, &grad, rate));
+    wh_tensor *in[] = {wh_stored(parameter),
+                       s->moment1,
+                       s->moment2,
+                       s->steps,
+                       grad,
+                       rate,
+                       wh_scalar(o->beta1),
+                       wh_scalar(o->beta2),
+                       wh_scalar(o->epsilon),
+                       wh_scalar(o->weight_decay)};
+    return wh_apply_all(WH_OP(adam, in, OPERANDS, WH_ATTR(o->decoupled)), NULL);
+}
+
+wh_status wh_adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
+                       const wh_adam_state *state, const wh_adam_options *options)
+{
+    wh_scope scope = wh_enter("Adam");
+    bool recording = wh_set_grad_enabled(false);
+    wh_status status = adam_step(parameter, grad, rate, state, options);
+    wh_set_grad_enabled(recording);
+    return wh_leave(scope, status);
+}

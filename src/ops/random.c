@@ -1,0 +1,89 @@
+/* Random tensors. Each primitive takes a tensor for its shape and two numbers. */
+#include "ops/ops.h"
+
+#include <math.h>
+
+static wh_status check_integer_range(int64_t low, int64_t high, wh_dtype dtype)
+{
+    static const int64_t least[] = {0, 0, INT8_MIN, INT16_MIN, INT32_MIN};
+    static const int64_t most[] = {1, UINT8_MAX, INT8_MAX, INT16_MAX, INT32_MAX};
+    if (low >= high)
+        return wh_fail(WH_ERR_VALUE, "low (%" PRId64 ") must be below high (%" PRId64 ")", low,
+                       high);
+    if (dtype < WH_INT64 && (low < least[dtype] || high - 1 > most[dtype]))
+        return wh_fail(WH_ERR_VALUE,
+                       "the range from low %" PRId64 " to high %" PRId64 " does not fit %s", low,
+                       high, wh_dtype_name(dtype));
+    return WH_OK;
+}
+
+static wh_status infer_random(wh_call *call)
+{
+    WH_TRY(wh_check_dtype(call->attr[0]));
+    wh_dtype dtype = (wh_dtype)call->attr[0];
+    wh_infer_same(call);
+    call->out[0]->dtype = dtype;
+    for (int i = 1; i <= 2; i++) {
+        WH_TRY(wh_need_data(call->in[i], "a parameter"));
+        if (call->in[i]->rank > 0 ||
+            call->in[i]->dtype != (call->variant == WH_INTEGERS ? WH_INT64 : WH_FLOAT64))
+            return wh_fail(WH_ERR_TYPE,
+                           "a parameter of the distribution is not a number of its kind");
+    }
+    double a = wh_first_double(call->in[1]);
+    double b = wh_first_double(call->in[2]);
+    if (call->variant == WH_INTEGERS)
+        return check_integer_range(wh_first_int(call->in[1]), wh_first_int(call->in[2]), dtype);
+    if (call->variant == WH_KEEP ? dtype != WH_BOOL : wh_kind_of(dtype) != WH_KIND_FLOAT)
+        return wh_fail(WH_ERR_TYPE, "dtype must be a real floating type, not %s",
+                       wh_dtype_name(dtype));
+    if (call->variant == WH_UNIFORM && !(a <= b && isfinite(b - a)))
+        return wh_fail(WH_ERR_VALUE, "min (%g) and max (%g) must be finite and in order", a, b);
+    if (call->variant == WH_NORMAL && !(b >= 0))
+        return wh_fail(WH_ERR_VALUE, "std must not be negative, but is %g", b);
+    if (call->variant == WH_KEEP && !(a >= 0 && a <= 1))
+        return wh_fail(WH_ERR_VALUE, "p must be from 0 to 1, not %g", a);
+    return WH_OK;
+}
+
+#define DISTRIBUTION(id, which)                                                                    \
+    WH_PRIMITIVE(id, .inputs = 3, .attrs = 1, .outlines = WH_0, .random = true,                    \
+                 .infer = infer_random, .kernel = WH_KERNEL_random, .variant = (which))
+DISTRIBUTION(random_uniform, WH_UNIFORM);
+DISTRIBUTION(random_normal, WH_NORMAL);
+DISTRIBUTION(random_integers, WH_INTEGERS);
+DISTRIBUTION(random_keep, WH_KEEP);
+
+static wh_tensor *draw(const wh_prim *prim, wh_tensor *a, wh_tensor *b, wh_dtype dtype, int rank,
+                       const int64_t *shape)
+{
+    if (wh_check_shape(rank, shape))
+        return NULL;
+    if (dtype == WH_AUTO)
+        dtype = prim->variant == WH_INTEGERS ? WH_INT64 : WH_FLOAT32;
+    return wh_apply(&(wh_op){prim, WH_IN(wh_broadcast(a, rank, shape), a, b), WH_ATTR(dtype)});
+}
+
+wh_tensor *wh_uniform(double low, double high, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    WH_OPERATION("uniform", draw(&wh_prim_random_uniform, wh_scalar(low), wh_scalar(high), dtype,
+                                 rank, shape));
+}
+
+wh_tensor *wh_normal(double mean, double std, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    WH_OPERATION("normal",
+                 draw(&wh_prim_random_normal, wh_scalar(mean), wh_scalar(std), dtype, rank, shape));
+}
+
+wh_tensor *wh_randint(int64_t low, int64_t high, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    WH_OPERATION("randint", draw(&wh_prim_random_integers, wh_scalar_int(low), wh_scalar_int(high),
+                                 dtype, rank, shape));
+}
+
+wh_tensor *wh_random_keep(wh_tensor *like, double p)
+{
+    wh_tensor *probability = wh_scalar(p);
+    return WH_APPLY(random_keep, WH_IN(like, probability, probability), WH_ATTR(WH_BOOL));
+}

@@ -1,0 +1,47 @@
+/* The steps that sparse operations are made of: one on patterns, which has no gradient, and one
+ * on dense values. The rules of ops.h hold here too. */
+#ifndef WH_OPS_SPARSE_H
+#define WH_OPS_SPARSE_H
+
+#include "core/pattern.h"
+#include "ops/ops.h"
+
+/* These three pass a dense tensor through, so that one expression serves every layout. */
+wh_tensor *wh_coalesced(wh_tensor *x);
+wh_tensor *wh_stored(wh_tensor *x);
+wh_tensor *wh_restored(wh_tensor *x, wh_tensor *values);
+
+/* A sparse tensor with the layout and index dtype of `like`. */
+wh_tensor *wh_assemble(wh_tensor *structure, wh_tensor *values, const wh_tensor *like);
+
+/* Sparse `x` with `rank` sparse axes. */
+wh_tensor *wh_with_sparse_rank(wh_tensor *x, int rank);
+
+/* The pattern steps. */
+extern const wh_prim wh_prim_pattern_coo, wh_prim_pattern_csr, wh_prim_pattern_nonzero,
+    wh_prim_pattern_coalesce, wh_prim_pattern_rerank, wh_prim_pattern_indices,
+    wh_prim_pattern_crows, wh_prim_pattern_cols;
+
+/* Makes output 0 of a shape rule a pattern. */
+void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64_t entries,
+                      bool coalesced);
+
+/* Refuses values that do not have one row for each entry. */
+wh_status wh_check_entries(const wh_tensor *values, const wh_tensor *structure);
+
+/* The coalesced form of a pattern, and if `first` is given an entry for each of its positions. */
+wh_tensor *wh_coalesced_pattern(wh_tensor *structure, wh_tensor **first);
+
+/* The values steps, all linear. wh_project gives each entry of `to` the sum of the values that
+ * `from` stores at its position; the two may differ in sparse rank. */
+wh_tensor *wh_sample(wh_tensor *dense, wh_tensor *structure);
+wh_tensor *wh_densify(wh_tensor *values, wh_tensor *structure);
+wh_tensor *wh_project(wh_tensor *values, wh_tensor *from, wh_tensor *to);
+
+/* The values of `x`, of any layout, at the entries of `structure`. */
+wh_tensor *wh_values_at(wh_tensor *x, wh_tensor *structure);
+
+/* A product of matrices of which at least one is sparse. */
+wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y);
+
+#endif

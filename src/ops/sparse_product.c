@@ -1,0 +1,151 @@
+/* SpMM and SDDMM, each the other's gradient.
+ *
+ * For a pattern of shape [batch..., rows, columns] and values [entries, heads...], a dense
+ * operand has shape [batch..., rows or columns, heads..., width]. */
+#include "ops/sparse.h"
+
+extern const wh_prim wh_prim_spmm, wh_prim_sddmm;
+
+static wh_tensor *spmm(wh_tensor *structure, wh_tensor *values, wh_tensor *dense, bool transposed)
+{
+    return WH_APPLY(spmm, WH_IN(structure, values, dense), WH_ATTR(transposed));
+}
+
+static wh_tensor *sddmm(wh_tensor *structure, wh_tensor *by_row, wh_tensor *by_column)
+{
+    return WH_APPLY(sddmm, WH_IN(structure, by_row, by_column), WH_NO_ATTR);
+}
+
+static bool fits_side(const wh_tensor *structure, const wh_tensor *dense, bool columns)
+{
+    int batch = structure->rank - 2;
+    return batch >= 0 && dense->rank >= structure->rank &&
+           wh_shapes_may_equal(batch, structure->shape, dense->shape) &&
+           wh_may_equal(structure->shape[batch + columns], dense->shape[batch]);
+}
+
+static wh_status infer_spmm(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *values = call->in[1];
+    const wh_tensor *dense = call->in[2];
+    bool transposed = call->attr[0];
+    int batch = structure->rank - 2;
+    WH_TRY(wh_check_entries(values, structure));
+    WH_TRY(wh_need_same_dtype(values, "the sparse operand", dense, "the dense one"));
+    if (!fits_side(structure, dense, !transposed) || dense->rank != batch + values->rank + 1 ||
+        !wh_shapes_may_equal(values->rank - 1, values->shape + 1, dense->shape + batch + 1))
+        return wh_fail(
+            WH_ERR_VALUE,
+            "a sparse matrix of shape %s with values of shape %s cannot multiply shape %s",
+            WH_SHAPE(structure), WH_SHAPE(values), WH_SHAPE(dense));
+    wh_tensor_set_shape(call->out[0], dense->dtype, dense->rank, dense->shape);
+    call->out[0]->shape[batch] = structure->shape[batch + transposed];
+    return WH_OK;
+}
+
+static wh_tensor *spmm_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *structure = call->in[0];
+    bool transposed = call->attr[0];
+    if (arg == 2)
+        return spmm(structure, wh_conjugate(call->in[1]), g, !transposed);
+    wh_tensor *dense = wh_conjugate(call->in[2]);
+    return transposed ? sddmm(structure, dense, g) : sddmm(structure, g, dense);
+}
+
+WH_PRIMITIVE(spmm, .inputs = 3, .attrs = 1, .patterns = WH_0, .widened = WH_1 | WH_2,
+             .infer = infer_spmm, .kernel = WH_KERNEL_spmm, .grads = WH_1 | WH_2,
+             .saves = {0, WH_2, WH_1}, .grad = spmm_grad);
+
+static wh_status infer_sddmm(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *left = call->in[1];
+    const wh_tensor *right = call->in[2];
+    wh_tensor *out = call->out[0];
+    int heads = structure->rank - 1;
+    WH_TRY(wh_need_same_dtype(left, "x", right, "y"));
+    if (!fits_side(structure, left, false) || !fits_side(structure, right, true) ||
+        left->rank != right->rank ||
+        !wh_shapes_may_equal(left->rank - heads, left->shape + heads, right->shape + heads))
+        return wh_fail(WH_ERR_VALUE, "rows of shapes %s and %s do not fit a mask of shape %s",
+                       WH_SHAPE(left), WH_SHAPE(right), WH_SHAPE(structure));
+    wh_tensor_set_shape(out, left->dtype, 1, &structure->entries);
+    for (int d = heads; d < left->rank - 1; d++)
+        out->shape[out->rank++] = left->shape[d];
+    return WH_OK;
+}
+
+static wh_tensor *sddmm_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return spmm(call->in[0], g, wh_conjugate(call->in[3 - arg]), arg == 2);
+}
+
+WH_PRIMITIVE(sddmm, .inputs = 3, .patterns = WH_0, .widened = WH_1 | WH_2, .infer = infer_sddmm,
+             .kernel = WH_KERNEL_sddmm, .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1},
+             .grad = sddmm_grad);
+
+/* The dense operand's batch axes, broadcast to the pattern's. */
+static wh_tensor *with_batch_of(wh_tensor *dense, const wh_tensor *structure)
+{
+    int batch = structure->rank - 2;
+    if (!dense || dense->rank > structure->rank ||
+        (dense->rank == structure->rank &&
+         wh_shapes_may_equal(batch, dense->shape, structure->shape)))
+        return dense;
+    int64_t shape[WH_MAX_RANK];
+    for (int d = 0; d < structure->rank; d++)
+        shape[d] = d < batch ? wh_max64(structure->shape[d], WH_UNKNOWN) : WH_UNKNOWN;
+    return wh_broadcast(dense, structure->rank, shape);
+}
+
+static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
+{
+    x = wh_with_sparse_rank(x, x->rank);
+    if (!x || !dense)
+        return NULL;
+    if (x->rank > 2 || dense->rank == 2)
+        return spmm(x->structure, x->values, with_batch_of(dense, x->structure), transposed);
+
+    /* One matrix for a whole batch: the batch joins the width. */
+    wh_tensor *side_by_side = wh_move_axis(dense, dense->rank - 2, 0);
+    wh_tensor *product = spmm(x->structure, x->values, wh_flatten(side_by_side, 1, -1), transposed);
+    return wh_move_axis(wh_reshape_like(product, side_by_side, 1), 0, dense->rank - 2);
+}
+
+wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y)
+{
+    if (!wh_is_sparse(x))
+        return wh_matrix_transpose(times_dense(y, wh_matrix_transpose(x), true));
+    if (wh_is_sparse(y))
+        return wh_fail_null(WH_ERR_UNSUPPORTED, "x and y are both sparse; make one of them dense");
+    return times_dense(x, y, false);
+}
+
+static wh_tensor *masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    if (wh_need_dense(x, "x") || wh_need_dense(y, "y") || wh_need_sparse(mask, "mask"))
+        return NULL;
+    int rank = mask->rank;
+    if (x->rank < 2 || y->rank < 2 || x->rank > rank || y->rank > rank ||
+        !wh_may_equal(x->shape[x->rank - 1], y->shape[y->rank - 2]) ||
+        !wh_may_equal(x->shape[x->rank - 2], mask->shape[rank - 2]) ||
+        !wh_may_equal(y->shape[y->rank - 1], mask->shape[rank - 1]))
+        return wh_fail_null(WH_ERR_VALUE,
+                            "x of shape %s times y of shape %s does not give the mask's shape %s",
+                            WH_SHAPE(x), WH_SHAPE(y), WH_SHAPE(mask));
+    mask = wh_with_sparse_rank(mask, rank);
+    wh_tensor *structure = mask ? wh_coalesced_pattern(mask->structure, NULL) : NULL;
+    if (!structure)
+        return NULL;
+    return wh_assemble(structure,
+                       sddmm(structure, with_batch_of(x, structure),
+                             with_batch_of(wh_matrix_transpose(y), structure)),
+                       mask);
+}
+
+wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    WH_OPERATION("masked_matmul", masked_matmul(x, y, mask));
+}
