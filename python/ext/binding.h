@@ -1,0 +1,89 @@
+/* The CPython extension. It only converts arguments and results: every check is the library's.
+ * The interpreter's lock is given up inside large kernels alone, so tensors' records, the tape
+ * and programs are always changed under it. */
+#ifndef WH_BINDING_H
+#define WH_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "core/tensor.h"
+#include "wherry/wherry.h"
+
+enum { MAX_ARGUMENTS = 10, MAX_SUBSCRIPTS = 2 * WH_MAX_RANK + 1 };
+
+typedef struct {
+    PyObject_HEAD wh_tensor *tensor;
+} handle;
+
+/* What wherry._C.configure() was given. */
+typedef struct {
+    PyTypeObject *handle_type, *tensor_type;
+    PyObject *dtype_code; /* any spelling of a dtype -> its number */
+    PyObject *operand;    /* a NumPy value or a list -> a tensor or a number */
+    PyObject *exceptions; /* a class for each wh_status */
+} binding_state;
+
+extern binding_state binding;
+
+/* One converted argument. In an operation's signature each is written name:kind, with kind
+ *   t tensor      v tensor or number   o tensor or None    T list of tensors or Nones
+ *   i integer     f float              b truth             l None, an integer or a list of them
+ *   d dtype       s subscript          p path              n text
+ *   O any object */
+typedef struct {
+    union {
+        wh_tensor *tensor;
+        int64_t integer;
+        double real;
+        const char *text;
+        PyObject *object;
+        void *items;
+    };
+    int count;       /* of a list; -1 for None */
+    PyObject *owner; /* keeps what the union points to alive */
+    wh_tensor *made;
+    void *memory;
+} argument;
+
+typedef struct {
+    const char *name;
+    const char *signature;
+    PyObject *(*call)(const argument *a);
+} operation;
+
+/* The tables, each ended by an entry without a name. */
+extern const operation tensor_operations[], runtime_operations[];
+
+int add_operations(PyObject *module, const operation *table);
+
+/* Converts `object` for an operation's parameter; 0 on success. Always call clear_argument. */
+int convert_argument(argument *a, char kind, PyObject *object, const char *operation_name,
+                     const char *parameter);
+void clear_argument(argument *a);
+
+/* These raise the library's error for NULL or a failure. The first takes over the reference. */
+PyObject *tensor_result(wh_tensor *x);
+PyObject *status_result(wh_status status);
+PyObject *raise_error(void);
+
+/* A list of tensors, with None for NULL. Takes over the references. */
+PyObject *tensors_result(wh_status status, int count, wh_tensor **tensors);
+
+/* For the tables. */
+#define TENSOR(i) (a[i].tensor)
+#define INT(i) (a[i].integer)
+#define REAL(i) (a[i].real)
+#define TEXT(i) (a[i].text)
+#define OBJECT(i) (a[i].object)
+#define DTYPE(i) ((wh_dtype)a[i].integer)
+#define LIST(i) (a[i].count < 0 ? 0 : a[i].count), (a[i].items)
+#define DEFINE_CALL(name, signature, result)                                                       \
+    static PyObject *call_##name(const argument *a)                                                \
+    {                                                                                              \
+        (void)a;                                                                                   \
+        return result;                                                                             \
+    }
+#define TABLE_ENTRY(name, signature, result) {#name, signature, call_##name},
+
+#endif

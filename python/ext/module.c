@@ -1,0 +1,186 @@
+/* The module, the type that holds a tensor, and the one function behind every operation. */
+#include "binding.h"
+
+#include "engine/launch.h"
+
+#include <stdio.h>
+
+binding_state binding;
+
+PyObject *raise_error(void)
+{
+    wh_status status = wh_failure();
+    const char *text = wh_error_message();
+    PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+    PyObject *details = message && status == WH_ERR_IO && wh_error_errno()
+                            ? Py_BuildValue("iO", wh_error_errno(), message)
+                            : Py_XNewRef(message);
+    if (details)
+        PyErr_SetObject(PyTuple_GetItem(binding.exceptions, status), details);
+    Py_XDECREF(details);
+    Py_XDECREF(message);
+    wh_error_clear();
+    return NULL;
+}
+
+PyObject *status_result(wh_status status)
+{
+    return status == WH_OK ? Py_NewRef(Py_None) : raise_error();
+}
+
+static PyObject *wrap(PyTypeObject *type, wh_tensor *x)
+{
+    handle *self = (handle *)PyType_GenericAlloc(type, 0);
+    if (self)
+        self->tensor = x;
+    else
+        wh_release(x);
+    return (PyObject *)self;
+}
+
+PyObject *tensor_result(wh_tensor *x)
+{
+    return x ? wrap(binding.tensor_type, x) : raise_error();
+}
+
+PyObject *tensors_result(wh_status status, int count, wh_tensor **tensors)
+{
+    if (status != WH_OK)
+        return raise_error();
+    PyObject *list = PyList_New(count);
+    for (int i = 0; i < count; i++) {
+        PyObject *item = tensors[i] ? tensor_result(tensors[i]) : Py_NewRef(Py_None);
+        if (list && item) {
+            PyList_SetItem(list, i, item);
+        } else {
+            Py_XDECREF(item);
+            Py_CLEAR(list);
+        }
+    }
+    return list;
+}
+
+/* Handle(other) holds the same tensor, which lets Python choose its class. */
+static PyObject *handle_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    (void)keywords;
+    handle *other = NULL;
+    return PyArg_ParseTuple(arguments, "O!", binding.handle_type, &other)
+               ? wrap(type, wh_retain(other->tensor))
+               : NULL;
+}
+
+static void handle_dealloc(PyObject *self)
+{
+    PyTypeObject *type = Py_TYPE(self);
+    wh_release(((handle *)self)->tensor);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+typedef struct {
+    PyMethodDef method;
+    const operation *op;
+    int count;
+    char kinds[MAX_ARGUMENTS];
+    char names[MAX_ARGUMENTS][24];
+} entry;
+
+static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t count)
+{
+    const entry *e = PyCapsule_GetPointer(self, NULL);
+    if (count != e->count || !binding.tensor_type)
+        return PyErr_Format(PyExc_TypeError, "%s takes %d arguments, once the module is configured",
+                            e->op->name, e->count);
+    argument a[MAX_ARGUMENTS];
+    int converted = 0;
+    int problem = 0;
+    for (; converted < count && !problem; converted++)
+        problem = convert_argument(&a[converted], e->kinds[converted], objects[converted],
+                                   e->op->name, e->names[converted]);
+    PyObject *result = problem ? NULL : e->op->call(a);
+    for (int i = 0; i < converted; i++)
+        clear_argument(&a[i]);
+    return result;
+}
+
+static void free_entry(PyObject *capsule)
+{
+    PyMem_Free(PyCapsule_GetPointer(capsule, NULL));
+}
+
+int add_operations(PyObject *module, const operation *table)
+{
+    for (const operation *op = table; op->name; op++) {
+        entry *e = PyMem_Calloc(1, sizeof *e);
+        PyObject *capsule = e ? PyCapsule_New(e, NULL, free_entry) : PyErr_NoMemory();
+        if (!capsule)
+            return -1;
+        e->op = op;
+        e->method =
+            (PyMethodDef){op->name, (PyCFunction)(void (*)(void))dispatch, METH_FASTCALL, NULL};
+        int used = 0;
+        for (const char *rest = op->signature;
+             e->count < MAX_ARGUMENTS &&
+             sscanf(rest, " %23[^:]:%c%n", e->names[e->count], &e->kinds[e->count], &used) == 2;
+             rest += used)
+            e->count++;
+        PyObject *function = PyCFunction_New(&e->method, capsule);
+        Py_DECREF(capsule);
+        int status = PyModule_AddObjectRef(module, op->name, function);
+        Py_XDECREF(function);
+        if (status < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static PyObject *configure(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    binding_state given = binding;
+    if (!PyArg_ParseTuple(arguments, "O!OOO!", &PyType_Type, &given.tensor_type, &given.dtype_code,
+                          &given.operand, &PyTuple_Type, &given.exceptions))
+        return NULL;
+    if (!PyType_IsSubtype(given.tensor_type, binding.handle_type) ||
+        PyTuple_Size(given.exceptions) <= WH_ERR_UNSUPPORTED)
+        return PyErr_Format(
+            PyExc_TypeError,
+            "configure takes a subclass of Handle, and an exception for each status");
+    Py_INCREF(arguments);
+    binding = given;
+    Py_RETURN_NONE;
+}
+
+static void *release_lock(void)
+{
+    return PyEval_SaveThread();
+}
+
+static void take_lock(void *state)
+{
+    PyEval_RestoreThread(state);
+}
+
+PyMODINIT_FUNC PyInit__C(void)
+{
+    static PyMethodDef methods[] = {{"configure", configure, METH_VARARGS, NULL},
+                                    {NULL, NULL, 0, NULL}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wherry._C", .m_size = -1,
+                                     .m_methods = methods};
+    static PyType_Slot slots[] = {
+        {Py_tp_new, handle_new}, {Py_tp_dealloc, handle_dealloc}, {0, NULL}};
+    static PyType_Spec spec = {"wherry._C.Handle", sizeof(handle), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+
+    PyObject *module = PyModule_Create(&definition);
+    binding.handle_type = module ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
+    if (!binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
+        add_operations(module, tensor_operations) < 0 ||
+        add_operations(module, runtime_operations) < 0) {
+        Py_XDECREF(module);
+        return NULL;
+    }
+    wh_set_blocking_hooks(release_lock, take_lock);
+    return module;
+}

@@ -1,0 +1,119 @@
+/* The operations on tensors. python/wherry/_C.pyi gives their types. */
+#include "binding.h"
+
+#define UNARY(X, name) X(name, "x:t", tensor_result(wh_##name(TENSOR(0))))
+#define BINARY(X, name) X(name, "x:v y:v", binary(wh_##name, #name, a))
+#define REDUCTION(X, name)                                                                         \
+    X(name, "x:t axis:l keepdim:b", tensor_result(wh_##name(TENSOR(0), LIST(1), INT(2))))
+
+static PyObject *binary(wh_tensor *(*function)(wh_tensor *, wh_tensor *), const char *name,
+                        const argument *a)
+{
+    if (a[0].made && a[1].made)
+        return PyErr_Format(PyExc_TypeError, "%s: x or y must be a Tensor", name);
+    return tensor_result(function(TENSOR(0), TENSOR(1)));
+}
+
+static PyObject *cross_entropy(const argument *a)
+{
+    wh_cross_entropy_options options = {.weight = TENSOR(2),
+                                        .ignore = true,
+                                        .ignore_index = INT(3),
+                                        .reduction = (wh_reduction)INT(4),
+                                        .soft_label = INT(5),
+                                        .axis = INT(6),
+                                        .probabilities = !INT(7),
+                                        .label_smoothing = REAL(8)};
+    return tensor_result(wh_cross_entropy(TENSOR(0), TENSOR(1), &options));
+}
+
+static PyObject *adam_init(wh_tensor *parameter)
+{
+    wh_adam_state s = {NULL, NULL, NULL};
+    wh_status status = wh_adam_init(parameter, &s);
+    return tensors_result(status, 3, (wh_tensor *[]){s.moment1, s.moment2, s.steps});
+}
+
+static PyObject *adam_step(const argument *a)
+{
+    wh_tensor **state = a[3].items;
+    if (a[3].count != 3)
+        return PyErr_Format(PyExc_ValueError, "Adam: the state must be three tensors");
+    return status_result(wh_adam_step(
+        TENSOR(0), TENSOR(1), TENSOR(2), &(wh_adam_state){state[0], state[1], state[2]},
+        &(wh_adam_options){REAL(4), REAL(5), REAL(6), REAL(7), INT(8)}));
+}
+
+/* clang-format off */
+#define OPERATIONS(X) \
+    UNARY(X, neg) UNARY(X, abs) UNARY(X, sign) UNARY(X, square) UNARY(X, sqrt) UNARY(X, expm1) \
+    UNARY(X, log1p) UNARY(X, sin) UNARY(X, tan) UNARY(X, asin) UNARY(X, atan) UNARY(X, sinh) \
+    UNARY(X, tanh) UNARY(X, asinh) UNARY(X, atanh) UNARY(X, floor) UNARY(X, ceil) \
+    UNARY(X, deg2rad) UNARY(X, rad2deg) UNARY(X, conj) UNARY(X, real) UNARY(X, imag) \
+    UNARY(X, isnan) UNARY(X, isinf) UNARY(X, exp) UNARY(X, log) UNARY(X, cos) UNARY(X, cosh) \
+    UNARY(X, rsqrt) UNARY(X, reciprocal) UNARY(X, sigmoid) UNARY(X, isfinite) \
+    UNARY(X, logical_not) UNARY(X, bitwise_not) UNARY(X, relu) UNARY(X, relu6) \
+    UNARY(X, clone) UNARY(X, detach) UNARY(X, to_csr) UNARY(X, to_dense) UNARY(X, coalesce) \
+    UNARY(X, indices) UNARY(X, crows) UNARY(X, cols) UNARY(X, values) \
+    BINARY(X, add) BINARY(X, subtract) BINARY(X, multiply) BINARY(X, divide) BINARY(X, pow) \
+    BINARY(X, floor_divide) BINARY(X, remainder) BINARY(X, maximum) BINARY(X, minimum) \
+    BINARY(X, equal) BINARY(X, not_equal) BINARY(X, less_than) BINARY(X, less_equal) \
+    BINARY(X, greater_than) BINARY(X, greater_equal) BINARY(X, logical_and) \
+    BINARY(X, logical_or) BINARY(X, logical_xor) BINARY(X, bitwise_and) BINARY(X, bitwise_or) \
+    BINARY(X, bitwise_xor) BINARY(X, matmul) \
+    REDUCTION(X, sum) REDUCTION(X, mean) REDUCTION(X, max) REDUCTION(X, min) \
+    REDUCTION(X, any) REDUCTION(X, all) \
+    X(argmax, "x:t axis:i keepdim:b", tensor_result(wh_argmax(TENSOR(0), INT(1), INT(2)))) \
+    X(argmin, "x:t axis:i keepdim:b", tensor_result(wh_argmin(TENSOR(0), INT(1), INT(2)))) \
+    X(clip, "x:t min:v max:v", tensor_result(wh_clip(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(where, "condition:t x:v y:v", tensor_result(wh_where(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(cast, "x:t dtype:d", tensor_result(wh_cast(TENSOR(0), DTYPE(1)))) \
+    X(assign, "x:t value:v", status_result(wh_assign(TENSOR(0), TENSOR(1)))) \
+    \
+    X(full, "fill_value:v dtype:d shape:l", tensor_result(wh_full(TENSOR(0), DTYPE(1), LIST(2)))) \
+    X(full_like, "x:t fill_value:v dtype:d", tensor_result(wh_full_like(TENSOR(0), TENSOR(1), DTYPE(2)))) \
+    X(arange, "start:v end:v step:v dtype:d", tensor_result(wh_arange(TENSOR(0), TENSOR(1), TENSOR(2), DTYPE(3)))) \
+    X(uniform, "min:f max:f dtype:d shape:l", tensor_result(wh_uniform(REAL(0), REAL(1), DTYPE(2), LIST(3)))) \
+    X(normal, "mean:f std:f dtype:d shape:l", tensor_result(wh_normal(REAL(0), REAL(1), DTYPE(2), LIST(3)))) \
+    X(randint, "low:i high:i dtype:d shape:l", tensor_result(wh_randint(INT(0), INT(1), DTYPE(2), LIST(3)))) \
+    \
+    X(reshape, "x:t shape:l", tensor_result(wh_reshape(TENSOR(0), LIST(1)))) \
+    X(flatten, "x:t start_axis:i stop_axis:i", tensor_result(wh_flatten(TENSOR(0), INT(1), INT(2)))) \
+    X(transpose, "x:t perm:l", tensor_result(wh_transpose(TENSOR(0), LIST(1)))) \
+    X(squeeze, "x:t axis:l", tensor_result(wh_squeeze(TENSOR(0), LIST(1)))) \
+    X(unsqueeze, "x:t axis:i", tensor_result(wh_unsqueeze(TENSOR(0), INT(1)))) \
+    X(expand, "x:t shape:l", tensor_result(wh_expand(TENSOR(0), LIST(1)))) \
+    X(concat, "x:T axis:i", tensor_result(wh_concat(LIST(0), INT(1)))) \
+    X(stack, "x:T axis:i", tensor_result(wh_stack(LIST(0), INT(1)))) \
+    \
+    X(getitem, "x:t index:s", tensor_result(wh_slice(TENSOR(0), LIST(1)))) \
+    X(setitem, "x:t index:s value:v", status_result(wh_slice_assign(TENSOR(0), LIST(1), TENSOR(2)))) \
+    X(diagonal, "x:t offset:i axis1:i axis2:i", tensor_result(wh_diagonal(TENSOR(0), INT(1), INT(2), INT(3)))) \
+    X(diagonal_scatter, "x:t y:t offset:i axis1:i axis2:i", tensor_result(wh_diagonal_scatter(TENSOR(0), TENSOR(1), INT(2), INT(3), INT(4)))) \
+    X(index_select, "x:t index:t axis:i", tensor_result(wh_index_select(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(index_fill, "x:t index:t axis:i value:v", tensor_result(wh_index_fill(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
+    X(index_fill_, "x:t index:t axis:i value:v", status_result(wh_index_fill_(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
+    X(index_sample, "x:t index:t", tensor_result(wh_index_sample(TENSOR(0), TENSOR(1)))) \
+    \
+    X(sparse_coo_tensor, "indices:t values:t shape:l", tensor_result(wh_sparse_coo(TENSOR(0), TENSOR(1), LIST(2)))) \
+    X(sparse_csr_tensor, "crows:t cols:t values:t shape:l", tensor_result(wh_sparse_csr(TENSOR(0), TENSOR(1), TENSOR(2), LIST(3)))) \
+    X(with_values, "x:t values:t", tensor_result(wh_with_values(TENSOR(0), TENSOR(1)))) \
+    X(to_sparse_coo, "x:t sparse_dim:i", tensor_result(wh_to_coo(TENSOR(0), INT(1)))) \
+    X(sparse_cast, "x:t index_dtype:d value_dtype:d", tensor_result(wh_sparse_cast(TENSOR(0), DTYPE(1), DTYPE(2)))) \
+    X(mask_as, "x:t mask:t", tensor_result(wh_mask_as(TENSOR(0), TENSOR(1)))) \
+    X(masked_matmul, "x:t y:t mask:t", tensor_result(wh_masked_matmul(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    \
+    X(leaky_relu, "x:t negative_slope:f", tensor_result(wh_leaky_relu(TENSOR(0), REAL(1)))) \
+    X(dropout, "x:t p:f", tensor_result(wh_dropout(TENSOR(0), REAL(1)))) \
+    X(dropout_along, "x:t p:f axis:l", tensor_result(wh_dropout_along(TENSOR(0), REAL(1), LIST(2)))) \
+    X(softmax, "x:t axis:i", tensor_result(wh_softmax(TENSOR(0), INT(1)))) \
+    X(log_softmax, "x:t axis:i", tensor_result(wh_log_softmax(TENSOR(0), INT(1)))) \
+    X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f", cross_entropy(a)) \
+    X(sgd_step, "parameter:t grad:t rate:v weight_decay:f", status_result(wh_sgd_step(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3)))) \
+    X(adam_init, "parameter:t", adam_init(TENSOR(0))) \
+    X(adam_step, "parameter:t grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b", adam_step(a)) \
+    X(read_matrix_market, "path:p dtype:d", tensor_result(wh_read_matrix_market(TEXT(0), DTYPE(1))))
+
+OPERATIONS(DEFINE_CALL)
+const operation tensor_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+/* clang-format on */

@@ -1,0 +1,113 @@
+/* Tensors' properties and data, gradients, and the process's settings. */
+#include "binding.h"
+
+#include "core/alloc.h"
+#include "cpu/blas.h"
+
+#include <limits.h>
+
+static PyObject *shape_of(const wh_tensor *x)
+{
+    PyObject *shape = PyList_New(x->rank);
+    for (int d = 0; shape && d < x->rank; d++) {
+        PyObject *size = PyLong_FromLongLong(wh_size(x, d));
+        if (!size || PyList_SetItem(shape, d, size) < 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+static PyObject *from_buffer(PyObject *source, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    Py_buffer view;
+    if (PyObject_GetBuffer(source, &view, PyBUF_C_CONTIGUOUS) < 0)
+        return NULL;
+    bool fits = wh_product(2, (int64_t[]){wh_product(rank, shape),
+                                          (int64_t)wh_dtype_size(dtype)}) == view.len;
+    PyObject *result =
+        fits ? tensor_result(wh_from_data(view.buf, dtype, rank, shape))
+             : PyErr_Format(PyExc_ValueError, "to_tensor: the buffer does not fit its shape");
+    PyBuffer_Release(&view);
+    return result;
+}
+
+static PyObject *to_buffer(wh_tensor *x, PyObject *target)
+{
+    Py_buffer view;
+    if (PyObject_GetBuffer(target, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE) < 0)
+        return NULL;
+    wh_status status = wh_to_data(x, view.buf, (size_t)view.len);
+    PyBuffer_Release(&view);
+    return status_result(status);
+}
+
+static PyObject *get_grad(wh_tensor *x)
+{
+    wh_tensor *grad = NULL;
+    wh_status status = wh_get_grad(x, &grad);
+    return grad ? tensor_result(grad) : status_result(status);
+}
+
+static bool check_seeds(const argument *a)
+{
+    if (a[0].count != a[1].count)
+        PyErr_Format(PyExc_ValueError, "backward: there are %d outputs but %d gradients for them",
+                     a[0].count, a[1].count);
+    return a[0].count == a[1].count;
+}
+
+static PyObject *gradients(const argument *a)
+{
+    wh_tensor **grads = wh_alloc(a[2].count, sizeof(wh_tensor *));
+    wh_status status =
+        grads ? wh_gradients(LIST(0), a[1].items, LIST(2), (unsigned)INT(3), grads) : WH_ERR_MEMORY;
+    PyObject *result = tensors_result(status, a[2].count, grads);
+    wh_free(grads);
+    return result;
+}
+
+static PyObject *text_result(const char *text)
+{
+    return text ? PyUnicode_DecodeFSDefault(text) : raise_error();
+}
+
+#define NOTHING(call) ((call), Py_NewRef(Py_None))
+
+/* clang-format off */
+#define OPERATIONS(X) \
+    X(shape, "x:t", shape_of(TENSOR(0))) \
+    X(rank, "x:t", PyLong_FromLong(wh_rank(TENSOR(0)))) \
+    X(dtype, "x:t", PyLong_FromLong(wh_dtype_of(TENSOR(0)))) \
+    X(layout, "x:t", PyLong_FromLong(wh_layout_of(TENSOR(0)))) \
+    X(nnz, "x:t", PyLong_FromLongLong(wh_nnz(TENSOR(0)))) \
+    X(sparse_rank, "x:t", PyLong_FromLong(wh_sparse_rank(TENSOR(0)))) \
+    X(is_coalesced, "x:t", PyBool_FromLong(wh_is_coalesced(TENSOR(0)))) \
+    X(is_symbolic, "x:t", PyBool_FromLong(wh_is_symbolic(TENSOR(0)))) \
+    X(need_data, "x:t name:n", status_result(wh_need_data(TENSOR(0), TEXT(1)))) \
+    X(from_buffer, "data:O dtype:d shape:l", from_buffer(OBJECT(0), DTYPE(1), LIST(2))) \
+    X(to_buffer, "x:t target:O", to_buffer(TENSOR(0), OBJECT(1))) \
+    \
+    X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \
+    X(set_requires_grad, "x:t value:b", status_result(wh_set_requires_grad(TENSOR(0), INT(1)))) \
+    X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \
+    X(retain_grad, "x:t", status_result(wh_retain_grad(TENSOR(0)))) \
+    X(get_grad, "x:t", get_grad(TENSOR(0))) \
+    X(set_grad, "x:t grad:t", status_result(wh_set_grad(TENSOR(0), TENSOR(1)))) \
+    X(clear_grad, "x:t set_to_zero:b", NOTHING(wh_clear_grad(TENSOR(0), INT(1)))) \
+    X(set_grad_enabled, "mode:b", PyBool_FromLong(wh_set_grad_enabled(INT(0)))) \
+    X(is_grad_enabled, "", PyBool_FromLong(wh_is_grad_enabled())) \
+    X(backward, "tensors:T grad_tensors:T flags:i", check_seeds(a) ? status_result(wh_backward_from(LIST(0), a[1].items, (unsigned)INT(2))) : NULL) \
+    X(grad, "outputs:T grad_outputs:T inputs:T flags:i", check_seeds(a) ? gradients(a) : NULL) \
+    \
+    X(seed, "seed:i", NOTHING(wh_seed((uint64_t)INT(0)))) \
+    X(set_num_threads, "count:i", status_result(wh_set_num_threads((int)wh_max64(INT_MIN, wh_min64(INT(0), INT_MAX))))) \
+    X(get_num_threads, "", PyLong_FromLong(wh_get_num_threads())) \
+    X(version, "", text_result(wh_version())) \
+    X(isa, "", text_result(wh_isa())) \
+    X(blas, "", text_result(wh_blas())) \
+    X(suggest_blas, "path:p", NOTHING(wh_suggest_blas(TEXT(0)))) \
+    X(take_peak_bytes, "", PyLong_FromSize_t(wh_take_peak_bytes()))
+
+OPERATIONS(DEFINE_CALL)
+const operation runtime_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+/* clang-format on */

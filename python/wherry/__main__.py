@@ -1,0 +1,49 @@
+"""The command line: `python -m wherry demo | info | run`."""
+
+import argparse
+import os
+import sys
+
+from . import _C, __version__, _script, device
+from ._demo import command as demo
+
+
+def _info() -> None:
+    print(f"version: {__version__}")
+    print(f"instruction set: {_C.isa()}")
+    print(f"threads: {_C.get_num_threads()}")
+    print(f"BLAS: {_C.blas()}")
+    print(f"devices: {device.get_device()}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m wherry")
+    commands = parser.add_subparsers(dest="command", required=True)
+    demo.add_arguments(commands.add_parser("demo", help="train a two-layer GCN"))
+    commands.add_parser(
+        "info", help="print the version, instruction set, threads, BLAS and devices"
+    )
+    run = commands.add_parser("run", help="run a Paddle script with paddle resolved to Wherry")
+    run.add_argument("script")
+    run.add_argument("arguments", nargs=argparse.REMAINDER)
+    return parser
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    if options.command == "run":
+        if not os.path.exists(options.script):
+            sys.exit(f"wherry run: there is no file {options.script!r}")
+        _script.run(options.script, options.arguments)
+        return
+    try:
+        if options.command == "demo":
+            demo.run(options)
+        else:
+            _info()
+    except (OSError, ValueError, MemoryError) as error:
+        sys.exit(f"wherry {options.command}: {error}")
+
+
+if __name__ == "__main__":
+    main()

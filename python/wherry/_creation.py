@@ -1,0 +1,178 @@
+"""Making tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _C, _dtype, _mode
+from ._dtype import DataType, DTypeLike, or_default
+from ._errors import WrongType
+from ._place import PlaceLike, as_place
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ._tensor import Tensor
+    from ._types import Ints, Operand, TensorLike
+
+
+def from_array(array: NDArray[Any]) -> Tensor:
+    """Return a copy of `array` in its own dtype, whatever the mode."""
+    if array.dtype.kind == "u" and array.itemsize > 2:
+        if array.size and array.max() >= 2**63:
+            raise ValueError(f"to_tensor: data holds {array.max()}, which does not fit int64")
+        array = array.astype(np.int64)
+    if array.dtype.name not in _dtype.NUMPY_NAMES:
+        raise WrongType(
+            f"to_tensor: data must hold numbers of at most 64 bits, but its dtype is {array.dtype}"
+        )
+    packed = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+    return _C.from_buffer(packed, packed.dtype, packed.shape)
+
+
+def _holds_tensor(data: object) -> bool:
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    return isinstance(data, _C.Handle)
+
+
+def _default_for(array: NDArray[Any]) -> DTypeLike | None:
+    """Python's floats take the default dtype, and its complex numbers the matching one."""
+    if array.dtype == np.float64:
+        return or_default(None)
+    if array.dtype == np.complex128 and or_default(None) != DataType.FLOAT64:
+        return DataType.COMPLEX64
+    return None
+
+
+def to_tensor(
+    data: TensorLike,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """Return a copy of `data`, a number, nested list, NumPy array or tensor, with no history."""
+    as_place(place, "to_tensor")
+    if isinstance(data, _C.Handle):
+        x = _C.detach(data)
+        x = _C.cast(x, x.dtype if dtype is None else dtype)
+    elif isinstance(data, list | tuple) and _holds_tensor(data):
+        first = to_tensor(data[0], dtype)
+        x = _C.stack([first, *(to_tensor(item, first.dtype) for item in data[1:])], 0)
+    else:
+        try:
+            array = np.asarray(data)
+        except ValueError as error:
+            raise ValueError(f"to_tensor: data is not a regular array: {error}") from None
+        if dtype is None and not isinstance(data, np.ndarray | np.generic):
+            dtype = _default_for(array)
+        x = from_array(array)
+        # Inside a program the cast makes a variable of the constant.
+        if not _mode.in_dynamic_mode() or (dtype is not None and x.dtype != _dtype.as_dtype(dtype)):
+            x = _C.cast(x, x.dtype if dtype is None else dtype)
+    if not stop_gradient:
+        x.stop_gradient = False
+    return x
+
+
+def as_tensor(data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """Like `to_tensor`, but a tensor keeps its history and, if its dtype is right, its memory."""
+    if not isinstance(data, _C.Handle):
+        return to_tensor(data, dtype)
+    return data if dtype is None else data.astype(dtype)
+
+
+def as_operand(value: object) -> object:
+    """Turn a NumPy value or a list into what the extension takes; leave anything else."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufc":
+        return value.item()
+    return to_tensor(value) if isinstance(value, np.ndarray | list | tuple) else value
+
+
+def full(
+    shape: Ints, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return a tensor of `shape` filled with `fill_value`."""
+    if dtype is None and isinstance(fill_value, bool | np.bool_):
+        dtype = DataType.BOOL
+    elif dtype is None and isinstance(fill_value, complex | np.complexfloating):
+        dtype = DataType.COMPLEX128
+    return _C.full(fill_value, or_default(dtype), shape)
+
+
+def zeros(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor of zeros."""
+    return _C.full(0, or_default(dtype), shape)
+
+
+def ones(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor of ones."""
+    return _C.full(1, or_default(dtype), shape)
+
+
+def empty(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor whose elements are not specified."""
+    return zeros(shape, dtype)
+
+
+def full_like(
+    x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return a tensor like `x`, with its pattern if it is sparse, filled with `fill_value`."""
+    return _C.full_like(x, fill_value, dtype)
+
+
+def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return zeros like `x`."""
+    return _C.full_like(x, 0, dtype)
+
+
+def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return ones like `x`."""
+    return _C.full_like(x, 1, dtype)
+
+
+def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor like `x` whose elements are not specified."""
+    return zeros_like(x, dtype)
+
+
+def arange(
+    start: Operand = 0,
+    end: Operand | None = None,
+    step: Operand = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `start`, `start + step`, ... short of `end`; with one bound, count from 0."""
+    if end is None:
+        start, end = 0, start
+    if dtype is None and any(isinstance(bound, float) for bound in (start, end, step)):
+        dtype = or_default(None)
+    return _C.arange(start, end, step, dtype)
+
+
+def eye(
+    num_rows: int,
+    num_columns: int | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a matrix with ones on its diagonal."""
+    x = zeros([num_rows, num_rows if num_columns is None else num_columns], dtype)
+    return _C.diagonal_scatter(x, ones_like(_C.diagonal(x, 0, 0, 1)), 0, 0, 1)
+
+
+def clone(x: Tensor, name: str | None = None) -> Tensor:
+    """Return a differentiable copy."""
+    return _C.clone(x)
+
+
+def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
+    """Return a differentiable copy of `x`, written into `output` if that is given."""
+    if output is None:
+        return _C.clone(as_tensor(x))
+    _C.assign(output, as_tensor(x))
+    return output

@@ -1,0 +1,1 @@
+"""`python -m wherry demo`: a graph convolutional network."""

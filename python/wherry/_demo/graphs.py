@@ -1,0 +1,109 @@
+"""The demo's graphs: read from a folder, or generated."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import wherry
+from wherry import Tensor, sparse
+
+
+@dataclass
+class Graph:
+    """A graph as the model takes it: both matrices are normalised float32 CSR."""
+
+    adjacency: Tensor
+    features: Tensor
+    labels: Tensor
+    train: Tensor
+    val: Tensor
+    test: Tensor
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+def _row_sums(x: Tensor) -> Tensor:
+    return abs(x) @ wherry.ones([x.shape[1]], x.dtype)
+
+
+def normalise_adjacency(edges: Tensor) -> Tensor:
+    """Return D^-1/2 (A + I) D^-1/2, where D holds the degrees of A + I."""
+    nodes = wherry.arange(edges.shape[0])
+    indices = wherry.concat([edges.indices(), wherry.stack([nodes, nodes])], axis=1)
+    values = wherry.concat([edges.values(), wherry.ones_like(nodes, edges.dtype)])
+    looped = sparse.sparse_coo_tensor(indices, values, edges.shape).coalesce()
+    scale = _row_sums(looped).clip(1e-30).rsqrt()
+    rows, cols = looped.indices()
+    values = looped.values() * scale.index_select(rows) * scale.index_select(cols)
+    return looped.with_values(values).to_sparse_csr()
+
+
+def normalise_features(features: Tensor) -> Tensor:
+    """Scale each row so that its magnitudes sum to 1."""
+    features = features.coalesce()
+    sums = _row_sums(features).clip(1e-30).index_select(features.indices()[0])
+    return features.with_values(features.values() / sums).to_sparse_csr()
+
+
+def _read_matrix(folder: Path, stem: str) -> Tensor:
+    plain, zipped = folder / f"{stem}.mtx", folder / f"{stem}.mtx.gz"
+    return wherry.io.read_matrix_market(
+        zipped if zipped.exists() and not plain.exists() else plain, "float32"
+    )
+
+
+def _read_numbers(path: Path, meaning: str, nodes: int) -> Tensor:
+    numbers = []
+    for line_number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        for word in line.partition("#")[0].split():
+            if not (word.isascii() and word.isdigit() and int(word) < nodes):
+                raise ValueError(
+                    f"{path}, line {line_number}: {word[:40]!r} "
+                    f"is not a {meaning} from 0 to {nodes - 1}"
+                )
+            numbers.append(int(word))
+    if not numbers:
+        raise ValueError(f"{path} is empty")
+    return wherry.to_tensor(numbers)
+
+
+def load(folder: str | Path) -> Graph:
+    """Read adjacency.mtx, features.mtx, labels.txt, train.txt, val.txt and test.txt."""
+    folder = Path(folder)
+    edges, features = _read_matrix(folder, "adjacency"), _read_matrix(folder, "features")
+    nodes = edges.shape[0]
+    labels = _read_numbers(folder / "labels.txt", "class", nodes)
+    if not nodes == edges.shape[1] == features.shape[0] == len(labels):
+        raise ValueError(
+            f"{folder}: the adjacency has shape {edges.shape}, the features have shape "
+            f"{features.shape} and there are {len(labels)} labels; each must have a row a node"
+        )
+    splits = (
+        _read_numbers(folder / f"{name}.txt", "node", nodes) for name in ("train", "val", "test")
+    )
+    return Graph(normalise_adjacency(edges), normalise_features(features), labels, *splits)
+
+
+def generate(seed: int, nodes: int = 2800, classes: int = 7, words: int = 1400) -> Graph:
+    """Plant classes: node i is of class i % classes, and leans to its class's nodes and words."""
+
+    def links(per_node: int, targets: int, loyalty: float) -> Tensor:
+        sources = wherry.arange(nodes * per_node) // per_node
+        anywhere = wherry.randint(0, targets, sources.shape)
+        own_class = anywhere // classes * classes + sources % classes
+        return wherry.stack(
+            [sources, wherry.where(wherry.rand(sources.shape) < loyalty, own_class, anywhere)]
+        )
+
+    def matrix(indices: Tensor, columns: int) -> Tensor:
+        return sparse.sparse_coo_tensor(indices, wherry.ones([indices.shape[1]]), [nodes, columns])
+
+    wherry.seed(seed)
+    edges = links(2, nodes, 0.8)
+    adjacency = normalise_adjacency(matrix(wherry.concat([edges, edges[::-1]], axis=1), nodes))
+    features = normalise_features(matrix(links(18, words, 0.35), words))
+    order = wherry.arange(nodes)
+    return Graph(adjacency, features, order % classes, order[:140], order[140:640], order[-1000:])

@@ -1,0 +1,33 @@
+"""The exceptions for the library's statuses.
+
+Paddle raises different classes for the same fault in different operations. Each class here is
+all of those, so a program's `except` clause works whichever it names.
+"""
+
+
+class WrongType(TypeError, ValueError):
+    """An argument has the wrong type, dtype or layout."""
+
+
+class OutOfRange(IndexError, ValueError):
+    """An index or an axis is out of range."""
+
+
+class FailedCheck(AssertionError, ValueError):
+    """A bad argument to an operation that Paddle guards with `assert`."""
+
+
+class WrongLayout(SystemError, WrongType):
+    """A method of one sparse layout was called on a tensor of another."""
+
+
+BY_STATUS = (
+    RuntimeError,
+    ValueError,
+    WrongType,
+    OutOfRange,
+    MemoryError,
+    RuntimeError,
+    OSError,
+    NotImplementedError,
+)

@@ -1,0 +1,82 @@
+"""Reading and writing by position. Every index is checked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+from . import _C
+from ._errors import FailedCheck
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+    from ._types import Operand
+
+
+def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:
+    """Return the slices along `axis` that `index` lists."""
+    return _C.index_select(x, index, axis)
+
+
+def index_sample(x: Tensor, index: Tensor) -> Tensor:
+    """Return `out[i, j] = x[i, index[i, j]]`."""
+    return _C.index_sample(x, index)
+
+
+def _fill_arguments(
+    x: Any, index: Any, axis: Any, input: Any, dim: Any
+) -> tuple[Tensor, Tensor, int]:
+    """Accept PyTorch's order, (input, dim, index), and its keywords as well as Paddle's."""
+    if (x is not None and input is not None) or (axis is not None and dim is not None):
+        raise ValueError("index_fill: give x or input, and axis or dim, but not both")
+    if type(index) is int:
+        index, axis = axis, index
+    return input if x is None else x, index, dim if axis is None else axis
+
+
+def index_fill(
+    x: Tensor | None = None,
+    index: Tensor | int | None = None,
+    axis: int | Tensor | None = None,
+    value: Operand | None = None,
+    name: str | None = None,
+    *,
+    input: Tensor | None = None,
+    dim: int | None = None,
+) -> Tensor:
+    """Return a copy with the slices along `axis` that `index` lists set to `value`."""
+    return _C.index_fill(*_fill_arguments(x, index, axis, input, dim), cast("Operand", value))
+
+
+def index_fill_(
+    x: Tensor | None = None,
+    index: Tensor | int | None = None,
+    axis: int | Tensor | None = None,
+    value: Operand | None = None,
+    name: str | None = None,
+    *,
+    input: Tensor | None = None,
+    dim: int | None = None,
+) -> Tensor:
+    """`index_fill` in place."""
+    x, index, axis = _fill_arguments(x, index, axis, input, dim)
+    _C.index_fill_(x, index, axis, cast("Operand", value))
+    return x
+
+
+def diagonal(
+    x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+) -> Tensor:
+    """Return a view of a diagonal, which becomes the last axis."""
+    return _C.diagonal(x, offset, axis1, axis2)
+
+
+def diagonal_scatter(
+    x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+) -> Tensor:
+    """Return a copy of `x` with a diagonal replaced by `y`."""
+    try:
+        return _C.diagonal_scatter(x, y, offset, axis1, axis2)
+    except TypeError:
+        raise
+    except ValueError as error:
+        raise FailedCheck(*error.args) from None

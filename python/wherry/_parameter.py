@@ -1,0 +1,82 @@
+"""Trainable tensors."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from . import _C, _mode
+from ._creation import zeros
+from ._initializer import Constant, Initializer, XavierUniform
+from ._shape import int_list
+from ._tensor import Tensor
+
+if TYPE_CHECKING:
+    from ._dtype import DTypeLike
+    from ._types import Ints
+    from .regularizer import L2Decay
+
+_numbers = itertools.count()
+
+
+@dataclass
+class ParamAttr:
+    """How to make and train one parameter. `learning_rate` multiplies the optimizer's."""
+
+    name: str | None = None
+    initializer: Initializer | None = None
+    learning_rate: float = 1.0
+    regularizer: L2Decay | None = None
+    trainable: bool = True
+
+
+AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
+
+
+class Parameter(Tensor):
+    """A tensor that a layer lists and an optimizer trains."""
+
+    _attr = ParamAttr()
+
+    @property
+    def trainable(self) -> bool:
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        self.stop_gradient = not value
+
+
+def _as_attr(attr: AttrLike) -> ParamAttr:
+    if isinstance(attr, ParamAttr):
+        return attr
+    if isinstance(attr, Initializer):
+        return ParamAttr(initializer=attr)
+    if attr is None or attr is True or isinstance(attr, str):
+        return ParamAttr(name=attr if isinstance(attr, str) else None)
+    raise TypeError(
+        f"create_parameter: attr must be a ParamAttr, an initializer or a name, not {attr!r}"
+    )
+
+
+def create_parameter(
+    shape: Ints,
+    dtype: DTypeLike | None,
+    name: str | None = None,
+    attr: AttrLike = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Parameter:
+    """Return a new parameter: Xavier-uniform, or zeros for a bias, unless told otherwise."""
+    attr = _as_attr(attr)
+    with _mode.eager():
+        parameter = _C.Handle.__new__(Parameter, zeros(int_list(shape), dtype))
+    parameter.name = attr.name or name or f"param_{next(_numbers)}"
+    parameter._attr = attr
+    with _mode.initializing(parameter):
+        (attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform()))(
+            parameter
+        )
+    parameter.trainable = attr.trainable
+    return parameter

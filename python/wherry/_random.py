@@ -1,0 +1,57 @@
+"""Random tensors. After `seed`, the numbers do not depend on the thread count."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from . import _C
+from ._dtype import DTypeLike, or_default
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+    from ._types import Ints
+
+
+def seed(seed: int) -> None:
+    """Restart the random sequence."""
+    _C.seed((int(seed) + 2**63) % 2**64 - 2**63)
+
+
+def rand(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return numbers uniform in [0, 1)."""
+    return _C.uniform(0, 1, or_default(dtype), shape)
+
+
+def uniform(
+    shape: Ints,
+    dtype: DTypeLike | None = None,
+    min: float = -1.0,
+    max: float = 1.0,
+    *,
+    name: str | None = None,
+) -> Tensor:
+    """Return numbers uniform in [min, max)."""
+    return _C.uniform(min, max, or_default(dtype), shape)
+
+
+def randn(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return standard normal numbers."""
+    return _C.normal(0, 1, or_default(dtype), shape)
+
+
+def normal(
+    mean: float = 0.0, std: float = 1.0, shape: Ints = (), name: str | None = None
+) -> Tensor:
+    """Return normal numbers."""
+    return _C.normal(mean, std, or_default(None), shape)
+
+
+def randint(
+    low: int = 0,
+    high: int | None = None,
+    shape: Ints = (1,),
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return integers uniform in [low, high), or in [0, low) without `high`."""
+    return _C.randint(0, low, dtype, shape) if high is None else _C.randint(low, high, dtype, shape)

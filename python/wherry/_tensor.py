@@ -1,0 +1,507 @@
+"""The Tensor class. Most methods are the functions of the same name."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from . import (
+    _C,
+    _creation,
+    _dtype,
+    _elementwise,
+    _indexing,
+    _mode,
+    _printing,
+    _reduction,
+    _shape,
+    autograd,
+)
+from ._dtype import DataType, DTypeLike
+from ._errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
+from ._place import CPUPlace, Place, PlaceLike, as_place
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+    from ._types import Operand, TensorLike
+
+_DENSE, _COO, _CSR = range(3)
+_COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tuple)
+
+
+class Tensor(_C.Handle):
+    """A dense, COO or CSR tensor; inside a program, a variable."""
+
+    __module__ = "wherry"
+    __array_priority__ = 100
+    __hash__ = object.__hash__
+    name = ""
+
+    def __new__(cls, data: TensorLike, dtype: DTypeLike | None = None) -> Self:
+        return _C.Handle.__new__(cls, _creation.to_tensor(data, dtype))
+
+    @property
+    def shape(self) -> list[int]:
+        """The sizes; -1 for one that a program learns only when it runs."""
+        return _C.shape(self)
+
+    @property
+    def ndim(self) -> int:
+        return _C.rank(self)
+
+    def dim(self) -> int:
+        return _C.rank(self)
+
+    @property
+    def size(self) -> int:
+        """The number of elements, stored or not."""
+        return -1 if -1 in self.shape else math.prod(self.shape)
+
+    @property
+    def dtype(self) -> DataType:
+        return _dtype.BY_CODE[_C.dtype(self)]
+
+    @property
+    def place(self) -> Place:
+        return CPUPlace()
+
+    @property
+    def T(self) -> Tensor:
+        """The tensor with its axes reversed."""
+        return _C.transpose(self, range(self.ndim - 1, -1, -1))
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """Return the tensor in `dtype`; itself if it has that already."""
+        return self if _dtype.code_of(dtype) == _C.dtype(self) else _C.cast(self, dtype)
+
+    def to(
+        self,
+        device: PlaceLike | DTypeLike | Tensor | None = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+    ) -> Tensor:
+        """Return the tensor on a device, in a dtype, or like another tensor."""
+        if isinstance(device, Tensor):
+            return self.astype(device.dtype)
+        if (
+            device is None
+            or isinstance(device, Place)
+            or (isinstance(device, str) and device not in (*_dtype.NAMES, "uint16"))
+        ):
+            as_place(device, "to")
+            return self if dtype is None else self.astype(dtype)
+        return self.astype(device)
+
+    def cpu(self) -> Tensor:
+        return self
+
+    # Reading and writing data
+
+    def numpy(self) -> NDArray[Any]:
+        """Return a copy of a dense tensor as a NumPy array; bfloat16 gives its bits as uint16."""
+        _C.need_data(self, "numpy: the tensor")
+        array = np.empty(self.shape, _dtype.NUMPY_NAMES[_C.dtype(self)])
+        _C.to_buffer(self, array)
+        return array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Tensor becomes a NumPy array only by a copy")
+        return self.numpy() if dtype is None else self._values_array().astype(dtype, copy=False)
+
+    def _values_array(self) -> NDArray[Any]:
+        _C.need_data(self, "the tensor")
+        if self.dtype != DataType.BFLOAT16:
+            return self.numpy()
+        with _mode.eager():
+            return _C.cast(self, DataType.FLOAT32).numpy()
+
+    def tolist(self) -> Any:
+        return self._values_array().tolist()
+
+    def item(self, *position: int) -> Any:
+        """Return the only element, or the one at `position`, as a Python number."""
+        _C.need_data(self, "the tensor")
+        if not position and self.size != 1:
+            raise FailedCheck(
+                f"only a tensor of one element is a number or a truth value, "
+                f"not one of shape {self.shape}"
+            )
+        return self._values_array().item(*position)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if not DataType.UINT8.value <= _C.dtype(self) <= DataType.INT64.value or self.size != 1:
+            raise WrongType(f"a {self.dtype} tensor of shape {self.shape} is not an integer")
+        return int(self.item())
+
+    def __len__(self) -> int:
+        if self.ndim == 0 or self.shape[0] < 0:
+            raise WrongType(f"a tensor of shape {self.shape} has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return _C.getitem(self, key)
+
+    def __setitem__(self, key: Any, value: TensorLike) -> None:
+        _C.setitem(
+            self,
+            key,
+            _creation.as_tensor(value, self.dtype) if isinstance(value, list | tuple) else value,
+        )  # type: ignore[arg-type]
+
+    def set_value(self, value: TensorLike) -> None:
+        """Overwrite the elements with `value`, of the same shape, and record nothing."""
+        with _mode.eager(), autograd.no_grad():
+            source = _creation.as_tensor(value, self.dtype)
+            if source.shape != self.shape:
+                raise FailedCheck(f"set_value: value has shape {source.shape}, not {self.shape}")
+            _C.assign(self, source)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        with _mode.eager():
+            twin = memo[id(self)] = _C.Handle.__new__(type(self), _C.clone(self.detach()))
+            twin.stop_gradient = self.stop_gradient
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __format__(self, spec: str) -> str:
+        return (
+            format(self.item(), spec)
+            if spec or (self.ndim == 0 and not _C.is_symbolic(self))
+            else repr(self)
+        )
+
+    # Gradients
+
+    @property
+    def stop_gradient(self) -> bool:
+        return not _C.requires_grad(self)
+
+    @stop_gradient.setter
+    def stop_gradient(self, value: bool) -> None:
+        _C.set_requires_grad(self, not value)
+
+    @property
+    def is_leaf(self) -> bool:
+        return _C.is_leaf(self)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The accumulated gradient, in this tensor's layout."""
+        return _C.get_grad(self)
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is None:
+            _C.clear_grad(self, False)
+        else:
+            _C.set_grad(self, value)
+
+    def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+        """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
+        _C.backward((self,), (grad_tensor,), bool(retain_graph))
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Reset the gradient to zeros, or to None."""
+        _C.clear_grad(self, set_to_zero)
+
+    clear_gradient = clear_grad
+
+    def retain_grads(self) -> None:
+        """Keep the gradient of a tensor that is not a leaf."""
+        _C.retain_grad(self)
+
+    def detach(self) -> Tensor:
+        """Return a tensor with the same memory and no history."""
+        return _C.detach(self)
+
+    # Sparse layouts
+
+    def is_dense(self) -> bool:
+        return _C.layout(self) == _DENSE
+
+    def is_sparse(self) -> bool:
+        return _C.layout(self) != _DENSE
+
+    def is_sparse_coo(self) -> bool:
+        return _C.layout(self) == _COO
+
+    def is_sparse_csr(self) -> bool:
+        return _C.layout(self) == _CSR
+
+    def is_same_shape(self, y: Tensor) -> bool:
+        return self.shape == _C.shape(y)
+
+    def sparse_dim(self) -> int:
+        return _C.sparse_rank(self)
+
+    def dense_dim(self) -> int:
+        return self.ndim - _C.sparse_rank(self)
+
+    def _in_layout(self, method: str, *layouts: int) -> Tensor:
+        if _C.layout(self) not in layouts:
+            names = ("dense", "COO", "CSR")
+            wanted = " or ".join(names[layout] for layout in layouts)
+            raise WrongLayout(
+                f"{method}: the tensor must be {wanted}, not {names[_C.layout(self)]}"
+            )
+        return self
+
+    def indices(self) -> Tensor:
+        """Return a copy of a COO tensor's indices, [sparse axes, entries]."""
+        return _C.indices(self._in_layout("indices", _COO))
+
+    def crows(self) -> Tensor:
+        """Return a copy of a CSR tensor's row pointers."""
+        return _C.crows(self._in_layout("crows", _CSR))
+
+    def cols(self) -> Tensor:
+        """Return a copy of a CSR tensor's columns."""
+        return _C.cols(self._in_layout("cols", _CSR))
+
+    def values(self) -> Tensor:
+        """Return a differentiable view of the stored values."""
+        return _C.values(self._in_layout("values", _COO, _CSR))
+
+    def nnz(self) -> int:
+        """Return the number of stored entries."""
+        return _C.nnz(self._in_layout("nnz", _COO, _CSR))
+
+    def is_coalesced(self) -> bool:
+        """Return whether the entries are sorted and unique."""
+        return _C.is_coalesced(self._in_layout("is_coalesced", _COO, _CSR))
+
+    def coalesce(self, name: str | None = None) -> Tensor:
+        """Sort the entries and sum duplicates."""
+        return _C.coalesce(self)
+
+    def with_values(self, values: Tensor) -> Tensor:
+        """Return this pattern with other values, at no cost."""
+        return _C.with_values(self, values)
+
+    def to_dense(self) -> Tensor:
+        return _C.to_dense(self)
+
+    def to_sparse_coo(self, sparse_dim: int | None = None) -> Tensor:
+        """Return a COO tensor with that many sparse axes; by default all, or as many as now."""
+        return _C.to_sparse_coo(
+            self, self.sparse_dim() or self.ndim if sparse_dim is None else sparse_dim
+        )
+
+    def to_sparse_csr(self) -> Tensor:
+        return _C.to_csr(self)
+
+    def sparse_mask(self, mask: Tensor, name: str | None = None) -> Tensor:
+        """Return the elements at the positions that `mask` stores."""
+        return _C.mask_as(self, mask)
+
+    # Operators
+
+    def __add__(self, other: Operand) -> Tensor:
+        return _C.add(self, other)
+
+    def __radd__(self, other: Operand) -> Tensor:
+        return _C.add(other, self)
+
+    def __sub__(self, other: Operand) -> Tensor:
+        return _C.subtract(self, other)
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return _C.subtract(other, self)
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return _C.multiply(self, other)
+
+    def __rmul__(self, other: Operand) -> Tensor:
+        return _C.multiply(other, self)
+
+    def __truediv__(self, other: Operand) -> Tensor:
+        return _C.divide(self, other)
+
+    def __rtruediv__(self, other: Operand) -> Tensor:
+        return _C.divide(other, self)
+
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return _C.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return _C.floor_divide(other, self)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return _C.remainder(self, other)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return _C.remainder(other, self)
+
+    def __pow__(self, other: Operand) -> Tensor:
+        return _C.pow(self, other)
+
+    def __rpow__(self, other: Operand) -> Tensor:
+        return _C.pow(other, self)
+
+    def __matmul__(self, other: Operand) -> Tensor:
+        return _C.matmul(self, other)
+
+    def __rmatmul__(self, other: Operand) -> Tensor:
+        return _C.matmul(other, self)
+
+    def __and__(self, other: Operand) -> Tensor:
+        return _C.bitwise_and(self, other)
+
+    def __rand__(self, other: Operand) -> Tensor:
+        return _C.bitwise_and(other, self)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return _C.bitwise_or(self, other)
+
+    def __ror__(self, other: Operand) -> Tensor:
+        return _C.bitwise_or(other, self)
+
+    def __xor__(self, other: Operand) -> Tensor:
+        return _C.bitwise_xor(self, other)
+
+    def __rxor__(self, other: Operand) -> Tensor:
+        return _C.bitwise_xor(other, self)
+
+    def __lt__(self, other: Operand) -> Tensor:
+        return _C.less_than(self, other)
+
+    def __le__(self, other: Operand) -> Tensor:
+        return _C.less_equal(self, other)
+
+    def __gt__(self, other: Operand) -> Tensor:
+        return _C.greater_than(self, other)
+
+    def __ge__(self, other: Operand) -> Tensor:
+        return _C.greater_equal(self, other)
+
+    def __eq__(self, other: Operand) -> Tensor:  # type: ignore[override]
+        return _C.equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __ne__(self, other: Operand) -> Tensor:  # type: ignore[override]
+        return _C.not_equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __neg__(self) -> Tensor:
+        return _C.neg(self)
+
+    def __abs__(self) -> Tensor:
+        return _C.abs(self)
+
+    def __invert__(self) -> Tensor:
+        return _C.bitwise_not(self)
+
+    __div__ = __truediv__
+    __rdiv__ = __rtruediv__
+
+    # Functions as methods
+
+    neg = _elementwise.neg
+    abs = _elementwise.abs
+    sign = _elementwise.sign
+    square = _elementwise.square
+    sqrt = _elementwise.sqrt
+    rsqrt = _elementwise.rsqrt
+    reciprocal = _elementwise.reciprocal
+    exp = _elementwise.exp
+    expm1 = _elementwise.expm1
+    log = _elementwise.log
+    log1p = _elementwise.log1p
+    sin = _elementwise.sin
+    cos = _elementwise.cos
+    tan = _elementwise.tan
+    asin = _elementwise.asin
+    atan = _elementwise.atan
+    sinh = _elementwise.sinh
+    cosh = _elementwise.cosh
+    tanh = _elementwise.tanh
+    asinh = _elementwise.asinh
+    atanh = _elementwise.atanh
+    floor = _elementwise.floor
+    ceil = _elementwise.ceil
+    conj = _elementwise.conj
+    real = _elementwise.real
+    imag = _elementwise.imag
+    deg2rad = _elementwise.deg2rad
+    rad2deg = _elementwise.rad2deg
+    isnan = _elementwise.isnan
+    isinf = _elementwise.isinf
+    isfinite = _elementwise.isfinite
+    logical_not = _elementwise.logical_not
+    bitwise_not = _elementwise.bitwise_not
+    add = _elementwise.add
+    subtract = _elementwise.subtract
+    multiply = _elementwise.multiply
+    divide = _elementwise.divide
+    floor_divide = _elementwise.floor_divide
+    remainder = _elementwise.remainder
+    pow = _elementwise.pow
+    maximum = _elementwise.maximum
+    minimum = _elementwise.minimum
+    equal = _elementwise.equal
+    not_equal = _elementwise.not_equal
+    less_than = _elementwise.less_than
+    less_equal = _elementwise.less_equal
+    greater_than = _elementwise.greater_than
+    greater_equal = _elementwise.greater_equal
+    logical_and = _elementwise.logical_and
+    logical_or = _elementwise.logical_or
+    logical_xor = _elementwise.logical_xor
+    bitwise_and = _elementwise.bitwise_and
+    bitwise_or = _elementwise.bitwise_or
+    bitwise_xor = _elementwise.bitwise_xor
+    cast = _elementwise.cast
+    scale = _elementwise.scale
+    clip = _elementwise.clip
+    where = _elementwise.where
+    allclose = _elementwise.allclose
+    sum = _reduction.sum
+    mean = _reduction.mean
+    max = _reduction.max
+    min = _reduction.min
+    any = _reduction.any
+    all = _reduction.all
+    argmax = _reduction.argmax
+    argmin = _reduction.argmin
+    matmul = _reduction.matmul
+    reshape = _shape.reshape
+    flatten = _shape.flatten
+    transpose = _shape.transpose
+    t = _shape.t
+    squeeze = _shape.squeeze
+    unsqueeze = _shape.unsqueeze
+    expand = _shape.expand
+    split = _shape.split
+    index_select = _indexing.index_select
+    index_sample = _indexing.index_sample
+    index_fill = _indexing.index_fill
+    index_fill_ = _indexing.index_fill_
+    diagonal = _indexing.diagonal
+    diagonal_scatter = _indexing.diagonal_scatter
+    clone = _creation.clone
+
+
+_C.configure(Tensor, _dtype.code_of, _creation.as_operand, BY_STATUS)

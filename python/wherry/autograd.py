@@ -1,0 +1,120 @@
+"""Reverse-mode gradients."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+
+from . import _C
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_RETAIN_GRAPH, _CREATE_GRAPH = 1, 2
+
+
+def is_grad_enabled() -> bool:
+    """Return whether this thread records operations."""
+    return _C.is_grad_enabled()
+
+
+class _GradMode:
+    """Sets whether this thread records, for a `with` block or a decorated function."""
+
+    def __init__(self, mode: bool) -> None:
+        self._mode = mode
+        self._outer: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(_C.set_grad_enabled(self._mode))
+
+    def __exit__(self, *exception: object) -> None:
+        _C.set_grad_enabled(self._outer.pop())
+
+    def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
+        @functools.wraps(function)
+        def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+            with _GradMode(self._mode):
+                return function(*args, **kwargs)
+
+        return wrapper
+
+
+@overload
+def no_grad(func: None = None) -> _GradMode: ...
+@overload
+def no_grad(func: Callable[_P, _R]) -> Callable[_P, _R]: ...
+def no_grad(func: Callable[..., Any] | None = None) -> Any:
+    """Stop recording, in a `with` block or a decorated function."""
+    return _GradMode(False) if func is None else _GradMode(False)(func)
+
+
+def enable_grad() -> _GradMode:
+    """Record again, in a `with` block or a decorated function."""
+    return _GradMode(True)
+
+
+class set_grad_enabled:
+    """Set whether this thread records: from now on, or until the end of a `with` block."""
+
+    def __init__(self, mode: bool) -> None:
+        self._outer = _C.set_grad_enabled(mode)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        _C.set_grad_enabled(self._outer)
+
+
+def _listed(tensors: Tensor | Sequence[_R]) -> Sequence[Tensor | _R]:
+    return tensors if isinstance(tensors, Sequence) else [tensors]
+
+
+def _seeds(
+    outputs: Sequence[Tensor], given: Tensor | Sequence[Tensor | None] | None
+) -> Sequence[Tensor | None]:
+    return [None] * len(outputs) if given is None else _listed(given)
+
+
+def backward(
+    tensors: Tensor | Sequence[Tensor],
+    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool = False,
+) -> None:
+    """Add the gradients of `tensors`, weighted by `grad_tensors` or by ones, to the leaves."""
+    outputs = _listed(tensors)
+    _C.backward(outputs, _seeds(outputs, grad_tensors), _RETAIN_GRAPH * bool(retain_graph))
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+) -> list[Tensor | None]:
+    """Return the gradient of `outputs` in each of `inputs`, and change no `.grad`.
+
+    With `create_graph` the results can be differentiated in turn.
+    """
+    if not only_inputs:
+        raise ValueError("grad: only_inputs must be True")
+    outputs = _listed(outputs)
+    retain = create_graph if retain_graph is None else retain_graph
+    flags = _RETAIN_GRAPH * bool(retain) | _CREATE_GRAPH * bool(create_graph)
+    grads = _C.grad(outputs, _seeds(outputs, grad_outputs), _listed(inputs), flags)
+    for position, found in enumerate(grads):
+        if found is None and not allow_unused:
+            raise ValueError(
+                f"grad: the outputs do not depend on input {position}, or it has stop_gradient "
+                "set; allow_unused=True gives None for it"
+            )
+    return grads

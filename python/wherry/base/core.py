@@ -1,0 +1,23 @@
+"""Places and what they support."""
+
+from .._dtype import DataType
+from .._place import CPUPlace, Place, as_place
+from ..device import is_compiled_with_cuda
+
+__all__ = [
+    "CPUPlace",
+    "DataType",
+    "Place",
+    "is_bfloat16_supported",
+    "is_compiled_with_cuda",
+    "is_float16_supported",
+]
+
+
+def is_float16_supported(place: Place) -> bool:
+    """Return True: every place computes with 16-bit floats."""
+    as_place(place, "is_float16_supported")
+    return True
+
+
+is_bfloat16_supported = is_float16_supported

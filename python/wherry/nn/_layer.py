@@ -1,0 +1,173 @@
+"""The base class of layers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from .. import _mode
+from .._creation import as_tensor
+from .._parameter import AttrLike, Parameter, create_parameter
+from .._tensor import Tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Mapping
+
+    from .._dtype import DTypeLike
+    from .._types import Ints, TensorLike
+    from .initializer import Initializer
+
+
+class Layer:
+    """A function with parameters. Subclasses define `forward`.
+
+    A parameter or a layer that is set as an attribute belongs to the layer.
+    """
+
+    training = True
+    _dtype: DTypeLike | None = None
+    _buffers: tuple[str, ...] = ()
+
+    def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
+        self._dtype = dtype
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def create_parameter(
+        self,
+        shape: Ints,
+        attr: AttrLike = None,
+        dtype: DTypeLike | None = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+    ) -> Parameter:
+        """Return a new parameter, to be set as an attribute."""
+        return create_parameter(
+            shape, dtype or self._dtype, None, attr, is_bias, default_initializer
+        )
+
+    def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
+        setattr(self, name, parameter)
+        return parameter
+
+    def add_sublayer(self, name: str, sublayer: Layer) -> Layer:
+        setattr(self, name, sublayer)
+        return sublayer
+
+    def register_buffer(self, name: str, tensor: Tensor, persistable: bool = True) -> None:
+        """Set a tensor that is not trained; if `persistable`, it is part of the state."""
+        setattr(self, name, tensor)
+        self._buffers = (
+            tuple(other for other in self._buffers if other != name) + (name,) * persistable
+        )
+
+    def named_children(self) -> Iterator[tuple[str, Layer]]:
+        return ((name, item) for name, item in vars(self).items() if isinstance(item, Layer))
+
+    def children(self) -> Iterator[Layer]:
+        return (child for _, child in self.named_children())
+
+    def named_sublayers(
+        self, prefix: str = "", include_self: bool = False
+    ) -> Iterator[tuple[str, Layer]]:
+        """Yield every layer below this one once, parents first, with its dotted name."""
+        seen: set[int] = set()
+        pending: list[tuple[str, Layer]] = [(prefix, self)]
+        while pending:
+            path, layer = pending.pop()
+            if id(layer) not in seen:
+                seen.add(id(layer))
+                if include_self or layer is not self:
+                    yield path, layer
+                pending += reversed(
+                    [(_join(path, name), child) for name, child in layer.named_children()]
+                )
+
+    def sublayers(self, include_self: bool = False) -> list[Layer]:
+        return [layer for _, layer in self.named_sublayers(include_self=include_self)]
+
+    def named_parameters(
+        self, prefix: str = "", include_sublayers: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Yield every parameter once, with its dotted name."""
+        seen: set[int] = set()
+        for path, layer in (
+            self.named_sublayers(prefix, True) if include_sublayers else [(prefix, self)]
+        ):
+            for name, item in vars(layer).items():
+                if isinstance(item, Parameter) and id(item) not in seen:
+                    seen.add(id(item))
+                    yield _join(path, name), item
+
+    def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        return [item for _, item in self.named_parameters(include_sublayers=include_sublayers)]
+
+    def apply(self, fn: Callable[[Layer], object]) -> Self:
+        """Call `fn` on every layer below this one, and then on this one."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self) -> Self:
+        return self.apply(lambda layer: setattr(layer, "training", True))
+
+    def eval(self) -> Self:
+        return self.apply(lambda layer: setattr(layer, "training", False))
+
+    def clear_gradients(self, set_to_zero: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter.clear_grad(set_to_zero)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Return the parameters and buffers themselves, by dotted name."""
+        return {
+            _join(path, name): item
+            for path, layer in self.named_sublayers(include_self=True)
+            for name, item in vars(layer).items()
+            if isinstance(item, Parameter) or (name in layer._buffers and isinstance(item, Tensor))
+        }
+
+    def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> tuple[list[str], list[str]]:
+        """Copy values in, and return the names that were missing and those that were unexpected.
+
+        A value of the wrong shape is an error, and then nothing changes.
+        """
+        own = self.state_dict()
+        load_state("set_state_dict", own, state_dict)
+        return [name for name in own if name not in state_dict], [
+            name for name in state_dict if name not in own
+        ]
+
+    set_dict = load_dict = set_state_dict
+
+    def __repr__(self) -> str:
+        lines = [
+            f"({name}): {child!r}".replace("\n", "\n  ") for name, child in self.named_children()
+        ]
+        return (
+            f"{type(self).__name__}("
+            + "".join(f"\n  {line}" for line in lines)
+            + "\n" * bool(lines)
+            + ")"
+        )
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, TensorLike]) -> None:
+    """Copy the values that `given` has for `own`, after checking them all."""
+    with _mode.eager():
+        values = {name: as_tensor(given[name], own[name].dtype) for name in own if name in given}
+    for name, value in values.items():
+        if value.shape != own[name].shape:
+            raise ValueError(
+                f"{operation}: {name} must have shape {own[name].shape}, not {value.shape}"
+            )
+    for name, value in values.items():
+        own[name].set_value(value)

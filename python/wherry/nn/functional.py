@@ -1,0 +1,137 @@
+"""Activations and losses as functions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .. import _C
+from .._elementwise import tanh
+
+if TYPE_CHECKING:
+    from .._dtype import DTypeLike
+    from .._tensor import Tensor
+    from .._types import Ints
+
+__all__ = [
+    "cross_entropy",
+    "dropout",
+    "leaky_relu",
+    "linear",
+    "log_softmax",
+    "mse_loss",
+    "relu",
+    "relu6",
+    "sigmoid",
+    "softmax",
+    "tanh",
+]
+
+_REDUCTIONS = ("none", "mean", "sum")
+
+
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return `x @ weight + bias`. `x` may be sparse."""
+    out = _C.matmul(x, weight)
+    return out if bias is None else _C.add(out, bias)
+
+
+def relu(x: Tensor, name: str | None = None) -> Tensor:
+    """Return `max(x, 0)`."""
+    return _C.relu(x)
+
+
+def relu6(x: Tensor, name: str | None = None) -> Tensor:
+    """Return `x` limited to [0, 6]."""
+    return _C.relu6(x)
+
+
+def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
+    """Return `x`, with its negative elements times `negative_slope`."""
+    return _C.leaky_relu(x, negative_slope)
+
+
+def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
+    """Return `1 / (1 + exp(-x))`."""
+    return _C.sigmoid(x)
+
+
+def softmax(
+    x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return `exp(x)` scaled to sum to 1 along `axis`."""
+    return _C.softmax(x if dtype is None else x.astype(dtype), axis)
+
+
+def log_softmax(
+    x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return the logarithm of the softmax."""
+    return _C.log_softmax(x if dtype is None else x.astype(dtype), axis)
+
+
+def dropout(
+    x: Tensor,
+    p: float = 0.5,
+    axis: Ints | None = None,
+    training: bool = True,
+    inplace: bool = False,
+    mode: str = "upscale_in_train",
+    name: str | None = None,
+) -> Tensor:
+    """Zero each element, or each stored entry of a sparse tensor, with probability `p`.
+
+    With `axis` there is one draw for each position along those axes.
+    """
+    if mode not in ("upscale_in_train", "downscale_in_infer"):
+        raise ValueError(
+            f"dropout: mode must be 'upscale_in_train' or 'downscale_in_infer', not {mode!r}"
+        )
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
+    out = x
+    if training and p > 0:
+        out = _C.dropout(x, p) if axis is None else _C.dropout_along(x, p, axis)
+    if mode == "downscale_in_infer":
+        out = _C.multiply(out, 1 - p)
+    if inplace and out is not x:
+        _C.assign(x, out)
+    return x if inplace else out
+
+
+def _reduction_code(operation: str, reduction: str) -> int:
+    if reduction not in _REDUCTIONS:
+        raise ValueError(f"{operation}: reduction must be one of {_REDUCTIONS}, not {reduction!r}")
+    return _REDUCTIONS.index(reduction)
+
+
+def _reduced(operation: str, loss: Tensor, reduction: str) -> Tensor:
+    code = _reduction_code(operation, reduction)
+    return (_C.mean, _C.sum)[code - 1](loss, None, False) if code else loss
+
+
+def cross_entropy(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    soft_label: bool = False,
+    axis: int = -1,
+    use_softmax: bool = True,
+    label_smoothing: float = 0.0,
+    name: str | None = None,
+) -> Tensor:
+    """Return the cross entropy of scores with class numbers, or with distributions."""
+    code = _reduction_code("cross_entropy", reduction)
+    return _C.cross_entropy(
+        input, label, weight, ignore_index, code, soft_label, axis, use_softmax, label_smoothing
+    )
+
+
+def mse_loss(
+    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
+) -> Tensor:
+    """Return the squared error."""
+    return _reduced("mse_loss", _C.square(_C.subtract(input, label)), reduction)

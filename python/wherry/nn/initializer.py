@@ -1,0 +1,21 @@
+"""Parameters' first values."""
+
+from .._initializer import (
+    Assign,
+    Constant,
+    Initializer,
+    Normal,
+    Uniform,
+    XavierNormal,
+    XavierUniform,
+)
+
+__all__ = [
+    "Assign",
+    "Constant",
+    "Initializer",
+    "Normal",
+    "Uniform",
+    "XavierNormal",
+    "XavierUniform",
+]

@@ -1,0 +1,33 @@
+"""Functions of a sparse tensor and another operand."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .. import _C
+from .._elementwise import divide, multiply
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+__all__ = ["divide", "is_same_shape", "mask_as", "masked_matmul", "matmul", "multiply"]
+
+
+def matmul(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the matrix product. The gradient of a sparse operand is sparse."""
+    return _C.matmul(x, y)
+
+
+def masked_matmul(x: Tensor, y: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
+    """Return dense `x` times dense `y`, computed only where `mask` stores an entry."""
+    return _C.masked_matmul(x, y, mask)
+
+
+def mask_as(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
+    """Return the elements of `x` at the positions that `mask` stores."""
+    return _C.mask_as(x, mask)
+
+
+def is_same_shape(x: Tensor, y: Tensor) -> bool:
+    """Return whether two tensors, of any layouts, have one shape."""
+    return _C.shape(x) == _C.shape(y)
