@@ -3,6 +3,7 @@
 #include "core/alloc.h"
 #include "core/scope.h"
 #include "core/tensor.h"
+#include "engine/launch.h"
 #include "wherry/io.h"
 #include "wherry/sparse.h"
 
@@ -21,32 +22,40 @@ static bool choose_dtype(const wh_mm_file *file, wh_dtype *dtype, wh_fault *faul
     return true;
 }
 
-static wh_tensor *parse(wh_bytes *bytes, const char *name, wh_dtype dtype)
+static wh_status parse(wh_bytes *bytes, wh_mm_file *file, wh_dtype *dtype, wh_mm_entries *entries)
+{
+    if (*dtype != WH_AUTO)
+        WH_TRY(wh_check_dtype(*dtype));
+    WH_TRY(wh_decompress(bytes, file->name));
+    WH_TRY(wh_decode_text(bytes, file->name, &file->text));
+    wh_fault fault;
+    if (!wh_mm_read_header(file, &fault) || !choose_dtype(file, dtype, &fault))
+        return wh_fail_at(file->text, file->name, &fault);
+    WH_TRY(wh_mm_read_entries(file, *dtype, entries));
+    return wh_mm_expand(file, entries);
+}
+
+static wh_tensor *to_matrix(wh_bytes *bytes, const char *name, wh_dtype dtype)
 {
     wh_mm_file file = {.name = name};
-    if ((dtype != WH_AUTO && wh_check_dtype(dtype)) || wh_decompress(bytes, name) ||
-        wh_decode_text(bytes, name, &file.text))
-        return NULL;
-    wh_fault fault;
-    if (!wh_mm_read_header(&file, &fault) || !choose_dtype(&file, &dtype, &fault)) {
-        wh_fail_at(file.text, name, &fault);
-        return NULL;
-    }
-    wh_mm_entries entries;
-    if (wh_mm_read_entries(&file, dtype, &entries) || wh_mm_expand(&file, &entries))
+    wh_mm_entries entries = {0};
+    void *token = wh_begin_blocking(bytes->size);
+    wh_status status = parse(bytes, &file, &dtype, &entries);
+    wh_end_blocking(token);
+    if (status != WH_OK)
         return NULL;
 
     /* The pattern is about to copy the indices, and can have the text's memory. */
     wh_free(bytes->data);
     *bytes = (wh_bytes){0};
-    if (entries.values->dtype != dtype)
+    if (wh_dtype_of(entries.values) != dtype)
         entries.values = wh_cast(entries.values, dtype);
     return wh_sparse_coo(entries.indices, entries.values, 2, file.shape);
 }
 
 wh_tensor *wh_parse_matrix_market(wh_bytes *bytes, const char *name, wh_dtype dtype)
 {
-    WH_OPERATION("read_matrix_market", parse(bytes, name, dtype));
+    WH_OPERATION("read_matrix_market", to_matrix(bytes, name, dtype));
 }
 
 static wh_tensor *read_path(const char *path, wh_dtype dtype)
@@ -54,7 +63,10 @@ static wh_tensor *read_path(const char *path, wh_dtype dtype)
     if (!path)
         return wh_fail_null(WH_ERR_VALUE, "the path is NULL");
     wh_bytes bytes = {0};
-    wh_tensor *matrix = wh_read_file(path, &bytes) ? NULL : parse(&bytes, path, dtype);
+    void *token = wh_begin_blocking(INT64_MAX); /* a pipe may wait for another thread */
+    wh_status status = wh_read_file(path, &bytes);
+    wh_end_blocking(token);
+    wh_tensor *matrix = status == WH_OK ? to_matrix(&bytes, path, dtype) : NULL;
     wh_free(bytes.data);
     return matrix;
 }

@@ -42,10 +42,10 @@ static uint64_t word_at(const expansion *x, int64_t k, int64_t part)
     return word;
 }
 
-/* An array's -0.0 stays, so that the dense matrix comes back bit for bit. */
 static bool is_kept(const expansion *x, int64_t k)
 {
-    return !x->file->is_array || word_at(x, k, 0) || word_at(x, k, x->words - 1);
+    uint64_t nonzero = x->dtype == WH_INT64 ? UINT64_MAX : UINT64_MAX >> 1; /* -0.0 is zero */
+    return !x->file->is_array || ((word_at(x, k, 0) | word_at(x, k, x->words - 1)) & nonzero);
 }
 
 static void count_blocks(void *args, int64_t begin, int64_t end)
