@@ -1,0 +1,80 @@
+"""Work that is repeated leaves nothing behind. The C tests check the same under LeakSanitizer."""
+
+import contextlib
+import ctypes
+import gc
+
+import pytest
+from oracle import sample, sparse_tensor, tensor, thinned
+
+import wherry
+from wherry import sparse
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("before", ctypes.c_size_t * 4),
+        ("mapped", ctypes.c_size_t),
+        ("between", ctypes.c_size_t * 2),
+        ("used", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
+
+
+def bytes_in_use():
+    gc.collect()
+    process = ctypes.CDLL(None)
+    if sanitizer := getattr(process, "__sanitizer_get_current_allocated_bytes", None):
+        sanitizer.restype = ctypes.c_size_t
+        return sanitizer()
+    process.mallinfo2.restype = MallocInfo
+    info = process.mallinfo2()
+    return info.used + info.mapped
+
+
+def long_tape():
+    y = x = tensor(1.0, grad=True)
+    for _ in range(50_000):
+        y = (y * x).tanh()
+    return y
+
+
+def test_a_long_tape_is_freed_whether_or_not_it_is_walked():
+    long_tape().backward()
+    before = bytes_in_use()
+    y = long_tape()
+    assert bytes_in_use() - before > 1_000_000
+    del y
+    long_tape().backward()
+    assert bytes_in_use() - before < 100_000
+
+
+def products(x, y):
+    sparse.masked_matmul(x.to_sparse_csr() @ y, y.T, x).sin().backward()
+
+
+def in_place(x, y):
+    z = y.exp()
+    z[0] = z[1]
+    z.retain_grads()
+    (z.index_fill_(tensor([2]), 0, 1) + 1).sum()
+
+
+def second_order(x, y):
+    wherry.grad((x @ y).tanh(), [x, y], create_graph=True)[1].backward()
+
+
+def failure(x, y):
+    with contextlib.suppress(IndexError):
+        (x @ y).index_select(tensor([0, 9]))
+
+
+@pytest.mark.parametrize("work", [products, in_place, second_order, failure])
+def test_repeated_work_does_not_grow(work):
+    x, y = sparse_tensor(thinned(sample((5, 5))), "coo", grad=True), sample((5, 3))
+    sizes = []
+    for rounds in (200, 1000):
+        for _ in range(rounds):
+            work(x.coalesce(), tensor(y, grad=True))
+        sizes.append(bytes_in_use())
+    assert sizes[1] - sizes[0] < 30_000
