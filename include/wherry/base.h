@@ -65,7 +65,7 @@ WH_API size_t wh_dtype_size(wh_dtype dtype);
 /* The threads that large operations use, the caller included. The default is
  * WHERRY_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may
  * use. Results do not depend on it. */
-WH_API wh_status wh_set_num_threads(int count);
+WH_API wh_status wh_set_num_threads(int64_t count);
 WH_API int wh_get_num_threads(void);
 
 /* Restarts the process's random sequence. */

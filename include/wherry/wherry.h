@@ -8,6 +8,7 @@
 #include "index.h"
 #include "io.h"
 #include "nn.h"
+#include "program.h"
 #include "shape.h"
 #include "sparse.h"
 #include "tensor.h"

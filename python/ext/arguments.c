@@ -129,11 +129,11 @@ static int to_integers(argument *a, PyObject *object)
                    integer_item);
 }
 
-static int to_text(argument *a, PyObject *object)
+static int text_item(PyObject *object, void *item)
 {
     if (!PyUnicode_Check(object))
         return WRONG_TYPE;
-    return PyArg_Parse(object, "s", &a->text) ? 0 : -1;
+    return PyArg_Parse(object, "s", item) ? 0 : -1;
 }
 
 static int convert(argument *a, char kind, PyObject *object, const char **expected)
@@ -176,7 +176,14 @@ static int convert(argument *a, char kind, PyObject *object, const char **expect
         return 0;
     case 'n':
         *expected = "a string";
-        return to_text(a, object);
+        return text_item(object, &a->text);
+    case 'N':
+        *expected = "a list of strings";
+        return to_list(a, object, false, sizeof(char *), text_item);
+    case 'P':
+    case 'F':
+        a->items = PyCapsule_GetPointer(object, kind == 'P' ? PROGRAM_CAPSULE : FUNCTION_CAPSULE);
+        return a->items ? 0 : -1;
     default:
         a->object = object;
         return 0;

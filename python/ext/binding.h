@@ -10,7 +10,7 @@
 #include "core/tensor.h"
 #include "wherry/wherry.h"
 
-enum { MAX_ARGUMENTS = 10, MAX_SUBSCRIPTS = 2 * WH_MAX_RANK + 1 };
+enum { MAX_ARGUMENTS = 10 };
 
 typedef struct {
     PyObject_HEAD wh_tensor *tensor;
@@ -30,7 +30,7 @@ extern binding_state binding;
  *   t tensor      v tensor or number   o tensor or None    T list of tensors or Nones
  *   i integer     f float              b truth             l None, an integer or a list of them
  *   d dtype       s subscript          p path              n text
- *   O any object */
+ *   N list of texts   P program   F function   O any object */
 typedef struct {
     union {
         wh_tensor *tensor;
@@ -53,7 +53,10 @@ typedef struct {
 } operation;
 
 /* The tables, each ended by an entry without a name. */
-extern const operation tensor_operations[], runtime_operations[];
+extern const operation tensor_operations[], runtime_operations[], program_operations[];
+
+#define PROGRAM_CAPSULE "wherry.program"
+#define FUNCTION_CAPSULE "wherry.function"
 
 int add_operations(PyObject *module, const operation *table);
 
@@ -65,6 +68,7 @@ void clear_argument(argument *a);
 /* These raise the library's error for NULL or a failure. The first takes over the reference. */
 PyObject *tensor_result(wh_tensor *x);
 PyObject *status_result(wh_status status);
+PyObject *text_result(const char *text);
 PyObject *raise_error(void);
 
 /* A list of tensors, with None for NULL. Takes over the references. */

@@ -7,11 +7,20 @@
 
 binding_state binding;
 
+static PyObject *decode(const char *text)
+{
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
+PyObject *text_result(const char *text)
+{
+    return text ? decode(text) : raise_error();
+}
+
 PyObject *raise_error(void)
 {
     wh_status status = wh_failure();
-    const char *text = wh_error_message();
-    PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+    PyObject *message = decode(wh_error_message());
     PyObject *details = message && status == WH_ERR_IO && wh_error_errno()
                             ? Py_BuildValue("iO", wh_error_errno(), message)
                             : Py_XNewRef(message);
@@ -89,7 +98,7 @@ typedef struct {
 static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t count)
 {
     const entry *e = PyCapsule_GetPointer(self, NULL);
-    if (count != e->count || !binding.tensor_type)
+    if (count != e->count || (count > 0 && !binding.tensor_type))
         return PyErr_Format(PyExc_TypeError, "%s takes %d arguments, once the module is configured",
                             e->op->name, e->count);
     argument a[MAX_ARGUMENTS];
@@ -177,7 +186,8 @@ PyMODINIT_FUNC PyInit__C(void)
     binding.handle_type = module ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
     if (!binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
         add_operations(module, tensor_operations) < 0 ||
-        add_operations(module, runtime_operations) < 0) {
+        add_operations(module, runtime_operations) < 0 ||
+        add_operations(module, program_operations) < 0) {
         Py_XDECREF(module);
         return NULL;
     }

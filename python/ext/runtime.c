@@ -3,8 +3,7 @@
 
 #include "core/alloc.h"
 #include "cpu/blas.h"
-
-#include <limits.h>
+#include "engine/tape.h"
 
 static PyObject *shape_of(const wh_tensor *x)
 {
@@ -66,11 +65,6 @@ static PyObject *gradients(const argument *a)
     return result;
 }
 
-static PyObject *text_result(const char *text)
-{
-    return text ? PyUnicode_DecodeFSDefault(text) : raise_error();
-}
-
 #define NOTHING(call) ((call), Py_NewRef(Py_None))
 
 /* clang-format off */
@@ -89,6 +83,7 @@ static PyObject *text_result(const char *text)
     \
     X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \
     X(set_requires_grad, "x:t value:b", status_result(wh_set_requires_grad(TENSOR(0), INT(1)))) \
+    X(check_history, "x:t", status_result(wh_check_history(wh_tracked(TENSOR(0))))) \
     X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \
     X(retain_grad, "x:t", status_result(wh_retain_grad(TENSOR(0)))) \
     X(get_grad, "x:t", get_grad(TENSOR(0))) \
@@ -100,7 +95,7 @@ static PyObject *text_result(const char *text)
     X(grad, "outputs:T grad_outputs:T inputs:T flags:i", check_seeds(a) ? gradients(a) : NULL) \
     \
     X(seed, "seed:i", NOTHING(wh_seed((uint64_t)INT(0)))) \
-    X(set_num_threads, "count:i", status_result(wh_set_num_threads((int)wh_max64(INT_MIN, wh_min64(INT(0), INT_MAX))))) \
+    X(set_num_threads, "count:i", status_result(wh_set_num_threads(INT(0)))) \
     X(get_num_threads, "", PyLong_FromLong(wh_get_num_threads())) \
     X(version, "", text_result(wh_version())) \
     X(isa, "", text_result(wh_isa())) \

@@ -1,6 +1,19 @@
 """Wherry: sparse and gather/scatter tensors with gradients, behind PaddlePaddle's API."""
 
-from . import _C, autograd, base, device, framework, io, nn, optimizer, regularizer, sparse
+from . import (
+    _C,
+    autograd,
+    base,
+    device,
+    framework,
+    io,
+    jit,
+    nn,
+    optimizer,
+    regularizer,
+    sparse,
+    static,
+)
 from ._creation import (
     arange,
     assign,
@@ -196,6 +209,7 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "jit",
     "less_equal",
     "less_than",
     "log",
@@ -245,6 +259,7 @@ __all__ = [
     "square",
     "squeeze",
     "stack",
+    "static",
     "subtract",
     "sum",
     "t",

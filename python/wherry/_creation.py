@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _C, _dtype, _mode
+from . import _C, _dtype
 from ._dtype import DataType, DTypeLike, or_default
 from ._errors import WrongType
 from ._place import PlaceLike, as_place
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from ._types import Ints, Operand, TensorLike
 
 
-def from_array(array: NDArray[Any]) -> Tensor:
-    """Return a copy of `array` in its own dtype, whatever the mode."""
+def _from_array(array: NDArray[Any]) -> Tensor:
+    """Return a copy of `array`  in its own dtype."""
     if array.dtype.kind == "u" and array.itemsize > 2:
         if array.size and array.max() >= 2**63:
             raise ValueError(f"to_tensor: data holds {array.max()}, which does not fit int64")
@@ -68,10 +68,8 @@ def to_tensor(
             raise ValueError(f"to_tensor: data is not a regular array: {error}") from None
         if dtype is None and not isinstance(data, np.ndarray | np.generic):
             dtype = _default_for(array)
-        x = from_array(array)
-        # Inside a program the cast makes a variable of the constant.
-        if not _mode.in_dynamic_mode() or (dtype is not None and x.dtype != _dtype.as_dtype(dtype)):
-            x = _C.cast(x, x.dtype if dtype is None else dtype)
+        x = _from_array(array)
+        x = x if dtype is None else x.astype(dtype)
     if not stop_gradient:
         x.stop_gradient = False
     return x

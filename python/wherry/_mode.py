@@ -1,40 +1,103 @@
-"""Eager and static mode."""
+"""Eager and static mode, and the programs that static mode appends to. Each thread has its own."""
 
 from __future__ import annotations
 
+import threading
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
 
-_static = False
+from . import _C
+from ._place import PlaceLike, as_place
+from ._program import Program
 
-
-def enable_static() -> None:
-    global _static
-    _static = True
-
-
-def disable_static(place: object = None) -> None:
-    global _static
-    _static = False
+if TYPE_CHECKING:
+    from ._parameter import Parameter
+    from ._tensor import Tensor
 
 
-def in_dynamic_mode() -> bool:
-    return not _static
+class _State(threading.local):
+    static = False
+    main = Program()
+    startup = Program()
+    # While a function is traced: the layers that it has called, by id.
+    traced_layers: dict[int, Any] | None = None
+
+
+state = _State()
+
+# The variables whose made-up names have been asked for.
+named_variables: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
+
+
+def _set(**changes: object) -> None:
+    for name, value in changes.items():
+        setattr(state, name, value)
+    _C.set_program(state.main._handle if state.static else None)
 
 
 @contextmanager
-def eager() -> Iterator[None]:
-    global _static
-    outer, _static = _static, False
+def changed(**changes: object) -> Iterator[None]:
+    """Change those parts of the state for a `with` block."""
+    outer = {name: getattr(state, name) for name in changes}
+    _set(**changes)
     try:
         yield
     finally:
-        _static = outer
+        _set(**outer)
 
 
-def initializing(parameter: object):
-    return eager()
+def enable_static() -> None:
+    """Append this thread's operations to the default main program, instead of running them."""
+    _set(static=True)
 
 
-class Program:
-    pass
+def disable_static(place: PlaceLike | None = None) -> None:
+    """Run this thread's operations at once again."""
+    as_place(place, "disable_static")
+    _set(static=False)
+
+
+def in_dynamic_mode() -> bool:
+    """Return whether operations run at once."""
+    return not state.static
+
+
+def eager() -> AbstractContextManager[None]:
+    return changed(static=False)
+
+
+def default_main_program() -> Program:
+    """Return the program that static mode appends to."""
+    return state.main
+
+
+def default_startup_program() -> Program:
+    """Return the program that gives parameters their first values."""
+    return state.startup
+
+
+def program_guard(
+    main_program: Program, startup_program: Program | None = None
+) -> AbstractContextManager[None]:
+    """Make these the default programs for a `with` block."""
+    startup = state.startup if startup_program is None else startup_program
+    for name, program in (("main_program", main_program), ("startup_program", startup)):
+        if not isinstance(program, Program):
+            raise TypeError(f"program_guard: {name} must be a Program, not {program!r}")
+    return changed(main=main_program, startup=startup)
+
+
+def starting_up() -> AbstractContextManager[None]:
+    """Send a block's operations to the startup program, if static mode has one."""
+    return changed(main=state.startup) if state.traced_layers is None else eager()
+
+
+def initializing(parameter: Parameter) -> AbstractContextManager[None]:
+    """`starting_up`, for the block that gives `parameter` its first value."""
+    if state.static and state.traced_layers is None:
+        parameter._awaits_startup = True
+        state.startup._initializes.append(parameter)
+        state.main._owns.append(parameter)
+    return starting_up()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from . import _C, _mode
+from . import _C, _mode, _program
 from ._creation import zeros
 from ._initializer import Constant, Initializer, XavierUniform
 from ._shape import int_list
@@ -38,6 +38,20 @@ class Parameter(Tensor):
     """A tensor that a layer lists and an optimizer trains."""
 
     _attr = ParamAttr()
+    _awaits_startup = False
+
+    @classmethod
+    def _of(cls, tensor: Tensor, name: str | None = None) -> Self:
+        """Return `tensor` itself as a parameter."""
+        parameter = _C.Handle.__new__(cls, tensor)
+        parameter.name = name or f"param_{next(_numbers)}"
+        _program.parameters[_C.address(parameter)] = parameter
+        return parameter
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self._of(super().__deepcopy__(memo))
+        twin._attr = self._attr
+        return twin
 
     @property
     def trainable(self) -> bool:
@@ -71,8 +85,7 @@ def create_parameter(
     """Return a new parameter: Xavier-uniform, or zeros for a bias, unless told otherwise."""
     attr = _as_attr(attr)
     with _mode.eager():
-        parameter = _C.Handle.__new__(Parameter, zeros(int_list(shape), dtype))
-    parameter.name = attr.name or name or f"param_{next(_numbers)}"
+        parameter = Parameter._of(zeros(int_list(shape), dtype), attr.name or name)
     parameter._attr = attr
     with _mode.initializing(parameter):
         (attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform()))(

@@ -24,7 +24,7 @@ def describe(x: Tensor) -> str:
     layout = "" if x.is_dense() else f", layout={'coo' if x.is_sparse_coo() else 'csr'}"
     facts = f"shape={x.shape}, dtype={_dtype.NAMES[x.dtype.value]}{layout}"
     if _C.is_symbolic(x):
-        name = f"name={x.name!r}, " if x.name else ""
+        name = f"name={x._name!r}, " if x._name else ""
         return f"Variable({name}{facts}, stop_gradient={x.stop_gradient})"
     lines = [f"Tensor({facts}, place={x.place}, stop_gradient={x.stop_gradient}"]
     with _mode.eager():

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
+import typing
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -41,10 +43,22 @@ class Tensor(_C.Handle):
     __module__ = "wherry"
     __array_priority__ = 100
     __hash__ = object.__hash__
-    name = ""
+    _name = ""
 
     def __new__(cls, data: TensorLike, dtype: DTypeLike | None = None) -> Self:
         return _C.Handle.__new__(cls, _creation.to_tensor(data, dtype))
+
+    @property
+    def name(self) -> str:
+        """A parameter's or a variable's name, by which it can be fetched."""
+        if not self._name and _C.is_symbolic(self):
+            self._name = f"variable_{_C.identity(self)}"
+            _mode.named_variables[self._name] = self
+        return self._name
+
+    @name.setter
+    def name(self, value: str) -> None:
+        self._name = value
 
     @property
     def shape(self) -> list[int]:
@@ -164,11 +178,12 @@ class Tensor(_C.Handle):
         return _C.getitem(self, key)
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
+        listed = isinstance(value, Sequence)
         _C.setitem(
             self,
             key,
-            _creation.as_tensor(value, self.dtype) if isinstance(value, list | tuple) else value,
-        )  # type: ignore[arg-type]
+            _creation.as_tensor(value, self.dtype) if listed else typing.cast("Operand", value),
+        )
 
     def set_value(self, value: TensorLike) -> None:
         """Overwrite the elements with `value`, of the same shape, and record nothing."""

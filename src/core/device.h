@@ -22,8 +22,9 @@ typedef enum { WH_SUM, WH_MAX, WH_MIN, WH_PRODUCT, WH_REPLACE, WH_ARGMAX, WH_ARG
 typedef enum { WH_UNIFORM, WH_NORMAL, WH_INTEGERS, WH_KEEP } wh_distribution;
 
 /* A fused elementwise call has variant WH_F_NONE, and this many attributes for each step:
- * formula, result dtype, three operands. Operands number the inputs, then the steps. */
-enum { WH_STEP_ATTRS = 5, WH_MAX_FUSED_INPUTS = 8, WH_MAX_FUSED_STEPS = 16 };
+ * formula, result dtype, three operands. Operands number the inputs, then the steps. One more
+ * attribute, the last, is the compute dtype. */
+enum { WH_STEP_ATTRS = 5, WH_MAX_FUSED_INPUTS = 12, WH_MAX_FUSED_STEPS = 16 };
 
 /* Attributes of gather and scatter. Unless ALONG, the index is a list of slices, of any shape;
  * with it, the index names one element for each of its own. WRAP admits negative indices. */

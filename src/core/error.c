@@ -29,7 +29,7 @@ void wh_set_error(wh_status status, const char *format, ...)
 wh_status wh_fail_errno(const char *action, const char *path)
 {
     int code = errno;
-    wh_set_error(WH_ERR_IO, "cannot %s '%s': %s", action, path, strerror(code));
+    wh_set_error(WH_ERR_IO, "cannot %s '%.800s': %s", action, path, strerror(code));
     state.system_error = code;
     return WH_ERR_IO;
 }

@@ -58,8 +58,7 @@
     X(LEAKY_RELU, a < 0 ? a * b : a)                                                               \
     X(POW, M(pow)(a, b))                                                                           \
     X(REMAINDER, real_remainder(a, b))                                                             \
-    X(FLOOR_DIVIDE, b == 0 || !isfinite(a) || !isfinite(b) ? M(floor)(a / b)                       \
-                                                           : M(rint)((a - real_remainder(a, b)) / b))
+    X(FLOOR_DIVIDE, real_quotient(a, b))
 
 #define WH_FORMULAS_OF_COMPLEXES(X)                                                                \
     X(ABS, M(abs)(a))                                                                              \

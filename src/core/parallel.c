@@ -153,12 +153,12 @@ __attribute__((constructor)) static void configure(void)
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
-wh_status wh_set_num_threads(int count)
+wh_status wh_set_num_threads(int64_t count)
 {
     if (count < 1 || count > MAX_THREADS)
-        return wh_fail(WH_ERR_VALUE, "set_num_threads: count must be from 1 to %d, not %d",
+        return wh_fail(WH_ERR_VALUE, "set_num_threads: count must be from 1 to %d, not %" PRId64,
                        MAX_THREADS, count);
-    pool.wanted = count;
+    pool.wanted = (int)count;
     return WH_OK;
 }
 

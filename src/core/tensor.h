@@ -42,6 +42,7 @@ enum {
     WH_IS_PATTERN = 1 << 0,
     WH_IS_COALESCED = 1 << 1, /* a pattern that is sorted and unique */
     WH_IS_NUMBER = 1 << 2,    /* from wh_scalar: immutable, and without a precision of its own */
+    WH_IS_CONSTANT = 1 << 3,  /* held by a program, and never changed */
     WH_NEEDS_GRAD = 1 << 4,
     WH_VIEWS_LEAF = 1 << 5 /* a view of a leaf that needs a gradient */
 };

@@ -26,6 +26,18 @@ wh_status wh_infer_same(wh_call *call)
     return WH_OK;
 }
 
+wh_status wh_share_operand(const wh_call *call)
+{
+    wh_tensor_share(call->out[0], call->in[0]);
+    return WH_OK;
+}
+
+wh_tensor *wh_pass_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    (void)call, (void)arg;
+    return g;
+}
+
 static wh_status check_operands(const wh_op *op)
 {
     const wh_prim *prim = op->prim;
@@ -54,6 +66,14 @@ wh_status wh_infer(const wh_op *op, wh_tensor *out)
     WH_TRY(check_operands(op));
     wh_call call = call_of(op, &out);
     return op->prim->infer(&call);
+}
+
+wh_dtype wh_compute_dtype_of(const wh_op *op)
+{
+    wh_tensor *out = &(wh_tensor){0};
+    wh_call call = call_of(op, &out);
+    return op->prim->kernel == WH_KERNEL_map && op->prim->infer(&call) == WH_OK ? call.compute
+                                                                                : WH_AUTO;
 }
 
 static wh_status apply(const wh_op *op, const wh_tensor *spare, wh_tensor **out)

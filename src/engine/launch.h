@@ -19,7 +19,7 @@ wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
 bool wh_is_uniform(const wh_tensor *x);
 
 /* Lets an interpreter give up its lock round long work on data. No tensor's record, tape or
- * program changes between the two calls. */
+ * program that another thread can see changes between the two calls. */
 void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token));
 void *wh_begin_blocking(int64_t work);
 void wh_end_blocking(void *token);

@@ -114,7 +114,16 @@ wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **ou
 /* Runs only the shape rule of a one-output operation, into `out`. */
 wh_status wh_infer(const wh_op *op, wh_tensor *out);
 
+/* The dtype that an elementwise operation computes in; WH_AUTO for any other. */
+wh_dtype wh_compute_dtype_of(const wh_op *op);
+
 /* The shape rule of a result like operand 0. */
 wh_status wh_infer_same(wh_call *call);
+
+/* The way to run a primitive whose result is operand 0. */
+wh_status wh_share_operand(const wh_call *call);
+
+/* The gradient rule that leaves summing and casting to the tape. */
+wh_tensor *wh_pass_grad(const wh_call *call, wh_tensor *g, int arg);
 
 #endif

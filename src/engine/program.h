@@ -7,14 +7,16 @@
 #define WH_ENGINE_PROGRAM_H
 
 #include "engine/primitive.h"
+#include "wherry/program.h"
 
-typedef struct wh_program wh_program;
-
+/* An input or an output, by its values. */
 typedef struct {
-    wh_tensor *tensor; /* symbolic, or the held tensor itself */
-    int producer;      /* an instruction, or -1 */
-    char *name;        /* of an input */
-} wh_value;
+    char *name; /* NULL for an output */
+    wh_layout layout;
+    wh_dtype index_dtype;
+    int structure; /* -1 if dense */
+    int values;
+} wh_port;
 
 typedef struct {
     const wh_prim *prim;
@@ -27,22 +29,39 @@ typedef struct {
 
 struct wh_program {
     wh_object object;
-    wh_value *values;
+    wh_tensor **values; /* variables, and the held tensors themselves */
     wh_instruction *code;
-    int value_count, length;
-    int64_t value_capacity, code_capacity;
+    wh_port *inputs;
+    int value_count, length, input_count;
+    int64_t value_capacity, code_capacity, input_capacity;
 };
 
-/* The program that this thread's operations are appended to, or NULL. The setter returns the
- * previous one, and neither takes nor drops a reference. */
+/* The program that this thread's operations are appended to, or NULL. */
 wh_program *wh_current_program(void);
-wh_program *wh_swap_program(wh_program *program);
 
 /* Appends a checked operation, and makes its outputs variables. */
 wh_status wh_program_append(wh_program *program, const wh_op *op, wh_tensor *const *out);
 
-/* Makes `x`, which has a shape and no data, a new variable. */
-wh_status wh_program_declare(wh_program *program, wh_tensor *x, int producer);
+/* Adds a value, taking over the reference to `x`. -1 on failure. */
+int wh_program_add_value(wh_program *program, wh_tensor *x);
+
+/* Adds a copy of `port`, with a copy of its name. */
+wh_status wh_program_add_input(wh_program *program, const wh_port *port);
+
+/* The last input called `name`, or NULL. */
+const wh_port *wh_program_find_input(const wh_program *program, const char *name);
+
+/* A new variable for a port, owned. */
+wh_tensor *wh_port_variable(const wh_program *program, const wh_port *port);
+
+/* Marks a step that only training takes: its result is `training`, but `testing` in a clone for
+ * test. Outside a program this is `training` itself. */
+extern const wh_prim wh_prim_if_training;
+wh_tensor *wh_if_training(wh_tensor *training, wh_tensor *testing);
+
+/* Holds `x`, which nothing will change again, and returns a variable for it. Outside a program
+ * this is `x` itself. */
+wh_tensor *wh_constant(wh_tensor *x);
 
 /* The number of variable `x`, or of a new value that holds `x`. -1 on failure. */
 int wh_program_value(wh_program *program, wh_tensor *x);

@@ -36,7 +36,7 @@ static wh_node *new_node(int snapshots, int attr_count)
     return node;
 }
 
-static bool take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
+bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
 {
     if (x->flags & (WH_IS_PATTERN | WH_IS_NUMBER))
         s->tensor = wh_retain(x);
@@ -82,13 +82,13 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
         node->attr[i] = op->attr[i];
     bool saved = true;
     for (int i = 0; i < op->in_count && saved; i++) {
-        saved = take_snapshot(&node->saved[i], op->in[i], wh_in_set(saves, i));
+        saved = wh_take_snapshot(&node->saved[i], op->in[i], wh_in_set(saves, i));
         if (saved && is_tracked(op, i))
             wh_bind_node(node->saved[i].tensor, op->in[i]->node);
     }
     for (int i = 0; i < wh_output_count(prim) && saved; i++)
         if (saves & WH_OUT << i)
-            saved = take_snapshot(&node->saved[op->in_count + i], out[i], true);
+            saved = wh_take_snapshot(&node->saved[op->in_count + i], out[i], true);
     if (saved)
         wh_bind_node(out[0], node);
     if (out[0]->family && (wh_is_leaf(op->in[0]) || op->in[0]->flags & WH_VIEWS_LEAF))
@@ -136,14 +136,8 @@ wh_status wh_check_histories(const wh_op *op)
     return WH_OK;
 }
 
-static wh_status share_operand(const wh_call *call)
-{
-    wh_tensor_share(call->out[0], call->in[0]);
-    return WH_OK;
-}
-
 /* A primitive, so that a program also stops gradients when it is replayed on the tape. */
-WH_PRIMITIVE(detach, .inputs = 1, .strided = WH_0, .infer = wh_infer_same, .run = share_operand);
+WH_PRIMITIVE(detach, .inputs = 1, .strided = WH_0, .infer = wh_infer_same, .run = wh_share_operand);
 
 static wh_tensor *detach(wh_tensor *x)
 {

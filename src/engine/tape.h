@@ -14,6 +14,8 @@ typedef struct {
     uint64_t version;  /* of that data when it was saved */
 } wh_snapshot;
 
+bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
+
 typedef struct wh_node {
     wh_object object;
     const wh_prim *prim; /* NULL for a leaf */

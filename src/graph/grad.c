@@ -102,10 +102,10 @@ wh_status wh_get_grad(wh_tensor *x, wh_tensor **grad)
     if (!x || !grad)
         return wh_failure();
     wh_scope scope = wh_enter("grad");
-    wh_program *program = wh_swap_program(NULL);
+    wh_program *program = wh_set_program(NULL);
     wh_tensor *found = NULL;
     wh_status status = get_grad(x, &found);
-    wh_swap_program(program);
+    wh_set_program(program);
     *grad = wh_scope_end(scope, found);
     return found && !*grad ? WH_ERR_MEMORY : status;
 }

@@ -1,4 +1,5 @@
 /* Activations, dropout and softmax. */
+#include "engine/program.h"
 #include "ops/sparse.h"
 
 static wh_tensor *relu6(wh_tensor *x)
@@ -23,8 +24,12 @@ wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope)
 
 static wh_tensor *drop(wh_tensor *x, wh_tensor *draws_like, double p)
 {
-    return wh_restored(x, WH_MAP(keep_scaled, wh_random_keep(draws_like, p), wh_stored(x),
-                                 wh_scalar(p < 1 ? 1 / (1 - p) : 0)));
+    wh_tensor *values = wh_stored(x);
+    if (values && wh_kind_of(values->dtype) < WH_KIND_FLOAT)
+        values = wh_widen(values);
+    wh_tensor *dropped = WH_MAP(keep_scaled, wh_random_keep(draws_like, p), values,
+                                wh_scalar(p < 1 ? 1 / (1 - p) : 0));
+    return wh_restored(x, wh_if_training(dropped, values));
 }
 
 static wh_tensor *dropout(wh_tensor *x, double p)

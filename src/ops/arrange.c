@@ -105,12 +105,6 @@ static wh_status run_broadcast(const wh_call *call)
     return WH_OK;
 }
 
-wh_tensor *wh_pass_grad(const wh_call *call, wh_tensor *g, int arg)
-{
-    (void)call, (void)arg;
-    return g;
-}
-
 WH_PRIMITIVE(broadcast, .inputs = 1, .attrs = WH_ANY, .strided = WH_0, .infer = infer_broadcast,
              .run = run_broadcast, .grads = WH_0, .grad = wh_pass_grad);
 WH_PRIMITIVE(broadcast_like, .inputs = 2, .strided = WH_0, .outlines = WH_1,

@@ -1,6 +1,7 @@
 /* Making tensors, and moving data in and out of them. */
 #include "engine/inplace.h"
 #include "engine/launch.h"
+#include "engine/program.h"
 #include "ops/sparse.h"
 
 #include <math.h>
@@ -23,7 +24,8 @@ wh_tensor *wh_from_data(const void *data, wh_dtype dtype, int rank, const int64_
 {
     wh_scope scope = wh_enter("to_tensor");
     wh_tensor *x = wh_adopt(wh_tensor_new(dtype, rank, shape));
-    return wh_scope_end(scope, x && transfer(x, (void *)data, true) == WH_OK ? x : NULL);
+    return wh_scope_end(scope,
+                        x && transfer(x, (void *)data, true) == WH_OK ? wh_constant(x) : NULL);
 }
 
 static wh_status to_data(wh_tensor *x, void *data, size_t bytes)

@@ -100,6 +100,8 @@ wh_tensor *wh_rad2deg(wh_tensor *x)
 /* Paddle's rule: a mixture that could lose digits unnoticed needs a cast. */
 static wh_status check_mixture(const wh_tensor *x, const wh_tensor *y)
 {
+    if (!x || !y)
+        return wh_failure();
     WH_TRY(wh_need_dense(x, "x"));
     WH_TRY(wh_need_dense(y, "y"));
     wh_kind a = wh_kind_of(x->dtype);

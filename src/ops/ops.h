@@ -27,9 +27,6 @@ wh_dtype wh_common_dtype(int count, wh_tensor *const *operands);
 /* The shape rules' part that broadcasts all the operands into output 0. */
 wh_status wh_infer_broadcast(wh_call *call);
 
-/* The gradient rule that leaves summing and casting to the tape. */
-wh_tensor *wh_pass_grad(const wh_call *call, wh_tensor *g, int arg);
-
 /* These return `x` itself where there is nothing to do. */
 wh_tensor *wh_as_dtype(wh_tensor *x, wh_dtype dtype);
 wh_tensor *wh_conjugate(wh_tensor *x);

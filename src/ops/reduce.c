@@ -58,9 +58,9 @@ REDUCTION(argmin, WH_ARGMIN, .grads = 0);
 static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, bool keepdim)
 {
     wh_dtype dtype = x->dtype;
-    int64_t later_runs = mask & (mask + (mask & -mask));
-    if (later_runs && wh_kind_of(dtype) == WH_KIND_FLOAT)
-        x = wh_widen(x);
+    bool several_runs = mask & (mask + (mask & -mask));
+    bool widened = several_runs && wh_kind_of(dtype) == WH_KIND_FLOAT;
+    x = widened ? wh_widen(x) : x;
     do {
         int end = wh_bits_below(mask + 1);
         int first = end;
@@ -69,7 +69,7 @@ static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, b
         x = wh_apply(&(wh_op){prim, WH_IN(x), WH_ATTR(first, end, keepdim)});
         mask &= ((int64_t)1 << first) - 1;
     } while (mask);
-    return wh_kind_of(dtype) == WH_KIND_FLOAT ? wh_as_dtype(x, dtype) : x;
+    return widened ? wh_as_dtype(x, dtype) : x;
 }
 
 static wh_tensor *reduce(const wh_prim *prim, wh_tensor *x, int count, const int64_t *axes,

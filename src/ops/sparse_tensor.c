@@ -11,16 +11,10 @@ static wh_status infer_entries(wh_call *call)
     return WH_OK;
 }
 
-static wh_tensor *compose_entries(const wh_call *call)
-{
-    return call->in[0];
-}
-
 /* A view of values that checks their count. It gives each sparse tensor values of its own to
  * hang a history on. */
 WH_PRIMITIVE(entries, .inputs = 2, .strided = WH_0, .patterns = WH_1, .view = true,
-             .infer = infer_entries, .compose = compose_entries, .grads = WH_0,
-             .grad = wh_pass_grad);
+             .infer = infer_entries, .run = wh_share_operand, .grads = WH_0, .grad = wh_pass_grad);
 
 static wh_tensor *view_of(wh_tensor *values, wh_tensor *structure)
 {

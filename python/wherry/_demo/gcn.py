@@ -26,7 +26,7 @@ class Trainer:
         wherry.seed(seed)
         self.graph = graph
         self.model = GCN(graph.features.shape[1], graph.classes)
-        groups = [
+        groups: list[dict[str, object]] = [
             {"params": self.model.first.parameters(), "weight_decay": 5e-4},
             {"params": self.model.second.parameters()},
         ]

@@ -24,6 +24,7 @@ class Layer:
     """
 
     training = True
+    _edits = 0  # counts changes of attributes, each of which outdates a trace
     _dtype: DTypeLike | None = None
     _buffers: tuple[str, ...] = ()
 
@@ -34,7 +35,14 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        traced = _mode.state.traced_layers
+        if traced is not None:
+            traced[id(self)] = self
         return self.forward(*args, **kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        vars(self)["_edits"] = self._edits + (name != "training")
 
     def create_parameter(
         self,

@@ -11,6 +11,7 @@ from .._parameter import ParamAttr
 from .._tensor import Tensor
 from ..autograd import no_grad
 from ..nn._layer import load_state
+from ..static import Program, append_backward
 
 if TYPE_CHECKING:
     from .._types import TensorLike
@@ -59,6 +60,7 @@ class Optimizer:
         self.set_lr(learning_rate)
         self._defaults = {"learning_rate": 1.0, "weight_decay": weight_decay, **options}
         self._grad_clip = grad_clip
+        self._given = parameters is not None
         self._slots: dict[int, Slot] = {}
         for item in parameters or ():
             group = item if isinstance(item, Mapping) else {"params": [item]}
@@ -120,14 +122,29 @@ class Optimizer:
     def minimize(
         self,
         loss: Tensor,
-        startup_program: object = None,
+        startup_program: Program | None = None,
         parameters: Sequence[Tensor] | None = None,
         no_grad_set: Iterable[Tensor | str] | None = None,
     ) -> tuple[list[object], Pairs]:
         """Append the backward pass and the update to the program; in eager mode, `step`."""
-        pairs = self._accumulated()
-        self._apply(pairs)
+        if _mode.in_dynamic_mode():
+            pairs = self._accumulated()
+            self._apply(pairs)
+            return [], pairs
+        own = [slot.parameter for slot in self._slots.values()] if self._given else None
+        with _mode.program_guard(_mode.default_main_program(), startup_program):
+            pairs = append_backward(loss, own if parameters is None else parameters, no_grad_set)
+            if not pairs:
+                raise ValueError("minimize: loss depends on no trainable parameter")
+            self._apply(pairs)
+            self._reset_at_startup([self._slot(parameter, {}) for parameter, _ in pairs])
         return [], pairs
+
+    def _reset_at_startup(self, slots: list[Slot]) -> None:
+        for slot in slots if _mode.state.traced_layers is None else ():
+            with _mode.starting_up():
+                for tensor in slot.state:
+                    _C.assign(tensor, 0)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Reset the parameters' gradients to zeros, or to None."""

@@ -41,6 +41,14 @@ static double real_remainder(double a, double b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static double real_quotient(double a, double b)
+{
+    if (b == 0)
+        return a / b;
+    double rest = fmod(a, b);
+    return rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+}
+
 static double complex complex_power(double complex base, double complex exponent)
 {
     return exponent == 0 ? 1 : cpow(base, exponent);

@@ -113,7 +113,7 @@ wh_status K(map)(const wh_call *call)
                  (int64_t[]){call->variant, out->dtype, 0, call->in_count > 1, call->in_count - 1},
                  call->compute);
     else
-        for (int i = 0; i < call->attr_count; i += WH_STEP_ATTRS)
+        for (int i = 0; i < call->attr_count - 1; i += WH_STEP_ATTRS)
             add_step(&p, call->attr + i, call->compute);
 
     bool costly = call->variant >= WH_F_EXP && call->variant <= WH_F_ATANH;

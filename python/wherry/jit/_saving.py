@@ -1,0 +1,110 @@
+"""Traced layers in files."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _C, _mode
+from .._creation import as_tensor
+from .._tensor import Tensor
+from ..nn import Layer
+from ..static import _saving
+from . import _trees
+from ._tracing import StaticFunction, Trace, is_input, trace
+
+if TYPE_CHECKING:
+    from .._parameter import Parameter
+
+
+def _trace_for_saving(forward: Callable[..., Any], input_spec: Sequence[Any] | None) -> Trace:
+    if isinstance(forward, StaticFunction):
+        if not input_spec and not forward._specs and forward._example:
+            return trace(forward._function, *forward._example, ())
+        input_spec = input_spec or forward._specs
+        forward = forward._function
+    if input_spec is None or input_spec == ():
+        raise ValueError(
+            "save: input_spec must list the arguments, as InputSpecs or example tensors"
+        )
+    return trace(forward, input_spec, {}, input_spec)
+
+
+def save(
+    layer: Layer | Callable[..., Any],
+    path: _saving.PathLike,
+    input_spec: Sequence[Any] | None = None,
+) -> None:
+    """Trace a layer in eval mode, or a function, and save it with its parameters.
+
+    `input_spec` lists the arguments; an example tensor may be sparse, and fixes its shape but not
+    its entries. The one file, `path` + ".wherry", appears whole or not at all.
+    """
+    owner = layer if isinstance(layer, Layer) else Layer()
+    modes = [(sublayer, sublayer.training) for sublayer in owner.sublayers(True)]
+    try:
+        owner.eval()
+        with _mode.eager():
+            traced = _trace_for_saving(
+                layer.forward if isinstance(layer, Layer) else layer, input_spec
+            )
+    finally:
+        for sublayer, training in modes:
+            sublayer.training = training
+    outputs = traced.outputs[: len(traced.outputs) - len(traced.changed)]
+    program = traced.program.clone(for_test=True)
+    function = _C.compile("save", program._handle, traced.names, outputs, True)
+    names = {_C.address(x): name for name, x in owner.state_dict().items()}
+    notes = {
+        "outputs": _trees.to_json(traced.outline),
+        "parameters": [
+            names.get(_C.address(x), f"parameter_{i}")
+            for i, x in enumerate(_saving.trainable(function))
+        ],
+    }
+    _saving.write("save", path, function, json.dumps(notes))
+
+
+class TranslatedLayer(Layer):
+    """A loaded program, as a layer whose parameters can be trained further."""
+
+    def __init__(
+        self, function: object, parameters: dict[str, Parameter], outline: _trees.Outline
+    ) -> None:
+        super().__init__()
+        self._function, self._outline = function, outline
+        self._input_names = list(_C.function_inputs(function))
+        # The saved names are the keys of the state, but must not hide the layer's own attributes.
+        for name, parameter in parameters.items():
+            self.add_parameter(f"{name}_" if hasattr(self, name) else name, parameter)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        leaves: list[Any] = []
+        _trees.flatten(args, leaves, is_input)
+        rest = self._input_names[len(leaves) :]
+        if len(leaves) > len(self._input_names) or kwargs.keys() != set(rest):
+            raise TypeError(
+                f"the layer takes the tensors {self._input_names}, but was given {len(leaves)} by "
+                f"position and {list(kwargs)}"
+            )
+        inputs: list[Tensor] = [as_tensor(x) for x in (*leaves, *(kwargs[name] for name in rest))]
+        return _trees.rebuild(self._outline, iter(_C.run(self._function, inputs)))
+
+
+def load(path: _saving.PathLike) -> TranslatedLayer:
+    """Return, in eval mode, a layer that `save` or `static.save_inference_model` wrote."""
+    function, parameters = _saving.read("load", path)
+    count = _C.function_output_count(function)
+    outline: _trees.Outline = None if count == 1 else (list, None, (None,) * count)
+    names = [f"parameter_{i}" for i in range(len(parameters))]
+    try:
+        notes = json.loads(_C.function_notes(function))
+        saved = _trees.from_json(notes["outputs"]), [str(name) for name in notes["parameters"]]
+        unused = iter(range(count))
+        _trees.rebuild(saved[0], unused)
+        if next(unused, None) is None and len(set(saved[1])) == len(names):
+            outline, names = saved
+    except (ValueError, LookupError, TypeError, StopIteration, RuntimeError):
+        pass  # The notes are a C program's own, or there are none.
+    return TranslatedLayer(function, dict(zip(names, parameters, strict=True)), outline).eval()

@@ -1,0 +1,66 @@
+"""Nested lists, tuples and dicts, taken apart into their leaves and a hashable outline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+# None for a leaf; (type, value) for a constant; (type, keys, children) for a container.
+Outline: TypeAlias = tuple[Any, ...] | None
+
+
+def flatten(tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool]) -> Outline:
+    """Append the leaves of `tree` to `leaves`, and return all the rest."""
+    if is_leaf(tree):
+        leaves.append(tree)
+        return None
+    if isinstance(tree, dict):
+        return (
+            type(tree),
+            tuple(tree),
+            tuple(flatten(item, leaves, is_leaf) for item in tree.values()),
+        )
+    if isinstance(tree, list | tuple):
+        return type(tree), None, tuple(flatten(item, leaves, is_leaf) for item in tree)
+    return type(tree), tree
+
+
+def rebuild(outline: Outline, leaves: Iterator[Any]) -> Any:
+    """Return the tree of `outline`, with other leaves."""
+    if outline is None:
+        return next(leaves)
+    if len(outline) == 2:
+        return outline[1]
+    kind, keys, children = outline
+    items = [rebuild(child, leaves) for child in children]
+    if keys is not None:
+        return dict(zip(keys, items, strict=True))
+    return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def constants(outline: Outline) -> Iterator[Any]:
+    if outline is not None and len(outline) == 2:
+        yield outline[1]
+    elif outline is not None:
+        for child in outline[2]:
+            yield from constants(child)
+
+
+def to_json(outline: Outline) -> Any:
+    """Return an outline as data that JSON holds, if its constants and keys are such."""
+    if outline is None:
+        return None
+    if len(outline) == 2:
+        return {"constant": outline[1]}
+    kind, keys, children = outline
+    name = "list" if issubclass(kind, list) else "tuple"
+    return {name if keys is None else "dict": [to_json(child) for child in children], "keys": keys}
+
+
+def from_json(data: Any) -> Outline:
+    if data is None:
+        return None
+    if "constant" in data:
+        return object, data["constant"]
+    kind = next(kind for kind in (list, tuple, dict) if kind.__name__ in data)
+    return kind, data["keys"], tuple(from_json(child) for child in data[kind.__name__])

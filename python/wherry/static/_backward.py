@@ -1,0 +1,59 @@
+"""Appending gradients to the default main program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from .. import _C, _mode
+from ..autograd import grad
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def gradients(
+    targets: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    target_gradients: Tensor | Sequence[Tensor | None] | None = None,
+) -> list[Tensor | None]:
+    """Return a variable for the gradient of `targets` in each input, or None if there is none.
+
+    An input's `stop_gradient` must be False before it is used.
+    """
+    if _mode.in_dynamic_mode():
+        raise RuntimeError("gradients: this needs static mode; in eager mode use grad()")
+    return grad(targets, inputs, target_gradients, create_graph=True, allow_unused=True)
+
+
+def append_backward(
+    loss: Tensor,
+    parameter_list: Iterable[Tensor | str] | None = None,
+    no_grad_set: Iterable[Tensor | str] | None = None,
+) -> list[tuple[Tensor, Tensor]]:
+    """Return each trainable parameter that `loss` depends on, with its gradient's variable."""
+    known = _mode.default_main_program().all_parameters()
+    by_name: dict[str, Tensor] = {parameter.name: parameter for parameter in known}
+
+    def resolve(argument: str, items: Iterable[Tensor | str]) -> list[Tensor]:
+        found = [by_name.get(item, item) if isinstance(item, str) else item for item in items]
+        for item in found:
+            if isinstance(item, str) or (argument == "no_grad_set" and not item.is_leaf):
+                raise ValueError(
+                    f"append_backward: {argument} has {item!r}, which is not a parameter of the "
+                    "program"
+                )
+        return found  # type: ignore[return-value]
+
+    left_out = {_C.address(item) for item in resolve("no_grad_set", no_grad_set or ())}
+    wanted = resolve("parameter_list", known if parameter_list is None else parameter_list)
+    wanted = [item for item in wanted if _C.address(item) not in left_out]
+    if not _C.is_symbolic(loss):
+        raise ValueError(
+            f"append_backward: loss, of shape {loss.shape}, is not a variable of a program"
+        )
+    return [
+        (item, found)
+        for item, found in zip(wanted, gradients(loss, wanted), strict=True)
+        if found is not None
+    ]

@@ -1,0 +1,161 @@
+"""Running programs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _C, _mode
+from .._creation import to_tensor
+from .._place import PlaceLike, as_place
+from .._program import Program, parameters_among
+from .._tensor import Tensor
+from ..autograd import no_grad
+
+if TYPE_CHECKING:
+    from .._parameter import Parameter
+    from .._types import TensorLike
+
+_KEPT_FUNCTIONS = 32
+
+
+@dataclass
+class BuildStrategy:
+    """How to compile. Without `optimize` no pass runs but the removal of dead code."""
+
+    optimize: bool = True
+
+
+class CompiledProgram:
+    """A program with a build strategy, for `Executor.run`."""
+
+    def __init__(
+        self, program_or_graph: Program, build_strategy: BuildStrategy | None = None
+    ) -> None:
+        self._program = program_or_graph
+        self._strategy = build_strategy or BuildStrategy()
+
+
+@dataclass
+class _Compiled:
+    function: object
+    inputs: dict[str, Tensor]
+    awaited: list[Parameter]
+    fetched: list[Tensor]  # keeps the addresses in the cache's key from being used again
+
+
+def check_started(operation: str, parameters: Sequence[Parameter]) -> None:
+    for parameter in parameters:
+        if parameter._awaits_startup and not _C.was_written(parameter):
+            raise RuntimeError(
+                f"{operation}: parameter {parameter.name!r} has no value yet; run the startup "
+                "program first"
+            )
+
+
+def _variables(program: Program, fetch_list: object) -> list[Tensor]:
+    if isinstance(fetch_list, list | tuple):
+        return [variable for item in fetch_list for variable in _variables(program, item)]
+    found = fetch_list
+    if isinstance(fetch_list, str):
+        named = {**{p.name: p for p in program.all_parameters()}, **_mode.named_variables}
+        found = (
+            named[fetch_list]
+            if fetch_list in named
+            else _C.program_input(program._handle, fetch_list)
+        )
+    if not isinstance(found, Tensor):
+        raise (ValueError if isinstance(fetch_list, str) else TypeError)(
+            f"run: fetch_list has {fetch_list!r}, which is not a variable of the program"
+        )
+    return [found]
+
+
+def _compile(
+    program: Program, feed: Mapping[str, object], fetched: list[Tensor], optimize: bool
+) -> _Compiled:
+    names = [name for name in feed if _C.program_input(program._handle, name) is not None]
+    function = _C.compile("run", program._handle, names, fetched, optimize)
+    for name in feed.keys() - names:
+        warnings.warn(f"run: the program has no input {name!r}, so it is not fed", stacklevel=3)
+    own = set(map(id, program._initializes))
+    awaited = [p for p in parameters_among(_C.function_held(function)) if id(p) not in own]
+    return _Compiled(function, _C.function_inputs(function), awaited, fetched)
+
+
+def _fed(name: str, variable: Tensor, value: TensorLike) -> Tensor:
+    """Arrays and tensors keep their dtype, which the run checks; Python numbers have none."""
+    if isinstance(value, Tensor):
+        return value
+    try:
+        return to_tensor(
+            value, None if isinstance(value, np.ndarray | np.generic) else variable.dtype
+        )
+    except ValueError as error:
+        raise type(error)(
+            f"run: input {name!r} of shape {variable.shape} cannot be fed: {error}"
+        ) from None
+
+
+class Executor:
+    """Runs programs. Each is compiled once for each set of feeds and fetches."""
+
+    def __init__(self, place: PlaceLike | None = None) -> None:
+        self.place = as_place(place, "Executor")
+
+    def run(
+        self,
+        program: Program | CompiledProgram | None = None,
+        feed: Mapping[str, TensorLike] | None = None,
+        fetch_list: Sequence[Tensor | str] | Tensor | str | None = None,
+        *,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Compute `fetch_list` from `feed`, and make the program's updates.
+
+        A tensor is fed without a copy. `return_numpy=False` gives tensors, which may be sparse.
+        Programs are always cached and pruned, whatever the last two arguments say.
+        """
+        optimize = True
+        if isinstance(program, CompiledProgram):
+            optimize = program._strategy.optimize
+            program = program._program
+        program = _mode.default_main_program() if program is None else program
+        feed = {} if feed is None else feed
+        if not isinstance(program, Program) or not isinstance(feed, Mapping):
+            raise TypeError(
+                f"run: program must be a Program and feed a dict, not {type(program).__name__} "
+                f"and {type(feed).__name__}"
+            )
+        fetched = _variables(program, () if fetch_list is None else fetch_list)
+        for variable in fetched if return_numpy else ():
+            if variable.is_sparse():
+                raise TypeError(
+                    f"run: a fetched variable of shape {variable.shape} is sparse; give "
+                    "return_numpy=False, or fetch its to_dense()"
+                )
+
+        fetch_key = tuple((id(x), _C.identity(x)) for x in fetched)
+        key = (_C.program_size(program._handle), tuple(feed), fetch_key, optimize)
+        compiled = program._compiled.pop(key, None) or _compile(program, feed, fetched, optimize)
+        program._compiled[key] = compiled
+        if len(program._compiled) > _KEPT_FUNCTIONS:
+            program._compiled.pop(next(iter(program._compiled)), None)
+        check_started("run", compiled.awaited)
+        compiled.awaited = []
+
+        with _mode.eager(), no_grad():
+            results = _C.run(
+                compiled.function,
+                [_fed(name, x, feed[name]) for name, x in compiled.inputs.items()],
+            )
+        return [result.numpy() for result in results] if return_numpy else results
+
+    def close(self) -> None:
+        """Do nothing: an executor holds no resources."""

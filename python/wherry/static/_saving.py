@@ -1,0 +1,88 @@
+"""Programs in files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .. import _C, _mode
+from .._parameter import Parameter
+from .._program import Program, parameters_among
+from .._tensor import Tensor
+from ._executor import check_started
+
+if TYPE_CHECKING:
+    from ._executor import Executor
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_SUFFIX = ".wherry"
+
+
+def _file(operation: str, prefix: PathLike) -> str:
+    prefix = os.fspath(prefix)
+    if not os.path.basename(prefix):
+        raise ValueError(f"{operation}: the path must end in a file's prefix, but is {prefix!r}")
+    return prefix if prefix.endswith(_SUFFIX) else prefix + _SUFFIX
+
+
+def write(operation: str, prefix: PathLike, function: object, notes: str) -> None:
+    path = _file(operation, prefix)
+    check_started(operation, parameters_among(_C.function_held(function)))
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    _C.save(function, path, notes)
+
+
+def trainable(function: object) -> list[Tensor]:
+    """Return the held tensors that need gradients, once each, in the order of the file."""
+    return list(
+        {_C.address(x): x for x in _C.function_held(function) if not x.stop_gradient}.values()
+    )
+
+
+def read(operation: str, prefix: PathLike) -> tuple[object, list[Parameter]]:
+    function = _C.load(_file(operation, prefix))
+    return function, [Parameter._of(x) for x in trainable(function)]
+
+
+def save_inference_model(
+    path_prefix: PathLike,
+    feed_vars: Tensor | Sequence[Tensor],
+    fetch_vars: Tensor | Sequence[Tensor],
+    executor: Executor | None = None,
+    *,
+    program: Program | None = None,
+) -> None:
+    """Save what computes `fetch_vars` from `feed_vars`, with its parameters and without dropout.
+
+    The one file, `path_prefix` + ".wherry", appears whole or not at all.
+    """
+    program = (_mode.default_main_program() if program is None else program).clone(for_test=True)
+    names = []
+    for variable in [feed_vars] if isinstance(feed_vars, Tensor) else feed_vars:
+        name = _C.program_input_name(program._handle, variable)
+        if name is None:
+            raise ValueError(
+                f"save_inference_model: feed_vars has {variable!r}, which is not an input of the "
+                "program"
+            )
+        names.append(name)
+    outputs = [fetch_vars] if isinstance(fetch_vars, Tensor) else fetch_vars
+    write(
+        "save_inference_model",
+        path_prefix,
+        _C.compile("save_inference_model", program._handle, names, outputs, True),
+        "",
+    )
+
+
+def load_inference_model(path_prefix: PathLike, executor: Executor | None = None) -> list[Any]:
+    """Return the saved program, the names of its inputs, and its output variables."""
+    function, parameters = read("load_inference_model", path_prefix)
+    program = Program()
+    program._owns = parameters
+    inputs = _C.function_inputs(function)
+    with _mode.changed(static=True, main=program):
+        outputs = _C.run(function, [_C.data_like(name, x, x.shape) for name, x in inputs.items()])
+    return [program, list(inputs), outputs]

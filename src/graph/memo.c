@@ -1,0 +1,70 @@
+/* The memo shares the operands' memory and notes its version, which every write moves. So long
+ * as that stands, the memory is a true record of what the step saw: a new operand is the same if
+ * it is that very memory, or has equal bytes. */
+#include "graph/memo.h"
+
+#include "engine/tape.h"
+
+typedef struct {
+    wh_object object;
+    int in_count;
+    wh_tensor *out[WH_MAX_OUTPUTS];
+    wh_snapshot in[];
+} record;
+
+static void finish_record(void *self)
+{
+    record *r = self;
+    for (int i = 0; i < WH_MAX_OUTPUTS; i++)
+        wh_release(r->out[i]);
+    for (int i = 0; i < r->in_count; i++)
+        wh_release(r->in[i].tensor);
+}
+
+static bool same_operand(const wh_snapshot *seen, const wh_tensor *x)
+{
+    const wh_tensor *old = seen->tensor;
+    if (old->pattern != x->pattern || old->dtype != x->dtype || !wh_same_shape(old, x))
+        return false;
+    if (!old->storage)
+        return true;
+    if (old->storage->version != seen->version)
+        return false;
+    if (old->storage == x->storage && old->offset == x->offset &&
+        memcmp(old->strides, x->strides, (size_t)x->rank * sizeof(int64_t)) == 0)
+        return true;
+    return wh_is_packed(old) && wh_is_packed(x) &&
+           memcmp(wh_data(old), wh_data(x), (size_t)wh_elements(x) * wh_dtype_size(x->dtype)) == 0;
+}
+
+static wh_status compute(record *r, const wh_op *op)
+{
+    for (; r->in_count < op->in_count; r->in_count++) {
+        wh_tensor *x = op->in[r->in_count];
+        if (!wh_take_snapshot(&r->in[r->in_count], x, !wh_in_set(op->prim->outlines, r->in_count)))
+            return WH_ERR_MEMORY;
+    }
+    return wh_apply_owned(op, NULL, r->out);
+}
+
+wh_status wh_apply_remembering(void *_Atomic *memo, const wh_op *op, wh_tensor **out)
+{
+    /* While this thread has the record, another finds none and makes its own. */
+    record *r = atomic_exchange(memo, NULL);
+    bool hit = r != NULL;
+    for (int i = 0; hit && i < op->in_count; i++)
+        hit = same_operand(&r->in[i], op->in[i]);
+    if (!hit) {
+        wh_object_release(r);
+        r = wh_object_new(sizeof *r + (size_t)op->in_count * sizeof(wh_snapshot), finish_record);
+        wh_status status = r ? compute(r, op) : WH_ERR_MEMORY;
+        if (status != WH_OK) {
+            wh_object_release(r);
+            return status;
+        }
+    }
+    for (int i = 0; i < wh_output_count(op->prim); i++)
+        out[i] = wh_retain(r->out[i]);
+    wh_object_release(atomic_exchange(memo, r));
+    return WH_OK;
+}
