@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch.nn import functional
+
 from wherry._demo import gcn, graphs
 
 from . import inputs
