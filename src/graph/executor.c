@@ -116,8 +116,8 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root, i
                          wh_tensor *const *others)
 {
     wh_tensor *values = value_of(f, root[1]);
-    if (f->appending ? !values->identity || values->refs > 1
-                     : is_entangled(f, values, count, others))
+    if (!f->slots[root[1]] || (f->appending ? !values->identity || values->refs > 1
+                                            : is_entangled(f, values, count, others)))
         values = wh_clone(values);
     if (!values || port->layout == WH_DENSE)
         return values;

@@ -14,7 +14,7 @@ typedef struct {
 typedef enum {
     WH_PLAN_PLAIN, /* the body as it is */
     WH_PLAN_TAPED, /* optimised, but with every step's gradient */
-    WH_PLAN_QUIET, /* for when nothing is recorded: fused too */
+    WH_PLAN_QUIET, /* for when nothing is recorded: fused and scheduled too */
     WH_PLAN_COUNT
 } wh_plan_kind;
 
@@ -44,6 +44,7 @@ wh_plan *wh_function_plan(wh_function *function, wh_plan_kind kind);
 wh_status wh_remove_dead_code(wh_body *body);
 wh_status wh_simplify(wh_body *body); /* folds constants and merges common subexpressions */
 wh_status wh_fuse(wh_body *body);
+wh_status wh_schedule(wh_body *body); /* delays results, so that fewer are held at once */
 
 extern const wh_prim wh_prim_fused;
 

@@ -29,7 +29,8 @@ static int create_beside(const char *path, size_t folder_length, char *name, siz
     static atomic_uint made;
     int file = -1;
     do {
-        (void)snprintf(name, size, "%.*s.wherry-%ld-%u.partial", (int)folder_length, path, (long)getpid(), made++);
+        (void)snprintf(name, size, "%.*s.wherry-%ld-%u.partial", (int)folder_length, path,
+                       (long)getpid(), made++);
         file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     } while (file < 0 && errno == EEXIST);
     return file;
@@ -62,7 +63,9 @@ static wh_status replace(const char *path, const char *shown, const void *data, 
     int file = create_beside(path, folder_length, name, folder_length + 64);
     if (file >= 0 && exists)
         fchmod(file, old.st_mode & 0777);
-    wh_status status = file >= 0 && write_all(file, data, size) && fsync(file) == 0 ? WH_OK : wh_fail_errno("write", shown);
+    wh_status status = file >= 0 && write_all(file, data, size) && fsync(file) == 0
+                           ? WH_OK
+                           : wh_fail_errno("write", shown);
     if (file >= 0 && close(file) != 0 && status == WH_OK)
         status = wh_fail_errno("write", shown);
     if (status == WH_OK && rename(name, path) != 0)
