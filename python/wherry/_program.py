@@ -30,6 +30,7 @@ class Program:
         self._handle = _C.program_new()
         self._initializes: list[Parameter] = []
         self._owns: list[Parameter] = []
+        self._named: dict[str, Tensor] = {}  # the variables that the user has named
         self._compiled: dict[object, Any] = {}
 
     def clone(self, for_test: bool = False) -> Program:
@@ -41,6 +42,7 @@ class Program:
         twin._handle = _C.program_clone(self._handle, for_test)
         twin._initializes = [] if for_test else list(self._initializes)
         twin._owns = list(self._owns)
+        twin._named = dict(self._named)
         return twin
 
     def all_parameters(self) -> list[Parameter]:

@@ -59,6 +59,8 @@ class Tensor(_C.Handle):
     @name.setter
     def name(self, value: str) -> None:
         self._name = value
+        if _mode.state.static and _C.is_symbolic(self):
+            _mode.state.main._named[value] = self
 
     @property
     def shape(self) -> list[int]:
@@ -304,7 +306,10 @@ class Tensor(_C.Handle):
 
     def nnz(self) -> int:
         """Return the number of stored entries."""
-        return _C.nnz(self._in_layout("nnz", _COO, _CSR))
+        count = _C.nnz(self._in_layout("nnz", _COO, _CSR))
+        if count < 0:
+            _C.need_data(self.values(), "nnz: the tensor")
+        return count
 
     def is_coalesced(self) -> bool:
         """Return whether the entries are sorted and unique."""

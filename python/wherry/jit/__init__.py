@@ -1,6 +1,6 @@
 """Tracing functions and layers into programs."""
 
 from ._saving import TranslatedLayer, load, save
-from ._tracing import to_static
+from ._tracing import enable_to_static, to_static
 
-__all__ = ["TranslatedLayer", "load", "save", "to_static"]
+__all__ = ["TranslatedLayer", "enable_to_static", "load", "save", "to_static"]

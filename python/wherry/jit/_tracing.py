@@ -27,6 +27,14 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
 _Layer = TypeVar("_Layer", bound=Layer)
 
+_enabled = True
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """With False, make every `to_static` function run eagerly, as for debugging."""
+    global _enabled
+    _enabled = bool(enable_to_static_bool)
+
 
 def is_input(item: object) -> bool:
     return isinstance(item, Tensor | np.ndarray | InputSpec)
@@ -166,10 +174,12 @@ class StaticFunction:
         specs: list[Any] = []
         _trees.flatten(self._specs, specs, is_input)
         by_spec = len(specs) == len(tensors) and all(isinstance(spec, InputSpec) for spec in specs)
-        return outline, tuple(_C.signature(x, not by_spec) for x in tensors)
+        # 0.0 equals -0.0, but not as text.
+        reals = [repr(x) for x in _trees.constants(outline) if isinstance(x, float | complex)]
+        return outline, *reals, *(_C.signature(x, not by_spec) for x in tensors)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not _mode.in_dynamic_mode():
+        if not (_enabled and _mode.in_dynamic_mode()):
             return self._function(*args, **kwargs)
         leaves: list[Any] = []
         outline = _trees.flatten((args, kwargs), leaves, is_input)

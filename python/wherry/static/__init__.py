@@ -3,9 +3,11 @@
 from .._mode import default_main_program, default_startup_program, program_guard
 from .._parameter import create_parameter
 from .._program import Program
+from .._tensor import Tensor as Variable
+from . import nn
 from ._backward import append_backward, gradients
-from ._executor import BuildStrategy, CompiledProgram, Executor
-from ._inputs import InputSpec, data
+from ._executor import BuildStrategy, CompiledProgram, Executor, cpu_places
+from ._inputs import InputSpec, data, name_scope
 from ._saving import load_inference_model, save_inference_model
 
 __all__ = [
@@ -14,13 +16,17 @@ __all__ = [
     "Executor",
     "InputSpec",
     "Program",
+    "Variable",
     "append_backward",
+    "cpu_places",
     "create_parameter",
     "data",
     "default_main_program",
     "default_startup_program",
     "gradients",
     "load_inference_model",
+    "name_scope",
+    "nn",
     "program_guard",
     "save_inference_model",
 ]

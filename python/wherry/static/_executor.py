@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _C, _mode
 from .._creation import to_tensor
-from .._place import PlaceLike, as_place
+from .._place import CPUPlace, Place, PlaceLike, as_place
 from .._program import Program, parameters_among
 from .._tensor import Tensor
 from ..autograd import no_grad
@@ -62,7 +62,8 @@ def _variables(program: Program, fetch_list: object) -> list[Tensor]:
         return [variable for item in fetch_list for variable in _variables(program, item)]
     found = fetch_list
     if isinstance(fetch_list, str):
-        named = {**{p.name: p for p in program.all_parameters()}, **_mode.named_variables}
+        named = {**{p.name: p for p in program.all_parameters()}, **program._named}
+        named = {**_mode.named_variables, **named}
         found = (
             named[fetch_list]
             if fetch_list in named
@@ -95,10 +96,15 @@ def _fed(name: str, variable: Tensor, value: TensorLike) -> Tensor:
         return to_tensor(
             value, None if isinstance(value, np.ndarray | np.generic) else variable.dtype
         )
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise type(error)(
             f"run: input {name!r} of shape {variable.shape} cannot be fed: {error}"
         ) from None
+
+
+def cpu_places(device_count: int | None = None) -> list[Place]:
+    """Return that many CPU places; by default one."""
+    return [CPUPlace()] * (1 if device_count is None else device_count)
 
 
 class Executor:

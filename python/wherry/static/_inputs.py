@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from .. import _C, _mode
@@ -29,6 +30,11 @@ def data(
     x = _C.data(name, or_default(dtype), _sizes(shape))
     x.name = name
     return x
+
+
+def name_scope(prefix: str | None = None) -> AbstractContextManager[None]:
+    """Mark a `with` block for the reader. Operations have no names, so nothing changes."""
+    return nullcontext()
 
 
 class InputSpec:
