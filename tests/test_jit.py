@@ -1,0 +1,217 @@
+"""`jit.to_static`, with eager mode as the oracle."""
+
+import copy
+
+import numpy as np
+import pytest
+from oracle import (
+    LAYOUTS,
+    array,
+    assert_close,
+    assert_equal,
+    check_gradients,
+    layout_of,
+    sample,
+    sparse_tensor,
+    tensor,
+    thinned,
+)
+from programs import building, run
+
+import wherry
+from wherry import jit, nn, sparse, static
+
+X = sample((4, 3), "float32")
+
+
+def counted(function, **options):
+    """Return `function` made static, and a list that grows at each trace."""
+    traces = []
+
+    def noting(*args, **kwargs):
+        traces.append(1)
+        return function(*args, **kwargs)
+
+    return jit.to_static(noting, **options), traces
+
+
+def test_gradients_reach_eager_code():
+    inner = jit.to_static(lambda a, b: (a * b).tanh() @ b.T + (a * b).sum())
+    check_gradients(lambda a, b: inner(a.sin(), b).square(), sample((2, 3)), sample((2, 3), seed=1))
+
+
+def test_second_gradients():
+    x = tensor(X, grad=True)
+    (first,) = wherry.grad(jit.to_static(lambda x: x * x * x)(x), x, create_graph=True)
+    assert_close(wherry.grad(first, x)[0], 6 * X)
+
+
+def _stopped(x):
+    y = x * 1
+    y.stop_gradient = True
+    return y * x
+
+
+def _unrecorded(x):
+    with wherry.no_grad():
+        y = x * 1
+    return y * (x * 1)
+
+
+@pytest.mark.parametrize("function", [_stopped, _unrecorded, lambda x: x.detach() * x])
+def test_a_gradient_that_is_cut_stays_cut(function):
+    x = tensor(X, grad=True)
+    jit.to_static(function)(x).backward()
+    assert_close(x.grad, X)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_one_trace_serves_every_pattern(layout):
+    function, traces = counted(lambda a, x: sparse.sin(a) @ x)
+    for density in (0.3, 0.8):
+        dense = thinned(sample((5, 4), "float32"), density)
+        a = sparse_tensor(dense, layout, grad=True)
+        y = function(a, tensor(X))
+        y.backward()
+        assert_close(y, np.sin(dense) @ X)
+        assert layout_of(a.grad) == layout
+        assert_close(a.grad, (dense != 0) * np.cos(dense) * X.sum(1))
+    assert len(traces) == 1
+
+
+def test_changed_arguments_are_traced_anew():
+    function, traces = counted(lambda x, factor=1: x * factor / x.shape[0])
+    calls = [(X, 2), (X + 1, 2), (X, 3), (X[:2], 3), (X.astype("float64"), 3), (X, 2)]
+    counts = []
+    for x, factor in calls:
+        assert_close(function(tensor(x), factor=factor), x * factor / len(x), x.dtype.name)
+        counts.append(len(traces))
+    assert counts == [1, 1, 2, 3, 4, 4]
+
+
+def test_arguments_that_are_only_equal_are_told_apart():
+    function = jit.to_static(lambda x, zero: 1 / (x * zero))
+    assert [function(wherry.ones([1]), zero).item() for zero in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
+def test_a_spec_leaves_sizes_open_and_checks_the_rest():
+    function, traces = counted(
+        lambda x: x.mean(0), input_spec=[static.InputSpec([None, 3], name="x")]
+    )
+    for rows in (2, 4):
+        assert_close(function(tensor(X[:rows])), X[:rows].mean(0))
+    assert len(traces) == 1
+    with pytest.raises(ValueError, match=r"'x'.*\[-1, 3\].*\[3, 4\]"):
+        function(tensor(X.T))
+
+
+def test_nested_arguments_and_results_keep_their_form():
+    function = jit.to_static(lambda d: {"sum": d["a"] + d["b"][0], "rest": (None, 3, [d["a"]])})
+    out = function({"a": tensor(X), "b": [X]})
+    assert_equal(out["sum"], 2 * X)
+    assert out["rest"][:2] == (None, 3)
+    assert_equal(out["rest"][2][0], X)
+
+
+def test_a_change_in_place_reaches_the_argument():
+    @jit.to_static
+    def clear(x):
+        x[0] = 0
+
+    x = tensor(X)
+    clear(x)
+    assert_equal(x, [[0, 0, 0], *X[1:]])
+
+
+def test_a_layer_trains_as_it_does_eagerly():
+    eager = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Dropout(), nn.Linear(4, 1))
+    traced = jit.to_static(copy.deepcopy(eager))
+    start = eager[0].weight.numpy()
+    for model in (eager, traced):
+        wherry.seed(0)
+        rule = wherry.optimizer.Adam(0.1, parameters=model.parameters())
+        for _ in range(3):
+            model(tensor(X)).square().mean().backward()
+            rule.step()
+            rule.clear_grad()
+    assert (eager[0].weight.numpy() != start).any()
+    for found, expected in zip(traced.parameters(), eager.parameters(), strict=True):
+        assert_close(found, array(expected))
+
+
+class Scaled(nn.Layer):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor, self.dropout = factor, nn.Dropout()
+
+    @jit.to_static
+    def forward(self, x):
+        return self.dropout(x) * self.factor
+
+
+def test_a_method_follows_its_layers_mode_and_attributes():
+    layer, other, x = Scaled(1), Scaled(5).eval(), wherry.ones([100])
+    assert set(layer(x).tolist()) == {0, 2}
+    assert set(layer.eval()(x).tolist()) == {1}
+    assert set(other(x).tolist()) == {5}
+    layer.factor = 3
+    assert set(layer.train()(x).tolist()) == {0, 6}
+    twin = copy.deepcopy(layer).eval()
+    twin.factor = 7
+    assert set(twin(x).tolist()) == {7}
+
+
+def test_freezing_a_parameter_after_the_trace_and_thawing_one():
+    layer = jit.to_static(nn.Linear(3, 1))
+    layer.weight.trainable = False
+    layer(tensor(X))
+    layer.weight.trainable, layer.bias.trainable = True, False
+    layer(tensor(X)).backward()
+    assert layer.bias.grad is None
+    assert_close(layer.weight.grad, X.sum(0)[:, None])
+
+
+def test_traces_nest_and_join_programs():
+    inner = jit.to_static(wherry.sin)
+    outer = jit.to_static(lambda x: inner(x) + 1)
+    assert_close(outer(tensor(X)), np.sin(X) + 1)
+    with building() as program:
+        y = outer(static.data("x", [-1, 3]))
+    assert_close(run(program, {"x": X}, y)[0], np.sin(X) + 1)
+
+
+def test_tracing_can_be_switched_off():
+    function = jit.to_static(lambda x: x if x.sum() > 0 else -x)
+    jit.enable_to_static(False)
+    try:
+        assert_equal(function(tensor([-1.0])), [1])
+    finally:
+        jit.enable_to_static(True)
+    with pytest.raises((RuntimeError, TypeError), match="variable"):
+        function(tensor([-1.0]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x if x.sum() > 0 else -x,
+        lambda x: x * float(x.sum()),
+        lambda x: x * x.numpy().sum(),
+        lambda x: [x for _ in range(x.argmax())],
+        lambda x: max(x[0, 0], x[0, 1]),
+        lambda x: x if x.to_sparse_csr().nnz() > 0 else -x,
+    ],
+)
+def test_python_cannot_read_a_traced_value(function):
+    with pytest.raises((RuntimeError, TypeError), match="variable"):
+        jit.to_static(function)(tensor(X))
+    assert wherry.in_dynamic_mode()
+
+
+def test_what_cannot_be_traced_is_refused():
+    with pytest.raises(TypeError, match="function or a Layer"):
+        jit.to_static(3)
+    with pytest.raises(TypeError, match="hashable"):
+        jit.to_static(lambda x, names: x)(tensor(X), {"a"})
+    with pytest.raises(TypeError, match="may return"):
+        jit.to_static(lambda x: object())(tensor(X))
