@@ -15,7 +15,7 @@ import wherry
 
 from . import harness, inputs, mkl
 
-FAMILIES = ["spmm", "sddmm", "gcn"]
+FAMILIES = ["spmm", "sddmm", "gcn", "static"]
 
 
 def processor() -> str:
