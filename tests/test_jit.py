@@ -123,6 +123,18 @@ def test_a_change_in_place_reaches_the_argument():
     assert_equal(x, [[0, 0, 0], *X[1:]])
 
 
+def test_an_argument_that_is_changed_cannot_be_given_twice():
+    x = tensor(X)
+    with pytest.raises(ValueError, match="'a' is changed in place"):
+        jit.to_static(lambda a, b: a.index_fill_(wherry.to_tensor([0]), 0, 1) + b)(x, x)
+    assert_equal(x, X)
+
+
+def test_the_items_of_a_list_do_not_take_another_arguments_name():
+    function = jit.to_static(lambda x, x_0: x[0] + x[1] * x_0)
+    assert_close(function([X, X + 1], X + 2), X + (X + 1) * (X + 2))
+
+
 def test_a_layer_trains_as_it_does_eagerly():
     eager = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Dropout(), nn.Linear(4, 1))
     traced = jit.to_static(copy.deepcopy(eager))

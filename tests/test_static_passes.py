@@ -1,6 +1,7 @@
 """What each pass removes, and what it must leave."""
 
 import gc
+import os
 
 import numpy as np
 import pytest
@@ -16,6 +17,20 @@ X = sample((4, 4))
 
 def data(name="x", shape=(4, 4)):
     return static.data(name, shape, "float64")
+
+
+@pytest.fixture
+def resting_bytes():
+    """Starts a measurement of the peak, and gives the bytes that are held now."""
+
+    def start():
+        gc.collect()
+        _C.take_peak_bytes()
+        return _C.take_peak_bytes()
+
+    if "libasan" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("under ASan the allocator that counts bytes is bypassed")
+    return start
 
 
 def test_dead_code_is_neither_run_nor_fed():
@@ -108,15 +123,14 @@ def test_a_long_chain_of_many_inputs_changes_no_bit(dtype):
 
 
 @pytest.mark.parametrize("optimize", [False, True])
-def test_a_chain_needs_one_buffer_and_never_takes_the_feeds(optimize):
+def test_a_chain_needs_one_buffer_and_never_takes_the_feeds(resting_bytes, optimize):
     size = 1 << 18
     x = wherry.ones([size], "float64")
     with building() as program:
         y = data(shape=[-1])
         for _ in range(40):
             y = y + 1
-    _C.take_peak_bytes()
-    resting = _C.take_peak_bytes()
+    resting = resting_bytes()
     (out,) = run(program, {"x": x}, y, optimize)
     assert 1 <= (_C.take_peak_bytes() - resting) / (8 * size) < 1.5
     assert_equal(out, np.full(size, 41))
@@ -143,7 +157,7 @@ def test_a_result_waits_until_it_is_needed():
     assert_close(run(program, {"x": X}, y)[0], X @ X @ X.sum(1, keepdims=True))
 
 
-def test_a_gcn_step_gives_eager_modes_losses_in_less_memory():
+def test_a_gcn_step_gives_eager_modes_losses_in_less_memory(resting_bytes):
     graph = graphs.generate(0)
 
     def eager():
@@ -157,9 +171,7 @@ def test_a_gcn_step_gives_eager_modes_losses_in_less_memory():
         return lambda: run(program, {}, loss)[0]
 
     def measure(make_step):
-        gc.collect()
-        _C.take_peak_bytes()
-        resting = _C.take_peak_bytes()
+        resting = resting_bytes()
         step = make_step()
         return [step().item() for _ in range(3)], _C.take_peak_bytes() - resting
 

@@ -85,6 +85,7 @@ def _labels(
         names = []
     names += [f"input_{i}" for i in range(len(names), len(args))]
     spec_of = dict(zip(names, specs, strict=False))
+    taken = {*names, *kwargs}
     for name, argument in [*zip(names, args, strict=False), *kwargs.items()]:
         tensors: list[Any] = []
         given: list[Any] = []
@@ -94,7 +95,11 @@ def _labels(
             range(len(tensors)), itertools.chain(given, itertools.repeat(None)), strict=False
         ):
             named = spec.name if isinstance(spec, InputSpec) else None
-            yield named or (name if len(tensors) == 1 else f"{name}_{i}"), spec
+            numbered = f"{name}_{i}"
+            while numbered in taken:
+                numbered += "_"
+            taken.add(numbered)
+            yield named or (name if len(tensors) == 1 else numbered), spec
 
 
 def trace(
@@ -204,6 +209,12 @@ class StaticFunction:
             if len(self._traces) > _KEPT_TRACES:
                 self._traces.pop(next(iter(self._traces)), None)
 
+        for position in found.changed:
+            if sum(x is tensors[position] for x in tensors) > 1:
+                raise ValueError(
+                    f"to_static: {found.names[position]!r} is changed in place, and is also "
+                    "another argument; give a clone()"
+                )
         results = _C.run(found.function, tensors)
         for position in reversed(found.changed):
             _C.assign(tensors[position], results.pop())
