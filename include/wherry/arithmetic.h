@@ -46,17 +46,20 @@ WH_API wh_tensor *wh_isfinite(wh_tensor *x);
 WH_API wh_tensor *wh_logical_not(wh_tensor *x);
 WH_API wh_tensor *wh_bitwise_not(wh_tensor *x);
 
-/* With a sparse `x` and a 0-D `y`, these act on the stored values. */
+/* These take sparse operands too. Two sparse ones, of one shape and any layouts, give the union of
+ * their entries; wh_multiply gives the intersection. Multiplying a sparse tensor by a dense one
+ * that broadcasts, dividing it by one or raising it to one acts on the stored values, and so does
+ * adding a vector. Any other mixture needs equal shapes, and is dense. */
+WH_API wh_tensor *wh_add(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_subtract(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_maximum(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_minimum(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_multiply(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_divide(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y);
 
-WH_API wh_tensor *wh_add(wh_tensor *x, wh_tensor *y);
-WH_API wh_tensor *wh_subtract(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_floor_divide(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_remainder(wh_tensor *x, wh_tensor *y);
-WH_API wh_tensor *wh_maximum(wh_tensor *x, wh_tensor *y);
-WH_API wh_tensor *wh_minimum(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_equal(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_not_equal(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_less_than(wh_tensor *x, wh_tensor *y);
@@ -74,7 +77,10 @@ WH_API wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
 
 /* Reductions over `count` axes, or over all if `count` is 0. wh_sum of bool or of
  * integers gives int64. A NaN is both the maximum and the minimum, and each tied
- * element gets the whole gradient. */
+ * element gets the whole gradient.
+ *
+ * The first four reduce the stored entries of a sparse tensor to a sparse one. That keeps, at size
+ * 1, the last reduced axes that it needs to have one sparse axis, or in CSR two. */
 WH_API wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 WH_API wh_tensor *wh_mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 WH_API wh_tensor *wh_max(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
@@ -87,8 +93,28 @@ WH_API wh_tensor *wh_argmax(wh_tensor *x, int64_t axis, bool keepdim);
 WH_API wh_tensor *wh_argmin(wh_tensor *x, int64_t axis, bool keepdim);
 
 /* The matrix product, with NumPy's rules for vectors and batches. Both operands have
- * one dtype. For a sparse `x` the cost is O(entries * columns of y), and its gradient
- * is sparse. */
+ * one dtype. Either may be sparse, and the result is sparse if both are. With one sparse the cost
+ * is O(entries * width of the other). */
 WH_API wh_tensor *wh_matmul(wh_tensor *x, wh_tensor *y);
+
+/* beta * input + alpha * x y; sparse if all three are. */
+WH_API wh_tensor *wh_addmm(wh_tensor *input, wh_tensor *x, wh_tensor *y, double beta, double alpha);
+
+/* The vector p-norm over the axes, as a reduction of any layout. `p` may be 0 or infinite. */
+WH_API wh_tensor *wh_norm(wh_tensor *x, double p, int count, const int64_t *axes, bool keepdim);
+
+/* Running sums; those of bool and of integers are int64. */
+WH_API wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis);
+
+/* The stable order along `axis`, in which NaN is the largest, and its first `k` positions. */
+WH_API wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending);
+WH_API wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest);
+
+/* The results are the distinct slices along `axis`, sorted; where each first occurs; which of them
+ * each slice is; and how often each occurs. */
+WH_API wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4]);
+
+/* How often each number from 0 occurs in 1-D `x`, or unless `weights` is NULL their sums. */
+WH_API wh_tensor *wh_bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength);
 
 #endif

@@ -49,4 +49,19 @@ WH_API wh_status wh_set_grad(wh_tensor *x, wh_tensor *grad);
 /* Drops it. With `to_zero`, a tensor that had a gradient then reads as having zeros. */
 WH_API void wh_clear_grad(wh_tensor *x, bool to_zero);
 
+/* `backward` gets the gradient of the result and the result itself. It puts in `grads`, which are
+ * NULL, references that it gives up, one for each input that has a gradient. For sparse tensors all
+ * of these are the stored values. It is called outside any scope. `release` may be NULL. */
+typedef struct wh_gradient_rule {
+    wh_status (*backward)(void *context, wh_tensor *grad, wh_tensor *result, int count,
+                          wh_tensor **grads);
+    void (*release)(void *context);
+    void *context;
+} wh_gradient_rule;
+
+/* A tensor with the memory of `result`, whose gradient goes to `inputs` by `rule`. The context is
+ * released once, also after a failure. */
+WH_API wh_tensor *wh_with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs,
+                                   wh_gradient_rule rule);
+
 #endif

@@ -1,6 +1,9 @@
 /* Reading and writing by position. Index tensors are int32 or int64, and every index is
  * checked: one out of range fails with WH_ERR_INDEX and changes nothing. A name that
- * ends in an underscore changes `x` in place. */
+ * ends in an underscore changes `x` in place.
+ *
+ * `x` may be sparse. Reading whole slices then gives a sparse tensor, and reading single elements a
+ * dense one; writing gives a sparse tensor that also stores the written places. */
 #ifndef WHERRY_INDEX_H
 #define WHERRY_INDEX_H
 
@@ -10,18 +13,22 @@ typedef enum wh_subscript_kind {
     WH_SLICE = 0,    /* start:stop:step as in Python; INT64_MIN and INT64_MAX are open ends */
     WH_AT = 1,       /* position `start`; the axis goes */
     WH_NEW_AXIS = 2, /* a new axis of size 1 */
-    WH_ELLIPSIS = 3  /* as many whole axes as are not named */
+    WH_ELLIPSIS = 3, /* as many whole axes as are not named */
+    WH_BY_TENSOR = 4 /* `index`: integers, or a bool mask over as many axes as it has */
 } wh_subscript_kind;
 
 typedef struct wh_subscript {
     wh_subscript_kind kind;
     int64_t start, stop, step;
+    wh_tensor *index;
 } wh_subscript;
 
-/* The view x[items]. */
+/* x[items], by NumPy's rules: a view of a dense tensor unless a subscript is a tensor. */
 WH_API wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items);
 
-/* x[items] = value, broadcast and cast. */
+/* x[items] = value, broadcast and cast: on a copy, and in place. */
+WH_API wh_tensor *wh_slice_scatter(wh_tensor *x, int count, const wh_subscript *items,
+                                   wh_tensor *value);
 WH_API wh_status wh_slice_assign(wh_tensor *x, int count, const wh_subscript *items,
                                  wh_tensor *value);
 
@@ -41,5 +48,56 @@ WH_API wh_status wh_index_fill_(wh_tensor *x, wh_tensor *index, int64_t axis, wh
 
 /* out[i, j] = x[i, index[i, j]]. Negative indices fail. */
 WH_API wh_tensor *wh_index_sample(wh_tensor *x, wh_tensor *index);
+
+/* wh_index_select, with an index that may also be 0-D or a column. */
+WH_API wh_tensor *wh_gather(wh_tensor *x, wh_tensor *index, int64_t axis);
+
+/* `x` with rows `index` replaced by `updates`. Of repeated indices the last wins or, without
+ * `overwrite`, their updates are summed. */
+WH_API wh_tensor *wh_scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bool overwrite);
+WH_API wh_status wh_scatter_(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bool overwrite);
+
+/* `x` with `value` added to the listed slices. */
+WH_API wh_tensor *wh_index_add(wh_tensor *x, wh_tensor *index, int64_t axis, wh_tensor *value);
+WH_API wh_status wh_index_add_(wh_tensor *x, wh_tensor *index, int64_t axis, wh_tensor *value);
+
+/* x[indices] = value, or with `accumulate` +=, where every repeat counts. */
+WH_API wh_tensor *wh_index_put(wh_tensor *x, int count, wh_tensor *const *indices, wh_tensor *value,
+                               bool accumulate);
+WH_API wh_status wh_index_put_(wh_tensor *x, int count, wh_tensor *const *indices, wh_tensor *value,
+                               bool accumulate);
+
+/* The last axis of `index` holds points in the first axes of `x`. */
+WH_API wh_tensor *wh_gather_nd(wh_tensor *x, wh_tensor *index);
+WH_API wh_tensor *wh_scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates);
+
+typedef enum wh_scatter_mode {
+    WH_SCATTER_ASSIGN = 0,
+    WH_SCATTER_ADD = 1,
+    WH_SCATTER_MULTIPLY = 2,
+    WH_SCATTER_MEAN = 3,
+    WH_SCATTER_MAX = 4,
+    WH_SCATTER_MIN = 5
+} wh_scatter_mode;
+
+/* `indices` has the rank of `x`, and names a position on `axis` for each of its elements. On the
+ * other axes it broadcasts to `x` or, without `broadcast`, covers the start of `x`. Without
+ * `include_self`, a place that is written forgets its old value. */
+WH_API wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis,
+                                     bool broadcast);
+WH_API wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor *values,
+                                    int64_t axis, wh_scatter_mode mode, bool include_self,
+                                    bool broadcast);
+
+/* `mask` is bool, in any layout, and broadcasts with `x`. */
+WH_API wh_tensor *wh_masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value);
+WH_API wh_tensor *wh_masked_select(wh_tensor *x, wh_tensor *mask);
+
+/* The positions of the nonzero elements, [count, rank], in row-major order. */
+WH_API wh_tensor *wh_nonzero(wh_tensor *x);
+
+/* Matrices with the last axis of dense `x` on a diagonal, and 0-D `padding` elsewhere. */
+WH_API wh_tensor *wh_diag_embed(wh_tensor *x, int64_t offset, int64_t axis1, int64_t axis2,
+                                wh_tensor *padding);
 
 #endif

@@ -8,6 +8,9 @@
 WH_API wh_tensor *wh_relu(wh_tensor *x);
 WH_API wh_tensor *wh_relu6(wh_tensor *x);
 WH_API wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope);
+WH_API wh_tensor *wh_elu(wh_tensor *x, double alpha);
+
+WH_API wh_tensor *wh_log_sigmoid(wh_tensor *x);
 
 /* Zeroes each element, or each stored entry, with probability `p`, and divides the
  * others by 1 - p. */
@@ -16,8 +19,52 @@ WH_API wh_tensor *wh_dropout(wh_tensor *x, double p);
 /* The same with one draw for each position along `axes`, shared by the other axes. */
 WH_API wh_tensor *wh_dropout_along(wh_tensor *x, double p, int count, const int64_t *axes);
 
+/* The softmax of a sparse tensor is over its stored entries. */
 WH_API wh_tensor *wh_softmax(wh_tensor *x, int64_t axis);
 WH_API wh_tensor *wh_log_softmax(wh_tensor *x, int64_t axis);
+
+/* `x` over its p-norm along `axis`, or over `epsilon` if that is larger. */
+WH_API wh_tensor *wh_normalize(wh_tensor *x, double p, int64_t axis, double epsilon);
+
+/* Rows `x` of `weight`; zeros for `padding_index`, unless that is negative. With `sparse_grad` the
+ * gradient of `weight` is a COO tensor of the rows that were read. */
+WH_API wh_tensor *wh_embedding(wh_tensor *x, wh_tensor *weight, int64_t padding_index,
+                               bool sparse_grad);
+
+typedef struct wh_batch_norm_options {
+    wh_tensor *running_mean, *running_var;
+    wh_tensor *weight, *bias; /* or NULL */
+    int64_t
+        axis; /* of the channels; the last for a sparse tensor, whose stored sites are the batch */
+    bool training; /* use the batch's statistics, and move the running ones towards them */
+    double momentum, epsilon;
+} wh_batch_norm_options;
+
+WH_API wh_tensor *wh_batch_norm(wh_tensor *x, const wh_batch_norm_options *options);
+
+/* For each of up to three spatial axes. A convolution takes `size` from its weight. */
+typedef struct wh_window {
+    int64_t size[3], stride[3], padding[3][2], dilation[3];
+} wh_window;
+
+/* Sparse `x` is [batch, spatial..., channels], and `weight` [size..., in, out]. The result stores
+ * each site that a stored one reaches; if `submanifold`, the sites of `x`, with stride 1 and the
+ * kernel centred. */
+WH_API wh_tensor *wh_sparse_conv(wh_tensor *x, wh_tensor *weight, const wh_window *window,
+                                 bool submanifold);
+WH_API wh_tensor *wh_sparse_max_pool(wh_tensor *x, const wh_window *window, bool ceil_mode);
+
+/* softmax(query key^T / sqrt(width)) value, over the entries of `sparse_mask`, which is [batch *
+ * heads, length, length] or one matrix for all. The three are [batch, heads, length, width]. Zeros
+ * in `key_padding_mask`, [batch, length], and in `attn_mask`, [length, length], leave entries out;
+ * either may be NULL. A query with no entry gives zeros. */
+WH_API wh_tensor *wh_sparse_attention(wh_tensor *query, wh_tensor *key, wh_tensor *value,
+                                      wh_tensor *sparse_mask, wh_tensor *key_padding_mask,
+                                      wh_tensor *attn_mask);
+
+/* Each element's loss. `pos_weight`, which may be NULL, weighs the positive labels. */
+WH_API wh_tensor *wh_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
+                                                      wh_tensor *pos_weight);
 
 typedef enum wh_reduction {
     WH_REDUCE_NONE = 0,
@@ -50,6 +97,7 @@ WH_API wh_status wh_sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *r
 typedef struct wh_adam_options {
     double beta1, beta2, epsilon, weight_decay;
     bool decoupled; /* AdamW: the decay shrinks the parameter, and skips the moments */
+    bool lazy;      /* a gradient with sparse rows updates those rows alone */
 } wh_adam_options;
 
 /* What Adam remembers of one parameter. The caller releases the three tensors. */

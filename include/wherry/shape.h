@@ -1,4 +1,7 @@
-/* Rearranging tensors. A view shares its input's memory, so writing to one changes both. */
+/* Rearranging tensors. A view shares its input's memory, so writing to one changes both.
+ *
+ * All but wh_expand take sparse tensors too, and then make a new pattern. A CSR result that would
+ * not have 2 or 3 sparse axes is COO. */
 #ifndef WHERRY_SHAPE_H
 #define WHERRY_SHAPE_H
 

@@ -60,4 +60,23 @@ WH_API wh_tensor *wh_mask_as(wh_tensor *x, wh_tensor *mask);
  * Cost: O(entries * columns of x). */
 WH_API wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask);
 
+/* The two products with heads. For a pattern of shape [batch..., rows, columns], the values are
+ * [entries, heads...] and each dense operand is [batch..., rows or columns, heads..., width].
+ * wh_sddmm gives each entry the dot products of its row of `x` and its column's row of `y`. */
+WH_API wh_tensor *wh_spmm(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_sddmm(wh_tensor *x, wh_tensor *y, wh_tensor *mask);
+
+/* `x` without the entries that are zero. */
+WH_API wh_tensor *wh_drop_zeros(wh_tensor *x);
+
+/* Matrices from diagonals, each a vector of the right length or one number. */
+WH_API wh_tensor *wh_sparse_eye(int64_t rows, int64_t columns, wh_dtype dtype, wh_layout layout);
+WH_API wh_tensor *wh_sparse_diags(int count, wh_tensor *const *diagonals, const int64_t *offsets,
+                                  int64_t rows, int64_t columns, wh_layout layout);
+
+/* Dense U, S and V with `q` columns, so that `x`, less its column means if `center`, is about U
+ * diag(S) V^H. It is randomised, and each of `niter` passes sharpens it. */
+WH_API wh_status wh_pca_lowrank(wh_tensor *x, int64_t q, bool center, int64_t niter,
+                                wh_tensor *results[3]);
+
 #endif

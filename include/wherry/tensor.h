@@ -58,6 +58,9 @@ WH_API wh_tensor *wh_normal(double mean, double std, wh_dtype dtype, int rank,
 WH_API wh_tensor *wh_randint(int64_t low, int64_t high, wh_dtype dtype, int rank,
                              const int64_t *shape);
 
+/* The numbers below `n` in random order; int64 for WH_AUTO. */
+WH_API wh_tensor *wh_randperm(int64_t n, wh_dtype dtype);
+
 /* A differentiable copy. */
 WH_API wh_tensor *wh_clone(wh_tensor *x);
 
@@ -68,6 +71,10 @@ WH_API wh_tensor *wh_cast(wh_tensor *x, wh_dtype dtype);
 /* Overwrites `x` with `source`, broadcast and cast; if sparse, both have the same entries. While
  * gradients are recorded, `x` must not be a leaf that requires one. */
 WH_API wh_status wh_assign(wh_tensor *x, wh_tensor *source);
+
+/* Gives `x` the value and the history of `result`, of its shape and dtype: the in-place form of any
+ * operation. A sparse `x` takes the result's entries too. */
+WH_API wh_status wh_replace(wh_tensor *x, wh_tensor *result);
 
 WH_API wh_dtype wh_dtype_of(const wh_tensor *x);
 WH_API wh_layout wh_layout_of(const wh_tensor *x);

@@ -84,12 +84,14 @@ static int tensor_item(PyObject *object, void *item)
 static int subscript_item(PyObject *object, void *item)
 {
     wh_subscript *s = item;
-    *s = (wh_subscript){object == Py_None ? WH_NEW_AXIS : WH_ELLIPSIS, 0, 0, 0};
-    if (PySlice_Check(object)) {
+    *s = (wh_subscript){object == Py_None ? WH_NEW_AXIS : WH_ELLIPSIS, .index = tensor_of(object)};
+    if (s->index) {
+        s->kind = WH_BY_TENSOR;
+    } else if (PySlice_Check(object)) {
         Py_ssize_t parts[3];
         if (PySlice_Unpack(object, &parts[0], &parts[1], &parts[2]) < 0)
             return -1;
-        *s = (wh_subscript){WH_SLICE, parts[0], parts[1], parts[2]};
+        *s = (wh_subscript){WH_SLICE, parts[0], parts[1], parts[2], NULL};
     } else if (object != Py_None && object != Py_Ellipsis) {
         s->kind = WH_AT;
         int problem = PyBool_Check(object) ? WRONG_TYPE : to_integer(object, &s->start);
@@ -167,7 +169,7 @@ static int convert(argument *a, char kind, PyObject *object, const char **expect
     case 'd':
         return to_dtype(a, object);
     case 's':
-        *expected = "made of integers, slices, None and ...";
+        *expected = "made of integers, slices, tensors, lists, None and ...";
         return to_list(a, object, !PyTuple_Check(object), sizeof(wh_subscript), subscript_item);
     case 'p':
         if (!PyUnicode_FSConverter(object, &a->owner))

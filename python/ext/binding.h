@@ -10,7 +10,7 @@
 #include "core/tensor.h"
 #include "wherry/wherry.h"
 
-enum { MAX_ARGUMENTS = 10 };
+enum { MAX_ARGUMENTS = 12 };
 
 typedef struct {
     PyObject_HEAD wh_tensor *tensor;
@@ -73,6 +73,9 @@ PyObject *raise_error(void);
 
 /* A list of tensors, with None for NULL. Takes over the references. */
 PyObject *tensors_result(wh_status status, int count, wh_tensor **tensors);
+
+/* wh_with_gradient, for a function that takes [gradient, result] and returns a list. */
+PyObject *with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs, PyObject *backward);
 
 /* For the tables. */
 #define TENSOR(i) (a[i].tensor)

@@ -19,6 +19,10 @@ PyObject *text_result(const char *text)
 
 PyObject *raise_error(void)
 {
+    if (PyErr_Occurred()) {
+        wh_error_clear();
+        return NULL;
+    }
     wh_status status = wh_failure();
     PyObject *message = decode(wh_error_message());
     PyObject *details = message && status == WH_ERR_IO && wh_error_errno()
@@ -122,7 +126,11 @@ int add_operations(PyObject *module, const operation *table)
 {
     for (const operation *op = table; op->name; op++) {
         entry *e = PyMem_Calloc(1, sizeof *e);
-        PyObject *capsule = e ? PyCapsule_New(e, NULL, free_entry) : PyErr_NoMemory();
+        if (!e) {
+            PyErr_NoMemory();
+            return -1;
+        }
+        PyObject *capsule = PyCapsule_New(e, NULL, free_entry);
         if (!capsule)
             return -1;
         e->op = op;

@@ -41,7 +41,55 @@ static PyObject *adam_step(const argument *a)
         return PyErr_Format(PyExc_ValueError, "Adam: the state must be three tensors");
     return status_result(wh_adam_step(
         TENSOR(0), TENSOR(1), TENSOR(2), &(wh_adam_state){state[0], state[1], state[2]},
-        &(wh_adam_options){REAL(4), REAL(5), REAL(6), REAL(7), INT(8)}));
+        &(wh_adam_options){REAL(4), REAL(5), REAL(6), REAL(7), INT(8), INT(9)}));
+}
+
+#define SEVERAL(name, count, ...)                                                                  \
+    static PyObject *name(const argument *a)                                                       \
+    {                                                                                              \
+        wh_tensor *results[count];                                                                 \
+        return tensors_result(wh_##name(__VA_ARGS__, results), count, results);                    \
+    }
+SEVERAL(unique, 4, TENSOR(0), INT(1))
+SEVERAL(pca_lowrank, 3, TENSOR(0), INT(1), INT(2), INT(3))
+SEVERAL(sample_neighbors, 3, TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4))
+SEVERAL(reindex_graph, 3, TENSOR(0), TENSOR(1), TENSOR(2))
+
+static PyObject *sparse_diags(const argument *a)
+{
+    if (a[0].count != a[1].count)
+        return PyErr_Format(PyExc_ValueError, "diags: there are %d diagonals but %d offsets",
+                            a[0].count, a[1].count);
+    return tensor_result(wh_sparse_diags(LIST(0), a[1].items, INT(2), INT(3), (wh_layout)INT(4)));
+}
+
+static void copy_list(void *to, size_t size, const argument *list)
+{
+    if (list->count > 0)
+        memcpy(to, list->items,
+               (size_t)wh_min64((int64_t)size, list->count * (int64_t)sizeof(int64_t)));
+}
+
+static wh_window window_of(const argument *stride, const argument *padding)
+{
+    wh_window w = {.dilation = {1, 1, 1}};
+    copy_list(w.stride, sizeof w.stride, stride);
+    copy_list(w.padding, sizeof w.padding, padding);
+    return w;
+}
+
+static PyObject *conv(const argument *a)
+{
+    wh_window w = window_of(&a[2], &a[3]);
+    copy_list(w.dilation, sizeof w.dilation, &a[4]);
+    return tensor_result(wh_sparse_conv(TENSOR(0), TENSOR(1), &w, INT(5)));
+}
+
+static PyObject *max_pool(const argument *a)
+{
+    wh_window w = window_of(&a[2], &a[3]);
+    copy_list(w.size, sizeof w.size, &a[1]);
+    return tensor_result(wh_sparse_max_pool(TENSOR(0), &w, INT(4)));
 }
 
 /* clang-format off */
@@ -103,6 +151,53 @@ static PyObject *adam_step(const argument *a)
     X(mask_as, "x:t mask:t", tensor_result(wh_mask_as(TENSOR(0), TENSOR(1)))) \
     X(masked_matmul, "x:t y:t mask:t", tensor_result(wh_masked_matmul(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     \
+    X(replace, "x:t result:t", status_result(wh_replace(TENSOR(0), TENSOR(1)))) \
+    X(randperm, "n:i dtype:d", tensor_result(wh_randperm(INT(0), DTYPE(1)))) \
+    X(slice_scatter, "x:t index:s value:v", tensor_result(wh_slice_scatter(TENSOR(0), LIST(1), TENSOR(2)))) \
+    X(gather, "x:t index:t axis:i", tensor_result(wh_gather(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(gather_nd, "x:t index:t", tensor_result(wh_gather_nd(TENSOR(0), TENSOR(1)))) \
+    X(scatter, "x:t index:t updates:t overwrite:b", tensor_result(wh_scatter(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
+    X(scatter_, "x:t index:t updates:t overwrite:b", status_result(wh_scatter_(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
+    X(scatter_nd_add, "x:t index:t updates:t", tensor_result(wh_scatter_nd_add(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(index_add, "x:t index:t axis:i value:t", tensor_result(wh_index_add(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
+    X(index_add_, "x:t index:t axis:i value:t", status_result(wh_index_add_(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
+    X(index_put, "x:t indices:T value:v accumulate:b", tensor_result(wh_index_put(TENSOR(0), LIST(1), TENSOR(2), INT(3)))) \
+    X(index_put_, "x:t indices:T value:v accumulate:b", status_result(wh_index_put_(TENSOR(0), LIST(1), TENSOR(2), INT(3)))) \
+    X(take_along_axis, "arr:t indices:t axis:i broadcast:b", tensor_result(wh_take_along_axis(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
+    X(put_along_axis, "arr:t indices:t values:v axis:i reduce:i include_self:b broadcast:b", tensor_result(wh_put_along_axis(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), INT(4), INT(5), INT(6)))) \
+    X(masked_fill, "x:t mask:t value:v", tensor_result(wh_masked_fill(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(masked_select, "x:t mask:t", tensor_result(wh_masked_select(TENSOR(0), TENSOR(1)))) \
+    X(diag_embed, "input:t offset:i dim1:i dim2:i padding_value:v", tensor_result(wh_diag_embed(TENSOR(0), INT(1), INT(2), INT(3), TENSOR(4)))) \
+    UNARY(X, nonzero) UNARY(X, drop_zeros) UNARY(X, log_sigmoid) \
+    \
+    X(addmm, "input:t x:t y:t beta:f alpha:f", tensor_result(wh_addmm(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), REAL(4)))) \
+    X(norm, "x:t p:f axis:l keepdim:b", tensor_result(wh_norm(TENSOR(0), REAL(1), LIST(2), INT(3)))) \
+    X(cumsum, "x:t axis:i", tensor_result(wh_cumsum(TENSOR(0), INT(1)))) \
+    X(argsort, "x:t axis:i descending:b", tensor_result(wh_argsort(TENSOR(0), INT(1), INT(2)))) \
+    X(argtopk, "x:t k:i axis:i largest:b", tensor_result(wh_argtopk(TENSOR(0), INT(1), INT(2), INT(3)))) \
+    X(bincount, "x:t weights:o minlength:i", tensor_result(wh_bincount(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(unique, "x:t axis:i", unique(a)) \
+    X(pca_lowrank, "x:t q:i center:b niter:i", pca_lowrank(a)) \
+    X(spmm, "x:t y:t", tensor_result(wh_spmm(TENSOR(0), TENSOR(1)))) \
+    X(sddmm, "x:t y:t mask:t", tensor_result(wh_sddmm(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(sparse_eye, "num_rows:i num_columns:i dtype:d layout:i", tensor_result(wh_sparse_eye(INT(0), INT(1), DTYPE(2), INT(3)))) \
+    X(sparse_diags, "diagonals:T offsets:l rows:i columns:i layout:i", sparse_diags(a)) \
+    \
+    X(send_u_recv, "x:t src_index:t dst_index:t reduce_op:i out_size:v", tensor_result(wh_send_u_recv(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), TENSOR(4)))) \
+    X(send_ue_recv, "x:t y:t src_index:t dst_index:t message_op:i reduce_op:i out_size:v", tensor_result(wh_send_ue_recv(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4), INT(5), TENSOR(6)))) \
+    X(send_uv, "x:t y:t src_index:t dst_index:t message_op:i", tensor_result(wh_send_uv(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4)))) \
+    X(segment_reduce, "data:t segment_ids:t mode:i", tensor_result(wh_segment_reduce(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(sample_neighbors, "row:t colptr:t input_nodes:t edge_weight:o sample_size:i", sample_neighbors(a)) \
+    X(reindex_graph, "x:t neighbors:t count:t", reindex_graph(a)) \
+    \
+    X(elu, "x:t alpha:f", tensor_result(wh_elu(TENSOR(0), REAL(1)))) \
+    X(normalize, "x:t p:f axis:i epsilon:f", tensor_result(wh_normalize(TENSOR(0), REAL(1), INT(2), REAL(3)))) \
+    X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
+    X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(7), REAL(8)}))) \
+    X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b", conv(a)) \
+    X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b", max_pool(a)) \
+    X(attention, "query:t key:t value:t sparse_mask:t key_padding_mask:o attn_mask:o", tensor_result(wh_sparse_attention(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), TENSOR(5)))) \
+    X(binary_cross_entropy_with_logits, "logit:t label:t pos_weight:o", tensor_result(wh_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(leaky_relu, "x:t negative_slope:f", tensor_result(wh_leaky_relu(TENSOR(0), REAL(1)))) \
     X(dropout, "x:t p:f", tensor_result(wh_dropout(TENSOR(0), REAL(1)))) \
     X(dropout_along, "x:t p:f axis:l", tensor_result(wh_dropout_along(TENSOR(0), REAL(1), LIST(2)))) \
@@ -111,7 +206,7 @@ static PyObject *adam_step(const argument *a)
     X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f", cross_entropy(a)) \
     X(sgd_step, "parameter:t grad:t rate:v weight_decay:f", status_result(wh_sgd_step(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3)))) \
     X(adam_init, "parameter:t", adam_init(TENSOR(0))) \
-    X(adam_step, "parameter:t grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b", adam_step(a)) \
+    X(adam_step, "parameter:t grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b", adam_step(a)) \
     X(read_matrix_market, "path:p dtype:d", tensor_result(wh_read_matrix_market(TEXT(0), DTYPE(1))))
 
 OPERATIONS(DEFINE_CALL)

@@ -3,7 +3,8 @@
 
 #include "core/alloc.h"
 #include "cpu/blas.h"
-#include "engine/tape.h"
+#include "graph/grad.h"
+#include "ops/sparse.h"
 
 static PyObject *shape_of(const wh_tensor *x)
 {
@@ -65,6 +66,25 @@ static PyObject *gradients(const argument *a)
     return result;
 }
 
+static uint64_t data_version(const wh_tensor *x)
+{
+    return x->storage ? x->storage->version : x->identity;
+}
+
+static wh_tensor *values_at(wh_tensor *x, wh_tensor *like)
+{
+    WH_OPERATION("backward",
+                 wh_need_sparse(like, "the input") ? NULL : wh_values_at(x, like->structure));
+}
+
+/* The size of an axis as a 0-D tensor, which a program may learn only when it runs. */
+static wh_tensor *count_of(wh_tensor *x, int64_t axis)
+{
+    WH_OPERATION("shape", wh_wrap_axis(&axis, x->rank, "axis")
+                              ? NULL
+                              : wh_as_dtype(wh_count_of(wh_shape_view(x), 1 << axis), WH_INT64));
+}
+
 #define NOTHING(call) ((call), Py_NewRef(Py_None))
 
 /* clang-format off */
@@ -84,6 +104,11 @@ static PyObject *gradients(const argument *a)
     X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \
     X(set_requires_grad, "x:t value:b", status_result(wh_set_requires_grad(TENSOR(0), INT(1)))) \
     X(check_history, "x:t", status_result(wh_check_history(wh_tracked(TENSOR(0))))) \
+    X(with_gradient, "result:t inputs:T backward:O", with_gradient(TENSOR(0), LIST(1), OBJECT(2))) \
+    X(backward_pass, "", PyLong_FromUnsignedLongLong(wh_backward_pass())) \
+    X(data_version, "x:t", PyLong_FromUnsignedLongLong(data_version(wh_tracked(TENSOR(0))))) \
+    X(values_at, "x:t like:t", tensor_result(values_at(TENSOR(0), TENSOR(1)))) \
+    X(count_of, "x:t axis:i", tensor_result(count_of(TENSOR(0), INT(1)))) \
     X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \
     X(retain_grad, "x:t", status_result(wh_retain_grad(TENSOR(0)))) \
     X(get_grad, "x:t", get_grad(TENSOR(0))) \

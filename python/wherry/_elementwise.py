@@ -312,11 +312,6 @@ def clip(
     return _C.clip(x, -limit - 1 if min is None else min, limit if max is None else max)
 
 
-def where(condition: Tensor, x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """Return `x` where `condition` holds, and `y` elsewhere."""
-    return _C.where(condition, x, y)
-
-
 def allclose(
     x: Tensor,
     y: Tensor,

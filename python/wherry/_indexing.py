@@ -4,12 +4,46 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
 from . import _C
+from ._creation import to_tensor
 from ._errors import FailedCheck
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ._tensor import Tensor
     from ._types import Operand
+
+
+SCATTER_MODES = {"assign": 0, "add": 1, "mul": 2, "multiply": 2, "mean": 3, "amax": 4, "amin": 5}
+
+_ARRAYS = (list, tuple, range, bool, np.ndarray, np.bool_)
+
+
+def _subscript(item: Any) -> Any:
+    if not isinstance(item, _ARRAYS):
+        return item
+    index = to_tensor(item)
+    return index.astype("int64") if index.size == 0 and not isinstance(item, np.ndarray) else index
+
+
+def as_key(key: Any) -> Any:
+    """Return what stands between brackets, with its lists and arrays as tensors."""
+    return tuple(map(_subscript, key)) if isinstance(key, tuple) else _subscript(key)
+
+
+def replaced(x: Tensor, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """Make `x` the result of `function`, whose gradient may still need the old value."""
+    old = (
+        x.clone()
+        if _C.requires_grad(x)
+        or any(isinstance(a, type(x)) and not a.stop_gradient for a in arguments)
+        else x
+    )
+    _C.replace(x, function(old, *arguments))
+    return x
 
 
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:

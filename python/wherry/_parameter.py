@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from . import _C, _mode, _program
-from ._creation import zeros
+from ._creation import to_tensor, zeros
 from ._initializer import Constant, Initializer, XavierUniform
 from ._shape import int_list
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
     from ._dtype import DTypeLike
-    from ._types import Ints
+    from ._types import Ints, TensorLike
     from .regularizer import L2Decay
 
 _numbers = itertools.count()
@@ -39,6 +39,14 @@ class Parameter(Tensor):
 
     _attr = ParamAttr()
     _awaits_startup = False
+
+    def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
+        """Return a copy of `data`, which may be sparse, as a parameter."""
+        with _mode.eager():
+            copy = to_tensor(data)
+            parameter = cls._of(copy.coalesce().clone() if copy.is_sparse() else copy)
+        parameter.stop_gradient = not requires_grad
+        return parameter
 
     @classmethod
     def _of(cls, tensor: Tensor, name: str | None = None) -> Self:

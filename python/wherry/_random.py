@@ -55,3 +55,8 @@ def randint(
 ) -> Tensor:
     """Return integers uniform in [low, high), or in [0, low) without `high`."""
     return _C.randint(0, low, dtype, shape) if high is None else _C.randint(low, high, dtype, shape)
+
+
+def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
+    """Return the numbers below `n` in random order."""
+    return _C.randperm(n, dtype)

@@ -115,3 +115,41 @@ def matmul(
 ) -> Tensor:
     """Return the matrix product, with NumPy's rules for vectors and batches."""
     return _C.matmul(_swap_last(x) if transpose_x else x, _swap_last(y) if transpose_y else y)
+
+
+def _product(operation: str, x: Tensor, y: Tensor, ranks: tuple[int, int]) -> Tensor:
+    if (_C.rank(x), _C.rank(y)) != ranks:
+        raise ValueError(
+            f"{operation}: the operands must be {ranks[0]}-D and {ranks[1]}-D, not of shapes "
+            f"{x.shape} and {y.shape}"
+        )
+    return _C.matmul(x, y)
+
+
+def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Multiply two batches of matrices."""
+    return _product("bmm", x, y, (3, 3))
+
+
+def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
+    """Multiply a matrix, of any layout, by a vector."""
+    return _product("mv", x, vec, (2, 1))
+
+
+def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Return the dot product of two vectors, or of each pair of rows of two matrices."""
+    if _C.rank(x) != 2:
+        return _product("dot", x, y, (1, 1))
+    return _product("dot", x.unsqueeze(1), y.unsqueeze(-1), (3, 3)).flatten()
+
+
+def addmm(
+    input: Tensor,
+    x: Tensor,
+    y: Tensor,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """Return `beta * input + alpha * (x @ y)`, which is sparse if all three are."""
+    return _C.addmm(input, x, y, beta, alpha)

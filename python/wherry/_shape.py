@@ -85,12 +85,31 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor
     return _C.stack(x, axis)
 
 
+def _split_at_run_time(x: Tensor, evenly: bool, sections: list[int], axis: int) -> list[Tensor]:
+    """Cut the positions instead; reshaping them is what checks the sizes."""
+    positions = _C.arange(0, _C.count_of(x, axis), 1, None)
+    if evenly and sections[0] > 0:
+        return [x.index_select(row, axis) for row in positions.reshape([sections[0], -1])]
+    if evenly or sections.count(-1) > 1 or min(sections, default=-2) < -1:
+        raise ValueError(f"split: num_or_sections cannot be {sections}")
+    rest = _C.count_of(x, axis) - (sum(sections) + sections.count(-1))
+    positions = _C.concat(
+        [_C.arange(0, rest if size < 0 else size, 1, None) for size in sections], 0
+    )[None]
+    positions = _C.concat([positions, _C.arange(0, _C.count_of(x, axis), 1, None)[None]], 0)[1]
+    ends = list(accumulate((rest if size < 0 else size for size in sections), initial=rest * 0))
+    return [
+        x.index_select(positions.index_select(_C.arange(a, b, 1, None)), axis)
+        for a, b in pairwise(ends)
+    ]
+
+
 def split(x: Tensor, num_or_sections: Ints, axis: int = 0, name: str | None = None) -> list[Tensor]:
     """Cut `x` into that many equal views, or views of those sizes, of which one may be -1."""
     axis = wrap_axis("split", axis, _C.rank(x))
     size, sections = x.shape[axis], int_list(num_or_sections)
     if size < 0:
-        raise ValueError(f"split: the size of axis {axis} of shape {x.shape} must be known")
+        return _split_at_run_time(x, isinstance(num_or_sections, Integral), sections, axis)
     if isinstance(num_or_sections, Integral):
         sections = [size // max(sections[0], 1)] * sections[0]
     elif sections.count(-1) == 1:

@@ -15,12 +15,16 @@ from . import (
     _creation,
     _dtype,
     _elementwise,
+    _gather,
     _indexing,
     _mode,
+    _order,
     _printing,
     _reduction,
     _shape,
+    _windows,
     autograd,
+    linalg,
 )
 from ._dtype import DataType, DTypeLike
 from ._errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
@@ -143,6 +147,8 @@ class Tensor(_C.Handle):
 
     def item(self, *position: int) -> Any:
         """Return the only element, or the one at `position`, as a Python number."""
+        if self.is_sparse() and self.size == 1:
+            return self.to_dense().item(*position)
         _C.need_data(self, "the tensor")
         if not position and self.size != 1:
             raise FailedCheck(
@@ -177,13 +183,13 @@ class Tensor(_C.Handle):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Tensor:
-        return _C.getitem(self, key)
+        return _C.getitem(self, _indexing.as_key(key))
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         listed = isinstance(value, Sequence)
         _C.setitem(
             self,
-            key,
+            _indexing.as_key(key),
             _creation.as_tensor(value, self.dtype) if listed else typing.cast("Operand", value),
         )
 
@@ -194,6 +200,15 @@ class Tensor(_C.Handle):
             if source.shape != self.shape:
                 raise FailedCheck(f"set_value: value has shape {source.shape}, not {self.shape}")
             _C.assign(self, source)
+
+    def copy_(self, other: TensorLike, blocking: bool = True) -> Tensor:
+        """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too."""
+        source = _creation.as_tensor(other, self.dtype)
+        if self.is_sparse():
+            _C.replace(self, source.clone())
+        else:
+            _C.assign(self, source.to_dense())
+        return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         with _mode.eager():
@@ -496,7 +511,7 @@ class Tensor(_C.Handle):
     cast = _elementwise.cast
     scale = _elementwise.scale
     clip = _elementwise.clip
-    where = _elementwise.where
+
     allclose = _elementwise.allclose
     sum = _reduction.sum
     mean = _reduction.mean
@@ -522,6 +537,47 @@ class Tensor(_C.Handle):
     diagonal = _indexing.diagonal
     diagonal_scatter = _indexing.diagonal_scatter
     clone = _creation.clone
+    gather = _gather.gather
+    gather_nd = _gather.gather_nd
+    scatter = _gather.scatter
+    scatter_ = _gather.scatter_
+    scatter_nd_add = _gather.scatter_nd_add
+    scatter_nd_add_ = _gather.scatter_nd_add_
+    index_add = _gather.index_add
+    index_add_ = _gather.index_add_
+    index_put = _gather.index_put
+    index_put_ = _gather.index_put_
+    take_along_axis = _gather.take_along_axis
+    put_along_axis = _gather.put_along_axis
+    put_along_axis_ = _gather.put_along_axis_
+    masked_fill = _gather.masked_fill
+    masked_fill_ = _gather.masked_fill_
+    masked_select = _gather.masked_select
+    nonzero = _gather.nonzero
+    where = _gather.where
+    where_ = _gather.where_
+    slice = _windows.slice
+    slice_scatter = _windows.slice_scatter
+    slice_scatter_ = _windows.slice_scatter_
+    select_scatter = _windows.select_scatter
+    select_scatter_ = _windows.select_scatter_
+    diagonal_scatter_ = _windows.diagonal_scatter_
+    fill_diagonal_tensor = _windows.fill_diagonal_tensor
+    fill_diagonal_tensor_ = _windows.fill_diagonal_tensor_
+    fill_diagonal_ = _windows.fill_diagonal_
+    diag = _windows.diag
+    diag_embed = _windows.diag_embed
+    argsort = _order.argsort
+    sort = _order.sort
+    topk = _order.topk
+    cumsum = _order.cumsum
+    unique = _order.unique
+    bincount = _order.bincount
+    bmm = _reduction.bmm
+    mv = _reduction.mv
+    dot = _reduction.dot
+    addmm = _reduction.addmm
+    norm = linalg.norm
 
 
 _C.configure(Tensor, _dtype.code_of, _creation.as_operand, BY_STATUS)

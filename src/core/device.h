@@ -35,6 +35,7 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
     X(copy)        /* in[0] to out[0], of one dtype and shape; any strides on both */              \
     X(map)         /* a formula of operands of any dtype and strides, which broadcast */           \
     X(reduce)      /* combines axes [attr[0], attr[1]) */                                          \
+    X(cumsum)      /* along axis attr[0] */                                                        \
     X(arange)      /* start, step */                                                               \
     X(random)      /* shape, two numbers of the distribution */                                    \
     X(gather)      /* x, index */                                                                  \
@@ -43,6 +44,7 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
     X(gemm)        /* x, y: batches of matrices with any strides, which broadcast */               \
     X(spmm)        /* pattern, values [entries, heads], dense; attr[0] transposes the pattern */   \
     X(sddmm)       /* pattern, a row for each of its rows, a row for each of its columns */        \
+    X(spgemm)      /* two values, the patterns of A, B and AB; attr[0] is the result's */          \
     X(adam)        /* in place: parameter, two moments, steps; gradient; five numbers */
 
 #define WH_KERNEL_NAME(name) WH_KERNEL_##name,

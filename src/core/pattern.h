@@ -80,6 +80,12 @@ typedef struct {
 
 const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);
 
+/* The first row of part `part` of `parts`, which have about equal numbers of entries and rows. */
+int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts);
+
+/* How many threads may each have a table of `width` words, for work on `entries`. */
+int64_t wh_workspace_parts(int64_t entries, int64_t width);
+
 /* The row, or the column, of entries [begin, end) in that block-diagonal matrix. The result
  * points into the pattern or into `buffer`. */
 const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin, int64_t end,

@@ -126,3 +126,26 @@ const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed)
     return transposed ? wh_pattern_cache(p, WH_CACHE_COLUMNS, build_columns)
                       : wh_pattern_cache(p, WH_CACHE_ROWS, build_rows);
 }
+
+int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts)
+{
+    enum { ROW_COST = 2 };
+    double work = (double)(rows->starts[rows->count] + ROW_COST * rows->count) *
+                  ((double)part / (double)parts);
+    int64_t low = 0;
+    for (int64_t high = rows->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if ((double)(rows->starts[middle] + ROW_COST * middle) < work)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int64_t wh_workspace_parts(int64_t entries, int64_t width)
+{
+    enum { MOST_WORDS = 1 << 25, LEAST_ENTRIES = 2048 };
+    return wh_max64(1, wh_min64(wh_get_num_threads(), wh_min64(entries / LEAST_ENTRIES,
+                                                               MOST_WORDS / wh_max64(width, 1))));
+}

@@ -86,6 +86,13 @@ wh_status wh_leave(wh_scope scope, wh_status status)
     return status;
 }
 
+wh_status wh_leave_with(wh_scope scope, wh_status status, int count, wh_tensor **results)
+{
+    for (int i = 0; i < count; i++)
+        wh_retain(results[i]);
+    return wh_adopt_all(count, results, wh_leave(scope, status));
+}
+
 void *wh_scratch(int64_t count, size_t size)
 {
     wh_tensor *holder = wh_adopt(wh_tensor_blank());

@@ -26,6 +26,9 @@ wh_tensor *wh_adopt(wh_tensor *owned);
  * references are dropped and the array is cleared. */
 wh_status wh_adopt_all(int count, wh_tensor **owned, wh_status status);
 
+/* Ends a scope that hands on several tensors, as wh_scope_end does one. */
+wh_status wh_leave_with(wh_scope scope, wh_status status, int count, wh_tensor **results);
+
 /* Scratch memory that lasts until the innermost scope ends. */
 void *wh_scratch(int64_t count, size_t size);
 

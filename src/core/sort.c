@@ -86,6 +86,16 @@ wh_status wh_sort_keyed(wh_keyed *pairs, int64_t count, int bits)
 wh_status wh_sort_points(int rank, const int64_t *const *axes, const int64_t *shape, int64_t count,
                          int64_t *order)
 {
+    bool sorted = true;
+    for (int64_t i = 0; i < count && sorted; i++) {
+        int d = 0;
+        while (i > 0 && d < rank - 1 && axes[d][i - 1] == axes[d][i])
+            d++;
+        sorted = i == 0 || axes[d][i - 1] <= axes[d][i];
+        order[i] = i;
+    }
+    if (sorted)
+        return WH_OK;
     wh_keyed *pairs = wh_alloc(count, sizeof *pairs);
     if (!pairs)
         return WH_ERR_MEMORY;

@@ -39,7 +39,7 @@ WH_INLINE void move_run(char *to, int64_t to_step, const char *from, int64_t fro
 WH_INLINE void move_sized(const wh_walk *w, int64_t begin, int64_t count, char *block, bool write,
                           const size_t size)
 {
-    int last = w->rank - 1;
+    int last = w->rank > 1 ? w->rank - 1 : 0;
     int64_t at[WH_MAX_RANK];
     int64_t offset = 0;
     for (int d = last; d >= 0; d--) {

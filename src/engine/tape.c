@@ -22,6 +22,7 @@ static void finish_node(void *self)
     for (int i = 0; node->prim && i < node->in_count + wh_output_count(node->prim); i++)
         wh_release(node->saved[i].tensor);
     wh_object_release(node->box);
+    wh_object_release(node->callback);
 }
 
 static wh_node *new_node(int snapshots, int attr_count)

@@ -16,12 +16,18 @@ typedef struct {
 
 bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
 
+typedef struct {
+    wh_object object;
+    wh_gradient_rule rule;
+} wh_callback;
+
 typedef struct wh_node {
     wh_object object;
-    const wh_prim *prim; /* NULL for a leaf */
-    uint64_t order;      /* above that of every node it points to */
-    wh_grad_box *box;    /* if the result keeps its gradient */
-    bool spent;          /* a backward pass has dropped the data that it saved */
+    const wh_prim *prim;   /* NULL for a leaf */
+    uint64_t order;        /* above that of every node it points to */
+    wh_grad_box *box;      /* if the result keeps its gradient */
+    wh_callback *callback; /* takes the place of the primitive's rule */
+    bool spent;            /* a backward pass has dropped the data that it saved */
     int in_count, attr_count;
     int64_t *attr;
     wh_snapshot saved[]; /* the operands, then the outputs, which may be NULL */

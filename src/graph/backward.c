@@ -17,8 +17,16 @@ typedef struct {
 typedef struct {
     visit *visits; /* in falling order */
     wh_node **heap;
+    uint64_t number;
     int64_t count, capacity, heap_count, heap_capacity;
 } pass;
+
+static _Thread_local uint64_t current_pass;
+
+uint64_t wh_backward_pass(void)
+{
+    return current_pass;
+}
 
 static wh_status push(pass *p, wh_node *node)
 {
@@ -129,7 +137,7 @@ static wh_status mark_needed(const pass *p)
 
 static wh_status deliver(visit *v, wh_tensor *g)
 {
-    g = v->grad ? WH_MAP(add, v->grad, g) : g;
+    g = v->grad ? wh_add_grads(v->grad, g) : g;
     if (!g)
         return wh_failure();
     wh_release(v->grad);
@@ -163,14 +171,47 @@ static void spend(wh_node *node)
         }
 }
 
+/* Sums and casts a rule's result to fit operand `x`. */
+static wh_tensor *conformed(wh_tensor *g, wh_tensor *x)
+{
+    return g && wh_is_sparse(g) ? g : wh_as_dtype(wh_sum_like(g, x), x->dtype);
+}
+
+/* Fills `given`, which follows the operands, from the caller's own rule. */
+static wh_status ask_callback(const wh_node *node, const wh_call *call, wh_tensor *g,
+                              wh_tensor **given)
+{
+    const wh_gradient_rule *rule = &node->callback->rule;
+    memset(given, 0, (size_t)node->in_count * sizeof(wh_tensor *));
+    g = wh_own_grad(g);
+    if (!g)
+        return wh_failure();
+    wh_error_clear();
+    int depth = wh_suspend_scopes();
+    const char *operation = wh_set_operation(NULL);
+    wh_status status =
+        rule->backward(rule->context, g, call->out[0], node->in_count - 1, given + 1);
+    wh_set_operation(operation);
+    wh_resume_scopes(depth);
+    if (status != WH_OK && wh_error_status() == WH_OK)
+        wh_set_error(status, "a custom gradient failed");
+    return wh_adopt_all(node->in_count, given, status);
+}
+
 static wh_status step(const pass *p, const visit *v, bool keep)
 {
-    enum { FEW = 8 };
+    enum { FEW = 16 };
     wh_node *node = v->node;
+    bool runs = false;
+    for (int i = 0; !runs && i < node->in_count; i++)
+        runs = needed_operand(p, node, i) != NULL;
+    if (!runs)
+        return WH_OK;
+    int count = snapshot_count(node);
     wh_tensor *few[FEW];
-    wh_tensor **in =
-        snapshot_count(node) <= FEW ? few : wh_scratch(snapshot_count(node), sizeof(wh_tensor *));
-    WH_TRY(in ? restore(node, in) : WH_ERR_MEMORY);
+    wh_tensor **in = 2 * count <= FEW ? few : wh_scratch(count, 2 * sizeof(wh_tensor *));
+    wh_tensor *g = wh_is_sparse(v->grad) ? wh_to_dense(v->grad) : v->grad;
+    WH_TRY(in && g ? restore(node, in) : wh_failure());
     wh_call call = {in,
                     in + node->in_count,
                     node->attr,
@@ -178,17 +219,21 @@ static wh_status step(const pass *p, const visit *v, bool keep)
                     node->attr_count,
                     node->prim->variant,
                     WH_AUTO};
-    bool ran = false;
+    wh_tensor **given = node->callback ? in + count : NULL;
+    if (given) {
+        current_pass = p->number;
+        WH_TRY(ask_callback(node, &call, g, given));
+    }
     for (int i = 0; i < node->in_count; i++) {
         visit *operand = needed_operand(p, node, i);
-        if (!operand)
+        if (!operand || (given && !given[i]))
             continue;
         wh_scope scope = wh_scope_begin();
-        wh_tensor *g = wh_sum_like(node->prim->grad(&call, v->grad, i), in[i]);
-        WH_TRY(wh_leave(scope, deliver(operand, wh_as_dtype(g, in[i]->dtype))));
-        ran = true;
+        WH_TRY(wh_leave(scope, deliver(operand, conformed(given ? wh_to_dense(given[i])
+                                                                : node->prim->grad(&call, g, i),
+                                                          in[i]))));
     }
-    if (ran && !keep)
+    if (!keep)
         spend(node);
     return WH_OK;
 }
@@ -206,6 +251,8 @@ static wh_status seed(const pass *p, wh_tensor *y, wh_tensor *given)
 
 static wh_status start(pass *p, int count, wh_tensor *const *outputs)
 {
+    static _Atomic uint64_t passes;
+    p->number = ++passes;
     WH_TRY(wh_need_list(count, outputs, "outputs"));
     for (int i = 0; i < count; i++) {
         if (!outputs[i])

@@ -5,8 +5,10 @@
 
 wh_tensor *wh_own_grad(wh_tensor *g)
 {
-    if (!g || g->identity)
+    if (!g || wh_is_symbolic(g))
         return g;
+    if (wh_is_sparse(g))
+        return g->refs == 1 ? g : wh_clone(g);
     bool sole = g->refs == 1 && g->storage->object.refs == 1 && !(g->flags & WH_IS_NUMBER);
     return sole && wh_is_packed(g) ? g : wh_clone(g);
 }
@@ -14,6 +16,7 @@ wh_tensor *wh_own_grad(wh_tensor *g)
 /* A position stored k times has gradient g, not k times g, so one entry speaks for each. */
 wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g)
 {
+    g = wh_is_sparse(x) ? wh_to_dense(g) : g;
     if (!wh_is_sparse(x) || wh_is_coalesced(x))
         return wh_restored(x, g);
     wh_tensor *first = NULL;
@@ -29,6 +32,14 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
         return wh_fail_null(WH_ERR_VALUE, "the tensor has shape %s but its gradient has shape %s",
                             WH_SHAPE(x), WH_SHAPE(g));
     return wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
+}
+
+wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b)
+{
+    if (b && wh_is_sparse(a) && wh_is_sparse(b))
+        return wh_add(a, b);
+    return WH_MAP(add, wh_is_sparse(a) ? wh_to_dense(a) : a,
+                  b && wh_is_sparse(b) ? wh_to_dense(b) : b);
 }
 
 /* Puts in `grad` what the box holds, for the scope. */
@@ -48,7 +59,7 @@ static bool exchange(wh_grad_box *box, wh_tensor *const *expected, wh_tensor *gr
     bool done = box->closed || !expected || box->grad == *expected;
     if (done && !box->closed) {
         dropped = box->grad;
-        box->zeroed = zeroed && (dropped || box->zeroed);
+        box->zeroed = zeroed && (dropped ? !wh_is_sparse(dropped) : box->zeroed);
         box->grad = wh_retain(grad);
     }
     wh_grad_box_unlock(box);
@@ -59,7 +70,7 @@ static bool exchange(wh_grad_box *box, wh_tensor *const *expected, wh_tensor *gr
 static wh_status add_to(wh_grad_box *box, wh_tensor *g, wh_tensor **before, wh_tensor **after)
 {
     WH_TRY(peek(box, before));
-    *after = *before ? WH_MAP(add, *before, g) : wh_own_grad(g);
+    *after = *before ? wh_add_grads(*before, g) : wh_own_grad(g);
     return *after ? WH_OK : wh_failure();
 }
 

@@ -13,6 +13,12 @@ wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g);
 /* The reverse: a gradient of `x` in any layout, as one of its values. */
 wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g);
 
+/* A dense tensor's gradient may have sparse rows. A sum stays so while all its terms are. */
+wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b);
+
+/* A number for the backward pass that this thread is in, which no other pass has. */
+uint64_t wh_backward_pass(void);
+
 /* Adds `count` gradients to their boxes: all of them, or on failure none. */
 wh_status wh_accumulate(int64_t count, wh_grad_box *const *boxes, wh_tensor *const *grads);
 

@@ -22,6 +22,31 @@ wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope)
     WH_OPERATION("leaky_relu", leaky_relu(wh_coalesced(x), negative_slope));
 }
 
+static wh_tensor *elu(wh_tensor *x, double alpha)
+{
+    wh_tensor *values = wh_stored(x);
+    wh_tensor *below = WH_MAP(expm1, WH_MAP(where_positive, values, wh_scalar_int(0), values));
+    return wh_restored(
+        x, WH_MAP(where_positive, values, values, WH_MAP(multiply, below, wh_scalar(alpha))));
+}
+
+wh_tensor *wh_elu(wh_tensor *x, double alpha)
+{
+    WH_OPERATION("elu", elu(wh_coalesced(x), alpha));
+}
+
+/* -|x| is taken by a choice, whose slope at 0 is right to every order. */
+static wh_tensor *log_sigmoid(wh_tensor *x)
+{
+    wh_tensor *tail = WH_MAP(log1p, WH_MAP(exp, WH_MAP(where_positive, x, WH_MAP(neg, x), x)));
+    return WH_MAP(subtract, WH_MAP(where_positive, x, wh_scalar_int(0), x), tail);
+}
+
+wh_tensor *wh_log_sigmoid(wh_tensor *x)
+{
+    WH_OPERATION("log_sigmoid", log_sigmoid(x));
+}
+
 static wh_tensor *drop(wh_tensor *x, wh_tensor *draws_like, double p)
 {
     wh_tensor *values = wh_stored(x);
@@ -108,7 +133,8 @@ SOFTMAX(log_softmax, LOG);
 
 wh_tensor *wh_softmax(wh_tensor *x, int64_t axis)
 {
-    WH_OPERATION("softmax", WH_APPLY(softmax, WH_IN(x), WH_ATTR(axis)));
+    WH_OPERATION("softmax", x && wh_is_sparse(x) ? wh_sparse_softmax(x, axis)
+                                                 : WH_APPLY(softmax, WH_IN(x), WH_ATTR(axis)));
 }
 
 wh_tensor *wh_log_softmax(wh_tensor *x, int64_t axis)

@@ -1,6 +1,6 @@
 /* Transposing, broadcasting and joining. */
 #include "engine/launch.h"
-#include "ops/ops.h"
+#include "ops/sparse.h"
 
 static wh_status infer_transpose(wh_call *call)
 {
@@ -39,7 +39,10 @@ WH_PRIMITIVE(transpose, .inputs = 1, .attrs = WH_ANY, .strided = WH_0, .view = t
 
 static wh_tensor *transpose(wh_tensor *x, int rank, const int64_t *perm)
 {
-    return wh_need_list(rank, perm, "perm") ? NULL : WH_APPLY(transpose, WH_IN(x), perm, rank);
+    if (!x || wh_need_list(rank, perm, "perm"))
+        return NULL;
+    return wh_is_sparse(x) ? wh_sparse_transpose(x, rank, perm)
+                           : WH_APPLY(transpose, WH_IN(x), perm, rank);
 }
 
 wh_tensor *wh_transpose(wh_tensor *x, int rank, const int64_t *perm)
@@ -130,31 +133,37 @@ wh_tensor *wh_expand(wh_tensor *x, int rank, const int64_t *shape)
     WH_OPERATION("expand", wh_clone(wh_broadcast(x, rank, shape)));
 }
 
-static wh_status infer_concat(wh_call *call)
+wh_status wh_join_shapes(const wh_call *call, int i)
 {
+    const wh_tensor *x = call->in[i];
     wh_tensor *out = call->out[0];
     int64_t axis = call->attr[0];
+    bool fits = x->rank == out->rank;
+    for (int d = 0; fits && d < x->rank; d++) {
+        fits = d == axis || wh_may_equal(x->shape[d], out->shape[d]);
+        if (d != axis)
+            out->shape[d] = wh_max64(out->shape[d], x->shape[d]);
+        else if (x->shape[d] < 0 || out->shape[d] < 0)
+            out->shape[d] = WH_UNKNOWN;
+        else
+            fits = !__builtin_add_overflow(out->shape[d], x->shape[d], &out->shape[d]);
+    }
+    if (!fits)
+        return wh_fail(WH_ERR_VALUE,
+                       "tensor %d has shape %s, which does not join %s along axis %" PRId64, i,
+                       WH_SHAPE(x), WH_SHAPE(call->in[0]), axis);
+    return WH_OK;
+}
+
+static wh_status infer_concat(wh_call *call)
+{
     wh_infer_same(call);
-    if (axis < 0 || axis >= out->rank)
-        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", axis,
-                       WH_SHAPE(out));
+    if (call->attr[0] < 0 || call->attr[0] >= call->in[0]->rank)
+        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[0],
+                       WH_SHAPE(call->in[0]));
     for (int i = 1; i < call->in_count; i++) {
-        const wh_tensor *x = call->in[i];
-        WH_TRY(wh_need_same_dtype(out, "the first tensor", x, "another"));
-        bool fits = x->rank == out->rank;
-        for (int d = 0; fits && d < x->rank; d++) {
-            fits = d == axis || wh_may_equal(x->shape[d], out->shape[d]);
-            if (d != axis)
-                out->shape[d] = wh_max64(out->shape[d], x->shape[d]);
-            else if (x->shape[d] < 0 || out->shape[d] < 0)
-                out->shape[d] = WH_UNKNOWN;
-            else
-                fits = !__builtin_add_overflow(out->shape[d], x->shape[d], &out->shape[d]);
-        }
-        if (!fits)
-            return wh_fail(WH_ERR_VALUE,
-                           "tensor %d has shape %s, which does not join %s along axis %" PRId64, i,
-                           WH_SHAPE(x), WH_SHAPE(call->in[0]), axis);
+        WH_TRY(wh_need_same_dtype(call->in[0], "the first tensor", call->in[i], "another"));
+        WH_TRY(wh_join_shapes(call, i));
     }
     return WH_OK;
 }
@@ -249,7 +258,8 @@ static wh_tensor *concat(int count, wh_tensor *const *parts, int64_t axis)
 {
     if (check_parts(count, parts) || wh_wrap_axis(&axis, parts[0]->rank, "axis"))
         return NULL;
-    return WH_APPLY(concat, parts, count, WH_ATTR(axis));
+    return wh_is_sparse(parts[0]) ? wh_sparse_concat(count, parts, axis)
+                                  : WH_APPLY(concat, parts, count, WH_ATTR(axis));
 }
 
 wh_tensor *wh_concat(int count, wh_tensor *const *parts, int64_t axis)

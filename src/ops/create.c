@@ -121,7 +121,9 @@ wh_tensor *wh_zeros(wh_dtype dtype, int rank, const int64_t *shape)
 static wh_tensor *full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
 {
     x = wh_coalesced(x);
-    value = x ? fill_value(value, or_else(dtype, x->dtype)) : NULL;
+    if (!x)
+        return NULL;
+    value = fill_value(value, or_else(dtype, x->dtype));
     return wh_restored(x, wh_clone(wh_broadcast_like(value, wh_stored(x))));
 }
 
@@ -146,9 +148,10 @@ static wh_status assign_sparse(wh_tensor *x, wh_tensor *source)
 
 static wh_status assign(wh_tensor *x, wh_tensor *source)
 {
-    if (x && wh_is_sparse(x))
+    if (!x || !source)
+        return wh_failure();
+    if (wh_is_sparse(x))
         return assign_sparse(x, source);
-    WH_TRY(wh_need_dense(x, "x"));
     WH_TRY(wh_need_dense(source, "the value"));
     return wh_write_back(x, wh_broadcast_like(wh_as_dtype(source, x->dtype), x));
 }

@@ -20,6 +20,11 @@ wh_tensor *wh_widen(wh_tensor *x)
     return x && x->dtype < WH_FLOAT32 ? wh_as_dtype(x, WH_FLOAT32) : x;
 }
 
+wh_tensor *wh_widen_half(wh_tensor *x)
+{
+    return x && wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_widen(x) : x;
+}
+
 static wh_tensor *cast(wh_tensor *x, wh_dtype dtype)
 {
     if (x && wh_is_sparse(x) && dtype != x->dtype)
@@ -102,8 +107,6 @@ static wh_status check_mixture(const wh_tensor *x, const wh_tensor *y)
 {
     if (!x || !y)
         return wh_failure();
-    WH_TRY(wh_need_dense(x, "x"));
-    WH_TRY(wh_need_dense(y, "y"));
     wh_kind a = wh_kind_of(x->dtype);
     wh_kind b = wh_kind_of(y->dtype);
     if (x->rank == 0 || y->rank == 0 || a == WH_KIND_COMPLEX || b == WH_KIND_COMPLEX ||
@@ -114,13 +117,17 @@ static wh_status check_mixture(const wh_tensor *x, const wh_tensor *y)
 
 static wh_tensor *of_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
-    return check_mixture(x, y) ? NULL : wh_apply(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR});
+    if (check_mixture(x, y) || wh_need_dense(x, "x") || wh_need_dense(y, "y"))
+        return NULL;
+    return wh_apply(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR});
 }
 
 /* A 16-bit tensor is compared with a number as it would store that number. */
 static wh_tensor *compare(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
-    wh_dtype dtype = x && y ? wh_common_dtype(2, (wh_tensor *[]){x, y}) : WH_AUTO;
+    if (!x || !y)
+        return NULL;
+    wh_dtype dtype = wh_common_dtype(2, (wh_tensor *[]){x, y});
     if (dtype == WH_FLOAT16 || dtype == WH_BFLOAT16)
         return of_dense(prim, x->rank ? x : wh_as_dtype(x, dtype),
                         y->rank ? y : wh_as_dtype(y, dtype));
@@ -129,17 +136,11 @@ static wh_tensor *compare(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 
 static wh_tensor *of_any_layout(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
-    if (!x || !y || !wh_is_sparse(x) || y->rank > 0)
+    if (!x || !y || (!wh_is_sparse(x) && !wh_is_sparse(y)))
         return of_dense(prim, x, y);
-    if (prim == &wh_prim_pow || wh_kind_of(x->dtype) < WH_KIND_FLOAT)
-        x = wh_coalesced(x);
-    return wh_restored(x, of_dense(prim, wh_stored(x), y));
-}
-
-wh_tensor *wh_multiply(wh_tensor *x, wh_tensor *y)
-{
-    bool swap = y && wh_is_sparse(y);
-    WH_OPERATION("multiply", of_any_layout(&wh_prim_multiply, swap ? y : x, swap ? x : y));
+    if (prim == &wh_prim_pow && wh_need_dense(y, "y"))
+        return NULL;
+    return check_mixture(x, y) ? NULL : wh_sparse_binary(prim, x, y);
 }
 
 static wh_tensor *power(wh_tensor *x, wh_tensor *y)
@@ -163,10 +164,10 @@ wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y)
     }
 
 /* clang-format off */
-BINARY(divide, of_any_layout)
-BINARY(add, of_dense) BINARY(subtract, of_dense)
+BINARY(multiply, of_any_layout) BINARY(divide, of_any_layout)
+BINARY(add, of_any_layout) BINARY(subtract, of_any_layout)
 BINARY(floor_divide, of_dense) BINARY(remainder, of_dense)
-BINARY(maximum, of_dense) BINARY(minimum, of_dense)
+BINARY(maximum, of_any_layout) BINARY(minimum, of_any_layout)
 BINARY(logical_and, of_dense) BINARY(logical_or, of_dense) BINARY(logical_xor, of_dense)
 BINARY(bitwise_and, of_dense) BINARY(bitwise_or, of_dense) BINARY(bitwise_xor, of_dense)
 BINARY(equal, compare) BINARY(less_than, compare) BINARY(greater_than, compare)
@@ -180,12 +181,13 @@ BINARY(not_equal, compare) BINARY(less_equal, compare) BINARY(greater_equal, com
 
 static wh_tensor *where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
 {
-    if (wh_need_dense(condition, "condition") || check_mixture(x, y))
+    if (!condition || check_mixture(x, y))
         return NULL;
     if (condition->dtype != WH_BOOL)
         return wh_fail_null(WH_ERR_TYPE, "condition must be bool, not %s",
                             wh_dtype_name(condition->dtype));
-    return WH_MAP(where, condition, x, y);
+    bool sparse = wh_is_sparse(condition) || wh_is_sparse(x) || wh_is_sparse(y);
+    return sparse ? wh_sparse_where(condition, x, y) : WH_MAP(where, condition, x, y);
 }
 
 wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)

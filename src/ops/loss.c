@@ -132,3 +132,27 @@ wh_tensor *wh_cross_entropy(wh_tensor *input, wh_tensor *label,
     static const wh_cross_entropy_options usual = {.axis = -1, .reduction = WH_REDUCE_MEAN};
     WH_OPERATION("cross_entropy", cross_entropy(input, label, options ? *options : usual));
 }
+
+static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_tensor *pos_weight)
+{
+    if (!label || wh_need_dense(logit, "logit") || wh_need_dense(label, "label"))
+        return NULL;
+    if (logit->rank != label->rank || !wh_shapes_may_equal(logit->rank, logit->shape, label->shape))
+        return wh_fail_null(WH_ERR_VALUE, "logit has shape %s but label has shape %s",
+                            WH_SHAPE(logit), WH_SHAPE(label));
+    wh_tensor *x = wh_widen(logit);
+    label = wh_as_dtype(label, wh_dtype_of(x));
+    wh_tensor *positive = WH_MAP(multiply, pos_weight ? WH_MAP(multiply, label, pos_weight) : label,
+                                 wh_log_sigmoid(x));
+    wh_tensor *negative =
+        WH_MAP(multiply, WH_MAP(subtract, wh_scalar_int(1), label), wh_log_sigmoid(wh_neg(x)));
+    wh_tensor *loss = wh_neg(WH_MAP(add, positive, negative));
+    return wh_kind_of(logit->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, logit->dtype) : loss;
+}
+
+wh_tensor *wh_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
+                                               wh_tensor *pos_weight)
+{
+    WH_OPERATION("binary_cross_entropy_with_logits",
+                 binary_cross_entropy(logit, label, pos_weight));
+}

@@ -30,12 +30,39 @@ wh_status wh_infer_broadcast(wh_call *call);
 /* These return `x` itself where there is nothing to do. */
 wh_tensor *wh_as_dtype(wh_tensor *x, wh_dtype dtype);
 wh_tensor *wh_conjugate(wh_tensor *x);
-wh_tensor *wh_widen(wh_tensor *x); /* to a floating compute dtype */
+wh_tensor *wh_widen(wh_tensor *x);               /* to a floating compute dtype */
+wh_tensor *wh_widen_half(wh_tensor *x);          /* ... if it is floating */
+wh_tensor *wh_with_rank(wh_tensor *x, int rank); /* with leading axes of size 1 */
+
+/* Whether `x` is the number 0. */
+bool wh_is_zero(const wh_tensor *x);
 
 /* Views with zero strides, which must never reach a user. */
 wh_tensor *wh_broadcast(wh_tensor *x, int rank, const int64_t *shape);
 wh_tensor *wh_broadcast_like(wh_tensor *x, wh_tensor *like);
 wh_tensor *wh_zeros_view(wh_tensor *like, wh_dtype dtype);
+
+/* Such views of zeros: like `like` but with `count` rows, a 0-D integer; and in the shape that `x`
+ * and `other` broadcast to. wh_compose_zeros makes one for a primitive's output. */
+wh_tensor *wh_zero_rows(wh_tensor *like, wh_tensor *count);
+wh_tensor *wh_broadcast_with(wh_tensor *x, wh_tensor *other);
+wh_tensor *wh_compose_zeros(const wh_call *call);
+
+/* A shape rule's part: joins operand `i` to output 0 along the axis in attribute 0. */
+wh_status wh_join_shapes(const wh_call *call, int i);
+
+#define WH_WHOLE_AXIS ((wh_subscript){WH_SLICE, 0, INT64_MAX, 1, NULL})
+bool wh_is_whole_axis(const wh_subscript *item);
+
+/* Python's slice arithmetic. Returns the length, and leaves the first position in `start`. */
+int64_t wh_clamp_slice(int64_t size, int64_t *start, int64_t stop, int64_t step);
+
+/* Checks subscripts without tensors, and counts the axes that they leave to an ellipsis. */
+wh_status wh_count_skipped(const wh_tensor *x, int count, const wh_subscript *items, int *skipped);
+
+/* wh_slice and wh_slice_scatter for such subscripts. */
+wh_tensor *wh_basic_slice(wh_tensor *x, int count, const wh_subscript *items);
+wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value);
 
 /* Whether `x` broadcasts to `shape` without changing it, or may. */
 bool wh_broadcasts_to(const wh_tensor *x, int rank, const int64_t *shape);
@@ -68,7 +95,27 @@ typedef struct {
     bool along, wrap;
 } wh_addressing;
 
+#define WH_ROWS ((wh_addressing){.axis = 0})
+
+/* `x`, like the `base` of wh_put, may be sparse. */
+extern const wh_prim wh_prim_gather;
 wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
+
+/* A view of zeros in the shape that wh_take would give, and the row-major offsets that it would
+ * read. */
+wh_tensor *wh_addressed_like(wh_tensor *x, wh_tensor *index, wh_addressing at);
+wh_tensor *wh_addressed_offsets(wh_tensor *x, wh_tensor *index, wh_addressing at);
+
+/* For points [..., k] in the axes of `x` from `first` on: `x` with those axes merged, and the
+ * offsets there. */
+wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor **flat,
+                            wh_tensor **offsets);
+
+/* The positions of the nonzero elements, [rank, count]. */
+wh_tensor *wh_true_indices(wh_tensor *x);
+
+/* A mean from sums and counts, in the kind of the sums. */
+wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts);
 
 /* `base` with `source`, which is 0-D or has the shape that wh_take would give, combined in. */
 wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
@@ -85,5 +132,7 @@ wh_status wh_need_list(int count, const void *items, const char *name);
 
 /* True with probability 1 - p, in the shape of `like`. */
 wh_tensor *wh_random_keep(wh_tensor *like, double p);
+
+wh_tensor *wh_random_normal_like(wh_tensor *like);
 
 #endif

@@ -3,8 +3,9 @@
 #include "engine/launch.h"
 #include "ops/sparse.h"
 
-/* Brings `*grad` to the shape of the parameter's values. */
-static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate)
+/* Brings `*grad` to the shape of the parameter's values or, if `rows` is given and it has sparse
+ * rows, to those rows and their numbers. */
+static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, wh_tensor **rows)
 {
     WH_TRY(wh_need_same_dtype(parameter, "the parameter", *grad, "its gradient"));
     WH_TRY(wh_need_one_element(rate, "the learning rate"));
@@ -15,21 +16,49 @@ static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate)
         !wh_shapes_may_equal(parameter->rank, parameter->shape, (*grad)->shape))
         return wh_fail(WH_ERR_VALUE, "the parameter has shape %s but its gradient has shape %s",
                        WH_SHAPE(parameter), WH_SHAPE(*grad));
+    if (rows && !wh_is_sparse(parameter) && wh_sparse_rank(*grad) == 1) {
+        wh_tensor *sorted = wh_coalesced(*grad);
+        *rows = wh_flatten(wh_indices(sorted), 0, 1);
+        *grad = wh_stored(sorted);
+        return *rows ? WH_OK : wh_failure();
+    }
     *grad =
         wh_is_sparse(parameter) ? wh_values_at(*grad, parameter->structure) : wh_to_dense(*grad);
     return *grad ? WH_OK : wh_failure();
 }
 
+static wh_status infer_store_rows(wh_call *call)
+{
+    return wh_need_index(call->in[1], 1, "rows");
+}
+
+static wh_status run_store_rows(const wh_call *call)
+{
+    WH_PROCEDURE(NULL, wh_put_in_place(call->in[0], call->in[1], call->in[2], WH_ROWS, WH_REPLACE));
+}
+
+/* Unlike a recorded write, this touches only its rows inside a program too. */
+WH_PRIMITIVE(store_rows, .inputs = 3, .strided = WH_0, .writes = WH_0, .infer = infer_store_rows,
+             .run = run_store_rows);
+
 static wh_status sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
                           double weight_decay)
 {
-    WH_TRY(align(parameter, &grad, rate));
-    wh_tensor *values = wh_stored(parameter);
+    wh_tensor *rows = NULL;
+    WH_TRY(align(parameter, &grad, rate, weight_decay == 0 ? &rows : NULL));
+    wh_tensor *values = rows ? wh_take(parameter, rows, WH_ROWS) : wh_stored(parameter);
+    if (!values)
+        return wh_failure();
     grad = wh_widen(grad);
     if (weight_decay != 0)
         grad = WH_MAP(add, grad, WH_MAP(multiply, wh_widen(values), wh_scalar(weight_decay)));
     rate = wh_as_dtype(wh_reshape(rate, 0, NULL), wh_real_dtype(wh_compute_dtype(values->dtype)));
     const wh_op *descend = WH_OP(subtract, WH_IN(values, WH_MAP(multiply, grad, rate)), WH_NO_ATTR);
+    if (rows)
+        return wh_apply_all(
+            WH_OP(store_rows, WH_IN(parameter, rows, wh_as_dtype(wh_apply(descend), values->dtype)),
+                  WH_NO_ATTR),
+            NULL);
     if (values->dtype == wh_compute_dtype(values->dtype))
         return wh_apply_in_place(descend);
     return wh_write_back(values, wh_as_dtype(wh_apply(descend), values->dtype));
@@ -91,6 +120,32 @@ static wh_status run_adam(const wh_call *call)
 WH_PRIMITIVE(adam, .inputs = OPERANDS, .attrs = 1, .strided = WH_0, .widened = WH_4,
              .writes = WH_0 | WH_1 | WH_2 | WH_3, .infer = infer_adam, .run = run_adam);
 
+/* The same for the rows that one more operand lists. */
+static wh_status infer_adam_rows(wh_call *call)
+{
+    return wh_need_index(call->in[OPERANDS], 1, "rows");
+}
+
+static wh_status update_rows(const wh_call *call)
+{
+    wh_tensor *rows = call->in[OPERANDS];
+    wh_tensor *in[OPERANDS];
+    for (int i = 0; i < OPERANDS; i++)
+        in[i] = i < STEPS ? wh_take(call->in[i], rows, WH_ROWS) : call->in[i];
+    WH_TRY(wh_apply_all(WH_OP(adam, in, OPERANDS, call->attr, 1), NULL));
+    for (int i = 0; i < STEPS; i++)
+        WH_TRY(wh_put_in_place(call->in[i], rows, in[i], WH_ROWS, WH_REPLACE));
+    return WH_OK;
+}
+
+static wh_status run_adam_rows(const wh_call *call)
+{
+    WH_PROCEDURE(NULL, update_rows(call));
+}
+
+WH_PRIMITIVE(adam_rows, .inputs = OPERANDS + 1, .attrs = 1, .strided = WH_ALL,
+             .writes = WH_0 | WH_1 | WH_2 | WH_3, .infer = infer_adam_rows, .run = run_adam_rows);
+
 static wh_tensor *new_zeros(wh_dtype dtype, int rank, const int64_t *shape)
 {
     wh_tensor *x = wh_tensor_new(dtype, rank, shape);
@@ -132,7 +187,8 @@ static wh_status adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rat
         return wh_fail(WH_ERR_VALUE,
                        "beta1 (%g) and beta2 (%g) must be in [0, 1), and epsilon (%g) not negative",
                        o->beta1, o->beta2, o->epsilon);
-    WH_TRY(align(parameter, &grad, rate));
+    wh_tensor *rows = NULL;
+    WH_TRY(align(parameter, &grad, rate, o->lazy ? &rows : NULL));
     wh_tensor *in[] = {wh_stored(parameter),
                        s->moment1,
                        s->moment2,
@@ -142,8 +198,11 @@ static wh_status adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rat
                        wh_scalar(o->beta1),
                        wh_scalar(o->beta2),
                        wh_scalar(o->epsilon),
-                       wh_scalar(o->weight_decay)};
-    return wh_apply_all(WH_OP(adam, in, OPERANDS, WH_ATTR(o->decoupled)), NULL);
+                       wh_scalar(o->weight_decay),
+                       rows};
+    return wh_apply_all(&(wh_op){rows ? &wh_prim_adam_rows : &wh_prim_adam, in,
+                                 OPERANDS + (rows != NULL), WH_ATTR(o->decoupled)},
+                        NULL);
 }
 
 wh_status wh_adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,

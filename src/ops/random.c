@@ -87,3 +87,9 @@ wh_tensor *wh_random_keep(wh_tensor *like, double p)
     wh_tensor *probability = wh_scalar(p);
     return WH_APPLY(random_keep, WH_IN(like, probability, probability), WH_ATTR(WH_BOOL));
 }
+
+wh_tensor *wh_random_normal_like(wh_tensor *like)
+{
+    return WH_APPLY(random_normal, WH_IN(like, wh_scalar(0), wh_scalar(1)),
+                    WH_ATTR(wh_dtype_of(like)));
+}

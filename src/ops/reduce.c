@@ -1,5 +1,5 @@
 /* Reductions. A primitive reduces one run of adjacent axes; other sets take several. */
-#include "ops/ops.h"
+#include "ops/sparse.h"
 
 enum { FIRST, END, KEEPDIM, ATTRS };
 
@@ -76,9 +76,11 @@ static wh_tensor *reduce(const wh_prim *prim, wh_tensor *x, int count, const int
                          bool keepdim)
 {
     int64_t mask = 0;
-    return wh_need_dense(x, "x") || wh_axis_mask(count, axes, x->rank, &mask)
-               ? NULL
-               : reduce_mask(prim, x, mask, keepdim);
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask))
+        return NULL;
+    if (wh_is_sparse(x) && prim->variant < WH_ARGMAX)
+        return wh_sparse_reduce(x, mask, keepdim, (wh_combiner)prim->variant, false);
+    return reduce_mask(prim, x, mask, keepdim);
 }
 
 wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
@@ -111,8 +113,10 @@ wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 {
     int64_t mask = 0;
-    if (wh_need_dense(x, "x") || wh_axis_mask(count, axes, x->rank, &mask))
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask))
         return NULL;
+    if (wh_is_sparse(x))
+        return wh_sparse_reduce(x, mask, keepdim, WH_SUM, true);
     bool floating = wh_kind_of(x->dtype) >= WH_KIND_FLOAT;
     wh_tensor *sum = wh_sum(floating ? wh_widen(x) : x, count, axes, keepdim);
     return wh_as_dtype(WH_MAP(divide, sum, wh_count_of(x, mask)), floating ? x->dtype : WH_FLOAT32);

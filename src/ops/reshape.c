@@ -1,6 +1,6 @@
 /* Views that keep the elements in order and regroup the axes. */
 #include "engine/launch.h"
-#include "ops/ops.h"
+#include "ops/sparse.h"
 
 void wh_share_storage(const wh_call *call, int64_t offset)
 {
@@ -135,7 +135,7 @@ static wh_status infer_flatten(wh_call *call)
                        last);
     wh_tensor_set_shape(out, x->dtype, (int)first, x->shape);
     out->shape[out->rank++] = x->rank ? wh_extent(x, first, last + 1) : 1;
-    for (int64_t d = last + 1; d < x->rank; d++)
+    for (int64_t d = wh_max64(last, 0) + 1; d < x->rank; d++)
         out->shape[out->rank++] = x->shape[d];
     return WH_OK;
 }
@@ -179,19 +179,26 @@ wh_tensor *wh_reshape_like(wh_tensor *x, wh_tensor *like, int keep)
     return WH_APPLY(reshape_like, WH_IN(x, like), WH_ATTR(keep));
 }
 
+/* A sparse tensor takes the shape that a dense one would get. */
+static wh_tensor *regroup(const wh_prim *prim, wh_tensor *x, const int64_t *attr, int count)
+{
+    wh_tensor *y = wh_apply(&(wh_op){prim, WH_IN(wh_shape_view(x)), attr, count});
+    return x && wh_is_sparse(x) ? wh_sparse_reshape(x, y) : y;
+}
+
 wh_tensor *wh_drop_axes(wh_tensor *x, int64_t mask)
 {
-    return WH_APPLY(drop_axes, WH_IN(x), WH_ATTR(mask));
+    return regroup(&wh_prim_drop_axes, x, WH_ATTR(mask));
 }
 
 wh_tensor *wh_insert_axes(wh_tensor *x, int64_t mask)
 {
-    return WH_APPLY(insert_axes, WH_IN(x), WH_ATTR(mask));
+    return regroup(&wh_prim_insert_axes, x, WH_ATTR(mask));
 }
 
 static wh_tensor *reshape(wh_tensor *x, int rank, const int64_t *shape)
 {
-    return wh_need_list(rank, shape, "shape") ? NULL : WH_APPLY(reshape, WH_IN(x), shape, rank);
+    return wh_need_list(rank, shape, "shape") ? NULL : regroup(&wh_prim_reshape, x, shape, rank);
 }
 
 wh_tensor *wh_reshape(wh_tensor *x, int rank, const int64_t *shape)
@@ -201,14 +208,14 @@ wh_tensor *wh_reshape(wh_tensor *x, int rank, const int64_t *shape)
 
 wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
 {
-    WH_OPERATION("flatten", WH_APPLY(flatten, WH_IN(x), WH_ATTR(first, last)));
+    WH_OPERATION("flatten", regroup(&wh_prim_flatten, x, WH_ATTR(first, last)));
 }
 
 /* A size that is not known yet is taken for 1 if its axis is named, and checked at run time. */
 static wh_tensor *squeeze(wh_tensor *x, int count, const int64_t *axes)
 {
     int64_t mask = 0;
-    if (wh_need_dense(x, "x") || wh_axis_mask(count, axes, x->rank, &mask))
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask))
         return NULL;
     for (int d = 0; d < x->rank; d++)
         if (count ? !wh_may_equal(x->shape[d], 1) : x->shape[d] != 1)

@@ -44,4 +44,45 @@ wh_tensor *wh_values_at(wh_tensor *x, wh_tensor *structure);
 /* A product of matrices of which at least one is sparse. */
 wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y);
 
+wh_tensor *wh_spgemm(wh_tensor *x, wh_tensor *y);
+
+/* A dense tensor in the shape of `x`, to read sizes from; `x` itself if it is dense. */
+wh_tensor *wh_shape_view(wh_tensor *x);
+
+/* The same values on a pattern with as many entries. */
+wh_tensor *wh_with_pattern(wh_tensor *x, wh_tensor *structure);
+
+/* Sparse `x` coalesced, with no dense axis. */
+wh_tensor *wh_all_sparse(wh_tensor *x);
+
+/* The entries of coalesced `x` for which 1-D `keep` is true. */
+wh_tensor *wh_filtered(wh_tensor *x, wh_tensor *keep);
+
+/* A coalesced tensor that stores just the nonzero elements of `mask`, of any layout. */
+wh_tensor *wh_true_entries(wh_tensor *mask);
+
+wh_tensor *wh_union_of(wh_tensor *a, wh_tensor *b);
+
+/* wh_values_at for an `x` that broadcasts to a sparse tensor of `rank` axes. */
+wh_tensor *wh_broadcast_at(wh_tensor *x, wh_tensor *structure, int rank);
+
+/* `x` in the shape of `like` and, if both are sparse, in its layout. */
+wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like);
+
+/* The sparse forms of the operations that take every layout. A dense `like` or `other` gives only
+ * its shape; wh_sparse_expand broadcasts `x` with it. */
+wh_tensor *wh_sparse_transpose(wh_tensor *x, int rank, const int64_t *perm);
+wh_tensor *wh_sparse_reshape(wh_tensor *x, wh_tensor *like);
+wh_tensor *wh_sparse_expand(wh_tensor *x, wh_tensor *other);
+wh_tensor *wh_sparse_concat(int count, wh_tensor *const *parts, int64_t axis);
+wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items);
+wh_tensor *wh_sparse_select(wh_tensor *x, wh_tensor *index, int64_t axis);
+wh_tensor *wh_sparse_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
+wh_tensor *wh_sparse_read(wh_tensor *x, wh_tensor *offsets);
+wh_tensor *wh_sparse_write(wh_tensor *x, wh_tensor *offsets, wh_tensor *source, wh_combiner how);
+wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
+wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
+wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean);
+wh_tensor *wh_sparse_softmax(wh_tensor *x, int64_t axis);
+
 #endif

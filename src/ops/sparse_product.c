@@ -119,7 +119,7 @@ wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y)
     if (!wh_is_sparse(x))
         return wh_matrix_transpose(times_dense(y, wh_matrix_transpose(x), true));
     if (wh_is_sparse(y))
-        return wh_fail_null(WH_ERR_UNSUPPORTED, "x and y are both sparse; make one of them dense");
+        return wh_spgemm(x, y);
     return times_dense(x, y, false);
 }
 
@@ -148,4 +148,23 @@ static wh_tensor *masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
 wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
 {
     WH_OPERATION("masked_matmul", masked_matmul(x, y, mask));
+}
+
+wh_tensor *wh_spmm(wh_tensor *x, wh_tensor *y)
+{
+    WH_OPERATION("spmm",
+                 !y || wh_need_sparse(x, "x") ? NULL : spmm(x->structure, x->values, y, false));
+}
+
+static wh_tensor *sample_heads(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    wh_tensor *structure = !x || !y || wh_need_sparse(mask, "mask")
+                               ? NULL
+                               : wh_coalesced_pattern(mask->structure, NULL);
+    return wh_assemble(structure, sddmm(structure, x, y), mask);
+}
+
+wh_tensor *wh_sddmm(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    WH_OPERATION("sddmm", sample_heads(x, y, mask));
 }

@@ -36,7 +36,25 @@ static wh_tensor *keeping_grad(wh_tensor *x)
 
 wh_tensor *wh_assemble(wh_tensor *structure, wh_tensor *values, const wh_tensor *like)
 {
-    return like ? join(structure, values, like->layout, like->index_dtype) : NULL;
+    if (!structure || !like)
+        return NULL;
+    return join(structure, values,
+                structure->rank == 2 || structure->rank == 3 ? like->layout : WH_COO,
+                like->index_dtype);
+}
+
+wh_tensor *wh_with_pattern(wh_tensor *x, wh_tensor *structure)
+{
+    return x ? wh_assemble(structure, view_of(x->values, structure), x) : NULL;
+}
+
+wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like)
+{
+    if (!x || !wh_is_sparse(x))
+        return wh_reshape_like(x, wh_shape_view(like), 0);
+    x = wh_sparse_reshape(x, wh_shape_view(like));
+    return x && wh_is_sparse(x) && wh_is_sparse(like) ? wh_assemble(x->structure, x->values, like)
+                                                      : x;
 }
 
 wh_tensor *wh_stored(wh_tensor *x)
@@ -72,7 +90,7 @@ wh_tensor *wh_with_sparse_rank(wh_tensor *x, int rank)
 
 static wh_tensor *sparse_coo(wh_tensor *indices, wh_tensor *values, int rank, const int64_t *shape)
 {
-    if (wh_need_index(indices, 2, "indices") || wh_need_dense(values, "values") ||
+    if (!values || wh_need_index(indices, 2, "indices") || wh_need_dense(values, "values") ||
         (shape && wh_check_shape(rank, shape)))
         return NULL;
     int64_t sparse_rank =
@@ -102,7 +120,7 @@ wh_tensor *wh_sparse_coo(wh_tensor *indices, wh_tensor *values, int rank, const 
 static wh_tensor *sparse_csr(wh_tensor *crows, wh_tensor *cols, wh_tensor *values, int rank,
                              const int64_t *shape)
 {
-    if (wh_need_dense(values, "values") || wh_check_shape(rank, shape))
+    if (!crows || !cols || wh_need_dense(values, "values") || wh_check_shape(rank, shape))
         return NULL;
     if (values->rank < 1 || values->rank > rank ||
         !wh_shapes_may_equal(values->rank - 1, values->shape + 1, shape + rank - values->rank + 1))

@@ -2,8 +2,6 @@
  * map that is found at run time, and each one's gradient is another of them. */
 #include "ops/sparse.h"
 
-static const wh_addressing ROWS = {.axis = 0};
-
 wh_status wh_check_entries(const wh_tensor *values, const wh_tensor *structure)
 {
     if (values->rank > 0 && wh_may_equal(values->shape[0], structure->entries))
@@ -53,7 +51,7 @@ static wh_status infer_sample(wh_call *call)
 static wh_tensor *compose_sample(const wh_call *call)
 {
     wh_pattern *p = call->in[1]->pattern;
-    return wh_take(wh_flatten(call->in[0], 0, p->rank - 1), wh_pattern_offsets(p), ROWS);
+    return wh_take(wh_flatten(call->in[0], 0, p->rank - 1), wh_pattern_offsets(p), WH_ROWS);
 }
 
 static wh_tensor *sample_grad(const wh_call *call, wh_tensor *g, int arg)
@@ -77,7 +75,7 @@ static wh_tensor *compose_densify(const wh_call *call)
     wh_pattern *p = call->in[1]->pattern;
     wh_tensor *zeros = zero_entries(wh_product(p->rank, p->shape), values);
     return wh_reshape_like(
-        wh_put(zeros, wh_pattern_offsets(p), values, ROWS, p->coalesced ? WH_REPLACE : WH_SUM),
+        wh_put(zeros, wh_pattern_offsets(p), values, WH_ROWS, p->coalesced ? WH_REPLACE : WH_SUM),
         call->out[0], 0);
 }
 
@@ -88,6 +86,14 @@ static wh_tensor *densify_grad(const wh_call *call, wh_tensor *g, int arg)
 
 WH_PRIMITIVE(densify, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_densify,
              .compose = compose_densify, .grads = WH_0, .grad = densify_grad);
+
+WH_PRIMITIVE(shape_view, .inputs = 2, .outlines = WH_0, .patterns = WH_1, .infer = infer_densify,
+             .compose = wh_compose_zeros);
+
+wh_tensor *wh_shape_view(wh_tensor *x)
+{
+    return x && wh_is_sparse(x) ? WH_MAP(shape_view, x->values, x->structure) : x;
+}
 
 wh_tensor *wh_sample(wh_tensor *dense, wh_tensor *structure)
 {
@@ -198,10 +204,10 @@ static wh_tensor *project_sorted(wh_tensor *values, const wh_pattern *from, cons
         j += order >= 0;
     }
     sources->shape[0] = targets->shape[0] = count;
-    values = count == from->entries ? values : wh_take(values, sources, ROWS);
+    values = count == from->entries ? values : wh_take(values, sources, WH_ROWS);
     return !values || count == to->entries
                ? values
-               : wh_put(zero_entries(to->entries, values), targets, values, ROWS, WH_REPLACE);
+               : wh_put(zero_entries(to->entries, values), targets, values, WH_ROWS, WH_REPLACE);
 }
 
 static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern *to)
@@ -211,13 +217,13 @@ static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern 
     if (!values || (!from->coalesced && !merged) || (!to->coalesced && !repeated))
         return NULL;
     if (merged && merged->coalesced->entries == from->entries)
-        values = wh_take(values, merged->first, ROWS);
+        values = wh_take(values, merged->first, WH_ROWS);
     else if (merged)
         values = wh_put(zero_entries(merged->coalesced->entries, values), merged->group, values,
-                        ROWS, WH_SUM);
+                        WH_ROWS, WH_SUM);
     values = project_sorted(values, merged ? merged->coalesced : from,
                             repeated ? repeated->coalesced : to);
-    return repeated ? wh_take(values, repeated->group, ROWS) : values;
+    return repeated ? wh_take(values, repeated->group, WH_ROWS) : values;
 }
 
 static wh_tensor *compose_project(const wh_call *call)

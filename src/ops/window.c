@@ -1,13 +1,18 @@
 /* Views of part of a tensor (slices and diagonals), and copies with such a part replaced.
  * Each is the other's gradient. */
-#include "engine/inplace.h"
+
 #include "engine/launch.h"
-#include "ops/ops.h"
+#include "ops/pattern_steps.h"
 
 enum { ITEM_ATTRS = 4, MAX_ITEMS = 2 * WH_MAX_RANK + 1 };
 
-/* Python's slice arithmetic. Returns the length, and leaves the first position in `start`. */
-static int64_t clamp_slice(int64_t size, int64_t *start, int64_t stop, int64_t step)
+bool wh_is_whole_axis(const wh_subscript *item)
+{
+    return item->kind == WH_SLICE && (item->start == 0 || item->start == INT64_MIN) &&
+           item->stop == INT64_MAX && item->step == 1;
+}
+
+int64_t wh_clamp_slice(int64_t size, int64_t *start, int64_t stop, int64_t step)
 {
     int64_t ends[2] = {*start, stop};
     for (int i = 0; i < 2; i++)
@@ -69,7 +74,7 @@ static wh_status infer_slice(wh_call *call)
             for (; skipped > 0; skipped--, d++)
                 add_axis(out, x->shape[d], stride_of(x, d));
         } else if (x->shape[d] < 0) {
-            bool whole = (start == 0 || start == INT64_MIN) && item[2] == INT64_MAX && item[3] == 1;
+            bool whole = wh_is_whole_axis(&(wh_subscript){WH_SLICE, start, item[2], item[3], NULL});
             if (item[0] == WH_SLICE)
                 add_axis(out, whole ? x->shape[d] : WH_UNKNOWN, 0);
             d++;
@@ -79,7 +84,7 @@ static wh_status infer_slice(wh_call *call)
             out->offset += (start < 0 ? start + x->shape[d] : start) * stride_of(x, d);
             d++;
         } else {
-            int64_t length = clamp_slice(x->shape[d], &start, item[2], item[3]);
+            int64_t length = wh_clamp_slice(x->shape[d], &start, item[2], item[3]);
             out->offset += start * stride_of(x, d);
             add_axis(out, length, stride_of(x, d++) * (length > 1 ? item[3] : 1));
         }
@@ -196,20 +201,31 @@ static wh_status encode(int count, const wh_subscript *items, int64_t *attr)
     return WH_OK;
 }
 
-wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items)
+wh_status wh_count_skipped(const wh_tensor *x, int count, const wh_subscript *items, int *skipped)
 {
     int64_t attr[MAX_ITEMS * ITEM_ATTRS];
-    WH_OPERATION("slice", encode(count, items, attr)
-                              ? NULL
-                              : WH_APPLY(slice, WH_IN(x), attr, count * ITEM_ATTRS));
+    WH_TRY(encode(count, items, attr));
+    return count_skipped(&(wh_call){.in = (wh_tensor *[]){(wh_tensor *)x},
+                                    .attr = attr,
+                                    .attr_count = count * ITEM_ATTRS},
+                         skipped);
+}
+
+wh_tensor *wh_basic_slice(wh_tensor *x, int count, const wh_subscript *items)
+{
+    int64_t attr[MAX_ITEMS * ITEM_ATTRS];
+    if (x && wh_is_sparse(x))
+        return wh_sparse_slice(x, count, items);
+    return !x || encode(count, items, attr) ? NULL
+                                            : WH_APPLY(slice, WH_IN(x), attr, count * ITEM_ATTRS);
 }
 
 wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop)
 {
     wh_subscript items[WH_MAX_RANK];
     for (int d = 0; d <= axis; d++)
-        items[d] = (wh_subscript){WH_SLICE, d == axis ? start : 0, d == axis ? stop : INT64_MAX, 1};
-    return wh_slice(x, axis + 1, items);
+        items[d] = d == axis ? (wh_subscript){WH_SLICE, start, stop, 1, NULL} : WH_WHOLE_AXIS;
+    return wh_basic_slice(x, axis + 1, items);
 }
 
 wh_tensor *wh_without_leading_ones(wh_tensor *x)
@@ -220,31 +236,140 @@ wh_tensor *wh_without_leading_ones(wh_tensor *x)
     return ones ? wh_drop_axes(x, (1 << ones) - 1) : x;
 }
 
-static wh_status slice_assign(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
+/* A 1-D pattern over a window's elements, as one over those of operand 1. */
+static wh_status infer_place(wh_call *call)
 {
-    int64_t attr[MAX_ITEMS * ITEM_ATTRS];
-    WH_TRY(wh_need_dense(x, "x"));
-    WH_TRY(wh_need_dense(value, "value"));
-    WH_TRY(encode(count, items, attr));
-    value = wh_without_leading_ones(wh_as_dtype(value, x->dtype));
-    if (value && !wh_write_is_recorded(x, value) && !(x->flags & WH_IS_NUMBER))
-        return wh_assign(wh_slice(x, count, items), value);
-    return wh_write_back(x, WH_APPLY(slice_scatter, WH_IN(x, value), attr, count * ITEM_ATTRS));
+    const wh_tensor *whole = call->in[1];
+    wh_tensor window = {0};
+    WH_TRY(wh_infer(&(wh_op){windows[call->variant], call->in + 1, 1, call->attr, call->attr_count},
+                    &window));
+    if (whole->rank == 0 || call->in[0]->rank != 1 ||
+        !wh_may_equal(call->in[0]->shape[0], wh_elements(&window)))
+        return wh_fail(WH_ERR_VALUE, "%s new values do not fit their place of shape %s",
+                       WH_SHAPE(call->in[0]), WH_SHAPE(&window));
+    wh_infer_pattern(call, whole->rank, whole->shape, call->in[0]->entries, false);
+    return WH_OK;
 }
 
-wh_status wh_slice_assign(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
+static wh_status run_place(const wh_call *call)
 {
-    WH_PROCEDURE("setitem", slice_assign(x, count, items, value));
+    const wh_pattern *p = call->in[0]->pattern;
+    wh_tensor packed = {.storage = &(wh_storage){.data = NULL}};
+    wh_tensor window = {0};
+    wh_tensor_set_shape(&packed, WH_BOOL, call->in[1]->rank, call->in[1]->shape);
+    wh_tensor_pack_strides(&packed);
+    WH_TRY(wh_infer(&(wh_op){windows[call->variant], WH_IN(&packed), call->attr, call->attr_count},
+                    &window));
+    wh_pattern *q = wh_pattern_new(packed.rank, packed.shape, p->entries);
+    for (int64_t k = 0; q && k < p->entries; k++) {
+        int64_t offset = window.offset;
+        for (int64_t d = window.rank - 1, rest = p->axes[0][k]; d >= 0; rest /= window.shape[d--])
+            offset += rest % window.shape[d] * window.strides[d];
+        wh_set_entry(q, k, offset);
+    }
+    if (q)
+        wh_pattern_seal(q);
+    return wh_pattern_bind(call->out[0], q);
+}
+
+#define PLACE(id, which, count)                                                                    \
+    WH_PRIMITIVE(id, .inputs = 2, .attrs = (count), .variant = (which), .patterns = WH_0,          \
+                 .outlines = WH_1, .infer = infer_place, .run = run_place)
+PLACE(pattern_in_slice, SLICE, WH_ANY);
+PLACE(pattern_in_diagonal, DIAGONAL, 3);
+
+/* `part`, in the window's shape, as a sparse tensor in that of `x`. A dense part stores every
+ * element. */
+static wh_tensor *placed(const wh_call *window, wh_tensor *x, wh_tensor *part)
+{
+    part = wh_flatten(part && wh_is_sparse(part) ? wh_all_sparse(part) : part, 0, -1);
+    if (!part)
+        return NULL;
+    wh_tensor *line = wh_is_sparse(part)
+                          ? part->structure
+                          : WH_MAP(pattern_nonzero, wh_full_like(part, wh_scalar_int(1), WH_BOOL));
+    const wh_prim *place =
+        window->variant == SLICE ? &wh_prim_pattern_in_slice : &wh_prim_pattern_in_diagonal;
+    return wh_assemble(
+        wh_apply(&(wh_op){place, WH_IN(line, wh_shape_view(x)), window->attr, window->attr_count}),
+        wh_stored(part), x);
+}
+
+/* The entries of sparse `x` that are among `cleared` become 0, and `added` joins them. */
+static wh_tensor *overwritten(wh_tensor *x, wh_tensor *cleared, wh_tensor *added)
+{
+    x = wh_all_sparse(x);
+    if (!x || !cleared || !added)
+        return NULL;
+    wh_tensor *structure = wh_union_of(x->structure, added->structure);
+    wh_tensor *gone = wh_project(wh_full_like(cleared->values, wh_scalar_int(1), WH_BOOL),
+                                 cleared->structure, structure);
+    wh_tensor *kept = WH_MAP(where, gone, wh_scalar_bool(false), wh_values_at(x, structure));
+    return wh_assemble(structure, WH_MAP(add, kept, wh_values_at(added, structure)), x);
+}
+
+wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
+{
+    int64_t attr[MAX_ITEMS * ITEM_ATTRS];
+    if (!x || !value || encode(count, items, attr))
+        return NULL;
+    wh_call window = {.attr = attr, .attr_count = count * ITEM_ATTRS, .variant = SLICE};
+    bool clears = wh_is_zero(value);
+    value = value->dtype == x->dtype && !(value->flags & WH_IS_NUMBER) ? value
+                                                                       : wh_cast(value, x->dtype);
+    wh_tensor *like = wh_is_sparse(x) ? window_of(&window, wh_shape_view(x)) : x;
+    if (!like || !value)
+        return NULL;
+    if (!wh_is_sparse(x))
+        return replace_window(&window, x, wh_without_leading_ones(wh_to_dense(value)));
+    if (like->rank == 0 || (!clears && !wh_is_sparse(value))) {
+        wh_tensor *added = placed(
+            &window, x, wh_broadcast_like(wh_without_leading_ones(wh_to_dense(value)), like));
+        return overwritten(x, added, added);
+    }
+    wh_tensor *inside = placed(&window, x, wh_sparse_slice(x, count, items));
+    if (clears)
+        return overwritten(x, inside, wh_full_like(inside, value, WH_AUTO));
+    if (!wh_broadcast_like(wh_shape_view(value), like))
+        return NULL;
+    return overwritten(x, inside, placed(&window, x, wh_sparse_expand(wh_all_sparse(value), like)));
+}
+
+static wh_tensor *diagonal(wh_tensor *x, const wh_call *window)
+{
+    wh_tensor *like = window_of(window, wh_shape_view(x));
+    if (!like || !wh_is_sparse(x))
+        return like;
+    wh_tensor *places = placed(window, x, like);
+    return places ? wh_reshape_like(wh_values_at(x, places->structure), like, 0) : NULL;
 }
 
 wh_tensor *wh_diagonal(wh_tensor *x, int64_t offset, int64_t axis1, int64_t axis2)
 {
-    WH_OPERATION("diagonal", WH_APPLY(diagonal, WH_IN(x), WH_ATTR(offset, axis1, axis2)));
+    WH_OPERATION("diagonal", diagonal(x, &(wh_call){.attr = (int64_t[]){offset, axis1, axis2},
+                                                    .attr_count = 3,
+                                                    .variant = DIAGONAL}));
+}
+
+static wh_tensor *diagonal_scatter(wh_tensor *x, wh_tensor *y, const wh_call *window)
+{
+    y = wh_to_dense(y);
+    if (!x || !wh_is_sparse(x))
+        return replace_window(window, x, y);
+    wh_tensor like = {0};
+    if (wh_infer(&(wh_op){&wh_prim_diagonal_scatter, WH_IN(wh_shape_view(x), y), window->attr, 3},
+                 &like))
+        return NULL;
+    wh_tensor *added = placed(window, x, y);
+    return overwritten(x, added, added);
 }
 
 wh_tensor *wh_diagonal_scatter(wh_tensor *x, wh_tensor *y, int64_t offset, int64_t axis1,
                                int64_t axis2)
 {
     WH_OPERATION("diagonal_scatter",
-                 WH_APPLY(diagonal_scatter, WH_IN(x, y), WH_ATTR(offset, axis1, axis2)));
+                 diagonal_scatter(x, y,
+                                  &(wh_call){.attr = (int64_t[]){offset, axis1, axis2},
+                                             .attr_count = 3,
+                                             .variant = DIAGONAL}));
 }

@@ -1,6 +1,8 @@
 """Layers."""
 
+from .._parameter import Parameter
 from . import functional, initializer
+from ._clip import ClipGradByGlobalNorm
 from ._layer import Layer
 from ._layers import (
     CrossEntropyLoss,
@@ -13,14 +15,19 @@ from ._layers import (
     Sequential,
     Softmax,
 )
+from ._tables import BatchNorm1D, Embedding
 
 __all__ = [
+    "BatchNorm1D",
+    "ClipGradByGlobalNorm",
     "CrossEntropyLoss",
     "Dropout",
+    "Embedding",
     "Layer",
     "LayerList",
     "LeakyReLU",
     "Linear",
+    "Parameter",
     "ReLU",
     "ReLU6",
     "Sequential",

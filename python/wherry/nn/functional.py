@@ -13,12 +13,18 @@ if TYPE_CHECKING:
     from .._types import Ints
 
 __all__ = [
+    "batch_norm",
+    "binary_cross_entropy_with_logits",
     "cross_entropy",
     "dropout",
+    "elu",
+    "embedding",
     "leaky_relu",
     "linear",
+    "log_sigmoid",
     "log_softmax",
     "mse_loss",
+    "normalize",
     "relu",
     "relu6",
     "sigmoid",
@@ -55,6 +61,73 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None)
 def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     """Return `1 / (1 + exp(-x))`."""
     return _C.sigmoid(x)
+
+
+def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
+    """Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    return _C.elu(x, alpha)
+
+
+def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the logarithm of the sigmoid."""
+    return _C.log_sigmoid(x)
+
+
+def normalize(
+    x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, *, name: str | None = None
+) -> Tensor:
+    """Divide `x`, of any layout, by its p-norm along `axis`, or by `epsilon` if that is larger."""
+    return _C.normalize(x, p, axis, epsilon)
+
+
+def _padding_row(padding_idx: int | None, rows: int) -> int:
+    if padding_idx is None:
+        return -1
+    if (rows >= 0 and not -rows <= padding_idx < rows) or (rows < 0 and padding_idx < 0):
+        raise ValueError(f"embedding: padding_idx {padding_idx} is not one of {rows} rows")
+    return padding_idx + rows if padding_idx < 0 else padding_idx
+
+
+def embedding(
+    x: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    *,
+    sparse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return rows `x` of `weight`. With `sparse`, its gradient is a COO tensor of those rows."""
+    return _C.embedding(x, weight, _padding_row(padding_idx, [*_C.shape(weight), 0][0]), sparse)
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel; training uses the batch's statistics and moves the running ones."""
+    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
+        raise ValueError(f"batch_norm: data_format cannot be {data_format!r}")
+    batch = training if use_global_stats is None else not use_global_stats
+    return _C.batch_norm(
+        x,
+        running_mean,
+        running_var,
+        weight,
+        bias,
+        -1 if data_format[-1] == "C" else 1,
+        batch,
+        momentum,
+        epsilon,
+    )
 
 
 def softmax(
@@ -135,3 +208,18 @@ def mse_loss(
 ) -> Tensor:
     """Return the squared error."""
     return _reduced("mse_loss", _C.square(_C.subtract(input, label)), reduction)
+
+
+def binary_cross_entropy_with_logits(
+    logit: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the cross entropy of `sigmoid(logit)` with labels from 0 to 1."""
+    loss = _C.binary_cross_entropy_with_logits(logit, label, pos_weight)
+    return _reduced(
+        "binary_cross_entropy_with_logits", loss if weight is None else loss * weight, reduction
+    )

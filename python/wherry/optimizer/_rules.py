@@ -32,7 +32,10 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Adam (Kingma and Ba, 2015). `weight_decay` times the parameter joins its gradient."""
+    """Adam (Kingma and Ba, 2015). `weight_decay` times the parameter joins its gradient.
+
+    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    """
 
     _STATE_NAMES = ("moment1", "moment2", "steps")
     _DECOUPLED = False
@@ -46,9 +49,11 @@ class Adam(Optimizer):
         parameters: Parameters | None = None,
         weight_decay: SupportsFloat | None = None,
         grad_clip: Clip | None = None,
+        lazy_mode: bool = False,
         *,
         name: str | None = None,
     ) -> None:
+        self._lazy = lazy_mode
         if not (0 <= beta1 < 1 and 0 <= beta2 < 1 and epsilon >= 0):
             raise ValueError(
                 f"{type(self).__name__}: beta1 ({beta1}) and beta2 ({beta2}) must be in [0, 1), "
@@ -82,6 +87,7 @@ class Adam(Optimizer):
             options["epsilon"],
             self._decay(slot),
             self._DECOUPLED,
+            self._lazy,
         )
 
 
@@ -101,9 +107,12 @@ class AdamW(Adam):
         *,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
         grad_clip: Clip | None = None,
+        lazy_mode: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, beta1, beta2, epsilon, parameters, weight_decay, grad_clip)
+        super().__init__(
+            learning_rate, beta1, beta2, epsilon, parameters, weight_decay, grad_clip, lazy_mode
+        )
         self._decays = apply_decay_param_fun
 
     def _decay(self, slot: Slot) -> float:

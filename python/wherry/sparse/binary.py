@@ -5,12 +5,27 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._elementwise import divide, multiply
+from .._elementwise import add, divide, multiply, subtract
+from .._reduction import mv
+from .._shape import concat
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
-__all__ = ["divide", "is_same_shape", "mask_as", "masked_matmul", "matmul", "multiply"]
+__all__ = [
+    "add",
+    "concat",
+    "divide",
+    "is_same_shape",
+    "mask_as",
+    "masked_matmul",
+    "matmul",
+    "multiply",
+    "mv",
+    "sddmm",
+    "spmm",
+    "subtract",
+]
 
 
 def matmul(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
@@ -31,3 +46,17 @@ def mask_as(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
 def is_same_shape(x: Tensor, y: Tensor) -> bool:
     """Return whether two tensors, of any layouts, have one shape."""
     return _C.shape(x) == _C.shape(y)
+
+
+def spmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Multiply head by head: sparse [rows, columns, heads] by [columns, heads, width]."""
+    return _C.spmm(x, y)
+
+
+def sddmm(x: Tensor, y: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
+    """Return, at each entry (i, j) of `mask`, the dot products of `x[i]` and `y[j]`.
+
+    With operands of [rows, heads, width] and [columns, heads, width], the values are
+    [entries, heads].
+    """
+    return _C.sddmm(x, y, mask)

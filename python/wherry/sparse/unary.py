@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import TYPE_CHECKING
 
-from .. import _C
+from .. import _C, _windows
 from .._elementwise import (
     abs,
     asin,
@@ -24,10 +25,13 @@ from .._elementwise import (
     tan,
     tanh,
 )
+from .._reduction import max, mean, min, sum
+from .._shape import reshape, transpose
 
 if TYPE_CHECKING:
     from .._dtype import DTypeLike
     from .._tensor import Tensor
+    from .._types import Ints
 
 __all__ = [
     "abs",
@@ -38,18 +42,27 @@ __all__ = [
     "cast",
     "coalesce",
     "deg2rad",
+    "drop_zeros",
     "expm1",
     "isnan",
     "log1p",
+    "max",
+    "mean",
+    "min",
     "neg",
+    "pca_lowrank",
     "pow",
     "rad2deg",
+    "reshape",
     "sin",
     "sinh",
+    "slice",
     "sqrt",
     "square",
+    "sum",
     "tan",
     "tanh",
+    "transpose",
 ]
 
 
@@ -71,3 +84,25 @@ def cast(
 def coalesce(x: Tensor, name: str | None = None) -> Tensor:
     """Sort the entries and sum duplicates."""
     return _C.coalesce(x)
+
+
+def slice(x: Tensor, axes: Ints, starts: Ints, ends: Ints, name: str | None = None) -> Tensor:
+    """Return the part from `starts` to `ends` along `axes`."""
+    return _windows.slice(x, axes, starts, ends)
+
+
+def drop_zeros(x: Tensor, name: str | None = None) -> Tensor:
+    """Return `x` without the entries that are zero."""
+    return _C.drop_zeros(x)
+
+
+def pca_lowrank(
+    x: Tensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
+) -> tuple[Tensor, ...]:
+    """Return dense U, S and V of `q` columns, with `x`, less its column means, about U S V^H.
+
+    `q` is at most 6 by default. It is randomised, and each of `niter` passes sharpens it.
+    """
+    if q is None:
+        q = builtins.min([6, *(size for size in _C.shape(x)[-2:] if size >= 0)])
+    return tuple(_C.pca_lowrank(x, q, center, niter))

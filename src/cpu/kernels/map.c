@@ -46,6 +46,20 @@ static const void *fetch(const operand *in, int64_t begin, int64_t count, void *
     return block;
 }
 
+/* Memory idles while the steps of a chain work in the cache, so each asks for its share of the
+ * next block. */
+static void prefetch_share(const plan *p, int64_t next, int64_t count, int number)
+{
+    int64_t first = next + count * number / p->step_count;
+    int64_t end = next + count * (number + 1) / p->step_count;
+    for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++)
+        if (wh_walk_is_packed(&in->walk))
+            for (int64_t at = first * in->walk.size; at < end * in->walk.size; at += 64)
+                __builtin_prefetch(in->walk.data + at);
+    for (int64_t at = first * p->out_size; at < end * p->out_size; at += 64)
+        __builtin_prefetch(p->out + at, 1);
+}
+
 static void map_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
@@ -61,6 +75,8 @@ static void map_range(void *args, int64_t begin, int64_t end)
                 values[i] = fetch(&p->inputs[i], at, count, blocks[i], staging);
 
         for (int i = 0; i < p->step_count; i++) {
+            if (p->step_count > 1 && at + 2 * length <= end)
+                prefetch_share(p, at + length, length, i);
             const step *s = &p->steps[i];
             bool last = i == p->step_count - 1;
             void *block = blocks[p->input_count + i];

@@ -5,39 +5,24 @@
 #include "core/pattern.h"
 #include "cpu/kernels/kernels.h"
 
-enum { MAX_VECTORS = 8, GROUP_ROWS = 16, ROW_COST = 2, CACHED_BYTES = 1 << 20 };
+enum { MAX_VECTORS = 8, GROUP_ROWS = 16, CACHED_BYTES = 1 << 20 };
 
 typedef struct plan {
     const wh_rows *rows;
     void (*multiply)(const struct plan *p, int64_t begin, int64_t end);
     const void *values, *dense;
     void *out;
-    int64_t heads, width;
+    int64_t heads, width, work;
     int64_t ahead; /* the entries to prefetch ahead by, or 0 */
 } plan;
 
 #define TEMPLATE "cpu/kernels/spmm.inc"
 #include "cpu/kernels/each_dtype.inc"
 
-/* The first row that starts at or after `work`, which counts entries and rows. */
-static int64_t row_at(const wh_rows *r, int64_t work)
-{
-    int64_t low = 0;
-    int64_t high = r->count;
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (r->starts[middle] + ROW_COST * middle < work)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void multiply_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
-    p->multiply(p, row_at(p->rows, begin), row_at(p->rows, end));
+    p->multiply(p, wh_rows_split(p->rows, begin, p->work), wh_rows_split(p->rows, end, p->work));
 }
 
 wh_status K(spmm)(const wh_call *call)
@@ -69,8 +54,8 @@ wh_status K(spmm)(const wh_call *call)
         p.values = ordered;
     }
     p.out = wh_data(call->out[0]);
-    wh_parallel_for(entries + ROW_COST * p.rows->count, wh_grain(p.heads * (p.width / 4 + 4)),
-                    multiply_range, &p);
+    p.work = entries + 2 * p.rows->count;
+    wh_parallel_for(p.work, wh_grain(p.heads * (p.width / 4 + 4)), multiply_range, &p);
     wh_free(ordered);
     return WH_OK;
 }

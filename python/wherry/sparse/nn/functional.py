@@ -1,5 +1,229 @@
-"""The sparse layers as functions."""
+"""The sparse layers as functions. Convolution and pooling take [batch, spatial..., channels]."""
 
-from ...nn.functional import leaky_relu, relu, relu6
+from __future__ import annotations
 
-__all__ = ["leaky_relu", "relu", "relu6"]
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ... import _C
+from ..._errors import FailedCheck
+from ..._shape import int_list
+from ...nn.functional import dropout, leaky_relu, relu, relu6
+
+if TYPE_CHECKING:
+    from ..._tensor import Tensor
+    from ..._types import Ints
+
+__all__ = [
+    "attention",
+    "conv2d",
+    "conv3d",
+    "dropout",
+    "leaky_relu",
+    "max_pool3d",
+    "relu",
+    "relu6",
+    "softmax",
+    "subm_conv2d",
+    "subm_conv2d_igemm",
+    "subm_conv3d",
+    "subm_conv3d_igemm",
+]
+
+_Padding: TypeAlias = int | str | Sequence[Any]
+_FORMATS = {2: "NHWC", 3: "NDHWC"}
+
+
+def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
+    """Return the softmax over the stored entries along `axis`."""
+    return _C.softmax(x, axis)
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_mask: Tensor,
+    key_padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return softmax(query key^T / sqrt(width)) value, over the entries of `sparse_mask`.
+
+    The three are [batch, heads, length, width]. The mask is [batch * heads, length, length], or
+    one matrix for all. Zeros in `key_padding_mask`, [batch, length], and in `attn_mask`,
+    [length, length], leave entries out.
+    """
+    return _C.attention(query, key, value, sparse_mask, key_padding_mask, attn_mask)
+
+
+def _per_axis(operation: str, name: str, value: Ints, rank: int) -> list[int]:
+    items = int_list(value)
+    if len(items) not in (1, rank):
+        raise ValueError(f"{operation}: {name} must be one number or {rank}, not {value}")
+    return items * (rank // len(items))
+
+
+def _pads(
+    operation: str,
+    padding: _Padding,
+    sizes: list[int],
+    kernel: list[int],
+    strides: list[int],
+    dilations: list[int],
+) -> list[int]:
+    """Return the padding before and after each spatial axis, from any of Paddle's spellings."""
+    rank = len(sizes)
+    if isinstance(padding, str):
+        if padding.upper() == "VALID":
+            return [0] * 2 * rank
+        if padding.upper() != "SAME" or (-1 in sizes and max(strides) > 1):
+            raise ValueError(f"{operation}: padding cannot be {padding!r} for sizes {sizes}")
+        spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)]
+        totals = [
+            max(span - 1 - (n - 1) % s, 0) for span, n, s in zip(spans, sizes, strides, strict=True)
+        ]
+        return [side for total in totals for side in (total // 2, total - total // 2)]
+    given: Any = padding
+    if isinstance(given, list | tuple) and given and isinstance(given[0], list | tuple):
+        pairs = [int_list(pair) for pair in given]
+        if len(pairs) == rank + 2 and pairs[0] == pairs[-1] == [0, 0]:
+            pairs = pairs[1:-1]
+        if [len(pair) for pair in pairs] != [2] * rank:
+            raise ValueError(f"{operation}: padding {padding} must pad only the spatial axes")
+        return [side for pair in pairs for side in pair]
+    items = int_list(given)
+    return (
+        items
+        if len(items) == 2 * rank
+        else [side for side in _per_axis(operation, "padding", items, rank) for _ in range(2)]
+    )
+
+
+def _check_layout(operation: str, x: Tensor, rank: int, data_format: str) -> None:
+    if data_format != _FORMATS[rank] or _C.rank(x) != rank + 2:
+        raise FailedCheck(
+            f"{operation}: x must be {_FORMATS[rank]}, not {data_format!r} of shape {x.shape}"
+        )
+
+
+def _conv(
+    rank: int,
+    submanifold: bool,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Ints,
+    padding: _Padding,
+    dilation: Ints,
+    groups: int,
+    data_format: str,
+) -> Tensor:
+    operation = f"{'subm_' * submanifold}conv{rank}d"
+    _check_layout(operation, x, rank, data_format)
+    if groups != 1 or _C.rank(weight) != rank + 2:
+        raise FailedCheck(
+            f"{operation}: groups must be 1 and weight {rank + 2}-D, not {groups} and of shape "
+            f"{weight.shape}"
+        )
+    strides, dilations = (
+        _per_axis(operation, "stride", stride, rank),
+        _per_axis(operation, "dilation", dilation, rank),
+    )
+    pads = _pads(
+        operation,
+        padding,
+        x.shape[1:-1],
+        weight.shape[:rank],
+        [max(s, 1) for s in strides],
+        dilations,
+    )
+    out = _C.sparse_conv(x, weight, strides, pads, dilations, submanifold)
+    return out if bias is None else _C.add(out, bias.flatten())
+
+
+def conv2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: _Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    data_format: str = "NHWC",
+    name: str | None = None,
+) -> Tensor:
+    """Convolve with `weight`, [height, width, in, out], storing each site that one of x reaches."""
+    return _conv(2, False, x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
+def conv3d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: _Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Tensor:
+    """`conv2d` with three spatial axes."""
+    return _conv(3, False, x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
+def subm_conv2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: _Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    data_format: str = "NHWC",
+    key: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Convolve at the sites of `x` alone, with stride 1 and the kernel centred."""
+    return _conv(2, True, x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
+def subm_conv3d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: _Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    data_format: str = "NDHWC",
+    key: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`subm_conv2d` with three spatial axes."""
+    return _conv(3, True, x, weight, bias, stride, padding, dilation, groups, data_format)
+
+
+subm_conv2d_igemm = subm_conv2d
+subm_conv3d_igemm = subm_conv3d
+
+
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: _Padding = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Tensor:
+    """Return the maximum of the stored sites in each window that has one."""
+    _check_layout("max_pool3d", x, 3, data_format)
+    if not x.is_sparse():
+        raise FailedCheck(f"max_pool3d: x must be sparse, but is dense of shape {x.shape}")
+    kernel = _per_axis("max_pool3d", "kernel_size", kernel_size, 3)
+    strides = kernel if stride is None else _per_axis("max_pool3d", "stride", stride, 3)
+    pads = _pads(
+        "max_pool3d", padding, x.shape[1:-1], kernel, [max(s, 1) for s in strides], [1] * 3
+    )
+    return _C.sparse_max_pool(x, kernel, strides, pads, ceil_mode)

@@ -1,0 +1,172 @@
+"""The index family that reads and writes by points, along an axis, or by a mask."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _C
+from ._creation import as_tensor, zeros
+from ._indexing import SCATTER_MODES, replaced
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ._tensor import Tensor
+    from ._types import Ints, Operand
+
+
+def gather(
+    x: Tensor, index: Tensor, axis: int | Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """Return the slices along `axis`, by default 0, that a 0-D or 1-D `index` names."""
+    return _C.gather(x, index, 0 if axis is None else axis)
+
+
+def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
+    """Return `x` at the points that the last axis of `index` holds."""
+    return _C.gather_nd(x, index)
+
+
+def scatter(
+    x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, name: str | None = None
+) -> Tensor:
+    """Return a copy with rows `index` replaced. Of repeats the last wins, or they are summed."""
+    return _C.scatter(x, index, updates, overwrite)
+
+
+def scatter_(
+    x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, name: str | None = None
+) -> Tensor:
+    """`scatter` in place."""
+    _C.scatter_(x, index, updates, overwrite)
+    return x
+
+
+def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
+    """Return a copy with `updates` added at the points that the last axis of `index` holds."""
+    return _C.scatter_nd_add(x, index, updates)
+
+
+def scatter_nd_add_(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
+    """`scatter_nd_add` in place."""
+    return replaced(x, scatter_nd_add, index, updates)
+
+
+def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
+    """`scatter_nd_add` into zeros of `shape`."""
+    return _C.scatter_nd_add(zeros(shape, updates.dtype), index, updates)
+
+
+def index_add(
+    x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: float = 1, name: str | None = None
+) -> Tensor:
+    """Return a copy with `alpha * value` added to the slices along `axis` that `index` lists."""
+    return _C.index_add(x, index, axis, value if alpha == 1 else value * alpha)
+
+
+def index_add_(
+    x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: float = 1, name: str | None = None
+) -> Tensor:
+    """`index_add` in place."""
+    _C.index_add_(x, index, axis, value if alpha == 1 else value * alpha)
+    return x
+
+
+def index_put(
+    x: Tensor,
+    indices: Sequence[Tensor],
+    value: Operand,
+    accumulate: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return a copy with `x[indices] = value`, or with `accumulate` every repeat added."""
+    return _C.index_put(x, indices, value, accumulate)
+
+
+def index_put_(
+    x: Tensor,
+    indices: Sequence[Tensor],
+    value: Operand,
+    accumulate: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`index_put` in place."""
+    _C.index_put_(x, indices, value, accumulate)
+    return x
+
+
+def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
+    """Return, for each element of `indices`, the element of `arr` at that position on `axis`."""
+    return _C.take_along_axis(arr, indices, axis, broadcast)
+
+
+def put_along_axis(
+    arr: Tensor,
+    indices: Tensor,
+    values: Operand,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+    broadcast: bool = True,
+) -> Tensor:
+    """Return a copy with `values` combined into the places that `take_along_axis` would read.
+
+    `reduce` is "assign", "add", "mul", "multiply", "mean", "amax" or "amin".
+    """
+    if reduce not in SCATTER_MODES:
+        raise ValueError(
+            f"put_along_axis: reduce must be one of {tuple(SCATTER_MODES)}, not {reduce!r}"
+        )
+    return _C.put_along_axis(
+        arr, indices, values, axis, SCATTER_MODES[reduce], include_self, broadcast
+    )
+
+
+def put_along_axis_(
+    arr: Tensor,
+    indices: Tensor,
+    values: Operand,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+    broadcast: bool = True,
+) -> Tensor:
+    """`put_along_axis` in place."""
+    return replaced(arr, put_along_axis, indices, values, axis, reduce, include_self, broadcast)
+
+
+def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
+    """Return `value` where `mask` holds, and `x` elsewhere."""
+    return _C.masked_fill(x, as_tensor(mask, "bool"), value)
+
+
+def masked_fill_(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
+    """`masked_fill` in place."""
+    return replaced(x, masked_fill, mask, value)
+
+
+def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
+    """Return the elements where `mask` holds, in row-major order, as a dense vector."""
+    return _C.masked_select(x, mask)
+
+
+def nonzero(x: Tensor, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
+    """Return the positions of the nonzero elements: [count, rank], or a vector for each axis."""
+    points = _C.nonzero(x)
+    return tuple(points[:, axis] for axis in range(x.ndim)) if as_tuple else points
+
+
+def where(
+    condition: Tensor, x: Operand | None = None, y: Operand | None = None, name: str | None = None
+) -> Any:
+    """Return `x` where `condition` holds and `y` elsewhere; without them, `nonzero` as a tuple."""
+    if x is None and y is None:
+        return nonzero(condition, as_tuple=True)
+    if x is None or y is None:
+        raise ValueError("where: give both x and y, or neither")
+    return _C.where(condition, x, y)
+
+
+def where_(condition: Tensor, x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+    """`where`, written into `x`."""
+    return replaced(x, lambda old: _C.where(condition, old, y))

@@ -1,0 +1,39 @@
+"""Norms."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from . import _C
+from ._shape import int_list, wrap_axis
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+    from ._types import Ints
+
+__all__ = ["norm"]
+
+
+def norm(
+    x: Tensor,
+    p: float | str | None = None,
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    name: str | None = None,
+) -> Tensor:
+    """Return the vector p-norm along one axis or over all, or a matrix norm over two axes.
+
+    The default is the 2-norm of the elements, also called "fro". A matrix norm's `p` is "fro", ±1
+    or ±inf.
+    """
+    axes = [] if axis is None else int_list(axis)
+    if p is None or p == "fro":
+        return _C.norm(x, 2, axes, keepdim)
+    if isinstance(p, str) or (len(axes) > 1 and (len(axes) > 2 or abs(p) not in (1, float("inf")))):
+        raise ValueError(f"norm: p cannot be {p!r} with axis {axis}")
+    if len(axes) < 2:
+        return _C.norm(x, p, axes, keepdim)
+    summed, compared = (wrap_axis("norm", a, x.ndim) for a in (axes if abs(p) == 1 else axes[::-1]))
+    result = (_C.max if p > 0 else _C.min)(_C.to_dense(_C.norm(x, 1, summed, True)), compared, True)
+    return result if keepdim else result.squeeze(axes)

@@ -1,0 +1,5 @@
+"""Functions of three tensors."""
+
+from .._reduction import addmm
+
+__all__ = ["addmm"]

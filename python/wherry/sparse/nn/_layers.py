@@ -1,0 +1,159 @@
+"""The layers that only sparse tensors have."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from ..._errors import FailedCheck
+from ..._initializer import Normal
+from ...nn import BatchNorm1D, Layer
+from . import functional
+
+if TYPE_CHECKING:
+    from ..._parameter import AttrLike
+    from ..._tensor import Tensor
+    from ..._types import Ints
+    from .functional import _Padding
+
+
+class _Conv(Layer):
+    _RANK = 0
+    _SUBMANIFOLD = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: _Padding = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str | None = None,
+    ) -> None:
+        super().__init__()
+        name, wanted = type(self).__name__, functional._FORMATS[self._RANK]
+        if groups != 1 or padding_mode != "zeros" or data_format not in (None, wanted):
+            raise FailedCheck(
+                f"{name}: groups, padding_mode and data_format must be 1, 'zeros' and {wanted!r}, "
+                f"not {groups}, {padding_mode!r} and {data_format!r}"
+            )
+        self._options = (stride, padding, dilation, groups, wanted)
+        kernel = functional._per_axis(name, "kernel_size", kernel_size, self._RANK)
+        std = math.sqrt(2 / max(math.prod(kernel) * in_channels, 1))
+        self.weight = self.create_parameter(
+            [*kernel, in_channels, out_channels], weight_attr, default_initializer=Normal(0, std)
+        )
+        self.bias = (
+            None
+            if bias_attr is False
+            else self.create_parameter([out_channels], bias_attr, is_bias=True)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional._conv(
+            self._RANK, self._SUBMANIFOLD, x, self.weight, self.bias, *self._options
+        )
+
+
+class _SubmConv(_Conv):
+    _SUBMANIFOLD = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: _Padding = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        key: str | None = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str | None = None,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(
+            in_channels,
+            out_channels,
+            kernel_size,
+            stride,
+            padding,
+            dilation,
+            groups,
+            padding_mode,
+            weight_attr,
+            bias_attr,
+            data_format,
+        )
+
+
+class Conv2D(_Conv):
+    """`functional.conv2d`."""
+
+    _RANK = 2
+
+
+class Conv3D(_Conv):
+    """`functional.conv3d`."""
+
+    _RANK = 3
+
+
+class SubmConv2D(_SubmConv):
+    """`functional.subm_conv2d`."""
+
+    _RANK = 2
+
+
+class SubmConv3D(_SubmConv):
+    """`functional.subm_conv3d`."""
+
+    _RANK = 3
+
+
+class MaxPool3D(Layer):
+    """`functional.max_pool3d`."""
+
+    def __init__(
+        self,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: _Padding = 0,
+        return_mask: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NDHWC",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        if return_mask:
+            raise NotImplementedError("MaxPool3D: return_mask must be False")
+        self._options = (kernel_size, stride, padding, ceil_mode, data_format)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.max_pool3d(x, *self._options)
+
+
+class BatchNorm(BatchNorm1D):
+    """Normalises each channel, the last axis, over the stored sites."""
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NDHWC",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats
+        )

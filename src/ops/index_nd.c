@@ -1,0 +1,239 @@
+/* Indexing by points, along an axis, and by masks. */
+#include "ops/sparse.h"
+
+/* Each point of operand 1, [..., k], as an offset within axes [attr[0], attr[0] + k) of operand 0.
+ */
+static wh_status infer_ravel(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    const wh_tensor *index = call->in[1];
+    WH_TRY(wh_need_index(index, WH_ANY, "index"));
+    int64_t k = index->rank ? index->shape[index->rank - 1] : -1;
+    if (k < 0 || call->attr[0] < 0 || k > x->rank - call->attr[0])
+        return wh_fail(WH_ERR_VALUE,
+                       "the last size of index, of shape %s, must be known and at most the rank of "
+                       "x, of shape %s",
+                       WH_SHAPE(index), WH_SHAPE(x));
+    wh_tensor_set_shape(call->out[0], WH_INT64, index->rank - 1, index->shape);
+    return WH_OK;
+}
+
+static wh_status run_ravel(const wh_call *call)
+{
+    const wh_tensor *index = call->in[1];
+    const int64_t *sizes = call->in[0]->shape + call->attr[0];
+    int64_t k = index->shape[index->rank - 1];
+    WH_TRY(wh_tensor_allocate(call->out[0]));
+    const void *points = wh_data(index);
+    int64_t *offsets = wh_data(call->out[0]);
+    for (int64_t i = 0, count = wh_elements(call->out[0]); i < count; i++) {
+        offsets[i] = 0;
+        for (int64_t d = 0; d < k; d++) {
+            int64_t at = wh_index_at(points, index->dtype == WH_INT64, i * k + d);
+            if (at < -sizes[d] || at >= sizes[d])
+                return wh_fail_index(at, call->attr[0] + d, sizes[d]);
+            offsets[i] = offsets[i] * sizes[d] + (at < 0 ? at + sizes[d] : at);
+        }
+    }
+    return WH_OK;
+}
+
+WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_ravel,
+             .run = run_ravel);
+
+wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor **flat,
+                            wh_tensor **offsets)
+{
+    *offsets = WH_APPLY(ravel, WH_IN(wh_shape_view(x), index), WH_ATTR(first));
+    if (!*offsets)
+        return wh_failure();
+    int64_t k = index->shape[index->rank - 1];
+    *flat = k ? wh_flatten(x, first, first + k - 1) : wh_insert_axes(x, 1 << first);
+    return *flat ? WH_OK : wh_failure();
+}
+
+static wh_tensor *gather_nd(wh_tensor *x, wh_tensor *index)
+{
+    wh_tensor *offsets = NULL;
+    return wh_address_points(x, index, 0, &x, &offsets) ? NULL : wh_take(x, offsets, WH_ROWS);
+}
+
+wh_tensor *wh_gather_nd(wh_tensor *x, wh_tensor *index)
+{
+    WH_OPERATION("gather_nd", gather_nd(x, index));
+}
+
+static wh_tensor *scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
+{
+    wh_tensor *flat = NULL;
+    wh_tensor *offsets = NULL;
+    if (wh_address_points(x, index, 0, &flat, &offsets))
+        return NULL;
+    return wh_shaped_as(wh_put(flat, offsets, updates, WH_ROWS, WH_SUM), x);
+}
+
+wh_tensor *wh_scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
+{
+    WH_OPERATION("scatter_nd_add", scatter_nd_add(x, index, updates));
+}
+
+/* Brings `*index` to the size of `x` on the other axes or, without `broadcast`, `*part` of x to
+ * that of the index. */
+static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, bool broadcast,
+                             wh_subscript *part)
+{
+    if (!x)
+        return wh_failure();
+    WH_TRY(wh_need_index(*index, x->rank, "indices"));
+    WH_TRY(wh_wrap_axis(axis, x->rank, "axis"));
+    bool stretches = false;
+    for (int d = 0; d < x->rank; d++) {
+        int64_t size = (*index)->shape[d];
+        part[d] = WH_WHOLE_AXIS;
+        if (d == *axis || size == x->shape[d])
+            continue;
+        if (size < 0 || (broadcast && (size == 1 || x->shape[d] < 0)))
+            stretches |= broadcast;
+        else if (!broadcast && (x->shape[d] < 0 || size < x->shape[d]))
+            part[d].stop = size;
+        else
+            return wh_fail(WH_ERR_VALUE,
+                           "indices of shape %s does not fit arr of shape %s on axis %d",
+                           WH_SHAPE(*index), WH_SHAPE(x), d);
+    }
+    if (stretches)
+        *index = wh_broadcast_like(
+            *index,
+            wh_broadcast_with(*index, wh_addressed_like(wh_shape_view(x),
+                                                        wh_zeros(WH_INT64, 1, (int64_t[]){1}),
+                                                        (wh_addressing){.axis = *axis})));
+    return *index ? WH_OK : wh_failure();
+}
+
+static bool is_cut(const wh_tensor *x, const wh_subscript *part)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (part[d].stop != INT64_MAX)
+            return true;
+    return false;
+}
+
+static wh_tensor *take_along_axis(wh_tensor *x, wh_tensor *index, int64_t axis, bool broadcast)
+{
+    wh_subscript part[WH_MAX_RANK];
+    if (align_along(x, &index, &axis, broadcast, part))
+        return NULL;
+    return wh_take(is_cut(x, part) ? wh_slice(x, x->rank, part) : x, index,
+                   (wh_addressing){axis, true, true});
+}
+
+wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis, bool broadcast)
+{
+    WH_OPERATION("take_along_axis", take_along_axis(x, indices, axis, broadcast));
+}
+
+static wh_tensor *number_like(int64_t value, const wh_tensor *x)
+{
+    return wh_as_dtype(wh_scalar_int(value), wh_dtype_of(x));
+}
+
+wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts)
+{
+    if (!sums || wh_kind_of(sums->dtype) >= WH_KIND_FLOAT)
+        return WH_MAP(divide, sums,
+                      wh_as_dtype(counts, wh_real_dtype(wh_compute_dtype(wh_dtype_of(sums)))));
+    /* Integers divide towards zero, as in Paddle. */
+    return wh_as_dtype(
+        WH_MAP(multiply, WH_MAP(sign, sums), WH_MAP(floor_divide, WH_MAP(abs, sums), counts)),
+        sums->dtype);
+}
+
+static wh_tensor *combine_along(wh_tensor *x, wh_tensor *index, wh_tensor *values, wh_addressing at,
+                                wh_scatter_mode mode, bool include_self)
+{
+    static const wh_combiner combiners[] = {WH_REPLACE, WH_SUM, WH_PRODUCT, WH_SUM, WH_MAX, WH_MIN};
+    wh_combiner how = combiners[mode];
+    if (!include_self && how != WH_REPLACE)
+        x = wh_put(x, index,
+                   how == WH_SUM || how == WH_PRODUCT ? number_like(how == WH_PRODUCT, x)
+                                                      : wh_detach(values),
+                   at, WH_REPLACE);
+    wh_tensor *out = wh_put(x, index, values, at, how);
+    if (!out || mode != WH_SCATTER_MEAN)
+        return out;
+    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
+    wh_tensor *counts =
+        wh_stored(wh_put(wh_full_like(out, wh_scalar_int(0), WH_INT64), index, one, at, WH_SUM));
+    counts = WH_MAP(maximum, WH_MAP(add, counts, wh_scalar_int(include_self)), one);
+    return wh_restored(out, wh_as_dtype(wh_divide_by_counts(wh_stored(out), counts), out->dtype));
+}
+
+static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *values, int64_t axis,
+                                 wh_scatter_mode mode, bool include_self, bool broadcast)
+{
+    wh_subscript part[WH_MAX_RANK];
+    if (wh_need_dense(values, "values") || align_along(x, &index, &axis, broadcast, part))
+        return NULL;
+    if ((unsigned)mode > WH_SCATTER_MIN)
+        return wh_fail_null(WH_ERR_VALUE, "%d is not a way to combine", (int)mode);
+    for (int d = 0; !broadcast && values && values->rank == index->rank && d < index->rank; d++)
+        if (index->shape[d] >= 0 && values->shape[d] > index->shape[d])
+            values = wh_narrow(values, d, 0, index->shape[d]);
+    values = wh_broadcast_like(wh_as_dtype(values, x->dtype), index);
+    bool cut = is_cut(x, part);
+    wh_tensor *out = combine_along(cut ? wh_slice(x, x->rank, part) : x, index, values,
+                                   (wh_addressing){axis, true, true}, mode, include_self);
+    return cut ? wh_slice_scatter(x, x->rank, part, out) : out;
+}
+
+wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor *values, int64_t axis,
+                             wh_scatter_mode mode, bool include_self, bool broadcast)
+{
+    WH_OPERATION("put_along_axis",
+                 put_along_axis(x, indices, values, axis, mode, include_self, broadcast));
+}
+
+static wh_tensor *masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value)
+{
+    if (!x || wh_need_dense(value, "value"))
+        return NULL;
+    return wh_where(mask,
+                    wh_is_zero(value) && wh_is_sparse(x) ? wh_scalar_bool(false)
+                                                         : wh_as_dtype(value, x->dtype),
+                    x);
+}
+
+wh_tensor *wh_masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value)
+{
+    WH_OPERATION("masked_fill", masked_fill(x, mask, value));
+}
+
+static wh_tensor *masked_select(wh_tensor *x, wh_tensor *mask)
+{
+    if (!x || !mask)
+        return NULL;
+    if (mask->dtype != WH_BOOL)
+        return wh_fail_null(WH_ERR_TYPE, "mask must be bool, not %s", wh_dtype_name(mask->dtype));
+    int rank = (int)wh_max64(1, wh_max64(x->rank, mask->rank));
+    x = wh_is_sparse(x) ? wh_sparse_expand(x, wh_shape_view(mask)) : wh_with_rank(x, rank);
+    mask = wh_sparse_expand(wh_true_entries(wh_with_rank(mask, rank)), wh_shape_view(x));
+    return mask ? wh_broadcast_at(x, mask->structure, rank) : NULL;
+}
+
+wh_tensor *wh_masked_select(wh_tensor *x, wh_tensor *mask)
+{
+    WH_OPERATION("masked_select", masked_select(x, mask));
+}
+
+wh_tensor *wh_true_indices(wh_tensor *x)
+{
+    if (x && x->rank == 0)
+        return wh_fail_null(WH_ERR_VALUE, "x must have at least one axis");
+    x = wh_true_entries(x);
+    return x ? WH_APPLY(pattern_indices, WH_IN(x->structure), WH_ATTR(WH_INT64)) : NULL;
+}
+
+wh_tensor *wh_nonzero(wh_tensor *x)
+{
+    WH_OPERATION("nonzero", wh_clone(wh_matrix_transpose(wh_true_indices(x))));
+}

@@ -1,0 +1,200 @@
+/* Sorting, and what is built on it or on running sums. */
+#include "core/sort.h"
+#include "ops/sparse.h"
+
+/* The order along the last axis; with attr[1], that of the rows of a matrix, compared as words
+ * are. attr[0] is for falling order. Equal elements keep their order, and NaN is the largest. */
+static wh_status infer_argsort(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
+        return wh_fail(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
+    if (x->rank < 1 || (call->attr[1] && x->rank != 2))
+        return wh_fail(WH_ERR_VALUE, "shape %s has no axis to sort", WH_SHAPE(x));
+    wh_tensor_set_shape(call->out[0], WH_INT64, call->attr[1] ? 1 : x->rank, x->shape);
+    return WH_OK;
+}
+
+/* An unsigned number in the order of the element. */
+static uint64_t key_of(wh_dtype dtype, const void *data, int64_t i)
+{
+    const uint64_t top = (uint64_t)1 << 63;
+    if (dtype == WH_INT64)
+        return (uint64_t)((const int64_t *)data)[i] ^ top;
+    double value =
+        (dtype == WH_FLOAT32 ? ((const float *)data)[i] : ((const double *)data)[i]) + 0.0;
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    if (value != value)
+        return UINT64_MAX;
+    return bits & top ? ~bits : bits | top;
+}
+
+/* Sorts `pairs` by the elements at first + item * step. */
+static wh_status sort_by(const wh_call *call, wh_keyed *pairs, int64_t count, int64_t first,
+                         int64_t step)
+{
+    const void *data = wh_data(call->in[0]);
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t key = pairs[i].key =
+            key_of(call->in[0]->dtype, data, first + pairs[i].item * step);
+        least = key < least ? key : least;
+        most = key > most ? key : most;
+    }
+    for (int64_t i = 0; i < count; i++)
+        pairs[i].key = call->attr[0] ? most - pairs[i].key : pairs[i].key - least;
+    return most > least ? wh_sort_keyed(pairs, count, 64 - __builtin_clzll(most - least)) : WH_OK;
+}
+
+static wh_tensor *compose_argsort(const wh_call *call)
+{
+    wh_tensor *out = wh_adopt(wh_tensor_new(WH_INT64, call->out[0]->rank, call->out[0]->shape));
+    int64_t count = wh_size(out, -1);
+    int64_t columns = call->attr[1] ? call->in[0]->shape[1] : 1;
+    wh_keyed *pairs = out ? wh_scratch(count, sizeof *pairs) : NULL;
+    for (int64_t line = 0; pairs && line < wh_elements(out); line += count) {
+        for (int64_t i = 0; i < count; i++)
+            pairs[i].item = i;
+        for (int64_t column = columns - 1; column >= 0; column--)
+            if (sort_by(call, pairs, count, line + column, columns))
+                return NULL;
+        int64_t *order = (int64_t *)wh_data(out) + line;
+        for (int64_t i = 0; i < count; i++)
+            order[i] = pairs[i].item;
+    }
+    return pairs ? out : NULL;
+}
+
+WH_PRIMITIVE(argsort, .inputs = 1, .attrs = 2, .widened = WH_0, .infer = infer_argsort,
+             .compose = compose_argsort);
+
+static wh_tensor *argsort(wh_tensor *x, int64_t axis, bool descending)
+{
+    if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank ? x->rank : 1, "axis"))
+        return NULL;
+    if (x->rank == 0)
+        return wh_zeros(WH_INT64, 0, NULL);
+    return wh_move_axis(WH_APPLY(argsort, WH_IN(wh_move_axis(x, (int)axis, x->rank - 1)),
+                                 WH_ATTR(descending, false)),
+                        x->rank - 1, (int)axis);
+}
+
+wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending)
+{
+    WH_OPERATION("argsort", argsort(x, axis, descending));
+}
+
+static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
+{
+    if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank, "axis"))
+        return NULL;
+    if (k < 0 || (x->shape[axis] >= 0 && k > x->shape[axis]))
+        return wh_fail_null(WH_ERR_VALUE,
+                            "k must be from 0 to the size of axis %" PRId64
+                            " of shape %s, not %" PRId64,
+                            axis, WH_SHAPE(x), k);
+    wh_tensor *first = wh_arange(wh_scalar_int(0), wh_scalar_int(k), wh_scalar_int(1), WH_INT64);
+    return wh_take(argsort(x, axis, largest), first, (wh_addressing){.axis = axis});
+}
+
+wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
+{
+    WH_OPERATION("topk", argtopk(x, k, axis, largest));
+}
+
+wh_tensor *wh_randperm(int64_t n, wh_dtype dtype)
+{
+    WH_OPERATION("randperm",
+                 wh_as_dtype(argsort(wh_randint(INT64_MIN, INT64_MAX, WH_INT64, 1, &n), 0, false),
+                             dtype == WH_AUTO ? WH_INT64 : dtype));
+}
+
+static wh_status infer_cumsum(wh_call *call)
+{
+    if (call->attr[0] < 0 || call->attr[0] >= call->in[0]->rank)
+        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[0],
+                       WH_SHAPE(call->in[0]));
+    wh_infer_same(call);
+    call->out[0]->dtype = call->in[0]->dtype <= WH_INT64 ? WH_INT64 : call->in[0]->dtype;
+    return WH_OK;
+}
+
+static wh_tensor *reversed(wh_tensor *x, int64_t axis)
+{
+    wh_subscript items[WH_MAX_RANK];
+    for (int d = 0; d <= axis; d++)
+        items[d] =
+            d == axis ? (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL} : WH_WHOLE_AXIS;
+    return wh_slice(x, (int)axis + 1, items);
+}
+
+static wh_tensor *cumsum_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return reversed(wh_cumsum(reversed(g, call->attr[arg]), call->attr[arg]), call->attr[arg]);
+}
+
+WH_PRIMITIVE(cumsum, .inputs = 1, .attrs = 1, .widened = WH_0, .infer = infer_cumsum,
+             .kernel = WH_KERNEL_cumsum, .grads = WH_0, .grad = cumsum_grad);
+
+wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)
+{
+    WH_OPERATION("cumsum", !x || wh_wrap_axis(&axis, x->rank, "axis")
+                               ? NULL
+                               : WH_APPLY(cumsum, WH_IN(x), WH_ATTR(axis)));
+}
+
+static wh_status unique(wh_tensor *x, int64_t axis, wh_tensor **results)
+{
+    WH_TRY(wh_need_dense(x, "x"));
+    WH_TRY(wh_wrap_axis(&axis, x->rank, "axis"));
+    wh_tensor *rows = wh_flatten(wh_unsqueeze(wh_move_axis(wh_detach(x), (int)axis, 0), 1), 1, -1);
+    wh_tensor *order = WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true));
+    rows = wh_take(rows, order, WH_ROWS);
+    wh_tensor *changes =
+        wh_any(wh_not_equal(wh_narrow(rows, 0, 1, INT64_MAX), wh_narrow(rows, 0, 0, -1)), 1,
+               (int64_t[]){1}, false);
+    wh_tensor *starts =
+        wh_concat(2,
+                  (wh_tensor *[]){
+                      wh_full_like(wh_narrow(order, 0, 0, 1), wh_scalar_int(1), WH_BOOL), changes},
+                  0);
+    wh_tensor *groups = wh_subtract(wh_cumsum(starts, 0), wh_scalar_int(1));
+    results[1] = wh_masked_select(order, starts);
+    results[0] = wh_take(x, results[1], (wh_addressing){.axis = axis});
+    results[2] = wh_put(order, order, groups, WH_ROWS, WH_REPLACE);
+    results[3] = wh_put(wh_zeros_view(results[1], WH_INT64), groups,
+                        wh_as_dtype(wh_scalar_int(1), WH_INT64), WH_ROWS, WH_SUM);
+    return results[0] && results[2] && results[3] ? WH_OK : wh_failure();
+}
+
+wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4])
+{
+    WH_TRY(wh_need_list(4, results, "results"));
+    memset(results, 0, 4 * sizeof(wh_tensor *));
+    wh_scope scope = wh_enter("unique");
+    return wh_leave_with(scope, unique(x, axis, results), 4, results);
+}
+
+static wh_tensor *bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)
+{
+    if (wh_need_index(x, 1, "x"))
+        return NULL;
+    if (minlength < 0)
+        return wh_fail_null(WH_ERR_VALUE, "minlength must not be negative, but is %" PRId64,
+                            minlength);
+    wh_tensor *ends[] = {wh_add(wh_as_dtype(x, WH_INT64), wh_scalar_int(1)),
+                         wh_full(wh_scalar_int(minlength), WH_INT64, 1, (int64_t[]){1})};
+    wh_tensor *length = wh_max(wh_concat(2, ends, 0), 0, NULL, false);
+    if (!weights)
+        weights = wh_broadcast_like(wh_as_dtype(wh_scalar_int(1), WH_INT64), x);
+    else if (wh_kind_of(weights->dtype) < WH_KIND_FLOAT)
+        weights = wh_cast(weights, WH_FLOAT64);
+    return wh_put(wh_zero_rows(weights, length), x, weights, WH_ROWS, WH_SUM);
+}
+
+wh_tensor *wh_bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)
+{
+    WH_OPERATION("bincount", bincount(x, weights, minlength));
+}

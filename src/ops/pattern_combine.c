@@ -1,0 +1,232 @@
+/* The pattern steps that group, merge and reshape, and those that tie a pattern to a dense shape.
+ */
+#include "ops/pattern_steps.h"
+
+static wh_status infer_regroup(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    int64_t shape[WH_MAX_RANK];
+    WH_TRY(wh_check_rank(call->attr_count ? call->attr_count : -1));
+    for (int d = 0; d < call->attr_count; d++) {
+        if (call->attr[d] < -1 || call->attr[d] >= structure->rank)
+            return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[d],
+                           WH_SHAPE(structure));
+        shape[d] = call->attr[d] < 0 ? 1 : structure->shape[call->attr[d]];
+    }
+    wh_infer_moved(call, call->attr_count, shape, 2);
+    call->out[1]->shape[0] = structure->entries;
+    return WH_OK;
+}
+
+static wh_pattern *with_axes(const wh_pattern *p, int rank, const int64_t *axes,
+                             const int64_t *shape)
+{
+    wh_pattern *q = wh_pattern_new(rank, shape, p->entries);
+    if (!q)
+        return NULL;
+    for (int d = 0; d < rank; d++)
+        if (axes[d] < 0)
+            memset(q->axes[d], 0, (size_t)p->entries * sizeof(int64_t));
+        else
+            memcpy(q->axes[d], p->axes[axes[d]], (size_t)p->entries * sizeof(int64_t));
+    wh_pattern_seal(q);
+    return q;
+}
+
+static wh_status run_regroup(const wh_call *call)
+{
+    wh_pattern *q =
+        with_axes(call->in[0]->pattern, call->attr_count, call->attr, call->out[0]->shape);
+    const wh_groups *groups = q ? wh_pattern_groups(q) : NULL;
+    wh_status status =
+        groups
+            ? wh_pattern_bind(call->out[0], wh_object_retain(q->coalesced ? q : groups->coalesced))
+            : wh_failure();
+    if (groups) {
+        wh_tensor_share(call->out[1], groups->group);
+        wh_tensor_share(call->out[2], groups->first);
+    }
+    wh_object_release(q);
+    return status;
+}
+
+WH_PRIMITIVE(pattern_regroup, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 2, .patterns = WH_0,
+             .infer = infer_regroup, .run = run_regroup);
+
+wh_status wh_regroup(wh_tensor *structure, int count, const int64_t *axes, wh_grouping *grouping)
+{
+    wh_tensor *out[3];
+    WH_TRY(wh_apply_all(WH_OP(pattern_regroup, WH_IN(structure), axes, count), out));
+    *grouping = (wh_grouping){out[0], out[1], out[2]};
+    return WH_OK;
+}
+
+wh_tensor *wh_combine_groups(wh_tensor *values, const wh_grouping *grouping, wh_combiner how)
+{
+    wh_tensor *start = how == WH_SUM ? wh_zero_rows(values, wh_count_of(grouping->first, 1))
+                                     : wh_take(wh_detach(values), grouping->first, WH_ROWS);
+    return wh_put(start, grouping->group, values, WH_ROWS, how);
+}
+
+enum { UNION, INTERSECTION };
+
+static wh_status infer_merge(wh_call *call)
+{
+    const wh_tensor *a = call->in[0];
+    const wh_tensor *b = call->in[1];
+    WH_TRY(wh_need_coalesced(a));
+    WH_TRY(wh_need_coalesced(b));
+    if (a->rank != b->rank || !wh_shapes_may_equal(a->rank, a->shape, b->shape))
+        return wh_fail(WH_ERR_VALUE, "sparse operands must have one shape, not %s and %s",
+                       WH_SHAPE(a), WH_SHAPE(b));
+    wh_infer_moved(call, a->rank, a->shape, 0);
+    return WH_OK;
+}
+
+static void append_rest(wh_pattern *q, const wh_pattern *p, int64_t from)
+{
+    for (int d = 0; d < q->rank; d++)
+        memcpy(q->axes[d] + q->entries, p->axes[d] + from,
+               (size_t)(p->entries - from) * sizeof(int64_t));
+    q->entries += p->entries - from;
+}
+
+/* A result with all of an operand's entries is that operand, with what it has cached. */
+static wh_status run_merge(const wh_call *call)
+{
+    wh_pattern *a = call->in[0]->pattern;
+    wh_pattern *b = call->in[1]->pattern;
+    if (a == b)
+        return wh_pattern_bind(call->out[0], wh_object_retain(a));
+    bool all = call->variant == UNION;
+    wh_pattern *q = wh_pattern_new(
+        a->rank, a->shape, all ? a->entries + b->entries : wh_min64(a->entries, b->entries));
+    if (!q)
+        return WH_ERR_MEMORY;
+    int64_t i = 0;
+    int64_t j = 0;
+    int64_t k = 0;
+    while (i < a->entries && j < b->entries) {
+        int order = wh_compare_entries(a, i, b, j, a->rank);
+        for (int d = 0; d < a->rank; d++)
+            q->axes[d][k] = order <= 0 ? a->axes[d][i] : b->axes[d][j];
+        k += all || order == 0;
+        i += order <= 0;
+        j += order >= 0;
+    }
+    q->entries = k;
+    q->coalesced = true;
+    if (all) {
+        append_rest(q, a, i);
+        append_rest(q, b, j);
+    }
+    wh_pattern *same = q->entries == a->entries ? a : b;
+    if (q->entries != same->entries)
+        return wh_pattern_bind(call->out[0], q);
+    wh_object_release(q);
+    return wh_pattern_bind(call->out[0], wh_object_retain(same));
+}
+
+WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .infer = infer_merge,
+             .run = run_merge);
+WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
+             .infer = infer_merge, .run = run_merge);
+
+/* The same entries, in the first attr[0] axes of operand 1. */
+static wh_status infer_reshape(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *like = call->in[1];
+    int64_t rank = call->attr[0];
+    WH_TRY(wh_need_coalesced(structure));
+    WH_TRY(wh_check_dense_size(structure->rank, structure->shape));
+    if (rank < 1 || rank > like->rank ||
+        !wh_may_equal(wh_elements(structure), wh_extent(like, 0, rank)))
+        return wh_fail(WH_ERR_VALUE, "sparse axes %s cannot take shape %s", WH_SHAPE(structure),
+                       WH_SHAPE(like));
+    wh_infer_pattern(call, (int)rank, like->shape, structure->entries, true);
+    return WH_OK;
+}
+
+static wh_status run_reshape(const wh_call *call)
+{
+    wh_pattern *p = call->in[0]->pattern;
+    wh_tensor *out = call->out[0];
+    if (wh_same_shape(call->in[0], out))
+        return wh_pattern_bind(out, wh_object_retain(p));
+    const wh_tensor *offsets = wh_pattern_offsets(p);
+    wh_pattern *q = offsets ? wh_pattern_new(out->rank, out->shape, p->entries) : NULL;
+    for (int64_t k = 0; q && k < q->entries; k++)
+        wh_set_entry(q, k, ((const int64_t *)offsets->storage->data)[k]);
+    if (q)
+        q->coalesced = true;
+    return wh_pattern_bind(out, q);
+}
+
+WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
+             .infer = infer_reshape, .run = run_reshape);
+
+/* For each entry, its offset in the first axes of a dense tensor that broadcasts to the pattern. */
+static wh_status infer_offsets(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *dense = call->in[1];
+    for (int d = 0; d < structure->rank; d++)
+        if (d >= dense->rank ||
+            (dense->shape[d] != 1 && !wh_may_equal(dense->shape[d], structure->shape[d])))
+            return wh_fail(WH_ERR_VALUE, "shape %s does not broadcast to the sparse axes %s",
+                           WH_SHAPE(dense), WH_SHAPE(structure));
+    wh_tensor_set_shape(call->out[0], WH_INT64, 1, &structure->entries);
+    return WH_OK;
+}
+
+static wh_status run_offsets(const wh_call *call)
+{
+    const wh_pattern *p = call->in[0]->pattern;
+    WH_TRY(wh_tensor_allocate(call->out[0]));
+    int64_t *restrict offsets = wh_data(call->out[0]);
+    memset(offsets, 0, (size_t)p->entries * sizeof *offsets);
+    for (int d = 0; d < p->rank; d++)
+        for (int64_t k = 0, size = call->in[1]->shape[d], count = p->entries;
+             size != 1 && k < count; k++)
+            offsets[k] = offsets[k] * size + p->axes[d][k];
+    return WH_OK;
+}
+
+WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .outlines = WH_1,
+             .infer = infer_offsets, .run = run_offsets);
+
+/* An entry at each of the row-major offsets in operand 1, within the first attr[0] axes of operand
+ * 0. */
+static wh_status infer_points(wh_call *call)
+{
+    const wh_tensor *like = call->in[0];
+    WH_TRY(wh_need_index(call->in[1], WH_ANY, "index"));
+    if (call->attr[0] < 1 || call->attr[0] > like->rank)
+        return wh_fail(WH_ERR_VALUE, "shape %s has no %" PRId64 " axes to make sparse",
+                       WH_SHAPE(like), call->attr[0]);
+    wh_infer_pattern(call, (int)call->attr[0], like->shape, wh_elements(call->in[1]), false);
+    return WH_OK;
+}
+
+static wh_status run_points(const wh_call *call)
+{
+    const wh_tensor *offsets = call->in[1];
+    wh_tensor *out = call->out[0];
+    int64_t size = wh_elements(out);
+    wh_pattern *q = wh_pattern_new(out->rank, out->shape, out->entries);
+    for (int64_t k = 0; q && k < q->entries; k++) {
+        int64_t offset = wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k);
+        if (offset < 0 || offset >= size) {
+            wh_object_release(q);
+            return wh_fail_index(offset, 0, size);
+        }
+        wh_set_entry(q, k, offset);
+    }
+    if (q)
+        wh_pattern_seal(q);
+    return wh_pattern_bind(out, q);
+}
+
+WH_PRIMITIVE(pattern_points, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_points,
+             .run = run_points);

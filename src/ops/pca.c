@@ -1,0 +1,181 @@
+/* Randomised principal components (Halko, Martinsson and Tropp, 2011).
+ *
+ * Every tall matrix here is factored through its small Gram matrix, in double precision, so the
+ * only factorisation is a small eigenproblem, and the whole has a gradient. Components below about
+ * 1e-7 of the largest are lost to rounding, and come out as zeros. */
+#include "ops/sparse.h"
+
+#include <complex.h>
+#include <math.h>
+
+static wh_tensor *adjoint(wh_tensor *x)
+{
+    return wh_matrix_transpose(wh_conjugate(x));
+}
+
+static wh_status infer_eigenvectors(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    if (x->rank < 2 || !wh_may_equal(x->shape[x->rank - 1], x->shape[x->rank - 2]) ||
+        wh_real_dtype(x->dtype) != WH_FLOAT64)
+        return wh_fail(WH_ERR_VALUE, "%s of shape %s is not a square matrix of doubles",
+                       wh_dtype_name(x->dtype), WH_SHAPE(x));
+    return wh_infer_same(call);
+}
+
+/* Mixes two lines of a matrix, whose elements are `step` apart. */
+static void rotate(double complex *p, double complex *q, int64_t step, int64_t n, double c,
+                   double complex s)
+{
+    for (int64_t i = 0; i < n * step; i += step) {
+        double complex old = p[i];
+        p[i] = c * old - conj(s) * q[i];
+        q[i] = s * old + c * q[i];
+    }
+}
+
+/* One of Jacobi's sweeps over Hermitian `a`, which gathers its rotations in `v`. */
+static bool sweep(double complex *a, double complex *v, int64_t n)
+{
+    bool turned = false;
+    for (int64_t p = 0; p < n; p++)
+        for (int64_t q = p + 1; q < n; q++) {
+            double size = cabs(a[p * n + q]);
+            double upper = creal(a[p * n + p]);
+            double lower = creal(a[q * n + q]);
+            if (!(size > 1e-17 * sqrt(fabs(upper)) * sqrt(fabs(lower))))
+                continue;
+            double angle = lower == upper ? M_PI / 4 : atan(2 * size / (lower - upper)) / 2;
+            double complex s = sin(angle) * (a[p * n + q] / size);
+            rotate(a + p, a + q, n, n, cos(angle), s);
+            rotate(a + p * n, a + q * n, 1, n, cos(angle), conj(s));
+            rotate(v + p, v + q, n, n, cos(angle), s);
+            a[p * n + q] = a[q * n + p] = 0;
+            turned = true;
+        }
+    return turned;
+}
+
+static wh_tensor *compose_eigenvectors(const wh_call *call)
+{
+    enum { MAX_SWEEPS = 60 };
+    wh_tensor *matrix = wh_cast(call->in[0], WH_COMPLEX128);
+    wh_tensor *vectors = wh_full_like(matrix, wh_scalar_int(0), WH_AUTO);
+    if (!vectors)
+        return NULL;
+    int64_t n = wh_size(matrix, -1);
+    for (int64_t at = 0; at < wh_elements(matrix); at += n * n) {
+        double complex *v = (double complex *)wh_data(vectors) + at;
+        for (int64_t i = 0; i < n; i++)
+            v[i * n + i] = 1;
+        for (int sweeps = 0;
+             sweeps < MAX_SWEEPS && sweep((double complex *)wh_data(matrix) + at, v, n); sweeps++) {
+        }
+    }
+    wh_tensor *order = wh_argsort(wh_real(wh_diagonal(matrix, 0, -2, -1)), -1, true);
+    return wh_as_dtype(wh_take_along_axis(vectors, wh_unsqueeze(order, -2), -1, true),
+                       call->out[0]->dtype);
+}
+
+/* Turning within an eigenspace changes nothing that is used here, so equal eigenvalues give 0. */
+static wh_tensor *eigenvectors_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *v = call->out[0];
+    wh_tensor *values = wh_real(wh_sum(wh_multiply(wh_conjugate(v), wh_matmul(call->in[arg], v)), 1,
+                                       (int64_t[]){-2}, true));
+    wh_tensor *gaps = wh_subtract(values, wh_matrix_transpose(values));
+    wh_tensor *apart = wh_greater_than(
+        wh_abs(gaps), wh_multiply(wh_max(values, 1, (int64_t[]){-1}, true), wh_scalar(1e-13)));
+    wh_tensor *turns =
+        WH_MAP(where, apart,
+               wh_divide(wh_matmul(adjoint(v), g), WH_MAP(where, apart, gaps, wh_scalar_int(1))),
+               wh_scalar_int(0));
+    wh_tensor *slope = wh_matmul(wh_matmul(v, turns), adjoint(v));
+    return wh_multiply(wh_add(slope, adjoint(slope)), wh_scalar(0.5));
+}
+
+WH_PRIMITIVE(eigenvectors, .inputs = 1, .infer = infer_eigenvectors,
+             .compose = compose_eigenvectors, .grads = WH_0, .saves = {WH_0 | WH_OUT},
+             .grad = eigenvectors_grad);
+
+/* tall = u diag(s) v^H. */
+static wh_tensor *left_vectors(wh_tensor *tall, wh_tensor **s, wh_tensor **v)
+{
+    wh_tensor *gram = wh_matmul(adjoint(tall), tall);
+    *v = WH_MAP(eigenvectors, gram);
+    wh_tensor *squares = wh_real(
+        wh_sum(wh_multiply(wh_conjugate(*v), wh_matmul(gram, *v)), 1, (int64_t[]){-2}, true));
+    wh_tensor *lost = wh_less_equal(
+        squares, wh_multiply(wh_narrow(squares, wh_rank(tall) - 1, 0, 1), wh_scalar(1e-14)));
+    wh_tensor *roots = wh_sqrt(WH_MAP(where, lost, wh_scalar_int(1), squares));
+    *s = WH_MAP(where, lost, wh_scalar_int(0), roots);
+    return wh_matmul(tall, WH_MAP(where, lost, wh_scalar_int(0), wh_divide(*v, roots)));
+}
+
+typedef struct {
+    wh_tensor *x;
+    bool center;
+} problem;
+
+static wh_tensor *centred(const problem *p, wh_tensor *tall)
+{
+    return p->center ? wh_subtract(tall, wh_mean(tall, 1, (int64_t[]){-2}, true)) : tall;
+}
+
+/* The centred matrix, or its adjoint, times `tall`; and if `normal` an orthonormal basis of that.
+ */
+static wh_tensor *times(const problem *p, wh_tensor *tall, bool back, bool normal)
+{
+    wh_scope scope = wh_scope_begin();
+    wh_tensor *s = NULL;
+    wh_tensor *v = NULL;
+    tall = back ? adjoint(wh_matmul(adjoint(centred(p, tall)), p->x))
+                : centred(p, wh_matmul(p->x, tall));
+    return wh_scope_end(scope, tall && normal ? left_vectors(tall, &s, &v) : tall);
+}
+
+static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
+{
+    wh_scope scope = wh_scope_begin();
+    wh_tensor *rows = wh_zero_rows(wh_zeros(WH_FLOAT64, 2, (int64_t[]){1, q}),
+                                   wh_count_of(wh_shape_view(p->x), 1 << (p->x->rank - 1)));
+    wh_tensor *basis = wh_scope_end(
+        scope, times(p, wh_as_dtype(wh_random_normal_like(rows), p->x->dtype), false, true));
+    for (int64_t i = 0; basis && i < niter; i++)
+        basis = times(p, times(p, basis, true, true), false, true);
+    return basis;
+}
+
+static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_tensor **results)
+{
+    WH_TRY(wh_need_sparse(x, "x"));
+    if (x->rank < 2)
+        return wh_fail(WH_ERR_VALUE, "x must be a matrix, but has shape %s", WH_SHAPE(x));
+    int64_t most = wh_min64(wh_size(x, -1), wh_size(x, -2));
+    if (q < 0 || (most >= 0 && q > most) || niter < 0)
+        return wh_fail(WH_ERR_VALUE,
+                       "q (%" PRId64
+                       ") must be from 0 to the smaller size of shape %s, and niter (%" PRId64
+                       ") not negative",
+                       q, WH_SHAPE(x), niter);
+    wh_dtype dtype = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? WH_FLOAT32 : x->dtype;
+    problem p = {wh_cast(x, wh_promote(dtype, WH_FLOAT64)), center};
+    wh_tensor *basis = p.x ? range_of(&p, q, niter) : NULL;
+    wh_tensor *projected = basis ? times(&p, basis, true, false) : NULL;
+    if (!projected)
+        return wh_failure();
+    wh_tensor *s = NULL;
+    wh_tensor *turn = NULL;
+    results[2] = wh_as_dtype(left_vectors(projected, &s, &turn), dtype);
+    results[1] = wh_as_dtype(wh_drop_axes(s, 1 << (x->rank - 2)), wh_real_dtype(dtype));
+    results[0] = wh_as_dtype(wh_matmul(basis, turn), dtype);
+    return results[0] && results[1] && results[2] ? WH_OK : wh_failure();
+}
+
+wh_status wh_pca_lowrank(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_tensor *results[3])
+{
+    WH_TRY(wh_need_list(3, results, "results"));
+    memset(results, 0, 3 * sizeof(wh_tensor *));
+    wh_scope scope = wh_enter("pca_lowrank");
+    return wh_leave_with(scope, pca(x, q, center, niter, results), 3, results);
+}

@@ -1,0 +1,191 @@
+/* Sparse times sparse, C = A B, on coalesced patterns.
+ *
+ * The pattern of C comes first. Then one primitive serves the values and both gradients: over all
+ * triples of entries (i, k), (k, j) and (i, j), it multiplies the values on two of the patterns and
+ * adds into the third. Memory is O(entries + rows + columns). */
+#include "core/alloc.h"
+#include "core/parallel.h"
+#include "ops/pattern_steps.h"
+
+#include <stdlib.h>
+
+static wh_status check_factors(const wh_tensor *a, const wh_tensor *b)
+{
+    int rank = a->rank;
+    WH_TRY(wh_need_coalesced(a));
+    WH_TRY(wh_need_coalesced(b));
+    if (rank < 2 || b->rank != rank || !wh_shapes_may_equal(rank - 2, a->shape, b->shape) ||
+        !wh_may_equal(a->shape[rank - 1], b->shape[rank - 2]))
+        return wh_fail(WH_ERR_VALUE,
+                       "sparse x of shape %s and sparse y of shape %s cannot be multiplied",
+                       WH_SHAPE(a), WH_SHAPE(b));
+    return WH_OK;
+}
+
+static wh_status infer_product(wh_call *call)
+{
+    const wh_tensor *a = call->in[0];
+    WH_TRY(check_factors(a, call->in[1]));
+    wh_infer_moved(call, a->rank, a->shape, 0);
+    call->out[0]->shape[a->rank - 1] = call->in[1]->shape[a->rank - 1];
+    return WH_OK;
+}
+
+typedef struct {
+    const wh_pattern *a, *b;
+    const wh_rows *a_rows, *b_rows;
+    wh_pattern *c; /* NULL while counting */
+    int64_t *starts, *marks;
+    int64_t parts, width;
+} search;
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static void sort_columns(int64_t *cols, int64_t count)
+{
+    if (count > 128)
+        qsort(cols, (size_t)count, sizeof *cols, by_value);
+    for (int64_t i = 1; i < count; i++) {
+        int64_t col = cols[i];
+        int64_t j = i;
+        for (; j > 0 && cols[j - 1] > col; j--)
+            cols[j] = cols[j - 1];
+        cols[j] = col;
+    }
+}
+
+/* The number of distinct columns in a row of C, which are put in `cols` unless that is NULL. */
+static int64_t find_columns(const search *s, int64_t row, int64_t *marks, int64_t *cols)
+{
+    const int64_t *b_cols = s->b->axes[s->b->rank - 1];
+    int64_t count = 0;
+    for (int64_t i = s->a_rows->starts[row]; i < s->a_rows->starts[row + 1]; i++) {
+        const int64_t *span = s->b_rows->starts + wh_index_at(s->a_rows->cols, s->a_rows->wide, i);
+        for (int64_t j = span[0]; j < span[1]; j++)
+            if (marks[b_cols[j]] != row) {
+                marks[b_cols[j]] = row;
+                if (cols)
+                    cols[count] = b_cols[j];
+                count++;
+            }
+    }
+    return count;
+}
+
+static void search_parts(void *args, int64_t begin, int64_t end)
+{
+    const search *s = args;
+    int last = s->a->rank - 1;
+    int64_t *marks = s->marks + begin * s->width;
+    memset(marks, -1, (size_t)s->width * sizeof *marks);
+    for (int64_t row = wh_rows_split(s->a_rows, begin, s->parts),
+                 stop = wh_rows_split(s->a_rows, end, s->parts);
+         row < stop; row++) {
+        if (!s->c) {
+            s->starts[row + 1] = find_columns(s, row, marks, NULL);
+            continue;
+        }
+        int64_t *cols = s->c->axes[last] + s->starts[row];
+        sort_columns(cols, find_columns(s, row, marks, cols));
+        for (int d = 0; d < last; d++)
+            for (int64_t k = s->starts[row]; k < s->starts[row + 1]; k++)
+                s->c->axes[d][k] = s->a->axes[d][s->a_rows->starts[row]];
+    }
+}
+
+static wh_status run_product(const wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    search s = {call->in[0]->pattern, call->in[1]->pattern, .width = out->shape[out->rank - 1]};
+    s.a_rows = wh_pattern_rows(call->in[0]->pattern, false);
+    s.b_rows = s.a_rows ? wh_pattern_rows(call->in[1]->pattern, false) : NULL;
+    if (!s.b_rows)
+        return wh_failure();
+    s.parts = wh_workspace_parts(s.a->entries, s.width);
+    s.starts = wh_alloc_zero(s.a_rows->count + 1, sizeof(int64_t));
+    s.marks = wh_alloc(s.width, (size_t)s.parts * sizeof(int64_t));
+    if (s.starts && s.marks) {
+        wh_parallel_for(s.parts, 1, search_parts, &s);
+        for (int64_t row = 0; row < s.a_rows->count; row++)
+            s.starts[row + 1] += s.starts[row];
+        s.c = wh_pattern_new(out->rank, out->shape, s.starts[s.a_rows->count]);
+    }
+    if (s.c) {
+        wh_parallel_for(s.parts, 1, search_parts, &s);
+        s.c->coalesced = true;
+    }
+    wh_free(s.starts);
+    wh_free(s.marks);
+    return wh_pattern_bind(out, s.c);
+}
+
+WH_PRIMITIVE(pattern_product, .inputs = 2, .patterns = WH_ALL, .infer = infer_product,
+             .run = run_product);
+
+/* The operands are two tensors of values, then the patterns of A, B and C. The attribute names
+ * the result's pattern; the values lie on the other two, in order. */
+static wh_status infer_spgemm(wh_call *call)
+{
+    wh_tensor *const *patterns = call->in + 2;
+    const wh_tensor *c = patterns[2];
+    int64_t target = call->attr[0];
+    WH_TRY(check_factors(patterns[0], patterns[1]));
+    WH_TRY(wh_need_coalesced(c));
+    WH_TRY(wh_need_same_dtype(call->in[0], "x", call->in[1], "y"));
+    if (target < 0 || target > 2 || call->in[0]->rank != 1 || call->in[1]->rank != 1 ||
+        c->rank != patterns[0]->rank ||
+        !wh_shapes_may_equal(c->rank - 1, c->shape, patterns[0]->shape) ||
+        !wh_may_equal(c->shape[c->rank - 1], patterns[1]->shape[c->rank - 1]))
+        return wh_fail(WH_ERR_VALUE, "shape %s is not that of the product", WH_SHAPE(c));
+    WH_TRY(wh_check_entries(call->in[0], patterns[target == 0]));
+    WH_TRY(wh_check_entries(call->in[1], patterns[target == 2 ? 1 : 2]));
+    wh_tensor_set_shape(call->out[0], call->in[0]->dtype, 1, &patterns[target]->entries);
+    return WH_OK;
+}
+
+extern const wh_prim wh_prim_spgemm;
+
+static wh_tensor *spgemm_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    int64_t target = call->attr[0];
+    int64_t roles[] = {target == 0, target == 2 ? 1 : 2};
+    wh_tensor *other = wh_conjugate(call->in[!arg]);
+    bool g_first = target < roles[!arg];
+    return WH_APPLY(
+        spgemm,
+        WH_IN(g_first ? g : other, g_first ? other : g, call->in[2], call->in[3], call->in[4]),
+        WH_ATTR(roles[arg]));
+}
+
+WH_PRIMITIVE(spgemm, .inputs = 5, .attrs = 1, .patterns = WH_2 | WH_3 | WH_4,
+             .widened = WH_0 | WH_1, .infer = infer_spgemm, .kernel = WH_KERNEL_spgemm,
+             .grads = WH_0 | WH_1, .saves = {WH_1, WH_0}, .grad = spgemm_grad);
+
+/* `x` with the batch axes of `other` too. */
+static wh_tensor *with_batch_of(wh_tensor *x, wh_tensor *other)
+{
+    if (!x || !other || other->rank == 2)
+        return x;
+    wh_subscript corner[] = {
+        {.kind = WH_ELLIPSIS}, {WH_SLICE, 0, 1, 1, NULL}, {WH_SLICE, 0, 1, 1, NULL}};
+    bool same = x->rank == other->rank && wh_shapes_may_equal(x->rank - 2, x->shape, other->shape);
+    return same ? x : wh_sparse_expand(x, wh_slice(wh_shape_view(other), 3, corner));
+}
+
+wh_tensor *wh_spgemm(wh_tensor *x, wh_tensor *y)
+{
+    x = with_batch_of(wh_all_sparse(x), y);
+    y = with_batch_of(wh_all_sparse(y), x);
+    if (!x || !y)
+        return NULL;
+    wh_tensor *structure = WH_APPLY(pattern_product, WH_IN(x->structure, y->structure), WH_NO_ATTR);
+    return wh_assemble(structure,
+                       WH_APPLY(spgemm,
+                                WH_IN(x->values, y->values, x->structure, y->structure, structure),
+                                WH_ATTR(2)),
+                       x);
+}
