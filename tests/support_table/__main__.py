@@ -1,0 +1,5 @@
+"""Writes docs/support.md."""
+
+from . import page
+
+page.PATH.write_text(page.text())
