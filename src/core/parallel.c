@@ -23,6 +23,7 @@ typedef struct {
 
 static struct {
     _Alignas(64) atomic_uint generation;
+    atomic_int callers_core;
     atomic_int members; /* OPEN while workers may join, plus those who have */
     wh_task *task;
     void *args;
@@ -84,11 +85,28 @@ static void await_loop(int self, unsigned seen)
     pthread_mutex_unlock(&pool.lock);
 }
 
+/* Linux often wakes a worker on its caller's core, where the two would take turns while another
+ * core idles. Ruling that core out for a moment moves the worker, and pins nothing. */
+static void leave_callers_core(void)
+{
+#ifdef CPU_COUNT
+    int core = pool.callers_core;
+    cpu_set_t allowed;
+    if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(core, &others);
+    if (CPU_COUNT(&others) >= pool.wanted - 1 && sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
 static void *worker(void *own_share)
 {
     int self = (int)((share *)own_share - pool.shares);
     for (;;) {
         unsigned seen = pool.generation;
+        leave_callers_core();
         int members = pool.members;
         while ((members & OPEN) &&
                !atomic_compare_exchange_weak(&pool.members, &members, members + 1)) {
@@ -181,6 +199,9 @@ void wh_parallel_for(int64_t count, int64_t grain, wh_task *task, void *args)
     if (pool.workers < threads - 1)
         start_workers(threads - 1);
 
+#ifdef CPU_COUNT
+    atomic_store_explicit(&pool.callers_core, sched_getcpu(), memory_order_relaxed);
+#endif
     pool.task = task;
     pool.args = args;
     pool.count = count;

@@ -66,16 +66,18 @@ const wh_groups *wh_pattern_groups(wh_pattern *p);
 /* Each entry's row-major offset, as a borrowed int64 tensor. The shape must fit a dense tensor. */
 wh_tensor *wh_pattern_offsets(wh_pattern *p);
 
+enum { WH_ROWS_PADDING = 32 };
+
 /* The pattern as compressed rows. The axes before the last two number the blocks of one
  * block-diagonal matrix. A row keeps its entries in stored order. */
 typedef struct {
     wh_object object;
     int64_t count;   /* of rows */
     int64_t *starts; /* count + 1 */
-    void *cols;
-    void *order;    /* the entry in each slot, or NULL if that is the slot's own number */
-    bool wide;      /* `cols` and `order` are int64, not int32 */
-    bool scattered; /* neighbouring rows have little in common, so prefetching pays */
+    void *cols;      /* followed by WH_ROWS_PADDING zeros, so that a kernel may read ahead */
+    void *order;     /* the entry in each slot, or NULL if that is the slot's own number */
+    bool wide;       /* `cols` and `order` are int64, not int32 */
+    bool scattered;  /* neighbouring rows have little in common, so prefetching pays */
 } wh_rows;
 
 const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);

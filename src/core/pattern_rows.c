@@ -52,9 +52,10 @@ static bool compress(wh_rows *r, const int64_t *rows, const int64_t *cols, int64
 {
     size_t index_size = r->wide ? sizeof(int64_t) : sizeof(int32_t);
     r->starts = wh_alloc_zero(wh_min64(r->count, INT64_MAX - 2) + 2, sizeof(int64_t));
-    r->cols = wh_alloc(entries, index_size);
+    r->cols = wh_alloc(entries + WH_ROWS_PADDING, index_size);
     if (!r->starts || !r->cols)
         return false;
+    memset((char *)r->cols + (size_t)entries * index_size, 0, WH_ROWS_PADDING * index_size);
     int64_t *starts = r->starts;
     bool wide = r->wide;
     bool sorted = true;

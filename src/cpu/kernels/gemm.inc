@@ -6,19 +6,29 @@ WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, int64_t b_step
                         int64_t rows, int64_t columns, int64_t depth, bool add, const int vectors)
 {
     const T *a_row[TILE_ROWS];
-    VEC sums[TILE_ROWS][2] = {{{0}}};
+    VEC sums[TILE_ROWS][2];
     int64_t a_step = g->a.column;
-    for (int i = 0; i < TILE_ROWS; i++)
+
+#pragma GCC unroll 8
+    for (int i = 0; i < TILE_ROWS; i++) {
         a_row[i] = a + wh_min64(i, rows - 1) * g->a.row;
+        sums[i][0] = sums[i][1] = (VEC){0};
+    }
     for (int64_t k = 0; k < depth; k++)
 #pragma GCC unroll 8
         for (int i = 0; i < TILE_ROWS; i++)
+
+#pragma GCC unroll 2
             for (int v = 0; v < vectors; v++)
                 sums[i][v] += a_row[i][k * a_step] * FN(load)(b + k * b_step + v * LANES);
 
 #pragma GCC unroll 8
     for (int i = 0; i < TILE_ROWS; i++)
-        for (int v = 0; v < vectors && i < rows; v++) {
+
+#pragma GCC unroll 2
+        for (int v = 0; v < vectors; v++) {
+            if (i >= rows)
+                continue;
             T *to = c + i * g->c_step + v * LANES;
             int64_t lanes = columns - v * LANES;
             if (lanes >= LANES)
@@ -35,7 +45,7 @@ static void FN(pack_panel)(const product *g, const T *b, int64_t columns, int64_
             int64_t lanes = wh_min64(LANES, columns - j);
             VEC v = {0};
             if (g->b.column == 1)
-                v = FN(load_part)(b + j, lanes);
+                v = lanes == LANES ? FN(load)(b + j) : FN(load_part)(b + j, lanes);
             else
                 for (int64_t i = 0; i < lanes; i++)
                     v[i] = b[(j + i) * g->b.column];

@@ -5,7 +5,7 @@
 #include "core/pattern.h"
 #include "cpu/kernels/kernels.h"
 
-enum { MAX_VECTORS = 8, GROUP_ROWS = 16, CACHED_BYTES = 1 << 20 };
+enum { MAX_VECTORS = 8, GROUP_ROWS = 16, CACHED_BYTES = 1 << 19 };
 
 typedef struct plan {
     const wh_rows *rows;
@@ -13,7 +13,7 @@ typedef struct plan {
     const void *values, *dense;
     void *out;
     int64_t heads, width, work;
-    int64_t ahead; /* the entries to prefetch ahead by, or 0 */
+    bool prefetch;
 } plan;
 
 #define TEMPLATE "cpu/kernels/spmm.inc"
@@ -42,8 +42,7 @@ wh_status K(spmm)(const wh_call *call)
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
     p.heads = wh_extent(values, 1, values->rank);
     p.width = dense->shape[dense->rank - 1];
-    if (p.rows->scattered && wh_elements(dense) * size > CACHED_BYTES)
-        p.ahead = p.width * size <= 64 ? 24 : 12;
+    p.prefetch = p.rows->scattered && wh_elements(dense) * size > CACHED_BYTES;
 
     void *ordered = NULL;
     if (p.rows->order) {

@@ -26,54 +26,74 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 #else
 #include "cpu/kernels/vector.inc"
 
+/* A `vectors` of 0, -1 or -2 stands for a span of at least a half, a quarter or an eighth of one.
+ */
+#define PIECE(vectors) wh_max64(LANES / (2 << ((vectors) < 0 ? -(vectors) : 0)), 1)
+
+/* Adds one entry's share to a tile's sums. */
+WH_INLINE void FN(add_entry)(VEC *sums, T value, const T *in, int64_t span, const int vectors)
+{
+    if (vectors <= 0)
+        sums[0] += value * FN(load_ends)(in, span, PIECE(vectors));
+#pragma GCC unroll 16
+    for (int v = 0; v < vectors; v++)
+        sums[v] += value * FN(load)(in + (v == vectors - 1 ? span - LANES : v * LANES));
+}
+
+WH_INLINE void FN(fetch_row)(const T *in, const int vectors)
+{
+    const int bytes = (vectors > 0 ? vectors : 1) * VECTOR_BYTES;
+#pragma GCC unroll 8
+    for (int line = 0; line < bytes; line += 64)
+        __builtin_prefetch((const char *)in + line);
+}
+
 /* Columns [first, first + span) of head `h`, held in `vectors` registers across each row. The
- * last vector ends with the span, and may overlap the one before it. A span below one vector
- * (`vectors` is 0) loads only its own lanes. Narrow tiles keep two sums, to hide latency. */
+ * last vector ends with the span, and may overlap the one before it. Narrow tiles keep two sums, to
+ * hide latency. The sums stay in registers only while every loop over them is unrolled. */
 WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, int64_t first,
                         int64_t span, const int vectors, const bool prefetch)
 {
-    const int count = vectors ? vectors : 1;
-    const int ways = vectors <= 3 ? 2 : 1;
+    const int count = vectors > 0 ? vectors : 1;
+    const int ahead = vectors <= 2 ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2 - 4;
     const int64_t *restrict starts = p->rows->starts;
-    const int32_t *restrict cols = p->rows->cols;
     const int64_t heads = p->heads;
     const int64_t step = heads * p->width;
-    const int64_t last = vectors ? span - LANES : 0;
-    const int64_t ahead = p->ahead;
-    const int64_t final = starts[p->rows->count] - 1;
-    const T *restrict values = (const T *)p->values + h;
+    const int32_t *restrict cols = p->rows->cols;
+    const int32_t *restrict col = cols + starts[begin];
+    const T *restrict value = (const T *)p->values + starts[begin] * heads + h;
     const T *restrict dense = (const T *)p->dense + h * p->width + first;
     T *restrict out = (T *)p->out + begin * step + h * p->width + first;
 
-    int64_t k = starts[begin];
     for (int64_t row = begin; row < end; row++, out += step) {
-        VEC sums[2][MAX_VECTORS] = {{{0}}};
-        for (int64_t stop = starts[row + 1]; k < stop;)
-#pragma GCC unroll 2
-            for (int way = 0; way < ways && k < stop; way++, k++) {
-                const T *in = dense + cols[k] * step;
-                T value = values[k * heads];
-                if (prefetch) {
-                    const char *next =
-                        (const char *)(dense + cols[wh_min64(k + ahead, final)] * step);
-#pragma GCC unroll 8
-                    for (int64_t line = 0; line < (int64_t)count * VECTOR_BYTES; line += 64)
-                        __builtin_prefetch(next + line);
-                }
+        const int32_t *stop = cols + starts[row + 1];
+        VEC sums[MAX_VECTORS];
+        VEC others[MAX_VECTORS];
 #pragma GCC unroll 16
-                for (int v = 0; v < count; v++)
-                    sums[way][v] +=
-                        value * (vectors ? FN(load)(in + (v == count - 1 ? last : v * LANES))
-                                         : FN(load_part)(in, span));
+        for (int v = 0; v < count; v++)
+            sums[v] = others[v] = (VEC){0};
+        for (; vectors <= 3 && col + 1 < stop; col += 2, value += 2 * heads) {
+            if (prefetch) {
+                FN(fetch_row)(dense + col[ahead] * step, vectors);
+                FN(fetch_row)(dense + col[ahead + 1] * step, vectors);
             }
-#pragma GCC unroll 16
-        for (int v = 0; v < count; v++) {
-            VEC sum = ways == 2 ? sums[0][v] + sums[1][v] : sums[0][v];
-            if (vectors)
-                *(UNALIGNED *)(out + (v == count - 1 ? last : v * LANES)) = sum;
-            else
-                FN(store_part)(out, sum, span);
+            FN(add_entry)(sums, value[0], dense + col[0] * step, span, vectors);
+            FN(add_entry)(others, value[heads], dense + col[1] * step, span, vectors);
         }
+        while (col < stop) {
+            if (prefetch)
+                FN(fetch_row)(dense + col[ahead] * step, vectors);
+            FN(add_entry)(sums, *value, dense + *col++ * step, span, vectors);
+            value += heads;
+            if (vectors <= 3)
+                break;
+        }
+        if (vectors <= 0)
+            FN(store_ends)(out, sums[0] + others[0], span, PIECE(vectors));
+#pragma GCC unroll 16
+        for (int v = 0; v < vectors; v++)
+            *(UNALIGNED *)(out + (v == vectors - 1 ? span - LANES : v * LANES)) =
+                vectors <= 3 ? sums[v] + others[v] : sums[v];
     }
 }
 
@@ -82,12 +102,15 @@ static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 {
 #define CASE(vectors)                                                                              \
     case vectors:                                                                                  \
-        if (p->ahead)                                                                              \
+        if (p->prefetch)                                                                           \
             FN(tile)(p, begin, end, h, first, span, vectors, true);                                \
         else                                                                                       \
             FN(tile)(p, begin, end, h, first, span, vectors, false);                               \
         break;
-    switch (span < LANES ? 0 : wh_ceil_div(span, LANES)) {
+    int64_t fraction = -(2 * span < LANES) - (4 * span < LANES);
+    switch (span < LANES ? fraction : wh_ceil_div(span, LANES)) {
+        CASE(-2)
+        CASE(-1)
         CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) default : CASE(8)
     }
 }

@@ -33,16 +33,45 @@ WH_INLINE VEC FN(load_part)(const T *from, int64_t count)
 #endif
 }
 
-/* A masked store is slow on AMD processors, so this stores by powers of two. */
+/* Writes `count` elements, fewer than a vector's. A masked store is slow on AMD processors, so
+ * this stores two pieces that may overlap. */
 WH_INLINE void FN(store_part)(T *to, VEC v, int64_t count)
 {
     T lanes[LANES];
     *(UNALIGNED *)lanes = v;
-    int64_t done = 0;
 #pragma GCC unroll 8
-    for (int64_t piece = LANES; piece > 0; piece /= 2)
-        if (count & piece) {
-            memcpy(to + done, lanes + done, (size_t)piece * sizeof(T));
-            done += piece;
+    for (int64_t piece = LANES / 2; piece > 0; piece /= 2)
+        if (count >= piece) {
+            memcpy(to, lanes, (size_t)piece * sizeof(T));
+            memcpy(to + count - piece, lanes + count - piece, (size_t)piece * sizeof(T));
+            return;
         }
+}
+
+/* The first `piece` and the last `piece` of `count` elements, side by side. A masked load is slow
+ * on some processors; where lanes do not mix, this serves for any count from `piece` to twice that.
+ */
+WH_INLINE VEC FN(load_ends)(const T *from, int64_t count, const int64_t piece)
+{
+    const T *last = from + count - piece;
+#ifdef __AVX2__
+    if (piece * sizeof(T) == 16)
+        return (VEC)_mm256_loadu2_m128((const float *)last, (const float *)from);
+    if (piece * sizeof(T) == 8)
+        return (VEC)_mm256_zextps128_ps256(
+            _mm_loadh_pi(_mm_castsi128_ps(_mm_loadu_si64(from)), (const __m64 *)last));
+#endif
+    VEC v = {0};
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < piece; i++) {
+        v[i] = from[i];
+        v[piece + i] = last[i];
+    }
+    return v;
+}
+
+WH_INLINE void FN(store_ends)(T *to, VEC v, int64_t count, const int64_t piece)
+{
+    memcpy(to, &v, (size_t)piece * sizeof(T));
+    memcpy(to + count - piece, (const T *)&v + piece, (size_t)piece * sizeof(T));
 }
