@@ -31,6 +31,14 @@ enum { VECTOR_BYTES = 16, VECTOR_ABI = 'n' };
 enum { VECTOR_BYTES = 16, VECTOR_ABI = 'b' };
 #endif
 
+/* Makes this thread's streamed stores visible to the others. */
+static inline void end_streaming(void)
+{
+#ifdef __AVX2__
+    __builtin_ia32_sfence();
+#endif
+}
+
 #define IS_NAN(real_or_integer) (__builtin_isnan((double)(real_or_integer)) != 0)
 
 /* The five copies of a function that each_dtype.inc made, as a table's initializer. */

@@ -5,7 +5,14 @@
 #include "core/pattern.h"
 #include "cpu/kernels/kernels.h"
 
-enum { MAX_VECTORS = 8, GROUP_ROWS = 16, CACHED_BYTES = 1 << 19 };
+enum {
+    MAX_VECTORS = 8,
+    GROUP_ROWS = 16,
+    CACHED_BYTES = 1 << 20,
+    STREAMED_BYTES = 8 << 20,
+    PANEL_BYTES = MAX_VECTORS * VECTOR_BYTES,
+    PANEL_REUSE = 24
+};
 
 typedef struct plan {
     const wh_rows *rows;
@@ -13,7 +20,8 @@ typedef struct plan {
     const void *values, *dense;
     void *out;
     int64_t heads, width, work;
-    bool prefetch;
+    int64_t dense_step, out_step; /* between rows */
+    bool prefetch, stream;
 } plan;
 
 #define TEMPLATE "cpu/kernels/spmm.inc"
@@ -23,6 +31,42 @@ static void multiply_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     p->multiply(p, wh_rows_split(p->rows, begin, p->work), wh_rows_split(p->rows, end, p->work));
+    if (p->stream)
+        end_streaming();
+}
+
+static void multiply_rows(plan *p, int64_t dense_bytes)
+{
+    p->prefetch = p->rows->scattered && dense_bytes > CACHED_BYTES;
+    wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
+}
+
+/* Wide rows that are read many times, in no order, are packed one tile's width at a time, so that
+ * more of them stay in cache.  */
+static wh_status multiply_panels(plan p, const wh_tensor *dense)
+{
+    int64_t size = (int64_t)wh_dtype_size(dense->dtype);
+    int64_t width = p.width;
+    char *out = p.out;
+    p.width = p.dense_step = PANEL_BYTES / size;
+    wh_tensor *panel =
+        wh_tensor_new(dense->dtype, 2, (int64_t[]){wh_elements(dense) / width, p.width});
+    if (!panel)
+        return WH_ERR_MEMORY;
+    wh_tensor *columns = &(wh_tensor){.dtype = dense->dtype,
+                                      .rank = 2,
+                                      .storage = dense->storage,
+                                      .shape = {panel->shape[0], p.width},
+                                      .strides = {width, 1}};
+    p.dense = wh_data(panel);
+    for (int64_t first = 0; first < width; first += p.width) {
+        columns->offset = dense->offset + first;
+        K(copy)(&(wh_call){.in = &columns, .out = &panel});
+        p.out = out + first * size;
+        multiply_rows(&p, panel->shape[0] * PANEL_BYTES);
+    }
+    wh_release(panel);
+    return WH_OK;
 }
 
 wh_status K(spmm)(const wh_call *call)
@@ -42,7 +86,7 @@ wh_status K(spmm)(const wh_call *call)
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
     p.heads = wh_extent(values, 1, values->rank);
     p.width = dense->shape[dense->rank - 1];
-    p.prefetch = p.rows->scattered && wh_elements(dense) * size > CACHED_BYTES;
+    p.dense_step = p.out_step = p.heads * p.width;
 
     void *ordered = NULL;
     if (p.rows->order) {
@@ -54,7 +98,16 @@ wh_status K(spmm)(const wh_call *call)
     }
     p.out = wh_data(call->out[0]);
     p.work = entries + 2 * p.rows->count;
-    wh_parallel_for(p.work, wh_grain(p.heads * (p.width / 4 + 4)), multiply_range, &p);
+    bool tiled = wh_kind_of(dense->dtype) == WH_KIND_FLOAT && !p.rows->wide;
+    p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
+               (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
+    int64_t dense_bytes = wh_elements(dense) * size;
+    bool panels = tiled && p.heads == 1 && p.rows->scattered && p.width * size > PANEL_BYTES &&
+                  p.width * size % PANEL_BYTES == 0 && dense_bytes > CACHED_BYTES / 4 &&
+                  entries / PANEL_REUSE > wh_elements(dense) / p.width;
+    wh_status status = panels ? multiply_panels(p, dense) : WH_OK;
+    if (!panels)
+        multiply_rows(&p, dense_bytes);
     wh_free(ordered);
-    return WH_OK;
+    return status;
 }

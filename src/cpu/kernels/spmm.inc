@@ -58,14 +58,16 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
     const int ahead = vectors <= 2 ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2 - 4;
     const int64_t *restrict starts = p->rows->starts;
     const int64_t heads = p->heads;
-    const int64_t step = heads * p->width;
+    const int64_t step = p->dense_step;
+    const int64_t out_step = p->out_step;
+    const bool stream = vectors >= 2 && p->stream;
     const int32_t *restrict cols = p->rows->cols;
     const int32_t *restrict col = cols + starts[begin];
     const T *restrict value = (const T *)p->values + starts[begin] * heads + h;
     const T *restrict dense = (const T *)p->dense + h * p->width + first;
-    T *restrict out = (T *)p->out + begin * step + h * p->width + first;
+    T *restrict out = (T *)p->out + begin * out_step + h * p->width + first;
 
-    for (int64_t row = begin; row < end; row++, out += step) {
+    for (int64_t row = begin; row < end; row++, out += out_step) {
         const int32_t *stop = cols + starts[row + 1];
         VEC sums[MAX_VECTORS];
         VEC others[MAX_VECTORS];
@@ -91,9 +93,14 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
         if (vectors <= 0)
             FN(store_ends)(out, sums[0] + others[0], span, PIECE(vectors));
 #pragma GCC unroll 16
-        for (int v = 0; v < vectors; v++)
-            *(UNALIGNED *)(out + (v == vectors - 1 ? span - LANES : v * LANES)) =
-                vectors <= 3 ? sums[v] + others[v] : sums[v];
+        for (int v = 0; v < vectors; v++) {
+            T *to = out + (v == vectors - 1 ? span - LANES : v * LANES);
+            VEC sum = vectors <= 3 ? sums[v] + others[v] : sums[v];
+            if (stream)
+                FN(stream)(to, sum);
+            else
+                *(UNALIGNED *)to = sum;
+        }
     }
 }
 
@@ -139,7 +146,7 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
         FN(plain_rows)(p, begin, end);
         return;
     }
-    if (p->heads * p->width == 1) {
+    if (p->out_step == 1) {
         FN(dot_rows)(p, begin, end);
         return;
     }

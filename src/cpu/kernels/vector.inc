@@ -75,3 +75,13 @@ WH_INLINE void FN(store_ends)(T *to, VEC v, int64_t count, const int64_t piece)
     memcpy(to, &v, (size_t)piece * sizeof(T));
     memcpy(to + count - piece, (const T *)&v + piece, (size_t)piece * sizeof(T));
 }
+
+/* A store to an aligned place that bypasses the caches, where there is one; see end_streaming. */
+WH_INLINE void FN(stream)(T *to, VEC v)
+{
+#ifdef __AVX2__
+    _mm256_stream_ps((float *)to, (__m256)v);
+#else
+    *(UNALIGNED *)to = v;
+#endif
+}
