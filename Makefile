@@ -2,7 +2,7 @@
 #
 #   make demo [DATA=DIR]   train a GCN, on a generated graph or on the one in DIR
 #   make test [ARGS=...]   the C and Python tests, on each instruction set; ARGS go to pytest
-#   make sanitize          the same under ASan and UBSan
+#   make sanitize          the same under ASan and UBSan, without the long training runs
 #   make packaging         install by wheel, git URL and CMake, and use each result
 #   make lint, make format
 #   make bench [ONLY=...]  time Wherry beside its peers
@@ -28,12 +28,12 @@ MAKEFLAGS=-s $(BIN)/cmake --build $(1) --parallel $(JOBS)
 @$(BIN)/cmake --install $(1) --component python --prefix $(2)
 endef
 
-# $(call suites,FOLDER,ENVIRONMENT) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
+# $(call suites,FOLDER,ENVIRONMENT,MARKS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
 define suites
 @set -e; for isa in $(ISAS); do \
-    echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa; \
+    echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa WHERRY_BUILD="$(CURDIR)/$(1)"; \
     $(BIN)/ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error; \
-    $(2) $(PYTEST) --capture=sys -m 'not packaging' $(ARGS); \
+    $(2) $(PYTEST) --capture=sys -m 'not packaging $(3)' $(ARGS); \
 done
 endef
 
@@ -57,7 +57,7 @@ sanitize: build/sanitize/Makefile .venv/test.txt
 	$(call compile,build/sanitize,build/sanitize/site)
 	$(call suites,build/sanitize,PYTHONPATH="$(CURDIR)/build/sanitize/site" PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
-	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0)
+	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,and not slow)
 
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)

@@ -73,9 +73,11 @@ class Tensor(_C.Handle):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return _C.rank(self)
 
     def dim(self) -> int:
+        """Return the number of axes."""
         return _C.rank(self)
 
     @property
@@ -85,10 +87,12 @@ class Tensor(_C.Handle):
 
     @property
     def dtype(self) -> DataType:
+        """The element type."""
         return _dtype.BY_CODE[_C.dtype(self)]
 
     @property
     def place(self) -> Place:
+        """The device that holds it."""
         return CPUPlace()
 
     @property
@@ -119,6 +123,7 @@ class Tensor(_C.Handle):
         return self.astype(device)
 
     def cpu(self) -> Tensor:
+        """Return the tensor on the CPU."""
         return self
 
     # Reading and writing data
@@ -143,6 +148,7 @@ class Tensor(_C.Handle):
             return _C.cast(self, DataType.FLOAT32).numpy()
 
     def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
         return self._values_array().tolist()
 
     def item(self, *position: int) -> Any:
@@ -231,6 +237,7 @@ class Tensor(_C.Handle):
 
     @property
     def stop_gradient(self) -> bool:
+        """Whether gradients stop here. Set it to False to get one."""
         return not _C.requires_grad(self)
 
     @stop_gradient.setter
@@ -239,6 +246,7 @@ class Tensor(_C.Handle):
 
     @property
     def is_leaf(self) -> bool:
+        """Whether no recorded operation made it."""
         return _C.is_leaf(self)
 
     @property
@@ -274,24 +282,31 @@ class Tensor(_C.Handle):
     # Sparse layouts
 
     def is_dense(self) -> bool:
+        """Return whether it is dense."""
         return _C.layout(self) == _DENSE
 
     def is_sparse(self) -> bool:
+        """Return whether it is COO or CSR."""
         return _C.layout(self) != _DENSE
 
     def is_sparse_coo(self) -> bool:
+        """Return whether it is COO."""
         return _C.layout(self) == _COO
 
     def is_sparse_csr(self) -> bool:
+        """Return whether it is CSR."""
         return _C.layout(self) == _CSR
 
     def is_same_shape(self, y: Tensor) -> bool:
+        """Return whether `y`, of any layout, has this shape."""
         return self.shape == _C.shape(y)
 
     def sparse_dim(self) -> int:
+        """Return how many leading axes are sparse."""
         return _C.sparse_rank(self)
 
     def dense_dim(self) -> int:
+        """Return how many trailing axes are dense."""
         return self.ndim - _C.sparse_rank(self)
 
     def _in_layout(self, method: str, *layouts: int) -> Tensor:
@@ -339,6 +354,7 @@ class Tensor(_C.Handle):
         return _C.with_values(self, values)
 
     def to_dense(self) -> Tensor:
+        """Return a dense tensor, with duplicates summed."""
         return _C.to_dense(self)
 
     def to_sparse_coo(self, sparse_dim: int | None = None) -> Tensor:
@@ -348,6 +364,7 @@ class Tensor(_C.Handle):
         )
 
     def to_sparse_csr(self) -> Tensor:
+        """Return a CSR tensor; it must have 2 or 3 axes."""
         return _C.to_csr(self)
 
     def sparse_mask(self, mask: Tensor, name: str | None = None) -> Tensor:
