@@ -146,7 +146,13 @@ from ._windows import (
     slice_scatter_,
 )
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
-from .device import get_device, is_compiled_with_cuda, set_device
+from .device import (
+    get_device,
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+    set_device,
+)
 from .linalg import norm
 
 __version__ = _C.version()
@@ -262,6 +268,8 @@ __all__ = [
     "int64",
     "io",
     "is_compiled_with_cuda",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
     "is_grad_enabled",
     "isfinite",
     "isinf",

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from ._place import CPUPlace, Place, PlaceLike, as_place
 
-__all__ = ["get_device", "is_compiled_with_cuda", "set_device"]
+__all__ = [
+    "get_device",
+    "is_compiled_with_cuda",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
+    "set_device",
+]
 
 
 def set_device(device: PlaceLike) -> Place:
@@ -19,4 +25,14 @@ def get_device() -> str:
 
 def is_compiled_with_cuda() -> bool:
     """Return whether a CUDA device can be used."""
+    return False
+
+
+def is_compiled_with_rocm() -> bool:
+    """Return whether a ROCm device can be used."""
+    return False
+
+
+def is_compiled_with_xpu() -> bool:
+    """Return whether an XPU device can be used."""
     return False

@@ -2,7 +2,7 @@
 
 from .._dtype import DataType
 from .._place import CPUPlace, Place, as_place
-from ..device import is_compiled_with_cuda
+from ..device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
 
 __all__ = [
     "CPUPlace",
@@ -10,6 +10,8 @@ __all__ = [
     "Place",
     "is_bfloat16_supported",
     "is_compiled_with_cuda",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
     "is_float16_supported",
 ]
 

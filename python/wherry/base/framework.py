@@ -1,17 +1,23 @@
-"""Questions about the mode, and dtype conversion."""
+"""The spellings that Paddle keeps under `paddle.base.framework`."""
 
 from .._dtype import as_dtype as convert_np_dtype_to_dtype_
 from .._dtype import as_dtype as convert_nptype_to_datatype_or_vartype
 from .._mode import in_dynamic_mode
 from .._mode import in_dynamic_mode as in_dygraph_mode
+from ..static import Program, Variable, default_main_program, default_startup_program, program_guard
 
 __all__ = [
+    "Program",
+    "Variable",
     "convert_np_dtype_to_dtype_",
     "convert_nptype_to_datatype_or_vartype",
+    "default_main_program",
+    "default_startup_program",
     "in_dygraph_mode",
     "in_dynamic_mode",
     "in_dynamic_or_pir_mode",
     "in_pir_mode",
+    "program_guard",
 ]
 
 
