@@ -46,6 +46,10 @@ OPERATIONS = {
     "index_select": lambda x, y, i: x.index_select(i[0], 1),
     "index_sample": lambda x, y, i: x.index_sample(i),
     "index_fill": lambda x, y, i: x.index_fill(i[0, :1], 0, y[0, 0]),
+    "subscripts": lambda x, y, i: x[i[0], ::-1] * y[i[0], i[1], None] + y[x > 0].sum(),
+    "scatter": lambda x, y, i: x.scatter(i[:, 0], y) + x.index_add(i[0], 1, y),
+    "along an axis": lambda x, y, i: x.put_along_axis(i[:1], y.take_along_axis(i[:1], 0), 0),
+    "sparse rows": lambda x, y, i: x.to_sparse_csr().scatter(i[:, 0], y.to_sparse_csr()).to_dense(),
     "softmax": lambda x, y, i: F.softmax(x, 0) + F.log_softmax(y),
     "activations": lambda x, y, i: F.relu6(y) + F.leaky_relu(y) * F.sigmoid(x),
     "dropout": lambda x, y, i: F.dropout(x) + F.dropout(y, axis=0),
@@ -68,13 +72,7 @@ def with_gradients(operation, x, y, i, differentiate):
     return [out, *(g for g in differentiate(out.sin(), [x, y]) if g is not None)]
 
 
-SPLIT = pytest.param(
-    "split",
-    marks=pytest.mark.xfail(reason="split needs its axis's size", raises=ValueError, strict=True),
-)
-
-
-@pytest.mark.parametrize("name", [SPLIT if name == "split" else name for name in OPERATIONS])
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_one_program_serves_every_shape(name):
     with building() as program:
         inputs = [static.data(n, [-1, -1], "int64" if n == "i" else "float64") for n in "xyi"]

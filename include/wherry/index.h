@@ -3,7 +3,8 @@
  * ends in an underscore changes `x` in place.
  *
  * `x` may be sparse. Reading whole slices then gives a sparse tensor, and reading single elements a
- * dense one; writing gives a sparse tensor that also stores the written places. */
+ * dense one; writing gives a sparse tensor that also stores the written places. Filling slices with
+ * the number 0 adds no entry, and writing sparse slices adds only theirs. */
 #ifndef WHERRY_INDEX_H
 #define WHERRY_INDEX_H
 
@@ -81,8 +82,9 @@ typedef enum wh_scatter_mode {
 } wh_scatter_mode;
 
 /* `indices` has the rank of `x`, and names a position on `axis` for each of its elements. On the
- * other axes it broadcasts to `x` or, without `broadcast`, covers the start of `x`. Without
- * `include_self`, a place that is written forgets its old value. */
+ * other axes it broadcasts to `x` (in reading, with `x`) or, without `broadcast`, covers the start
+ * of `x`. Without `include_self`, a place that is written forgets its old value. An integer mean
+ * rounds down, and equal extremes share the gradient. */
 WH_API wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis,
                                      bool broadcast);
 WH_API wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor *values,

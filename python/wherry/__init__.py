@@ -144,6 +144,7 @@ from ._windows import (
     slice,
     slice_scatter,
     slice_scatter_,
+    strided_slice,
 )
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import (
@@ -346,6 +347,7 @@ __all__ = [
     "squeeze",
     "stack",
     "static",
+    "strided_slice",
     "subtract",
     "sum",
     "t",

@@ -10,6 +10,7 @@ from . import _C, _dtype
 from ._dtype import DataType, DTypeLike, or_default
 from ._errors import WrongType
 from ._place import PlaceLike, as_place
+from ._spellings import aliased, factory, loose_sizes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def _from_array(array: NDArray[Any]) -> Tensor:
-    """Return a copy of `array`  in its own dtype."""
+    """Return a copy of `array` in its own dtype."""
     if array.dtype.kind == "u" and array.itemsize > 2:
         if array.size and array.max() >= 2**63:
             raise ValueError(f"to_tensor: data holds {array.max()}, which does not fit int64")
@@ -89,6 +90,8 @@ def as_operand(value: object) -> object:
     return to_tensor(value) if isinstance(value, np.ndarray | list | tuple) else value
 
 
+@factory
+@aliased
 def full(
     shape: Ints, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
@@ -100,21 +103,32 @@ def full(
     return _C.full(fill_value, or_default(dtype), shape)
 
 
+@factory
+@aliased
+@loose_sizes
 def zeros(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of zeros."""
     return _C.full(0, or_default(dtype), shape)
 
 
+@factory
+@aliased
+@loose_sizes
 def ones(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of ones."""
     return _C.full(1, or_default(dtype), shape)
 
 
+@factory
+@aliased
+@loose_sizes
 def empty(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor whose elements are not specified."""
     return zeros(shape, dtype)
 
 
+@factory
+@aliased
 def full_like(
     x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
@@ -122,21 +136,29 @@ def full_like(
     return _C.full_like(x, fill_value, dtype)
 
 
+@factory
+@aliased
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return zeros like `x`."""
     return _C.full_like(x, 0, dtype)
 
 
+@factory
+@aliased
 def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return ones like `x`."""
     return _C.full_like(x, 1, dtype)
 
 
+@factory
+@aliased
 def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor like `x` whose elements are not specified."""
     return zeros_like(x, dtype)
 
 
+@factory
+@aliased
 def arange(
     start: Operand = 0,
     end: Operand | None = None,
@@ -152,6 +174,8 @@ def arange(
     return _C.arange(start, end, step, dtype)
 
 
+@factory
+@aliased
 def eye(
     num_rows: int,
     num_columns: int | None = None,

@@ -17,6 +17,10 @@ class FailedCheck(AssertionError, ValueError):
     """A bad argument to an operation that Paddle guards with `assert`."""
 
 
+class BadAddress(RuntimeError, FailedCheck, OutOfRange):
+    """The indices, values or axis of `take_along_axis` or `put_along_axis` do not fit."""
+
+
 class WrongLayout(SystemError, WrongType):
     """A method of one sparse layout was called on a tensor of another."""
 

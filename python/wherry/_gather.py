@@ -2,23 +2,89 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _C
 from ._creation import as_tensor, zeros
+from ._errors import BadAddress, WrongType
 from ._indexing import SCATTER_MODES, replaced
+from ._spellings import Function, aliased, axis_first
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from ._tensor import Tensor
     from ._types import Ints, Operand
 
 
+@aliased
+def _gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    return take_along_axis(input, index, dim, broadcast=False)
+
+
+@aliased
+def _scatter_elements(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand | None = None,
+    reduce: str | None = None,
+    value: Operand | None = None,
+) -> Tensor:
+    values = value if src is None else src
+    if values is None or (src is not None and value is not None):
+        raise WrongType("scatter: give one of src and value")
+    return put_along_axis(input, index, values, dim, reduce or "assign", broadcast=False)
+
+
+def _scatter_elements_(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+    return replaced(input, _scatter_elements, *arguments, **keywords)
+
+
+_BY_ELEMENT: dict[str, Callable[..., Tensor]] = {
+    "gather": _gather_elements,
+    "scatter": _scatter_elements,
+    "scatter_": _scatter_elements_,
+}
+
+
+def _or_by_element(function: Function) -> Function:
+    """With an axis for its second argument, the name means what it does in PyTorch."""
+    other = _BY_ELEMENT[function.__name__]
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        by_element = type(arguments[1]) is int if len(arguments) > 1 else "dim" in keywords
+        return (other if by_element else function)(*arguments, **keywords)
+
+    return cast("Function", call)
+
+
+def _listed(operation: str, indices: Sequence[Tensor]) -> Sequence[Tensor]:
+    if not isinstance(indices, list | tuple) or any(index is None for index in indices):
+        raise WrongType(f"{operation}: indices must be a list or tuple of Tensors")
+    return indices
+
+
+def _along_axis(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    try:
+        return function(*arguments)
+    except TypeError:
+        raise
+    except ValueError as error:
+        raise BadAddress(*error.args) from None
+
+
+@_or_by_element
+@aliased
 def gather(
     x: Tensor, index: Tensor, axis: int | Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Return the slices along `axis`, by default 0, that a 0-D or 1-D `index` names."""
+    """Return the slices along `axis`, by default 0, that a 0-D or 1-D `index` names.
+
+    `gather(input, dim, index)` is `take_along_axis` without broadcasting.
+    """
     return _C.gather(x, index, 0 if axis is None else axis)
 
 
@@ -27,13 +93,19 @@ def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
     return _C.gather_nd(x, index)
 
 
+@_or_by_element
+@aliased
 def scatter(
     x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, name: str | None = None
 ) -> Tensor:
-    """Return a copy with rows `index` replaced. Of repeats the last wins, or they are summed."""
+    """Return a copy with rows `index` replaced. Of repeats the last wins, or they are summed.
+
+    `scatter(input, dim, index, src)` is `put_along_axis` without broadcasting.
+    """
     return _C.scatter(x, index, updates, overwrite)
 
 
+@_or_by_element
 def scatter_(
     x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, name: str | None = None
 ) -> Tensor:
@@ -57,6 +129,8 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = N
     return _C.scatter_nd_add(zeros(shape, updates.dtype), index, updates)
 
 
+@aliased
+@axis_first
 def index_add(
     x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: float = 1, name: str | None = None
 ) -> Tensor:
@@ -64,6 +138,8 @@ def index_add(
     return _C.index_add(x, index, axis, value if alpha == 1 else value * alpha)
 
 
+@aliased
+@axis_first
 def index_add_(
     x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: float = 1, name: str | None = None
 ) -> Tensor:
@@ -72,6 +148,7 @@ def index_add_(
     return x
 
 
+@aliased
 def index_put(
     x: Tensor,
     indices: Sequence[Tensor],
@@ -80,9 +157,10 @@ def index_put(
     name: str | None = None,
 ) -> Tensor:
     """Return a copy with `x[indices] = value`, or with `accumulate` every repeat added."""
-    return _C.index_put(x, indices, value, accumulate)
+    return _C.index_put(x, _listed("index_put", indices), value, accumulate)
 
 
+@aliased
 def index_put_(
     x: Tensor,
     indices: Sequence[Tensor],
@@ -91,13 +169,14 @@ def index_put_(
     name: str | None = None,
 ) -> Tensor:
     """`index_put` in place."""
-    _C.index_put_(x, indices, value, accumulate)
+    _C.index_put_(x, _listed("index_put_", indices), value, accumulate)
     return x
 
 
+@aliased
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
     """Return, for each element of `indices`, the element of `arr` at that position on `axis`."""
-    return _C.take_along_axis(arr, indices, axis, broadcast)
+    return _along_axis(_C.take_along_axis, arr, indices, axis, broadcast)
 
 
 def put_along_axis(
@@ -117,8 +196,15 @@ def put_along_axis(
         raise ValueError(
             f"put_along_axis: reduce must be one of {tuple(SCATTER_MODES)}, not {reduce!r}"
         )
-    return _C.put_along_axis(
-        arr, indices, values, axis, SCATTER_MODES[reduce], include_self, broadcast
+    return _along_axis(
+        _C.put_along_axis,
+        arr,
+        indices,
+        values,
+        axis,
+        SCATTER_MODES[reduce],
+        include_self,
+        broadcast,
     )
 
 
@@ -145,17 +231,20 @@ def masked_fill_(x: Tensor, mask: Tensor, value: Operand, name: str | None = Non
     return replaced(x, masked_fill, mask, value)
 
 
+@aliased
 def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     """Return the elements where `mask` holds, in row-major order, as a dense vector."""
     return _C.masked_select(x, mask)
 
 
+@aliased
 def nonzero(x: Tensor, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """Return the positions of the nonzero elements: [count, rank], or a vector for each axis."""
     points = _C.nonzero(x)
     return tuple(points[:, axis] for axis in range(x.ndim)) if as_tuple else points
 
 
+@aliased
 def where(
     condition: Tensor, x: Operand | None = None, y: Operand | None = None, name: str | None = None
 ) -> Any:
@@ -167,6 +256,10 @@ def where(
     return _C.where(condition, x, y)
 
 
-def where_(condition: Tensor, x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+def where_(
+    condition: Tensor, x: Tensor | None = None, y: Operand | None = None, name: str | None = None
+) -> Tensor:
     """`where`, written into `x`."""
+    if not isinstance(x, _C.Handle) or y is None:
+        raise WrongType("where_: give both x, a Tensor, and y")
     return replaced(x, lambda old: _C.where(condition, old, y))

@@ -9,6 +9,7 @@ import numpy as np
 from . import _C
 from ._creation import to_tensor
 from ._errors import FailedCheck
+from ._spellings import aliased, axis_first
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -34,18 +35,20 @@ def as_key(key: Any) -> Any:
     return tuple(map(_subscript, key)) if isinstance(key, tuple) else _subscript(key)
 
 
-def replaced(x: Tensor, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def replaced(
+    x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
+) -> Tensor:
     """Make `x` the result of `function`, whose gradient may still need the old value."""
-    old = (
-        x.clone()
-        if _C.requires_grad(x)
-        or any(isinstance(a, type(x)) and not a.stop_gradient for a in arguments)
-        else x
+    operands = (x, *arguments, *keywords.values())
+    recorded = any(
+        isinstance(a, _C.Handle) and _C.requires_grad(cast("Tensor", a)) for a in operands
     )
-    _C.replace(x, function(old, *arguments))
+    _C.replace(x, function(_C.clone(x) if recorded else x, *arguments, **keywords))
     return x
 
 
+@aliased
+@axis_first
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:
     """Return the slices along `axis` that `index` lists."""
     return _C.index_select(x, index, axis)
@@ -97,6 +100,7 @@ def index_fill_(
     return x
 
 
+@aliased
 def diagonal(
     x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _C
+from ._spellings import aliased
 
 if TYPE_CHECKING:
     from ._dtype import DTypeLike
@@ -16,6 +17,11 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
+def _picked(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return _C.take_along_axis(x, indices, axis, False) if x.ndim else _C.clone(x)
+
+
+@aliased
 def argsort(
     x: Tensor,
     axis: int = -1,
@@ -35,13 +41,10 @@ def sort(
     name: str | None = None,
 ) -> Tensor:
     """Return the elements in order along `axis`."""
-    return (
-        _C.take_along_axis(x, _C.argsort(x, axis, descending), axis, False)
-        if x.ndim
-        else _C.clone(x)
-    )
+    return _picked(x, _C.argsort(x, axis, descending), axis)
 
 
+@aliased
 def topk(
     x: Tensor,
     k: int | Tensor,
@@ -53,9 +56,10 @@ def topk(
     """Return the `k` largest or smallest elements along `axis`, in order, and their positions."""
     axis = -1 if axis is None else axis
     indices = _C.argtopk(x, k, axis, largest)
-    return TopK(_C.take_along_axis(x, indices, axis, False), indices)
+    return TopK(_picked(x, indices, axis), indices)
 
 
+@aliased
 def cumsum(
     x: Tensor, axis: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import _C
 from ._dtype import DTypeLike, or_default
+from ._spellings import aliased, factory
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -57,6 +58,8 @@ def randint(
     return _C.randint(0, low, dtype, shape) if high is None else _C.randint(low, high, dtype, shape)
 
 
+@factory
+@aliased
 def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
     """Return the numbers below `n` in random order."""
     return _C.randperm(n, dtype)

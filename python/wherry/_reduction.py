@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from . import _C
 from ._dtype import DataType, DTypeLike
 from ._errors import WrongType
+from ._spellings import aliased
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -126,6 +127,7 @@ def _product(operation: str, x: Tensor, y: Tensor, ranks: tuple[int, int]) -> Te
     return _C.matmul(x, y)
 
 
+@aliased
 def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Multiply two batches of matrices."""
     return _product("bmm", x, y, (3, 3))
@@ -136,6 +138,7 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     return _product("mv", x, vec, (2, 1))
 
 
+@aliased
 def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return the dot product of two vectors, or of each pair of rows of two matrices."""
     if _C.rank(x) != 2:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from . import _C
 from ._errors import OutOfRange
+from ._spellings import aliased, loose_sizes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -36,18 +37,33 @@ def wrap_axis(operation: str, axis: int, rank: int) -> int:
     return operator.index(axis) % rank
 
 
+@aliased
+@loose_sizes
 def reshape(x: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """Return `x` in `shape`, as a view if possible. -1 takes what is left; 0 copies a size."""
     return _C.reshape(x, shape)
 
 
+@aliased
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
     """Merge the axes from `start_axis` to `stop_axis`, both included."""
     return _C.flatten(x, start_axis, stop_axis)
 
 
-def transpose(x: Tensor, perm: Ints, name: str | None = None) -> Tensor:
-    """Return a view whose axis i is axis `perm[i]` of `x`."""
+def _swap_axes(x: Tensor, dim0: int, dim1: int) -> Tensor:
+    perm = list(range(_C.rank(x)))
+    a, b = (wrap_axis("transpose", axis, len(perm)) for axis in (dim0, dim1))
+    perm[a], perm[b] = b, a
+    return _C.transpose(x, perm)
+
+
+@aliased
+def transpose(
+    x: Tensor, perm: Ints | None = None, name: str | int | None = None, **pair: int
+) -> Tensor:
+    """Return a view whose axis i is axis `perm[i]` of `x`, or with `dim0` and `dim1` swapped."""
+    if pair or isinstance(name, int):
+        return _swap_axes(x, *(a for a in (perm, name) if isinstance(a, int)), **pair)
     return _C.transpose(x, perm)
 
 
@@ -58,11 +74,13 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
     return input.T
 
 
+@aliased
 def squeeze(x: Tensor, axis: Ints | None = None, name: str | None = None) -> Tensor:
     """Drop those of the given axes that have size 1, or all such axes."""
     return _C.squeeze(x, axis)
 
 
+@aliased
 def unsqueeze(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
     """Insert an axis of size 1 at each of `axis`, in turn."""
     for position in int_list(axis):
@@ -70,38 +88,41 @@ def unsqueeze(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
     return x
 
 
+@aliased
+@loose_sizes
 def expand(x: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """Return a copy broadcast to `shape`, in which -1 keeps a size."""
     return _C.expand(x, shape)
 
 
+@aliased
 def concat(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
     """Join tensors along an axis that they have."""
     return _C.concat(x, axis)
 
 
+@aliased
 def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
     """Join tensors of one shape along a new axis."""
     return _C.stack(x, axis)
 
 
 def _split_at_run_time(x: Tensor, evenly: bool, sections: list[int], axis: int) -> list[Tensor]:
-    """Cut the positions instead; reshaping them is what checks the sizes."""
-    positions = _C.arange(0, _C.count_of(x, axis), 1, None)
-    if evenly and sections[0] > 0:
-        return [x.index_select(row, axis) for row in positions.reshape([sections[0], -1])]
-    if evenly or sections.count(-1) > 1 or min(sections, default=-2) < -1:
+    """Cut the list of positions instead, in a way that fails if it has the wrong length."""
+    if sections.count(-1) > 1 or min(sections, default=-2) < (1 if evenly else -1):
         raise ValueError(f"split: num_or_sections cannot be {sections}")
-    rest = _C.count_of(x, axis) - (sum(sections) + sections.count(-1))
-    positions = _C.concat(
-        [_C.arange(0, rest if size < 0 else size, 1, None) for size in sections], 0
-    )[None]
-    positions = _C.concat([positions, _C.arange(0, _C.count_of(x, axis), 1, None)[None]], 0)[1]
-    ends = list(accumulate((rest if size < 0 else size for size in sections), initial=rest * 0))
-    return [
-        x.index_select(positions.index_select(_C.arange(a, b, 1, None)), axis)
-        for a, b in pairwise(ends)
+    positions = _C.arange(0, _C.count_of(x, axis), 1, None)
+    if evenly:
+        return [x.index_select(row, axis) for row in positions.reshape([sections[0], -1])]
+    known = sum(sections) + sections.count(-1)
+    head = positions.index_select(_C.arange(0, known, 1, None))
+    positions = concat([head, positions[known:]]) if -1 in sections else positions.reshape([known])
+    # The cuts after the open section count from the end.
+    cuts = [
+        sum(sections[:i]) if -1 not in sections[:i] else -sum(sections[i:]) or 2**62
+        for i in range(len(sections) + 1)
     ]
+    return [x.index_select(positions[a:b], axis) for a, b in pairwise(cuts)]
 
 
 def split(x: Tensor, num_or_sections: Ints, axis: int = 0, name: str | None = None) -> list[Tensor]:

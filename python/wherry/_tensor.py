@@ -574,6 +574,7 @@ class Tensor(_C.Handle):
     where = _gather.where
     where_ = _gather.where_
     slice = _windows.slice
+    strided_slice = _windows.strided_slice
     slice_scatter = _windows.slice_scatter
     slice_scatter_ = _windows.slice_scatter_
     select_scatter = _windows.select_scatter

@@ -6,12 +6,13 @@ import builtins
 from typing import TYPE_CHECKING
 
 from . import _C
+from ._creation import as_tensor
 from ._indexing import diagonal_scatter, replaced
 from ._shape import int_list, wrap_axis
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
-    from ._types import Ints, Operand
+    from ._types import Ints, Operand, TensorLike
 
 
 def _key(operation: str, x: Tensor, axes: Ints, *bounds: Ints) -> tuple[builtins.slice, ...]:
@@ -28,6 +29,13 @@ def _key(operation: str, x: Tensor, axes: Ints, *bounds: Ints) -> tuple[builtins
 def slice(input: Tensor, axes: Ints, starts: Ints, ends: Ints) -> Tensor:
     """Return the part from `starts` to `ends` along `axes`."""
     return input[_key("slice", input, axes, starts, ends)]
+
+
+def strided_slice(
+    x: Tensor, axes: Ints, starts: Ints, ends: Ints, strides: Ints, name: str | None = None
+) -> Tensor:
+    """Return every `strides`-th position from `starts` to `ends` along `axes`."""
+    return x[_key("strided_slice", x, axes, starts, ends, strides)]
 
 
 def slice_scatter(
@@ -124,17 +132,17 @@ def fill_diagonal_(
     return x
 
 
-def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+def diag_embed(input: TensorLike, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Return matrices with the last axis of `input` on a diagonal."""
-    return _C.diag_embed(input, offset, dim1, dim2, 0)
+    return _C.diag_embed(as_tensor(input), offset, dim1, dim2, 0)
 
 
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
     """Return a matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
-    if _C.rank(x) not in (1, 2):
+    if _C.rank(x) > 2:
         raise ValueError(f"diag: x must be a vector or a matrix, but has shape {x.shape}")
     return (
-        _C.diag_embed(x, offset, 0, 1, padding_value)
-        if x.ndim == 1
+        _C.diag_embed(_C.flatten(x, 0, -1), offset, 0, 1, padding_value)
+        if x.ndim < 2
         else _C.clone(_C.diagonal(x, offset, 0, 1))
     )

@@ -1,5 +1,5 @@
 /* The operations that take a list of slices, or of elements in each row. */
-#include "ops/sparse.h"
+#include "ops/sparse_index.h"
 
 static wh_status address_slices(const wh_tensor *x, const wh_tensor *index, int64_t axis,
                                 wh_addressing *at)
@@ -14,6 +14,7 @@ static wh_status address_slices(const wh_tensor *x, const wh_tensor *index, int6
 static wh_tensor *index_select(wh_tensor *x, wh_tensor *index, int64_t axis)
 {
     wh_addressing at;
+    index = index && index->rank == 2 && index->shape[1] == 1 ? wh_drop_axes(index, 2) : index;
     if (address_slices(x, index, axis, &at))
         return NULL;
     return wh_is_sparse(x) ? wh_sparse_select(x, index, at.axis) : wh_take(x, index, at);
@@ -48,14 +49,11 @@ static wh_tensor *put(wh_tensor *x, wh_tensor *index, wh_tensor *source, wh_addr
 }
 
 /* Zeroing slices of a sparse tensor stores nothing new. */
-static wh_tensor *without_slices(wh_tensor *x, wh_tensor *index, wh_addressing at)
+static wh_tensor *cleared(wh_tensor *x, wh_tensor *index, wh_addressing at)
 {
-    wh_tensor *yes = wh_as_dtype(wh_scalar_bool(true), WH_BOOL);
-    wh_tensor *line =
-        wh_zero_rows(wh_unsqueeze(yes, 0), wh_count_of(wh_shape_view(x), 1 << at.axis));
-    wh_tensor *mask = wh_put(wh_insert_axes(line, (1 << x->rank) - 1 - (1 << at.axis)), index, yes,
-                             at, WH_REPLACE);
-    return wh_masked_fill(x, mask, wh_scalar_int(0));
+    return wh_is_sparse(x)
+               ? wh_sparse_clear(x, index, at.axis)
+               : wh_put(x, index, wh_as_dtype(wh_scalar_int(0), x->dtype), at, WH_REPLACE);
 }
 
 static wh_tensor *index_fill(wh_tensor *x, wh_tensor *index, int64_t axis, wh_tensor *value,
@@ -70,7 +68,7 @@ static wh_tensor *index_fill(wh_tensor *x, wh_tensor *index, int64_t axis, wh_te
                             WH_SHAPE(value));
     if (!wh_is_sparse(x) || !wh_is_zero(value))
         return put(x, index, wh_as_dtype(value, x->dtype), at, WH_REPLACE, in_place);
-    wh_tensor *y = without_slices(x, index, at);
+    wh_tensor *y = cleared(x, index, at);
     return in_place && wh_replace(x, y) ? NULL : y;
 }
 
@@ -80,18 +78,18 @@ static wh_tensor *index_add(wh_tensor *x, wh_tensor *index, int64_t axis, wh_ten
     wh_addressing at;
     return !value || address_slices(x, index, axis, &at)
                ? NULL
-               : put(x, index, wh_to_dense(value), at, WH_SUM, in_place);
+               : put(x, index, value, at, WH_SUM, in_place);
 }
 
 static wh_tensor *scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bool overwrite,
                           bool in_place)
 {
     const wh_addressing at = {.axis = 0, .wrap = true};
-    if (!x || !updates || wh_need_index(index, WH_ANY, "index"))
+    if (!x || !updates || wh_need_index(index, WH_ANY, "index") ||
+        wh_wrap_axis(&(int64_t){0}, x->rank, "axis"))
         return NULL;
     index = index->rank == 2 ? wh_drop_axes(index, 2) : index;
-    updates = wh_to_dense(updates);
-    if (!updates || wh_need_index(index, index && index->rank ? 1 : 0, "index"))
+    if (wh_need_index(index, index && index->rank ? 1 : 0, "index"))
         return NULL;
     /* As in Paddle, updates past the last index are left over. */
     if (index->rank == 1 && updates->rank > 0 && index->shape[0] >= 0 &&
@@ -99,8 +97,7 @@ static wh_tensor *scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bo
         updates = wh_narrow(updates, 0, 0, index->shape[0]);
     if (overwrite)
         return put(x, index, updates, at, WH_REPLACE, in_place);
-    wh_tensor *y = wh_put(wh_put(x, index, wh_as_dtype(wh_scalar_int(0), x->dtype), at, WH_REPLACE),
-                          index, updates, at, WH_SUM);
+    wh_tensor *y = wh_put(cleared(x, index, at), index, updates, at, WH_SUM);
     return in_place && wh_replace(x, y) ? NULL : y;
 }
 

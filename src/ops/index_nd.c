@@ -1,5 +1,5 @@
 /* Indexing by points, along an axis, and by masks. */
-#include "ops/sparse.h"
+#include "ops/sparse_index.h"
 
 /* Each point of operand 1, [..., k], as an offset within axes [attr[0], attr[0] + k) of operand 0.
  */
@@ -41,10 +41,15 @@ static wh_status run_ravel(const wh_call *call)
 WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_ravel,
              .run = run_ravel);
 
+wh_tensor *wh_ravel(wh_tensor *x, wh_tensor *index, int first)
+{
+    return WH_APPLY(ravel, WH_IN(wh_shape_view(x), index), WH_ATTR(first));
+}
+
 wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor **flat,
                             wh_tensor **offsets)
 {
-    *offsets = WH_APPLY(ravel, WH_IN(wh_shape_view(x), index), WH_ATTR(first));
+    *offsets = wh_ravel(x, index, first);
     if (!*offsets)
         return wh_failure();
     int64_t k = index->shape[index->rank - 1];
@@ -77,6 +82,12 @@ wh_tensor *wh_scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
     WH_OPERATION("scatter_nd_add", scatter_nd_add(x, index, updates));
 }
 
+static wh_tensor *one_slice_like(wh_tensor *x, int64_t axis)
+{
+    return wh_addressed_like(wh_shape_view(x), wh_zeros(WH_INT64, 1, (int64_t[]){1}),
+                             (wh_addressing){.axis = axis});
+}
+
 /* Brings `*index` to the size of `x` on the other axes or, without `broadcast`, `*part` of x to
  * that of the index. */
 static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, bool broadcast,
@@ -102,11 +113,7 @@ static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, boo
                            WH_SHAPE(*index), WH_SHAPE(x), d);
     }
     if (stretches)
-        *index = wh_broadcast_like(
-            *index,
-            wh_broadcast_with(*index, wh_addressed_like(wh_shape_view(x),
-                                                        wh_zeros(WH_INT64, 1, (int64_t[]){1}),
-                                                        (wh_addressing){.axis = *axis})));
+        *index = wh_broadcast_like(*index, wh_broadcast_with(*index, one_slice_like(x, *axis)));
     return *index ? WH_OK : wh_failure();
 }
 
@@ -118,9 +125,24 @@ static bool is_cut(const wh_tensor *x, const wh_subscript *part)
     return false;
 }
 
+/* `x` broadcast with `index` on the other axes. */
+static wh_tensor *stretched(wh_tensor *x, wh_tensor *index, int64_t axis)
+{
+    if (!x || wh_need_index(index, x->rank, "indices") || wh_wrap_axis(&axis, x->rank, "axis"))
+        return NULL;
+    bool grows = false;
+    for (int d = 0; d < x->rank; d++)
+        grows |= d != axis && x->shape[d] == 1 && index->shape[d] != 1;
+    if (!grows)
+        return x;
+    wh_tensor *like = wh_broadcast_with(wh_shape_view(x), one_slice_like(index, axis));
+    return wh_is_sparse(x) ? wh_sparse_expand(wh_all_sparse(x), like) : wh_broadcast_like(x, like);
+}
+
 static wh_tensor *take_along_axis(wh_tensor *x, wh_tensor *index, int64_t axis, bool broadcast)
 {
     wh_subscript part[WH_MAX_RANK];
+    x = broadcast ? stretched(x, index, axis) : x;
     if (align_along(x, &index, &axis, broadcast, part))
         return NULL;
     return wh_take(is_cut(x, part) ? wh_slice(x, x->rank, part) : x, index,
@@ -148,7 +170,33 @@ wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts)
         sums->dtype);
 }
 
-static wh_tensor *combine_along(wh_tensor *x, wh_tensor *index, wh_tensor *values, wh_addressing at,
+static wh_status infer_shared_slope(wh_call *call)
+{
+    return call->in[0]->rank == call->in[1]->rank &&
+                   wh_shapes_may_equal(call->in[0]->rank, call->in[0]->shape, call->in[1]->shape)
+               ? wh_infer_same(call)
+               : wh_fail(WH_ERR_VALUE, "counts of shape %s do not fit shape %s",
+                         WH_SHAPE(call->in[1]), WH_SHAPE(call->in[0]));
+}
+
+static wh_tensor *shared_slope_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_divide_by_counts(g, call->in[1 - arg]);
+}
+
+/* Operand 0, with its gradient divided by the counts in operand 1. */
+WH_PRIMITIVE(shared_slope, .inputs = 2, .strided = WH_ALL, .infer = infer_shared_slope,
+             .run = wh_share_operand, .grads = WH_0, .saves = {WH_1}, .grad = shared_slope_grad);
+
+/* How many of the old value and the new ones count at each place; at least 1. */
+static wh_tensor *tally(wh_tensor *old, wh_tensor *index, wh_tensor *new, wh_addressing at)
+{
+    return WH_MAP(maximum,
+                  wh_put(wh_as_dtype(old, WH_INT64), index, wh_as_dtype(new, WH_INT64), at, WH_SUM),
+                  wh_scalar_int(1));
+}
+
+static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *values, wh_addressing at,
                                 wh_scatter_mode mode, bool include_self)
 {
     static const wh_combiner combiners[] = {WH_REPLACE, WH_SUM, WH_PRODUCT, WH_SUM, WH_MAX, WH_MIN};
@@ -159,13 +207,47 @@ static wh_tensor *combine_along(wh_tensor *x, wh_tensor *index, wh_tensor *value
                                                       : wh_detach(values),
                    at, WH_REPLACE);
     wh_tensor *out = wh_put(x, index, values, at, how);
-    if (!out || mode != WH_SCATTER_MEAN)
+    if (!out || mode < WH_SCATTER_MEAN)
         return out;
-    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
-    wh_tensor *counts =
-        wh_stored(wh_put(wh_full_like(out, wh_scalar_int(0), WH_INT64), index, one, at, WH_SUM));
-    counts = WH_MAP(maximum, WH_MAP(add, counts, wh_scalar_int(include_self)), one);
-    return wh_restored(out, wh_as_dtype(wh_divide_by_counts(wh_stored(out), counts), out->dtype));
+    wh_tensor *self = wh_broadcast_like(wh_as_dtype(wh_scalar_int(include_self), WH_INT64), out);
+    if (mode == WH_SCATTER_MEAN) {
+        wh_tensor *counts = tally(self, index, wh_scalar_int(1), at);
+        return wh_as_dtype(wh_kind_of(out->dtype) < WH_KIND_FLOAT
+                               ? WH_MAP(floor_divide, out, counts)
+                               : wh_divide_by_counts(out, counts),
+                           out->dtype);
+    }
+    if (!wh_requires_grad(out))
+        return out;
+    /* As in Paddle, equal extremes share the gradient. */
+    wh_tensor *ties = tally(include_self ? WH_MAP(equal, x, out) : self, index,
+                            WH_MAP(equal, values, wh_take(out, index, at)), at);
+    return wh_clone(WH_MAP(shared_slope, out, ties));
+}
+
+static wh_tensor *combine_along(wh_tensor *x, wh_tensor *index, wh_tensor *values, wh_addressing at,
+                                wh_scatter_mode mode, bool include_self)
+{
+    if (!x || !wh_is_sparse(x))
+        return combine_dense(x, index, values, at, mode, include_self);
+    x = wh_make_room(x, wh_addressed_offsets(wh_shape_view(x), index, at), &index);
+    return x ? wh_restored(x, combine_dense(x->values, index, values, WH_ROWS, mode, include_self))
+             : NULL;
+}
+
+/* Without broadcasting, `values` must reach at least as far as `index`, and is cut to it. */
+static wh_tensor *cut_to_index(wh_tensor *values, const wh_tensor *index)
+{
+    for (int d = 0; values && values->rank > 0 && d < index->rank; d++) {
+        if (values->rank != index->rank ||
+            (values->shape[d] >= 0 && values->shape[d] < index->shape[d]))
+            return wh_fail_null(WH_ERR_VALUE,
+                                "values of shape %s does not cover indices of shape %s",
+                                WH_SHAPE(values), WH_SHAPE(index));
+        if (index->shape[d] >= 0 && values->shape[d] != index->shape[d])
+            values = wh_narrow(values, d, 0, index->shape[d]);
+    }
+    return values;
 }
 
 static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *values, int64_t axis,
@@ -176,9 +258,7 @@ static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *valu
         return NULL;
     if ((unsigned)mode > WH_SCATTER_MIN)
         return wh_fail_null(WH_ERR_VALUE, "%d is not a way to combine", (int)mode);
-    for (int d = 0; !broadcast && values && values->rank == index->rank && d < index->rank; d++)
-        if (index->shape[d] >= 0 && values->shape[d] > index->shape[d])
-            values = wh_narrow(values, d, 0, index->shape[d]);
+    values = broadcast ? values : cut_to_index(values, index);
     values = wh_broadcast_like(wh_as_dtype(values, x->dtype), index);
     bool cut = is_cut(x, part);
     wh_tensor *out = combine_along(cut ? wh_slice(x, x->rank, part) : x, index, values,

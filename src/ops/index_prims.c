@@ -1,6 +1,6 @@
 /* Gather and scatter, the two primitives behind every operation that takes an index tensor. */
 #include "engine/inplace.h"
-#include "ops/sparse.h"
+#include "ops/sparse_index.h"
 
 #define ATTRS_OF(at) WH_ATTR((at).axis, (at).along, (at).wrap)
 
@@ -202,15 +202,17 @@ wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addre
                   wh_combiner how)
 {
     if (base && wh_is_sparse(base))
-        return wh_sparse_write(base, wh_addressed_offsets(wh_shape_view(base), index, at), source,
-                               how);
+        return wh_sparse_put(base, index, source, at, how);
+    source = source && wh_is_sparse(source) ? wh_to_dense(source) : source;
     return wh_apply(&(wh_op){scatters[how], WH_IN(base, index, source), ATTRS_OF(at)});
 }
 
 wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
                           wh_combiner how)
 {
-    if (base && wh_is_sparse(base))
+    if (!base || !source)
+        return wh_failure();
+    if (wh_is_sparse(base) || wh_is_sparse(source))
         return wh_replace(base, wh_put(base, index, source, at, how));
     return wh_apply_in_place(&(wh_op){scatters[how], WH_IN(base, index, source), ATTRS_OF(at)});
 }

@@ -106,8 +106,9 @@ wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
 wh_tensor *wh_addressed_like(wh_tensor *x, wh_tensor *index, wh_addressing at);
 wh_tensor *wh_addressed_offsets(wh_tensor *x, wh_tensor *index, wh_addressing at);
 
-/* For points [..., k] in the axes of `x` from `first` on: `x` with those axes merged, and the
- * offsets there. */
+/* For points [..., k] in the axes of `x` from `first` on: their checked offsets in those axes; and
+ * also `x` with the axes merged. */
+wh_tensor *wh_ravel(wh_tensor *x, wh_tensor *index, int first);
 wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor **flat,
                             wh_tensor **offsets);
 
@@ -117,7 +118,8 @@ wh_tensor *wh_true_indices(wh_tensor *x);
 /* A mean from sums and counts, in the kind of the sums. */
 wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts);
 
-/* `base` with `source`, which is 0-D or has the shape that wh_take would give, combined in. */
+/* `base` with `source`, of any layout, which is 0-D or has the shape that wh_take would give,
+ * combined in. */
 wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
                   wh_combiner how);
 wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,

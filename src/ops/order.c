@@ -88,6 +88,8 @@ wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending)
 
 static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
 {
+    if (x && x->rank == 0 && k == 1)
+        return argsort(x, axis, largest);
     if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank, "axis"))
         return NULL;
     if (k < 0 || (x->shape[axis] >= 0 && k > x->shape[axis]))
@@ -138,11 +140,17 @@ static wh_tensor *cumsum_grad(const wh_call *call, wh_tensor *g, int arg)
 WH_PRIMITIVE(cumsum, .inputs = 1, .attrs = 1, .widened = WH_0, .infer = infer_cumsum,
              .kernel = WH_KERNEL_cumsum, .grads = WH_0, .grad = cumsum_grad);
 
+static wh_tensor *cumsum(wh_tensor *x, int64_t axis)
+{
+    if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank ? x->rank : 1, "axis"))
+        return NULL;
+    wh_tensor *sums = WH_APPLY(cumsum, WH_IN(wh_with_rank(x, 1)), WH_ATTR(axis));
+    return x->rank ? sums : wh_drop_axes(sums, 1);
+}
+
 wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)
 {
-    WH_OPERATION("cumsum", !x || wh_wrap_axis(&axis, x->rank, "axis")
-                               ? NULL
-                               : WH_APPLY(cumsum, WH_IN(x), WH_ATTR(axis)));
+    WH_OPERATION("cumsum", cumsum(x, axis));
 }
 
 static wh_status unique(wh_tensor *x, int64_t axis, wh_tensor **results)

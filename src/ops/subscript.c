@@ -3,7 +3,7 @@
  * The slices are applied first. The axes that tensors index are then brought together and merged
  * into one, which a single list of offsets addresses. */
 #include "engine/inplace.h"
-#include "ops/sparse.h"
+#include "ops/sparse_index.h"
 
 enum { MAX_ITEMS = 2 * WH_MAX_RANK + 1 };
 
@@ -166,15 +166,20 @@ wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items)
 
 static wh_tensor *source_for(const plan *p, wh_tensor *value)
 {
-    value = wh_without_leading_ones(wh_as_dtype(wh_to_dense(value), p->flat->dtype));
-    return wh_broadcast_like(value, wh_addressed_like(wh_shape_view(p->flat), p->offsets,
-                                                      (wh_addressing){.axis = p->first}));
+    wh_tensor *like =
+        wh_addressed_like(wh_shape_view(p->flat), p->offsets, (wh_addressing){.axis = p->first});
+    if (value && wh_is_sparse(value) && wh_is_sparse(p->flat) && p->offsets->rank == 1)
+        return wh_sparse_fit(wh_cast(value, p->flat->dtype), like);
+    return wh_broadcast_like(
+        wh_without_leading_ones(wh_as_dtype(wh_to_dense(value), p->flat->dtype)), like);
 }
 
 static wh_tensor *with_written(const plan *p, wh_tensor *x, wh_tensor *value, wh_combiner how)
 {
-    wh_tensor *flat =
-        wh_put(p->flat, p->offsets, source_for(p, value), (wh_addressing){.axis = p->first}, how);
+    wh_tensor *flat = wh_is_sparse(x) && wh_is_zero(value) && how == WH_REPLACE
+                          ? wh_sparse_clear(p->flat, p->offsets, p->first)
+                          : wh_put(p->flat, p->offsets, source_for(p, value),
+                                   (wh_addressing){.axis = p->first}, how);
     wh_tensor *sliced = wh_shaped_as(flat, p->moved);
     int64_t inverse[WH_MAX_RANK];
     bool moved = false;

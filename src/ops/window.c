@@ -2,7 +2,7 @@
  * Each is the other's gradient. */
 
 #include "engine/launch.h"
-#include "ops/pattern_steps.h"
+#include "ops/sparse_index.h"
 
 enum { ITEM_ATTRS = 4, MAX_ITEMS = 2 * WH_MAX_RANK + 1 };
 
@@ -128,8 +128,7 @@ static wh_status run_window(const wh_call *call)
 }
 
 enum { SLICE, DIAGONAL };
-extern const wh_prim wh_prim_slice, wh_prim_diagonal, wh_prim_slice_scatter,
-    wh_prim_diagonal_scatter;
+extern const wh_prim wh_prim_slice_scatter, wh_prim_diagonal_scatter;
 static const wh_prim *const windows[] = {&wh_prim_slice, &wh_prim_diagonal};
 static const wh_prim *const replacements[] = {&wh_prim_slice_scatter, &wh_prim_diagonal_scatter};
 
@@ -236,76 +235,19 @@ wh_tensor *wh_without_leading_ones(wh_tensor *x)
     return ones ? wh_drop_axes(x, (1 << ones) - 1) : x;
 }
 
-/* A 1-D pattern over a window's elements, as one over those of operand 1. */
-static wh_status infer_place(wh_call *call)
+/* Zero and a sparse value add no entry but the value's own. */
+static wh_tensor *sparse_scatter(wh_tensor *x, const wh_op *window, wh_tensor *value, bool clears,
+                                 int count, const wh_subscript *items)
 {
-    const wh_tensor *whole = call->in[1];
-    wh_tensor window = {0};
-    WH_TRY(wh_infer(&(wh_op){windows[call->variant], call->in + 1, 1, call->attr, call->attr_count},
-                    &window));
-    if (whole->rank == 0 || call->in[0]->rank != 1 ||
-        !wh_may_equal(call->in[0]->shape[0], wh_elements(&window)))
-        return wh_fail(WH_ERR_VALUE, "%s new values do not fit their place of shape %s",
-                       WH_SHAPE(call->in[0]), WH_SHAPE(&window));
-    wh_infer_pattern(call, whole->rank, whole->shape, call->in[0]->entries, false);
-    return WH_OK;
-}
-
-static wh_status run_place(const wh_call *call)
-{
-    const wh_pattern *p = call->in[0]->pattern;
-    wh_tensor packed = {.storage = &(wh_storage){.data = NULL}};
-    wh_tensor window = {0};
-    wh_tensor_set_shape(&packed, WH_BOOL, call->in[1]->rank, call->in[1]->shape);
-    wh_tensor_pack_strides(&packed);
-    WH_TRY(wh_infer(&(wh_op){windows[call->variant], WH_IN(&packed), call->attr, call->attr_count},
-                    &window));
-    wh_pattern *q = wh_pattern_new(packed.rank, packed.shape, p->entries);
-    for (int64_t k = 0; q && k < p->entries; k++) {
-        int64_t offset = window.offset;
-        for (int64_t d = window.rank - 1, rest = p->axes[0][k]; d >= 0; rest /= window.shape[d--])
-            offset += rest % window.shape[d] * window.strides[d];
-        wh_set_entry(q, k, offset);
-    }
-    if (q)
-        wh_pattern_seal(q);
-    return wh_pattern_bind(call->out[0], q);
-}
-
-#define PLACE(id, which, count)                                                                    \
-    WH_PRIMITIVE(id, .inputs = 2, .attrs = (count), .variant = (which), .patterns = WH_0,          \
-                 .outlines = WH_1, .infer = infer_place, .run = run_place)
-PLACE(pattern_in_slice, SLICE, WH_ANY);
-PLACE(pattern_in_diagonal, DIAGONAL, 3);
-
-/* `part`, in the window's shape, as a sparse tensor in that of `x`. A dense part stores every
- * element. */
-static wh_tensor *placed(const wh_call *window, wh_tensor *x, wh_tensor *part)
-{
-    part = wh_flatten(part && wh_is_sparse(part) ? wh_all_sparse(part) : part, 0, -1);
-    if (!part)
+    wh_tensor *like = wh_apply(window);
+    if (!like || !value)
         return NULL;
-    wh_tensor *line = wh_is_sparse(part)
-                          ? part->structure
-                          : WH_MAP(pattern_nonzero, wh_full_like(part, wh_scalar_int(1), WH_BOOL));
-    const wh_prim *place =
-        window->variant == SLICE ? &wh_prim_pattern_in_slice : &wh_prim_pattern_in_diagonal;
-    return wh_assemble(
-        wh_apply(&(wh_op){place, WH_IN(line, wh_shape_view(x)), window->attr, window->attr_count}),
-        wh_stored(part), x);
-}
-
-/* The entries of sparse `x` that are among `cleared` become 0, and `added` joins them. */
-static wh_tensor *overwritten(wh_tensor *x, wh_tensor *cleared, wh_tensor *added)
-{
-    x = wh_all_sparse(x);
-    if (!x || !cleared || !added)
-        return NULL;
-    wh_tensor *structure = wh_union_of(x->structure, added->structure);
-    wh_tensor *gone = wh_project(wh_full_like(cleared->values, wh_scalar_int(1), WH_BOOL),
-                                 cleared->structure, structure);
-    wh_tensor *kept = WH_MAP(where, gone, wh_scalar_bool(false), wh_values_at(x, structure));
-    return wh_assemble(structure, WH_MAP(add, kept, wh_values_at(added, structure)), x);
+    if (like->rank == 0 || (!clears && !wh_is_sparse(value)))
+        return wh_sparse_fill_window(
+            x, window, wh_broadcast_like(wh_without_leading_ones(wh_to_dense(value)), like));
+    wh_tensor *old = wh_sparse_slice(x, count, items);
+    return wh_sparse_swap_window(
+        x, window, old, clears ? wh_full_like(old, value, WH_AUTO) : wh_sparse_fit(value, like));
 }
 
 wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
@@ -313,63 +255,43 @@ wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, 
     int64_t attr[MAX_ITEMS * ITEM_ATTRS];
     if (!x || !value || encode(count, items, attr))
         return NULL;
-    wh_call window = {.attr = attr, .attr_count = count * ITEM_ATTRS, .variant = SLICE};
     bool clears = wh_is_zero(value);
     value = value->dtype == x->dtype && !(value->flags & WH_IS_NUMBER) ? value
                                                                        : wh_cast(value, x->dtype);
-    wh_tensor *like = wh_is_sparse(x) ? window_of(&window, wh_shape_view(x)) : x;
-    if (!like || !value)
-        return NULL;
-    if (!wh_is_sparse(x))
-        return replace_window(&window, x, wh_without_leading_ones(wh_to_dense(value)));
-    if (like->rank == 0 || (!clears && !wh_is_sparse(value))) {
-        wh_tensor *added = placed(
-            &window, x, wh_broadcast_like(wh_without_leading_ones(wh_to_dense(value)), like));
-        return overwritten(x, added, added);
-    }
-    wh_tensor *inside = placed(&window, x, wh_sparse_slice(x, count, items));
-    if (clears)
-        return overwritten(x, inside, wh_full_like(inside, value, WH_AUTO));
-    if (!wh_broadcast_like(wh_shape_view(value), like))
-        return NULL;
-    return overwritten(x, inside, placed(&window, x, wh_sparse_expand(wh_all_sparse(value), like)));
+    if (wh_is_sparse(x))
+        return sparse_scatter(x, WH_OP(slice, WH_IN(wh_shape_view(x)), attr, count * ITEM_ATTRS),
+                              value, clears, count, items);
+    return WH_APPLY(slice_scatter, WH_IN(x, wh_without_leading_ones(wh_to_dense(value))), attr,
+                    count * ITEM_ATTRS);
 }
 
-static wh_tensor *diagonal(wh_tensor *x, const wh_call *window)
+static wh_tensor *diagonal(wh_tensor *x, const int64_t *attr)
 {
-    wh_tensor *like = window_of(window, wh_shape_view(x));
-    if (!like || !wh_is_sparse(x))
-        return like;
-    wh_tensor *places = placed(window, x, like);
-    return places ? wh_reshape_like(wh_values_at(x, places->structure), like, 0) : NULL;
+    const wh_op *window = WH_OP(diagonal, WH_IN(wh_shape_view(x)), attr, 3);
+    return x && wh_is_sparse(x) ? wh_sparse_read_window(x, window) : wh_apply(window);
 }
 
 wh_tensor *wh_diagonal(wh_tensor *x, int64_t offset, int64_t axis1, int64_t axis2)
 {
-    WH_OPERATION("diagonal", diagonal(x, &(wh_call){.attr = (int64_t[]){offset, axis1, axis2},
-                                                    .attr_count = 3,
-                                                    .variant = DIAGONAL}));
+    WH_OPERATION("diagonal", diagonal(x, (int64_t[]){offset, axis1, axis2}));
 }
 
-static wh_tensor *diagonal_scatter(wh_tensor *x, wh_tensor *y, const wh_call *window)
+static wh_tensor *diagonal_scatter(wh_tensor *x, wh_tensor *y, const int64_t *attr)
 {
+    wh_tensor *whole = wh_shape_view(x);
     y = wh_to_dense(y);
-    if (!x || !wh_is_sparse(x))
-        return replace_window(window, x, y);
-    wh_tensor like = {0};
-    if (wh_infer(&(wh_op){&wh_prim_diagonal_scatter, WH_IN(wh_shape_view(x), y), window->attr, 3},
-                 &like))
+    if (!whole || !y)
         return NULL;
-    wh_tensor *added = placed(window, x, y);
-    return overwritten(x, added, added);
+    const wh_op *replacement = WH_OP(diagonal_scatter, WH_IN(whole, y), attr, 3);
+    if (!wh_is_sparse(x))
+        return wh_apply(replacement);
+    return wh_infer(replacement, &(wh_tensor){0})
+               ? NULL
+               : wh_sparse_fill_window(x, WH_OP(diagonal, WH_IN(whole), attr, 3), y);
 }
 
 wh_tensor *wh_diagonal_scatter(wh_tensor *x, wh_tensor *y, int64_t offset, int64_t axis1,
                                int64_t axis2)
 {
-    WH_OPERATION("diagonal_scatter",
-                 diagonal_scatter(x, y,
-                                  &(wh_call){.attr = (int64_t[]){offset, axis1, axis2},
-                                             .attr_count = 3,
-                                             .variant = DIAGONAL}));
+    WH_OPERATION("diagonal_scatter", diagonal_scatter(x, y, (int64_t[]){offset, axis1, axis2}));
 }

@@ -1,0 +1,112 @@
+"""The other ways in which Paddle lets a function be called, most of them PyTorch's.
+
+Each decorator keeps the function's own signature, and the usual call goes straight through. None
+takes arguments, since mypy cannot see through such a decorator in a cycle of imports.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, TypeVar, cast
+
+from . import _C
+from ._place import as_place
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ALIASES = {
+    "x": ("input", "tensors", "A"),
+    "y": ("other", "tensor", "mat2"),
+    "arr": ("input",),
+    "value": ("source", "values"),
+    "axis": ("dim",),
+    "axis1": ("dim1",),
+    "axis2": ("dim2",),
+    "start_axis": ("start_dim",),
+    "stop_axis": ("end_dim",),
+    "shape": ("size",),
+    "num_rows": ("n",),
+    "num_columns": ("m",),
+    "p": ("ord",),
+}
+
+
+def _written(out: Any, result: Any) -> Any:
+    if isinstance(result, tuple):
+        parts = [_written(*pair) for pair in zip(out, result, strict=True)]
+        return getattr(result, "_make", tuple)(parts)
+    if _C.is_leaf(out):
+        out.stop_gradient = True
+    _C.replace(out, result)
+    return out
+
+
+def aliased(function: Function) -> Function:
+    """Accept the parameters' other names, and `out=`, a tensor like the result to write it to."""
+    own = signature(function).parameters
+    names = {a: name for name in own for a in _ALIASES.get(name, ()) if a not in own}
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if not keywords:
+            return function(*arguments)
+        for alias in names.keys() & keywords.keys():
+            if names[alias] in keywords:
+                raise ValueError(
+                    f"{function.__name__}: give {names[alias]} or {alias}, but not both"
+                )
+            keywords[names[alias]] = keywords.pop(alias)
+        out = keywords.pop("out", None)
+        result = function(*arguments, **keywords)
+        return result if out is None else _written(out, result)
+
+    return cast("Function", call)
+
+
+def axis_first(function: Function) -> Function:
+    """Accept `(x, axis, index)` for `(x, index, axis)`."""
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > 1 and type(arguments[1]) is int:
+            x, axis, *rest = arguments
+            arguments = (x, rest.pop(0) if rest else keywords.pop("index", None), axis, *rest)
+        return function(*arguments, **keywords)
+
+    return cast("Function", call)
+
+
+def loose_sizes(function: Function) -> Function:
+    """Accept `shape` as separate integers too: `zeros(2, 3)`."""
+    first = list(signature(function).parameters).index("shape")
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > first + 1 and type(arguments[first + 1]) is int:
+            arguments = (*arguments[:first], arguments[first:])
+        return function(*arguments, **keywords)
+
+    return cast("Function", call)
+
+
+def factory(function: Function) -> Function:
+    """Accept `device=`, `requires_grad=` and `pin_memory=`, which means nothing on a CPU."""
+
+    @wraps(function)
+    def call(
+        *arguments: Any,
+        device: Any = None,
+        requires_grad: bool = False,
+        pin_memory: bool = False,
+        **keywords: Any,
+    ) -> Any:
+        if device is not None:
+            as_place(device, function.__name__)
+        x = function(*arguments, **keywords)
+        if requires_grad:
+            x.stop_gradient = False
+        return x
+
+    return cast("Function", call)
