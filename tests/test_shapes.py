@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
+from numpy.testing import assert_array_equal
 from oracle import DTYPES, assert_equal, check_gradients, sample, tensor
 
 import wherry
@@ -109,3 +110,16 @@ def test_a_large_transpose_is_packed_right():
 
 def test_iteration_goes_along_the_first_axis():
     assert [row.tolist() for row in tensor([[1, 2], [3, 4]])] == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.parametrize(
+    "shape", [(16, 16), (17, 47), (3, 33, 16), (2, 3, 300, 70), (5, 0, 20, 20)]
+)
+def test_a_transposed_view_is_copied_whole(shape, dtype):
+    array = np.random.default_rng(0).integers(-999, 999, shape).astype(dtype)
+    perm = [*range(array.ndim - 2), array.ndim - 1, array.ndim - 2]
+    view = wherry.to_tensor(array).transpose(perm)
+
+    assert_array_equal(view.numpy(), array.transpose(perm))
+    assert_array_equal(view[..., 1:, ::-1].numpy(), array.transpose(perm)[..., 1:, ::-1])

@@ -112,6 +112,8 @@ static void add_step(plan *p, const int64_t *attr, wh_dtype compute)
 wh_status K(map)(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
+    if (call->variant == WH_F_CAST && call->in[0]->dtype == out->dtype)
+        return wh_data(call->in[0]) == wh_data(out) ? WH_OK : K(copy)(call);
     plan p;
     p.input_count = call->in_count;
     p.step_count = 0;
@@ -136,32 +138,4 @@ wh_status K(map)(const wh_call *call)
     wh_parallel_for(wh_elements(out), costly ? WH_GRAIN / 4 : WH_GRAIN, map_range, &p);
     return p.fault ? wh_fail(WH_ERR_VALUE, "y holds 0, and integers cannot be divided by it")
                    : WH_OK;
-}
-
-typedef struct {
-    wh_walk to, from;
-} copy_plan;
-
-static void copy_range(void *args, int64_t begin, int64_t end)
-{
-    const copy_plan *p = args;
-    int64_t size = p->to.size;
-    if (wh_walk_is_packed(&p->to)) {
-        wh_walk_read(&p->from, begin, end - begin, p->to.data + begin * size);
-        return;
-    }
-    _Alignas(64) char block[STAGING_BYTES];
-    for (int64_t at = begin, count = 0; at < end; at += count) {
-        count = wh_min64(STAGING_BYTES / size, end - at);
-        wh_walk_write(&p->to, at, count, fetch(&(operand){p->from, NULL}, at, count, block, NULL));
-    }
-}
-
-wh_status K(copy)(const wh_call *call)
-{
-    copy_plan p;
-    wh_walk_start(&p.to, call->out[0], call->out[0]);
-    wh_walk_start(&p.from, call->in[0], call->out[0]);
-    wh_parallel_for(wh_elements(call->out[0]), WH_GRAIN, copy_range, &p);
-    return WH_OK;
 }
