@@ -187,28 +187,6 @@ bool wh_is_packed(const wh_tensor *x)
     return true;
 }
 
-wh_status wh_need_dense(const wh_tensor *x, const char *name)
-{
-    if (!x)
-        return wh_failure();
-    if (wh_is_sparse(x))
-        return wh_fail(
-            WH_ERR_TYPE,
-            "%s must be dense, but is a sparse tensor of shape %s; use to_dense() or values()",
-            name, WH_SHAPE(x));
-    return WH_OK;
-}
-
-wh_status wh_need_sparse(const wh_tensor *x, const char *name)
-{
-    if (!x)
-        return wh_failure();
-    if (!wh_is_sparse(x))
-        return wh_fail(WH_ERR_TYPE, "%s must be sparse, but is a dense tensor of shape %s", name,
-                       WH_SHAPE(x));
-    return WH_OK;
-}
-
 wh_status wh_need_data(const wh_tensor *x, const char *name)
 {
     WH_TRY(wh_need_dense(x, name));

@@ -139,8 +139,27 @@ static inline bool wh_same_shape(const wh_tensor *a, const wh_tensor *b)
 #define WH_SHAPE(x) (wh_sizes_text((x)->rank, (x)->shape).text)
 
 /* Each refuses NULL and the other layouts, naming the argument. */
-wh_status wh_need_dense(const wh_tensor *x, const char *name);
-wh_status wh_need_sparse(const wh_tensor *x, const char *name);
+static inline wh_status wh_need_dense(const wh_tensor *x, const char *name)
+{
+    if (!x)
+        return wh_failure();
+    if (wh_is_sparse(x))
+        return wh_fail(
+            WH_ERR_TYPE,
+            "%s must be dense, but is a sparse tensor of shape %s; use to_dense() or values()",
+            name, WH_SHAPE(x));
+    return WH_OK;
+}
+
+static inline wh_status wh_need_sparse(const wh_tensor *x, const char *name)
+{
+    if (!x)
+        return wh_failure();
+    if (!wh_is_sparse(x))
+        return wh_fail(WH_ERR_TYPE, "%s must be sparse, but is a dense tensor of shape %s", name,
+                       WH_SHAPE(x));
+    return WH_OK;
+}
 
 /* Refuses also a symbolic tensor, which has nothing to read. */
 wh_status wh_need_data(const wh_tensor *x, const char *name);
