@@ -80,7 +80,7 @@ def send_ue_recv(
     out_size: int | Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`send_u_recv` of messages combined with each edge's row  of `y`, by "add", "mul", etc."""
+    """`send_u_recv` of messages combined with each edge's row of `y`, by "add", "mul", etc."""
     codes = _message("send_ue_recv", message_op), _reduction("send_ue_recv", reduce_op)
     return _C.send_ue_recv(x, y, src_index, dst_index, *codes, 0 if out_size is None else out_size)
 
@@ -130,6 +130,10 @@ def weighted_sample_neighbors(
     """`sample_neighbors`, drawing each next edge in proportion to its weight."""
     if return_eids and eids is None:
         raise ValueError("sample_neighbors: eids must be given with return_eids=True")
+    if return_eids and eids is not None and -1 != eids.size != row.size != -1:
+        raise ValueError(
+            f"sample_neighbors: eids of shape {eids.shape} must match row of shape {row.shape}"
+        )
     neighbors, count, edges = _C.sample_neighbors(
         row, colptr, input_nodes, edge_weight, sample_size
     )

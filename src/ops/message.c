@@ -150,7 +150,9 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
         sides[GATE_B] = side_of(call, B);
         sides[GATE_RESULT] = (side){call->out[0], sides[A].index, false};
     }
-    if (op == COPY && role == B)
+    /* A copy never reads B, and a quotient of integers is a step function. */
+    if ((op == COPY && role == B) ||
+        (op == WH_MESSAGE_DIVIDE && wh_kind_of(g->dtype) < WH_KIND_FLOAT))
         return wh_zeros_view(call->in[arg], g->dtype);
     sides[A].tensor = g;
     bool scales = op == WH_MESSAGE_MULTIPLY || op == WH_MESSAGE_DIVIDE;
@@ -229,16 +231,20 @@ static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)
     return WH_MAP(where_positive, out_size, out_size, own);
 }
 
-static wh_tensor *edge_list(wh_tensor *index)
+static wh_tensor *edge_list(wh_tensor *index, const char *name)
 {
-    return index && index->rank == 2 ? wh_drop_axes(index, 2) : index;
+    index = index && index->rank == 2 && wh_may_equal(index->shape[1], 1) ? wh_drop_axes(index, 2)
+                                                                          : index;
+    return wh_need_index(index, 1, name) ? NULL : index;
 }
 
 static wh_tensor *send_u_recv(wh_tensor *x, wh_tensor *src, wh_tensor *dst, wh_scatter_mode mode,
                               wh_tensor *out_size)
 {
-    side from = {x, edge_list(src), false};
-    side sides[] = {{wh_zero_rows(x, result_rows(x, out_size)), edge_list(dst), false}, from, from};
+    side from = {x, edge_list(src, "src_index"), false};
+    side sides[] = {{wh_zero_rows(x, result_rows(x, out_size)), edge_list(dst, "dst_index"), false},
+                    from,
+                    from};
     return receive(sides, COPY, mode);
 }
 
@@ -251,8 +257,8 @@ wh_tensor *wh_send_u_recv(wh_tensor *x, wh_tensor *src_index, wh_tensor *dst_ind
 static wh_tensor *send_ue_recv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor *dst,
                                wh_message_op op, wh_scatter_mode mode, wh_tensor *out_size)
 {
-    side sides[] = {
-        {NULL, edge_list(dst), false}, {x, edge_list(src), false}, {y, edge_list(src), true}};
+    src = edge_list(src, "src_index");
+    side sides[] = {{NULL, edge_list(dst, "dst_index"), false}, {x, src, false}, {y, src, true}};
     sides[OUT].tensor = align_features(sides, result_rows(x, out_size), op);
     return receive(sides, op, mode);
 }
@@ -274,7 +280,8 @@ static wh_tensor *send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor 
 wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tensor *dst_index,
                       wh_message_op op)
 {
-    WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index), edge_list(dst_index), op));
+    WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index, "src_index"),
+                                    edge_list(dst_index, "dst_index"), op));
 }
 
 static wh_status infer_segment_count(wh_call *call)
@@ -304,6 +311,12 @@ WH_PRIMITIVE(segment_count, .inputs = 1, .infer = infer_segment_count,
 
 static wh_tensor *segment(wh_tensor *data, wh_tensor *ids, wh_scatter_mode mode)
 {
+    if (!ids || wh_need_dense(data, "data"))
+        return NULL;
+    if (data->rank == 0 || !wh_may_equal(data->shape[0], ids->shape[0]))
+        return wh_fail_null(WH_ERR_VALUE,
+                            "data of shape %s must have a row for each of the segment_ids %s",
+                            WH_SHAPE(data), WH_SHAPE(ids));
     side rows = {data, ids, true};
     return receive(
         (side[]){{wh_zero_rows(data, WH_MAP(segment_count, ids)), ids, false}, rows, rows}, COPY,
@@ -315,5 +328,5 @@ wh_tensor *wh_segment_reduce(wh_tensor *data, wh_tensor *segment_ids, wh_scatter
     static const char *const names[] = {"segment",      "segment_sum", "segment",
                                         "segment_mean", "segment_max", "segment_min"};
     WH_OPERATION(names[(unsigned)mode <= WH_SCATTER_MIN ? mode : 0],
-                 segment(data, edge_list(segment_ids), mode));
+                 segment(data, edge_list(segment_ids, "segment_ids"), mode));
 }
