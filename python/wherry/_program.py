@@ -32,6 +32,7 @@ class Program:
         self._owns: list[Parameter] = []
         self._named: dict[str, Tensor] = {}  # the variables that the user has named
         self._compiled: dict[object, Any] = {}
+        self._unused_rules: set[int] = set()  # the PyLayer calls whose backward is not in it
 
     def clone(self, for_test: bool = False) -> Program:
         """Return a copy that shares the parameters, and in which today's variables are good too.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _C
+from . import _C, _mode
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -37,14 +37,28 @@ class PyLayerContext:
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
         self._constant += tensors
 
+    def mark_not_inplace(self, *tensors: Tensor) -> None:
+        """Needs no action: an input that `forward` returns always keeps its own history."""
+
     def set_materialize_grads(self, value: bool) -> None:
         """Choose whether an unused output's gradient is zeros, as it is at first, or None."""
         self._zeros_for_none = value
 
 
 def _tensors_in(items: Sequence[Any]) -> list[Tensor]:
-    nested = [item if isinstance(item, list | tuple) else [item] for item in items]
-    return [x for group in nested for x in group if isinstance(x, _C.Handle)]  # type: ignore[misc]
+    return [x for item in items for x in _listed(item) if isinstance(x, _C.Handle)]  # type: ignore[misc]
+
+
+def _mapped(function: Callable[[Tensor], Any], item: Any, depth: int = 2) -> Any:
+    """Apply `function` to a tensor, or to those in a list or tuple, `depth` levels down."""
+    if depth > 0 and isinstance(item, list | tuple):
+        items = [_mapped(function, x, depth - 1) for x in item]
+        return items if isinstance(item, list) else tuple(items)
+    return function(item) if isinstance(item, _C.Handle) else item  # type: ignore[arg-type]
+
+
+def _listed(result: Any) -> Sequence[Any]:
+    return result if isinstance(result, list | tuple) else [result]
 
 
 class _Call:
@@ -52,11 +66,17 @@ class _Call:
     its gradient here, and all of them lead to a hub whose rule calls `backward`."""
 
     def __init__(
-        self, layer: type[PyLayer], ctx: PyLayerContext, inputs: list[Tensor], outputs: list[Tensor]
+        self, layer: type[PyLayer], ctx: PyLayerContext, inputs: list[Tensor], result: Any
     ) -> None:
-        self.layer, self.ctx, self.outputs = layer, ctx, outputs
+        self.layer, self.ctx = layer, ctx
+        # `backward` takes an argument for each tensor, and for each list that holds one.
+        self.slots = [item for item in _listed(result) if _tensors_in([item])]
+        self.outputs = _tensors_in(self.slots)
+        self.required = max(i + 1 for i, x in enumerate(inputs) if not x.stop_gradient)
         self.inputs = [x.detach() if x.is_sparse() else x.shape for x in inputs]
         self.arrived: dict[int, dict[int, Tensor]] = {}
+        self.unused = _mode.state.main._unused_rules if _mode.state.static else set()
+        self.unused.add(id(self))
 
     def _leave(self, position: int) -> Callable[[list[Tensor]], list[Tensor]]:
         def rule(arguments: list[Tensor]) -> list[Tensor]:
@@ -96,26 +116,27 @@ class _Call:
         return grad if grad is None or isinstance(x, list) else _C.values_at(grad, x)
 
     def backward(self, arguments: list[Tensor]) -> list[Tensor | None]:
+        self.unused.discard(id(self))
         arrived = self.arrived.pop(_C.backward_pass(), {})
-        grads = [
-            arrived[i]
-            if i in arrived
-            else _C.full_like(y, 0, None)
-            if self.ctx._zeros_for_none
-            else None
-            for i, y in enumerate(self.outputs)
-        ]
+        grads = {id(self.outputs[i]): grad for i, grad in arrived.items()}
+
+        def grad_of(y: Tensor) -> Tensor | None:
+            if id(y) in grads or not self.ctx._zeros_for_none:
+                return grads.get(id(y))
+            if y.is_sparse():
+                return y.with_values(_C.full_like(y.values(), 0, None))
+            return _C.full_like(y, 0, None)
+
         # A saved output gets its history back, so that this pass can be differentiated in turn.
         saved = self.ctx._saved
         attached = self.attach(arguments[1])
         self.ctx._saved = [attached.get(id(x), x) for x in saved]
         try:
-            result = self.layer.backward(self.ctx, *grads)
+            result = self.layer.backward(self.ctx, *_mapped(grad_of, self.slots))
         finally:
             self.ctx._saved = saved
-        results = result if isinstance(result, list | tuple) else [result]
-        flat = [g for item in results for g in (item if isinstance(item, list | tuple) else [item])]
-        if len(flat) != len(self.inputs):
+        flat = [g for item in _listed(result) for g in _listed(item)]
+        if not self.required <= len(flat) <= len(self.inputs):
             raise ValueError(
                 f"{self.layer.__name__}.backward: it returned {len(flat)} gradients for "
                 f"{len(self.inputs)} tensor inputs"
@@ -126,10 +147,16 @@ class _Call:
 class PyLayer:
     """A function with its own gradient. Define the static methods `forward(ctx, ...)` and
     `backward(ctx, *grads)`, which returns a gradient or None for each tensor input; call `apply`.
+    Gradients may be left off the end for inputs that need none.
     """
 
-    forward: Callable[..., Any]
-    backward: Callable[..., Any]
+    @staticmethod
+    def forward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError("a PyLayer must define forward")
+
+    @staticmethod
+    def backward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError("a PyLayer must define backward")
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
@@ -140,19 +167,24 @@ class PyLayer:
             result = cls.forward(ctx, *args, **kwargs)
         finally:
             _C.set_grad_enabled(recording)
+        if not _tensors_in(_listed(result)):
+            raise ValueError(f"{cls.__name__}.forward: it must return a tensor, not {result!r}")
         if not recording or all(x.stop_gradient for x in inputs):
             return result
 
-        # An input that is returned as it is must keep its own history among the saved tensors.
-        given = set(map(id, inputs))
-        results = result if isinstance(result, list | tuple) else [result]
-        results = [y.detach() if id(y) in given else y for y in results]
-        outputs = [y for y in results if isinstance(y, _C.Handle)]
-        call = _Call(cls, ctx, inputs, outputs)  # type: ignore[arg-type]
+        # An input that is returned as it is must keep its own history among the saved tensors,
+        # and a tensor that is returned twice has two gradients.
+        seen = set(map(id, inputs))
+        constant = set(map(id, ctx._constant))
+
+        def distinct(y: Tensor) -> Tensor:
+            twin = y.detach() if id(y) in seen else y
+            seen.add(id(y))
+            if id(y) in constant:
+                ctx._constant.append(twin)
+            return twin
+
+        outputs = _mapped(distinct, result)
+        call = _Call(cls, ctx, inputs, outputs)
         attached = call.attach(_C.with_gradient(_C.full(0, None, ()), inputs, call.backward))
-        results = [attached.get(id(y), y) for y in results]
-        return (
-            (list if isinstance(result, list) else tuple)(results)
-            if isinstance(result, list | tuple)
-            else results[0]
-        )
+        return _mapped(lambda y: attached[id(y)], outputs)

@@ -6,14 +6,16 @@ static wh_tensor *refuse_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     (void)call, (void)g, (void)arg;
     return wh_fail_null(WH_ERR_UNSUPPORTED,
-                        "a custom gradient (PyLayer) inside a traced or saved function cannot be "
+                        "a custom gradient (PyLayer) inside a saved function cannot be "
                         "reached from outside it; "
                         "take the gradient inside, or call the PyLayer eagerly");
 }
 
-WH_PRIMITIVE(custom, .inputs = WH_ANY, .strided = WH_0, .outlines = WH_ALL - WH_0,
-             .infer = wh_infer_same, .run = wh_share_operand, .grads = WH_ALL - WH_0,
-             .saves = {WH_OUT, WH_OUT, WH_OUT}, .grad = refuse_grad);
+/* It reads nothing of the other operands, but they are not outlines: a pass would put stand-ins
+ * in their place, and the gradient would be lost in silence. */
+WH_PRIMITIVE(custom, .inputs = WH_ANY, .strided = WH_ALL, .infer = wh_infer_same,
+             .run = wh_share_operand, .grads = WH_ALL - WH_0, .saves = {WH_OUT, WH_OUT, WH_OUT},
+             .grad = refuse_grad);
 
 static void finish_callback(void *self)
 {

@@ -209,6 +209,10 @@ class StaticFunction:
             if len(self._traces) > _KEPT_TRACES:
                 self._traces.pop(next(iter(self._traces)), None)
 
+        if found.program._unused_rules and _C.is_grad_enabled():
+            # A program cannot hold a PyLayer's backward for a later pass to call.
+            args, kwargs = _trees.rebuild(outline, iter(tensors))
+            return self._function(*args, **kwargs)
         for position in found.changed:
             if sum(x is tensors[position] for x in tensors) > 1:
                 raise ValueError(
@@ -260,7 +264,7 @@ def to_static(
 
     Gradients flow through it as through eager code. Python that branches on a tensor's value is
     an error. There is one back end and the whole function is always traced, whatever `backend`
-    and `full_graph` say.
+    and `full_graph` say. A call that leaves a `PyLayer`'s gradient to a later pass runs eagerly.
     """
     if function is None:
         return functools.partial(to_static, input_spec=input_spec, build_strategy=build_strategy)
