@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from . import _C, _mode, _program
@@ -22,13 +22,17 @@ _numbers = itertools.count()
 
 @dataclass
 class ParamAttr:
-    """How to make and train one parameter. `learning_rate` multiplies the optimizer's."""
+    """How to make and train one parameter. `learning_rate` multiplies the optimizer's.
+
+    Without `need_clip`, gradient clipping neither counts nor scales its gradient.
+    """
 
     name: str | None = None
     initializer: Initializer | None = None
     learning_rate: float = 1.0
     regularizer: L2Decay | None = None
     trainable: bool = True
+    need_clip: bool = field(default=True, kw_only=True)
 
 
 AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
@@ -42,6 +46,11 @@ class Parameter(Tensor):
 
     def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
         """Return a copy of `data`, which may be sparse, as a parameter."""
+        if isinstance(data, Tensor) and _C.is_symbolic(data):
+            raise ValueError(
+                "Parameter: data is a variable of a program, and has no values yet; make it in "
+                "eager mode, or use create_parameter"
+            )
         with _mode.eager():
             copy = to_tensor(data)
             parameter = cls._of(copy.coalesce().clone() if copy.is_sparse() else copy)

@@ -38,6 +38,9 @@ wh_tensor *wh_elu(wh_tensor *x, double alpha)
 /* -|x| is taken by a choice, whose slope at 0 is right to every order. */
 static wh_tensor *log_sigmoid(wh_tensor *x)
 {
+    if (wh_need_dense(x, "x"))
+        return NULL;
+    x = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? wh_widen(x) : x;
     wh_tensor *tail = WH_MAP(log1p, WH_MAP(exp, WH_MAP(where_positive, x, WH_MAP(neg, x), x)));
     return WH_MAP(subtract, WH_MAP(where_positive, x, wh_scalar_int(0), x), tail);
 }

@@ -44,14 +44,13 @@ wh_tensor *wh_embedding(wh_tensor *x, wh_tensor *weight, int64_t padding_index, 
     WH_OPERATION("embedding", embedding(x, weight, padding_index, sparse_grad));
 }
 
-/* Moves a running statistic towards a batch's. An empty batch leaves it. */
-static wh_status remember(wh_tensor *running, wh_tensor *batch, wh_tensor *x, double momentum)
+/* Moves a running statistic towards a batch's, if `filled`. */
+static wh_status remember(wh_tensor *running, wh_tensor *batch, wh_tensor *filled, double momentum)
 {
     bool recording = wh_set_grad_enabled(false);
     wh_tensor *blend = WH_MAP(add, WH_MAP(multiply, running, wh_scalar(momentum)),
                               WH_MAP(multiply, batch, wh_scalar(1 - momentum)));
-    wh_status status =
-        wh_assign(running, WH_MAP(where, wh_cast(wh_count_of(x, -1), WH_BOOL), blend, running));
+    wh_status status = wh_assign(running, WH_MAP(where, filled, blend, running));
     wh_set_grad_enabled(recording);
     return status;
 }
@@ -90,12 +89,14 @@ static wh_tensor *normalize_channels(wh_tensor *x, const wh_batch_norm_options *
                                  ? wh_real(wh_multiply(deviations, wh_conj(deviations)))
                                  : wh_square(deviations);
         wh_tensor *batch_variance = wh_mean(squares, 1, (int64_t[]){0}, false);
+        wh_tensor *filled = wh_cast(wh_count_of(rows, 1), WH_BOOL);
         if (!batch_variance || !mean || !variance ||
-            remember(o->running_mean, batch_mean, x, o->momentum) ||
-            remember(o->running_var, batch_variance, x, o->momentum))
+            remember(o->running_mean, batch_mean, filled, o->momentum) ||
+            remember(o->running_var, batch_variance, filled, o->momentum))
             return NULL;
         mean = wh_if_training(batch_mean, mean);
-        variance = wh_if_training(batch_variance, variance);
+        /* An empty batch's variance is NaN, which must not reach the weight's gradient. */
+        variance = wh_if_training(WH_MAP(where, filled, batch_variance, variance), variance);
     }
     wh_tensor *scale = wh_rsqrt(WH_MAP(add, variance, wh_scalar(o->epsilon)));
     wh_tensor *y = WH_MAP(multiply, WH_MAP(subtract, x, mean),

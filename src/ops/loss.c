@@ -82,9 +82,8 @@ static wh_status hard_samples(wh_tensor *log_p, wh_tensor *label, const wh_cross
 
 static wh_status check_options(const wh_tensor *input, wh_cross_entropy_options *o)
 {
-    if (wh_kind_of(input->dtype) != WH_KIND_FLOAT)
-        return wh_fail(WH_ERR_TYPE, "input must have a real floating dtype, not %s",
-                       wh_dtype_name(input->dtype));
+    if (wh_kind_of(input->dtype) == WH_KIND_COMPLEX)
+        return wh_fail(WH_ERR_TYPE, "input must be real, not %s", wh_dtype_name(input->dtype));
     WH_TRY(wh_wrap_axis(&o->axis, input->rank, "axis"));
     if ((unsigned)o->reduction > WH_REDUCE_SUM)
         return wh_fail(WH_ERR_VALUE, "%d is not a reduction", (int)o->reduction);
@@ -123,7 +122,7 @@ static wh_tensor *cross_entropy(wh_tensor *input, wh_tensor *label, wh_cross_ent
         wh_tensor *weight = total(s.weight);
         loss = WH_MAP(divide, total(s.loss), WH_MAP(add, weight, WH_MAP(logical_not, weight)));
     }
-    return wh_as_dtype(loss, input->dtype);
+    return wh_kind_of(input->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, input->dtype) : loss;
 }
 
 wh_tensor *wh_cross_entropy(wh_tensor *input, wh_tensor *label,

@@ -3,11 +3,13 @@
 from .._dtype import DataType
 from .._place import CPUPlace, Place, as_place
 from ..device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
+from . import _eager as eager
 
 __all__ = [
     "CPUPlace",
     "DataType",
     "Place",
+    "eager",
     "is_bfloat16_supported",
     "is_compiled_with_cuda",
     "is_compiled_with_rocm",

@@ -15,10 +15,12 @@ from ._layers import (
     Sequential,
     Softmax,
 )
-from ._tables import BatchNorm1D, Embedding
+from ._tables import BatchNorm1D, BatchNorm2D, BatchNorm3D, Embedding
 
 __all__ = [
     "BatchNorm1D",
+    "BatchNorm2D",
+    "BatchNorm3D",
     "ClipGradByGlobalNorm",
     "CrossEntropyLoss",
     "Dropout",

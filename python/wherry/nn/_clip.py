@@ -6,13 +6,19 @@ import functools
 from typing import TYPE_CHECKING
 
 from .. import _C
+from .._parameter import Parameter
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
-def _stored(grad: Tensor) -> Tensor:
-    return grad.coalesce().values() if grad.is_sparse() else grad
+def _sum_of_squares(grad: Tensor) -> Tensor:
+    stored = grad.coalesce().values() if grad.is_sparse() else grad
+    return stored.abs().astype("float64").square().sum()
+
+
+def _is_clipped(parameter: Tensor) -> bool:
+    return not isinstance(parameter, Parameter) or parameter._attr.need_clip
 
 
 class ClipGradByGlobalNorm:
@@ -26,8 +32,8 @@ class ClipGradByGlobalNorm:
         self.clip_norm = float(clip_norm)
 
     def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
-        squares = [_stored(grad).abs().astype("float64").square().sum() for _, grad in params_grads]
+        squares = [_sum_of_squares(grad) for p, grad in params_grads if _is_clipped(p)]
         if not squares:
             return params_grads
         scale = self.clip_norm / functools.reduce(_C.add, squares).sqrt().maximum(self.clip_norm)
-        return [(parameter, grad * scale) for parameter, grad in params_grads]
+        return [(p, grad * scale if _is_clipped(p) else grad) for p, grad in params_grads]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._elementwise import tanh
+from ..autograd import no_grad
 
 if TYPE_CHECKING:
     from .._dtype import DTypeLike
@@ -92,12 +93,31 @@ def embedding(
     x: Tensor,
     weight: Tensor,
     padding_idx: int | None = None,
-    *,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
     sparse: bool = False,
+    scale_grad_by_freq: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return rows `x` of `weight`. With `sparse`, its gradient is a COO tensor of those rows."""
-    return _C.embedding(x, weight, _padding_row(padding_idx, [*_C.shape(weight), 0][0]), sparse)
+    """Return rows `x` of `weight`. With `sparse`, its gradient is a COO tensor of those rows.
+
+    `max_norm` first shrinks those rows of `weight`, in place, to at most that norm.
+    `scale_grad_by_freq` divides each row's gradient by the number of times that `x` names it.
+    """
+    padding = _padding_row(padding_idx, [*_C.shape(weight), 0][0])
+    if max_norm is not None:
+        if not max_norm > 0:
+            raise ValueError(f"embedding: max_norm must be positive, not {max_norm}")
+        with no_grad():
+            read = x.unique()
+            rows = _C.embedding(read, weight, -1, False)
+            norms = rows.norm(norm_type, 1, keepdim=True)
+            weight[read] = rows * (max_norm / norms.clip(max_norm))
+    rows = _C.embedding(x, weight, padding, sparse)
+    if not scale_grad_by_freq:
+        return rows
+    repeats = x.flatten().bincount()[x]
+    return rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
 
 
 def batch_norm(
@@ -123,7 +143,7 @@ def batch_norm(
         running_var,
         weight,
         bias,
-        -1 if data_format[-1] == "C" else 1,
+        1 if data_format[1] == "C" else -1,
         batch,
         momentum,
         epsilon,

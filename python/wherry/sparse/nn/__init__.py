@@ -2,7 +2,7 @@
 
 from ...nn import Dropout, LeakyReLU, ReLU, ReLU6, Softmax
 from . import functional
-from ._layers import BatchNorm, Conv2D, Conv3D, MaxPool3D, SubmConv2D, SubmConv3D
+from ._layers import BatchNorm, Conv2D, Conv3D, MaxPool3D, SubmConv2D, SubmConv3D, SyncBatchNorm
 
 __all__ = [
     "BatchNorm",
@@ -16,5 +16,6 @@ __all__ = [
     "Softmax",
     "SubmConv2D",
     "SubmConv3D",
+    "SyncBatchNorm",
     "functional",
 ]

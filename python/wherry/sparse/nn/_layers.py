@@ -42,6 +42,8 @@ class _Conv(Layer):
                 f"{name}: groups, padding_mode and data_format must be 1, 'zeros' and {wanted!r}, "
                 f"not {groups}, {padding_mode!r} and {data_format!r}"
             )
+        if weight_attr is False:
+            raise FailedCheck(f"{name}: weight_attr cannot be False")
         self._options = (stride, padding, dilation, groups, wanted)
         kernel = functional._per_axis(name, "kernel_size", kernel_size, self._RANK)
         std = math.sqrt(2 / max(math.prod(kernel) * in_channels, 1))
@@ -79,6 +81,8 @@ class _SubmConv(_Conv):
         data_format: str | None = None,
         backend: str | None = None,
     ) -> None:
+        if backend not in (None, "igemm"):
+            raise FailedCheck(f"{type(self).__name__}: backend cannot be {backend!r}")
         super().__init__(
             in_channels,
             out_channels,
@@ -143,6 +147,8 @@ class MaxPool3D(Layer):
 class BatchNorm(BatchNorm1D):
     """Normalises each channel, the last axis, over the stored sites."""
 
+    _RANKS = range(2, 6)
+
     def __init__(
         self,
         num_features: int,
@@ -157,3 +163,30 @@ class BatchNorm(BatchNorm1D):
         super().__init__(
             num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats
         )
+
+
+class SyncBatchNorm(BatchNorm):
+    """`BatchNorm` under the name that Paddle has for several processes. It uses this one alone."""
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NDHWC",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format)
+
+    @classmethod
+    def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
+        """Return `layer` with this class for each sparse `BatchNorm`, sharing their tensors."""
+        if isinstance(layer, BatchNorm):
+            twin = cls.__new__(cls)
+            vars(twin).update(vars(layer))
+            return twin
+        for name, child in list(layer.named_children()):
+            layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
+        return layer

@@ -139,7 +139,14 @@ def _conv(
         dilations,
     )
     out = _C.sparse_conv(x, weight, strides, pads, dilations, submanifold)
-    return out if bias is None else _C.add(out, bias.flatten())
+    if bias is None:
+        return out
+    if -1 != bias.size != out.shape[-1] != -1:
+        raise ValueError(
+            f"{operation}: bias of shape {bias.shape} must have an element for each of the "
+            f"{out.shape[-1]} output channels"
+        )
+    return _C.add(out, bias.flatten())
 
 
 def conv2d(
