@@ -103,7 +103,8 @@ def positions(x):
     """Return the indices of a sparse tensor of either layout, as [sparse axes, entries]."""
     if x.is_sparse_coo():
         return x.indices().numpy()
-    counts = np.diff(x.crows().numpy().reshape(*x.shape[:-2], x.shape[-2] + 1))
+    *batch, rows, _ = x.shape[: x.ndim - x.values().ndim + 1]
+    counts = np.diff(x.crows().numpy().reshape(*batch, rows + 1))
     rows = np.repeat(np.arange(counts.size), counts.ravel())
     return np.stack([*np.unravel_index(rows, counts.shape), x.cols().numpy()])
 

@@ -179,11 +179,31 @@ wh_tensor *wh_reshape_like(wh_tensor *x, wh_tensor *like, int keep)
     return WH_APPLY(reshape_like, WH_IN(x, like), WH_ATTR(keep));
 }
 
+/* Whether a request may change the dense axes of sparse `x`. The answer reads no size, so that a
+ * program which knows none gives its result the sparse axes that eager mode does. */
+static bool moves_dense_axes(const wh_prim *prim, const wh_tensor *x, const int64_t *attr,
+                             int count, int rank)
+{
+    int sparse_rank = x->structure->rank;
+    int first_dense = (int)wh_max64(rank - (x->rank - sparse_rank), 0);
+    if (prim == &wh_prim_drop_axes || prim == &wh_prim_insert_axes)
+        return attr[0] >> (prim == &wh_prim_drop_axes ? sparse_rank : first_dense);
+    if (prim == &wh_prim_flatten)
+        return (attr[1] + x->rank) % x->rank >= sparse_rank && rank < x->rank;
+    for (int d = first_dense; d < count; d++)
+        if (attr[d] == -1 || (attr[d] == 0 && rank != x->rank))
+            return true;
+    return false;
+}
+
 /* A sparse tensor takes the shape that a dense one would get. */
 static wh_tensor *regroup(const wh_prim *prim, wh_tensor *x, const int64_t *attr, int count)
 {
     wh_tensor *y = wh_apply(&(wh_op){prim, WH_IN(wh_shape_view(x)), attr, count});
-    return x && wh_is_sparse(x) ? wh_sparse_reshape(x, y) : y;
+    if (!y || !wh_is_sparse(x))
+        return y;
+    return wh_sparse_reshape(moves_dense_axes(prim, x, attr, count, y->rank) ? wh_all_sparse(x) : x,
+                             y);
 }
 
 wh_tensor *wh_drop_axes(wh_tensor *x, int64_t mask)

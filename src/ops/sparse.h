@@ -46,6 +46,9 @@ wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y);
 
 wh_tensor *wh_spgemm(wh_tensor *x, wh_tensor *y);
 
+/* Matrices `x`, broadcast with the batch axes of `other`. Each is dense or has no dense axis. */
+wh_tensor *wh_with_batch_of(wh_tensor *x, wh_tensor *other);
+
 /* A dense tensor in the shape of `x`, to read sizes from; `x` itself if it is dense. */
 wh_tensor *wh_shape_view(wh_tensor *x);
 

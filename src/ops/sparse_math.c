@@ -43,6 +43,10 @@ static wh_tensor *with_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *dense
     x = linear ? x : wh_sparse_expand(x, dense);
     if (!x)
         return NULL;
+    /* A quotient's gradients are fractions, which must be summed before they become integers. */
+    if (prim == &wh_prim_divide && dense->rank > 0 && wh_kind_of(x->dtype) < WH_KIND_FLOAT &&
+        dense->dtype == x->dtype)
+        dense = wh_widen(dense);
     wh_tensor *other = wh_broadcast_at(dense, x->structure, x->rank);
     return wh_restored(x, sparse_first ? of_values(prim, x->values, other)
                                        : of_values(prim, other, x->values));

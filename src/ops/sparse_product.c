@@ -86,18 +86,34 @@ WH_PRIMITIVE(sddmm, .inputs = 3, .patterns = WH_0, .widened = WH_1 | WH_2, .infe
              .kernel = WH_KERNEL_sddmm, .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1},
              .grad = sddmm_grad);
 
-/* The dense operand's batch axes, broadcast to the pattern's. */
-static wh_tensor *with_batch_of(wh_tensor *dense, const wh_tensor *structure)
+static wh_status infer_batch(wh_call *call)
 {
-    int batch = structure->rank - 2;
-    if (!dense || dense->rank > structure->rank ||
-        (dense->rank == structure->rank &&
-         wh_shapes_may_equal(batch, dense->shape, structure->shape)))
-        return dense;
-    int64_t shape[WH_MAX_RANK];
-    for (int d = 0; d < structure->rank; d++)
-        shape[d] = d < batch ? wh_max64(structure->shape[d], WH_UNKNOWN) : WH_UNKNOWN;
-    return wh_broadcast(dense, structure->rank, shape);
+    wh_tensor *out = call->out[0];
+    if (call->in[0]->rank < 2)
+        return wh_fail(WH_ERR_VALUE, "shape %s is not that of matrices", WH_SHAPE(call->in[0]));
+    wh_tensor_set_shape(out, WH_BOOL, call->in[0]->rank, call->in[0]->shape);
+    out->shape[out->rank - 2] = out->shape[out->rank - 1] = 1;
+    return WH_OK;
+}
+
+/* Views of shape [batch..., 1, 1], to broadcast with. */
+WH_PRIMITIVE(batch_view, .inputs = 1, .outlines = WH_0, .infer = infer_batch,
+             .compose = wh_compose_zeros);
+WH_PRIMITIVE(pattern_batch_view, .inputs = 1, .patterns = WH_0, .infer = infer_batch,
+             .compose = wh_compose_zeros);
+
+wh_tensor *wh_with_batch_of(wh_tensor *x, wh_tensor *other)
+{
+    if (!x || !other)
+        return NULL;
+    if (other->rank == 2 ||
+        (x->rank == other->rank &&
+         memcmp(x->shape, other->shape, (size_t)(x->rank - 2) * sizeof(int64_t)) == 0))
+        return x;
+    wh_tensor *batch = wh_is_sparse(other) ? WH_MAP(pattern_batch_view, other->structure)
+                                           : WH_MAP(batch_view, other);
+    return wh_is_sparse(x) ? wh_sparse_expand(x, batch)
+                           : wh_broadcast_like(x, wh_broadcast_with(x, batch));
 }
 
 static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
@@ -105,8 +121,10 @@ static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
     x = wh_with_sparse_rank(x, x->rank);
     if (!x || !dense)
         return NULL;
-    if (x->rank > 2 || dense->rank == 2)
-        return spmm(x->structure, x->values, with_batch_of(dense, x->structure), transposed);
+    if (x->rank > 2 || dense->rank == 2) {
+        x = wh_with_batch_of(x, dense);
+        return x ? spmm(x->structure, x->values, wh_with_batch_of(dense, x), transposed) : NULL;
+    }
 
     /* One matrix for a whole batch: the batch joins the width. */
     wh_tensor *side_by_side = wh_move_axis(dense, dense->rank - 2, 0);
@@ -139,10 +157,10 @@ static wh_tensor *masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
     wh_tensor *structure = mask ? wh_coalesced_pattern(mask->structure, NULL) : NULL;
     if (!structure)
         return NULL;
-    return wh_assemble(structure,
-                       sddmm(structure, with_batch_of(x, structure),
-                             with_batch_of(wh_matrix_transpose(y), structure)),
-                       mask);
+    return wh_assemble(
+        structure,
+        sddmm(structure, wh_with_batch_of(x, mask), wh_with_batch_of(wh_matrix_transpose(y), mask)),
+        mask);
 }
 
 wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)

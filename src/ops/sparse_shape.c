@@ -95,9 +95,12 @@ wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items)
         axis += kind == WH_ELLIPSIS ? skipped : kind != WH_NEW_AXIS;
         made += kind == WH_ELLIPSIS ? skipped : kind != WH_AT;
     }
-    return dropped || added ? wh_sparse_reshape(
-                                  x, wh_insert_axes(wh_drop_axes(wh_shape_view(x), dropped), added))
-                            : x;
+    if (!x || !(dropped || added))
+        return x;
+    wh_tensor *like = wh_insert_axes(wh_drop_axes(wh_shape_view(x), dropped), added);
+    bool moves_dense = like && (dropped >> x->structure->rank ||
+                                added >> wh_max64(like->rank - (x->values->rank - 1), 0));
+    return wh_sparse_reshape(moves_dense ? wh_all_sparse(x) : x, like);
 }
 
 wh_tensor *wh_sparse_concat(int count, wh_tensor *const *parts, int64_t axis)

@@ -165,21 +165,11 @@ WH_PRIMITIVE(spgemm, .inputs = 5, .attrs = 1, .patterns = WH_2 | WH_3 | WH_4,
              .widened = WH_0 | WH_1, .infer = infer_spgemm, .kernel = WH_KERNEL_spgemm,
              .grads = WH_0 | WH_1, .saves = {WH_1, WH_0}, .grad = spgemm_grad);
 
-/* `x` with the batch axes of `other` too. */
-static wh_tensor *with_batch_of(wh_tensor *x, wh_tensor *other)
-{
-    if (!x || !other || other->rank == 2)
-        return x;
-    wh_subscript corner[] = {
-        {.kind = WH_ELLIPSIS}, {WH_SLICE, 0, 1, 1, NULL}, {WH_SLICE, 0, 1, 1, NULL}};
-    bool same = x->rank == other->rank && wh_shapes_may_equal(x->rank - 2, x->shape, other->shape);
-    return same ? x : wh_sparse_expand(x, wh_slice(wh_shape_view(other), 3, corner));
-}
-
 wh_tensor *wh_spgemm(wh_tensor *x, wh_tensor *y)
 {
-    x = with_batch_of(wh_all_sparse(x), y);
-    y = with_batch_of(wh_all_sparse(y), x);
+    y = wh_all_sparse(y);
+    x = wh_with_batch_of(wh_all_sparse(x), y);
+    y = wh_with_batch_of(y, x);
     if (!x || !y)
         return NULL;
     wh_tensor *structure = WH_APPLY(pattern_product, WH_IN(x->structure, y->structure), WH_NO_ATTR);

@@ -71,7 +71,7 @@ class Case:
     @cached_property
     def slopes(self):
         """Central differences in each operand that takes a gradient; NaN at a kink or a pole."""
-        operands = self.row.operands
+        operands, finite = self.row.operands, np.isfinite(self.expected)
         arrays = [
             x.astype(np.result_type(x, float)) if operand.grad else x
             for operand, x in zip(operands, self.arrays, strict=True)
@@ -79,7 +79,9 @@ class Case:
 
         def loss():
             out = self.reference(arrays)
-            return np.vdot(self.weights, np.where(np.isfinite(self.expected), out, 0)).real
+            if not np.array_equal(np.isfinite(out), finite):
+                return np.nan
+            return np.vdot(self.weights, np.where(finite, out, 0)).real
 
         def slope(x, at, direction):
             kept, sides = x[at], []
