@@ -8,7 +8,7 @@
 #ifdef __clang__
 #define INDEPENDENT
 #else
-#define INDEPENDENT _Pragma("GCC ivdep")
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
 static int64_t integer_power(int64_t base, int64_t exponent)
