@@ -1,4 +1,5 @@
 /* Building, running, training, saving and loading programs. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #define _POSIX_C_SOURCE 200809L
 
 #include "check.h"
