@@ -14,6 +14,7 @@ from wherry._demo import gcn, graphs
 ROOT = Path(__file__).resolve().parents[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "published"), [("cora", 81.5), ("citeseer", 70.3), ("pubmed", 79.0)]
 )
