@@ -89,7 +89,7 @@ static wh_tensor *scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bo
         wh_wrap_axis(&(int64_t){0}, x->rank, "axis"))
         return NULL;
     index = index->rank == 2 ? wh_drop_axes(index, 2) : index;
-    if (wh_need_index(index, index && index->rank ? 1 : 0, "index"))
+    if (!index || wh_need_index(index, index->rank ? 1 : 0, "index"))
         return NULL;
     /* As in Paddle, updates past the last index are left over. */
     if (index->rank == 1 && updates->rank > 0 && index->shape[0] >= 0 &&

@@ -88,9 +88,11 @@ wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending)
 
 static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
 {
-    if (x && x->rank == 0 && k == 1)
+    if (wh_need_dense(x, "x"))
+        return NULL;
+    if (x->rank == 0 && k == 1)
         return argsort(x, axis, largest);
-    if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank, "axis"))
+    if (wh_wrap_axis(&axis, x->rank, "axis"))
         return NULL;
     if (k < 0 || (x->shape[axis] >= 0 && k > x->shape[axis]))
         return wh_fail_null(WH_ERR_VALUE,

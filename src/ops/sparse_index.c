@@ -59,7 +59,7 @@ wh_tensor *wh_sparse_fit(wh_tensor *value, wh_tensor *like)
 {
     if (value && like && value->rank > like->rank)
         value = wh_without_leading_ones(value);
-    if (!wh_broadcast_like(wh_shape_view(value), like))
+    if (!value || !wh_broadcast_like(wh_shape_view(value), like))
         return NULL;
     return wh_sparse_expand(
         wh_is_sparse(value) ? wh_all_sparse(value) : wh_to_coo(wh_with_rank(value, 1), 1), like);
@@ -132,7 +132,9 @@ static wh_tensor *put_slices(wh_tensor *x, wh_tensor *index, wh_tensor *source, 
 {
     source = wh_need_same_dtype(x, "x", source, "the update") ? NULL : wh_all_sparse(source);
     wh_tensor *added = spread(x, index, axis, source);
-    if (!added || how == WH_SUM)
+    if (!source || !added)
+        return NULL;
+    if (how == WH_SUM)
         return wh_add(wh_all_sparse(x), added);
     wh_tensor *last = wh_insert_axes(
         WH_APPLY(last_writes, WH_IN(wh_shape_view(x), index), WH_ATTR(axis, false, true)),

@@ -55,6 +55,7 @@ static void a_failed_write_changes_nothing(void)
     wh_tensor *x = FLOATS(1, 2);
     CHECK(wh_scatter_(x, INDEX(0, 2), FLOATS(3, 4), true) == WH_ERR_INDEX && HOLDS(x, 1, 2));
     CHECK(failed_with(WH_ERR_INDEX, "index 2 is out of range for axis 0 of size 2"));
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange) */
     CHECK(!wh_put_along_axis(x, INDEX(0), x, 0, (wh_scatter_mode)9, true, true));
     CHECK(failed_with(WH_ERR_VALUE, "9 is not a way to combine"));
 }
