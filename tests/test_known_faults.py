@@ -89,3 +89,98 @@ def test_changing_the_values_before_backward_is_an_error():
     values[0] = 100
     with pytest.raises(RuntimeError, match="changed in place"):
         y.backward()
+
+
+def matrices(layout, *nested):
+    return [sparse_tensor(np.array(rows, np.float32), layout, grad=True) for rows in nested]
+
+
+def test_a_sum_that_cancels_stays_stored_and_each_gradient_keeps_its_pattern():
+    x, y = matrices("coo", [3, 0, 0, 5], [-3, 2, 0, 0])
+    out = sparse.add(x, y)
+    out.backward(sparse_tensor(np.array([1, 2, 3, 4], np.float32), "coo"))
+    assert (out.indices().tolist(), out.values().tolist()) == ([[0, 1, 3]], [0, 2, 5])
+    assert (x.grad.indices().tolist(), y.grad.indices().tolist()) == ([[0, 3]], [[0, 1]])
+    assert_equal(x.grad, [1, 0, 0, 4])
+    assert_equal(y.grad, [1, 2, 0, 0])
+
+
+def test_csr_times_csr_is_csr():
+    out = sparse.matmul(*matrices("csr", [[0, 2], [3, 0]], [[1, 0], [4, 5]]))
+    assert out.is_sparse_csr()
+    assert_equal(out, [[8, 10], [3, 0]])
+
+
+def test_scatter_gives_a_replaced_row_no_gradient():
+    x, updates = tensor([[1.0], [2], [3]], grad=True), tensor([[9.0]], grad=True)
+    wherry.scatter(x, tensor([1]), updates).backward(tensor([[4.0], [5], [6]]))
+    assert_equal(x.grad, [[4], [0], [6]])
+    assert_equal(updates.grad, [[5]])
+
+
+def test_the_last_of_two_scattered_rows_wins_and_alone_gets_the_gradient():
+    updates = tensor([[3.0], [4]], grad=True)
+    out = wherry.scatter(wherry.zeros([2, 1]), tensor([0, 0]), updates)
+    out.backward()
+    assert_equal(out, [[4], [0]])
+    assert_equal(updates.grad, [[0], [1]])
+
+
+def test_traced_take_along_axis_sums_the_gradients_of_a_repeated_index():
+    x = tensor([[1.0, 2, 3]], grad=True)
+    wherry.jit.to_static(lambda x, i: wherry.take_along_axis(x, i, 1))(
+        x, tensor([[2, 2, 0]])
+    ).backward()
+    assert_equal(x.grad, [[1, 0, 2]])
+
+
+def test_traced_diagonal_scatter_gives_both_gradients():
+    x, y = tensor(np.zeros((2, 3), np.float32), grad=True), tensor([7.0, 8], grad=True)
+    out = wherry.jit.to_static(lambda x, y: wherry.diagonal_scatter(x, y, offset=1))(x, y)
+    out.backward()
+    assert_equal(out, [[0, 7, 0], [0, 0, 8]])
+    assert_equal(x.grad, [[1, 0, 1], [1, 1, 0]])
+    assert_equal(y.grad, [1, 1])
+
+
+def test_a_sparse_column_broadcasts_with_a_dense_row():
+    out = sparse.multiply(*matrices("coo", [[2], [3]]), tensor([[1.0, 10, 100]]))
+    assert_equal(out, [[2, 20, 200], [3, 30, 300]])
+
+
+def test_the_sum_of_a_sparse_product_has_sparse_gradients():
+    x, y = matrices("coo", [[1, 0, 2], [0, 3, 0]], [[0, 4], [5, 0], [6, 0]])
+    out = sparse.sum(sparse.matmul(x, y))
+    out.backward()
+    assert_equal(out, [31])
+    assert x.grad.is_sparse() and y.grad.is_sparse()
+    assert_equal(x.grad, [[4, 0, 6], [0, 5, 0]])
+    assert_equal(y.grad, [[0, 1], [3, 0], [2, 0]])
+
+
+def test_a_constructor_names_the_index_that_is_out_of_range():
+    with pytest.raises(ValueError, match="index 3 .*axis 1.*size 3"):
+        sparse.sparse_coo_tensor([[0], [3]], [8.0], [2, 3])
+
+
+def test_a_sparse_product_has_sorted_columns_for_the_next_operation():
+    x, y, ones = matrices("csr", [[1, 2]], [[0, 0, 3], [4, 5, 0]], [[1, 1, 1]])
+    product = sparse.matmul(x, y)
+    for out in (product, sparse.multiply(product, ones)):
+        assert out.cols().tolist() == [0, 1, 2]
+        assert_equal(out, [[8, 10, 3]])
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr"])
+def test_a_sparse_product_with_empty_rows(layout):
+    x, y = matrices(layout, [[0, 2], [0, 0]], [[0, 0], [3, 4]])
+    out = sparse.matmul(x, y)
+    out.backward()
+    assert_equal(out, [[6, 8], [0, 0]])
+    assert_equal(x.grad, [[0, 7], [0, 0]])
+    assert_equal(y.grad, [[0, 0], [2, 2]])
+
+
+def test_csr_columns_out_of_order_multiply_rightly():
+    x = sparse.sparse_csr_tensor([0, 3], [2, 0, 1], [1.0, 2, 3], [1, 3])
+    assert_equal(sparse.multiply(x, *matrices("csr", [[10, 0, 100]])), [[20, 0, 100]])
