@@ -291,15 +291,16 @@ static wh_status run_expand(const wh_call *call)
             wh_tensor_share(call->out[1], groups->first);
         return wh_pattern_bind(call->out[0], groups ? wh_object_retain(p) : NULL);
     }
+    int rank = p->rank;
     int64_t repeats[WH_MAX_RANK];
-    for (int d = 0; d < p->rank; d++)
+    for (int d = 0; d < rank; d++)
         repeats[d] = p->shape[d] == out->shape[d] ? 1 : out->shape[d];
     int64_t *source = NULL;
     wh_pattern *q = wh_begin_moved(
-        call, wh_product(2, (int64_t[]){wh_product(p->rank, repeats), p->entries}), &source);
+        call, wh_product(2, (int64_t[]){wh_product(rank, repeats), p->entries}), &source);
     for (int64_t k = 0; q && k < q->entries; k++) {
         source[k] = k % p->entries;
-        for (int64_t d = p->rank - 1, copy = k / p->entries; d >= 0; copy /= repeats[d--])
+        for (int64_t d = rank - 1, copy = k / p->entries; d >= 0; copy /= repeats[d--])
             q->axes[d][k] = p->axes[d][source[k]] + copy % repeats[d];
     }
     return q ? wh_end_moved(call, q) : wh_failure();
