@@ -54,7 +54,11 @@ def module_sections(module, seen: set[int]) -> list[str]:
     seen.update(map(id, fresh.values()))
     rows = [row(name, item) for name, item in fresh.items() if callable(item) and name != "dtype"]
     note = "As above: " + ", ".join(f"`{name}`" for name in known) + "." if known else ""
-    lines = table(module.__name__, rows, note) if rows or not module.__name__.count(".") > 1 else []
+    lines = (
+        table(module.__name__.replace("base._", "base.core."), rows, note)
+        if rows or not module.__name__.count(".") > 1
+        else []
+    )
     modules = [item for item in fresh.values() if inspect.ismodule(item)]
     for inner in sorted(modules, key=lambda m: m.__name__ in ("wherry.base", "wherry.framework")):
         lines += module_sections(inner, seen)

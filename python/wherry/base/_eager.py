@@ -3,6 +3,8 @@
 from .._tensor import Tensor
 from ..sparse import creation
 
+__all__ = ["sparse_coo_tensor"]
+
 
 def sparse_coo_tensor(
     indices: Tensor, values: Tensor, dense_shape: list[int], stop_gradient: bool
