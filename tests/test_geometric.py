@@ -118,6 +118,16 @@ def test_each_tied_message_gets_the_whole_gradient(how):
         assert_equal(wherry.grad(out, x, tensor([[7.0], [3.0]]))[0], [[3], [3], [0]])
 
 
+def test_a_sum_may_be_changed_in_place_but_not_a_maximum():
+    x = tensor(sample((4, 2)), grad=True)
+    total, largest = (geometric.send_u_recv(x, *EDGES, how) for how in ("sum", "max"))
+    total[1] = largest[1] = 0
+    total.backward()
+    assert_equal(x.grad, [[1, 1], [1, 1], [0, 0], [0, 0]])
+    with pytest.raises(RuntimeError, match="changed in place"):
+        largest.backward()
+
+
 def test_integers_divide_towards_zero():
     x, index = tensor([[-7], [7], [0]]), tensor([0, 1, 2])
     assert_equal(geometric.segment_mean(x[[0, 2, 1, 2]], tensor([0, 0, 1, 1])), [[-3], [3]])

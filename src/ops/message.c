@@ -12,14 +12,16 @@
 /* Operands come in pairs, a tensor and its index. OUT gives only its shape. */
 enum { OUT, A, B, GATE_A, GATE_B, GATE_RESULT, ROLES };
 enum { OP, HOW, BY_EDGE, GATE_OP, ATTRS };
-enum { COPY = WH_MESSAGE_DIVIDE + 1, NO_GATE, BLOCK_ELEMENTS = 1 << 16 };
+enum { COPY = WH_MESSAGE_DIVIDE + 1, NO_GATE };
+enum { BLOCK_ELEMENTS = 1 << 16 };
+enum { LINEAR, EXTREME };
 
 typedef struct {
     wh_tensor *tensor, *index;
     bool by_edge;
 } side;
 
-extern const wh_prim wh_prim_propagate;
+extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme;
 
 static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int64_t gate_op)
 {
@@ -31,7 +33,8 @@ static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int6
         in[count++] = sides[role].index;
         by_edge |= (int64_t)sides[role].by_edge << role;
     }
-    return WH_APPLY(propagate, in, count, WH_ATTR(op, how, by_edge, gate_op));
+    return wh_apply(&(wh_op){how == WH_SUM ? &wh_prim_propagate : &wh_prim_propagate_extreme, in,
+                             count, WH_ATTR(op, how, by_edge, gate_op)});
 }
 
 static side side_of(const wh_call *call, int role)
@@ -45,7 +48,7 @@ static wh_status infer_propagate(wh_call *call)
     const int64_t *attr = call->attr;
     if (call->in_count != 2 * (attr[GATE_OP] == NO_GATE ? GATE_A : ROLES) ||
         (uint64_t)attr[OP] > COPY || (uint64_t)attr[GATE_OP] > NO_GATE ||
-        (uint64_t)attr[HOW] > WH_MIN)
+        (uint64_t)attr[HOW] > WH_MIN || (attr[HOW] == WH_SUM) != (call->variant == LINEAR))
         return wh_fail(WH_ERR_VALUE, "the message or its reduction is unknown");
     if (attr[HOW] != WH_SUM && wh_kind_of(call->in[0]->dtype) == WH_KIND_COMPLEX)
         return wh_fail(WH_ERR_TYPE, "x is %s, which has no order",
@@ -70,7 +73,7 @@ static wh_tensor *rows_of(side s, int64_t begin, int64_t end)
 {
     wh_tensor *rows = s.by_edge ? wh_narrow(s.tensor, 0, begin, end)
                                 : wh_take(s.tensor, wh_narrow(s.index, 0, begin, end), WH_ROWS);
-    return wh_as_dtype(rows, wh_compute_dtype(s.tensor->dtype));
+    return wh_as_dtype(rows, wh_compute_dtype(wh_dtype_of(s.tensor)));
 }
 
 static wh_tensor *message(const side *pair, int64_t op, int64_t begin, int64_t end)
@@ -92,7 +95,7 @@ static wh_status propagate_block(const wh_call *call, const side *sides, wh_tens
     wh_tensor *messages = message(sides + A, call->attr[OP], begin, end);
     if (call->attr[GATE_OP] != NO_GATE) {
         wh_tensor *sent = wh_as_dtype(message(sides + GATE_A, call->attr[GATE_OP], begin, end),
-                                      sides[GATE_RESULT].tensor->dtype);
+                                      wh_dtype_of(sides[GATE_RESULT].tensor));
         messages = WH_MAP(where, WH_MAP(equal, sent, rows_of(sides[GATE_RESULT], begin, end)),
                           messages, wh_scalar_int(0));
     }
@@ -169,9 +172,13 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
     return role == B && op == WH_MESSAGE_SUBTRACT ? WH_MAP(neg, sum) : sum;
 }
 
-WH_PRIMITIVE(propagate, .inputs = WH_ANY, .attrs = ATTRS, .outlines = WH_0,
-             .infer = infer_propagate, .compose = compose_propagate, .grads = WH_2 | WH_4,
-             .saves = {0, 0, WH_ALL | WH_OUT}, .grad = propagate_grad);
+/* Only a maximum or a minimum keeps its result, so a sum's may be changed in place. */
+#define PROPAGATE(id, which, saved)                                                                \
+    WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .outlines = WH_0, .variant = (which),       \
+                 .infer = infer_propagate, .compose = compose_propagate, .grads = WH_2 | WH_4,     \
+                 .saves = {0, 0, (saved)}, .grad = propagate_grad)
+PROPAGATE(propagate, LINEAR, WH_ALL);
+PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT);
 
 /* Gives `x` a feature axis if it has none, and then `rank` axes, adding them after the first. */
 static wh_tensor *with_features(wh_tensor *x, int rank)
@@ -217,7 +224,7 @@ static wh_tensor *receive(side *sides, int64_t op, wh_scatter_mode mode)
                                sides[OUT].index, one, WH_ROWS, WH_SUM);
     return wh_as_dtype(
         wh_divide_by_counts(out, with_features(WH_MAP(maximum, counts, one), out->rank)),
-        like->dtype);
+        wh_dtype_of(like));
 }
 
 static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)
