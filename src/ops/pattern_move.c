@@ -300,8 +300,11 @@ static wh_status run_expand(const wh_call *call)
         call, wh_product(2, (int64_t[]){wh_product(rank, repeats), p->entries}), &source);
     for (int64_t k = 0; q && k < q->entries; k++) {
         source[k] = k % p->entries;
-        for (int64_t d = rank - 1, copy = k / p->entries; d >= 0; copy /= repeats[d--])
+        int64_t copy = k / p->entries;
+        for (int d = rank - 1; d >= 0; d--) {
             q->axes[d][k] = p->axes[d][source[k]] + copy % repeats[d];
+            copy /= repeats[d];
+        }
     }
     return q ? wh_end_moved(call, q) : wh_failure();
 }
