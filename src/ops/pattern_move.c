@@ -301,7 +301,7 @@ static wh_status run_expand(const wh_call *call)
     for (int64_t k = 0; q && k < q->entries; k++) {
         source[k] = k % p->entries;
         int64_t copy = k / p->entries;
-        for (int d = rank - 1; d >= 0; d--) {
+        for (int d = rank; d-- > 0;) {
             q->axes[d][k] = p->axes[d][source[k]] + copy % repeats[d];
             copy /= repeats[d];
         }
