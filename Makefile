@@ -28,12 +28,12 @@ MAKEFLAGS=-s $(BIN)/cmake --build $(1) --parallel $(JOBS)
 @$(BIN)/cmake --install $(1) --component python --prefix $(2)
 endef
 
-# $(call suites,FOLDER,ENVIRONMENT,MARKS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
+# $(call suites,FOLDER,ENVIRONMENT) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
 define suites
 @set -e; for isa in $(ISAS); do \
     echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa WHERRY_BUILD="$(CURDIR)/$(1)"; \
     $(BIN)/ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error; \
-    $(2) $(PYTEST) --capture=sys -m 'not packaging $(3)' $(ARGS); \
+    $(2) $(PYTEST) --capture=sys -m 'not packaging and not slow' $(ARGS); \
 done
 endef
 
@@ -46,6 +46,8 @@ demo: build
 
 test: build .venv/test.txt
 	$(call suites,build/release)
+	@echo '== the long training runs, on the best instruction set'
+	@WHERRY_NUM_THREADS=1 $(PYTEST) -m slow $(ARGS) || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 
 # Python is not instrumented, so ASan is preloaded, with the C++ library that SciPy throws
 # through. Python never frees everything: leaks are for the C tests to find.
@@ -57,7 +59,7 @@ sanitize: build/sanitize/Makefile .venv/test.txt
 	$(call compile,build/sanitize,build/sanitize/site)
 	$(call suites,build/sanitize,PYTHONPATH="$(CURDIR)/build/sanitize/site" PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
-	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,and not slow)
+	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0)
 
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)

@@ -4,6 +4,7 @@
 #include "core/alloc.h"
 #include "cpu/blas.h"
 #include "graph/grad.h"
+#include "io/bytes.h"
 #include "ops/sparse.h"
 
 static PyObject *shape_of(const wh_tensor *x)
@@ -39,6 +40,16 @@ static PyObject *to_buffer(wh_tensor *x, PyObject *target)
     wh_status status = wh_to_data(x, view.buf, (size_t)view.len);
     PyBuffer_Release(&view);
     return status_result(status);
+}
+
+static PyObject *replace_file(const char *path, PyObject *content)
+{
+    char *data = NULL;
+    Py_ssize_t size = 0;
+    if (PyBytes_AsStringAndSize(content, &data, &size) < 0)
+        return NULL;
+    wh_scope scope = wh_enter("save");
+    return status_result(wh_leave(scope, wh_replace_file(path, data, size)));
 }
 
 static PyObject *get_grad(wh_tensor *x)
@@ -99,6 +110,7 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
     X(is_symbolic, "x:t", PyBool_FromLong(wh_is_symbolic(TENSOR(0)))) \
     X(need_data, "x:t name:n", status_result(wh_need_data(TENSOR(0), TEXT(1)))) \
     X(from_buffer, "data:O dtype:d shape:l", from_buffer(OBJECT(0), DTYPE(1), LIST(2))) \
+    X(replace_file, "path:p content:O", replace_file(TEXT(0), OBJECT(1))) \
     X(to_buffer, "x:t target:O", to_buffer(TENSOR(0), OBJECT(1))) \
     \
     X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \

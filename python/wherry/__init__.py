@@ -17,6 +17,7 @@ from . import (
     sparse,
     static,
 )
+from ._checkpoint import load, save
 from ._creation import (
     arange,
     assign,
@@ -281,6 +282,7 @@ __all__ = [
     "less_equal",
     "less_than",
     "linalg",
+    "load",
     "log",
     "log1p",
     "logical_and",
@@ -322,6 +324,7 @@ __all__ = [
     "remainder",
     "reshape",
     "rsqrt",
+    "save",
     "scale",
     "scatter",
     "scatter_",
