@@ -170,3 +170,17 @@ def test_places():
     x = wherry.to_tensor([1.0], place=wherry.CPUPlace())
     assert x.to("cpu").place == wherry.CPUPlace()
     assert dtype_of(x.to("float64")) == dtype_of(x.to("cpu", "float64")) == "float64"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_questions_about_a_tensor(dtype):
+    x = wherry.zeros([2, 3], dtype)
+    kinds = x.is_floating_point(), x.is_complex(), x.is_integer()
+
+    assert kinds == ("float" in dtype, "complex" in dtype, "int" in dtype)
+    assert wherry.is_tensor(x) and not wherry.is_tensor(x.numpy())
+    assert x.numel().tolist() == 6
+    assert (
+        wherry.jit.to_static(wherry.numel, [wherry.static.InputSpec([-1, -1], dtype)])(x).tolist()
+        == 6
+    )

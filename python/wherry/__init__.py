@@ -125,6 +125,7 @@ from ._indexing import (
     index_sample,
     index_select,
 )
+from ._inspect import is_complex, is_floating_point, is_integer, is_tensor, numel
 from ._mode import disable_static, enable_static, in_dynamic_mode
 from ._order import argsort, bincount, cumsum, sort, topk, unique
 from ._parameter import ParamAttr, create_parameter
@@ -274,7 +275,11 @@ __all__ = [
     "is_compiled_with_cuda",
     "is_compiled_with_rocm",
     "is_compiled_with_xpu",
+    "is_complex",
+    "is_floating_point",
     "is_grad_enabled",
+    "is_integer",
+    "is_tensor",
     "isfinite",
     "isinf",
     "isnan",
@@ -307,6 +312,7 @@ __all__ = [
     "norm",
     "normal",
     "not_equal",
+    "numel",
     "ones",
     "ones_like",
     "optimizer",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._types import Ints
 
 
+@aliased
 def sum(
     x: Tensor,
     axis: Ints | None = None,
@@ -29,6 +30,7 @@ def sum(
     return _C.sum(x.astype(dtype), axis, keepdim).astype(dtype)
 
 
+@aliased
 def mean(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -36,6 +38,7 @@ def mean(
     return _C.mean(x, axis, keepdim)
 
 
+@aliased
 def max(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -43,6 +46,7 @@ def max(
     return _C.max(x, axis, keepdim)
 
 
+@aliased
 def min(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -50,6 +54,7 @@ def min(
     return _C.min(x, axis, keepdim)
 
 
+@aliased
 def any(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -57,6 +62,7 @@ def any(
     return _C.any(x, axis, keepdim)
 
 
+@aliased
 def all(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -80,6 +86,7 @@ def _position(
     return found
 
 
+@aliased
 def argmax(
     x: Tensor,
     axis: int | None = None,
@@ -91,6 +98,7 @@ def argmax(
     return _position(_C.argmax, x, axis, keepdim, dtype)
 
 
+@aliased
 def argmin(
     x: Tensor,
     axis: int | None = None,
@@ -107,6 +115,7 @@ def _swap_last(x: Tensor) -> Tensor:
     return x if rank < 2 else _C.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
 
 
+@aliased
 def matmul(
     x: Tensor,
     y: Tensor,

@@ -17,6 +17,7 @@ from . import (
     _elementwise,
     _gather,
     _indexing,
+    _inspect,
     _mode,
     _order,
     _printing,
@@ -554,6 +555,10 @@ class Tensor(_C.Handle):
     diagonal = _indexing.diagonal
     diagonal_scatter = _indexing.diagonal_scatter
     clone = _creation.clone
+    is_complex = _inspect.is_complex
+    is_floating_point = _inspect.is_floating_point
+    is_integer = _inspect.is_integer
+    numel = _inspect.numel
     gather = _gather.gather
     gather_nd = _gather.gather_nd
     scatter = _gather.scatter

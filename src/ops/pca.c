@@ -117,21 +117,27 @@ typedef struct {
     bool center;
 } problem;
 
-static wh_tensor *centred(const problem *p, wh_tensor *tall)
+/* Starts `scope` anew with only `tall` in it, so that at most two tall matrices live at once. */
+static wh_tensor *keep_only(wh_scope *scope, wh_tensor *tall)
 {
-    return p->center ? wh_subtract(tall, wh_mean(tall, 1, (int64_t[]){-2}, true)) : tall;
+    wh_retain(tall);
+    wh_scope_end(*scope, NULL);
+    *scope = wh_scope_begin();
+    return wh_adopt(tall);
 }
 
-/* The centred matrix, or its adjoint, times `tall`; and if `normal` an orthonormal basis of that.
- */
-static wh_tensor *times(const problem *p, wh_tensor *tall, bool back, bool normal)
+static wh_tensor *orthonormal(wh_scope *scope, wh_tensor *tall)
 {
-    wh_scope scope = wh_scope_begin();
     wh_tensor *s = NULL;
     wh_tensor *v = NULL;
-    tall = back ? adjoint(wh_matmul(adjoint(centred(p, tall)), p->x))
-                : centred(p, wh_matmul(p->x, tall));
-    return wh_scope_end(scope, tall && normal ? left_vectors(tall, &s, &v) : tall);
+    tall = keep_only(scope, tall);
+    return keep_only(scope, tall ? left_vectors(tall, &s, &v) : NULL);
+}
+
+/* A basis of centred columns is centred already, so this way the plain matrix serves. */
+static wh_tensor *adjoint_times(const problem *p, wh_tensor *basis)
+{
+    return adjoint(wh_matmul(adjoint(basis), p->x));
 }
 
 static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
@@ -139,11 +145,27 @@ static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
     wh_scope scope = wh_scope_begin();
     wh_tensor *rows = wh_zero_rows(wh_zeros(WH_FLOAT64, 2, (int64_t[]){1, q}),
                                    wh_count_of(wh_shape_view(p->x), 1 << (p->x->rank - 1)));
-    wh_tensor *basis = wh_scope_end(
-        scope, times(p, wh_as_dtype(wh_random_normal_like(rows), p->x->dtype), false, true));
-    for (int64_t i = 0; basis && i < niter; i++)
-        basis = times(p, times(p, basis, true, true), false, true);
-    return basis;
+    wh_tensor *tall = wh_as_dtype(wh_random_normal_like(rows), p->x->dtype);
+    for (int64_t i = 0; tall && i <= niter; i++) {
+        if (i > 0)
+            tall = orthonormal(&scope, adjoint_times(p, tall));
+        tall = keep_only(&scope, wh_matmul(p->x, tall));
+        if (p->center)
+            tall = wh_subtract(tall, wh_mean(tall, 1, (int64_t[]){-2}, true));
+        tall = orthonormal(&scope, tall);
+    }
+    return wh_scope_end(scope, tall);
+}
+
+/* Puts the centred matrix's basis, in `dtype`, and its projection on that in the open scope. */
+static wh_status project(const problem *p, int64_t q, int64_t niter, wh_dtype dtype,
+                         wh_tensor *parts[2])
+{
+    wh_scope scope = wh_scope_begin();
+    wh_tensor *basis = range_of(p, q, niter);
+    parts[0] = wh_as_dtype(basis, dtype);
+    parts[1] = basis ? adjoint_times(p, basis) : NULL;
+    return wh_leave_with(scope, parts[0] && parts[1] ? WH_OK : wh_failure(), 2, parts);
 }
 
 static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_tensor **results)
@@ -160,15 +182,17 @@ static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_ten
                        q, WH_SHAPE(x), niter);
     wh_dtype dtype = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? WH_FLOAT32 : x->dtype;
     problem p = {wh_cast(x, wh_promote(dtype, WH_FLOAT64)), center};
-    wh_tensor *basis = p.x ? range_of(&p, q, niter) : NULL;
-    wh_tensor *projected = basis ? times(&p, basis, true, false) : NULL;
-    if (!projected)
-        return wh_failure();
+    wh_tensor *parts[2];
+    WH_TRY(p.x ? project(&p, q, niter, wh_compute_dtype(dtype), parts) : wh_failure());
+    wh_scope scope = wh_scope_begin();
     wh_tensor *s = NULL;
     wh_tensor *turn = NULL;
-    results[2] = wh_as_dtype(left_vectors(projected, &s, &turn), dtype);
+    wh_tensor *right = wh_as_dtype(left_vectors(parts[1], &s, &turn), dtype);
+    wh_tensor *kept[] = {right, s, turn};
+    WH_TRY(wh_leave_with(scope, WH_OK, 3, kept));
+    results[2] = right;
     results[1] = wh_as_dtype(wh_drop_axes(s, 1 << (x->rank - 2)), wh_real_dtype(dtype));
-    results[0] = wh_as_dtype(wh_matmul(basis, turn), dtype);
+    results[0] = wh_as_dtype(wh_matmul(parts[0], wh_as_dtype(turn, parts[0]->dtype)), dtype);
     return results[0] && results[1] && results[2] ? WH_OK : wh_failure();
 }
 

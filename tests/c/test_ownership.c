@@ -47,7 +47,7 @@ static void a_result_passes_out_through_nested_scopes(void)
 static void a_view_keeps_its_memory_alive(void)
 {
     wh_scope scope = wh_scope_begin();
-    wh_subscript backwards = {WH_SLICE, INT64_MAX, INT64_MIN, -2};
+    wh_subscript backwards = {WH_SLICE, INT64_MAX, INT64_MIN, -2, NULL};
     wh_tensor *view = wh_scope_end(scope, wh_slice(FLOATS(1, 2, 3, 4, 5), 1, &backwards));
     CHECK(HOLDS(view, 5, 3, 1));
     wh_release(view);

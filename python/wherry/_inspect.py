@@ -1,0 +1,36 @@
+"""Questions about a tensor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from . import _C
+from ._dtype import DataType, is_real_float
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+
+def is_tensor(x: object) -> bool:
+    """Return whether `x` is a Tensor."""
+    return isinstance(x, _C.Handle)
+
+
+def is_floating_point(x: Tensor) -> bool:
+    """Return whether the dtype is real and floating."""
+    return is_real_float(DataType(_C.dtype(x)))
+
+
+def is_complex(x: Tensor) -> bool:
+    """Return whether the dtype is complex."""
+    return _C.dtype(x) >= DataType.COMPLEX64.value
+
+
+def is_integer(x: Tensor) -> bool:
+    """Return whether the dtype is an integer one."""
+    return DataType.UINT8.value <= _C.dtype(x) <= DataType.INT64.value
+
+
+def numel(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the number of elements as a 0-D int64 tensor; in a program, each run's."""
+    return _C.count_of(_C.flatten(x, 0, -1), 0) if x.size < 0 else _C.full(x.size, "int64", ())
