@@ -157,15 +157,22 @@ static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
     return wh_scope_end(scope, tall);
 }
 
-/* Puts the centred matrix's basis, in `dtype`, and its projection on that in the open scope. */
-static wh_status project(const problem *p, int64_t q, int64_t niter, wh_dtype dtype,
-                         wh_tensor *parts[2])
+enum { BASIS, RIGHT, SIZES, TURN, FACTORS };
+
+/* The centred matrix is about BASIS TURN diag(SIZES) RIGHT^H, with the basis in `dtype`. Each
+ * scope ends as soon as a tall matrix is spent. */
+static wh_status factor(const problem *p, int64_t q, int64_t niter, wh_dtype dtype,
+                        wh_tensor *factors[FACTORS])
 {
-    wh_scope scope = wh_scope_begin();
+    wh_scope outer = wh_scope_begin();
+    wh_scope inner = wh_scope_begin();
     wh_tensor *basis = range_of(p, q, niter);
-    parts[0] = wh_as_dtype(basis, dtype);
-    parts[1] = basis ? adjoint_times(p, basis) : NULL;
-    return wh_leave_with(scope, parts[0] && parts[1] ? WH_OK : wh_failure(), 2, parts);
+    wh_tensor *parts[] = {wh_as_dtype(basis, dtype), basis ? adjoint_times(p, basis) : NULL};
+    wh_status status = wh_leave_with(inner, parts[0] && parts[1] ? WH_OK : wh_failure(), 2, parts);
+    factors[BASIS] = parts[0];
+    if (status == WH_OK)
+        factors[RIGHT] = left_vectors(parts[1], &factors[SIZES], &factors[TURN]);
+    return wh_leave_with(outer, factors[RIGHT] ? WH_OK : wh_failure(), FACTORS, factors);
 }
 
 static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_tensor **results)
@@ -182,17 +189,12 @@ static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_ten
                        q, WH_SHAPE(x), niter);
     wh_dtype dtype = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? WH_FLOAT32 : x->dtype;
     problem p = {wh_cast(x, wh_promote(dtype, WH_FLOAT64)), center};
-    wh_tensor *parts[2];
-    WH_TRY(p.x ? project(&p, q, niter, wh_compute_dtype(dtype), parts) : wh_failure());
-    wh_scope scope = wh_scope_begin();
-    wh_tensor *s = NULL;
-    wh_tensor *turn = NULL;
-    wh_tensor *right = wh_as_dtype(left_vectors(parts[1], &s, &turn), dtype);
-    wh_tensor *kept[] = {right, s, turn};
-    WH_TRY(wh_leave_with(scope, WH_OK, 3, kept));
-    results[2] = right;
-    results[1] = wh_as_dtype(wh_drop_axes(s, 1 << (x->rank - 2)), wh_real_dtype(dtype));
-    results[0] = wh_as_dtype(wh_matmul(parts[0], wh_as_dtype(turn, parts[0]->dtype)), dtype);
+    wh_tensor *f[FACTORS] = {NULL};
+    wh_dtype compute = wh_compute_dtype(dtype);
+    WH_TRY(p.x ? factor(&p, q, niter, compute, f) : wh_failure());
+    results[0] = wh_as_dtype(wh_matmul(f[BASIS], wh_as_dtype(f[TURN], compute)), dtype);
+    results[1] = wh_as_dtype(wh_drop_axes(f[SIZES], 1 << (x->rank - 2)), wh_real_dtype(dtype));
+    results[2] = wh_as_dtype(f[RIGHT], dtype);
     return results[0] && results[1] && results[2] ? WH_OK : wh_failure();
 }
 
