@@ -118,3 +118,27 @@ def test_a_written_value_is_cast():
     x = wherry.zeros([2], "int32")
     x[0], x[1] = 2.9, tensor(-3.5)
     assert_equal(x, [2, -3], "int32")
+
+
+def test_arithmetic_in_place_reaches_views_and_keeps_gradients():
+    w = wherry.to_tensor([2.0, 4.0], stop_gradient=False)
+    y = w * 1
+    y.add_(1).multiply_(w).subtract_(w).divide_(2).scale_(3)
+    y.sum().backward()
+    assert y.tolist() == [6, 24]
+    assert w.grad.tolist() == [6, 12]
+
+    with wherry.no_grad():
+        w.subtract_(w.grad)
+        w[1:].fill_(5)
+    w.grad.zero_()
+    assert (w.tolist(), w.grad.tolist(), w.stop_gradient) == ([-4, 5], [0, 0], False)
+
+
+def test_arithmetic_in_place_refuses_another_shape_or_dtype():
+    x = wherry.to_tensor([1, 2])
+    with pytest.raises(ValueError, match="shape"):
+        x.add_(wherry.ones([2, 2], "int64"))
+    with pytest.raises(TypeError, match="float32"):
+        x.divide_(2)
+    assert x.tolist() == [1, 2]

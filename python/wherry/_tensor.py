@@ -16,6 +16,7 @@ from . import (
     _dtype,
     _elementwise,
     _gather,
+    _in_place,
     _indexing,
     _inspect,
     _mode,
@@ -555,6 +556,13 @@ class Tensor(_C.Handle):
     diagonal = _indexing.diagonal
     diagonal_scatter = _indexing.diagonal_scatter
     clone = _creation.clone
+    add_ = _in_place.add_
+    subtract_ = _in_place.subtract_
+    multiply_ = _in_place.multiply_
+    divide_ = _in_place.divide_
+    scale_ = _in_place.scale_
+    fill_ = _in_place.fill_
+    zero_ = _in_place.zero_
     is_complex = _inspect.is_complex
     is_floating_point = _inspect.is_floating_point
     is_integer = _inspect.is_integer
