@@ -178,7 +178,7 @@ class Tensor(_C.Handle):
         return complex(self.item())
 
     def __index__(self) -> int:
-        if not DataType.UINT8.value <= _C.dtype(self) <= DataType.INT64.value or self.size != 1:
+        if not _inspect.is_integer(self) or self.size != 1:
             raise WrongType(f"a {self.dtype} tensor of shape {self.shape} is not an integer")
         return int(self.item())
 

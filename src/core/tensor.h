@@ -136,6 +136,14 @@ static inline bool wh_same_shape(const wh_tensor *a, const wh_tensor *b)
     return a->rank == b->rank && memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) == 0;
 }
 
+static inline bool wh_shape_is_known(const wh_tensor *x)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (x->shape[d] < 0)
+            return false;
+    return true;
+}
+
 #define WH_SHAPE(x) (wh_sizes_text((x)->rank, (x)->shape).text)
 
 /* Each refuses NULL and the other layouts, naming the argument. */

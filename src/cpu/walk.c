@@ -92,19 +92,3 @@ void wh_walk_write(const wh_walk *w, int64_t begin, int64_t count, const void *b
 {
     move(w, begin, count, (char *)block, true);
 }
-
-void wh_fill(void *block, const void *value, int64_t count, int64_t size)
-{
-    static const char zero[16];
-    if (count > 64 && memcmp(value, zero, (size_t)size) == 0) {
-        memset(block, 0, (size_t)(count * size));
-        return;
-    }
-    wh_walk w;
-    w.data = (char *)value;
-    w.size = size;
-    w.rank = 1;
-    w.shape[0] = count;
-    w.strides[0] = 0;
-    move(&w, 0, count, block, false);
-}

@@ -28,7 +28,4 @@ static inline bool wh_walk_is_uniform(const wh_walk *w)
 void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block);
 void wh_walk_write(const wh_walk *w, int64_t begin, int64_t count, const void *block);
 
-/* Sets `count` elements of `size` bytes to `value`. */
-void wh_fill(void *block, const void *value, int64_t count, int64_t size);
-
 #endif

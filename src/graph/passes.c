@@ -176,21 +176,14 @@ static int first_of_instruction(const wh_program *program, const table *t, int n
     }
 }
 
-static bool shape_is_known(const wh_tensor *x)
-{
-    for (int d = 0; d < x->rank; d++)
-        if (x->shape[d] < 0)
-            return false;
-    return true;
-}
-
 /* An operand that gives only a known shape need not be computed, or kept. `outlines` remembers
  * the stand-in for each of the original values. */
 static wh_status use_known_shapes(wh_program *program, wh_instruction *instruction, int *outlines)
 {
     for (int i = 0; i < instruction->in_count; i++) {
         int value = instruction->in[i];
-        if (!wh_in_set(instruction->prim->outlines, i) || !shape_is_known(program->values[value]))
+        if (!wh_in_set(instruction->prim->outlines, i) ||
+            !wh_shape_is_known(program->values[value]))
             continue;
         if (outlines[value] < 0)
             outlines[value] =

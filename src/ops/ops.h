@@ -51,6 +51,8 @@ wh_tensor *wh_compose_zeros(const wh_call *call);
 /* A shape rule's part: joins operand `i` to output 0 along the axis in attribute 0. */
 wh_status wh_join_shapes(const wh_call *call, int i);
 
+enum { WH_MAX_SUBSCRIPTS = 2 * WH_MAX_RANK + 1 };
+
 #define WH_WHOLE_AXIS ((wh_subscript){WH_SLICE, 0, INT64_MAX, 1, NULL})
 bool wh_is_whole_axis(const wh_subscript *item);
 

@@ -58,17 +58,9 @@ static wh_tensor *regroup_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id, .strided = WH_0, .view = true, .infer = infer_##id, .run = run_regroup,       \
                  .grads = WH_0, .grad = regroup_grad, __VA_ARGS__)
 
-static bool is_known(const wh_tensor *x)
-{
-    for (int d = 0; d < x->rank; d++)
-        if (x->shape[d] < 0)
-            return false;
-    return true;
-}
-
 static wh_status check_count(const wh_tensor *x, const wh_tensor *out, const char *asked)
 {
-    if (!is_known(x) || !is_known(out) ||
+    if (!wh_shape_is_known(x) || !wh_shape_is_known(out) ||
         (wh_elements(x) == wh_elements(out) && wh_elements(x) >= 0))
         return WH_OK;
     return wh_fail(WH_ERR_VALUE, "x of shape %s cannot take shape %s", WH_SHAPE(x), asked);
@@ -96,7 +88,7 @@ static wh_status infer_reshape(wh_call *call)
         if (rest == 0)
             return wh_fail(WH_ERR_VALUE, "the -1 in shape %s could be any size",
                            wh_numbers_text(out->rank, call->attr).text);
-        if (!is_known(x) || !is_known(out))
+        if (!wh_shape_is_known(x) || !wh_shape_is_known(out))
             out->shape[open] = rest == 1 ? wh_elements(x) : WH_UNKNOWN;
         else if (rest > 0)
             out->shape[open] = wh_max64(wh_elements(x), 0) / rest;

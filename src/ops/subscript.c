@@ -5,8 +5,6 @@
 #include "engine/inplace.h"
 #include "ops/sparse_index.h"
 
-enum { MAX_ITEMS = 2 * WH_MAX_RANK + 1 };
-
 /* Operand 0, after checking that it has the sizes of operand 1 from axis attr[0] on. */
 static wh_status infer_mask_check(wh_call *call)
 {
@@ -23,7 +21,7 @@ WH_PRIMITIVE(mask_check, .inputs = 2, .attrs = 1, .strided = WH_0, .outlines = W
              .infer = infer_mask_check, .run = wh_share_operand);
 
 typedef struct {
-    wh_subscript basic[MAX_ITEMS + WH_MAX_RANK];
+    wh_subscript basic[WH_MAX_SUBSCRIPTS + WH_MAX_RANK];
     int basic_count;
     wh_tensor *indices[WH_MAX_RANK]; /* one for each indexed axis of the sliced tensor */
     int64_t perm[WH_MAX_RANK];       /* brings those axes together */
@@ -51,7 +49,7 @@ static wh_status list_basic(plan *p, int count, const wh_subscript *items)
         if (items[i].kind == WH_BY_TENSOR && !items[i].index)
             return wh_failure();
         int axes = is_mask(&items[i]) ? items[i].index->rank : 1;
-        if (p->basic_count + axes >= MAX_ITEMS)
+        if (p->basic_count + axes >= WH_MAX_SUBSCRIPTS)
             return wh_fail(WH_ERR_INDEX, "%d subscripts are too many", count);
         if (axes == 0)
             p->basic[p->basic_count++] = (wh_subscript){.kind = WH_NEW_AXIS};

@@ -4,7 +4,7 @@
 #include "engine/launch.h"
 #include "ops/sparse_index.h"
 
-enum { ITEM_ATTRS = 4, MAX_ITEMS = 2 * WH_MAX_RANK + 1 };
+enum { ITEM_ATTRS = 4 };
 
 bool wh_is_whole_axis(const wh_subscript *item)
 {
@@ -192,7 +192,7 @@ WINDOW(diagonal, DIAGONAL, 3);
 static wh_status encode(int count, const wh_subscript *items, int64_t *attr)
 {
     WH_TRY(wh_need_list(count, items, "the subscript"));
-    if (count > MAX_ITEMS)
+    if (count > WH_MAX_SUBSCRIPTS)
         return wh_fail(WH_ERR_INDEX, "%d subscripts are too many", count);
     for (int i = 0; i < count; i++, attr += ITEM_ATTRS)
         memcpy(attr, (int64_t[]){items[i].kind, items[i].start, items[i].stop, items[i].step},
@@ -202,7 +202,7 @@ static wh_status encode(int count, const wh_subscript *items, int64_t *attr)
 
 wh_status wh_count_skipped(const wh_tensor *x, int count, const wh_subscript *items, int *skipped)
 {
-    int64_t attr[MAX_ITEMS * ITEM_ATTRS];
+    int64_t attr[WH_MAX_SUBSCRIPTS * ITEM_ATTRS];
     WH_TRY(encode(count, items, attr));
     return count_skipped(&(wh_call){.in = (wh_tensor *[]){(wh_tensor *)x},
                                     .attr = attr,
@@ -212,7 +212,7 @@ wh_status wh_count_skipped(const wh_tensor *x, int count, const wh_subscript *it
 
 wh_tensor *wh_basic_slice(wh_tensor *x, int count, const wh_subscript *items)
 {
-    int64_t attr[MAX_ITEMS * ITEM_ATTRS];
+    int64_t attr[WH_MAX_SUBSCRIPTS * ITEM_ATTRS];
     if (x && wh_is_sparse(x))
         return wh_sparse_slice(x, count, items);
     return !x || encode(count, items, attr) ? NULL
@@ -252,7 +252,7 @@ static wh_tensor *sparse_scatter(wh_tensor *x, const wh_op *window, wh_tensor *v
 
 wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
 {
-    int64_t attr[MAX_ITEMS * ITEM_ATTRS];
+    int64_t attr[WH_MAX_SUBSCRIPTS * ITEM_ATTRS];
     if (!x || !value || encode(count, items, attr))
         return NULL;
     bool clears = wh_is_zero(value);
