@@ -1,135 +1,85 @@
-"""Checks that the libraries agree, times them in turns, and prints the tables."""
+"""Runs one case: checks that the libraries agree, picks each one's best variant, and times them."""
 
 import gc
-import os
-import statistics
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import cycle, groupby
-from pathlib import Path
+from typing import Protocol
 
-import numpy as np
-
-TASKS = Path("/proc/self/task")
-
-Work = Callable[[], object]
+from . import answers
+from .case import Case, Contender, Result, Setup
+from .limits import Limits
 
 
-@dataclass
-class Contender:
-    """One library's way to do a case. `answer` gives what is compared; it is not timed."""
+class Machine(Protocol):
+    """How to time things on the processor, or on a device."""
 
-    run: Work
-    answer: Callable[[], np.ndarray]
+    libraries: set[str]
 
+    def start(self) -> str:
+        """Loads the libraries, and describes them and the hardware."""
 
-@dataclass
-class Case:
-    """One row. The first contender is Wherry; consecutive cases with one `table` share it."""
+    def select(self, setup: Setup) -> Limits:
+        """Sets the libraries up for a case."""
 
-    table: str
-    name: str
-    contenders: dict[str, Contender]
-    tolerance: float = 1e-4  # as a share of the answer's largest element
-    turn: float = 0.015  # seconds that a library runs for in each round
+    def synchronize(self) -> None:
+        """Waits for all work. It raises if the device can no longer be used."""
 
-
-def check_answers(case: Case) -> None:
-    (first, ours), *peers = case.contenders.items()
-    expected = ours.answer()
-    bound = case.tolerance * np.abs(expected).max()
-    for name, peer in peers:
-        answer = peer.answer()
-        if answer.shape != expected.shape or not np.abs(answer - expected).max() <= bound:
-            raise SystemExit(
-                f"{case.table}, {case.name}: the answers differ\n"
-                f"{first}: {expected!r}\n{name}: {answer!r}"
-            )
+    def time(self, contenders: list[Contender], brief: bool = False) -> list[float]:
+        """Seconds for a call of each, from interleaved turns."""
 
 
-def workers() -> list[int]:
-    """The process's other threads, oldest first."""
-    return sorted({int(task.name) for task in TASKS.iterdir()} - {threading.get_native_id()})
+class Disagreement(Exception):
+    pass
 
 
-def is_running(thread: int) -> bool:
-    return (TASKS / f"{thread}/stat").read_text().rpartition(") ")[2].startswith("R")
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:160]}"
 
 
-def settle() -> None:
-    """Waits until no worker is spinning, so that one library's threads cannot slow the next."""
-    deadline = time.perf_counter() + 5
-    while any(map(is_running, workers())):
-        if time.perf_counter() > deadline:
-            raise SystemExit("Some library's threads never sleep. Is OMP_WAIT_POLICY active?")
-        time.sleep(0.001)
+def answer_of(contender: Contender) -> list:
+    return answers.arrays(contender.answer(contender.call()))
 
 
-@contextmanager
-def one_core_a_thread() -> Iterator[None]:
-    """A scheduler may wake a worker on its caller's core, and leave it there for a whole turn."""
-    cores = os.sched_getaffinity(0)
-    own, *others = sorted(cores)
-    for thread, core in zip(workers(), cycle(others)):
-        os.sched_setaffinity(thread, {core})
-    os.sched_setaffinity(0, {own})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-def time_turn(run: Work, seconds: float) -> float:
-    """The median time of a call, after one that wakes the threads and fills the caches."""
-    settle()
-    times: list[float] = []
-    with one_core_a_thread():
-        run()
-        deadline = time.perf_counter() + seconds
-        while not times or time.perf_counter() < deadline:
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def measure(case: Case, rounds: int) -> dict[str, float]:
-    """Each library's best turn: noise from the machine only ever adds time."""
-    best = dict.fromkeys(case.contenders, float("inf"))
-    order = list(case.contenders.items())
-    gc.disable()
-    try:
-        for _ in range(rounds):
-            for name, contender in order:
-                best[name] = min(best[name], time_turn(contender.run, case.turn))
-            order.reverse()
-    finally:
-        gc.enable()
+def contenders(case: Case, operands: tuple, machine: Machine, result: Result) -> dict:
+    """Each library's fastest right variant. One that gives only wrong answers fails the case."""
+    (first, make), *peers = case.makers.items()
+    best = {first: make(*operands)}
+    expected, wrong = answer_of(best[first]), {}
+    for name, make in peers:
+        library, _, variant = name.partition(": ")
+        if library not in machine.libraries:
+            continue
+        try:
+            peer = make(*operands)
+            found = answer_of(peer)
+        except Exception as error:
+            result.notes.append(f"{name} did not run: {describe(error)}")
+            continue
+        if difference := answers.difference(expected, found, case.tolerance):
+            wrong[library] = f"{name} gives {difference}"
+            result.notes.append(wrong[library])
+            continue
+        if library in best:
+            holder, challenger = machine.time([best[library], peer], brief=True)
+            if holder <= challenger:
+                continue
+        best[library], result.variants[library] = peer, variant
+    if lost := sorted(wrong.keys() - best.keys()):
+        raise Disagreement(f"{first} and {', '.join(lost)} differ")
     return best
 
 
-def print_line(name: str, ours: str, peers: Iterable[str]) -> None:
-    print(f"{name:<32}{ours:>9}" + "".join(f"{cell:>20}" for cell in peers), flush=True)
-
-
-def print_times(name: str, times: Iterable[float]) -> None:
-    ours, *peers = times
-    print_line(name, f"{ours * 1e3:.3f}", (f"{t * 1e3:.3f} ({t / ours:5.2f})" for t in peers))
-
-
-def report(cases: Iterable[Case], threads: int, rounds: int) -> None:
-    for table, group in groupby(cases, key=lambda case: case.table):
-        print(f"\n{table}, {threads} thread{'s' if threads > 1 else ''}")
-        rows = []
-        for case in group:
-            if not rows:
-                ours, *peers = case.contenders
-                print_line("", ours, peers)
-            check_answers(case)
-            rows.append(list(measure(case, rounds).values()))
-            print_times(case.name, rows[-1])
-        if len(rows) > 1:
-            print_times("geometric mean", map(statistics.geometric_mean, zip(*rows, strict=True)))
+def run(case: Case, machine: Machine) -> Result:
+    result = case.result()
+    gc.disable()
+    try:
+        limits = machine.select(case.setup)
+        operands = case.operands()
+        best = contenders(case, operands, machine, result)
+        times = machine.time(list(best.values()))
+        result.figures = dict(zip(best, times, strict=True))
+        if case.cost:
+            result.share = limits.least_time(*case.cost(*operands)) / times[0]
+    except Exception as error:
+        result.error = describe(error)
+    finally:
+        gc.enable()
+    return result

@@ -1,0 +1,45 @@
+"""Brings every library's results to one form, and compares them."""
+
+import numpy as np
+import torch
+
+import wherry
+
+LARGEST_COPY = 1 << 22
+
+
+def fold(x, like):
+    """A large matrix becomes a weighted sum of each row, so that little has to leave a device."""
+    if x.ndim != 2 or x.shape[0] * x.shape[1] <= LARGEST_COPY:
+        return x
+    return (x * like(np.random.default_rng(0).uniform(0.5, 1.5, x.shape[1]))).sum(1)
+
+
+def arrays(result: object) -> list[np.ndarray]:
+    """A sparse tensor gives its values, and a sequence the arrays of all its members."""
+    if isinstance(result, tuple | list):
+        return [array for member in result for array in arrays(member)]
+    if isinstance(result, wherry.Tensor):
+        x = (result.values() if result.is_sparse() else result).detach()
+        x = x.astype("float32") if x.dtype == wherry.bfloat16 else x
+        return [fold(x, lambda weights: wherry.to_tensor(weights, x.dtype)).numpy()]
+    if isinstance(result, torch.Tensor):
+        x = result.detach()
+        x = x.coalesce() if x.layout == torch.sparse_coo else x
+        x = x if x.layout == torch.strided else x.values()
+        return [fold(x, x.new_tensor).cpu().numpy().copy()]
+    return arrays(torch.from_numpy(np.asarray(result)))
+
+
+def difference(expected: list[np.ndarray], found: list[np.ndarray], tolerance: float) -> str:
+    """Says how two answers differ; nothing if they agree. Integers must be equal."""
+    shapes = [[array.shape for array in answer] for answer in (expected, found)]
+    if shapes[0] != shapes[1]:
+        return f"shapes {shapes[1]} against {shapes[0]}"
+    for part, (ours, theirs) in enumerate(zip(expected, found, strict=True)):
+        gaps = np.abs(ours - theirs).ravel()
+        bound = tolerance * np.abs(theirs).max() if ours.dtype.kind == "f" else 0
+        if not gaps.max() <= bound < np.inf:
+            at = gaps.argmax()
+            return f"{theirs.flat[at]:.6g} against {ours.flat[at]:.6g} at {at} of part {part}"
+    return ""

@@ -1,0 +1,1 @@
+"""Each family is a function from a setup to its cases."""

@@ -1,0 +1,83 @@
+"""The steps of message passing: a softmax over each row, and a sum along edges."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+import wherry
+
+from .. import inputs
+from ..case import Case, Contender, Setup
+from ..inputs import Dense, Matrix, to_wherry
+from .products import grid, product_cost, product_operands
+
+SEND_WIDTH = 64
+
+
+def scores(setup: Setup, name: str) -> tuple[Matrix]:
+    """Some public matrices have values near 10^9, which would leave one weight a row."""
+    a = inputs.matrix(setup, name)
+    return (a if inputs.nominal_entries(name) else replace(a, values=a.values.sin()),)
+
+
+def segment_softmax(a: Matrix) -> Contender:
+    reduce = partial(torch.segment_reduce, offsets=a.crows, unsafe=True)
+
+    def run() -> torch.Tensor:
+        weights = (a.values - reduce(a.values, "max").index_select(0, a.rows)).exp_()
+        return weights.div_(reduce(weights, "sum").index_select(0, a.rows))
+
+    return Contender(run)
+
+
+def softmax(setup: Setup) -> Iterator[Case]:
+    makers = {
+        "Wherry": lambda a: Contender(partial(wherry.sparse.nn.functional.softmax, a.wherry_csr)),
+        "PyTorch": lambda a: Contender(partial(torch.sparse.softmax, a.torch_coo(), 1)),
+        "tuned PyTorch": segment_softmax,
+    }
+
+    def cost(a: Matrix) -> tuple[float, float]:
+        return 0, a.crows.nbytes + 2 * a.values.nbytes
+
+    for name, _ in grid(setup, [SEND_WIDTH]):
+        yield Case("sparse softmax", name, setup, partial(scores, setup, name), makers, cost=cost)
+
+
+def edges(a: Matrix) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each entry's column and row, as its source and target, listed by source."""
+    transpose, _ = a.transposed
+    return transpose.rows, transpose.cols
+
+
+def wherry_send(new: bool, a: Matrix, x: Dense) -> Contender:
+    ends, dense = [to_wherry(end) for end in edges(a)], x.wherry
+
+    def run(ends: list[wherry.Tensor] = ends) -> wherry.Tensor:
+        return wherry.geometric.send_u_recv(dense, *ends, "sum", a.shape[0])
+
+    return Contender(run, (lambda: [end + 0 for end in ends]) if new else None)
+
+
+def torch_send(dtype: torch.dtype, a: Matrix, x: Dense) -> Contender:
+    """PyTorch keeps nothing on an index, so a new one costs it the same."""
+    (source, target), dense = (end.to(dtype) for end in edges(a)), x.torch
+    shape = a.shape[0], x.shape[1]
+    return Contender(
+        lambda: dense.new_zeros(shape).index_add_(0, target, dense.index_select(0, source))
+    )
+
+
+def send_u_recv(setup: Setup) -> Iterator[Case]:
+    for work, new in ("send_u_recv", False), ("send_u_recv with new edges", True):
+        makers = {
+            "Wherry": partial(wherry_send, new),
+            "PyTorch: int32": partial(torch_send, torch.int32),
+            "PyTorch: int64": partial(torch_send, torch.int64),
+        }
+        for name, width in grid(setup, [SEND_WIDTH]):
+            if inputs.nominal_entries(name) <= 2e6:  # PyTorch stores every message
+                operands = partial(product_operands, setup, name, width)
+                yield Case(work, name, setup, operands, makers, width, product_cost)
