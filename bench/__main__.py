@@ -1,53 +1,100 @@
-"""The command line: describes the machine, then times each family at one thread and at all."""
+"""Times Wherry on the CPU beside PyTorch, MKL, SciPy, GraphBLAS and Paddle."""
 
 import argparse
-import importlib
-import os
-import platform
-import re
-import sys
+from dataclasses import replace
 from pathlib import Path
 
-import scipy
-import torch
+from . import command, inputs, targets
+from .case import Setup
+from .families import footprint, gat, gcn, messages, patterns, products, scaling, specified, static
+from .processor import CORES, Processor
 
-import wherry
+FAMILIES = {
+    "spmm": products.spmm,
+    "coo": products.spmm_coo,
+    "gradients": products.gradients,
+    "sddmm": products.sddmm,
+    "first": products.first_call,
+    "unary": specified.unary,
+    "index": specified.index,
+    "mask": specified.mask,
+    "tiny": specified.tiny,
+    "sparsify": patterns.sparsify,
+    "coalesce": patterns.coalesce,
+    "add": patterns.add,
+    "transpose": patterns.transpose,
+    "spgemm": patterns.spgemm,
+    "tocsr": patterns.to_csr,
+    "softmax": messages.softmax,
+    "send": messages.send_u_recv,
+    "gcn": gcn.cases,
+    "gat": gat.cases,
+}
+# These set Wherry beside itself, or measure memory. They run once, in float32 on all threads.
+ONCE = {
+    "bfloat16": scaling.bfloat16,
+    "threads": scaling.threads,
+    "growth": scaling.growth,
+    "memory": footprint.gcn_memory,
+    "import": footprint.imports,
+    "static": static.cases,
+}
+FEW_PUBLIC, FEW_WIDTHS = ("bcsstk16", "github-social"), (1, 16, 64)
+SAVED = Path("build/bench.json")
 
-from . import harness, inputs, mkl
 
-FAMILIES = ["spmm", "sddmm", "gcn", "static"]
+def setups(options: argparse.Namespace) -> list[Setup]:
+    """Float32 on all threads gets every input. The other passes, and a quick run, get a few."""
+    matrices = inputs.public() + inputs.generated(["1e4", "2e6", "2e7"])
+    whole = Setup(matrices, "power-law-2e6", side=4096, nodes=170_000, most_work=5.2e8)
+    few = tuple(name for name in matrices if name in FEW_PUBLIC or name.endswith("2e6"))
+    part = replace(whole, matrices=few, widths=FEW_WIDTHS)
+    if options.small:
+        small = inputs.generated(["1e4"])
+        whole = part = replace(whole, matrices=small, large_matrix=small[0], side=256, nodes=2000)
 
-
-def processor() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return model[1] if model else platform.machine()
+    if options.dtypes or options.threads:
+        dtypes, counts = options.dtypes or ["float32"], options.threads or [CORES]
+        passes = [(dtype, threads) for dtype in dtypes for threads in counts]
+    elif options.quick:
+        passes = [("float32", CORES)]
+    else:
+        passes = list(dict.fromkeys([("float32", CORES), ("float32", 1), ("float64", CORES)]))
+    result = []
+    for number, (dtype, threads) in enumerate(passes):
+        setup = part if options.quick or (number and not options.everything) else whole
+        if options.inputs:
+            setup = replace(setup, matrices=whole.matrices)
+        if options.widths:
+            setup = replace(setup, widths=tuple(options.widths))
+        if options.everything or (options.inputs and options.widths):
+            setup = replace(setup, most_work=float("inf"))
+        result.append(replace(setup, dtype=dtype, threads=threads))
+    return result
 
 
 def main() -> None:
-    cores = len(os.sched_getaffinity(0))
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("families", nargs="*", help=f"any of {', '.join(FAMILIES)}")
-    parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, cores}))
-    parser.add_argument("--rounds", type=int, default=5, help="turns for each library")
+    families = FAMILIES | ONCE
+    parser = command.parser("bench", __doc__, families)
+    add = parser.add_argument
+    add("--quick", action="store_true", help="a few inputs and widths, in float32 on all threads")
+    add("--everything", action="store_true", help="every input and width in every pass")
+    add("--dtypes", nargs="+", choices=["float32", "float64"])
+    add("--threads", nargs="+", type=int, metavar="N")
+    add("--rounds", type=int, default=4, metavar="N", help="the most turns for each library")
+    parser.set_defaults(patience=120)
     options = parser.parse_args()
-    families = " ".join(options.families).replace(",", " ").split() or FAMILIES
-    if unknown := set(families) - set(FAMILIES):
-        parser.error(f"no family {', '.join(sorted(unknown))}; there are {', '.join(FAMILIES)}")
-    if not inputs.DATA.is_dir():
-        sys.exit(f"The benchmark reads its inputs from {inputs.DATA}, which is absent.")
+    if not (options.save or options.families or options.quick or options.small or options.inputs):
+        options.save = SAVED
 
-    print(f"{processor()}, {cores} cores")
-    print(
-        f"Wherry {wherry.__version__}, PyTorch {torch.__version__}, "
-        f"MKL {mkl.version()}, SciPy {scipy.__version__}"
-    )
-    print("Times are in ms. In brackets: how many times as fast Wherry is.")
-    for family in families:
-        module = importlib.import_module(f"{__package__}.{family}")
-        for threads in options.threads:
-            for library in (wherry, torch, mkl):
-                library.set_num_threads(threads)
-            harness.report(module.cases(), threads, options.rounds)
+    first, *others = setups(options)
+    cases = [
+        case
+        for family in command.chosen(options, families)
+        for setup in ([first] if family in ONCE.values() else [first, *others])
+        for case in family(setup)
+    ]
+    command.run(options, cases, Processor(options.rounds), targets.CPU)
 
 
 if __name__ == "__main__":

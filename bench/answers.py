@@ -28,10 +28,27 @@ def arrays(result: object) -> list[np.ndarray]:
         x = x.coalesce() if x.layout == torch.sparse_coo else x
         x = x if x.layout == torch.strided else x.values()
         return [fold(x, x.new_tensor).cpu().numpy().copy()]
-    return arrays(torch.from_numpy(np.asarray(result)))
+    return arrays(torch.from_numpy(result if isinstance(result, np.ndarray) else result.data))
 
 
-def difference(expected: list[np.ndarray], found: list[np.ndarray], tolerance: float) -> str:
+def entries(x) -> tuple:
+    """The rows, columns and values of any library's sparse matrix, in their stored order."""
+    if isinstance(x, wherry.Tensor):
+        if x.is_sparse_coo():
+            return *x.indices().numpy(), x.values()
+        crows, cols, values = x.crows().numpy(), x.cols(), x.values()
+    elif isinstance(x, torch.Tensor):
+        if x.layout == torch.sparse_coo:
+            return *x._indices(), x._values()
+        crows, cols, values = x.crow_indices().numpy(), x.col_indices(), x.values()
+    elif x.format == "coo":
+        return x.row, x.col, x.data
+    else:
+        crows, cols, values = x.indptr, x.indices, x.data
+    return np.repeat(np.arange(len(crows) - 1), np.diff(crows)), cols, values
+
+
+def difference(expected: list[np.ndarray], found: list[np.ndarray], tolerance: float | None) -> str:
     """Says how two answers differ; nothing if they agree. Integers must be equal."""
     shapes = [[array.shape for array in answer] for answer in (expected, found)]
     if shapes[0] != shapes[1]:

@@ -1,8 +1,8 @@
 """What is timed, and what comes of it."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 
 WIDTHS = (1, 7, 16, 64, 100, 256)
 
@@ -30,12 +30,28 @@ class Contender:
     has left anything on. `answer` turns a call's result into what is compared.
     """
 
-    run: Callable[..., object]
+    run: Callable[..., object] = lambda: None
     prepare: Callable[[], object] | None = None
     answer: Callable[[object], object] = lambda result: result
+    enter: Callable[[], object] = lambda: None  # changes settings, before each batch of calls
+    measure: Callable[[], float] | None = None  # gives the figure, if timing `run` here does not
+    weight: float = 1  # multiplies the figure
 
     def call(self) -> object:
+        self.enter()
         return self.run(self.prepare()) if self.prepare else self.run()
+
+    def batch(self, calls: int, synchronize: Callable[[], None] = lambda: None) -> float:
+        """Seconds for a call, as the mean of that many in a row."""
+        self.enter()
+        run, prepare = self.run, self.prepare
+        arguments = [(prepare(),) if prepare else () for _ in range(calls)]
+        synchronize()
+        start = time.perf_counter()
+        for argument in arguments:
+            run(*argument)
+        synchronize()
+        return (time.perf_counter() - start) / calls
 
 
 @dataclass
@@ -54,14 +70,12 @@ class Case:
     makers: dict[str, Callable[..., Contender]]
     width: int = 0
     cost: Callable[..., tuple[float, float]] | None = None
-    tolerance: float = 2e-4  # as a share of the answer's largest element
-
-    def matches(self, patterns: list[str]) -> bool:
-        return any(fnmatch(self.input, f"*{pattern}*") for pattern in patterns)
+    tolerance: float | None = 2e-4  # of the answer's largest element; None if the work differs
+    unit: str = "s"
 
     def result(self, **findings) -> "Result":
-        setup = self.setup
-        return Result(self.work, self.input, self.width, setup.dtype, setup.threads, **findings)
+        setting = self.width, self.setup.dtype, self.setup.threads, self.unit
+        return Result(self.work, self.input, *setting, **findings)
 
 
 @dataclass
@@ -71,8 +85,8 @@ class Result:
     width: int
     dtype: str
     threads: int
+    unit: str
     figures: dict[str, float] = field(default_factory=dict)  # by library, Wherry's first
-    unit: str = "s"
     variants: dict[str, str] = field(default_factory=dict)
     share: float | None = None  # the least time that the machine's limits allow, over Wherry's
     notes: list[str] = field(default_factory=list)

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import inputs, report, supervisor
 from .case import WIDTHS, Case, Result, Setup
 from .harness import Machine
+from .targets import Targets
 
 Family = Callable[[Setup], Iterable[Case]]
 
@@ -33,11 +34,9 @@ def chosen(options: argparse.Namespace, families: dict[str, Family]) -> list[Fam
     return [families[name] for name in names]
 
 
-def run(
-    options: argparse.Namespace, cases: list[Case], machine: Machine, targets: report.Targets
-) -> None:
+def run(options: argparse.Namespace, cases: list[Case], machine: Machine, targets: Targets) -> None:
     """Exits with status 1 if a case failed. A missed target is a finding, not a failure."""
-    cases = [case for case in cases if not options.inputs or case.matches(options.inputs)]
+    cases = [case for case in cases if any(name in case.input for name in options.inputs or [""])]
     if not cases:
         sys.exit("No case matches.")
     if not inputs.DATA.is_dir():
@@ -52,7 +51,7 @@ def run(
         print(report.line(result, said), flush=True)
         results.append(result)
         if options.save:
-            save(options.save, description, results)
+            save(options.save, description, results, targets)
 
     print(f"\nGeometric means, after {time.perf_counter() - started:.0f} s")
     print(*map(report.summary, report.means(results, targets)), sep="\n")
@@ -60,6 +59,7 @@ def run(
         sys.exit(f"{failed} of {len(results)} cases failed.")
 
 
-def save(path: Path, description: str, results: list[Result]) -> None:
+def save(path: Path, description: str, results: list[Result], targets: Targets) -> None:
+    saved = {"machine": description, "means": report.means(results, targets), "results": results}
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"machine": description, "results": [vars(r) for r in results]}))
+    path.write_text(json.dumps(saved, default=vars))

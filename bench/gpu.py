@@ -1,17 +1,15 @@
 """Times Wherry on a GPU beside PyTorch and cuSPARSE."""
 
 import statistics
-import time
 
 import torch
 
 import wherry
 
-from . import command, inputs, limits
+from . import command, inputs, limits, targets
 from .case import WIDTHS, Contender, Setup
 from .families import gcn, messages, products, specified
 from .peers import cusparse
-from .report import Target
 
 FAMILIES = {
     "spmm": products.spmm,
@@ -26,38 +24,20 @@ FAMILIES = {
     "gcn": gcn.cases,
 }
 
-TORCH, VALUES, TUNED = ("PyTorch",), ("PyTorch on values",), ("tuned PyTorch",)
-TARGETS = {
-    **{w: [Target(1, ("cuSPARSE",)), Target(None, TORCH)] for w in ("SpMV", "SpMM", "SDDMM")},
-    **{
-        work + backward: [Target(1.5, TORCH)]
-        for kind in ("tiny tensors", "indexing")
-        for work in (kind, f"{kind} with a new index")
-        for backward in ("", ", with backward")
-    },
-    "sparse unary": [Target(1.5, TORCH), Target(None, VALUES)],
-    "sparse unary, with backward": [Target(1.5, VALUES)],
-    "mask_as": [Target(1.5, TORCH), Target(None, VALUES)],
-    "mask_as, with backward": [Target(1.5, TORCH), Target(None, VALUES)],
-    "sparse softmax": [Target(None, TORCH), Target(None, TUNED)],
-    "GCN epoch, small graph": [Target(1.5, TORCH), Target(None, TUNED)],
-    "GCN epoch, large graph": [Target(1.5, TORCH), Target(None, TUNED)],
-}
-
 PASSES, BATCH_SECONDS, MOST_CALLS = 5, 0.003, 200
 
 
 class Device:
     """A host clock round a batch of calls, between synchronisations; the median pass counts."""
 
-    def __init__(self, place: str, setup: Setup) -> None:
-        self.place, self.setup, self.cuda = place, setup, setup.torch_device == "cuda"
-        self.libraries = {*TORCH, *VALUES, *TUNED, *["cuSPARSE"] * self.cuda}
+    def __init__(self, place: str) -> None:
+        self.place, self.cuda = place, place == "gpu"
+        self.absent = {"MKL", "SciPy", "GraphBLAS", "Paddle", *["cuSPARSE"] * (not self.cuda)}
 
-    def start(self) -> str:
+    def start(self, setup: Setup) -> str:
         torch.set_num_threads(1)  # so that no idle worker spins beside the launching thread
         wherry.set_device(self.place)
-        self.limits = limits.measure(self.setup, self.time)
+        self.limits = limits.measure(setup, self.time)
         hardware = torch.cuda.get_device_name() if self.cuda else "PyTorch on the CPU"
         return (
             f"{hardware}: {self.limits}\nWherry {wherry.__version__} on {wherry.get_device()}, "
@@ -73,28 +53,18 @@ class Device:
         if self.cuda:
             torch.cuda.synchronize()
 
-    def batch(self, contender: Contender, calls: int) -> float:
-        run, prepare = contender.run, contender.prepare
-        arguments = [(prepare(),) if prepare else () for _ in range(calls)]
-        self.synchronize()
-        start = time.perf_counter()
-        for argument in arguments:
-            run(*argument)
-        self.synchronize()
-        return (time.perf_counter() - start) / calls
-
     def batch_size(self, contender: Contender) -> int:
         """Its calls also warm the allocator, and whatever a library keeps from a second use."""
-        seconds = self.batch(contender, 1)
+        seconds = contender.batch(1, self.synchronize)
         if seconds < 10 * BATCH_SECONDS:
-            seconds = self.batch(contender, 3)
+            seconds = contender.batch(3, self.synchronize)
         return max(1, min(MOST_CALLS, round(BATCH_SECONDS / seconds)))
 
     def time(self, contenders: list[Contender], brief: bool = False) -> list[float]:
         turns = [(contender, self.batch_size(contender), []) for contender in contenders]
         for number in range(2 if brief else PASSES):
             for contender, calls, times in turns[:: -1 if number % 2 else 1]:
-                times.append(self.batch(contender, calls))
+                times.append(contender.batch(calls, self.synchronize))
         return [statistics.median_low(times) for _, _, times in turns]
 
 
@@ -116,7 +86,7 @@ def main() -> None:
         torch_device="cuda" if options.device == "gpu" else "cpu",
     )
     cases = [case for family in command.chosen(options, FAMILIES) for case in family(setup)]
-    command.run(options, cases, Device(options.device, setup), TARGETS)
+    command.run(options, cases, Device(options.device), targets.GPU)
 
 
 if __name__ == "__main__":

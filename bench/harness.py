@@ -11,9 +11,9 @@ from .limits import Limits
 class Machine(Protocol):
     """How to time things on the processor, or on a device."""
 
-    libraries: set[str]
+    absent: set[str]  # libraries
 
-    def start(self) -> str:
+    def start(self, setup: Setup) -> str:
         """Loads the libraries, and describes them and the hardware."""
 
     def select(self, setup: Setup) -> Limits:
@@ -34,35 +34,34 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:160]}"
 
 
-def answer_of(contender: Contender) -> list:
-    return answers.arrays(contender.answer(contender.call()))
-
-
 def contenders(case: Case, operands: tuple, machine: Machine, result: Result) -> dict:
     """Each library's fastest right variant. One that gives only wrong answers fails the case."""
+
+    def answer(contender: Contender) -> list:
+        found = contender.call()
+        return [] if case.tolerance is None else answers.arrays(contender.answer(found))
+
     (first, make), *peers = case.makers.items()
-    best = {first: make(*operands)}
-    expected, wrong = answer_of(best[first]), {}
+    best, trials, wrong = {first: make(*operands)}, {}, set()
+    expected = answer(best[first])
     for name, make in peers:
         library, _, variant = name.partition(": ")
-        if library not in machine.libraries:
+        if library in machine.absent:
             continue
         try:
             peer = make(*operands)
-            found = answer_of(peer)
+            found = answer(peer)
         except Exception as error:
             result.notes.append(f"{name} did not run: {describe(error)}")
             continue
         if difference := answers.difference(expected, found, case.tolerance):
-            wrong[library] = f"{name} gives {difference}"
-            result.notes.append(wrong[library])
+            result.notes.append(f"{name} gives {difference}")
+            wrong.add(library)
             continue
-        if library in best:
-            holder, challenger = machine.time([best[library], peer], brief=True)
-            if holder <= challenger:
-                continue
-        best[library], result.variants[library] = peer, variant
-    if lost := sorted(wrong.keys() - best.keys()):
+        (trial,) = machine.time([peer], brief=True) if variant else [0]
+        if library not in best or trial < trials[library]:
+            best[library], trials[library], result.variants[library] = peer, trial, variant
+    if lost := sorted(wrong - best.keys()):
         raise Disagreement(f"{first} and {', '.join(lost)} differ")
     return best
 
@@ -75,7 +74,7 @@ def run(case: Case, machine: Machine) -> Result:
         operands = case.operands()
         best = contenders(case, operands, machine, result)
         times = machine.time(list(best.values()))
-        result.figures = dict(zip(best, times, strict=True))
+        result.figures = {name: t * best[name].weight for name, t in zip(best, times, strict=True)}
         if case.cost:
             result.share = limits.least_time(*case.cost(*operands)) / times[0]
     except Exception as error:

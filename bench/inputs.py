@@ -126,6 +126,16 @@ class Matrix:
         options = {"device": self.cols.device, "check_invariants": False, "is_coalesced": True}
         return torch.sparse_coo_tensor(*parts, **options)
 
+    def scipy(self):
+        from scipy.sparse import csr_array  # the GPU benchmark does without SciPy
+
+        return csr_array((self.values.numpy(), self.cols.numpy(), self.crows.numpy()), self.shape)
+
+    def scipy_coo(self):
+        result = self.scipy().tocoo()
+        result.has_canonical_format = True
+        return result
+
     def new_wherry_csr(self) -> wherry.Tensor:
         crows, cols = self.crows.cpu().numpy(), self.cols.cpu().numpy()
         return wherry.sparse.sparse_csr_tensor(crows, cols, to_wherry(self.values), self.shape)

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Makes an environment with PyTorch, MKL and SciPy in the given folder. conda-forge's PyTorch
-# is tried first, since PyPI's brings gigabytes of CUDA libraries.
+# Makes an environment with PyTorch, MKL, SciPy, GraphBLAS and Paddle in the given folder.
+# conda-forge's PyTorch is tried first, since PyPI's brings gigabytes of CUDA libraries.
 set -eu
 folder=$(realpath -m "$1")
 torch=2.14.1
+paddle=3.3.1
 
 if [ -e "$folder" ]; then
     echo "$folder exists already, but has no bin/python" >&2
@@ -15,9 +16,12 @@ trap 'exit 1' INT TERM
 echo "Installing the peers in $folder"
 if ! { command -v micromamba >/dev/null &&
     micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge \
-        python=3.13 "pytorch-cpu=$torch=*mkl*" scipy; }; then
+        python=3.13 pip "pytorch-cpu=$torch=*mkl*" scipy python-graphblas; }; then
     rm -rf "$folder"
     "${PYTHON:-python3}" -m venv "$folder"
-    "$folder/bin/python" -m pip install "torch==$torch" scipy "mkl; platform_machine == 'x86_64'"
+    "$folder/bin/python" -m pip install "torch==$torch" scipy python-graphblas \
+        "mkl; platform_machine == 'x86_64'"
 fi
+"$folder/bin/python" -m pip install --quiet "paddlepaddle==$paddle" ||
+    echo "Paddle could not be installed here; the benchmark will run without it." >&2
 trap - EXIT

@@ -5,27 +5,12 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from .case import Result
+from .targets import Target, Targets
 
 LEGEND = (
     "Each line has Wherry's figure, its share of the machine's limit, and each peer's figure over "
     "Wherry's."
 )
-
-
-@dataclass(frozen=True)
-class Target:
-    """At least `ratio` against the best of `peers`, or of all; no single input below `floor`."""
-
-    ratio: float | None = None
-    peers: tuple[str, ...] = ()
-    floor: float = 0
-
-    @property
-    def against(self) -> str:
-        return " or ".join(self.peers) or "best peer"
-
-
-Targets = dict[str, list[Target]]
 
 
 @dataclass
@@ -35,37 +20,46 @@ class Mean:
     work: str
     dtype: str
     threads: int
-    target: Target
-    ratios: list[float]
+    against: str
+    target: float | None
+    count: int
     missing: int  # cases that failed, or in which none of the target's peers ran
-    share: float | None
+    ratio: float | None = None
+    worst: float | None = None
+    best: float | None = None
+    share: float | None = None
+    met: bool | None = None
 
-    @property
-    def ratio(self) -> float:
-        return geometric_mean(self.ratios) if self.ratios else float("nan")
 
-    @property
-    def met(self) -> bool:
-        target = self.target
-        return not self.missing and self.ratio >= target.ratio and min(self.ratios) >= target.floor
+def mean_of(group: list[Result], target: Target) -> Mean:
+    first, ratios = group[0], [ratio for r in group if (ratio := r.ratio(target.peers))]
+    peers = target.peers or {peer for result in group for peer in list(result.figures)[1:]}
+    against = next(iter(peers)) if len(peers) == 1 else "best peer"
+    counts = len(ratios), len(group) - len(ratios)
+    mean = Mean(first.work, first.dtype, first.threads, against, target.ratio, *counts)
+    if ratios:
+        mean.ratio, mean.worst, mean.best = geometric_mean(ratios), min(ratios), max(ratios)
+    if shares := [result.share for result in group if result.share]:
+        mean.share = geometric_mean(shares)
+    if target.ratio:
+        mean.met = not mean.missing and mean.ratio >= target.ratio and mean.worst >= target.floor
+    return mean
 
 
 def means(results: list[Result], targets: Targets) -> list[Mean]:
-    """The targets are for float32. Float64 has to be level with the same peers."""
+    """The targets are for float32. Float64 has to be level, with whichever peers are shown."""
     groups, found = defaultdict(list), []
     for result in results:
         groups[result.work, result.dtype, result.threads].append(result)
-    for (work, dtype, threads), group in groups.items():
-        shares = [result.share for result in group if result.share]
-        share = geometric_mean(shares) if shares else None
+    for (work, dtype, _), group in groups.items():
         for target in targets.get(work, [Target()]):
-            if dtype == "float64" and target.ratio:
-                target = Target(min(target.ratio, 1), target.peers)
-            ratios = [ratio for result in group if (ratio := result.ratio(target.peers))]
-            found.append(
-                Mean(work, dtype, threads, target, ratios, len(group) - len(ratios), share)
-            )
+            level = dtype == "float64" and work in targets
+            found.append(mean_of(group, Target(1, target.peers) if level else target))
     return found
+
+
+def thread_count(threads: int) -> str:
+    return f"{threads} thread{'s' * (threads > 1)}" if threads else ""
 
 
 def amount(figure: float, unit: str) -> str:
@@ -75,9 +69,8 @@ def amount(figure: float, unit: str) -> str:
 
 
 def title(subject: Result | Mean) -> str:
-    threads = f"{subject.threads} thread{'s' * (subject.threads > 1)}" if subject.threads else ""
     dtype = "" if subject.dtype == "float32" else subject.dtype
-    return ", ".join(filter(None, [subject.work, dtype, threads]))
+    return ", ".join(filter(None, [subject.work, dtype, thread_count(subject.threads)]))
 
 
 def line(result: Result, said: set[str]) -> str:
@@ -97,11 +90,11 @@ def line(result: Result, said: set[str]) -> str:
 
 
 def summary(mean: Mean) -> str:
-    text = f"{title(mean):<48}{mean.ratio:6.2f} x {mean.target.against}"
-    if len(mean.ratios) > 1:
-        text += f" ({min(mean.ratios):.2f} to {max(mean.ratios):.2f} over {len(mean.ratios)})"
+    text = f"{title(mean):<56}{mean.ratio or float('nan'):6.2f} x {mean.against}"
+    if mean.count > 1:
+        text += f" ({mean.worst:.2f} to {mean.best:.2f} over {mean.count})"
     if mean.missing:
         text += f", {mean.missing} without a figure"
-    if mean.target.ratio:
-        text += f", target {mean.target.ratio:.3g} {'met' if mean.met else 'MISSED'}"
+    if mean.target:
+        text += f", target {mean.target:.3g} {'met' if mean.met else 'MISSED'}"
     return text

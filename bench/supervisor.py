@@ -18,7 +18,7 @@ MOST_RESTARTS = 2  # for one kind of work; the rest of it is then given up
 def serve(cases: deque[Case], machine: harness.Machine, pipe: Connection) -> None:
     """Sends the machine's description, then for each case its result and whether it can go on."""
     faulthandler.enable(all_threads=False)
-    pipe.send(machine.start())
+    pipe.send(machine.start(cases[0].setup))
     for case in cases:
         result = harness.run(case, machine)
         try:

@@ -44,11 +44,15 @@ class Task:
         return self.weights((self.features.shape[1], self.hidden), (self.hidden, self.classes))
 
 
+def citation_name(name: str) -> str:
+    return name if (inputs.DATA / "graphs" / name).is_dir() else "generated"
+
+
 def citation_task(setup: Setup, name: str) -> tuple[Task]:
     """A public graph with sparse features; if there is none, a generated one of Cora's size."""
     device, dtype, folder = setup.torch_device, getattr(torch, setup.dtype), inputs.DATA / "graphs"
     with inputs.wherry_on_cpu():
-        graph = graphs.load(folder / name) if folder.is_dir() else graphs.generate(0)
+        graph = graphs.load(folder / name) if name != "generated" else graphs.generate(0)
         matrices = [Matrix.from_wherry(a, device) for a in (graph.adjacency, graph.features)]
         train, labels = (
             torch.tensor(x.numpy(), device=device) for x in (graph.train, graph.labels)
@@ -176,7 +180,7 @@ def training(trainer_class: type, dropout: float, task: Task) -> Contender:
 
 def cases(setup: Setup) -> Iterator[Case]:
     makers = {name: partial(training, trainer, DROPOUT) for name, trainer in TRAINERS.items()}
-    small = "cora" if (inputs.DATA / "graphs").is_dir() else "2800 nodes"
+    small = citation_name("cora")
     for size, name, task in (
         ("small", small, partial(citation_task, setup, small)),
         ("large", f"{setup.nodes} nodes", partial(large_task, setup)),

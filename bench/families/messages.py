@@ -11,15 +11,18 @@ import wherry
 from .. import inputs
 from ..case import Case, Contender, Setup
 from ..inputs import Dense, Matrix, to_wherry
-from .products import grid, product_cost, product_operands
-
-SEND_WIDTH = 64
+from ..peers import paddle
+from .products import ONE_WIDTH, grid, product_cost, product_operands
 
 
 def scores(setup: Setup, name: str) -> tuple[Matrix]:
     """Some public matrices have values near 10^9, which would leave one weight a row."""
     a = inputs.matrix(setup, name)
     return (a if inputs.nominal_entries(name) else replace(a, values=a.values.sin()),)
+
+
+def wherry_softmax(a: Matrix) -> Contender:
+    return Contender(partial(wherry.sparse.nn.functional.softmax, a.wherry_csr))
 
 
 def segment_softmax(a: Matrix) -> Contender:
@@ -34,15 +37,16 @@ def segment_softmax(a: Matrix) -> Contender:
 
 def softmax(setup: Setup) -> Iterator[Case]:
     makers = {
-        "Wherry": lambda a: Contender(partial(wherry.sparse.nn.functional.softmax, a.wherry_csr)),
+        "Wherry": wherry_softmax,
         "PyTorch": lambda a: Contender(partial(torch.sparse.softmax, a.torch_coo(), 1)),
         "tuned PyTorch": segment_softmax,
+        "Paddle": lambda a: paddle.contender("sparse.nn.functional.softmax", a.scipy()),
     }
 
     def cost(a: Matrix) -> tuple[float, float]:
         return 0, a.crows.nbytes + 2 * a.values.nbytes
 
-    for name, _ in grid(setup, [SEND_WIDTH]):
+    for name, _ in grid(setup, [ONE_WIDTH]):
         yield Case("sparse softmax", name, setup, partial(scores, setup, name), makers, cost=cost)
 
 
@@ -70,14 +74,20 @@ def torch_send(dtype: torch.dtype, a: Matrix, x: Dense) -> Contender:
     )
 
 
+def paddle_send(a: Matrix, x: Dense) -> Contender:
+    arrays = (tensor.numpy() for tensor in (x.torch, *edges(a)))
+    return paddle.contender("geometric.send_u_recv", *arrays, "sum", a.shape[0])
+
+
 def send_u_recv(setup: Setup) -> Iterator[Case]:
     for work, new in ("send_u_recv", False), ("send_u_recv with new edges", True):
         makers = {
             "Wherry": partial(wherry_send, new),
             "PyTorch: int32": partial(torch_send, torch.int32),
             "PyTorch: int64": partial(torch_send, torch.int64),
+            "Paddle": paddle_send,
         }
-        for name, width in grid(setup, [SEND_WIDTH]):
+        for name, width in grid(setup, [ONE_WIDTH]):
             if inputs.nominal_entries(name) <= 2e6:  # PyTorch stores every message
                 operands = partial(product_operands, setup, name, width)
                 yield Case(work, name, setup, operands, makers, width, product_cost)

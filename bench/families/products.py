@@ -1,10 +1,11 @@
 """Sparse times dense, and a dense product sampled on a pattern.
 
-MKL and cuSPARSE write into a result that is already allocated. The others allocate theirs.
+MKL, GraphBLAS and cuSPARSE write into a result that exists already. The others allocate theirs.
 """
 
 from collections.abc import Iterator
 from functools import partial
+from operator import matmul
 
 import torch
 
@@ -12,10 +13,10 @@ import wherry
 
 from .. import inputs
 from ..case import Case, Contender, Setup
-from ..inputs import Dense, Matrix, to_wherry
-from ..peers import cusparse
+from ..inputs import Dense, Matrix, to_wherry, trainable
+from ..peers import cusparse, graphblas, mkl
 
-FIRST_CALL_WIDTH = 64
+ONE_WIDTH = 64  # for the rows that are not timed at every width
 
 
 def grid(setup: Setup, widths: list[int]) -> Iterator[tuple[str, int]]:
@@ -53,12 +54,28 @@ def cusparse_product(algorithm: int, a: Matrix, x: Dense) -> Contender:
     return Contender(cusparse.product(a, x.torch, cusparse.result_for(a, x.torch), algorithm))
 
 
+def mkl_product(by_columns: bool, optimise: bool, a: Matrix, x: Dense) -> Contender:
+    dense, out = x.torch, x.torch.new_empty(a.shape[0], *x.shape[1:])
+    if by_columns:
+        dense, out = dense.T.contiguous().T, out.view(out.shape[::-1]).T
+    return Contender(mkl.product(a.scipy(), dense.numpy(), out.numpy(), optimise))
+
+
 def product_makers(width: int) -> dict:
     algorithms = cusparse.SPMM_ALGORITHMS if width > 1 else cusparse.SPMV_ALGORITHMS
-    return {
+    makers = {
         "Wherry": wherry_product,
         **{f"cuSPARSE: {k}": partial(cusparse_product, code) for k, code in algorithms.items()},
+        "MKL: optimised": partial(mkl_product, False, True),
+        "MKL: plain": partial(mkl_product, False, False),
+    }
+    if width > 1:
+        makers["MKL: optimised columns"] = partial(mkl_product, True, True)
+        makers["MKL: columns"] = partial(mkl_product, True, False)
+    return makers | {
         "PyTorch": torch_product,
+        "SciPy": lambda a, x: Contender(partial(matmul, a.scipy(), x.torch.numpy())),
+        "GraphBLAS": lambda a, x: graphblas.product(a.scipy(), x.torch.numpy()),
     }
 
 
@@ -67,6 +84,59 @@ def spmm(setup: Setup) -> Iterator[Case]:
         for name, width in grid(setup, sorted(widths & set(setup.widths))):
             operands = partial(product_operands, setup, name, width)
             yield Case(work, name, setup, operands, product_makers(width), width, product_cost)
+
+
+def spmm_coo(setup: Setup) -> Iterator[Case]:
+    """The peers stay on CSR, where they are faster."""
+
+    def ours(a: Matrix, x: Dense) -> Contender:
+        return Contender(partial(wherry.sparse.matmul, a.wherry_coo, x.wherry))
+
+    for name, width in grid(setup, [ONE_WIDTH]):
+        operands = partial(product_operands, setup, name, width)
+        makers = product_makers(width) | {"Wherry": ours}
+        yield Case("SpMM on COO", name, setup, operands, makers, width, product_cost)
+
+
+def with_gradients(multiply, grad, a, x, seed) -> Contender:
+    leaves = [trainable(a), trainable(x)]
+    return Contender(lambda: (out := multiply(*leaves), grad(out, leaves, seed)))
+
+
+def torch_gradients(reduce: tuple, a: Matrix, seed: Dense, x: Dense) -> Contender:
+    def multiply(a: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+        return torch.sparse.mm(a, x, *reduce)
+
+    return with_gradients(multiply, torch.autograd.grad, a.torch_csr(), x.torch, seed.torch)
+
+
+def by_hand(a: Matrix, seed: Dense, x: Dense) -> Contender:
+    """No autograd, and the transpose's pattern kept. The values may change, so they are moved."""
+    csr, (transpose, order), g, dense = a.torch_csr(), a.transposed, seed.torch, x.torch
+
+    def run() -> tuple:
+        dx = transpose.torch_csr(a.values.index_select(0, order)) @ g
+        return csr @ dense, torch.sparse.sampled_addmm(csr, g, dense.T, beta=0.0), dx
+
+    return Contender(run)
+
+
+def gradients(setup: Setup) -> Iterator[Case]:
+    makers = {
+        "Wherry": lambda a, seed, x: with_gradients(
+            wherry.sparse.matmul, wherry.grad, a.wherry_csr, x.wherry, seed.wherry
+        ),
+        "PyTorch: mm": partial(torch_gradients, ()),
+        "PyTorch: reduce": partial(torch_gradients, ("sum",)),
+        "tuned PyTorch": by_hand,
+    }
+
+    def cost(a: Matrix, _: Dense, x: Dense) -> list[float]:
+        return [3 * amount for amount in product_cost(a, x)]
+
+    for name, width in grid(setup, [ONE_WIDTH]):
+        operands = partial(sampled_operands, setup, name, width)
+        yield Case("SpMM with both gradients", name, setup, operands, makers, width, cost)
 
 
 def wherry_sampled(mask: Matrix, q: Dense, k: Dense) -> Contender:
@@ -88,6 +158,7 @@ def sddmm(setup: Setup) -> Iterator[Case]:
         "cuSPARSE: row": partial(cusparse_sampled, False),
         "cuSPARSE: col": partial(cusparse_sampled, True),
         "PyTorch": torch_sampled,
+        "GraphBLAS": lambda a, q, k: graphblas.sampled(a.scipy(), q.torch.numpy(), k.torch.numpy()),
     }
     for name, width in grid(setup, [width for width in setup.widths if width > 1]):
         operands = partial(sampled_operands, setup, name, width)
@@ -104,13 +175,20 @@ def cusparse_first(algorithm: int, a: Matrix, x: Dense) -> Contender:
     return Contender(lambda: cusparse.product(a, x.torch, out, algorithm)())
 
 
+def mkl_first(a: Matrix, x: Dense) -> Contender:
+    operands = a.scipy(), x.torch.numpy(), x.torch.new_empty(a.shape[0], x.shape[1]).numpy()
+    return Contender(lambda: mkl.product(*operands, optimise=False)())
+
+
 def first_call(setup: Setup) -> Iterator[Case]:
     """From three arrays on the device to a result. Wherry copies and checks; the peers borrow."""
     makers = {
         "Wherry": wherry_first,
         "cuSPARSE": partial(cusparse_first, cusparse.SPMM_ALGORITHMS["default"]),
+        "MKL": mkl_first,
         "PyTorch": lambda a, x: Contender(lambda: a.torch_csr() @ x.torch),
+        "SciPy": lambda a, x: Contender(lambda: a.scipy() @ x.torch.numpy()),
     }
-    for name, width in grid(setup, [FIRST_CALL_WIDTH]):
+    for name, width in grid(setup, [ONE_WIDTH]):
         operands = partial(product_operands, setup, name, width)
         yield Case("SpMM on a new pattern", name, setup, operands, makers, width, product_cost)

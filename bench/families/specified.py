@@ -14,39 +14,42 @@ import wherry
 from .. import inputs
 from ..case import Case, Contender, Setup
 from ..inputs import Dense, Matrix, to_wherry, trainable
+from ..peers import paddle
 
 FUNCTIONS = ("sin", "tanh", "log1p", "asinh")
 TINY, FILL = 8, 3.0
 
 
-def contender(function: Callable, operands: list, seed, fresh=None) -> Contender:
-    """`function(*operands)`, with the operands' gradients if there is a `seed` for its result.
-
-    A `fresh` tensor is one more argument, computed anew outside the timing for each call.
-    """
-    prepare = None if fresh is None else lambda: fresh + 0
+def contender(function: Callable, operands: list, seed, *constants) -> Contender:
+    """`function(*operands, *constants)`, with the operands' gradients if there is a `seed`."""
     if seed is None:
-        return Contender(partial(function, *operands), prepare)
+        return Contender(partial(function, *operands, *constants))
     grad = torch.autograd.grad if isinstance(seed, torch.Tensor) else wherry.grad
     leaves = [trainable(operand) for operand in operands]
+    forward = partial(function, *leaves, *constants)
 
     def run(*more):
-        out = function(*leaves, *more)
+        out = forward(*more)
         return out, grad(out, leaves, seed)
 
-    return Contender(run, prepare)
+    return Contender(run)
 
 
 def named(work: str, backward: bool) -> str:
     return f"{work}, with backward" if backward else work
 
 
-def unary_cases(setup: Setup, label: str, load: Callable[[], Matrix]) -> Iterator[Case]:
-    def ours(name: str, backward: bool, a: Matrix) -> Contender:
-        x = a.wherry_csr
-        seed = x.with_values(x.values() + 1) if backward else None
-        return contender(getattr(wherry.sparse, name), [x], seed)
+def wherry_unary(name: str, backward: bool, a: Matrix) -> Contender:
+    x = a.wherry_csr
+    seed = x.with_values(x.values() + 1) if backward else None
+    return contender(getattr(wherry.sparse, name), [x], seed)
 
+
+def paddle_unary(name: str, a: Matrix) -> Contender:
+    return paddle.contender(f"sparse.{name}", a.scipy())
+
+
+def unary_cases(setup: Setup, label: str, load: Callable[[], Matrix]) -> Iterator[Case]:
     def on_values(name: str, backward: bool, a: Matrix) -> Contender:
         return contender(getattr(torch, name), [a.values], a.values + 1 if backward else None)
 
@@ -63,13 +66,15 @@ def unary_cases(setup: Setup, label: str, load: Callable[[], Matrix]) -> Iterato
     for backward in (False, True):
         for name in FUNCTIONS:
             makers = {
-                "Wherry": partial(ours, name, backward),
+                "Wherry": partial(wherry_unary, name, backward),
                 "PyTorch on values": partial(on_values, name, backward),
             }
-            if not backward:  # PyTorch has no sparse gradient for most of these
+            # PyTorch has no sparse gradient for most of these, and Paddle crashes on a second one.
+            if not backward:
                 makers["PyTorch: COO"] = partial(theirs, name, Matrix.torch_coo)
                 makers["PyTorch: CSR"] = partial(theirs, name, Matrix.torch_csr)
                 makers["PyTorch: rewrapped"] = partial(rewrapped, name)
+                makers["Paddle"] = partial(paddle_unary, name)
             title = named("sparse unary", backward), f"{name} {label}"
             yield Case(*title, setup, lambda: (load(),), makers, cost=partial(cost, backward))
 
@@ -79,12 +84,17 @@ def mask_cases(setup: Setup, side: int, density: float) -> Iterator[Case]:
         return Dense(setup, side, side), inputs.scattered(setup, side, density)
 
     def ours(layout: str, backward: bool, x: Dense, a: Matrix) -> Contender:
-        mask, mask_as = a.wherry_coo if layout == "COO" else a.wherry_csr, wherry.sparse.mask_as
-        return contender(lambda x: mask_as(x, mask), [x.wherry], mask if backward else None)
+        mask = a.wherry_coo if layout == "COO" else a.wherry_csr
+        return contender(wherry.sparse.mask_as, [x.wherry], mask if backward else None, mask)
 
     def theirs(layout: str, backward: bool, x: Dense, a: Matrix) -> Contender:
         mask = a.torch_coo() if layout == "COO" else a.torch_csr()
-        return contender(lambda x: x.sparse_mask(mask), [x.torch], mask if backward else None)
+        return contender(torch.Tensor.sparse_mask, [x.torch], mask if backward else None, mask)
+
+    def in_paddle(layout: str, backward: bool, x: Dense, a: Matrix) -> Contender:
+        mask = a.scipy_coo() if layout == "COO" else a.scipy()
+        seed = mask if backward else None
+        return paddle.contender("sparse.mask_as", x.torch.numpy(), mask, leaves=1, seed=seed)
 
     def on_values(backward: bool, x: Dense, a: Matrix) -> Contender:
         keys, seed = a.keys(), a.values if backward else None
@@ -98,6 +108,7 @@ def mask_cases(setup: Setup, side: int, density: float) -> Iterator[Case]:
             "Wherry": partial(ours, layout, backward),
             "PyTorch": partial(theirs, layout, backward),
             "PyTorch on values": partial(on_values, backward),
+            "Paddle": partial(in_paddle, layout, backward),
         }
         title = named("mask_as", backward), f"mask_as {layout} {side}"
         yield Case(*title, setup, operands, makers, cost=partial(cost, backward))
@@ -118,35 +129,40 @@ def diagonal_operands(setup: Setup, side: int) -> tuple[list[Dense], None, Dense
     return [x, y], None, Dense(setup, side, side, seed=1)
 
 
-# Each has its operands, and its function behind Paddle's API and in PyTorch.
+# Each has its operands, PyTorch's function, and what follows the index in Paddle's.
 INDEXING = {
-    **{
-        f"index_fill axis {axis}": (
-            fill_operands,
-            lambda api, x, index, axis=axis: api.index_fill(x, index, axis, FILL),
-            lambda api, x, index, axis=axis: api.index_fill(x, axis, index, FILL),
-        )
-        for axis in (0, 1)
-    },
-    "index_sample": (
-        sample_operands,
-        lambda api, x, index: api.index_sample(x, index),
-        lambda api, x, index: api.gather(x, 1, index),
-    ),
-    "diagonal_scatter": (diagonal_operands, *[lambda api, x, y: api.diagonal_scatter(x, y)] * 2),
+    "index_fill axis 0": (fill_operands, lambda x, i: torch.index_fill(x, 0, i, FILL), (0, FILL)),
+    "index_fill axis 1": (fill_operands, lambda x, i: torch.index_fill(x, 1, i, FILL), (1, FILL)),
+    "index_sample": (sample_operands, lambda x, i: torch.gather(x, 1, i), ()),
+    "diagonal_scatter": (diagonal_operands, torch.diagonal_scatter, ()),
 }
 
 
-def indexing(api, function, backward: bool, new: bool, dense, index, seed) -> Contender:
-    function = partial(function, api)
-    operands = [getattr(x, api.__name__) for x in dense]
-    seed = getattr(seed, api.__name__) if backward else None
-    if index is None:
-        return contender(function, operands, seed)
-    index = index if api is torch else to_wherry(index)
+def indexed(function: Callable, new: bool, operands: list, seed, index) -> Contender:
     if new:
-        return contender(function, operands, seed, index)
-    return contender(partial(function, index=index), operands, seed)
+        return replace(contender(function, operands, seed), prepare=lambda: index + 0)
+    return contender(function, operands, seed, *[] if index is None else [index])
+
+
+def indexing_makers(name: str, backward: bool, new: bool) -> dict:
+    (_, torch_function, rest), name = INDEXING[name], name.split()[0]
+
+    def ours(dense: list[Dense], index, seed: Dense) -> Contender:
+        function = getattr(wherry, name)
+        call = (lambda x, index: function(x, index, *rest)) if rest else function
+        index, seed = None if index is None else to_wherry(index), seed.wherry if backward else None
+        return indexed(call, new, [x.wherry for x in dense], seed, index)
+
+    def theirs(dense: list[Dense], index, seed: Dense) -> Contender:
+        seed = seed.torch if backward else None
+        return indexed(torch_function, new, [x.torch for x in dense], seed, index)
+
+    def in_paddle(dense: list[Dense], index, seed: Dense) -> Contender:
+        arrays = [x.torch.numpy() for x in dense] + ([] if index is None else [index.numpy()])
+        seed = seed.torch.numpy() if backward else None
+        return paddle.contender(name, *arrays, *rest, leaves=len(dense), seed=seed)
+
+    return {"Wherry": ours, "PyTorch": theirs} | ({} if new else {"Paddle": in_paddle})
 
 
 def indexing_cost(backward: bool, dense: list[Dense], index, seed: Dense) -> tuple[float, float]:
@@ -157,13 +173,10 @@ def indexing_cost(backward: bool, dense: list[Dense], index, seed: Dense) -> tup
 def index_cases(setup: Setup, side: int, new: bool) -> Iterator[Case]:
     """Wherry remembers that an index is in range, so a `new` one is timed apart."""
     for backward in (False, True):
-        for name, (operands, ours, theirs) in INDEXING.items():
+        for name, (operands, _, _) in INDEXING.items():
             if new and operands is diagonal_operands:
                 continue
-            makers = {
-                "Wherry": partial(indexing, wherry, ours, backward, new),
-                "PyTorch": partial(indexing, torch, theirs, backward, new),
-            }
+            makers = indexing_makers(name, backward, new)
             work = named("indexing with a new index" if new else "indexing", backward)
             operands, cost = partial(operands, setup, side), partial(indexing_cost, backward)
             yield Case(work, f"{name} {side}", setup, operands, makers, cost=cost)
@@ -189,7 +202,7 @@ def tiny(setup: Setup) -> list[Case]:
     def renamed(case: Case, work: str) -> Case:
         makers = dict(case.makers)
         on_values = makers.pop("PyTorch on values", None)
-        if len(makers) == 1:
+        if not any(name.startswith("PyTorch") for name in makers):
             makers["PyTorch: on values"] = on_values
         work = named(work, case.work.endswith("backward"))
         return replace(case, work=work, makers=makers, cost=None)

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,10 +11,12 @@ import wherry
 from wherry import _C, Tensor, sparse, static
 from wherry._demo import gcn, graphs
 
-from . import inputs
-from .harness import Case, Contender, Work, print_line
+from .. import inputs
+from ..case import Case, Contender, Setup
 
 ROWS, PER_ROW, STEPS = 100_000, 100, 5
+
+Work = Callable[[], object]
 
 
 @contextmanager
@@ -33,22 +36,17 @@ def chain(x: Tensor) -> Tensor:
     return sparse.neg(sparse.sqrt(sparse.abs(sparse.square(sparse.deg2rad(x)))))
 
 
-def chain_case() -> Case:
+def chain_operand() -> tuple[Tensor]:
     crows = np.arange(ROWS + 1) * PER_ROW
     cols = np.tile(np.arange(PER_ROW) * (ROWS // PER_ROW), ROWS)
-    x = sparse.sparse_csr_tensor(crows, cols, wherry.randn([cols.size]), [ROWS, ROWS])
+    return (sparse.sparse_csr_tensor(crows, cols, wherry.randn([cols.size]), [ROWS, ROWS]),)
+
+
+def static_chain(x: Tensor) -> Contender:
     with building() as program:
         y = chain(x.with_values(static.data("values", [-1])))
     executor, feed = static.Executor(), {"values": x.values()}
-
-    def contender(run: Callable[[], Tensor]) -> Contender:
-        return Contender(run, lambda: run().values().numpy())
-
-    contenders = {
-        "static": contender(lambda: executor.run(program, feed, [y], return_numpy=False)[0]),
-        "eager": contender(lambda: chain(x)),
-    }
-    return Case("Five unary operations", "10 million stored values", contenders, 0, turn=0.2)
+    return Contender(lambda: executor.run(program, feed, [y], return_numpy=False)[0])
 
 
 def static_step(graph: graphs.Graph) -> Work:
@@ -70,15 +68,16 @@ MODES = {"static": static_step, "eager": eager_step}
 def training(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> Contender:
     """Both modes draw the same random numbers, so their losses are compared step by step."""
 
-    def losses() -> np.ndarray:
+    def losses(_: object) -> np.ndarray:
         step = make_step(graph)
         return np.array([float(step()) for _ in range(STEPS)])
 
-    return Contender(make_step(graph), losses)
+    return Contender(make_step(graph), answer=losses)
 
 
 def peak_bytes(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> int:
     """The most that a new trainer holds at once, over a few steps. The graph is not counted."""
+    eager_step(graph)()  # builds what the graph's patterns keep, which neither mode should pay for
     gc.collect()
     _C.take_peak_bytes()
     resting = _C.take_peak_bytes()
@@ -88,24 +87,20 @@ def peak_bytes(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -
     return _C.take_peak_bytes() - resting
 
 
-def print_peaks(named: dict[str, graphs.Graph]) -> None:
-    print("\nGCN training step, peak memory in MB")
-    print_line("", "static", ["eager"])
-    for name, graph in named.items():
-        eager_step(
-            graph
-        )()  # builds what the graph's patterns keep, which neither mode should pay for
-        ours, eager = (peak_bytes(make_step, graph) for make_step in MODES.values())
-        print_line(name, f"{ours / 1e6:.3f}", [f"{eager / 1e6:.3f} ({eager / ours:5.2f})"])
+def peak(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> Contender:
+    return Contender(measure=cache(partial(peak_bytes, make_step, graph)))
 
 
-def cases() -> Iterator[Case]:
-    named = {
-        "cora": graphs.load(inputs.DATA / "graphs" / "cora"),
-        "generated, 140,000 nodes": graphs.generate(0, nodes=140_000),
-    }
-    print_peaks(named)
-    yield chain_case()
-    for name, graph in named.items():
-        contenders = {mode: training(make_step, graph) for mode, make_step in MODES.items()}
-        yield Case("GCN training step", name, contenders, 1e-6, turn=0.2)
+def cases(setup: Setup) -> Iterator[Case]:
+    makers = {"static": static_chain, "eager": lambda x: Contender(partial(chain, x))}
+    title = "static program of five unary operations", "10 million values"
+    yield Case(*title, setup, chain_operand, makers, tolerance=0)
+
+    loaders = {"140000 nodes": cache(lambda: (graphs.generate(0, nodes=140_000),))}
+    if (cora := inputs.DATA / "graphs" / "cora").is_dir():
+        loaders["cora"] = lambda: (graphs.load(cora),)
+    for work, make, tolerance, unit in ("step", training, 1e-6, "s"), ("memory", peak, None, "B"):
+        makers = {mode: partial(make, make_step) for mode, make_step in MODES.items()}
+        for name, load in loaders.items():
+            title = f"static GCN {work}", name
+            yield Case(*title, setup, load, makers, tolerance=tolerance, unit=unit)

@@ -1,0 +1,127 @@
+"""Paddle, in a process of its own: its copy of MKL cannot be loaded beside PyTorch's.
+
+It still takes its turns between the others'. Operands travel as NumPy arrays and SciPy matrices.
+"""
+
+import ctypes
+import signal
+import subprocess
+import sys
+from functools import cache, partial
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from operator import attrgetter
+
+import numpy as np
+
+from .. import turns
+from ..case import Contender
+
+PATIENCE = 15  # seconds; some of its sparse kernels take quadratic time
+PR_SET_PDEATHSIG = 1
+
+_threads = 1
+
+
+def set_num_threads(count: int) -> None:
+    global _threads
+    _threads = count
+
+
+@cache
+def _server() -> tuple[subprocess.Popen, Connection]:
+    pipe, other_end = Pipe()
+    command = [sys.executable, "-W", "ignore", "-m", __name__, str(other_end.fileno())]
+    return subprocess.Popen(command, pass_fds=[other_end.fileno()]), pipe
+
+
+def _ask(*request) -> object:
+    process, pipe = _server()
+    try:
+        pipe.send(request)
+        if not pipe.poll(PATIENCE):
+            raise TimeoutError(f"no answer in {PATIENCE} s")
+        error, reply = pipe.recv()
+    except (OSError, EOFError):
+        process.kill()
+        process.wait()
+        _server.cache_clear()
+        raise
+    if error:
+        raise RuntimeError(error)
+    return reply
+
+
+def contender(function: str, *arguments, leaves: int = 0, seed=None) -> Contender:
+    """`paddle.<function>(*arguments)`; with a `seed`, the gradients of the first `leaves` too.
+
+    The server holds one case, so a contender is good until the next is made.
+    """
+    _ask("load", _threads, function, arguments, leaves, seed)
+    return Contender(partial(_ask, "answer"), measure=partial(_ask, "turn"))
+
+
+class Server:
+    def __init__(self) -> None:
+        import paddle
+        import scipy.sparse
+
+        self.paddle, self.sparse = paddle, scipy.sparse
+
+    def tensor(self, x):
+        if isinstance(x, np.ndarray):
+            return self.paddle.to_tensor(x)
+        if not self.sparse.issparse(x):
+            return x
+        if x.format == "csr":
+            return self.paddle.sparse.sparse_csr_tensor(x.indptr, x.indices, x.data, x.shape)
+        return self.paddle.sparse.sparse_coo_tensor(np.stack(x.coords), x.data, x.shape)
+
+    def array(self, x):
+        if isinstance(x, list | tuple):
+            return [self.array(member) for member in x]
+        if x.is_sparse_csr():
+            parts = x.values().numpy(), x.cols().numpy(), x.crows().numpy()
+            return self.sparse.csr_array(parts, tuple(x.shape))
+        if x.is_sparse_coo():
+            return self.sparse.coo_array((x.values().numpy(), x.indices().numpy()), tuple(x.shape))
+        return x.numpy()
+
+    def load(self, threads: int, name: str, arguments: tuple, leaves: int, seed) -> None:
+        self.paddle.base.core.set_num_threads(threads)
+        tensors, seed = [self.tensor(x) for x in arguments], self.tensor(seed)
+        forward = partial(attrgetter(name)(self.paddle), *tensors)
+
+        def both():
+            out = forward()
+            if out.is_dense():
+                return out, self.paddle.grad(out, tensors[:leaves], seed)
+            tensors[0].clear_gradient(False)
+            out.backward(seed)  # `grad` crashes on a sparse result
+            return out, tensors[0].grad
+
+        for leaf in () if seed is None else tensors[:leaves]:
+            leaf.stop_gradient = False
+        self.contender = Contender(forward if seed is None else both)
+
+    def answer(self):
+        return self.array(self.contender.call())
+
+    def turn(self) -> float:
+        return turns.take(self.contender)
+
+    def serve(self, pipe: Connection) -> None:
+        while True:
+            name, *arguments = pipe.recv()
+            try:
+                reply = "", getattr(self, name)(*arguments)
+            except Exception as error:
+                reply = str(error) or repr(error), None
+            turns.settle()
+            pipe.send(reply)
+
+
+if __name__ == "__main__":
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    turns.keep_freed_memory()
+    Server().serve(Connection(int(sys.argv[1])))

@@ -1,0 +1,98 @@
+"""Prints saved results as a Markdown table, and draws them as a chart."""
+
+import argparse
+import json
+import math
+from collections import defaultdict
+from html import escape
+from pathlib import Path
+
+from .report import Mean, thread_count
+
+LEFT, RIGHT, TOP, ROW = 400, 820, 56, 20
+MET, MISSED, INK, GRID = "#2a7ab0", "#d1603d", "#222", "#ddd"
+
+
+def cell(mean: Mean | None) -> str:
+    if mean is None:
+        return ""
+    if mean.ratio is None:
+        return "**failed**"
+    text = f"{mean.ratio:.2f}" if mean.ratio < 10 else f"{mean.ratio:.1f}"
+    text = f"**{text}**" if mean.met is False else text
+    return text + (f" ({mean.missing} failed)" if mean.missing else "")
+
+
+def table(means: list[Mean]) -> str:
+    """Misses are bold. The spread and the share of the limit are those of the first pass."""
+    passes = list(dict.fromkeys((mean.dtype, mean.threads) for mean in means))
+    rows = defaultdict(dict)
+    for mean in means:
+        rows[mean.work, mean.against][mean.dtype, mean.threads] = mean
+    names = [", ".join(filter(None, [dtype, thread_count(threads)])) for dtype, threads in passes]
+    header = ["Work", "Against", "Target", names[0], "Worst to best", "Of the limit", *names[1:]]
+    lines = [header, ["---"] * len(header)]
+    for (work, against), row in rows.items():
+        mean, (first, *others) = next(iter(row.values())), [cell(row.get(key)) for key in passes]
+        spread = f"{mean.worst:.2f} to {mean.best:.2f}" if mean.count > 1 else ""
+        target = f"{mean.target:.3g}" if mean.target else ""
+        share = f"{mean.share:.0%}" if mean.share else ""
+        lines.append([work, against, target, first, spread, share, *others])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def chart(means: list[Mean]) -> str:
+    """A bar for each target of the first pass, from 1 on a logarithmic axis."""
+    first = means[0].dtype, means[0].threads
+    means = [m for m in means if (m.dtype, m.threads) == first and m.target and m.ratio]
+    reach = [1, 2, *(value for mean in means for value in (mean.ratio, mean.target))]
+    low, high = math.floor(math.log2(min(reach))), math.ceil(math.log2(max(reach)))
+    bottom, width = TOP + ROW * len(means), RIGHT + 60
+
+    def x(ratio: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * (math.log2(ratio) - low) / (high - low), 1)
+
+    def text(at: float, y: float, words: str, anchor: str) -> str:
+        return f'<text x="{at}" y="{y}" text-anchor="{anchor}" fill="{INK}">{escape(words)}</text>'
+
+    def rule(at: float, top: float, end: float, colour: str) -> str:
+        return f'<path d="M{at} {top}V{end}" stroke="{colour}" stroke-width="1.5"/>'
+
+    setting = ", ".join(filter(None, [first[0], thread_count(first[1])]))
+    title = f"Wherry's advantage ({setting}). A tick marks the target; orange misses it."
+    parts = ['<rect width="100%" height="100%" fill="#fff"/>', text(width / 2, 20, title, "middle")]
+    for ratio in (2.0**power for power in range(low, high + 1)):
+        parts += [
+            rule(x(ratio), TOP, bottom, GRID),
+            text(x(ratio), TOP - 8, f"{ratio:g}", "middle"),
+        ]
+    for number, mean in enumerate(means):
+        y, (start, end) = TOP + ROW * number, sorted([x(1), x(mean.ratio)])
+        size = f'width="{max(end - start, 1):.1f}" height="{ROW - 8}"'
+        parts += [
+            text(LEFT - 10, y + 14, f"{mean.work} / {mean.against}", "end"),
+            f'<rect x="{start}" y="{y + 4}" {size} fill="{MET if mean.met else MISSED}"/>',
+            rule(x(mean.target), y + 1, y + ROW - 1, INK),
+            text(width - 10, y + 14, f"{mean.ratio:.2f}", "end"),
+        ]
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 12}" '
+        'font-family="sans-serif" font-size="12">'
+    )
+    return "\n".join([head, *parts, "</svg>\n"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.publish", description=__doc__)
+    parser.add_argument("results", type=Path, help="a file that a run saved")
+    parser.add_argument("--svg", type=Path, metavar="FILE", help="write the chart there")
+    options = parser.parse_args()
+    saved = json.loads(options.results.read_text())
+    means = [Mean(**fields) for fields in saved["means"]]
+    print(saved["machine"], table(means), sep="\n\n")
+    if options.svg:
+        options.svg.write_text(chart(means))
+
+
+if __name__ == "__main__":
+    main()

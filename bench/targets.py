@@ -1,0 +1,69 @@
+"""How many times as fast as which peers Wherry aims to be, as geometric means in float32."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    """At least `ratio` against the best of `peers`, or of all; no single input below `floor`.
+
+    Without a `ratio` the figure is only reported.
+    """
+
+    ratio: float | None = None
+    peers: tuple[str, ...] = ()
+    floor: float = 0
+
+
+Targets = dict[str, list[Target]]
+
+TORCH, VALUES, TUNED = ("PyTorch",), ("PyTorch on values",), ("tuned PyTorch",)
+
+CPU: Targets = {
+    "SpMV": [Target(1)],
+    "SpMM": [Target(2, floor=1)],
+    "SpMM on COO": [Target(2, floor=1)],
+    "SpMM with both gradients": [Target(2.5), Target(None, TORCH)],
+    "SDDMM": [Target(2)],
+    "sparse unary": [Target(2, VALUES)],
+    "indexing, with backward": [Target(2)],
+    "mask_as": [Target(2, TORCH), Target()],
+    "mask_as, with backward": [Target(10, TORCH), Target()],
+    "dense to sparse": [Target(5, TORCH), Target()],
+    "coalesce": [Target(2)],
+    "add": [Target(1.3)],
+    "transpose": [Target(1.1)],
+    "SpGEMM": [Target(1)],
+    "COO to CSR": [Target(1)],
+    "sparse softmax": [Target(10, TORCH), Target()],
+    "send_u_recv": [Target(3)],
+    "tiny tensors": [Target(4, TORCH)],
+    "tiny tensors, with backward": [Target(10, TORCH)],
+    "GCN epoch, small graph": [Target(10, TORCH), Target(3, TUNED)],
+    "GCN epoch, large graph": [Target(2, TORCH), Target(None, TUNED)],
+    "GAT epoch": [Target(4, TORCH)],
+    "SpMM in bfloat16": [Target(1, ("float32",))],
+    "threads on large work": [Target(1.6, ("one thread",))],
+    "threads on small work": [Target(0.95, ("one thread",), floor=0.9)],  # level, but for noise
+    "time an entry at ten times the entries": [Target(10 / 12, ("the smaller matrix",), 10 / 12)],
+    "GCN peak memory": [Target(1 / 0.6, TORCH)],
+    "import time": [Target(1, ("30 ms",))],
+    "import memory": [Target(1, ("10 MB",))],
+}
+
+GPU: Targets = {
+    **{work: [Target(1, ("cuSPARSE",)), Target(None, TORCH)] for work in ("SpMV", "SpMM", "SDDMM")},
+    **{
+        work + index + backward: [Target(1.5, TORCH)]
+        for work in ("tiny tensors", "indexing")
+        for index in ("", " with a new index")
+        for backward in ("", ", with backward")
+    },
+    "sparse unary": [Target(1.5, TORCH), Target(None, VALUES)],
+    "sparse unary, with backward": [Target(1.5, VALUES)],
+    "mask_as": [Target(1.5, TORCH), Target(None, VALUES)],
+    "mask_as, with backward": [Target(1.5, TORCH), Target(None, VALUES)],
+    "sparse softmax": [Target(None, TORCH), Target(None, TUNED)],
+    "GCN epoch, small graph": [Target(1.5, TORCH), Target(None, TUNED)],
+    "GCN epoch, large graph": [Target(1.5, TORCH), Target(None, TUNED)],
+}
