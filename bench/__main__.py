@@ -39,19 +39,23 @@ ONCE = {
     "import": footprint.imports,
     "static": static.cases,
 }
-FEW_PUBLIC, FEW_WIDTHS = ("bcsstk16", "github-social"), (1, 16, 64)
+QUICK = "bcsstk16", "github-social", "power-law-2e6", "mesh-2e6"
+LIGHT = "bcsstk16", "github-social", "wing-mesh", "wiki-vote", "power-law-1e4", "mesh-1e4"
+FEW_WIDTHS = 1, 16, 64
 SAVED = Path("build/bench.json")
 
 
 def setups(options: argparse.Namespace) -> list[Setup]:
-    """Float32 on all threads gets every input. The other passes, and a quick run, get a few."""
+    """The first pass gets every input. To save time, the others get lighter ones."""
     matrices = inputs.public() + inputs.generated(["1e4", "2e6", "2e7"])
     whole = Setup(matrices, "power-law-2e6", side=4096, nodes=170_000, most_work=5.2e8)
-    few = tuple(name for name in matrices if name in FEW_PUBLIC or name.endswith("2e6"))
-    part = replace(whole, matrices=few, widths=FEW_WIDTHS)
+    names = tuple(name for name in matrices if name in (QUICK if options.quick else LIGHT))
+    part = replace(whole, matrices=names, widths=FEW_WIDTHS)
     if options.small:
         small = inputs.generated(["1e4"])
         whole = part = replace(whole, matrices=small, large_matrix=small[0], side=256, nodes=2000)
+    elif not (options.quick or options.inputs):
+        part = replace(part, nodes=40_000)
 
     if options.dtypes or options.threads:
         dtypes, counts = options.dtypes or ["float32"], options.threads or [CORES]

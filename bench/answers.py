@@ -28,7 +28,8 @@ def arrays(result: object) -> list[np.ndarray]:
         x = x.coalesce() if x.layout == torch.sparse_coo else x
         x = x if x.layout == torch.strided else x.values()
         return [fold(x, x.new_tensor).cpu().numpy().copy()]
-    return arrays(torch.from_numpy(result if isinstance(result, np.ndarray) else result.data))
+    x = result if isinstance(result, np.ndarray) else result.data  # SciPy's values
+    return [fold(x, x.dtype.type).copy()]
 
 
 def entries(x) -> tuple:

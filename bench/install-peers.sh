@@ -16,12 +16,15 @@ trap 'exit 1' INT TERM
 echo "Installing the peers in $folder"
 if ! { command -v micromamba >/dev/null &&
     micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge \
-        python=3.13 pip "pytorch-cpu=$torch=*mkl*" scipy python-graphblas; }; then
+        python=3.13 "pytorch-cpu=$torch=*mkl*" scipy python-graphblas; }; then
     rm -rf "$folder"
     "${PYTHON:-python3}" -m venv "$folder"
     "$folder/bin/python" -m pip install "torch==$torch" scipy python-graphblas \
         "mkl; platform_machine == 'x86_64'"
 fi
-"$folder/bin/python" -m pip install --quiet "paddlepaddle==$paddle" ||
+
+# Paddle's own MKL clashes with the one that conda-forge's NumPy loads.
+"$folder/bin/python" -m venv "$folder/paddle"
+"$folder/paddle/bin/python" -m pip install --quiet "paddlepaddle==$paddle" scipy ||
     echo "Paddle could not be installed here; the benchmark will run without it." >&2
 trap - EXIT

@@ -1,9 +1,11 @@
-"""The machine's bandwidth and peak arithmetic, measured through PyTorch."""
+"""The machine's bandwidth and peak arithmetic."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+
+import wherry
 
 from .case import Contender, Setup
 
@@ -28,7 +30,9 @@ def measure(setup: Setup, time: Callable[[list[Contender]], list[float]]) -> Lim
     side = setup.side // 4 if setup.torch_device == "cpu" else setup.side // 2
     source = torch.rand(setup.side, **options).repeat(2 * setup.side)
     target, x = torch.empty_like(source), torch.rand(side, side, **options)
-    copy, read, product = time(
-        [Contender(lambda: target.copy_(source)), Contender(source.sum), Contender(lambda: x @ x)]
-    )
-    return Limits(2 * source.nbytes / copy, source.nbytes / read, 2 * side**3 / product)
+    runs = [lambda: target.copy_(source), source.sum, lambda: x @ x]
+    if setup.threads:  # on a processor, either library's BLAS may be the faster
+        ours = wherry.to_tensor(x.numpy())
+        runs.append(lambda: ours @ ours)
+    copy, read, *products = time([Contender(run) for run in runs])
+    return Limits(2 * source.nbytes / copy, source.nbytes / read, 2 * side**3 / min(products))

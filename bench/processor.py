@@ -5,7 +5,7 @@ import platform
 import re
 import time
 from dataclasses import replace
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 
 import scipy
@@ -29,7 +29,8 @@ class Processor:
         self.rounds, self.limits = rounds, {}
         optional = {
             "MKL": mkl.PATH,
-            **{n: util.find_spec(n.lower()) for n in ("GraphBLAS", "Paddle")},
+            "GraphBLAS": util.find_spec("graphblas"),
+            "Paddle": paddle.INSTALLED,
         }
         self.absent = {"cuSPARSE"} | {name for name, found in optional.items() if not found}
 
@@ -42,7 +43,7 @@ class Processor:
             "MKL": mkl.version,
             "SciPy": lambda: scipy.__version__,
             "GraphBLAS": graphblas.version,
-            "Paddle": lambda: metadata.version("paddlepaddle"),
+            "Paddle": paddle.version,
         }
         libraries = (f"{n} {'ABSENT' if n in self.absent else v()}" for n, v in versions.items())
         found = self.select(replace(setup, threads=CORES, dtype="float32"))

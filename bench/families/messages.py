@@ -85,8 +85,7 @@ def send_u_recv(setup: Setup) -> Iterator[Case]:
             "Wherry": partial(wherry_send, new),
             "PyTorch: int32": partial(torch_send, torch.int32),
             "PyTorch: int64": partial(torch_send, torch.int64),
-            "Paddle": paddle_send,
-        }
+        } | ({} if new else {"Paddle": paddle_send})
         for name, width in grid(setup, [ONE_WIDTH]):
             if inputs.nominal_entries(name) <= 2e6:  # PyTorch stores every message
                 operands = partial(product_operands, setup, name, width)

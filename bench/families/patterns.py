@@ -43,6 +43,15 @@ def in_mkl(step: Callable, convert: Callable = Matrix.scipy) -> Maker:
     return lambda *matrices: replace(make(*matrices), answer=mkl.Handle.scipy)
 
 
+def in_paddle(function: str, convert: Callable, limit: Callable = lambda a: True) -> Maker:
+    def make(*matrices) -> Contender:
+        if not limit(matrices[0]):
+            raise ValueError("the matrix is too large for it")
+        return paddle.contender(function, *map(convert, matrices))
+
+    return make
+
+
 def by_entries(make: Maker, *operands) -> Contender:
     contender = make(*operands)
     return replace(contender, answer=lambda result: answers.entries(contender.answer(result)))
@@ -105,7 +114,8 @@ def coalesce(setup: Setup) -> Iterator[Case]:
         "PyTorch": on(Shuffled.torch, torch.Tensor.coalesce),
         "SciPy": on(Shuffled.scipy, lambda a: a.tocsr()),
         "GraphBLAS": on_scipy(graphblas.build, Shuffled.scipy),
-        "Paddle": on_scipy(partial(paddle.contender, "sparse.coalesce"), Shuffled.scipy),
+        # It takes ten seconds for two million entries, dozens of times the best peer's time.
+        "Paddle": in_paddle("sparse.coalesce", Shuffled.scipy, lambda a: a.entries < 4e5),
     }
     return cases("coalesce", setup, shuffled, makers, 2)
 
@@ -126,7 +136,8 @@ def add(setup: Setup) -> Iterator[Case]:
         "MKL": in_mkl(mkl.Handle.plus),
         "SciPy": on(Matrix.scipy, operator.add),
         "GraphBLAS": on_scipy(graphblas.plus),
-        "Paddle": on_scipy(partial(paddle.contender, "sparse.add"), Matrix.scipy_coo),
+        # It runs out of memory on larger shapes, however few the entries.
+        "Paddle": in_paddle("sparse.add", Matrix.scipy_coo, lambda a: np.prod(a.shape) < 2**31),
     }
     return cases("add", setup, overlapping, makers, 3)
 
@@ -178,7 +189,7 @@ def to_csr(setup: Setup) -> Iterator[Case]:
         "MKL": in_mkl(mkl.Handle.csr, Matrix.scipy_coo),
         "SciPy": on(Matrix.scipy_coo, lambda a: a.tocsr()),
         "GraphBLAS": on_scipy(graphblas.build, Matrix.scipy_coo),
-        "Paddle": on_scipy(partial(paddle.contender, "Tensor.to_sparse_csr"), Matrix.scipy_coo),
+        "Paddle": in_paddle("Tensor.to_sparse_csr", Matrix.scipy_coo),
     }
     yield from cases("COO to CSR", setup, single, makers, 0)
     makers["Wherry"] = constructed

@@ -4,6 +4,7 @@ MKL, GraphBLAS and cuSPARSE write into a result that exists already. The others 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from operator import matmul
 
@@ -54,25 +55,18 @@ def cusparse_product(algorithm: int, a: Matrix, x: Dense) -> Contender:
     return Contender(cusparse.product(a, x.torch, cusparse.result_for(a, x.torch), algorithm))
 
 
-def mkl_product(by_columns: bool, optimise: bool, a: Matrix, x: Dense) -> Contender:
-    dense, out = x.torch, x.torch.new_empty(a.shape[0], *x.shape[1:])
-    if by_columns:
-        dense, out = dense.T.contiguous().T, out.view(out.shape[::-1]).T
-    return Contender(mkl.product(a.scipy(), dense.numpy(), out.numpy(), optimise))
+def mkl_product(optimise: bool, a: Matrix, x: Dense) -> Contender:
+    out = x.torch.new_empty(a.shape[0], *x.shape[1:])
+    return Contender(mkl.product(a.scipy(), x.torch.numpy(), out.numpy(), optimise))
 
 
 def product_makers(width: int) -> dict:
     algorithms = cusparse.SPMM_ALGORITHMS if width > 1 else cusparse.SPMV_ALGORITHMS
-    makers = {
+    return {
         "Wherry": wherry_product,
         **{f"cuSPARSE: {k}": partial(cusparse_product, code) for k, code in algorithms.items()},
-        "MKL: optimised": partial(mkl_product, False, True),
-        "MKL: plain": partial(mkl_product, False, False),
-    }
-    if width > 1:
-        makers["MKL: optimised columns"] = partial(mkl_product, True, True)
-        makers["MKL: columns"] = partial(mkl_product, True, False)
-    return makers | {
+        "MKL: optimised": partial(mkl_product, True),
+        "MKL: plain": partial(mkl_product, False),
         "PyTorch": torch_product,
         "SciPy": lambda a, x: Contender(partial(matmul, a.scipy(), x.torch.numpy())),
         "GraphBLAS": lambda a, x: graphblas.product(a.scipy(), x.torch.numpy()),
@@ -107,6 +101,8 @@ def torch_gradients(reduce: tuple, a: Matrix, seed: Dense, x: Dense) -> Contende
     def multiply(a: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
         return torch.sparse.mm(a, x, *reduce)
 
+    if reduce and a.shape[0] * a.shape[1] >= 2**31:  # its backward pass overflows 32 bits
+        a = replace(a, crows=a.crows.long(), cols=a.cols.long())
     return with_gradients(multiply, torch.autograd.grad, a.torch_csr(), x.torch, seed.torch)
 
 

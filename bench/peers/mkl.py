@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.ctypeslib import as_array, as_ctypes_type
 
-PLAIN, TRANSPOSED, GENERAL, ROW_MAJOR, COLUMN_MAJOR, BASE_ZERO = 10, 11, 20, 101, 102, 0
+PLAIN, TRANSPOSED, GENERAL, ROW_MAJOR, BASE_ZERO = 10, 11, 20, 101, 0
 EXPECTED_CALLS = 1_000_000
 
 PATH = max(Path(sys.prefix, "lib").glob("libmkl_rt.so.*"), default=None)
@@ -97,14 +97,12 @@ class Handle:
 
 
 def product(a, x: np.ndarray, out: np.ndarray, optimise: bool) -> Callable[[], np.ndarray]:
-    """Each call writes `a @ x` into `out`. Both are vectors, in C order, or in Fortran order."""
+    """Each call writes `a @ x` into `out`. Matrices are row-major, MKL's faster layout."""
     handle, general = Handle.of(a), Description(GENERAL)
     kind, layout, x_stride, out_stride = "mv", (), (), ()
     if x.ndim == 2:
         width = x.shape[1]
         kind, layout, x_stride, out_stride = "mm", (ROW_MAJOR,), (width, width), (width,)
-        if not x.flags.c_contiguous:
-            layout, x_stride, out_stride = (COLUMN_MAJOR,), (width, len(x)), (len(out),)
     if optimise:
         hint = handle.pointer, PLAIN, general, *layout, *x.shape[1:], EXPECTED_CALLS
         _call(f"set_{kind}_hint", *hint)

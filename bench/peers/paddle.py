@@ -1,4 +1,4 @@
-"""Paddle, in a process of its own: its copy of MKL cannot be loaded beside PyTorch's.
+"""Paddle, in a process and an environment of its own: its MKL cannot be loaded beside another.
 
 It still takes its turns between the others'. Operands travel as NumPy arrays and SciPy matrices.
 """
@@ -11,16 +11,23 @@ from functools import cache, partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
 from .. import turns
 from ..case import Contender
 
+HOME = Path(sys.prefix, "paddle")
+INSTALLED = max(HOME.glob("lib/*/site-packages/paddlepaddle-*.dist-info"), default=None)
 PATIENCE = 15  # seconds; some of its sparse kernels take quadratic time
 PR_SET_PDEATHSIG = 1
 
 _threads = 1
+
+
+def version() -> str:
+    return INSTALLED.stem.partition("-")[2]
 
 
 def set_num_threads(count: int) -> None:
@@ -31,7 +38,7 @@ def set_num_threads(count: int) -> None:
 @cache
 def _server() -> tuple[subprocess.Popen, Connection]:
     pipe, other_end = Pipe()
-    command = [sys.executable, "-W", "ignore", "-m", __name__, str(other_end.fileno())]
+    command = [HOME / "bin/python", "-W", "ignore", "-m", __name__, str(other_end.fileno())]
     return subprocess.Popen(command, pass_fds=[other_end.fileno()]), pipe
 
 
@@ -75,7 +82,9 @@ class Server:
             return x
         if x.format == "csr":
             return self.paddle.sparse.sparse_csr_tensor(x.indptr, x.indices, x.data, x.shape)
-        return self.paddle.sparse.sparse_coo_tensor(np.stack(x.coords), x.data, x.shape)
+        wide = x.shape[0] * x.shape[1] >= 2**31  # Paddle flattens indices in their own type
+        indices = np.stack(x.coords, dtype=np.int64 if wide else np.int32)
+        return self.paddle.sparse.sparse_coo_tensor(indices, x.data, x.shape)
 
     def array(self, x):
         if isinstance(x, list | tuple):
