@@ -48,8 +48,18 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   wherry_add_isa(avx2 -mavx2 -mfma -mf16c -mbmi2 -mtune=haswell)
 endif()
 
+# The accelerators' kernels are compiled at run time, from text that the library carries.
+file(GLOB device_texts CONFIGURE_DEPENDS src/accel/kernels/*)
+foreach(header formulas half scalars threefry)
+  list(APPEND device_texts ${PROJECT_SOURCE_DIR}/src/core/${header}.h)
+endforeach()
+list(JOIN device_texts "," listed)
+add_custom_command(OUTPUT device_texts.c DEPENDS ${device_texts} cmake/embed.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=device_texts.c -DFILES=${listed}
+                           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
-add_library(wherry_common OBJECT ${sources})
+add_library(wherry_common OBJECT ${sources} device_texts.c)
 target_link_libraries(wherry_common PRIVATE wherry_options)
 list(APPEND wherry_objects $<TARGET_OBJECTS:wherry_common>)
 

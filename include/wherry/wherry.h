@@ -5,6 +5,7 @@
 #include "arithmetic.h"
 #include "autograd.h"
 #include "base.h"
+#include "device.h"
 #include "geometric.h"
 #include "index.h"
 #include "io.h"

@@ -53,7 +53,8 @@ typedef struct {
 } operation;
 
 /* The tables, each ended by an entry without a name. */
-extern const operation tensor_operations[], runtime_operations[], program_operations[];
+extern const operation tensor_operations[], runtime_operations[], program_operations[],
+    device_operations[];
 
 #define PROGRAM_CAPSULE "wherry.program"
 #define FUNCTION_CAPSULE "wherry.function"

@@ -99,6 +99,27 @@ typedef struct {
     char names[MAX_ARGUMENTS][24];
 } entry;
 
+static bool was_array(const entry *e, const argument *a, int i)
+{
+    return e->kinds[i] == 'v' && a[i].owner && !a[i].made;
+}
+
+/* An operand that was given as an array or a list joins the tensors that it meets. */
+static int bring_arrays_along(const entry *e, const argument *a)
+{
+    const wh_tensor *guide = NULL;
+    for (int i = 0; i < e->count; i++)
+        if (strchr("tvo", e->kinds[i]) && a[i].tensor && !a[i].owner && !a[i].made &&
+            !wh_is_symbolic(a[i].tensor) &&
+            (!guide || (guide->rank == 0 && wh_place_of(guide).kind == WH_CPU)))
+            guide = a[i].tensor;
+    for (int i = 0; guide && i < e->count; i++)
+        if (was_array(e, a, i) && !wh_is_symbolic(a[i].tensor) &&
+            wh_move_to_place(a[i].tensor, wh_place_of(guide)))
+            return raise_error() ? 0 : -1;
+    return 0;
+}
+
 static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t count)
 {
     const entry *e = PyCapsule_GetPointer(self, NULL);
@@ -108,9 +129,13 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
     argument a[MAX_ARGUMENTS];
     int converted = 0;
     int problem = 0;
-    for (; converted < count && !problem; converted++)
+    bool arrays = false;
+    for (; converted < count && !problem; converted++) {
         problem = convert_argument(&a[converted], e->kinds[converted], objects[converted],
                                    e->op->name, e->names[converted]);
+        arrays |= was_array(e, a, converted);
+    }
+    problem = arrays && !problem ? bring_arrays_along(e, a) : problem;
     PyObject *result = problem ? NULL : e->op->call(a);
     for (int i = 0; i < converted; i++)
         clear_argument(&a[i]);
@@ -195,7 +220,8 @@ PyMODINIT_FUNC PyInit__C(void)
     if (!binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
         add_operations(module, tensor_operations) < 0 ||
         add_operations(module, runtime_operations) < 0 ||
-        add_operations(module, program_operations) < 0) {
+        add_operations(module, program_operations) < 0 ||
+        add_operations(module, device_operations) < 0) {
         Py_XDECREF(module);
         return NULL;
     }

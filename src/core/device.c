@@ -1,5 +1,17 @@
 #include "core/device.h"
 
+const wh_device wh_host = {.name = "cpu"};
+
+wh_status wh_need_dtype_on(const wh_device *accelerator, wh_dtype dtype)
+{
+    if (accelerator->has_float64 || wh_real_dtype(dtype) != WH_FLOAT64)
+        return WH_OK;
+    return wh_fail(WH_ERR_UNSUPPORTED,
+                   "%s has no double precision, so it cannot work with %s; cast to %s first",
+                   accelerator->name, wh_dtype_name(dtype),
+                   dtype == WH_FLOAT64 ? "float32" : "complex64");
+}
+
 int64_t wh_first_int(const wh_tensor *x)
 {
     const void *data = wh_data(x);
@@ -38,4 +50,9 @@ wh_status wh_fail_index(int64_t index, int64_t axis, int64_t size)
     return wh_fail(WH_ERR_INDEX,
                    "index %" PRId64 " is out of range for axis %" PRId64 " of size %" PRId64, index,
                    axis, size);
+}
+
+wh_status wh_fail_division(void)
+{
+    return wh_fail(WH_ERR_VALUE, "y holds 0, and integers cannot be divided by it");
 }

@@ -92,7 +92,7 @@
     X(BITWISE_OR, a | b)                                                                           \
     X(BITWISE_XOR, a ^ b)
 
-#define WH_FORMULA_NAME(name, ...) WH_F_##name,
+#define WH_FORMULA_NAME(name, expression) WH_F_##name,
 typedef enum {
     WH_F_NONE,
     WH_FORMULAS_OF_ALL(WH_FORMULA_NAME)

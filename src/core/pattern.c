@@ -13,9 +13,11 @@ static void finish_pattern(void *self)
 
 wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries)
 {
+    static _Atomic uint64_t made;
     wh_pattern *p = wh_object_new(sizeof *p, finish_pattern);
     if (!p)
         return NULL;
+    p->serial = ++made;
     p->rank = rank;
     p->entries = entries;
     p->axes[0] = wh_alloc(entries, (size_t)rank * sizeof(int64_t));

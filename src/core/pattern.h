@@ -13,11 +13,16 @@ typedef enum {
     WH_CACHE_COLUMNS,
     WH_CACHE_GROUPS,
     WH_CACHE_OFFSETS,
+    WH_CACHE_STEPS,
+    WH_CACHE_DEVICE_ROWS,
+    WH_CACHE_DEVICE_COLUMNS,
+    WH_CACHE_DEVICE_ENTRIES,
     WH_CACHE_COUNT
 } wh_cache;
 
 typedef struct wh_pattern {
     wh_object object;
+    uint64_t serial; /* no other pattern ever has it */
     int rank;
     bool coalesced;
     int64_t entries;

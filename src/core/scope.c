@@ -98,7 +98,7 @@ void *wh_scratch(int64_t count, size_t size)
     wh_tensor *holder = wh_adopt(wh_tensor_blank());
     if (!holder)
         return NULL;
-    holder->storage = wh_storage_new(count, size);
+    holder->storage = wh_storage_new(NULL, count, size);
     return holder->storage ? holder->storage->data : NULL;
 }
 

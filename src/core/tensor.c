@@ -1,30 +1,11 @@
 #include "core/tensor.h"
 
 #include "core/alloc.h"
+#include "core/device.h"
 
 #include <sched.h>
 
-enum { INLINE_BYTES = 256, DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER };
-
-static void free_data(void *storage)
-{
-    wh_free(((wh_storage *)storage)->data);
-}
-
-wh_storage *wh_storage_new(int64_t count, size_t size)
-{
-    enum { HEAD = (sizeof(wh_storage) + 15) / 16 * 16 };
-    bool small = count >= 0 && count <= INLINE_BYTES && (size_t)count * size <= INLINE_BYTES;
-    wh_storage *storage =
-        small ? wh_object_new(HEAD + (size_t)count * size, NULL) : wh_object_new(HEAD, free_data);
-    if (!storage)
-        return NULL;
-    storage->data = small ? (char *)storage + HEAD : wh_alloc(count, size);
-    if (storage->data)
-        return storage;
-    wh_object_release(storage);
-    return NULL;
-}
+enum { DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER };
 
 wh_tensor *wh_tensor_blank(void)
 {
@@ -57,14 +38,23 @@ wh_status wh_tensor_allocate(wh_tensor *x)
 {
     WH_TRY(wh_check_dense_size(x->rank, x->shape));
     wh_tensor_pack_strides(x);
-    x->storage = wh_storage_new(wh_elements(x), wh_dtype_size(x->dtype));
-    if (!x->storage)
-        return wh_fail(WH_ERR_MEMORY, "not enough memory for a %s tensor of shape %s",
-                       wh_dtype_name(x->dtype), WH_SHAPE(x));
-    return WH_OK;
+    bool remote = wh_is_accelerator(x->place);
+    if (remote)
+        WH_TRY(wh_need_dtype_on(x->place, x->dtype));
+    x->storage = wh_storage_new(x->place, wh_elements(x), wh_dtype_size(x->dtype));
+    if (x->storage || wh_error_status() != WH_ERR_MEMORY)
+        return x->storage ? WH_OK : wh_failure();
+    return wh_fail(WH_ERR_MEMORY, "not enough memory%s%s for a %s tensor of shape %s",
+                   remote ? " on " : "", remote ? x->place->name : "", wh_dtype_name(x->dtype),
+                   WH_SHAPE(x));
 }
 
 wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape)
+{
+    return wh_tensor_new_on(NULL, dtype, rank, shape);
+}
+
+wh_tensor *wh_tensor_new_on(const wh_device *place, wh_dtype dtype, int rank, const int64_t *shape)
 {
     if (wh_check_dtype(dtype) || wh_check_shape(rank, shape))
         return NULL;
@@ -72,6 +62,7 @@ wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape)
     if (!x)
         return NULL;
     wh_tensor_set_shape(x, dtype, rank, shape);
+    x->place = place;
     if (wh_tensor_allocate(x) == WH_OK)
         return x;
     wh_release(x);
@@ -85,6 +76,7 @@ void wh_tensor_share(wh_tensor *x, const wh_tensor *source)
     wh_tensor_set_shape(x, source->dtype, source->rank, source->shape);
     memmove(x->strides, source->strides, sizeof x->strides);
     x->flags = (x->flags & ~(unsigned)DATA_FLAGS) | (source->flags & DATA_FLAGS);
+    x->place = source->place;
     x->storage = wh_object_retain(source->storage);
     x->offset = source->offset;
     x->pattern = wh_object_retain(source->pattern);
@@ -109,6 +101,7 @@ wh_tensor *wh_tensor_outline(const wh_tensor *x)
     if (outline) {
         wh_tensor_set_shape(outline, x->dtype, x->rank, x->shape);
         outline->flags = x->flags & WH_IS_NUMBER;
+        outline->place = x->place;
     }
     return outline;
 }
@@ -184,6 +177,14 @@ bool wh_is_packed(const wh_tensor *x)
             return wh_elements(x) == 0;
         expected *= x->shape[d];
     }
+    return true;
+}
+
+bool wh_is_uniform(const wh_tensor *x)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (x->shape[d] != 1 && x->strides[d] != 0)
+            return false;
     return true;
 }
 

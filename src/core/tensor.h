@@ -13,13 +13,8 @@
 #include "core/error.h"
 #include "core/object.h"
 #include "core/shape.h"
+#include "core/storage.h"
 #include "wherry/tensor.h"
-
-typedef struct wh_storage {
-    wh_object object;
-    _Atomic uint64_t version; /* counts writes in place, through any alias */
-    char *data;
-} wh_storage;
 
 /* Where a tensor accumulates its gradient. The tape holds the box, never the tensor, and
  * the tensor closes the box when it dies. */
@@ -54,6 +49,10 @@ struct wh_tensor {
     wh_dtype dtype;
     int rank;
 
+    /* Where its operations run. NULL, which goes with any place, marks what the library has made
+     * from numbers and patterns alone. */
+    const struct wh_device *place;
+
     wh_storage *storage;
     int64_t offset; /* in elements, as the strides are */
 
@@ -75,15 +74,15 @@ struct wh_tensor {
     int64_t strides[WH_MAX_RANK];
 };
 
-wh_storage *wh_storage_new(int64_t count, size_t size);
-
 /* A 0-D dense tensor without storage. */
 wh_tensor *wh_tensor_blank(void);
 
-/* A packed dense tensor whose elements are not set. */
+/* A packed dense tensor whose elements are not set: at a place, or on the host with none. */
+wh_tensor *wh_tensor_new_on(const struct wh_device *place, wh_dtype dtype, int rank,
+                            const int64_t *shape);
 wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape);
 
-/* Gives `x` packed strides and new storage for its dtype and shape. */
+/* Gives `x` packed strides and new storage for its dtype, shape and place. */
 wh_status wh_tensor_allocate(wh_tensor *x);
 void wh_tensor_pack_strides(wh_tensor *x);
 
@@ -104,6 +103,7 @@ void wh_grad_box_lock(wh_grad_box *box);
 void wh_grad_box_unlock(wh_grad_box *box);
 
 bool wh_is_packed(const wh_tensor *x);
+bool wh_is_uniform(const wh_tensor *x); /* one element, broadcast */
 
 static inline bool wh_is_sparse(const wh_tensor *x)
 {
@@ -113,6 +113,12 @@ static inline bool wh_is_sparse(const wh_tensor *x)
 static inline bool wh_is_symbolic(const wh_tensor *x)
 {
     return wh_is_sparse(x) ? x->values->identity || x->structure->identity : x->identity != 0;
+}
+
+/* Makes wh_data good for a tensor that may be on an accelerator. */
+static inline wh_status wh_fetch(const wh_tensor *x)
+{
+    return !x->storage || x->storage->data ? WH_OK : wh_storage_fetch(x->storage);
 }
 
 static inline void *wh_data(const wh_tensor *x)

@@ -57,8 +57,13 @@ static wh_status check_operands(const wh_op *op)
 
 static wh_call call_of(const wh_op *op, wh_tensor *const *out)
 {
-    return (wh_call){op->in, out, op->attr, op->in_count, op->attr_count, op->prim->variant,
-                     WH_AUTO};
+    return (wh_call){.in = op->in,
+                     .out = out,
+                     .attr = op->attr,
+                     .in_count = op->in_count,
+                     .attr_count = op->attr_count,
+                     .variant = op->prim->variant,
+                     .compute = WH_AUTO};
 }
 
 wh_status wh_infer(const wh_op *op, wh_tensor *out)

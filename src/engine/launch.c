@@ -1,6 +1,8 @@
 #include "engine/launch.h"
 
 #include "cpu/cpu.h"
+#include "engine/host_step.h"
+#include "engine/place.h"
 #include "engine/tape.h"
 
 enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
@@ -25,24 +27,47 @@ void wh_end_blocking(void *token)
         after_blocking(token);
 }
 
+static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
+{
+    const wh_device *cpu = wh_cpu_device();
+    if (!cpu)
+        return wh_failure();
+    for (int i = 0; i < call->in_count; i++)
+        WH_TRY(wh_fetch(call->in[i]));
+    if (call->out && call->out[0]->storage->buffers) {
+        WH_TRY(wh_fetch(call->out[0]));
+        wh_storage_keep(call->out[0]->storage, NULL);
+    }
+    return cpu->kernels[kernel](call);
+}
+
+static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
+{
+    wh_lock_devices();
+    wh_scope scope = wh_scope_begin();
+    wh_status status = wh_leave(scope, call->place->kernels[kernel](call));
+    wh_unlock_devices();
+    return status;
+}
+
 wh_status wh_launch(wh_kernel kernel, const wh_call *call)
 {
-    const wh_device *device = wh_cpu_device();
-    if (!device)
-        return wh_failure();
     int64_t work = call->out ? wh_elements(call->out[0]) : 0;
     for (int i = 0; i < call->in_count; i++)
         work =
             wh_max64(work, call->in[i]->pattern ? call->in[i]->entries : wh_elements(call->in[i]));
     void *token = wh_begin_blocking(work);
-    wh_status status = device->kernels[kernel](call);
+    wh_status status = wh_is_accelerator(call->place) ? launch_on_accelerator(kernel, call)
+                                                      : launch_on_cpu(kernel, call);
     wh_end_blocking(token);
     return status;
 }
 
 wh_status wh_copy_into(wh_tensor *target, wh_tensor *source)
 {
-    return wh_launch(WH_KERNEL_copy, &(wh_call){.in = &source, .in_count = 1, .out = &target});
+    return wh_launch(
+        WH_KERNEL_copy,
+        &(wh_call){.in = &source, .in_count = 1, .out = &target, .place = target->place});
 }
 
 static wh_status convert_into(wh_tensor *target, wh_tensor *source)
@@ -53,25 +78,19 @@ static wh_status convert_into(wh_tensor *target, wh_tensor *source)
                     .in_count = 1,
                     .out = &target,
                     .variant = WH_F_CAST,
-                    .compute = wh_compute_dtype(source->dtype)};
+                    .compute = wh_compute_dtype(source->dtype),
+                    .place = target->place};
     return wh_launch(WH_KERNEL_map, &call);
 }
 
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype)
 {
-    wh_tensor *copy = wh_tensor_new(dtype, x->rank, x->shape);
+    wh_tensor *copy = wh_tensor_new_on(x->place || x->rank == 0 ? x->place : wh_ambient_place(),
+                                       dtype, x->rank, x->shape);
     if (copy && convert_into(copy, x) == WH_OK)
         return copy;
     wh_release(copy);
     return NULL;
-}
-
-bool wh_is_uniform(const wh_tensor *x)
-{
-    for (int d = 0; d < x->rank; d++)
-        if (x->shape[d] != 1 && x->strides[d] != 0)
-            return false;
-    return true;
 }
 
 static wh_dtype dtype_taken(const wh_prim *prim, const wh_tensor *x, int i)
@@ -106,6 +125,8 @@ static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor 
 static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
 {
     wh_tensor *out = call->out[0];
+    for (int i = 0; i <= prim->extra_outputs; i++)
+        call->out[i]->place = call->place;
     if (can_reuse(prim, call, spare)) {
         out->storage = wh_object_retain(spare->storage);
         out->offset = spare->offset;
@@ -119,7 +140,7 @@ static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_t
         return wh_launch(prim->kernel, call);
 
     wh_tensor *outputs[WH_MAX_OUTPUTS] = {
-        wh_tensor_new(wh_compute_dtype(out->dtype), out->rank, out->shape)};
+        wh_tensor_new_on(call->place, wh_compute_dtype(out->dtype), out->rank, out->shape)};
     for (int i = 1; i <= prim->extra_outputs; i++)
         outputs[i] = call->out[i];
     wh_call wide = *call;
@@ -145,9 +166,15 @@ static wh_status run_composed(const wh_prim *prim, const wh_call *call)
 
 static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
 {
-    if (prim->kernel != WH_KERNEL_NONE)
+    if (prim->kernel != WH_KERNEL_NONE &&
+        (!wh_is_accelerator(call->place) || call->place->kernels[prim->kernel]))
         return run_kernel(prim, call, spare);
-    return prim->compose ? run_composed(prim, call) : prim->run(call);
+    if (prim->host)
+        return wh_run_host_step(prim, call);
+    WH_TRY(prim->compose ? run_composed(prim, call) : prim->run(call));
+    if (!prim->writes && call->place && !(call->out[0]->flags & WH_IS_NUMBER))
+        call->out[0]->place = call->place;
+    return WH_OK;
 }
 
 /* Variadic primitives take strides, so the operands here are few. */
@@ -168,7 +195,7 @@ static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh
     return status;
 }
 
-wh_status wh_execute(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
 {
     bool ready = true;
     for (int i = 0; i < call->in_count; i++) {
@@ -182,9 +209,12 @@ wh_status wh_execute(const wh_prim *prim, const wh_call *call, const wh_tensor *
             return wh_fail(WH_ERR_STATE, "operand %d of %s has no data", i, prim->name);
         ready &= is_ready(prim, x, i);
     }
-    WH_TRY(ready ? run_ready(prim, call, spare) : run_prepared(prim, call, spare));
-    for (int i = 0; prim->writes && i < call->in_count; i++)
+    WH_TRY(wh_choose_place(prim, call));
+    const wh_device *outer = wh_set_ambient_place(prim->host ? NULL : call->place);
+    wh_status status = ready ? run_ready(prim, call, spare) : run_prepared(prim, call, spare);
+    wh_set_ambient_place(outer);
+    for (int i = 0; status == WH_OK && prim->writes && i < call->in_count; i++)
         if (wh_in_set(prim->writes, i))
             call->in[i]->storage->version++;
-    return WH_OK;
+    return status;
 }

@@ -5,18 +5,17 @@
 #include "engine/primitive.h"
 
 /* Brings the operands into the form that `prim` takes, and gives the outputs their data. */
-wh_status wh_execute(const wh_prim *prim, const wh_call *call, const wh_tensor *spare);
+wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare);
 
+/* Runs a kernel at the call's place. */
 wh_status wh_launch(wh_kernel kernel, const wh_call *call);
 
 /* Copies `source`, which broadcasts and has the same dtype, into memory that it does not overlap.
  */
 wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);
 
-/* A packed copy in `dtype`, owned and unrecorded. */
+/* A packed copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one. */
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
-
-bool wh_is_uniform(const wh_tensor *x);
 
 /* Lets an interpreter give up its lock round long work on data. No tensor's record, tape or
  * program that another thread can see changes between the two calls. */

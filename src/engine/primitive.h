@@ -43,14 +43,18 @@ typedef struct wh_prim {
     unsigned writes;   /* changed in place; such a primitive has no output */
     bool view;         /* the result shares the memory of operand 0 */
     bool random;
+    bool unshared; /* a host step whose result reaches users, and so is never remembered */
 
     /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. */
     wh_status (*infer)(wh_call *call);
 
-    /* One of three ways to compute: a device's kernel; host code that gives the outputs their
-     * data; or other operations, which are not recorded and may read every size. */
+    /* The ways to compute. `kernel` is a device's; where the device has none, `compose` serves.
+     * `host` reads its operands on the host, wherever they are, and gives the outputs their data.
+     * `run` touches no element itself. `compose` calls other operations, which are not recorded,
+     * and may read every size. */
     wh_kernel kernel;
     int variant;
+    wh_status (*host)(const wh_call *call);
     wh_status (*run)(const wh_call *call);
     wh_tensor *(*compose)(const wh_call *call);
 

@@ -212,13 +212,13 @@ static wh_status step(const pass *p, const visit *v, bool keep)
     wh_tensor **in = 2 * count <= FEW ? few : wh_scratch(count, 2 * sizeof(wh_tensor *));
     wh_tensor *g = wh_is_sparse(v->grad) ? wh_to_dense(v->grad) : v->grad;
     WH_TRY(in && g ? restore(node, in) : wh_failure());
-    wh_call call = {in,
-                    in + node->in_count,
-                    node->attr,
-                    node->in_count,
-                    node->attr_count,
-                    node->prim->variant,
-                    WH_AUTO};
+    wh_call call = {.in = in,
+                    .out = in + node->in_count,
+                    .attr = node->attr,
+                    .in_count = node->in_count,
+                    .attr_count = node->attr_count,
+                    .variant = node->prim->variant,
+                    .compute = WH_AUTO};
     wh_tensor **given = node->callback ? in + count : NULL;
     if (given) {
         current_pass = p->number;

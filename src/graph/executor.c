@@ -1,6 +1,7 @@
 /* Running a function. Each instruction goes through wh_apply again, so every check reruns on the
  * real sizes. A value is dropped after its last use, and an instruction that is the last to read
  * a buffer may write its result there. */
+#include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
 #include "graph/memo.h"
@@ -119,6 +120,8 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root, i
     if (!f->slots[root[1]] || (f->appending ? !values->identity || values->refs > 1
                                             : is_entangled(f, values, count, others)))
         values = wh_clone(values);
+    if (values && !values->place && !values->identity)
+        values->place = wh_ambient_place();
     if (!values || port->layout == WH_DENSE)
         return values;
     wh_tensor *structure = value_of(f, root[0]);
@@ -168,6 +171,20 @@ static bool any_needs_grad(const wh_function *function, wh_tensor *const *inputs
     return found;
 }
 
+/* Where steps run whose operands have no place: beside the inputs, or else the held tensors. */
+static const wh_device *place_of_run(const wh_program *program, wh_tensor *const *inputs)
+{
+    const wh_device *place = NULL;
+    for (int i = 0; i < program->input_count + program->value_count; i++) {
+        const wh_tensor *x = i < program->input_count ? wh_tracked(inputs[i])
+                                                      : program->values[i - program->input_count];
+        if (x->place && (x->rank > 0 || wh_is_accelerator(x->place)))
+            return x->place;
+        place = x->place ? x->place : place;
+    }
+    return place ? place : wh_default_place();
+}
+
 static wh_status run(wh_function *function, wh_tensor *const *inputs, wh_tensor **outputs)
 {
     for (int i = 0; i < wh_function_input_count(function); i++) {
@@ -190,7 +207,10 @@ static wh_status run(wh_function *function, wh_tensor *const *inputs, wh_tensor 
         return WH_ERR_MEMORY;
     f.operands = f.slots + f.program->value_count;
     memset(f.slots, 0, (size_t)f.program->value_count * sizeof(wh_tensor *));
-    wh_status status = execute(&f, function, inputs, outputs);
+    const wh_device *outer = wh_ambient_place();
+    wh_set_ambient_place(outer ? outer : place_of_run(f.program, inputs));
+    wh_status status = wh_ambient_place() ? execute(&f, function, inputs, outputs) : wh_failure();
+    wh_set_ambient_place(outer);
     for (int v = 0; v < f.program->value_count; v++)
         wh_release(f.slots[v]);
     return status;

@@ -33,7 +33,7 @@ static bool same_operand(const wh_snapshot *seen, const wh_tensor *x)
     if (old->storage == x->storage && old->offset == x->offset &&
         memcmp(old->strides, x->strides, (size_t)x->rank * sizeof(int64_t)) == 0)
         return true;
-    return wh_is_packed(old) && wh_is_packed(x) &&
+    return wh_is_packed(old) && wh_is_packed(x) && !wh_fetch(old) && !wh_fetch(x) &&
            memcmp(wh_data(old), wh_data(x), (size_t)wh_elements(x) * wh_dtype_size(x->dtype)) == 0;
 }
 

@@ -1,6 +1,6 @@
 /* Dead code, constant folding and common subexpressions. */
 #include "core/alloc.h"
-#include "engine/launch.h"
+#include "engine/place.h"
 #include "graph/function.h"
 
 /* A larger constant is made anew at each run, and so holds no memory between runs. */
@@ -190,6 +190,7 @@ static wh_status use_known_shapes(wh_program *program, wh_instruction *instructi
                 wh_program_add_value(program, wh_tensor_outline(program->values[value]));
         if (outlines[value] < 0)
             return wh_failure();
+        program->values[outlines[value]]->place = NULL;
         instruction->in[i] = outlines[value];
     }
     return WH_OK;
@@ -212,7 +213,10 @@ static wh_status fold(wh_program *program, wh_instruction *instruction)
                  !wh_is_uniform(op.in[i]);
     if (!cheap)
         return WH_OK;
-    if (wh_apply_owned(&op, NULL, out) != WH_OK) {
+    const wh_device *ambient = wh_set_ambient_place(NULL);
+    wh_status status = wh_apply_owned(&op, NULL, out);
+    wh_set_ambient_place(ambient);
+    if (status != WH_OK) {
         wh_error_clear();
         return WH_OK;
     }

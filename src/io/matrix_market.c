@@ -4,6 +4,8 @@
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "engine/launch.h"
+#include "engine/place.h"
+#include "engine/transfer.h"
 #include "wherry/io.h"
 #include "wherry/sparse.h"
 
@@ -39,6 +41,9 @@ static wh_tensor *to_matrix(wh_bytes *bytes, const char *name, wh_dtype dtype)
 {
     wh_mm_file file = {.name = name};
     wh_mm_entries entries = {0};
+    const wh_device *place = wh_ambient_place() ? wh_ambient_place() : wh_default_place();
+    if (!place)
+        return NULL;
     void *token = wh_begin_blocking(bytes->size);
     wh_status status = parse(bytes, &file, &dtype, &entries);
     wh_end_blocking(token);
@@ -50,7 +55,7 @@ static wh_tensor *to_matrix(wh_bytes *bytes, const char *name, wh_dtype dtype)
     *bytes = (wh_bytes){0};
     if (wh_dtype_of(entries.values) != dtype)
         entries.values = wh_cast(entries.values, dtype);
-    return wh_sparse_coo(entries.indices, entries.values, 2, file.shape);
+    return wh_settled(wh_sparse_coo(entries.indices, entries.values, 2, file.shape), place);
 }
 
 wh_tensor *wh_parse_matrix_market(wh_bytes *bytes, const char *name, wh_dtype dtype)

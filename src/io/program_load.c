@@ -2,6 +2,7 @@
  * program is built again through wh_apply, which checks it as it would a user's. No count is
  * believed beyond the bytes that are left. */
 #include "core/alloc.h"
+#include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
 #include "io/bytes.h"
@@ -116,7 +117,9 @@ static wh_status take_tensor(reader *r, wh_dtype dtype, int rank, const int64_t 
     WH_TRY(take_words(
         r, wh_ceil_div(wh_product(rank, shape) * (int64_t)wh_dtype_size(dtype), WH_WORD), &data));
     wh_program *program = wh_set_program(NULL);
+    const wh_device *ambient = wh_set_ambient_place(NULL);
     *x = wh_from_data(data, dtype, rank, shape);
+    wh_set_ambient_place(ambient);
     wh_set_program(program);
     return *x ? WH_OK : wh_failure();
 }
@@ -136,10 +139,12 @@ static wh_status read_tensor(reader *r)
                                                  dtype == WH_FLOAT64 || dtype == WH_COMPLEX128)))
         return wh_fail(WH_ERR_VALUE, "a number cannot be %s of shape %s", wh_dtype_name(x->dtype),
                        WH_SHAPE(x));
-    if (role == WH_ROLE_PARAMETER)
-        WH_TRY(wh_set_requires_grad(x, true));
-    else
+    if (role != WH_ROLE_PARAMETER) {
         x->flags |= role == WH_ROLE_NUMBER ? WH_IS_NUMBER : WH_IS_CONSTANT;
+        return define(r, x);
+    }
+    WH_TRY(wh_move_to_place(x, wh_get_place()));
+    WH_TRY(wh_set_requires_grad(x, true));
     return define(r, x);
 }
 

@@ -171,8 +171,8 @@ static wh_status infer_concat(wh_call *call)
 static wh_tensor *compose_concat(const wh_call *call)
 {
     int axis = (int)call->attr[0];
-    wh_tensor *out =
-        wh_adopt(wh_tensor_new(call->out[0]->dtype, call->out[0]->rank, call->out[0]->shape));
+    wh_tensor *out = wh_adopt(wh_tensor_new_on(call->place, call->out[0]->dtype, call->out[0]->rank,
+                                               call->out[0]->shape));
     wh_tensor *window = out ? wh_adopt(wh_tensor_alias(out)) : NULL;
     for (int i = 0; window && wh_elements(out) > 0 && i < call->in_count; i++) {
         window->shape[axis] = call->in[i]->shape[axis];

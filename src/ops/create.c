@@ -1,31 +1,22 @@
 /* Making tensors, and moving data in and out of them. */
 #include "engine/inplace.h"
-#include "engine/launch.h"
+#include "engine/place.h"
 #include "engine/program.h"
+#include "engine/transfer.h"
 #include "ops/sparse.h"
 
 #include <math.h>
 
-/* Copies between `x` and the caller's packed memory. */
-static wh_status transfer(wh_tensor *x, void *data, bool inward)
+static wh_tensor *from_data(const void *data, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    if (wh_elements(x) == 0)
-        return WH_OK;
-    if (!data)
-        return wh_fail(WH_ERR_VALUE, "data is NULL");
-    wh_storage storage = {.data = data};
-    wh_tensor outside = {.storage = &storage};
-    wh_tensor_set_shape(&outside, x->dtype, x->rank, x->shape);
-    wh_tensor_pack_strides(&outside);
-    return inward ? wh_copy_into(x, &outside) : wh_copy_into(&outside, x);
+    wh_tensor *x = wh_adopt(
+        wh_tensor_new_on(wh_current_program() ? NULL : wh_ambient_place(), dtype, rank, shape));
+    return x && wh_copy_in(x, data) == WH_OK ? wh_constant(x) : NULL;
 }
 
 wh_tensor *wh_from_data(const void *data, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    wh_scope scope = wh_enter("to_tensor");
-    wh_tensor *x = wh_adopt(wh_tensor_new(dtype, rank, shape));
-    return wh_scope_end(scope,
-                        x && transfer(x, (void *)data, true) == WH_OK ? wh_constant(x) : NULL);
+    WH_CREATION("to_tensor", from_data(data, dtype, rank, shape));
 }
 
 static wh_status to_data(wh_tensor *x, void *data, size_t bytes)
@@ -34,7 +25,7 @@ static wh_status to_data(wh_tensor *x, void *data, size_t bytes)
     size_t needed = (size_t)wh_elements(x) * wh_dtype_size(x->dtype);
     if (bytes != needed)
         return wh_fail(WH_ERR_VALUE, "the tensor has %zu bytes, not %zu", needed, bytes);
-    return transfer(x, data, false);
+    return wh_copy_out(x, data);
 }
 
 wh_status wh_to_data(wh_tensor *x, void *data, size_t bytes)
@@ -42,7 +33,7 @@ wh_status wh_to_data(wh_tensor *x, void *data, size_t bytes)
     WH_PROCEDURE("to_data", to_data(x, data, bytes));
 }
 
-static wh_status read_real(const wh_tensor *x, const char *name, double *value)
+static wh_status read_real(wh_tensor *x, const char *name, double *value)
 {
     WH_TRY(wh_need_data(x, name));
     WH_TRY(wh_need_one_element(x, name));
@@ -50,7 +41,10 @@ static wh_status read_real(const wh_tensor *x, const char *name, double *value)
         return wh_fail(WH_ERR_TYPE, "%s must be real, not %s", name, wh_dtype_name(x->dtype));
     if (!value)
         return wh_fail(WH_ERR_VALUE, "value is NULL");
-    *value = wh_first_double(x);
+    _Alignas(16) char element[16];
+    WH_TRY(wh_copy_out(x, element));
+    *value =
+        wh_first_double(&(wh_tensor){.dtype = x->dtype, .storage = &(wh_storage){.data = element}});
     return WH_OK;
 }
 
@@ -110,12 +104,12 @@ static wh_tensor *full(wh_tensor *value, wh_dtype dtype, int rank, const int64_t
 
 wh_tensor *wh_full(wh_tensor *value, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_OPERATION("full", full(value, dtype, rank, shape));
+    WH_CREATION("full", full(value, dtype, rank, shape));
 }
 
 wh_tensor *wh_zeros(wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_OPERATION("zeros", full(wh_scalar_int(0), dtype, rank, shape));
+    WH_CREATION("zeros", full(wh_scalar_int(0), dtype, rank, shape));
 }
 
 static wh_tensor *full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
@@ -178,6 +172,7 @@ static wh_status infer_arange(wh_call *call)
     for (int i = 0; i < 3; i++) {
         if (call->in[i]->identity)
             return wh_need_one_element(call->in[i], names[i]);
+        WH_TRY(wh_fetch(call->in[i]));
         WH_TRY(read_real(call->in[i], names[i], &v[i]));
     }
     double steps = ceil((v[2] - v[0]) / v[1]);
@@ -201,6 +196,19 @@ WH_PRIMITIVE(arange, .inputs = 3, .attrs = 1, .infer = infer_arange, .kernel = W
 wh_tensor *wh_arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype dtype)
 {
     bool integers = start && end && step && are_integers((wh_tensor *[]){start, end, step});
-    WH_OPERATION("arange", WH_APPLY(arange, WH_IN(start, step, end),
-                                    WH_ATTR(or_else(dtype, integers ? WH_INT64 : WH_FLOAT32))));
+    WH_CREATION("arange", WH_APPLY(arange, WH_IN(start, step, end),
+                                   WH_ATTR(or_else(dtype, integers ? WH_INT64 : WH_FLOAT32))));
+}
+
+wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like)
+{
+    wh_tensor *x = like ? WH_APPLY(cast, WH_IN(number), WH_ATTR(wh_dtype_of(number))) : NULL;
+    if (x && !x->identity)
+        x->place = (wh_is_sparse(like) ? like->values : like)->place;
+    return x;
+}
+
+wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like)
+{
+    return wh_arange(wh_beside(wh_scalar_int(0), like), end, wh_scalar_int(1), WH_INT64);
 }

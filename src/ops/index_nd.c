@@ -18,28 +18,8 @@ static wh_status infer_ravel(wh_call *call)
     return WH_OK;
 }
 
-static wh_status run_ravel(const wh_call *call)
-{
-    const wh_tensor *index = call->in[1];
-    const int64_t *sizes = call->in[0]->shape + call->attr[0];
-    int64_t k = index->shape[index->rank - 1];
-    WH_TRY(wh_tensor_allocate(call->out[0]));
-    const void *points = wh_data(index);
-    int64_t *offsets = wh_data(call->out[0]);
-    for (int64_t i = 0, count = wh_elements(call->out[0]); i < count; i++) {
-        offsets[i] = 0;
-        for (int64_t d = 0; d < k; d++) {
-            int64_t at = wh_index_at(points, index->dtype == WH_INT64, i * k + d);
-            if (at < -sizes[d] || at >= sizes[d])
-                return wh_fail_index(at, call->attr[0] + d, sizes[d]);
-            offsets[i] = offsets[i] * sizes[d] + (at < 0 ? at + sizes[d] : at);
-        }
-    }
-    return WH_OK;
-}
-
 WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_ravel,
-             .run = run_ravel);
+             .kernel = WH_KERNEL_ravel);
 
 wh_tensor *wh_ravel(wh_tensor *x, wh_tensor *index, int first)
 {
@@ -310,7 +290,7 @@ wh_tensor *wh_true_indices(wh_tensor *x)
     if (x && x->rank == 0)
         return wh_fail_null(WH_ERR_VALUE, "x must have at least one axis");
     x = wh_true_entries(x);
-    return x ? WH_APPLY(pattern_indices, WH_IN(x->structure), WH_ATTR(WH_INT64)) : NULL;
+    return x ? wh_exported(&wh_prim_pattern_indices, x, WH_INT64) : NULL;
 }
 
 wh_tensor *wh_nonzero(wh_tensor *x)

@@ -97,7 +97,7 @@ static wh_status run_addressed_offsets(const wh_call *call)
 }
 
 WH_PRIMITIVE(addressed_offsets, .inputs = 2, .attrs = WH_INDEX_ATTRS, .outlines = WH_0,
-             .infer = infer_addressed_offsets, .run = run_addressed_offsets);
+             .infer = infer_addressed_offsets, .host = run_addressed_offsets);
 
 wh_tensor *wh_addressed_offsets(wh_tensor *x, wh_tensor *index, wh_addressing at)
 {

@@ -13,7 +13,7 @@
 enum { OUT, A, B, GATE_A, GATE_B, GATE_RESULT, ROLES };
 enum { OP, HOW, BY_EDGE, GATE_OP, ATTRS };
 enum { COPY = WH_MESSAGE_DIVIDE + 1, NO_GATE };
-enum { BLOCK_ELEMENTS = 1 << 16 };
+enum { BLOCK_ELEMENTS = 1 << 16, DEVICE_BLOCK_ELEMENTS = 1 << 27 };
 enum { LINEAR, EXTREME };
 
 typedef struct {
@@ -128,8 +128,8 @@ static wh_tensor *compose_propagate(const wh_call *call)
             wh_as_dtype(wh_scalar(call->attr[HOW] == WH_MAX ? -INFINITY : INFINITY), out->dtype),
             WH_ROWS, WH_REPLACE))
         return NULL;
-    for (int64_t begin = 0, step = wh_ceil_div(BLOCK_ELEMENTS, width),
-                 edges = call->in[1]->shape[0];
+    int64_t block = wh_is_accelerator(call->place) ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
+    for (int64_t begin = 0, step = wh_ceil_div(block, width), edges = call->in[1]->shape[0];
          begin < edges; begin += step) {
         wh_scope scope = wh_scope_begin();
         if (wh_leave(scope,
@@ -297,9 +297,31 @@ static wh_status infer_segment_count(wh_call *call)
     return wh_need_index(call->in[0], 1, "segment_ids");
 }
 
+/* One more than the last id, computed where the ids are; 0 if there is none, or they are wrong. */
+static wh_tensor *count_if_rising(wh_tensor *ids)
+{
+    wh_tensor *falls = wh_logical_or(
+        wh_any(wh_less_than(wh_narrow(ids, 0, 1, INT64_MAX), wh_narrow(ids, 0, 0, -1)), 0, NULL,
+               false),
+        wh_any(wh_less_than(wh_narrow(ids, 0, 0, 1), wh_scalar_int(0)), 0, NULL, false));
+    wh_tensor *count =
+        wh_sum(wh_add(wh_as_dtype(wh_narrow(ids, 0, -1, INT64_MAX), WH_INT64), wh_scalar_int(1)), 0,
+               NULL, false);
+    return WH_MAP(where, falls, wh_scalar_int(0), count);
+}
+
 static wh_tensor *compose_segment_count(const wh_call *call)
 {
-    const wh_tensor *ids = call->in[0];
+    wh_tensor *ids = call->in[0];
+    if (wh_is_accelerator(call->place)) {
+        wh_tensor *count = count_if_rising(ids);
+        if (!count || wh_fetch(count))
+            return NULL;
+        if (wh_first_int(count) > 0)
+            return count;
+    }
+    if (wh_fetch(ids))
+        return NULL;
     const void *data = wh_data(ids);
     int64_t last = 0;
     for (int64_t i = 0; i < ids->shape[0]; i++) {

@@ -91,6 +91,12 @@ wh_tensor *wh_sum_like(wh_tensor *x, wh_tensor *like);
 /* The product of the sizes of the axes in `mask`, as a 0-D int64 tensor. */
 wh_tensor *wh_count_of(wh_tensor *x, int64_t mask);
 
+/* A number as a 0-D tensor of its dtype, at the place of `like`. */
+wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like);
+
+/* The int64 numbers below `end`, at the place of `like`. */
+wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like);
+
 /* How an index tensor addresses an axis; see WH_ATTR_AXIS. */
 typedef struct {
     int64_t axis;

@@ -3,6 +3,8 @@
 #include "engine/launch.h"
 #include "ops/sparse.h"
 
+#include <math.h>
+
 /* Brings `*grad` to the shape of the parameter's values or, if `rows` is given and it has sparse
  * rows, to those rows and their numbers. */
 static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, wh_tensor **rows)
@@ -95,19 +97,37 @@ static wh_status infer_adam(wh_call *call)
     return WH_OK;
 }
 
+static wh_adam_settings settings_of(const wh_call *call, int64_t steps)
+{
+    wh_tensor *const *in = call->in;
+    double rate = wh_first_double(in[RATE]);
+    double decay = wh_first_double(in[DECAY]);
+    bool decoupled = call->attr[0];
+    wh_adam_settings s = {.beta1 = wh_first_double(in[BETA1]), .beta2 = wh_first_double(in[BETA2])};
+    double correction = sqrt(1 - pow(s.beta2, (double)steps));
+    s.rate = rate * correction / (1 - pow(s.beta1, (double)steps));
+    s.epsilon = wh_first_double(in[EPSILON]) * correction;
+    s.decay = decoupled ? 0 : decay;
+    s.shrink = decoupled ? 1 - rate * decay : 1;
+    return s;
+}
+
 /* The kernel works on a packed copy of a parameter that is strided or has 16 bits. */
-static wh_status run_adam(const wh_call *call)
+static wh_status update(const wh_call *call, const wh_adam_settings *settings)
 {
     wh_tensor *p = call->in[PARAMETER];
     wh_dtype compute = wh_compute_dtype(p->dtype);
-    wh_tensor *in[OPERANDS];
-    memcpy(in, call->in, sizeof in);
-    in[PARAMETER] =
-        p->dtype == compute && wh_is_packed(p) ? wh_retain(p) : wh_converted(p, compute);
-    wh_status status =
-        in[PARAMETER] ? wh_launch(WH_KERNEL_adam,
-                                  &(wh_call){.in = in, .in_count = OPERANDS, .attr = call->attr})
-                      : wh_failure();
+    wh_tensor *in[] = {p->dtype == compute && wh_is_packed(p) ? wh_retain(p)
+                                                              : wh_converted(p, compute),
+                       call->in[MOMENT1], call->in[MOMENT2], call->in[GRAD]};
+    wh_status status = in[PARAMETER]
+                           ? wh_launch(WH_KERNEL_adam, &(wh_call){.in = in,
+                                                                  .in_count = WH_COUNT(in),
+                                                                  .place = call->place,
+                                                                  .settings = settings})
+                           : wh_failure();
+    for (int i = 0; status == WH_OK && !wh_is_accelerator(call->place) && i <= MOMENT2; i++)
+        wh_storage_keep(in[i]->storage, NULL);
     if (status == WH_OK && in[PARAMETER] != p) {
         wh_tensor *narrow = wh_converted(in[PARAMETER], p->dtype);
         status = narrow ? wh_copy_into(p, narrow) : wh_failure();
@@ -115,6 +135,19 @@ static wh_status run_adam(const wh_call *call)
     }
     wh_release(in[PARAMETER]);
     return status;
+}
+
+/* The count of steps is kept on the host, whatever its place. */
+static wh_status run_adam(const wh_call *call)
+{
+    for (int i = STEPS; i < OPERANDS; i++)
+        WH_TRY(i == GRAD ? WH_OK : wh_fetch(call->in[i]));
+    int64_t *steps = wh_data(call->in[STEPS]);
+    wh_adam_settings settings = settings_of(call, WH_WRAP(*steps, +, 1));
+    WH_TRY(update(call, &settings));
+    wh_storage_keep(call->in[STEPS]->storage, NULL);
+    *steps = WH_WRAP(*steps, +, 1);
+    return WH_OK;
 }
 
 WH_PRIMITIVE(adam, .inputs = OPERANDS, .attrs = 1, .strided = WH_0, .widened = WH_4,
@@ -146,11 +179,12 @@ static wh_status run_adam_rows(const wh_call *call)
 WH_PRIMITIVE(adam_rows, .inputs = OPERANDS + 1, .attrs = 1, .strided = WH_ALL,
              .writes = WH_0 | WH_1 | WH_2 | WH_3, .infer = infer_adam_rows, .run = run_adam_rows);
 
-static wh_tensor *new_zeros(wh_dtype dtype, int rank, const int64_t *shape)
+/* Made at once, inside a program too. */
+static wh_tensor *new_zeros(const wh_tensor *like, wh_dtype dtype, int rank)
 {
-    wh_tensor *x = wh_tensor_new(dtype, rank, shape);
-    if (x)
-        memset(wh_data(x), 0, (size_t)wh_elements(x) * wh_dtype_size(dtype));
+    wh_program *program = wh_set_program(NULL);
+    wh_tensor *x = wh_retain(wh_full(wh_beside(wh_scalar_int(0), like), dtype, rank, like->shape));
+    wh_set_program(program);
     return x;
 }
 
@@ -160,9 +194,8 @@ static wh_status adam_init(const wh_tensor *values, wh_adam_state *state)
     if (!state)
         return wh_fail(WH_ERR_VALUE, "state is NULL");
     wh_dtype dtype = wh_compute_dtype(values->dtype);
-    wh_adam_state made = {new_zeros(dtype, values->rank, values->shape),
-                          new_zeros(dtype, values->rank, values->shape),
-                          new_zeros(WH_INT64, 0, NULL)};
+    wh_adam_state made = {new_zeros(values, dtype, values->rank),
+                          new_zeros(values, dtype, values->rank), new_zeros(values, WH_INT64, 0)};
     if (made.moment1 && made.moment2 && made.steps) {
         *state = made;
         return WH_OK;

@@ -1,5 +1,5 @@
 /* Sorting, and what is built on it or on running sums. */
-#include "core/sort.h"
+#include "engine/place.h"
 #include "ops/sparse.h"
 
 /* The order along the last axis; with attr[1], that of the rows of a matrix, compared as words
@@ -15,67 +15,15 @@ static wh_status infer_argsort(wh_call *call)
     return WH_OK;
 }
 
-/* An unsigned number in the order of the element. */
-static uint64_t key_of(wh_dtype dtype, const void *data, int64_t i)
-{
-    const uint64_t top = (uint64_t)1 << 63;
-    if (dtype == WH_INT64)
-        return (uint64_t)((const int64_t *)data)[i] ^ top;
-    double value =
-        (dtype == WH_FLOAT32 ? ((const float *)data)[i] : ((const double *)data)[i]) + 0.0;
-    uint64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    if (value != value)
-        return UINT64_MAX;
-    return bits & top ? ~bits : bits | top;
-}
-
-/* Sorts `pairs` by the elements at first + item * step. */
-static wh_status sort_by(const wh_call *call, wh_keyed *pairs, int64_t count, int64_t first,
-                         int64_t step)
-{
-    const void *data = wh_data(call->in[0]);
-    uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t key = pairs[i].key =
-            key_of(call->in[0]->dtype, data, first + pairs[i].item * step);
-        least = key < least ? key : least;
-        most = key > most ? key : most;
-    }
-    for (int64_t i = 0; i < count; i++)
-        pairs[i].key = call->attr[0] ? most - pairs[i].key : pairs[i].key - least;
-    return most > least ? wh_sort_keyed(pairs, count, 64 - __builtin_clzll(most - least)) : WH_OK;
-}
-
-static wh_tensor *compose_argsort(const wh_call *call)
-{
-    wh_tensor *out = wh_adopt(wh_tensor_new(WH_INT64, call->out[0]->rank, call->out[0]->shape));
-    int64_t count = wh_size(out, -1);
-    int64_t columns = call->attr[1] ? call->in[0]->shape[1] : 1;
-    wh_keyed *pairs = out ? wh_scratch(count, sizeof *pairs) : NULL;
-    for (int64_t line = 0; pairs && line < wh_elements(out); line += count) {
-        for (int64_t i = 0; i < count; i++)
-            pairs[i].item = i;
-        for (int64_t column = columns - 1; column >= 0; column--)
-            if (sort_by(call, pairs, count, line + column, columns))
-                return NULL;
-        int64_t *order = (int64_t *)wh_data(out) + line;
-        for (int64_t i = 0; i < count; i++)
-            order[i] = pairs[i].item;
-    }
-    return pairs ? out : NULL;
-}
-
 WH_PRIMITIVE(argsort, .inputs = 1, .attrs = 2, .widened = WH_0, .infer = infer_argsort,
-             .compose = compose_argsort);
+             .kernel = WH_KERNEL_argsort);
 
 static wh_tensor *argsort(wh_tensor *x, int64_t axis, bool descending)
 {
     if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank ? x->rank : 1, "axis"))
         return NULL;
     if (x->rank == 0)
-        return wh_zeros(WH_INT64, 0, NULL);
+        return wh_full_like(x, wh_scalar_int(0), WH_INT64);
     return wh_move_axis(WH_APPLY(argsort, WH_IN(wh_move_axis(x, (int)axis, x->rank - 1)),
                                  WH_ATTR(descending, false)),
                         x->rank - 1, (int)axis);
@@ -99,7 +47,7 @@ static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
                             "k must be from 0 to the size of axis %" PRId64
                             " of shape %s, not %" PRId64,
                             axis, WH_SHAPE(x), k);
-    wh_tensor *first = wh_arange(wh_scalar_int(0), wh_scalar_int(k), wh_scalar_int(1), WH_INT64);
+    wh_tensor *first = wh_count_up(wh_scalar_int(k), x);
     return wh_take(argsort(x, axis, largest), first, (wh_addressing){.axis = axis});
 }
 
@@ -110,9 +58,9 @@ wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
 
 wh_tensor *wh_randperm(int64_t n, wh_dtype dtype)
 {
-    WH_OPERATION("randperm",
-                 wh_as_dtype(argsort(wh_randint(INT64_MIN, INT64_MAX, WH_INT64, 1, &n), 0, false),
-                             dtype == WH_AUTO ? WH_INT64 : dtype));
+    WH_CREATION("randperm",
+                wh_as_dtype(argsort(wh_randint(INT64_MIN, INT64_MAX, WH_INT64, 1, &n), 0, false),
+                            dtype == WH_AUTO ? WH_INT64 : dtype));
 }
 
 static wh_status infer_cumsum(wh_call *call)
@@ -195,7 +143,7 @@ static wh_tensor *bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)
         return wh_fail_null(WH_ERR_VALUE, "minlength must not be negative, but is %" PRId64,
                             minlength);
     wh_tensor *ends[] = {wh_add(wh_as_dtype(x, WH_INT64), wh_scalar_int(1)),
-                         wh_full(wh_scalar_int(minlength), WH_INT64, 1, (int64_t[]){1})};
+                         wh_unsqueeze(wh_as_dtype(wh_scalar_int(minlength), WH_INT64), 0)};
     wh_tensor *length = wh_max(wh_concat(2, ends, 0), 0, NULL, false);
     if (!weights)
         weights = wh_broadcast_like(wh_as_dtype(wh_scalar_int(1), WH_INT64), x);

@@ -18,6 +18,8 @@ static wh_status infer_zero_rows(wh_call *call)
     wh_infer_same(call);
     /* Inside a program, a held count may still change. */
     bool known = count->storage && (count->flags & WH_IS_NUMBER || !wh_current_program());
+    if (known)
+        WH_TRY(wh_fetch(count));
     int64_t rows = call->out[0]->shape[0] = known ? wh_first_int(count) : WH_UNKNOWN;
     return known && rows < 0 ? wh_fail(WH_ERR_VALUE, "there cannot be %" PRId64 " rows", rows)
                              : WH_OK;

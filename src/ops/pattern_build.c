@@ -72,7 +72,7 @@ static wh_status run_coo(const wh_call *call)
     return finish(call, p, status);
 }
 
-WH_PRIMITIVE(pattern_coo, .inputs = 1, .attrs = WH_ANY, .infer = infer_coo, .run = run_coo);
+WH_PRIMITIVE(pattern_coo, .inputs = 1, .attrs = WH_ANY, .infer = infer_coo, .host = run_coo);
 
 static wh_status count_pointers(const wh_tensor *structure, int64_t *count)
 {
@@ -148,7 +148,7 @@ static wh_status run_csr(const wh_call *call)
     return finish(call, p, status ? status : load_axis(p, p->rank - 1, call->in[1], 0));
 }
 
-WH_PRIMITIVE(pattern_csr, .inputs = 2, .attrs = WH_ANY, .infer = infer_csr, .run = run_csr);
+WH_PRIMITIVE(pattern_csr, .inputs = 2, .attrs = WH_ANY, .infer = infer_csr, .host = run_csr);
 
 enum { SCAN_CHUNK = 1 << 16 };
 
@@ -238,7 +238,7 @@ static wh_status run_nonzero(const wh_call *call)
     return wh_pattern_bind(call->out[0], s.pattern);
 }
 
-WH_PRIMITIVE(pattern_nonzero, .inputs = 1, .infer = infer_nonzero, .run = run_nonzero);
+WH_PRIMITIVE(pattern_nonzero, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero);
 
 enum { INDICES, CROWS, COLS };
 
@@ -293,7 +293,7 @@ static wh_status run_export(const wh_call *call)
 
 #define EXPORT(id, which)                                                                          \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = 1, .patterns = WH_0, .variant = (which),                \
-                 .infer = infer_export, .run = run_export)
+                 .unshared = true, .infer = infer_export, .host = run_export)
 EXPORT(pattern_indices, INDICES);
 EXPORT(pattern_crows, CROWS);
 EXPORT(pattern_cols, COLS);

@@ -51,7 +51,7 @@ static wh_status run_regroup(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_regroup, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 2, .patterns = WH_0,
-             .infer = infer_regroup, .run = run_regroup);
+             .infer = infer_regroup, .host = run_regroup);
 
 wh_status wh_regroup(wh_tensor *structure, int count, const int64_t *axes, wh_grouping *grouping)
 {
@@ -128,9 +128,9 @@ static wh_status run_merge(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .infer = infer_merge,
-             .run = run_merge);
+             .host = run_merge);
 WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
-             .infer = infer_merge, .run = run_merge);
+             .infer = infer_merge, .host = run_merge);
 
 /* The same entries, in the first attr[0] axes of operand 1. */
 static wh_status infer_reshape(wh_call *call)
@@ -164,7 +164,7 @@ static wh_status run_reshape(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
-             .infer = infer_reshape, .run = run_reshape);
+             .infer = infer_reshape, .host = run_reshape);
 
 /* For each entry, its offset in the first axes of a dense tensor that broadcasts to the pattern. */
 static wh_status infer_offsets(wh_call *call)
@@ -194,7 +194,7 @@ static wh_status run_offsets(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .outlines = WH_1,
-             .infer = infer_offsets, .run = run_offsets);
+             .infer = infer_offsets, .host = run_offsets);
 
 /* An entry at each of the row-major offsets in operand 1, within the first attr[0] axes of operand
  * 0. */
@@ -229,4 +229,4 @@ static wh_status run_points(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_points, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_points,
-             .run = run_points);
+             .host = run_points);

@@ -118,7 +118,7 @@ static wh_status run_slice(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_slice, .inputs = 1, .attrs = 4, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_slice, .run = run_slice);
+             .infer = infer_slice, .host = run_slice);
 
 static wh_status infer_select(wh_call *call)
 {
@@ -197,7 +197,7 @@ static wh_status run_select(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_select, .inputs = 2, .attrs = 1, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_select, .run = run_select);
+             .infer = infer_select, .host = run_select);
 
 static wh_status infer_filter(wh_call *call)
 {
@@ -232,7 +232,7 @@ static wh_status run_filter(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_filter, .run = run_filter);
+             .infer = infer_filter, .host = run_filter);
 
 /* The sources number the entries of all the operands in turn. */
 static wh_status infer_concat(wh_call *call)
@@ -264,7 +264,7 @@ static wh_status run_concat(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_concat, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .patterns = WH_ALL,
-             .infer = infer_concat, .run = run_concat);
+             .infer = infer_concat, .host = run_concat);
 
 /* Broadcasts a pattern with the first axes of operand 1. */
 static wh_status infer_expand(wh_call *call)
@@ -310,4 +310,4 @@ static wh_status run_expand(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .outlines = WH_1,
-             .infer = infer_expand, .run = run_expand);
+             .infer = infer_expand, .host = run_expand);

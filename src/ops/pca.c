@@ -3,10 +3,8 @@
  * Every tall matrix here is factored through its small Gram matrix, in double precision, so the
  * only factorisation is a small eigenproblem, and the whole has a gradient. Components below about
  * 1e-7 of the largest are lost to rounding, and come out as zeros. */
+#include "engine/launch.h"
 #include "ops/sparse.h"
-
-#include <complex.h>
-#include <math.h>
 
 static wh_tensor *adjoint(wh_tensor *x)
 {
@@ -23,55 +21,18 @@ static wh_status infer_eigenvectors(wh_call *call)
     return wh_infer_same(call);
 }
 
-/* Mixes two lines of a matrix, whose elements are `step` apart. */
-static void rotate(double complex *p, double complex *q, int64_t step, int64_t n, double c,
-                   double complex s)
-{
-    for (int64_t i = 0; i < n * step; i += step) {
-        double complex old = p[i];
-        p[i] = c * old - conj(s) * q[i];
-        q[i] = s * old + c * q[i];
-    }
-}
-
-/* One of Jacobi's sweeps over Hermitian `a`, which gathers its rotations in `v`. */
-static bool sweep(double complex *a, double complex *v, int64_t n)
-{
-    bool turned = false;
-    for (int64_t p = 0; p < n; p++)
-        for (int64_t q = p + 1; q < n; q++) {
-            double size = cabs(a[p * n + q]);
-            double upper = creal(a[p * n + p]);
-            double lower = creal(a[q * n + q]);
-            if (!(size > 1e-17 * sqrt(fabs(upper)) * sqrt(fabs(lower))))
-                continue;
-            double angle = lower == upper ? M_PI / 4 : atan(2 * size / (lower - upper)) / 2;
-            double complex s = sin(angle) * (a[p * n + q] / size);
-            rotate(a + p, a + q, n, n, cos(angle), s);
-            rotate(a + p * n, a + q * n, 1, n, cos(angle), conj(s));
-            rotate(v + p, v + q, n, n, cos(angle), s);
-            a[p * n + q] = a[q * n + p] = 0;
-            turned = true;
-        }
-    return turned;
-}
-
 static wh_tensor *compose_eigenvectors(const wh_call *call)
 {
-    enum { MAX_SWEEPS = 60 };
-    wh_tensor *matrix = wh_cast(call->in[0], WH_COMPLEX128);
-    wh_tensor *vectors = wh_full_like(matrix, wh_scalar_int(0), WH_AUTO);
-    if (!vectors)
+    wh_tensor *matrix = wh_adopt(wh_converted(call->in[0], WH_COMPLEX128));
+    wh_tensor *vectors =
+        matrix
+            ? wh_adopt(wh_tensor_new_on(matrix->place, WH_COMPLEX128, matrix->rank, matrix->shape))
+            : NULL;
+    if (!vectors ||
+        wh_launch(
+            WH_KERNEL_jacobi,
+            &(wh_call){.in = &matrix, .in_count = 1, .out = &vectors, .place = matrix->place}))
         return NULL;
-    int64_t n = wh_size(matrix, -1);
-    for (int64_t at = 0; at < wh_elements(matrix); at += n * n) {
-        double complex *v = (double complex *)wh_data(vectors) + at;
-        for (int64_t i = 0; i < n; i++)
-            v[i * n + i] = 1;
-        for (int sweeps = 0;
-             sweeps < MAX_SWEEPS && sweep((double complex *)wh_data(matrix) + at, v, n); sweeps++) {
-        }
-    }
     wh_tensor *order = wh_argsort(wh_real(wh_diagonal(matrix, 0, -2, -1)), -1, true);
     return wh_as_dtype(wh_take_along_axis(vectors, wh_unsqueeze(order, -2), -1, true),
                        call->out[0]->dtype);
@@ -143,8 +104,9 @@ static wh_tensor *adjoint_times(const problem *p, wh_tensor *basis)
 static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
 {
     wh_scope scope = wh_scope_begin();
-    wh_tensor *rows = wh_zero_rows(wh_zeros(WH_FLOAT64, 2, (int64_t[]){1, q}),
-                                   wh_count_of(wh_shape_view(p->x), 1 << (p->x->rank - 1)));
+    wh_tensor *rows =
+        wh_zero_rows(wh_broadcast(wh_beside(wh_scalar(0), p->x), 2, (int64_t[]){1, q}),
+                     wh_count_of(wh_shape_view(p->x), 1 << (p->x->rank - 1)));
     wh_tensor *tall = wh_as_dtype(wh_random_normal_like(rows), p->x->dtype);
     for (int64_t i = 0; tall && i <= niter; i++) {
         if (i > 0)

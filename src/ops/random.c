@@ -1,4 +1,5 @@
 /* Random tensors. Each primitive takes a tensor for its shape and two numbers. */
+#include "engine/place.h"
 #include "ops/ops.h"
 
 #include <math.h>
@@ -25,6 +26,7 @@ static wh_status infer_random(wh_call *call)
     call->out[0]->dtype = dtype;
     for (int i = 1; i <= 2; i++) {
         WH_TRY(wh_need_data(call->in[i], "a parameter"));
+        WH_TRY(wh_fetch(call->in[i]));
         if (call->in[i]->rank > 0 ||
             call->in[i]->dtype != (call->variant == WH_INTEGERS ? WH_INT64 : WH_FLOAT64))
             return wh_fail(WH_ERR_TYPE,
@@ -66,20 +68,20 @@ static wh_tensor *draw(const wh_prim *prim, wh_tensor *a, wh_tensor *b, wh_dtype
 
 wh_tensor *wh_uniform(double low, double high, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_OPERATION("uniform", draw(&wh_prim_random_uniform, wh_scalar(low), wh_scalar(high), dtype,
-                                 rank, shape));
+    WH_CREATION("uniform",
+                draw(&wh_prim_random_uniform, wh_scalar(low), wh_scalar(high), dtype, rank, shape));
 }
 
 wh_tensor *wh_normal(double mean, double std, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_OPERATION("normal",
-                 draw(&wh_prim_random_normal, wh_scalar(mean), wh_scalar(std), dtype, rank, shape));
+    WH_CREATION("normal",
+                draw(&wh_prim_random_normal, wh_scalar(mean), wh_scalar(std), dtype, rank, shape));
 }
 
 wh_tensor *wh_randint(int64_t low, int64_t high, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_OPERATION("randint", draw(&wh_prim_random_integers, wh_scalar_int(low), wh_scalar_int(high),
-                                 dtype, rank, shape));
+    WH_CREATION("randint", draw(&wh_prim_random_integers, wh_scalar_int(low), wh_scalar_int(high),
+                                dtype, rank, shape));
 }
 
 wh_tensor *wh_random_keep(wh_tensor *like, double p)

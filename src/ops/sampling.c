@@ -118,7 +118,7 @@ static wh_status run_sample(const wh_call *call)
 }
 
 WH_PRIMITIVE(sample_edges, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .outlines = WH_2,
-             .random = true, .infer = infer_sample, .run = run_sample);
+             .random = true, .infer = infer_sample, .host = run_sample);
 
 /* Paddle also takes these lists as columns. */
 static wh_tensor *as_list(wh_tensor *x, const char *name)
@@ -236,7 +236,7 @@ static wh_status run_reindex(const wh_call *call)
     WH_PROCEDURE(NULL, reindex(call));
 }
 
-WH_PRIMITIVE(reindex, .inputs = 3, .extra_outputs = 2, .infer = infer_reindex, .run = run_reindex);
+WH_PRIMITIVE(reindex, .inputs = 3, .extra_outputs = 2, .infer = infer_reindex, .host = run_reindex);
 
 wh_status wh_reindex_graph(wh_tensor *x, wh_tensor *neighbors, wh_tensor *count,
                            wh_tensor *results[3])

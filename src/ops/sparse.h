@@ -22,6 +22,9 @@ extern const wh_prim wh_prim_pattern_coo, wh_prim_pattern_csr, wh_prim_pattern_n
     wh_prim_pattern_coalesce, wh_prim_pattern_rerank, wh_prim_pattern_indices,
     wh_prim_pattern_crows, wh_prim_pattern_cols;
 
+/* The indices, crows or cols of sparse `x`, at its place. */
+wh_tensor *wh_exported(const wh_prim *prim, wh_tensor *x, wh_dtype dtype);
+
 /* Makes output 0 of a shape rule a pattern. */
 void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64_t entries,
                       bool coalesced);

@@ -143,7 +143,7 @@ static wh_status run_rules(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_rules, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 3, .patterns = WH_0,
-             .infer = infer_rules, .run = run_rules);
+             .infer = infer_rules, .host = run_rules);
 
 /* `x` coalesced, with its channels alone dense. */
 static wh_tensor *sites_of(wh_tensor *x, const wh_window *window)

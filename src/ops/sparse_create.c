@@ -1,4 +1,5 @@
 /* Sparse matrices made from their diagonals. */
+#include "engine/place.h"
 #include "ops/sparse.h"
 
 static wh_tensor *diagonal_indices(int64_t offset, int64_t length)
@@ -47,6 +48,6 @@ wh_tensor *wh_sparse_diags(int count, wh_tensor *const *diagonals, const int64_t
 
 wh_tensor *wh_sparse_eye(int64_t rows, int64_t columns, wh_dtype dtype, wh_layout layout)
 {
-    WH_OPERATION("eye", diags(1, (wh_tensor *[]){wh_full(wh_scalar_int(1), dtype, 0, NULL)},
-                              (int64_t[]){0}, rows, columns, layout));
+    WH_CREATION("eye", diags(1, (wh_tensor *[]){wh_full(wh_scalar_int(1), dtype, 0, NULL)},
+                             (int64_t[]){0}, rows, columns, layout));
 }

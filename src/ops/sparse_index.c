@@ -30,8 +30,7 @@ wh_tensor *wh_make_room(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
         return NULL;
     wh_tensor *structure = wh_union_of(x->structure, written);
     wh_tensor *values = wh_values_at(x, structure);
-    wh_tensor *numbers =
-        wh_arange(wh_scalar_int(0), wh_count_of(values, 1), wh_scalar_int(1), WH_INT64);
+    wh_tensor *numbers = wh_count_up(wh_count_of(values, 1), values);
     *slots = wh_reshape_like(wh_project(numbers, structure, written), offsets, 0);
     return *slots ? wh_assemble(structure, values, x) : NULL;
 }
@@ -107,7 +106,7 @@ static wh_status run_spread(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_spread, .inputs = 3, .attrs = 1, .patterns = WH_0, .outlines = WH_2,
-             .infer = infer_spread, .run = run_spread);
+             .infer = infer_spread, .host = run_spread);
 
 static wh_tensor *spread(wh_tensor *x, wh_tensor *index, int64_t axis, wh_tensor *slices)
 {

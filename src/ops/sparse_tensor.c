@@ -227,6 +227,14 @@ wh_tensor *wh_sparse_cast(wh_tensor *x, wh_dtype index_dtype, wh_dtype value_dty
     WH_OPERATION("cast", sparse_cast(x, index_dtype, value_dtype));
 }
 
+wh_tensor *wh_exported(const wh_prim *prim, wh_tensor *x, wh_dtype dtype)
+{
+    wh_tensor *indices = wh_apply(&(wh_op){prim, WH_IN(x->structure), WH_ATTR(dtype)});
+    if (indices && !indices->identity)
+        indices->place = x->values->place;
+    return indices;
+}
+
 static wh_tensor *export_indices(const wh_prim *prim, wh_tensor *x, wh_layout layout)
 {
     if (wh_need_sparse(x, "x"))
@@ -235,7 +243,7 @@ static wh_tensor *export_indices(const wh_prim *prim, wh_tensor *x, wh_layout la
         return wh_fail_null(WH_ERR_TYPE, "x is %s",
                             layout == WH_COO ? "CSR, which has crows() and cols()"
                                              : "COO, which has indices()");
-    return wh_apply(&(wh_op){prim, WH_IN(x->structure), WH_ATTR(x->index_dtype)});
+    return wh_exported(prim, x, x->index_dtype);
 }
 
 wh_tensor *wh_indices(wh_tensor *x)

@@ -124,7 +124,7 @@ static wh_status run_coalesce(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_coalesce, .inputs = 1, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_coalesce, .run = run_coalesce);
+             .infer = infer_coalesce, .host = run_coalesce);
 
 wh_tensor *wh_coalesced_pattern(wh_tensor *structure, wh_tensor **first)
 {
@@ -173,7 +173,7 @@ static wh_status run_rerank(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_rerank, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
-             .infer = infer_rerank, .run = run_rerank);
+             .infer = infer_rerank, .host = run_rerank);
 
 static wh_status infer_project(wh_call *call)
 {
@@ -182,18 +182,22 @@ static wh_status infer_project(wh_call *call)
     return infer_values(&whole, call->in[2], call->out[0]);
 }
 
-/* Between two coalesced patterns, by merging them. */
-static wh_tensor *project_sorted(wh_tensor *values, const wh_pattern *from, const wh_pattern *to)
+static wh_status infer_match(wh_call *call)
 {
-    if (!values || from == to)
-        return values;
-    int64_t most = wh_min64(from->entries, to->entries);
-    wh_tensor *sources = wh_adopt(wh_tensor_new(WH_INT64, 1, &most));
-    wh_tensor *targets = wh_adopt(wh_tensor_new(WH_INT64, 1, &most));
-    if (!sources || !targets)
-        return NULL;
-    int64_t *source = wh_data(sources);
-    int64_t *target = wh_data(targets);
+    int64_t most = wh_min64(call->in[0]->entries, call->in[1]->entries);
+    for (int i = 0; i < 2; i++)
+        wh_tensor_set_shape(call->out[i], WH_INT64, 1, &most);
+    return WH_OK;
+}
+
+static wh_status run_match(const wh_call *call)
+{
+    const wh_pattern *from = call->in[0]->pattern;
+    const wh_pattern *to = call->in[1]->pattern;
+    WH_TRY(wh_tensor_allocate(call->out[0]));
+    WH_TRY(wh_tensor_allocate(call->out[1]));
+    int64_t *source = wh_data(call->out[0]);
+    int64_t *target = wh_data(call->out[1]);
     int64_t count = 0;
     for (int64_t i = 0, j = 0; i < from->entries && j < to->entries;) {
         int order = wh_compare_entries(from, i, to, j, to->rank);
@@ -203,11 +207,36 @@ static wh_tensor *project_sorted(wh_tensor *values, const wh_pattern *from, cons
         i += order <= 0;
         j += order >= 0;
     }
-    sources->shape[0] = targets->shape[0] = count;
-    values = count == from->entries ? values : wh_take(values, sources, WH_ROWS);
+    call->out[0]->shape[0] = call->out[1]->shape[0] = count;
+    return WH_OK;
+}
+
+/* The entries that two coalesced patterns share, as numbered in each. No program holds it. */
+static const wh_prim wh_prim_match = {.name = "match",
+                                      .inputs = 2,
+                                      .extra_outputs = 1,
+                                      .patterns = WH_ALL,
+                                      .infer = infer_match,
+                                      .host = run_match};
+
+static wh_tensor *operand_of(wh_pattern *p)
+{
+    wh_tensor *x = wh_adopt(wh_tensor_blank());
+    return x && wh_pattern_bind(x, wh_object_retain(p)) == WH_OK ? x : NULL;
+}
+
+static wh_tensor *project_sorted(wh_tensor *values, wh_pattern *from, wh_pattern *to)
+{
+    if (!values || from == to)
+        return values;
+    wh_tensor *maps[2];
+    if (wh_apply_all(WH_OP(match, WH_IN(operand_of(from), operand_of(to)), WH_NO_ATTR), maps))
+        return NULL;
+    int64_t count = maps[0]->shape[0];
+    values = count == from->entries ? values : wh_take(values, maps[0], WH_ROWS);
     return !values || count == to->entries
                ? values
-               : wh_put(zero_entries(to->entries, values), targets, values, WH_ROWS, WH_REPLACE);
+               : wh_put(zero_entries(to->entries, values), maps[1], values, WH_ROWS, WH_REPLACE);
 }
 
 static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern *to)

@@ -44,7 +44,7 @@ static wh_status run_place(const wh_call *call)
 
 #define PLACE(id, which, count)                                                                    \
     WH_PRIMITIVE(id, .inputs = 2, .attrs = (count), .variant = (which), .patterns = WH_0,          \
-                 .outlines = WH_1, .infer = infer_place, .run = run_place)
+                 .outlines = WH_1, .infer = infer_place, .host = run_place)
 PLACE(pattern_in_slice, SLICE, WH_ANY);
 PLACE(pattern_in_diagonal, DIAGONAL, 3);
 

@@ -124,7 +124,7 @@ static wh_status run_product(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_product, .inputs = 2, .patterns = WH_ALL, .infer = infer_product,
-             .run = run_product);
+             .host = run_product);
 
 /* The operands are two tensors of values, then the patterns of A, B and C. The attribute names
  * the result's pattern; the values lie on the other two, in order. */

@@ -1,3 +1,4 @@
+#include "core/scalars.h"
 #include "cpu/cpu.h"
 #include "cpu/kernels/kernels.h"
 
@@ -10,44 +11,6 @@
 #else
 #define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
-
-static int64_t integer_power(int64_t base, int64_t exponent)
-{
-    if (exponent < 0 && base != 1 && base != -1)
-        return 0;
-    int64_t result = 1;
-    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1) {
-        result = bits & 1 ? WH_WRAP(result, *, base) : result;
-        base = WH_WRAP(base, *, base);
-    }
-    return result;
-}
-
-/* As in Python, the quotient rounds down and the remainder has the divisor's sign. */
-static int64_t integer_remainder(int64_t a, int64_t b)
-{
-    int64_t rest = b == -1 ? 0 : a % b;
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-static int64_t integer_quotient(int64_t a, int64_t b)
-{
-    return b == -1 ? WH_WRAP(0, -, a) : a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-
-static double real_remainder(double a, double b)
-{
-    double rest = fmod(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-static double real_quotient(double a, double b)
-{
-    if (b == 0)
-        return a / b;
-    double rest = fmod(a, b);
-    return rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
-}
 
 static double complex complex_power(double complex base, double complex exponent)
 {

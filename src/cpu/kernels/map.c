@@ -136,6 +136,5 @@ wh_status K(map)(const wh_call *call)
 
     bool costly = call->variant >= WH_F_EXP && call->variant <= WH_F_ATANH;
     wh_parallel_for(wh_elements(out), costly ? WH_GRAIN / 4 : WH_GRAIN, map_range, &p);
-    return p.fault ? wh_fail(WH_ERR_VALUE, "y holds 0, and integers cannot be divided by it")
-                   : WH_OK;
+    return p.fault ? wh_fail_division() : WH_OK;
 }

@@ -6,7 +6,7 @@
 
 const wh_device *K(device)(void)
 {
-    static const wh_device device = {TEXT(WH_ISA), {WH_KERNELS(ENTRY)}};
+    static const wh_device device = {.name = TEXT(WH_ISA), .kernels = {WH_KERNELS(ENTRY)}};
     K(load_vector_math)();
     return &device;
 }

@@ -1,6 +1,7 @@
+#include "core/replace_file.h"
+
 #include "core/alloc.h"
 #include "core/error.h"
-#include "io/bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,19 @@
+/* The two libraries of CUDA's toolkit. Each is taken in the newest version that a driver of major
+ * version `driver` can run. */
+#ifndef WH_ACCEL_CUDA_TOOLKIT_H
+#define WH_ACCEL_CUDA_TOOLKIT_H
+
+#include "accel/cuda_api.h"
+#include "accel/driver.h"
+
+/* NVRTC's version, as 1000 * major + minor; 0 if it cannot be loaded. */
+int wh_nvrtc_start(int driver);
+
+/* Machine code for an `architecture` such as 90. */
+wh_status wh_nvrtc_compile(const char *source, int architecture, wh_binary *binary);
+
+/* wh_driver's gemm in the current context. `*handle` is that context's, and starts as NULL. */
+wh_status wh_cublas_gemm(int driver, void **handle, wh_dtype dtype, int64_t batch,
+                         const wh_gemm_arguments *g, void *const *matrices);
+
+#endif

@@ -1,0 +1,87 @@
+/* An accelerator, and what its driver must do. Work goes to one queue, in order. Every function
+ * here is called with the devices locked. */
+#ifndef WH_ACCEL_DRIVER_H
+#define WH_ACCEL_DRIVER_H
+
+#include "accel/kernels/arguments.h"
+#include "accel/sources.h"
+#include "core/device.h"
+
+enum { WH_SIZE_CLASSES = 8 * 64, WH_KERNEL_BUCKETS = 512, WH_MAX_POINTERS = 14 };
+
+typedef struct {
+    const wh_buffer *buffer; /* may be NULL */
+    int64_t offset;          /* in bytes */
+} wh_pointer;
+
+typedef struct {
+    char *data; /* from core/alloc.h */
+    size_t size;
+} wh_binary;
+
+typedef struct wh_accelerator {
+    wh_device device;
+    const struct wh_driver *driver;
+    char name[16], model[128];
+    char compiler[384]; /* all that a compiled kernel depends on, but for its source */
+    size_t capacity;
+    void *own; /* the driver's */
+
+    wh_buffer *idle[WH_SIZE_CLASSES];
+    size_t live_bytes, idle_bytes, peak_bytes;
+
+    struct wh_loaded *loaded[WH_KERNEL_BUCKETS];
+} wh_accelerator;
+
+typedef struct wh_driver {
+    const char *prefix; /* of its places' names */
+
+    /* Loads the driver, once. With no device it leaves the reason in `why`. */
+    int (*start)(const char **why);
+
+    /* Sets the model, compiler, capacity and has_float64. */
+    wh_status (*open)(wh_accelerator *a);
+
+    wh_status (*allocate)(wh_accelerator *a, size_t bytes, void **handle);
+    void (*free)(wh_accelerator *a, void *handle);
+
+    /* The host's memory is free to change, or filled, when these return. */
+    wh_status (*upload)(wh_accelerator *a, wh_pointer to, const void *from, size_t bytes);
+    wh_status (*download)(wh_accelerator *a, void *to, wh_pointer from, size_t bytes);
+    wh_status (*copy)(wh_accelerator *a, wh_pointer to, wh_pointer from, size_t bytes);
+    wh_status (*wait)(wh_accelerator *a);
+
+    wh_status (*compile)(wh_accelerator *a, const char *source, wh_binary *binary);
+    wh_status (*load)(wh_accelerator *a, const wh_binary *binary, const char *name, void **kernel);
+    wh_status (*launch)(wh_accelerator *a, void *kernel, int64_t groups, int count,
+                        const wh_pointer *pointers, const void *arguments, size_t size);
+
+    /* A library's product of matrices that have a stride of 1; may be NULL. It gives
+     * WH_ERR_UNSUPPORTED, with no message, where it cannot serve. `pointers` are C, A and B. */
+    wh_status (*gemm)(wh_accelerator *a, wh_dtype dtype, int64_t batch, const wh_gemm_arguments *g,
+                      const wh_pointer *pointers);
+} wh_driver;
+
+extern const wh_driver wh_cuda_driver, wh_opencl_driver;
+
+static inline wh_accelerator *wh_accelerator_of(const wh_device *device)
+{
+    return (wh_accelerator *)device;
+}
+
+/* Fails in a process that was forked after a driver had started. */
+wh_status wh_need_driver(const wh_accelerator *a);
+
+/* The pool's side of wh_device. */
+wh_buffer *wh_pool_take(const wh_device *device, size_t bytes);
+void wh_pool_give(wh_buffer *buffer);
+
+/* Fills a table of functions from `library`. `names` has their names, each ended by a space. */
+bool wh_bind_functions(void *library, const char *names, void *table);
+#define WH_FUNCTION_FIELD(result, name, parameters) result(*name) parameters;
+#define WH_FUNCTION_NAME(result, name, parameters) #name " "
+
+/* The kernel of `variant`, compiled or read from the disk if it is not loaded yet. */
+void *wh_kernel_of(wh_accelerator *a, const wh_variant *variant);
+
+#endif

@@ -1,0 +1,118 @@
+#include "accel/job.h"
+
+#include "cpu/cpu.h"
+
+wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_pointer *pointers)
+{
+    WH_TRY(wh_need_driver(wh_accelerator_of(device)));
+    for (int i = 0; i < buffers.count; i++) {
+        const wh_tensor *x = buffers.tensors[i];
+        wh_buffer *buffer = x ? wh_storage_buffer(x->storage, device) : NULL;
+        if (x && !buffer)
+            return wh_failure();
+        if (x && i < buffers.written)
+            wh_storage_keep(x->storage, buffer);
+        pointers[i] = (wh_pointer){buffer, x ? x->offset * (int64_t)wh_dtype_size(x->dtype) : 0};
+    }
+    return WH_OK;
+}
+
+wh_status wh_run(const wh_device *device, const wh_variant *variant, int64_t threads,
+                 wh_buffers buffers, const void *arguments, size_t size)
+{
+    wh_accelerator *a = wh_accelerator_of(device);
+    int64_t groups = wh_ceil_div(threads, WH_GROUP);
+    if (groups == 0)
+        return WH_OK;
+    if (groups > INT32_MAX)
+        return wh_fail(WH_ERR_UNSUPPORTED, "%s cannot run %" PRId64 " threads at once", a->name,
+                       threads);
+    wh_pointer pointers[WH_MAX_POINTERS];
+    WH_TRY(wh_find_pointers(device, buffers, pointers));
+    void *kernel = wh_kernel_of(a, variant);
+    return kernel ? a->driver->launch(a, kernel, groups, buffers.count, pointers, arguments, size)
+                  : wh_failure();
+}
+
+wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count)
+{
+    return wh_adopt(wh_tensor_new_on(device, dtype, 1, &count));
+}
+
+wh_status wh_read_back(const wh_tensor *x, void *to)
+{
+    size_t size = wh_dtype_size(x->dtype);
+    const wh_buffer *buffer = x->storage->buffers;
+    return buffer->device->download(buffer, (size_t)x->offset * size, to,
+                                    (size_t)wh_elements(x) * size);
+}
+
+wh_tensor *wh_new_flag(const wh_device *device)
+{
+    wh_tensor *flag = wh_scratch_on(device, WH_INT64, 1);
+    return flag && device->upload(flag->storage->buffers, &(int64_t){0}, sizeof(int64_t)) == WH_OK
+               ? flag
+               : NULL;
+}
+
+/* Lemire, Kaser and Kurz (2019) show that this is exact for 32-bit operands. */
+wh_divisor wh_divisor_of(int64_t size, int64_t bound)
+{
+    enum { OVERRUN = WH_GROUP * WH_EACH };
+    size = wh_max64(size, 1);
+    bool narrow = size > 1 && size <= UINT32_MAX && bound <= UINT32_MAX - OVERRUN;
+    return (wh_divisor){size, narrow ? UINT64_MAX / (uint64_t)size + 1 : 0};
+}
+
+wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits)
+{
+    *bits = (wh_bits){0, 0};
+    if (x->dtype == dtype) {
+        memcpy(bits, wh_data(x), wh_dtype_size(dtype));
+        return WH_OK;
+    }
+    const wh_device *cpu = wh_cpu_device();
+    wh_tensor *from = &(wh_tensor){.dtype = x->dtype, .storage = x->storage, .offset = x->offset};
+    wh_tensor *to = &(wh_tensor){.dtype = dtype, .storage = &(wh_storage){.data = (char *)bits}};
+    wh_call cast = {.in = &from,
+                    .in_count = 1,
+                    .out = &to,
+                    .variant = WH_F_CAST,
+                    .compute = wh_compute_dtype(x->dtype)};
+    return cpu ? cpu->kernels[WH_KERNEL_map](&cast) : wh_failure();
+}
+
+wh_bits wh_bits_of_real(double value, wh_dtype dtype)
+{
+    wh_bits bits = {wh_float_bits((float)value), 0};
+    if (dtype == WH_FLOAT64)
+        memcpy(&bits, &value, sizeof value);
+    return bits;
+}
+
+int wh_vector_length(wh_dtype dtype, int64_t width, wh_buffers buffers)
+{
+    int length = 16 / (int)wh_dtype_size(dtype);
+    for (int i = 0; i < buffers.count; i++)
+        width |= buffers.tensors[i] ? buffers.tensors[i]->offset : 0;
+    return width % length ? 1 : length;
+}
+
+wh_team wh_team_for(int64_t columns, int64_t most_lanes, int64_t terms)
+{
+    int lanes = wh_bits_below(wh_min64(columns, most_lanes));
+    int ways = wh_bits_below(wh_min64(terms / WH_EACH, WH_TEAM >> lanes));
+    return (wh_team){columns, lanes, ways};
+}
+
+wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tensor *from)
+{
+    return wh_accel_copy(&(wh_call){
+        .in = (wh_tensor **)&from, .in_count = 1, .out = (wh_tensor **)&to, .place = device});
+}
+
+wh_tensor *wh_packed_on(const wh_device *device, const wh_tensor *x)
+{
+    wh_tensor *packed = wh_adopt(wh_tensor_new_on(device, x->dtype, x->rank, x->shape));
+    return packed && wh_copy_on(device, packed, x) == WH_OK ? packed : NULL;
+}

@@ -1,0 +1,76 @@
+/* What the host's side of every accelerator kernel shares. It runs in a scope, which owns its
+ * scratch tensors. */
+#ifndef WH_ACCEL_JOB_H
+#define WH_ACCEL_JOB_H
+
+#include "accel/driver.h"
+#include "core/scope.h"
+
+#define WH_DECLARE_ACCELERATED(name) wh_status wh_accel_##name(const wh_call *call);
+WH_KERNELS(WH_DECLARE_ACCELERATED)
+
+/* The kernel's buffers, in its order. It writes the first `written`; any may be NULL. */
+typedef struct {
+    int written;
+    const wh_tensor *const *tensors;
+    int count;
+} wh_buffers;
+
+#define WH_BUFFERS(written, ...)                                                                   \
+    ((wh_buffers){written, (const wh_tensor *[]){__VA_ARGS__},                                     \
+                  (int)(sizeof((const wh_tensor *[]){__VA_ARGS__}) / sizeof(wh_tensor *))})
+
+wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_pointer *pointers);
+
+/* Queues a kernel on at least `threads` threads. */
+wh_status wh_run(const wh_device *device, const wh_variant *variant, int64_t threads,
+                 wh_buffers buffers, const void *arguments, size_t size);
+#define WH_RUN(device, variant, threads, buffers, arguments)                                       \
+    wh_run(device, variant, threads, buffers, &(arguments), sizeof(arguments))
+
+/* The threads for `count` items at WH_EACH a thread. */
+static inline int64_t wh_streaming_threads(int64_t count)
+{
+    return wh_ceil_div(count, (int64_t)WH_EACH * WH_GROUP) * WH_GROUP;
+}
+
+wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count);
+
+/* Waits for packed `x`, and reads it. */
+wh_status wh_read_back(const wh_tensor *x, void *to);
+
+/* A word of 0 for a kernel to set. */
+wh_tensor *wh_new_flag(const wh_device *device);
+
+/* A divisor for numbers below `bound`. */
+wh_divisor wh_divisor_of(int64_t size, int64_t bound);
+
+/* Whether `x` is one value that the host has, and so can travel with the arguments. */
+static inline bool wh_is_immediate(const wh_tensor *x)
+{
+    return x->storage->data && wh_is_uniform(x);
+}
+
+/* The first element of host-resident `x` in `dtype`, of which one is a compute dtype. */
+wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits);
+wh_bits wh_bits_of_real(double value, wh_dtype dtype);
+
+/* The elements of `dtype` in 16 bytes, if `width` and the tensors' addresses allow; else 1. */
+int wh_vector_length(wh_dtype dtype, int64_t width, wh_buffers buffers);
+
+/* A team for rows of `columns` vectors that have about `terms` terms each. */
+wh_team wh_team_for(int64_t columns, int64_t most_lanes, int64_t terms);
+
+/* A formula that only chooses among its operands, on their bits. */
+wh_status wh_map_bits(const wh_device *device, wh_formula formula, const wh_tensor *out, int count,
+                      const wh_tensor *const *operands);
+
+/* wh_accel_copy, which broadcasts; and a packed scratch copy. */
+wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tensor *from);
+wh_tensor *wh_packed_on(const wh_device *device, const wh_tensor *x);
+
+/* Sorts each line of `*keys`, stably, and leaves in `*order` where each came from in its line, or
+ * if it is given, what that held there. Both are replaced, and may be overwritten. */
+wh_status wh_sort_lines(const wh_device *device, int64_t line, wh_tensor **keys, wh_tensor **order);
+
+#endif

@@ -1,0 +1,6 @@
+/* The place that each index names, as a key to sort by. */
+KERNEL(wh_addresses, BUFFER(out) BUFFER(index))
+{
+    if (ITEM < p.total)
+        AT(int64_t, out)[ITEM] = address(p, AT(const char, index), ITEM);
+}

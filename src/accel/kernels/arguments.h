@@ -1,0 +1,169 @@
+/* The arguments of each kernel, as the host fills them and the device reads them. */
+#ifndef WH_ACCEL_ARGUMENTS_H
+#define WH_ACCEL_ARGUMENTS_H
+
+#ifndef WH_ON_DEVICE
+#include <stdint.h>
+#endif
+
+/* The threads of a group, the most that exchange values, and the items that one of them takes in
+ * the kernels that stream. */
+#define WH_GROUP 256
+#define WH_TEAM 32
+#define WH_EACH 4
+
+/* An element of up to 16 bytes. */
+typedef struct {
+    uint64_t low, high;
+} wh_bits;
+
+/* With a `magic` of 2^64 / size, rounded up, one multiplication divides a 32-bit number. */
+typedef struct {
+    int64_t size;
+    uint64_t magic; /* 0 for a plain division */
+} wh_divisor;
+
+/* A team is 2^lanes threads across a row's vectors, times 2^ways along its terms. */
+typedef struct {
+    int64_t columns;
+    int32_t lanes, ways;
+} wh_team;
+
+#define WH_MAP_OPERANDS 13 /* the result is the last */
+#define WH_MAP_STEPS 16
+#define WH_MAP_WORDS 76
+enum { WH_PACKED, WH_STRIDED, WH_IMMEDIATE };
+
+/* What a specialised elementwise kernel has as constants. */
+typedef struct {
+    uint8_t input_count, step_count, rank;
+    uint8_t dtypes[WH_MAP_OPERANDS], modes[WH_MAP_OPERANDS];
+    uint8_t starts[WH_MAP_OPERANDS]; /* of its strides or its value, among the words */
+    uint8_t steps[WH_MAP_STEPS][5];  /* formula, result dtype, three operands */
+} wh_map_form;
+
+typedef struct {
+    int64_t count;
+    int64_t words[WH_MAP_WORDS]; /* first a divisor for each axis */
+    wh_map_form form;
+} wh_map_arguments;
+
+/* [outer, n, inner], with n cut into pieces. */
+typedef struct {
+    wh_divisor inner, pieces;
+    int64_t n, piece, items;
+    int32_t how, ways; /* 2^ways threads share a piece */
+    int32_t has_carried, wants_values;
+} wh_line_arguments;
+
+enum { WH_COUNTING = -1 }; /* beside the distributions */
+
+typedef struct {
+    int64_t count;
+    wh_bits a, b;
+    uint64_t key;
+    int32_t what, dtype;
+} wh_generate_arguments;
+
+/* `total` elements in [outer, count, inner] that an index takes to [outer, size, inner]. */
+typedef struct {
+    wh_divisor inner, count;
+    int64_t total, size, wrap;
+    int32_t wide, along;
+} wh_addresses;
+
+typedef struct {
+    wh_addresses at;
+    wh_bits value;
+    int32_t writes, uniform, masked, unused;
+} wh_move_arguments;
+
+enum { WH_RISING, WH_SORTED, WH_UNSORTED };
+
+typedef struct {
+    int64_t count, stride;
+    int32_t wide, unused;
+} wh_survey_arguments;
+
+typedef struct {
+    int64_t count;
+    int64_t sizes[12];
+    int32_t rank, wide;
+} wh_ravel_arguments;
+
+typedef struct {
+    int64_t total, first, step;
+    int32_t falling, has_order;
+} wh_key_arguments;
+
+typedef struct {
+    wh_divisor line;
+    int64_t total;
+    int32_t run, fan; /* 2^fan sorted runs of 2^run become one */
+    int32_t has_order, unused;
+} wh_merge_arguments;
+
+typedef struct {
+    int64_t count, size; /* with a negative size, marks the last of each run */
+    int32_t has_order, unused;
+} wh_runs_arguments;
+
+/* A scatter's two uniform operands, where they are given by value. */
+typedef struct {
+    wh_bits base, source;
+    int32_t how, base_given, source_given, unused;
+} wh_update;
+
+#define WH_CHUNK 128
+enum { WH_BY_CHUNK, WH_BY_SLICE, WH_BY_RUN };
+
+typedef struct {
+    wh_update update;
+    wh_team team;
+    wh_divisor tiles, items;
+    int64_t outer, size, count, chunks;
+    int32_t mode, has_order;
+} wh_combine_arguments;
+
+#define WH_WINDOW_BYTES 16384
+
+typedef struct {
+    wh_update update;
+    wh_addresses at;
+    int64_t blocks, windows; /* of a group, and of a block */
+    int64_t total;           /* of the result */
+} wh_window_arguments;
+
+typedef struct {
+    int64_t m, n, k;
+    int64_t a[3], b[3]; /* strides of batch, row and column */
+} wh_gemm_arguments;
+
+typedef struct {
+    wh_team team;
+    wh_divisor width;
+    int64_t first, items, groups, heads; /* a tile of columns has `groups` groups */
+    int32_t has_order, plain;
+} wh_spmm_arguments;
+
+typedef struct {
+    wh_team team;
+    wh_divisor heads;
+    int64_t entries;
+} wh_sddmm_arguments;
+
+typedef struct {
+    int64_t count;
+    int32_t target, has_order;
+} wh_spgemm_arguments;
+
+typedef struct {
+    int64_t count;
+    wh_bits rate, beta1, beta2, rest1, rest2, epsilon, decay, shrink;
+} wh_adam_arguments;
+
+typedef struct {
+    int64_t count, n;
+} wh_jacobi_arguments;
+
+#endif

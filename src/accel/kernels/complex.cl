@@ -1,0 +1,159 @@
+/* Complex formulas, which OpenCL C cannot write with operators. */
+#if IS_COMPLEX
+#define ONE pair(1, 0)
+#define TRUTH(condition) pair((condition) ? 1 : 0, 0)
+#define NONZERO(a) ((a).x != 0 || (a).y != 0)
+#define HALF ((R)0.5F)
+
+static inline T scaled(T a, R factor)
+{
+    return pair(a.x * factor, a.y * factor);
+}
+
+static inline T subtract(T a, T b)
+{
+    return pair(a.x - b.x, a.y - b.y);
+}
+
+/* Times i, and times -i. */
+static inline T turned(T a)
+{
+    return pair(-a.y, a.x);
+}
+
+static inline T turned_back(T a)
+{
+    return pair(a.y, -a.x);
+}
+
+/* Smith's division, which overflows only if the result does. */
+static inline T divide(T a, T b)
+{
+    if (!NONZERO(b))
+        return pair(a.x / b.x, a.y / b.x);
+    if (fabs(b.x) < fabs(b.y)) {
+        a = turned_back(a);
+        b = turned_back(b);
+    }
+    R ratio = b.y / b.x;
+    R size = b.x + b.y * ratio;
+    return pair((a.x + a.y * ratio) / size, (a.y - a.x * ratio) / size);
+}
+
+static inline T complex_sqrt(T a)
+{
+    if (!NONZERO(a))
+        return pair(0, a.y);
+    R large = sqrt(HALF * fabs(a.x) + hypot(HALF * a.x, HALF * a.y));
+    R small = fabs(a.y) / (2 * large);
+    return pair(a.x < 0 ? small : large, copysign(a.x < 0 ? large : small, a.y));
+}
+
+static inline T complex_exp(T a)
+{
+    return a.y == 0 ? pair(exp(a.x), a.y) : scaled(pair(cos(a.y), sin(a.y)), exp(a.x));
+}
+
+static inline T complex_expm1(T a)
+{
+    if (!(hypot(a.x, a.y) < 1))
+        return subtract(complex_exp(a), ONE);
+    R sine = sin(HALF * a.y);
+    return pair(expm1(a.x) * cos(a.y) - 2 * sine * sine, exp(a.x) * sin(a.y));
+}
+
+static inline T complex_log(T a)
+{
+    R size = hypot(a.x, a.y);
+    R large = fmax(fabs(a.x), fabs(a.y));
+    R small = fmin(fabs(a.x), fabs(a.y));
+    return pair(size > HALF && size < 2 ? HALF * log1p((large - 1) * (large + 1) + small * small)
+                                        : log(size),
+                atan2(a.y, a.x));
+}
+
+static inline T complex_log1p(T a)
+{
+    if (!(hypot(a.x, a.y) < HALF))
+        return complex_log(pair(1 + a.x, a.y));
+    return pair(HALF * log1p(a.x * (2 + a.x) + a.y * a.y), atan2(a.y, 1 + a.x));
+}
+
+static inline T complex_power(T a, T b)
+{
+    if (!NONZERO(b) || (!NONZERO(a) && b.x > 0))
+        return TRUTH(!NONZERO(b));
+    return complex_exp(multiply(b, complex_log(a)));
+}
+
+static inline T complex_sinh(T a)
+{
+    return pair(sinh(a.x) * cos(a.y), a.y == 0 ? a.y : cosh(a.x) * sin(a.y));
+}
+
+static inline T complex_cosh(T a)
+{
+    return pair(cosh(a.x) * cos(a.y), a.y == 0 ? 0 : sinh(a.x) * sin(a.y));
+}
+
+/* The next three follow Kahan's "Branch cuts for complex elementary functions" (1987). */
+static inline T complex_tanh(T a)
+{
+    if (fabs(a.x) > 20)
+        return pair(copysign((R)1, a.x), 2 * sin(2 * a.y) * exp(-2 * fabs(a.x)));
+    R t = tan(a.y);
+    R s = sinh(a.x);
+    R beta = 1 + t * t;
+    return scaled(pair(beta * sqrt(1 + s * s) * s, t), 1 / (1 + beta * s * s));
+}
+
+static inline T complex_asin(T a)
+{
+    T below = complex_sqrt(pair(1 - a.x, -a.y));
+    T above = complex_sqrt(pair(1 + a.x, a.y));
+    return pair(atan2(a.x, below.x * above.x - below.y * above.y),
+                asinh(below.x * above.y - below.y * above.x));
+}
+
+static inline T complex_atanh(T a)
+{
+    R x = fabs(a.x);
+    R real = log1p(4 * x / ((1 - x) * (1 - x) + a.y * a.y)) / 4;
+    return pair(copysign(real, a.x), HALF * atan2(2 * a.y, (1 - x) * (1 + x) - a.y * a.y));
+}
+
+#define complex_sin(a) turned_back(complex_sinh(turned(a)))
+#define complex_cos(a) complex_cosh(turned(a))
+#define complex_tan(a) turned_back(complex_tanh(turned(a)))
+#define complex_atan(a) turned_back(complex_atanh(turned(a)))
+#define complex_asinh(a) turned_back(complex_asin(turned(a)))
+
+/* clang-format off */
+#define COMPLEX_FORMULAS(X)                                                                        \
+    X(CAST, a)                                                                                     \
+    X(EQUAL, TRUTH(a.x == b.x && a.y == b.y))                                                      \
+    X(NOT_EQUAL, TRUTH(a.x != b.x || a.y != b.y))                                                  \
+    X(LOGICAL_NOT, TRUTH(!NONZERO(a)))                                                             \
+    X(LOGICAL_AND, TRUTH(NONZERO(a) && NONZERO(b)))                                                \
+    X(LOGICAL_OR, TRUTH(NONZERO(a) || NONZERO(b)))                                                 \
+    X(LOGICAL_XOR, TRUTH(NONZERO(a) != NONZERO(b)))                                                \
+    X(WHERE, NONZERO(a) ? b : c)                                                                   \
+    X(NEG, pair(-a.x, -a.y))                                                                       \
+    X(SQUARE, multiply(a, a))                                                                      \
+    X(ADD, add(a, b))                                                                              \
+    X(SUBTRACT, subtract(a, b))                                                                    \
+    X(MULTIPLY, multiply(a, b))                                                                    \
+    X(DIVIDE, divide(a, b))                                                                        \
+    X(KEEP_SCALED, NONZERO(a) ? multiply(b, c) : pair(0, 0))                                       \
+    X(SQRT, complex_sqrt(a))                                                                       \
+    X(RSQRT, divide(ONE, complex_sqrt(a)))                                                         \
+    X(ABS, pair(hypot(a.x, a.y), 0))                                                               \
+    X(SIGN, NONZERO(a) ? divide(a, pair(hypot(a.x, a.y), 0)) : pair(0, 0))                         \
+    X(CONJ, pair(a.x, -a.y))                                                                       \
+    X(IMAG, pair(a.y, 0))                                                                          \
+    X(ISNAN, TRUTH(IS_NAN(a.x) || IS_NAN(a.y)))                                                    \
+    X(ISINF, TRUTH(fabs(a.x) == INFINITY || fabs(a.y) == INFINITY))                                \
+    X(ISFINITE, TRUTH(fabs(a.x) < INFINITY && fabs(a.y) < INFINITY))                               \
+    X(POW, complex_power(a, b))
+/* clang-format on */
+#endif

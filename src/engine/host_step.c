@@ -1,0 +1,150 @@
+/* A step that reads only patterns and shapes always gives the same results, so its first pattern
+ * remembers a few of them. A training loop then builds each pattern and each map once, and they
+ * keep their copies on a device. Without an accelerator in use, a step is remembered only when it
+ * comes a second time, so that work done once holds no memory. */
+#include "engine/host_step.h"
+
+#include "accel/devices.h"
+#include "core/pattern.h"
+
+#include <sched.h>
+
+enum { KEY_WORDS = 48, SLOTS = 8 };
+
+typedef struct {
+    int length;
+    int64_t words[KEY_WORDS];
+} key;
+
+/* A result that is an operand is kept as its number, so that no pattern can come to own itself. */
+typedef struct {
+    wh_object object;
+    key key;
+    bool filled;
+    int operand;
+    wh_tensor *out[WH_MAX_OUTPUTS];
+} record;
+
+typedef struct {
+    wh_object object;
+    atomic_flag lock;
+    record *recent[SLOTS]; /* the latest first */
+} memory;
+
+static void finish_record(void *self)
+{
+    for (int i = 0; i < WH_MAX_OUTPUTS; i++)
+        wh_release(((record *)self)->out[i]);
+}
+
+static void finish_memory(void *self)
+{
+    for (int i = 0; i < SLOTS; i++)
+        wh_object_release(((memory *)self)->recent[i]);
+}
+
+static void *new_memory(wh_pattern *p)
+{
+    (void)p;
+    return wh_object_new(sizeof(memory), finish_memory);
+}
+
+static bool append(key *k, int count, const int64_t *words)
+{
+    if (count >= KEY_WORDS - k->length)
+        return false;
+    k->words[k->length++] = count;
+    for (int i = 0; i < count; i++)
+        k->words[k->length++] = words[i];
+    return true;
+}
+
+static bool find_key(const wh_prim *prim, const wh_call *call, key *k)
+{
+    k->length = 1;
+    k->words[0] = (int64_t)(intptr_t)prim;
+    bool found = !prim->unshared && !prim->random && call->in[0]->pattern &&
+                 append(k, call->attr_count, call->attr);
+    for (int i = 1; found && i < call->in_count; i++) {
+        const wh_tensor *x = call->in[i];
+        found = x->pattern ? append(k, 1, &(int64_t){(int64_t)x->pattern->serial})
+                           : wh_in_set(prim->outlines, i) && append(k, x->rank, x->shape);
+    }
+    return found;
+}
+
+/* Returns the record of `k`, owned, and puts first `newer`, or else that record. */
+static record *look_up(memory *m, const key *k, record *newer)
+{
+    while (atomic_flag_test_and_set_explicit(&m->lock, memory_order_acquire))
+        sched_yield();
+    int at = 0;
+    while (at < SLOTS &&
+           !(m->recent[at] && m->recent[at]->key.length == k->length &&
+             memcmp(m->recent[at]->key.words, k->words, (size_t)k->length * sizeof(int64_t)) == 0))
+        at++;
+    record *found = at < SLOTS ? wh_object_retain(m->recent[at]) : NULL;
+    at = (int)wh_min64(at, SLOTS - 1);
+    record *dropped = newer ? m->recent[at] : NULL;
+    if (newer || found) {
+        memmove(m->recent + 1, m->recent, (size_t)at * sizeof(record *));
+        m->recent[0] = newer ? newer : found;
+    }
+    atomic_flag_clear_explicit(&m->lock, memory_order_release);
+    wh_object_release(dropped);
+    return found;
+}
+
+static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh_call *call,
+                          bool fill)
+{
+    record *r = wh_object_new(sizeof *r, finish_record);
+    if (!r)
+        return WH_ERR_MEMORY;
+    r->key = *k;
+    r->filled = fill;
+    r->operand = -1;
+    for (int i = 0; i < call->in_count; i++)
+        if (call->in[i]->pattern && call->in[i]->pattern == call->out[0]->pattern)
+            r->operand = i;
+    for (int i = r->operand >= 0; fill && i < wh_output_count(prim); i++)
+        if (!(r->out[i] = wh_tensor_alias(call->out[i]))) {
+            wh_object_release(r);
+            return WH_ERR_MEMORY;
+        }
+    wh_object_release(look_up(m, k, r));
+    return WH_OK;
+}
+
+static wh_status run_remembering(const wh_prim *prim, const wh_call *call, const key *k)
+{
+    memory *m = wh_pattern_cache(call->in[0]->pattern, WH_CACHE_STEPS, new_memory);
+    if (!m)
+        return WH_ERR_MEMORY;
+    record *r = look_up(m, k, NULL);
+    wh_status status = WH_OK;
+    if (r && r->filled) {
+        for (int i = 0; i < wh_output_count(prim); i++)
+            wh_tensor_share(call->out[i], r->out[i] ? r->out[i] : call->in[r->operand]);
+    } else {
+        status = prim->host(call);
+        status = status ? status : remember(m, k, prim, call, r || wh_accelerator_in_use());
+    }
+    wh_object_release(r);
+    return status;
+}
+
+wh_status wh_run_host_step(const wh_prim *prim, const wh_call *call)
+{
+    key k;
+    if (find_key(prim, call, &k))
+        return run_remembering(prim, call, &k);
+    for (int i = 0; i < call->in_count; i++)
+        if (!wh_in_set(prim->outlines, i))
+            WH_TRY(wh_fetch(call->in[i]));
+    WH_TRY(prim->host(call));
+    /* Patterns and their maps have no place. */
+    for (int i = 0; !prim->patterns && !call->out[0]->pattern && i < wh_output_count(prim); i++)
+        call->out[i]->place = call->place;
+    return WH_OK;
+}

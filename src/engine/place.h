@@ -1,0 +1,36 @@
+/* Choosing where a call runs. */
+#ifndef WH_ENGINE_PLACE_H
+#define WH_ENGINE_PLACE_H
+
+#include "engine/primitive.h"
+
+/* The device at `place`, opened. NULL with an error if there is none. */
+const wh_device *wh_device_at(wh_place place);
+
+/* The place of new tensors; NULL with an error if WHERRY_DEVICE names none. */
+const wh_device *wh_default_place(void);
+
+/* Where this thread's kernels run if no operand has a place; with NULL, on the host, for a result
+ * that has none either. Setting it returns the previous one. */
+const wh_device *wh_ambient_place(void);
+const wh_device *wh_set_ambient_place(const wh_device *place);
+
+/* Sets the call's place from its operands, and refuses a mixture. */
+wh_status wh_choose_place(const wh_prim *prim, wh_call *call);
+
+typedef struct {
+    wh_scope scope;
+    const wh_device *outer;
+    bool failed;
+} wh_creation;
+
+wh_creation wh_begin_creation(const char *name);
+wh_tensor *wh_end_creation(wh_creation creation, wh_tensor *x);
+
+/* WH_OPERATION for one that makes a tensor from nothing. A user's call of it gets the default
+ * place; that of another operation gets the ambient one, if any. */
+#define WH_CREATION(name, expression)                                                              \
+    wh_creation creation = wh_begin_creation(name);                                                \
+    return wh_end_creation(creation, creation.failed ? NULL : (expression))
+
+#endif
