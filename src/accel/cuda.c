@@ -1,6 +1,7 @@
 /* The CUDA driver. Work goes to the default stream of the device's primary context, so it is in
  * order with that of other libraries in the process. The context is current only during a call. */
 #include "accel/cuda_toolkit.h"
+#include "accel/devices.h"
 #include "core/alloc.h"
 
 #include <dlfcn.h>
@@ -27,9 +28,13 @@ static int start(const char **why)
     if (!wh_bind_functions(dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL),
                            WH_CUDA_FUNCTIONS(WH_FUNCTION_NAME), &cuda))
         return 0;
-    *why = "NVIDIA's driver finds no GPU";
-    if (cuda.cuInit(0) || cuda.cuDeviceGetCount(&count) || count < 1 ||
-        cuda.cuDriverGetVersion(&version))
+    static char reason[160];
+    const char *text = NULL;
+    int code = cuda.cuInit(0);
+    (void)snprintf(reason, sizeof reason, "NVIDIA's driver finds no GPU%s%s", code ? ": " : "",
+                   code && !cuda.cuGetErrorString(code, &text) ? text : "");
+    *why = reason;
+    if (code || cuda.cuDeviceGetCount(&count) || count < 1 || cuda.cuDriverGetVersion(&version))
         return 0;
     *why = "NVRTC 12 or later, and no newer than the driver, was not found; install CUDA's "
            "toolkit, and set CUDA_HOME if it is not in /usr/local/cuda";
@@ -84,8 +89,8 @@ static wh_status open_device(wh_accelerator *a)
     if (!s)
         return WH_ERR_MEMORY;
     *s = (state){context, NULL, 10 * major + minor};
-    (void)snprintf(a->compiler, sizeof a->compiler, "NVRTC %d sm_%d", nvrtc_version,
-                   s->architecture);
+    (void)snprintf(a->compiler, sizeof a->compiler, "NVRTC %d sm_%d " WH_NVRTC_ARITHMETIC,
+                   nvrtc_version, s->architecture);
     a->device.has_float64 = true;
     return WH_OK;
 }
@@ -150,6 +155,10 @@ static wh_status load(wh_accelerator *a, const wh_binary *binary, const char *na
     void *module = NULL;
     WH_TRY(enter(a));
     int code = cuda.cuModuleLoadData(&module, binary->data);
+    if (code == WH_CUDA_ERROR_OUT_OF_MEMORY) {
+        wh_pool_release(&a->device);
+        code = cuda.cuModuleLoadData(&module, binary->data);
+    }
     return leave(a, code ? code : cuda.cuModuleGetFunction(kernel, module, name), "load a kernel");
 }
 
@@ -175,9 +184,12 @@ static wh_status gemm(wh_accelerator *a, wh_dtype dtype, int64_t batch, const wh
                       const wh_pointer *pointers)
 {
     void *matrices[] = {pointer_of(pointers[0]), pointer_of(pointers[1]), pointer_of(pointers[2])};
+    void **blas = &((state *)a->own)->blas;
+    /* cuBLAS takes memory of its own when it starts. */
+    if (!*blas && a->idle_bytes > a->capacity / 4)
+        wh_pool_release(&a->device);
     WH_TRY(enter(a));
-    wh_status status =
-        wh_cublas_gemm(driver_major, &((state *)a->own)->blas, dtype, batch, g, matrices);
+    wh_status status = wh_cublas_gemm(driver_major, blas, dtype, batch, g, matrices);
     leave(a, 0, NULL);
     return status;
 }

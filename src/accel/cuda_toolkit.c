@@ -59,7 +59,7 @@ wh_status wh_nvrtc_compile(const char *source, int architecture, wh_binary *bina
 {
     char target[32];
     (void)snprintf(target, sizeof target, "-arch=sm_%d", architecture);
-    const char *options[] = {target, "-default-device", "-fmad=false", "-w"};
+    const char *options[] = {target, "-default-device", "-w", WH_NVRTC_ARITHMETIC};
     void *program = NULL;
     if (nvrtc.nvrtcCreateProgram(&program, source, "wherry.cu", 0, NULL, NULL))
         return wh_fail(WH_ERR_MEMORY, "NVRTC cannot take a kernel's text");
@@ -106,8 +106,8 @@ wh_status wh_cublas_gemm(int driver, void **handle, wh_dtype dtype, int64_t batc
                                               [WH_FLOAT64] = WH_CUDA_R_64F,
                                               [WH_COMPLEX64] = WH_CUDA_C_32F,
                                               [WH_COMPLEX128] = WH_CUDA_C_64F};
-    static const float floats[] = {1, 0, 0};
-    static const double doubles[] = {1, 0, 0};
+    static const _Alignas(16) float floats[] = {1, 0, 0, 0};
+    static const _Alignas(16) double doubles[] = {1, 0, 0, 0};
     layout a = layout_of(g->a, g->m, g->k);
     layout b = layout_of(g->b, g->k, g->n);
     if (dtype == WH_INT64 || (g->m | g->n | g->k | a.step | b.step | batch) > INT_MAX ||
@@ -115,7 +115,7 @@ wh_status wh_cublas_gemm(int driver, void **handle, wh_dtype dtype, int64_t batc
         return WH_ERR_UNSUPPORTED;
     bool wide = wh_real_dtype(dtype) == WH_FLOAT64;
     const void *one = wide ? (const void *)doubles : floats;
-    const void *zero = wide ? (const void *)(doubles + 1) : floats + 1;
+    const void *zero = wide ? (const void *)(doubles + 2) : floats + 2;
     int type = types[dtype];
     int compute = wide ? WH_CUBLAS_COMPUTE_64F : WH_CUBLAS_COMPUTE_32F;
     int code = batch == 1

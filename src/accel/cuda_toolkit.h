@@ -6,6 +6,9 @@
 #include "accel/cuda_api.h"
 #include "accel/driver.h"
 
+/* The options that change a kernel's results. */
+#define WH_NVRTC_ARITHMETIC "-fmad=false"
+
 /* NVRTC's version, as 1000 * major + minor; 0 if it cannot be loaded. */
 int wh_nvrtc_start(int driver);
 

@@ -98,6 +98,7 @@ static wh_status open_device(wh_accelerator *a)
         number_of(s, WH_CL_DEVICE_SINGLE_FP_CONFIG) & WH_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
             ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
             : "-w -cl-std=CL1.2";
+    strncat(a->compiler, s->options, sizeof a->compiler - 1 - strlen(a->compiler));
     int code = 0;
     if (!s->context)
         s->context = cl.clCreateContext(NULL, 1, &s->id, NULL, NULL, &code);

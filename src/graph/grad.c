@@ -31,6 +31,13 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
     if (x->rank != g->rank || !wh_shapes_may_equal(x->rank, x->shape, g->shape))
         return wh_fail_null(WH_ERR_VALUE, "the tensor has shape %s but its gradient has shape %s",
                             WH_SHAPE(x), WH_SHAPE(g));
+    const wh_device *own = wh_tracked(x)->place;
+    const wh_device *given = wh_tracked(g)->place;
+    if (own && given && own != given)
+        return wh_fail_null(
+            WH_ERR_VALUE,
+            "the tensor is on %s but its gradient is on %s; bring them together with to()",
+            own->name, given->name);
     return wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
 }
 
