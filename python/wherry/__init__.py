@@ -129,7 +129,7 @@ from ._inspect import is_complex, is_floating_point, is_integer, is_tensor, nume
 from ._mode import disable_static, enable_static, in_dynamic_mode
 from ._order import argsort, bincount, cumsum, sort, topk, unique
 from ._parameter import ParamAttr, create_parameter
-from ._place import CPUPlace
+from ._place import CPUPlace, CUDAPlace, XPUPlace
 from ._random import normal, rand, randint, randn, randperm, seed, uniform
 from ._reduction import addmm, all, any, argmax, argmin, bmm, dot, matmul, max, mean, min, mv, sum
 from ._runtime import get_num_threads, set_num_threads
@@ -176,8 +176,10 @@ complex128 = dtype.COMPLEX128
 
 __all__ = [
     "CPUPlace",
+    "CUDAPlace",
     "ParamAttr",
     "Tensor",
+    "XPUPlace",
     "abs",
     "add",
     "addmm",

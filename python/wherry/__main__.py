@@ -13,7 +13,9 @@ def _info() -> None:
     print(f"instruction set: {_C.isa()}")
     print(f"threads: {_C.get_num_threads()}")
     print(f"BLAS: {_C.blas()}")
-    print(f"devices: {device.get_device()}")
+    others = [f"{name} ({device.get_device_name(name)})" for name in device.get_available_device()]
+    print(f"devices: {', '.join(['cpu', *others])}")
+    print(f"default device: {device.get_device()}")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -34,7 +34,7 @@ def _describe(item: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
         parts = [_describe(getattr(item, p)(), f"{name}.{p}", arrays) for p in _PARTS[layout]]
         return {layout: parts, "shape": item.shape}
     if isinstance(item, Tensor | np.ndarray):
-        array = (item if isinstance(item, Tensor) else to_tensor(item)).numpy()
+        array = (item if isinstance(item, Tensor) else to_tensor(item, place="cpu")).numpy()
         while name in arrays or name in ("", "__metadata__"):
             name += "_"
         pairs = array.dtype.kind == "c"
@@ -133,7 +133,10 @@ def _parse(content: memoryview) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return what `save` wrote; for any other safetensors file, a dict of its tensors."""
+    """Return what `save` wrote; for any other safetensors file, a dict of its tensors.
+
+    The tensors are on the current device, wherever they were saved from.
+    """
     with open(os.fspath(path), "rb") as file:
         content = memoryview(file.read())
     try:

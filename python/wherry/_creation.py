@@ -9,7 +9,8 @@ import numpy as np
 from . import _C, _dtype
 from ._dtype import DataType, DTypeLike, or_default
 from ._errors import WrongType
-from ._place import PlaceLike, as_place
+from ._place import HOST, PlaceLike, Site, site_of
+from ._placing import Placed, brought, home
 from ._spellings import aliased, factory, loose_sizes
 
 if TYPE_CHECKING:
@@ -48,29 +49,44 @@ def _default_for(array: NDArray[Any]) -> DTypeLike | None:
     return None
 
 
+def _array_at(site: Site, array: NDArray[Any], dtype: DTypeLike | None) -> Tensor:
+    if site == HOST == _C.get_place():
+        x = _from_array(array)
+        return x if dtype is None else x.astype(dtype)
+    as_it_is = dtype is None or _dtype.NUMPY_NAMES[_dtype.code_of(dtype)] == array.dtype.name
+    with Placed(site if as_it_is else HOST):
+        return brought(_from_array(array), site, dtype)
+
+
+def tensor_at(site: Site, data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """`to_tensor`, on a site."""
+    if isinstance(data, _C.Handle):
+        detached = _C.detach(data)
+        x = brought(detached, site, dtype)
+        return _C.cast(x, x.dtype) if x is detached else x
+    if isinstance(data, list | tuple) and _holds_tensor(data):
+        first = tensor_at(site, data[0], dtype)
+        return _C.stack([first, *(tensor_at(site, item, first.dtype) for item in data[1:])], 0)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"to_tensor: data is not a regular array: {error}") from None
+    if dtype is None and not isinstance(data, np.ndarray | np.generic):
+        dtype = _default_for(array)
+    return _array_at(site, array, dtype)
+
+
 def to_tensor(
     data: TensorLike,
     dtype: DTypeLike | None = None,
     place: PlaceLike | None = None,
     stop_gradient: bool = True,
 ) -> Tensor:
-    """Return a copy of `data`, a number, nested list, NumPy array or tensor, with no history."""
-    as_place(place, "to_tensor")
-    if isinstance(data, _C.Handle):
-        x = _C.detach(data)
-        x = _C.cast(x, x.dtype if dtype is None else dtype)
-    elif isinstance(data, list | tuple) and _holds_tensor(data):
-        first = to_tensor(data[0], dtype)
-        x = _C.stack([first, *(to_tensor(item, first.dtype) for item in data[1:])], 0)
-    else:
-        try:
-            array = np.asarray(data)
-        except ValueError as error:
-            raise ValueError(f"to_tensor: data is not a regular array: {error}") from None
-        if dtype is None and not isinstance(data, np.ndarray | np.generic):
-            dtype = _default_for(array)
-        x = _from_array(array)
-        x = x if dtype is None else x.astype(dtype)
+    """Return a copy of `data`, a number, nested list, NumPy array or tensor, with no history.
+
+    Without `place` it is on the current device, wherever `data` is.
+    """
+    x = tensor_at(site_of(place, "to_tensor"), data, dtype)
     if not stop_gradient:
         x.stop_gradient = False
     return x
@@ -81,6 +97,18 @@ def as_tensor(data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     if not isinstance(data, _C.Handle):
         return to_tensor(data, dtype)
     return data if dtype is None else data.astype(dtype)
+
+
+def as_tensor_at(site: Site, data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """`as_tensor`, brought to `site`."""
+    if isinstance(data, _C.Handle):
+        return brought(data, site, dtype)
+    return tensor_at(site, data, dtype)
+
+
+def as_tensor_beside(x: Tensor, data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """`as_tensor`, brought to where `x` is."""
+    return as_tensor_at(home(x), data, dtype)
 
 
 def as_operand(value: object) -> object:
@@ -196,5 +224,5 @@ def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     """Return a differentiable copy of `x`, written into `output` if that is given."""
     if output is None:
         return _C.clone(as_tensor(x))
-    _C.assign(output, as_tensor(x))
+    _C.assign(output, as_tensor_beside(output, x))
     return output

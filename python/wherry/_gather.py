@@ -6,9 +6,10 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _C
-from ._creation import as_tensor, zeros
+from ._creation import as_tensor, as_tensor_beside, zeros
 from ._errors import BadAddress, WrongType
 from ._indexing import SCATTER_MODES, replaced
+from ._placing import beside
 from ._spellings import Function, aliased, axis_first
 
 if TYPE_CHECKING:
@@ -126,7 +127,8 @@ def scatter_nd_add_(x: Tensor, index: Tensor, updates: Tensor, name: str | None 
 
 def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """`scatter_nd_add` into zeros of `shape`."""
-    return _C.scatter_nd_add(zeros(shape, updates.dtype), index, updates)
+    with beside(updates):
+        return _C.scatter_nd_add(zeros(shape, updates.dtype), index, updates)
 
 
 @aliased
@@ -223,6 +225,8 @@ def put_along_axis_(
 
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
     """Return `value` where `mask` holds, and `x` elsewhere."""
+    if not isinstance(mask, _C.Handle) and isinstance(x, _C.Handle):
+        mask = as_tensor_beside(x, mask, "bool")
     return _C.masked_fill(x, as_tensor(mask, "bool"), value)
 
 

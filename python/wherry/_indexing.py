@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from . import _C
-from ._creation import to_tensor
+from ._creation import tensor_at
 from ._errors import FailedCheck
+from ._placing import home
 from ._spellings import aliased, axis_first
 
 if TYPE_CHECKING:
@@ -23,16 +24,18 @@ SCATTER_MODES = {"assign": 0, "add": 1, "mul": 2, "multiply": 2, "mean": 3, "ama
 _ARRAYS = (list, tuple, range, bool, np.ndarray, np.bool_)
 
 
-def _subscript(item: Any) -> Any:
+def _subscript(item: Any, x: Tensor) -> Any:
     if not isinstance(item, _ARRAYS):
         return item
-    index = to_tensor(item)
+    index = tensor_at(home(x), item)
     return index.astype("int64") if index.size == 0 and not isinstance(item, np.ndarray) else index
 
 
-def as_key(key: Any) -> Any:
-    """Return what stands between brackets, with its lists and arrays as tensors."""
-    return tuple(map(_subscript, key)) if isinstance(key, tuple) else _subscript(key)
+def as_key(key: Any, x: Tensor) -> Any:
+    """Return what stands between brackets, with its lists and arrays as tensors beside `x`."""
+    if isinstance(key, tuple):
+        return tuple([_subscript(item, x) for item in key])
+    return _subscript(key, x)
 
 
 def replaced(

@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 from . import _C
-from ._creation import as_tensor
+from ._creation import as_tensor_beside
+from ._placing import beside
 from .autograd import no_grad
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class Initializer:
     """Fills the parameter that it is called with."""
 
     def __call__(self, param: Tensor, block: object = None) -> None:
-        with no_grad():
+        with no_grad(), beside(param):
             _C.assign(param, self._values(param))
 
     def _values(self, param: Tensor) -> Operand:
@@ -42,7 +43,7 @@ class Assign(Initializer):
         self._value = value
 
     def _values(self, param: Tensor) -> Operand:
-        return as_tensor(self._value, param.dtype).reshape(param.shape)
+        return as_tensor_beside(param, self._value, param.dtype).reshape(param.shape)
 
 
 class Uniform(Initializer):

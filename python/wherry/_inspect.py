@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import _C
 from ._dtype import DataType, is_real_float
+from ._placing import beside
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -33,4 +34,7 @@ def is_integer(x: Tensor) -> bool:
 
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """Return the number of elements as a 0-D int64 tensor; in a program, each run's."""
-    return _C.count_of(_C.flatten(x, 0, -1), 0) if x.size < 0 else _C.full(x.size, "int64", ())
+    if x.size < 0:
+        return _C.count_of(_C.flatten(x, 0, -1), 0)
+    with beside(x):
+        return _C.full(x.size, "int64", ())

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from . import _C
-from ._place import PlaceLike, as_place
+from ._place import PlaceLike, site_of
 from ._program import Program
 
 if TYPE_CHECKING:
@@ -54,8 +54,9 @@ def enable_static() -> None:
 
 
 def disable_static(place: PlaceLike | None = None) -> None:
-    """Run this thread's operations at once again."""
-    as_place(place, "disable_static")
+    """Run this thread's operations at once again; `place` becomes the device of new tensors."""
+    if place is not None:
+        _C.set_place(*site_of(place, "disable_static"))
     _set(static=False)
 
 

@@ -43,6 +43,7 @@ class Parameter(Tensor):
 
     _attr = ParamAttr()
     _awaits_startup = False
+    _superseded = False  # by a parameter of another dtype, in Layer.to
 
     def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
         """Return a copy of `data`, which may be sparse, as a parameter."""
@@ -52,7 +53,7 @@ class Parameter(Tensor):
                 "eager mode, or use create_parameter"
             )
         with _mode.eager():
-            copy = to_tensor(data)
+            copy = to_tensor(data, place=data.place if isinstance(data, Tensor) else None)
             parameter = cls._of(copy.coalesce().clone() if copy.is_sparse() else copy)
         parameter.stop_gradient = not requires_grad
         return parameter

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _C, _mode
+from ._placing import Placed, home
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -74,9 +75,15 @@ class _Call:
         self.outputs = _tensors_in(self.slots)
         self.required = max(i + 1 for i, x in enumerate(inputs) if not x.stop_gradient)
         self.inputs = [x.detach() if x.is_sparse() else x.shape for x in inputs]
+        self.site = home(self.outputs[0])
         self.arrived: dict[int, dict[int, Tensor]] = {}
         self.unused = _mode.state.main._unused_rules if _mode.state.static else set()
         self.unused.add(id(self))
+
+    def zero(self) -> Tensor:
+        """The hub's value, and its gradient."""
+        with Placed(self.site):
+            return _C.full(0, None, ())
 
     def _leave(self, position: int) -> Callable[[list[Tensor]], list[Tensor]]:
         def rule(arguments: list[Tensor]) -> list[Tensor]:
@@ -90,7 +97,7 @@ class _Call:
                     position: grad if earlier is None else earlier + grad,
                 }
             }
-            return [_C.full(0, None, ())]
+            return [self.zero()]
 
         return rule
 
@@ -186,5 +193,5 @@ class PyLayer:
 
         outputs = _mapped(distinct, result)
         call = _Call(cls, ctx, inputs, outputs)
-        attached = call.attach(_C.with_gradient(_C.full(0, None, ()), inputs, call.backward))
+        attached = call.attach(_C.with_gradient(call.zero(), inputs, call.backward))
         return _mapped(lambda y: attached[id(y)], outputs)

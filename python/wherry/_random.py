@@ -18,11 +18,13 @@ def seed(seed: int) -> None:
     _C.seed((int(seed) + 2**63) % 2**64 - 2**63)
 
 
+@factory
 def rand(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return numbers uniform in [0, 1)."""
     return _C.uniform(0, 1, or_default(dtype), shape)
 
 
+@factory
 def uniform(
     shape: Ints,
     dtype: DTypeLike | None = None,
@@ -35,11 +37,13 @@ def uniform(
     return _C.uniform(min, max, or_default(dtype), shape)
 
 
+@factory
 def randn(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return standard normal numbers."""
     return _C.normal(0, 1, or_default(dtype), shape)
 
 
+@factory
 def normal(
     mean: float = 0.0, std: float = 1.0, shape: Ints = (), name: str | None = None
 ) -> Tensor:
@@ -47,6 +51,7 @@ def normal(
     return _C.normal(mean, std, or_default(None), shape)
 
 
+@factory
 def randint(
     low: int = 0,
     high: int | None = None,

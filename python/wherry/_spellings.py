@@ -12,7 +12,8 @@ from inspect import signature
 from typing import Any, TypeVar, cast
 
 from . import _C
-from ._place import as_place
+from ._place import Site, site_of
+from ._placing import Placed, brought, home_among
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -92,7 +93,7 @@ def loose_sizes(function: Function) -> Function:
 
 
 def factory(function: Function) -> Function:
-    """Accept `device=`, `requires_grad=` and `pin_memory=`, which means nothing on a CPU."""
+    """Accept `device=`, `requires_grad=` and `pin_memory=`, which changes nothing."""
 
     @wraps(function)
     def call(
@@ -102,9 +103,16 @@ def factory(function: Function) -> Function:
         pin_memory: bool = False,
         **keywords: Any,
     ) -> Any:
+        site: Site | None
         if device is not None:
-            as_place(device, function.__name__)
-        x = function(*arguments, **keywords)
+            site = site_of(device, function.__name__)
+        else:
+            site = home_among([keywords["out"]]) if "out" in keywords else None
+        if site is None:
+            x = function(*arguments, **keywords)
+        else:
+            with Placed(site):
+                x = brought(function(*arguments, **keywords), site)
         if requires_grad:
             x.stop_gradient = False
         return x

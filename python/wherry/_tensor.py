@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import typing
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +19,7 @@ from . import (
     _indexing,
     _inspect,
     _mode,
+    _moving,
     _order,
     _printing,
     _reduction,
@@ -30,7 +30,8 @@ from . import (
 )
 from ._dtype import DataType, DTypeLike
 from ._errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
-from ._place import CPUPlace, Place, PlaceLike, as_place
+from ._place import Place, place_at
+from ._placing import home
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -95,7 +96,7 @@ class Tensor(_C.Handle):
     @property
     def place(self) -> Place:
         """The device that holds it."""
-        return CPUPlace()
+        return place_at(home(self))
 
     @property
     def T(self) -> Tensor:
@@ -106,27 +107,9 @@ class Tensor(_C.Handle):
         """Return the tensor in `dtype`; itself if it has that already."""
         return self if _dtype.code_of(dtype) == _C.dtype(self) else _C.cast(self, dtype)
 
-    def to(
-        self,
-        device: PlaceLike | DTypeLike | Tensor | None = None,
-        dtype: DTypeLike | None = None,
-        blocking: bool | None = None,
-    ) -> Tensor:
-        """Return the tensor on a device, in a dtype, or like another tensor."""
-        if isinstance(device, Tensor):
-            return self.astype(device.dtype)
-        if (
-            device is None
-            or isinstance(device, Place)
-            or (isinstance(device, str) and device not in (*_dtype.NAMES, "uint16"))
-        ):
-            as_place(device, "to")
-            return self if dtype is None else self.astype(dtype)
-        return self.astype(device)
-
-    def cpu(self) -> Tensor:
-        """Return the tensor on the CPU."""
-        return self
+    to = _moving.to
+    cpu = _moving.cpu
+    cuda = _moving.cuda
 
     # Reading and writing data
 
@@ -191,27 +174,24 @@ class Tensor(_C.Handle):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Tensor:
-        return _C.getitem(self, _indexing.as_key(key))
+        return _C.getitem(self, _indexing.as_key(key, self))
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
-        listed = isinstance(value, Sequence)
-        _C.setitem(
-            self,
-            _indexing.as_key(key),
-            _creation.as_tensor(value, self.dtype) if listed else typing.cast("Operand", value),
-        )
+        if isinstance(value, Sequence):
+            value = _creation.as_tensor_beside(self, value, self.dtype)
+        _C.setitem(self, _indexing.as_key(key, self), value)
 
     def set_value(self, value: TensorLike) -> None:
-        """Overwrite the elements with `value`, of the same shape, and record nothing."""
+        """Overwrite the elements with `value`, of this shape and on any place, unrecorded."""
         with _mode.eager(), autograd.no_grad():
-            source = _creation.as_tensor(value, self.dtype)
+            source = _creation.as_tensor_beside(self, value, self.dtype)
             if source.shape != self.shape:
                 raise FailedCheck(f"set_value: value has shape {source.shape}, not {self.shape}")
             _C.assign(self, source)
 
     def copy_(self, other: TensorLike, blocking: bool = True) -> Tensor:
         """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too."""
-        source = _creation.as_tensor(other, self.dtype)
+        source = _creation.as_tensor_beside(self, other, self.dtype)
         if self.is_sparse():
             _C.replace(self, source.clone())
         else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from . import _C
 from ._creation import as_tensor
 from ._indexing import diagonal_scatter, replaced
+from ._placing import beside
 from ._shape import int_list, wrap_axis
 
 if TYPE_CHECKING:
@@ -106,6 +107,11 @@ def fill_diagonal_tensor_(
     return diagonal_scatter_(x, y, offset, dim1, dim2)
 
 
+def _row_numbers(x: Tensor) -> Tensor:
+    with beside(x):
+        return _C.arange(0, _C.count_of(x, 0), 1, None)
+
+
 def fill_diagonal_(
     x: Tensor, value: float, offset: int = 0, wrap: bool = False, name: str | None = None
 ) -> Tensor:
@@ -120,9 +126,9 @@ def fill_diagonal_(
             f"shape {shape}"
         )
     if len(shape) > 2:
-        x[(_C.arange(0, _C.count_of(x, 0), 1, None),) * len(shape)] = value
+        x[(_row_numbers(x),) * len(shape)] = value
     elif wrap:
-        rows = _C.arange(0, _C.count_of(x, 0), 1, None)
+        rows = _row_numbers(x)
         width = _C.count_of(x, 1)
         steps = rows % (width + 1)
         inside = (steps < width) & (steps + offset >= 0) & (steps + offset < width)

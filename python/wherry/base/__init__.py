@@ -1,21 +1,24 @@
 """The spellings that Paddle keeps under `paddle.base`."""
 
 from .._parameter import ParamAttr
-from .._place import CPUPlace
-from ..device import is_compiled_with_cuda
+from .._place import CPUPlace, CUDAPlace, XPUPlace
+from ..device import is_compiled_with_cuda, is_compiled_with_xpu
 from ..static import Executor, Program, default_main_program, default_startup_program, program_guard
 from . import core, dygraph, framework
 
 __all__ = [
     "CPUPlace",
+    "CUDAPlace",
     "Executor",
     "ParamAttr",
     "Program",
+    "XPUPlace",
     "core",
     "default_main_program",
     "default_startup_program",
     "dygraph",
     "framework",
     "is_compiled_with_cuda",
+    "is_compiled_with_xpu",
     "program_guard",
 ]

@@ -1,14 +1,16 @@
 """Places and what they support."""
 
 from .._dtype import DataType
-from .._place import CPUPlace, Place, as_place
+from .._place import CPUPlace, CUDAPlace, Place, XPUPlace, as_place
 from ..device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
 from . import _eager as eager
 
 __all__ = [
     "CPUPlace",
+    "CUDAPlace",
     "DataType",
     "Place",
+    "XPUPlace",
     "eager",
     "is_bfloat16_supported",
     "is_compiled_with_cuda",

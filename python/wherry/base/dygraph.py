@@ -1,14 +1,23 @@
 """Eager mode for a block."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from .. import _mode
-from .._place import PlaceLike, as_place
+from .. import _C, _mode
+from .._place import PlaceLike, site_of
 
 __all__ = ["guard"]
 
 
-def guard(place: PlaceLike | None = None) -> AbstractContextManager[None]:
-    """Run a `with` block eagerly, and then restore the mode."""
-    as_place(place, "guard")
-    return _mode.eager()
+@contextmanager
+def guard(place: PlaceLike | None = None) -> Iterator[None]:
+    """Run a `with` block eagerly, with new tensors on `place`, and then restore both."""
+    outer = _C.get_place()
+    if place is not None:
+        _C.set_place(*site_of(place, "guard"))
+    try:
+        with _mode.eager():
+            yield
+    finally:
+        if place is not None:
+            _C.set_place(*outer)

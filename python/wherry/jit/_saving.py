@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _C, _mode
-from .._creation import as_tensor
+from .._creation import tensor_at
+from .._placing import home_among
 from .._tensor import Tensor
 from ..nn import Layer
 from ..static import _saving
@@ -79,6 +80,9 @@ class TranslatedLayer(Layer):
         for name, parameter in parameters.items():
             self.add_parameter(f"{name}_" if hasattr(self, name) else name, parameter)
 
+    def _unnamed_tensors(self) -> list[Tensor]:
+        return _C.function_held(self._function)
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         leaves: list[Any] = []
         _trees.flatten(args, leaves, is_input)
@@ -88,7 +92,10 @@ class TranslatedLayer(Layer):
                 f"the layer takes the tensors {self._input_names}, but was given {len(leaves)} by "
                 f"position and {list(kwargs)}"
             )
-        inputs: list[Tensor] = [as_tensor(x) for x in (*leaves, *(kwargs[name] for name in rest))]
+        inputs = [*leaves, *(kwargs[name] for name in rest)]
+        if not all(isinstance(x, Tensor) for x in inputs):
+            site = home_among([*inputs, *self._unnamed_tensors()]) or _C.get_place()
+            inputs = [x if isinstance(x, Tensor) else tensor_at(site, x) for x in inputs]
         return _trees.rebuild(self._outline, iter(_C.run(self._function, inputs)))
 
 

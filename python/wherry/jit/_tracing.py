@@ -14,7 +14,9 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from .. import _C, _mode
-from .._creation import to_tensor
+from .._creation import tensor_at
+from .._place import HOST, Site
+from .._placing import Placed, home_among
 from .._program import Program
 from .._tensor import Tensor
 from ..autograd import enable_grad
@@ -102,17 +104,31 @@ def _labels(
             yield named or (name if len(tensors) == 1 else numbered), spec
 
 
+def _site(function: Callable[..., Any], leaves: list[Any]) -> Site:
+    """Return where a call runs: where its tensors are, else its layer, else the current place."""
+    site = home_among(leaves)
+    if site is None or (site == HOST and not any(isinstance(x, Tensor) and x.ndim for x in leaves)):
+        owner = getattr(function, "__self__", None)
+        site = (home_among(owner.parameters()) if isinstance(owner, Layer) else None) or site
+    return site or _C.get_place()
+
+
 def trace(
     function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], specs: Sequence[Any]
 ) -> Trace:
     """Call `function` with a variable in place of each tensor, array or spec in the arguments."""
     leaves: list[Any] = []
     arguments = _trees.flatten((args, kwargs), leaves, is_input)
-    leaves = [to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
+    site = _site(function, leaves)
+    leaves = [tensor_at(site, leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
     labels = list(_labels(function, args, kwargs, specs))
     program = Program()
     layers: dict[int, Layer] = {}
-    with _mode.changed(static=True, main=program, traced_layers=layers), enable_grad():
+    with (
+        _mode.changed(static=True, main=program, traced_layers=layers),
+        enable_grad(),
+        Placed(site),
+    ):
         variables = [
             _declare(name, leaf, spec) for leaf, (name, spec) in zip(leaves, labels, strict=True)
         ]
@@ -188,8 +204,9 @@ class StaticFunction:
             return self._function(*args, **kwargs)
         leaves: list[Any] = []
         outline = _trees.flatten((args, kwargs), leaves, is_input)
-        tensors = [leaf if isinstance(leaf, Tensor) else to_tensor(leaf) for leaf in leaves]
-        key = self._key(outline, tensors)
+        site = _site(self._function, leaves)
+        tensors = [leaf if isinstance(leaf, Tensor) else tensor_at(site, leaf) for leaf in leaves]
+        key = site, self._key(outline, tensors)
         try:
             candidates = self._traces.get(key, [])
         except TypeError as error:

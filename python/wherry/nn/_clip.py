@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._parameter import Parameter
+from .._placing import brought, home
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 def _sum_of_squares(grad: Tensor) -> Tensor:
     stored = grad.coalesce().values() if grad.is_sparse() else grad
-    return stored.abs().astype("float64").square().sum()
+    wide = "float64" if _C.has_float64(*home(grad)) else "float32"
+    return stored.abs().astype(wide).square().sum()
 
 
 def _is_clipped(parameter: Tensor) -> bool:
@@ -35,5 +37,9 @@ class ClipGradByGlobalNorm:
         squares = [_sum_of_squares(grad) for p, grad in params_grads if _is_clipped(p)]
         if not squares:
             return params_grads
-        scale = self.clip_norm / functools.reduce(_C.add, squares).sqrt().maximum(self.clip_norm)
-        return [(p, grad * scale if _is_clipped(p) else grad) for p, grad in params_grads]
+        total = functools.reduce(lambda x, y: x + brought(y, home(x)), squares)
+        scale = self.clip_norm / total.sqrt().maximum(self.clip_norm)
+        return [
+            (p, grad * brought(scale, home(grad)) if _is_clipped(p) else grad)
+            for p, grad in params_grads
+        ]

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import _mode
-from .._creation import as_tensor
+from .._creation import as_tensor_beside
+from .._dtype import as_dtype
 from .._parameter import AttrLike, Parameter, create_parameter
+from .._place import PlaceLike, site_of
 from .._tensor import Tensor
+from ._conversion import convert
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
@@ -126,6 +129,26 @@ class Layer:
     def eval(self) -> Self:
         return self.apply(lambda layer: setattr(layer, "training", False))
 
+    def to(
+        self,
+        device: PlaceLike | None = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+    ) -> Self:
+        """Move every tensor of this layer and those below it, in place; cast the floating ones.
+
+        A cast makes new parameters, so make the optimizer after it.
+        """
+        site = None if device is None else site_of(device, "to")
+        with _mode.eager():
+            convert(self.sublayers(True), site, None if dtype is None else as_dtype(dtype))
+        return self
+
+    def _unnamed_tensors(self) -> list[Tensor]:
+        """Return the tensors that the layer reads and that are no attribute of it."""
+        return []
+
     def clear_gradients(self, set_to_zero: bool = True) -> None:
         for parameter in self.parameters():
             parameter.clear_grad(set_to_zero)
@@ -171,7 +194,11 @@ def _join(path: str, name: str) -> str:
 def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, TensorLike]) -> None:
     """Copy the values that `given` has for `own`, after checking them all."""
     with _mode.eager():
-        values = {name: as_tensor(given[name], own[name].dtype) for name in own if name in given}
+        values = {
+            name: as_tensor_beside(x, given[name], x.dtype)
+            for name, x in own.items()
+            if name in given
+        }
     for name, value in values.items():
         if value.shape != own[name].shape:
             raise ValueError(

@@ -113,8 +113,8 @@ class CrossEntropyLoss(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        self.weight = weight
         self._options = (
-            weight,
             ignore_index,
             reduction,
             soft_label,
@@ -124,7 +124,7 @@ class CrossEntropyLoss(Layer):
         )
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return functional.cross_entropy(input, label, *self._options)
+        return functional.cross_entropy(input, label, self.weight, *self._options)
 
 
 class LayerList(Layer):

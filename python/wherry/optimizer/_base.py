@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
 from .. import _C, _mode
 from .._parameter import ParamAttr
+from .._place import HOST
+from .._placing import Placed, beside, keep_on_host
 from .._tensor import Tensor
 from ..autograd import no_grad
 from ..nn._layer import load_state
@@ -55,8 +57,8 @@ class Optimizer:
             )
         if parameters is None and _mode.in_dynamic_mode():
             raise AttributeError(f"{type(self).__name__}: parameters must be given in eager mode")
-        with _mode.eager():
-            self._rate = _C.full(0, "float64", ())
+        with _mode.eager(), Placed(HOST):
+            self._rate = keep_on_host(_C.full(0, "float64", ()))
         self.set_lr(learning_rate)
         self._defaults = {"learning_rate": 1.0, "weight_decay": weight_decay, **options}
         self._grad_clip = grad_clip
@@ -90,8 +92,13 @@ class Optimizer:
         return []
 
     def _state(self, slot: Slot) -> list[Tensor]:
+        """Return the state, which is made on first use and follows its parameter."""
         if not slot.state:
-            slot.state = self._new_state(slot.parameter)
+            with beside(slot.parameter):
+                slot.state = self._new_state(slot.parameter)
+        elif _C.place_of(slot.state[0]) != (site := _C.place_of(slot.parameter)):
+            for tensor in slot.state:
+                _C.move_to_place(tensor, *site)
         return slot.state
 
     def _update(self, slot: Slot, grad: Tensor, rate: Tensor) -> None:
@@ -109,9 +116,16 @@ class Optimizer:
 
     def _accumulated(self) -> Pairs:
         parameters = [slot.parameter for slot in self._slots.values()]
-        return [
+        pairs = [
             (p, g) for p in parameters if _C.requires_grad(p) and (g := _C.get_grad(p)) is not None
         ]
+        for parameter in parameters if len(pairs) < len(parameters) else ():
+            if getattr(parameter, "_superseded", False):
+                raise RuntimeError(
+                    f"step: Layer.to replaced parameter {parameter.name!r} by one of another "
+                    "dtype; make the optimizer after that"
+                )
+        return pairs
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""

@@ -1,4 +1,7 @@
-"""The sparse constructors. They copy and check the indices, and share the values."""
+"""The sparse constructors. They copy and check the indices, and share the values.
+
+A pattern is built on the host, so indices are read where they are and never sent to a device.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _C
-from .._creation import as_tensor
+from .._creation import as_tensor_at
 from .._dtype import or_default
-from .._place import PlaceLike, as_place
+from .._place import HOST, PlaceLike, Site, site_of
+from .._placing import Placed, home_among
 from .._shape import int_list
 
 if TYPE_CHECKING:
@@ -22,9 +26,14 @@ if TYPE_CHECKING:
 __all__ = ["diags", "eye", "sparse_coo_tensor", "sparse_csr_tensor"]
 
 
-def _index(data: TensorLike) -> Tensor:
+def _site(operation: str, place: PlaceLike | None, *parts: object) -> Site:
+    """Without `place`, it is where the first tensor among the parts is."""
+    return (home_among(parts) if place is None else None) or site_of(place, operation)
+
+
+def _index(data: TensorLike, site: Site) -> Tensor:
     """An empty list has no type of its own, and narrow integers are widened."""
-    index = as_tensor(data)
+    index = as_tensor_at(site, data)
     empty = index.size == 0 and not isinstance(data, _C.Handle | np.ndarray)
     return (
         index.astype("int64") if empty or index.dtype.name in ("UINT8", "INT8", "INT16") else index
@@ -51,11 +60,14 @@ def sparse_coo_tensor(
     """Return a COO tensor of `indices`, [sparse axes, entries], and `values`, [entries, ...].
 
     Entries may be in any order, and duplicates mean their sum. Without `shape`, each size is the
-    largest index plus one. `stop_gradient` follows `values` unless it is given.
+    largest index plus one. `place` and `stop_gradient` follow `values` unless they are given.
     """
-    as_place(place, "sparse_coo_tensor")
+    site = _site("sparse_coo_tensor", place, values, indices)
     return _finish(
-        _C.sparse_coo_tensor(_index(indices), as_tensor(values, dtype), shape), stop_gradient
+        _C.sparse_coo_tensor(
+            _index(indices, home_among([indices]) or HOST), as_tensor_at(site, values, dtype), shape
+        ),
+        stop_gradient,
     )
 
 
@@ -70,11 +82,17 @@ def sparse_csr_tensor(
 ) -> Tensor:
     """Return a CSR matrix, or a batch of them, in which each one's `crows` start again at 0.
 
-    `stop_gradient` follows `values` unless it is given.
+    `place` and `stop_gradient` follow `values` unless they are given.
     """
-    as_place(place, "sparse_csr_tensor")
+    site = _site("sparse_csr_tensor", place, values, cols, crows)
+    index_site = home_among([cols, crows]) or HOST
     return _finish(
-        _C.sparse_csr_tensor(_index(crows), _index(cols), as_tensor(values, dtype), shape),
+        _C.sparse_csr_tensor(
+            _index(crows, index_site),
+            _index(cols, index_site),
+            as_tensor_at(site, values, dtype),
+            shape,
+        ),
         stop_gradient,
     )
 
@@ -90,10 +108,12 @@ def eye(
     num_columns: int | None = None,
     dtype: DTypeLike | None = None,
     format: str = "coo",
+    place: PlaceLike | None = None,
 ) -> Tensor:
     """Return a sparse matrix with ones on its diagonal."""
     columns = num_rows if num_columns is None else num_columns
-    return _C.sparse_eye(num_rows, columns, or_default(dtype), _layout("eye", format))
+    with Placed(site_of(place, "eye")):
+        return _C.sparse_eye(num_rows, columns, or_default(dtype), _layout("eye", format))
 
 
 def diags(
@@ -102,13 +122,15 @@ def diags(
     shape: Ints | None = None,
     dtype: DTypeLike | None = None,
     format: str = "coo",
+    place: PlaceLike | None = None,
 ) -> Tensor:
     """Return a sparse matrix from one diagonal and its offset, or from a list of each.
 
     Without `shape` it is the square that fits the first. A diagonal may be one number.
     """
     listed = diagonals if np.ndim(offsets) else [diagonals]  # type: ignore[arg-type]
-    parts = [as_tensor(part, dtype) for part in listed]  # type: ignore[union-attr]
+    site = _site("diags", place, *listed)  # type: ignore[misc]
+    parts = [as_tensor_at(site, part, dtype) for part in listed]  # type: ignore[union-attr]
     places = int_list(offsets)
     if shape is None and parts and places and parts[0].ndim == 1 and parts[0].shape[0] >= 0:
         shape = [parts[0].shape[0] + abs(places[0])] * 2

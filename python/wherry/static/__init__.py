@@ -6,8 +6,9 @@ from .._program import Program
 from .._tensor import Tensor as Variable
 from . import nn
 from ._backward import append_backward, gradients
-from ._executor import BuildStrategy, CompiledProgram, Executor, cpu_places
+from ._executor import BuildStrategy, CompiledProgram, Executor
 from ._inputs import InputSpec, data, name_scope
+from ._places import cpu_places, cuda_places, xpu_places
 from ._saving import load_inference_model, save_inference_model
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "append_backward",
     "cpu_places",
     "create_parameter",
+    "cuda_places",
     "data",
     "default_main_program",
     "default_startup_program",
@@ -29,4 +31,5 @@ __all__ = [
     "nn",
     "program_guard",
     "save_inference_model",
+    "xpu_places",
 ]

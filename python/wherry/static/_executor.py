@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _C, _mode
-from .._creation import to_tensor
-from .._place import CPUPlace, Place, PlaceLike, as_place
+from .._creation import tensor_at
+from .._place import PlaceLike, Site, as_place, site_of
+from .._placing import Placed, brought, may_move
 from .._program import Program, parameters_among
 from .._tensor import Tensor
 from ..autograd import no_grad
@@ -45,6 +46,7 @@ class _Compiled:
     function: object
     inputs: dict[str, Tensor]
     awaited: list[Parameter]
+    held: list[Tensor]  # those that follow the executor's place
     fetched: list[Tensor]  # keeps the addresses in the cache's key from being used again
 
 
@@ -84,17 +86,19 @@ def _compile(
     for name in feed.keys() - names:
         warnings.warn(f"run: the program has no input {name!r}, so it is not fed", stacklevel=3)
     own = set(map(id, program._initializes))
-    awaited = [p for p in parameters_among(_C.function_held(function)) if id(p) not in own]
-    return _Compiled(function, _C.function_inputs(function), awaited, fetched)
+    held = _C.function_held(function)
+    awaited = [p for p in parameters_among(held) if id(p) not in own]
+    moving = list(filter(may_move, held))
+    return _Compiled(function, _C.function_inputs(function), awaited, moving, fetched)
 
 
-def _fed(name: str, variable: Tensor, value: TensorLike) -> Tensor:
+def _fed(name: str, variable: Tensor, value: TensorLike, site: Site) -> Tensor:
     """Arrays and tensors keep their dtype, which the run checks; Python numbers have none."""
     if isinstance(value, Tensor):
-        return value
+        return brought(value, site)
     try:
-        return to_tensor(
-            value, None if isinstance(value, np.ndarray | np.generic) else variable.dtype
+        return tensor_at(
+            site, value, None if isinstance(value, np.ndarray | np.generic) else variable.dtype
         )
     except (TypeError, ValueError) as error:
         raise type(error)(
@@ -102,13 +106,12 @@ def _fed(name: str, variable: Tensor, value: TensorLike) -> Tensor:
         ) from None
 
 
-def cpu_places(device_count: int | None = None) -> list[Place]:
-    """Return that many CPU places; by default one."""
-    return [CPUPlace()] * (1 if device_count is None else device_count)
-
-
 class Executor:
-    """Runs programs. Each is compiled once for each set of feeds and fetches."""
+    """Runs programs. Each is compiled once for each set of feeds and fetches.
+
+    A run brings the feeds to `place`, by default the current device, and moves the parameters and
+    other tensors that the program reads there, where they stay.
+    """
 
     def __init__(self, place: PlaceLike | None = None) -> None:
         self.place = as_place(place, "Executor")
@@ -125,7 +128,7 @@ class Executor:
     ) -> list[Any]:
         """Compute `fetch_list` from `feed`, and make the program's updates.
 
-        A tensor is fed without a copy. `return_numpy=False` gives tensors, which may be sparse.
+        A tensor on the place is not copied. `return_numpy=False` gives tensors, perhaps sparse.
         Programs are always cached and pruned, whatever the last two arguments say.
         """
         optimize = True
@@ -156,10 +159,13 @@ class Executor:
         check_started("run", compiled.awaited)
         compiled.awaited = []
 
-        with _mode.eager(), no_grad():
+        site = site_of(self.place, "run")
+        with _mode.eager(), no_grad(), Placed(site):
+            for x in compiled.held:
+                _C.move_to_place(x, *site)
             results = _C.run(
                 compiled.function,
-                [_fed(name, x, feed[name]) for name, x in compiled.inputs.items()],
+                [_fed(name, x, feed[name], site) for name, x in compiled.inputs.items()],
             )
         return [result.numpy() for result in results] if return_numpy else results
 

@@ -1,0 +1,66 @@
+"""The functions that `device`, `device.cuda` and `device.xpu` share."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from .. import _C
+from .._place import CPU, CUDA, PlaceLike, Site, existing, site_of
+
+DeviceLike: TypeAlias = PlaceLike | int | None
+
+
+class Family:
+    """The devices of one kind. With None, it is the current device's kind, or CUDA on the CPU."""
+
+    def __init__(self, kind: int | None) -> None:
+        self._fixed = kind
+
+    def _kind(self) -> int:
+        return self._fixed or _C.get_place()[0] or CUDA
+
+    def site(self, device: DeviceLike, operation: str) -> Site:
+        if isinstance(device, int) and not isinstance(device, bool):
+            return existing(self._kind(), device, operation)
+        site = site_of(device, operation)  # type: ignore[arg-type]
+        if self._fixed in (None, site[0]):
+            return site
+        if device is not None:
+            wanted = "a CUDA" if self._fixed == CUDA else "an OpenCL"
+            raise ValueError(f"{operation}: device must be {wanted} device, not {device!r}")
+        return existing(self._kind(), 0, operation)
+
+    def _memory(self, device: DeviceLike, operation: str) -> tuple[int, int, int]:
+        site = self.site(device, operation)
+        if site[0] == CPU:
+            raise ValueError(f"{operation}: device must be a GPU or an XPU, not the CPU")
+        return _C.device_memory(*site)
+
+    def device_count(self) -> int:
+        """Return the number of devices of this kind."""
+        return _C.device_count(self._kind())
+
+    def get_device_name(self, device: DeviceLike = None) -> str:
+        """Return the name that the driver gives the device."""
+        return _C.device_name(*self.site(device, "get_device_name"))
+
+    def synchronize(self, device: DeviceLike = None) -> None:
+        """Wait until the device has finished its work."""
+        _C.synchronize(*self.site(device, "synchronize"))
+
+    def memory_allocated(self, device: DeviceLike = None) -> int:
+        """Return the bytes that are in use."""
+        return self._memory(device, "memory_allocated")[0]
+
+    def memory_reserved(self, device: DeviceLike = None) -> int:
+        """Return the bytes that are in use or kept for reuse."""
+        return sum(self._memory(device, "memory_reserved")[:2])
+
+    def max_memory_allocated(self, device: DeviceLike = None) -> int:
+        """Return the most bytes that have been in use at once."""
+        return self._memory(device, "max_memory_allocated")[2]
+
+    def empty_cache(self, device: DeviceLike = None) -> None:
+        """Give the memory that is kept for reuse back to the driver."""
+        if device is not None or self.device_count():
+            _C.release_device_memory(*self.site(device, "empty_cache"))

@@ -1,0 +1,23 @@
+"""The CUDA devices. Without `device`, a function means the current one, or else the first."""
+
+from .._place import CUDA
+from ._family import Family
+
+__all__ = [
+    "device_count",
+    "empty_cache",
+    "get_device_name",
+    "max_memory_allocated",
+    "memory_allocated",
+    "memory_reserved",
+    "synchronize",
+]
+
+_family = Family(CUDA)
+device_count = _family.device_count
+empty_cache = _family.empty_cache
+get_device_name = _family.get_device_name
+max_memory_allocated = _family.max_memory_allocated
+memory_allocated = _family.memory_allocated
+memory_reserved = _family.memory_reserved
+synchronize = _family.synchronize
