@@ -1,24 +1,39 @@
 # Each target does its own set-up, in .venv/ and build/. It needs a C compiler and Python 3.11+.
 #
 #   make demo [DATA=DIR]   train a GCN, on a generated graph or on the one in DIR
-#   make test [ARGS=...]   the C and Python tests, on each instruction set; ARGS go to pytest
-#   make sanitize          the same under ASan and UBSan, without the long training runs
+#   make test [ARGS=...]   the C and Python tests, on each instruction set and on an OpenCL device;
+#                          ARGS go to pytest
+#   make sanitize          the same under ASan and UBSan, without the long tests
 #   make packaging         install by wheel, git URL and CMake, and use each result
 #   make lint, make format
 #   make bench [ONLY=...]  time Wherry beside its peers
+#
+# These two download nothing and use no .venv. They need CMake, $(PYTHON) with its headers and
+# NumPy, and NVIDIA's driver and toolkit.
+#
+#   make test-gpu          the device tests on CUDA; without pytest, pytest-xdist, Hypothesis and
+#                          SciPy, only the C tests, Paddle's files and the support table
+#   make bench-gpu         time Wherry beside PyTorch, which it needs too, and cuSPARSE
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 PEERS ?= build/peers
 ISAS ?= baseline $(shell grep -qsw avx2 /proc/cpuinfo && echo avx2)
+CMAKE ?= cmake
+CTEST ?= ctest
+WHERRY_SHARED ?= $(abspath ../shared)
 
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest -q --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
+PYTEST_OPTIONS := -q --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
+PYTEST := $(BIN)/python -m pytest $(PYTEST_OPTIONS)
+CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
+# ARGS may select nothing in one of the runs, which pytest reports with status 5.
+OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.inc')
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test sanitize packaging lint format bench clean
+.PHONY: build demo test sanitize packaging lint format bench clean opencl build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX) builds in FOLDER, and installs the extension in PREFIX/wherry.
@@ -28,14 +43,22 @@ MAKEFLAGS=-s $(BIN)/cmake --build $(1) --parallel $(JOBS)
 @$(BIN)/cmake --install $(1) --component python --prefix $(2)
 endef
 
-# $(call suites,FOLDER,ENVIRONMENT) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
+# $(call suites,FOLDER,ENVIRONMENT,MARKS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
+# The device tests that MARKS selects run once, and the rest on each instruction set.
 define suites
 @set -e; for isa in $(ISAS); do \
     echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa WHERRY_BUILD="$(CURDIR)/$(1)"; \
-    $(BIN)/ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error; \
-    $(2) $(PYTEST) --capture=sys -m 'not packaging and not slow' $(ARGS); \
+    $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E test_devices; \
+    $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(ARGS) $(OR_NONE_SELECTED); \
 done
+@echo '== $(1), on a device'
+@$(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -R test_devices
+@WHERRY_BUILD="$(CURDIR)/$(1)" $(2) $(PYTEST) --capture=sys -m '$(3)' $(ARGS) $(OR_NONE_SELECTED)
 endef
+
+# The tests keep their compiled kernels out of the user's caches.
+test sanitize test-gpu: export WHERRY_CACHE_DIR ?= $(CURDIR)/build/cache/wherry
+test sanitize test-gpu: export POCL_CACHE_DIR ?= $(CURDIR)/build/cache/pocl
 
 # Leaves `import wherry` working in .venv, from the sources in python/.
 build: build/release/Makefile
@@ -44,22 +67,31 @@ build: build/release/Makefile
 demo: build
 	$(BIN)/python -m wherry demo $(if $(DATA),"$(DATA)")
 
-test: build .venv/test.txt
-	$(call suites,build/release)
+test: build .venv/test.txt opencl
+	$(call suites,build/release,,device)
 	@echo '== the long training runs, on the best instruction set'
-	@WHERRY_NUM_THREADS=1 $(PYTEST) -m slow $(ARGS) || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
+	@WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS) $(OR_NONE_SELECTED)
+
+# PoCL makes the CPU an OpenCL device. Without one the device tests skip, or under CI=true fail.
+opencl: AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -n)
+opencl:
+	@ls /etc/OpenCL/vendors/*.icd > /dev/null 2>&1 || { \
+	    echo 'Installing pocl-opencl-icd'; \
+	    $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive \
+	        apt-get install -qq -y --no-install-recommends pocl-opencl-icd > /dev/null; \
+	} || echo 'There is no OpenCL device: install pocl-opencl-icd to run the device tests'
 
 # Python is not instrumented, so ASan is preloaded, with the C++ library that SciPy throws
 # through. Python never frees everything: leaks are for the C tests to find.
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
-sanitize: build/sanitize/Makefile .venv/test.txt
+sanitize: build/sanitize/Makefile .venv/test.txt opencl
 	@rm -rf build/sanitize/site && mkdir build/sanitize/site
 	@cp -R python/wherry build/sanitize/site
 	$(call compile,build/sanitize,build/sanitize/site)
 	$(call suites,build/sanitize,PYTHONPATH="$(CURDIR)/build/sanitize/site" PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
-	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0)
+	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick)
 
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)
@@ -80,6 +112,37 @@ format: .venv/lint.txt
 
 bench: build $(PEERS)/bin/python
 	PYTHONPATH=python $(PEERS)/bin/python -m bench $(ONLY)
+
+build-gpu:
+	$(CMAKE) -S . -B build/gpu -G 'Unix Makefiles' --log-level=WARNING -DWHERRY_PYTHON=ON \
+	    -DWHERRY_TESTS=ON -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')" \
+	    -DCMAKE_TARGET_MESSAGES=OFF -DCMAKE_INSTALL_MESSAGE=NEVER
+	MAKEFLAGS=-s $(CMAKE) --build build/gpu --parallel $(JOBS)
+	@rm -rf build/gpu/site && mkdir build/gpu/site && cp -R python/wherry build/gpu/site
+	@rm -rf build/gpu/site/wherry/_C.abi3.so build/gpu/site/wherry/_blas
+	@$(CMAKE) --install build/gpu --component python --prefix build/gpu/site
+
+test-gpu bench-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/site:$(PYTHONPATH)
+test-gpu: export WHERRY_TEST_DEVICE ?= gpu
+test-gpu: export WHERRY_BUILD := $(CURDIR)/build/gpu
+test-gpu: export CI := true
+test-gpu: build-gpu
+	$(PYTHON) -m wherry info
+	$(CTEST) --test-dir build/gpu $(CTEST_OPTIONS) -R test_devices
+	@set -e; if $(PYTHON) -c 'import hypothesis, pytest, scipy, xdist' 2> /dev/null; then \
+	    $(PYTHON) -m pytest $(PYTEST_OPTIONS) -m device tests/test_device*.py \
+	        tests/test_specification.py tests/test_support_table.py tests/test_paddle_support.py $(ARGS); \
+	else \
+	    echo '== without pytest, pytest-xdist, Hypothesis and SciPy, not every test can run'; \
+	    export PYTHONPATH="tests:tests/paddle_support:$$PYTHONPATH"; \
+	    for file in "$(WHERRY_SHARED)"/paddle-tests/test_*.py; do \
+	        echo "== $$file"; WHERRY_DEVICE=$$WHERRY_TEST_DEVICE $(PYTHON) -m wherry run "$$file"; \
+	    done; \
+	    $(PYTHON) -m support_table.checks $$WHERRY_TEST_DEVICE; \
+	fi
+
+bench-gpu: build-gpu
+	$(PYTHON) -m bench.gpu $(ONLY)
 
 clean:
 	rm -rf .venv build python/wherry/_C.abi3.so python/wherry/_blas

@@ -10,7 +10,9 @@ from typing import NoReturn
 import pytest
 from hypothesis import HealthCheck, settings
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+SHARED = Path(
+    os.environ.get("WHERRY_SHARED") or Path(__file__).resolve().parents[2] / "shared"
+).resolve()
 
 # The same examples on every run, however slow the machine or the sanitizers.
 settings.register_profile(
@@ -33,7 +35,7 @@ def unavailable(reason: str) -> NoReturn:
 
 @pytest.fixture(scope="session")
 def shared() -> Path:
-    """The folder beside the checkout that holds Paddle's tests and the public data."""
+    """Paddle's tests and the public data: WHERRY_SHARED, or `shared` beside the checkout."""
     if not SHARED.is_dir():
         unavailable(f"{SHARED} is absent")
     return SHARED
@@ -46,8 +48,29 @@ def tool() -> Callable[[str], str]:
     return lambda name: shutil.which(name, path=path) or unavailable(f"{name} is not installed")
 
 
+@pytest.fixture(scope="session")
+def device():
+    """The place of the first OpenCL device, or of the one that WHERRY_TEST_DEVICE names."""
+    import wherry
+
+    name = os.environ.get("WHERRY_TEST_DEVICE", "xpu")
+    kind, _, index = name.partition(":")
+    try:
+        return {"gpu": wherry.CUDAPlace, "xpu": wherry.XPUPlace}[kind](int(index or 0))
+    except ValueError as error:
+        reason = f"the device {name!r} is missing ({error})"
+    unavailable(reason)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if "device" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.device)
+
+
 @pytest.fixture(autouse=True)
-def _restore_eager_mode() -> Iterator[None]:
+def _restore_eager_mode_and_the_cpu() -> Iterator[None]:
     yield
     if wherry := sys.modules.get("wherry"):
-        wherry.disable_static()
+        wherry.disable_static(wherry.CPUPlace())

@@ -20,10 +20,10 @@ def building():
         wherry.disable_static()
 
 
-def run(program, feed, fetch_list, optimize=True):
+def run(program, feed, fetch_list, optimize=True, place=None):
     """Return the fetched variables as tensors."""
     compiled = static.CompiledProgram(program, static.BuildStrategy(optimize=optimize))
-    return static.Executor().run(compiled, feed, fetch_list, return_numpy=False)
+    return static.Executor(place).run(compiled, feed, fetch_list, return_numpy=False)
 
 
 def plan(program, names, outputs):

@@ -8,15 +8,19 @@ from pathlib import Path
 
 import pytest
 
+import wherry
+
 SUPPORT = Path(__file__).resolve().parent / "paddle_support"
 
 
-def run_paddle_script(script: Path, folder: Path) -> subprocess.CompletedProcess[str]:
+def run_paddle_script(
+    script: Path, folder: Path, device: str = "cpu"
+) -> subprocess.CompletedProcess[str]:
     path = os.pathsep.join(filter(None, [str(SUPPORT), os.environ.get("PYTHONPATH")]))
     return subprocess.run(
         [sys.executable, "-m", "wherry", "run", script],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": path, "NO_COLOR": "1"},
+        env={**os.environ, "PYTHONPATH": path, "NO_COLOR": "1", "WHERRY_DEVICE": device},
         capture_output=True,
         text=True,
         timeout=240,
@@ -24,22 +28,34 @@ def run_paddle_script(script: Path, folder: Path) -> subprocess.CompletedProcess
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "count", "verdict"),
-    [
-        ("test_sparse_mask_as_op.py", 10, "OK"),
-        ("test_sparse_unary_op.py", 46, "OK"),
-        ("test_index_fill.py", 65, "OK"),
-        # Its bfloat16 class asks for an accelerator.
-        ("test_diagonal_scatter.py", 37, "OK (skipped=2)"),
-    ],
-)
-def test_paddle_file_passes_whole(shared, tmp_path, name, count, verdict):
-    result = run_paddle_script(shared / "paddle-tests" / name, tmp_path)
+COUNTS = {
+    "test_sparse_mask_as_op.py": 10,
+    "test_sparse_unary_op.py": 46,
+    "test_index_fill.py": 65,
+    "test_diagonal_scatter.py": 37,
+    "test_index_sample_op_xpu.py": 2 + 14 * 10,  # fourteen for each dtype
+}
+
+
+def check_passes_whole(script: Path, folder: Path, device: str) -> None:
+    result = run_paddle_script(script, folder, device)
 
     assert result.returncode == 0, result.stderr
+    # That file's bfloat16 class asks for a GPU.
+    skips = script.name == "test_diagonal_scatter.py" and not wherry.is_compiled_with_cuda()
     summary = re.findall(r"^Ran (\d+) tests in .*\n\n(.*)$", result.stderr, re.MULTILINE)
-    assert summary == [(str(count), verdict)]
+    assert summary == [(str(COUNTS[script.name]), "OK (skipped=2)" if skips else "OK")]
+
+
+@pytest.mark.parametrize("name", [name for name in COUNTS if "xpu" not in name])
+def test_paddle_file_passes_whole(shared, tmp_path, name):
+    check_passes_whole(shared / "paddle-tests" / name, tmp_path, "cpu")
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_paddle_file_passes_whole_with_new_tensors_on_a_device(shared, device, tmp_path, name):
+    """As in a Paddle that was built for the device. Much of each file names no place."""
+    check_passes_whole(shared / "paddle-tests" / name, tmp_path, device.name)
 
 
 def test_helper_modules_switch_modes_and_truncate_to_bfloat16(tmp_path):

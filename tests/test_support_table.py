@@ -1,73 +1,12 @@
-"""Every cell of the support table: operation, layout, dtype, direction and mode."""
+"""Every cell of the support table: operation, layout, dtype, direction, mode and place."""
 
-import numpy as np
 import pytest
-from oracle import INTEGERS, NUMBERS, TOLERANCE, array, dtype_of, layout_of, positions
-from support_table import families, page
-from support_table.cells import case_of, layout_in, run_eager, run_static
+from support_table import page
+from support_table.checks import ROWS, check_row
 
-ROWS = [row for rows in families().values() for row in rows]
-MODES = {"eager": run_eager, "static": run_static}
+import wherry
 
-
-def assert_near(found, expected, tolerance, what, floor=0):
-    """Compare to within `tolerance` times the largest finite element, as sums cancel."""
-    finite = np.isfinite(expected)
-    bound = floor + tolerance * max(1, np.abs(expected[finite]).max(initial=0))
-    with np.errstate(invalid="ignore"):
-        near = np.where(finite, np.abs(found - expected) <= bound, ~np.isfinite(found))
-    assert near.all(), f"{what} is\n{found}\nand not\n{expected}"
-
-
-def check_result(row, case, out, layout, dtype):
-    assert out.shape == list(case.expected.shape)
-    assert layout_of(out) == (row.result if isinstance(row.result, str) else row.result(layout))
-    assert dtype_of(out) == (row.dtype if isinstance(row.dtype, str) else row.dtype(dtype))
-    found = array(out)
-    if dtype_of(out) in TOLERANCE:
-        assert_near(found, case.expected, row.slack * TOLERANCE[dtype_of(out)], "the result")
-    else:
-        assert np.array_equal(found, case.expected.astype(found.dtype)), (found, case.expected)
-
-
-def check_gradients(row, case, out, grads, layout, dtype):
-    leaves = [pair for pair in zip(row.operands, case.arrays, strict=True) if pair[0].grad]
-    for (operand, values), grad, slopes in zip(leaves, grads, case.slopes, strict=True):
-        assert grad is not None
-        assert (layout_of(grad), dtype_of(grad)) == (layout_in(operand, layout), dtype)
-        assert grad.shape == list(values.shape)
-        if grad.is_sparse():
-            stored = values.any(tuple(range(len(positions(grad)), values.ndim)))
-            assert np.array_equal(positions(grad), np.nonzero(stored))
-        smooth, found = np.isfinite(slopes), array(grad)
-        if dtype not in INTEGERS:
-            assert 2 * smooth.sum() > smooth.size, "the operand lies on the function's kinks"
-            precision = max(TOLERANCE[dtype], TOLERANCE.get(dtype_of(out), 0), 1e-6)
-            assert_near(found[smooth], slopes[smooth], 2 * row.slack * precision, "a gradient")
-        elif dtype_of(out) in INTEGERS:
-            expected = np.rint(slopes[smooth]).astype(np.int64).astype(dtype)
-            assert np.array_equal(found[smooth], expected), (found, slopes)
-        else:
-            # A fractional gradient is cut to a whole number, which means nothing out of range.
-            smooth &= (np.iinfo(dtype).min <= slopes) & (slopes <= np.iinfo(dtype).max)
-            assert_near(found[smooth], slopes[smooth], 1e-4, "a gradient", floor=1)
-
-
-def check_cell(row, layout, dtype, mode):
-    case, run = case_of(row, layout, dtype), MODES[mode]
-    if row.gap(layout, dtype, mode):
-        with pytest.raises((TypeError, ValueError, NotImplementedError), match=r"^[\w.]+: \S+ \S"):
-            run(case, layout, dtype, backward=False)
-        return
-    out, *grads = run(case, layout, dtype, backward=True)
-    check_result(row, case, out, layout, dtype)
-    if row.gap(layout, dtype, mode, "backward"):
-        assert all(grad is None or not array(grad).any() for grad in grads)
-    else:
-        check_gradients(row, case, out, grads, layout, dtype)
-
-
-@pytest.mark.parametrize(
+each_row = pytest.mark.parametrize(
     ("row", "layout"),
     [
         pytest.param(row, layout, id=f"{row.name.replace('`', '')}-{layout}")
@@ -75,14 +14,16 @@ def check_cell(row, layout, dtype, mode):
         for layout in row.layouts
     ],
 )
+
+
+@each_row
 def test_each_cell_is_right_or_is_refused_for_its_reason(row, layout):
-    for dtype in reversed(NUMBERS):
-        for mode in MODES:
-            try:
-                check_cell(row, layout, dtype, mode)
-            except (Exception, pytest.fail.Exception) as error:
-                error.add_note(f"in the cell {row.name}, {layout}, {dtype}, {mode}")
-                raise
+    check_row(row, layout, wherry.CPUPlace())
+
+
+@each_row
+def test_each_cell_is_the_same_on_a_device(device, row, layout):
+    check_row(row, layout, device)
 
 
 def test_the_manual_shows_the_current_table():

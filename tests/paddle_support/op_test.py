@@ -1,4 +1,4 @@
-"""What Paddle's unit tests import as `op_test`, for a machine with a CPU alone.
+"""What Paddle's unit tests import as `op_test`.
 
 PYTHONPATH=tests/paddle_support python -m wherry run FILE
 """
@@ -16,19 +16,19 @@ import wherry
 paddle_static_guard = static_guard
 
 
-def get_places() -> list[wherry.CPUPlace]:
+def get_device_place() -> wherry.base.core.Place:
+    """The GPU's place. Without one, that of new tensors, which WHERRY_DEVICE may name."""
+    return wherry.CUDAPlace(0) if wherry.is_compiled_with_cuda() else wherry.static.Executor().place
+
+
+def get_places() -> list[wherry.base.core.Place]:
     """Every place that a test should run on."""
-    return [wherry.CPUPlace()]
-
-
-def get_device_place() -> wherry.CPUPlace:
-    """The accelerator's place, or the CPU's where there is none."""
-    return wherry.CPUPlace()
+    return list(dict.fromkeys([wherry.CPUPlace(), get_device_place()]))
 
 
 def get_device() -> str | None:
-    """The accelerator's name. Tests compare devices with it, so it is never "cpu"."""
-    return None
+    """The GPU's name. Tests compare devices with it, so it is never "cpu"."""
+    return "gpu" if wherry.is_compiled_with_cuda() else None
 
 
 def is_custom_device() -> bool:

@@ -70,18 +70,19 @@ class OpTest(unittest.TestCase):
                 )
 
     def _numeric_slope(self, name, position, weights, delta) -> complex:
-        """Of the weighted result, in one element of one input, computed in double precision."""
+        """Of the weighted result, in one element of one input, on the CPU in double precision."""
         arrays = {k: as_numbers(v) for k, v in self._arrays().items()}
         wide = {
-            k: v.astype(np.promote_types(v.dtype, "f8")) if v.dtype.kind in "fc" else v
+            k: v.astype(np.promote_types(v.dtype, "f8")) if k == name or v.dtype.kind in "fc" else v
             for k, v in arrays.items()
         }
 
         def loss(step):
             moved = wide[name].copy()
             moved.flat[position] += step
-            tensors = {k: wherry.to_tensor(v) for k, v in {**wide, name: moved}.items()}
-            return (self._call(tensors)[0].numpy() * np.conj(weights)).real.sum()
+            with wherry.base.dygraph.guard("cpu"):
+                tensors = {k: wherry.to_tensor(v) for k, v in {**wide, name: moved}.items()}
+                return (self._call(tensors)[0].numpy() * np.conj(weights)).real.sum()
 
         directions = (1, 1j) if wide[name].dtype.kind == "c" else (1,)
         return sum(d * (loss(d * delta) - loss(-d * delta)) / (2 * delta) for d in directions)
@@ -120,9 +121,9 @@ class OpTest(unittest.TestCase):
                 assert_allclose(found, wanted, error, floor, err_msg=name)
 
     def check_output_with_place(self, place, *args, **kwargs):
-        wherry.set_device(place)
-        self.check_output(*args, **kwargs)
+        with wherry.base.dygraph.guard(place):
+            self.check_output(*args, **kwargs)
 
     def check_grad_with_place(self, place, *args, **kwargs):
-        wherry.set_device(place)
-        self.check_grad(*args, **kwargs)
+        with wherry.base.dygraph.guard(place):
+            self.check_grad(*args, **kwargs)

@@ -150,17 +150,18 @@ def _weights(case, out):
     return tensor(case.weights, out.dtype.name.lower())
 
 
-def run_eager(case, layout, dtype, backward):
+def run_eager(case, layout, dtype, place, backward):
     """Return the result and, if `backward`, the gradients."""
-    inputs = [_leaf(*part) for part in _parts(case, layout, dtype)]
+    inputs = [_leaf(*part).to(place) for part in _parts(case, layout, dtype)]
     wherry.seed(0)
     out, leaves = _call(case.row, inputs, backward)
     if not backward or out.stop_gradient:
         return [out]
-    return [out, *wherry.grad(out.to_dense(), leaves, _weights(case, out), allow_unused=True)]
+    weights = _weights(case, out).to(place)
+    return [out, *wherry.grad(out.to_dense(), leaves, weights, allow_unused=True)]
 
 
-def run_static(case, layout, dtype, backward):
+def run_static(case, layout, dtype, place, backward):
     """The same from a program, which is told no size but those that an operand lists."""
     parts = {f"x{i}": part for i, part in enumerate(_parts(case, layout, dtype))}
     feed = {name: tensor(values, own) for name, (_, values, _, own) in parts.items()}
@@ -174,5 +175,5 @@ def run_static(case, layout, dtype, backward):
     if len(fetched) > 1:
         feed["weights"] = _weights(case, out)
     wherry.seed(0)
-    results = iter(run(program, feed, [x for x in fetched if x is not None]))
+    results = iter(run(program, feed, [x for x in fetched if x is not None], place=place))
     return [x if x is None else next(results) for x in fetched]

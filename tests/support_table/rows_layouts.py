@@ -21,7 +21,7 @@ def summed_entries(values):
 
 
 def from_csr_parts(values):
-    order = wherry.to_tensor([1, 3, 0, 2])
+    order = wherry.to_tensor([1, 3, 0, 2], place=values.place)
     return sparse.sparse_csr_tensor([0, 2, 2, 4], [3, 0, 1, 1], values[order], [3, 4])
 
 
@@ -44,7 +44,7 @@ def made(layout):
         Row(
             f'`eye(format="{layout}")`',
             [dense()],
-            lambda a: sparse.eye(3, 4, a.dtype, layout) * a,
+            lambda a: sparse.eye(3, 4, a.dtype, layout, a.place) * a,
             lambda a: np.eye(3, 4, dtype=int) * a,
             [layout],
         ),
