@@ -12,7 +12,9 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tensors.md", "docs/static.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/tensors.md", "docs/static.md", "docs/devices.md"]
+)
 def test_the_examples_run(name, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
     assert blocks
