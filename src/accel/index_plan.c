@@ -78,13 +78,17 @@ wh_status wh_begin_indexing(const wh_call *call, wh_indexing *ix)
     int64_t count = along ? index->shape[axis] : wh_elements(index);
     int64_t outer = wh_extent(x, 0, axis);
     int64_t total = outer * count * inner;
-    wh_addresses at = {
-        wh_divisor_of(inner, total),         wh_divisor_of(count, total), total, size,
-        call->attr[WH_ATTR_WRAP] ? size : 0, index->dtype == WH_INT64,    along};
+    wh_addresses at = {wh_divisor_of(inner),
+                       wh_divisor_of(count),
+                       total,
+                       size,
+                       call->attr[WH_ATTR_WRAP] ? size : 0,
+                       index->dtype == WH_INT64,
+                       along};
     *ix = (wh_indexing){call->place, index, NULL, at, at, outer, along ? wh_elements(x) : size};
     if (!along) {
-        ix->keyed.inner = wh_divisor_of(1, count);
-        ix->keyed.count = wh_divisor_of(count, count);
+        ix->keyed.inner = wh_divisor_of(1);
+        ix->keyed.count = wh_divisor_of(count);
         ix->keyed.total = count;
     }
     if (wh_elements(index) == 0)

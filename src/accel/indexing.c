@@ -16,7 +16,7 @@ static wh_status move(const wh_indexing *ix, wh_move_arguments m, const wh_tenso
         memcpy((char *)&m.value + filled, &m.value, (size_t)filled);
     m.at = ix->at;
     m.at.total /= unit / size;
-    m.at.inner = wh_divisor_of(m.at.inner.size / (unit / size), m.at.total);
+    m.at.inner = wh_divisor_of(m.at.inner.size / (unit / size));
     m.uniform = !x;
     m.masked = mask != NULL;
     return WH_RUN(ix->device, WH_VARIANT(move, WH_AUTO, (int)unit),
@@ -92,8 +92,8 @@ static wh_status run_combine(const scatter *s, wh_combine_arguments c, int vecto
     const wh_index_plan *plan = s->ix.plan;
     int64_t tiles = wh_ceil_div(c.team.columns, (int64_t)1 << c.team.lanes);
     int64_t teams = c.outer * items * tiles;
-    c.tiles = wh_divisor_of(tiles, teams);
-    c.items = wh_divisor_of(items, teams);
+    c.tiles = wh_divisor_of(tiles);
+    c.items = wh_divisor_of(items);
     c.has_order = plan->order != NULL;
     return WH_RUN(
         s->ix.device, WH_VARIANT(combine, s->out->dtype, vector),

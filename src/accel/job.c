@@ -55,13 +55,12 @@ wh_tensor *wh_new_flag(const wh_device *device)
                : NULL;
 }
 
-/* Lemire, Kaser and Kurz (2019) show that this is exact for 32-bit operands. */
-wh_divisor wh_divisor_of(int64_t size, int64_t bound)
+wh_divisor wh_divisor_of(int64_t size)
 {
-    enum { OVERRUN = WH_GROUP * WH_EACH };
     size = wh_max64(size, 1);
-    bool narrow = size > 1 && size <= UINT32_MAX && bound <= UINT32_MAX - OVERRUN;
-    return (wh_divisor){size, narrow ? UINT64_MAX / (uint64_t)size + 1 : 0};
+    int shift = wh_bits_below(size);
+    __extension__ unsigned __int128 power = (unsigned __int128)1 << (63 + shift);
+    return (wh_divisor){size, (uint64_t)((power - 1) / (uint64_t)size) + 1, shift};
 }
 
 wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits)

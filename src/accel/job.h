@@ -42,8 +42,7 @@ wh_status wh_read_back(const wh_tensor *x, void *to);
 /* A word of 0 for a kernel to set. */
 wh_tensor *wh_new_flag(const wh_device *device);
 
-/* A divisor for numbers below `bound`. */
-wh_divisor wh_divisor_of(int64_t size, int64_t bound);
+wh_divisor wh_divisor_of(int64_t size);
 
 /* Whether `x` is one value that the host has, and so can travel with the arguments. */
 static inline bool wh_is_immediate(const wh_tensor *x)

@@ -60,11 +60,11 @@ static wh_status describe(wh_map_arguments *m, const wh_tensor *const *operands,
     a.rank = 0;
     if (strided)
         merge_axes(&a, count, operands);
-    *fits = (2 + strided) * a.rank + 2 * immediate <= WH_MAP_WORDS;
+    *fits = (3 + strided) * a.rank + 2 * immediate <= WH_MAP_WORDS;
     form->rank = (uint8_t)a.rank;
     int64_t *word = m->words;
-    for (int d = 0; *fits && d < a.rank; d++, word += 2) {
-        wh_divisor divisor = wh_divisor_of(a.shape[d], m->count);
+    for (int d = 0; *fits && d < a.rank; d++, word += 3) {
+        wh_divisor divisor = wh_divisor_of(a.shape[d]);
         memcpy(word, &divisor, sizeof divisor);
     }
     for (int i = 0; *fits && i < count; i++) {

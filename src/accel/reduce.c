@@ -23,8 +23,8 @@ static wh_line_arguments cut(lines l, int64_t piece, int how)
 {
     int64_t pieces = wh_max64(1, wh_ceil_div(l.n, piece));
     int64_t items = l.outer * pieces * l.inner;
-    return (wh_line_arguments){.inner = wh_divisor_of(l.inner, items),
-                               .pieces = wh_divisor_of(pieces, items),
+    return (wh_line_arguments){.inner = wh_divisor_of(l.inner),
+                               .pieces = wh_divisor_of(pieces),
                                .n = l.n,
                                .piece = piece,
                                .items = items,

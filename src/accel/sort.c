@@ -5,7 +5,7 @@ wh_status wh_sort_lines(const wh_device *device, int64_t line, wh_tensor **keys,
 {
     int64_t total = wh_elements(*keys);
     wh_tensor *spare[] = {NULL, NULL};
-    wh_merge_arguments m = {.line = wh_divisor_of(line, total), .total = total};
+    wh_merge_arguments m = {.line = wh_divisor_of(line), .total = total};
     do {
         for (int i = 0; i < 2; i++)
             if (!spare[i] && !(spare[i] = wh_scratch_on(device, WH_INT64, total)))

@@ -6,10 +6,10 @@ enum { SDDMM_LANES = 8 };
 
 static wh_status check_width(int64_t width)
 {
-    return width <= INT32_MAX
+    return width < 1 << 28
                ? WH_OK
                : wh_fail(WH_ERR_UNSUPPORTED,
-                         "a device takes dense rows of under 2^31 elements, not %" PRId64, width);
+                         "a device takes dense rows of under 2^28 elements, not %" PRId64, width);
 }
 
 wh_status wh_accel_spmm(const wh_call *call)
@@ -32,7 +32,7 @@ wh_status wh_accel_spmm(const wh_call *call)
     int64_t columns = heads * width / vector;
     for (int pass = 0; pass < plan->passes; pass++) {
         wh_spmm_arguments s = {.team = wh_team_for(columns, WH_TEAM, plan->terms[pass]),
-                               .width = wh_divisor_of(width / vector, columns),
+                               .width = wh_divisor_of(width / vector),
                                .first = plan->first[pass],
                                .items = plan->first[pass + 1] - plan->first[pass],
                                .heads = heads,
@@ -61,7 +61,7 @@ wh_status wh_accel_sddmm(const wh_call *call)
     int vector = wh_vector_length(out->dtype, width, WH_BUFFERS(0, call->in[1], call->in[2]));
     int64_t teams = wh_ceil_div(out->shape[0], WH_EACH) * heads;
     wh_sddmm_arguments s = {wh_team_for(width / vector, vector > 1 ? SDDMM_LANES : WH_TEAM, 0),
-                            wh_divisor_of(heads, teams), out->shape[0]};
+                            wh_divisor_of(heads), out->shape[0]};
     return WH_RUN(call->place, WH_VARIANT(sddmm, out->dtype, vector), teams << s.team.lanes,
                   WH_BUFFERS(1, out, plan->rows, plan->cols, call->in[1], call->in[2]), s);
 }

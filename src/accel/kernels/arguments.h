@@ -17,10 +17,12 @@ typedef struct {
     uint64_t low, high;
 } wh_bits;
 
-/* With a `magic` of 2^64 / size, rounded up, one multiplication divides a 32-bit number. */
+/* Divides by one multiplication (Granlund and Montgomery, 1994): 2^shift is the least power of two
+ * that reaches `size`, and `magic` is 2^(63 + shift) / size, rounded up. */
 typedef struct {
     int64_t size;
-    uint64_t magic; /* 0 for a plain division */
+    uint64_t magic;
+    int64_t shift;
 } wh_divisor;
 
 /* A team is 2^lanes threads across a row's vectors, times 2^ways along its terms. */

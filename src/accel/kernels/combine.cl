@@ -50,6 +50,7 @@ KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(sou
     if (active && way == 0 && p.mode != WH_BY_CHUNK)
         total =
             p.update.base_given ? spread(from_bits(p.update.base)) : AT(const vector, base)[target];
+    WH_ROLLED
     for (int64_t t = way; t < terms; t += WH_EACH * ways) {
         vector next[WH_EACH];
         WH_UNROLL

@@ -7,7 +7,7 @@
 #define EACH WH_EACH
 #else
 #define FORM p.form
-#define FORM_LOOP _Pragma("nounroll")
+#define FORM_LOOP WH_ROLLED
 #define EACH 1
 #define USED_FORMULAS (~(uint64_t)0)
 #endif
@@ -63,7 +63,7 @@ KERNEL(wh_map_arguments, BUFFER(out) BUFFER(fault) INPUTS(BUFFER))
             offsets[e][i] = FORM.modes[i] == WH_PACKED ? rest : 0;
         FORM_LOOP
         for (int d = FORM.rank - 1; d >= 0; d--) {
-            wh_divisor axis = {p.words[2 * d], (uint64_t)p.words[2 * d + 1]};
+            wh_divisor axis = {p.words[3 * d], (uint64_t)p.words[3 * d + 1], p.words[3 * d + 2]};
             int64_t outer = d ? quotient(rest, axis) : 0;
             int64_t position = rest - outer * axis.size;
             FORM_LOOP

@@ -27,12 +27,13 @@ KERNEL(wh_move_arguments, BUFFER(out) BUFFER(x) BUFFER(index) BUFFER(mask))
     for (int e = 0; e < WH_EACH; e++) {
         int64_t i = LESSER(first + e * WH_GROUP, p.at.total - 1);
         places[e] = address(p.at, AT(const char, index), i);
-        if (p.masked) {
-            int64_t slice = quotient(i, p.at.inner);
-            int64_t entry = p.at.along ? i : slice - quotient(slice, p.at.count) * p.at.count.size;
-            places[e] = AT(const uint8_t, mask)[entry] ? places[e] : -1;
-        }
         places[e] = first + e * WH_GROUP < p.at.total ? places[e] : -1;
+    }
+    if (p.masked) {
+        WH_UNROLL
+        for (int e = 0; e < WH_EACH; e++)
+            if (places[e] >= 0 && !AT(const uint8_t, mask)[entry_of(p.at, first + e * WH_GROUP)])
+                places[e] = -1;
     }
     WH_UNROLL
     for (int e = 0; e < WH_EACH; e++) {

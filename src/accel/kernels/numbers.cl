@@ -132,9 +132,7 @@ WH_INLINE vector spread(T value)
 
 WH_INLINE int64_t quotient(int64_t n, wh_divisor d)
 {
-    if (d.magic)
-        return (int64_t)HIGH_PRODUCT((uint32_t)n, d.magic);
-    return d.size == 1 ? n : n / d.size;
+    return (int64_t)(HIGH_PRODUCT(2 * (uint64_t)n, d.magic) >> (int)d.shift);
 }
 
 WH_INLINE int64_t index_at(GLOBAL const char *index, int wide, int64_t i)
@@ -142,13 +140,20 @@ WH_INLINE int64_t index_at(GLOBAL const char *index, int wide, int64_t i)
     return wide ? ((GLOBAL const int64_t *)index)[i] : ((GLOBAL const int32_t *)index)[i];
 }
 
-/* Where element `i` of a gather's result, or of a scatter's source, lies in the indexed tensor.
+/* Which index governs element `i` of a gather's result, or of a scatter's source. */
+WH_INLINE int64_t entry_of(wh_addresses at, int64_t i)
+{
+    int64_t slice = quotient(i, at.inner);
+    return at.along ? i : slice - quotient(slice, at.count) * at.count.size;
+}
+
+/* Where that element lies in the indexed tensor.
  * -1 for an index out of range, which the host has ruled out unless a writer races with it. */
 WH_INLINE int64_t address(wh_addresses at, GLOBAL const char *index, int64_t i)
 {
     int64_t slice = quotient(i, at.inner);
     int64_t block = quotient(slice, at.count);
-    int64_t position = index_at(index, at.wide, at.along ? i : slice - block * at.count.size);
+    int64_t position = index_at(index, at.wide, entry_of(at, i));
     position += position < 0 ? at.wrap : 0;
     return (uint64_t)position < (uint64_t)at.size
                ? (block * at.size + position - slice) * at.inner.size + i

@@ -2,6 +2,7 @@
  * WH_HAS_DOUBLE, NAME, a number for each dtype and combiner, and the variant's DTYPE and VECTOR. */
 #define WH_ON_DEVICE
 #define WH_UNROLL _Pragma("unroll")
+#define WH_ROLLED _Pragma("unroll 1")
 
 /* clang-format off */
 #ifdef WH_OPENCL
@@ -30,8 +31,12 @@ typedef unsigned long long uint64_t;
 #define WH_INLINE static __forceinline__
 #define GLOBAL
 #define LOCAL __shared__
+/* Aiming at more groups than this, the compiler saves registers by taking loads one at a time. */
+#ifndef RESIDENT
+#define RESIDENT 4
+#endif
 #define KERNEL(arguments, buffers) \
-    extern "C" __global__ __launch_bounds__(WH_GROUP) void NAME(buffers const __grid_constant__ arguments p)
+    extern "C" __global__ __launch_bounds__(WH_GROUP, RESIDENT) void NAME(buffers const __grid_constant__ arguments p)
 #define BUFFER(name) char *name##_base,
 #define AT(type, name) ((type *)name##_base)
 #define THREAD ((int)threadIdx.x)

@@ -23,6 +23,7 @@ KERNEL(wh_sddmm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(left) BU
                (uint64_t)AT(const uint32_t, cols)[entry] * step;
         sums[e] = pair(0, 0);
     }
+    WH_ROLLED
     for (int column = lane; column < (int)p.team.columns; column += lanes) {
         WH_UNROLL
         for (int e = 0; e < WH_EACH; e++) {

@@ -5,6 +5,30 @@ typedef struct __attribute__((aligned(16))) {
     int32_t begin, end, target, unused; /* a negative target is the complement of a partial sum */
 } piece;
 
+/* A batch's loads are all issued before its sums. Past the end, a term is 0 times 0. */
+#define VALUE(entry) (*(GLOBAL const T *)(values + (uint64_t)(entry)*value_bytes))
+#define ADD_TERMS(row, factor)                                                                     \
+    WH_ROLLED for (uint32_t k = own.begin + way; k < (uint32_t)own.end; k += WH_EACH * ways)       \
+    {                                                                                              \
+        uint32_t rows[WH_EACH];                                                                    \
+        T factors[WH_EACH];                                                                        \
+        vector terms[WH_EACH];                                                                     \
+        WH_UNROLL for (int e = 0; e < WH_EACH; e++)                                                \
+        {                                                                                          \
+            uint32_t slot = k + e * ways;                                                          \
+            rows[e] = slot < (uint32_t)own.end ? (row) : 0;                                        \
+            factors[e] = slot < (uint32_t)own.end ? (factor) : pair(0, 0);                         \
+        }                                                                                          \
+        WH_UNROLL for (int e = 0; e < WH_EACH; e++)                                                \
+        {                                                                                          \
+            terms[e] = spread(pair(0, 0));                                                         \
+            if (k + e * ways < (uint32_t)own.end)                                                  \
+                terms[e] = *(GLOBAL const vector *)(dense + (uint64_t)rows[e] * row_bytes);        \
+        }                                                                                          \
+        WH_UNROLL for (int e = 0; e < WH_EACH; e++) EACH_LANE(v) sum.at[v] =                       \
+            add_product(sum.at[v], factors[e], terms[e].at[v]);                                    \
+    }
+
 KERNEL(wh_spmm_arguments, BUFFER(out) BUFFER(partial) BUFFER(pieces) BUFFER(cols) BUFFER(order)
                               BUFFER(values) BUFFER(dense))
 {
@@ -19,30 +43,18 @@ KERNEL(wh_spmm_arguments, BUFFER(out) BUFFER(partial) BUFFER(pieces) BUFFER(cols
     if (active)
         own = AT(const piece, pieces)[p.first + item];
 
-    GLOBAL const vector *dense = AT(const vector, dense) + column;
-    GLOBAL const T *values = AT(const T, values) + (p.heads == 1 ? 0 : quotient(column, p.width));
-    const uint32_t step = (uint32_t)p.team.columns;
-    const uint32_t heads = (uint32_t)p.heads;
+    GLOBAL const char *dense = (GLOBAL const char *)(AT(const vector, dense) + column);
+    GLOBAL const char *values =
+        (GLOBAL const char *)(AT(const T, values) + (p.heads == 1 ? 0 : quotient(column, p.width)));
+    const uint32_t row_bytes = (uint32_t)(p.team.columns * sizeof(vector));
+    const uint32_t value_bytes = (uint32_t)(p.heads * sizeof(T));
     vector sum = spread(pair(0, 0));
-    for (int k = own.begin + way; k < own.end; k += WH_EACH * ways) {
-        uint32_t rows[WH_EACH];
-        T factors[WH_EACH];
-        vector terms[WH_EACH];
-        WH_UNROLL
-        for (int e = 0; e < WH_EACH; e++) {
-            uint32_t slot = LESSER(k + e * ways, own.end - 1);
-            rows[e] = p.plain ? slot : AT(const uint32_t, cols)[slot];
-            slot = p.has_order ? AT(const uint32_t, order)[slot] : slot;
-            factors[e] = p.plain ? pair(1, 0) : values[(uint64_t)slot * heads];
-        }
-        WH_UNROLL
-        for (int e = 0; e < WH_EACH; e++)
-            terms[e] = dense[(uint64_t)rows[e] * step];
-        WH_UNROLL
-        for (int e = 0; e < WH_EACH; e++)
-            if (e == 0 || k + e * ways < own.end)
-                EACH_LANE(v) sum.at[v] = add_product(sum.at[v], factors[e], terms[e].at[v]);
-    }
+    if (p.plain)
+        ADD_TERMS(slot, pair(1, 0))
+    else if (p.has_order)
+        ADD_TERMS(AT(const uint32_t, cols)[slot], VALUE(AT(const uint32_t, order)[slot]))
+    else
+        ADD_TERMS(AT(const uint32_t, cols)[slot], VALUE(slot))
     for (int distance = ways / 2; distance > 0; distance /= 2) {
         vector other = sum;
         EXCHANGE(other, distance << p.team.lanes);
