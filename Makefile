@@ -30,10 +30,11 @@ CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 # ARGS may select nothing in one of the runs, which pytest reports with status 5.
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
-                       -name '*.[ch]' -o -name '*.inc')
+                       -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc')
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test sanitize packaging lint format bench clean opencl build-gpu test-gpu bench-gpu
+.PHONY: build demo test sanitize packaging lint format bench clean
+.PHONY: device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX) builds in FOLDER, and installs the extension in PREFIX/wherry.
@@ -59,6 +60,8 @@ endef
 # The tests keep their compiled kernels out of the user's caches.
 test sanitize test-gpu: export WHERRY_CACHE_DIR ?= $(CURDIR)/build/cache/wherry
 test sanitize test-gpu: export POCL_CACHE_DIR ?= $(CURDIR)/build/cache/pocl
+# PoCL then compiles a kernel once, and not for each size of work group.
+test sanitize: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 
 # Leaves `import wherry` working in .venv, from the sources in python/.
 build: build/release/Makefile
@@ -67,25 +70,30 @@ build: build/release/Makefile
 demo: build
 	$(BIN)/python -m wherry demo $(if $(DATA),"$(DATA)")
 
-test: build .venv/test.txt opencl
+# Without NVIDIA's toolkit, the tests take its compiler and headers from its wheels.
+TOOLKIT := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/include/nvrtc.h /usr/local/cuda/include/nvrtc.h)
+test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
 	$(call suites,build/release,,device)
 	@echo '== the long training runs, on the best instruction set'
 	@WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS) $(OR_NONE_SELECTED)
 
-# PoCL makes the CPU an OpenCL device. Without one the device tests skip, or under CI=true fail.
-opencl: AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -n)
-opencl:
-	@ls /etc/OpenCL/vendors/*.icd > /dev/null 2>&1 || { \
-	    echo 'Installing pocl-opencl-icd'; \
-	    $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive \
-	        apt-get install -qq -y --no-install-recommends pocl-opencl-icd > /dev/null; \
-	} || echo 'There is no OpenCL device: install pocl-opencl-icd to run the device tests'
+# PoCL makes the CPU an OpenCL device, and the rest check the kernels and the drivers' declarations.
+# A test that lacks one skips, or under CI=true fails.
+DEVICE_PACKAGES = $(strip $(if $(wildcard /etc/OpenCL/vendors/*.icd),,pocl-opencl-icd) \
+    $(if $(wildcard /usr/include/CL/cl.h),,opencl-c-headers) \
+    $(foreach tool,g++ clang,$(if $(shell command -v $(tool)),,$(tool))))
+device-tools: AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive
+device-tools:
+	@[ -z '$(DEVICE_PACKAGES)' ] || { \
+	    echo 'Installing $(DEVICE_PACKAGES)'; $(AS_ROOT) apt-get update -qq && \
+	    $(AS_ROOT) apt-get install -qq -y --no-install-recommends $(DEVICE_PACKAGES) > /dev/null; \
+	} || echo 'Some device tests cannot run until you install $(DEVICE_PACKAGES)'
 
 # Python is not instrumented, so ASan is preloaded, with the C++ library that SciPy throws
 # through. Python never frees everything: leaks are for the C tests to find.
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
-sanitize: build/sanitize/Makefile .venv/test.txt opencl
+sanitize: build/sanitize/Makefile .venv/test.txt device-tools
 	@rm -rf build/sanitize/site && mkdir build/sanitize/site
 	@cp -R python/wherry build/sanitize/site
 	$(call compile,build/sanitize,build/sanitize/site)
@@ -103,7 +111,8 @@ lint: build/release/Makefile .venv/lint.txt
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	@MAKEFLAGS=-s $(BIN)/cmake --build build/release --target cmake_check_build_system
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
-	    xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release
+	    xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release \
+	        --extra-arg=-I$(CURDIR)/src --extra-arg=-D_GNU_SOURCE
 
 format: .venv/lint.txt
 	$(BIN)/ruff check --select I --fix

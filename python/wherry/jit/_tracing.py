@@ -106,11 +106,12 @@ def _labels(
 
 def _site(function: Callable[..., Any], leaves: list[Any]) -> Site:
     """Return where a call runs: where its tensors are, else its layer, else the current place."""
-    site = home_among(leaves)
-    if site is None or (site == HOST and not any(isinstance(x, Tensor) and x.ndim for x in leaves)):
-        owner = getattr(function, "__self__", None)
-        site = (home_among(owner.parameters()) if isinstance(owner, Layer) else None) or site
-    return site or _C.get_place()
+    for leaf in leaves:
+        if isinstance(leaf, Tensor) and (_C.rank(leaf) or _C.place_of(leaf) != HOST):
+            return _C.place_of(leaf)
+    owner = getattr(function, "__self__", None)
+    parameters = owner.parameters() if isinstance(owner, Layer) else []
+    return home_among([*leaves, *parameters]) or _C.get_place()
 
 
 def trace(

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _C, _mode
 from .._creation import tensor_at
-from .._place import PlaceLike, Site, as_place, site_of
+from .._place import PlaceLike, Site, as_place
 from .._placing import Placed, brought, may_move
 from .._program import Program, parameters_among
 from .._tensor import Tensor
@@ -95,7 +95,7 @@ def _compile(
 def _fed(name: str, variable: Tensor, value: TensorLike, site: Site) -> Tensor:
     """Arrays and tensors keep their dtype, which the run checks; Python numbers have none."""
     if isinstance(value, Tensor):
-        return brought(value, site)
+        return value if _C.place_of(value) == site else brought(value, site)
     try:
         return tensor_at(
             site, value, None if isinstance(value, np.ndarray | np.generic) else variable.dtype
@@ -159,7 +159,7 @@ class Executor:
         check_started("run", compiled.awaited)
         compiled.awaited = []
 
-        site = site_of(self.place, "run")
+        site = self.place._site
         with _mode.eager(), no_grad(), Placed(site):
             for x in compiled.held:
                 _C.move_to_place(x, *site)
