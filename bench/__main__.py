@@ -82,7 +82,7 @@ def main() -> None:
     parser = command.parser("bench", __doc__, families)
     add = parser.add_argument
     add("--quick", action="store_true", help="a few inputs and widths, in float32 on all threads")
-    add("--everything", action="store_true", help="every input and width in every pass")
+    add("--everything", action="store_true", help="every row, input and width in every pass")
     add("--dtypes", nargs="+", choices=["float32", "float64"])
     add("--threads", nargs="+", type=int, metavar="N")
     add("--rounds", type=int, default=4, metavar="N", help="the most turns for each library")
@@ -92,11 +92,12 @@ def main() -> None:
         options.save = SAVED
 
     first, *others = setups(options)
-    cases = [
+    cases = [  # rows without a target are left to the first pass
         case
         for family in command.chosen(options, families)
         for setup in ([first] if family in ONCE.values() else [first, *others])
         for case in family(setup)
+        if setup is first or options.everything or case.work in targets.CPU
     ]
     command.run(options, cases, Processor(options.rounds), targets.CPU)
 

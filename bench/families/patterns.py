@@ -136,8 +136,8 @@ def add(setup: Setup) -> Iterator[Case]:
         "MKL": in_mkl(mkl.Handle.plus),
         "SciPy": on(Matrix.scipy, operator.add),
         "GraphBLAS": on_scipy(graphblas.plus),
-        # It runs out of memory on larger shapes, however few the entries.
-        "Paddle": in_paddle("sparse.add", Matrix.scipy_coo, lambda a: np.prod(a.shape) < 2**31),
+        # On larger shapes it stalls or runs out of memory, however few the entries.
+        "Paddle": in_paddle("sparse.add", Matrix.scipy_coo, lambda a: np.prod(a.shape) < 1e8),
     }
     return cases("add", setup, overlapping, makers, 3)
 
