@@ -35,16 +35,29 @@ static wh_block_formula *FN(table)[WH_FORMULA_COUNT] = {WH_FORMULAS_OF_ALL(ENTRY
 #include "cpu/kernels/vector.inc"
 
 /* Where glibc has a vector form of a function, its loop replaces the scalar one. */
-static VEC (*FN(vector_math)[WH_FORMULA_COUNT])(VEC);
+typedef T FN(lanes) __attribute__((vector_size(MATH_BYTES)));
+typedef FN(lanes) FN(routine)(FN(lanes));
+static FN(routine) * FN(vector_math)[WH_FORMULA_COUNT];
+
+WH_INLINE VEC FN(call)(FN(routine) * routine, VEC v)
+{
+    union {
+        VEC whole;
+        FN(lanes) parts[VECTOR_BYTES / MATH_BYTES];
+    } u = {v};
+    for (int i = 0; i < WH_COUNT(u.parts); i++)
+        u.parts[i] = routine(u.parts[i]);
+    return u.whole;
+}
 
 /* The tail takes the same routine, so a value's place does not change its result. */
-static bool FN(vector_loop)(VEC (*function)(VEC), T *out, const T *x, int64_t count)
+static bool FN(vector_loop)(FN(routine) * routine, T *out, const T *x, int64_t count)
 {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        *(UNALIGNED *)(out + i) = function(FN(load)(x + i));
+        *(UNALIGNED *)(out + i) = FN(call)(routine, FN(load)(x + i));
     if (i < count)
-        FN(store_part)(out + i, function(FN(load_part)(x + i, count - i)), count - i);
+        FN(store_part)(out + i, FN(call)(routine, FN(load_part)(x + i, count - i)), count - i);
     return false;
 }
 
@@ -59,7 +72,8 @@ WH_LIBRARY_FORMULAS(VECTOR_LOOP)
 
 static void FN(load_vector)(wh_formula formula, const char *name, wh_block_formula *loop)
 {
-    FN(vector_math)[formula] = (VEC(*)(VEC))wh_vector_function(VECTOR_ABI, (int)LANES, 1, name);
+    FN(vector_math)
+    [formula] = (FN(routine) *)wh_vector_function(MATH_ABI, MATH_BYTES / sizeof(T), 1, name);
     if (FN(vector_math)[formula])
         FN(table)[formula] = loop;
 }

@@ -23,12 +23,26 @@ typedef bool wh_block_formula(void *out, const void *x, const void *y, const voi
 wh_block_formula *K(formula)(wh_formula formula, wh_dtype compute);
 void K(load_vector_math)(void);
 
-#if defined(__AVX2__)
-enum { VECTOR_BYTES = 32, VECTOR_ABI = 'd' };
-#elif defined(__aarch64__)
-enum { VECTOR_BYTES = 16, VECTOR_ABI = 'n' };
+/* The build may ask for wider vectors than the instruction set has, so an intrinsic needs a test of
+ * both. */
+#ifndef WH_VECTOR_BYTES
+#ifdef __AVX2__
+#define WH_VECTOR_BYTES 32
 #else
-enum { VECTOR_BYTES = 16, VECTOR_ABI = 'b' };
+#define WH_VECTOR_BYTES 16
+#endif
+#endif
+enum { VECTOR_BYTES = WH_VECTOR_BYTES };
+
+/* The registers that glibc's vector functions take, and their letter in its symbols. */
+#if defined(__AVX512F__)
+enum { MATH_BYTES = 64, MATH_ABI = 'e' };
+#elif defined(__AVX2__)
+enum { MATH_BYTES = 32, MATH_ABI = 'd' };
+#elif defined(__aarch64__)
+enum { MATH_BYTES = 16, MATH_ABI = 'n' };
+#else
+enum { MATH_BYTES = 16, MATH_ABI = 'b' };
 #endif
 
 /* Makes this thread's streamed stores visible to the others. */

@@ -18,10 +18,12 @@ WH_INLINE VEC FN(load)(const T *from)
     return *(const UNALIGNED *)from;
 }
 
-/* Reads only `count` elements; the other lanes are zero. */
+/* Reads only `count` elements, from 0 to LANES; the other lanes are zero. */
 WH_INLINE VEC FN(load_part)(const T *from, int64_t count)
 {
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+    return (VEC)_mm512_maskz_loadu_ps((__mmask16)((1U << count * sizeof(T) / 4) - 1), from);
+#elif defined(__AVX2__) && WH_VECTOR_BYTES == 32
     __m256i words = _mm256_set1_epi32((int)(count * (int64_t)sizeof(T) / 4));
     __m256i mask = _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
     return (VEC)_mm256_maskload_ps((const float *)from, mask);
@@ -54,7 +56,7 @@ WH_INLINE void FN(store_part)(T *to, VEC v, int64_t count)
 WH_INLINE VEC FN(load_ends)(const T *from, int64_t count, const int64_t piece)
 {
     const T *last = from + count - piece;
-#ifdef __AVX2__
+#if defined(__AVX2__) && WH_VECTOR_BYTES == 32
     if (piece * sizeof(T) == 16)
         return (VEC)_mm256_loadu2_m128((const float *)last, (const float *)from);
     if (piece * sizeof(T) == 8)
@@ -79,7 +81,13 @@ WH_INLINE void FN(store_ends)(T *to, VEC v, int64_t count, const int64_t piece)
 /* A store to an aligned place that bypasses the caches, where there is one; see end_streaming. */
 WH_INLINE void FN(stream)(T *to, VEC v)
 {
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+    _mm512_stream_ps((float *)to, (__m512)v);
+#elif WH_VECTOR_BYTES == 64
+    if ((uintptr_t)to % VECTOR_BYTES) /* AVX-512 would fault, so its stand-in does */
+        __builtin_trap();
+    *(UNALIGNED *)to = v;
+#elif defined(__AVX2__)
     _mm256_stream_ps((float *)to, (__m256)v);
 #else
     *(UNALIGNED *)to = v;
