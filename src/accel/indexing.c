@@ -34,7 +34,7 @@ wh_status wh_accel_gather(const wh_call *call)
 typedef struct {
     wh_indexing ix;
     wh_update update;
-    const wh_tensor *out, *base, *source;
+    const wh_tensor *out, *base, *source, *picks;
 } scatter;
 
 static wh_status copy_base(const wh_call *call)
@@ -95,11 +95,13 @@ static wh_status run_combine(const scatter *s, wh_combine_arguments c, int vecto
     c.tiles = wh_divisor_of(tiles);
     c.items = wh_divisor_of(items);
     c.has_order = plan->order != NULL;
-    return WH_RUN(
-        s->ix.device, WH_VARIANT(combine, s->out->dtype, vector),
-        teams << (c.team.lanes + c.team.ways),
-        WH_BUFFERS(2, s->out, partial, s->base, s->source, plan->keys, plan->order, plan->starts),
-        c);
+    c.picked_rows = s->picks ? s->source->shape[0] : 0;
+    c.wide_picks = s->picks && s->picks->dtype == WH_INT64;
+    return WH_RUN(s->ix.device, WH_VARIANT(combine, s->out->dtype, vector),
+                  teams << (c.team.lanes + c.team.ways),
+                  WH_BUFFERS(2, s->out, partial, s->base, s->source, plan->keys, plan->order,
+                             plan->starts, s->picks),
+                  c);
 }
 
 /* With few updates for the size of the result, teams are given runs, and the base is copied first.
@@ -153,10 +155,19 @@ static wh_status take_operand(const wh_device *device, const wh_tensor *x, int64
 wh_status wh_accel_scatter(const wh_call *call)
 {
     scatter s = {.update.how = call->variant, .out = call->out[0]};
+    if (call->in_count > 3) {
+        wh_indexing picked;
+        WH_TRY(wh_begin_indexing(
+            &(wh_call){.in = call->in + 2, .attr = call->attr, .place = call->place}, &picked));
+
+        s.source = call->in[2];
+        s.picks = call->in[3];
+    }
     WH_TRY(wh_begin_indexing(call, &s.ix));
     if (s.ix.at.total == 0)
         return copy_base(call);
-    WH_TRY(take_operand(call->place, call->in[2], s.ix.at.total, &s.source, &s.update.source));
+    if (!s.picks)
+        WH_TRY(take_operand(call->place, call->in[2], s.ix.at.total, &s.source, &s.update.source));
     s.update.source_given = !s.source;
     if (call->variant == WH_REPLACE)
         return replace(call, &s);

@@ -27,6 +27,7 @@ typedef struct {
 
 typedef enum { WH_SUM, WH_MAX, WH_MIN, WH_PRODUCT, WH_REPLACE, WH_ARGMAX, WH_ARGMIN } wh_combiner;
 typedef enum { WH_UNIFORM, WH_NORMAL, WH_INTEGERS, WH_KEEP } wh_distribution;
+typedef enum { WH_SOFTMAX, WH_LOG_SOFTMAX, WH_ROW_TOTALS } wh_row_formula;
 
 /* A fused elementwise call has variant WH_F_NONE, and this many attributes for each step:
  * formula, result dtype, three operands. Operands number the inputs, then the steps. One more
@@ -46,7 +47,8 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
     X(arange)      /* start, step */                                                               \
     X(random)      /* shape, two numbers of the distribution */                                    \
     X(gather)      /* x, index */                                                                  \
-    X(scatter)     /* base, index, source, both uniform; out[0] may be the base's memory */        \
+    X(scatter)     /* base, index, source, both uniform; out[0] may be the base's memory. */       \
+                   /* A fourth operand picks the source's row for each index, on axis 0. */       \
     X(last_writes) /* base's shape, index: true where no later index repeats this one */           \
     X(ravel)       /* a shape, points in its axes from attr[0] on */                               \
     X(argsort)     /* of the last axis, falling if attr[0]; with attr[1], of a matrix's rows */    \
@@ -57,8 +59,14 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
     X(spgemm)      /* two values, the patterns of A, B and AB; attr[0] is the result's */          \
     X(adam)        /* in place: parameter, two moments; gradient; wh_adam_settings */
 
+/* On an accelerator, the primitives that use these compose other kernels instead. */
+#define WH_CPU_KERNELS(X)                                                                          \
+    X(softmax)     /* a wh_row_formula of the last axis, or of the rows of a pattern, in[1] */
+
 #define WH_KERNEL_NAME(name) WH_KERNEL_##name,
-typedef enum { WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_KERNEL_COUNT } wh_kernel;
+typedef enum {
+    WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_CPU_KERNELS(WH_KERNEL_NAME) WH_KERNEL_COUNT
+} wh_kernel;
 /* clang-format on */
 
 typedef struct wh_device {

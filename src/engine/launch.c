@@ -166,8 +166,7 @@ static wh_status run_composed(const wh_prim *prim, const wh_call *call)
 
 static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
 {
-    if (prim->kernel != WH_KERNEL_NONE &&
-        (!wh_is_accelerator(call->place) || call->place->kernels[prim->kernel]))
+    if (prim->kernel != WH_KERNEL_NONE)
         return run_kernel(prim, call, spare);
     if (prim->host)
         return wh_run_host_step(prim, call);

@@ -48,7 +48,7 @@ typedef struct wh_prim {
     /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. */
     wh_status (*infer)(wh_call *call);
 
-    /* The ways to compute. `kernel` is a device's; where the device has none, `compose` serves.
+    /* The ways to compute. `kernel` is a device's.
      * `host` reads its operands on the host, wherever they are, and gives the outputs their data.
      * `run` touches no element itself. `compose` calls other operations, which are not recorded,
      * and may read every size. */

@@ -99,18 +99,24 @@ static wh_status infer_softmax(wh_call *call)
     return WH_OK;
 }
 
-enum { PLAIN, LOG };
-
 static wh_tensor *compose_softmax(const wh_call *call)
 {
     wh_tensor *x = wh_widen(call->in[0]);
     if (!x || wh_elements(x) == 0)
         return wh_cast(x, call->out[0]->dtype);
+    if (!wh_is_accelerator(call->place) && x->rank > 0 &&
+        wh_extent(x, (call->attr[0] + x->rank) % x->rank + 1, x->rank) == 1) {
+        wh_tensor *rows = wh_flatten(x, call->attr[0], -1);
+        return wh_as_dtype(
+            wh_reshape_like(wh_launch_like(WH_KERNEL_softmax, call->variant, call, WH_IN(rows)), x,
+                            0),
+            call->out[0]->dtype);
+    }
     wh_tensor *shifted = WH_MAP(subtract, x, wh_max(x, 1, call->attr, true));
     wh_tensor *powers = WH_MAP(exp, shifted);
     wh_tensor *total = wh_sum(powers, 1, call->attr, true);
-    wh_tensor *y = call->variant == LOG ? WH_MAP(subtract, shifted, WH_MAP(log, total))
-                                        : WH_MAP(divide, powers, total);
+    wh_tensor *y = call->variant == WH_LOG_SOFTMAX ? WH_MAP(subtract, shifted, WH_MAP(log, total))
+                                                   : WH_MAP(divide, powers, total);
     return wh_as_dtype(y, call->out[0]->dtype);
 }
 
@@ -119,7 +125,7 @@ static wh_tensor *softmax_grad(const wh_call *call, wh_tensor *g, int arg)
     (void)arg;
     wh_tensor *y = wh_widen(call->out[0]);
     g = wh_widen(g);
-    if (call->variant == LOG)
+    if (call->variant == WH_LOG_SOFTMAX)
         return WH_MAP(subtract, g,
                       WH_MAP(multiply, WH_MAP(exp, y), wh_sum(g, 1, call->attr, true)));
     return WH_MAP(multiply, y,
@@ -131,8 +137,8 @@ static wh_tensor *softmax_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id, .inputs = 1, .attrs = 1, .variant = (which), .infer = infer_softmax,          \
                  .compose = compose_softmax, .grads = WH_0, .saves = {WH_OUT},                     \
                  .grad = softmax_grad)
-SOFTMAX(softmax, PLAIN);
-SOFTMAX(log_softmax, LOG);
+SOFTMAX(softmax, WH_SOFTMAX);
+SOFTMAX(log_softmax, WH_LOG_SOFTMAX);
 
 wh_tensor *wh_softmax(wh_tensor *x, int64_t axis)
 {

@@ -1,5 +1,6 @@
 /* Making tensors, and moving data in and out of them. */
 #include "engine/inplace.h"
+#include "engine/launch.h"
 #include "engine/place.h"
 #include "engine/program.h"
 #include "engine/transfer.h"
@@ -211,4 +212,22 @@ wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like)
 wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like)
 {
     return wh_arange(wh_beside(wh_scalar_int(0), like), end, wh_scalar_int(1), WH_INT64);
+}
+
+wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
+                          wh_tensor *const *operands, int count)
+{
+    static const int64_t on_rows[WH_INDEX_ATTRS] = {0};
+    for (int i = 0; i < count; i++)
+        if (!operands[i])
+            return NULL;
+    const wh_tensor *like = operands[0];
+    wh_tensor *out = wh_adopt(wh_tensor_new_on(call->place, like->dtype, like->rank, like->shape));
+    wh_call launch = {.in = operands,
+                      .out = &out,
+                      .attr = on_rows,
+                      .in_count = count,
+                      .variant = variant,
+                      .place = call->place};
+    return out && wh_launch(kernel, &launch) == WH_OK ? out : NULL;
 }

@@ -108,6 +108,28 @@ static wh_status propagate_block(const wh_call *call, const side *sides, wh_tens
                            (wh_combiner)call->attr[HOW]);
 }
 
+/* Whether whole rows of A go unchanged to rows of the result, which one scatter does. */
+static bool is_relay(const wh_call *call, const side *sides)
+{
+    const wh_tensor *x = sides[A].tensor;
+    const wh_tensor *out = call->out[0];
+    return call->attr[OP] == COPY && call->attr[GATE_OP] == NO_GATE && !sides[OUT].by_edge &&
+           wh_compute_dtype(x->dtype) == wh_compute_dtype(out->dtype) && wh_elements(x) > 0 &&
+           memcmp(x->shape + 1, out->shape + 1, (size_t)(x->rank - 1) * sizeof(int64_t)) == 0;
+}
+
+/* Zeros; but for an extreme, the rows that an edge reaches hold what any message beats. */
+static wh_tensor *starting_rows(const wh_call *call, side out, wh_dtype dtype)
+{
+    wh_tensor *zeros =
+        wh_broadcast(wh_as_dtype(wh_scalar_int(0), dtype), call->out[0]->rank, call->out[0]->shape);
+    if (call->attr[HOW] == WH_SUM)
+        return zeros;
+    return wh_put(zeros, out.index,
+                  wh_as_dtype(wh_scalar(call->attr[HOW] == WH_MAX ? -INFINITY : INFINITY), dtype),
+                  WH_ROWS, WH_REPLACE);
+}
+
 static wh_tensor *compose_propagate(const wh_call *call)
 {
     side sides[ROLES] = {{NULL, NULL, false}};
@@ -117,16 +139,17 @@ static wh_tensor *compose_propagate(const wh_call *call)
         width = wh_max64(width, wh_extent(sides[role].tensor, 1, sides[role].tensor->rank));
     }
     const wh_tensor *like = call->out[0];
-    wh_tensor *out = wh_zeros(sides[OUT].by_edge ? like->dtype : wh_compute_dtype(like->dtype),
-                              like->rank, like->shape);
+    wh_dtype dtype = sides[OUT].by_edge ? like->dtype : wh_compute_dtype(like->dtype);
+    wh_tensor *out = starting_rows(call, sides[OUT], dtype);
+    if (is_relay(call, sides)) {
+        wh_tensor *in[] = {out, sides[OUT].index, wh_as_dtype(sides[A].tensor, dtype),
+                           sides[A].index};
+        return wh_as_dtype(
+            wh_launch_like(WH_KERNEL_scatter, (int)call->attr[HOW], call, in, 4 - sides[A].by_edge),
+            like->dtype);
+    }
+    out = call->attr[HOW] == WH_SUM ? wh_clone(out) : out;
     if (!out)
-        return NULL;
-    /* Rows that no edge reaches stay 0. */
-    if (call->attr[HOW] != WH_SUM &&
-        wh_put_in_place(
-            out, sides[OUT].index,
-            wh_as_dtype(wh_scalar(call->attr[HOW] == WH_MAX ? -INFINITY : INFINITY), out->dtype),
-            WH_ROWS, WH_REPLACE))
         return NULL;
     int64_t block = wh_is_accelerator(call->place) ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
     for (int64_t begin = 0, step = wh_ceil_div(block, width), edges = call->in[1]->shape[0];

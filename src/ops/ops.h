@@ -94,6 +94,11 @@ wh_tensor *wh_count_of(wh_tensor *x, int64_t mask);
 /* A number as a 0-D tensor of its dtype, at the place of `like`. */
 wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like);
 
+/* For a primitive that composes: the result of a kernel on ready operands, like the first. An index
+ * addresses rows. */
+wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
+                          wh_tensor *const *operands, int count);
+
 /* The int64 numbers below `end`, at the place of `like`. */
 wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like);
 

@@ -1,4 +1,4 @@
-/* Arithmetic, reductions and softmax with sparse operands. */
+/* Arithmetic and reductions with sparse operands. */
 #include "ops/pattern_steps.h"
 
 wh_tensor *wh_broadcast_at(wh_tensor *x, wh_tensor *structure, int rank)
@@ -131,53 +131,4 @@ wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combine
         return wh_fail_null(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
     x = wh_coalesced(x);
     return x ? reduce_stored(x, mask, keepdim, how, mean) : NULL;
-}
-
-/* The operands are values, and the `group` and `first` maps of their entries. */
-static wh_status infer_segment_softmax(wh_call *call)
-{
-    WH_TRY(wh_need_index(call->in[1], 1, "group"));
-    if (wh_kind_of(call->in[0]->dtype) != WH_KIND_FLOAT)
-        return wh_fail(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(call->in[0]->dtype));
-    return wh_infer_same(call);
-}
-
-static wh_tensor *spread(const wh_call *call, wh_tensor *values, wh_combiner how)
-{
-    return wh_take(wh_combine_groups(values, &(wh_grouping){NULL, call->in[1], call->in[2]}, how),
-                   call->in[1], WH_ROWS);
-}
-
-static wh_tensor *compose_segment_softmax(const wh_call *call)
-{
-    wh_tensor *x = wh_widen(call->in[0]);
-    wh_tensor *powers = WH_MAP(exp, WH_MAP(subtract, x, spread(call, x, WH_MAX)));
-    return wh_as_dtype(WH_MAP(divide, powers, spread(call, powers, WH_SUM)), call->out[0]->dtype);
-}
-
-static wh_tensor *segment_softmax_grad(const wh_call *call, wh_tensor *g, int arg)
-{
-    wh_tensor *y = wh_widen(call->out[arg]);
-    g = wh_widen(g);
-    return WH_MAP(multiply, y, WH_MAP(subtract, g, spread(call, WH_MAP(multiply, g, y), WH_SUM)));
-}
-
-WH_PRIMITIVE(segment_softmax, .inputs = 3, .infer = infer_segment_softmax,
-             .compose = compose_segment_softmax, .grads = WH_0, .saves = {WH_1 | WH_2 | WH_OUT},
-             .grad = segment_softmax_grad);
-
-wh_tensor *wh_sparse_softmax(wh_tensor *x, int64_t axis)
-{
-    x = wh_wrap_axis(&axis, x->rank, "axis") ? NULL : wh_coalesced(x);
-    if (!x)
-        return NULL;
-    int sparse_rank = x->structure->rank;
-    if (axis >= sparse_rank)
-        return wh_restored(x, wh_softmax(x->values, axis - sparse_rank + 1));
-    int64_t axes[WH_MAX_RANK];
-    wh_grouping lines;
-    if (wh_regroup(x->structure, kept_axes(x, 1 << axis, false, axes), axes, &lines))
-        return NULL;
-    wh_tensor *values = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? wh_widen(x->values) : x->values;
-    return wh_restored(x, WH_MAP(segment_softmax, values, lines.group, lines.first));
 }

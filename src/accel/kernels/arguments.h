@@ -124,7 +124,8 @@ typedef struct {
     wh_team team;
     wh_divisor tiles, items;
     int64_t outer, size, count, chunks;
-    int32_t mode, has_order;
+    int64_t picked_rows; /* of the source, if an index picks them; else 0 */
+    int32_t mode, has_order, wide_picks, unused;
 } wh_combine_arguments;
 
 #define WH_WINDOW_BYTES 16384

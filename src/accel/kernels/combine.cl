@@ -2,7 +2,7 @@
  * result and reads the run of updates that falls there. A first pass reduces every chunk of the
  * sorted index that lies within one run, so that a hub is shared out by entries. */
 KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(source) BUFFER(keys)
-                                 BUFFER(order) BUFFER(starts))
+                                 BUFFER(order) BUFFER(starts) BUFFER(picks))
 {
     WITH_EXCHANGE;
     GLOBAL const int64_t *keys = AT(const int64_t, keys);
@@ -65,6 +65,9 @@ KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(sou
                                 column];
             } else if (term < terms && !p.update.source_given) {
                 k = p.has_order ? AT(const int64_t, order)[k] : k;
+                if (p.picked_rows)
+                    k = (int64_t)LESSER((uint64_t)index_at(AT(const char, picks), p.wide_picks, k),
+                                        (uint64_t)p.picked_rows - 1);
                 next[e] = AT(const vector, source)[(block * p.count + k) * p.team.columns + column];
             }
         }

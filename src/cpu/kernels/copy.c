@@ -1,19 +1,24 @@
 /* Copying between any strides. A transposed source goes through square tiles, so that both sides
  * use whole cache lines. */
-#include "cpu/kernels/kernels.h"
-#include "cpu/walk.h"
+#include "cpu/kernels/streaming.h"
 
 enum { BLOCK_BYTES = 8192, TILE = 16 };
 
 typedef struct {
     wh_walk to, from;
     int64_t rows, columns; /* the last two axes of a transposed source */
+    bool large;
 } plan;
 
 static void copy_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     int64_t size = p->to.size;
+    if (wh_walk_is_packed(&p->to) && p->large) {
+        K(stream_walk)(&p->from, begin, end - begin, p->to.data + begin * size);
+        end_streaming();
+        return;
+    }
     if (wh_walk_is_packed(&p->to)) {
         wh_walk_read(&p->from, begin, end - begin, p->to.data + begin * size);
         return;
@@ -70,6 +75,7 @@ wh_status K(copy)(const wh_call *call)
     plan p;
     wh_walk_start(&p.to, call->out[0], call->out[0]);
     wh_walk_start(&p.from, call->in[0], call->out[0]);
+    p.large = count * p.to.size > STREAMED_BYTES;
     int last = p.from.rank - 1;
     p.columns = p.from.shape[last];
     p.rows = last > 0 && p.from.strides[last - 1] == 1 && p.from.strides[last] != 0

@@ -10,6 +10,7 @@
 
 #define DECLARE_KERNEL(name) wh_status K(name)(const wh_call *call);
 WH_KERNELS(DECLARE_KERNEL)
+WH_CPU_KERNELS(DECLARE_KERNEL)
 
 const wh_device *K(device)(void);
 

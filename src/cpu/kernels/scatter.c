@@ -1,21 +1,64 @@
-/* A task owns a range of the output: it sets that range from the base, then reads all the
- * indices and applies, in order, the updates that fall in it. So there are no atomics, the last
- * write wins, and the thread count changes nothing. */
+/* A task owns a range of the output: it sets that range from the base, then applies, in order, the
+ * updates that fall in it. So there are no atomics, the last write wins, and the thread count
+ * changes nothing. Where the updates of a small range can be found without reading all the indices,
+ * a large result is made a tile at a time, in cache, and written once. */
 #include "core/alloc.h"
 #include "cpu/kernels/indexing.h"
-#include "cpu/walk.h"
+#include "cpu/kernels/streaming.h"
+
+enum {
+    TILE_BYTES = 32 << 10,
+    BATCH = 512,
+    AHEAD = 6,
+    LINE = 64,
+    FETCHED_BYTES = 512,
+    CACHED_BYTES = 1 << 20
+};
+
+/* Slices [low, high) of block `o`, whose memory starts at `out`, and the indices to read for them.
+ */
+typedef struct {
+    int64_t o, low, high, first, end;
+    char *out;
+} range;
 
 typedef struct plan {
     indexing ix;
+    indexing picks; /* of the source's rows, if it has an index */
     wh_combiner how;
-    bool (*scatter)(const struct plan *p, int64_t o, uint64_t low, uint64_t high);
+    bool (*scatter)(const struct plan *p, const range *r);
     wh_walk base;
     const char *source;
     int64_t source_step; /* 0 for a uniform source */
     char *out;
-    int64_t parts; /* of each block */
+    int64_t parts, slices; /* of each block, and of each part */
+    bool sorted, large, far;
     atomic_bool skipped;
 } plan;
+
+/* Lists the updates from `*next` on that fall in the range, as rows of the result and the source.
+ */
+static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2],
+                        bool *skipped)
+{
+    const indexing ix = p->ix;
+    const indexing picks = p->picks;
+    const uint64_t low = (uint64_t)r->low;
+    const uint64_t length = (uint64_t)r->high - low;
+    int count = 0;
+    bool bad = false;
+    for (int64_t j = *next, end = *next = wh_min64(j + BATCH, r->end); j < end; j++) {
+        uint64_t at = position(&ix, j);
+        uint64_t from = picks.index ? position(&picks, j) : (uint64_t)j;
+        bool found = !picks.index || from < (uint64_t)picks.size;
+        rows[count][0] = (int64_t)(at - low);
+        rows[count][1] = (int64_t)from;
+        count += found & (at - low < length);
+        bad |= !found | (at >= (uint64_t)ix.size);
+    }
+    *skipped |= bad;
+    return count;
+}
 
 #define TEMPLATE "cpu/kernels/scatter.inc"
 #include "cpu/kernels/each_dtype.inc"
@@ -29,26 +72,111 @@ typedef struct plan {
 #define T uint16_t
 #include "cpu/kernels/scatter.inc"
 
+/* The first of sorted indices that reaches `slice`. */
+static int64_t first_at(const indexing *ix, int64_t slice)
+{
+    int64_t low = 0;
+    for (int64_t high = ix->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (wh_index_at(ix->index, ix->wide, middle) < slice)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void scatter_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
-    int64_t slices = wh_ceil_div(p->ix.size, p->parts);
+    _Alignas(LINE) char tile[TILE_BYTES];
     for (int64_t item = begin; item < end; item++) {
-        int64_t o = p->parts == 1 ? item : item / p->parts;
-        int64_t low = wh_min64((item - o * p->parts) * slices, p->ix.size);
-        int64_t high = wh_min64(low + slices, p->ix.size);
-        int64_t first = (o * p->ix.size + low) * p->ix.inner;
-        if (p->base.data != p->out)
-            wh_walk_read(&p->base, first, (high - low) * p->ix.inner,
-                         p->out + first * p->base.size);
-        if (p->scatter(p, o, (uint64_t)low, (uint64_t)high))
+        range r = {.o = p->parts == 1 ? item : item / p->parts};
+        r.low = wh_min64((item - r.o * p->parts) * p->slices, p->ix.size);
+        r.high = wh_min64(r.low + p->slices, p->ix.size);
+        r.first = p->sorted ? first_at(&p->ix, r.low) : 0;
+        r.end = p->sorted ? first_at(&p->ix, r.high) : p->ix.count;
+        int64_t first = (r.o * p->ix.size + r.low) * p->ix.inner;
+        int64_t count = (r.high - r.low) * p->ix.inner;
+        char *out = p->out + first * p->base.size;
+        bool staged = p->large && count * p->base.size <= TILE_BYTES &&
+                      count * p->base.size >= TILE_BYTES / 32;
+        r.out = staged ? tile : out;
+        if (p->large && count * p->base.size > CACHED_BYTES) {
+            K(stream_walk)(&p->base, first, count, out);
+            end_streaming();
+        } else if (p->base.data != p->out) {
+            wh_walk_read(&p->base, first, count, r.out);
+        }
+        if (p->scatter(p, &r))
             p->skipped = true;
+        if (staged)
+            K(stream_out)(out, tile, count * p->base.size);
     }
+    if (p->large)
+        end_streaming();
+}
+
+WH_INLINE bool falls(const void *index, int64_t begin, int64_t end, const bool wide)
+{
+    int found = 0;
+    for (int64_t i = begin; i < end; i++)
+        found |= wide ? ((const int64_t *)index)[i] > ((const int64_t *)index)[i + 1]
+                      : ((const int32_t *)index)[i] > ((const int32_t *)index)[i + 1];
+    return found;
+}
+
+/* Sets `skipped` if the indices fall anywhere. */
+static void look_for_fall(void *args, int64_t begin, int64_t end)
+{
+    plan *p = args;
+    for (; begin < end && !p->skipped; begin += BATCH)
+        if (p->ix.wide ? falls(p->ix.index, begin, wh_min64(begin + BATCH, end), true)
+                       : falls(p->ix.index, begin, wh_min64(begin + BATCH, end), false))
+            p->skipped = true;
+}
+
+static bool is_sorted(plan *p)
+{
+    const indexing *ix = &p->ix;
+    if (ix->along || ix->count == 0 || wh_index_at(ix->index, ix->wide, 0) < 0 ||
+        wh_index_at(ix->index, ix->wide, ix->count - 1) >= ix->size)
+        return false;
+    wh_parallel_for(ix->count - 1, 4 * (int64_t)WH_GRAIN, look_for_fall, p);
+    return !atomic_exchange(&p->skipped, false);
+}
+
+/* With unsorted indices every part reads them all, which pays only if there is more to do than
+ * that. */
+static int64_t cut(plan *p)
+{
+    const indexing *ix = &p->ix;
+    int64_t cost = ((p->base.data == p->out ? 0 : ix->size) + ix->count) * ix->inner;
+    p->slices = ix->size;
+    p->parts = 1;
+    if (cost <= 4 * (int64_t)WH_GRAIN)
+        return cost;
+    int64_t shares = wh_ceil_div(wh_get_num_threads(), ix->outer);
+    p->sorted = !p->picks.index && is_sorted(p);
+    if (p->sorted && p->base.data != p->out)
+        p->slices = wh_max64(1, TILE_BYTES / (ix->inner * p->base.size));
+    else if (p->sorted || cost > 8 * ix->count * (ix->along ? ix->inner : 1))
+        p->slices = wh_ceil_div(ix->size, p->sorted ? 8 * shares : shares);
+    p->parts = wh_ceil_div(ix->size, p->slices);
+    return cost / p->parts;
+}
+
+static wh_status check_both(const wh_call *call, const plan *p)
+{
+    for (int64_t i = 0; p->picks.index && i < p->ix.count; i++)
+        if (position(&p->picks, i) >= (uint64_t)p->picks.size)
+            return wh_fail_index(wh_index_at(p->picks.index, p->picks.wide, i), 0, p->picks.size);
+    return check_indices(call, &p->ix);
 }
 
 wh_status K(scatter)(const wh_call *call)
 {
-    typedef bool scatterer(const plan *, int64_t, uint64_t, uint64_t);
+    typedef bool scatterer(const plan *, const range *);
     static scatterer *const by_dtype[WH_DTYPE_COUNT] = BY_DTYPE(scatter);
     static scatterer *const by_size[] = {[1] = scatter_uint8_t,
                                          [2] = scatter_uint16_t,
@@ -60,21 +188,24 @@ wh_status K(scatter)(const wh_call *call)
     plan p = {.ix = indexing_of(call),
               .how = (wh_combiner)call->variant,
               .source = wh_data(source),
-              .out = wh_data(out),
-              .parts = 1};
+              .out = wh_data(out)};
+    if (call->in_count > 3)
+        p.picks = (indexing){.index = wh_data(call->in[3]),
+                             .wide = call->in[3]->dtype == WH_INT64,
+                             .size = source->shape[0]};
     wh_walk_start(&p.base, call->in[0], out);
-    if (wh_elements(out) == 0 || p.base.data == p.out)
-        WH_TRY(check_indices(call, &p.ix));
-    if (wh_elements(out) == 0)
+    int64_t bytes = wh_elements(out) * p.base.size;
+    if (bytes == 0 || p.base.data == p.out)
+        WH_TRY(check_both(call, &p));
+    if (bytes == 0)
         return WH_OK;
     p.scatter = p.how == WH_REPLACE ? by_size[p.base.size] : by_dtype[out->dtype];
     p.source_step = source->rank > 0 && wh_is_packed(source);
-
-    /* Every part reads all the indices, which pays only if there is more to do than that. */
-    int64_t cost = ((p.base.data == p.out ? 0 : p.ix.size) + p.ix.count) * p.ix.inner;
-    if (cost > 4 * (int64_t)WH_GRAIN && cost > 8 * p.ix.count * (p.ix.along ? p.ix.inner : 1))
-        p.parts = wh_ceil_div(wh_get_num_threads(), p.ix.outer);
-    wh_parallel_for(p.ix.outer * p.parts, wh_grain(cost / p.parts), scatter_range, &p);
+    p.large = bytes > STREAMED_BYTES && p.base.data != p.out;
+    p.far = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.base.size > CACHED_BYTES;
+    int64_t grain = wh_grain(cut(&p));
+    wh_parallel_for(p.ix.outer * p.parts, grain, scatter_range, &p);
+    WH_TRY(p.skipped ? check_both(call, &p) : WH_OK);
     return p.skipped ? report_skipped(call, &p.ix) : WH_OK;
 }
 

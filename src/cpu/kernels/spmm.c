@@ -3,13 +3,13 @@
  * pattern's compressed columns, and so needs no atomics either. */
 #include "core/alloc.h"
 #include "core/pattern.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/streaming.h"
 
 enum {
     MAX_VECTORS = 8,
     GROUP_ROWS = 16,
     CACHED_BYTES = 1 << 20,
-    STREAMED_BYTES = 8 << 20,
+
     PANEL_BYTES = MAX_VECTORS * VECTOR_BYTES,
     PANEL_REUSE = 24
 };

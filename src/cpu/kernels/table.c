@@ -6,7 +6,8 @@
 
 const wh_device *K(device)(void)
 {
-    static const wh_device device = {.name = TEXT(WH_ISA), .kernels = {WH_KERNELS(ENTRY)}};
+    static const wh_device device = {.name = TEXT(WH_ISA),
+                                     .kernels = {WH_KERNELS(ENTRY) WH_CPU_KERNELS(ENTRY)}};
     K(load_vector_math)();
     return &device;
 }

@@ -1,0 +1,33 @@
+/* Work across the lanes of a vector; follows vector.inc. */
+#undef MASK
+#define MASK FN(mask)
+
+typedef __typeof__((VEC){0} == (VEC){0}) MASK;
+
+WH_INLINE VEC FN(choose)(MASK which, VEC a, VEC b)
+{
+    return (VEC)((which & (MASK)a) | (~which & (MASK)b));
+}
+
+/* True in the first `count` lanes, for any count from -LANES to 2 * LANES. */
+WH_INLINE MASK FN(first_lanes)(int64_t count)
+{
+    enum { WORDS = 2 * VECTOR_BYTES / 4 };
+    __extension__ static const int32_t window[2 * WORDS] = {[0 ... WORDS - 1] = -1};
+    MASK mask;
+    memcpy(&mask, (const T *)window + 2 * LANES - count, sizeof mask);
+    return mask;
+}
+
+WH_INLINE T FN(total)(VEC v)
+{
+    typedef T quarter __attribute__((vector_size(16)));
+    quarter parts[VECTOR_BYTES / 16];
+    memcpy(parts, &v, sizeof v);
+    quarter sum = parts[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < VECTOR_BYTES / 16; i++)
+        sum += parts[i];
+    const int last = 16 / sizeof(T) - 1;
+    return last == 1 ? sum[0] + sum[1] : (sum[0] + sum[last - 1]) + (sum[1] + sum[last]);
+}
