@@ -7,6 +7,7 @@ project(wherry VERSION ${version} LANGUAGES C
 
 option(WHERRY_PYTHON "Build the CPython extension" OFF)
 option(WHERRY_VENDOR_BLAS "Install Python's scipy-openblas32 beside the extension" OFF)
+option(WHERRY_AVX512 "On x86-64, build the kernels for AVX-512 too" ON)
 option(WHERRY_TESTS "Build the C tests and the examples" OFF)
 set(WHERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -34,19 +35,7 @@ target_compile_definitions(wherry_options INTERFACE _GNU_SOURCE)
 target_compile_options(wherry_options INTERFACE -fno-math-errno -fno-semantic-interposition)
 target_link_libraries(wherry_options INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 
-# The CPU kernels are compiled once for each instruction set.
-file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
-function(wherry_add_isa isa)
-  add_library(wherry_${isa} OBJECT ${kernel_sources})
-  target_link_libraries(wherry_${isa} PRIVATE wherry_options)
-  target_compile_definitions(wherry_${isa} PRIVATE WH_ISA=${isa})
-  target_compile_options(wherry_${isa} PRIVATE -ffp-contract=fast -fno-trapping-math ${ARGN})
-  set(wherry_objects ${wherry_objects} $<TARGET_OBJECTS:wherry_${isa}> PARENT_SCOPE)
-endfunction()
-wherry_add_isa(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  wherry_add_isa(avx2 -mavx2 -mfma -mf16c -mbmi2 -mtune=haswell)
-endif()
+include(cmake/kernels.cmake)
 
 # The accelerators' kernels are compiled at run time, from text that the library carries.
 file(GLOB device_texts CONFIGURE_DEPENDS src/accel/kernels/*)

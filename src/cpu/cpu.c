@@ -7,6 +7,12 @@
 
 const wh_device *wh_baseline_device(void);
 const wh_device *wh_avx2_device(void);
+const wh_device *wh_avx512_device(void);
+const wh_device *wh_wide_device(void);
+
+#define HAS(feature) __builtin_cpu_supports(#feature)
+#define HAS_AVX2 (HAS(avx2) && HAS(fma) && HAS(bmi2))
+#define HAS_AVX512 (HAS_AVX2 && HAS(avx512f) && HAS(avx512bw) && HAS(avx512dq) && HAS(avx512vl))
 
 static const wh_device *chosen;
 static char refused[32];
@@ -18,13 +24,16 @@ static void choose(void)
         bool runs;
         const wh_device *(*open)(void);
     } best_first[] = {
-#ifdef __x86_64__
-        {"avx2",
-         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-             __builtin_cpu_supports("bmi2"),
-         wh_avx2_device},
+#ifdef WH_HAS_AVX512
+        {"avx512", HAS_AVX512, wh_avx512_device},
+#endif
+#ifdef WH_HAS_AVX2
+        {"avx2", HAS_AVX2, wh_avx2_device},
 #endif
         {"baseline", true, wh_baseline_device},
+#ifdef WH_HAS_WIDE
+        {"wide", HAS_AVX2, wh_wide_device}, /* for the tests, which ask for it by name */
+#endif
     };
     const char *forced = getenv("WHERRY_ISA");
     for (int i = 0; i < WH_COUNT(best_first) && !chosen; i++)
@@ -41,7 +50,7 @@ const wh_device *wh_cpu_device(void)
     if (!chosen)
         wh_set_error(WH_ERR_VALUE,
                      "WHERRY_ISA is '%s', which cannot run here; unset it, or use baseline, or "
-                     "avx2 on a processor that has it",
+                     "avx2 or avx512 on a processor that has it",
                      refused);
     return chosen;
 }

@@ -4,7 +4,7 @@
 /* The sum of each of four vectors' lanes. */
 WH_INLINE void FN(totals)(const VEC *sums, T *totals)
 {
-#ifdef __AVX2__
+#if WH_VECTOR_BYTES == 32 && defined(__AVX2__)
     if (sizeof(T) == sizeof(float)) {
         __m256 pairs = _mm256_hadd_ps(_mm256_hadd_ps((__m256)sums[0], (__m256)sums[1]),
                                       _mm256_hadd_ps((__m256)sums[2], (__m256)sums[3]));

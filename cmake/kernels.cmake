@@ -1,0 +1,30 @@
+# The CPU kernels are compiled once for each instruction set. On AArch64 the baseline is NEON.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
+
+function(wherry_add_isa isa sources)
+  add_library(wherry_${isa} OBJECT ${sources})
+  target_link_libraries(wherry_${isa} PRIVATE wherry_options)
+  target_compile_definitions(wherry_${isa} PRIVATE WH_ISA=${isa})
+  target_compile_options(wherry_${isa} PRIVATE -ffp-contract=fast -fno-trapping-math ${ARGN})
+  string(TOUPPER ${isa} name)
+  set_property(SOURCE src/cpu/cpu.c APPEND PROPERTY COMPILE_DEFINITIONS WH_HAS_${name})
+  set(wherry_objects ${wherry_objects} $<TARGET_OBJECTS:wherry_${isa}> PARENT_SCOPE)
+endfunction()
+
+wherry_add_isa(baseline "${kernel_sources}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c -mbmi2)
+  wherry_add_isa(avx2 "${kernel_sources}" ${avx2} -mtune=haswell)
+
+  # Wider vectors serve the kernels that arithmetic limits; table.c borrows the rest from AVX2.
+  set(hot_sources ${kernel_sources})
+  list(FILTER hot_sources INCLUDE REGEX "/(convert|formulas|gemm|map|sddmm|spmm|table)\\.c$")
+  if(WHERRY_AVX512)
+    wherry_add_isa(avx512 "${hot_sources}" -DWH_VECTOR_BYTES=64 ${avx2} -mavx512f -mavx512bw
+                   -mavx512dq -mavx512vl -mtune=skylake-avx512 -mprefer-vector-width=512)
+  endif()
+  # The same source on pairs of AVX2's registers, to test it on a processor without AVX-512.
+  if(WHERRY_AVX512 AND WHERRY_TESTS)
+    wherry_add_isa(wide "${hot_sources}" -DWH_VECTOR_BYTES=64 ${avx2} -O1 -Wno-psabi)
+  endif()
+endif()
