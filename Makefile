@@ -122,8 +122,9 @@ format: .venv/lint.txt
 bench: build $(PEERS)/bin/python
 	PYTHONPATH=python $(PEERS)/bin/python -m bench $(ONLY)
 
+# What CMake found for another PYTHON is forgotten first.
 build-gpu:
-	$(CMAKE) -S . -B build/gpu -G 'Unix Makefiles' --log-level=WARNING -DWHERRY_PYTHON=ON \
+	$(CMAKE) -S . -B build/gpu -G 'Unix Makefiles' --log-level=WARNING -U '_Python*' -DWHERRY_PYTHON=ON \
 	    -DWHERRY_TESTS=ON -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')" \
 	    -DCMAKE_TARGET_MESSAGES=OFF -DCMAKE_INSTALL_MESSAGE=NEVER
 	MAKEFLAGS=-s $(CMAKE) --build build/gpu --parallel $(JOBS)
