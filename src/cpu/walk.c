@@ -83,9 +83,46 @@ static void move(const wh_walk *w, int64_t begin, int64_t count, char *block, bo
         move_sized(w, begin, count, block, write, 16);
 }
 
+/* A column that is broadcast along short rows. Whole 32-byte pieces are stored while the block has
+ * room, and the next row writes over the excess. Returns how many elements are done. */
+WH_INLINE int64_t spread_column(const wh_walk *w, int64_t row, int64_t count, char *block,
+                                const size_t size)
+{
+    enum { PIECE = 32 };
+    const int64_t run = w->shape[1] * (int64_t)size;
+    const int64_t step = w->strides[0] * (int64_t)size;
+    const char *from = w->data + row * step;
+    int64_t done = 0;
+    for (; done + run + PIECE <= count * (int64_t)size; done += run, from += step) {
+        char piece[PIECE];
+        for (size_t i = 0; i < PIECE; i += size)
+            memcpy(piece + i, from, size);
+        for (int64_t at = 0; at < run; at += PIECE)
+            memcpy(block + done + at, piece, PIECE);
+    }
+    return done / (int64_t)size;
+}
+
 void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block)
 {
-    move(w, begin, count, block, false);
+    char *bytes = block;
+    int64_t period = w->rank == 2 && w->shape[1] > 0 ? w->shape[1] : count;
+    int64_t done = 0;
+    if (period < count && w->strides[0] == 0) {
+        /* A row that repeats. */
+        move(w, begin, period, bytes, false);
+        for (done = period; done < count; done *= 2)
+            memcpy(bytes + done * w->size, bytes, (size_t)(wh_min64(done, count - done) * w->size));
+        return;
+    }
+    if (2 * period < count && w->strides[1] == 0 && (w->size == 4 || w->size == 8)) {
+        int64_t row = wh_ceil_div(begin, period);
+        done = row * period - begin;
+        move(w, begin, done, bytes, false);
+        done += w->size == 4 ? spread_column(w, row, count - done, bytes + done * 4, 4)
+                             : spread_column(w, row, count - done, bytes + done * 8, 8);
+    }
+    move(w, begin + done, count - done, bytes + done * w->size, false);
 }
 
 void wh_walk_write(const wh_walk *w, int64_t begin, int64_t count, const void *block)

@@ -179,6 +179,12 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
 /* Variadic primitives take strides, so the operands here are few. */
 static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
 {
+    wh_prim narrow;
+    if (prim->takes_narrow && prim->takes_narrow(call)) {
+        narrow = *prim;
+        narrow.widened = 0;
+        prim = &narrow;
+    }
     wh_tensor *in[MAX_PREPARED] = {NULL};
     bool prepared = true;
     for (int i = 0; i < call->in_count && prepared; i++) {

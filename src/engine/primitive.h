@@ -45,6 +45,9 @@ typedef struct wh_prim {
     bool random;
     bool unshared; /* a host step whose result reaches users, and so is never remembered */
 
+    /* Whether the kernel takes the `widened` operands of this call as they are. May be NULL. */
+    bool (*takes_narrow)(const wh_call *call);
+
     /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. */
     wh_status (*infer)(wh_call *call);
 

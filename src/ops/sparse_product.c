@@ -54,9 +54,19 @@ static wh_tensor *spmm_grad(const wh_call *call, wh_tensor *g, int arg)
     return transposed ? sddmm(structure, dense, g) : sddmm(structure, g, dense);
 }
 
+/* The CPU's kernel reads bfloat16 as it is, in rows that fill its widest vector. */
+static bool takes_bfloat16(const wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *dense = call->in[2];
+    return dense->dtype == WH_BFLOAT16 && !wh_is_accelerator(call->place) &&
+           call->in[1]->rank == 1 && wh_size(dense, -1) >= 32 &&
+           wh_max64(structure->entries, wh_extent(dense, 0, dense->rank - 1)) <= INT32_MAX;
+}
+
 WH_PRIMITIVE(spmm, .inputs = 3, .attrs = 1, .patterns = WH_0, .widened = WH_1 | WH_2,
-             .infer = infer_spmm, .kernel = WH_KERNEL_spmm, .grads = WH_1 | WH_2,
-             .saves = {0, WH_2, WH_1}, .grad = spmm_grad);
+             .takes_narrow = takes_bfloat16, .infer = infer_spmm, .kernel = WH_KERNEL_spmm,
+             .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1}, .grad = spmm_grad);
 
 static wh_status infer_sddmm(wh_call *call)
 {

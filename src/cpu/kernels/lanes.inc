@@ -31,3 +31,17 @@ WH_INLINE T FN(total)(VEC v)
     const int last = 16 / sizeof(T) - 1;
     return last == 1 ? sum[0] + sum[1] : (sum[0] + sum[last - 1]) + (sum[1] + sum[last]);
 }
+
+/* The sum of `n` elements, after which two vectors may be read. */
+WH_INLINE T FN(padded_sum)(const T *x, int64_t n)
+{
+    VEC low = {0};
+    VEC high = {0};
+    for (; n > 2 * LANES; n -= 2 * LANES, x += 2 * LANES) {
+        low += FN(load)(x);
+        high += FN(load)(x + LANES);
+    }
+    low += (VEC)((MASK)FN(load)(x) & FN(first_lanes)(n));
+    high += (VEC)((MASK)FN(load)(x + LANES) & FN(first_lanes)(n - LANES));
+    return FN(total)(low + high);
+}

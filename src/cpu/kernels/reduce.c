@@ -4,12 +4,9 @@
 #include "core/alloc.h"
 #include "cpu/kernels/kernels.h"
 
-enum { COLUMNS = 256, ENOUGH_TASKS = 64 };
+enum { COLUMNS = 256, WAYS = 16, ENOUGH_TASKS = 64 };
 
 typedef void reducer(const void *from, int64_t n, int64_t width, int64_t step, void *to);
-
-#define TEMPLATE "cpu/kernels/reduce.inc"
-#include "cpu/kernels/each_dtype.inc"
 
 typedef struct {
     reducer *reduce;
@@ -17,6 +14,9 @@ typedef struct {
     char *out; /* [outer, pieces, inner] */
     int64_t outer, n, inner, piece, pieces, strips, size, out_size;
 } plan;
+
+#define TEMPLATE "cpu/kernels/reduce.inc"
+#include "cpu/kernels/each_dtype.inc"
 
 static void reduce_range(void *args, int64_t begin, int64_t end)
 {
@@ -58,6 +58,11 @@ wh_status K(reduce)(const wh_call *call)
     p.size = (int64_t)wh_dtype_size(x->dtype);
     p.out_size = (int64_t)wh_dtype_size(call->out[0]->dtype);
 
+    if (call->variant == WH_SUM && p.inner == 1 && p.n < WAYS) {
+        static wh_task *const short_sums[WH_DTYPE_COUNT] = BY_DTYPE(short_sums);
+        wh_parallel_for(p.outer, wh_grain(p.n + 2), short_sums[x->dtype], &p);
+        return WH_OK;
+    }
     int64_t piece = wh_max64(wh_grain(wh_min64(p.inner, COLUMNS)), p.n / ENOUGH_TASKS);
     char *partial = NULL;
     if (call->variant < WH_ARGMAX && p.outer * p.strips < ENOUGH_TASKS && p.n > piece) {

@@ -4,7 +4,7 @@ static void FN(sum)(const void *from, int64_t n, int64_t width, int64_t step, vo
     const T *in = from;
     T *out = to;
     if (step == 1) {
-        enum { WAYS = 16 };
+
         ACC total = 0;
         int64_t k = 0;
         if (n >= WAYS) {
@@ -30,6 +30,20 @@ static void FN(sum)(const void *from, int64_t n, int64_t width, int64_t step, vo
         out[i] = (T)totals[i];
 }
 
+/* Whole rows, each of fewer elements than `sum` has ways. */
+static void FN(short_sums)(void *args, int64_t begin, int64_t end)
+{
+    const plan *p = args;
+    const int64_t n = p->n;
+    const T *restrict in = (const T *)p->in + begin * n;
+    for (int64_t row = begin; row < end; row++, in += n) {
+        ACC total = 0;
+        for (int k = 0; k < WAYS - 1 && k < n; k++)
+            total += (ACC)in[k];
+        ((T *)p->out)[row] = (T)total;
+    }
+}
+
 #ifdef IS_COMPLEX
 static reducer *const FN(table)[] = {FN(sum)};
 #else
@@ -44,11 +58,22 @@ WH_INLINE void FN(extreme)(const T *restrict in, int64_t n, int64_t width, int64
     if (step == 1) {
         T best = in[0];
         bool nan = false;
-        for (int64_t k = 0; k < n; k++) {
+        int64_t k = 0;
+        if (n >= 2 * (int64_t)WAYS) {
+            T ways[WAYS];
+            memcpy(ways, in, sizeof ways);
+            for (k = WAYS; k + WAYS <= n; k += WAYS)
+#pragma GCC unroll 1
+                for (int way = 0; way < WAYS; way++)
+                    ways[way] = FN(better)(ways[way], in[k + way], largest);
+            for (int way = 0; way < WAYS; way++)
+                best = FN(better)(best, ways[way], largest);
+        }
+        for (; k < n; k++) {
             best = (largest ? in[k] > best : in[k] < best) ? in[k] : best;
             nan |= IS_NAN(in[k]);
         }
-        for (int64_t k = 0; nan && k < n; k++)
+        for (k = 0; nan && k < n; k++)
             best = FN(better)(best, in[k], largest);
         *out = best;
         return;

@@ -3,10 +3,11 @@
 #include "core/pattern.h"
 #include "cpu/kernels/kernels.h"
 
-enum { WAYS = 4, BLOCK = 1024, AHEAD = 12, CACHED_BYTES = 1 << 20 };
+enum { WAYS = 4, BLOCK = 1024, AHEAD = 12, SLACK = AHEAD + WAYS, CACHED_BYTES = 1 << 20 };
 
 typedef struct plan {
     const wh_pattern *pattern;
+    const wh_rows *rows; /* if they list the entries in stored order, with 32-bit columns */
     void (*sample)(const struct plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
                    void *to);
     const void *left, *right;
@@ -18,32 +19,54 @@ typedef struct plan {
 #define TEMPLATE "cpu/kernels/sddmm.inc"
 #include "cpu/kernels/each_dtype.inc"
 
-static void sample_range(void *args, int64_t begin, int64_t end)
+/* Spreads compressed rows out for entries [begin, end), from `row` on, which it returns anew. */
+static int64_t spread_rows(const wh_rows *r, int64_t row, int64_t begin, int64_t end,
+                           int64_t *restrict rows, int64_t *restrict cols)
 {
-    const plan *p = args;
-    int64_t rows[BLOCK];
-    int64_t cols[BLOCK];
-    for (int64_t stop = 0; begin < end; begin = stop) {
-        stop = wh_min64(begin + BLOCK, end);
-        p->sample(p, wh_pattern_lines(p->pattern, false, begin, stop, rows),
-                  wh_pattern_lines(p->pattern, true, begin, stop, cols), stop - begin,
-                  p->out + begin * p->heads * p->size);
+    for (int64_t k = begin; k < end; k++)
+        cols[k - begin] = ((const int32_t *)r->cols)[k];
+    for (int64_t k = begin;; k = r->starts[++row]) {
+        int64_t stop = wh_min64(r->starts[row + 1], end);
+        do {
+            for (int i = 0; i < SLACK; i++)
+                rows[k - begin + i] = row;
+            k += SLACK;
+        } while (k < stop);
+        if (stop == end)
+            return row;
     }
 }
 
-/* Whether most of a sample of the entries have no near column among those just before them. */
-static bool is_scattered(const wh_pattern *pattern)
+static void sample_range(void *args, int64_t begin, int64_t end)
 {
-    enum { SAMPLES = 16, WINDOW = 64 };
-    const int64_t *cols = pattern->axes[pattern->rank - 1];
-    int votes = 0;
-    for (int64_t k = WINDOW; k < pattern->entries; k += pattern->entries / SAMPLES + 1) {
-        bool near = false;
-        for (int64_t j = k - WINDOW; j < k; j++)
-            near |= cols[j] - cols[k] <= 1 && cols[k] - cols[j] <= 1;
-        votes += near ? -1 : 1;
+    const plan *p = args;
+    int64_t rows[BLOCK + SLACK];
+    int64_t cols[BLOCK + SLACK];
+    int64_t row = 0;
+    for (int64_t high = p->rows ? p->rows->count - 1 : 0; row < high;) {
+        int64_t middle = (row + high + 1) / 2;
+        if (p->rows->starts[middle] <= begin)
+            row = middle;
+        else
+            high = middle - 1;
     }
-    return votes > 0;
+    for (int64_t stop = 0; begin < end; begin = stop) {
+        stop = wh_min64(begin + BLOCK, end);
+        int64_t count = stop - begin;
+        if (p->rows) {
+            row = spread_rows(p->rows, row, begin, stop, rows, cols);
+        } else {
+            memmove(rows, wh_pattern_lines(p->pattern, false, begin, stop, rows),
+                    (size_t)count * sizeof *rows);
+            memmove(cols, wh_pattern_lines(p->pattern, true, begin, stop, cols),
+                    (size_t)count * sizeof *cols);
+        }
+        for (int i = 0; i < SLACK; i++) {
+            rows[count + i] = rows[count - 1];
+            cols[count + i] = cols[count - 1];
+        }
+        p->sample(p, rows, cols, count, p->out + begin * p->heads * p->size);
+    }
 }
 
 wh_status K(sddmm)(const wh_call *call)
@@ -60,7 +83,16 @@ wh_status K(sddmm)(const wh_call *call)
     p.heads = wh_extent(out, 1, out->rank);
     p.width = right->shape[right->rank - 1];
     p.size = (int64_t)wh_dtype_size(out->dtype);
-    if (wh_elements(right) * p.size > CACHED_BYTES && is_scattered(p.pattern))
+    if (wh_elements(out) == 0)
+        return WH_OK;
+    /* A width of 0 would let a tensor of no size have more rows than can be listed. */
+    const wh_rows *rows = p.width ? wh_pattern_rows(call->in[0]->pattern, false) : NULL;
+    if (!rows) {
+        memset(p.out, 0, (size_t)(wh_elements(out) * p.size));
+        return p.width ? wh_failure() : WH_OK;
+    }
+    p.rows = rows->order || rows->wide ? NULL : rows;
+    if (wh_elements(right) * p.size > CACHED_BYTES && (rows->scattered || rows->order))
         p.prefetched = wh_min64(p.heads * p.width * p.size, 512);
     wh_parallel_for(p.pattern->entries, wh_grain(p.heads * (p.width / 4 + 4)), sample_range, &p);
     return WH_OK;

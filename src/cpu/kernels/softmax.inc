@@ -123,24 +123,19 @@ static void FN(uneven_rows)(const plan *p, int64_t begin, int64_t end)
     for (int64_t row = begin; row < end; row++) {
         int64_t at = starts[row] - first;
         int64_t n = starts[row + 1] - starts[row];
-        int64_t k = 0;
-        VEC sums = {0};
-        for (; k + 2 * LANES < n; k += 2 * LANES)
-            sums += FN(load)(powers + at + k) + FN(load)(powers + at + k + LANES);
-        VEC low = (VEC)((MASK)FN(load)(powers + at + k) & FN(first_lanes)(n - k));
-        VEC high = (VEC)((MASK)FN(load)(powers + at + k + LANES) & FN(first_lanes)(n - k - LANES));
-        T sum = FN(total)(sums + (low + high));
+        T sum = FN(padded_sum)(powers + at, n);
         if (__builtin_expect(!totals && !(sum + (T)(n == 0) > (T)0x1p-10 && sum < (T)0x1p60), 0)) {
             FN(shift_line)(x + at, results + at, n, 1);
             p->exp(results + at, results + at, results + at, results + at, n);
             FN(finish_line)(WH_SOFTMAX, x + at, results + at, n, 1);
             continue;
         }
-        *(UNALIGNED *)(results + at + k) = totals ? (VEC){0} + sum : low / sum;
-        *(UNALIGNED *)(results + at + k + LANES) = totals ? (VEC){0} + sum : high / sum;
-        for (k -= LANES; k >= 0; k -= LANES)
-            *(UNALIGNED *)(results + at + k) =
-                totals ? (VEC){0} + sum : FN(load)(powers + at + k) / sum;
+        int64_t k = 0;
+        do {
+            for (int v = 0; v < 2; v++, k += LANES)
+                *(UNALIGNED *)(results + at + k) =
+                    totals ? (VEC){0} + sum : FN(load)(powers + at + k) / sum;
+        } while (k < n);
     }
     memcpy((T *)p->out + first, results, (size_t)count * sizeof(T));
 }

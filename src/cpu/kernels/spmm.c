@@ -1,9 +1,8 @@
 /* Sparse times dense. A row belongs to one task and is summed in a fixed order, so the thread
  * count cannot change the result. Tasks are balanced by entries. The transposed product uses the
  * pattern's compressed columns, and so needs no atomics either. */
+#include "cpu/kernels/spmm.h"
 #include "core/alloc.h"
-#include "core/pattern.h"
-#include "cpu/kernels/streaming.h"
 
 enum {
     MAX_VECTORS = 8,
@@ -14,18 +13,16 @@ enum {
     PANEL_REUSE = 24
 };
 
-typedef struct plan {
-    const wh_rows *rows;
-    void (*multiply)(const struct plan *p, int64_t begin, int64_t end);
-    const void *values, *dense;
-    void *out;
-    int64_t heads, width, work;
-    int64_t dense_step, out_step; /* between rows */
-    bool prefetch, stream;
-} plan;
-
 #define TEMPLATE "cpu/kernels/spmm.inc"
 #include "cpu/kernels/each_dtype.inc"
+
+static void reorder_narrow(void *args, int64_t begin, int64_t end)
+{
+    const plan *p = args;
+    for (int64_t k = begin; k < end; k++)
+        ((uint16_t *)p->out)[k] =
+            ((const uint16_t *)p->values)[((const int32_t *)p->rows->order)[k]];
+}
 
 static void multiply_range(void *args, int64_t begin, int64_t end)
 {
@@ -88,22 +85,30 @@ wh_status K(spmm)(const wh_call *call)
     p.width = dense->shape[dense->rank - 1];
     p.dense_step = p.out_step = p.heads * p.width;
 
+    bool narrow = dense->dtype == WH_BFLOAT16;
+    bool tiled = wh_kind_of(dense->dtype) == WH_KIND_FLOAT && !p.rows->wide;
+    if (narrow)
+        p.multiply = K(spmm_bfloat16);
+    else if (tiled && p.out_step == 1)
+        p.multiply = dense->dtype == WH_FLOAT32 ? K(spmv_f32) : K(spmv_f64);
+
     void *ordered = NULL;
     if (p.rows->order) {
         p.out = ordered = wh_alloc(entries * p.heads, (size_t)size);
         if (!ordered)
             return WH_ERR_MEMORY;
-        wh_parallel_for(entries, wh_grain(2 * p.heads), reorder[dense->dtype], &p);
+        wh_parallel_for(entries, wh_grain(2 * p.heads),
+                        narrow ? reorder_narrow : reorder[dense->dtype], &p);
         p.values = ordered;
     }
     p.out = wh_data(call->out[0]);
     p.work = entries + 2 * p.rows->count;
-    bool tiled = wh_kind_of(dense->dtype) == WH_KIND_FLOAT && !p.rows->wide;
     p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
                (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
     int64_t dense_bytes = wh_elements(dense) * size;
-    bool panels = tiled && p.heads == 1 && p.rows->scattered && p.width * size > PANEL_BYTES &&
-                  p.width * size % PANEL_BYTES == 0 && dense_bytes > CACHED_BYTES / 4 &&
+    bool panels = tiled && !narrow && p.heads == 1 && p.rows->scattered &&
+                  p.width * size > PANEL_BYTES && p.width * size % PANEL_BYTES == 0 &&
+                  dense_bytes > CACHED_BYTES / 4 &&
                   entries / PANEL_REUSE > wh_elements(dense) / p.width;
     wh_status status = panels ? multiply_panels(p, dense) : WH_OK;
     if (!panels)

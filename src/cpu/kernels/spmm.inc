@@ -1,18 +1,18 @@
 /* Any dtype, width and index size. */
-static void FN(plain_rows)(const plan *p, int64_t begin, int64_t end)
+WH_INLINE void FN(plain_rows)(const plan *p, int64_t begin, int64_t end, const int64_t width)
 {
     const wh_rows *r = p->rows;
-    int64_t width = p->width;
+    const int64_t heads = p->heads;
     for (int64_t row = begin; row < end; row++) {
-        T *restrict out = (T *)p->out + row * p->heads * width;
-        memset(out, 0, (size_t)(p->heads * width) * sizeof(T));
+        T *restrict out = (T *)p->out + row * heads * width;
+        memset(out, 0, (size_t)(heads * width) * sizeof(T));
         for (int64_t k = r->starts[row]; k < r->starts[row + 1]; k++) {
             const T *restrict in =
-                (const T *)p->dense + wh_index_at(r->cols, r->wide, k) * p->heads * width;
-            for (int64_t h = 0; h < p->heads; h++) {
-                U value = (U)((const T *)p->values)[k * p->heads + h];
-                for (int64_t j = h * width; j < (h + 1) * width; j++)
-                    out[j] = (T)((U)out[j] + value * (U)in[j]);
+                (const T *)p->dense + wh_index_at(r->cols, r->wide, k) * heads * width;
+            for (int64_t h = 0; h < heads; h++) {
+                U value = (U)((const T *)p->values)[k * heads + h];
+                for (int64_t j = 0; j < width; j++)
+                    out[h * width + j] = (T)((U)out[h * width + j] + value * (U)in[h * width + j]);
             }
         }
     }
@@ -21,7 +21,7 @@ static void FN(plain_rows)(const plan *p, int64_t begin, int64_t end)
 #ifndef IS_REAL
 static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 {
-    FN(plain_rows)(p, begin, end);
+    FN(plain_rows)(p, begin, end, p->width);
 }
 #else
 #include "cpu/kernels/vector.inc"
@@ -122,32 +122,58 @@ static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, in
     }
 }
 
-static void FN(dot_rows)(const plan *p, int64_t begin, int64_t end)
+/* Vectors [first, first + count) of rows whose heads are whole vectors wide. */
+WH_INLINE void FN(head_tile)(const plan *p, int64_t begin, int64_t end, int64_t first,
+                             const int count)
 {
     const int64_t *restrict starts = p->rows->starts;
     const int32_t *restrict cols = p->rows->cols;
-    const T *restrict values = p->values;
-    const T *restrict in = p->dense;
+    const int64_t step = p->dense_step;
+    const T *restrict dense = (const T *)p->dense + first * LANES;
+    int64_t head[MAX_VECTORS];
+    for (int v = 0; v < count; v++)
+        head[v] = (first + v) * LANES / p->width;
     for (int64_t row = begin, k = starts[begin]; row < end; row++) {
-        T sums[4] = {0};
-        int64_t stop = starts[row + 1];
-        for (; k + 4 <= stop; k += 4)
-            for (int way = 0; way < 4; way++)
-                sums[way] += values[k + way] * in[cols[k + way]];
-        for (; k < stop; k++)
-            sums[0] += values[k] * in[cols[k]];
-        ((T *)p->out)[row] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        VEC sums[MAX_VECTORS] = {{0}};
+        for (; k < starts[row + 1]; k++) {
+            const T *values = (const T *)p->values + k * p->heads;
+            if (p->prefetch)
+                FN(fetch_row)(dense + cols[k + WH_ROWS_PADDING / 4] * step, count);
+#pragma GCC unroll 16
+            for (int v = 0; v < count; v++)
+                sums[v] += values[head[v]] * FN(load)(dense + cols[k] * step + v * LANES);
+        }
+#pragma GCC unroll 16
+        for (int v = 0; v < count; v++)
+            *(UNALIGNED *)((T *)p->out + row * step + (first + v) * LANES) = sums[v];
+    }
+}
+
+static void FN(head_rows)(const plan *p, int64_t begin, int64_t end)
+{
+    const int64_t vectors = p->out_step / LANES;
+    for (int64_t stop = 0; begin < end; begin = stop) {
+        stop = vectors > MAX_VECTORS ? wh_min64(begin + GROUP_ROWS, end) : end;
+        int64_t first = 0;
+        for (; first + MAX_VECTORS <= vectors; first += MAX_VECTORS)
+            FN(head_tile)(p, begin, stop, first, MAX_VECTORS);
+        for (; first < vectors; first += MAX_VECTORS / 2)
+            FN(head_tile)(p, begin, stop, first, MAX_VECTORS / 2);
     }
 }
 
 static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 {
     if (p->rows->wide) {
-        FN(plain_rows)(p, begin, end);
+        FN(plain_rows)(p, begin, end, p->width);
         return;
     }
-    if (p->out_step == 1) {
-        FN(dot_rows)(p, begin, end);
+    if (p->heads >= LANES && p->width <= 2) {
+        p->width == 1 ? FN(plain_rows)(p, begin, end, 1) : FN(plain_rows)(p, begin, end, 2);
+        return;
+    }
+    if (p->heads > 1 && p->width % LANES == 0 && p->out_step % (MAX_VECTORS / 2 * LANES) == 0) {
+        FN(head_rows)(p, begin, end);
         return;
     }
     /* Several tiles share each small group of rows, while its operands are in cache. */
