@@ -1,7 +1,7 @@
 /* A dot product of two dense rows for each entry. Entries are taken four at a time in stored
  * order, whatever their rows, so short rows cost no branches and any order works. */
 #include "core/pattern.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/padded.h"
 
 enum { WAYS = 4, BLOCK = 1024, AHEAD = 12, SLACK = AHEAD + WAYS, CACHED_BYTES = 1 << 20 };
 
@@ -94,6 +94,18 @@ wh_status K(sddmm)(const wh_call *call)
     p.rows = rows->order || rows->wide ? NULL : rows;
     if (wh_elements(right) * p.size > CACHED_BYTES && (rows->scattered || rows->order))
         p.prefetched = wh_min64(p.heads * p.width * p.size, 512);
-    wh_parallel_for(p.pattern->entries, wh_grain(p.heads * (p.width / 4 + 4)), sample_range, &p);
-    return WH_OK;
+    wh_tensor *padded[] = {NULL, NULL};
+    bool pads = p.heads == 1 && wants_padding(call->in[1], out->shape[0]) &&
+                wants_padding(right, out->shape[0]);
+    bool ready = !pads || ((padded[0] = K(padded)(call->in[1])) && (padded[1] = K(padded)(right)));
+    if (pads && ready) {
+        p.left = wh_data(padded[0]);
+        p.right = wh_data(padded[1]);
+        p.width = padded[0]->shape[1];
+    }
+    if (ready)
+        wh_parallel_for(out->shape[0], wh_grain(p.heads * (p.width / 4 + 4)), sample_range, &p);
+    wh_release(padded[0]);
+    wh_release(padded[1]);
+    return ready ? WH_OK : WH_ERR_MEMORY;
 }

@@ -9,6 +9,7 @@ WH_INLINE void FN(totals)(const VEC *sums, T *totals)
 #if WH_VECTOR_BYTES == 32 && defined(__AVX2__)
     if (sizeof(T) == sizeof(float)) {
         __m128 h[WAYS];
+#pragma GCC unroll 4
         for (int way = 0; way < WAYS; way++)
             h[way] = _mm256_castps256_ps128((__m256)sums[way]) +
                      _mm256_extractf128_ps((__m256)sums[way], 1);
@@ -18,6 +19,7 @@ WH_INLINE void FN(totals)(const VEC *sums, T *totals)
         return;
     }
 #endif
+#pragma GCC unroll 4
     for (int way = 0; way < WAYS; way++)
         totals[way] = FN(total)(sums[way]);
 }
@@ -30,18 +32,23 @@ WH_INLINE void FN(dots)(const T *const *a, const T *const *b, int64_t first, int
     VEC sums[WAYS] = {{0}};
     if (piece) {
         MASK fresh = FN(first_lanes)(piece) | ~FN(first_lanes)(3 * piece - width);
+#pragma GCC unroll 4
         for (int way = 0; way < WAYS; way++)
             sums[way] = (VEC)((MASK)(FN(load_ends)(a[way] + first, width, piece) *
                                      FN(load_ends)(b[way] + first, width, piece)) &
                               fresh);
     }
     for (int64_t j = first; !piece && j + LANES <= first + width; j += LANES)
+#pragma GCC unroll 4
         for (int way = 0; way < WAYS; way++)
             sums[way] += FN(load)(a[way] + j) * FN(load)(b[way] + j);
-    for (int way = 0; !piece && width % LANES && way < WAYS; way++)
-        sums[way] += (VEC)((MASK)(FN(load)(a[way] + first + width - LANES) *
-                                  FN(load)(b[way] + first + width - LANES)) &
-                           ~FN(first_lanes)(LANES - (int64_t)((uint64_t)width % LANES)));
+    if (!piece && width % LANES) {
+#pragma GCC unroll 4
+        for (int way = 0; way < WAYS; way++)
+            sums[way] += (VEC)((MASK)(FN(load)(a[way] + first + width - LANES) *
+                                      FN(load)(b[way] + first + width - LANES)) &
+                               ~FN(first_lanes)(LANES - (int64_t)((uint64_t)width % LANES)));
+    }
     FN(totals)(sums, totals);
 }
 
@@ -56,11 +63,13 @@ WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *c
     for (int64_t k = 0; k < count; k += WAYS) {
         const T *a[WAYS];
         const T *b[WAYS];
+#pragma GCC unroll 4
         for (int way = 0; way < WAYS; way++) {
             a[way] = left + rows[k + way] * step;
             b[way] = right + cols[k + way] * step;
         }
         for (int64_t line = 0; line < prefetched; line += 64)
+#pragma GCC unroll 4
             for (int way = 0; way < WAYS; way++)
                 __builtin_prefetch((const char *)(right + cols[k + AHEAD + way] * step) + line);
         bool one_row = width >= 4 * LANES && ((a[0] == a[1]) & (a[0] == a[2]) & (a[0] == a[3]));
@@ -101,7 +110,9 @@ static void FN(sample)(const plan *p, const int64_t *rows, const int64_t *cols, 
 {
     const int64_t width = p->width;
 #ifdef IS_REAL
-    if (p->heads == 1 && width == 2 * LANES)
+    if (p->heads == 1 && width == LANES)
+        FN(by_fours)(p, rows, cols, count, out, 1, LANES, 0);
+    else if (p->heads == 1 && width == 2 * LANES)
         FN(by_fours)(p, rows, cols, count, out, 1, 2 * LANES, 0);
     else if (p->heads == 1 && width >= LANES)
         FN(by_fours)(p, rows, cols, count, out, 1, width, 0);

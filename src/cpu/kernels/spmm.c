@@ -3,9 +3,11 @@
  * pattern's compressed columns, and so needs no atomics either. */
 #include "cpu/kernels/spmm.h"
 #include "core/alloc.h"
+#include "cpu/kernels/padded.h"
 
 enum {
     MAX_VECTORS = 8,
+    PADDED = -3,
     GROUP_ROWS = 16,
     CACHED_BYTES = 1 << 20,
 
@@ -34,7 +36,8 @@ static void multiply_range(void *args, int64_t begin, int64_t end)
 
 static void multiply_rows(plan *p, int64_t dense_bytes)
 {
-    p->prefetch = p->rows->scattered && dense_bytes > CACHED_BYTES;
+    p->prefetch =
+        p->rows->scattered && dense_bytes > (p->width <= 8 ? 4 : 1) * (int64_t)CACHED_BYTES;
     wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
 }
 
@@ -63,6 +66,18 @@ static wh_status multiply_panels(plan p, const wh_tensor *dense)
         multiply_rows(&p, panel->shape[0] * PANEL_BYTES);
     }
     wh_release(panel);
+    return WH_OK;
+}
+
+static wh_status multiply_padded(plan p, const wh_tensor *dense)
+{
+    wh_tensor *padded = K(padded)(dense);
+    if (!padded)
+        return WH_ERR_MEMORY;
+    p.dense = wh_data(padded);
+    p.dense_step = padded->shape[1];
+    multiply_rows(&p, (int64_t)padded->storage->bytes);
+    wh_release(padded);
     return WH_OK;
 }
 
@@ -111,7 +126,9 @@ wh_status K(spmm)(const wh_call *call)
                   dense_bytes > CACHED_BYTES / 4 &&
                   entries / PANEL_REUSE > wh_elements(dense) / p.width;
     wh_status status = panels ? multiply_panels(p, dense) : WH_OK;
-    if (!panels)
+    if (tiled && p.heads == 1 && wants_padding(dense, entries))
+        status = multiply_padded(p, dense);
+    else if (!panels)
         multiply_rows(&p, dense_bytes);
     wh_free(ordered);
     return status;

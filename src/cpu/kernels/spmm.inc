@@ -26,14 +26,16 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 #else
 #include "cpu/kernels/vector.inc"
 
-/* A `vectors` of 0, -1 or -2 stands for a span of at least a half, a quarter or an eighth of one.
- */
+/* A `vectors` of 0, -1 or -2 stands for a span of at least a half, a quarter or an eighth of one;
+ * PADDED for one of under a vector, which the dense rows fill out. */
 #define PIECE(vectors) wh_max64(LANES / (2 << ((vectors) < 0 ? -(vectors) : 0)), 1)
 
 /* Adds one entry's share to a tile's sums. */
 WH_INLINE void FN(add_entry)(VEC *sums, T value, const T *in, int64_t span, const int vectors)
 {
-    if (vectors <= 0)
+    if (vectors == PADDED)
+        sums[0] += value * FN(load)(in);
+    else if (vectors <= 0)
         sums[0] += value * FN(load_ends)(in, span, PIECE(vectors));
 #pragma GCC unroll 16
     for (int v = 0; v < vectors; v++)
@@ -57,8 +59,8 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
     const int count = vectors > 0 ? vectors : 1;
     const int ahead = vectors <= 2 ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2 - 4;
     const int64_t *restrict starts = p->rows->starts;
-    const int64_t heads = p->heads;
-    const int64_t step = p->dense_step;
+    const int64_t heads = vectors == PADDED ? 1 : p->heads;
+    const int64_t step = vectors == PADDED ? LANES : p->dense_step;
     const int64_t out_step = p->out_step;
     const bool stream = vectors >= 2 && p->stream;
     const int32_t *restrict cols = p->rows->cols;
@@ -74,6 +76,15 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 #pragma GCC unroll 16
         for (int v = 0; v < count; v++)
             sums[v] = others[v] = (VEC){0};
+        for (; vectors == PADDED && col + 3 < stop; col += 4, value += 4) {
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++) {
+                if (prefetch)
+                    FN(fetch_row)(dense + col[ahead + i] * step, vectors);
+                FN(add_entry)
+                (i % 2 ? others : sums, value[i], dense + col[i] * step, span, vectors);
+            }
+        }
         for (; vectors <= 3 && col + 1 < stop; col += 2, value += 2 * heads) {
             if (prefetch) {
                 FN(fetch_row)(dense + col[ahead] * step, vectors);
@@ -90,7 +101,11 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
             if (vectors <= 3)
                 break;
         }
-        if (vectors <= 0)
+        if (vectors == PADDED && row + 1 < end)
+            *(UNALIGNED *)out = sums[0] + others[0]; /* the next row writes over the excess */
+        else if (vectors == PADDED)
+            FN(store_part)(out, sums[0] + others[0], span);
+        else if (vectors <= 0)
             FN(store_ends)(out, sums[0] + others[0], span, PIECE(vectors));
 #pragma GCC unroll 16
         for (int v = 0; v < vectors; v++) {
@@ -114,8 +129,10 @@ static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, in
         else                                                                                       \
             FN(tile)(p, begin, end, h, first, span, vectors, false);                               \
         break;
-    int64_t fraction = -(2 * span < LANES) - (4 * span < LANES);
+    int64_t fraction =
+        p->dense_step > p->out_step ? PADDED : -(2 * span < LANES) - (4 * span < LANES);
     switch (span < LANES ? fraction : wh_ceil_div(span, LANES)) {
+        CASE(PADDED)
         CASE(-2)
         CASE(-1)
         CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) default : CASE(8)

@@ -6,26 +6,47 @@
 WH_INLINE void FN(products)(const plan *p, int64_t first, int64_t count, T *restrict products)
 {
     typedef T quarter __attribute__((vector_size(16), aligned(sizeof(T)), may_alias));
-    enum { RUN = 16 / sizeof(T) };
+    enum { RUN = 16 / sizeof(T), LINE = 4 * RUN };
     const int32_t *restrict cols = (const int32_t *)p->rows->cols + first;
     const T *restrict values = (const T *)p->values + first;
     const T *restrict x = p->dense;
     int64_t k = 0;
+    for (; k + LINE <= count; k += LINE) {
+        __builtin_prefetch(cols + k + AHEAD);
+        __builtin_prefetch(values + k + AHEAD);
+#pragma GCC unroll 4
+        for (int at = 0; at < LINE; at += RUN) {
+            quarter picked;
 #pragma GCC unroll 2
-    for (; k + RUN <= count; k += RUN) {
-        quarter picked;
-#pragma GCC unroll 2
-        for (int lane = 0; lane < RUN; lane += 2) {
-            uint64_t pair;
-            memcpy(&pair, cols + k + lane, sizeof pair);
-            picked[lane] = x[(uint32_t)pair];
-            picked[lane + 1] = x[pair >> 32];
+            for (int lane = 0; lane < RUN; lane += 2) {
+                uint64_t pair;
+                memcpy(&pair, cols + k + at + lane, sizeof pair);
+                picked[lane] = x[(uint32_t)pair];
+                picked[lane + 1] = x[pair >> 32];
+            }
+            *(quarter *)(products + k + at) = picked * *(const quarter *)(values + k + at);
         }
-        *(quarter *)(products + k) = picked * *(const quarter *)(values + k);
     }
     for (; k < count; k++)
         products[k] = values[k] * x[cols[k]];
     memset(products + count, 0, 2 * sizeof(VEC));
+}
+
+static void FN(short_rows)(const plan *p, int64_t begin, int64_t end)
+{
+    const int64_t *restrict starts = p->rows->starts;
+    const int32_t *restrict cols = p->rows->cols;
+    const T *restrict values = p->values;
+    const T *restrict x = p->dense;
+    T *restrict out = p->out;
+    for (int64_t row = begin, k = starts[begin]; row < end; row++) {
+        T sum = 0;
+        for (const int64_t stop = starts[row + 1]; k < stop; k++) {
+            sum += values[k] * x[cols[k]];
+            __asm__(""); /* keeps the compiler from vectorising so short a loop */
+        }
+        out[row] = sum;
+    }
 }
 
 void WH_PASTE(K(spmv_), SUFFIX)(const plan *p, int64_t begin, int64_t end)
@@ -33,6 +54,10 @@ void WH_PASTE(K(spmv_), SUFFIX)(const plan *p, int64_t begin, int64_t end)
     _Alignas(64) T products[BLOCK + 2 * LANES];
     const int64_t *restrict starts = p->rows->starts;
     T *restrict out = p->out;
+    if (starts[p->rows->count] < SHORT_ROW * p->rows->count) {
+        FN(short_rows)(p, begin, end);
+        return;
+    }
     for (int64_t row = begin; row < end;) {
         int64_t first = starts[row];
         if (starts[row + 1] - first > BLOCK) {
