@@ -2,16 +2,22 @@
  *
  * A pattern is filled by its maker, sealed, and never changes again, so kernels trust it.
  * No caller outside the library ever holds its memory. What kernels derive from it is built
- * on first use and kept; threads may race to do so, and one of them wins. */
+ * on first use and kept; threads may race to do so, and one of them wins.
+ *
+ * A pattern is born either as coordinates or as compressed rows, which are a quarter of the bytes.
+ * The other form is then one of those derived things. */
 #ifndef WH_CORE_PATTERN_H
 #define WH_CORE_PATTERN_H
 
 #include "core/tensor.h"
 
 typedef enum {
+    WH_CACHE_AXES,
     WH_CACHE_ROWS,
     WH_CACHE_COLUMNS,
+    WH_CACHE_REPEATS,
     WH_CACHE_GROUPS,
+    WH_CACHE_ORIGIN,
     WH_CACHE_OFFSETS,
     WH_CACHE_STEPS,
     WH_CACHE_DEVICE_ROWS,
@@ -27,12 +33,23 @@ typedef struct wh_pattern {
     bool coalesced;
     int64_t entries;
     int64_t shape[WH_MAX_RANK];
-    int64_t *axes[WH_MAX_RANK]; /* each entry's coordinate, an array for each axis */
+    int64_t *axes[WH_MAX_RANK]; /* each entry's coordinates, after wh_pattern_need_axes */
+    atomic_bool has_axes;
     void *_Atomic caches[WH_CACHE_COUNT];
 } wh_pattern;
 
 /* With room for the coordinates, which the maker sets. */
 wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries);
+
+wh_status wh_pattern_need_axes(wh_pattern *p);
+
+/* A good number of entries to read at once, into a buffer on the stack. */
+enum { WH_PATTERN_BLOCK = 1024 };
+
+/* The coordinates of entries [begin, end) on one axis, whatever form the pattern has. The result
+ * points into the pattern or into `buffer`. */
+const int64_t *wh_pattern_axis(const wh_pattern *p, int axis, int64_t begin, int64_t end,
+                               int64_t *buffer);
 
 /* Finds out whether the entries are coalesced. */
 void wh_pattern_seal(wh_pattern *p);
@@ -41,9 +58,6 @@ bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b);
 
 /* Makes `x` the pattern tensor of `p`, taking over the reference. NULL passes a failure on. */
 wh_status wh_pattern_bind(wh_tensor *x, wh_pattern *p);
-
-/* The `count` entries of `p` that `which` lists; not sealed. */
-wh_pattern *wh_pattern_pick(const wh_pattern *p, const int64_t *which, int64_t count);
 
 /* Returns the cache, a wh_object, calling `build` if it is empty. */
 void *wh_pattern_cache(wh_pattern *p, wh_cache cache, void *(*build)(wh_pattern *));
@@ -58,7 +72,21 @@ static inline int wh_compare_entries(const wh_pattern *a, int64_t i, const wh_pa
     return 0;
 }
 
-/* How the entries fall into distinct positions. Both maps are int64 tensors. */
+/* A list of `count` numbers below `limit`, not yet set: int32 where that will do, else int64. */
+wh_tensor *wh_map_new(int64_t count, int64_t limit);
+
+/* How the entries fall into distinct positions. The maps are int32 or int64. */
+typedef struct {
+    wh_object object;
+    wh_pattern *coalesced; /* NULL if the pattern itself is */
+    wh_tensor *first;      /* for each position, the first entry there */
+    wh_tensor *later;      /* the other entries, by position and then as stored */
+    wh_tensor *positions;  /* of those */
+} wh_repeats;
+
+const wh_repeats *wh_pattern_repeats(wh_pattern *p);
+
+/* The same, with a map over all the entries. Both maps are int64 tensors. */
 typedef struct {
     wh_object object;
     wh_pattern *coalesced; /* NULL if the pattern itself is */
@@ -68,7 +96,7 @@ typedef struct {
 
 const wh_groups *wh_pattern_groups(wh_pattern *p);
 
-/* Each entry's row-major offset, as a borrowed int64 tensor. The shape must fit a dense tensor. */
+/* Each entry's row-major offset, as a borrowed index tensor. The shape must fit a dense tensor. */
 wh_tensor *wh_pattern_offsets(wh_pattern *p);
 
 enum { WH_ROWS_PADDING = 32 };
@@ -83,9 +111,44 @@ typedef struct {
     void *order;     /* the entry in each slot, or NULL if that is the slot's own number */
     bool wide;       /* `cols` and `order` are int64, not int32 */
     bool scattered;  /* neighbouring rows have little in common, so prefetching pays */
+
+    wh_tensor *order_map; /* owns `order` */
+    void *lender;         /* the rows that own `starts` and `cols`, if these do not */
 } wh_rows;
 
 const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);
+
+/* The number of rows, or of columns, of that matrix; negative if it overflows. */
+int64_t wh_line_count(int rank, const int64_t *shape, bool columns);
+
+/* Whether such a pattern is a matrix whose compressed rows are narrow and take O(entries) bytes. */
+bool wh_suits_rows(int rank, const int64_t *shape, int64_t entries);
+
+/* With room for `starts`, of which the first is 0; and then for `cols`, each below `width`. */
+wh_rows *wh_rows_new(int64_t count);
+wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width);
+
+/* Sets `scattered`, once the rest is filled. */
+void wh_rows_seal(wh_rows *r);
+
+/* Takes over `rows`, which are filled and have no `order`. NULL passes a failure on. */
+wh_pattern *wh_pattern_of_rows(int rank, const int64_t *shape, wh_rows *rows, bool coalesced);
+
+/* Copies and checks the int32 or int64 indices of a matrix that suits rows. `*rows` is NULL, with
+ * no error, if an index is out of range or the entries are not in the order of their rows. */
+wh_status wh_rows_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
+                           bool wide, int64_t entries, wh_rows **rows);
+wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
+                           wh_rows **rows);
+
+/* Whether the columns rise in each of these narrow rows. */
+bool wh_rows_rise(const wh_rows *r);
+
+/* Coalesced `p` with its last two axes swapped. It shares the compressed columns of `p`. */
+wh_pattern *wh_pattern_transposed(wh_pattern *p);
+
+/* The pattern of the product of two coalesced batches of matrices. */
+wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b);
 
 /* The first row of part `part` of `parts`, which have about equal numbers of entries and rows. */
 int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts);

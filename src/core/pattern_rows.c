@@ -1,10 +1,53 @@
-/* A pattern's compressed rows and columns, by counting sort. */
+/* Compressed rows: their memory, and reading a pattern as one block-diagonal matrix. */
 #include "core/alloc.h"
 #include "core/pattern.h"
+
+int64_t wh_line_count(int rank, const int64_t *shape, bool columns)
+{
+    return wh_product(2, (int64_t[]){wh_product(rank - 2, shape), shape[rank - 2 + columns]});
+}
+
+bool wh_suits_rows(int rank, const int64_t *shape, int64_t entries)
+{
+    enum { ROWS_PER_ENTRY = 4, FEW_ROWS = 64 };
+    return rank == 2 && entries <= INT32_MAX && shape[0] >= 0 && shape[1] >= 0 &&
+           shape[0] <= wh_min64(ROWS_PER_ENTRY * entries + FEW_ROWS, INT32_MAX) &&
+           shape[1] <= INT32_MAX;
+}
+
+static void list_rows(const wh_rows *r, int64_t begin, int64_t end, int64_t *restrict buffer)
+{
+    enum { RUN = 8 };
+    const int64_t *starts = r->starts;
+    int64_t row = 0;
+    for (int64_t span = r->count; span > 1; span -= span / 2)
+        row += starts[row + span / 2] <= begin ? span / 2 : 0;
+    /* A run may overshoot into the next row, so that short rows cost no branch. */
+    for (int64_t k = 0, count = end - begin; k < count; row++) {
+        int64_t stop = wh_min64(starts[row + 1] - begin, count);
+        for (; k < stop && k + RUN <= count; k += RUN)
+            for (int i = 0; i < RUN; i++)
+                buffer[k + i] = row;
+        for (; k < stop; k++)
+            buffer[k] = row;
+        k = stop;
+    }
+}
 
 const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin, int64_t end,
                                 int64_t *buffer)
 {
+    if (!p->has_axes) {
+        const wh_rows *r = p->caches[WH_CACHE_ROWS];
+        if (!columns)
+            list_rows(r, begin, end, buffer);
+        else if (r->wide)
+            memcpy(buffer, (int64_t *)r->cols + begin, (size_t)(end - begin) * sizeof *buffer);
+        else
+            for (int64_t k = begin; k < end; k++)
+                buffer[k - begin] = ((const uint32_t *)r->cols)[k];
+        return buffer;
+    }
     int batch_rank = p->rank - 2;
     int axis = batch_rank + columns;
     if (batch_rank == 0)
@@ -21,19 +64,39 @@ const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin
 static void finish_rows(void *self)
 {
     wh_rows *r = self;
-    wh_free(r->starts);
-    wh_free(r->cols);
-    wh_free(r->order);
+    if (!r->lender) {
+        wh_free(r->starts);
+        wh_free(r->cols);
+    }
+    wh_object_release(r->lender);
+    wh_release(r->order_map);
 }
 
-static int64_t line_count(const wh_pattern *p, bool columns)
+wh_rows *wh_rows_new(int64_t count)
 {
-    return wh_product(
-        2, (int64_t[]){wh_product(p->rank - 2, p->shape), p->shape[p->rank - 2 + columns]});
+    wh_rows *r = wh_object_new(sizeof *r, finish_rows);
+    if (r && (r->starts = wh_alloc(wh_min64(count, INT64_MAX - 1) + 1, sizeof(int64_t)))) {
+        r->count = count;
+        r->starts[0] = 0;
+        return r;
+    }
+    wh_object_release(r);
+    return NULL;
+}
+
+wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width)
+{
+    r->wide = width > INT32_MAX || entries > INT32_MAX;
+    size_t size = r->wide ? sizeof(int64_t) : sizeof(int32_t);
+    r->cols = wh_alloc(entries + WH_ROWS_PADDING, size);
+    if (!r->cols)
+        return WH_ERR_MEMORY;
+    memset((char *)r->cols + (size_t)entries * size, 0, WH_ROWS_PADDING * size);
+    return WH_OK;
 }
 
 /* Samples rows, and asks whether each one's middle entry is near that of the row before. */
-static bool is_scattered(const wh_rows *r)
+void wh_rows_seal(wh_rows *r)
 {
     enum { SAMPLES = 256, NEAR = 64 };
     int votes = 0;
@@ -45,87 +108,24 @@ static bool is_scattered(const wh_rows *r)
                        wh_index_at(r->cols, r->wide, (s[-1] + s[0]) / 2);
         votes += jump > NEAR || jump < -NEAR ? 2 : -1;
     }
-    return votes > 0;
+    r->scattered = votes > 0;
 }
 
-static bool compress(wh_rows *r, const int64_t *rows, const int64_t *cols, int64_t entries)
+wh_pattern *wh_pattern_transposed(wh_pattern *p)
 {
-    size_t index_size = r->wide ? sizeof(int64_t) : sizeof(int32_t);
-    r->starts = wh_alloc_zero(wh_min64(r->count, INT64_MAX - 2) + 2, sizeof(int64_t));
-    r->cols = wh_alloc(entries + WH_ROWS_PADDING, index_size);
-    if (!r->starts || !r->cols)
-        return false;
-    memset((char *)r->cols + (size_t)entries * index_size, 0, WH_ROWS_PADDING * index_size);
-    int64_t *starts = r->starts;
-    bool wide = r->wide;
-    bool sorted = true;
-    for (int64_t k = 1; k < entries && sorted; k++)
-        sorted = rows[k - 1] <= rows[k];
-
-    if (sorted) {
-        for (int64_t k = 0; k < entries; k++) {
-            starts[rows[k] + 1] = k + 1;
-            wh_index_put_at(r->cols, wide, k, cols[k]);
-        }
-        for (int64_t row = 0; row < r->count; row++)
-            starts[row + 1] = wh_max64(starts[row + 1], starts[row]);
-        return true;
-    }
-    r->order = wh_alloc(entries, index_size);
-    if (!r->order)
-        return false;
-    for (int64_t k = 0; k < entries; k++)
-        starts[rows[k] + 2]++;
-    for (int64_t row = 0; row < r->count; row++)
-        starts[row + 2] += starts[row + 1];
-    for (int64_t k = 0; k < entries; k++) {
-        int64_t slot = starts[rows[k] + 1]++;
-        wh_index_put_at(r->cols, wide, slot, cols[k]);
-        wh_index_put_at(r->order, wide, slot, k);
-    }
-    return true;
-}
-
-static void *build(wh_pattern *p, bool transposed)
-{
-    int64_t count = line_count(p, transposed);
-    int64_t width = line_count(p, !transposed);
-    if (count < 0 || width < 0)
-        return wh_fail_null(WH_ERR_VALUE, "shape %s has too many rows", WH_SHAPE(p));
-    wh_rows *r = wh_object_new(sizeof *r, finish_rows);
-    int64_t room = p->rank > 2 ? p->entries : 0;
-    int64_t *buffer = wh_alloc(room, 2 * sizeof *buffer);
-    bool built = r && buffer;
-    if (built) {
-        r->count = count;
-        r->wide = width > INT32_MAX || p->entries > INT32_MAX;
-        built =
-            compress(r, wh_pattern_lines(p, transposed, 0, p->entries, buffer),
-                     wh_pattern_lines(p, !transposed, 0, p->entries, buffer + room), p->entries);
-    }
-    wh_free(buffer);
-    if (!built) {
-        wh_object_release(r);
+    const wh_rows *columns = wh_pattern_rows(p, true);
+    wh_rows *r = columns ? wh_object_new(sizeof *r, finish_rows) : NULL;
+    if (!r)
         return NULL;
-    }
-    r->scattered = is_scattered(r);
-    return r;
-}
-
-static void *build_rows(wh_pattern *p)
-{
-    return build(p, false);
-}
-
-static void *build_columns(wh_pattern *p)
-{
-    return build(p, true);
-}
-
-const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed)
-{
-    return transposed ? wh_pattern_cache(p, WH_CACHE_COLUMNS, build_columns)
-                      : wh_pattern_cache(p, WH_CACHE_ROWS, build_rows);
+    r->lender = wh_object_retain((void *)columns);
+    r->count = columns->count;
+    r->starts = columns->starts;
+    r->cols = columns->cols;
+    r->wide = columns->wide;
+    int64_t shape[WH_MAX_RANK];
+    for (int d = 0; d < p->rank; d++)
+        shape[d] = p->shape[d < p->rank - 2 ? d : 2 * p->rank - 3 - d];
+    return wh_pattern_of_rows(p->rank, shape, r, true);
 }
 
 int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts)

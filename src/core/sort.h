@@ -16,4 +16,20 @@ wh_status wh_sort_keyed(wh_keyed *pairs, int64_t count, int bits);
 wh_status wh_sort_points(int rank, const int64_t *const *axes, const int64_t *shape, int64_t count,
                          int64_t *order);
 
+enum { WH_DEAL_BLOCK = 1024, WH_BUCKET_BITS = 11 };
+
+/* Gives the bucket of each of the items [begin, end), at most WH_DEAL_BLOCK, and unless `words` is
+ * NULL the word that stands for it. */
+typedef void wh_describer(const void *args, int64_t begin, int64_t end, uint32_t *restrict buckets,
+                          uint64_t *restrict words);
+
+/* The words of `count` items, bucket by bucket and otherwise in order; the caller frees them.
+ * `starts` gets the bounds of the buckets, of which there are at most 2^WH_BUCKET_BITS. */
+uint64_t *wh_deal(int64_t count, int64_t buckets, wh_describer *describe, const void *args,
+                  int64_t *starts);
+
+/* Sorts words that fit the cache. Those that agree on their `bits` bits above `shift` must be in
+ * order already, and no higher bit may be set. */
+void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, int bits);
+
 #endif

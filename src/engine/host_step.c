@@ -116,6 +116,14 @@ static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh
     return WH_OK;
 }
 
+static wh_status run(const wh_prim *prim, const wh_call *call)
+{
+    for (int i = 0; !prim->compressed && i < call->in_count; i++)
+        if (call->in[i]->pattern)
+            WH_TRY(wh_pattern_need_axes(call->in[i]->pattern));
+    return prim->host(call);
+}
+
 static wh_status run_remembering(const wh_prim *prim, const wh_call *call, const key *k)
 {
     memory *m = wh_pattern_cache(call->in[0]->pattern, WH_CACHE_STEPS, new_memory);
@@ -127,7 +135,7 @@ static wh_status run_remembering(const wh_prim *prim, const wh_call *call, const
         for (int i = 0; i < wh_output_count(prim); i++)
             wh_tensor_share(call->out[i], r->out[i] ? r->out[i] : call->in[r->operand]);
     } else {
-        status = prim->host(call);
+        status = run(prim, call);
         status = status ? status : remember(m, k, prim, call, r || wh_accelerator_in_use());
     }
     wh_object_release(r);
@@ -142,7 +150,7 @@ wh_status wh_run_host_step(const wh_prim *prim, const wh_call *call)
     for (int i = 0; i < call->in_count; i++)
         if (!wh_in_set(prim->outlines, i))
             WH_TRY(wh_fetch(call->in[i]));
-    WH_TRY(prim->host(call));
+    WH_TRY(run(prim, call));
     /* Patterns and their maps have no place. */
     for (int i = 0; !prim->patterns && !call->out[0]->pattern && i < wh_output_count(prim); i++)
         call->out[i]->place = call->place;

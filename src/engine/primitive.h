@@ -43,7 +43,8 @@ typedef struct wh_prim {
     unsigned writes;   /* changed in place; such a primitive has no output */
     bool view;         /* the result shares the memory of operand 0 */
     bool random;
-    bool unshared; /* a host step whose result reaches users, and so is never remembered */
+    bool unshared;   /* a host step whose result reaches users, and so is never remembered */
+    bool compressed; /* a host step that does not need its patterns' `axes` filled */
 
     /* Whether the kernel takes the `widened` operands of this call as they are. May be NULL. */
     bool (*takes_narrow)(const wh_call *call);

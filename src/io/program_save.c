@@ -76,7 +76,8 @@ static void put_pattern(writer *w, const wh_tensor *x)
     put(w, WH_RECORD_PATTERN);
     put_shape(w, x);
     put(w, x->entries);
-    for (int d = 0; d < x->rank; d++)
+    w->status = w->status ? w->status : wh_pattern_need_axes(x->pattern);
+    for (int d = 0; !w->status && d < x->rank; d++)
         put_bytes(w, x->pattern->axes[d], x->entries * WH_WORD);
 }
 

@@ -111,7 +111,7 @@ typedef struct {
 #define WH_ROWS ((wh_addressing){.axis = 0})
 
 /* `x`, like the `base` of wh_put, may be sparse. */
-extern const wh_prim wh_prim_gather;
+extern const wh_prim wh_prim_gather, wh_prim_scatter_add;
 wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
 
 /* A view of zeros in the shape that wh_take would give, and the row-major offsets that it would

@@ -1,6 +1,7 @@
 /* The pattern steps that start from tensors, and those that turn a pattern back into indices.
- * Indices are copied first and the copy is checked, so no later write can undo the check. */
-#include "core/alloc.h"
+ * Indices are copied first and the copy is checked, so no later write can undo the check.
+ * A matrix is first tried as compressed rows. What that refuses is loaded as coordinates, which
+ * also finds the words for an error. */
 #include "core/parallel.h"
 #include "ops/sparse.h"
 
@@ -13,18 +14,38 @@ void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64
     out->entries = entries;
 }
 
-/* Copies one axis's coordinates and checks them. An unknown size becomes the least that fits. */
-static wh_status load_axis(wh_pattern *p, int axis, const wh_tensor *indices, int64_t first)
+typedef struct {
+    int64_t *to;
+    const void *from;
+    bool wide;
+    int64_t first;
+    _Atomic uint64_t largest;
+} axis_copy;
+
+static void copy_axis(void *args, int64_t begin, int64_t end)
 {
-    const void *from = wh_data(indices);
-    bool wide = indices->dtype == WH_INT64;
-    int64_t *restrict to = p->axes[axis];
-    uint64_t limit = p->shape[axis] < 0 ? INT64_MAX : (uint64_t)p->shape[axis];
+    axis_copy *c = args;
+    int64_t *restrict to = c->to;
+    const void *from = c->from;
+    bool wide = c->wide;
     uint64_t largest = 0;
-    for (int64_t k = 0, count = p->entries; k < count; k++) {
+    for (int64_t k = begin, first = c->first; k < end; k++) {
         to[k] = wh_index_at(from, wide, first + k);
         largest = (uint64_t)to[k] > largest ? (uint64_t)to[k] : largest;
     }
+    for (uint64_t seen = c->largest;
+         seen < largest && !atomic_compare_exchange_weak(&c->largest, &seen, largest);) {
+    }
+}
+
+/* Copies one axis's coordinates and checks them. An unknown size becomes the least that fits. */
+static wh_status load_axis(wh_pattern *p, int axis, const wh_tensor *indices, int64_t first)
+{
+    int64_t *to = p->axes[axis];
+    axis_copy copy = {to, wh_data(indices), indices->dtype == WH_INT64, first, 0};
+    wh_parallel_for(p->entries, 2 * (int64_t)WH_GRAIN, copy_axis, &copy);
+    uint64_t largest = copy.largest;
+    uint64_t limit = p->shape[axis] < 0 ? INT64_MAX : (uint64_t)p->shape[axis];
     for (int64_t k = 0; largest >= limit && k < p->entries; k++)
         if ((uint64_t)to[k] >= limit)
             return p->shape[axis] < 0
@@ -34,6 +55,12 @@ static wh_status load_axis(wh_pattern *p, int axis, const wh_tensor *indices, in
     if (p->shape[axis] < 0)
         p->shape[axis] = p->entries ? (int64_t)largest + 1 : 0;
     return WH_OK;
+}
+
+static wh_status finish_rows(const wh_call *call, wh_rows *rows)
+{
+    wh_tensor *out = call->out[0];
+    return wh_pattern_bind(out, wh_pattern_of_rows(2, out->shape, rows, wh_rows_rise(rows)));
 }
 
 static wh_status finish(const wh_call *call, wh_pattern *p, wh_status status)
@@ -65,10 +92,19 @@ static wh_status infer_coo(wh_call *call)
 static wh_status run_coo(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
+    const wh_tensor *indices = call->in[0];
+    const char *data = wh_data(indices);
+    wh_rows *rows = NULL;
+    if (wh_suits_rows(out->rank, out->shape, out->entries))
+        WH_TRY(wh_rows_from_coo(out->shape, data,
+                                data + (size_t)out->entries * wh_dtype_size(indices->dtype),
+                                indices->dtype == WH_INT64, out->entries, &rows));
+    if (rows)
+        return finish_rows(call, rows);
     wh_pattern *p = wh_pattern_new(out->rank, out->shape, out->entries);
     wh_status status = p ? WH_OK : WH_ERR_MEMORY;
     for (int d = 0; status == WH_OK && d < p->rank; d++)
-        status = load_axis(p, d, call->in[0], d * p->entries);
+        status = load_axis(p, d, indices, d * p->entries);
     return finish(call, p, status);
 }
 
@@ -143,102 +179,17 @@ static wh_status load_rows(wh_pattern *p, const wh_tensor *crows)
 static wh_status run_csr(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
+    wh_rows *rows = NULL;
+    if (wh_suits_rows(out->rank, out->shape, out->entries))
+        WH_TRY(wh_rows_from_csr(out->shape, call->in[0], call->in[1], &rows));
+    if (rows)
+        return finish_rows(call, rows);
     wh_pattern *p = wh_pattern_new(out->rank, out->shape, out->entries);
     wh_status status = p ? load_rows(p, call->in[0]) : WH_ERR_MEMORY;
     return finish(call, p, status ? status : load_axis(p, p->rank - 1, call->in[1], 0));
 }
 
 WH_PRIMITIVE(pattern_csr, .inputs = 2, .attrs = WH_ANY, .infer = infer_csr, .host = run_csr);
-
-enum { SCAN_CHUNK = 1 << 16 };
-
-typedef struct {
-    const uint8_t *mask;
-    int64_t count;
-    int64_t *starts; /* each chunk's first entry */
-    wh_pattern *pattern;
-} scan;
-
-static void count_chunks(void *args, int64_t begin, int64_t end)
-{
-    const scan *s = args;
-    for (int64_t chunk = begin; chunk < end; chunk++) {
-        const uint8_t *mask = s->mask + chunk * SCAN_CHUNK;
-        int found = 0;
-        for (int64_t i = 0, count = wh_min64(SCAN_CHUNK, s->count - chunk * SCAN_CHUNK); i < count;
-             i++)
-            found += mask[i] != 0;
-        s->starts[chunk + 1] = found;
-    }
-}
-
-/* Moves a point `steps` places on in row-major order. */
-static void advance(const wh_pattern *p, int64_t *at, int64_t steps)
-{
-    int d = p->rank - 1;
-    for (at[d] += steps; d > 0 && at[d] >= p->shape[d]; d--) {
-        at[d - 1] += at[d] / p->shape[d];
-        at[d] %= p->shape[d];
-    }
-}
-
-/* Fills exactly the entries that were counted, even if another thread changes the mask. */
-static void list_chunks(void *args, int64_t begin, int64_t end)
-{
-    const scan *s = args;
-    wh_pattern *p = s->pattern;
-    int64_t at[WH_MAX_RANK] = {0};
-    int64_t previous = 0;
-    int64_t i = begin * SCAN_CHUNK;
-    for (int64_t k = s->starts[begin]; k < s->starts[end]; k++, i++) {
-        for (uint64_t word = 0; i + 8 < s->count; i += 8) {
-            memcpy(&word, s->mask + i, 8);
-            if (word) {
-                i += __builtin_ctzll(word) / 8;
-                break;
-            }
-        }
-        while (i < s->count - 1 && !s->mask[i])
-            i++;
-        i = wh_min64(i, s->count - 1);
-        advance(p, at, i - previous);
-        previous = i;
-        for (int d = 0; d < p->rank; d++)
-            p->axes[d][k] = at[d];
-    }
-}
-
-static wh_status infer_nonzero(wh_call *call)
-{
-    const wh_tensor *mask = call->in[0];
-    if (mask->dtype != WH_BOOL || mask->rank < 1)
-        return wh_fail(WH_ERR_TYPE, "the mask must be bool and have an axis, but is %s of shape %s",
-                       wh_dtype_name(mask->dtype), WH_SHAPE(mask));
-    wh_infer_pattern(call, mask->rank, mask->shape, WH_UNKNOWN, true);
-    return WH_OK;
-}
-
-static wh_status run_nonzero(const wh_call *call)
-{
-    const wh_tensor *mask = call->in[0];
-    scan s = {.mask = wh_data(mask), .count = wh_elements(mask)};
-    int64_t chunks = wh_ceil_div(s.count, SCAN_CHUNK);
-    s.starts = wh_alloc_zero(chunks + 1, sizeof(int64_t));
-    if (!s.starts)
-        return WH_ERR_MEMORY;
-    wh_parallel_for(chunks, 1, count_chunks, &s);
-    for (int64_t chunk = 0; chunk < chunks; chunk++)
-        s.starts[chunk + 1] += s.starts[chunk];
-    s.pattern = wh_pattern_new(mask->rank, mask->shape, s.starts[chunks]);
-    if (s.pattern) {
-        wh_parallel_for(chunks, 1, list_chunks, &s);
-        s.pattern->coalesced = true;
-    }
-    wh_free(s.starts);
-    return wh_pattern_bind(call->out[0], s.pattern);
-}
-
-WH_PRIMITIVE(pattern_nonzero, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero);
 
 enum { INDICES, CROWS, COLS };
 
@@ -260,13 +211,44 @@ static void export_crows(const wh_pattern *p, const wh_tensor *out)
 {
     void *to = wh_data(out);
     int64_t rows = p->shape[p->rank - 2];
+    const wh_rows *known = p->caches[WH_CACHE_ROWS];
     for (int64_t i = 0, k = 0, batch = 0; i < out->shape[0]; batch++)
         for (int64_t row = 0, first = k; row <= rows; row++) {
-            while (k < p->entries && p->axes[p->rank - 2][k] < row &&
-                   (p->rank == 2 || p->axes[0][k] == batch))
-                k++;
+            if (known && !known->order)
+                k = known->starts[batch * rows + row];
+            else
+                while (k < p->entries && p->axes[p->rank - 2][k] < row &&
+                       (p->rank == 2 || p->axes[0][k] == batch))
+                    k++;
             wh_index_put_at(to, out->dtype == WH_INT64, i++, k - first);
         }
+}
+
+typedef struct {
+    const wh_pattern *p;
+    const wh_tensor *out;
+    int first_axis;
+    atomic_bool overflows;
+} axes_export;
+
+static void export_axes(void *args, int64_t begin, int64_t end)
+{
+    axes_export *e = args;
+    int64_t buffer[WH_PATTERN_BLOCK];
+    void *to = wh_data(e->out);
+    bool wide = e->out->dtype == WH_INT64;
+    int64_t bits = 0;
+    for (int d = e->first_axis; d < e->p->rank; d++)
+        for (int64_t at = begin; at < end; at += WH_PATTERN_BLOCK) {
+            int64_t count = wh_min64(WH_PATTERN_BLOCK, end - at);
+            const int64_t *axis = wh_pattern_axis(e->p, d, at, at + count, buffer);
+            for (int64_t k = 0, first = (d - e->first_axis) * e->p->entries + at; k < count; k++) {
+                bits |= axis[k];
+                wh_index_put_at(to, wide, first + k, axis[k]);
+            }
+        }
+    if (!wide && bits > INT32_MAX)
+        e->overflows = true;
 }
 
 static wh_status run_export(const wh_call *call)
@@ -274,17 +256,13 @@ static wh_status run_export(const wh_call *call)
     const wh_pattern *p = call->in[0]->pattern;
     wh_tensor *out = call->out[0];
     WH_TRY(wh_tensor_allocate(out));
-    void *to = wh_data(out);
-    bool wide = out->dtype == WH_INT64;
-    bool fits = wide || call->variant != CROWS || p->entries <= INT32_MAX;
+    axes_export e = {p, out, call->variant == COLS ? p->rank - 1 : 0, false};
     if (call->variant == CROWS)
         export_crows(p, out);
     else
-        for (int64_t d = call->variant == COLS ? p->rank - 1 : 0, i = 0; d < p->rank; d++)
-            for (int64_t k = 0; k < p->entries; k++) {
-                fits &= wide || p->axes[d][k] <= INT32_MAX;
-                wh_index_put_at(to, wide, i++, p->axes[d][k]);
-            }
+        wh_parallel_for(p->entries, 2 * (int64_t)WH_GRAIN, export_axes, &e);
+    bool fits =
+        call->variant == CROWS ? out->dtype == WH_INT64 || p->entries <= INT32_MAX : !e.overflows;
     return fits ? WH_OK
                 : wh_fail(WH_ERR_VALUE,
                           "the indices of shape %s do not fit int32; cast them to int64",
@@ -293,7 +271,7 @@ static wh_status run_export(const wh_call *call)
 
 #define EXPORT(id, which)                                                                          \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = 1, .patterns = WH_0, .variant = (which),                \
-                 .unshared = true, .infer = infer_export, .host = run_export)
+                 .unshared = true, .compressed = true, .infer = infer_export, .host = run_export)
 EXPORT(pattern_indices, INDICES);
 EXPORT(pattern_crows, CROWS);
 EXPORT(pattern_cols, COLS);

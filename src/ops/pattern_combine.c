@@ -1,8 +1,10 @@
 /* The pattern steps that group, merge and reshape, and those that tie a pattern to a dense shape.
  */
+#include "core/pattern_merge.h"
 #include "ops/pattern_steps.h"
 
-static wh_status infer_regroup(wh_call *call)
+/* A pattern on the axes that the attributes list, and `maps` maps. */
+static wh_status infer_on_axes(wh_call *call, int maps)
 {
     const wh_tensor *structure = call->in[0];
     int64_t shape[WH_MAX_RANK];
@@ -13,8 +15,14 @@ static wh_status infer_regroup(wh_call *call)
                            WH_SHAPE(structure));
         shape[d] = call->attr[d] < 0 ? 1 : structure->shape[call->attr[d]];
     }
-    wh_infer_moved(call, call->attr_count, shape, 2);
-    call->out[1]->shape[0] = structure->entries;
+    wh_infer_moved(call, call->attr_count, shape, maps);
+    return WH_OK;
+}
+
+static wh_status infer_regroup(wh_call *call)
+{
+    WH_TRY(infer_on_axes(call, 2));
+    call->out[1]->shape[0] = call->in[0]->entries;
     return WH_OK;
 }
 
@@ -24,11 +32,14 @@ static wh_pattern *with_axes(const wh_pattern *p, int rank, const int64_t *axes,
     wh_pattern *q = wh_pattern_new(rank, shape, p->entries);
     if (!q)
         return NULL;
-    for (int d = 0; d < rank; d++)
-        if (axes[d] < 0)
-            memset(q->axes[d], 0, (size_t)p->entries * sizeof(int64_t));
-        else
-            memcpy(q->axes[d], p->axes[axes[d]], (size_t)p->entries * sizeof(int64_t));
+    size_t bytes = (size_t)p->entries * sizeof(int64_t);
+    for (int d = 0; d < rank; d++) {
+        const int64_t *from = axes[d] < 0
+                                  ? memset(q->axes[d], 0, bytes)
+                                  : wh_pattern_axis(p, (int)axes[d], 0, p->entries, q->axes[d]);
+        if (from != q->axes[d])
+            memcpy(q->axes[d], from, bytes);
+    }
     wh_pattern_seal(q);
     return q;
 }
@@ -51,7 +62,36 @@ static wh_status run_regroup(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_regroup, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 2, .patterns = WH_0,
-             .infer = infer_regroup, .host = run_regroup);
+             .compressed = true, .infer = infer_regroup, .host = run_regroup);
+
+static wh_status infer_transpose(wh_call *call)
+{
+    WH_TRY(wh_need_coalesced(call->in[0]));
+    return infer_on_axes(call, 1);
+}
+
+static wh_status run_transpose(const wh_call *call)
+{
+    wh_pattern *p = call->in[0]->pattern;
+    const wh_tensor *out = call->out[0];
+    bool swaps = p->rank == 2 && wh_suits_rows(out->rank, out->shape, p->entries) &&
+                 call->attr[0] == 1 && call->attr[1] == 0;
+    wh_pattern *q =
+        swaps ? wh_pattern_transposed(p) : with_axes(p, out->rank, call->attr, out->shape);
+    const wh_tensor *source = q && swaps ? wh_pattern_rows(p, true)->order_map : NULL;
+    const wh_repeats *sorted = q && !source ? wh_pattern_repeats(q) : NULL;
+    wh_status status = source || sorted ? WH_OK : wh_failure();
+    if (source || sorted) {
+        wh_tensor_share(call->out[1], source ? source : sorted->first);
+        status = wh_pattern_bind(call->out[0],
+                                 wh_object_retain(sorted && !q->coalesced ? sorted->coalesced : q));
+    }
+    wh_object_release(q);
+    return status;
+}
+
+WH_PRIMITIVE(pattern_transpose, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 1, .patterns = WH_0,
+             .compressed = true, .infer = infer_transpose, .host = run_transpose);
 
 wh_status wh_regroup(wh_tensor *structure, int count, const int64_t *axes, wh_grouping *grouping)
 {
@@ -83,43 +123,21 @@ static wh_status infer_merge(wh_call *call)
     return WH_OK;
 }
 
-static void append_rest(wh_pattern *q, const wh_pattern *p, int64_t from)
-{
-    for (int d = 0; d < q->rank; d++)
-        memcpy(q->axes[d] + q->entries, p->axes[d] + from,
-               (size_t)(p->entries - from) * sizeof(int64_t));
-    q->entries += p->entries - from;
-}
-
 /* A result with all of an operand's entries is that operand, with what it has cached. */
 static wh_status run_merge(const wh_call *call)
 {
     wh_pattern *a = call->in[0]->pattern;
     wh_pattern *b = call->in[1]->pattern;
-    if (a == b)
+    if (wh_same_pattern(a, b))
         return wh_pattern_bind(call->out[0], wh_object_retain(a));
-    bool all = call->variant == UNION;
-    wh_pattern *q = wh_pattern_new(
-        a->rank, a->shape, all ? a->entries + b->entries : wh_min64(a->entries, b->entries));
-    if (!q)
-        return WH_ERR_MEMORY;
-    int64_t i = 0;
-    int64_t j = 0;
-    int64_t k = 0;
-    while (i < a->entries && j < b->entries) {
-        int order = wh_compare_entries(a, i, b, j, a->rank);
-        for (int d = 0; d < a->rank; d++)
-            q->axes[d][k] = order <= 0 ? a->axes[d][i] : b->axes[d][j];
-        k += all || order == 0;
-        i += order <= 0;
-        j += order >= 0;
-    }
-    q->entries = k;
-    q->coalesced = true;
-    if (all) {
-        append_rest(q, a, i);
-        append_rest(q, b, j);
-    }
+    wh_pattern *q = NULL;
+    wh_merge *merge = wh_merge_patterns(a, b, call->variant == UNION, &q);
+    if (!merge)
+        return wh_failure();
+    if (call->variant == UNION)
+        q->caches[WH_CACHE_ORIGIN] = merge;
+    else
+        wh_object_release(merge);
     wh_pattern *same = q->entries == a->entries ? a : b;
     if (q->entries != same->entries)
         return wh_pattern_bind(call->out[0], q);
@@ -127,10 +145,10 @@ static wh_status run_merge(const wh_call *call)
     return wh_pattern_bind(call->out[0], wh_object_retain(same));
 }
 
-WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .infer = infer_merge,
-             .host = run_merge);
-WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
+WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .compressed = true,
              .infer = infer_merge, .host = run_merge);
+WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
+             .compressed = true, .infer = infer_merge, .host = run_merge);
 
 /* The same entries, in the first attr[0] axes of operand 1. */
 static wh_status infer_reshape(wh_call *call)
@@ -157,14 +175,14 @@ static wh_status run_reshape(const wh_call *call)
     const wh_tensor *offsets = wh_pattern_offsets(p);
     wh_pattern *q = offsets ? wh_pattern_new(out->rank, out->shape, p->entries) : NULL;
     for (int64_t k = 0; q && k < q->entries; k++)
-        wh_set_entry(q, k, ((const int64_t *)offsets->storage->data)[k]);
+        wh_set_entry(q, k, wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k));
     if (q)
         q->coalesced = true;
     return wh_pattern_bind(out, q);
 }
 
 WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
-             .infer = infer_reshape, .host = run_reshape);
+             .compressed = true, .infer = infer_reshape, .host = run_reshape);
 
 /* For each entry, its offset in the first axes of a dense tensor that broadcasts to the pattern. */
 static wh_status infer_offsets(wh_call *call)
@@ -184,16 +202,22 @@ static wh_status run_offsets(const wh_call *call)
 {
     const wh_pattern *p = call->in[0]->pattern;
     WH_TRY(wh_tensor_allocate(call->out[0]));
-    int64_t *restrict offsets = wh_data(call->out[0]);
-    memset(offsets, 0, (size_t)p->entries * sizeof *offsets);
-    for (int d = 0; d < p->rank; d++)
-        for (int64_t k = 0, size = call->in[1]->shape[d], count = p->entries;
-             size != 1 && k < count; k++)
-            offsets[k] = offsets[k] * size + p->axes[d][k];
+    int64_t buffer[WH_PATTERN_BLOCK];
+    for (int64_t at = 0; at < p->entries; at += WH_PATTERN_BLOCK) {
+        int64_t *restrict offsets = (int64_t *)wh_data(call->out[0]) + at;
+        int64_t count = wh_min64(WH_PATTERN_BLOCK, p->entries - at);
+        memset(offsets, 0, (size_t)count * sizeof *offsets);
+        for (int d = 0; d < p->rank; d++) {
+            int64_t size = call->in[1]->shape[d];
+            const int64_t *axis = size == 1 ? NULL : wh_pattern_axis(p, d, at, at + count, buffer);
+            for (int64_t k = 0; axis && k < count; k++)
+                offsets[k] = offsets[k] * size + axis[k];
+        }
+    }
     return WH_OK;
 }
 
-WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .outlines = WH_1,
+WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .outlines = WH_1, .compressed = true,
              .infer = infer_offsets, .host = run_offsets);
 
 /* An entry at each of the row-major offsets in operand 1, within the first attr[0] axes of operand

@@ -36,16 +36,19 @@ wh_status wh_end_moved(const wh_call *call, wh_pattern *p)
     wh_pattern_seal(p);
     if (p->coalesced)
         return wh_pattern_bind(call->out[0], p);
-    const wh_groups *groups = wh_pattern_groups(p);
+    const wh_repeats *sorted = wh_pattern_repeats(p);
+    wh_tensor *moved = sorted ? wh_tensor_new(WH_INT64, 1, sorted->first->shape) : NULL;
     wh_status status =
-        groups ? wh_pattern_bind(call->out[0], wh_object_retain(groups->coalesced)) : wh_failure();
-    if (status == WH_OK) {
+        moved ? wh_pattern_bind(call->out[0], wh_object_retain(sorted->coalesced)) : wh_failure();
+    if (moved) {
         const int64_t *source = wh_data(call->out[1]);
-        int64_t *order = wh_data(groups->first);
-        for (int64_t k = 0; k < groups->coalesced->entries; k++)
-            order[k] = source[order[k]];
-        wh_tensor_share(call->out[1], groups->first);
+        const void *order = wh_data(sorted->first);
+        int64_t *to = wh_data(moved);
+        for (int64_t k = 0; k < sorted->coalesced->entries; k++)
+            to[k] = source[wh_index_at(order, sorted->first->dtype == WH_INT64, k)];
+        wh_tensor_share(call->out[1], moved);
     }
+    wh_release(moved);
     wh_object_release(p);
     return status;
 }

@@ -10,7 +10,9 @@
 extern const wh_prim wh_prim_pattern_regroup, wh_prim_pattern_reshape, wh_prim_pattern_slice,
     wh_prim_pattern_select, wh_prim_pattern_filter, wh_prim_pattern_concat, wh_prim_pattern_expand,
     wh_prim_pattern_union, wh_prim_pattern_intersection, wh_prim_pattern_offsets,
-    wh_prim_pattern_points;
+    wh_prim_pattern_points, wh_prim_pattern_transpose;
+
+extern const wh_prim wh_prim_project, wh_prim_project_sum;
 
 /* A shape rule's part: output 0 is a coalesced pattern of unknown entries, and each further
  * output an int64 map of unknown length. */

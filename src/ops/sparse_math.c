@@ -33,6 +33,14 @@ static wh_tensor *of_two_sparse(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     const wh_prim *merge =
         prim == &wh_prim_multiply ? &wh_prim_pattern_intersection : &wh_prim_pattern_union;
     wh_tensor *structure = of_values(merge, x->structure, y->structure);
+    if ((prim == &wh_prim_add || prim == &wh_prim_subtract) && sparse_rank == x->rank &&
+        x->dtype == y->dtype && wh_kind_of(x->dtype) == WH_KIND_FLOAT)
+        return wh_assemble(
+            structure,
+            WH_APPLY(project_sum,
+                     WH_IN(x->values, y->values, x->structure, y->structure, structure),
+                     WH_ATTR(prim == &wh_prim_subtract)),
+            x);
     return wh_assemble(structure,
                        of_values(prim, wh_values_at(x, structure), wh_values_at(y, structure)), x);
 }

@@ -21,15 +21,16 @@ wh_tensor *wh_sparse_transpose(wh_tensor *x, int rank, const int64_t *perm)
         mixes |= (d < x->structure->rank) != (axes[d] < x->structure->rank);
     }
     x = mixes ? wh_all_sparse(x) : wh_coalesced(x);
-    wh_grouping moved;
-    if (!x || wh_regroup(x->structure, x->structure->rank, axes, &moved))
+    wh_tensor *moved[2];
+    if (!x || wh_apply_all(WH_OP(pattern_transpose, WH_IN(x->structure), axes, x->structure->rank),
+                           moved))
         return NULL;
     int64_t value_axes[WH_MAX_RANK] = {0};
     for (int d = 1, lead = x->structure->rank - 1; d < x->values->rank; d++)
         value_axes[d] = axes[lead + d] - lead;
     return wh_assemble(
-        moved.structure,
-        wh_take(wh_transpose(x->values, x->values->rank, value_axes), moved.first, WH_ROWS), x);
+        moved[0], wh_take(wh_transpose(x->values, x->values->rank, value_axes), moved[1], WH_ROWS),
+        x);
 }
 
 /* The dense axes stay dense if the new shape is known to end in them. */

@@ -1,5 +1,7 @@
 /* Moving values between patterns and dense tensors. Each step is a gather or a scatter through a
  * map that is found at run time, and each one's gradient is another of them. */
+#include "core/parallel.h"
+#include "core/pattern_merge.h"
 #include "ops/sparse.h"
 
 wh_status wh_check_entries(const wh_tensor *values, const wh_tensor *structure)
@@ -116,15 +118,15 @@ static wh_status infer_coalesce(wh_call *call)
 static wh_status run_coalesce(const wh_call *call)
 {
     wh_pattern *p = call->in[0]->pattern;
-    const wh_groups *groups = wh_pattern_groups(p);
-    if (!groups)
+    const wh_repeats *repeats = wh_pattern_repeats(p);
+    if (!repeats)
         return wh_failure();
-    wh_tensor_share(call->out[1], groups->first);
-    return wh_pattern_bind(call->out[0], wh_object_retain(p->coalesced ? p : groups->coalesced));
+    wh_tensor_share(call->out[1], repeats->first);
+    return wh_pattern_bind(call->out[0], wh_object_retain(p->coalesced ? p : repeats->coalesced));
 }
 
 WH_PRIMITIVE(pattern_coalesce, .inputs = 1, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_coalesce, .host = run_coalesce);
+             .compressed = true, .infer = infer_coalesce, .host = run_coalesce);
 
 wh_tensor *wh_coalesced_pattern(wh_tensor *structure, wh_tensor **first)
 {
@@ -152,8 +154,10 @@ static wh_status infer_rerank(wh_call *call)
 }
 
 /* Drops the last axes of `p`, or gives each entry every position of the added ones. */
-static wh_pattern *reranked(const wh_pattern *p, int rank, const int64_t *shape)
+static wh_pattern *reranked(wh_pattern *p, int rank, const int64_t *shape)
 {
+    if (wh_pattern_need_axes(p))
+        return NULL;
     int64_t block = rank > p->rank ? wh_product(rank - p->rank, shape + p->rank) : 1;
     wh_pattern *q = wh_pattern_new(rank, shape, wh_product(2, (int64_t[]){p->entries, block}));
     for (int64_t d = 0, period = block; q && q->entries > 0 && d < rank; d++) {
@@ -190,25 +194,54 @@ static wh_status infer_match(wh_call *call)
     return WH_OK;
 }
 
+typedef struct {
+    const wh_merge *merge;
+    wh_tensor *const *maps;
+} matching;
+
+static void match_parts(void *args, int64_t begin, int64_t end)
+{
+    const matching *m = args;
+    void *source = wh_data(m->maps[0]);
+    void *target = wh_data(m->maps[1]);
+    bool wide = m->maps[0]->dtype == WH_INT64;
+    for (const wh_merge_mark *mark = m->merge->marks + begin; mark < m->merge->marks + end;
+         mark++) {
+        const uint8_t *sides = m->merge->sides + mark->a + mark->b;
+        for (int64_t i = mark->a, j = mark->b, k = wh_shared_before(*mark),
+                     stop = wh_shared_before(mark[1]);
+             k < stop;) {
+            uint8_t side = *sides++;
+            wh_index_put_at(source, wide, k, i);
+            wh_index_put_at(target, wide, k, j);
+            k += side == WH_IN_BOTH;
+            i += side & WH_IN_A;
+            j += side / WH_IN_B;
+        }
+    }
+}
+
+/* For equal patterns the maps have only their length, which tells that no value moves. */
 static wh_status run_match(const wh_call *call)
 {
-    const wh_pattern *from = call->in[0]->pattern;
-    const wh_pattern *to = call->in[1]->pattern;
-    WH_TRY(wh_tensor_allocate(call->out[0]));
-    WH_TRY(wh_tensor_allocate(call->out[1]));
-    int64_t *source = wh_data(call->out[0]);
-    int64_t *target = wh_data(call->out[1]);
-    int64_t count = 0;
-    for (int64_t i = 0, j = 0; i < from->entries && j < to->entries;) {
-        int order = wh_compare_entries(from, i, to, j, to->rank);
-        source[count] = i;
-        target[count] = j;
-        count += order == 0;
-        i += order <= 0;
-        j += order >= 0;
+    wh_pattern *from = call->in[0]->pattern;
+    wh_pattern *to = call->in[1]->pattern;
+    if (wh_same_pattern(from, to))
+        return WH_OK;
+    wh_pattern *shared = NULL;
+    wh_merge *merge = wh_merge_patterns(from, to, false, &shared);
+    wh_status status = merge ? WH_OK : wh_failure();
+    for (int i = 0; merge && status == WH_OK && i < 2; i++) {
+        wh_tensor_set_shape(call->out[i],
+                            wh_max64(from->entries, to->entries) > INT32_MAX ? WH_INT64 : WH_INT32,
+                            1, &shared->entries);
+        status = wh_tensor_allocate(call->out[i]);
     }
-    call->out[0]->shape[0] = call->out[1]->shape[0] = count;
-    return WH_OK;
+    if (merge && status == WH_OK)
+        wh_parallel_for(merge->parts, 2, match_parts, &(matching){merge, call->out});
+    wh_object_release(shared);
+    wh_object_release(merge);
+    return status;
 }
 
 /* The entries that two coalesced patterns share, as numbered in each. No program holds it. */
@@ -216,6 +249,7 @@ static const wh_prim wh_prim_match = {.name = "match",
                                       .inputs = 2,
                                       .extra_outputs = 1,
                                       .patterns = WH_ALL,
+                                      .compressed = true,
                                       .infer = infer_match,
                                       .host = run_match};
 
@@ -239,19 +273,28 @@ static wh_tensor *project_sorted(wh_tensor *values, wh_pattern *from, wh_pattern
                : wh_put(zero_entries(to->entries, values), maps[1], values, WH_ROWS, WH_REPLACE);
 }
 
+/* The first value at each position, with the later ones added in its place. */
+static wh_tensor *summed(wh_tensor *values, const wh_repeats *repeats)
+{
+    wh_tensor *firsts = wh_take(values, repeats->first, WH_ROWS);
+    if (!firsts || repeats->later->shape[0] == 0)
+        return firsts;
+    wh_tensor *later = wh_take(values, repeats->later, WH_ROWS);
+    wh_tensor *sums = NULL;
+    wh_apply_owned(
+        WH_OP(scatter_add, WH_IN(firsts, repeats->positions, later), WH_ATTR(0, false, false)),
+        firsts, &sums);
+    return wh_adopt(sums);
+}
+
 static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern *to)
 {
-    const wh_groups *merged = from->coalesced ? NULL : wh_pattern_groups(from);
+    const wh_repeats *merged = from->coalesced ? NULL : wh_pattern_repeats(from);
     const wh_groups *repeated = to->coalesced ? NULL : wh_pattern_groups(to);
     if (!values || (!from->coalesced && !merged) || (!to->coalesced && !repeated))
         return NULL;
-    if (merged && merged->coalesced->entries == from->entries)
-        values = wh_take(values, merged->first, WH_ROWS);
-    else if (merged)
-        values = wh_put(zero_entries(merged->coalesced->entries, values), merged->group, values,
-                        WH_ROWS, WH_SUM);
-    values = project_sorted(values, merged ? merged->coalesced : from,
-                            repeated ? repeated->coalesced : to);
+    values = project_sorted(merged ? summed(values, merged) : values,
+                            merged ? merged->coalesced : from, repeated ? repeated->coalesced : to);
     return repeated ? wh_take(values, repeated->group, WH_ROWS) : values;
 }
 

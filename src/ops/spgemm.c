@@ -3,11 +3,7 @@
  * The pattern of C comes first. Then one primitive serves the values and both gradients: over all
  * triples of entries (i, k), (k, j) and (i, j), it multiplies the values on two of the patterns and
  * adds into the third. Memory is O(entries + rows + columns). */
-#include "core/alloc.h"
-#include "core/parallel.h"
 #include "ops/pattern_steps.h"
-
-#include <stdlib.h>
 
 static wh_status check_factors(const wh_tensor *a, const wh_tensor *b)
 {
@@ -31,100 +27,14 @@ static wh_status infer_product(wh_call *call)
     return WH_OK;
 }
 
-typedef struct {
-    const wh_pattern *a, *b;
-    const wh_rows *a_rows, *b_rows;
-    wh_pattern *c; /* NULL while counting */
-    int64_t *starts, *marks;
-    int64_t parts, width;
-} search;
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-static void sort_columns(int64_t *cols, int64_t count)
-{
-    if (count > 128)
-        qsort(cols, (size_t)count, sizeof *cols, by_value);
-    for (int64_t i = 1; i < count; i++) {
-        int64_t col = cols[i];
-        int64_t j = i;
-        for (; j > 0 && cols[j - 1] > col; j--)
-            cols[j] = cols[j - 1];
-        cols[j] = col;
-    }
-}
-
-/* The number of distinct columns in a row of C, which are put in `cols` unless that is NULL. */
-static int64_t find_columns(const search *s, int64_t row, int64_t *marks, int64_t *cols)
-{
-    const int64_t *b_cols = s->b->axes[s->b->rank - 1];
-    int64_t count = 0;
-    for (int64_t i = s->a_rows->starts[row]; i < s->a_rows->starts[row + 1]; i++) {
-        const int64_t *span = s->b_rows->starts + wh_index_at(s->a_rows->cols, s->a_rows->wide, i);
-        for (int64_t j = span[0]; j < span[1]; j++)
-            if (marks[b_cols[j]] != row) {
-                marks[b_cols[j]] = row;
-                if (cols)
-                    cols[count] = b_cols[j];
-                count++;
-            }
-    }
-    return count;
-}
-
-static void search_parts(void *args, int64_t begin, int64_t end)
-{
-    const search *s = args;
-    int last = s->a->rank - 1;
-    int64_t *marks = s->marks + begin * s->width;
-    memset(marks, -1, (size_t)s->width * sizeof *marks);
-    for (int64_t row = wh_rows_split(s->a_rows, begin, s->parts),
-                 stop = wh_rows_split(s->a_rows, end, s->parts);
-         row < stop; row++) {
-        if (!s->c) {
-            s->starts[row + 1] = find_columns(s, row, marks, NULL);
-            continue;
-        }
-        int64_t *cols = s->c->axes[last] + s->starts[row];
-        sort_columns(cols, find_columns(s, row, marks, cols));
-        for (int d = 0; d < last; d++)
-            for (int64_t k = s->starts[row]; k < s->starts[row + 1]; k++)
-                s->c->axes[d][k] = s->a->axes[d][s->a_rows->starts[row]];
-    }
-}
-
 static wh_status run_product(const wh_call *call)
 {
-    wh_tensor *out = call->out[0];
-    search s = {call->in[0]->pattern, call->in[1]->pattern, .width = out->shape[out->rank - 1]};
-    s.a_rows = wh_pattern_rows(call->in[0]->pattern, false);
-    s.b_rows = s.a_rows ? wh_pattern_rows(call->in[1]->pattern, false) : NULL;
-    if (!s.b_rows)
-        return wh_failure();
-    s.parts = wh_workspace_parts(s.a->entries, s.width);
-    s.starts = wh_alloc_zero(s.a_rows->count + 1, sizeof(int64_t));
-    s.marks = wh_alloc(s.width, (size_t)s.parts * sizeof(int64_t));
-    if (s.starts && s.marks) {
-        wh_parallel_for(s.parts, 1, search_parts, &s);
-        for (int64_t row = 0; row < s.a_rows->count; row++)
-            s.starts[row + 1] += s.starts[row];
-        s.c = wh_pattern_new(out->rank, out->shape, s.starts[s.a_rows->count]);
-    }
-    if (s.c) {
-        wh_parallel_for(s.parts, 1, search_parts, &s);
-        s.c->coalesced = true;
-    }
-    wh_free(s.starts);
-    wh_free(s.marks);
-    return wh_pattern_bind(out, s.c);
+    return wh_pattern_bind(call->out[0],
+                           wh_pattern_product(call->in[0]->pattern, call->in[1]->pattern));
 }
 
-WH_PRIMITIVE(pattern_product, .inputs = 2, .patterns = WH_ALL, .infer = infer_product,
-             .host = run_product);
+WH_PRIMITIVE(pattern_product, .inputs = 2, .patterns = WH_ALL, .compressed = true,
+             .infer = infer_product, .host = run_product);
 
 /* The operands are two tensors of values, then the patterns of A, B and C. The attribute names
  * the result's pattern; the values lie on the other two, in order. */

@@ -1,17 +1,19 @@
 /* The values of a sparse product, or of a factor's gradient. A task walks rows of A and C
- * together, and finds C's entries through a table by column. Rows of B are shared between rows,
- * so the sum into B runs on one thread. */
+ * together, and holds the row of C in a dense line. Rows of B are shared between rows, so the sum
+ * into B runs on one thread. */
 #include "core/alloc.h"
 #include "core/pattern.h"
 #include "cpu/kernels/kernels.h"
 
+enum { CHUNKS_PER_PART = 32, AHEAD = 4 };
+
 typedef struct {
-    const wh_rows *rows[3];
+    wh_rows a, b, c;
     void *values[3];
-    const int64_t *b_cols, *c_cols;
-    int64_t *slots;
-    int64_t parts, width;
+    void *lines; /* one for each part */
+    int64_t parts, height, width;
     int target;
+    _Atomic int64_t next_chunk;
 } plan;
 
 #define TEMPLATE "cpu/kernels/spgemm.inc"
@@ -21,23 +23,27 @@ wh_status K(spgemm)(const wh_call *call)
 {
     static wh_task *const multiply[WH_DTYPE_COUNT] = BY_DTYPE(multiply);
     const wh_tensor *out = call->out[0];
-    int last = call->in[4]->rank - 1;
-    plan p = {.b_cols = call->in[3]->pattern->axes[last],
-              .c_cols = call->in[4]->pattern->axes[last],
-              .width = call->in[4]->shape[last],
+    const wh_tensor *c = call->in[4];
+    plan p = {.height = c->shape[c->rank - 2],
+              .width = c->shape[c->rank - 1],
               .target = (int)call->attr[0]};
+    wh_rows *copies[] = {&p.a, &p.b, &p.c};
     for (int i = 0; i < 3; i++) {
-        p.rows[i] = wh_pattern_rows(call->in[2 + i]->pattern, false);
-        p.values[i] = wh_data(i == p.target ? out : call->in[i - (i > p.target)]);
-        if (!p.rows[i])
+        const wh_rows *rows = wh_pattern_rows(call->in[2 + i]->pattern, false);
+        if (!rows)
             return wh_failure();
+        *copies[i] = (wh_rows){
+            .count = rows->count, .starts = rows->starts, .cols = rows->cols, .wide = rows->wide};
+        p.values[i] = wh_data(i == p.target ? out : call->in[i - (i > p.target)]);
     }
+    size_t size = wh_dtype_size(out->dtype);
     p.parts = p.target == 1 ? 1 : wh_workspace_parts(call->in[2]->entries, p.width);
-    p.slots = wh_alloc(p.width, (size_t)p.parts * sizeof(int64_t));
-    if (!p.slots)
+    p.lines = wh_alloc(p.width, (size_t)p.parts * size);
+    if (!p.lines)
         return WH_ERR_MEMORY;
-    memset(wh_data(out), 0, (size_t)wh_elements(out) * wh_dtype_size(out->dtype));
+    if (p.target == 1)
+        memset(wh_data(out), 0, (size_t)wh_elements(out) * size);
     wh_parallel_for(p.parts, 1, multiply[out->dtype], &p);
-    wh_free(p.slots);
+    wh_free(p.lines);
     return WH_OK;
 }

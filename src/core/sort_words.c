@@ -1,0 +1,123 @@
+/* Sorting in two stages: one pass over memory deals 64-bit words into buckets, and each bucket is
+ * then sorted in cache. */
+#include "core/alloc.h"
+#include "core/parallel.h"
+#include "core/sort.h"
+
+#include <string.h>
+
+typedef struct {
+    wh_describer *describe;
+    const void *args;
+    int64_t count, buckets, parts;
+    int64_t *cursors; /* for each part and bucket */
+    uint64_t *words;  /* NULL while counting */
+} dealing;
+
+static void deal_part(const dealing *d, int64_t part)
+{
+    uint32_t buckets[WH_DEAL_BLOCK];
+    uint64_t words[WH_DEAL_BLOCK];
+    int64_t *restrict cursors = d->cursors + part * d->buckets;
+    uint64_t *restrict to = d->words;
+    int64_t end = d->count * (part + 1) / d->parts;
+    for (int64_t begin = d->count * part / d->parts; begin < end; begin += WH_DEAL_BLOCK) {
+        int64_t count = wh_min64(WH_DEAL_BLOCK, end - begin);
+        d->describe(d->args, begin, begin + count, buckets, to ? words : NULL);
+        for (int64_t k = 0; !to && k < count; k++)
+            cursors[buckets[k]]++;
+        for (int64_t k = 0; to && k < count; k++) {
+            uint64_t *slot = to + cursors[buckets[k]]++;
+            *slot = words[k];
+            __builtin_prefetch(slot + 8, 1);
+        }
+    }
+}
+
+static void deal_parts(void *args, int64_t begin, int64_t end)
+{
+    for (int64_t part = begin; part < end; part++)
+        deal_part(args, part);
+}
+
+uint64_t *wh_deal(int64_t count, int64_t buckets, wh_describer *describe, const void *args,
+                  int64_t *starts)
+{
+    int64_t parts = wh_max64(1, wh_min64(wh_get_num_threads(), count / WH_GRAIN));
+    dealing d = {describe, args, count, buckets, parts, NULL, NULL};
+    d.cursors = wh_alloc_zero(parts * buckets, sizeof(int64_t));
+    if (!d.cursors)
+        return NULL;
+    if (buckets > 1)
+        wh_parallel_for(parts, 1, deal_parts, &d);
+    for (int64_t part = 0; buckets == 1 && part < parts; part++)
+        d.cursors[part] = count * (part + 1) / parts - count * part / parts;
+    for (int64_t bucket = 0, start = 0; bucket < buckets; bucket++) {
+        starts[bucket] = start;
+        for (int64_t *cursor = d.cursors + bucket, part = 0; part < parts; part++) {
+            int64_t size = cursor[part * buckets];
+            cursor[part * buckets] = start;
+            start += size;
+        }
+    }
+    starts[buckets] = count;
+    d.words = wh_alloc(count + 8, sizeof *d.words);
+    if (d.words)
+        wh_parallel_for(parts, 1, deal_parts, &d);
+    wh_free(d.cursors);
+    return d.words;
+}
+
+static void insertion_sort(uint64_t *words, int64_t count)
+{
+    for (int64_t i = 1; i < count; i++) {
+        uint64_t word = words[i];
+        int64_t j = i;
+        for (; j > 0 && words[j - 1] > word; j--)
+            words[j] = words[j - 1];
+        words[j] = word;
+    }
+}
+
+static void sort_by_digit(const uint64_t *restrict from, uint64_t *restrict to, int64_t count,
+                          int shift, int digit)
+{
+    int64_t cursors[1 << WH_BUCKET_BITS];
+    uint64_t mask = (1U << digit) - 1;
+    memset(cursors, 0, sizeof *cursors << digit);
+    for (int64_t i = 0; i < count; i++)
+        cursors[from[i] >> shift & mask]++;
+    for (int64_t value = 0, start = 0; value <= (int64_t)mask; value++) {
+        int64_t size = cursors[value];
+        cursors[value] = start;
+        start += size;
+    }
+    for (int64_t i = 0; i < count; i++)
+        to[cursors[from[i] >> shift & mask]++] = from[i];
+}
+
+void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, int bits)
+{
+    enum { BY_INSERTION = 32 };
+    int64_t sorted = 1;
+    while (sorted < count && words[sorted - 1] < words[sorted])
+        sorted++;
+    if (sorted >= count)
+        return;
+    if (count <= BY_INSERTION) {
+        insertion_sort(words, count);
+        return;
+    }
+    uint64_t *from = words;
+    for (int64_t passes = wh_ceil_div(bits, wh_min64(WH_BUCKET_BITS, wh_bits_below(count)));
+         passes > 0; passes--) {
+        uint64_t *to = from == words ? spare : words;
+        int digit = (int)wh_ceil_div(bits, passes);
+        sort_by_digit(from, to, count, shift, digit);
+        shift += digit;
+        bits -= digit;
+        from = to;
+    }
+    if (from != words)
+        memcpy(words, from, (size_t)count * sizeof *words);
+}
