@@ -4,6 +4,7 @@
 #   make test [ARGS=...]   the C and Python tests, on each instruction set and on an OpenCL device;
 #                          ARGS go to pytest
 #   make sanitize          the same under ASan and UBSan, without the long tests
+#   make test-neon         the C tests, cross-compiled for 64-bit Arm, under QEMU
 #   make packaging         install by wheel, git URL and CMake, and use each result
 #   make lint, make format
 #   make bench [ONLY=...]  time Wherry beside its peers
@@ -18,7 +19,8 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 PEERS ?= build/peers
-ISAS ?= baseline $(shell grep -qsw avx2 /proc/cpuinfo && echo avx2)
+has = $(shell grep -qsw $(1) /proc/cpuinfo && echo yes)
+ISAS ?= baseline $(if $(call has,avx2),avx2) $(if $(call has,avx512vl),avx512)
 CMAKE ?= cmake
 CTEST ?= ctest
 WHERRY_SHARED ?= $(abspath ../shared)
@@ -29,11 +31,12 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_OPTIONS)
 CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 # ARGS may select nothing in one of the runs, which pytest reports with status 5.
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
+WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc')
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test sanitize packaging lint format bench clean
+.PHONY: build demo test test-neon sanitize packaging lint format bench clean
 .PHONY: device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
@@ -44,13 +47,28 @@ MAKEFLAGS=-s $(BIN)/cmake --build $(1) --parallel $(JOBS)
 @$(BIN)/cmake --install $(1) --component python --prefix $(2)
 endef
 
+# $(call install,PACKAGES) installs Debian's packages, if it may do so without a password.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive
+define install
+@[ -z '$(1)' ] || { \
+    echo 'Installing $(1)'; $(AS_ROOT) apt-get update -qq && \
+    $(AS_ROOT) apt-get install -qq -y --no-install-recommends $(1) > /dev/null; \
+} || echo 'Some tests cannot run until you install $(1)'
+endef
+
 # $(call suites,FOLDER,ENVIRONMENT,MARKS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
-# The device tests that MARKS selects run once, and the rest on each instruction set.
+# The device tests that MARKS selects run once, and the rest on each instruction set. The stand-in
+# for AVX-512 runs the tests of its kernels.
 define suites
 @set -e; for isa in $(ISAS); do \
     echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa WHERRY_BUILD="$(CURDIR)/$(1)"; \
     $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E test_devices; \
     $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(ARGS) $(OR_NONE_SELECTED); \
+done
+@set -e; for isa in $(if $(filter avx2,$(ISAS)),wide); do \
+    echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa; \
+    $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E test_devices; \
+    $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(or $(ARGS),$(WIDE_TESTS)) $(OR_NONE_SELECTED); \
 done
 @echo '== $(1), on a device'
 @$(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -R test_devices
@@ -82,12 +100,19 @@ test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
 DEVICE_PACKAGES = $(strip $(if $(wildcard /etc/OpenCL/vendors/*.icd),,pocl-opencl-icd) \
     $(if $(wildcard /usr/include/CL/cl.h),,opencl-c-headers) \
     $(foreach tool,g++ clang,$(if $(shell command -v $(tool)),,$(tool))))
-device-tools: AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive
 device-tools:
-	@[ -z '$(DEVICE_PACKAGES)' ] || { \
-	    echo 'Installing $(DEVICE_PACKAGES)'; $(AS_ROOT) apt-get update -qq && \
-	    $(AS_ROOT) apt-get install -qq -y --no-install-recommends $(DEVICE_PACKAGES) > /dev/null; \
-	} || echo 'Some device tests cannot run until you install $(DEVICE_PACKAGES)'
+	$(call install,$(DEVICE_PACKAGES))
+
+ARM_PACKAGES = $(strip $(if $(shell command -v aarch64-linux-gnu-gcc),,gcc-aarch64-linux-gnu) \
+    $(if $(wildcard /usr/aarch64-linux-gnu/include/stdio.h),,libc6-dev-arm64-cross) \
+    $(if $(shell command -v qemu-aarch64),,qemu-user))
+test-neon: .venv/build.txt
+	$(call install,$(ARM_PACKAGES))
+	$(BIN)/cmake -S . -B build/neon -G 'Unix Makefiles' --log-level=WARNING -DWHERRY_TESTS=ON \
+	    -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_TARGET_MESSAGES=OFF --no-warn-unused-cli \
+	    -DCMAKE_COMPILE_WARNING_AS_ERROR=$(if $(filter true,$(CI)),ON,OFF)
+	MAKEFLAGS=-s $(BIN)/cmake --build build/neon --parallel $(JOBS)
+	WHERRY_ISA=baseline $(BIN)/ctest --test-dir build/neon $(CTEST_OPTIONS) -E test_devices
 
 # Python is not instrumented, so ASan is preloaded, with the C++ library that SciPy throws
 # through. Python never frees everything: leaks are for the C tests to find.
