@@ -7,8 +7,11 @@
 
 enum {
     MAX_VECTORS = 8,
+    WIDEST_TILE = 13,
+
+    STAGE_BYTES = 8 << 10,
     PADDED = -3,
-    GROUP_ROWS = 16,
+    GROUP_ROWS = 32,
     CACHED_BYTES = 1 << 20,
 
     PANEL_BYTES = MAX_VECTORS * VECTOR_BYTES,
@@ -26,18 +29,46 @@ static void reorder_narrow(void *args, int64_t begin, int64_t end)
             ((const uint16_t *)p->values)[((const int32_t *)p->rows->order)[k]];
 }
 
+/* Rows that cannot be streamed as they are made go out a few at a time. */
+static void multiply_staged(plan p, int64_t begin, int64_t end)
+{
+    _Alignas(64) char stage[STAGE_BYTES];
+    wh_rows rows = *p.rows;
+    char *out = p.out;
+    const int64_t *starts = rows.starts;
+    int64_t bytes = p.out_step * p.size;
+    p.rows = &rows;
+    p.out = stage;
+    rows.count -= begin;
+    for (int64_t count = 0; begin < end; begin += count, rows.count -= count) {
+        count = wh_min64(STAGE_BYTES / bytes, end - begin);
+        rows.starts = (int64_t *)starts + begin;
+        p.multiply(&p, 0, count);
+        K(stream_out)(out + begin * bytes, stage, count * bytes);
+    }
+}
+
 static void multiply_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
-    p->multiply(p, wh_rows_split(p->rows, begin, p->work), wh_rows_split(p->rows, end, p->work));
-    if (p->stream)
+    begin = wh_rows_split(p->rows, begin, p->work);
+    end = wh_rows_split(p->rows, end, p->work);
+    if (p->staged)
+        multiply_staged(*p, begin, end);
+    else
+        p->multiply(p, begin, end);
+    if (p->stream || p->staged)
         end_streaming();
 }
 
 static void multiply_rows(plan *p, int64_t dense_bytes)
 {
-    p->prefetch =
-        p->rows->scattered && dense_bytes > (p->width <= 8 ? 4 : 1) * (int64_t)CACHED_BYTES;
+    /* The processor's own prefetcher follows a banded matrix, unless its rows are cut into tiles.
+     */
+    int64_t bytes = p->width * p->size;
+    p->prefetch = p->rows->scattered
+                      ? dense_bytes > (bytes <= 32 ? 4 : 1) * (int64_t)CACHED_BYTES
+                      : dense_bytes > STREAMED_BYTES && bytes > (int64_t)WIDEST_TILE * VECTOR_BYTES;
     wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
 }
 
@@ -48,6 +79,7 @@ static wh_status multiply_panels(plan p, const wh_tensor *dense)
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
     int64_t width = p.width;
     char *out = p.out;
+    p.staged = false;
     p.width = p.dense_step = PANEL_BYTES / size;
     wh_tensor *panel =
         wh_tensor_new(dense->dtype, 2, (int64_t[]){wh_elements(dense) / width, p.width});
@@ -96,6 +128,7 @@ wh_status K(spmm)(const wh_call *call)
         return wh_failure();
     int64_t entries = values->shape[0];
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
+    p.size = size;
     p.heads = wh_extent(values, 1, values->rank);
     p.width = dense->shape[dense->rank - 1];
     p.dense_step = p.out_step = p.heads * p.width;
@@ -120,6 +153,8 @@ wh_status K(spmm)(const wh_call *call)
     p.work = entries + 2 * p.rows->count;
     p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
                (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
+    p.staged = tiled && !p.stream && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
+               p.out_step > 1 && p.out_step * size <= STAGE_BYTES / 2;
     int64_t dense_bytes = wh_elements(dense) * size;
     bool panels = tiled && !narrow && p.heads == 1 && p.rows->scattered &&
                   p.width * size > PANEL_BYTES && p.width * size % PANEL_BYTES == 0 &&

@@ -10,9 +10,10 @@ typedef struct plan {
     void (*multiply)(const struct plan *p, int64_t begin, int64_t end);
     const void *values, *dense;
     void *out;
-    int64_t heads, width, work;
+    int64_t heads, width, work, size;
     int64_t dense_step, out_step; /* between rows */
-    bool prefetch, stream;
+    bool prefetch, stream, staged;
+
 } plan;
 
 /* Rows of a product with one vector, and of one in bfloat16 that is at least a vector wide. */

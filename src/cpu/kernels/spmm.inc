@@ -48,6 +48,8 @@ WH_INLINE void FN(fetch_row)(const T *in, const int vectors)
 #pragma GCC unroll 8
     for (int line = 0; line < bytes; line += 64)
         __builtin_prefetch((const char *)in + line);
+    if (vectors > 2 && vectors % 4)
+        __builtin_prefetch((const char *)in + bytes - VECTOR_BYTES / 2);
 }
 
 /* Columns [first, first + span) of head `h`, held in `vectors` registers across each row. The
@@ -57,7 +59,7 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
                         int64_t span, const int vectors, const bool prefetch)
 {
     const int count = vectors > 0 ? vectors : 1;
-    const int ahead = vectors <= 2 ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2 - 4;
+    const int ahead = vectors <= MAX_VECTORS ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2;
     const int64_t *restrict starts = p->rows->starts;
     const int64_t heads = vectors == PADDED ? 1 : p->heads;
     const int64_t step = vectors == PADDED ? LANES : p->dense_step;
@@ -71,8 +73,9 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 
     for (int64_t row = begin; row < end; row++, out += out_step) {
         const int32_t *stop = cols + starts[row + 1];
-        VEC sums[MAX_VECTORS];
-        VEC others[MAX_VECTORS];
+
+        VEC sums[WIDEST_TILE];
+        VEC others[WIDEST_TILE];
 #pragma GCC unroll 16
         for (int v = 0; v < count; v++)
             sums[v] = others[v] = (VEC){0};
@@ -129,14 +132,19 @@ static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, in
         else                                                                                       \
             FN(tile)(p, begin, end, h, first, span, vectors, false);                               \
         break;
+#define WIDE_CASE(vectors)                                                                         \
+    case vectors:                                                                                  \
+        FN(tile)(p, begin, end, h, first, span, vectors, p->prefetch);                             \
+        break;
     int64_t fraction =
         p->dense_step > p->out_step ? PADDED : -(2 * span < LANES) - (4 * span < LANES);
+    /* clang-format off */
     switch (span < LANES ? fraction : wh_ceil_div(span, LANES)) {
-        CASE(PADDED)
-        CASE(-2)
-        CASE(-1)
-        CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) default : CASE(8)
+        CASE(PADDED) CASE(-2) CASE(-1) CASE(0) CASE(1) CASE(2) CASE(3) CASE(4)
+        WIDE_CASE(5) WIDE_CASE(6) WIDE_CASE(7) CASE(8) WIDE_CASE(9) WIDE_CASE(10) WIDE_CASE(11)
+        WIDE_CASE(12) default: WIDE_CASE(13)
     }
+    /* clang-format on */
 }
 
 /* Vectors [first, first + count) of rows whose heads are whole vectors wide. */
@@ -195,12 +203,12 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
     }
     /* Several tiles share each small group of rows, while its operands are in cache. */
     int64_t full = MAX_VECTORS * LANES;
-    int64_t group = p->heads > 1 || p->width > full ? GROUP_ROWS : end - begin;
+    int64_t group = p->heads > 1 || p->width > WIDEST_TILE * LANES ? GROUP_ROWS : end - begin;
     for (; begin < end; begin += group)
         for (int64_t h = 0; h < p->heads; h++)
             for (int64_t first = 0, span = 0; first < p->width; first += span) {
                 span = p->width - first;
-                span = span <= full ? span : (span < full + 2 * LANES ? full / 2 : full);
+                span = span <= WIDEST_TILE * LANES ? span : full;
                 FN(tile_of)(p, begin, wh_min64(begin + group, end), h, first, span);
             }
 }
