@@ -25,7 +25,7 @@ enum {
     ALIGNED_FROM = 512,
     LARGE = 32 << 10,
     HUGE_PAGE = 2 << 20,
-    SLACK = 32 << 20,
+    SLACK = 16 << 20,
     SLOTS = 256
 };
 
@@ -95,7 +95,7 @@ static void *map_pages(size_t bytes)
     return raw + skip;
 }
 
-/* Eight sizes to each doubling, so that similar requests share blocks. */
+/* Eight sizes to each doubling, so that similar requests share blocks.  */
 static size_t round_size(size_t bytes)
 {
     size_t step = (size_t)1 << (wh_bits_below((int64_t)bytes) - 4);
@@ -122,7 +122,7 @@ static header take_large(size_t bytes)
     } else {
         size_t live = cache.live_bytes + block.mapped;
         size_t most = live > cache.high_water ? live : cache.high_water;
-        trim_to(most + most / 4 + SLACK - live, SLOTS);
+        trim_to(most + most / 32 + SLACK - live, SLOTS);
         block.base = map_pages(block.mapped);
         if (!block.base) {
             trim_to(0, 0);

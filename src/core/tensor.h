@@ -39,7 +39,8 @@ enum {
     WH_IS_NUMBER = 1 << 2,    /* from wh_scalar: immutable, and without a precision of its own */
     WH_IS_CONSTANT = 1 << 3,  /* held by a program, and never changed */
     WH_NEEDS_GRAD = 1 << 4,
-    WH_VIEWS_LEAF = 1 << 5 /* a view of a leaf that needs a gradient */
+    WH_VIEWS_LEAF = 1 << 5, /* a view of a leaf that needs a gradient */
+    WH_IS_SPARE = 1 << 6    /* read once more, by a call whose result may take its memory */
 };
 
 struct wh_tensor {

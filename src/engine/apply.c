@@ -116,7 +116,10 @@ wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **ou
 
 wh_status wh_apply_all(const wh_op *op, wh_tensor **out)
 {
-    return wh_adopt_all(wh_output_count(op->prim), out, wh_apply_owned(op, NULL, out));
+    const wh_tensor *spare = NULL;
+    for (int i = 0; op->prim->reuses && i < op->in_count; i++)
+        spare = op->in[i] && op->in[i]->flags & WH_IS_SPARE ? op->in[i] : spare;
+    return wh_adopt_all(wh_output_count(op->prim), out, wh_apply_owned(op, spare, out));
 }
 
 wh_tensor *wh_apply(const wh_op *op)

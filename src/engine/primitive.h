@@ -67,6 +67,7 @@ typedef struct wh_prim {
      * no size, so it serves every device and mode. It finds data only in saves[arg]. */
     unsigned grads;
     unsigned saves[3];
+    bool reads_once; /* the rule takes `g` into one operation, which may then overwrite it */
     wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
 } wh_prim;
 

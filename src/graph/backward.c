@@ -161,14 +161,22 @@ static wh_status restore(wh_node *node, wh_tensor **tensors)
     return WH_OK;
 }
 
-static void spend(wh_node *node)
+/* Frees what the node saved, but for the operands and outputs in `kept`. */
+static void spend(wh_node *node, wh_tensor *const *restored, unsigned kept)
 {
-    for (int i = 0; i < snapshot_count(node); i++)
-        if (holds_data(&node->saved[i])) {
-            wh_object_release(node->saved[i].tensor->storage);
-            node->saved[i].tensor->storage = NULL;
-            node->spent = true;
+    for (int i = 0; i < snapshot_count(node); i++) {
+        bool wanted =
+            i < node->in_count ? wh_in_set(kept, i) : kept & WH_OUT << (i - node->in_count);
+        if (wanted || !holds_data(&node->saved[i]))
+            continue;
+        wh_object_release(node->saved[i].tensor->storage);
+        node->saved[i].tensor->storage = NULL;
+        node->spent = true;
+        if (kept && restored[i]->refs == 1) {
+            wh_object_release(restored[i]->storage);
+            restored[i]->storage = NULL;
         }
+    }
 }
 
 /* Sums and casts a rule's result to fit operand `x`. */
@@ -198,14 +206,29 @@ static wh_status ask_callback(const wh_node *node, const wh_call *call, wh_tenso
     return wh_adopt_all(node->in_count, given, status);
 }
 
+/* The last rule to read a gradient that nothing else holds may write over it. */
+static wh_tensor *apply_rule(const visit *v, const wh_call *call, wh_tensor *g, int arg, bool last)
+{
+    const wh_prim *prim = v->node->prim;
+    bool spare = last && prim->reads_once && !v->target && g->refs == 1 && g->storage &&
+                 g->storage->object.refs == 1 && !(g->flags & WH_IS_NUMBER) &&
+                 !wh_is_grad_enabled() && !wh_current_program();
+    if (!spare)
+        return prim->grad(call, g, arg);
+    g->flags |= WH_IS_SPARE;
+    wh_tensor *share = prim->grad(call, g, arg);
+    g->flags &= ~(unsigned)WH_IS_SPARE;
+    return share;
+}
+
 static wh_status step(const pass *p, const visit *v, bool keep)
 {
     enum { FEW = 16 };
     wh_node *node = v->node;
-    bool runs = false;
-    for (int i = 0; !runs && i < node->in_count; i++)
-        runs = needed_operand(p, node, i) != NULL;
-    if (!runs)
+    int waiting = 0;
+    for (int i = 0; i < node->in_count; i++)
+        waiting += needed_operand(p, node, i) != NULL;
+    if (!waiting)
         return WH_OK;
     int count = snapshot_count(node);
     wh_tensor *few[FEW];
@@ -224,17 +247,23 @@ static wh_status step(const pass *p, const visit *v, bool keep)
         current_pass = p->number;
         WH_TRY(ask_callback(node, &call, g, given));
     }
-    for (int i = 0; i < node->in_count; i++) {
+    /* Of two operands the smaller goes first, so that the larger is freed before its gradient is
+     * made. */
+    bool reversed = node->in_count == 2 && !keep && wh_elements(in[1]) < wh_elements(in[0]);
+    for (int turn = 0; turn < node->in_count; turn++) {
+        int i = reversed ? 1 - turn : turn;
         visit *operand = needed_operand(p, node, i);
         if (!operand || (given && !given[i]))
             continue;
+        if (reversed && turn == 1 && !given)
+            spend(node, in, node->prim->saves[i]);
         wh_scope scope = wh_scope_begin();
-        WH_TRY(wh_leave(scope, deliver(operand, conformed(given ? wh_to_dense(given[i])
-                                                                : node->prim->grad(&call, g, i),
-                                                          in[i]))));
+        wh_tensor *share =
+            given ? wh_to_dense(given[i]) : apply_rule(v, &call, g, i, --waiting == 0);
+        WH_TRY(wh_leave(scope, deliver(operand, conformed(share, in[i]))));
     }
     if (!keep)
-        spend(node);
+        spend(node, in, 0);
     return WH_OK;
 }
 

@@ -95,10 +95,12 @@ RULE(magnitude, MAGNITUDE)
         (void)arg;                                                                                 \
         return expression;                                                                         \
     }
-#define SMOOTH(id, formula, count, rule, operands, saved, expression)                              \
+#define SLOPED(id, formula, count, rule, operands, saved, once, expression)                        \
     GRAD(id, expression)                                                                           \
     FORMULA(id, formula, count, rule, .grads = (operands), .saves = {saved, saved, saved},         \
-            .grad = id##_grad)
+            .reads_once = (once), .grad = id##_grad)
+#define SMOOTH(id, formula, count, rule, operands, saved, expression)                              \
+    SLOPED(id, formula, count, rule, operands, saved, true, expression)
 
 /* A function of one number, with its derivative in terms of `v`, the operand or the result. */
 #define ANALYTIC(id, formula, saved, derivative)                                                   \
@@ -144,14 +146,14 @@ static wh_tensor *sign_slope(wh_tensor *x, wh_tensor *g)
 
 SMOOTH(neg, NEG, 1, signed_kind, WH_0, 0, WH_MAP(neg, g));
 SMOOTH(abs, ABS, 1, magnitude, WH_0, WH_0, MUL(g, WH_MAP(sign, a)));
-SMOOTH(sign, SIGN, 1, any_kind, WH_0, WH_0, sign_slope(a, g));
+SLOPED(sign, SIGN, 1, any_kind, WH_0, WH_0, false, sign_slope(a, g));
 SMOOTH(square, SQUARE, 1, any_kind, WH_0, WH_0, MUL(MUL(g, wh_conjugate(a)), wh_scalar_int(2)));
 SMOOTH(floor, FLOOR, 1, ordered, WH_0, 0, wh_zeros_view(g, a->dtype));
 SMOOTH(ceil, CEIL, 1, ordered, WH_0, 0, wh_zeros_view(g, a->dtype));
 SMOOTH(conj, CONJ, 1, any_kind, WH_0, 0, wh_conjugate(g));
 SMOOTH(imag, IMAG, 1, magnitude, WH_0, 0, MUL(g, wh_scalar_complex(0, 1)));
 SMOOTH(relu, RELU, 1, ordered, WH_0, WH_OUT, WH_MAP(where_positive, y, g, ZERO));
-SMOOTH(leaky_relu, LEAKY_RELU, 2, real_fraction, WH_0, WH_0 | WH_1,
+SLOPED(leaky_relu, LEAKY_RELU, 2, real_fraction, WH_0, WH_0 | WH_1, false,
        WH_MAP(where_positive, a, g, MUL(g, b)));
 
 /* Both slopes are taken as 0 where the plain formula is 0 times infinity. */
@@ -179,19 +181,19 @@ static wh_tensor *clip_source(wh_tensor *x, wh_tensor *low, wh_tensor *high, int
 }
 
 GRAD(multiply, MUL(g, wh_conjugate(arg == 0 ? b : a)))
-FORMULA(multiply, MULTIPLY, 2, any_kind, .grads = WH_ALL, .saves = {WH_1, WH_0},
+FORMULA(multiply, MULTIPLY, 2, any_kind, .grads = WH_ALL, .saves = {WH_1, WH_0}, .reads_once = true,
         .grad = multiply_grad);
 GRAD(divide, arg == 0 ? DIV(g, wh_conjugate(b)) : WH_MAP(neg, MUL(g, wh_conjugate(DIV(y, b)))))
 FORMULA(divide, DIVIDE, 2, fraction, .grads = WH_ALL, .saves = {WH_1, WH_1 | WH_OUT},
-        .grad = divide_grad);
+        .reads_once = true, .grad = divide_grad);
 SMOOTH(add, ADD, 2, any_kind, WH_ALL, 0, g);
 SMOOTH(subtract, SUBTRACT, 2, signed_kind, WH_ALL, 0, arg == 0 ? g : WH_MAP(neg, g));
 SMOOTH(pow, POW, 2, any_kind, WH_ALL, WH_ALL, MUL(g, wh_conjugate(pow_slope(a, b, arg))));
 SMOOTH(remainder, REMAINDER, 2, ordered, WH_ALL, WH_ALL,
        arg == 0 ? g : WH_MAP(neg, MUL(g, WH_MAP(floor_divide, a, b))));
-SMOOTH(maximum, MAXIMUM, 2, ordered, WH_ALL, WH_ALL,
+SLOPED(maximum, MAXIMUM, 2, ordered, WH_ALL, WH_ALL, false,
        winner_grad(WH_MAP(less_than, call->in[!arg], call->in[arg]), a, b, g));
-SMOOTH(minimum, MINIMUM, 2, ordered, WH_ALL, WH_ALL,
+SLOPED(minimum, MINIMUM, 2, ordered, WH_ALL, WH_ALL, false,
        winner_grad(WH_MAP(less_than, call->in[arg], call->in[!arg]), a, b, g));
 SMOOTH(clip, CLIP, 3, ordered, WH_ALL, WH_ALL, WH_MAP(where, clip_source(a, b, c, arg), g, ZERO));
 SMOOTH(where, WHERE, 3, any_kind, WH_1 | WH_2, WH_0,
