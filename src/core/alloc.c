@@ -26,6 +26,7 @@ enum {
     LARGE = 32 << 10,
     HUGE_PAGE = 2 << 20,
     SLACK = 16 << 20,
+    MOST_MAPPINGS = 8192,
     SLOTS = 256
 };
 
@@ -95,13 +96,53 @@ static void *map_pages(size_t bytes)
     return raw + skip;
 }
 
-/* Eight sizes to each doubling, so that similar requests share blocks.  */
+/* Eight sizes to each doubling, or whole huge pages, so that similar requests share blocks. */
 static size_t round_size(size_t bytes)
 {
     size_t step = (size_t)1 << (wh_bits_below((int64_t)bytes) - 4);
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    step = step < page ? page : step;
+    step = step < page ? page : step > HUGE_PAGE ? HUGE_PAGE : step;
     return (bytes + step - 1) / step * step;
+}
+
+/* Moves one huge page, from the end of an idle block, to `to`. If that fails, `to` may be unmapped.
+ */
+static bool move_page(header *donor, char *to)
+{
+#ifdef MREMAP_FIXED
+    char *from = (char *)donor->base + donor->mapped - HUGE_PAGE;
+    if (mremap(from, HUGE_PAGE, HUGE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, to) == MAP_FAILED)
+        return false;
+    donor->mapped -= HUGE_PAGE;
+    cache.idle_bytes -= HUGE_PAGE;
+    return true;
+#else
+    return false;
+#endif
+}
+
+/* New pages, of which as many as can be are those that idle blocks hold beyond `kept` bytes: moving
+ * a page costs far less than clearing one. Each becomes a mapping of its own, and a process may
+ * have only so many. */
+static void *map_recycling(size_t bytes, size_t kept)
+{
+    char *pages = map_pages(bytes);
+    size_t filled = 0;
+    bool few = cache.high_water / HUGE_PAGE < MOST_MAPPINGS;
+    for (int slot = cache.count - 1; pages && few && slot >= 0; slot--) {
+        header *donor = &cache.idle[slot];
+        for (; donor->mapped && donor->mapped % HUGE_PAGE == 0 && cache.idle_bytes > kept &&
+               filled + HUGE_PAGE <= bytes;
+             filled += HUGE_PAGE)
+            if (!move_page(donor, pages + filled)) {
+                munmap(pages, filled);
+                munmap(pages + filled + HUGE_PAGE, bytes - filled - HUGE_PAGE);
+                return NULL;
+            }
+        if (!donor->mapped)
+            take_idle(slot);
+    }
+    return pages;
 }
 
 static header take_large(size_t bytes)
@@ -122,8 +163,9 @@ static header take_large(size_t bytes)
     } else {
         size_t live = cache.live_bytes + block.mapped;
         size_t most = live > cache.high_water ? live : cache.high_water;
-        trim_to(most + most / 32 + SLACK - live, SLOTS);
-        block.base = map_pages(block.mapped);
+        size_t slack = most / HUGE_PAGE < MOST_MAPPINGS ? SLACK : most / 4;
+        block.base = map_recycling(block.mapped, most - live);
+        trim_to(most + slack - live, SLOTS);
         if (!block.base) {
             trim_to(0, 0);
             block.base = map_pages(block.mapped);
