@@ -17,14 +17,16 @@ static struct {
     WH_CUBLAS_FUNCTIONS(WH_FUNCTION_FIELD)
 } cublas;
 
-static void *open_library(const char *name, int driver)
+/* Leaves the name that it was opened by in `path`. */
+static void *open_library(const char *name, int driver, char path[PATH_MAX])
 {
-    const char *roots[] = {"", secure_getenv("CUDA_HOME"), "/usr/local/cuda"};
+    const char *home = secure_getenv("CUDA_HOME");
+    const char *folders[][2] = {
+        {"", ""}, {home, "/lib64/"}, {home, "/lib/"}, {"/usr/local/cuda", "/lib64/"}};
     for (int major = driver; major >= OLDEST; major--)
-        for (int i = 0; i < WH_COUNT(roots); i++) {
-            char path[PATH_MAX];
-            if (!roots[i] || snprintf(path, sizeof path, "%s%slib%s.so.%d", roots[i],
-                                      *roots[i] ? "/lib64/" : "", name, major) >= PATH_MAX)
+        for (int i = 0; i < WH_COUNT(folders); i++) {
+            if (!folders[i][0] || snprintf(path, PATH_MAX, "%s%slib%s.so.%d", folders[i][0],
+                                           folders[i][1], name, major) >= PATH_MAX)
                 continue;
             void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
             if (library)
@@ -37,9 +39,17 @@ int wh_nvrtc_start(int driver)
 {
     int major = 0;
     int minor = 0;
-    bool found = wh_bind_functions(open_library("nvrtc", driver),
-                                   WH_NVRTC_FUNCTIONS(WH_FUNCTION_NAME), &nvrtc);
-    return found && nvrtc.nvrtcVersion(&major, &minor) == 0 ? 1000 * major + minor : 0;
+    char path[PATH_MAX];
+    if (!wh_bind_functions(open_library("nvrtc", driver, path),
+                           WH_NVRTC_FUNCTIONS(WH_FUNCTION_NAME), &nvrtc) ||
+        nvrtc.nvrtcVersion(&major, &minor))
+        return 0;
+    /* NVRTC will ask for this by its bare name, which the loader may not find. */
+    char *name = strrchr(path, '/');
+    if (name && snprintf(name, (size_t)(path + PATH_MAX - name), "/libnvrtc-builtins.so.%d.%d",
+                         major, minor) > 0)
+        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return 1000 * major + minor;
 }
 
 static wh_status report_log(void *program, int architecture)
@@ -79,8 +89,9 @@ static bool has_cublas(int driver)
 {
     static bool tried;
     static bool found;
+    char path[PATH_MAX];
     if (!tried)
-        found = wh_bind_functions(open_library("cublas", driver),
+        found = wh_bind_functions(open_library("cublas", driver, path),
                                   WH_CUBLAS_FUNCTIONS(WH_FUNCTION_NAME), &cublas);
     tried = true;
     return found;
