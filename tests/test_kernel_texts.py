@@ -5,7 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from doubles import C_OPTIONS, HERE, ROOT, attempt, in_front, run, toolkit
+from doubles import C_OPTIONS, HERE, ROOT, attempt, run, toolkit
 
 pytestmark = pytest.mark.device
 
@@ -40,8 +40,7 @@ def shared_out(function, files):
 
 @pytest.fixture
 def nvrtc(texts):
-    folder = toolkit()
-    env = in_front("LD_LIBRARY_PATH", f"{folder}/lib64:{folder}/lib") | {"CUDA_CACHE_DISABLE": 1}
+    env = {"CUDA_HOME": toolkit(), "CUDA_CACHE_DISABLE": 1}
     return lambda architecture, files: attempt(texts, architecture, *files, env=env)
 
 
