@@ -298,6 +298,11 @@ def test_a_driver_without_nvrtc():
     check_no_gpu("NVRTC .* was not found")
 
 
+@isolated(cuda, DOUBLE_NVRTC_TOO_NEW=1)
+def test_gpus_that_nvrtc_does_not_know():
+    check_no_gpu("compute capability, .* unknown to the NVRTC")
+
+
 @isolated(cuda, DOUBLE_GPUS=0)
 def test_a_driver_without_a_gpu():
     check_no_gpu("finds no GPU: the double has no GPU")

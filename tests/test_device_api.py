@@ -308,3 +308,14 @@ def test_one_program_trains_on_each_executor_in_turn(device):
 
     wherry.set_device(device)
     assert static.Executor().place == device
+
+
+def test_a_gradient_follows_a_layer_that_moved_after_the_forward_pass(device):
+    layer = wherry.nn.Linear(3, 2)
+    loss = layer(wherry.ones([1, 3])).sum()
+    layer.to(device)
+    loss.backward()
+    layer(wherry.ones([1, 3], device=device)).sum().backward(wherry.to_tensor(2.0))
+
+    assert layer.weight.grad.place == device
+    assert layer.weight.grad.tolist() == [[3, 3]] * 3

@@ -187,3 +187,11 @@ def test_messages_between_many_nodes(graph, width, name, function):
     operands[1][-1] = 6000
     with pytest.raises(IndexError, match="send_u_recv: index 6000 "):
         geometric.send_u_recv(*operands, name)
+
+
+def test_a_long_row_of_heads_sums_to_one():
+    count = 300_000
+    values = tensor(np.random.default_rng(4).random((count, 16)) / 100, "float32")
+    x = sparse.sparse_coo_tensor([[0] * count, list(range(count))], values, [1, count, 16])
+
+    np.testing.assert_allclose(array(functional.softmax(x, 1).values()).sum(0, float), 1, 1e-6)

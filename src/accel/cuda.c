@@ -7,8 +7,6 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-enum { OLDEST_ARCHITECTURE = 70 };
-
 typedef struct {
     void *context, *blas;
     int architecture;
@@ -19,6 +17,20 @@ static struct {
 } cuda;
 
 static int driver_major, nvrtc_version;
+
+/* Ten times its compute capability, or 0. */
+static int architecture_of(int index)
+{
+    int device = 0;
+    int major = 0;
+    int minor = 0;
+    if (cuda.cuDeviceGet(&device, index) ||
+        cuda.cuDeviceGetAttribute(&major, WH_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                                  device) ||
+        cuda.cuDeviceGetAttribute(&minor, WH_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
+        return 0;
+    return 10 * major + minor;
+}
 
 static int start(const char **why)
 {
@@ -39,8 +51,19 @@ static int start(const char **why)
     *why = "NVRTC 12 or later, and no newer than the driver, was not found; install CUDA's "
            "toolkit, and set CUDA_HOME if it is not in /usr/local/cuda";
     driver_major = version / 1000;
-    nvrtc_version = wh_nvrtc_start(driver_major);
-    return nvrtc_version ? count : 0;
+    /* A newer NVRTC may have dropped an old GPU. */
+    for (int major = driver_major; (nvrtc_version = wh_nvrtc_start(major));
+         major = (int)wh_min64(major, nvrtc_version / 1000) - 1) {
+        for (int i = 0; i < count; i++)
+            if (wh_nvrtc_supports(architecture_of(i)))
+                return count;
+        (void)snprintf(
+            reason, sizeof reason,
+            "its compute capability, %.1f, is below 7.0 or unknown to the NVRTC that is installed",
+            architecture_of(0) / 10.0);
+        *why = reason;
+    }
+    return 0;
 }
 
 static wh_status checked(const wh_accelerator *a, int code, const char *action)
@@ -68,27 +91,22 @@ static wh_status leave(const wh_accelerator *a, int code, const char *action)
 static wh_status open_device(wh_accelerator *a)
 {
     int device = 0;
-    int major = 0;
-    int minor = 0;
+    int architecture = architecture_of(a->device.place.index);
     void *context = NULL;
     int code = cuda.cuDeviceGet(&device, a->device.place.index);
     code = code ? code : cuda.cuDeviceGetName(a->model, sizeof a->model - 1, device);
     code = code ? code : cuda.cuDeviceTotalMem_v2(&a->capacity, device);
-    code = code ? code
-                : cuda.cuDeviceGetAttribute(&major, WH_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                                            device);
-    code = code ? code
-                : cuda.cuDeviceGetAttribute(&minor, WH_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-                                            device);
     WH_TRY(checked(a, code, "describe itself"));
-    if (10 * major + minor < OLDEST_ARCHITECTURE)
-        return wh_fail(WH_ERR_VALUE, "%s, %s, has compute capability %d.%d, and 7.0 is needed",
-                       a->name, a->model, major, minor);
+    if (!wh_nvrtc_supports(architecture))
+        return wh_fail(
+            WH_ERR_VALUE,
+            "%s, %s, has compute capability %.1f, which is below 7.0 or unknown to NVRTC %d",
+            a->name, a->model, architecture / 10.0, nvrtc_version / 1000);
     WH_TRY(checked(a, cuda.cuDevicePrimaryCtxRetain(&context, device), "open"));
     state *s = a->own = wh_alloc(1, sizeof *s);
     if (!s)
         return WH_ERR_MEMORY;
-    *s = (state){context, NULL, 10 * major + minor};
+    *s = (state){context, NULL, architecture};
     (void)snprintf(a->compiler, sizeof a->compiler, "NVRTC %d sm_%d " WH_NVRTC_ARITHMETIC,
                    nvrtc_version, s->architecture);
     a->device.has_float64 = true;

@@ -33,6 +33,8 @@ typedef unsigned long long wh_address;
 
 #define WH_NVRTC_FUNCTIONS(X)                                                                      \
     X(int, nvrtcVersion, (int *, int *))                                                           \
+    X(int, nvrtcGetNumSupportedArchs, (int *))                                                     \
+    X(int, nvrtcGetSupportedArchs, (int *))                                                        \
     X(int, nvrtcCreateProgram, (void **, const char *, const char *, int, const char *const *,     \
                                 const char *const *))                                              \
     X(int, nvrtcCompileProgram, (void *, int, const char *const *))                                \

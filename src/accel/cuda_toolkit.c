@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { OLDEST = 12 };
+enum { OLDEST = 12, OLDEST_ARCHITECTURE = 70 };
 
 static struct {
     WH_NVRTC_FUNCTIONS(WH_FUNCTION_FIELD)
@@ -50,6 +50,18 @@ int wh_nvrtc_start(int driver)
                          major, minor) > 0)
         dlopen(path, RTLD_NOW | RTLD_LOCAL);
     return 1000 * major + minor;
+}
+
+bool wh_nvrtc_supports(int architecture)
+{
+    int count = 0;
+    int known[256];
+    if (nvrtc.nvrtcGetNumSupportedArchs(&count) || count > WH_COUNT(known) ||
+        nvrtc.nvrtcGetSupportedArchs(known))
+        return false;
+    while (count > 0 && known[count - 1] != architecture)
+        count--;
+    return count > 0 && architecture >= OLDEST_ARCHITECTURE;
 }
 
 static wh_status report_log(void *program, int architecture)

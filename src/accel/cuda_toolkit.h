@@ -12,7 +12,10 @@
 /* NVRTC's version, as 1000 * major + minor; 0 if it cannot be loaded. */
 int wh_nvrtc_start(int driver);
 
-/* Machine code for an `architecture` such as 90. */
+/* Whether the NVRTC that was last started can compile the kernels for an `architecture` such as 90.
+ */
+bool wh_nvrtc_supports(int architecture);
+
 wh_status wh_nvrtc_compile(const char *source, int architecture, wh_binary *binary);
 
 /* wh_driver's gemm in the current context. `*handle` is that context's, and starts as NULL. */

@@ -2,7 +2,7 @@
 #include "accel/index_plan.h"
 #include "cpu/cpu.h"
 
-enum { MOST_WINDOWS = 8, MOST_WINDOW_UPDATES = 1 << 16, DENSE_ENOUGH = 8 };
+enum { MOST_WINDOWS = 8, MOST_WINDOW_UPDATES = 1 << 14, DENSE_ENOUGH = 8 };
 
 /* Moves whole slices in the largest units that their size and the addresses allow. */
 static wh_status move(const wh_indexing *ix, wh_move_arguments m, const wh_tensor *out,

@@ -24,6 +24,7 @@ typedef struct wh_grad_box {
     bool closed;
     bool zeroed; /* no `grad` reads as zeros */
     wh_tensor *grad;
+    const struct wh_device *moved_to; /* where the tensor has gone, perhaps since it was used */
 } wh_grad_box;
 
 /* Shared by a tensor and its differentiable views. A recorded write through one of them

@@ -146,6 +146,8 @@ static wh_status move(wh_tensor *x, const wh_device *place)
     wh_tensor_share(x, moved);
     wh_object_release(atomic_exchange(&x->family, NULL));
     x->writes_seen = 0;
+    if (x->box)
+        x->box->moved_to = place;
     if (grad)
         wh_tensor_share(grad, moved_grad);
     return WH_OK;

@@ -33,6 +33,8 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
                             WH_SHAPE(x), WH_SHAPE(g));
     const wh_device *own = wh_tracked(x)->place;
     const wh_device *given = wh_tracked(g)->place;
+    if (own && given == &wh_host && own != given && g->rank == 0)
+        return wh_to_place(g, own->place);
     if (own && given && own != given)
         return wh_fail_null(
             WH_ERR_VALUE,
@@ -77,6 +79,9 @@ static bool exchange(wh_grad_box *box, wh_tensor *const *expected, wh_tensor *gr
 static wh_status add_to(wh_grad_box *box, wh_tensor *g, wh_tensor **before, wh_tensor **after)
 {
     WH_TRY(peek(box, before));
+    if (box->moved_to && wh_tracked(g)->place != box->moved_to &&
+        !(g = wh_to_place(g, box->moved_to->place)))
+        return wh_failure();
     *after = *before ? wh_add_grads(*before, g) : wh_own_grad(g);
     return *after ? WH_OK : wh_failure();
 }

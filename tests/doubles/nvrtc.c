@@ -45,6 +45,19 @@ int nvrtcVersion(int *major, int *minor)
     return 0;
 }
 
+int nvrtcGetNumSupportedArchs(int *count)
+{
+    *count = 2;
+    return 0;
+}
+
+int nvrtcGetSupportedArchs(int *architectures)
+{
+    architectures[0] = getenv("DOUBLE_NVRTC_TOO_NEW") ? 100 : 80;
+    architectures[1] = getenv("DOUBLE_NVRTC_TOO_NEW") ? 120 : 90;
+    return 0;
+}
+
 int nvrtcCreateProgram(void **handle, const char *source, const char *name, int header_count,
                        const char *const *headers, const char *const *header_names)
 {

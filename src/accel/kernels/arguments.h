@@ -128,7 +128,8 @@ typedef struct {
     int32_t mode, has_order, wide_picks, unused;
 } wh_combine_arguments;
 
-#define WH_WINDOW_BYTES 16384
+/* With as much again for its claims, under the 32 KiB of local memory that OpenCL promises. */
+#define WH_WINDOW_BYTES 16368
 
 typedef struct {
     wh_update update;

@@ -66,9 +66,17 @@ WH_INLINE void FN(shift_heads)(const T *x, T *y, int64_t n, int64_t step)
 
 WH_INLINE void FN(finish_heads)(wh_row_formula what, const T *x, T *y, int64_t n, int64_t step)
 {
+    /* Runs of terms are added with Kahan's compensation, so that a long row loses nothing. */
     VEC sum = {0};
-    for (int64_t at = 0; at < n * step; at += step)
-        sum += FN(load)((what == WH_ROW_TOTALS ? x : y) + at);
+    VEC lost = {0};
+    for (int64_t at = 0; at < n * step;) {
+        VEC run = lost;
+        for (int64_t stop = wh_min64(at + 32 * step, n * step); at < stop; at += step)
+            run += FN(load)((what == WH_ROW_TOTALS ? x : y) + at);
+        lost = run - ((sum + run) - sum);
+        lost = FN(choose)(lost * 0 == 0, lost, (VEC){0});
+        sum += run;
+    }
     for (int64_t at = 0; at < n * step; at += step)
         *(UNALIGNED *)(y + at) = what == WH_ROW_TOTALS ? sum : FN(load)(y + at) / sum;
 }
