@@ -56,6 +56,8 @@ add_library(wherry SHARED ${wherry_objects})
 add_library(wherry::wherry ALIAS wherry)
 target_link_libraries(wherry PRIVATE wherry_options)
 target_include_directories(wherry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# Workers, and the clean-up of any thread that has called it, run its code after a dlclose.
+target_link_options(wherry PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 # Before 1.0, each minor version may change the ABI.
 set_target_properties(wherry PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -3,6 +3,10 @@
 import contextlib
 import ctypes
 import gc
+import struct
+import threading
+import time
+from pathlib import Path
 
 import pytest
 from oracle import sample, sparse_tensor, tensor, thinned
@@ -78,3 +82,36 @@ def test_repeated_work_does_not_grow(work):
             work(x.coalesce(), tensor(y, grad=True))
         sizes.append(bytes_in_use())
     assert sizes[1] - sizes[0] < 30_000
+
+
+def test_a_thread_that_exits_leaves_nothing():
+    def work():
+        x = tensor(sample((5, 5)), grad=True)
+        wherry.concat([x + i for i in range(100)]).backward()
+        failure(x, x)
+
+    def settled():
+        """`join` returns before the system's thread has ended."""
+        deadline = time.monotonic() + 10
+        while any(Path(f"/proc/self/task/{t}").exists() for t in ended):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return bytes_in_use()
+
+    sizes = []
+    for threads in (20, 100):
+        ended = set()
+        for _ in range(threads):
+            thread = threading.Thread(target=work)
+            thread.start()
+            thread.join()
+            ended.add(thread.native_id)
+        sizes.append(settled())
+    assert sizes[1] - sizes[0] < 50_000
+
+
+def test_thread_local_variables_fit_the_space_that_libraries_share():
+    elf, thread_local = Path(wherry._C.__file__).read_bytes(), 7
+    start, step, count = struct.unpack_from("=32xQ14xHH", elf)
+    segments = dict(struct.unpack_from("=I36xQ", elf, start + i * step) for i in range(count))
+    assert 0 < segments[thread_local] <= 128

@@ -15,7 +15,7 @@ enum { WRONG_TYPE = 1, TOO_LARGE = 2 };
 
 static int to_integer(PyObject *object, int64_t *value)
 {
-    if (!PyIndex_Check(object))
+    if (!PyLong_CheckExact(object) && !PyIndex_Check(object))
         return WRONG_TYPE;
     int overflow = 0;
     *value = PyLong_AsLongLongAndOverflow(object, &overflow);
@@ -28,7 +28,7 @@ static int to_integer(PyObject *object, int64_t *value)
 
 static int to_operand(argument *a, PyObject *object)
 {
-    a->tensor = tensor_of(object);
+    a->tensor = PyFloat_CheckExact(object) || PyLong_CheckExact(object) ? NULL : tensor_of(object);
     if (a->tensor)
         return 0;
     if (PyFloat_Check(object)) {
@@ -66,7 +66,9 @@ static int to_dtype(argument *a, PyObject *object)
     a->integer = WH_AUTO;
     if (object == Py_None)
         return 0;
-    a->owner = PyObject_CallFunctionObjArgs(binding.dtype_code, object, NULL);
+    a->owner = Py_XNewRef(PyDict_GetItem(binding.dtype_codes, object));
+    if (!a->owner)
+        a->owner = PyObject_CallFunctionObjArgs(binding.dtype_code, object, NULL);
     return a->owner ? to_integer(a->owner, &a->integer) : -1;
 }
 
@@ -104,14 +106,20 @@ static int subscript_item(PyObject *object, void *item)
 static int to_list(argument *a, PyObject *object, bool lone, size_t size,
                    int (*convert)(PyObject *, void *))
 {
-    a->owner = lone ? PyTuple_Pack(1, object) : PySequence_Tuple(object);
+    a->items = a->room;
+    if (lone) {
+        a->count = 1;
+        return convert(object, a->items);
+    }
+    a->owner = PySequence_Tuple(object);
     if (!a->owner)
         return -1;
     Py_ssize_t count = PyTuple_Size(a->owner);
     if (count > INT_MAX / 2)
         return TOO_LARGE;
     a->count = (int)count;
-    a->items = a->memory = PyMem_Malloc((size_t)count * size + 1);
+    if ((size_t)count * size > sizeof a->room)
+        a->items = a->memory = PyMem_Malloc((size_t)count * size);
     if (!a->items)
         return PyErr_NoMemory() ? 0 : -1;
     int problem = 0;
@@ -196,7 +204,6 @@ int convert_argument(argument *a, char kind, PyObject *object, const char *opera
                      const char *parameter)
 {
     const char *expected = "";
-    *a = (argument){.owner = NULL};
     int problem = convert(a, kind, object, &expected);
     if (problem == WRONG_TYPE)
         PyErr_Format(PyTuple_GetItem(binding.exceptions, WH_ERR_TYPE),
@@ -205,13 +212,4 @@ int convert_argument(argument *a, char kind, PyObject *object, const char *opera
         PyErr_Format(PyExc_ValueError, "%s: %s must fit 64 bits, but is %.80R", operation_name,
                      parameter, object);
     return problem;
-}
-
-void clear_argument(argument *a)
-{
-    Py_XDECREF(a->owner);
-    if (a->made)
-        wh_release(a->made);
-    if (a->memory)
-        PyMem_Free(a->memory);
 }

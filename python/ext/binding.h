@@ -19,9 +19,10 @@ typedef struct {
 /* What wherry._C.configure() was given. */
 typedef struct {
     PyTypeObject *handle_type, *tensor_type;
-    PyObject *dtype_code; /* any spelling of a dtype -> its number */
-    PyObject *operand;    /* a NumPy value or a list -> a tensor or a number */
-    PyObject *exceptions; /* a class for each wh_status */
+    PyObject *dtype_codes; /* a dict of the usual spellings' numbers */
+    PyObject *dtype_code;  /* any spelling of a dtype -> its number */
+    PyObject *operand;     /* a NumPy value or a list -> a tensor or a number */
+    PyObject *exceptions;  /* a class for each wh_status */
 } binding_state;
 
 extern binding_state binding;
@@ -44,6 +45,7 @@ typedef struct {
     PyObject *owner; /* keeps what the union points to alive */
     wh_tensor *made;
     void *memory;
+    int64_t room[16]; /* for a short list's items */
 } argument;
 
 typedef struct {
@@ -61,10 +63,19 @@ extern const operation tensor_operations[], runtime_operations[], program_operat
 
 int add_operations(PyObject *module, const operation *table);
 
-/* Converts `object` for an operation's parameter; 0 on success. Always call clear_argument. */
+/* Converts `object` for an operation's parameter, into an argument that owns nothing yet; 0 on
+ * success. Always call clear_argument. */
 int convert_argument(argument *a, char kind, PyObject *object, const char *operation_name,
                      const char *parameter);
-void clear_argument(argument *a);
+
+static inline void clear_argument(argument *a)
+{
+    Py_XDECREF(a->owner);
+    if (a->made)
+        wh_release(a->made);
+    if (a->memory)
+        PyMem_Free(a->memory);
+}
 
 /* These raise the library's error for NULL or a failure. The first takes over the reference. */
 PyObject *tensor_result(wh_tensor *x);

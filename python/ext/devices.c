@@ -8,6 +8,7 @@
 /* Numbers that no device has become ones that are refused as such. */
 static wh_place place_of(const argument *a)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange) */
     return (wh_place){(wh_device_kind)wh_min64(wh_max64(INT(0), 0), INT16_MAX),
                       (int)wh_min64(wh_max64(INT(1), INT32_MIN), INT32_MAX)};
 }

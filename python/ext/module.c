@@ -101,7 +101,7 @@ typedef struct {
 
 static bool was_array(const entry *e, const argument *a, int i)
 {
-    return e->kinds[i] == 'v' && a[i].owner && !a[i].made;
+    return e->kinds[i] == 'v' && a[i].tensor && a[i].owner && !a[i].made;
 }
 
 /* An operand that was given as an array or a list joins the tensors that it meets. */
@@ -131,8 +131,15 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
     int problem = 0;
     bool arrays = false;
     for (; converted < count && !problem; converted++) {
-        problem = convert_argument(&a[converted], e->kinds[converted], objects[converted],
-                                   e->op->name, e->names[converted]);
+        argument *next = &a[converted];
+        char kind = e->kinds[converted];
+        memset(next, 0, offsetof(argument, room));
+        if (Py_TYPE(objects[converted]) == binding.tensor_type && (kind == 't' || kind == 'v')) {
+            next->tensor = ((handle *)objects[converted])->tensor;
+            continue;
+        }
+        problem =
+            convert_argument(next, kind, objects[converted], e->op->name, e->names[converted]);
         arrays |= was_array(e, a, converted);
     }
     problem = arrays && !problem ? bring_arrays_along(e, a) : problem;
@@ -181,8 +188,9 @@ static PyObject *configure(PyObject *module, PyObject *arguments)
 {
     (void)module;
     binding_state given = binding;
-    if (!PyArg_ParseTuple(arguments, "O!OOO!", &PyType_Type, &given.tensor_type, &given.dtype_code,
-                          &given.operand, &PyTuple_Type, &given.exceptions))
+    if (!PyArg_ParseTuple(arguments, "O!O!OOO!", &PyType_Type, &given.tensor_type, &PyDict_Type,
+                          &given.dtype_codes, &given.dtype_code, &given.operand, &PyTuple_Type,
+                          &given.exceptions))
         return NULL;
     if (!PyType_IsSubtype(given.tensor_type, binding.handle_type) ||
         PyTuple_Size(given.exceptions) <= WH_ERR_UNSUPPORTED)

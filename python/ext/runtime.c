@@ -42,6 +42,16 @@ static PyObject *to_buffer(wh_tensor *x, PyObject *target)
     return status_result(status);
 }
 
+/* The element of a dense tensor that holds one real float; None for any other tensor. */
+static PyObject *only_float(wh_tensor *x)
+{
+    if (wh_is_sparse(x) || wh_is_symbolic(x) || wh_elements(x) != 1 ||
+        wh_kind_of(x->dtype) != WH_KIND_FLOAT)
+        Py_RETURN_NONE;
+    double value = 0;
+    return wh_item(x, &value) == WH_OK ? PyFloat_FromDouble(value) : raise_error();
+}
+
 static PyObject *replace_file(const char *path, PyObject *content)
 {
     char *data = NULL;
@@ -108,6 +118,7 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
     X(sparse_rank, "x:t", PyLong_FromLong(wh_sparse_rank(TENSOR(0)))) \
     X(is_coalesced, "x:t", PyBool_FromLong(wh_is_coalesced(TENSOR(0)))) \
     X(is_symbolic, "x:t", PyBool_FromLong(wh_is_symbolic(TENSOR(0)))) \
+    X(only_float, "x:t", only_float(TENSOR(0))) \
     X(need_data, "x:t name:n", status_result(wh_need_data(TENSOR(0), TEXT(1)))) \
     X(from_buffer, "data:O dtype:d shape:l", from_buffer(OBJECT(0), DTYPE(1), LIST(2))) \
     X(replace_file, "path:p content:O", replace_file(TEXT(0), OBJECT(1))) \

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 def _from_array(array: NDArray[Any]) -> Tensor:
     """Return a copy of `array` in its own dtype."""
+    if array.dtype in _dtype.CODES:
+        return _C.from_buffer(np.asarray(array, order="C"), array.dtype, array.shape)
     if array.dtype.kind == "u" and array.itemsize > 2:
         if array.size and array.max() >= 2**63:
             raise ValueError(f"to_tensor: data holds {array.max()}, which does not fit int64")

@@ -30,6 +30,7 @@ class DataType(enum.Enum):
         return f"wherry.{self.name.lower()}"
 
     __str__ = __repr__
+    __hash__ = object.__hash__  # Enum's own is Python code, and slows every look-up
 
 
 DTypeLike: TypeAlias = "DataType | str | np.dtype[Any] | type"
@@ -39,13 +40,14 @@ NAMES = tuple(dtype.name.lower() for dtype in BY_CODE)
 
 # NumPy has no bfloat16. As in Paddle, uint16 stands for it and holds its bits.
 NUMPY_NAMES = tuple("uint16" if name == "bfloat16" else name for name in NAMES)
+NUMPY_DTYPES = tuple(map(np.dtype, NUMPY_NAMES))
 
-_CODES: dict[object, int] = {
+CODES: dict[object, int] = {
     spelling: code
     for code, dtype in enumerate(BY_CODE)
-    for spelling in (dtype, NAMES[code], NUMPY_NAMES[code], np.dtype(NUMPY_NAMES[code]))
+    for spelling in (dtype, NAMES[code], NUMPY_NAMES[code], NUMPY_DTYPES[code])
 }
-_CODES["float"] = DataType.FLOAT32.value
+CODES["float"] = DataType.FLOAT32.value
 
 _default = DataType.FLOAT32
 
@@ -53,8 +55,8 @@ _default = DataType.FLOAT32
 def code_of(dtype: DTypeLike) -> int:
     """Return the library's number for any spelling of a dtype."""
     try:
-        code = _CODES.get(dtype)
-        return _CODES[np.dtype(dtype).name] if code is None else code  # type: ignore[arg-type]
+        code = CODES.get(dtype)
+        return CODES[np.dtype(dtype).name] if code is None else code  # type: ignore[arg-type]
     except (KeyError, TypeError, ValueError):
         raise WrongType(f"dtype must be one of {', '.join(NAMES)}, not {dtype!r}") from None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 SCATTER_MODES = {"assign": 0, "add": 1, "mul": 2, "multiply": 2, "mean": 3, "amax": 4, "amin": 5}
 
 _ARRAYS = (list, tuple, range, bool, np.ndarray, np.bool_)
+_PLAIN = {int, slice, type(None), type(...)}
 
 
 def _subscript(item: Any, x: Tensor) -> Any:
-    if not isinstance(item, _ARRAYS):
+    if isinstance(item, _C.Handle) or not isinstance(item, _ARRAYS):
         return item
     index = tensor_at(home(x), item)
     return index.astype("int64") if index.size == 0 and not isinstance(item, np.ndarray) else index
@@ -33,6 +34,8 @@ def _subscript(item: Any, x: Tensor) -> Any:
 
 def as_key(key: Any, x: Tensor) -> Any:
     """Return what stands between brackets, with its lists and arrays as tensors beside `x`."""
+    if type(key) in _PLAIN or (type(key) is tuple and _PLAIN.issuperset(map(type, key))):
+        return key
     if isinstance(key, tuple):
         return tuple([_subscript(item, x) for item in key])
     return _subscript(key, x)
@@ -42,11 +45,12 @@ def replaced(
     x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
 ) -> Tensor:
     """Make `x` the result of `function`, whose gradient may still need the old value."""
-    operands = (x, *arguments, *keywords.values())
-    recorded = any(
-        isinstance(a, _C.Handle) and _C.requires_grad(cast("Tensor", a)) for a in operands
-    )
-    _C.replace(x, function(_C.clone(x) if recorded else x, *arguments, **keywords))
+    old = x
+    for operand in (x, *arguments, *keywords.values()):
+        if isinstance(operand, _C.Handle) and _C.requires_grad(operand):  # type: ignore[arg-type]
+            old = _C.clone(x)
+            break
+    _C.replace(x, function(old, *arguments, **keywords))
     return x
 
 
@@ -84,7 +88,8 @@ def index_fill(
     dim: int | None = None,
 ) -> Tensor:
     """Return a copy with the slices along `axis` that `index` lists set to `value`."""
-    return _C.index_fill(*_fill_arguments(x, index, axis, input, dim), cast("Operand", value))
+    x, index, axis = _fill_arguments(x, index, axis, input, dim)
+    return _C.index_fill(x, index, axis, value)  # type: ignore[arg-type]
 
 
 def index_fill_(
@@ -99,7 +104,7 @@ def index_fill_(
 ) -> Tensor:
     """`index_fill` in place."""
     x, index, axis = _fill_arguments(x, index, axis, input, dim)
-    _C.index_fill_(x, index, axis, cast("Operand", value))
+    _C.index_fill_(x, index, axis, value)  # type: ignore[arg-type]
     return x
 
 

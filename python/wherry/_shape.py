@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 def int_list(value: Ints) -> list[int]:
     """Return an integer, a sequence of them or an integer tensor as a list."""
+    if type(value) is int:
+        return [value]
     if hasattr(value, "tolist"):
         value = value.tolist()
     return (

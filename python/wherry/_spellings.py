@@ -1,14 +1,14 @@
 """The other ways in which Paddle lets a function be called, most of them PyTorch's.
 
-Each decorator keeps the function's own signature, and the usual call goes straight through. None
-takes arguments, since mypy cannot see through such a decorator in a cycle of imports.
+Each decorator keeps the function's own signature, and the usual call passes one wrapper however
+many there are. None takes arguments, since mypy cannot see through such a decorator in a cycle of
+imports.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import signature
 from typing import Any, TypeVar, cast
 
 from . import _C
@@ -32,6 +32,7 @@ _ALIASES = {
     "num_columns": ("m",),
     "p": ("ord",),
 }
+_ADDED = {"out", "device", "requires_grad", "pin_memory"}
 
 
 def _written(out: Any, result: Any) -> Any:
@@ -44,15 +45,38 @@ def _written(out: Any, result: Any) -> Any:
     return out
 
 
+def _plain(function: Callable[..., Any]) -> Callable[..., Any]:
+    return cast("Callable[..., Any]", getattr(function, "__wrapped__", function))
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    code = _plain(function).__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def _wrapper(function: Function, unusual: Callable[..., Any], integer_at: int = 0) -> Function:
+    """Send to `unusual` a call with a foreign keyword, or with an integer at `integer_at`."""
+    plain, own = _plain(function), frozenset(_parameters(function)) - _ADDED
+    at = integer_at or getattr(function, "_integer_at", 0)
+
+    @wraps(plain)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if at and len(arguments) > at and type(arguments[at]) is int:
+            return unusual(*arguments, **keywords)
+        if not keywords:
+            return plain(*arguments)
+        return (plain if own.issuperset(keywords) else unusual)(*arguments, **keywords)
+
+    vars(call)["_integer_at"] = at
+    return cast("Function", call)
+
+
 def aliased(function: Function) -> Function:
     """Accept the parameters' other names, and `out=`, a tensor like the result to write it to."""
-    own = signature(function).parameters
+    own = _parameters(function)
     names = {a: name for name in own for a in _ALIASES.get(name, ()) if a not in own}
 
-    @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if not keywords:
-            return function(*arguments)
         for alias in names.keys() & keywords.keys():
             if names[alias] in keywords:
                 raise ValueError(
@@ -63,39 +87,36 @@ def aliased(function: Function) -> Function:
         result = function(*arguments, **keywords)
         return result if out is None else _written(out, result)
 
-    return cast("Function", call)
+    return _wrapper(function, call)
 
 
 def axis_first(function: Function) -> Function:
     """Accept `(x, axis, index)` for `(x, index, axis)`."""
 
-    @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         if len(arguments) > 1 and type(arguments[1]) is int:
             x, axis, *rest = arguments
             arguments = (x, rest.pop(0) if rest else keywords.pop("index", None), axis, *rest)
         return function(*arguments, **keywords)
 
-    return cast("Function", call)
+    return _wrapper(function, call, 1)
 
 
 def loose_sizes(function: Function) -> Function:
     """Accept `shape` as separate integers too: `zeros(2, 3)`."""
-    first = list(signature(function).parameters).index("shape")
+    first = _parameters(function).index("shape")
 
-    @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         if len(arguments) > first + 1 and type(arguments[first + 1]) is int:
             arguments = (*arguments[:first], arguments[first:])
         return function(*arguments, **keywords)
 
-    return cast("Function", call)
+    return _wrapper(function, call, first + 1)
 
 
 def factory(function: Function) -> Function:
     """Accept `device=`, `requires_grad=` and `pin_memory=`, which changes nothing."""
 
-    @wraps(function)
     def call(
         *arguments: Any,
         device: Any = None,
@@ -117,4 +138,4 @@ def factory(function: Function) -> Function:
             x.stop_gradient = False
         return x
 
-    return cast("Function", call)
+    return _wrapper(function, call)

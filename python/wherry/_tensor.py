@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ._types import Operand, TensorLike
 
 _DENSE, _COO, _CSR = range(3)
+_SINGLE = (_C.Handle, float, int)
 _COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tuple)
 
 
@@ -86,7 +87,8 @@ class Tensor(_C.Handle):
     @property
     def size(self) -> int:
         """The number of elements, stored or not."""
-        return -1 if -1 in self.shape else math.prod(self.shape)
+        shape = _C.shape(self)
+        return -1 if -1 in shape else math.prod(shape)
 
     @property
     def dtype(self) -> DataType:
@@ -101,7 +103,7 @@ class Tensor(_C.Handle):
     @property
     def T(self) -> Tensor:
         """The tensor with its axes reversed."""
-        return _C.transpose(self, range(self.ndim - 1, -1, -1))
+        return _C.transpose(self, range(_C.rank(self) - 1, -1, -1))
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """Return the tensor in `dtype`; itself if it has that already."""
@@ -116,7 +118,7 @@ class Tensor(_C.Handle):
     def numpy(self) -> NDArray[Any]:
         """Return a copy of a dense tensor as a NumPy array; bfloat16 gives its bits as uint16."""
         _C.need_data(self, "numpy: the tensor")
-        array = np.empty(self.shape, _dtype.NUMPY_NAMES[_C.dtype(self)])
+        array = np.empty(_C.shape(self), _dtype.NUMPY_DTYPES[_C.dtype(self)])
         _C.to_buffer(self, array)
         return array
 
@@ -138,6 +140,8 @@ class Tensor(_C.Handle):
 
     def item(self, *position: int) -> Any:
         """Return the only element, or the one at `position`, as a Python number."""
+        if not position and (number := _C.only_float(self)) is not None:
+            return number
         if self.is_sparse() and self.size == 1:
             return self.to_dense().item(*position)
         _C.need_data(self, "the tensor")
@@ -177,7 +181,7 @@ class Tensor(_C.Handle):
         return _C.getitem(self, _indexing.as_key(key, self))
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
-        if isinstance(value, Sequence):
+        if not isinstance(value, _SINGLE) and isinstance(value, Sequence):
             value = _creation.as_tensor_beside(self, value, self.dtype)
         _C.setitem(self, _indexing.as_key(key, self), value)
 
@@ -591,4 +595,4 @@ class Tensor(_C.Handle):
     norm = linalg.norm
 
 
-_C.configure(Tensor, _dtype.code_of, _creation.as_operand, BY_STATUS)
+_C.configure(Tensor, _dtype.CODES, _dtype.code_of, _creation.as_operand, BY_STATUS)

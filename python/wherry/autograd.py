@@ -83,7 +83,9 @@ class set_grad_enabled:
 
 
 def _listed(tensors: Tensor | Sequence[_R]) -> Sequence[Tensor | _R]:
-    return tensors if isinstance(tensors, Sequence) else [tensors]
+    if isinstance(tensors, _C.Handle):
+        return (tensors,)
+    return tensors if type(tensors) is list or isinstance(tensors, Sequence) else [tensors]
 
 
 def _seeds(
@@ -119,10 +121,11 @@ def grad(
         raise ValueError("grad: only_inputs must be True")
     outputs = _listed(outputs)
     retain = create_graph if retain_graph is None else retain_graph
-    flags = _RETAIN_GRAPH * bool(retain) | _CREATE_GRAPH * bool(create_graph)
+    flags = (_RETAIN_GRAPH if retain else 0) | (_CREATE_GRAPH if create_graph else 0)
     grads = _C.grad(outputs, _seeds(outputs, grad_outputs), _listed(inputs), flags)
-    for position, found in enumerate(grads):
+    for found in grads:
         if found is None and not allow_unused:
+            position = [found is None for found in grads].index(True)
             raise ValueError(
                 f"grad: the outputs do not depend on input {position}, or it has stop_gradient "
                 "set; allow_unused=True gives None for it"

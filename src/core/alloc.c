@@ -1,10 +1,10 @@
-/* Small blocks come from malloc. Large ones are mapped, and kept in a list when freed.
- * The list is trimmed so that the process never holds much more than it has needed at
- * once. Under AddressSanitizer every block comes from malloc, so that it is watched. */
+/* Small blocks come from malloc, by way of the thread's spares. Large ones are mapped, and kept in
+ * a list when freed. The list is trimmed so that the process never holds much more than it has
+ * needed at once. Under AddressSanitizer every block comes from malloc, so that it is watched. */
 #include "core/alloc.h"
 
 #include "core/error.h"
-#include "core/util.h"
+#include "core/spares.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -22,7 +22,8 @@
 
 enum {
     LINE = 64,
-    ALIGNED_FROM = 512,
+    ALIGNED_FROM = WH_SPARE_CLASSES * LINE,
+    UNCLASSED = WH_SPARE_CLASSES,
     LARGE = 32 << 10,
     HUGE_PAGE = 2 << 20,
     SLACK = 16 << 20,
@@ -33,7 +34,7 @@ enum {
 /* Lies just below the address that the caller gets. */
 typedef struct {
     void *base;
-    size_t mapped; /* 0 for a block from malloc */
+    size_t mapped; /* its bytes; for a block from malloc, its class of spares, or UNCLASSED */
 } header;
 
 static struct {
@@ -99,7 +100,7 @@ static void *map_pages(size_t bytes)
 /* Eight sizes to each doubling, or whole huge pages, so that similar requests share blocks. */
 static size_t round_size(size_t bytes)
 {
-    size_t step = (size_t)1 << (wh_bits_below((int64_t)bytes) - 4);
+    size_t step = (size_t)1 << (wh_bits_below(wh_max64((int64_t)bytes, LARGE)) - 4);
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     step = step < page ? page : step > HUGE_PAGE ? HUGE_PAGE : step;
     return (bytes + step - 1) / step * step;
@@ -181,7 +182,7 @@ static header take_large(size_t bytes)
     return block;
 }
 
-static void give_large(header block)
+static __attribute__((noinline)) void give_large(header block)
 {
     lock();
     cache.live_bytes -= block.mapped;
@@ -192,18 +193,29 @@ static void give_large(header block)
     unlock();
 }
 
+static __attribute__((noinline)) void *allocate_aligned(size_t bytes)
+{
+    header block =
+        bytes >= LARGE ? take_large(bytes + LINE) : (header){malloc(bytes + LINE), UNCLASSED};
+    if (!block.base)
+        return NULL;
+    char *memory = (char *)block.base + (LINE - (uintptr_t)block.base % LINE);
+    ((header *)memory)[-1] = block;
+    return memory;
+}
+
 static void *allocate(size_t bytes)
 {
     if (WATCHED)
         return malloc(bytes ? bytes : 1);
-    size_t alignment = bytes >= ALIGNED_FROM ? LINE : sizeof(header);
-    header block =
-        bytes >= LARGE ? take_large(bytes + LINE) : (header){malloc(bytes + alignment), 0};
-    if (!block.base)
+    if (bytes >= ALIGNED_FROM)
+        return allocate_aligned(bytes);
+    size_t size_class = bytes / LINE;
+    header *block = wh_take_spare(size_class);
+    if (!block && !(block = malloc(sizeof(header) + (size_class + 1) * LINE)))
         return NULL;
-    char *memory = (char *)block.base + (alignment - (uintptr_t)block.base % alignment);
-    ((header *)memory)[-1] = block;
-    return memory;
+    *block = (header){block, size_class};
+    return block + 1;
 }
 
 void *wh_alloc(int64_t count, size_t size)
@@ -230,9 +242,9 @@ void wh_free(void *memory)
         return;
     }
     header block = ((header *)memory)[-1];
-    if (block.mapped)
+    if (block.mapped > UNCLASSED)
         give_large(block);
-    else
+    else if (block.mapped == UNCLASSED || !wh_keep_spare(block.base, block.mapped))
         free(block.base);
 }
 

@@ -3,23 +3,17 @@
 #include "core/error.h"
 #include "core/util.h"
 
-static const struct {
-    const char *name;
-    size_t size;
-} facts[WH_DTYPE_COUNT] = {
-    {"bool", 1},    {"uint8", 1},   {"int8", 1},      {"int16", 2},
-    {"int32", 4},   {"int64", 8},   {"float16", 2},   {"bfloat16", 2},
-    {"float32", 4}, {"float64", 8}, {"complex64", 8}, {"complex128", 16},
-};
-
 const char *wh_dtype_name(wh_dtype dtype)
 {
-    return wh_is_dtype(dtype) ? facts[dtype].name : "invalid";
+    static const char *const names[WH_DTYPE_COUNT] = {
+        "bool",    "uint8",    "int8",    "int16",   "int32",     "int64",
+        "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
+    return wh_is_dtype(dtype) ? names[dtype] : "invalid";
 }
 
-size_t wh_dtype_size(wh_dtype dtype)
+size_t(wh_dtype_size)(wh_dtype dtype)
 {
-    return wh_is_dtype(dtype) ? facts[dtype].size : 0;
+    return wh_is_dtype(dtype) ? wh_inline_dtype_size(dtype) : 0;
 }
 
 wh_dtype wh_promote(wh_dtype a, wh_dtype b)

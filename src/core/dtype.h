@@ -16,6 +16,14 @@ static inline bool wh_is_dtype(int64_t value)
     return value >= 0 && value < WH_DTYPE_COUNT;
 }
 
+/* For a dtype that has been checked, or WH_AUTO. */
+static inline size_t wh_inline_dtype_size(wh_dtype dtype)
+{
+    static const uint8_t sizes[16] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+    return sizes[(unsigned)dtype % sizeof sizes];
+}
+#define wh_dtype_size(dtype) wh_inline_dtype_size(dtype)
+
 static inline wh_kind wh_kind_of(wh_dtype dtype)
 {
     if (dtype >= WH_FLOAT16)

@@ -1,27 +1,40 @@
 #include "core/error.h"
 
+#include "core/thread.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static _Thread_local struct {
+enum { MESSAGE_BYTES = 1024 };
+
+WH_THREAD_LOCAL const char *wh_operation_name;
+
+static WH_THREAD_LOCAL struct {
     wh_status status;
     int system_error;
-    const char *operation;
-    char message[1024];
 } state;
+
+static char *message(void)
+{
+    static wh_thread_key key = {.finish = free};
+    return wh_thread_block(&key, MESSAGE_BYTES);
+}
 
 void wh_set_error(wh_status status, const char *format, ...)
 {
     /* An argument may be the previous message. */
-    char text[sizeof state.message];
-    int used = state.operation ? snprintf(text, sizeof text, "%.64s: ", state.operation) : 0;
+    char text[MESSAGE_BYTES];
+    int used = wh_operation() ? snprintf(text, sizeof text, "%.64s: ", wh_operation()) : 0;
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(text + used, sizeof text - (size_t)used, format, arguments);
     va_end(arguments);
-    memcpy(state.message, text, strlen(text) + 1);
+    char *kept = message();
+    if (kept)
+        memcpy(kept, text, strlen(text) + 1);
     state.status = status;
     state.system_error = 0;
 }
@@ -46,25 +59,15 @@ wh_status wh_error_status(void)
 
 const char *wh_error_message(void)
 {
-    return state.message;
+    if (state.status == WH_OK)
+        return "";
+    const char *text = message();
+    return text && *text ? text : "no memory to describe the error";
 }
 
 void wh_error_clear(void)
 {
     state.status = WH_OK;
-    state.message[0] = '\0';
-}
-
-const char *wh_set_operation(const char *name)
-{
-    const char *previous = state.operation;
-    state.operation = name;
-    return previous;
-}
-
-const char *wh_operation(void)
-{
-    return state.operation;
 }
 
 const char *wh_version(void)

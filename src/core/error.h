@@ -3,6 +3,7 @@
 #ifndef WH_CORE_ERROR_H
 #define WH_CORE_ERROR_H
 
+#include "core/util.h"
 #include "wherry/base.h"
 
 void wh_set_error(wh_status status, const char *format, ...)
@@ -26,9 +27,20 @@ static inline wh_status wh_failure(void)
     return status != WH_OK ? status : wh_fail(WH_ERR_VALUE, "an argument is NULL");
 }
 
+extern WH_THREAD_LOCAL const char *wh_operation_name;
+
+static inline const char *wh_operation(void)
+{
+    return wh_operation_name;
+}
+
 /* Names the operation for later messages, and returns the previous name. */
-const char *wh_set_operation(const char *name);
-const char *wh_operation(void);
+static inline const char *wh_set_operation(const char *name)
+{
+    const char *previous = wh_operation_name;
+    wh_operation_name = name;
+    return previous;
+}
 
 #define WH_TRY(expression)                                                                         \
     do {                                                                                           \

@@ -1,6 +1,7 @@
 #include "core/object.h"
 
 #include "core/alloc.h"
+#include "core/util.h"
 
 void *wh_object_new(size_t size, void (*finish)(void *self))
 {
@@ -12,23 +13,14 @@ void *wh_object_new(size_t size, void (*finish)(void *self))
     return object;
 }
 
-void *wh_object_retain(void *object)
+void wh_object_destroy(wh_object *object)
 {
-    if (object)
-        atomic_fetch_add_explicit(&((wh_object *)object)->refs, 1, memory_order_relaxed);
-    return object;
-}
-
-void wh_object_release(void *object)
-{
-    static _Thread_local struct {
+    static WH_THREAD_LOCAL struct {
         wh_object *waiting;
         bool draining;
     } dead;
 
     wh_object *self = object;
-    if (!self || atomic_fetch_sub_explicit(&self->refs, 1, memory_order_acq_rel) != 1)
-        return;
     if (!self->finish) {
         wh_free(self);
         return;

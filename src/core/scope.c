@@ -2,21 +2,50 @@
 
 #include "core/alloc.h"
 #include "core/tensor.h"
+#include "core/thread.h"
 
-enum { INLINE_SLOTS = 64 };
+#include <stdlib.h>
 
-/* The overflow is freed whenever the last scope ends, so an exiting thread leaves nothing. */
-static _Thread_local struct held {
+enum { KEPT_SLOTS = 256 };
+
+/* The slots are the thread's own block, or an array that lasts until the last scope is empty. */
+static WH_THREAD_LOCAL struct {
     int depth;
-    size_t count;
-    wh_tensor *first[INLINE_SLOTS];
-    wh_tensor **overflow;
-    int64_t capacity;
+    size_t count, capacity;
+    wh_tensor **slots;
 } held;
 
-static wh_tensor **slot(struct held *h, size_t i)
+static void drop_array(void)
 {
-    return i < INLINE_SLOTS ? &h->first[i] : &h->overflow[i - INLINE_SLOTS];
+    if (held.capacity > KEPT_SLOTS)
+        wh_free((void *)held.slots);
+    held.slots = NULL;
+    held.capacity = 0;
+}
+
+static void free_slots(void *block)
+{
+    drop_array();
+    held.count = 0;
+    free(block);
+}
+
+static __attribute__((noinline)) bool grow(void)
+{
+    static wh_thread_key key = {.finish = free_slots};
+    size_t capacity = held.capacity ? 2 * held.capacity : KEPT_SLOTS;
+    void *slots = held.capacity ? wh_alloc((int64_t)capacity, sizeof(wh_tensor *))
+                                : wh_thread_block(&key, capacity * sizeof(wh_tensor *));
+    if (!slots) {
+        wh_set_error(WH_ERR_MEMORY, "not enough memory for a scope");
+        return false;
+    }
+    if (held.count)
+        memcpy(slots, (void *)held.slots, held.count * sizeof(wh_tensor *));
+    drop_array();
+    held.slots = (wh_tensor **)slots;
+    held.capacity = capacity;
+    return true;
 }
 
 wh_scope wh_enter(const char *operation)
@@ -35,16 +64,13 @@ wh_scope wh_scope_begin(void)
 
 wh_tensor *wh_adopt(wh_tensor *owned)
 {
-    struct held *h = &held;
-    if (!owned || h->depth == 0)
+    if (!owned || held.depth == 0)
         return owned;
-    int64_t overflow = (int64_t)h->count + 1 - INLINE_SLOTS;
-    if (overflow > h->capacity &&
-        wh_reserve(&h->overflow, &h->capacity, overflow, sizeof(wh_tensor *))) {
+    if ((!held.slots || held.count == held.capacity) && !grow()) {
         wh_release(owned);
         return NULL;
     }
-    *slot(h, h->count++) = owned;
+    held.slots[held.count++] = owned;
     return owned;
 }
 
@@ -62,20 +88,16 @@ wh_status wh_adopt_all(int count, wh_tensor **owned, wh_status status)
 
 wh_tensor *wh_scope_end(wh_scope scope, wh_tensor *result)
 {
-    struct held *h = &held;
-    if (result && h->count > scope.mark_ && *slot(h, h->count - 1) == result)
-        h->count--;
+    if (result && held.count > scope.mark_ && held.slots[held.count - 1] == result)
+        held.count--;
     else
         wh_retain(result);
-    while (h->count > scope.mark_)
-        wh_release(*slot(h, --h->count));
-    if (h->depth > 0)
-        h->depth--;
-    if (h->overflow && h->count == 0) {
-        wh_free(h->overflow);
-        h->overflow = NULL;
-        h->capacity = 0;
-    }
+    while (held.count > scope.mark_)
+        wh_release(held.slots[--held.count]);
+    if (held.depth > 0)
+        held.depth--;
+    if (held.capacity > KEPT_SLOTS && held.count == 0)
+        drop_array();
     wh_set_operation(scope.outer_);
     return wh_adopt(result);
 }

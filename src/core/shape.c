@@ -20,7 +20,7 @@ bool wh_shapes_may_equal(int rank, const int64_t *a, const int64_t *b)
     return true;
 }
 
-int64_t wh_product(int count, const int64_t *sizes)
+int64_t wh_unusual_product(int count, const int64_t *sizes)
 {
     int64_t product = 1;
     for (int d = 0; d < count; d++) {

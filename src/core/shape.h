@@ -23,7 +23,16 @@ bool wh_shapes_may_equal(int rank, const int64_t *a, const int64_t *b);
 
 /* The product of `count` sizes: a lone symbol itself, else WH_UNKNOWN if one is unknown or
  * the product overflows. */
-int64_t wh_product(int count, const int64_t *sizes);
+int64_t wh_unusual_product(int count, const int64_t *sizes);
+
+static inline int64_t wh_product(int count, const int64_t *sizes)
+{
+    int64_t product = 1;
+    for (int d = 0; d < count; d++)
+        if (sizes[d] < 0 || __builtin_mul_overflow(product, sizes[d], &product))
+            return wh_unusual_product(count, sizes);
+    return product;
+}
 
 /* Refuses a rank that is out of range, or a negative size. */
 wh_status wh_check_rank(int64_t rank);

@@ -8,7 +8,7 @@
 enum { INLINE_BYTES = 256, SCALAR_BYTES = 16 };
 
 static pthread_mutex_t devices = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local int lock_depth;
+static WH_THREAD_LOCAL int lock_depth;
 static _Atomic int64_t fallbacks;
 
 void wh_lock_devices(void)

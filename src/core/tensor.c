@@ -17,14 +17,6 @@ wh_tensor *wh_tensor_blank(void)
     return x;
 }
 
-void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, const int64_t *shape)
-{
-    x->dtype = dtype;
-    x->rank = rank;
-    for (int d = 0; d < rank; d++)
-        x->shape[d] = shape[d];
-}
-
 void wh_tensor_pack_strides(wh_tensor *x)
 {
     int64_t stride = 1;
@@ -74,7 +66,8 @@ void wh_tensor_share(wh_tensor *x, const wh_tensor *source)
     wh_storage *old_storage = x->storage;
     struct wh_pattern *old_pattern = x->pattern;
     wh_tensor_set_shape(x, source->dtype, source->rank, source->shape);
-    memmove(x->strides, source->strides, sizeof x->strides);
+    for (int d = 0; d < source->rank; d++)
+        x->strides[d] = source->strides[d];
     x->flags = (x->flags & ~(unsigned)DATA_FLAGS) | (source->flags & DATA_FLAGS);
     x->place = source->place;
     x->storage = wh_object_retain(source->storage);
@@ -156,28 +149,19 @@ static void close_box(wh_grad_box *box)
 
 void wh_release(wh_tensor *x)
 {
-    if (!x || atomic_fetch_sub_explicit(&x->refs, 1, memory_order_acq_rel) != 1)
+    if (!x || !WH_DROP_REFERENCE(&x->refs))
         return;
     if (x->box)
         close_box(x->box);
-    wh_release(x->structure);
-    wh_release(x->values);
+    if (x->structure)
+        wh_release(x->structure);
+    if (x->values)
+        wh_release(x->values);
     wh_object_release(x->storage);
     wh_object_release(x->pattern);
     wh_object_release(x->node);
     wh_object_release(x->family);
     wh_free(x);
-}
-
-bool wh_is_packed(const wh_tensor *x)
-{
-    int64_t expected = 1;
-    for (int d = x->rank - 1; d >= 0; d--) {
-        if (x->shape[d] != 1 && x->strides[d] != expected)
-            return wh_elements(x) == 0;
-        expected *= x->shape[d];
-    }
-    return true;
 }
 
 bool wh_is_uniform(const wh_tensor *x)

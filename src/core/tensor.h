@@ -88,7 +88,13 @@ wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape);
 wh_status wh_tensor_allocate(wh_tensor *x);
 void wh_tensor_pack_strides(wh_tensor *x);
 
-void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, const int64_t *shape);
+static inline void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, const int64_t *shape)
+{
+    x->dtype = dtype;
+    x->rank = rank;
+    for (int d = 0; d < rank; d++)
+        x->shape[d] = shape[d];
+}
 
 /* Makes `x` show the data of dense or pattern `source`. Its history stays its own. */
 void wh_tensor_share(wh_tensor *x, const wh_tensor *source);
@@ -104,7 +110,6 @@ wh_tensor *wh_tensor_sparse(wh_tensor *structure, wh_tensor *values, wh_layout l
 void wh_grad_box_lock(wh_grad_box *box);
 void wh_grad_box_unlock(wh_grad_box *box);
 
-bool wh_is_packed(const wh_tensor *x);
 bool wh_is_uniform(const wh_tensor *x); /* one element, broadcast */
 
 static inline bool wh_is_sparse(const wh_tensor *x)
@@ -139,9 +144,23 @@ static inline int64_t wh_elements(const wh_tensor *x)
     return wh_product(x->rank, x->shape);
 }
 
+static inline bool wh_is_packed(const wh_tensor *x)
+{
+    int64_t expected = 1;
+    for (int d = x->rank - 1; d >= 0; d--) {
+        if (x->shape[d] != 1 && x->strides[d] != expected)
+            return wh_elements(x) == 0;
+        expected *= x->shape[d];
+    }
+    return true;
+}
+
 static inline bool wh_same_shape(const wh_tensor *a, const wh_tensor *b)
 {
-    return a->rank == b->rank && memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) == 0;
+    bool same = a->rank == b->rank;
+    for (int d = 0; same && d < a->rank; d++)
+        same = a->shape[d] == b->shape[d];
+    return same;
 }
 
 static inline bool wh_shape_is_known(const wh_tensor *x)

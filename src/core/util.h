@@ -1,4 +1,4 @@
-/* Small integer helpers. */
+/* Small macros and integer helpers. */
 #ifndef WH_CORE_UTIL_H
 #define WH_CORE_UTIL_H
 
@@ -8,6 +8,15 @@
 
 #define WH_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define WH_INLINE static inline __attribute__((always_inline))
+
+/* A shared library reaches a thread's variable by a call, unless it takes the space that glibc sets
+ * aside. All of a process's libraries share that, so these must stay few and small. */
+#ifdef __GLIBC__
+#define WH_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+#else
+#define WH_THREAD_LOCAL _Thread_local
+#endif
+
 #define WH_PASTE_(a, b) a##b
 #define WH_PASTE(a, b) WH_PASTE_(a, b)
 

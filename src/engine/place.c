@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static const wh_device *_Atomic chosen;
-static _Thread_local const wh_device *ambient;
+static WH_THREAD_LOCAL const wh_device *ambient;
 
 const wh_device *wh_device_at(wh_place place)
 {

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-static _Thread_local wh_program *current;
+static WH_THREAD_LOCAL wh_program *current;
 
 wh_program *wh_current_program(void)
 {

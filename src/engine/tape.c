@@ -2,7 +2,7 @@
 
 #include "engine/program.h"
 
-static _Thread_local bool paused;
+static WH_THREAD_LOCAL bool paused;
 
 bool wh_set_grad_enabled(bool enabled)
 {

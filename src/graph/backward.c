@@ -21,7 +21,7 @@ typedef struct {
     int64_t count, capacity, heap_count, heap_capacity;
 } pass;
 
-static _Thread_local uint64_t current_pass;
+static WH_THREAD_LOCAL uint64_t current_pass;
 
 uint64_t wh_backward_pass(void)
 {

@@ -106,7 +106,8 @@ int main(int argc, char **argv)
     static const format float32 = {WH_FLOAT32, FLT_MANT_DIG, FLT_MIN_EXP, FLT_MAX_EXP};
     static const format float64 = {WH_FLOAT64, DBL_MANT_DIG, DBL_MIN_EXP, DBL_MAX_EXP};
     int64_t count = argc > 1 ? strtoll(argv[1], NULL, 10) : 20001;
-    CHECK(count > 8);
+    if (count < 100 || count > 1 << 28)
+        return 2;
     printf("%-8s %8s %8s\n", wh_isa(), "float32", "float64");
     for (int i = 0; i < (int)(sizeof functions / sizeof *functions); i++) {
         double narrow = worst_error(i, &float32, count);

@@ -61,8 +61,28 @@ static void callers_share_tensors_but_not_errors_or_modes(void)
     CHECK(HOLDS(grad_of(counter), -CALLERS * ROUNDS));
 }
 
+static void *make_many(void *made)
+{
+    wh_scope scope = wh_scope_begin();
+    wh_tensor *sum = FLOATS(0);
+    for (int i = 0; i < 1000; i++)
+        sum = wh_add(sum, wh_scalar(1));
+    *(wh_tensor **)made = wh_scope_end(scope, sum);
+    return NULL;
+}
+
+static void a_tensor_outlives_the_thread_that_made_it(void)
+{
+    wh_tensor *made = NULL;
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, make_many, (void *)&made) && !pthread_join(thread, NULL));
+    CHECK(HOLDS(made, 1000));
+    wh_release(made);
+}
+
 int main(void)
 {
     run(callers_share_tensors_but_not_errors_or_modes);
+    run(a_tensor_outlives_the_thread_that_made_it);
     return failures != 0;
 }
