@@ -179,3 +179,25 @@ def test_a_gcn_step_gives_eager_modes_losses_in_less_memory(resting_bytes):
     (losses, peak), (eager_losses, eager_peak) = measure(compiled), measure(eager)
     assert losses == eager_losses
     assert peak < eager_peak
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("p", [0.3, 1.0])
+def test_dropout_after_relu_has_eager_modes_gradient(dtype, p):
+    values = np.resize([-1, 0, 2, np.nan, np.inf, 6e-8, -0.0], (50, 9))
+    seed = wherry.to_tensor(np.resize([1, np.inf, -3, np.nan, 0.1], (50, 9)), dtype)
+    x = wherry.to_tensor(values, dtype, stop_gradient=False)
+
+    def forward(x):
+        return wherry.nn.functional.dropout(wherry.nn.functional.relu(x), p)
+
+    with building() as program:
+        fed = static.data("x", [50, 9], dtype)
+        fed.stop_gradient = False
+        grads = static.gradients(forward(fed), [fed], seed)
+    wherry.seed(1)
+    (found,) = run(program, {"x": x}, grads)
+    wherry.seed(1)
+    (expected,) = wherry.grad(forward(x), [x], seed)
+
+    np.testing.assert_array_equal(found.numpy(), expected.numpy())

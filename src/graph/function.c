@@ -207,6 +207,7 @@ static wh_status build_plan(wh_plan *plan, const wh_body *source, wh_plan_kind k
         WH_TRY(wh_remove_dead_code(body));
     }
     if (kind == WH_PLAN_QUIET) {
+        WH_TRY(wh_merge_dropout_masks(body));
         WH_TRY(wh_fuse(body));
         WH_TRY(wh_remove_dead_code(body));
         WH_TRY(wh_schedule(body));

@@ -43,6 +43,7 @@ wh_plan *wh_function_plan(wh_function *function, wh_plan_kind kind);
 /* The passes, each in place. None changes what the roots compute, or moves a read past a write. */
 wh_status wh_remove_dead_code(wh_body *body);
 wh_status wh_simplify(wh_body *body); /* folds constants and merges common subexpressions */
+wh_status wh_merge_dropout_masks(wh_body *body);
 wh_status wh_fuse(wh_body *body);
 wh_status wh_schedule(wh_body *body); /* delays results, so that fewer are held at once */
 
@@ -53,6 +54,9 @@ void wh_close_gaps(wh_program *program);
 
 /* Scratch: an int for each value, all set to `initial`. */
 int *wh_per_value(const wh_program *program, int initial);
+
+/* Adds to `uses` how often each value is an operand or a result. */
+void wh_count_uses(const wh_body *body, int *uses);
 
 /* An instruction on its values as the program knows them; the operand list is scratch. */
 wh_status wh_op_of(const wh_program *program, const wh_instruction *instruction, wh_op *op);

@@ -138,9 +138,7 @@ static wh_status fuse_into(const fuser *f, int root, int last_write)
 static wh_status survey(fuser *f, const wh_body *body)
 {
     const wh_program *program = f->program;
-    for (int i = 0; i < body->root_count; i++)
-        if (body->roots[i] >= 0)
-            f->uses[body->roots[i]]++;
+    wh_count_uses(body, f->uses);
     for (int i = 0; i < program->length; i++) {
         const wh_instruction *instruction = &program->code[i];
         wh_op op;
@@ -150,8 +148,6 @@ static wh_status survey(fuser *f, const wh_body *body)
             f->compute[i] = WH_AUTO;
         if (f->compute[i] != WH_AUTO)
             f->producer[instruction->out] = i;
-        for (int j = 0; j < instruction->in_count; j++)
-            f->uses[instruction->in[j]]++;
     }
     return WH_OK;
 }

@@ -14,6 +14,17 @@ int *wh_per_value(const wh_program *program, int initial)
     return array;
 }
 
+void wh_count_uses(const wh_body *body, int *uses)
+{
+    const wh_program *program = body->program;
+    for (int i = 0; i < body->root_count; i++)
+        if (body->roots[i] >= 0)
+            uses[body->roots[i]]++;
+    for (int i = 0; i < program->length; i++)
+        for (int j = 0; j < program->code[i].in_count; j++)
+            uses[program->code[i].in[j]]++;
+}
+
 wh_status wh_op_of(const wh_program *program, const wh_instruction *instruction, wh_op *op)
 {
     wh_tensor **in = wh_scratch(instruction->in_count, sizeof(wh_tensor *));
