@@ -32,8 +32,10 @@ CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 # ARGS may select nothing in one of the runs, which pytest reports with status 5.
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
+# These test files, programs and the manual, and add nothing on a second instruction set.
+ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment docs examples layering matrix_market)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
-                       -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc')
+                       -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
@@ -56,19 +58,15 @@ define install
 } || echo 'Some tests cannot run until you install $(1)'
 endef
 
-# $(call suites,FOLDER,ENVIRONMENT,MARKS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
-# The device tests that MARKS selects run once, and the rest on each instruction set. The stand-in
-# for AVX-512 runs the tests of its kernels.
+# $(call suites,FOLDER,ENVIRONMENT,MARKS,TESTS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
+# Every test runs on the best instruction set, and TESTS on the others. The stand-in for AVX-512
+# runs the tests of its kernels. The device tests that MARKS selects run once.
 define suites
-@set -e; for isa in $(ISAS); do \
+@set -e; for isa in $(ISAS) $(if $(filter avx2,$(ISAS)),wide); do \
     echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa WHERRY_BUILD="$(CURDIR)/$(1)"; \
+    case $$isa in $(lastword $(ISAS))) tests=;; wide) tests='$(WIDE_TESTS)';; *) tests='$(4)';; esac; \
     $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E test_devices; \
-    $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(ARGS) $(OR_NONE_SELECTED); \
-done
-@set -e; for isa in $(if $(filter avx2,$(ISAS)),wide); do \
-    echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa; \
-    $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E test_devices; \
-    $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(or $(ARGS),$(WIDE_TESTS)) $(OR_NONE_SELECTED); \
+    $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(or $(ARGS),$$tests) $(OR_NONE_SELECTED); \
 done
 @echo '== $(1), on a device'
 @$(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -R test_devices
@@ -91,7 +89,7 @@ demo: build
 # Without NVIDIA's toolkit, the tests take its compiler and headers from its wheels.
 TOOLKIT := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/include/nvrtc.h /usr/local/cuda/include/nvrtc.h)
 test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
-	$(call suites,build/release,,device)
+	$(call suites,build/release,,device,$(ONCE))
 	@echo '== the long training runs, on the best instruction set'
 	@WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS) $(OR_NONE_SELECTED)
 
@@ -124,7 +122,7 @@ sanitize: build/sanitize/Makefile .venv/test.txt device-tools
 	$(call compile,build/sanitize,build/sanitize/site)
 	$(call suites,build/sanitize,PYTHONPATH="$(CURDIR)/build/sanitize/site" PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
-	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick)
+	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick,$(WIDE_TESTS) tests/test_index_family.py tests/test_reductions.py)
 
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)

@@ -61,6 +61,9 @@ int main(void)
 }
 """
 
+# The wheel is built as users build it. The other two routes save the optimiser's minutes.
+UNOPTIMISED = "-DCMAKE_C_FLAGS_RELEASE=-O0"
+
 CMAKE_USER = """
 cmake_minimum_required(VERSION 3.20)
 project(user C)
@@ -113,14 +116,24 @@ def test_wheel_built_from_the_sdist_works_outside_the_checkout(tmp_path):
     check_python_install(wheel, tmp_path)
 
 
-def test_git_url_works_outside_the_checkout(tool, tmp_path):
+def test_git_url_works_outside_the_checkout(tool, tmp_path, monkeypatch):
     tool("git")
+    monkeypatch.setenv("CMAKE_ARGS", UNOPTIMISED)
     check_python_install(f"git+{ROOT.as_uri()}", tmp_path)
 
 
 def test_c_library_installs_without_python_for_cmake_and_pkg_config(tool, tmp_path):
     cmake, pkg_config, cc = tool("cmake"), tool("pkg-config"), tool("cc")
-    run(cmake, "-S", ROOT, "-B", "build", "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON", cwd=tmp_path)
+    run(
+        cmake,
+        "-S",
+        ROOT,
+        "-B",
+        "build",
+        "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON",
+        UNOPTIMISED,
+        cwd=tmp_path,
+    )
     run(cmake, "--build", "build", cwd=tmp_path)
     run(cmake, "--install", "build", "--prefix", tmp_path / "staged", cwd=tmp_path)
     prefix = (tmp_path / "staged").rename(tmp_path / "prefix")

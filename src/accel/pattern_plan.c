@@ -73,7 +73,7 @@ static wh_status cut_rows(wh_row_plan *plan, const wh_rows *rows, pieces *list, 
 static wh_status arrange(wh_row_plan *plan, const pieces *list, wh_keyed *pairs)
 {
     piece *sorted = wh_data(plan->pieces);
-    for (int pass = 0; pass < plan->passes; pass++) {
+    for (int pass = 0; list->items && pass < plan->passes; pass++) {
         int64_t first = plan->first[pass];
         int64_t count = plan->first[pass + 1] - first;
         int64_t terms = 0;
@@ -95,7 +95,9 @@ static wh_status arrange(wh_row_plan *plan, const pieces *list, wh_keyed *pairs)
 static wh_tensor *borrowed(void *data, wh_dtype dtype, int64_t count)
 {
     wh_tensor *x = wh_tensor_blank();
-    if (x && (x->storage = wh_storage_borrow(data, (size_t)count * wh_dtype_size(dtype)))) {
+    if (x)
+        x->storage = wh_storage_borrow(data, (size_t)count * wh_dtype_size(dtype));
+    if (x && x->storage) {
         wh_tensor_set_shape(x, dtype, 1, &count);
         return x;
     }
@@ -185,7 +187,11 @@ static void finish_entries(void *self)
 static void *build_entries(wh_pattern *p)
 {
     wh_entry_plan *plan = check_size(p) ? NULL : wh_object_new(sizeof *plan, finish_entries);
-    if (plan && (plan->rows = lines_of(p, false)) && (plan->cols = lines_of(p, true)))
+    if (!plan)
+        return NULL;
+    plan->rows = lines_of(p, false);
+    plan->cols = plan->rows ? lines_of(p, true) : NULL;
+    if (plan->cols)
         return plan;
     wh_object_release(plan);
     return NULL;

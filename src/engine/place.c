@@ -102,7 +102,7 @@ static wh_status refuse_mixture(const wh_tensor *a, const wh_tensor *b)
 {
     return wh_fail(WH_ERR_VALUE,
                    "an operand of shape %s is on %s, but one of shape %s is on %s; bring them "
-                   "together with to()",
+                   "together with to(), outside any traced function",
                    WH_SHAPE(a), a->place->name, WH_SHAPE(b), b->place->name);
 }
 

@@ -65,7 +65,8 @@ wh_status K(reduce)(const wh_call *call)
     }
     int64_t piece = wh_max64(wh_grain(wh_min64(p.inner, COLUMNS)), p.n / ENOUGH_TASKS);
     char *partial = NULL;
-    if (call->variant < WH_ARGMAX && p.outer * p.strips < ENOUGH_TASKS && p.n > piece) {
+    if (call->variant < WH_ARGMAX && p.outer * p.strips < ENOUGH_TASKS && piece > 0 &&
+        p.n > piece) {
         plan first = p;
         first.piece = piece;
         first.pieces = wh_ceil_div(p.n, piece);

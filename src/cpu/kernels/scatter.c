@@ -36,6 +36,11 @@ typedef struct plan {
     atomic_bool skipped;
 } plan;
 
+static bool has_rows(const plan *p)
+{
+    return p->picks.index || (p->ix.inner > 1 && !p->ix.along);
+}
+
 /* Lists the updates from `*next` on that fall in the range, as rows of the result and the source.
  */
 static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2],

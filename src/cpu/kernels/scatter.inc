@@ -78,28 +78,41 @@ WH_INLINE bool FN(scatter_rows)(const plan *p, const range *r, const wh_combiner
     return skipped;
 }
 
+static bool FN(scatter_lanes)(const plan *p, const range *r)
+{
+    return FN(scatter_elements)(p, r, p->how, p->ix.inner, p->ix.wide);
+}
+
 WH_INLINE bool FN(scatter_with)(const plan *p, const range *r, const wh_combiner how)
 {
-    if (p->picks.index || (p->ix.inner > 1 && !p->ix.along))
+    if (has_rows(p))
         return FN(scatter_rows)(p, r, how);
-    if (p->ix.inner > 1 || (how != WH_SUM && how != WH_REPLACE))
-        return FN(scatter_elements)(p, r, how, p->ix.inner, p->ix.wide);
+    if (p->ix.inner > 1)
+        return FN(scatter_lanes)(p, r);
     return p->ix.wide ? FN(scatter_elements)(p, r, how, 1, true)
                       : FN(scatter_elements)(p, r, how, 1, false);
 }
 
+static bool FN(scatter_any)(const plan *p, const range *r)
+{
+    return has_rows(p) ? FN(scatter_rows)(p, r, p->how) : FN(scatter_lanes)(p, r);
+}
+
+/* Only the common combinations have loops of their own, which keeps the build short. */
 static bool FN(scatter)(const plan *p, const range *r)
 {
     switch (p->how) {
     case WH_REPLACE:
         return FN(scatter_with)(p, r, WH_REPLACE);
+#if defined(IS_INTEGER) || defined(IS_REAL)
     case WH_SUM:
         return FN(scatter_with)(p, r, WH_SUM);
+#endif
 #ifdef IS_REAL
     case WH_MAX:
-        return FN(scatter_with)(p, r, WH_MAX);
+        return has_rows(p) ? FN(scatter_rows)(p, r, WH_MAX) : FN(scatter_any)(p, r);
 #endif
     default:
-        return FN(scatter_with)(p, r, p->how);
+        return FN(scatter_any)(p, r);
     }
 }

@@ -97,7 +97,9 @@ wh_status K(sddmm)(const wh_call *call)
     wh_tensor *padded[] = {NULL, NULL};
     bool pads = p.heads == 1 && wants_padding(call->in[1], out->shape[0]) &&
                 wants_padding(right, out->shape[0]);
-    bool ready = !pads || ((padded[0] = K(padded)(call->in[1])) && (padded[1] = K(padded)(right)));
+    for (int i = 0; pads && i < 2; i++)
+        padded[i] = K(padded)(call->in[1 + i]);
+    bool ready = !pads || (padded[0] && padded[1]);
     if (pads && ready) {
         p.left = wh_data(padded[0]);
         p.right = wh_data(padded[1]);

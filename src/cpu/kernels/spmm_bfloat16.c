@@ -40,7 +40,8 @@ WH_INLINE void tile(const plan *p, int64_t begin, int64_t end, int64_t first, in
             for (int s = 0; s < spans; s++) {
                 words pairs;
                 memcpy(&pairs,
-                       dense + cols[k] * width + (s == spans - 1 ? length - SPAN : s * SPAN),
+                       dense + cols[k] * width +
+                           (s == spans - 1 ? length - SPAN : (int64_t)s * SPAN),
                        sizeof pairs);
                 sums[s][0] += value * (VEC)(pairs << 16);
                 sums[s][1] += value * (VEC)(pairs & 0xffff0000U);
@@ -50,7 +51,7 @@ WH_INLINE void tile(const plan *p, int64_t begin, int64_t end, int64_t first, in
         for (int s = 0; s < spans; s++) {
             words pairs = narrowed(sums[s][0]) >> 16 | narrowed(sums[s][1]);
             uint16_t *to = (uint16_t *)p->out + row * width + first +
-                           (s == spans - 1 ? length - SPAN : s * SPAN);
+                           (s == spans - 1 ? length - SPAN : (int64_t)s * SPAN);
             if (p->stream && spans * VECTOR_BYTES >= 64)
                 stream((T *)to, (VEC)pairs);
             else
