@@ -1,21 +1,20 @@
 """Wherry: sparse and gather/scatter tensors with gradients, behind PaddlePaddle's API."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from . import (
     _C,
     autograd,
-    base,
     device,
-    framework,
     geometric,
     incubate,
     io,
-    jit,
     linalg,
     nn,
     optimizer,
     regularizer,
     sparse,
-    static,
 )
 from ._checkpoint import load, save
 from ._creation import (
@@ -158,6 +157,21 @@ from .device import (
     set_device,
 )
 from .linalg import norm
+
+if TYPE_CHECKING:
+    from . import base, framework, jit, static
+else:
+    # These serve programs, and are costly to import, so they load on first use.
+    _DEFERRED = ("base", "framework", "jit", "static")
+
+    def __getattr__(name):
+        if name not in _DEFERRED:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _import_module(f".{name}", __name__)
+
+    def __dir__():
+        return sorted({*globals(), *_DEFERRED})
+
 
 __version__ = _C.version()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 from collections.abc import Iterator
@@ -56,6 +55,8 @@ def _describe(item: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
 
 
 def _pieces(obj: Any) -> Iterator[Any]:
+    import json  # here, to keep it out of `import wherry`
+
     arrays: dict[str, NDArray[Any]] = {}
     with _mode.eager():
         structure = json.dumps(_describe(obj, "", arrays))
@@ -117,6 +118,8 @@ def _rebuild(item: Any, arrays: dict[str, NDArray[Any]]) -> Any:
 
 
 def _parse(content: memoryview) -> Any:
+    import json
+
     start = 8 + int.from_bytes(content[:8], "little")
     if bytes(content[8:9]) != b"{" or start > len(content):
         raise ValueError("it is not safetensors, or is cut short")

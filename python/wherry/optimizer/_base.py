@@ -13,9 +13,9 @@ from .._placing import Placed, beside, keep_on_host
 from .._tensor import Tensor
 from ..autograd import no_grad
 from ..nn._layer import load_state
-from ..static import Program, append_backward
 
 if TYPE_CHECKING:
+    from .._program import Program
     from .._types import TensorLike
 
 Pairs: TypeAlias = list[tuple[Tensor, Tensor]]
@@ -145,6 +145,8 @@ class Optimizer:
             pairs = self._accumulated()
             self._apply(pairs)
             return [], pairs
+        from ..static import append_backward
+
         own = [slot.parameter for slot in self._slots.values()] if self._given else None
         with _mode.program_guard(_mode.default_main_program(), startup_program):
             pairs = append_backward(loss, own if parameters is None else parameters, no_grad_set)

@@ -1,0 +1,33 @@
+"""What `import wherry` loads, and what it leaves until it is used."""
+
+import subprocess
+import sys
+
+import pytest
+
+DEFERRED = ["base", "framework", "jit", "static"]
+
+
+def run(program):
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_eager_work_loads_nothing_for_programs():
+    run(f"""
+import sys, wherry
+layer = wherry.nn.Linear(2, 2)
+layer(wherry.ones([2])).backward()
+wherry.optimizer.Adam(parameters=layer.parameters()).step()
+assert not [name for name in {DEFERRED} if "wherry." + name in sys.modules]
+assert set({DEFERRED}) <= set(dir(wherry)) and not hasattr(wherry, "abacus")
+""")
+
+
+@pytest.mark.parametrize("name", DEFERRED)
+def test_a_deferred_package_is_an_attribute_in_static_mode_too(name):
+    run(f"""
+import sys, wherry
+wherry.enable_static()
+assert wherry.{name} is sys.modules["wherry.{name}"]
+""")
