@@ -154,6 +154,38 @@ def test_a_transpose_is_sorted_and_outlives_its_operand(name, build, threads):
     assert_is(sparse.transpose(y, [1, 0]), a)
 
 
+@pytest.mark.parametrize("name", ["banded", "hubs"])
+@pytest.mark.parametrize("flaw", [None, 1, 77_777, -2])
+def test_a_pattern_that_is_symmetric_or_nearly(name, flaw, threads):
+    a = (drawn(name) + 2 * drawn(name).T).tocsr()
+    if flaw:
+        off_diagonal = np.flatnonzero(np.subtract(*a.tocoo().coords))
+        a.data[off_diagonal[flaw]] = 0
+        a.eliminate_zeros()
+    assert_is(sparse.transpose(csr_of(a), [1, 0]), a.T)
+    assert_is(csr_of(a) + coo_of(a).T, a + a.T)
+
+
+def test_a_cycle_in_a_symmetric_pattern_is_not_taken_for_a_pair(threads):
+    """Each row still has as many entries as its column."""
+    cycle = scipy.sparse.coo_array(([1, 2, 3], ([50, 7000, 14_000], [7000, 14_000, 50])))
+    cycle.resize(20_000, 20_000)
+    a = (drawn("banded") + 2 * drawn("banded").T + cycle).tocsr()
+    assert_is(sparse.transpose(csr_of(a), [1, 0]), a.T)
+
+
+def test_every_small_pattern_is_transposed():
+    for bits in range(2**9):
+        a = ((bits >> np.arange(9) & 1) * np.arange(1.0, 10)).reshape(3, 3)
+        assert_array_equal(wherry.to_tensor(a).to_sparse_csr().T.to_dense().numpy(), a.T)
+
+
+def test_a_matrix_with_more_columns_than_32_bits_count():
+    x = sparse.sparse_coo_tensor([[2, 0, 2], [5, 2**33, 1]], [1.0, 2, 3], [3, 2**34])
+    assert (x + x).indices().numpy().tolist() == [[0, 2, 2], [2**33, 1, 5]]
+    assert x.T.indices().numpy().tolist() == [[1, 5, 2**33], [2, 2, 0]]
+
+
 def test_a_transpose_that_moves_no_entry():
     a = scipy.sparse.diags_array(np.arange(1.0, 100), offsets=1).tocsr()
     assert_is(sparse.transpose(csr_of(a), [1, 0]), a.T)
@@ -203,6 +235,16 @@ def test_a_product_with_short_and_long_rows_in_a_wide_matrix(threads):
     b = scipy.sparse.random_array((300, 3_000_000), density=4e-6, rng=rng).tocsr()
     a.data, b.data = np.ceil(a.data * 9), np.ceil(b.data * 9)
     assert_is(csr_of(a) @ csr_of(b), a @ b)
+
+
+def test_a_batch_whose_columns_together_pass_32_bits():
+    batch, width = 3000, 10**6
+    x = sparse.sparse_coo_tensor([[0, 2999], [1, 0], [0, 1]], [2.0, 3], [batch, 2, 2])
+    points = [[0, 2999, 2999], [0, 1, 1], [7, 5, width - 1]]
+    y = sparse.sparse_coo_tensor(points, [5.0, 7, 11], [batch, 2, width])
+    out = x @ y
+    assert out.indices().numpy().tolist() == [points[0], [1, 0, 0], points[2]]
+    assert out.values().numpy().tolist() == [10, 21, 33]
 
 
 def test_a_batch_of_products_and_its_gradients(threads):

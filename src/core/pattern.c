@@ -40,12 +40,12 @@ static void finish_coordinates(void *self)
 static coordinates *new_coordinates(const wh_pattern *p)
 {
     coordinates *c = wh_object_new(sizeof *c, finish_coordinates);
-    if (c && (c->block = wh_alloc(p->entries, (size_t)p->rank * sizeof(int64_t)))) {
-        c->pattern = p;
-        return c;
+    if (!c || !(c->block = wh_alloc(p->entries, (size_t)p->rank * sizeof(int64_t)))) {
+        wh_object_release(c);
+        return NULL;
     }
-    wh_object_release(c);
-    return NULL;
+    c->pattern = p;
+    return c;
 }
 
 static void publish_axes(wh_pattern *p, coordinates *c)

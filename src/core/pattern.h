@@ -128,6 +128,9 @@ bool wh_suits_rows(int rank, const int64_t *shape, int64_t entries);
 wh_rows *wh_rows_new(int64_t count);
 wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width);
 
+/* Rows that share the `starts` and `cols` of `lender`. */
+wh_rows *wh_rows_borrow(const wh_rows *lender);
+
 /* Sets `scattered`, once the rest is filled. */
 void wh_rows_seal(wh_rows *r);
 
@@ -144,7 +147,10 @@ wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const w
 /* Whether the columns rise in each of these narrow rows. */
 bool wh_rows_rise(const wh_rows *r);
 
-/* Coalesced `p` with its last two axes swapped. It shares the compressed columns of `p`. */
+/* Sets `*columns` to the compressed columns if `p` is a symmetric matrix, and else to NULL. */
+wh_status wh_mirror_rows(wh_pattern *p, wh_rows **columns);
+
+/* The transpose of a coalesced matrix: `p` itself, or a pattern that shares its columns. */
 wh_pattern *wh_pattern_transposed(wh_pattern *p);
 
 /* The pattern of the product of two coalesced batches of matrices. */

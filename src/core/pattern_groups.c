@@ -23,7 +23,7 @@ static wh_status new_maps(wh_repeats *r, int64_t entries, int64_t positions)
     return r->first && r->later && r->positions ? WH_OK : WH_ERR_MEMORY;
 }
 
-static void describe(const void *args, int64_t begin, int64_t end, uint32_t *restrict buckets,
+static void describe(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
                      uint64_t *restrict words)
 {
     const coalescing c = *(const coalescing *)args;
@@ -40,7 +40,7 @@ static void describe(const void *args, int64_t begin, int64_t end, uint32_t *res
             keys[k] |= (uint64_t)axis[k] << below;
     }
     for (int64_t k = 0; k < end - begin; k++)
-        buckets[k] = (uint32_t)(keys[k] >> c.low_bits);
+        buckets[k] = keys[k] >> c.low_bits;
     uint64_t mask = ((uint64_t)1 << c.low_bits) - 1;
     for (int64_t k = 0; words && k < end - begin; k++)
         words[k] = (keys[k] & mask) << c.entry_bits | (uint64_t)(begin + k);
@@ -203,8 +203,9 @@ static wh_status coalesce(wh_pattern *p, wh_repeats *r)
     for (int d = 0; d < p->rank; d++)
         key_bits += c.bits[d] = wh_bits_below(p->shape[d]);
     int64_t top_bits =
-        wh_max64(wh_min64(wh_min64(c.entry_bits - BUCKET_SIZE_BITS, key_bits), WH_BUCKET_BITS),
-                 wh_max64(key_bits + c.entry_bits - 64, 0));
+        wh_min64(wh_min64(c.entry_bits - BUCKET_SIZE_BITS, key_bits), WH_BUCKET_BITS);
+    top_bits = wh_max64(top_bits, key_bits + c.entry_bits - 64);
+    top_bits = top_bits < 0 ? 0 : top_bits;
     if (key_bits < 64 && top_bits <= WH_BUCKET_BITS) {
         c.low_bits = key_bits - (int)top_bits;
         return coalesce_packed(&c, (int64_t)1 << top_bits);
@@ -283,7 +284,9 @@ static void *build_groups(wh_pattern *p)
 {
     const wh_repeats *r = p->coalesced ? NULL : wh_pattern_repeats(p);
     wh_groups *g = p->coalesced || r ? wh_object_new(sizeof *g, finish_groups) : NULL;
-    if (g && (g->group = wh_tensor_new(WH_INT64, 1, &p->entries)))
+    if (g)
+        g->group = wh_tensor_new(WH_INT64, 1, &p->entries);
+    if (g && g->group)
         g->first = r ? wh_tensor_new(WH_INT64, 1, r->first->shape) : wh_retain(g->group);
     if (!g || !g->first) {
         wh_object_release(g);

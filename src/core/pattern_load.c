@@ -41,7 +41,7 @@ static bool load_starts(const loading *l, int64_t block, int64_t count)
     int falls = !copy_checked(rows, l->rows, l->wide, begin, count, l->r->count);
     for (int64_t k = 1; k < count; k++)
         falls |= rows[k - 1] > rows[k];
-    if (falls || rows[0] < low || rows[count - 1] > high)
+    if (falls || count < 1 || rows[0] < low || rows[count - 1] > high)
         return false;
     int64_t *restrict starts = l->r->starts;
     memset(starts + low + 1, 0, (size_t)(high - low) * sizeof *starts);

@@ -45,33 +45,54 @@ typedef struct {
     bool all;
 } merging;
 
-/* Which pattern comes next is a coin toss, so the loop has no branch on it. A row that has run out
- * reads as a column past all others. */
+/* Keeps the compiler from turning a choice of this value into a branch. */
+WH_INLINE uint32_t settled(uint32_t value)
+{
+    __asm__("" : "+r"(value));
+    return value;
+}
+
+/* Which pattern comes next is a coin toss, so the loop has no branch on it. Each side's next column
+ * is loaded before it is known to be needed, so that no comparison waits for a load. */
 WH_INLINE void merge_part(const merging *g, int64_t part, const bool all)
 {
     wh_merge_mark *mark = g->m->marks + part;
-    const uint32_t *a = g->a->cols;
-    const uint32_t *b = g->b->cols;
-    int64_t i = mark->a;
-    int64_t j = mark->b;
-    uint8_t *restrict sides = g->m->sides + i + j;
-    uint32_t *restrict cols = g->cols + i + j;
+    const uint32_t *a = (const uint32_t *)g->a->cols + mark->a;
+    const uint32_t *b = (const uint32_t *)g->b->cols + mark->b;
+    uint8_t *restrict sides = g->m->sides + wh_part_offset(g->m, part);
+    uint32_t *restrict cols = g->cols + wh_part_offset(g->m, part);
     int64_t steps = 0;
     int64_t kept = 0;
     for (int64_t row = mark->row; row < mark[1].row; row++) {
-        int64_t a_end = g->a->starts[row + 1];
-        int64_t b_end = g->b->starts[row + 1];
-        for (; i + j < a_end + b_end; steps++) {
-            uint32_t x = a[i] | -(uint32_t)(i == a_end);
-            uint32_t y = b[j] | -(uint32_t)(j == b_end);
+        const uint32_t *a_end = (const uint32_t *)g->a->cols + g->a->starts[row + 1];
+        const uint32_t *b_end = (const uint32_t *)g->b->cols + g->b->starts[row + 1];
+        for (uint32_t x = *a, y = *b; a < a_end && b < b_end; steps++) {
+            uint32_t next_x = settled(a[1]);
+            uint32_t next_y = settled(b[1]);
             int64_t in_a = x <= y;
             int64_t in_b = y <= x;
             cols[all ? steps : kept] = x < y ? x : y;
             sides[steps] = (uint8_t)(in_a * WH_IN_A + in_b * WH_IN_B);
             kept += in_a & in_b;
-            i += in_a;
-            j += in_b;
+            a += in_a;
+            b += in_b;
+            next_x = settled(x <= y ? next_x : x);
+            y = y <= settled(x) ? next_y : y;
+            x = next_x;
         }
+        /* One side's remainder, in steps that may overshoot, so that most rows take one. */
+        int64_t rest = (a_end - a) + (b_end - b);
+        uint8_t side = WH_IN_B - (a < a_end);
+        const uint32_t *from = side == WH_IN_A ? a : b;
+        int64_t k = 0;
+        do {
+            memset(sides + steps + k, side, WH_MERGE_SLACK);
+            if (all)
+                memcpy(cols + steps + k, from + k, WH_MERGE_SLACK * sizeof *cols);
+        } while ((k += WH_MERGE_SLACK) < rest);
+        steps += rest;
+        a = a_end;
+        b = b_end;
         g->c->starts[row + 1] = all ? steps : kept;
     }
     mark[1].either = steps;
@@ -98,7 +119,7 @@ static void join_parts(void *args, int64_t begin, int64_t end)
     for (int64_t part = begin; part < end; part++) {
         const wh_merge_mark *mark = g->m->marks + part;
         int64_t base = kept_before(g, part);
-        memcpy((int32_t *)g->c->cols + base, g->cols + mark->a + mark->b,
+        memcpy((int32_t *)g->c->cols + base, g->cols + wh_part_offset(g->m, part),
                (size_t)(kept_before(g, part + 1) - base) * sizeof *g->cols);
         for (int64_t row = mark->row, stop = mark[1].row, *ends = g->c->starts + 1; row < stop;
              row++)
@@ -125,7 +146,8 @@ static wh_pattern *merge_rows(wh_merge *m, wh_pattern *a, wh_pattern *b, bool al
 {
     merging g = {m, wh_pattern_rows(a, false), wh_pattern_rows(b, false), .all = all};
     g.c = g.a && g.b ? wh_rows_new(a->shape[0]) : NULL;
-    g.cols = g.c ? wh_alloc(a->entries + b->entries, sizeof *g.cols) : NULL;
+    g.cols =
+        g.c ? wh_alloc(a->entries + b->entries + m->parts * WH_MERGE_SLACK, sizeof *g.cols) : NULL;
     if (g.cols) {
         mark_parts(m, g.a, g.b);
         wh_parallel_for(m->parts, 1, merge_parts, &g);
@@ -154,8 +176,9 @@ wh_merge *wh_merge_patterns(wh_pattern *a, wh_pattern *b, bool all, wh_pattern *
     m->serials[1] = b->serial;
     m->parts = by_rows ? entries / PART + 1 : 1;
     m->marks = wh_alloc_zero(m->parts + 1, sizeof *m->marks);
-    m->sides = wh_alloc(entries, 1);
-    if (m->marks && m->sides && (*merged = (by_rows ? merge_rows : merge_axes)(m, a, b, all)))
+    m->sides = wh_alloc(entries + m->parts * WH_MERGE_SLACK, 1);
+    *merged = m->marks && m->sides ? (by_rows ? merge_rows : merge_axes)(m, a, b, all) : NULL;
+    if (*merged)
         return m;
     wh_object_release(m);
     return NULL;

@@ -19,8 +19,16 @@ typedef struct {
     uint64_t serials[2];
     int64_t parts;
     wh_merge_mark *marks; /* parts + 1 */
-    uint8_t *sides;       /* those of a part start at its a + b */
+    uint8_t *sides;       /* those of a part start at wh_part_offset */
 } wh_merge;
+
+/* Each part has room for all of its entries, and for a write that overshoots. */
+enum { WH_MERGE_SLACK = 8 };
+
+static inline int64_t wh_part_offset(const wh_merge *m, int64_t part)
+{
+    return m->marks[part].a + m->marks[part].b + part * WH_MERGE_SLACK;
+}
 
 static inline int64_t wh_shared_before(wh_merge_mark mark)
 {

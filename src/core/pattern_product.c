@@ -161,9 +161,11 @@ static void find_chunks(void *args, int64_t begin, int64_t end)
     m.words = wh_alloc_zero(m.summaries, SUMMARY * sizeof *m.words);
     m.summary = wh_alloc_zero(m.summaries, sizeof *m.summary + sizeof(uint32_t));
     bool found = m.words && m.summary;
-    for (chunk *c = p->chunks + begin; found && !p->failed && c < p->chunks + end; c++)
-        found = (c->cols = wh_alloc(c->capacity, p->wide ? 8 : 4)) &&
+    for (chunk *c = p->chunks + begin; found && !p->failed && c < p->chunks + end; c++) {
+        c->cols = wh_alloc(c->capacity, p->wide ? 8 : 4);
+        found = c->cols &&
                 (p->wide || p->a->wide ? find_chunk(p, c, &m, false) : find_chunk(p, c, &m, true));
+    }
     if (!found)
         p->failed = true;
     wh_free(m.words);
@@ -208,7 +210,8 @@ static wh_status multiply(product *p, int64_t chunks, int64_t columns)
     for (chunk *c = p->chunks; c < p->chunks + chunks; c++)
         c[1].first_entry = c->first_entry + c->count;
     WH_TRY(wh_rows_reserve(p->c, p->chunks[chunks].first_entry, columns));
-    wh_parallel_for(chunks, wh_grain(p->chunks[chunks].first_entry / chunks / 4), join_chunks, p);
+    wh_parallel_for(chunks, wh_grain(p->chunks[chunks].first_entry / (4 * chunks + 1)), join_chunks,
+                    p);
     return WH_OK;
 }
 

@@ -75,13 +75,13 @@ static void finish_rows(void *self)
 wh_rows *wh_rows_new(int64_t count)
 {
     wh_rows *r = wh_object_new(sizeof *r, finish_rows);
-    if (r && (r->starts = wh_alloc(wh_min64(count, INT64_MAX - 1) + 1, sizeof(int64_t)))) {
-        r->count = count;
-        r->starts[0] = 0;
-        return r;
+    if (!r || !(r->starts = wh_alloc(wh_min64(count, INT64_MAX - 1) + 1, sizeof(int64_t)))) {
+        wh_object_release(r);
+        return NULL;
     }
-    wh_object_release(r);
-    return NULL;
+    r->count = count;
+    r->starts[0] = 0;
+    return r;
 }
 
 wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width)
@@ -98,9 +98,10 @@ wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width)
 /* Samples rows, and asks whether each one's middle entry is near that of the row before. */
 void wh_rows_seal(wh_rows *r)
 {
-    enum { SAMPLES = 256, NEAR = 64 };
+    enum { SAMPLES = 256, LEAST_STEP = 17, NEAR = 64 };
     int votes = 0;
-    for (int64_t row = 1; row < r->count; row += r->count / SAMPLES + 1) {
+    for (int64_t row = 1, step = wh_max64(r->count / SAMPLES + 1, LEAST_STEP); row < r->count;
+         row += step) {
         const int64_t *s = r->starts + row;
         if (s[-1] == s[0] || s[0] == s[1])
             continue;
@@ -111,21 +112,26 @@ void wh_rows_seal(wh_rows *r)
     r->scattered = votes > 0;
 }
 
+wh_rows *wh_rows_borrow(const wh_rows *lender)
+{
+    wh_rows *r = wh_object_new(sizeof *r, finish_rows);
+    if (!r)
+        return NULL;
+    r->lender = wh_object_retain((void *)lender);
+    r->count = lender->count;
+    r->starts = lender->starts;
+    r->cols = lender->cols;
+    r->wide = lender->wide;
+    return r;
+}
+
 wh_pattern *wh_pattern_transposed(wh_pattern *p)
 {
     const wh_rows *columns = wh_pattern_rows(p, true);
-    wh_rows *r = columns ? wh_object_new(sizeof *r, finish_rows) : NULL;
-    if (!r)
-        return NULL;
-    r->lender = wh_object_retain((void *)columns);
-    r->count = columns->count;
-    r->starts = columns->starts;
-    r->cols = columns->cols;
-    r->wide = columns->wide;
-    int64_t shape[WH_MAX_RANK];
-    for (int d = 0; d < p->rank; d++)
-        shape[d] = p->shape[d < p->rank - 2 ? d : 2 * p->rank - 3 - d];
-    return wh_pattern_of_rows(p->rank, shape, r, true);
+    if (columns && columns->lender)
+        return wh_object_retain(p);
+    return wh_pattern_of_rows(2, (int64_t[]){p->shape[1], p->shape[0]},
+                              columns ? wh_rows_borrow(columns) : NULL, true);
 }
 
 int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts)

@@ -9,28 +9,58 @@
 typedef struct {
     wh_describer *describe;
     const void *args;
-    int64_t count, buckets, parts;
-    int64_t *cursors; /* for each part and bucket */
+    int64_t count, parts, stride;
+    int64_t *cursors; /* for each part and bucket; no two parts share a cache line */
     uint64_t *words;  /* NULL while counting */
 } dealing;
 
+/* A step that adds one to the counter of each word's key, and leaves the old counts in `slots`. */
+WH_INLINE void tally(int64_t k, const int n, int64_t *counters, const uint64_t *words, int shift,
+                     uint64_t mask, int64_t *slots)
+{
+    uint64_t keys[WH_BATCH];
+    for (int i = 0; i < n; i++)
+        keys[i] = words[k + i] >> shift & mask;
+    for (int i = 0; i < n; i++)
+        slots[i] = counters[keys[i]]++;
+}
+
+static inline void count_keys(int64_t *counters, const uint64_t *words, int64_t count, int shift,
+                              uint64_t mask)
+{
+    int64_t slots[WH_BATCH];
+    WH_IN_BATCHES(count, tally, counters, words, shift, mask, slots);
+}
+
+WH_INLINE void deal_batch(int64_t k, const int n, int64_t *cursors, const uint64_t *keys, int shift,
+                          uint64_t mask, const uint64_t *words, uint64_t *to, const bool far)
+{
+    uint64_t held[WH_BATCH];
+    int64_t slots[WH_BATCH];
+    for (int i = 0; i < n; i++)
+        held[i] = words[k + i];
+    tally(k, n, cursors, keys, shift, mask, slots);
+    for (int i = 0; i < n; i++) {
+        to[slots[i]] = held[i];
+        if (far)
+            __builtin_prefetch(to + slots[i] + 8, 1);
+    }
+}
+
 static void deal_part(const dealing *d, int64_t part)
 {
-    uint32_t buckets[WH_DEAL_BLOCK];
+    uint64_t buckets[WH_DEAL_BLOCK];
     uint64_t words[WH_DEAL_BLOCK];
-    int64_t *restrict cursors = d->cursors + part * d->buckets;
-    uint64_t *restrict to = d->words;
+    int64_t *cursors = d->cursors + part * d->stride;
+    uint64_t *to = d->words;
     int64_t end = d->count * (part + 1) / d->parts;
     for (int64_t begin = d->count * part / d->parts; begin < end; begin += WH_DEAL_BLOCK) {
         int64_t count = wh_min64(WH_DEAL_BLOCK, end - begin);
         d->describe(d->args, begin, begin + count, buckets, to ? words : NULL);
-        for (int64_t k = 0; !to && k < count; k++)
-            cursors[buckets[k]]++;
-        for (int64_t k = 0; to && k < count; k++) {
-            uint64_t *slot = to + cursors[buckets[k]]++;
-            *slot = words[k];
-            __builtin_prefetch(slot + 8, 1);
-        }
+        if (to)
+            WH_IN_BATCHES(count, deal_batch, cursors, buckets, 0, UINT64_MAX, words, to, true);
+        else
+            count_keys(cursors, buckets, count, 0, UINT64_MAX);
     }
 }
 
@@ -43,20 +73,20 @@ static void deal_parts(void *args, int64_t begin, int64_t end)
 uint64_t *wh_deal(int64_t count, int64_t buckets, wh_describer *describe, const void *args,
                   int64_t *starts)
 {
-    int64_t parts = wh_max64(1, wh_min64(wh_get_num_threads(), count / WH_GRAIN));
-    dealing d = {describe, args, count, buckets, parts, NULL, NULL};
-    d.cursors = wh_alloc_zero(parts * buckets, sizeof(int64_t));
+    int64_t parts = wh_sorting_parts(count, buckets);
+    dealing d = {describe, args, count, parts, buckets + 16, NULL, NULL};
+    d.cursors = wh_alloc_zero(parts * d.stride, sizeof(int64_t));
     if (!d.cursors)
         return NULL;
     if (buckets > 1)
         wh_parallel_for(parts, 1, deal_parts, &d);
     for (int64_t part = 0; buckets == 1 && part < parts; part++)
-        d.cursors[part] = count * (part + 1) / parts - count * part / parts;
+        d.cursors[part * d.stride] = count * (part + 1) / parts - count * part / parts;
     for (int64_t bucket = 0, start = 0; bucket < buckets; bucket++) {
         starts[bucket] = start;
         for (int64_t *cursor = d.cursors + bucket, part = 0; part < parts; part++) {
-            int64_t size = cursor[part * buckets];
-            cursor[part * buckets] = start;
+            int64_t size = cursor[part * d.stride];
+            cursor[part * d.stride] = start;
             start += size;
         }
     }
@@ -79,21 +109,18 @@ static void insertion_sort(uint64_t *words, int64_t count)
     }
 }
 
-static void sort_by_digit(const uint64_t *restrict from, uint64_t *restrict to, int64_t count,
-                          int shift, int digit)
+static void sort_by_digit(const uint64_t *from, uint64_t *to, int64_t count, int shift, int bits)
 {
     int64_t cursors[1 << WH_BUCKET_BITS];
-    uint64_t mask = (1U << digit) - 1;
-    memset(cursors, 0, sizeof *cursors << digit);
-    for (int64_t i = 0; i < count; i++)
-        cursors[from[i] >> shift & mask]++;
-    for (int64_t value = 0, start = 0; value <= (int64_t)mask; value++) {
-        int64_t size = cursors[value];
-        cursors[value] = start;
+    uint64_t mask = (1U << bits) - 1;
+    memset(cursors, 0, sizeof *cursors << bits);
+    count_keys(cursors, from, count, shift, mask);
+    for (int64_t digit = 0, start = 0; digit <= (int64_t)mask; digit++) {
+        int64_t size = cursors[digit];
+        cursors[digit] = start;
         start += size;
     }
-    for (int64_t i = 0; i < count; i++)
-        to[cursors[from[i] >> shift & mask]++] = from[i];
+    WH_IN_BATCHES(count, deal_batch, cursors, from, shift, mask, from, to, false);
 }
 
 void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, int bits)

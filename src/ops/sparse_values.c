@@ -207,7 +207,7 @@ static void match_parts(void *args, int64_t begin, int64_t end)
     bool wide = m->maps[0]->dtype == WH_INT64;
     for (const wh_merge_mark *mark = m->merge->marks + begin; mark < m->merge->marks + end;
          mark++) {
-        const uint8_t *sides = m->merge->sides + mark->a + mark->b;
+        const uint8_t *sides = m->merge->sides + wh_part_offset(m->merge, mark - m->merge->marks);
         for (int64_t i = mark->a, j = mark->b, k = wh_shared_before(*mark),
                      stop = wh_shared_before(mark[1]);
              k < stop;) {
