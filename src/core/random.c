@@ -28,6 +28,6 @@ uint64_t wh_next_random_key(void)
     uint64_t draw = draws++;
     uint32_t low = (uint32_t)draw;
     uint32_t high = (uint32_t)(draw >> 32);
-    wh_threefry(seed_in_use, &low, &high);
+    wh_threefry(seed_in_use, &low, &high, 1);
     return (uint64_t)high << 32 | low;
 }

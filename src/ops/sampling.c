@@ -13,7 +13,7 @@ static double next_fraction(stream *s)
 {
     uint32_t low = (uint32_t)s->counter;
     uint32_t high = (uint32_t)(s->counter++ >> 32);
-    wh_threefry(s->key, &low, &high);
+    wh_threefry(s->key, &low, &high, 1);
     return ((double)(((uint64_t)high << 32 | low) >> 12) + 0.5) * 0x1p-52;
 }
 

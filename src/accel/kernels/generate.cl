@@ -3,7 +3,7 @@ WH_INLINE uint64_t draw(uint64_t key, int64_t counter)
 {
     uint32_t low = (uint32_t)counter;
     uint32_t high = (uint32_t)(counter >> 32);
-    wh_threefry(key, &low, &high);
+    wh_threefry(key, &low, &high, 1);
     return (uint64_t)high << 32 | low;
 }
 

@@ -25,13 +25,16 @@ typedef struct plan {
 /* Two random words for each of the counters from `first`. */
 static void draw(uint64_t key, int64_t first, uint32_t *restrict low, uint32_t *restrict high)
 {
-    for (uint32_t i = 0; i < BLOCK; i++) {
-        uint32_t a =
-            (uint32_t)first + i; /* `first` is a multiple of BLOCK, so this never carries */
-        uint32_t b = (uint32_t)(first >> 32);
-        wh_threefry(key, &a, &b);
-        low[i] = a;
-        high[i] = b;
+    enum { HALF = BLOCK / 2 };
+    for (uint32_t i = 0; i < HALF; i++) {
+        /* `first` is a multiple of BLOCK, so these never carry. */
+        uint32_t a[] = {(uint32_t)first + i, (uint32_t)first + i + HALF};
+        uint32_t b[] = {(uint32_t)(first >> 32), (uint32_t)(first >> 32)};
+        wh_threefry(key, a, b, 2);
+        for (int way = 0; way < 2; way++) {
+            (low + (ptrdiff_t)way * HALF)[i] = a[way];
+            (high + (ptrdiff_t)way * HALF)[i] = b[way];
+        }
     }
 }
 
