@@ -16,7 +16,7 @@ WH_INLINE void FN(products)(const plan *p, int64_t first, int64_t count, T *rest
         __builtin_prefetch(values + k + AHEAD);
 #pragma GCC unroll 4
         for (int at = 0; at < LINE; at += RUN) {
-            quarter picked;
+            quarter picked = {0};
 #pragma GCC unroll 2
             for (int lane = 0; lane < RUN; lane += 2) {
                 uint64_t pair;
