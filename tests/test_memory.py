@@ -115,3 +115,23 @@ def test_thread_local_variables_fit_the_space_that_libraries_share():
     start, step, count = struct.unpack_from("=32xQ14xHH", elf)
     segments = dict(struct.unpack_from("=I36xQ", elf, start + i * step) for i in range(count))
     assert 0 < segments[thread_local] <= 128
+
+
+def test_a_kept_pattern_does_not_keep_all_that_follow_from_it():
+    def one_entry(column):
+        return sparse.sparse_coo_tensor([[0], [column]], [1.0], [1, 1000])
+
+    def grow(x, columns):
+        for column in columns:
+            step = one_entry(column)
+            (x + step).nnz()  # a step that comes twice is remembered
+            x = x + step
+        return x
+
+    first = one_entry(0)
+    latest = grow(first, range(1, 100))
+    before = bytes_in_use()
+    latest = grow(latest, range(100, 900))
+
+    assert latest.nnz() == 900
+    assert bytes_in_use() - before < 200_000

@@ -42,6 +42,7 @@ static struct {
     header idle[SLOTS]; /* oldest first */
     int count;
     size_t idle_bytes, live_bytes, high_water, peak, physical;
+    bool cannot_move; /* the system has refused to move a page */
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock(void)
@@ -129,13 +130,14 @@ static void *map_recycling(size_t bytes, size_t kept)
 {
     char *pages = map_pages(bytes);
     size_t filled = 0;
-    bool few = cache.high_water / HUGE_PAGE < MOST_MAPPINGS;
+    bool few = !cache.cannot_move && cache.high_water / HUGE_PAGE < MOST_MAPPINGS;
     for (int slot = cache.count - 1; pages && few && slot >= 0; slot--) {
         header *donor = &cache.idle[slot];
         for (; donor->mapped && donor->mapped % HUGE_PAGE == 0 && cache.idle_bytes > kept &&
                filled + HUGE_PAGE <= bytes;
              filled += HUGE_PAGE)
             if (!move_page(donor, pages + filled)) {
+                cache.cannot_move = true;
                 munmap(pages, filled);
                 munmap(pages + filled + HUGE_PAGE, bytes - filled - HUGE_PAGE);
                 return NULL;
@@ -271,6 +273,11 @@ char *wh_copy_text(const char *text)
     size_t size = strlen(text) + 1;
     char *copy = wh_alloc((int64_t)size, 1);
     return copy ? memcpy(copy, text, size) : NULL;
+}
+
+size_t wh_physical_bytes(void)
+{
+    return cache.physical;
 }
 
 size_t wh_take_peak_bytes(void)

@@ -17,6 +17,8 @@ wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, siz
 
 char *wh_copy_text(const char *text);
 
+size_t wh_physical_bytes(void);
+
 /* The most bytes in large blocks that were in use at once since the last call. */
 size_t wh_take_peak_bytes(void);
 

@@ -28,7 +28,8 @@ typedef enum {
 
 typedef struct wh_pattern {
     wh_object object;
-    uint64_t serial; /* no other pattern ever has it */
+    uint64_t serial;  /* no other pattern ever has it */
+    atomic_int depth; /* in a chain of patterns that each remember the next */
     int rank;
     bool coalesced;
     int64_t entries;

@@ -1,15 +1,19 @@
 /* A step that reads only patterns and shapes always gives the same results, so its first pattern
  * remembers a few of them. A training loop then builds each pattern and each map once, and they
  * keep their copies on a device. Without an accelerator in use, a step is remembered only when it
- * comes a second time, so that work done once holds no memory. */
+ * comes a second time, so that work done once holds no memory. Results remember their own steps in
+ * turn, so the length of such a chain is bounded, and so are the bytes of all of them. */
 #include "engine/host_step.h"
 
 #include "accel/devices.h"
+#include "core/alloc.h"
 #include "core/pattern.h"
 
 #include <sched.h>
 
-enum { KEY_WORDS = 48, SLOTS = 8 };
+enum { KEY_WORDS = 48, SLOTS = 8, DEEPEST = 12, SHARE_OF_MEMORY = 8 };
+
+static _Atomic int64_t held_bytes;
 
 typedef struct {
     int length;
@@ -22,6 +26,7 @@ typedef struct {
     key key;
     bool filled;
     int operand;
+    int64_t bytes;
     wh_tensor *out[WH_MAX_OUTPUTS];
 } record;
 
@@ -35,6 +40,7 @@ static void finish_record(void *self)
 {
     for (int i = 0; i < WH_MAX_OUTPUTS; i++)
         wh_release(((record *)self)->out[i]);
+    held_bytes -= ((record *)self)->bytes;
 }
 
 static void finish_memory(void *self)
@@ -102,12 +108,24 @@ static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh
     if (!r)
         return WH_ERR_MEMORY;
     r->key = *k;
-    r->filled = fill;
     r->operand = -1;
     for (int i = 0; i < call->in_count; i++)
         if (call->in[i]->pattern && call->in[i]->pattern == call->out[0]->pattern)
             r->operand = i;
-    for (int i = r->operand >= 0; fill && i < wh_output_count(prim); i++)
+    int depth = call->in[0]->pattern->depth + 1;
+    int64_t bytes = 0;
+    for (int i = r->operand >= 0; fill && i < wh_output_count(prim); i++) {
+        const wh_tensor *x = call->out[i];
+        bytes += x->pattern ? x->entries * x->rank * (int64_t)sizeof(int64_t)
+                            : (int64_t)x->storage->bytes;
+    }
+    r->filled = fill && depth <= DEEPEST &&
+                held_bytes + bytes <= (int64_t)(wh_physical_bytes() / SHARE_OF_MEMORY);
+    r->bytes = r->filled ? bytes : 0;
+    held_bytes += r->bytes;
+    if (r->filled && r->operand < 0 && call->out[0]->pattern)
+        call->out[0]->pattern->depth = depth;
+    for (int i = r->operand >= 0; r->filled && i < wh_output_count(prim); i++)
         if (!(r->out[i] = wh_tensor_alias(call->out[i]))) {
             wh_object_release(r);
             return WH_ERR_MEMORY;

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, overload
 
 from .. import _C
 from .._place import CPU, CUDA, OPENCL, Place, PlaceLike, XPUPlace, place_at
+from .._place import CPUPlace as CPUPlace
 from . import cuda, xpu
 from ._family import Family
 
