@@ -10,7 +10,7 @@ from doubles import C_OPTIONS, HERE, ROOT, attempt, run, toolkit
 pytestmark = pytest.mark.device
 
 SOURCES = ["accel/cuda_toolkit", "accel/devices", "accel/sources"]
-SOURCES += ["core/alloc", "core/dtype", "core/error"]
+SOURCES += ["core/alloc", "core/dtype", "core/error", "core/spares", "core/thread"]
 KERNELS = ROOT / "src/accel/kernels"
 
 

@@ -113,7 +113,7 @@ static bool is_relay(const wh_call *call, const side *sides)
 {
     const wh_tensor *x = sides[A].tensor;
     const wh_tensor *out = call->out[0];
-    return call->attr[OP] == COPY && call->attr[GATE_OP] == NO_GATE && !sides[OUT].by_edge &&
+    return x && call->attr[OP] == COPY && call->attr[GATE_OP] == NO_GATE && !sides[OUT].by_edge &&
            wh_compute_dtype(x->dtype) == wh_compute_dtype(out->dtype) && wh_elements(x) > 0 &&
            memcmp(x->shape + 1, out->shape + 1, (size_t)(x->rank - 1) * sizeof(int64_t)) == 0;
 }
