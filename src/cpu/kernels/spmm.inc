@@ -54,15 +54,17 @@ WH_INLINE void FN(fetch_row)(const T *in, const int vectors)
 
 /* Columns [first, first + span) of head `h`, held in `vectors` registers across each row. The
  * last vector ends with the span, and may overlap the one before it. Narrow tiles keep two sums, to
- * hide latency. The sums stay in registers only while every loop over them is unrolled. */
+ * hide latency. An `exact` one is the whole of the dense rows, which have one head. The sums stay
+ * in registers only while every loop over them is unrolled. */
 WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, int64_t first,
-                        int64_t span, const int vectors, const bool prefetch)
+                        int64_t span, const int vectors, const bool prefetch, const bool exact)
 {
     const int count = vectors > 0 ? vectors : 1;
     const int ahead = vectors <= MAX_VECTORS ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2;
     const int64_t *restrict starts = p->rows->starts;
-    const int64_t heads = vectors == PADDED ? 1 : p->heads;
-    const int64_t step = vectors == PADDED ? LANES : p->dense_step;
+    const int64_t heads = exact ? 1 : p->heads;
+    const int64_t step = exact ? count * LANES : p->dense_step;
+    span = exact && vectors > 0 ? step : span;
     const int64_t out_step = p->out_step;
     const bool stream = vectors >= 2 && p->stream;
     const int32_t *restrict cols = p->rows->cols;
@@ -79,13 +81,16 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 #pragma GCC unroll 16
         for (int v = 0; v < count; v++)
             sums[v] = others[v] = (VEC){0};
-        for (; vectors == PADDED && col + 3 < stop; col += 4, value += 4) {
+        for (; exact && vectors <= 2 && col + 3 < stop; col += 4, value += 4) {
+            uint64_t pairs[2];
+            memcpy(pairs, col, sizeof pairs);
 #pragma GCC unroll 4
             for (int i = 0; i < 4; i++) {
                 if (prefetch)
                     FN(fetch_row)(dense + col[ahead + i] * step, vectors);
                 FN(add_entry)
-                (i % 2 ? others : sums, value[i], dense + col[i] * step, span, vectors);
+                (i % 2 ? others : sums, value[i],
+                 dense + (uint32_t)(pairs[i / 2] >> i % 2 * 32) * step, span, vectors);
             }
         }
         for (; vectors <= 3 && col + 1 < stop; col += 2, value += 2 * heads) {
@@ -125,24 +130,24 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, int64_t first,
                         int64_t span)
 {
-#define CASE(vectors)                                                                              \
+#define TILE(vectors, prefetch, exact)                                                             \
+    FN(tile)(p, begin, end, h, first, span, vectors, prefetch, exact)
+#define HOT(vectors, exact) p->prefetch ? TILE(vectors, true, exact) : TILE(vectors, false, exact)
+#define CASE(vectors, call)                                                                        \
     case vectors:                                                                                  \
-        if (p->prefetch)                                                                           \
-            FN(tile)(p, begin, end, h, first, span, vectors, true);                                \
-        else                                                                                       \
-            FN(tile)(p, begin, end, h, first, span, vectors, false);                               \
+        call;                                                                                      \
         break;
-#define WIDE_CASE(vectors)                                                                         \
-    case vectors:                                                                                  \
-        FN(tile)(p, begin, end, h, first, span, vectors, p->prefetch);                             \
-        break;
+#define PLAIN(vectors) CASE(vectors, TILE(vectors, p->prefetch, false))
+#define POWER(vectors)                                                                             \
+    CASE(vectors, exact ? (HOT(vectors, true)) : TILE(vectors, p->prefetch, false))
+    bool exact = p->heads == 1 && span == p->dense_step && span % LANES == 0;
     int64_t fraction =
         p->dense_step > p->out_step ? PADDED : -(2 * span < LANES) - (4 * span < LANES);
     /* clang-format off */
     switch (span < LANES ? fraction : wh_ceil_div(span, LANES)) {
-        CASE(PADDED) CASE(-2) CASE(-1) CASE(0) CASE(1) CASE(2) CASE(3) CASE(4)
-        WIDE_CASE(5) WIDE_CASE(6) WIDE_CASE(7) CASE(8) WIDE_CASE(9) WIDE_CASE(10) WIDE_CASE(11)
-        WIDE_CASE(12) default: WIDE_CASE(13)
+        CASE(PADDED, HOT(PADDED, true)) PLAIN(-2) PLAIN(-1) CASE(0, HOT(0, false))
+        POWER(1) POWER(2) PLAIN(3) POWER(4) PLAIN(5) PLAIN(6) PLAIN(7) CASE(8, exact ? (HOT(8, true)) : (HOT(8, false)))
+        PLAIN(9) PLAIN(10) PLAIN(11) PLAIN(12) default: PLAIN(13)
     }
     /* clang-format on */
 }
