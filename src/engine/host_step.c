@@ -116,8 +116,8 @@ static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh
     int64_t bytes = 0;
     for (int i = r->operand >= 0; fill && i < wh_output_count(prim); i++) {
         const wh_tensor *x = call->out[i];
-        bytes += x->pattern ? x->entries * x->rank * (int64_t)sizeof(int64_t)
-                            : (int64_t)x->storage->bytes;
+        bytes += x->pattern ? x->entries * x->rank * (int64_t)sizeof(int64_t) : 0;
+        bytes += x->storage ? (int64_t)x->storage->bytes : 0;
     }
     r->filled = fill && depth <= DEEPEST &&
                 held_bytes + bytes <= (int64_t)(wh_physical_bytes() / SHARE_OF_MEMORY);
