@@ -107,12 +107,12 @@ static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh
     record *r = wh_object_new(sizeof *r, finish_record);
     if (!r)
         return WH_ERR_MEMORY;
+    int depth = call->in[0]->pattern->depth + 1;
     r->key = *k;
     r->operand = -1;
     for (int i = 0; i < call->in_count; i++)
         if (call->in[i]->pattern && call->in[i]->pattern == call->out[0]->pattern)
             r->operand = i;
-    int depth = call->in[0]->pattern->depth + 1;
     int64_t bytes = 0;
     for (int i = r->operand >= 0; fill && i < wh_output_count(prim); i++) {
         const wh_tensor *x = call->out[i];
