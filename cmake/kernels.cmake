@@ -12,7 +12,7 @@ function(wherry_add_isa isa sources)
 endfunction()
 
 wherry_add_isa(baseline "${kernel_sources}")
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
   set(avx2 -mavx2 -mfma -mf16c -mbmi2)
   wherry_add_isa(avx2 "${kernel_sources}" ${avx2} -mtune=haswell)
 
