@@ -5,6 +5,7 @@
 #                          ARGS go to pytest
 #   make sanitize          the same under ASan and UBSan, without the long tests
 #   make test-neon         the C tests, cross-compiled for 64-bit Arm, under QEMU
+#   make test-peers        the tests beside PyTorch and Paddle, in the benchmark's environment
 #   make packaging         install by wheel, git URL and CMake, and use each result
 #   make lint, make format
 #   make bench [ONLY=...]  time Wherry beside its peers
@@ -39,7 +40,7 @@ C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
-.PHONY: device-tools build-gpu test-gpu bench-gpu
+.PHONY: test-peers device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX) builds in FOLDER, and installs the extension in PREFIX/wherry.
@@ -145,6 +146,9 @@ format: .venv/lint.txt
 bench: build $(PEERS)/bin/python
 	PYTHONPATH=python $(PEERS)/bin/python -m bench $(ONLY)
 
+test-peers: build $(PEERS)/pytest.txt
+	PYTHONPATH="$(CURDIR)/python" $(PEERS)/bin/python -m pytest -q $(or $(ARGS),tests/peers)
+
 # What CMake found for another PYTHON is forgotten first.
 build-gpu:
 	$(CMAKE) -S . -B build/gpu -G 'Unix Makefiles' --log-level=WARNING -U '_Python*' -DWHERRY_PYTHON=ON \
@@ -182,6 +186,12 @@ clean:
 
 $(PEERS)/bin/python:
 	PYTHON="$(PYTHON)" sh bench/install-peers.sh $(PEERS)
+
+$(PEERS)/pytest.txt: pyproject.toml | $(PEERS)/bin/python
+	@$(PEERS)/bin/python -c 'import tomllib; \
+	    print(*tomllib.load(open("$<", "rb"))["dependency-groups"]["peers"], sep="\n")' > $@.new
+	$(PEERS)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $@.new
+	@mv $@.new $@
 
 build/sanitize/Makefile: OPTIONS := -DWHERRY_SANITIZE=address,undefined,float-cast-overflow \
                                     -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1'

@@ -49,6 +49,15 @@ def tool() -> Callable[[str], str]:
 
 
 @pytest.fixture(scope="session")
+def paddle_python() -> Path:
+    """The interpreter that has Paddle, in the benchmark's environment."""
+    python = Path(sys.prefix, "paddle/bin/python")
+    if not any(Path(sys.prefix).glob("paddle/lib/*/site-packages/paddle")):
+        unavailable(f"{python} has no Paddle")
+    return python
+
+
+@pytest.fixture(scope="session")
 def device():
     """The place of the first OpenCL device, or of the one that WHERRY_TEST_DEVICE names."""
     import wherry
@@ -67,6 +76,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
         if "device" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.device)
+        if item.path.parent.name == "peers":
+            item.add_marker(pytest.mark.peers)
 
 
 @pytest.fixture(autouse=True)
