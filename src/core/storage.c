@@ -142,7 +142,8 @@ static wh_buffer *upload(wh_storage *storage, const wh_device *device)
     fallbacks += storage->bytes > SCALAR_BYTES;
     storage->object.finish = finish_storage;
     buffer->next = storage->buffers;
-    return storage->buffers = buffer;
+    storage->buffers = buffer;
+    return buffer;
 }
 
 wh_buffer *wh_storage_buffer(wh_storage *storage, const wh_device *device)

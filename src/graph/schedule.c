@@ -11,9 +11,11 @@ typedef struct {
 
 static void find_heavy(const scheduler *s, const wh_program *program)
 {
-    for (const wh_instruction *at = program->code; at != program->code + program->length; at++)
+    for (int number = 0; number < program->length; number++) {
+        const wh_instruction *at = &program->code[number];
         for (int i = 0; i < wh_output_count(at->prim); i++)
             s->heavy[at->out + i] = !at->prim->view || s->heavy[at->in[0]];
+    }
 }
 
 /* The instruction that `number` may follow, at most `limit`. Draws keep their order. */
