@@ -85,7 +85,15 @@ def test_bfloat16_products_round_once(graph, width):
 @pytest.mark.parametrize("dtype", REALS)
 @pytest.mark.parametrize(
     ("heads", "width"),
-    [*((1, w) for w in (1, 2, 3, 4, 5, 7, 8, 9, 16, 33, 100)), (8, 1), (9, 2), (8, 8), (6, 16)],
+    [
+        (19, 1),
+        (19, 2),
+        *((1, w) for w in (1, 2, 3, 4, 5, 7, 8, 9, 16, 33, 100)),
+        (8, 1),
+        (9, 2),
+        (8, 8),
+        (6, 16),
+    ],
 )
 def test_products_with_heads(graph, heads, width, dtype):
     rows, cols = graph.tocoo().coords

@@ -154,6 +154,17 @@ def test_a_transpose_is_sorted_and_outlives_its_operand(name, build, threads):
     assert_is(sparse.transpose(y, [1, 0]), a)
 
 
+@pytest.mark.parametrize("shape", [(300_001, 270_007), (50, 2**20), (2**20, 50)])
+def test_a_matrix_whose_lines_outgrow_the_cache(shape, threads):
+    rng = np.random.default_rng(0)
+    points = (rng.random((2, 300_000)) ** 2 * np.reshape(shape, (2, 1))).astype(np.int64)
+    a = scipy.sparse.coo_array((rng.integers(1, 9, 300_000).astype(np.float32), points), shape)
+    assert_is(sparse.transpose(csr_of(a), [1, 0]), a.T)
+    right, left = ((np.arange(size, dtype=np.float32) % 5)[:, None] for size in shape[::-1])
+    assert_array_equal((coo_of(a) @ wherry.to_tensor(right)).numpy(), a @ right)
+    assert_array_equal((wherry.to_tensor(left.T) @ coo_of(a)).numpy(), left.T @ a)
+
+
 @pytest.mark.parametrize("name", ["banded", "hubs"])
 @pytest.mark.parametrize("flaw", [None, 1, 77_777, -2])
 def test_a_pattern_that_is_symmetric_or_nearly(name, flaw, threads):

@@ -5,7 +5,7 @@
  * cache line, and an entry is one store. The parts are then joined key by key. */
 #include "core/alloc.h"
 #include "core/parallel.h"
-#include "core/pattern.h"
+#include "core/pattern_stages.h"
 #include "core/sort.h"
 
 enum { AHEAD = WH_ROWS_PADDING / 2 - WH_BATCH, SHORT_RUN = 8 };
@@ -140,11 +140,16 @@ static void join_keys(void *args, int64_t begin, int64_t end)
 
 static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_rows *r)
 {
-    enum { CACHED_ENTRIES = 1 << 16 };
+    enum { CACHED_ENTRIES = 1 << 16, CACHED_KEYS = 1 << 18 };
     const wh_rows *known = p->caches[WH_CACHE_ROWS];
     sorting s = {p, transposed, .r = r};
     s.parts = wh_sorting_parts(p->entries, r->count);
     s.far = p->entries / s.parts > CACHED_ENTRIES && (!known || known->scattered);
+    bool sorted = false;
+    if (s.far && r->count > CACHED_KEYS)
+        WH_TRY(wh_sort_in_stages(p, transposed, r, &sorted));
+    if (sorted)
+        return WH_OK;
     s.keys = transposed && known && !known->order && !known->wide ? known->cols : NULL;
     s.bounds = wh_alloc(r->count + 1, (size_t)s.parts * sizeof *s.bounds);
     s.slots = wh_alloc(p->entries + SHORT_RUN, sizeof *s.slots);

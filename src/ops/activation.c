@@ -26,8 +26,8 @@ static wh_tensor *elu(wh_tensor *x, double alpha)
 {
     wh_tensor *values = wh_stored(x);
     wh_tensor *below = WH_MAP(expm1, WH_MAP(where_positive, values, wh_scalar_int(0), values));
-    return wh_restored(
-        x, WH_MAP(where_positive, values, values, WH_MAP(multiply, below, wh_scalar(alpha))));
+    below = alpha == 1 ? below : WH_MAP(multiply, below, wh_scalar(alpha));
+    return wh_restored(x, WH_MAP(where_positive, values, values, below));
 }
 
 wh_tensor *wh_elu(wh_tensor *x, double alpha)

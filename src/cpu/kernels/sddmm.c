@@ -3,7 +3,7 @@
 #include "core/pattern.h"
 #include "cpu/kernels/padded.h"
 
-enum { WAYS = 4, BLOCK = 1024, AHEAD = 12, SLACK = AHEAD + WAYS, CACHED_BYTES = 1 << 20 };
+enum { WAYS = 4, BLOCK = 1024, AHEAD = 24, SLACK = AHEAD + WAYS, RUN = 16, CACHED_BYTES = 1 << 20 };
 
 typedef struct plan {
     const wh_pattern *pattern;
@@ -28,9 +28,9 @@ static int64_t spread_rows(const wh_rows *r, int64_t row, int64_t begin, int64_t
     for (int64_t k = begin;; k = r->starts[++row]) {
         int64_t stop = wh_min64(r->starts[row + 1], end);
         do {
-            for (int i = 0; i < SLACK; i++)
+            for (int i = 0; i < RUN; i++)
                 rows[k - begin + i] = row;
-            k += SLACK;
+            k += RUN;
         } while (k < stop);
         if (stop == end)
             return row;

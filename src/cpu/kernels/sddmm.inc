@@ -58,6 +58,7 @@ WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *c
 {
     const int64_t step = heads * width;
     const int64_t prefetched = p->prefetched;
+    const int64_t ahead = prefetched <= 128 ? AHEAD : AHEAD / 2;
     const T *left = p->left;
     const T *right = p->right;
     for (int64_t k = 0; k < count; k += WAYS) {
@@ -71,7 +72,7 @@ WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *c
         for (int64_t line = 0; line < prefetched; line += 64)
 #pragma GCC unroll 4
             for (int way = 0; way < WAYS; way++)
-                __builtin_prefetch((const char *)(right + cols[k + AHEAD + way] * step) + line);
+                __builtin_prefetch((const char *)(right + cols[k + ahead + way] * step) + line);
         bool one_row = width >= 4 * LANES && ((a[0] == a[1]) & (a[0] == a[2]) & (a[0] == a[3]));
         for (int64_t h = 0; h < heads; h++) {
             T totals[WAYS];

@@ -1,6 +1,7 @@
 /* Any dtype, width and index size. */
-WH_INLINE void FN(plain_rows)(const plan *p, int64_t begin, int64_t end, const int64_t width)
+static void FN(plain_rows)(const plan *p, int64_t begin, int64_t end)
 {
+    const int64_t width = p->width;
     const wh_rows *r = p->rows;
     const int64_t heads = p->heads;
     for (int64_t row = begin; row < end; row++) {
@@ -21,7 +22,7 @@ WH_INLINE void FN(plain_rows)(const plan *p, int64_t begin, int64_t end, const i
 #ifndef IS_REAL
 static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 {
-    FN(plain_rows)(p, begin, end, p->width);
+    FN(plain_rows)(p, begin, end);
 }
 #else
 #include "cpu/kernels/vector.inc"
@@ -192,14 +193,43 @@ static void FN(head_rows)(const plan *p, int64_t begin, int64_t end)
     }
 }
 
+/* Heads one or two wide, LANES of them at a time, whose values are spread over their columns. */
+WH_INLINE void FN(slim_rows)(const plan *p, int64_t begin, int64_t end, const int width)
+{
+    const int64_t *restrict starts = p->rows->starts;
+    const int32_t *restrict cols = p->rows->cols;
+    const int64_t heads = p->heads;
+    for (int64_t row = begin; row < end; row++)
+        for (int64_t next = 0; next < heads; next += LANES) {
+            const int64_t first = wh_min64(next, heads - LANES);
+            const T *dense = (const T *)p->dense + first * width;
+            VEC sums[2] = {{0}};
+            for (int64_t k = starts[row]; k < starts[row + 1]; k++) {
+                const T *in = dense + cols[k] * heads * width;
+                __builtin_prefetch(dense + cols[k + WH_ROWS_PADDING / 2] * heads * width);
+                VEC values = FN(load)((const T *)p->values + k * heads + first);
+#pragma GCC unroll 2
+                for (int v = 0; v < width; v++) {
+                    VEC spread = {0};
+#pragma GCC unroll 16
+                    for (int lane = 0; lane < LANES; lane++)
+                        spread[lane] = values[(v * LANES + lane) / width];
+                    sums[v] += spread * FN(load)(in + v * LANES);
+                }
+            }
+            for (int v = 0; v < width; v++)
+                *(UNALIGNED *)((T *)p->out + (row * heads + first) * width + v * LANES) = sums[v];
+        }
+}
+
 static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 {
     if (p->rows->wide) {
-        FN(plain_rows)(p, begin, end, p->width);
+        FN(plain_rows)(p, begin, end);
         return;
     }
     if (p->heads >= LANES && p->width <= 2) {
-        p->width == 1 ? FN(plain_rows)(p, begin, end, 1) : FN(plain_rows)(p, begin, end, 2);
+        p->width == 1 ? FN(slim_rows)(p, begin, end, 1) : FN(slim_rows)(p, begin, end, 2);
         return;
     }
     if (p->heads > 1 && p->width % LANES == 0 && p->out_step % (MAX_VECTORS / 2 * LANES) == 0) {
@@ -219,17 +249,31 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 }
 #endif
 
+/* Gives each slot its entry's values, `piece` at a time. */
+WH_INLINE void FN(reorder_by)(const plan *p, int64_t begin, int64_t end, const int64_t heads,
+                              const int64_t piece, const bool wide)
+{
+    enum { AHEAD = 48 };
+    const void *order = p->rows->order;
+    const T *restrict in = p->values;
+    T *restrict out = p->out;
+    const int64_t fetched = p->rows->scattered ? end - AHEAD : 0;
+    for (int64_t k = begin; k < end; k++) {
+        if (k < fetched)
+            __builtin_prefetch(in + wh_index_at(order, wide, k + AHEAD) * heads);
+        const T *from = in + wh_index_at(order, wide, k) * heads;
+        for (int64_t h = 0; h < heads; h += piece)
+            memcpy(out + k * heads + h, from + h, (size_t)piece * sizeof(T));
+    }
+}
+
 static void FN(reorder)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
-    const wh_rows *r = p->rows;
-    const T *restrict in = p->values;
-    T *restrict out = p->out;
-    if (p->heads == 1)
-        for (int64_t k = begin; k < end; k++)
-            out[k] = in[wh_index_at(r->order, r->wide, k)];
+    if (p->heads == 1 && !p->rows->wide)
+        FN(reorder_by)(p, begin, end, 1, 1, false);
+    else if (p->heads % 4 == 0)
+        FN(reorder_by)(p, begin, end, p->heads, 4, p->rows->wide);
     else
-        for (int64_t k = begin; k < end; k++)
-            memcpy(out + k * p->heads, in + wh_index_at(r->order, r->wide, k) * p->heads,
-                   (size_t)p->heads * sizeof(T));
+        FN(reorder_by)(p, begin, end, p->heads, p->heads, p->rows->wide);
 }
