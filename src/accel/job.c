@@ -10,6 +10,11 @@ wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_point
         wh_buffer *buffer = x ? wh_storage_buffer(x->storage, device) : NULL;
         if (x && !buffer)
             return wh_failure();
+        if (x && i < buffers.written && x->storage->exposed)
+            return wh_fail(WH_ERR_VALUE,
+                           "%s cannot write to memory that is shared through DLPack; bring the "
+                           "operands together with to()",
+                           device->name);
         if (x && i < buffers.written)
             wh_storage_keep(x->storage, buffer);
         pointers[i] = (wh_pointer){buffer, x ? x->offset * (int64_t)wh_dtype_size(x->dtype) : 0};

@@ -140,7 +140,8 @@ static wh_buffer *upload(wh_storage *storage, const wh_device *device)
         return NULL;
     }
     fallbacks += storage->bytes > SCALAR_BYTES;
-    storage->object.finish = finish_storage;
+    if (!storage->object.finish)
+        storage->object.finish = finish_storage;
     buffer->next = storage->buffers;
     storage->buffers = buffer;
     return buffer;

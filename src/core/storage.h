@@ -27,6 +27,10 @@ typedef struct wh_storage {
     wh_buffer *_Atomic buffers;
     size_t bytes;
     bool owns_data;
+    bool read_only;
+    /* Another library has had the host's copy. It may write there between any two calls, unseen
+     * by `version`, and other exposed storages may overlap it. That copy never moves. */
+    atomic_bool exposed;
 } wh_storage;
 
 /* On an accelerator, or for any other `place` on the host. */
@@ -34,6 +38,20 @@ wh_storage *wh_storage_new(const struct wh_device *place, int64_t count, size_t 
 
 /* On host memory that outlives it. */
 wh_storage *wh_storage_borrow(void *data, size_t bytes);
+
+/* Whether the one holder of `storage` may write over it unseen. */
+static inline bool wh_storage_is_private(const wh_storage *storage)
+{
+    return storage->object.refs == 1 && !storage->exposed;
+}
+
+/* Whether a write to `a` could change `b`, which may be NULL. */
+static inline bool wh_storages_overlap(const wh_storage *a, const wh_storage *b)
+{
+    return a == b ||
+           (a->exposed && b && b->exposed && (uintptr_t)a->data < (uintptr_t)b->data + b->bytes &&
+            (uintptr_t)b->data < (uintptr_t)a->data + a->bytes);
+}
 
 /* Gives it a copy on the host. */
 wh_status wh_storage_fetch(wh_storage *storage);

@@ -196,6 +196,16 @@ static inline wh_status wh_need_sparse(const wh_tensor *x, const char *name)
     return WH_OK;
 }
 
+static inline wh_status wh_need_writable(const wh_tensor *x)
+{
+    if (!x->storage || !x->storage->read_only)
+        return WH_OK;
+    return wh_fail(WH_ERR_VALUE,
+                   "x, of shape %s, shares memory that is read-only or repeats its elements, and "
+                   "cannot be changed in place; write to a clone()",
+                   WH_SHAPE(x));
+}
+
 /* Refuses also a symbolic tensor, which has nothing to read. */
 wh_status wh_need_data(const wh_tensor *x, const char *name);
 

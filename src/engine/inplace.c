@@ -22,8 +22,9 @@ static wh_status run_store(const wh_call *call)
 {
     wh_tensor *target = call->in[0];
     wh_tensor *source = call->in[1];
-    source = source->storage == target->storage ? wh_converted(source, source->dtype)
-                                                : wh_retain(source);
+    source = wh_storages_overlap(target->storage, source->storage)
+                 ? wh_converted(source, source->dtype)
+                 : wh_retain(source);
     wh_status status = source ? wh_copy_into(target, source) : wh_failure();
     wh_release(source);
     return status;
@@ -47,6 +48,7 @@ static wh_status check_writable(const wh_tensor *x)
     WH_TRY(wh_need_dense(x, "x"));
     if (x->flags & WH_IS_NUMBER)
         return wh_fail(WH_ERR_VALUE, "a scalar cannot be changed in place");
+    WH_TRY(wh_need_writable(x));
     if (wh_is_grad_enabled() && wh_needs_grad(x) && (wh_is_leaf(x) || x->flags & WH_VIEWS_LEAF))
         return wh_fail(
             WH_ERR_VALUE,

@@ -44,6 +44,9 @@ static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
 static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
 {
     wh_lock_devices();
+    for (int i = 0; i < call->in_count; i++)
+        if (call->in[i]->storage && call->in[i]->storage->exposed)
+            wh_storage_keep(call->in[i]->storage, NULL);
     wh_scope scope = wh_scope_begin();
     wh_status status = wh_leave(scope, call->place->kernels[kernel](call));
     wh_unlock_devices();
@@ -115,7 +118,7 @@ static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor 
     bool offered = false;
     for (int i = 0; i < call->in_count; i++) {
         bool allowed = call->in[i] == spare && wh_in_set(prim->reuses, i);
-        if (!allowed && call->in[i]->storage == spare->storage)
+        if (!allowed && wh_storages_overlap(spare->storage, call->in[i]->storage))
             return false;
         offered |= allowed;
     }
@@ -212,6 +215,8 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
                 WH_SHAPE(x));
         if (!x->storage && !x->pattern && !wh_in_set(prim->outlines, i))
             return wh_fail(WH_ERR_STATE, "operand %d of %s has no data", i, prim->name);
+        if (prim->writes && wh_in_set(prim->writes, i))
+            WH_TRY(wh_need_writable(x));
         ready &= is_ready(prim, x, i);
     }
     WH_TRY(wh_choose_place(prim, call));

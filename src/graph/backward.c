@@ -211,7 +211,7 @@ static wh_tensor *apply_rule(const visit *v, const wh_call *call, wh_tensor *g, 
 {
     const wh_prim *prim = v->node->prim;
     bool spare = last && prim->reads_once && !v->target && g->refs == 1 && g->storage &&
-                 g->storage->object.refs == 1 && !(g->flags & WH_IS_NUMBER) &&
+                 wh_storage_is_private(g->storage) && !(g->flags & WH_IS_NUMBER) &&
                  !wh_is_grad_enabled() && !wh_current_program();
     if (!spare)
         return prim->grad(call, g, arg);

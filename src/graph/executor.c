@@ -51,7 +51,8 @@ static const wh_tensor *spare_operand(const frame *f, int number)
         const wh_tensor *x = f->slots[instruction->in[i]];
         if (x && x->storage && wh_in_set(instruction->prim->reuses, i) &&
             f->plan->last_read[instruction->in[i]] == number && x->refs == 1 &&
-            x->storage->object.refs == 1 && x->rank == f->program->values[instruction->out]->rank &&
+            wh_storage_is_private(x->storage) &&
+            x->rank == f->program->values[instruction->out]->rank &&
             x->dtype == f->program->values[instruction->out]->dtype)
             return x;
     }
@@ -99,7 +100,7 @@ static bool is_entangled(const frame *f, const wh_tensor *y, int count, wh_tenso
     for (int d = 0; d < y->rank; d++)
         if (y->strides[d] == 0 && y->shape[d] > 1)
             return true;
-    if (y->flags & WH_IS_NUMBER || (y->refs == 1 && y->storage->object.refs == 1))
+    if (y->flags & WH_IS_NUMBER || (y->refs == 1 && wh_storage_is_private(y->storage)))
         return y->flags & WH_IS_NUMBER;
     if (!f->recording)
         return true;

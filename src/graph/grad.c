@@ -9,7 +9,7 @@ wh_tensor *wh_own_grad(wh_tensor *g)
         return g;
     if (wh_is_sparse(g))
         return g->refs == 1 ? g : wh_clone(g);
-    bool sole = g->refs == 1 && g->storage->object.refs == 1 && !(g->flags & WH_IS_NUMBER);
+    bool sole = g->refs == 1 && wh_storage_is_private(g->storage) && !(g->flags & WH_IS_NUMBER);
     return sole && wh_is_packed(g) ? g : wh_clone(g);
 }
 

@@ -1,8 +1,10 @@
 /* The memo shares the operands' memory and notes its version, which every write moves. So long
  * as that stands, the memory is a true record of what the step saw: a new operand is the same if
- * it is that very memory, or has equal bytes. */
+ * it is that very memory, or has equal bytes. Memory that is exposed changes unseen, so the memo
+ * keeps a copy of it. */
 #include "graph/memo.h"
 
+#include "engine/launch.h"
 #include "engine/tape.h"
 
 typedef struct {
@@ -28,7 +30,7 @@ static bool same_operand(const wh_snapshot *seen, const wh_tensor *x)
         return false;
     if (!old->storage)
         return true;
-    if (old->storage->version != seen->version)
+    if (old->storage->version != seen->version || old->storage->exposed)
         return false;
     if (old->storage == x->storage && old->offset == x->offset &&
         memcmp(old->strides, x->strides, (size_t)x->rank * sizeof(int64_t)) == 0)
@@ -41,8 +43,13 @@ static wh_status compute(record *r, const wh_op *op)
 {
     for (; r->in_count < op->in_count; r->in_count++) {
         wh_tensor *x = op->in[r->in_count];
-        if (!wh_take_snapshot(&r->in[r->in_count], x, !wh_in_set(op->prim->outlines, r->in_count)))
-            return WH_ERR_MEMORY;
+        bool read = !wh_in_set(op->prim->outlines, r->in_count);
+        bool copied = read && x->storage && x->storage->exposed;
+        x = copied ? wh_converted(x, x->dtype) : wh_retain(x);
+        bool kept = x && wh_take_snapshot(&r->in[r->in_count], x, read);
+        wh_release(x);
+        if (!kept)
+            return wh_failure();
     }
     return wh_apply_owned(op, NULL, r->out);
 }
