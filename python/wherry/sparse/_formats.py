@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import _C, _mode
 from .._creation import tensor_at
 from .._place import HOST
