@@ -3,6 +3,7 @@
 #include "accel/cuda_toolkit.h"
 #include "accel/devices.h"
 #include "core/alloc.h"
+#include "core/lock.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -37,7 +38,7 @@ static int start(const char **why)
     int count = 0;
     int version = 0;
     *why = "NVIDIA's driver, libcuda.so.1, is not installed";
-    if (!wh_bind_functions(dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL),
+    if (!wh_bind_functions(wh_open_library("libcuda.so.1", RTLD_NOW | RTLD_LOCAL),
                            WH_CUDA_FUNCTIONS(WH_FUNCTION_NAME), &cuda))
         return 0;
     static char reason[160];

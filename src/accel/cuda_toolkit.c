@@ -1,6 +1,7 @@
 #include "accel/cuda_toolkit.h"
 
 #include "core/alloc.h"
+#include "core/lock.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -28,7 +29,7 @@ static void *open_library(const char *name, int driver, char path[PATH_MAX])
             if (!folders[i][0] || snprintf(path, PATH_MAX, "%s%slib%s.so.%d", folders[i][0],
                                            folders[i][1], name, major) >= PATH_MAX)
                 continue;
-            void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+            void *library = wh_open_library(path, RTLD_NOW | RTLD_LOCAL);
             if (library)
                 return library;
         }
@@ -48,7 +49,7 @@ int wh_nvrtc_start(int driver)
     char *name = strrchr(path, '/');
     if (name && snprintf(name, (size_t)(path + PATH_MAX - name), "/libnvrtc-builtins.so.%d.%d",
                          major, minor) > 0)
-        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        wh_open_library(path, RTLD_NOW | RTLD_LOCAL);
     return 1000 * major + minor;
 }
 

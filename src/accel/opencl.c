@@ -2,6 +2,7 @@
 #include "accel/driver.h"
 #include "accel/opencl_api.h"
 #include "core/alloc.h"
+#include "core/lock.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -37,7 +38,7 @@ static int start(const char **why)
     unsigned platform_count = 0;
     int count = 0;
     *why = "no OpenCL loader, libOpenCL.so.1, is installed";
-    if (!wh_bind_functions(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL),
+    if (!wh_bind_functions(wh_open_library("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL),
                            WH_OPENCL_FUNCTIONS(WH_FUNCTION_NAME), &cl))
         return 0;
     *why = "the OpenCL loader finds no device; install its maker's driver, or PoCL for the CPU";

@@ -1,9 +1,8 @@
 #include "core/pattern.h"
 
 #include "core/alloc.h"
+#include "core/lock.h"
 #include "core/parallel.h"
-
-#include <sched.h>
 
 static void finish_pattern(void *self)
 {
@@ -29,7 +28,6 @@ typedef struct {
     wh_object object;
     const wh_pattern *pattern;
     int64_t *block;
-    atomic_flag claimed; /* by the thread that points the pattern's `axes` at the block */
 } coordinates;
 
 static void finish_coordinates(void *self)
@@ -48,15 +46,13 @@ static coordinates *new_coordinates(const wh_pattern *p)
     return c;
 }
 
-static void publish_axes(wh_pattern *p, coordinates *c)
+static void publish_axes(wh_pattern *p, const coordinates *c)
 {
-    if (!atomic_flag_test_and_set(&c->claimed)) {
-        for (int d = 0; d < p->rank; d++)
-            p->axes[d] = c->block + d * p->entries;
-        p->has_axes = true;
-    }
-    while (!p->has_axes)
-        sched_yield();
+    wh_lock(p);
+    for (int d = 0; !p->has_axes && d < p->rank; d++)
+        p->axes[d] = c->block + d * p->entries;
+    atomic_store_explicit(&p->has_axes, true, memory_order_release);
+    wh_unlock(p);
 }
 
 wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries)

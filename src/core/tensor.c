@@ -2,8 +2,7 @@
 
 #include "core/alloc.h"
 #include "core/device.h"
-
-#include <sched.h>
+#include "core/lock.h"
 
 enum { DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER };
 
@@ -124,25 +123,14 @@ wh_tensor *wh_retain(wh_tensor *x)
     return x;
 }
 
-void wh_grad_box_lock(wh_grad_box *box)
-{
-    while (atomic_flag_test_and_set_explicit(&box->lock, memory_order_acquire))
-        sched_yield();
-}
-
-void wh_grad_box_unlock(wh_grad_box *box)
-{
-    atomic_flag_clear_explicit(&box->lock, memory_order_release);
-}
-
 /* A recorded gradient can lead back to its own box; closing the box breaks that cycle. */
 static void close_box(wh_grad_box *box)
 {
-    wh_grad_box_lock(box);
+    wh_lock(box);
     wh_tensor *grad = box->grad;
     box->grad = NULL;
-    box->closed = true;
-    wh_grad_box_unlock(box);
+    atomic_store_explicit(&box->closed, true, memory_order_relaxed);
+    wh_unlock(box);
     wh_release(grad);
     wh_object_release(box);
 }

@@ -20,10 +20,9 @@
  * the tensor closes the box when it dies. */
 typedef struct wh_grad_box {
     wh_object object;
-    atomic_flag lock;
-    bool closed;
-    bool zeroed; /* no `grad` reads as zeros */
-    wh_tensor *grad;
+    atomic_bool closed;
+    atomic_bool zeroed;               /* no `grad` reads as zeros */
+    wh_tensor *grad;                  /* under wh_lock */
     const struct wh_device *moved_to; /* where the tensor has gone, perhaps since it was used */
 } wh_grad_box;
 
@@ -106,9 +105,6 @@ wh_tensor *wh_tensor_outline(const wh_tensor *x);
 /* Joins a pattern tensor and values, retaining both. */
 wh_tensor *wh_tensor_sparse(wh_tensor *structure, wh_tensor *values, wh_layout layout,
                             wh_dtype index_dtype);
-
-void wh_grad_box_lock(wh_grad_box *box);
-void wh_grad_box_unlock(wh_grad_box *box);
 
 bool wh_is_uniform(const wh_tensor *x); /* one element, broadcast */
 

@@ -1,5 +1,6 @@
 #include "cpu/blas.h"
 
+#include "core/lock.h"
 #include "core/util.h"
 
 #include <dlfcn.h>
@@ -37,7 +38,7 @@ static void *find(void *library, const char *name)
 static bool try_library(const char *path)
 {
     static const char *const names[] = {"cblas_sgemm", "cblas_dgemm", "cblas_cgemm", "cblas_zgemm"};
-    void *library = *path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = *path ? wh_open_library(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     for (int i = 0; i < WH_COUNT(names); i++) {
         blas.gemm[i] = library ? find(library, names[i]) : NULL;
         if (!blas.gemm[i])
@@ -85,6 +86,7 @@ void wh_blas_gemm(wh_dtype dtype, int m, int n, int k, wh_blas_matrix a, wh_blas
     int ta = a.transposed ? TRANSPOSED : PLAIN;
     int tb = b.transposed ? TRANSPOSED : PLAIN;
     const void *one = dtype == WH_COMPLEX64 ? (const void *)one_f : (const void *)one_d;
+    wh_delay_forks();
     if (dtype == WH_FLOAT32)
         ((GEMM(float))gemm)(ROW_MAJOR, ta, tb, m, n, k, 1, a.data, a.step, b.data, b.step, 0, c,
                             c_step);
@@ -94,4 +96,5 @@ void wh_blas_gemm(wh_dtype dtype, int m, int n, int k, wh_blas_matrix a, wh_blas
     else
         ((GEMM(const void *))gemm)(ROW_MAJOR, ta, tb, m, n, k, one, a.data, a.step, b.data, b.step,
                                    zero, c, c_step);
+    wh_allow_forks();
 }

@@ -1,5 +1,7 @@
 #include "cpu/cpu.h"
 
+#include "core/lock.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -66,7 +68,7 @@ void *wh_vector_function(char abi, int lanes, int arity, const char *name)
 {
     static void *library;
     if (!library)
-        library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
+        library = wh_open_library("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
     char symbol[64];
     (void)snprintf(symbol, sizeof symbol, "_ZGV%cN%d%.*s_%s", abi, lanes, arity, "vv", name);
     return library ? dlsym(library, symbol) : NULL;

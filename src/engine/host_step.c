@@ -7,9 +7,8 @@
 
 #include "accel/devices.h"
 #include "core/alloc.h"
+#include "core/lock.h"
 #include "core/pattern.h"
-
-#include <sched.h>
 
 enum { KEY_WORDS = 48, SLOTS = 8, DEEPEST = 12, SHARE_OF_MEMORY = 8 };
 
@@ -32,8 +31,7 @@ typedef struct {
 
 typedef struct {
     wh_object object;
-    atomic_flag lock;
-    record *recent[SLOTS]; /* the latest first */
+    record *recent[SLOTS]; /* the latest first; under wh_lock */
 } memory;
 
 static void finish_record(void *self)
@@ -82,8 +80,7 @@ static bool find_key(const wh_prim *prim, const wh_call *call, key *k)
 /* Returns the record of `k`, owned, and puts first `newer`, or else that record. */
 static record *look_up(memory *m, const key *k, record *newer)
 {
-    while (atomic_flag_test_and_set_explicit(&m->lock, memory_order_acquire))
-        sched_yield();
+    wh_lock(m);
     int at = 0;
     while (at < SLOTS &&
            !(m->recent[at] && m->recent[at]->key.length == k->length &&
@@ -96,7 +93,7 @@ static record *look_up(memory *m, const key *k, record *newer)
         memmove(m->recent + 1, m->recent, (size_t)at * sizeof(record *));
         m->recent[0] = newer ? newer : found;
     }
-    atomic_flag_clear_explicit(&m->lock, memory_order_release);
+    wh_unlock(m);
     wh_object_release(dropped);
     return found;
 }

@@ -44,6 +44,7 @@ bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
     else
         s->tensor = with_data ? wh_tensor_alias(x) : wh_tensor_outline(x);
     s->version = x->storage ? x->storage->version : 0;
+    s->has_data = with_data && x->storage && !(x->flags & WH_IS_NUMBER);
     return s->tensor != NULL;
 }
 

@@ -12,6 +12,7 @@
 typedef struct {
     wh_tensor *tensor; /* with data if the gradient needs it, and with the operand's node */
     uint64_t version;  /* of that data when it was saved */
+    bool has_data;     /* which a backward pass may since have dropped, under wh_lock */
 } wh_snapshot;
 
 bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
@@ -27,7 +28,6 @@ typedef struct wh_node {
     uint64_t order;        /* above that of every node it points to */
     wh_grad_box *box;      /* if the result keeps its gradient */
     wh_callback *callback; /* takes the place of the primitive's rule */
-    bool spent;            /* a backward pass has dropped the data that it saved */
     int in_count, attr_count;
     int64_t *attr;
     wh_snapshot saved[]; /* the operands, then the outputs, which may be NULL */

@@ -132,7 +132,8 @@ static wh_status move(wh_tensor *x, const wh_device *place)
     if (x->flags & WH_IS_NUMBER)
         return WH_OK;
     if (is_at(x, place)) {
-        x->place = place;
+        if (!x->place)
+            x->place = place;
         return WH_OK;
     }
     if (wh_needs_grad(x) && !wh_is_leaf(x))

@@ -3,6 +3,7 @@
  * loops, so a tape may be any length. Gradient rules call ordinary operations: inside a program
  * the same pass appends the gradient to it. */
 #include "core/alloc.h"
+#include "core/lock.h"
 #include "engine/program.h"
 #include "graph/grad.h"
 #include "ops/ops.h"
@@ -98,21 +99,25 @@ static int snapshot_count(const wh_node *node)
     return node->prim ? node->in_count + wh_output_count(node->prim) : 0;
 }
 
-static bool holds_data(const wh_snapshot *s)
+static wh_status refuse_spent(const wh_node *node)
 {
-    return s->tensor && s->tensor->storage && !(s->tensor->flags & WH_IS_NUMBER);
+    return wh_fail(WH_ERR_STATE,
+                   "an earlier backward pass freed what %s saved; give that pass retain_graph=True",
+                   node->prim->name);
 }
 
 static wh_status check_saved(const wh_node *node)
 {
-    if (node->spent)
-        return wh_fail(
-            WH_ERR_STATE,
-            "an earlier backward pass freed what %s saved; give that pass retain_graph=True",
-            node->prim->name);
-    for (int i = 0; !wh_current_program() && i < snapshot_count(node); i++) {
-        const wh_snapshot *s = &node->saved[i];
-        if (holds_data(s) && s->tensor->storage->version != s->version)
+    for (const wh_snapshot *s = node->saved; s != node->saved + snapshot_count(node); s++) {
+        if (!s->has_data)
+            continue;
+        wh_lock(s);
+        const wh_storage *storage = s->tensor->storage;
+        bool changed = storage && storage->version != s->version;
+        wh_unlock(s);
+        if (!storage)
+            return refuse_spent(node);
+        if (changed && !wh_current_program())
             return wh_fail(WH_ERR_STATE,
                            "a tensor of shape %s that the gradient of %s needs was changed in "
                            "place after it was used",
@@ -150,12 +155,18 @@ static wh_status deliver(visit *v, wh_tensor *g)
 static wh_status restore(wh_node *node, wh_tensor **tensors)
 {
     for (int i = 0; i < snapshot_count(node); i++) {
-        wh_tensor *x = tensors[i] = node->saved[i].tensor;
-        if (!x || x->flags & (WH_IS_NUMBER | WH_IS_PATTERN) || !(x->storage || x->identity))
+        const wh_snapshot *s = &node->saved[i];
+        wh_tensor *x = tensors[i] = s->tensor;
+        if (!x || x->flags & (WH_IS_NUMBER | WH_IS_PATTERN) || !(s->has_data || x->identity))
             continue;
-        tensors[i] = wh_adopt(wh_tensor_alias(x));
+        tensors[i] = wh_adopt(wh_tensor_blank());
         if (!tensors[i])
             return WH_ERR_MEMORY;
+        wh_lock(s);
+        wh_tensor_share(tensors[i], x);
+        wh_unlock(s);
+        if (s->has_data && !tensors[i]->storage)
+            return refuse_spent(node);
         wh_bind_node(tensors[i], i == node->in_count ? node : x->node);
     }
     return WH_OK;
@@ -167,11 +178,14 @@ static void spend(wh_node *node, wh_tensor *const *restored, unsigned kept)
     for (int i = 0; i < snapshot_count(node); i++) {
         bool wanted =
             i < node->in_count ? wh_in_set(kept, i) : kept & WH_OUT << (i - node->in_count);
-        if (wanted || !holds_data(&node->saved[i]))
+        const wh_snapshot *s = &node->saved[i];
+        if (wanted || !s->has_data)
             continue;
-        wh_object_release(node->saved[i].tensor->storage);
-        node->saved[i].tensor->storage = NULL;
-        node->spent = true;
+        wh_lock(s);
+        wh_storage *storage = s->tensor->storage;
+        s->tensor->storage = NULL;
+        wh_unlock(s);
+        wh_object_release(storage);
         if (kept && restored[i]->refs == 1) {
             wh_object_release(restored[i]->storage);
             restored[i]->storage = NULL;

@@ -1,5 +1,6 @@
 #include "graph/grad.h"
 
+#include "core/lock.h"
 #include "engine/program.h"
 #include "ops/sparse.h"
 
@@ -54,9 +55,9 @@ wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b)
 /* Puts in `grad` what the box holds, for the scope. */
 static wh_status peek(wh_grad_box *box, wh_tensor **grad)
 {
-    wh_grad_box_lock(box);
+    wh_lock(box);
     *grad = wh_retain(box->grad);
-    wh_grad_box_unlock(box);
+    wh_unlock(box);
     return !*grad || wh_adopt(*grad) ? WH_OK : WH_ERR_MEMORY;
 }
 
@@ -64,14 +65,15 @@ static wh_status peek(wh_grad_box *box, wh_tensor **grad)
 static bool exchange(wh_grad_box *box, wh_tensor *const *expected, wh_tensor *grad, bool zeroed)
 {
     wh_tensor *dropped = NULL;
-    wh_grad_box_lock(box);
+    wh_lock(box);
     bool done = box->closed || !expected || box->grad == *expected;
     if (done && !box->closed) {
         dropped = box->grad;
-        box->zeroed = zeroed && (dropped ? !wh_is_sparse(dropped) : box->zeroed);
+        zeroed = zeroed && (dropped ? !wh_is_sparse(dropped) : box->zeroed);
+        atomic_store_explicit(&box->zeroed, zeroed, memory_order_relaxed);
         box->grad = wh_retain(grad);
     }
-    wh_grad_box_unlock(box);
+    wh_unlock(box);
     wh_release(dropped);
     return done;
 }

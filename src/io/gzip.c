@@ -4,6 +4,7 @@
 
 #include "core/alloc.h"
 #include "core/error.h"
+#include "core/lock.h"
 #include "core/util.h"
 
 #include <dlfcn.h>
@@ -50,7 +51,7 @@ static void load_zlib(void)
     static const char *const names[] = {"libz.so.1", "libz.so", "libz.1.dylib"};
     void *library = NULL;
     for (int i = 0; i < WH_COUNT(names) && !library; i++)
-        library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
+        library = wh_open_library(names[i], RTLD_NOW | RTLD_LOCAL);
     zlib.loaded = library && find(library, "inflateInit2_", (void *)&zlib.start) &&
                   find(library, "inflate", (void *)&zlib.inflate) &&
                   find(library, "inflateReset", (void *)&zlib.reset) &&
