@@ -3,10 +3,13 @@
  * needed at once. Under AddressSanitizer every block comes from malloc, so that it is watched. */
 #include "core/alloc.h"
 
+#include "core/admission.h"
 #include "core/error.h"
+#include "core/headroom.h"
 #include "core/spares.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -24,6 +27,7 @@ enum {
     LINE = 64,
     ALIGNED_FROM = WH_SPARE_CLASSES * LINE,
     UNCLASSED = WH_SPARE_CLASSES,
+    COUNTED = UNCLASSED + 1,
     LARGE = 32 << 10,
     HUGE_PAGE = 2 << 20,
     SLACK = 16 << 20,
@@ -34,16 +38,25 @@ enum {
 /* Lies just below the address that the caller gets. */
 typedef struct {
     void *base;
-    size_t mapped; /* its bytes; for a block from malloc, its class of spares, or UNCLASSED */
+    size_t
+        mapped; /* its bytes; for a block from malloc, its class of spares, UNCLASSED or COUNTED */
 } header;
 
 static struct {
     pthread_mutex_t lock;
     header idle[SLOTS]; /* oldest first */
     int count;
-    size_t idle_bytes, live_bytes, high_water, peak, physical;
+    size_t idle_bytes, live_bytes, high_water, peak, physical, usable;
     bool cannot_move; /* the system has refused to move a page */
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A request below `ceiling` is served at once. A census lowers it to 0, and so costs nothing
+ * otherwise. */
+static atomic_size_t ceiling;
+
+static struct {
+    _Atomic int64_t requests, bytes, blocks, first_refused, refusals;
+} census;
 
 static void lock(void)
 {
@@ -59,6 +72,8 @@ __attribute__((constructor)) static void start(void)
 {
     long pages = sysconf(_SC_PHYS_PAGES);
     cache.physical = pages > 0 ? (size_t)pages * (size_t)sysconf(_SC_PAGESIZE) : SIZE_MAX / 4;
+    cache.usable = (size_t)wh_min64((int64_t)cache.physical, wh_group_limit());
+    ceiling = cache.physical;
     pthread_atfork(lock, unlock, unlock);
 }
 
@@ -148,6 +163,15 @@ static void *map_recycling(size_t bytes, size_t kept)
     return pages;
 }
 
+/* The system counts idle blocks as used, so they go before a request is refused. */
+static bool make_room(size_t bytes)
+{
+    if (wh_admit(bytes))
+        return true;
+    trim_to(0, 0);
+    return wh_admit(bytes);
+}
+
 static header take_large(size_t bytes)
 {
     header block = {NULL, round_size(bytes)};
@@ -163,7 +187,7 @@ static header take_large(size_t bytes)
     }
     if (best >= 0) {
         block = take_idle(best);
-    } else {
+    } else if (make_room(block.mapped)) {
         size_t live = cache.live_bytes + block.mapped;
         size_t most = live > cache.high_water ? live : cache.high_water;
         size_t slack = most / HUGE_PAGE < MOST_MAPPINGS ? SLACK : most / 4;
@@ -173,6 +197,7 @@ static header take_large(size_t bytes)
             trim_to(0, 0);
             block.base = map_pages(block.mapped);
         }
+        wh_follow_block(block.base, block.mapped);
     }
     if (block.base) {
         cache.live_bytes += block.mapped;
@@ -188,17 +213,17 @@ static __attribute__((noinline)) void give_large(header block)
 {
     lock();
     cache.live_bytes -= block.mapped;
+    if (block.mapped >= HUGE_PAGE)
+        wh_forget_block(block.base);
     trim_to(SIZE_MAX, SLOTS - 1);
     cache.idle[cache.count++] = block;
     cache.idle_bytes += block.mapped;
-    trim_to(cache.physical / 8, SLOTS);
+    trim_to(cache.usable / 8, SLOTS);
     unlock();
 }
 
-static __attribute__((noinline)) void *allocate_aligned(size_t bytes)
+static void *aligned_in(header block)
 {
-    header block =
-        bytes >= LARGE ? take_large(bytes + LINE) : (header){malloc(bytes + LINE), UNCLASSED};
     if (!block.base)
         return NULL;
     char *memory = (char *)block.base + (LINE - (uintptr_t)block.base % LINE);
@@ -206,10 +231,44 @@ static __attribute__((noinline)) void *allocate_aligned(size_t bytes)
     return memory;
 }
 
+static __attribute__((noinline)) void *allocate_aligned(size_t bytes)
+{
+    return aligned_in(bytes >= LARGE ? take_large(bytes + LINE)
+                                     : (header){malloc(bytes + LINE), UNCLASSED});
+}
+
+static void *allocate_watched(size_t bytes)
+{
+    bool fits = bytes < LARGE;
+    if (!fits) {
+        lock();
+        fits = wh_admit(bytes);
+        unlock();
+    }
+    void *memory = fits ? malloc(bytes ? bytes : 1) : NULL;
+    census.blocks += memory != NULL;
+    return memory;
+}
+
+static __attribute__((noinline)) void *allocate_counted(size_t bytes)
+{
+    int64_t past = census.requests++ - census.first_refused;
+    if (bytes >= cache.physical || (past >= 0 && past < census.refusals))
+        return NULL;
+    census.bytes += (int64_t)bytes;
+    if (WATCHED)
+        return allocate_watched(bytes);
+    void *memory = aligned_in((header){malloc(bytes + LINE), COUNTED});
+    census.blocks += memory != NULL;
+    return memory;
+}
+
 static void *allocate(size_t bytes)
 {
+    if (bytes >= atomic_load_explicit(&ceiling, memory_order_relaxed))
+        return allocate_counted(bytes);
     if (WATCHED)
-        return malloc(bytes ? bytes : 1);
+        return allocate_watched(bytes);
     if (bytes >= ALIGNED_FROM)
         return allocate_aligned(bytes);
     size_t size_class = bytes / LINE;
@@ -223,8 +282,7 @@ static void *allocate(size_t bytes)
 void *wh_alloc(int64_t count, size_t size)
 {
     size_t bytes = 0;
-    bool possible = count >= 0 && !__builtin_mul_overflow((uint64_t)count, size, &bytes) &&
-                    bytes <= cache.physical;
+    bool possible = count >= 0 && !__builtin_mul_overflow((uint64_t)count, size, &bytes);
     void *memory = possible ? allocate(bytes) : NULL;
     if (!memory)
         wh_set_error(WH_ERR_MEMORY, "cannot allocate %.4g bytes", (double)count * (double)size);
@@ -239,14 +297,21 @@ void *wh_alloc_zero(int64_t count, size_t size)
 
 void wh_free(void *memory)
 {
-    if (WATCHED || !memory) {
+    if (!memory)
+        return;
+    if (WATCHED) {
+        census.blocks--;
         free(memory);
         return;
     }
     header block = ((header *)memory)[-1];
-    if (block.mapped > UNCLASSED)
+    if (block.mapped < UNCLASSED && wh_keep_spare(block.base, block.mapped))
+        return;
+    if (block.mapped == COUNTED)
+        census.blocks--;
+    if (block.mapped > COUNTED)
         give_large(block);
-    else if (block.mapped == UNCLASSED || !wh_keep_spare(block.base, block.mapped))
+    else
         free(block.base);
 }
 
@@ -277,7 +342,21 @@ char *wh_copy_text(const char *text)
 
 size_t wh_physical_bytes(void)
 {
-    return cache.physical;
+    return cache.usable;
+}
+
+void wh_begin_census(int64_t granted, int64_t refused)
+{
+    census.requests = census.bytes = 0;
+    census.first_refused = granted;
+    census.refusals = refused;
+    ceiling = 0;
+}
+
+wh_census wh_end_census(void)
+{
+    ceiling = cache.physical;
+    return (wh_census){census.requests, census.bytes, census.blocks};
 }
 
 size_t wh_take_peak_bytes(void)

@@ -17,7 +17,18 @@ wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, siz
 
 char *wh_copy_text(const char *text);
 
+/* The machine's memory, or the limit of the process's control group if that is less. */
 size_t wh_physical_bytes(void);
+
+/* For tests. A census counts every thread's requests. It grants the first `granted`, refuses the
+ * next `refused`, and grants the rest. */
+typedef struct {
+    int64_t requests, bytes;
+    int64_t blocks; /* rises by one for each block of any census that is still in use */
+} wh_census;
+
+void wh_begin_census(int64_t granted, int64_t refused);
+wh_census wh_end_census(void);
 
 /* The most bytes in large blocks that were in use at once since the last call. */
 size_t wh_take_peak_bytes(void);
