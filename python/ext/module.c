@@ -226,7 +226,7 @@ PyMODINIT_FUNC PyInit__C(void)
     PyObject *module = PyModule_Create(&definition);
     binding.handle_type = module ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
     if (!binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
-        add_operations(module, tensor_operations) < 0 ||
+        add_switch(module) < 0 || add_operations(module, tensor_operations) < 0 ||
         add_operations(module, runtime_operations) < 0 ||
         add_operations(module, program_operations) < 0 ||
         add_operations(module, device_operations) < 0) {

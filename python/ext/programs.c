@@ -110,14 +110,36 @@ static PyObject *compile(const argument *a)
     return capsule_result(function, FUNCTION_CAPSULE);
 }
 
-static PyObject *set_program(PyObject *capsule)
+static int follow_state(PyObject *state)
 {
-    wh_program *program =
-        capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, PROGRAM_CAPSULE);
-    if (!program && capsule != Py_None)
-        return NULL;
+    PyObject *is_static = PyObject_GetAttrString(state, "static");
+    PyObject *owner = is_static == Py_True ? PyObject_GetAttrString(state, "main") : NULL;
+    PyObject *capsule = owner ? PyObject_GetAttrString(owner, "_handle") : NULL;
+    wh_program *program = capsule ? PyCapsule_GetPointer(capsule, PROGRAM_CAPSULE) : NULL;
+    bool found = program || is_static == Py_False;
     wh_set_program(program);
-    Py_RETURN_NONE;
+    Py_XDECREF(is_static);
+    Py_XDECREF(owner);
+    Py_XDECREF(capsule);
+    return found ? 0 : -1;
+}
+
+/* Sets attributes of wherry._mode.state and the current program in one step, for a Switch. */
+static PyObject *change_mode(PyObject *state, PyObject *changes)
+{
+    PyObject *outer = PyDict_New();
+    PyObject *name = NULL;
+    PyObject *value = NULL;
+    for (Py_ssize_t at = 0; outer && PyDict_Next(changes, &at, &name, &value);) {
+        PyObject *old = PyObject_GetAttr(state, name);
+        if (!old || PyDict_SetItem(outer, name, old) < 0 ||
+            PyObject_SetAttr(state, name, value) < 0)
+            Py_CLEAR(outer);
+        Py_XDECREF(old);
+    }
+    PyObject *result = outer && follow_state(state) == 0 ? PyTuple_Pack(2, state, outer) : NULL;
+    Py_XDECREF(outer);
+    return result;
 }
 
 /* Everything about a tensor that a trace depends on. */
@@ -140,7 +162,7 @@ static PyObject *signature(const wh_tensor *x, bool with_shape)
     X(program_held, "program:P", held(PROGRAM(0))) \
     X(program_input, "program:P name:n", find_input(PROGRAM(0), TEXT(1))) \
     X(program_input_name, "program:P x:t", input_name(PROGRAM(0), TENSOR(1))) \
-    X(set_program, "program:O", set_program(OBJECT(0))) \
+    X(change_mode, "state:O changes:O", change_mode(OBJECT(0), OBJECT(1))) \
     X(data, "name:n dtype:d shape:l", tensor_result(wh_input(TEXT(0), DTYPE(1), LIST(2)))) \
     X(data_like, "name:n x:t shape:l", input_like(TEXT(0), TENSOR(1), LIST(2))) \
     X(compile, "operation:n program:P feed:N fetch_list:T optimize:b", compile(a)) \

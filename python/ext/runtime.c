@@ -3,6 +3,7 @@
 
 #include "core/alloc.h"
 #include "cpu/blas.h"
+#include "engine/batch.h"
 #include "graph/grad.h"
 #include "io/bytes.h"
 #include "ops/sparse.h"
@@ -106,6 +107,24 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
                               : wh_as_dtype(wh_count_of(wh_shape_view(x), 1 << axis), WH_INT64));
 }
 
+/* The optimizer steps that `function` takes all happen as it returns, or none if it raises. */
+static PyObject *all_or_nothing(PyObject *function, PyObject *operand)
+{
+    wh_batch batch;
+    wh_begin_batch(&batch);
+    PyObject *result = PyObject_CallFunctionObjArgs(function, operand, NULL);
+    wh_status status = wh_end_batch(&batch, result ? WH_OK : WH_ERR_STATE);
+    Py_XDECREF(result);
+    return status_result(status);
+}
+
+static PyObject *end_census(void)
+{
+    wh_census census = wh_end_census();
+    return Py_BuildValue("LLL", (long long)census.requests, (long long)census.bytes,
+                         (long long)census.blocks);
+}
+
 #define NOTHING(call) ((call), Py_NewRef(Py_None))
 
 /* clang-format off */
@@ -149,6 +168,9 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
     X(isa, "", text_result(wh_isa())) \
     X(blas, "", text_result(wh_blas())) \
     X(suggest_blas, "path:p", NOTHING(wh_suggest_blas(TEXT(0)))) \
+    X(all_or_nothing, "function:O argument:O", all_or_nothing(OBJECT(0), OBJECT(1))) \
+    X(begin_census, "granted:i refused:i", NOTHING(wh_begin_census(INT(0), INT(1)))) \
+    X(end_census, "", end_census()) \
     X(take_peak_bytes, "", PyLong_FromSize_t(wh_take_peak_bytes()))
 
 OPERATIONS(DEFINE_CALL)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator
 from typing import TYPE_CHECKING, Any
 
 from . import _C
@@ -31,33 +30,21 @@ state = _State()
 named_variables: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
 
 
-def _set(**changes: object) -> None:
-    for name, value in changes.items():
-        setattr(state, name, value)
-    _C.set_program(state.main._handle if state.static else None)
-
-
-@contextmanager
-def changed(**changes: object) -> Iterator[None]:
+def changed(**changes: object) -> AbstractContextManager[None]:
     """Change those parts of the state for a `with` block."""
-    outer = {name: getattr(state, name) for name in changes}
-    _set(**changes)
-    try:
-        yield
-    finally:
-        _set(**outer)
+    return _C.Switch(_C.change_mode, state, changes)
 
 
 def enable_static() -> None:
     """Append this thread's operations to the default main program, instead of running them."""
-    _set(static=True)
+    _C.change_mode(state, {"static": True})
 
 
 def disable_static(place: PlaceLike | None = None) -> None:
     """Run this thread's operations at once again; `place` becomes the device of new tensors."""
     if place is not None:
         _C.set_place(*site_of(place, "disable_static"))
-    _set(static=False)
+    _C.change_mode(state, {"static": False})
 
 
 def in_dynamic_mode() -> bool:
@@ -79,6 +66,10 @@ def default_startup_program() -> Program:
     return state.startup
 
 
+class _Guard(_C.Switch, ContextDecorator):
+    """A switch that can also decorate a function."""
+
+
 def program_guard(
     main_program: Program, startup_program: Program | None = None
 ) -> AbstractContextManager[None]:
@@ -87,7 +78,7 @@ def program_guard(
     for name, program in (("main_program", main_program), ("startup_program", startup)):
         if not isinstance(program, Program):
             raise TypeError(f"program_guard: {name} must be a Program, not {program!r}")
-    return changed(main=main_program, startup=startup)
+    return _Guard(_C.change_mode, state, {"main": main_program, "startup": startup})
 
 
 def starting_up() -> AbstractContextManager[None]:

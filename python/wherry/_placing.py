@@ -16,19 +16,13 @@ if TYPE_CHECKING:
 _kept_on_host: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
 
-class Placed:
+class Placed(_C.Switch):
     """Inside a `with` block, this thread makes tensors and runs programs on `site`."""
 
-    __slots__ = ("_outer", "_site")
+    __slots__ = ()
 
     def __init__(self, site: Site) -> None:
-        self._site = site
-
-    def __enter__(self) -> None:
-        self._outer = _C.use_place(*self._site)
-
-    def __exit__(self, *exception: object) -> None:
-        _C.use_place(*self._outer)
+        _C.Switch.__init__(self, _C.use_place, *site)
 
 
 def keep_on_host(x: Tensor) -> Tensor:

@@ -169,11 +169,9 @@ class PyLayer:
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         ctx = PyLayerContext()
         inputs = _tensors_in([*args, *kwargs.values()])
-        recording = _C.set_grad_enabled(False)
-        try:
+        recording = _C.is_grad_enabled()
+        with _C.Switch(_C.set_grad_enabled, False):
             result = cls.forward(ctx, *args, **kwargs)
-        finally:
-            _C.set_grad_enabled(recording)
         if not _tensors_in(_listed(result)):
             raise ValueError(f"{cls.__name__}.forward: it must return a tensor, not {result!r}")
         if not recording or all(x.stop_gradient for x in inputs):

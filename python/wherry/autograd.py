@@ -33,18 +33,12 @@ def is_grad_enabled() -> bool:
     return _C.is_grad_enabled()
 
 
-class _GradMode:
+class _GradMode(_C.Switch):
     """Sets whether this thread records, for a `with` block or a decorated function."""
 
     def __init__(self, mode: bool) -> None:
         self._mode = mode
-        self._outer: list[bool] = []
-
-    def __enter__(self) -> None:
-        self._outer.append(_C.set_grad_enabled(self._mode))
-
-    def __exit__(self, *exception: object) -> None:
-        _C.set_grad_enabled(self._outer.pop())
+        _C.Switch.__init__(self, _C.set_grad_enabled, mode)
 
     def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
         @functools.wraps(function)

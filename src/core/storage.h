@@ -31,6 +31,7 @@ typedef struct wh_storage {
     /* Another library has had the host's copy. It may write there between any two calls, unseen
      * by `version`, and other exposed storages may overlap it. That copy never moves. */
     atomic_bool exposed;
+    _Atomic uint32_t batch; /* the stamp of the last batch to hold a write to it */
 } wh_storage;
 
 /* On an accelerator, or for any other `place` on the host. */

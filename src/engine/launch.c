@@ -1,6 +1,7 @@
 #include "engine/launch.h"
 
 #include "cpu/cpu.h"
+#include "engine/batch.h"
 #include "engine/host_step.h"
 #include "engine/place.h"
 #include "engine/tape.h"
@@ -38,7 +39,8 @@ static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
         WH_TRY(wh_fetch(call->out[0]));
         wh_storage_keep(call->out[0]->storage, NULL);
     }
-    return cpu->kernels[kernel](call);
+    return wh_is_holding() ? wh_hold_kernel(cpu->kernels[kernel], call)
+                           : cpu->kernels[kernel](call);
 }
 
 static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
@@ -59,9 +61,11 @@ wh_status wh_launch(wh_kernel kernel, const wh_call *call)
     for (int i = 0; i < call->in_count; i++)
         work =
             wh_max64(work, call->in[i]->pattern ? call->in[i]->entries : wh_elements(call->in[i]));
-    void *token = wh_begin_blocking(work);
-    wh_status status = wh_is_accelerator(call->place) ? launch_on_accelerator(kernel, call)
-                                                      : launch_on_cpu(kernel, call);
+    bool remote = wh_is_accelerator(call->place);
+    if (remote)
+        WH_TRY(wh_commit());
+    void *token = wh_begin_blocking(!remote && wh_is_holding() ? 0 : work);
+    wh_status status = remote ? launch_on_accelerator(kernel, call) : launch_on_cpu(kernel, call);
     wh_end_blocking(token);
     return status;
 }

@@ -1,6 +1,7 @@
 /* Running a function. Each instruction goes through wh_apply again, so every check reruns on the
  * real sizes. A value is dropped after its last use, and an instruction that is the last to read
  * a buffer may write its result there. */
+#include "engine/batch.h"
 #include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
@@ -13,6 +14,7 @@ typedef struct {
     wh_tensor **slots; /* owned; a held tensor has none */
     wh_tensor **operands;
     bool recording, appending;
+    wh_batch batch; /* the updates, which a failed run drops */
 } frame;
 
 static wh_tensor *value_of(const frame *f, int value)
@@ -77,12 +79,16 @@ static wh_status step(const frame *f, int number)
 {
     const wh_instruction *instruction = &f->program->code[number];
     int outputs = wh_output_count(instruction->prim);
-    for (int i = 0; i < instruction->in_count; i++)
+    for (int i = 0; i < instruction->in_count; i++) {
         f->operands[i] = value_of(f, instruction->in[i]);
+        if (f->batch.count && !wh_in_set(instruction->prim->outlines, i))
+            WH_TRY(wh_settle(f->operands[i]));
+    }
     wh_op op = {instruction->prim, f->operands, instruction->in_count, instruction->attr,
                 instruction->attr_count};
     wh_tensor **out = outputs ? f->slots + instruction->out : NULL;
     wh_set_grad_enabled(f->recording && instruction->recorded);
+    wh_hold(!outputs);
     if (outputs && !f->appending && f->program->values[instruction->out]->flags & WH_IS_PATTERN)
         WH_TRY(wh_apply_remembering(&f->plan->memos[number], &op, out));
     else
@@ -118,6 +124,8 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root, i
                          wh_tensor *const *others)
 {
     wh_tensor *values = value_of(f, root[1]);
+    if (wh_settle(values))
+        return NULL;
     if (!f->slots[root[1]] || (f->appending ? !values->identity || values->refs > 1
                                             : is_entangled(f, values, count, others)))
         values = wh_clone(values);
@@ -145,6 +153,7 @@ static wh_status execute(const frame *f, const wh_function *function, wh_tensor 
         WH_TRY(step(f, i));
 
     wh_set_grad_enabled(f->recording);
+    wh_hold(false);
     wh_tensor **seen =
         wh_scratch((int64_t)input_count + function->output_count, sizeof(wh_tensor *));
     if (!seen)
@@ -210,7 +219,9 @@ static wh_status run(wh_function *function, wh_tensor *const *inputs, wh_tensor 
     memset(f.slots, 0, (size_t)f.program->value_count * sizeof(wh_tensor *));
     const wh_device *outer = wh_ambient_place();
     wh_set_ambient_place(outer ? outer : place_of_run(f.program, inputs));
+    wh_begin_batch(&f.batch);
     wh_status status = wh_ambient_place() ? execute(&f, function, inputs, outputs) : wh_failure();
+    status = wh_end_batch(&f.batch, status);
     wh_set_ambient_place(outer);
     for (int v = 0; v < f.program->value_count; v++)
         wh_release(f.slots[v]);

@@ -227,6 +227,8 @@ static wh_status fold(wh_program *program, wh_instruction *instruction)
     const wh_device *ambient = wh_set_ambient_place(NULL);
     wh_status status = wh_apply_owned(&op, NULL, out);
     wh_set_ambient_place(ambient);
+    if (status == WH_ERR_MEMORY)
+        return status;
     if (status != WH_OK) {
         wh_error_clear();
         return WH_OK;

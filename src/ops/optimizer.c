@@ -1,9 +1,37 @@
 /* Optimizer steps. A sparse parameter is updated in its stored values. */
+#include "engine/batch.h"
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "ops/sparse.h"
 
 #include <math.h>
+
+/* A step joins the open batch of writes, or has its own, so that a failure changes nothing. */
+typedef struct {
+    wh_scope scope;
+    wh_batch batch;
+    bool recording;
+} update;
+
+static wh_status begin_update(update *u, const char *name, const wh_tensor *parameter,
+                              const wh_tensor *grad)
+{
+    u->scope = wh_enter(name);
+    u->recording = wh_set_grad_enabled(false);
+    if (!wh_open_batch)
+        wh_begin_batch(&u->batch);
+    WH_TRY(wh_settle(parameter));
+    return wh_settle(grad);
+}
+
+static wh_status end_update(update *u, wh_status status)
+{
+    wh_hold(false);
+    if (wh_open_batch == &u->batch)
+        status = wh_end_batch(&u->batch, status);
+    wh_set_grad_enabled(u->recording);
+    return wh_leave(u->scope, status);
+}
 
 /* Brings `*grad` to the shape of the parameter's values or, if `rows` is given and it has sparse
  * rows, to those rows and their numbers. */
@@ -56,6 +84,7 @@ static wh_status sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate
         grad = WH_MAP(add, grad, WH_MAP(multiply, wh_widen(values), wh_scalar(weight_decay)));
     rate = wh_as_dtype(wh_reshape(rate, 0, NULL), wh_real_dtype(wh_compute_dtype(values->dtype)));
     const wh_op *descend = WH_OP(subtract, WH_IN(values, WH_MAP(multiply, grad, rate)), WH_NO_ATTR);
+    wh_hold(true);
     if (rows)
         return wh_apply_all(
             WH_OP(store_rows, WH_IN(parameter, rows, wh_as_dtype(wh_apply(descend), values->dtype)),
@@ -68,11 +97,9 @@ static wh_status sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate
 
 wh_status wh_sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate, double weight_decay)
 {
-    wh_scope scope = wh_enter("SGD");
-    bool recording = wh_set_grad_enabled(false);
-    wh_status status = sgd_step(parameter, grad, rate, weight_decay);
-    wh_set_grad_enabled(recording);
-    return wh_leave(scope, status);
+    update u;
+    wh_status status = begin_update(&u, "SGD", parameter, grad);
+    return end_update(&u, status ? status : sgd_step(parameter, grad, rate, weight_decay));
 }
 
 enum { PARAMETER, MOMENT1, MOMENT2, STEPS, GRAD, RATE, BETA1, BETA2, EPSILON, DECAY, OPERANDS };
@@ -113,7 +140,7 @@ static wh_adam_settings settings_of(const wh_call *call, int64_t steps)
 }
 
 /* The kernel works on a packed copy of a parameter that is strided or has 16 bits. */
-static wh_status update(const wh_call *call, const wh_adam_settings *settings)
+static wh_status launch_adam(const wh_call *call, const wh_adam_settings *settings)
 {
     wh_tensor *p = call->in[PARAMETER];
     wh_dtype compute = wh_compute_dtype(p->dtype);
@@ -137,17 +164,26 @@ static wh_status update(const wh_call *call, const wh_adam_settings *settings)
     return status;
 }
 
+static wh_status count_step(const wh_call *call)
+{
+    int64_t *steps = wh_data(call->in[0]);
+    *steps = WH_WRAP(*steps, +, 1);
+    return WH_OK;
+}
+
 /* The count of steps is kept on the host, whatever its place. */
 static wh_status run_adam(const wh_call *call)
 {
     for (int i = STEPS; i < OPERANDS; i++)
         WH_TRY(i == GRAD ? WH_OK : wh_fetch(call->in[i]));
-    int64_t *steps = wh_data(call->in[STEPS]);
+    const int64_t *steps = wh_data(call->in[STEPS]);
     wh_adam_settings settings = settings_of(call, WH_WRAP(*steps, +, 1));
-    WH_TRY(update(call, &settings));
+    WH_TRY(launch_adam(call, &settings));
     wh_storage_keep(call->in[STEPS]->storage, NULL);
-    *steps = WH_WRAP(*steps, +, 1);
-    return WH_OK;
+    wh_call counting = {.in = call->in + STEPS, .in_count = 1};
+    return wh_is_holding() && !wh_is_accelerator(call->place)
+               ? wh_hold_kernel(count_step, &counting)
+               : count_step(&counting);
 }
 
 WH_PRIMITIVE(adam, .inputs = OPERANDS, .attrs = 1, .strided = WH_0, .widened = WH_4,
@@ -163,8 +199,10 @@ static wh_status update_rows(const wh_call *call)
 {
     wh_tensor *rows = call->in[OPERANDS];
     wh_tensor *in[OPERANDS];
+    bool holding = wh_hold(false); /* these reads check the rows */
     for (int i = 0; i < OPERANDS; i++)
         in[i] = i < STEPS ? wh_take(call->in[i], rows, WH_ROWS) : call->in[i];
+    wh_hold(holding);
     WH_TRY(wh_apply_all(WH_OP(adam, in, OPERANDS, call->attr, 1), NULL));
     for (int i = 0; i < STEPS; i++)
         WH_TRY(wh_put_in_place(call->in[i], rows, in[i], WH_ROWS, WH_REPLACE));
@@ -233,6 +271,9 @@ static wh_status adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rat
                        wh_scalar(o->epsilon),
                        wh_scalar(o->weight_decay),
                        rows};
+    for (int i = MOMENT1; i <= STEPS; i++)
+        WH_TRY(wh_settle(in[i]));
+    wh_hold(true);
     return wh_apply_all(&(wh_op){rows ? &wh_prim_adam_rows : &wh_prim_adam, in,
                                  OPERANDS + (rows != NULL), WH_ATTR(o->decoupled)},
                         NULL);
@@ -241,9 +282,7 @@ static wh_status adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rat
 wh_status wh_adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
                        const wh_adam_state *state, const wh_adam_options *options)
 {
-    wh_scope scope = wh_enter("Adam");
-    bool recording = wh_set_grad_enabled(false);
-    wh_status status = adam_step(parameter, grad, rate, state, options);
-    wh_set_grad_enabled(recording);
-    return wh_leave(scope, status);
+    update u;
+    wh_status status = begin_update(&u, "Adam", parameter, grad);
+    return end_update(&u, status ? status : adam_step(parameter, grad, rate, state, options));
 }

@@ -108,6 +108,9 @@ class Optimizer:
         if self._grad_clip is not None:
             with no_grad():
                 pairs = self._grad_clip(pairs)
+        _C.all_or_nothing(self._update_each, pairs)
+
+    def _update_each(self, pairs: Pairs) -> None:
         for parameter, grad in pairs:
             slot = self._slot(parameter, {})
             self._update(
@@ -128,7 +131,7 @@ class Optimizer:
         return pairs
 
     def step(self) -> None:
-        """Update each parameter that has a gradient."""
+        """Update each parameter that has a gradient: all of them, or after an error none."""
         if not _mode.in_dynamic_mode():
             raise RuntimeError("step: inside a program, use minimize(loss)")
         self._apply(self._accumulated())
