@@ -1,16 +1,136 @@
+/* Where the file system allows, the new file has no name until it is complete, so a process that
+ * is killed leaves nothing behind. */
 #include "core/replace_file.h"
 
-#include "core/alloc.h"
 #include "core/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+typedef struct {
+    char text[32];
+} link_path;
+
+static link_path link_to(int file)
+{
+    link_path path;
+    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", file);
+    return path;
+}
+
+static int create_unnamed(int folder)
+{
+    int file = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    link_path path = link_to(file);
+    if (file < 0 || access(path.text, F_OK) == 0)
+        return file;
+    close(file);
+    return -1;
+}
+
+/* Gives the new file a name that is free, and creates it if it is not yet open. */
+static bool name_partial(wh_replacement *r)
+{
+    static atomic_uint made;
+    link_path path = link_to(r->file);
+    int result = -1;
+    do {
+        (void)snprintf(r->partial, sizeof r->partial, ".wherry-%ld-%u.partial", (long)getpid(),
+                       made++);
+        if (r->file >= 0)
+            result = linkat(AT_FDCWD, path.text, r->folder, r->partial, AT_SYMLINK_FOLLOW);
+        else
+            result = r->file =
+                openat(r->folder, r->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (result < 0 && errno == EEXIST);
+    if (result < 0)
+        r->partial[0] = '\0';
+    return result >= 0;
+}
+
+static int open_folder(const char *path, size_t length)
+{
+    char folder[PATH_MAX] = ".";
+    if (length >= sizeof folder) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    memcpy(folder, path, length);
+    return open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Makes the new name last through a power cut, where the file system can. */
+static void sync_folder(int folder)
+{
+    int readable = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (readable >= 0) {
+        fsync(readable);
+        close(readable);
+    }
+}
+
+void wh_replacement_abandon(wh_replacement *r)
+{
+    if (r->file >= 0)
+        close(r->file);
+    if (r->partial[0])
+        unlinkat(r->folder, r->partial, 0);
+    if (r->folder >= 0)
+        close(r->folder);
+    free(r->resolved);
+}
+
+static wh_status fail(wh_replacement *r, const char *action)
+{
+    wh_fail_errno(action, r->path);
+    wh_replacement_abandon(r);
+    return WH_ERR_IO;
+}
+
+wh_status wh_replacement_begin(wh_replacement *r, const char *path)
+{
+    *r = (wh_replacement){.file = -1, .folder = -1, .path = path, .resolved = realpath(path, NULL)};
+    if (!r->resolved && errno == ENOMEM)
+        return fail(r, "replace");
+    const char *target = r->resolved ? r->resolved : path;
+    struct stat old;
+    bool exists = stat(target, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        errno = S_ISDIR(old.st_mode) ? EISDIR : EINVAL;
+        return fail(r, "replace");
+    }
+    const char *slash = strrchr(target, '/');
+    r->name = slash ? slash + 1 : target;
+    r->folder = open_folder(target, (size_t)(r->name - target));
+    if (r->folder < 0 || ((r->file = create_unnamed(r->folder)) < 0 && !name_partial(r)))
+        return fail(r, "write");
+    if (exists)
+        fchmod(r->file, old.st_mode & 0777);
+    return WH_OK;
+}
+
+wh_status wh_replacement_commit(wh_replacement *r)
+{
+    if (fsync(r->file) != 0 || (!r->partial[0] && !name_partial(r)))
+        return fail(r, "write");
+    int closed = close(r->file);
+    r->file = -1;
+    if (closed != 0)
+        return fail(r, "write");
+    if (renameat(r->folder, r->partial, r->folder, r->name) != 0)
+        return fail(r, "replace");
+    r->partial[0] = '\0';
+    sync_folder(r->folder);
+    wh_replacement_abandon(r);
+    return WH_OK;
+}
 
 static bool write_all(int file, const char *data, int64_t size)
 {
@@ -24,66 +144,9 @@ static bool write_all(int file, const char *data, int64_t size)
     return true;
 }
 
-/* Creates a file in the folder of `path`, and leaves its name in `name`. */
-static int create_beside(const char *path, size_t folder_length, char *name, size_t size)
-{
-    static atomic_uint made;
-    int file = -1;
-    do {
-        (void)snprintf(name, size, "%.*s.wherry-%ld-%u.partial", (int)folder_length, path,
-                       (long)getpid(), made++);
-        file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (file < 0 && errno == EEXIST);
-    return file;
-}
-
-/* Makes the new name last through a power cut, where the file system can. */
-static void sync_folder(char *name, size_t folder_length)
-{
-    name[folder_length] = '\0';
-    int folder = open(folder_length ? name : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
-}
-
-static wh_status replace(const char *path, const char *shown, const void *data, int64_t size)
-{
-    struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-        errno = S_ISDIR(old.st_mode) ? EISDIR : EINVAL;
-        return wh_fail_errno("replace", shown);
-    }
-    const char *slash = strrchr(path, '/');
-    size_t folder_length = slash ? (size_t)(slash - path) + 1 : 0;
-    char *name = wh_alloc((int64_t)folder_length + 64, 1);
-    if (!name)
-        return WH_ERR_MEMORY;
-    int file = create_beside(path, folder_length, name, folder_length + 64);
-    if (file >= 0 && exists)
-        fchmod(file, old.st_mode & 0777);
-    wh_status status = file >= 0 && write_all(file, data, size) && fsync(file) == 0
-                           ? WH_OK
-                           : wh_fail_errno("write", shown);
-    if (file >= 0 && close(file) != 0 && status == WH_OK)
-        status = wh_fail_errno("write", shown);
-    if (status == WH_OK && rename(name, path) != 0)
-        status = wh_fail_errno("replace", shown);
-    if (status == WH_OK)
-        sync_folder(name, folder_length);
-    else if (file >= 0)
-        unlink(name);
-    wh_free(name);
-    return status;
-}
-
-/* A symbolic link stays, and its target is replaced. */
 wh_status wh_replace_file(const char *path, const void *data, int64_t size)
 {
-    char *target = realpath(path, NULL);
-    wh_status status = replace(target ? target : path, path, data, size);
-    free(target);
-    return status;
+    wh_replacement r;
+    WH_TRY(wh_replacement_begin(&r, path));
+    return write_all(r.file, data, size) ? wh_replacement_commit(&r) : fail(&r, "write");
 }
