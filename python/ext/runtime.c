@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "core/alloc.h"
+#include "core/random_state.h"
 #include "cpu/blas.h"
 #include "engine/batch.h"
 #include "graph/grad.h"
@@ -53,14 +54,32 @@ static PyObject *only_float(wh_tensor *x)
     return wh_item(x, &value) == WH_OK ? PyFloat_FromDouble(value) : raise_error();
 }
 
-static PyObject *replace_file(const char *path, PyObject *content)
+/* `fill` gets the new file's descriptor. It makes tensors, so no scope is open while it runs. */
+static PyObject *replace_file(const char *path, PyObject *fill)
 {
-    char *data = NULL;
-    Py_ssize_t size = 0;
-    if (PyBytes_AsStringAndSize(content, &data, &size) < 0)
-        return NULL;
+    wh_replacement r;
     wh_scope scope = wh_enter("save");
-    return status_result(wh_leave(scope, wh_replace_file(path, data, size)));
+    if (wh_leave(scope, wh_replacement_begin(&r, path)) != WH_OK)
+        return raise_error();
+    PyObject *filled = PyObject_CallFunction(fill, "i", r.file);
+    if (!filled) {
+        wh_replacement_abandon(&r);
+        return NULL;
+    }
+    Py_DECREF(filled);
+    scope = wh_enter("save");
+    PyThreadState *state = PyEval_SaveThread();
+    wh_status status = wh_replacement_commit(&r);
+    PyEval_RestoreThread(state);
+    return status_result(wh_leave(scope, status));
+}
+
+static PyObject *random_state(void)
+{
+    uint64_t seed = 0;
+    uint64_t count = 0;
+    wh_get_random_state(&seed, &count);
+    return Py_BuildValue("[LL]", (long long)seed, (long long)count);
 }
 
 static PyObject *get_grad(wh_tensor *x)
@@ -140,7 +159,7 @@ static PyObject *end_census(void)
     X(only_float, "x:t", only_float(TENSOR(0))) \
     X(need_data, "x:t name:n", status_result(wh_need_data(TENSOR(0), TEXT(1)))) \
     X(from_buffer, "data:O dtype:d shape:l", from_buffer(OBJECT(0), DTYPE(1), LIST(2))) \
-    X(replace_file, "path:p content:O", replace_file(TEXT(0), OBJECT(1))) \
+    X(replace_file, "path:p fill:O", replace_file(TEXT(0), OBJECT(1))) \
     X(to_buffer, "x:t target:O", to_buffer(TENSOR(0), OBJECT(1))) \
     \
     X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \
@@ -162,6 +181,8 @@ static PyObject *end_census(void)
     X(grad, "outputs:T grad_outputs:T inputs:T flags:i", check_seeds(a) ? gradients(a) : NULL) \
     \
     X(seed, "seed:i", NOTHING(wh_seed((uint64_t)INT(0)))) \
+    X(random_state, "", random_state()) \
+    X(set_random_state, "seed:i count:i", NOTHING(wh_set_random_state((uint64_t)INT(0), (uint64_t)INT(1)))) \
     X(set_num_threads, "count:i", status_result(wh_set_num_threads(INT(0)))) \
     X(get_num_threads, "", PyLong_FromLong(wh_get_num_threads())) \
     X(version, "", text_result(wh_version())) \

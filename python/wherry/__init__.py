@@ -129,7 +129,17 @@ from ._mode import disable_static, enable_static, in_dynamic_mode
 from ._order import argsort, bincount, cumsum, sort, topk, unique
 from ._parameter import ParamAttr, create_parameter
 from ._place import CPUPlace, CUDAPlace, XPUPlace
-from ._random import normal, rand, randint, randn, randperm, seed, uniform
+from ._random import (
+    get_rng_state,
+    normal,
+    rand,
+    randint,
+    randn,
+    randperm,
+    seed,
+    set_rng_state,
+    uniform,
+)
 from ._reduction import addmm, all, any, argmax, argmin, bmm, dot, matmul, max, mean, min, mv, sum
 from ._runtime import get_num_threads, set_num_threads
 from ._shape import concat, expand, flatten, reshape, split, squeeze, stack, t, transpose, unsqueeze
@@ -269,6 +279,7 @@ __all__ = [
     "get_default_dtype",
     "get_device",
     "get_num_threads",
+    "get_rng_state",
     "grad",
     "greater_equal",
     "greater_than",
@@ -360,6 +371,7 @@ __all__ = [
     "set_device",
     "set_grad_enabled",
     "set_num_threads",
+    "set_rng_state",
     "sign",
     "sin",
     "sinh",

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from . import _C, _mode, _program
+from . import _C, _mode, _names, _program
 from ._creation import to_tensor, zeros
 from ._initializer import Constant, Initializer, XavierUniform
 from ._shape import int_list
@@ -43,6 +43,7 @@ class Parameter(Tensor):
 
     _attr = ParamAttr()
     _awaits_startup = False
+    _paddle_name = ""  # in Paddle's files, unless it was given a name
     _superseded = False  # by a parameter of another dtype, in Layer.to
 
     def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
@@ -69,6 +70,7 @@ class Parameter(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = self._of(super().__deepcopy__(memo))
         twin._attr = self._attr
+        twin._paddle_name = (self._paddle_name or self.name) + _names.numbered("_deepcopy")
         return twin
 
     @property
@@ -101,10 +103,26 @@ def create_parameter(
     default_initializer: Initializer | None = None,
 ) -> Parameter:
     """Return a new parameter: Xavier-uniform, or zeros for a bias, unless told otherwise."""
+    return create_in(None, shape, dtype, name, attr, is_bias, default_initializer)
+
+
+def create_in(
+    scope: _names.Scope | None,
+    shape: Ints,
+    dtype: DTypeLike | None,
+    name: str | None,
+    attr: AttrLike,
+    is_bias: bool,
+    default_initializer: Initializer | None,
+) -> Parameter:
+    """`create_parameter`, for a layer."""
     attr = _as_attr(attr)
     with _mode.eager():
         parameter = Parameter._of(zeros(int_list(shape), dtype), attr.name or name)
     parameter._attr = attr
+    scope = scope or _names.Scope("create_parameter")
+    if not (attr.name or name):
+        parameter._paddle_name = scope.next_name(is_bias)
     with _mode.initializing(parameter):
         (attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform()))(
             parameter

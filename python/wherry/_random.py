@@ -4,18 +4,39 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from . import _C
+import numpy as np
+
+from . import _C, _mode
+from ._creation import to_tensor
 from ._dtype import DTypeLike, or_default
 from ._spellings import aliased, factory
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ._tensor import Tensor
-    from ._types import Ints
+    from ._types import Ints, TensorLike
 
 
 def seed(seed: int) -> None:
     """Restart the random sequence."""
     _C.seed((int(seed) + 2**63) % 2**64 - 2**63)
+
+
+def get_rng_state(device: str | None = None) -> list[Tensor]:
+    """Return the place in the random sequence, which all devices share, in a form to `save`."""
+    with _mode.eager():
+        return [to_tensor(_C.random_state(), "int64", "cpu")]
+
+
+def set_rng_state(state_list: Sequence[TensorLike], device: str | None = None) -> None:
+    """Go on with the random sequence from where `get_rng_state` found it."""
+    state = np.asarray(state_list[0]) if len(state_list) == 1 else None
+    if state is None or state.shape != (2,) or state.dtype != np.int64:
+        raise ValueError(
+            f"set_rng_state: state_list must be what get_rng_state returns, not {state_list!r}"
+        )
+    _C.set_random_state(*state.tolist())
 
 
 @factory

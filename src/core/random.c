@@ -1,5 +1,6 @@
 #include "core/random.h"
 
+#include "core/random_state.h"
 #include "wherry/base.h"
 
 #include <stdatomic.h>
@@ -8,10 +9,21 @@
 
 static _Atomic uint64_t seed_in_use, draws;
 
-void wh_seed(uint64_t seed)
+void wh_get_random_state(uint64_t *seed, uint64_t *count)
+{
+    *seed = seed_in_use;
+    *count = draws;
+}
+
+void wh_set_random_state(uint64_t seed, uint64_t count)
 {
     seed_in_use = seed;
-    draws = 0;
+    draws = count;
+}
+
+void wh_seed(uint64_t seed)
+{
+    wh_set_random_state(seed, 0);
 }
 
 /* A program that sets no seed gets other numbers in each run. */

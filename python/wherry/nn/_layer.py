@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
-from .. import _mode
+from .. import _mode, _names
 from .._creation import as_tensor_beside
 from .._dtype import as_dtype
-from .._parameter import AttrLike, Parameter, create_parameter
+from .._errors import WrongType
+from .._parameter import AttrLike, Parameter, create_in
 from .._place import PlaceLike, site_of
 from .._tensor import Tensor
 from ._conversion import convert
@@ -30,9 +31,11 @@ class Layer:
     _edits = 0  # counts changes of attributes, each of which outdates a trace
     _dtype: DTypeLike | None = None
     _buffers: tuple[str, ...] = ()
+    _paddle_scope: _names.Scope | None = None
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         self._dtype = dtype
+        self._paddle_scope = _names.Scope(str(name_scope or _names.snake_case(type(self).__name__)))
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
@@ -56,8 +59,14 @@ class Layer:
         default_initializer: Initializer | None = None,
     ) -> Parameter:
         """Return a new parameter, to be set as an attribute."""
-        return create_parameter(
-            shape, dtype or self._dtype, None, attr, is_bias, default_initializer
+        return create_in(
+            self._paddle_scope,
+            shape,
+            dtype or self._dtype,
+            None,
+            attr,
+            is_bias,
+            default_initializer,
         )
 
     def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
@@ -165,7 +174,7 @@ class Layer:
     def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> tuple[list[str], list[str]]:
         """Copy values in, and return the names that were missing and those that were unexpected.
 
-        A value of the wrong shape is an error, and then nothing changes.
+        A value of the wrong shape or with other entries is an error, and then nothing changes.
         """
         own = self.state_dict()
         load_state("set_state_dict", own, state_dict)
@@ -204,5 +213,19 @@ def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, Te
             raise ValueError(
                 f"{operation}: {name} must have shape {own[name].shape}, not {value.shape}"
             )
+        if (value.is_sparse() or own[name].is_sparse()) and not _fits(own[name], value):
+            wanted = "be sparse, with the same entries" if own[name].is_sparse() else "be dense"
+            raise WrongType(f"{operation}: {name} must {wanted}")
     for name, value in values.items():
         own[name].set_value(value)
+
+
+def _fits(x: Tensor, value: Tensor) -> bool:
+    if not (x.is_sparse() and value.is_sparse()):
+        return False
+    try:
+        with _mode.eager():
+            x.detach().clone().set_value(value)
+    except ValueError:
+        return False
+    return True

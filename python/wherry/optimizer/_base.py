@@ -13,6 +13,7 @@ from .._placing import Placed, beside, keep_on_host
 from .._tensor import Tensor
 from ..autograd import no_grad
 from ..nn._layer import load_state
+from . import _paddle
 
 if TYPE_CHECKING:
     from .._program import Program
@@ -185,6 +186,9 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Tensor]:
         """Return what the optimizer remembers, keyed by each parameter's position."""
+        for slot in self._slots.values() if self._STATE_NAMES else ():
+            self._state(slot)
+            _paddle.label(slot)
         return {
             f"{position}.{name}": tensor
             for position, slot in enumerate(self._slots.values())
@@ -192,6 +196,10 @@ class Optimizer:
         }
 
     def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> None:
+        """Take up a state from `state_dict`, or one that Paddle saved."""
+        state_dict = {key: x for key, x in state_dict.items() if key != _paddle.SCHEDULE}
+        if self._STATE_NAMES and _paddle.is_from_paddle(state_dict):
+            state_dict = _paddle.from_paddle(state_dict, list(self._slots.values()))
         own = self.state_dict()
         if own.keys() != state_dict.keys():
             raise ValueError(

@@ -8,15 +8,14 @@ from .. import _C, _mode
 from .._creation import tensor_at
 from .._place import HOST
 from .._placing import Placed
+from .._tensor import Tensor
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from numpy.typing import NDArray
 
-    from .._tensor import Tensor
-
-    _Arrays = Mapping[str, NDArray[Any]]
+    _Arrays = Mapping[str, NDArray[Any] | Tensor]
 
 # The arrays of each format, by SciPy's names.
 PARTS = {
@@ -40,13 +39,15 @@ def _part(arrays: _Arrays, name: str, rank: int) -> Tensor:
     array = arrays[name]
     if array.ndim != rank:
         raise ValueError(f"{name} must have {rank} axes, but has shape {list(array.shape)}")
-    if name == "data":
+    if not isinstance(array, Tensor):
         if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
-            raise ValueError(f"data must hold numbers of at most 64 bits, not {array.dtype}")
-        return numbers(array)
-    if array.dtype.kind not in "iu":
-        raise ValueError(f"{name} must hold integers, not {array.dtype}")
-    return numbers(array).astype("int32" if array.dtype.name == "int32" else "int64")
+            raise ValueError(f"{name} must hold numbers of at most 64 bits, not {array.dtype}")
+        array = numbers(array)
+    if name == "data" or array.dtype.name == "INT32":
+        return array
+    if "INT" not in array.dtype.name:
+        raise ValueError(f"{name} must hold integers, not {array.dtype.name.lower()}")
+    return array.astype("int64")
 
 
 def _compressed(arrays: _Arrays, data: Tensor, lines: int, length: int) -> Tensor:
@@ -136,10 +137,10 @@ _READERS = {
 
 
 def from_arrays(format: str, shape: Sequence[int], arrays: _Arrays) -> Tensor:
-    """Return a tensor on the CPU that owns its memory: CSR for a CSR matrix, and otherwise COO.
+    """Return a tensor on the CPU: CSR for a CSR matrix, and otherwise COO.
 
-    `arrays` has the names in `PARTS`, with `coords` as one array of [axes, entries]. Anything
-    wrong is a `ValueError`, to which the caller adds the operation.
+    `arrays` has the names in `PARTS`, with `coords` as one array of [axes, entries]. NumPy's
+    arrays are copied. Anything wrong is a `ValueError`, which does not name the operation.
     """
     if format not in PARTS:
         raise ValueError(f"the format must be one of {', '.join(PARTS)}, not {format!r}")

@@ -1,0 +1,137 @@
+"""Tensors in files. `save` picks the format by name, and `load` by content. See docs/formats.md.
+
+The formats are imported when they are first used, to keep them out of `import wherry`.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import IO, TYPE_CHECKING, Any
+
+from .. import _C, _mode
+from .._place import HOST, site_of
+from .._placing import Placed, brought
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .._tensor import Tensor
+    from ._arrays import Finish
+
+
+def _writer(
+    obj: Any, name: str | None, protocol: int | None, safetensors: bool
+) -> Callable[[IO[bytes]], None]:
+    """Check `obj` whole, and return what writes it."""
+    from . import _structure
+
+    structure, arrays = _structure.describe(obj)
+    suffix = None if name is None else os.path.splitext(name)[1].lower()
+    if suffix == ".npz" and not safetensors:
+        from . import _npz
+
+        return _npz.writer(structure, arrays)
+    pickled = protocol is not None or suffix in (None, ".pdparams", ".pdopt")
+    if pickled and suffix != ".safetensors" and not safetensors:
+        from . import _pickler
+
+        return _pickler.writer(structure, arrays, protocol or 4)
+    from . import _safetensors
+
+    return _safetensors.writer(structure, arrays)
+
+
+def _replace(name: str, write: Callable[[IO[bytes]], None]) -> None:
+    def fill(descriptor: int) -> None:
+        try:
+            with open(descriptor, "wb", closefd=False) as file:
+                write(file)
+        except OSError as error:
+            raise OSError(error.errno, f"save: cannot write {name!r}: {error.strerror}") from None
+
+    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    _C.replace_file(name, fill)
+
+
+def _name_of(operation: str, path: Any, method: str) -> str | None:
+    """Return None for a file object."""
+    if isinstance(path, str | bytes | os.PathLike):
+        return os.fsdecode(path)
+    if not hasattr(path, method) or isinstance(path, io.TextIOBase):
+        raise TypeError(f"{operation}: path must be a path or a binary file, not {path!r}")
+    return None
+
+
+def save(
+    obj: Any,
+    path: str | os.PathLike[str] | IO[bytes],
+    protocol: int | None = None,
+    *,
+    safetensors: bool = False,
+) -> None:
+    """Save a tensor of any layout, or a state dict or other nesting of them.
+
+    The format is SciPy's and NumPy's for `.npz`; Paddle's for `.pdparams`, `.pdopt`, a file object
+    or a `protocol`; and otherwise safetensors. A named file appears whole or not at all.
+    """
+    name = _name_of("save", path, "write")
+    if protocol is not None and (not isinstance(protocol, int) or not 2 <= protocol <= 5):
+        raise ValueError(f"save: protocol must be 2, 3, 4 or 5, not {protocol!r}")
+    with _mode.eager():
+        try:
+            write = _writer(obj, name, protocol, safetensors)
+        except RecursionError:
+            raise ValueError("save: obj holds itself, or is nested too deeply") from None
+        if name is None:
+            write(path)  # type: ignore[arg-type]
+        else:
+            _replace(name, write)
+
+
+def _read(file: IO[bytes], finish: Finish, keep_name_table: bool) -> Any:
+    from ._arrays import Source
+
+    source = Source(file if file.seekable() else io.BytesIO(file.read()))
+    head = source.peek(9)
+    if head[5:] == b"\0\0\0{":  # first, since its length may begin as the others do
+        from . import _safetensors
+
+        return _safetensors.read(source, finish)
+    if head[:4] in (b"PK\3\4", b"PK\5\6"):
+        from . import _npz
+
+        return _npz.read(source, finish)
+    if head[:1] == b"\x80":
+        from . import _paddle
+
+        return _paddle.read(source, finish, keep_name_table)
+    raise ValueError(f"it begins with {head!r}, and so is not safetensors, npz or a pickle")
+
+
+def load(
+    path: str | os.PathLike[str] | IO[bytes],
+    *,
+    return_numpy: bool = False,
+    keep_name_table: bool = False,
+    safetensors: bool = False,
+) -> Any:
+    """Return what `save`, Paddle, SciPy, NumPy or safetensors wrote. No file can run code.
+
+    The tensors are on the current device; with `return_numpy`, the dense ones are arrays. The
+    content decides the format, so `safetensors` changes nothing.
+    """
+    name, site = _name_of("load", path, "read"), site_of(None, "load")
+
+    def finish(x: Tensor) -> Any:
+        return x.numpy() if return_numpy and x.is_dense() else brought(x, site)
+
+    try:
+        with _mode.eager(), Placed(HOST):
+            if name is None:
+                return _read(path, finish, keep_name_table)  # type: ignore[arg-type]
+            with open(name, "rb") as file:
+                return _read(file, finish, keep_name_table)
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, ValueError) else "it is nested too deeply"
+        raise ValueError(f"load: cannot read {name or path!r}: {cause}") from None
