@@ -106,6 +106,14 @@ def doubling(levels):
     return item
 
 
+def growing(levels):
+    """Each item is one level deep, but for its reference to the one before."""
+    items = [[]]
+    for _ in range(levels):
+        items.append([items[-1]])
+    return items
+
+
 def holding_itself():
     item = []
     item.append(item)
@@ -133,6 +141,7 @@ BAD_OBJECTS = [
     ("may hold only arrays and containers", F4),
     ("claim more than the file", [array_with(1, (1000,), F4, False, ELEMENTS) for _ in range(9)]),
     ("repeats containers", doubling(60)),
+    ("nested more than 200 deep", growing(300)),
     ("holds itself", holding_itself()),
     ("do not make shape", sliced((2**40,), ["a", "b"])),
     ("an array is missing", sliced((8,), ["a", "a"])),
@@ -230,6 +239,14 @@ def test_a_state_that_does_not_fit_changes_nothing(cause, state):
     with pytest.raises(ValueError, match=f"set_state_dict: .*{cause}"):
         rule.set_state_dict(state)
     assert not any(x.item() for x in rule.state_dict().values())
+
+
+def test_a_state_that_fits_either_of_two_layers_is_refused():
+    trained, frozen = (wherry.create_parameter([1], "float32", f"fc_{i}.w_0") for i in (0, 1))
+    frozen.trainable = False
+    rule = optimizer.Adam(parameters=[trained, frozen])
+    with pytest.raises(ValueError, match="set_state_dict: the state is for the parameters"):
+        rule.set_state_dict(paddle_state("fc_1.w_0"))
 
 
 def test_a_state_is_written_under_paddles_keys():

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +20,12 @@ _MAX_DEPTH = 200
 _MAX_REPEATS = 10_000_000  # items, in containers that are referred to again
 
 
+class _Done(NamedTuple):
+    result: Any
+    items: int  # inside it, at every level
+    height: int
+
+
 class _Builder:
     """A pickle can refer to one thing many times, so each is built once and the work is counted."""
 
@@ -29,14 +34,14 @@ class _Builder:
         self._bytes_left = source.size
         self._items = 0
         self._repeats = 0
-        self._done: dict[int, tuple[Any, int]] = {}  # with the count of items inside
+        self._done: dict[int, _Done] = {}
 
     def _reader(self, data: Span | Spelled) -> Callable[[int], bytes]:
         self._bytes_left -= data.size
         if self._bytes_left < 0:
             raise ValueError("its arrays claim more than the file can hold")
         if isinstance(data, Spelled):
-            return io.BytesIO(data.text.encode("latin-1")).read
+            return _encoder(data.text)
         self._source.seek(data.start)
         return self._source.read
 
@@ -68,18 +73,20 @@ class _Builder:
         self._items += 1
         if isinstance(item, _structure.PLAIN):
             return item
-        if id(item) in self._done:
-            result, inside = self._done[id(item)]
-            self._items += inside
-            self._repeats += inside
+        done = self._done.get(id(item))
+        if depth + (done.height if done else 0) > _MAX_DEPTH:
+            raise ValueError(f"it holds itself, or is nested more than {_MAX_DEPTH} deep")
+        if done:
+            self._items += done.items
+            self._repeats += done.items
             if self._repeats > _MAX_REPEATS:
                 raise ValueError(f"it repeats containers, to over {_MAX_REPEATS:,} items")
-            return result
-        if depth > _MAX_DEPTH:
-            raise ValueError(f"it holds itself, or is nested more than {_MAX_DEPTH} deep")
+            return done.result
         before = self._items
         result = self._new(item, depth + 1)
-        self._done[id(item)] = result, self._items - before
+        inner = item.values() if type(item) is dict else item if type(item) in (list, tuple) else ()
+        heights = [self._done[id(x)].height + 1 for x in inner if id(x) in self._done]
+        self._done[id(item)] = _Done(result, self._items - before, max(heights, default=0))
         return result
 
     def _new(self, item: Any, depth: int) -> Any:
@@ -99,6 +106,17 @@ class _Builder:
             case dict():
                 return {key: self.built(value, depth) for key, value in item.items()}
         raise ValueError(f"it holds {shown(item)}, and may hold only arrays and containers")
+
+
+def _encoder(text: str) -> Callable[[int], bytes]:
+    position = 0
+
+    def read(size: int) -> bytes:
+        nonlocal position
+        position += size
+        return text[position - size : position].encode("latin-1")
+
+    return read
 
 
 def _layout_of(item: Any) -> Layout:

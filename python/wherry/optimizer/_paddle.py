@@ -74,16 +74,19 @@ def _owners(given: list[str], slots: list[Slot]) -> dict[int, str]:
     own = [_name(slot) for slot in slots]
     theirs = dict(zip(_renumbered(given), given, strict=True))
     trained = [i for i, slot in enumerate(slots) if not slot.parameter.stop_gradient]
+    readings = []
+    if all(own.count(name) == 1 for name in given):
+        readings.append({own.index(name): name for name in given})
     for positions in (trained, range(len(slots))):
         names = _renumbered(own[i] for i in positions)
         if sorted(names) == sorted(theirs):
-            return {i: theirs[name] for i, name in zip(positions, names, strict=True)}
-    if unknown := [name for name in given if own.count(name) != 1]:
+            readings.append({i: theirs[name] for i, name in zip(positions, names, strict=True)})
+    if not readings or any(reading != readings[0] for reading in readings):
         raise ValueError(
-            f"set_state_dict: the state is for the parameters {unknown}, and Paddle would call "
-            f"this optimizer's {own}"
+            f"set_state_dict: the state is for the parameters {given}, and Paddle would call those "
+            f"that this optimizer trains {[own[i] for i in trained]}"
         )
-    return {own.index(name): name for name in given}
+    return readings[0]
 
 
 def _steps(name: str, entry: Mapping[str, Any], slot: Slot) -> int:
