@@ -1,8 +1,10 @@
 """Fuzzes npz. An input is a zip file, or names and members to zip, so that checksums hold."""
 
 import io
+import random
 import zipfile
 
+import atheris
 import numpy as np
 from _harness import fuzz, load, samples, saved
 
@@ -18,6 +20,19 @@ def target(data):
         for name, member in dict(zip(names, parts[1::2], strict=False)).items():
             archive.writestr(zipfile.ZipInfo(name), member)
     return load(file.getvalue())
+
+
+def mutate(data, max_size, seed):
+    """Half of the changes put a whole array, well formed but odd, in a member's place."""
+    parts, chance = data.split(SEPARATOR), random.Random(seed)
+    if seed % 2 or len(parts) < 2:
+        return atheris.Mutate(data, max_size)
+    shape = chance.choices([0, 1, 2, 2, 3], k=chance.choice([0, 1, 1, 1, 2, 2, 3]))
+    values = chance.choices([0, 0, 1, 1, 2, 2, 3, -1, 2**40, 2**63 - 1, -(2**63)], k=27)
+    dtype = chance.choice(["i8", "i8", "i4", "i1", "u2", "u8", ">i8", "?", "f4", "c8"])
+    np.save(file := io.BytesIO(), np.resize(values, shape).astype(dtype))
+    parts[chance.randrange(1, len(parts), 2)] = file.getvalue()
+    return SEPARATOR.join(parts)[:max_size]
 
 
 def archives():
@@ -43,4 +58,4 @@ def seeds():
             yield SEPARATOR.join(part for n in names for part in (n.encode(), archive.read(n)))
 
 
-fuzz(target, seeds())
+fuzz(target, seeds(), custom_mutator=mutate)
