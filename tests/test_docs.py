@@ -13,7 +13,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/tensors.md", "docs/static.md", "docs/devices.md"]
+    "name",
+    ["README.md", "docs/tensors.md", "docs/exchange.md", "docs/static.md", "docs/devices.md"],
 )
 def test_the_examples_run(name, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-DEFERRED = ["base", "framework", "jit", "static"]
+DEFERRED = ["base", "framework", "jit", "static", "utils"]
 
 
 def run(program):

@@ -56,7 +56,7 @@ typedef struct {
 
 /* The tables, each ended by an entry without a name. */
 extern const operation tensor_operations[], runtime_operations[], program_operations[],
-    device_operations[];
+    exchange_operations[], device_operations[];
 
 #define PROGRAM_CAPSULE "wherry.program"
 #define FUNCTION_CAPSULE "wherry.function"
@@ -89,6 +89,9 @@ PyObject *tensors_result(wh_status status, int count, wh_tensor **tensors);
 
 /* wh_with_gradient, for a function that takes [gradient, result] and returns a list. */
 PyObject *with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs, PyObject *backward);
+
+/* wh_dlpack_settle, with any exception set aside. */
+void settle_loans(void);
 
 /* For the tables. */
 #define TENSOR(i) (a[i].tensor)

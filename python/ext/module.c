@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "engine/launch.h"
+#include "io/dlpack.h"
 
 #include <stdio.h>
 
@@ -89,6 +90,8 @@ static void handle_dealloc(PyObject *self)
     wh_release(((handle *)self)->tensor);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
+    if (wh_dlpack_is_due())
+        settle_loans();
 }
 
 typedef struct {
@@ -146,6 +149,8 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
     PyObject *result = problem ? NULL : e->op->call(a);
     for (int i = 0; i < converted; i++)
         clear_argument(&a[i]);
+    if (wh_dlpack_is_due())
+        settle_loans();
     return result;
 }
 
@@ -228,6 +233,7 @@ PyMODINIT_FUNC PyInit__C(void)
     if (!binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
         add_switch(module) < 0 || add_operations(module, tensor_operations) < 0 ||
         add_operations(module, runtime_operations) < 0 ||
+        add_operations(module, exchange_operations) < 0 ||
         add_operations(module, program_operations) < 0 ||
         add_operations(module, device_operations) < 0) {
         Py_XDECREF(module);

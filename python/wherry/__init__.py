@@ -32,6 +32,7 @@ from ._creation import (
     zeros,
     zeros_like,
 )
+from ._dlpack import from_dlpack, to_dlpack
 from ._dtype import DataType as dtype
 from ._dtype import get_default_dtype, set_default_dtype
 from ._elementwise import (
@@ -169,10 +170,10 @@ from .device import (
 from .linalg import norm
 
 if TYPE_CHECKING:
-    from . import base, framework, jit, static
+    from . import base, framework, jit, static, utils
 else:
-    # These serve programs, and are costly to import, so they load on first use.
-    _DEFERRED = ("base", "framework", "jit", "static")
+    # These are costly to import or seldom needed, so they load on first use.
+    _DEFERRED = ("base", "framework", "jit", "static", "utils")
 
     def __getattr__(name):
         if name not in _DEFERRED:
@@ -271,6 +272,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "framework",
+    "from_dlpack",
     "full",
     "full_like",
     "gather",
@@ -393,6 +395,7 @@ __all__ = [
     "take_along_axis",
     "tan",
     "tanh",
+    "to_dlpack",
     "to_tensor",
     "topk",
     "transpose",
@@ -400,6 +403,7 @@ __all__ = [
     "uniform",
     "unique",
     "unsqueeze",
+    "utils",
     "where",
     "where_",
     "zeros",

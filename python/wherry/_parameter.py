@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from . import _C, _mode, _names, _program
@@ -67,11 +67,21 @@ class Parameter(Tensor):
         _program.parameters[_C.address(parameter)] = parameter
         return parameter
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has its values, so it needs neither a startup program nor an initializer."""
+        state = {**vars(self), "_attr": replace(self._attr, initializer=None)}
+        return {key: state[key] for key in state if key not in ("_awaits_startup", "_superseded")}
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self._of(super().__deepcopy__(memo))
-        twin._attr = self._attr
-        twin._paddle_name = (self._paddle_name or self.name) + _names.numbered("_deepcopy")
+        twin = super().__deepcopy__(memo)
+        suffix = _names.numbered("_deepcopy")
+        twin._paddle_name = (self._paddle_name or self.name) + suffix
+        if _mode.state.static:  # where names address parameters
+            twin.name += suffix
         return twin
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
 
     @property
     def trainable(self) -> bool:

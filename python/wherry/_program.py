@@ -50,5 +50,13 @@ class Program:
         """Return the parameters that the program reads or writes."""
         return parameters_among(_C.program_held(self._handle))
 
+    def _parameter_named(self, operation: str, name: str) -> Parameter | None:
+        found = [parameter for parameter in self.all_parameters() if parameter.name == name]
+        if len(found) > 1:
+            raise ValueError(
+                f"{operation}: several parameters are named {name!r}; give the parameter itself"
+            )
+        return found[0] if found else None
+
     def __repr__(self) -> str:
         return _C.program_text(self._handle)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
 
 from . import (
     _C,
     _creation,
+    _dlpack,
     _dtype,
     _elementwise,
     _gather,
@@ -21,7 +22,6 @@ from . import (
     _mode,
     _moving,
     _order,
-    _printing,
     _reduction,
     _shape,
     _windows,
@@ -122,10 +122,15 @@ class Tensor(_C.Handle):
         _C.to_buffer(self, array)
         return array
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a Tensor becomes a NumPy array only by a copy")
-        return self.numpy() if dtype is None else self._values_array().astype(dtype, copy=False)
+    __array__ = _dlpack.as_array
+    __dlpack__ = _dlpack.capsule_of
+    __dlpack_device__ = _dlpack.device_of
+
+    def to_scipy(self) -> Any:
+        """Return a copy for SciPy: a `csr_array` of a CSR matrix, and otherwise a `coo_array`."""
+        from .sparse._scipy import to_scipy
+
+        return to_scipy(self._in_layout("to_scipy", _COO, _CSR))
 
     def _values_array(self) -> NDArray[Any]:
         _C.need_data(self, "the tensor")
@@ -202,15 +207,51 @@ class Tensor(_C.Handle):
             _C.assign(self, source.to_dense())
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    # Copies and pictures. Their modules load on first use.
+
+    @classmethod
+    def _of(cls, tensor: Tensor) -> Self:
+        """Return `tensor` itself, in this class."""
+        return _C.Handle.__new__(cls, tensor)
+
+    def _twin(self, deep: bool) -> Self:
         with _mode.eager():
-            twin = memo[id(self)] = _C.Handle.__new__(type(self), _C.clone(self.detach()))
+            twin = self._of(_C.clone(self.detach()) if deep else self.detach())
             twin.stop_gradient = self.stop_gradient
-        vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __copy__(self) -> Self:
+        twin = self._twin(deep=False)
+        vars(twin).update(self.__getstate__())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self._twin(deep=True)
+        vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        from ._pickling import reduce
+
+        return reduce(self, int(protocol))
+
     def __repr__(self) -> str:
-        return _printing.describe(self)
+        from ._printing import describe
+
+        return describe(self)
+
+    def _repr_png_(self) -> bytes | None:
+        from ._picture import is_matrix, png
+
+        return png(self) if is_matrix(self) else None
+
+    def _repr_html_(self) -> str | None:
+        from ._picture import is_matrix, markup
+
+        return markup(self) if is_matrix(self) else None
 
     def __format__(self, spec: str) -> str:
         return (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from .. import _C, _mode
 from .._creation import tensor_at
@@ -79,6 +79,14 @@ class TranslatedLayer(Layer):
         # The saved names are the keys of the state, but must not hide the layer's own attributes.
         for name, parameter in parameters.items():
             self.add_parameter(f"{name}_" if hasattr(self, name) else name, parameter)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a loaded program cannot be pickled or deep-copied; call jit.load again")
 
     def _unnamed_tensors(self) -> list[Tensor]:
         return _C.function_held(self._function)

@@ -6,6 +6,7 @@ import copy
 import functools
 import inspect
 import itertools
+import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -190,6 +191,16 @@ class StaticFunction:
         if not inspect.ismethod(self._function):
             return self
         return StaticFunction(copy.deepcopy(self._function, memo), self._specs, self._optimize)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Traces are left out. A decorated function is pickled by its name, as any other is."""
+        name = getattr(self._function, "__qualname__", "")
+        found: object = sys.modules.get(getattr(self._function, "__module__", ""))
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is self:
+            return name
+        return StaticFunction, (self._function, self._specs, self._optimize)
 
     def _key(self, outline: _trees.Outline, tensors: list[Tensor]) -> object:
         """With specs for all the tensors, sizes are left to the run to check."""

@@ -50,6 +50,10 @@ class Layer:
         super().__setattr__(name, value)
         vars(self)["_edits"] = self._edits + (name != "training")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy traces its own methods anew."""
+        return {name: item for name, item in vars(self).items() if name != "_static_methods"}
+
     def create_parameter(
         self,
         shape: Ints,

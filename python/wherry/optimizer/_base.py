@@ -76,13 +76,21 @@ class Optimizer:
             for parameter in [members] if isinstance(members, Tensor) else members:
                 self._slot(parameter, group)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The slots are keyed by their parameters' identities, which a copy does not keep."""
+        return {**vars(self), "_slots": [(s.parameter, s) for s in self._slots.values()]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _slots={id(p): slot for p, slot in state["_slots"]})
+        keep_on_host(self._rate)
+
     def _slot(self, parameter: Tensor, group: Mapping[str, Any]) -> Slot:
         if not isinstance(parameter, Tensor):
             raise TypeError(
                 f"{type(self).__name__}: a parameter must be a Tensor, not {parameter!r}"
             )
         if id(parameter) not in self._slots:
-            options = {**self._defaults, **group}
+            options = {key: group.get(key, value) for key, value in self._defaults.items()}
             attr = getattr(parameter, "_attr", ParamAttr())
             decay = attr.regularizer or options["weight_decay"] or 0.0
             factor = attr.learning_rate * options["learning_rate"]

@@ -15,7 +15,7 @@ from .binary import (
     spmm,
     subtract,
 )
-from .creation import diags, eye, sparse_coo_tensor, sparse_csr_tensor
+from .creation import diags, eye, from_scipy, sparse_coo_tensor, sparse_csr_tensor
 from .multiary import addmm
 from .unary import (
     abs,
@@ -68,6 +68,7 @@ __all__ = [
     "drop_zeros",
     "expm1",
     "eye",
+    "from_scipy",
     "is_same_shape",
     "isnan",
     "log1p",

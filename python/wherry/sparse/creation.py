@@ -5,15 +5,15 @@ A pattern is built on the host, so indices are read where they are and never sen
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _C
+from .. import _C, _mode
 from .._creation import as_tensor_at
 from .._dtype import or_default
 from .._place import HOST, PlaceLike, Site, site_of
-from .._placing import Placed, home_among
+from .._placing import Placed, brought, home_among
 from .._shape import int_list
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
     from .._types import Ints, TensorLike
 
-__all__ = ["diags", "eye", "sparse_coo_tensor", "sparse_csr_tensor"]
+__all__ = ["diags", "eye", "from_scipy", "sparse_coo_tensor", "sparse_csr_tensor"]
 
 
 def _site(operation: str, place: PlaceLike | None, *parts: object) -> Site:
@@ -95,6 +95,20 @@ def sparse_csr_tensor(
         ),
         stop_gradient,
     )
+
+
+def from_scipy(
+    a: Any,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """Return a copy of a SciPy sparse array or matrix: CSR for a CSR matrix, and otherwise COO."""
+    from ._scipy import host_tensor
+
+    site = site_of(place, "from_scipy")
+    with _mode.eager():
+        return _finish(brought(host_tensor(a), site, dtype), stop_gradient)
 
 
 def _layout(operation: str, format: str) -> int:

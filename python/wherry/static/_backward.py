@@ -32,11 +32,15 @@ def append_backward(
     no_grad_set: Iterable[Tensor | str] | None = None,
 ) -> list[tuple[Tensor, Tensor]]:
     """Return each trainable parameter that `loss` depends on, with its gradient's variable."""
-    known = _mode.default_main_program().all_parameters()
-    by_name: dict[str, Tensor] = {parameter.name: parameter for parameter in known}
+    program = _mode.default_main_program()
+    known = program.all_parameters()
+
+    def named(name: str) -> Tensor | str:
+        parameter = program._parameter_named("append_backward", name)
+        return name if parameter is None else parameter
 
     def resolve(argument: str, items: Iterable[Tensor | str]) -> list[Tensor]:
-        found = [by_name.get(item, item) if isinstance(item, str) else item for item in items]
+        found = [named(item) if isinstance(item, str) else item for item in items]
         for item in found:
             if isinstance(item, str) or (argument == "no_grad_set" and not item.is_leaf):
                 raise ValueError(

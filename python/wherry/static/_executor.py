@@ -64,13 +64,13 @@ def _variables(program: Program, fetch_list: object) -> list[Tensor]:
         return [variable for item in fetch_list for variable in _variables(program, item)]
     found = fetch_list
     if isinstance(fetch_list, str):
-        named = {**{p.name: p for p in program.all_parameters()}, **program._named}
-        named = {**_mode.named_variables, **named}
-        found = (
-            named[fetch_list]
-            if fetch_list in named
-            else _C.program_input(program._handle, fetch_list)
-        )
+        found = program._named.get(fetch_list)
+        if found is None:
+            found = program._parameter_named("run", fetch_list)
+        if found is None:
+            found = _mode.named_variables.get(fetch_list)
+        if found is None:
+            found = _C.program_input(program._handle, fetch_list)
     if not isinstance(found, Tensor):
         raise (ValueError if isinstance(fetch_list, str) else TypeError)(
             f"run: fetch_list has {fetch_list!r}, which is not a variable of the program"

@@ -1,0 +1,105 @@
+/* DLPack's capsules, and a look at a few entries of a sparse tensor. */
+#include "binding.h"
+
+#include "core/pattern.h"
+#include "core/scope.h"
+#include "io/dlpack.h"
+
+/* By whether the record is versioned. Its borrower renames a capsule. */
+static const char *const fresh_names[] = {"dltensor", "dltensor_versioned"};
+static const char *const used_names[] = {"used_dltensor", "used_dltensor_versioned"};
+
+static wh_loan loan_in(PyObject *capsule, const char *const *names)
+{
+    for (int versioned = 0; versioned < 2; versioned++)
+        if (PyCapsule_IsValid(capsule, names[versioned]))
+            return (wh_loan){PyCapsule_GetPointer(capsule, names[versioned]), versioned};
+    return (wh_loan){NULL, false};
+}
+
+void settle_loans(void)
+{
+    PyObject *type = NULL;
+    PyObject *value = NULL;
+    PyObject *traceback = NULL;
+    PyErr_Fetch(&type, &value, &traceback);
+    wh_dlpack_settle();
+    PyErr_Restore(type, value, traceback);
+}
+
+static void drop_capsule(PyObject *capsule)
+{
+    wh_loan loan = loan_in(capsule, fresh_names);
+    if (loan.record)
+        wh_dlpack_give_back(loan);
+}
+
+/* The protocol has its own exception for memory that cannot be shared. */
+static PyObject *refuse(void)
+{
+    if (wh_error_status() == WH_ERR_UNSUPPORTED)
+        PyErr_SetString(PyExc_BufferError, wh_error_message());
+    return raise_error();
+}
+
+static wh_copying copying_of(PyObject *copy)
+{
+    return copy == Py_None ? WH_COPY_IF_NEEDED : copy == Py_True ? WH_COPY_ALWAYS : WH_COPY_NEVER;
+}
+
+static PyObject *to_capsule(const char *name, wh_tensor *x, bool versioned, PyObject *copy)
+{
+    wh_loan loan = {NULL, versioned};
+    wh_scope scope = wh_enter(name);
+    if (wh_leave(scope, wh_dlpack_lend(x, copying_of(copy), &loan)) != WH_OK)
+        return refuse();
+    PyObject *capsule = PyCapsule_New(loan.record, fresh_names[versioned], drop_capsule);
+    if (!capsule)
+        wh_dlpack_give_back(loan);
+    return capsule;
+}
+
+static PyObject *from_capsule(PyObject *capsule, PyObject *copy)
+{
+    wh_loan loan = loan_in(capsule, fresh_names);
+    if (!loan.record && loan_in(capsule, used_names).record)
+        return PyErr_Format(PyExc_ValueError, "from_dlpack: the capsule has been used already");
+    if (!loan.record)
+        return PyErr_Format(PyExc_TypeError,
+                            "from_dlpack: dlpack must have __dlpack__ or be a DLPack capsule, but "
+                            "is a %R",
+                            Py_TYPE(capsule));
+    const char *outer = wh_set_operation("from_dlpack");
+    wh_tensor *x = wh_dlpack_borrow(loan, copying_of(copy));
+    wh_set_operation(outer);
+    if (!x)
+        return refuse();
+    PyCapsule_SetName(capsule, used_names[loan.versioned]);
+    return tensor_result(x);
+}
+
+/* The coordinates of one stored entry. */
+static PyObject *entry_at(const wh_tensor *x, int64_t entry)
+{
+    const wh_pattern *p = wh_is_sparse(x) ? x->structure->pattern : NULL;
+    if (!p || entry < 0 || entry >= p->entries)
+        return PyErr_Format(PyExc_IndexError, "there is no entry %lld", (long long)entry);
+    PyObject *point = PyList_New(p->rank);
+    for (int d = 0; point && d < p->rank; d++) {
+        int64_t buffer = 0;
+        PyObject *index = PyLong_FromLongLong(*wh_pattern_axis(p, d, entry, entry + 1, &buffer));
+        if (!index || PyList_SetItem(point, d, index) < 0)
+            Py_CLEAR(point);
+    }
+    return point;
+}
+
+/* clang-format off */
+#define OPERATIONS(X) \
+    X(to_capsule, "operation:n x:t versioned:b copy:O", to_capsule(TEXT(0), TENSOR(1), INT(2), OBJECT(3))) \
+    X(from_capsule, "capsule:O copy:O", from_capsule(OBJECT(0), OBJECT(1))) \
+    X(entry_at, "x:t entry:i", entry_at(TENSOR(0), INT(1)))
+
+OPERATIONS(DEFINE_CALL)
+const operation exchange_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+/* clang-format on */

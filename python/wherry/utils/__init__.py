@@ -1,0 +1,5 @@
+"""Paddle's utilities."""
+
+from . import dlpack
+
+__all__ = ["dlpack"]

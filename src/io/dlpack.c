@@ -1,0 +1,291 @@
+#include "io/dlpack.h"
+
+#include "core/alloc.h"
+#include "core/device.h"
+#include "cpu/walk.h"
+#include "engine/transfer.h"
+#include "io/dlpack_abi.h"
+
+#include <stdlib.h>
+
+static const uint8_t kinds[WH_DTYPE_COUNT] = {
+    WH_DL_BOOL,  WH_DL_UINT,   WH_DL_INT,   WH_DL_INT,   WH_DL_INT,     WH_DL_INT,
+    WH_DL_FLOAT, WH_DL_BFLOAT, WH_DL_FLOAT, WH_DL_FLOAT, WH_DL_COMPLEX, WH_DL_COMPLEX};
+
+/* Giving back */
+
+typedef struct wh_debt {
+    wh_loan loan;
+    struct wh_debt *next;
+} debt;
+
+debt *_Atomic wh_dlpack_due;
+
+void wh_dlpack_give_back(wh_loan loan)
+{
+    wh_dl_versioned *versioned = loan.record;
+    wh_dl_legacy *legacy = loan.record;
+    if (loan.versioned && versioned->give_back)
+        versioned->give_back(versioned);
+    else if (!loan.versioned && legacy->give_back)
+        legacy->give_back(legacy);
+}
+
+static void make_due(debt *d)
+{
+    d->next = wh_dlpack_due;
+    while (!atomic_compare_exchange_weak(&wh_dlpack_due, &d->next, d))
+        continue;
+}
+
+/* Giving one loan back can end another, so a chain of them is a loop here and no recursion. */
+void wh_dlpack_settle(void)
+{
+    static WH_THREAD_LOCAL bool settling;
+    if (settling)
+        return;
+    settling = true;
+    for (debt *d = atomic_exchange(&wh_dlpack_due, NULL); d;) {
+        debt done = *d;
+        wh_free(d);
+        wh_dlpack_give_back(done.loan);
+        d = done.next ? done.next : atomic_exchange(&wh_dlpack_due, NULL);
+    }
+    settling = false;
+}
+
+/* Lending */
+
+/* `window` is an alias with no history, so any thread may release it. */
+typedef struct {
+    union {
+        wh_dl_legacy legacy;
+        wh_dl_versioned versioned;
+    };
+    wh_tensor *window;
+} lent;
+
+static void take_back(lent *l)
+{
+    wh_release(l->window);
+    wh_free(l);
+    wh_dlpack_settle();
+}
+
+static void take_back_legacy(wh_dl_legacy *self)
+{
+    take_back(self->context);
+}
+
+static void take_back_versioned(wh_dl_versioned *self)
+{
+    take_back(self->context);
+}
+
+/* Why the memory of `x` cannot be lent, or NULL. */
+static const char *obstacle_to_lending(const wh_tensor *x, bool versioned)
+{
+    if (wh_is_accelerator(x->place))
+        return "is on a device";
+    if (x->flags & (WH_IS_NUMBER | WH_IS_CONSTANT))
+        return "is a constant";
+    if (x->storage->read_only && !versioned)
+        return "is read-only, which DLPack cannot say before version 1";
+    return NULL;
+}
+
+static wh_tensor *host_copy(wh_tensor *x)
+{
+    wh_tensor *copy = wh_tensor_new_on(&wh_host, x->dtype, x->rank, x->shape);
+    if (copy && wh_copy_out(x, wh_data(copy)) == WH_OK)
+        return copy;
+    wh_release(copy);
+    return NULL;
+}
+
+wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan)
+{
+    WH_TRY(wh_need_data(x, "the tensor"));
+    const char *obstacle = obstacle_to_lending(x, loan->versioned);
+    if (obstacle && copying == WH_COPY_NEVER)
+        return wh_fail(WH_ERR_UNSUPPORTED, "copy is False, but the tensor, of shape %s, %s",
+                       WH_SHAPE(x), obstacle);
+    bool copied = obstacle || copying == WH_COPY_ALWAYS;
+    wh_tensor *window = copied ? host_copy(x) : wh_fetch(x) ? NULL : wh_tensor_alias(x);
+    lent *l = window ? wh_alloc(1, sizeof *l) : NULL;
+    if (!l) {
+        wh_release(window);
+        return wh_failure();
+    }
+    window->storage->exposed = true;
+    wh_dl_array array = {.base = wh_data(window),
+                         .device_kind = WH_DL_CPU,
+                         .rank = x->rank,
+                         .type = {kinds[x->dtype], (uint8_t)(8 * wh_dtype_size(x->dtype)), 1},
+                         .shape = window->shape,
+                         .strides = window->strides};
+    uint64_t flags = copied ? WH_DL_COPIED : x->storage->read_only ? WH_DL_READ_ONLY : 0;
+    if (loan->versioned)
+        l->versioned =
+            (wh_dl_versioned){WH_DL_MAJOR, WH_DL_MINOR, l, take_back_versioned, flags, array};
+    else
+        l->legacy = (wh_dl_legacy){array, l, take_back_legacy};
+    l->window = window;
+    loan->record = l;
+    return WH_OK;
+}
+
+/* Borrowing */
+
+typedef struct {
+    wh_storage storage;
+    debt *debt;
+} borrowed;
+
+static void finish_borrowed(void *self)
+{
+    wh_storage_keep(self, NULL);
+    make_due(((borrowed *)self)->debt);
+}
+
+static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
+{
+    static const char *const names[] = {"int", "uint", "float", NULL, "bfloat", "complex", "bool"};
+    for (int code = 0; code < WH_DTYPE_COUNT; code++) {
+        *dtype = (wh_dtype)code;
+        if (type.lanes == 1 && type.kind == kinds[code] && type.bits == 8 * wh_dtype_size(*dtype))
+            return WH_OK;
+    }
+    if (type.lanes == 1 && type.kind < WH_COUNT(names) && names[type.kind])
+        return wh_fail(WH_ERR_TYPE, "the array is %s%d, which no tensor can be; cast it first",
+                       names[type.kind], type.bits);
+    return wh_fail(WH_ERR_TYPE,
+                   "no tensor has the array's dtype, of DLPack code %d, %d bits and %d lanes",
+                   type.kind, type.bits, type.lanes);
+}
+
+/* Gives `x` the array's dtype, shape and strides, and `memory` the bytes that those reach. */
+static wh_status describe(const wh_dl_array *a, wh_tensor *x, wh_storage *memory)
+{
+    if (a->device_kind != WH_DL_CPU && a->device_kind != WH_DL_CUDA_PINNED &&
+        a->device_kind != WH_DL_ROCM_PINNED)
+        return wh_fail(WH_ERR_UNSUPPORTED,
+                       "the array is on DLPack device (%d, %d), and only the host's memory can be "
+                       "shared; bring it to the CPU first",
+                       a->device_kind, a->device_index);
+    wh_dtype dtype = WH_AUTO;
+    WH_TRY(find_dtype(a->type, &dtype));
+    WH_TRY(wh_check_shape(a->rank, a->shape));
+    WH_TRY(wh_check_dense_size(a->rank, a->shape));
+    wh_tensor_set_shape(x, dtype, a->rank, a->shape);
+    wh_tensor_pack_strides(x);
+    if (wh_elements(x) == 0)
+        return WH_OK;
+    int64_t size = (int64_t)wh_dtype_size(dtype);
+    __extension__ __int128 below = 0, span = 1;
+    for (int d = 0; d < x->rank && span <= INT64_MAX; d++) {
+        x->strides[d] = a->strides && x->shape[d] > 1 ? a->strides[d] : x->strides[d];
+        __extension__ __int128 reach = (__int128)x->strides[d] * (x->shape[d] - 1);
+        below -= reach < 0 ? reach : 0;
+        span += reach < 0 ? -reach : reach;
+    }
+    __extension__ __int128 low = (__int128)(uintptr_t)a->base + a->skip_bytes - below * size;
+    if (!a->base || span > INT64_MAX / 16 || low <= 0 || low + span * size > UINTPTR_MAX)
+        return wh_fail(WH_ERR_VALUE, "an array of shape %s and strides %s cannot lie at address %p",
+                       WH_SHAPE(x), wh_numbers_text(x->rank, x->strides).text, a->base);
+    x->offset = (int64_t)below;
+    memory->data = (char *)a->base + a->skip_bytes - x->offset * size;
+    memory->bytes = (size_t)(span * size);
+    return WH_OK;
+}
+
+/* False if each axis steps over all that the finer ones reach, as in any slice or transpose. */
+static bool may_repeat_elements(const wh_tensor *x)
+{
+    for (int d = 0; d < x->rank; d++) {
+        int64_t finer = 0;
+        for (int e = 0; e < x->rank; e++)
+            if (e != d && llabs(x->strides[e]) <= llabs(x->strides[d]))
+                finer += llabs(x->strides[e]) * (x->shape[e] - 1);
+        if (x->shape[d] > 1 && llabs(x->strides[d]) <= finer)
+            return true;
+    }
+    return false;
+}
+
+/* A walk takes any alignment, as the kernels do not. */
+static wh_tensor *copy_of(const wh_tensor *outside)
+{
+    wh_tensor *x = wh_tensor_new_on(&wh_host, outside->dtype, outside->rank, outside->shape);
+    if (x && wh_elements(x) > 0) {
+        wh_walk walk;
+        wh_walk_start(&walk, outside, outside);
+        wh_walk_read(&walk, 0, wh_elements(x), wh_data(x));
+    }
+    return x;
+}
+
+static wh_tensor *window_on(const wh_tensor *outside, debt *d, bool read_only)
+{
+    wh_tensor *x = wh_tensor_blank();
+    borrowed *b = x ? wh_object_new(sizeof *b, finish_borrowed) : NULL;
+    if (!b) {
+        wh_release(x);
+        return NULL;
+    }
+    b->debt = d;
+    b->storage.data = outside->storage->data;
+    b->storage.bytes = outside->storage->bytes;
+    b->storage.read_only = read_only || may_repeat_elements(outside);
+    b->storage.exposed = true;
+    x->storage = &b->storage;
+    x->offset = outside->offset;
+    wh_tensor_set_shape(x, outside->dtype, outside->rank, outside->shape);
+    memcpy(x->strides, outside->strides, sizeof x->strides);
+    return x;
+}
+
+/* The tensor behind a loan of this library's, whose storage counts writes for both sides. */
+static const wh_tensor *own_window(wh_loan loan)
+{
+    const lent *l = loan.record;
+    bool own = loan.versioned ? ((wh_dl_versioned *)loan.record)->give_back == take_back_versioned
+                              : ((wh_dl_legacy *)loan.record)->give_back == take_back_legacy;
+    return own ? l->window : NULL;
+}
+
+wh_tensor *wh_dlpack_borrow(wh_loan loan, wh_copying copying)
+{
+    const wh_dl_versioned *v = loan.record;
+    const wh_dl_legacy *legacy = loan.record;
+    if (loan.versioned && v->major != WH_DL_MAJOR)
+        return wh_fail_null(WH_ERR_UNSUPPORTED, "the capsule is of DLPack %u.%u, and not of %d.x",
+                            v->major, v->minor, WH_DL_MAJOR);
+    wh_tensor outside = {.storage = &(wh_storage){.data = NULL}};
+    if (describe(loan.versioned ? &v->array : &legacy->array, &outside, outside.storage))
+        return NULL;
+    size_t size = wh_dtype_size(outside.dtype);
+    bool aligned = (uintptr_t)outside.storage->data % size == 0;
+    if (!aligned && copying == WH_COPY_NEVER)
+        return wh_fail_null(WH_ERR_UNSUPPORTED,
+                            "copy is False, but the address %p of the %s array is not a multiple "
+                            "of %zu",
+                            wh_data(&outside), wh_dtype_name(outside.dtype), size);
+    debt *d = wh_alloc(1, sizeof *d);
+    if (!d)
+        return NULL;
+    d->loan = loan;
+    bool copied = !aligned || wh_elements(&outside) == 0 || copying == WH_COPY_ALWAYS;
+    const wh_tensor *own = own_window(loan);
+    wh_tensor *x = copied ? copy_of(&outside)
+                   : own  ? wh_tensor_alias(own)
+                          : window_on(&outside, d, loan.versioned && v->flags & WH_DL_READ_ONLY);
+    if (!x) {
+        wh_free(d);
+        return NULL;
+    }
+    x->place = &wh_host;
+    if (copied || own)
+        make_due(d);
+    return x;
+}

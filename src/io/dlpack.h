@@ -1,0 +1,37 @@
+/* Lending dense tensors to other libraries, and borrowing theirs. Either way the storage is marked
+ * as exposed for good (core/storage.h). Patterns are never lent. */
+#ifndef WH_IO_DLPACK_H
+#define WH_IO_DLPACK_H
+
+#include "core/tensor.h"
+
+typedef enum { WH_COPY_NEVER, WH_COPY_ALWAYS, WH_COPY_IF_NEEDED } wh_copying;
+
+/* One of the two records of dlpack_abi.h. */
+typedef struct {
+    void *record;
+    bool versioned;
+} wh_loan;
+
+/* These two fail with WH_ERR_UNSUPPORTED where the memory cannot be shared as asked. */
+
+/* Fills `loan->record`, which is on the host, and may be given back by any thread. */
+wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan);
+
+/* A tensor on the CPU, owned. It takes over the loan only if it succeeds. */
+wh_tensor *wh_dlpack_borrow(wh_loan loan, wh_copying copying);
+
+void wh_dlpack_give_back(wh_loan loan);
+
+/* A lender may run any code when it gets its memory back, and a storage dies in the middle of the
+ * library's work. So finished loans wait until this is called, from outside any operation. */
+void wh_dlpack_settle(void);
+
+extern struct wh_debt *_Atomic wh_dlpack_due;
+
+static inline bool wh_dlpack_is_due(void)
+{
+    return atomic_load_explicit(&wh_dlpack_due, memory_order_relaxed) != NULL;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* The records that DLPack 1.x passes between libraries. Their layout is fixed by that standard. */
+#ifndef WH_IO_DLPACK_ABI_H
+#define WH_IO_DLPACK_ABI_H
+
+#include <stdint.h>
+
+enum { WH_DL_MAJOR = 1, WH_DL_MINOR = 0 };
+
+/* The kinds of device whose memory is the host's own. */
+enum { WH_DL_CPU = 1, WH_DL_CUDA_PINNED = 3, WH_DL_ROCM_PINNED = 11 };
+
+enum { WH_DL_INT, WH_DL_UINT, WH_DL_FLOAT, WH_DL_HANDLE, WH_DL_BFLOAT, WH_DL_COMPLEX, WH_DL_BOOL };
+
+enum { WH_DL_READ_ONLY = 1 << 0, WH_DL_COPIED = 1 << 1 };
+
+typedef struct {
+    uint8_t kind, bits;
+    uint16_t lanes;
+} wh_dl_type;
+
+typedef struct {
+    void *base;
+    int32_t device_kind, device_index;
+    int32_t rank;
+    wh_dl_type type;
+    int64_t *shape;
+    int64_t *strides;    /* in elements; NULL means packed */
+    uint64_t skip_bytes; /* from `base` to the first element */
+} wh_dl_array;
+
+/* The borrower of either record calls its `give_back` once, unless that is NULL. */
+typedef struct wh_dl_legacy {
+    wh_dl_array array;
+    void *context;
+    void (*give_back)(struct wh_dl_legacy *self);
+} wh_dl_legacy;
+
+/* Under another major version, only the fields before `flags` can be relied on. */
+typedef struct wh_dl_versioned {
+    uint32_t major, minor;
+    void *context;
+    void (*give_back)(struct wh_dl_versioned *self);
+    uint64_t flags;
+    wh_dl_array array;
+} wh_dl_versioned;
+
+#endif
