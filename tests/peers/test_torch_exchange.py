@@ -76,4 +76,4 @@ def test_a_gradient_on_shared_memory_matches_pytorchs():
     x.stop_gradient = False
     (wherry.from_dlpack(t).to_sparse_csr() @ x).tanh().sum().backward()
     (t @ u).tanh().sum().backward()
-    torch.testing.assert_close(torch.from_dlpack(x.grad), u.grad)
+    assert torch.allclose(torch.from_dlpack(x.grad), u.grad, rtol=1e-12, atol=0)
