@@ -39,7 +39,7 @@ def test_a_huge_tensor_is_neither_copied_nor_printed_whole():
     assert repr(wherry.zeros([5] * 7)).count("0.") == 2**7
 
 
-@pytest.mark.parametrize("shape", [(3, 4), (2000, 9), (1, 5000), (5, 300, 8)])
+@pytest.mark.parametrize("shape", [(3, 4), (2000, 9), (1, 5000), (5, 300, 8), (90, 90)])
 def test_sparse_parts_print_as_in_numpy(shape):
     rng = np.random.default_rng(0)
     dense = rng.integers(-99, 3, shape).clip(-30) + 30
@@ -47,7 +47,8 @@ def test_sparse_parts_print_as_in_numpy(shape):
         (wherry.to_tensor(dense).to_sparse_coo(), ["indices", "values"]),
         (wherry.to_tensor(dense).to_sparse_csr(), ["crows", "cols", "values"]),
     ):
-        lines = [as_numpy_prints(getattr(x, name)().numpy(), f"{name}=") for name in names]
+        with np.printoptions(threshold=0 if x.nnz() > 1000 else 1000):
+            lines = [as_numpy_prints(getattr(x, name)().numpy(), f"{name}=") for name in names]
         head, _, rest = repr(x).partition(",\n")
         assert f"nnz={np.count_nonzero(dense)}," in head and rest == ",\n".join(lines) + ")"
 

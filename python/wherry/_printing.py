@@ -73,7 +73,7 @@ def _coordinates(x: Tensor) -> str:
 def _pointers(x: Tensor) -> str:
     *batches, rows, _ = x.shape[: x.sparse_dim()]
     count = math.prod(batches) * (rows + 1)
-    edge = _edge([count])
+    edge = _edge([max(count, x.nnz())])
     if not edge:
         return _text("crows=", x.crows().numpy(), 0)
 
