@@ -61,11 +61,12 @@ static bool is_used(const wh_body *body, const wh_port *port)
         if (body->roots[i] >= 0 &&
             (body->roots[i] == port->values || body->roots[i] == port->structure))
             return true;
-    for (const wh_instruction *at = body->program->code;
-         at != body->program->code + body->program->length; at++)
+    for (int number = 0; number < body->program->length; number++) {
+        const wh_instruction *at = &body->program->code[number];
         for (int i = 0; i < at->in_count; i++)
             if (at->in[i] == port->values || at->in[i] == port->structure)
                 return true;
+    }
     return false;
 }
 

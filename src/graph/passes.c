@@ -83,10 +83,12 @@ wh_status wh_remove_dead_code(wh_body *body)
         return WH_ERR_MEMORY;
     mark_live(body, numbers);
     wh_close_gaps(program);
-    for (const wh_port *port = program->inputs; port != program->inputs + program->input_count;
-         port++)
-        numbers[port->values] = numbers[port->structure < 0 ? port->values : port->structure] =
-            true;
+    for (int i = 0; i < program->input_count; i++) {
+        const wh_port *port = &program->inputs[i];
+        numbers[port->values] = true;
+        if (port->structure >= 0)
+            numbers[port->structure] = true;
+    }
 
     int kept = 0;
     for (int v = 0; v < program->value_count; v++) {
