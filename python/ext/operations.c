@@ -206,8 +206,7 @@ static PyObject *max_pool(const argument *a)
     X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f", cross_entropy(a)) \
     X(sgd_step, "parameter:t grad:t rate:v weight_decay:f", status_result(wh_sgd_step(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3)))) \
     X(adam_init, "parameter:t", adam_init(TENSOR(0))) \
-    X(adam_step, "parameter:t grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b", adam_step(a)) \
-    X(read_matrix_market, "path:p dtype:d", tensor_result(wh_read_matrix_market(TEXT(0), DTYPE(1))))
+    X(adam_step, "parameter:t grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b", adam_step(a))
 
 OPERATIONS(DEFINE_CALL)
 const operation tensor_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};

@@ -10,14 +10,19 @@ typedef struct {
     int64_t size, capacity;
 } wh_bytes;
 
+typedef struct {
+    const char *begin, *end;
+} wh_span;
+
 /* Readers leave this much room after the content, so that ending a text needs no copy. */
 enum { WH_SPARE_BYTES = 16 };
 
 /* Fills empty `bytes` with all that `path` yields. It may name a pipe. */
 wh_status wh_read_file(const char *path, wh_bytes *bytes);
 
-/* Inflates `bytes` if they start as gzip does, and refuses other archives by name.
- * Messages call the content `name`. */
-wh_status wh_decompress(wh_bytes *bytes, const char *name);
+wh_status wh_open_file(const char *path, int *file);
+
+/* Appends until `bytes` hold `size`, or the file ends. */
+wh_status wh_read_more(int file, const char *path, wh_bytes *bytes, int64_t size);
 
 #endif

@@ -38,6 +38,22 @@ static void read_in_parallel(int file, int64_t size, wh_bytes *bytes)
         bytes->size = size;
 }
 
+wh_status wh_read_more(int file, const char *path, wh_bytes *bytes, int64_t size)
+{
+    WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, size, 1));
+    while (bytes->size < size) {
+        int64_t room = wh_min64(size - bytes->size, LONGEST_READ);
+        ssize_t got = read(file, bytes->data + bytes->size, (size_t)room);
+        if (got == 0)
+            break;
+        if (got > 0)
+            bytes->size += got;
+        else if (errno != EINTR)
+            return wh_fail_errno("read", path);
+    }
+    return WH_OK;
+}
+
 static wh_status read_all(int file, const char *path, wh_bytes *bytes)
 {
     struct stat facts;
@@ -47,24 +63,23 @@ static wh_status read_all(int file, const char *path, wh_bytes *bytes)
     WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, expected + WH_SPARE_BYTES, 1));
     if (expected > SHARE_BYTES)
         read_in_parallel(file, expected, bytes);
-    for (;;) {
-        WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, bytes->size + WH_SPARE_BYTES, 1));
-        int64_t room = wh_min64(bytes->capacity - bytes->size, LONGEST_READ);
-        ssize_t got = read(file, bytes->data + bytes->size, (size_t)room);
-        if (got == 0)
+    for (int64_t size = bytes->capacity;; size += size / 2) {
+        WH_TRY(wh_read_more(file, path, bytes, size));
+        if (bytes->size < size)
             return WH_OK;
-        if (got > 0)
-            bytes->size += got;
-        else if (errno != EINTR)
-            return wh_fail_errno("read", path);
     }
+}
+
+wh_status wh_open_file(const char *path, int *file)
+{
+    *file = open(path, O_RDONLY | O_CLOEXEC);
+    return *file < 0 ? wh_fail_errno("open", path) : WH_OK;
 }
 
 wh_status wh_read_file(const char *path, wh_bytes *bytes)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return wh_fail_errno("open", path);
+    int file = -1;
+    WH_TRY(wh_open_file(path, &file));
     wh_status status = read_all(file, path, bytes);
     close(file);
     return status;

@@ -1,8 +1,6 @@
 /* The banner and the size line, and how the body spells its fields. */
 #include "io/matrix_market.h"
 
-#include "io/number.h"
-
 typedef struct {
     const char *word;
     int value;
@@ -14,9 +12,7 @@ typedef struct {
     choice choices[7];
 } slot;
 
-enum { OBJECT, FORMAT, FIELD, SYMMETRY, SLOTS };
-
-static const slot slots[SLOTS] = {
+static const slot slots[WH_MM_SLOTS] = {
     {"object", "matrix", {{"matrix", 0}}},
     {"format", "coordinate or array", {{"coordinate", false}, {"array", true}}},
     {"field",
@@ -35,30 +31,11 @@ static const slot slots[SLOTS] = {
       {"hermitian", WH_MM_HERMITIAN}}},
 };
 
-static bool parts_words(char c)
+bool wh_mm_choose(wh_mm_slot which, wh_span word, int *value, wh_fault *fault)
 {
-    return wh_is_blank(c) || c == ',' || c == ';' || c == '"';
-}
-
-static wh_span next_word(const char *p)
-{
-    while (parts_words(*p))
-        p++;
-    wh_span word = {p, p};
-    while (*word.end != '\n' && !parts_words(*word.end))
-        word.end++;
-    return word;
-}
-
-static bool is_word(wh_span span, const char *word)
-{
-    return wh_match_word(span.begin, word) == span.end;
-}
-
-static bool choose(wh_span word, const slot *s, int *value, wh_fault *fault)
-{
+    const slot *s = &slots[which];
     for (const choice *c = s->choices; c->word; c++)
-        if (is_word(word, c->word)) {
+        if (wh_is_word(word, c->word)) {
             *value = c->value;
             return true;
         }
@@ -68,121 +45,173 @@ static bool choose(wh_span word, const slot *s, int *value, wh_fault *fault)
                     wh_show(word).text);
 }
 
-/* Whatever stands above the banner is a title. */
-static bool find_banner(wh_mm_file *file, wh_fault *fault)
+const char *wh_mm_word(wh_mm_slot which, int value)
 {
-    wh_lines text = file->text;
-    for (file->banner = text.begin; file->banner < text.end;
-         file->banner = wh_next_line(text, file->banner)) {
-        wh_span word = next_word(file->banner);
-        if (is_word(word, "%%matrixmarket") || is_word(word, "%matrixmarket"))
-            return true;
-    }
-    if (text.end - text.begin == 1)
-        return wh_blame(fault, text.begin, "the file is empty");
-    wh_span first = {text.begin, wh_next_line(text, text.begin) - 1};
-    return wh_blame(fault, text.begin,
-                    "expected a banner such as '%%%%MatrixMarket matrix coordinate real general', "
-                    "but found '%s'",
-                    wh_show(first).text);
+    const choice *c = slots[which].choices;
+    while (c->value != value)
+        c++;
+    return c->word;
 }
 
-static bool read_banner(wh_mm_file *file, wh_fault *fault)
+/* Whatever stands above the banner is a title. */
+static wh_status seek_banner(wh_source *source)
 {
-    int chosen[SLOTS];
-    wh_span word = next_word(file->banner);
-    for (int i = 0; i < SLOTS; i++) {
-        word = next_word(word.end);
-        if (!choose(word, &slots[i], &chosen[i], fault))
+    wh_excerpt first = wh_show_line(source->at);
+    for (;;) {
+        for (; source->at < source->block.end;
+             source->at = wh_next_line(source->block, source->at)) {
+            wh_span word = wh_next_word(source->at);
+            if (wh_is_word(word, "%%matrixmarket") || wh_is_word(word, "%matrixmarket"))
+                return WH_OK;
+        }
+        if (source->is_last)
+            break;
+        WH_TRY(wh_source_advance(source));
+    }
+    if (!*first.text && wh_source_line(source, source->at) == 1)
+        return wh_fail_on_line(source->path, 1, "the file is empty");
+    return wh_fail_on_line(source->path, 1,
+                           "expected a banner such as '%%%%MatrixMarket matrix coordinate real "
+                           "general', but found '%s'",
+                           first.text);
+}
+
+static bool read_banner(wh_mm_file *file, const char *line, wh_fault *fault)
+{
+    int chosen[WH_MM_SLOTS];
+    wh_span word = wh_next_word(line);
+    for (int i = 0; i < WH_MM_SLOTS; i++) {
+        word = wh_next_word(word.end);
+        if (!wh_mm_choose((wh_mm_slot)i, word, &chosen[i], fault))
             return false;
     }
-    word = next_word(word.end);
+    word = wh_next_word(word.end);
     if (word.begin < word.end && *word.begin != '%' && *word.begin != '#')
         return wh_blame(fault, word.begin, "the banner has '%s' after the symmetry",
                         wh_show(word).text);
-    file->is_array = chosen[FORMAT];
-    file->field = (wh_mm_field)chosen[FIELD];
-    file->symmetry = (wh_mm_symmetry)chosen[SYMMETRY];
+    file->is_array = chosen[WH_MM_FORMAT];
+    file->field = (wh_mm_field)chosen[WH_MM_FIELD];
+    file->symmetry = (wh_mm_symmetry)chosen[WH_MM_SYMMETRY];
     if (file->is_array && file->field == WH_MM_PATTERN)
-        return wh_blame(fault, file->banner, "an array file cannot have the field pattern");
-    file->index_fields = file->is_array ? 0 : 2;
-    file->value_fields = (file->field != WH_MM_PATTERN) + (file->field == WH_MM_COMPLEX);
+        return wh_blame(fault, line, "an array file cannot have the field pattern");
+    file->form.indices = file->is_array ? 0 : 2;
+    file->form.values = (file->field != WH_MM_PATTERN) + (file->field == WH_MM_COMPLEX);
     return true;
 }
 
-bool wh_mm_read_count(wh_span field, const char *what, int64_t low, int64_t high, int64_t *value,
-                      wh_fault *fault)
+static bool choose_dtype(wh_mm_file *file, const char *line, wh_fault *fault)
 {
-    wh_number number;
-    if (wh_may_be_grouped(field))
-        return wh_blame(fault, field.begin, "the %s '%s' is ambiguous; write it in digits alone",
-                        what, wh_show(field).text);
-    if (!(wh_parse_number(field, '.', &number) || wh_parse_number(field, ',', &number)) ||
-        !wh_is_whole(&number))
-        return wh_blame(fault, field.begin, "the %s '%s' is not an integer", what,
-                        wh_show(field).text);
-    if (!wh_number_to_int(&number, value) || *value < low || *value > high)
-        return wh_blame(fault, field.begin,
-                        "the %s %s is outside the range %" PRId64 " to %" PRId64, what,
-                        wh_show(field).text, low, high);
+    static const wh_dtype natural[] = {[WH_MM_REAL] = WH_FLOAT64,
+                                       [WH_MM_INTEGER] = WH_INT64,
+                                       [WH_MM_COMPLEX] = WH_COMPLEX128,
+                                       [WH_MM_PATTERN] = WH_FLOAT64};
+    if (file->dtype == WH_AUTO)
+        file->dtype = natural[file->field];
+    if (file->field == WH_MM_COMPLEX && wh_kind_of(file->dtype) != WH_KIND_COMPLEX)
+        return wh_blame(fault, line, "the file is complex, and %s would lose the imaginary parts",
+                        wh_dtype_name(file->dtype));
     return true;
 }
 
 /* A symmetric array lists its lower triangle, and a skew one leaves out the diagonal too. */
-static bool count_array_entries(wh_mm_file *file, wh_fault *fault)
+static bool count_array_entries(wh_mm_file *file, const char *line, wh_fault *fault)
 {
     int64_t rows = file->shape[0];
     if (__builtin_mul_overflow(rows, file->shape[1], &file->claimed))
-        return wh_blame(fault, file->size_line, "the array has more entries than a file can hold");
+        return wh_blame(fault, line, "the array has more entries than a file can hold");
     if (file->symmetry != WH_MM_GENERAL)
         file->claimed = (file->claimed - rows) / 2 + (file->symmetry == WH_MM_SKEW ? 0 : rows);
     return true;
 }
 
-static bool read_sizes(wh_mm_file *file, wh_fault *fault)
+static bool read_sizes(wh_mm_file *file, const char *line, wh_fault *fault)
 {
-    const char *line = wh_next_record(file->text, wh_next_line(file->text, file->banner));
-    if (line == file->text.end)
-        return wh_blame(fault, line - 1, "the file ends before its size line");
-    file->size_line = line;
-    file->body = (wh_lines){wh_next_line(file->text, line), file->text.end};
-
+    if (line == file->source.block.end)
+        return wh_blame(fault, line, "the file ends before its size line");
     int expected = file->is_array ? 2 : 3;
     wh_span fields[WH_MAX_FIELDS];
-    file->separator = wh_find_separator(line, expected);
-    if (wh_split_line(line, file->separator, fields, WH_MAX_FIELDS) != expected)
+    char separator = wh_find_separator(line, expected);
+    file->has_semicolons = separator == ';';
+    if (wh_split_line(line, separator, fields, WH_MAX_FIELDS) != expected)
         return wh_blame(fault, line, "expected the numbers of %s, but found '%s'",
                         file->is_array ? "rows and columns" : "rows, columns and entries",
-                        wh_show((wh_span){line, file->body.begin - 1}).text);
-    if (!wh_mm_read_count(fields[0], "row count", 0, INT64_MAX, &file->shape[0], fault) ||
-        !wh_mm_read_count(fields[1], "column count", 0, INT64_MAX, &file->shape[1], fault))
+                        wh_show_line(line).text);
+    if (!wh_read_count(fields[0], "row count", 0, INT64_MAX, &file->shape[0], fault) ||
+        !wh_read_count(fields[1], "column count", 0, INT64_MAX, &file->shape[1], fault))
         return false;
     if (file->symmetry != WH_MM_GENERAL && file->shape[0] != file->shape[1])
         return wh_blame(fault, line,
                         "a matrix with a symmetry must be square, not %" PRId64 " by %" PRId64,
                         file->shape[0], file->shape[1]);
     if (file->is_array)
-        return count_array_entries(file, fault);
-    return wh_mm_read_count(fields[2], "entry count", 0, INT64_MAX, &file->claimed, fault);
+        return count_array_entries(file, line, fault);
+    return wh_read_count(fields[2], "entry count", 0, INT64_MAX, &file->claimed, fault);
 }
 
-/* The body may differ from the size line, as when a table is pasted under a typed header. */
-static void find_spelling(wh_mm_file *file)
+static wh_status skip_to_next_record(wh_source *source)
 {
-    bool semicolons = file->separator == ';';
-    const char *first = wh_next_record(file->body, file->body.begin);
-    if (first < file->body.end)
-        file->separator = wh_find_separator(first, file->index_fields + file->value_fields);
-    semicolons |= file->separator == ';';
-    file->decimal_mark = '.';
-    if (file->value_fields)
-        file->decimal_mark = wh_find_decimal_mark(file->body, file->separator, semicolons);
+    source->at = wh_next_line(source->block, source->at);
+    return wh_source_seek_record(source);
 }
 
-bool wh_mm_read_header(wh_mm_file *file, wh_fault *fault)
+wh_status wh_mm_open(wh_mm_file *file, const char *path, wh_dtype dtype, int64_t block_bytes)
 {
-    if (!find_banner(file, fault) || !read_banner(file, fault) || !read_sizes(file, fault))
-        return false;
-    find_spelling(file);
-    return true;
+    *file = (wh_mm_file){.source.file = -1, .dtype = dtype, .spelling = {' ', '.'}};
+    wh_source *source = &file->source;
+    wh_fault fault;
+    if (dtype != WH_AUTO)
+        WH_TRY(wh_check_dtype(dtype));
+    WH_TRY(wh_source_open(source, path, block_bytes));
+    WH_TRY(seek_banner(source));
+    if (!read_banner(file, source->at, &fault) || !choose_dtype(file, source->at, &fault))
+        return wh_source_fail(source, &fault);
+    WH_TRY(skip_to_next_record(source));
+    if (!read_sizes(file, source->at, &fault))
+        return wh_source_fail(source, &fault);
+    WH_TRY(skip_to_next_record(source));
+
+    /* The body may differ from the size line, as when a table is pasted under a typed header. */
+    if (source->at < source->block.end)
+        file->spelling.separator =
+            wh_find_separator(source->at, file->form.indices + file->form.values);
+    file->has_semicolons |= file->spelling.separator == ';';
+    file->mark_is_settled = file->form.values == 0;
+    file->next[0] = wh_mm_top_row(file->symmetry, 0);
+    return WH_OK;
+}
+
+/* Carries the search on from the line after the source's block, with a source of its own. */
+static wh_status search_ahead(const wh_source *source, wh_mark_search *search, wh_source *ahead)
+{
+    int64_t searched = wh_source_line(source, source->block.end);
+    WH_TRY(wh_source_open(ahead, source->path, source->block_bytes));
+    while (!ahead->is_last) {
+        WH_TRY(wh_source_advance(ahead));
+        if (ahead->lines_before >= searched &&
+            wh_find_decimal_mark(search, ahead->block, ahead->is_last))
+            break;
+    }
+    return WH_OK;
+}
+
+wh_status wh_mm_settle_decimal_mark(wh_mm_file *file)
+{
+    const wh_source *source = &file->source;
+    wh_lines text = wh_source_rest(source);
+    char separator = file->spelling.separator;
+    if (file->mark_is_settled || (!source->is_last && !wh_may_hold_marks(text, separator)))
+        return WH_OK;
+    wh_mark_search search = {.separator = separator,
+                             .end_column = file->form.indices + file->form.values,
+                             .comma_is_likely = file->has_semicolons,
+                             .mark = '.'};
+    wh_status status = WH_OK;
+    if (!wh_find_decimal_mark(&search, text, source->is_last)) {
+        wh_source ahead;
+        status = search_ahead(source, &search, &ahead);
+        wh_source_close(&ahead);
+    }
+    file->spelling.decimal_mark = search.mark;
+    file->mark_is_settled = true;
+    return status;
 }

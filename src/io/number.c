@@ -237,28 +237,40 @@ static bool holds(wh_span span, char c)
     return memchr(span.begin, c, (size_t)(span.end - span.begin)) != NULL;
 }
 
-char wh_find_decimal_mark(wh_lines text, char separator, bool comma_is_likely)
+/* Between commas, a decimal one needs quotes. */
+static bool may_hold_commas(wh_lines text, char separator)
 {
-    char likely = '.';
-    bool has_commas = false;
+    return holds(text, separator == ',' ? '"' : ',');
+}
+
+bool wh_may_hold_marks(wh_lines text, char separator)
+{
+    return holds(text, '.') || may_hold_commas(text, separator);
+}
+
+bool wh_find_decimal_mark(wh_mark_search *search, wh_lines text, bool is_last)
+{
+    bool walk_on = !is_last || search->mark == ',';
     for (const char *line = wh_next_record(text, text.begin); line < text.end;
          line = wh_next_record(text, wh_next_line(text, line))) {
         wh_span fields[WH_MAX_FIELDS];
-        int64_t count = wh_split_line(line, separator, fields, WH_MAX_FIELDS);
-        for (int i = 0; i < wh_min64(count, WH_MAX_FIELDS); i++) {
+        int64_t count = wh_split_line(line, search->separator, fields, search->end_column);
+        for (int i = search->first_column; i < wh_min64(count, search->end_column); i++) {
             char mark = holds(fields[i], ',') ? ',' : '.';
             wh_number number;
             if (!holds(fields[i], mark) || !wh_parse_number(fields[i], mark, &number))
                 continue;
-            if (!wh_may_be_grouped(fields[i]))
-                return mark;
-            if (comma_is_likely && mark == ',')
-                likely = ',';
+            if (!wh_may_be_grouped(fields[i])) {
+                search->mark = mark;
+                return true;
+            }
+            if (search->comma_is_likely && mark == ',')
+                search->mark = ',';
         }
-        /* Spares most texts a walk to their end. Between commas, a decimal one needs quotes. */
-        has_commas = has_commas || holds((wh_span){line, text.end}, separator == ',' ? '"' : ',');
-        if (!has_commas)
+        /* Spares most texts a walk to their end. */
+        walk_on = walk_on || may_hold_commas((wh_span){line, text.end}, search->separator);
+        if (!walk_on)
             break;
     }
-    return likely;
+    return is_last;
 }

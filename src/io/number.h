@@ -88,8 +88,18 @@ float wh_number_to_float(const wh_number *number);
 /* Whether `field` is like 1,234 or 12.345, whose mark may only set off the thousands. */
 bool wh_may_be_grouped(wh_span field);
 
-/* The decimal mark of the first number in `text` that leaves no doubt. If each does, a comma
- * only where `comma_is_likely`. */
-char wh_find_decimal_mark(wh_lines text, char separator, bool comma_is_likely);
+/* A search for a table's decimal mark, which is that of the first number that leaves no doubt. */
+typedef struct {
+    char separator;
+    int first_column, end_column; /* those that hold values */
+    bool comma_is_likely;         /* settles the matter if every number leaves doubt */
+    char mark;                    /* the best guess so far; at first a point */
+} wh_mark_search;
+
+/* Whether a number in `text` could have a decimal mark. */
+bool wh_may_hold_marks(wh_lines text, char separator);
+
+/* Searches the next lines of the table, and returns whether the mark is now settled. */
+bool wh_find_decimal_mark(wh_mark_search *search, wh_lines text, bool is_last);
 
 #endif

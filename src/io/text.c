@@ -1,81 +1,10 @@
 #include "io/text.h"
 
-#include "core/alloc.h"
-#include "core/error.h"
 #include "core/util.h"
 
-#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { PADDING = 8 };
-
-static wh_status from_utf16(wh_bytes *bytes, const char *name)
-{
-    wh_bytes utf8 = {0};
-    WH_TRY(wh_reserve(&utf8.data, &utf8.capacity, bytes->size / 2 * 3 + WH_SPARE_BYTES, 1));
-    char *in = bytes->data;
-    char *out = utf8.data;
-    size_t in_left = (size_t)bytes->size;
-    size_t out_left = (size_t)utf8.capacity;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter != -1) {
-        (void)iconv(converter, &in, &in_left, &out, &out_left);
-        iconv_close(converter);
-    }
-    utf8.size = out - utf8.data;
-    wh_free(bytes->data);
-    *bytes = utf8;
-    if (in_left)
-        return wh_fail(WH_ERR_VALUE, "'%s': its UTF-16 cannot be decoded; save it as UTF-8", name);
-    return WH_OK;
-}
-
-/* A CR is a blank, unless the first line ends in one with no LF after it. */
-static void replace_bare_returns(char *begin, const char *end)
-{
-    const char *first = begin;
-    while (*first != '\r' && *first != '\n')
-        first++;
-    if (memchr(first, '\n', (size_t)wh_min64(sizeof "\r\r\n" - 1, end - first)))
-        return;
-    for (char *p = begin; p < end; p++)
-        if (p[0] == '\r' && p[1] != '\n')
-            p[0] = '\n';
-}
-
-/* Text that was copied from a web page has them throughout, so its start tells. */
-static void replace_no_break_spaces(char *begin, const char *end)
-{
-    enum { SAMPLE = 64 << 10 };
-    if (!memchr(begin, '\xc2', (size_t)wh_min64(end - begin, SAMPLE)))
-        return;
-    for (char *p = begin; (p = memchr(p, '\xc2', (size_t)(end - p))) != NULL; p++)
-        if (p[1] == '\xa0')
-            p[0] = p[1] = ' ';
-}
-
-wh_status wh_decode_text(wh_bytes *bytes, const char *name, wh_lines *text)
-{
-    if (bytes->size >= 2 &&
-        (memcmp(bytes->data, "\xff\xfe", 2) == 0 || memcmp(bytes->data, "\xfe\xff", 2) == 0))
-        WH_TRY(from_utf16(bytes, name));
-    WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, bytes->size + 1 + PADDING, 1));
-    char *begin = bytes->data;
-    char *end = begin + bytes->size;
-    while (end - begin >= 3 && memcmp(begin, "\xef\xbb\xbf", 3) == 0)
-        begin += 3;
-    if (end > begin && end[-1] == '\x1a') /* the end-of-file mark of DOS */
-        end--;
-    if (end == begin || end[-1] != '\n')
-        *end++ = '\n';
-    memset(end, 0, PADDING);
-    replace_bare_returns(begin, end);
-    replace_no_break_spaces(begin, end);
-    *text = (wh_lines){begin, end};
-    return WH_OK;
-}
 
 const char *wh_match_word(const char *p, const char *word)
 {
@@ -95,9 +24,24 @@ static bool is_comment_mark(char c)
     return c == '%' || c == '#';
 }
 
+static bool parts_words(char c)
+{
+    return wh_is_blank(c) || c == ',' || c == ';' || c == '"';
+}
+
+wh_span wh_next_word(const char *p)
+{
+    while (parts_words(*p))
+        p++;
+    wh_span word = {p, p};
+    while (*word.end != '\n' && !parts_words(*word.end))
+        word.end++;
+    return word;
+}
+
 static bool is_record(const char *p)
 {
-    while (wh_is_blank(*p) || *p == ',' || *p == ';' || *p == '"')
+    while (parts_words(*p))
         p++;
     return *p != '\n' && !is_comment_mark(*p);
 }
@@ -107,6 +51,14 @@ const char *wh_next_record(wh_lines text, const char *p)
     while (p < text.end && !is_record(p))
         p = wh_next_line(text, p);
     return p;
+}
+
+const char *wh_find_record(wh_lines text, int64_t k)
+{
+    const char *line = wh_next_record(text, text.begin);
+    for (; k > 0 && line < text.end; k--)
+        line = wh_next_record(text, wh_next_line(text, line));
+    return line;
 }
 
 /* The lines after the first, if each starts with a digit or a minus; else -1. The counters are
@@ -239,19 +191,6 @@ void wh_set_fault(wh_fault *fault, const char *at, const char *format, ...)
     fault->at = at;
 }
 
-wh_status wh_fail_at(wh_lines text, const char *name, const wh_fault *fault)
-{
-    enum { LONGEST_NAME = 512 }; /* leaves the message room for the cause */
-    int64_t line = 1;
-    for (const char *p = text.begin; p < fault->at; p++)
-        line += *p == '\n';
-    const char *shown = name + wh_max64((int64_t)strlen(name) - LONGEST_NAME, 0);
-    while (shown > name && ((unsigned char)*shown & 0xc0U) == 0x80U)
-        shown++;
-    return wh_fail(WH_ERR_VALUE, "'%s%s', line %" PRId64 ": %s", shown > name ? "..." : "", shown,
-                   line, fault->cause);
-}
-
 wh_excerpt wh_show(wh_span span)
 {
     wh_excerpt shown = {{0}};
@@ -264,4 +203,12 @@ wh_excerpt wh_show(wh_span span)
     if (span.begin < span.end)
         memcpy(shown.text + used, "...", sizeof "...");
     return shown;
+}
+
+wh_excerpt wh_show_line(const char *line)
+{
+    wh_span span = {line, line};
+    while (*span.end != '\n')
+        span.end++;
+    return wh_show(trim(span));
 }

@@ -1,23 +1,31 @@
 /* Lines and fields of a table in text, as people and spreadsheets save it.
  *
  * Every line of a wh_lines ends in '\n', and eight readable bytes follow the last one, so
- * scanners need no bounds. Only wh_decode_text and wh_fail_at use the thread's error state;
+ * scanners need no bounds. Only wh_decode_text uses the thread's error state;
  * the rest may run in a task. */
 #ifndef WH_IO_TEXT_H
 #define WH_IO_TEXT_H
 
 #include "io/bytes.h"
 
-typedef struct {
-    const char *begin, *end;
-} wh_span;
-
 /* A span of whole lines. */
 typedef wh_span wh_lines;
 
-/* Turns `bytes` into UTF-8 lines, which point into them. Takes byte-order marks, UTF-16,
- * no-break spaces and any of the three line ends. */
-wh_status wh_decode_text(wh_bytes *bytes, const char *name, wh_lines *text);
+/* What the start of a file says about the rest. */
+typedef struct {
+    enum { WH_UTF8, WH_UTF16_LITTLE, WH_UTF16_BIG } encoding;
+    bool started, bare_returns;
+} wh_decoder;
+
+wh_decoder wh_decoder_for(const wh_bytes *start);
+
+/* How many of the next `size` bytes of the file make whole lines; perhaps none. It may change the
+ * last of those into an LF. */
+int64_t wh_cut_after_line(wh_decoder *decoder, char *data, int64_t size);
+
+/* Turns `bytes`, the next lines of the file, into UTF-8 lines that point into them. Takes
+ * byte-order marks, UTF-16, no-break spaces and any of the three line ends. */
+wh_status wh_decode_text(wh_decoder *decoder, wh_bytes *bytes, const char *name, wh_lines *text);
 
 static inline bool wh_is_digit(char c)
 {
@@ -39,6 +47,11 @@ static inline const char *wh_skip_blanks(const char *p)
 /* The end of `word`, given in lower case, if the text at `p` starts with it in any case. */
 const char *wh_match_word(const char *p, const char *word);
 
+static inline bool wh_is_word(wh_span span, const char *word)
+{
+    return wh_match_word(span.begin, word) == span.end;
+}
+
 /* The start of the line after the one that holds `p`. */
 const char *wh_next_line(wh_lines text, const char *p);
 
@@ -47,12 +60,20 @@ const char *wh_next_line(wh_lines text, const char *p);
 const char *wh_next_record(wh_lines text, const char *p);
 int64_t wh_count_records(wh_lines text);
 
+/* Record `k`, or `text.end` if there are too few. Cost: O(k). */
+const char *wh_find_record(wh_lines text, int64_t k);
+
+/* The first word from `p` on, between blanks, commas, semicolons or quotes; empty at the line's
+ * end. */
+wh_span wh_next_word(const char *p);
+
 /* Cuts `line` at `separator`, which is ' ' for any run of blanks. Fields lose their outer
  * blanks and quotes; empty ones at the end, and a comment after a blank, are dropped.
  * Stores at most `capacity` fields, and returns how many there are. */
 int64_t wh_split_line(const char *line, char separator, wh_span *fields, int capacity);
 
-enum { WH_MAX_FIELDS = 4 };
+/* The fields of a line that a reader can use; it may have more. */
+enum { WH_MAX_FIELDS = 64 };
 
 /* The separator that cuts `line` into `count` fields, at most WH_MAX_FIELDS, or else the
  * one that gives the most. */
@@ -70,13 +91,11 @@ void wh_set_fault(wh_fault *fault, const char *at, const char *format, ...)
 /* Records a fault, as an expression for `return`. */
 #define wh_blame(fault, ...) (wh_set_fault(fault, __VA_ARGS__), false)
 
-/* Raises `fault` as WH_ERR_VALUE, with the file's name and the line's number. */
-wh_status wh_fail_at(wh_lines text, const char *name, const wh_fault *fault);
-
 /* The start of `span` in printable ASCII: wh_show(...).text lasts to the end of the statement. */
 typedef struct {
     char text[48];
 } wh_excerpt;
 wh_excerpt wh_show(wh_span span);
+wh_excerpt wh_show_line(const char *line);
 
 #endif
