@@ -10,6 +10,7 @@ option(WHERRY_VENDOR_BLAS "Install Python's scipy-openblas32 beside the extensio
 option(WHERRY_AVX512 "On x86-64, build the kernels for AVX-512 too" ON)
 option(WHERRY_BASELINE_ONLY "Build only the baseline kernels, for a short build" OFF)
 option(WHERRY_TESTS "Build the C tests and the examples" OFF)
+option(WHERRY_FUZZ "Build the fuzzers, which need Clang" OFF)
 set(WHERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
@@ -28,6 +29,10 @@ if(WHERRY_SANITIZE)
   add_compile_options(-fsanitize=${WHERRY_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WHERRY_SANITIZE})
+endif()
+
+if(WHERRY_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 add_library(wherry_options INTERFACE)
@@ -66,6 +71,9 @@ include(cmake/install.cmake)
 
 if(WHERRY_PYTHON)
   include(cmake/python.cmake)
+endif()
+if(WHERRY_FUZZ)
+  include(cmake/fuzz.cmake)
 endif()
 if(WHERRY_TESTS)
   enable_testing()

@@ -128,7 +128,10 @@ def _leaf(operand, values, layout, dtype):
 
 def _variable(operand, name, fed, layout):
     sizes = [size if axis in operand.known else -1 for axis, size in enumerate(fed.shape)]
-    x = static.data(name, sizes, fed.dtype)
+    return _in_layout(operand, static.data(name, sizes, fed.dtype), layout)
+
+
+def _in_layout(operand, x, layout):
     if layout == "coo":
         return x.to_sparse_coo(operand.sparse_dim or x.ndim)
     return x.to_sparse_csr() if layout == "csr" else x
@@ -177,3 +180,12 @@ def run_static(case, layout, dtype, place, backward):
     wherry.seed(0)
     results = iter(run(program, feed, [x for x in fetched if x is not None], place=place))
     return [x if x is None else next(results) for x in fetched]
+
+
+def trace(case, layout, dtype):
+    """Append the row to the current program, with known sizes; return its inputs and result."""
+    fed, inputs = [], []
+    for operand, values, own_layout, own_dtype in _parts(case, layout, dtype):
+        fed.append(static.data(f"x{len(fed)}", values.shape, tensor(values, own_dtype).dtype))
+        inputs.append(_in_layout(operand, fed[-1], own_layout))
+    return fed, case.row.call(*inputs)

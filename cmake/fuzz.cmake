@@ -1,0 +1,11 @@
+# libFuzzer targets, each one source file that sees the library's private headers too.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzz_sources)
+  cmake_path(GET source STEM name)
+  add_executable(fuzz_${name} ${source} ${wherry_objects})
+  target_link_libraries(fuzz_${name} PRIVATE wherry_options)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(fuzz_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY fuzzers)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

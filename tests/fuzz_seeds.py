@@ -1,0 +1,45 @@
+"""Writes the first inputs of the fuzzers in tests/fuzz/: `python tests/fuzz_seeds.py FOLDER`."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import test_matrix_market
+from programs import building
+from support_table import cells, checks
+
+from wherry import static
+
+LONGEST = 4096
+
+
+def write_texts(folder, texts):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, text in enumerate(texts):
+        content = text.encode() if isinstance(text, str) else text
+        (folder / f"seed-{number}").write_bytes(content[:LONGEST])
+
+
+def samples(module):
+    return [*module.SAVED.values(), *(case[0] for case in module.WRONG)]
+
+
+def write_programs(folder):
+    """Save a program for each row of the support table, in its last layout that has no gap."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for fixture in (Path(__file__).parent / "fixtures").glob("*.wherry"):
+        shutil.copy(fixture, folder)
+    for number, row in enumerate(checks.ROWS):
+        for layout in [each for each in row.layouts if not row.gap(each, "float32", "static")][-1:]:
+            with building():
+                inputs, out = cells.trace(cells.case_of(row, layout, "float32"), layout, "float32")
+                static.save_inference_model(folder / f"seed-{number}", inputs, out)
+
+
+def main(folder):
+    write_texts(Path(folder, "matrix_market"), samples(test_matrix_market))
+    write_programs(Path(folder, "program"))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
