@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-DEFERRED = ["base", "framework", "jit", "static", "utils"]
+DEFERRED = ["base", "distributed", "framework", "jit", "static", "utils"]
 
 
 def run(program):

@@ -170,18 +170,21 @@ from .device import (
 from .linalg import norm
 
 if TYPE_CHECKING:
-    from . import base, framework, jit, static, utils
+    from . import base, distributed, framework, jit, static, utils
+    from .distributed import DataParallel
 else:
     # These are costly to import or seldom needed, so they load on first use.
-    _DEFERRED = ("base", "framework", "jit", "static", "utils")
+    _DEFERRED = ("base", "distributed", "framework", "jit", "static", "utils")
 
     def __getattr__(name):
+        if name == "DataParallel":
+            return __getattr__("distributed").DataParallel
         if name not in _DEFERRED:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return _import_module(f".{name}", __name__)
 
     def __dir__():
-        return sorted({*globals(), *_DEFERRED})
+        return sorted({*globals(), *_DEFERRED, "DataParallel"})
 
 
 __version__ = _C.version()
@@ -202,6 +205,7 @@ complex128 = dtype.COMPLEX128
 __all__ = [
     "CPUPlace",
     "CUDAPlace",
+    "DataParallel",
     "ParamAttr",
     "Tensor",
     "XPUPlace",
@@ -250,6 +254,7 @@ __all__ = [
     "diagonal_scatter",
     "diagonal_scatter_",
     "disable_static",
+    "distributed",
     "divide",
     "dot",
     "dtype",

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
-from . import _C
+from . import _C, _mode
 from ._pylayer import PyLayer, PyLayerContext
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def backward(
 ) -> None:
     """Add the gradients of `tensors`, weighted by `grad_tensors` or by ones, to the leaves."""
     outputs = _listed(tensors)
-    _C.backward(outputs, _seeds(outputs, grad_tensors), _RETAIN_GRAPH * bool(retain_graph))
+    _mode.backward(outputs, _seeds(outputs, grad_tensors), _RETAIN_GRAPH * bool(retain_graph))
 
 
 def grad(

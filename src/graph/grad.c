@@ -153,8 +153,34 @@ wh_status wh_set_grad(wh_tensor *x, wh_tensor *grad)
     WH_PROCEDURE("grad", set_grad(x, grad));
 }
 
+wh_tensor *wh_stored_grad(const wh_tensor *x)
+{
+    wh_grad_box *box = wh_tracked(x)->box;
+    if (!box)
+        return NULL;
+    wh_lock(box);
+    wh_tensor *grad = wh_retain(box->grad);
+    wh_unlock(box);
+    return grad;
+}
+
+void wh_store_grad(wh_tensor *x, wh_tensor *grad)
+{
+    if (wh_tracked(x)->box)
+        exchange(wh_tracked(x)->box, NULL, grad, false);
+}
+
 void wh_clear_grad(wh_tensor *x, bool to_zero)
 {
     if (x && wh_tracked(x)->box)
         exchange(wh_tracked(x)->box, NULL, NULL, to_zero);
+}
+
+void wh_forget_result(wh_tensor *y)
+{
+    if (!y->node)
+        return;
+    wh_tensor *saved = y->node->saved[y->node->in_count].tensor;
+    wh_object_release(saved->storage);
+    saved->storage = NULL;
 }

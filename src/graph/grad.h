@@ -16,6 +16,14 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g);
 /* A dense tensor's gradient may have sparse rows. A sum stays so while all its terms are. */
 wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b);
 
+/* What `x` has accumulated, as it is kept: the gradient of its values, perhaps with sparse rows.
+ * The result is owned, or NULL if there is none. Neither function needs a scope. */
+wh_tensor *wh_stored_grad(const wh_tensor *x);
+void wh_store_grad(wh_tensor *x, wh_tensor *grad);
+
+/* Has the custom gradient of the new tensor `y` do without `y` itself. */
+void wh_forget_result(wh_tensor *y);
+
 /* A number for the backward pass that this thread is in, which no other pass has. */
 uint64_t wh_backward_pass(void);
 

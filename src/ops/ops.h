@@ -148,6 +148,11 @@ wh_status wh_need_list(int count, const void *items, const char *name);
 /* True with probability 1 - p, in the shape of `like`. */
 wh_tensor *wh_random_keep(wh_tensor *like, double p);
 
+/* The same for the elements of a larger tensor from number `first` on, and dropout by it: ranks
+ * that each hold some rows then drop what one process would. Neither can be part of a program. */
+wh_tensor *wh_random_keep_from(wh_tensor *like, double p, int64_t first);
+wh_tensor *wh_dropout_from(wh_tensor *x, double p, int64_t first);
+
 wh_tensor *wh_random_normal_like(wh_tensor *like);
 
 #endif

@@ -1,4 +1,5 @@
 /* Random tensors. Each primitive takes a tensor for its shape and two numbers. */
+#include "cpu/cpu.h"
 #include "engine/place.h"
 #include "ops/ops.h"
 
@@ -88,6 +89,21 @@ wh_tensor *wh_random_keep(wh_tensor *like, double p)
 {
     wh_tensor *probability = wh_scalar(p);
     return WH_APPLY(random_keep, WH_IN(like, probability, probability), WH_ATTR(WH_BOOL));
+}
+
+wh_tensor *wh_random_keep_from(wh_tensor *like, double p, int64_t first)
+{
+    const wh_device *cpu = wh_cpu_device();
+    wh_tensor *probability = wh_scalar(p);
+    if (!cpu || !probability || wh_need_data(like, "x"))
+        return NULL;
+    wh_tensor *keep = wh_adopt(wh_tensor_new(WH_BOOL, like->rank, like->shape));
+    wh_call call = {.in = (wh_tensor *[]){like, probability, probability},
+                    .out = &keep,
+                    .attr = (int64_t[]){WH_BOOL, first},
+                    .attr_count = 2,
+                    .variant = WH_KEEP};
+    return !keep || cpu->kernels[WH_KERNEL_random](&call) ? NULL : keep;
 }
 
 wh_tensor *wh_random_normal_like(wh_tensor *like)

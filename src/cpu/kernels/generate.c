@@ -20,6 +20,7 @@ typedef struct plan {
     uint64_t key;
     double a, b;
     int64_t int_a, int_b;
+    int64_t first; /* the number of a mask's first element */
 } plan;
 
 /* Two random words for each of the counters from `first`. */
@@ -130,10 +131,12 @@ static void keep_range(void *args, int64_t begin, int64_t end)
     uint8_t *restrict out = (uint8_t *)p->out;
     uint8_t any = p->a < 1;
     uint32_t words[PAIR];
-    for (int64_t at = begin; at < end; at += PAIR) {
-        draw(p->key, at / 2, words, words + BLOCK);
-        for (int64_t i = 0, count = wh_min64(PAIR, end - at); i < count; i++)
-            out[at + i] = any & (words[i] >= threshold);
+    for (int64_t at = begin, count = 0; at < end; at += count) {
+        int64_t skipped = (p->first + at) % PAIR;
+        draw(p->key, (p->first + at - skipped) / 2, words, words + BLOCK);
+        count = wh_min64(PAIR - skipped, end - at);
+        for (int64_t i = 0; i < count; i++)
+            out[at + i] = any & (words[skipped + i] >= threshold);
     }
 }
 
@@ -163,6 +166,7 @@ wh_status K(random)(const wh_call *call)
         [WH_UNIFORM] = uniform, [WH_NORMAL] = normal, [WH_INTEGERS] = integers, [WH_KEEP] = NULL};
     plan p = plan_of(call->out[0], call->in[1], call->in[2]);
     p.key = wh_next_random_key();
+    p.first = call->attr_count > 1 ? call->attr[1] : 0;
     p.integers = call->variant == WH_INTEGERS;
     p.compute = distributions[call->variant];
     wh_parallel_for(wh_elements(call->out[0]), WH_GRAIN / 4,

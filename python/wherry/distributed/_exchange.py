@@ -1,0 +1,261 @@
+"""The one way in which ranks talk: they agree on what they are doing, then swap rows.
+
+Data moves only straight after an agreement, into memory that was taken before it. A rank that fails
+or ends says so in its next agreement. So no rank waits for a message that will not come.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+from .. import _C, _mode
+from .._creation import to_tensor
+from .._dtype import NUMPY_DTYPES
+from .._errors import OutOfRange, WrongType
+from .._place import HOST
+from .._placing import Placed, brought, home
+from .._tensor import Tensor
+from ._launch import Group, abort, init_parallel_env
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+Span: TypeAlias = tuple[int, int]
+# What a rank is doing, in words; and if that is failing, the number of its class.
+Claim: TypeAlias = tuple[str, int | None]
+# Yields while it waits, whether data is under way; returns every claim, if they differ.
+Steps: TypeAlias = Generator[bool, None, list[Claim]]
+
+PIECE_BYTES = 1 << 30  # MPI before version 4 counts in 32 bits
+_ENDING: Claim = ("has ended", None)
+# An exception is raised again on the other ranks as a class that the same handlers catch.
+_CAUGHT_AS = (TypeError, IndexError, ValueError, MemoryError, OSError, Exception)
+_RAISED_AS = (WrongType, OutOfRange, ValueError, MemoryError, OSError, RuntimeError)
+_SPIN, _NAP = 5e-3, 2e-4
+_talking = threading.Lock()
+
+
+def spans_of(counts: Sequence[int]) -> list[Span]:
+    """Return the bounds of runs of these lengths, laid end to end."""
+    return list(pairwise(accumulate(counts, initial=0)))
+
+
+def _steps(
+    group: Group, claim: Claim, sends: Sequence[memoryview], receives: Sequence[memoryview]
+) -> Steps:
+    comm = group._comm
+    digest = hashlib.blake2b(repr(claim).encode(), digest_size=8).digest()
+    digests = bytearray(len(digest) * group.world_size)
+    request = comm.Iallgather(digest, digests)
+    while not request.Test():
+        yield False
+    if digests != digest * group.world_size:
+        return list(comm.allgather(claim))
+    requests = [
+        post(view[at : at + PIECE_BYTES], rank)
+        for post, views in ((comm.Irecv, receives), (comm.Isend, sends))
+        for rank, view in enumerate(views)
+        for at in range(0, len(view), PIECE_BYTES)
+    ]
+    group._sent_bytes += sum(len(view) for rank, view in enumerate(sends) if rank != group.rank)
+    while not request.Testall(requests):
+        yield True
+    return []
+
+
+class _Talk:
+    """One agreement and its messages. MPI moves them only while it is asked about them."""
+
+    def __init__(self, group: Group, steps: Steps) -> None:
+        self.group, self.steps = group, steps
+        self.claims: list[Claim] | None = None
+        self.moving = False
+
+    def advance(self) -> bool:
+        """Return whether it is over."""
+        try:
+            if self.claims is None:
+                self.moving = next(self.steps)
+        except StopIteration as end:
+            self.claims = end.value
+        except BaseException:
+            self.give_up()
+        return self.claims is not None
+
+    def give_up(self) -> None:
+        """MPI may still write to the buffers, and the other ranks cannot be told."""
+        traceback.print_exc()
+        abort(self.group)
+
+    def finish(self) -> list[Claim]:
+        try:
+            drowsy = time.monotonic() + _SPIN
+            while not self.advance():
+                if self.moving or time.monotonic() < drowsy:
+                    os.sched_yield()
+                else:
+                    time.sleep(_NAP)
+        except BaseException:
+            self.give_up()
+        return self.claims or []
+
+    def during(self, work: Callable[[], object]) -> None:
+        """Keep the messages moving from another thread while `work` runs."""
+        done = threading.Event()
+
+        def tend() -> None:
+            while not (self.advance() or done.wait(_NAP)):
+                pass
+
+        helper = threading.Thread(target=tend, daemon=True)
+        helper.start()
+        try:
+            work()
+        finally:
+            done.set()
+            helper.join()
+
+
+def _disagreement(operation: str, claims: list[Claim]) -> Exception:
+    failures = [(rank, text, kind) for rank, (text, kind) in enumerate(claims) if kind is not None]
+    if failures:
+        rank, text, kind = failures[0]
+        error: Exception = _RAISED_AS[kind](
+            f"{operation}: rank {rank} failed: {text.removeprefix(f'{operation}: ')}"
+        )
+    else:
+        other = next(rank for rank, claim in enumerate(claims) if claim != claims[0])
+        error = (RuntimeError if _ENDING in claims else ValueError)(
+            f"{operation}: the ranks disagree: rank 0 {claims[0][0]}, "
+            f"but rank {other} {claims[other][0]}"
+        )
+    return _told(error)
+
+
+def _told(error: Exception) -> Exception:
+    vars(error)["_known_to_all_ranks"] = True
+    return error
+
+
+def _talk(
+    group: Group,
+    claim: Claim,
+    sends: Sequence[memoryview] = (),
+    receives: Sequence[memoryview] = (),
+    work: Callable[[], object] | None = None,
+    overlap: bool = False,
+) -> list[Claim]:
+    """Return every rank's claim if they differ, and else nothing."""
+    with _talking:
+        talk = _Talk(group, _steps(group, claim, sends, receives))
+        try:
+            if work is not None and not talk.advance() and overlap:
+                from mpi4py import MPI
+
+                talk.during(work) if MPI.Query_thread() >= MPI.THREAD_SERIALIZED else work()
+            elif work is not None:
+                work()
+        finally:
+            claims = talk.finish()
+        return claims
+
+
+def collective(function: Callable[_P, _R], name: str = "") -> Callable[_P, _R]:
+    """Have an exception of `function` on one rank raised on all of them."""
+    name = name or function.__qualname__.removesuffix(".__init__")
+
+    @functools.wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        group = init_parallel_env()
+        if os.getpid() != group._pid and group.world_size > 1:
+            raise RuntimeError(f"{name}: a child process of rank {group.rank} is not a rank")
+        try:
+            if not _mode.in_dynamic_mode():
+                raise RuntimeError(f"{name}: a program cannot hold it; call it eagerly")
+            return function(*args, **kwargs)
+        except Exception as error:
+            if group.world_size > 1 and "_known_to_all_ranks" not in vars(error):
+                kind = next(i for i, base in enumerate(_CAUGHT_AS) if isinstance(error, base))
+                _talk(group, (str(error) or type(error).__name__, kind))
+                _told(error)
+            raise
+
+    return wrapper
+
+
+def take_leave(group: Group) -> None:
+    """Answer each call of the other ranks with this one's end, until they end too."""
+    if os.getpid() == group._pid and not sys.modules["mpi4py.MPI"].Is_finalized():
+        while _talk(group, _ENDING):
+            pass
+
+
+def _claim(operation: str, terms: str) -> Claim:
+    return f"is in {operation}{f' with {terms}' if terms else ''}", None
+
+
+def agree(operation: str, terms: str = "") -> None:
+    """Wait for all ranks, and raise on each unless all are in `operation` with these `terms`."""
+    group = init_parallel_env()
+    if group.world_size > 1 and (claims := _talk(group, _claim(operation, terms))):
+        raise _disagreement(operation, claims)
+
+
+def exchange(
+    operation: str,
+    terms: str,
+    x: Tensor,
+    spans: Sequence[Span],
+    counts: Sequence[int],
+    work: Callable[[], object] | None = None,
+    overlap: bool = False,
+) -> Tensor:
+    """Send rows `spans[r]` of dense `x` to rank r. Return the `counts[r]` rows from each, in order.
+
+    `work` is called meanwhile; with `overlap`, a thread keeps the messages moving while it runs.
+    """
+    group = init_parallel_env()
+    row = x.shape[1:]
+    source = _C.packed(brought(x.detach(), HOST))
+    with Placed(HOST):
+        target = _C.full(0, x.dtype, [sum(counts), *row])
+    step = math.prod(row) * NUMPY_DTYPES[x.dtype.value].itemsize
+    sends, receives = (
+        [view[begin * step : end * step] for begin, end in bounds]
+        for view, bounds in ((_C.memory(source), spans), (_C.memory(target), spans_of(counts)))
+    )
+    if group.world_size == 1:
+        receives[0][:] = sends[0]
+        if work is not None:
+            work()
+    elif claims := _talk(group, _claim(operation, terms), sends, receives, work, overlap):
+        raise _disagreement(operation, claims)
+    return brought(target, home(x))
+
+
+def gather(operation: str, terms: str, x: Tensor, counts: Sequence[int] | None = None) -> Tensor:
+    """Return the rows of every rank's `x`. Without `counts`, all have as many."""
+    size, rows = init_parallel_env().world_size, x.shape[0]
+    return exchange(operation, terms, x, [(0, rows)] * size, counts or [rows] * size)
+
+
+def share(operation: str, terms: str, numbers: Sequence[int]) -> list[Any]:
+    """Return each rank's `numbers`, of which all have as many."""
+    own = to_tensor([list(numbers)], "int64", "cpu")
+    return list(gather(operation, terms, own).tolist())
+
+
+def described(x: Tensor) -> str:
+    """Return what ranks must agree on to combine `x`."""
+    layout = "CSR " if x.is_sparse_csr() else "COO " if x.is_sparse() else ""
+    axes = f" and {x.sparse_dim()} sparse axes" if x.is_sparse_coo() else ""
+    return f"a {x.dtype.name.lower()} {layout}tensor of shape {x.shape}{axes}"
