@@ -34,7 +34,7 @@ CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
 # These test files, programs and the manual, and add nothing on a second instruction set.
-ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment docs examples layering matrix_market)
+ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment distributed docs examples layering matrix_market)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory
@@ -143,10 +143,10 @@ format: .venv/lint.txt
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: build $(PEERS)/bin/python
+bench: build $(PEERS)/bench.txt
 	PYTHONPATH=python $(PEERS)/bin/python -m bench $(ONLY)
 
-test-peers: build $(PEERS)/pytest.txt
+test-peers: build $(PEERS)/peers.txt
 	PYTHONPATH="$(CURDIR)/python" $(PEERS)/bin/python -m pytest -q $(or $(ARGS),tests/peers)
 
 # What CMake found for another PYTHON is forgotten first.
@@ -187,9 +187,9 @@ clean:
 $(PEERS)/bin/python:
 	PYTHON="$(PYTHON)" sh bench/install-peers.sh $(PEERS)
 
-$(PEERS)/pytest.txt: pyproject.toml | $(PEERS)/bin/python
+$(PEERS)/%.txt: pyproject.toml | $(PEERS)/bin/python
 	@$(PEERS)/bin/python -c 'import tomllib; \
-	    print(*tomllib.load(open("$<", "rb"))["dependency-groups"]["peers"], sep="\n")' > $@.new
+	    print(*tomllib.load(open("$<", "rb"))["dependency-groups"]["$*"], sep="\n")' > $@.new
 	$(PEERS)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $@.new
 	@mv $@.new $@
 

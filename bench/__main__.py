@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import command, inputs, targets
 from .case import Setup
-from .families import footprint, gat, gcn, messages, patterns, products, scaling, specified, static
+from .families import footprint, gat, gcn, messages, patterns, products, ranks, scaling, specified, static
 from .processor import CORES, Processor
 
 FAMILIES = {
@@ -38,6 +38,7 @@ ONCE = {
     "memory": footprint.gcn_memory,
     "import": footprint.imports,
     "static": static.cases,
+    "ranks": ranks.cases,
 }
 QUICK = "bcsstk16", "github-social", "power-law-2e6", "mesh-2e6"
 LIGHT = "bcsstk16", "github-social", "wing-mesh", "wiki-vote", "power-law-1e4", "mesh-1e4"

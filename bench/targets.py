@@ -49,6 +49,8 @@ CPU: Targets = {
     "GCN peak memory": [Target(1 / 0.6, TORCH)],
     "import time": [Target(1, ("30 ms",))],
     "import memory": [Target(1, ("10 MB",))],
+    "GCN epoch on two ranks": [Target(1.6, ("one process",))],
+    "peak memory of four ranks": [Target(1 / 0.4, ("one process",))],
 }
 
 GPU: Targets = {

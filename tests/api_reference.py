@@ -70,6 +70,8 @@ def page() -> str:
     lines += class_section("wherry.Tensor", wherry.Tensor)
     lines += class_section("wherry.nn.Layer", wherry.nn.Layer)
     lines += class_section("wherry.optimizer.Optimizer", wherry.optimizer.Optimizer)
+    lines += class_section("wherry.DataParallel", wherry.DataParallel)
+    lines += class_section("wherry.distributed.SplitMatrix", wherry.distributed.SplitMatrix)
     lines += class_section("wherry.static.Program", wherry.static.Program)
     lines += class_section("wherry.static.Executor", wherry.static.Executor)
     lines += class_section("wherry.autograd.PyLayerContext", wherry.autograd.PyLayerContext)

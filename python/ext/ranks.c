@@ -41,6 +41,7 @@ static PyObject *with_linear_gradient(const argument *a)
 /* clang-format off */
 #define OPERATIONS(X) \
     X(packed, "x:t", tensor_result(packed(TENSOR(0)))) \
+    X(unset, "dtype:d shape:l", tensor_result(wh_tensor_new(DTYPE(0), LIST(1)))) \
     X(memory, "x:t", memory(TENSOR(0))) \
     X(stored_grad, "x:t", stored_grad(TENSOR(0))) \
     X(store_grad, "x:t grad:t", (wh_store_grad(TENSOR(0), TENSOR(1)), Py_NewRef(Py_None))) \

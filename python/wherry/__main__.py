@@ -43,7 +43,7 @@ def main() -> None:
             demo.run(options)
         else:
             _info()
-    except (OSError, ValueError, MemoryError) as error:
+    except (OSError, ValueError, MemoryError, ImportError) as error:
         sys.exit(f"wherry {options.command}: {error}")
 
 

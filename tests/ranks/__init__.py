@@ -3,11 +3,11 @@
 Each rank draws all ranks' data from one seed, so NumPy or one process can give it the answer.
 """
 
-from . import collectives, layers, products
+from . import collectives, layers, products, training
 
 CHECKS = {
     name.removeprefix("check_"): item
-    for module in (collectives, products, layers)
+    for module in (collectives, products, layers, training)
     for name, item in vars(module).items()
     if name.startswith("check_")
 }

@@ -90,5 +90,9 @@ def check_layers_that_differ(rank, size):
     if size > 1:
         with assert_raises_regex(ValueError, r"weight, .* shape \[2, 2\].* shape \[2, 3\]"):
             wherry.DataParallel(nn.Linear(2, 2 + (rank == size - 1)))
+        layer = nn.Layer()
+        layer.weight = nn.Parameter(wherry.eye(size)[rank].to_sparse_coo())
+        with assert_raises_regex(ValueError, "weight: .* must store the same positions"):
+            wherry.DataParallel(layer)
     with assert_raises_regex(TypeError, "layers must be a Layer"):
         wherry.DataParallel(None)

@@ -116,9 +116,10 @@ def check_a_product_that_ranks_disagree_on(rank, size):
             first @ wherry.ones([2, 4 + odd])
         with assert_raises_regex(ValueError, "the ranks disagree"):
             (second if odd else first) @ wherry.ones([2, 4])
-        y = first @ wherry.to_tensor([1.0, 2], stop_gradient=not odd)
+        y = first @ (x := wherry.to_tensor([1.0, 2], stop_gradient=not odd))
         with assert_raises_regex(ValueError, "is in barrier.* the transpose of matrix"):
             y.backward() if odd else distributed.barrier()
+        assert x.grad is None
         with assert_raises_regex(ValueError, "7 columns"):
             SplitMatrix(wherry.ones([1, 7 if odd else 9]).to_sparse_coo())
     assert_array_equal((first @ wherry.ones([2])).numpy(), 2 * size)

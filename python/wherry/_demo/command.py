@@ -2,10 +2,12 @@
 
 import argparse
 import statistics
+import sys
 import time
 
-from .. import device
-from . import gcn, graphs
+from .. import device, distributed
+from ..distributed._exchange import collective
+from . import gcn, graphs, spread
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,20 +23,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
 
 
-def run(options: argparse.Namespace) -> None:
+def prepare(folder: str | None, seed: int) -> gcn.Trainer:
+    """Return a trainer for the whole graph, or under mpiexec for this rank's share."""
+    if distributed.get_world_size() == 1:
+        return gcn.Trainer(graphs.generate(seed) if folder is None else graphs.load(folder), seed)
+    graph = spread.split(graphs.generate(seed)) if folder is None else spread.load(folder)
+    return spread.Trainer(graph, seed)
+
+
+def _say(text: str) -> None:
+    if distributed.get_rank() == 0:
+        print(text, flush=True)
+
+
+@collective
+def _train(options: argparse.Namespace) -> None:
     if options.epochs < 1:
         raise ValueError(f"--epochs must be at least 1, not {options.epochs}")
     if options.device is not None:
         device.set_device(options.device)
-    graph = graphs.generate(options.seed) if options.folder is None else graphs.load(options.folder)
-    nodes, features = graph.features.shape
-    print(
-        f"{options.folder or 'generated graph'}: {nodes} nodes, {graph.adjacency.nnz()} entries, "
-        f"{features} features, {graph.classes} classes"
+    trainer = prepare(options.folder, options.seed)
+    graph, ranks = trainer.graph, distributed.get_world_size()
+    _say(
+        f"{options.folder or 'generated graph'}: {len(graph.labels)} nodes, "
+        f"{graph.adjacency.nnz()} entries, {graph.features.shape[1]} features, "
+        f"{graph.classes} classes{f', on {ranks} ranks' if ranks > 1 else ''}"
     )
     if device.get_device() != "cpu":
-        print(f"device: {device.get_device()} ({device.get_device_name()})")
-    trainer = gcn.Trainer(graph, options.seed)
+        _say(f"device: {device.get_device()} ({device.get_device_name()})")
     times = []
     for epoch in range(1, options.epochs + 1):
         start = time.perf_counter()
@@ -42,9 +58,17 @@ def run(options: argparse.Namespace) -> None:
         device.synchronize()
         times.append(time.perf_counter() - start)
         if epoch % max(options.epochs // 10, 1) == 0:
-            print(
-                f"epoch {epoch:4}  loss {loss:.4f}  validation {trainer.accuracy(graph.val):.1%}",
-                flush=True,
-            )
-    print(f"time per epoch: {statistics.median(times) * 1e3:.3f} ms")
-    print(f"test accuracy: {trainer.accuracy(graph.test):.1%}")
+            _say(f"epoch {epoch:4}  loss {loss:.4f}  validation {trainer.accuracy(graph.val):.1%}")
+    _say(f"time per epoch: {statistics.median(times) * 1e3:.3f} ms")
+    _say(f"test accuracy: {trainer.accuracy(graph.test):.1%}")
+
+
+def run(options: argparse.Namespace) -> None:
+    """Every rank learns of an error, so rank 0 alone reports it."""
+    rank = distributed.get_rank()
+    try:
+        _train(options)
+    except (OSError, ValueError, MemoryError):
+        if rank == 0:
+            raise
+        sys.exit(1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import wherry
-from wherry import Tensor, nn, sparse
+from wherry import Tensor, nn
 from wherry.nn import functional
 
 from .graphs import Graph
@@ -17,8 +17,8 @@ class GCN(nn.Layer):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, adjacency: Tensor, features: Tensor) -> Tensor:
-        hidden = functional.relu(sparse.matmul(adjacency, self.first(self.dropout(features))))
-        return sparse.matmul(adjacency, self.second(self.dropout(hidden)))
+        hidden = functional.relu(adjacency @ self.first(self.dropout(features)))
+        return adjacency @ self.second(self.dropout(hidden))
 
 
 class Trainer:
@@ -46,7 +46,10 @@ class Trainer:
         return loss
 
     @wherry.no_grad()
-    def accuracy(self, nodes: Tensor) -> float:
-        scores = self.model.eval()(self.graph.adjacency, self.graph.features)
+    def predictions(self) -> Tensor:
+        scores: Tensor = self.model.eval()(self.graph.adjacency, self.graph.features)
         self.model.train()
-        return float((scores.argmax(axis=1) == self.graph.labels).index_select(nodes).mean())
+        return scores.argmax(axis=1)
+
+    def accuracy(self, nodes: Tensor) -> float:
+        return float((self.predictions() == self.graph.labels).index_select(nodes).mean())

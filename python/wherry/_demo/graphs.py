@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,15 +30,20 @@ def _row_sums(x: Tensor) -> Tensor:
     return abs(x) @ wherry.ones([x.shape[1]], x.dtype)
 
 
-def normalise_adjacency(edges: Tensor) -> Tensor:
-    """Return D^-1/2 (A + I) D^-1/2, where D holds the degrees of A + I."""
+def normalise_adjacency(
+    edges: Tensor, first: int = 0, of_all_nodes: Callable[[Tensor], Tensor] = lambda own: own
+) -> Tensor:
+    """Return D^-1/2 (A + I) D^-1/2, where D holds the degrees of A + I.
+
+    `edges` may be only the rows from `first` on; `of_all_nodes` then adds the other rows' numbers.
+    """
     nodes = wherry.arange(edges.shape[0])
-    indices = wherry.concat([edges.indices(), wherry.stack([nodes, nodes])], axis=1)
+    indices = wherry.concat([edges.indices(), wherry.stack([nodes, nodes + first])], axis=1)
     values = wherry.concat([edges.values(), wherry.ones_like(nodes, edges.dtype)])
     looped = sparse.sparse_coo_tensor(indices, values, edges.shape).coalesce()
     scale = _row_sums(looped).clip(1e-30).rsqrt()
     rows, cols = looped.indices()
-    values = looped.values() * scale.index_select(rows) * scale.index_select(cols)
+    values = looped.values() * scale.index_select(rows) * of_all_nodes(scale).index_select(cols)
     return looped.with_values(values).to_sparse_csr()
 
 
@@ -48,11 +54,9 @@ def normalise_features(features: Tensor) -> Tensor:
     return features.with_values(features.values() / sums).to_sparse_csr()
 
 
-def _read_matrix(folder: Path, stem: str) -> Tensor:
+def matrix_path(folder: Path, stem: str) -> Path:
     plain, zipped = folder / f"{stem}.mtx", folder / f"{stem}.mtx.gz"
-    return wherry.io.read_matrix_market(
-        zipped if zipped.exists() and not plain.exists() else plain, "float32"
-    )
+    return zipped if zipped.exists() and not plain.exists() else plain
 
 
 def _read_numbers(path: Path, meaning: str, nodes: int) -> Tensor:
@@ -70,21 +74,29 @@ def _read_numbers(path: Path, meaning: str, nodes: int) -> Tensor:
     return wherry.to_tensor(numbers)
 
 
-def load(folder: str | Path) -> Graph:
-    """Read adjacency.mtx, features.mtx, labels.txt, train.txt, val.txt and test.txt."""
-    folder = Path(folder)
-    edges, features = _read_matrix(folder, "adjacency"), _read_matrix(folder, "features")
-    nodes = edges.shape[0]
+def read_labelling(folder: Path, adjacency: list[int], features: list[int]) -> list[Tensor]:
+    """Return the labels and the three splits, given the shapes of the two matrices."""
+    nodes = adjacency[0]
     labels = _read_numbers(folder / "labels.txt", "class", nodes)
-    if not nodes == edges.shape[1] == features.shape[0] == len(labels):
+    if not nodes == adjacency[1] == features[0] == len(labels):
         raise ValueError(
-            f"{folder}: the adjacency has shape {edges.shape}, the features have shape "
-            f"{features.shape} and there are {len(labels)} labels; each must have a row a node"
+            f"{folder}: the adjacency has shape {adjacency}, the features have shape "
+            f"{features} and there are {len(labels)} labels; each must have a row a node"
         )
     splits = (
         _read_numbers(folder / f"{name}.txt", "node", nodes) for name in ("train", "val", "test")
     )
-    return Graph(normalise_adjacency(edges), normalise_features(features), labels, *splits)
+    return [labels, *splits]
+
+
+def load(folder: str | Path) -> Graph:
+    """Read adjacency.mtx, features.mtx, labels.txt, train.txt, val.txt and test.txt."""
+    edges, features = (
+        wherry.io.read_matrix_market(matrix_path(Path(folder), stem), "float32")
+        for stem in ("adjacency", "features")
+    )
+    labelling = read_labelling(Path(folder), edges.shape, features.shape)
+    return Graph(normalise_adjacency(edges), normalise_features(features), *labelling)
 
 
 def generate(seed: int, nodes: int = 2800, classes: int = 7, words: int = 1400) -> Graph:

@@ -100,6 +100,20 @@ def reduce_sparse(operation: str, terms: str, x: Tensor, op: ReduceOp) -> Tensor
     return (total / len(counts) if op == ReduceOp.AVG else total).astype(x.dtype)
 
 
+def overwrite(operation: str, x: Tensor, value: Tensor) -> None:
+    """A sparse tensor that is being trained keeps its positions, so those must be the same."""
+    if x.stop_gradient or not x.is_sparse():
+        x.copy_(value)
+        return
+    own, given = (y.to_sparse_coo().indices() for y in (x, value))
+    if own.shape != given.shape or (own != given).any():
+        raise ValueError(
+            f"{operation}: {described(x)} needs a gradient, so it must store the same positions "
+            "on every rank"
+        )
+    x.values().copy_(value.values())
+
+
 def copy_from(operation: str, terms: str, x: Tensor, src: int) -> Tensor:
     """Return rank `src`'s `x`."""
     group = init_parallel_env()
@@ -131,7 +145,8 @@ def all_reduce(
     if tensor.is_sparse() and op not in (ReduceOp.SUM, ReduceOp.AVG):
         raise ValueError(f"all_reduce: op must be SUM or AVG for a sparse tensor, not {op.name}")
     reduce = reduce_sparse if tensor.is_sparse() else reduce_dense
-    tensor.copy_(reduce("all_reduce", f"{op.name} of {described(tensor)}", tensor, op))
+    total = reduce("all_reduce", f"{op.name} of {described(tensor)}", tensor, op)
+    overwrite("all_reduce", tensor, total)
     return Task()
 
 
@@ -170,7 +185,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
     src = operator.index(src)
     received = copy_from("broadcast", f"{described(tensor)} from rank {src}", tensor, src)
     if world.rank != src:
-        tensor.copy_(received)
+        overwrite("broadcast", tensor, received)
     return Task()
 
 

@@ -23,7 +23,7 @@ from .._creation import to_tensor
 from .._dtype import NUMPY_DTYPES
 from .._errors import OutOfRange, WrongType
 from .._place import HOST
-from .._placing import Placed, brought, home
+from .._placing import brought, home
 from .._tensor import Tensor
 from ._launch import Group, abort, init_parallel_env
 
@@ -226,8 +226,7 @@ def exchange(
     group = init_parallel_env()
     row = x.shape[1:]
     source = _C.packed(brought(x.detach(), HOST))
-    with Placed(HOST):
-        target = _C.full(0, x.dtype, [sum(counts), *row])
+    target = _C.unset(x.dtype, [sum(counts), *row])
     step = math.prod(row) * NUMPY_DTYPES[x.dtype.value].itemsize
     sends, receives = (
         [view[begin * step : end * step] for begin, end in bounds]

@@ -13,7 +13,7 @@ from .._placing import beside, home
 from .._tensor import Tensor
 from ..autograd import no_grad
 from ..nn import Layer
-from ._collectives import ReduceOp, copy_from, reduce_dense, reduce_sparse
+from ._collectives import ReduceOp, copy_from, overwrite, reduce_dense, reduce_sparse
 from ._exchange import agree, collective, described, share, spans_of
 from ._launch import Group, checked_group, init_parallel_env
 
@@ -102,7 +102,8 @@ class DataParallel(Layer):
             for name, x in state.items():
                 first = copy_from("DataParallel", f"{name}, {described(x)}", x, 0)
                 if first is not x:
-                    x.copy_(first)
+                    overwrite(f"DataParallel: {name}", x, first)
+        agree("DataParallel")
         _wrappers[id(layers)] = self
         _mode.backward = _backward
 
