@@ -6,7 +6,18 @@ from pathlib import Path
 
 from . import command, inputs, targets
 from .case import Setup
-from .families import footprint, gat, gcn, messages, patterns, products, ranks, scaling, specified, static
+from .families import (
+    footprint,
+    gat,
+    gcn,
+    messages,
+    patterns,
+    products,
+    ranks,
+    scaling,
+    specified,
+    static,
+)
 from .processor import CORES, Processor
 
 FAMILIES = {

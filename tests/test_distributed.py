@@ -110,7 +110,10 @@ def test_a_missing_mpi_says_how_to_install_it(launch, tmp_path):
 
 def test_another_librarys_launcher_is_noticed(launch):
     program = "import wherry; wherry.distributed.init_parallel_env()"
-    assert "started 4 ranks, but MPI sees one" in launch(0, "-c", program, OMPI_COMM_WORLD_SIZE="4").stderr
+    assert (
+        "started 4 ranks, but MPI sees one"
+        in launch(0, "-c", program, OMPI_COMM_WORLD_SIZE="4").stderr
+    )
 
 
 def test_ranks_share_the_cores_unless_told_otherwise(launch):

@@ -27,7 +27,7 @@ class _State(threading.local):
 state = _State()
 
 # The backward pass. The first DataParallel of a job puts its own in this place.
-backward = _C.backward
+backward: Callable[[Sequence[Tensor], Sequence[Tensor | None], int], None] = _C.backward
 
 # The variables whose made-up names have been asked for.
 named_variables: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()

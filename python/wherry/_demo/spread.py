@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import wherry
-from wherry import Tensor, _C, distributed, nn
+from wherry import _C, Tensor, distributed, nn
 from wherry.distributed._exchange import collective, gather, share
 from wherry.nn import functional
 

@@ -81,13 +81,21 @@ def _gather_entries(
     x = x.coalesce() if x.is_sparse_coo() else x.to_sparse_coo()
     count = x.nnz() if sends else 0
     counts = [n for (n,) in share(operation, terms, [count])]
-    indices = gather(operation, f"the indices of {terms}", x.indices().T[:count].astype("int64"), counts)
-    return indices.T, gather(operation, f"the values of {terms}", x.values()[:count], counts), counts
+    indices = gather(
+        operation, f"the indices of {terms}", x.indices().T[:count].astype("int64"), counts
+    )
+    return (
+        indices.T,
+        gather(operation, f"the values of {terms}", x.values()[:count], counts),
+        counts,
+    )
 
 
 def _assembled(indices: Tensor, values: Tensor, like: Tensor) -> Tensor:
     x = _C.sparse_coo_tensor(indices, values, like.shape).coalesce()
-    return _C.sparse_cast(x.to_sparse_csr() if like.is_sparse_csr() else x, _index_dtype(like), None)
+    return _C.sparse_cast(
+        x.to_sparse_csr() if like.is_sparse_csr() else x, _index_dtype(like), None
+    )
 
 
 def _index_dtype(x: Tensor) -> DataType:

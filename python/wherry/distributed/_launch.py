@@ -88,7 +88,8 @@ def _end_job_on_exceptions(group: Group) -> None:
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if os.getpid() != group._pid:
-            return report(kind, error, trace)
+            report(kind, error, trace)
+            return
         try:
             error.add_note(f"This was rank {group.rank} of {group.world_size}, and ends the job.")
             report(kind, error, trace)
