@@ -1,5 +1,6 @@
 """Writes docs/api.md from the package's signatures and docstrings: run this file."""
 
+import enum
 import inspect
 import re
 from pathlib import Path
@@ -16,6 +17,8 @@ Paddle's trailing `name=None` is accepted and left out here. `help()` has each w
 
 
 def parameters(item) -> str:
+    if isinstance(item, enum.EnumType):
+        return ""
     try:
         listed = inspect.signature(item).parameters.values()
     except (TypeError, ValueError):

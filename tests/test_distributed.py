@@ -15,6 +15,7 @@ import scipy.sparse
 from wherry.distributed._launch import fair_threads
 
 TESTS = Path(__file__).resolve().parent
+ROOT = TESTS.parent
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +68,13 @@ def test_the_demo_prints_once_what_one_process_prints(launch, folder, generated)
     ]
     assert len(figures[0]) == 7 and figures[1] == pytest.approx(figures[0], abs=2e-4)
     assert re.search(r"classes, on \d ranks\n", together)
+
+
+def test_the_manuals_example_runs(launch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/distributed.md").read_text(), re.S)
+    job = launch(3, "-c", example)
+    assert job.returncode == 0, job.stderr
 
 
 def test_the_demo_reports_a_bad_file_once(launch, folder):

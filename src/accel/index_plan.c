@@ -165,9 +165,7 @@ wh_status wh_plan_named(const wh_indexing *ix)
         return WH_OK;
     wh_tensor *named = wh_scratch_on(ix->device, WH_BOOL, ix->slices);
     wh_move_arguments m = {.at = ix->keyed, .value = {1, 0}, .writes = true, .uniform = true};
-    WH_TRY(named ? wh_copy_on(ix->device, named,
-                              &(wh_tensor){.storage = &(wh_storage){.data = &(char){0}}})
-                 : wh_failure());
+    WH_TRY(named ? wh_copy_on(ix->device, named, WH_AROUND(WH_BOOL, &(char){0})) : wh_failure());
     WH_TRY(WH_RUN(ix->device, WH_VARIANT(move, WH_AUTO, 1), wh_streaming_threads(m.at.total),
                   WH_BUFFERS(1, named, NULL, ix->index, NULL), m));
     ix->plan->named = wh_retain(named);

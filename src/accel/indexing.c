@@ -190,8 +190,7 @@ wh_status wh_accel_last_writes(const wh_call *call)
     wh_tensor flat = {
         .storage = call->out[0]->storage, .rank = 1, .shape = {ix.plan->count}, .strides = {1}};
     if (wh_is_distinct(&ix))
-        return wh_copy_on(call->place, &flat,
-                          &(wh_tensor){.storage = &(wh_storage){.data = &(char){1}}});
+        return wh_copy_on(call->place, &flat, WH_AROUND(WH_BOOL, &(char){1}));
     WH_TRY(wh_plan_last(&ix));
     return wh_copy_on(call->place, &flat, ix.plan->last);
 }

@@ -77,7 +77,7 @@ wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits)
     }
     const wh_device *cpu = wh_cpu_device();
     wh_tensor *from = &(wh_tensor){.dtype = x->dtype, .storage = x->storage, .offset = x->offset};
-    wh_tensor *to = &(wh_tensor){.dtype = dtype, .storage = &(wh_storage){.data = (char *)bits}};
+    wh_tensor *to = WH_AROUND(dtype, bits);
     wh_call cast = {.in = &from,
                     .in_count = 1,
                     .out = &to,

@@ -154,9 +154,7 @@ wh_status wh_accel_map(const wh_call *call)
     /* The host casts a number, which may be a double that the device cannot hold. */
     wh_bits bits;
     WH_TRY(wh_bits_of(x, out->dtype, &bits));
-    return wh_copy_on(
-        call->place, out,
-        &(wh_tensor){.dtype = out->dtype, .storage = &(wh_storage){.data = (char *)&bits}});
+    return wh_copy_on(call->place, out, WH_AROUND(out->dtype, &bits));
 }
 
 static wh_dtype raw_dtype(wh_dtype dtype)

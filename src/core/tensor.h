@@ -124,6 +124,10 @@ static inline wh_status wh_fetch(const wh_tensor *x)
     return !x->storage || x->storage->data ? WH_OK : wh_storage_fetch(x->storage);
 }
 
+/* A 0-D tensor on the stack, whose element lies at `element`. */
+#define WH_AROUND(type, element)                                                                   \
+    (&(wh_tensor){.dtype = (type), .storage = &(wh_storage){.data = (char *)(element)}})
+
 static inline void *wh_data(const wh_tensor *x)
 {
     return x->storage->data + x->offset * (int64_t)wh_dtype_size(x->dtype);

@@ -232,3 +232,21 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
             call->in[i]->storage->version++;
     return status;
 }
+
+wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
+                          wh_tensor *const *operands, int count)
+{
+    static const int64_t on_rows[WH_INDEX_ATTRS] = {0};
+    for (int i = 0; i < count; i++)
+        if (!operands[i])
+            return NULL;
+    const wh_tensor *like = operands[0];
+    wh_tensor *out = wh_adopt(wh_tensor_new_on(call->place, like->dtype, like->rank, like->shape));
+    wh_call launch = {.in = operands,
+                      .out = &out,
+                      .attr = on_rows,
+                      .in_count = count,
+                      .variant = variant,
+                      .place = call->place};
+    return out && wh_launch(kernel, &launch) == WH_OK ? out : NULL;
+}

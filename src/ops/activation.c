@@ -1,4 +1,5 @@
 /* Activations, dropout and softmax. */
+#include "engine/launch.h"
 #include "engine/program.h"
 #include "ops/sparse.h"
 

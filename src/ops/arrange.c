@@ -158,9 +158,7 @@ wh_status wh_join_shapes(const wh_call *call, int i)
 static wh_status infer_concat(wh_call *call)
 {
     wh_infer_same(call);
-    if (call->attr[0] < 0 || call->attr[0] >= call->in[0]->rank)
-        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[0],
-                       WH_SHAPE(call->in[0]));
+    WH_TRY(wh_need_axis(call->in[0], call->attr[0]));
     for (int i = 1; i < call->in_count; i++) {
         WH_TRY(wh_need_same_dtype(call->in[0], "the first tensor", call->in[i], "another"));
         WH_TRY(wh_join_shapes(call, i));
@@ -187,10 +185,10 @@ static wh_tensor *compose_concat(const wh_call *call)
 static wh_status infer_concat_part(wh_call *call)
 {
     int64_t axis = call->attr[0];
+    if (call->in_count < 2)
+        return wh_fail(WH_ERR_VALUE, "it needs two operands or more, not %d", call->in_count);
     for (int i = 0; i < call->in_count; i++)
-        if (call->in_count < 2 || axis < 0 || axis >= call->in[i]->rank)
-            return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", axis,
-                           WH_SHAPE(call->in[i]));
+        WH_TRY(wh_need_axis(call->in[i], axis));
     wh_infer_same(call);
     call->out[0]->shape[axis] = call->in[call->in_count - 1]->shape[axis];
     return WH_OK;

@@ -33,6 +33,20 @@ wh_status wh_need_one_element(const wh_tensor *x, const char *name)
     return WH_OK;
 }
 
+wh_status wh_need_axis(const wh_tensor *x, int64_t axis)
+{
+    if (axis < 0 || axis >= x->rank)
+        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", axis, WH_SHAPE(x));
+    return WH_OK;
+}
+
+wh_status wh_need_order(const wh_tensor *x)
+{
+    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
+        return wh_fail(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
+    return WH_OK;
+}
+
 wh_status wh_need_list(int count, const void *items, const char *name)
 {
     if (count < 0 || (count > 0 && !items))

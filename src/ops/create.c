@@ -44,8 +44,7 @@ static wh_status read_real(wh_tensor *x, const char *name, double *value)
         return wh_fail(WH_ERR_VALUE, "value is NULL");
     _Alignas(16) char element[16];
     WH_TRY(wh_copy_out(x, element));
-    *value =
-        wh_first_double(&(wh_tensor){.dtype = x->dtype, .storage = &(wh_storage){.data = element}});
+    *value = wh_first_double(WH_AROUND(x->dtype, element));
     return WH_OK;
 }
 
@@ -205,29 +204,11 @@ wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like)
 {
     wh_tensor *x = like ? WH_APPLY(cast, WH_IN(number), WH_ATTR(wh_dtype_of(number))) : NULL;
     if (x && !x->identity)
-        x->place = (wh_is_sparse(like) ? like->values : like)->place;
+        x->place = wh_tracked(like)->place;
     return x;
 }
 
 wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like)
 {
     return wh_arange(wh_beside(wh_scalar_int(0), like), end, wh_scalar_int(1), WH_INT64);
-}
-
-wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
-                          wh_tensor *const *operands, int count)
-{
-    static const int64_t on_rows[WH_INDEX_ATTRS] = {0};
-    for (int i = 0; i < count; i++)
-        if (!operands[i])
-            return NULL;
-    const wh_tensor *like = operands[0];
-    wh_tensor *out = wh_adopt(wh_tensor_new_on(call->place, like->dtype, like->rank, like->shape));
-    wh_call launch = {.in = operands,
-                      .out = &out,
-                      .attr = on_rows,
-                      .in_count = count,
-                      .variant = variant,
-                      .place = call->place};
-    return out && wh_launch(kernel, &launch) == WH_OK ? out : NULL;
 }

@@ -17,9 +17,7 @@ static wh_status infer_addressed(const wh_call *call, wh_tensor *out)
     const wh_tensor *index = call->in[1];
     wh_addressing at = addressing_of(call);
     WH_TRY(wh_need_index(index, at.along ? x->rank : WH_ANY, "index"));
-    if (at.axis < 0 || at.axis >= x->rank)
-        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", at.axis,
-                       WH_SHAPE(x));
+    WH_TRY(wh_need_axis(x, at.axis));
     if (at.along) {
         for (int d = 0; d < x->rank; d++)
             if (d != at.axis && !wh_may_equal(x->shape[d], index->shape[d]))
@@ -121,9 +119,8 @@ static wh_status infer_scatter(wh_call *call)
     wh_tensor addressed = {0};
     WH_TRY(infer_addressed(call, &addressed));
     WH_TRY(wh_need_same_dtype(x, "x", source, "the update"));
-    if ((call->variant == WH_MAX || call->variant == WH_MIN) &&
-        wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
+    if (call->variant == WH_MAX || call->variant == WH_MIN)
+        WH_TRY(wh_need_order(x));
     if (source->rank > 0 && (source->rank != addressed.rank ||
                              !wh_shapes_may_equal(source->rank, source->shape, addressed.shape)))
         return wh_fail(WH_ERR_VALUE, "the update has shape %s, but the index addresses shape %s",

@@ -5,6 +5,7 @@
  * blocks that stay in cache, so no tensor of edges by features is ever made. It is linear in each
  * operand, so its gradients are itself with the roles changed. Those of a maximum also carry a
  * gate: the message's own operands and result, which let only the winning edges through. */
+#include "engine/launch.h"
 #include "ops/sparse.h"
 
 #include <math.h>
@@ -50,9 +51,8 @@ static wh_status infer_propagate(wh_call *call)
         (uint64_t)attr[OP] > COPY || (uint64_t)attr[GATE_OP] > NO_GATE ||
         (uint64_t)attr[HOW] > WH_MIN || (attr[HOW] == WH_SUM) != (call->variant == LINEAR))
         return wh_fail(WH_ERR_VALUE, "the message or its reduction is unknown");
-    if (attr[HOW] != WH_SUM && wh_kind_of(call->in[0]->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "x is %s, which has no order",
-                       wh_dtype_name(call->in[0]->dtype));
+    if (attr[HOW] != WH_SUM)
+        WH_TRY(wh_need_order(call->in[0]));
     for (int role = 0; role < call->in_count / 2; role++) {
         side s = side_of(call, role);
         WH_TRY(wh_need_index(s.index, 1, "an index"));

@@ -94,11 +94,6 @@ wh_tensor *wh_count_of(wh_tensor *x, int64_t mask);
 /* A number as a 0-D tensor of its dtype, at the place of `like`. */
 wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like);
 
-/* For a primitive that composes: the result of a kernel on ready operands, like the first. An index
- * addresses rows. */
-wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
-                          wh_tensor *const *operands, int count);
-
 /* The int64 numbers below `end`, at the place of `like`. */
 wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like);
 
@@ -143,6 +138,8 @@ wh_status wh_need_index(const wh_tensor *index, int rank, const char *name);
 wh_status wh_need_same_dtype(const wh_tensor *x, const char *x_name, const wh_tensor *y,
                              const char *y_name);
 wh_status wh_need_one_element(const wh_tensor *x, const char *name);
+wh_status wh_need_axis(const wh_tensor *x, int64_t axis);
+wh_status wh_need_order(const wh_tensor *x);
 wh_status wh_need_list(int count, const void *items, const char *name);
 
 /* True with probability 1 - p, in the shape of `like`. */

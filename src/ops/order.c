@@ -7,8 +7,7 @@
 static wh_status infer_argsort(wh_call *call)
 {
     const wh_tensor *x = call->in[0];
-    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
+    WH_TRY(wh_need_order(x));
     if (x->rank < 1 || (call->attr[1] && x->rank != 2))
         return wh_fail(WH_ERR_VALUE, "shape %s has no axis to sort", WH_SHAPE(x));
     wh_tensor_set_shape(call->out[0], WH_INT64, call->attr[1] ? 1 : x->rank, x->shape);
@@ -65,9 +64,7 @@ wh_tensor *wh_randperm(int64_t n, wh_dtype dtype)
 
 static wh_status infer_cumsum(wh_call *call)
 {
-    if (call->attr[0] < 0 || call->attr[0] >= call->in[0]->rank)
-        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[0],
-                       WH_SHAPE(call->in[0]));
+    WH_TRY(wh_need_axis(call->in[0], call->attr[0]));
     wh_infer_same(call);
     call->out[0]->dtype = call->in[0]->dtype <= WH_INT64 ? WH_INT64 : call->in[0]->dtype;
     return WH_OK;

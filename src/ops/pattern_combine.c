@@ -10,9 +10,8 @@ static wh_status infer_on_axes(wh_call *call, int maps)
     int64_t shape[WH_MAX_RANK];
     WH_TRY(wh_check_rank(call->attr_count ? call->attr_count : -1));
     for (int d = 0; d < call->attr_count; d++) {
-        if (call->attr[d] < -1 || call->attr[d] >= structure->rank)
-            return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[d],
-                           WH_SHAPE(structure));
+        if (call->attr[d] != -1)
+            WH_TRY(wh_need_axis(structure, call->attr[d]));
         shape[d] = call->attr[d] < 0 ? 1 : structure->shape[call->attr[d]];
     }
     wh_infer_moved(call, call->attr_count, shape, maps);

@@ -71,9 +71,7 @@ static wh_status infer_on_axis(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
     WH_TRY(wh_need_coalesced(structure));
-    if (call->attr[0] < 0 || call->attr[0] >= structure->rank)
-        return wh_fail(WH_ERR_INDEX, "axis %" PRId64 " is not one of shape %s", call->attr[0],
-                       WH_SHAPE(structure));
+    WH_TRY(wh_need_axis(structure, call->attr[0]));
     wh_infer_moved(call, structure->rank, structure->shape, 1);
     return WH_OK;
 }

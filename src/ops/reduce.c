@@ -13,8 +13,8 @@ static wh_status infer_reduce(wh_call *call)
         return wh_fail(WH_ERR_INDEX,
                        "axes [%" PRId64 ", %" PRId64 ") are not among those of shape %s", first,
                        end, WH_SHAPE(x));
-    if (call->variant != WH_SUM && wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
+    if (call->variant != WH_SUM)
+        WH_TRY(wh_need_order(x));
     if (call->variant != WH_SUM && wh_extent(x, first, end) == 0)
         return wh_fail(WH_ERR_VALUE, "x of shape %s is empty along the reduced axes", WH_SHAPE(x));
     bool counts = call->variant >= WH_ARGMAX || (call->variant == WH_SUM && x->dtype <= WH_INT64);

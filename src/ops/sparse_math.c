@@ -135,8 +135,8 @@ static wh_tensor *reduce_stored(wh_tensor *x, int64_t mask, bool keepdim, wh_com
 
 wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean)
 {
-    if (how != WH_SUM && wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail_null(WH_ERR_TYPE, "x is %s, which has no order", wh_dtype_name(x->dtype));
+    if (how != WH_SUM && wh_need_order(x))
+        return NULL;
     x = wh_coalesced(x);
     return x ? reduce_stored(x, mask, keepdim, how, mean) : NULL;
 }

@@ -1,4 +1,5 @@
 /* Softmax over the stored entries. */
+#include "engine/launch.h"
 #include "ops/pattern_steps.h"
 
 /* The operands are values, and the `group` and `first` maps of their entries. */

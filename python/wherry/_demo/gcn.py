@@ -18,7 +18,8 @@ class GCN(nn.Layer):
 
     def forward(self, adjacency: Tensor, features: Tensor) -> Tensor:
         hidden = functional.relu(adjacency @ self.first(self.dropout(features)))
-        return adjacency @ self.second(self.dropout(hidden))
+        scores: Tensor = adjacency @ self.second(self.dropout(hidden))
+        return scores
 
 
 class Trainer:
