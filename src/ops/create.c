@@ -1,4 +1,5 @@
 /* Making tensors, and moving data in and out of them. */
+#include "engine/tape.h"
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "engine/place.h"
