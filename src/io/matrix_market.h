@@ -18,6 +18,9 @@ wh_tensor *wh_read_matrix_market_rows(const char *path, wh_dtype dtype, int64_t 
 /* The number of entries in each row, as int64. */
 wh_tensor *wh_count_matrix_market_rows(const char *path, int64_t shape[2], int64_t block_bytes);
 
+/* Reads only the header. */
+wh_status wh_matrix_market_shape(const char *path, int64_t shape[2]);
+
 typedef enum { WH_MM_REAL, WH_MM_INTEGER, WH_MM_COMPLEX, WH_MM_PATTERN } wh_mm_field;
 typedef enum { WH_MM_GENERAL, WH_MM_SYMMETRIC, WH_MM_SKEW, WH_MM_HERMITIAN } wh_mm_symmetry;
 

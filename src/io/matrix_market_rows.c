@@ -20,6 +20,20 @@ static wh_status visit_blocks(wh_mm_file *file, visitor *visit, void *state)
     }
 }
 
+static wh_status read_shape(const char *path, int64_t *shape)
+{
+    wh_mm_file file;
+    wh_status status = wh_mm_open(&file, path, WH_AUTO, WH_MM_BLOCK_BYTES);
+    wh_source_close(&file.source);
+    memcpy(shape, file.shape, sizeof file.shape);
+    return status;
+}
+
+wh_status wh_matrix_market_shape(const char *path, int64_t shape[2])
+{
+    WH_PROCEDURE("read_matrix_market", read_shape(path, shape));
+}
+
 static wh_status add_to_counts(const wh_mm_file *file, const wh_entries *listed, void *state)
 {
     int64_t *counts = state;

@@ -1,9 +1,9 @@
 /* Making tensors, and moving data in and out of them. */
-#include "engine/tape.h"
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "engine/place.h"
 #include "engine/program.h"
+#include "engine/tape.h"
 #include "engine/transfer.h"
 #include "ops/sparse.h"
 
