@@ -4,6 +4,7 @@
 #   make test [ARGS=...]   the C and Python tests, on each instruction set and on an OpenCL device;
 #                          ARGS go to pytest
 #   make sanitize          the same under ASan and UBSan, without the long tests
+#   make test-threads      the tests of C and Python threads, under TSan
 #   make test-neon         the C tests, cross-compiled for 64-bit Arm, under QEMU
 #   make test-peers        the tests beside PyTorch and Paddle, in the benchmark's environment
 #   make packaging         install by wheel, git URL and CMake, and use each result
@@ -33,6 +34,7 @@ CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 # ARGS may select nothing in one of the runs, which pytest reports with status 5.
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
+THREAD_TESTS := test_threads test_races test_program
 # These test files, programs and the manual, and add nothing on a second instruction set.
 ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment distributed docs examples layering matrix_market)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
@@ -40,7 +42,7 @@ C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
-.PHONY: test-peers device-tools build-gpu test-gpu bench-gpu
+.PHONY: test-threads test-peers device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX) builds in FOLDER, and installs the extension in PREFIX/wherry.
@@ -125,6 +127,18 @@ sanitize: build/sanitize/Makefile .venv/test.txt device-tools
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
 	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick,$(WIDE_TESTS) tests/test_index_family.py tests/test_reductions.py)
 
+# As above, the sanitizer is preloaded into Python. Older ones need addresses that are not random.
+UNRANDOM = $(shell setarch -R true 2> /dev/null && echo setarch -R)
+test-threads: export TSAN_OPTIONS := halt_on_error=1
+test-threads: export WHERRY_ISA := baseline
+test-threads: build/threads/Makefile
+	@rm -rf build/threads/site && mkdir build/threads/site
+	@cp -R python/wherry build/threads/site
+	$(call compile,build/threads --target _C $(THREAD_TESTS),build/threads/site)
+	set -e; cd build/threads; for test in $(THREAD_TESTS); do $(UNRANDOM) tests/$$test; done
+	$(UNRANDOM) env PYTHONPATH=build/threads/site LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
+	    OPENBLAS_NUM_THREADS=1 WHERRY_BLAS=none $(BIN)/python tests/racing.py
+
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)
 
@@ -195,7 +209,9 @@ $(PEERS)/%.txt: pyproject.toml | $(PEERS)/bin/python
 
 build/sanitize/Makefile: OPTIONS := -DWHERRY_SANITIZE=address,undefined,float-cast-overflow \
                                     -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1'
-build/release/Makefile build/sanitize/Makefile: Makefile .venv/build.txt
+build/threads/Makefile: OPTIONS := -DWHERRY_SANITIZE=thread -DWHERRY_BASELINE_ONLY=ON \
+                                   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O0 -g1'
+build/release/Makefile build/sanitize/Makefile build/threads/Makefile: Makefile .venv/build.txt
 	$(BIN)/cmake -S . -B $(@D) -G 'Unix Makefiles' --log-level=WARNING $(OPTIONS) \
 	    -DWHERRY_PYTHON=ON -DWHERRY_VENDOR_BLAS=ON -DWHERRY_TESTS=ON \
 	    -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" \

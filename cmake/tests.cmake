@@ -15,6 +15,17 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
 
+# These see the private headers too, and hold their own copy of the library.
+file(GLOB private_sources CONFIGURE_DEPENDS tests/c/private/test_*.c)
+foreach(source IN LISTS private_sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source} ${wherry_objects})
+  target_link_libraries(${name} PRIVATE wherry_options)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
 foreach(source IN LISTS example_sources)
   cmake_path(GET source STEM name)

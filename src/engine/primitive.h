@@ -69,6 +69,10 @@ typedef struct wh_prim {
     unsigned saves[3];
     bool reads_once; /* the rule takes `g` into one operation, which may then overwrite it */
     wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
+
+    /* For a result that is a small part of operand 0: adds `g` to that operand's gradient so far,
+     * `total`, in place. It serves passes that record nothing. May be NULL. */
+    wh_status (*add_grad)(const wh_call *call, wh_tensor *g, wh_tensor *total);
 } wh_prim;
 
 typedef struct wh_prim_entry {

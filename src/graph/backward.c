@@ -235,6 +235,15 @@ static wh_tensor *apply_rule(const visit *v, const wh_call *call, wh_tensor *g, 
     return share;
 }
 
+/* So that many slices of one tensor do not each cost as much as all of it. */
+static bool can_add_in_place(const wh_prim *prim, const wh_tensor *g, const wh_tensor *total)
+{
+    return prim->add_grad && total && total->storage && total->refs == 1 &&
+           wh_storage_is_private(total->storage) && wh_is_packed(total) && !wh_needs_grad(total) &&
+           total->place == g->place && wh_elements(g) < wh_elements(total) &&
+           !wh_is_grad_enabled() && !wh_current_program();
+}
+
 static wh_status step(const pass *p, const visit *v, bool keep)
 {
     enum { FEW = 16 };
@@ -272,6 +281,10 @@ static wh_status step(const pass *p, const visit *v, bool keep)
         if (reversed && turn == 1 && !given)
             spend(node, in, node->prim->saves[i]);
         wh_scope scope = wh_scope_begin();
+        if (can_add_in_place(node->prim, g, operand->grad)) {
+            WH_TRY(wh_leave(scope, node->prim->add_grad(&call, g, operand->grad)));
+            continue;
+        }
         wh_tensor *share =
             given ? wh_to_dense(given[i]) : apply_rule(v, &call, g, i, --waiting == 0);
         WH_TRY(wh_leave(scope, deliver(operand, conformed(share, in[i]))));

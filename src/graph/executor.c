@@ -7,6 +7,7 @@
 #include "graph/function.h"
 #include "graph/memo.h"
 #include "ops/sparse.h"
+#include "core/lookup.h"
 
 typedef struct {
     wh_plan *plan;
@@ -100,34 +101,47 @@ static wh_status step(const frame *f, int number)
     return WH_OK;
 }
 
+/* Whether `x` has memory that is not yet in the table, to which it is added. */
+static bool is_new_memory(const wh_lookup *seen, const wh_tensor *x)
+{
+    return x->storage && (*wh_look_up(seen, x->storage))++ < 0;
+}
+
+/* The memory that the caller can reach otherwise: the inputs' and the held tensors'. */
+static wh_status list_memory(const frame *f, wh_tensor *const *inputs, int output_count,
+                             wh_lookup *seen)
+{
+    int64_t count = (int64_t)f->program->input_count + output_count;
+    for (int v = 0; v < f->program->value_count; v++)
+        count += f->program->values[v]->storage != NULL;
+    WH_TRY(wh_lookup_init(seen, count, false));
+    for (int i = 0; i < f->program->input_count; i++)
+        is_new_memory(seen, wh_tracked(inputs[i]));
+    for (int v = 0; v < f->program->value_count; v++)
+        is_new_memory(seen, f->program->values[v]);
+    return WH_OK;
+}
+
 /* Whether a caller who changed `y` would change anything else, or the reverse. */
-static bool is_entangled(const frame *f, const wh_tensor *y, int count, wh_tensor *const *others)
+static bool is_entangled(const frame *f, const wh_tensor *y, const wh_lookup *seen)
 {
     for (int d = 0; d < y->rank; d++)
         if (y->strides[d] == 0 && y->shape[d] > 1)
             return true;
     if (y->flags & WH_IS_NUMBER || (y->refs == 1 && wh_storage_is_private(y->storage)))
         return y->flags & WH_IS_NUMBER;
-    if (!f->recording)
-        return true;
     /* The tape shares it, but guards itself by the version. */
-    for (int i = 0; i < count; i++)
-        if (others[i] && wh_tracked(others[i])->storage == y->storage)
-            return true;
-    for (int v = 0; v < f->program->value_count; v++)
-        if (f->program->values[v]->storage == y->storage)
-            return true;
-    return y->refs > 1;
+    return !f->recording || y->refs > 1 || !is_new_memory(seen, y);
 }
 
-static wh_tensor *result(const frame *f, const wh_port *port, const int *root, int count,
-                         wh_tensor *const *others)
+static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
+                         const wh_lookup *seen)
 {
     wh_tensor *values = value_of(f, root[1]);
     if (wh_settle(values))
         return NULL;
     if (!f->slots[root[1]] || (f->appending ? !values->identity || values->refs > 1
-                                            : is_entangled(f, values, count, others)))
+                                            : is_entangled(f, values, seen)))
         values = wh_clone(values);
     if (values && !values->place && !values->identity)
         values->place = wh_ambient_place();
@@ -154,16 +168,12 @@ static wh_status execute(const frame *f, const wh_function *function, wh_tensor 
 
     wh_set_grad_enabled(f->recording);
     wh_hold(false);
-    wh_tensor **seen =
-        wh_scratch((int64_t)input_count + function->output_count, sizeof(wh_tensor *));
-    if (!seen)
-        return WH_ERR_MEMORY;
-    for (int i = 0; i < input_count; i++)
-        seen[i] = inputs[i];
+    wh_lookup seen = {.slots = NULL};
+    if (f->recording && !f->appending)
+        WH_TRY(list_memory(f, inputs, function->output_count, &seen));
     for (int i = 0; i < function->output_count; i++) {
-        outputs[i] = wh_retain(result(f, &function->outputs[i], &f->plan->body.roots[2 * (size_t)i],
-                                      input_count + i, seen));
-        seen[input_count + i] = outputs[i];
+        outputs[i] =
+            wh_retain(result(f, &function->outputs[i], &f->plan->body.roots[2 * (size_t)i], &seen));
         if (!outputs[i])
             return wh_failure();
     }

@@ -4,6 +4,7 @@
 #include "core/alloc.h"
 #include "engine/tape.h"
 #include "ops/ops.h"
+#include "core/lookup.h"
 
 #include <limits.h>
 
@@ -55,53 +56,61 @@ static wh_status set_outputs(wh_function *f, int count, wh_tensor *const *output
     return WH_OK;
 }
 
-static bool is_used(const wh_body *body, const wh_port *port)
+static wh_status refuse_unfed(const wh_program *program, const wh_port *port)
 {
-    for (int i = 0; i < body->root_count; i++)
-        if (body->roots[i] >= 0 &&
-            (body->roots[i] == port->values || body->roots[i] == port->structure))
-            return true;
-    for (int number = 0; number < body->program->length; number++) {
-        const wh_instruction *at = &body->program->code[number];
-        for (int i = 0; i < at->in_count; i++)
-            if (at->in[i] == port->values || at->in[i] == port->structure)
-                return true;
-    }
-    return false;
+    const wh_tensor *x = wh_adopt(wh_port_variable(program, port));
+    if (!x)
+        return WH_ERR_MEMORY;
+    return wh_fail(WH_ERR_VALUE, "input '%s' (%s, shape %s) is needed but is not fed%s", port->name,
+                   wh_dtype_name(x->dtype), WH_SHAPE(x),
+                   wh_program_find_input(program, port->name) == port
+                       ? ""
+                       : "; a later input has taken its name");
 }
 
-/* Moves the named inputs to the front, in order, and drops the others, which must be unused. */
+/* Sets each input's place among the names, or -1. */
+static wh_status place_inputs(const wh_program *program, int count, const char *const *names,
+                              int *places)
+{
+    wh_lookup ports;
+    WH_TRY(wh_lookup_init(&ports, program->input_count + 1, true));
+    for (int i = 0; i < program->input_count; i++) {
+        *wh_look_up(&ports, program->inputs[i].name) = i;
+        places[i] = -1;
+    }
+    for (int i = 0; i < count; i++) {
+        int port = names[i] ? *wh_look_up(&ports, names[i]) : -1;
+        if (port < 0)
+            return wh_fail(WH_ERR_VALUE, "the program has no input '%s'", names[i] ? names[i] : "");
+        if (places[port] >= 0)
+            return wh_fail(WH_ERR_VALUE, "input '%s' is named twice", names[i]);
+        places[port] = i;
+    }
+    return WH_OK;
+}
+
+/* Keeps the named inputs, in order, and drops the others, which must be unused. */
 static wh_status set_inputs(wh_function *f, int count, const char *const *names)
 {
     wh_program *program = f->body.program;
     WH_TRY(wh_need_list(count, names, "inputs"));
-    for (int i = 0; i < count; i++) {
-        const wh_port *port = names[i] ? wh_program_find_input(program, names[i]) : NULL;
-        if (!port)
-            return wh_fail(WH_ERR_VALUE, "the program has no input '%s'", names[i] ? names[i] : "");
-        for (int j = 0; j < i; j++)
-            if (strcmp(names[j], names[i]) == 0)
-                return wh_fail(WH_ERR_VALUE, "input '%s' is named twice", names[i]);
-        wh_port chosen = *port;
-        memmove(&program->inputs[i + 1], &program->inputs[i],
-                (size_t)(port - &program->inputs[i]) * sizeof *port);
-        program->inputs[i] = chosen;
+    int *uses = wh_per_value(program, 0);
+    int *places = wh_scratch(program->input_count, sizeof *places);
+    wh_port *ports = wh_scratch(program->input_count, sizeof *ports);
+    WH_TRY(uses && places && ports ? place_inputs(program, count, names, places) : WH_ERR_MEMORY);
+    wh_count_uses(&f->body, uses);
+    for (int i = 0; i < program->input_count; i++) {
+        ports[i] = program->inputs[i];
+        if (places[i] < 0 &&
+            (uses[ports[i].values] || (ports[i].structure >= 0 && uses[ports[i].structure])))
+            return refuse_unfed(program, &program->inputs[i]);
     }
-    for (int i = count; i < program->input_count; i++) {
-        const wh_port *port = &program->inputs[i];
-        if (!is_used(&f->body, port))
-            continue;
-        const wh_tensor *x = wh_adopt(wh_port_variable(program, port));
-        if (!x)
-            return WH_ERR_MEMORY;
-        return wh_fail(WH_ERR_VALUE, "input '%s' (%s, shape %s) is needed but is not fed%s",
-                       port->name, wh_dtype_name(x->dtype), WH_SHAPE(x),
-                       wh_program_find_input(program, port->name) == port
-                           ? ""
-                           : "; a later input has taken its name");
-    }
-    while (program->input_count > count)
-        wh_free(program->inputs[--program->input_count].name);
+    for (int i = 0; i < program->input_count; i++)
+        if (places[i] >= 0)
+            program->inputs[places[i]] = ports[i];
+        else
+            wh_free(ports[i].name);
+    program->input_count = count;
     return WH_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "io/bytes.h"
 #include "io/program_format.h"
 #include "ops/ops.h"
+#include "core/lookup.h"
 
 /* After a failure every step does nothing, so the caller checks once. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     wh_bytes bytes;
     wh_status status;
     int *numbers; /* each value's number in the file, or -1 */
+    wh_lookup written; /* the same, for each held tensor or pattern */
     int count;
 } writer;
 
@@ -87,15 +89,15 @@ static void define(writer *w, int value)
     if (value < 0 || w->numbers[value] >= 0)
         return;
     wh_tensor *x = w->program->values[value];
-    if (x->pattern)
-        put_pattern(w, x);
-    else
-        put_tensor(w, x);
-    w->numbers[value] = w->count++;
-    for (int v = 0; !(x->flags & WH_IS_NUMBER) && v < w->program->value_count; v++)
-        if (w->program->values[v] == x ||
-            (x->pattern && w->program->values[v]->pattern == x->pattern))
-            w->numbers[v] = w->numbers[value];
+    int *number = wh_look_up(&w->written, x->pattern ? (void *)x->pattern : (void *)x);
+    if (*number < 0 || x->flags & WH_IS_NUMBER) {
+        if (x->pattern)
+            put_pattern(w, x);
+        else
+            put_tensor(w, x);
+        *number = w->count++;
+    }
+    w->numbers[value] = *number;
 }
 
 static void put_instruction(writer *w, const wh_instruction *instruction)
@@ -159,7 +161,7 @@ static wh_status save(const wh_function *function, const char *path, const char 
         return wh_failure();
     writer w = {.program = function->body.program,
                 .numbers = wh_per_value(function->body.program, -1)};
-    if (!w.numbers)
+    if (!w.numbers || wh_lookup_init(&w.written, w.program->value_count, false))
         return WH_ERR_MEMORY;
     put_bytes(&w, WH_PROGRAM_MAGIC, WH_WORD);
     put(&w, WH_PROGRAM_VERSION);

@@ -1,6 +1,7 @@
 /* Transposing, broadcasting and joining. */
 #include "engine/launch.h"
 #include "ops/sparse.h"
+#include "wherry/autograd.h"
 
 static wh_status infer_transpose(wh_call *call)
 {
@@ -252,12 +253,30 @@ static wh_status check_parts(int count, wh_tensor *const *parts)
     return parts[0] ? WH_OK : wh_failure();
 }
 
+/* Each part's gradient costs as much as the number of parts, so a long list is joined in groups. */
+static wh_tensor *concat_dense(int count, wh_tensor *const *parts, int64_t axis)
+{
+    enum { GROUP = 128 };
+    const wh_op *whole = WH_OP(concat, parts, count, WH_ATTR(axis));
+    bool recorded = false;
+    for (int i = 0; count > GROUP && wh_is_grad_enabled() && i < count; i++)
+        recorded |= wh_requires_grad(parts[i]);
+    if (!recorded)
+        return wh_apply(whole);
+    int group_count = (int)wh_ceil_div(count, GROUP);
+    wh_tensor **groups =
+        wh_infer(whole, &(wh_tensor){0}) ? NULL : wh_scratch(group_count, sizeof(wh_tensor *));
+    for (int i = 0, first = 0; groups && i < group_count; i++, first += GROUP)
+        groups[i] = concat_dense((int)wh_min64(GROUP, count - first), parts + first, axis);
+    return groups ? concat_dense(group_count, groups, axis) : NULL;
+}
+
 static wh_tensor *concat(int count, wh_tensor *const *parts, int64_t axis)
 {
     if (check_parts(count, parts) || wh_wrap_axis(&axis, parts[0]->rank, "axis"))
         return NULL;
     return wh_is_sparse(parts[0]) ? wh_sparse_concat(count, parts, axis)
-                                  : WH_APPLY(concat, parts, count, WH_ATTR(axis));
+                                  : concat_dense(count, parts, axis);
 }
 
 wh_tensor *wh_concat(int count, wh_tensor *const *parts, int64_t axis)

@@ -58,7 +58,7 @@ static wh_status hard_samples(wh_tensor *log_p, wh_tensor *label, const wh_cross
         return wh_fail(WH_ERR_VALUE, "label of shape %s does not fit input of shape %s",
                        WH_SHAPE(label), WH_SHAPE(log_p));
 
-    wh_tensor *zero = wh_scalar_int(0);
+    wh_tensor *zero = o->ignore ? wh_scalar_int(0) : NULL;
     wh_tensor *counted =
         o->ignore ? WH_MAP(not_equal, index, wh_scalar_int(o->ignore_index)) : NULL;
     index = o->ignore ? WH_MAP(where, counted, index, zero) : index;

@@ -206,7 +206,7 @@ PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT);
 /* Gives `x` a feature axis if it has none, and then `rank` axes, adding them after the first. */
 static wh_tensor *with_features(wh_tensor *x, int rank)
 {
-    return x->rank == rank ? x : wh_insert_axes(x, (1 << (rank - x->rank + 1)) - 2);
+    return !x || x->rank == rank ? x : wh_insert_axes(x, (1 << (rank - x->rank + 1)) - 2);
 }
 
 /* Zeros with `rows` rows and the broadcast features of the two operands, which get one rank. */
@@ -254,11 +254,10 @@ static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)
 {
     if (wh_need_dense(x, "x") || (out_size && wh_need_one_element(out_size, "out_size")))
         return NULL;
-    wh_tensor *own = wh_count_of(x, 1);
     if (!out_size || (out_size->storage && out_size->flags & WH_IS_NUMBER))
-        return out_size && wh_first_double(out_size) > 0 ? out_size : own;
+        return out_size && wh_first_double(out_size) > 0 ? out_size : wh_count_of(x, 1);
     out_size = wh_reshape(out_size, 0, NULL);
-    return WH_MAP(where_positive, out_size, out_size, own);
+    return WH_MAP(where_positive, out_size, out_size, wh_count_of(x, 1));
 }
 
 static wh_tensor *edge_list(wh_tensor *index, const char *name)

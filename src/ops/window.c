@@ -148,6 +148,13 @@ static wh_tensor *window_grad(const wh_call *call, wh_tensor *g, int arg)
     return replace_window(call, wh_zeros_view(call->in[arg], g->dtype), g);
 }
 
+static wh_status add_window_grad(const wh_call *call, wh_tensor *g, wh_tensor *total)
+{
+    wh_tensor *window = window_of(call, total);
+    wh_tensor *sum = WH_MAP(add, window, g);
+    return sum ? wh_copy_into(window, sum) : wh_failure();
+}
+
 /* A slice's new content broadcasts; a diagonal's has its very shape. */
 static wh_status infer_replacement(wh_call *call)
 {
@@ -182,7 +189,7 @@ static wh_tensor *replacement_grad(const wh_call *call, wh_tensor *g, int arg)
 #define WINDOW(id, which, count)                                                                   \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = (count), .variant = (which), .strided = WH_0,           \
                  .view = true, .infer = infer_##id, .run = run_window, .grads = WH_0,              \
-                 .grad = window_grad);                                                             \
+                 .grad = window_grad, .add_grad = add_window_grad);                                                             \
     WH_PRIMITIVE(id##_scatter, .inputs = 2, .attrs = (count), .variant = (which),                  \
                  .strided = WH_ALL, .infer = infer_replacement, .compose = compose_replacement,    \
                  .grads = WH_ALL, .grad = replacement_grad)

@@ -26,6 +26,7 @@ from ..static import BuildStrategy, InputSpec
 from . import _trees
 
 _KEPT_TRACES = 32
+_ARGUMENTS = -2  # the depth of (args, kwargs), so that each argument starts at 0
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
 _Layer = TypeVar("_Layer", bound=Layer)
@@ -120,7 +121,7 @@ def trace(
 ) -> Trace:
     """Call `function` with a variable in place of each tensor, array or spec in the arguments."""
     leaves: list[Any] = []
-    arguments = _trees.flatten((args, kwargs), leaves, is_input)
+    arguments = _trees.flatten((args, kwargs), leaves, is_input, _ARGUMENTS)
     site = _site(function, leaves)
     leaves = [tensor_at(site, leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
     labels = list(_labels(function, args, kwargs, specs))
@@ -215,7 +216,7 @@ class StaticFunction:
         if not (_enabled and _mode.in_dynamic_mode()):
             return self._function(*args, **kwargs)
         leaves: list[Any] = []
-        outline = _trees.flatten((args, kwargs), leaves, is_input)
+        outline = _trees.flatten((args, kwargs), leaves, is_input, _ARGUMENTS)
         site = _site(self._function, leaves)
         tensors = [leaf if isinstance(leaf, Tensor) else tensor_at(site, leaf) for leaf in leaves]
         key = site, self._key(outline, tensors)

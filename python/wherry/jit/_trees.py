@@ -8,21 +8,26 @@ from typing import Any, TypeAlias
 # None for a leaf; (type, value) for a constant; (type, keys, children) for a container.
 Outline: TypeAlias = tuple[Any, ...] | None
 
+DEEPEST = 100
+_CONTAINERS = (dict, list, tuple)
 
-def flatten(tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool]) -> Outline:
+
+def flatten(
+    tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool], depth: int = 0
+) -> Outline:
     """Append the leaves of `tree` to `leaves`, and return all the rest."""
     if is_leaf(tree):
         leaves.append(tree)
         return None
-    if isinstance(tree, dict):
-        return (
-            type(tree),
-            tuple(tree),
-            tuple(flatten(item, leaves, is_leaf) for item in tree.values()),
+    if not isinstance(tree, _CONTAINERS):
+        return type(tree), tree
+    if depth >= DEEPEST:
+        raise ValueError(
+            f"to_static: lists, tuples and dicts may be nested {DEEPEST} deep, and none may hold "
+            "itself"
         )
-    if isinstance(tree, list | tuple):
-        return type(tree), None, tuple(flatten(item, leaves, is_leaf) for item in tree)
-    return type(tree), tree
+    keys, items = (tuple(tree), tree.values()) if isinstance(tree, dict) else (None, tree)
+    return type(tree), keys, tuple([flatten(item, leaves, is_leaf, depth + 1) for item in items])
 
 
 def rebuild(outline: Outline, leaves: Iterator[Any]) -> Any:
