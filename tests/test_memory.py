@@ -3,13 +3,17 @@
 import contextlib
 import ctypes
 import gc
+import mmap
 import struct
+import sys
 import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from oracle import sample, sparse_tensor, tensor, thinned
+from workloads import WAYS, Training, graph
 
 import wherry
 from wherry import sparse
@@ -135,3 +139,21 @@ def test_a_kept_pattern_does_not_keep_all_that_follow_from_it():
 
     assert latest.nnz() == 900
     assert bytes_in_use() - before < 200_000
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", WAYS)
+def test_memory_is_flat_over_ten_thousand_steps_on_new_graphs(way):
+    """Each step has a new pattern. The sizes go round, and now and then one comes that is new."""
+    training, sizes = Training(way, nodes=50), []
+    for step in range(10_000):
+        nodes = 40 + step % 7 if step % 25 else 3000 - step // 25
+        training.graph = graph(50 if way == "executor" else nodes, nodes + step % 101)
+        training.step()
+        if step in (1999, 9999):
+            sizes.append(np.array([bytes_in_use(), sys.getallocatedblocks(), resident_bytes()]))
+    assert (sizes[1] - sizes[0] < [100_000, 1000, 2_000_000]).all(), sizes

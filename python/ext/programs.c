@@ -58,6 +58,18 @@ static PyObject *find_input(const wh_program *program, const char *name)
     return port ? tensor_result(wh_port_variable(program, port)) : Py_NewRef(Py_None);
 }
 
+static PyObject *input_names(const wh_program *program)
+{
+    PyObject *names = PySet_New(NULL);
+    for (int i = 0; names && i < program->input_count; i++) {
+        PyObject *name = text_result(program->inputs[i].name);
+        if (!name || PySet_Add(names, name) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
 static PyObject *input_name(const wh_program *program, const wh_tensor *x)
 {
     const wh_tensor *values = wh_is_sparse(x) ? x->values : x;
@@ -161,6 +173,7 @@ static PyObject *signature(const wh_tensor *x, bool with_shape)
     X(program_size, "program:P", PyLong_FromLong(PROGRAM(0)->length + PROGRAM(0)->input_count)) \
     X(program_held, "program:P", held(PROGRAM(0))) \
     X(program_input, "program:P name:n", find_input(PROGRAM(0), TEXT(1))) \
+    X(program_input_names, "program:P", input_names(PROGRAM(0))) \
     X(program_input_name, "program:P x:t", input_name(PROGRAM(0), TENSOR(1))) \
     X(change_mode, "state:O changes:O", change_mode(OBJECT(0), OBJECT(1))) \
     X(data, "name:n dtype:d shape:l", tensor_result(wh_input(TEXT(0), DTYPE(1), LIST(2)))) \

@@ -45,6 +45,8 @@ def main() -> None:
             _info()
     except (OSError, ValueError, MemoryError, ImportError) as error:
         sys.exit(f"wherry {options.command}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)  # as a shell reports Ctrl-C
 
 
 if __name__ == "__main__":

@@ -119,6 +119,15 @@ typedef struct {
 
 const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);
 
+/* A copy for a kernel's own use. It leaves out the count of references, which other threads move. */
+static inline wh_rows wh_rows_view(const wh_rows *r)
+{
+    wh_rows view = {.count = 0};
+    memcpy((char *)&view + sizeof view.object, (const char *)r + sizeof view.object,
+ sizeof view - sizeof view.object);
+    return view;
+}
+
 /* The number of rows, or of columns, of that matrix; negative if it overflows. */
 int64_t wh_line_count(int rank, const int64_t *shape, bool columns);
 

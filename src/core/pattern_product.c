@@ -32,7 +32,7 @@ typedef struct {
 static void cut_rows(void *args, int64_t begin, int64_t end)
 {
     const product *p = args;
-    const wh_rows b = *p->b;
+    const wh_rows b = wh_rows_view(p->b);
     piece *restrict pieces = p->pieces;
     for (int64_t row = begin; row < end; row++) {
         int64_t origin = p->b_height == b.count ? 0 : row / p->b_height * p->width;
@@ -175,7 +175,7 @@ static void find_chunks(void *args, int64_t begin, int64_t end)
 static void join_chunks(void *args, int64_t begin, int64_t end)
 {
     const product *p = args;
-    const wh_rows rows = *p->c;
+    const wh_rows rows = wh_rows_view(p->c);
     for (const chunk *c = p->chunks + begin; c < p->chunks + end; c++) {
         size_t size = p->wide ? 8 : 4;
         if (rows.wide == p->wide)

@@ -88,6 +88,20 @@ static wh_status infer_slice(wh_call *call)
     return WH_OK;
 }
 
+/* The first of `count` sorted keys, `step` words apart, that is at least `key`. */
+static int64_t lower_bound(const int64_t *keys, int64_t step, int64_t count, int64_t key)
+{
+    int64_t low = 0;
+    while (low < count) {
+        int64_t middle = (low + count) / 2;
+        if (keys[middle * step] < key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
 /* Where `position` lands in a slice, or a negative number. */
 static int64_t place_in_slice(int64_t position, int64_t start, int64_t step, int64_t length)
 {
@@ -102,12 +116,20 @@ static wh_status run_slice(const wh_call *call)
     int64_t axis = call->attr[0];
     int64_t start = call->attr[1];
     int64_t length = wh_clamp_slice(p->shape[axis], &start, call->attr[2], call->attr[3]);
+    /* Axis 0 is sorted, so only the entries between the slice's ends are read. */
+    int64_t begin = 0;
+    int64_t end = length > 0 ? p->entries : 0;
+    if (axis == 0 && length > 0) {
+        int64_t last = start + (length - 1) * call->attr[3];
+        begin = lower_bound(p->axes[0], 1, p->entries, wh_min64(start, last));
+        end = lower_bound(p->axes[0], 1, p->entries, wh_max64(start, last) + 1);
+    }
     int64_t count = 0;
-    for (int64_t e = 0; e < p->entries; e++)
+    for (int64_t e = begin; e < end; e++)
         count += place_in_slice(p->axes[axis][e], start, call->attr[3], length) >= 0;
     int64_t *source = NULL;
     wh_pattern *q = wh_begin_moved(call, count, &source);
-    for (int64_t e = 0, k = 0; q && k < count; e++) {
+    for (int64_t e = begin, k = 0; q && k < count; e++) {
         int64_t place = place_in_slice(p->axes[axis][e], start, call->attr[3], length);
         if (place >= 0) {
             copy_entry(q, k, p, e);
@@ -127,20 +149,6 @@ static wh_status infer_select(wh_call *call)
     WH_TRY(wh_need_index(call->in[1], 1, "index"));
     call->out[0]->shape[call->attr[0]] = call->in[1]->shape[0];
     return WH_OK;
-}
-
-/* The first of `count` sorted keys, `step` words apart, that is at least `key`. */
-static int64_t lower_bound(const int64_t *keys, int64_t step, int64_t count, int64_t key)
-{
-    int64_t low = 0;
-    while (low < count) {
-        int64_t middle = (low + count) / 2;
-        if (keys[middle * step] < key)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
 }
 
 /* Lists, or with a NULL `q` only counts, each pair of an entry and an index that selects it.

@@ -8,6 +8,7 @@ import inspect
 import itertools
 import sys
 import types
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
@@ -168,6 +169,16 @@ def trace(
     )
 
 
+def _refuse_repeated(found: Trace, tensors: list[Tensor]) -> None:
+    uses = Counter(map(id, tensors))
+    for position in found.changed:
+        if uses[id(tensors[position])] > 1:
+            raise ValueError(
+                f"to_static: {found.names[position]!r} is changed in place, and is also "
+                "another argument; give a clone()"
+            )
+
+
 class StaticFunction:
     """A function that is traced once for each kind of arguments and each state of its layers."""
 
@@ -243,12 +254,8 @@ class StaticFunction:
             # A program cannot hold a PyLayer's backward for a later pass to call.
             args, kwargs = _trees.rebuild(outline, iter(tensors))
             return self._function(*args, **kwargs)
-        for position in found.changed:
-            if sum(x is tensors[position] for x in tensors) > 1:
-                raise ValueError(
-                    f"to_static: {found.names[position]!r} is changed in place, and is also "
-                    "another argument; give a clone()"
-                )
+        if found.changed:
+            _refuse_repeated(found, tensors)
         results = _C.run(found.function, tensors)
         for position in reversed(found.changed):
             _C.assign(tensors[position], results.pop())

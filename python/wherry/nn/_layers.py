@@ -139,8 +139,8 @@ class LayerList(Layer):
         return self
 
     def extend(self, sublayers: Iterable[Layer]) -> LayerList:
-        for sublayer in list(sublayers):
-            self.append(sublayer)
+        for position, sublayer in enumerate(list(sublayers), len(self)):
+            self.add_sublayer(str(position), sublayer)
         return self
 
     def __iter__(self) -> Iterator[Layer]:
@@ -164,9 +164,9 @@ class Sequential(LayerList):
 
     def __init__(self, *layers: Layer | tuple[str, Layer]) -> None:
         super().__init__()
-        for layer in layers:
+        for position, layer in enumerate(layers):
             if isinstance(layer, Layer):
-                self.append(layer)
+                self.add_sublayer(str(position), layer)
             else:
                 self.add_sublayer(*layer)
 

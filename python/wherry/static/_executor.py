@@ -59,18 +59,20 @@ def check_started(operation: str, parameters: Sequence[Parameter]) -> None:
             )
 
 
-def _variables(program: Program, fetch_list: object) -> list[Tensor]:
+def _variables(program: Program, fetch_list: object, named: dict[str, Tensor]) -> list[Tensor]:
+    """`named` starts empty, and is filled when the first name comes."""
     if isinstance(fetch_list, list | tuple):
-        return [variable for item in fetch_list for variable in _variables(program, item)]
+        return [variable for item in fetch_list for variable in _variables(program, item, named)]
     found = fetch_list
     if isinstance(fetch_list, str):
-        found = program._named.get(fetch_list)
-        if found is None:
-            found = program._parameter_named("run", fetch_list)
-        if found is None:
-            found = _mode.named_variables.get(fetch_list)
-        if found is None:
-            found = _C.program_input(program._handle, fetch_list)
+        if not named:
+            named.update(_mode.named_variables)
+            named.update({p.name: p for p in program.all_parameters()}, **program._named)
+        found = (
+            named[fetch_list]
+            if fetch_list in named
+            else _C.program_input(program._handle, fetch_list)
+        )
     if not isinstance(found, Tensor):
         raise (ValueError if isinstance(fetch_list, str) else TypeError)(
             f"run: fetch_list has {fetch_list!r}, which is not a variable of the program"
@@ -81,7 +83,12 @@ def _variables(program: Program, fetch_list: object) -> list[Tensor]:
 def _compile(
     program: Program, feed: Mapping[str, object], fetched: list[Tensor], optimize: bool
 ) -> _Compiled:
-    names = [name for name in feed if _C.program_input(program._handle, name) is not None]
+    known = _C.program_input_names(program._handle)
+    names = [
+        name
+        for name in feed
+        if name in known or _C.program_input(program._handle, name) is not None
+    ]
     function = _C.compile("run", program._handle, names, fetched, optimize)
     for name in feed.keys() - names:
         warnings.warn(f"run: the program has no input {name!r}, so it is not fed", stacklevel=3)
@@ -142,7 +149,7 @@ class Executor:
                 f"run: program must be a Program and feed a dict, not {type(program).__name__} "
                 f"and {type(feed).__name__}"
             )
-        fetched = _variables(program, () if fetch_list is None else fetch_list)
+        fetched = _variables(program, () if fetch_list is None else fetch_list, {})
         for variable in fetched if return_numpy else ():
             if variable.is_sparse():
                 raise TypeError(

@@ -33,7 +33,7 @@ static void reorder_narrow(void *args, int64_t begin, int64_t end)
 static void multiply_staged(plan p, int64_t begin, int64_t end)
 {
     _Alignas(64) char stage[STAGE_BYTES];
-    wh_rows rows = *p.rows;
+    wh_rows rows = wh_rows_view(p.rows);
     char *out = p.out;
     const int64_t *starts = rows.starts;
     int64_t bytes = p.out_step * p.size;
