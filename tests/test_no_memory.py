@@ -104,7 +104,12 @@ def matrix():
 
 def state():
     dense = Training("eager").model.state_dict()
-    return {**dense, "coo": matrix(), "csr": matrix().to_sparse_csr(), "view": dense["first.weight"].T}
+    return {
+        **dense,
+        "coo": matrix(),
+        "csr": matrix().to_sparse_csr(),
+        "view": dense["first.weight"].T,
+    }
 
 
 @pytest.mark.parametrize(

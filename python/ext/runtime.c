@@ -39,7 +39,9 @@ static PyObject *to_buffer(wh_tensor *x, PyObject *target)
     Py_buffer view;
     if (PyObject_GetBuffer(target, &view, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE) < 0)
         return NULL;
-    wh_status status = wh_to_data(x, view.buf, (size_t)view.len);
+    wh_scope scope = wh_enter("numpy");
+    wh_status status = wh_leave(scope, wh_need_room((size_t)view.len));
+    status = status ? status : wh_to_data(x, view.buf, (size_t)view.len);
     PyBuffer_Release(&view);
     return status_result(status);
 }
@@ -126,6 +128,16 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
                               : wh_as_dtype(wh_count_of(wh_shape_view(x), 1 << axis), WH_INT64));
 }
 
+/* An assignment that waits, as an optimizer's step does, for the end of all_or_nothing. */
+static wh_status assign_later(wh_tensor *x, wh_tensor *value)
+{
+    WH_TRY(wh_settle(value));
+    bool holding = wh_hold(true);
+    wh_status status = wh_assign(x, value);
+    wh_hold(holding);
+    return status;
+}
+
 /* The optimizer steps that `function` takes all happen as it returns, or none if it raises. */
 static PyObject *all_or_nothing(PyObject *function, PyObject *operand)
 {
@@ -189,6 +201,7 @@ static PyObject *end_census(void)
     X(isa, "", text_result(wh_isa())) \
     X(blas, "", text_result(wh_blas())) \
     X(suggest_blas, "path:p", NOTHING(wh_suggest_blas(TEXT(0)))) \
+    X(assign_later, "x:t value:t", status_result(assign_later(TENSOR(0), TENSOR(1)))) \
     X(all_or_nothing, "function:O argument:O", all_or_nothing(OBJECT(0), OBJECT(1))) \
     X(begin_census, "granted:i refused:i", NOTHING(wh_begin_census(INT(0), INT(1)))) \
     X(end_census, "", end_census()) \

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
     from ._types import Ints, Operand, TensorLike
 
+_MAX_RANK = 12
+
 
 def _from_array(array: NDArray[Any]) -> Tensor:
     """Return a copy of `array` in its own dtype."""
@@ -37,9 +39,11 @@ def _from_array(array: NDArray[Any]) -> Tensor:
 
 
 def _holds_tensor(data: object) -> bool:
-    while isinstance(data, list | tuple) and data:
+    for _ in range(_MAX_RANK + 1):
+        if not (isinstance(data, list | tuple) and data):
+            return isinstance(data, _C.Handle)
         data = data[0]
-    return isinstance(data, _C.Handle)
+    raise ValueError(f"to_tensor: data holds itself, or is nested more than {_MAX_RANK} deep")
 
 
 def _default_for(array: NDArray[Any]) -> DTypeLike | None:

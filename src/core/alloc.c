@@ -237,15 +237,19 @@ static __attribute__((noinline)) void *allocate_aligned(size_t bytes)
                                      : (header){malloc(bytes + LINE), UNCLASSED});
 }
 
+static bool has_room(size_t bytes)
+{
+    if (bytes < LARGE)
+        return true;
+    lock();
+    bool fits = make_room(bytes);
+    unlock();
+    return fits;
+}
+
 static void *allocate_watched(size_t bytes)
 {
-    bool fits = bytes < LARGE;
-    if (!fits) {
-        lock();
-        fits = wh_admit(bytes);
-        unlock();
-    }
-    void *memory = fits ? malloc(bytes ? bytes : 1) : NULL;
+    void *memory = has_room(bytes) ? malloc(bytes ? bytes : 1) : NULL;
     census.blocks += memory != NULL;
     return memory;
 }
@@ -331,6 +335,13 @@ wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, siz
     memcpy(array_address, &array, sizeof array);
     *capacity = grown;
     return WH_OK;
+}
+
+wh_status wh_need_room(size_t bytes)
+{
+    return has_room(bytes)
+               ? WH_OK
+               : wh_fail(WH_ERR_MEMORY, "not enough memory for a copy of %zu bytes", bytes);
 }
 
 char *wh_copy_text(const char *text)

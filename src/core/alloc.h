@@ -15,6 +15,9 @@ void wh_free(void *memory);
  * A failure leaves it as it was. */
 wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, size_t size);
 
+/* Fails with WH_ERR_MEMORY if that many bytes of another allocator's could not be filled. */
+wh_status wh_need_room(size_t bytes);
+
 char *wh_copy_text(const char *text);
 
 /* The machine's memory, or the limit of the process's control group if that is less. */

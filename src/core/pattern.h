@@ -119,12 +119,13 @@ typedef struct {
 
 const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);
 
-/* A copy for a kernel's own use. It leaves out the count of references, which other threads move. */
+/* A copy for a kernel's own use. It leaves out the count of references, which other threads move.
+ */
 static inline wh_rows wh_rows_view(const wh_rows *r)
 {
     wh_rows view = {.count = 0};
     memcpy((char *)&view + sizeof view.object, (const char *)r + sizeof view.object,
- sizeof view - sizeof view.object);
+           sizeof view - sizeof view.object);
     return view;
 }
 

@@ -60,8 +60,10 @@ wh_status wh_check_dense_size(int rank, const int64_t *shape)
     int64_t bytes = 16;
     for (int d = 0; d < rank; d++)
         if (shape[d] > 0 && __builtin_mul_overflow(bytes, shape[d], &bytes))
-            return wh_fail(WH_ERR_VALUE, "shape %s is too large for a dense tensor",
-                           wh_sizes_text(rank, shape).text);
+            return wh_fail(
+                WH_ERR_VALUE,
+                "shape %s is too large for a dense tensor, which has fewer than 2^59 elements",
+                wh_sizes_text(rank, shape).text);
     return WH_OK;
 }
 

@@ -1,13 +1,13 @@
 /* Running a function. Each instruction goes through wh_apply again, so every check reruns on the
  * real sizes. A value is dropped after its last use, and an instruction that is the last to read
  * a buffer may write its result there. */
+#include "core/lookup.h"
 #include "engine/batch.h"
 #include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
 #include "graph/memo.h"
 #include "ops/sparse.h"
-#include "core/lookup.h"
 
 typedef struct {
     wh_plan *plan;
@@ -140,8 +140,8 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
     wh_tensor *values = value_of(f, root[1]);
     if (wh_settle(values))
         return NULL;
-    if (!f->slots[root[1]] || (f->appending ? !values->identity || values->refs > 1
-                                            : is_entangled(f, values, seen)))
+    if (!f->slots[root[1]] ||
+        (f->appending ? !values->identity || values->refs > 1 : is_entangled(f, values, seen)))
         values = wh_clone(values);
     if (values && !values->place && !values->identity)
         values->place = wh_ambient_place();

@@ -2,9 +2,9 @@
 #include "graph/function.h"
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "engine/tape.h"
 #include "ops/ops.h"
-#include "core/lookup.h"
 
 #include <limits.h>
 

@@ -1,20 +1,20 @@
 /* Saving a function. The file has the operations as they were recorded: the passes run after
  * loading, so they are free to change from release to release. */
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/pattern.h"
 #include "engine/tape.h"
 #include "graph/function.h"
 #include "io/bytes.h"
 #include "io/program_format.h"
 #include "ops/ops.h"
-#include "core/lookup.h"
 
 /* After a failure every step does nothing, so the caller checks once. */
 typedef struct {
     const wh_program *program;
     wh_bytes bytes;
     wh_status status;
-    int *numbers; /* each value's number in the file, or -1 */
+    int *numbers;      /* each value's number in the file, or -1 */
     wh_lookup written; /* the same, for each held tensor or pattern */
     int count;
 } writer;

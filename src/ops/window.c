@@ -189,7 +189,7 @@ static wh_tensor *replacement_grad(const wh_call *call, wh_tensor *g, int arg)
 #define WINDOW(id, which, count)                                                                   \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = (count), .variant = (which), .strided = WH_0,           \
                  .view = true, .infer = infer_##id, .run = run_window, .grads = WH_0,              \
-                 .grad = window_grad, .add_grad = add_window_grad);                                                             \
+                 .grad = window_grad, .add_grad = add_window_grad);                                \
     WH_PRIMITIVE(id##_scatter, .inputs = 2, .attrs = (count), .variant = (which),                  \
                  .strided = WH_ALL, .infer = infer_replacement, .compose = compose_replacement,    \
                  .grads = WH_ALL, .grad = replacement_grad)

@@ -90,7 +90,8 @@ static void compile_function(int64_t size)
 {
     wh_program *program = wh_program_new();
     wh_set_program(program);
-    wh_tensor *a = wh_sparse_input("a", WH_COO, WH_FLOAT32, WH_INT64, 2, 2, (int64_t[]){size, size});
+    wh_tensor *a =
+        wh_sparse_input("a", WH_COO, WH_FLOAT32, WH_INT64, 2, 2, (int64_t[]){size, size});
     wh_tensor *y = wh_tanh(wh_matmul(transposed(wh_square(a)), features));
     wh_set_program(NULL);
     function = wh_compile(program, 1, (const char *[]){"a"}, 1, &y, 0);
@@ -140,8 +141,8 @@ static void *add_to_leaf(void *unused)
 
 static void no_gradient_of_a_shared_leaf_is_lost(void)
 {
-    leaf = trainable(
-        wh_sparse_coo(matrix(2, INDEX(1, 0, 0, 1)), FLOATS(5, 7), 2, (int64_t[]){2, 2}));
+    leaf =
+        trainable(wh_sparse_coo(matrix(2, INDEX(1, 0, 0, 1)), FLOATS(5, 7), 2, (int64_t[]){2, 2}));
     features = matrix(2, FLOATS(1, 2));
     on_all_callers(add_to_leaf);
     CHECK(HOLDS(wh_values(grad_of(leaf)), CALLERS * 200, CALLERS * 100));

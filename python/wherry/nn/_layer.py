@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
-from .. import _mode, _names
+from .. import _C, _mode, _names
 from .._creation import as_tensor_beside
 from .._dtype import as_dtype
 from .._errors import WrongType
 from .._parameter import AttrLike, Parameter, create_in
 from .._place import PlaceLike, site_of
 from .._tensor import Tensor
+from ..autograd import no_grad
 from ._conversion import convert
 
 if TYPE_CHECKING:
@@ -220,8 +221,13 @@ def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, Te
         if (value.is_sparse() or own[name].is_sparse()) and not _fits(own[name], value):
             wanted = "be sparse, with the same entries" if own[name].is_sparse() else "be dense"
             raise WrongType(f"{operation}: {name} must {wanted}")
-    for name, value in values.items():
-        own[name].set_value(value)
+    with _mode.eager(), no_grad():
+        _C.all_or_nothing(_assign_each, [(own[name], value) for name, value in values.items()])
+
+
+def _assign_each(pairs: list[tuple[Tensor, Tensor]]) -> None:
+    for x, value in pairs:
+        _C.assign_later(x, value)
 
 
 def _fits(x: Tensor, value: Tensor) -> bool:

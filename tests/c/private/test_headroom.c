@@ -71,6 +71,7 @@ static void a_result_that_does_not_fit_is_an_error(void)
 {
     FILES(MEMINFO(61440, 0));
     CHECK(!dense_megabytes(64) && failed_with(WH_ERR_MEMORY, "to_dense: not enough memory"));
+    CHECK(wh_need_room(64 * MB) && failed_with(WH_ERR_MEMORY, "67108864 bytes"));
     CHECK(HOLDS(wh_sum(dense_megabytes(20), 0, NULL, false), 1));
     files = NULL;
 }
