@@ -51,26 +51,13 @@ static wh_tensor *read_matrix(const char *folder, const char *stem)
     return matrix;
 }
 
-/* The integers in a text file, at most one for each node. */
 static wh_tensor *read_numbers(const char *folder, const char *stem, int64_t nodes)
 {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "%s/%s.txt", folder, stem);
-    FILE *file = fopen(path, "r");
-    need(file, path, " cannot be opened");
-    int64_t *numbers = calloc((size_t)nodes + 1, sizeof *numbers);
-    need(numbers, path, " does not fit in memory");
-    int64_t count = 0;
-    char word[20];
-    while (fscanf(file, "%19s", word) == 1) {
-        char *end = NULL;
-        numbers[count] = strtoll(word, &end, 10);
-        need(!*end && count++ < nodes, path, " must hold integers, at most one for each node");
-    }
-    wh_tensor *result = wh_from_data(numbers, WH_INT64, 1, &count);
-    free(numbers);
-    fclose(file);
-    return result;
+    wh_tensor *numbers = wh_read_index_list(path, nodes);
+    need(numbers, "", wh_error_message());
+    return numbers;
 }
 
 static wh_tensor *ones(int64_t count)
@@ -119,6 +106,7 @@ static graph load(const char *folder)
     check(wh_error_status());
     int64_t nodes = wh_size(g.adjacency, 0);
     g.labels = read_numbers(folder, "labels", nodes);
+    need(wh_size(g.labels, 0) == nodes, folder, "/labels.txt must hold a class for each node");
     g.train = read_numbers(folder, "train", nodes);
     g.test = read_numbers(folder, "test", nodes);
     return g;

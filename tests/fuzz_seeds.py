@@ -4,20 +4,23 @@ import shutil
 import sys
 from pathlib import Path
 
+import test_edge_list
+import test_index_list
 import test_matrix_market
 from programs import building
 from support_table import cells, checks
 
 from wherry import static
 
-LONGEST = 4096
+LONGEST = 1000
 
 
 def write_texts(folder, texts):
     folder.mkdir(parents=True, exist_ok=True)
     for number, text in enumerate(texts):
         content = text.encode() if isinstance(text, str) else text
-        (folder / f"seed-{number}").write_bytes(content[:LONGEST])
+        if len(content) <= LONGEST:
+            (folder / f"seed-{number}").write_bytes(content)
 
 
 def samples(module):
@@ -38,6 +41,8 @@ def write_programs(folder):
 
 def main(folder):
     write_texts(Path(folder, "matrix_market"), samples(test_matrix_market))
+    write_texts(Path(folder, "edge_list"), samples(test_edge_list))
+    write_texts(Path(folder, "index_list"), samples(test_index_list))
     write_programs(Path(folder, "program"))
 
 

@@ -78,6 +78,13 @@ def test_lines_are_numbered_across_blocks(saved, end, encoding):
         _C.read_matrix_market_rows(path, None, 0, 1)
 
 
+def test_a_block_may_end_among_bare_returns(saved):
+    path = saved(column(["1" + "\n" * BLOCK, "x"]).replace("\n", "\r"))
+
+    with pytest.raises(ValueError, match=f"line {BLOCK + 4}: the value 'x'"):
+        _C.count_matrix_market_rows(path)
+
+
 def test_a_later_block_settles_the_decimal_mark(saved):
     path = saved(column([f"1,234\n{LONG_COMMENT}", "0,5"]))
 

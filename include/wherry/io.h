@@ -1,11 +1,49 @@
-/* Files. */
+/* Text files, which docs/formats.md describes. The readers take gzip too. Wrong or ambiguous
+ * content fails with WH_ERR_VALUE, and the message names the file, the line and the cause. */
 #ifndef WHERRY_IO_H
 #define WHERRY_IO_H
 
 #include "tensor.h"
 
-/* Reads a Matrix Market file, gzipped or not, as a COO tensor. WH_AUTO gives float64 for
- * a real or pattern file, int64 for an integer one and complex128 for a complex one. */
+/* Reads a Matrix Market file as a COO tensor. WH_AUTO gives float64 for a real or pattern file,
+ * int64 for an integer one and complex128 for a complex one. */
 WH_API wh_tensor *wh_read_matrix_market(const char *path, wh_dtype dtype);
+
+/* Words of the banner, of which NULL leaves each to its default. */
+typedef struct wh_matrix_market_options {
+    const char *format;   /* "coordinate", or "array", the default for a dense tensor */
+    const char *field;    /* "real", "integer", "complex" or "pattern"; by default, the dtype's */
+    const char *symmetry; /* "general", the default, "symmetric", "skew-symmetric", "hermitian" */
+    const char *comment;  /* any lines of text */
+} wh_matrix_market_options;
+
+/* Writes matrix `x`, of any layout, dtype and place, gzipped if `path` ends in ".gz". The file
+ * appears whole or not at all. `options` may be NULL.
+ * Fails with WH_ERR_VALUE if `x` lacks the symmetry, or the field cannot hold a value. */
+WH_API wh_status wh_write_matrix_market(const char *path, wh_tensor *x,
+                                        const wh_matrix_market_options *options);
+
+typedef enum wh_header { WH_HEADER_AUTO = 0, WH_HEADER_PRESENT = 1, WH_HEADER_ABSENT = 2 } wh_header;
+
+/* Zeros are the defaults. */
+typedef struct wh_edge_list_options {
+    bool undirected;  /* each edge goes both ways */
+    bool renumber;    /* the ids are any integers or names, and those that occur are the nodes */
+    int64_t first_id; /* of node 0 */
+    int64_t nodes;    /* by default, as many as the largest id needs */
+    wh_header header; /* whether a line names the columns */
+    char separator;   /* ',', ';', '\t', or ' ' for any blanks; by default, as the file shows */
+    int column_count; /* 2 or 3, if `columns` lists the source's, the target's and the weight's */
+    const int64_t *columns; /* from 0 */
+} wh_edge_list_options;
+
+/* Reads an edge list as a square COO tensor, of float64 for WH_AUTO. `options` and `ids` may be
+ * NULL. With `renumber`, `*ids` gets each node's id: an int64 tensor if all are integers, and else
+ * a uint8 one that holds the names in turn, each ended by a zero. Otherwise it gets NULL. */
+WH_API wh_tensor *wh_read_edge_list(const char *path, wh_dtype dtype,
+                                    const wh_edge_list_options *options, wh_tensor **ids);
+
+/* Reads a list of integers from 0 up to `limit`, such as classes or nodes, as int64. */
+WH_API wh_tensor *wh_read_index_list(const char *path, int64_t limit);
 
 #endif

@@ -18,11 +18,43 @@ static PyObject *shape_in(const char *path)
                : raise_error();
 }
 
+/* An empty word is the default. */
+static PyObject *write_matrix_market(const argument *a)
+{
+    wh_matrix_market_options options = {.format = *TEXT(2) ? TEXT(2) : NULL,
+                                        .field = *TEXT(3) ? TEXT(3) : NULL,
+                                        .symmetry = TEXT(4),
+                                        .comment = TEXT(5)};
+    return status_result(wh_write_matrix_market(TEXT(0), TENSOR(1), &options));
+}
+
+/* The matrix, and the ids or None. */
+static PyObject *read_edge_list(const argument *a)
+{
+    if (strlen(TEXT(7)) > 1)
+        return PyErr_Format(PyExc_ValueError,
+                            "read_edge_list: separator must be one character, not '%s'", TEXT(7));
+    wh_edge_list_options options = {.undirected = INT(2),
+                                    .renumber = INT(3),
+                                    .first_id = INT(4),
+                                    .nodes = INT(5),
+                                    .header = (wh_header)INT(6),
+                                    .separator = TEXT(7)[0],
+                                    .column_count = a[8].count < 0 ? 0 : a[8].count,
+                                    .columns = a[8].items};
+    wh_tensor *results[2];
+    results[0] = wh_read_edge_list(TEXT(0), DTYPE(1), &options, &results[1]);
+    return tensors_result(results[0] ? WH_OK : wh_failure(), 2, results);
+}
+
 /* clang-format off */
 #define OPERATIONS(X) \
     X(read_matrix_market, "path:p dtype:d", tensor_result(wh_read_matrix_market(TEXT(0), DTYPE(1)))) \
     X(read_matrix_market_rows, "path:p dtype:d begin:i end:i", tensor_result(wh_read_matrix_market_rows(TEXT(0), DTYPE(1), INT(2), INT(3), WH_MM_BLOCK_BYTES))) \
     X(matrix_market_shape, "path:p", shape_in(TEXT(0))) \
+    X(write_matrix_market, "path:p x:t format:n field:n symmetry:n comment:n", write_matrix_market(a)) \
+    X(read_edge_list, "path:p dtype:d undirected:b renumber:b first_id:i num_nodes:i header:i separator:n columns:l", read_edge_list(a)) \
+    X(read_index_list, "path:p limit:i", tensor_result(wh_read_index_list(TEXT(0), INT(1)))) \
     X(count_matrix_market_rows, "path:p", count_rows(TEXT(0)))
 
 OPERATIONS(DEFINE_CALL)

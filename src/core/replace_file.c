@@ -144,6 +144,11 @@ static bool write_all(int file, const char *data, int64_t size)
     return true;
 }
 
+wh_status wh_replacement_write(wh_replacement *r, const void *data, int64_t size)
+{
+    return write_all(r->file, data, size) ? WH_OK : wh_fail_errno("write", r->path);
+}
+
 wh_status wh_replace_file(const char *path, const void *data, int64_t size)
 {
     wh_replacement r;

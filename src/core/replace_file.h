@@ -18,6 +18,9 @@ wh_status wh_replacement_begin(wh_replacement *r, const char *path);
 wh_status wh_replacement_commit(wh_replacement *r);
 void wh_replacement_abandon(wh_replacement *r);
 
+/* Appends to the content. After a failure, the caller abandons it. */
+wh_status wh_replacement_write(wh_replacement *r, const void *data, int64_t size);
+
 /* Replaces `path` with `size` bytes, or leaves it as it was. */
 wh_status wh_replace_file(const char *path, const void *data, int64_t size);
 

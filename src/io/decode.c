@@ -22,7 +22,7 @@ wh_decoder wh_decoder_for(const wh_bytes *start)
     return decoder;
 }
 
-int64_t wh_cut_after_line(wh_decoder *decoder, char *data, int64_t size)
+int64_t wh_cut_after_line(wh_decoder *decoder, const char *data, int64_t size)
 {
     int64_t width = decoder->encoding == WH_UTF8 ? 1 : 2;
     int64_t low = decoder->encoding == WH_UTF16_BIG;
@@ -40,7 +40,6 @@ int64_t wh_cut_after_line(wh_decoder *decoder, char *data, int64_t size)
     if (last_return < 0 || (decoder->started && !decoder->bare_returns))
         return 0;
     decoder->bare_returns = true;
-    data[last_return * width + low] = '\n';
     return (last_return + 1) * width;
 }
 

@@ -44,6 +44,14 @@ const int64_t *wh_order_with_images(const wh_entries *entries, int64_t side)
     return wh_sort_points(2, axes, (int64_t[]){side, side}, count, order) == WH_OK ? order : NULL;
 }
 
+wh_tensor *wh_vector_of(const void *data, wh_dtype dtype, int64_t count)
+{
+    wh_tensor *x = wh_adopt(wh_tensor_new(dtype, 1, &count));
+    if (x && count)
+        memcpy(wh_data(x), data, (size_t)count * wh_dtype_size(dtype));
+    return x;
+}
+
 wh_tensor *wh_placed(wh_tensor *x)
 {
     const wh_device *place = wh_ambient_place() || !x ? wh_ambient_place() : wh_default_place();

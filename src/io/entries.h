@@ -38,6 +38,9 @@ static inline bool wh_same_or_image(const wh_entries *e, int64_t i, int64_t j)
            (e->rows[i] == e->cols[j] && e->cols[i] == e->rows[j]);
 }
 
+/* A copy of `count` elements on the host, which belongs to the open scope. */
+wh_tensor *wh_vector_of(const void *data, wh_dtype dtype, int64_t count);
+
 /* `x`, which a reader has built on the host, at the place of new tensors. */
 wh_tensor *wh_placed(wh_tensor *x);
 

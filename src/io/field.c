@@ -5,6 +5,18 @@ bool wh_is_number(wh_span field, wh_number *number)
     return wh_parse_number(field, '.', number) || wh_parse_number(field, ',', number);
 }
 
+bool wh_is_heading(const char *line)
+{
+    wh_number number;
+    wh_span word = wh_next_word(line);
+    if (wh_is_number(word, &number))
+        return false;
+    for (const char *p = word.begin; *p != '\n' && !wh_is_digit(*p); p++)
+        if (((*p | 0x20) >= 'a' && (*p | 0x20) <= 'z') || (*p & 0x80) || p[1] == '\n')
+            return true;
+    return false;
+}
+
 bool wh_read_count(wh_span field, const char *what, int64_t low, int64_t high, int64_t *value,
                    wh_fault *fault)
 {

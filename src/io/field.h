@@ -62,6 +62,9 @@ WH_INLINE const char *wh_scan_plain_line(wh_spelling s, wh_form f, const char *p
 /* Whether `field` is a number with either decimal mark. */
 bool wh_is_number(wh_span field, wh_number *number);
 
+/* Whether a record reads as a title or a header, and not as numbers with a slip in them. */
+bool wh_is_heading(const char *line);
+
 /* Reads a size or an index, which messages call `what`. */
 bool wh_read_count(wh_span field, const char *what, int64_t low, int64_t high, int64_t *value,
                    wh_fault *fault);

@@ -39,7 +39,7 @@ bool wh_mm_choose(wh_mm_slot which, wh_span word, int *value, wh_fault *fault)
             *value = c->value;
             return true;
         }
-    if (word.begin == word.end)
+    if (word.begin == word.end && *word.begin)
         return wh_blame(fault, word.begin, "the banner lacks the %s: %s", s->name, s->expected);
     return wh_blame(fault, word.begin, "the %s must be %s, not '%s'", s->name, s->expected,
                     wh_show(word).text);

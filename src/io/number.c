@@ -219,6 +219,45 @@ float wh_number_to_float(const wh_number *number)
     return number->negative ? -magnitude : magnitude;
 }
 
+/* Rounds an estimate of the first 18 or 19 digits to 15, 16 and 17, and converts each back. */
+static bool find_few_digits(double value, wh_number *number)
+{
+    const uint64_t least = UINT64_C(100000000000000000);
+    uint64_t wanted;
+    memcpy(&wanted, &value, sizeof wanted);
+    int binary = (int)(wanted >> 52) - 1023;
+    int scale = 17 - (binary * 78913 >> 18); /* times log10(2), rounded down */
+    if (scale > HIGHEST_POWER)
+        return false;
+    power ten = powers[scale - LOWEST_POWER];
+    uint128 product = (uint128)(wanted << 11 | UINT64_C(1) << 63) * ten.bits;
+    uint64_t estimate = (uint64_t)(product >> (63 - binary - ten.shift));
+    bool longer = estimate >= 10 * least;
+    uint64_t unit = longer ? 10000 : 1000;
+    for (int dropped = 3 + longer; dropped > longer; dropped--, unit /= 10) {
+        uint64_t found = 0;
+        *number = (wh_number){.digits = (estimate + unit / 2) / unit, .exponent = dropped - scale};
+        if (multiply_out(number, &found) && found == wanted)
+            return true;
+    }
+    return false;
+}
+
+wh_number wh_number_of(double value)
+{
+    wh_number number;
+    if (!find_few_digits(value, &number)) {
+        char text[64];
+        (void)snprintf(text, sizeof text, "%.16e", value);
+        const char *mark = strrchr(text, 'e');
+        number = (wh_number){.exponent = strtol(mark + 1, NULL, 10) - 16};
+        shorten((wh_span){text, mark}, &number);
+    }
+    for (; number.digits % 10 == 0; number.exponent++)
+        number.digits /= 10;
+    return number;
+}
+
 bool wh_may_be_grouped(wh_span field)
 {
     const char *p = field.begin;
@@ -232,33 +271,28 @@ bool wh_may_be_grouped(wh_span field)
     return true;
 }
 
-static bool holds(wh_span span, char c)
-{
-    return memchr(span.begin, c, (size_t)(span.end - span.begin)) != NULL;
-}
-
 /* Between commas, a decimal one needs quotes. */
 static bool may_hold_commas(wh_lines text, char separator)
 {
-    return holds(text, separator == ',' ? '"' : ',');
+    return wh_holds(text, separator == ',' ? '"' : ',');
 }
 
 bool wh_may_hold_marks(wh_lines text, char separator)
 {
-    return holds(text, '.') || may_hold_commas(text, separator);
+    return wh_holds(text, '.') || may_hold_commas(text, separator);
 }
 
 bool wh_find_decimal_mark(wh_mark_search *search, wh_lines text, bool is_last)
 {
     bool walk_on = !is_last || search->mark == ',';
     for (const char *line = wh_next_record(text, text.begin); line < text.end;
-         line = wh_next_record(text, wh_next_line(text, line))) {
+         line = wh_record_after(text, line)) {
         wh_span fields[WH_MAX_FIELDS];
         int64_t count = wh_split_line(line, search->separator, fields, search->end_column);
         for (int i = search->first_column; i < wh_min64(count, search->end_column); i++) {
-            char mark = holds(fields[i], ',') ? ',' : '.';
+            char mark = wh_holds(fields[i], ',') ? ',' : '.';
             wh_number number;
-            if (!holds(fields[i], mark) || !wh_parse_number(fields[i], mark, &number))
+            if (!wh_holds(fields[i], mark) || !wh_parse_number(fields[i], mark, &number))
                 continue;
             if (!wh_may_be_grouped(fields[i])) {
                 search->mark = mark;

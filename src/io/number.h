@@ -85,6 +85,15 @@ double wh_number_to_double(const wh_number *number);
 /* The nearest float, where rounding the nearest double again could miss it. */
 float wh_number_to_float(const wh_number *number);
 
+/* At most 17 digits, and mostly the fewest, that give back `value`, which is finite and positive.
+ * The result has no text. */
+wh_number wh_number_of(double value);
+
+/* These need WH_PRINTED_BYTES of room, and return the end of what they print. */
+enum { WH_PRINTED_BYTES = 32 };
+char *wh_print_integer(char *p, int64_t value);
+char *wh_print_double(char *p, double value);
+
 /* Whether `field` is like 1,234 or 12.345, whose mark may only set off the thousands. */
 bool wh_may_be_grouped(wh_span field);
 

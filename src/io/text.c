@@ -57,7 +57,7 @@ const char *wh_find_record(wh_lines text, int64_t k)
 {
     const char *line = wh_next_record(text, text.begin);
     for (; k > 0 && line < text.end; k--)
-        line = wh_next_record(text, wh_next_line(text, line));
+        line = wh_record_after(text, line);
     return line;
 }
 
@@ -99,19 +99,20 @@ int64_t wh_count_records(wh_lines text)
 }
 
 /* Takes a blank, then a mark with some text after it: "50 %" is not 50 and a comment. */
-static bool starts_comment(const char *p)
+static bool starts_comment(const char *p, bool among_names)
 {
-    return wh_is_blank(p[0]) && is_comment_mark(p[1]) && *wh_skip_blanks(p + 2) != '\n';
+    return wh_is_blank(p[0]) && is_comment_mark(p[1]) && (!among_names || wh_is_blank(p[2])) &&
+           *wh_skip_blanks(p + 2) != '\n';
 }
 
-static const char *end_of_field(const char *p, char separator)
+static const char *end_of_field(const char *p, char separator, bool among_names)
 {
     bool quoted = false;
     for (; *p != '\n'; p++) {
         if (*p == '"')
             quoted = !quoted;
         else if (!quoted &&
-                 (separator == ' ' ? wh_is_blank(*p) : *p == separator || starts_comment(p)))
+                 (separator == ' ' ? wh_is_blank(*p) : *p == separator || starts_comment(p, among_names)))
             break;
     }
     return p;
@@ -133,12 +134,12 @@ static wh_span unquote(wh_span span)
     return span;
 }
 
-int64_t wh_split_line(const char *line, char separator, wh_span *fields, int capacity)
+static int64_t split(const char *line, char separator, bool among_names, wh_span *fields, int capacity)
 {
     int64_t count = 0;
-    const char *p = wh_skip_blanks(line);
+    const char *p = separator == '\t' ? line : wh_skip_blanks(line);
     for (int64_t i = 0;; i++) {
-        const char *end = end_of_field(p, separator);
+        const char *end = end_of_field(p, separator, among_names);
         wh_span field = unquote(trim((wh_span){p, end}));
         if (i < capacity)
             fields[i] = field;
@@ -147,9 +148,19 @@ int64_t wh_split_line(const char *line, char separator, wh_span *fields, int cap
         if (*end == '\n')
             return count;
         p = separator == ' ' ? wh_skip_blanks(end) : end + 1;
-        if (starts_comment(p - 1))
+        if (starts_comment(p - 1, among_names))
             return count;
     }
+}
+
+int64_t wh_split_line(const char *line, char separator, wh_span *fields, int capacity)
+{
+    return split(line, separator, false, fields, capacity);
+}
+
+int64_t wh_split_names(const char *line, char separator, wh_span *fields, int capacity)
+{
+    return split(line, separator, true, fields, capacity);
 }
 
 static bool has_blank(wh_span span)
@@ -165,7 +176,7 @@ char wh_find_separator(const char *line, int count)
     char best = ' ';
     int64_t most = 0;
     for (const char *separator = ";, "; *separator; separator++) {
-        if (*separator != ' ' && *end_of_field(line, *separator) != *separator)
+        if (*separator != ' ' && *end_of_field(line, *separator, false) != *separator)
             continue;
         wh_span fields[WH_MAX_FIELDS];
         int64_t found = wh_split_line(line, *separator, fields, WH_MAX_FIELDS);

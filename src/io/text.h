@@ -8,6 +8,8 @@
 
 #include "io/bytes.h"
 
+#include <string.h>
+
 /* A span of whole lines. */
 typedef wh_span wh_lines;
 
@@ -19,9 +21,8 @@ typedef struct {
 
 wh_decoder wh_decoder_for(const wh_bytes *start);
 
-/* How many of the next `size` bytes of the file make whole lines; perhaps none. It may change the
- * last of those into an LF. */
-int64_t wh_cut_after_line(wh_decoder *decoder, char *data, int64_t size);
+/* How many of the next `size` bytes of the file make whole lines; perhaps none. */
+int64_t wh_cut_after_line(wh_decoder *decoder, const char *data, int64_t size);
 
 /* Turns `bytes`, the next lines of the file, into UTF-8 lines that point into them. Takes
  * byte-order marks, UTF-16, no-break spaces and any of the three line ends. */
@@ -44,6 +45,11 @@ static inline const char *wh_skip_blanks(const char *p)
     return p;
 }
 
+static inline bool wh_holds(wh_span span, char c)
+{
+    return memchr(span.begin, c, (size_t)(span.end - span.begin)) != NULL;
+}
+
 /* The end of `word`, given in lower case, if the text at `p` starts with it in any case. */
 const char *wh_match_word(const char *p, const char *word);
 
@@ -60,6 +66,11 @@ const char *wh_next_line(wh_lines text, const char *p);
 const char *wh_next_record(wh_lines text, const char *p);
 int64_t wh_count_records(wh_lines text);
 
+static inline const char *wh_record_after(wh_lines text, const char *line)
+{
+    return wh_next_record(text, wh_next_line(text, line));
+}
+
 /* Record `k`, or `text.end` if there are too few. Cost: O(k). */
 const char *wh_find_record(wh_lines text, int64_t k);
 
@@ -71,6 +82,9 @@ wh_span wh_next_word(const char *p);
  * blanks and quotes; empty ones at the end, and a comment after a blank, are dropped.
  * Stores at most `capacity` fields, and returns how many there are. */
 int64_t wh_split_line(const char *line, char separator, wh_span *fields, int capacity);
+
+/* The same for fields of text, where a comment needs a blank after its mark too: "flat #5". */
+int64_t wh_split_names(const char *line, char separator, wh_span *fields, int capacity);
 
 /* The fields of a line that a reader can use; it may have more. */
 enum { WH_MAX_FIELDS = 64 };

@@ -58,7 +58,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *path = as_file(data, size);
     wh_dtype dtype = size % 2 ? WH_AUTO : (wh_dtype)(size / 2 % WH_DTYPE_COUNT);
-    int64_t block = 1 + (int64_t)(size % 61);
+    /* A long gzip file may inflate to megabytes, which would take long in tiny blocks. */
+    int64_t block = size > 256 && data[0] == 0x1f ? 1 << 14 : 1 + (int64_t)(size % 61);
     wh_scope scope = wh_scope_begin();
     wh_tensor *whole = wh_read_matrix_market(path, dtype);
     if (!whole) {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import wherry
-from wherry import Tensor, sparse
+from wherry import _C, Tensor, sparse
 
 
 @dataclass
@@ -59,32 +59,17 @@ def matrix_path(folder: Path, stem: str) -> Path:
     return zipped if zipped.exists() and not plain.exists() else plain
 
 
-def _read_numbers(path: Path, meaning: str, nodes: int) -> Tensor:
-    numbers = []
-    for line_number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
-        for word in line.partition("#")[0].split():
-            if not (word.isascii() and word.isdigit() and int(word) < nodes):
-                raise ValueError(
-                    f"{path}, line {line_number}: {word[:40]!r} "
-                    f"is not a {meaning} from 0 to {nodes - 1}"
-                )
-            numbers.append(int(word))
-    if not numbers:
-        raise ValueError(f"{path} is empty")
-    return wherry.to_tensor(numbers)
-
-
 def read_labelling(folder: Path, adjacency: list[int], features: list[int]) -> list[Tensor]:
     """Return the labels and the three splits, given the shapes of the two matrices."""
     nodes = adjacency[0]
-    labels = _read_numbers(folder / "labels.txt", "class", nodes)
+    labels = _C.read_index_list(folder / "labels.txt", nodes)
     if not nodes == adjacency[1] == features[0] == len(labels):
         raise ValueError(
             f"{folder}: the adjacency has shape {adjacency}, the features have shape "
             f"{features} and there are {len(labels)} labels; each must have a row a node"
         )
     splits = (
-        _read_numbers(folder / f"{name}.txt", "node", nodes) for name in ("train", "val", "test")
+        _C.read_index_list(folder / f"{name}.txt", nodes) for name in ("train", "val", "test")
     )
     return [labels, *splits]
 
