@@ -7,6 +7,7 @@
 #   make test-threads      the tests of C and Python threads, under TSan
 #   make test-neon         the C tests, cross-compiled for 64-bit Arm, under QEMU
 #   make test-peers        the tests beside PyTorch and Paddle, in the benchmark's environment
+#   make fuzz [SECONDS=N]  each fuzzer for that long; what they learn stays in build/fuzz/corpus
 #   make packaging         install by wheel, git URL and CMake, and use each result
 #   make lint, make format
 #   make bench [ONLY=...]  time Wherry beside its peers
@@ -36,13 +37,14 @@ OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
 THREAD_TESTS := test_threads test_races test_program
 # These test files, programs and the manual, and add nothing on a second instruction set.
-ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment distributed docs examples layering matrix_market)
+ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment distributed docs examples layering \
+    matrix_market matrix_market_rows matrix_market_write edge_list index_list)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
-.PHONY: test-threads test-peers device-tools build-gpu test-gpu bench-gpu
+.PHONY: fuzz test-threads test-peers device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX) builds in FOLDER, and installs the extension in PREFIX/wherry.
@@ -138,6 +140,23 @@ test-threads: build/threads/Makefile
 	set -e; cd build/threads; for test in $(THREAD_TESTS); do $(UNRANDOM) tests/$$test; done
 	$(UNRANDOM) env PYTHONPATH=build/threads/site LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
 	    OPENBLAS_NUM_THREADS=1 WHERRY_BLAS=none $(BIN)/python tests/racing.py
+
+# The C fuzzers have a build of their own, and the Python ones use the release build.
+SECONDS ?= 2
+FUZZ_PACKAGES = $(strip $(if $(shell command -v clang),,clang) \
+    $(if $(wildcard /usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.fuzzer*.a),,libclang-rt-dev))
+FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/fuzzers/%,$(wildcard tests/fuzz/*.c)) \
+    $(wildcard tests/fuzz/[a-z]*.py)
+fuzz: export ASAN_OPTIONS := allocator_may_return_null=1:max_allocation_size_mb=64
+fuzz: export UBSAN_OPTIONS := print_stacktrace=1
+fuzz: build .venv/test.txt .venv/fuzz.txt
+	$(call install,$(FUZZ_PACKAGES))
+	$(BIN)/cmake -S . -B build/fuzz -G 'Unix Makefiles' --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+	    -DWHERRY_FUZZ=ON -DWHERRY_BASELINE_ONLY=ON -DWHERRY_SANITIZE=address,undefined,float-cast-overflow \
+	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-g1 -w' -DCMAKE_TARGET_MESSAGES=OFF
+	MAKEFLAGS=-s $(BIN)/cmake --build build/fuzz --parallel $(JOBS) --target fuzzers
+	$(BIN)/python tests/fuzz_seeds.py build/fuzz/corpus
+	@echo $(FUZZERS) | xargs -n 1 -P $(JOBS) sh tests/fuzz/run.sh $(BIN)/python build/fuzz $(SECONDS)
 
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)

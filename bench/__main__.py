@@ -7,6 +7,7 @@ from pathlib import Path
 from . import command, inputs, targets
 from .case import Setup
 from .families import (
+    files,
     footprint,
     gat,
     gcn,
@@ -38,6 +39,7 @@ FAMILIES = {
     "tocsr": patterns.to_csr,
     "softmax": messages.softmax,
     "send": messages.send_u_recv,
+    "files": files.read,
     "gcn": gcn.cases,
     "gat": gat.cases,
 }

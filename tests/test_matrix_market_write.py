@@ -31,7 +31,12 @@ def test_every_kind_of_file_comes_back_exactly(path, format, field, symmetry):
     rng = np.random.default_rng(0)
     real, imaginary = rng.normal(size=(2, 6, 6)) * (rng.random((6, 6)) < 0.4)
     a = {"complex": real + 1j * imaginary, "integer": (real * 2**58).astype(int)}.get(field, real)
-    a = a + {"general": 0 * a, "symmetric": a, "skew-symmetric": -a, "hermitian": a.conj()}[symmetry].T
+    a = (
+        a
+        + {"general": 0 * a, "symmetric": a, "skew-symmetric": -a, "hermitian": a.conj()}[
+            symmetry
+        ].T
+    )
     expected = a != 0 if field == "pattern" else a
 
     for x in tensor(a), sparse_tensor(a, "coo"), sparse_tensor(a, "csr"):
@@ -52,12 +57,11 @@ def test_every_dtype_comes_back_exactly(path, dtype):
     assert_array_equal(array(read_matrix_market(path, dtype)), array(x))
 
 
-@pytest.mark.device
-def test_a_tensor_may_be_on_any_device(path, place):
+def test_a_tensor_may_be_on_any_device(path, device):
     a = np.array([[0, 0.1], [2, 0]], np.float32)
 
     for x in tensor(a), sparse_tensor(a, "csr"):
-        write_matrix_market(path, x.to(place))
+        write_matrix_market(path, x.to(device))
         assert_array_equal(by_scipy(path), a)
 
 

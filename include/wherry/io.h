@@ -23,7 +23,11 @@ typedef struct wh_matrix_market_options {
 WH_API wh_status wh_write_matrix_market(const char *path, wh_tensor *x,
                                         const wh_matrix_market_options *options);
 
-typedef enum wh_header { WH_HEADER_AUTO = 0, WH_HEADER_PRESENT = 1, WH_HEADER_ABSENT = 2 } wh_header;
+typedef enum wh_header {
+    WH_HEADER_AUTO = 0,
+    WH_HEADER_PRESENT = 1,
+    WH_HEADER_ABSENT = 2
+} wh_header;
 
 /* Zeros are the defaults. */
 typedef struct wh_edge_list_options {

@@ -17,7 +17,7 @@ typedef struct {
     bool has_names;     /* the ids are text */
     const char *header; /* or NULL */
     wh_spelling spelling;
-    int64_t fewest, most; /* fields on a line */
+    int64_t fewest, most;  /* fields on a line */
     int columns[WH_ROLES]; /* the weight's is -1 if there is none */
 } wh_edge_table;
 

@@ -154,7 +154,8 @@ static bool find_header_among_names(wh_edge_table *table, int64_t width, wh_faul
     }
     if ((has_weight && is_number(fields[weight])) || is_number(fields[0]) || is_number(fields[1]))
         return true;
-    return wh_blame(fault, line, "'%s' may be a header or an edge; pass header=True or header=False",
+    return wh_blame(fault, line,
+                    "'%s' may be a header or an edge; pass header=True or header=False",
                     wh_show_line(line).text);
 }
 
@@ -181,7 +182,8 @@ static bool find_header(wh_edge_table *table, int64_t width, wh_fault *fault)
     return true;
 }
 
-/* With no `columns`, and no header that names them, they are the source, the target and a weight. */
+/* With no `columns`, and no header that names them, they are the source, the target and a weight.
+ */
 static bool check_default_columns(const wh_edge_table *table, const wh_span *names, int64_t count,
                                   int64_t width, wh_fault *fault)
 {
@@ -244,12 +246,17 @@ bool wh_find_edge_layout(wh_edge_table *table, wh_fault *fault)
                                : role < WH_WEIGHT           ? role
                                                             : -1;
     line_shape shape = vote(table);
+    bool met_names = table->has_names;
     table->has_names |= options->renumber && !shape.has_integers;
     table->header = NULL;
     table->spelling.separator = shape.separator;
     source->at = wh_next_record(source->block, source->block.begin);
     if (!find_header(table, shape.width, fault) || !choose_columns(table, shape.width, fault))
         return false;
+
+    /* The vote says nothing of ids that the header puts in other columns. */
+    if (!options->column_count && table->columns[WH_SOURCE_ID] + table->columns[WH_TARGET_ID] > 1)
+        table->has_names = met_names;
 
     int weight = table->columns[WH_WEIGHT];
     bool any_blanks = shape.separator == '\t' && !table->has_names && table->most == WH_ROLES;

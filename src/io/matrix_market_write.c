@@ -111,7 +111,8 @@ static wh_status check_entries(const writer *w, int64_t *listed)
         if (!(real >= -0x1p63 && real < 0x1p63) || real != (double)(int64_t)real ||
             (real == -0x1p63 && w->symmetry == WH_MM_SKEW))
             return wh_fail(WH_ERR_VALUE,
-                           "the field integer cannot hold x[%" PRId64 ", %" PRId64 "], which is %.17g",
+                           "the field integer cannot hold x[%" PRId64 ", %" PRId64
+                           "], which is %.17g",
                            row_of(w, k), col_of(w, k), real);
         *listed += is_listed(w, k);
     }

@@ -111,8 +111,8 @@ static const char *end_of_field(const char *p, char separator, bool among_names)
     for (; *p != '\n'; p++) {
         if (*p == '"')
             quoted = !quoted;
-        else if (!quoted &&
-                 (separator == ' ' ? wh_is_blank(*p) : *p == separator || starts_comment(p, among_names)))
+        else if (!quoted && (separator == ' ' ? wh_is_blank(*p)
+                                              : *p == separator || starts_comment(p, among_names)))
             break;
     }
     return p;
@@ -134,7 +134,8 @@ static wh_span unquote(wh_span span)
     return span;
 }
 
-static int64_t split(const char *line, char separator, bool among_names, wh_span *fields, int capacity)
+static int64_t split(const char *line, char separator, bool among_names, wh_span *fields,
+                     int capacity)
 {
     int64_t count = 0;
     const char *p = separator == '\t' ? line : wh_skip_blanks(line);

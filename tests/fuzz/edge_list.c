@@ -20,7 +20,8 @@ static void read_with(const char *path, wh_dtype dtype, wh_edge_list_options opt
     REQUIRE(matrix || is_refused(path));
     REQUIRE(!ids == !(matrix && options.renumber));
     if (matrix)
-        REQUIRE(matrix->shape[0] == matrix->shape[1] && (!ids || count_ids(ids) == matrix->shape[0]));
+        REQUIRE(matrix->shape[0] == matrix->shape[1] &&
+                (!ids || count_ids(ids) == matrix->shape[0]));
     wh_release(matrix);
     wh_release(ids);
 }
