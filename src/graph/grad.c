@@ -180,7 +180,8 @@ void wh_forget_result(wh_tensor *y)
 {
     if (!y->node)
         return;
-    wh_tensor *saved = y->node->saved[y->node->in_count].tensor;
-    wh_object_release(saved->storage);
-    saved->storage = NULL;
+    wh_snapshot *result = &y->node->saved[y->node->in_count];
+    wh_object_release(result->tensor->storage);
+    result->tensor->storage = NULL;
+    result->has_data = false;
 }
