@@ -59,15 +59,18 @@ def check_started(operation: str, parameters: Sequence[Parameter]) -> None:
             )
 
 
-def _variables(program: Program, fetch_list: object, named: dict[str, Tensor]) -> list[Tensor]:
-    """`named` starts empty, and is filled when the first name comes."""
+def _variables(program: Program, fetch_list: object, named: dict[str, Tensor | None]) -> list[Tensor]:
+    """`named` starts empty, and is filled when the first name comes; None marks a shared one."""
     if isinstance(fetch_list, list | tuple):
         return [variable for item in fetch_list for variable in _variables(program, item, named)]
     found = fetch_list
     if isinstance(fetch_list, str):
         if not named:
-            named.update(_mode.named_variables)
-            named.update({p.name: p for p in program.all_parameters()}, **program._named)
+            for parameter in program.all_parameters():
+                named[parameter.name] = None if parameter.name in named else parameter
+            named.update({**_mode.named_variables, **named, **program._named})
+        if fetch_list in named and named[fetch_list] is None:
+            program._parameter_named("run", fetch_list)  # which raises
         found = (
             named[fetch_list]
             if fetch_list in named
