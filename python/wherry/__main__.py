@@ -1,10 +1,10 @@
-"""The command line: `python -m wherry demo | info | run`."""
+"""The command line: `python -m wherry demo | info | run | show`."""
 
 import argparse
 import os
 import sys
 
-from . import _C, __version__, _script, device
+from . import _C, __version__, _script, _show, device
 from ._demo import command as demo
 
 
@@ -28,6 +28,10 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help="run a Paddle script with paddle resolved to Wherry")
     run.add_argument("script")
     run.add_argument("arguments", nargs=argparse.REMAINDER)
+    show = commands.add_parser("show", help="describe a file's matrix, and draw its pattern")
+    show.add_argument("file", help="Matrix Market, an edge list, or what wherry.load opens")
+    show.add_argument("--png", metavar="OUT", help="write the picture here, instead of as text")
+    show.add_argument("--key", help="which matrix, in a file of several tensors")
     return parser
 
 
@@ -41,6 +45,8 @@ def main() -> None:
     try:
         if options.command == "demo":
             demo.run(options)
+        elif options.command == "show":
+            _show.show(options.file, options.png, options.key)
         else:
             _info()
     except (OSError, ValueError, MemoryError, ImportError) as error:

@@ -1,0 +1,143 @@
+"""`python -m wherry show`: what a file's matrices are like."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from . import _dtype, _picture, io, load, sparse
+from ._place import HOST
+from ._placing import Placed
+from ._tensor import Tensor
+
+_SAVED = (".npz", ".safetensors", ".pdparams", ".pdopt")
+_MATRIX_MARKET = (".mtx", ".mm")
+_MOST_CELLS = 32
+
+
+def _head(path: str) -> bytes:
+    """The first bytes; an archive's stay as they are, and a gzipped file's are inflated."""
+    with open(path, "rb") as file:
+        if not file.seekable():
+            raise ValueError(f"{path!r} is a pipe, and must be a file")
+        head = file.read(1 << 16)
+    try:
+        return zlib.decompressobj(31).decompress(head, 1 << 12)
+    except zlib.error:
+        return head[: 1 << 12]
+
+
+def _read(path: str) -> object:
+    """The content chooses the reader, and the name only where that is damaged."""
+    head, name = _head(path), path.lower().removesuffix(".gz")
+    if b"%matrixmarket" in head.lower().replace(b"\0", b"") or name.endswith(_MATRIX_MARKET):
+        return io.read_matrix_market(path)
+    if head.startswith((b"PK\3\4", b"\x80")) or head[5:9] == b"\0\0\0{" or name.endswith(_SAVED):
+        return load(path)
+    try:
+        return io.read_edge_list(path)
+    except ValueError as error:
+        if "renumber" not in str(error):
+            raise
+    matrix, _ = io.read_edge_list(path, renumber=True)
+    print("The ids are not all numbers of nodes, so they are renumbered.")
+    return matrix
+
+
+def _tensors(item: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
+    if isinstance(item, Tensor):
+        yield name, item
+    elif isinstance(item, Mapping | list | tuple):
+        for key, child in item.items() if isinstance(item, Mapping) else enumerate(item):
+            yield from _tensors(child, f"{name}.{key}" if name else str(key))
+
+
+def _same(x: Tensor, y: Tensor) -> bool:
+    return bool(((x == y) | ((x != x) & (y != y))).all())
+
+
+def _value_symmetry(a: Tensor) -> str:
+    a = sparse.drop_zeros(a)
+    mirror = a.t().coalesce()
+    if _same(a.indices(), mirror.indices()):
+        own, mirrored = a.values(), mirror.values()
+        if _same(own, mirrored):
+            return "symmetric"
+        if a.is_complex() and _same(own, mirrored.conj()):
+            return "hermitian"
+        if a.dtype.name not in ("BOOL", "UINT8") and _same(own, -mirrored):
+            return "skew-symmetric"
+    return "not symmetric"
+
+
+def _symmetry(a: Tensor, diagonal: int) -> dict[str, str]:
+    if a.shape[0] != a.shape[1]:
+        return {"symmetry": "none, since it is not square"}
+    mirrored, others = (a * a.t()).nnz() - diagonal, a.nnz() - diagonal
+    partly = f"not symmetric; {mirrored:,} of the {others:,} entries off the diagonal are mirrored"
+    return {"pattern": "symmetric" if mirrored == others else partly, "values": _value_symmetry(a)}
+
+
+def _line_lengths(lines: Tensor, count: int) -> str:
+    """Only the lines that hold entries take memory."""
+    if not count:
+        return "none"
+    lengths = lines.unique(return_counts=True)[1].sort()
+    empty = count - len(lengths)
+
+    def ranked(rank: int) -> int:
+        return 0 if rank < empty else int(lengths[rank - empty])
+
+    median = (ranked((count - 1) // 2) + ranked(count // 2)) / 2
+    return (
+        f"min {ranked(0):,}, median {median:,.15g}, mean {len(lines) / count:,.4g}, "
+        f"max {ranked(count - 1):,}; {empty:,} empty"
+    )
+
+
+def _facts(given: Tensor, a: Tensor) -> dict[str, str]:
+    """`a` is `given` as a coalesced COO matrix."""
+    rows, columns = _picture.coordinates(a)
+    entries = f"{a.nnz():,} ({100 * a.nnz() / max(a.size, 1):.3g}% full)"
+    if given.is_sparse() and given.nnz() > a.nnz():
+        entries += f", summed from {given.nnz():,}"
+    diagonal = int((rows == columns).sum())
+    return {
+        "size": f"{a.shape[0]:,} x {a.shape[1]:,}, {_dtype.NAMES[a.dtype.value]}",
+        "entries": f"{entries}; {diagonal:,} on the diagonal",
+        "bandwidth": f"{int((rows - columns).abs().max()) if a.nnz() else 0:,}",
+        **_symmetry(a, diagonal),
+        "per row": _line_lengths(rows, a.shape[0]),
+        "per column": _line_lengths(columns, a.shape[1]),
+    }
+
+
+def _chosen(path: str, tensors: dict[str, Tensor], key: str | None) -> str:
+    """The named matrix; or else the first sparse one, or the first."""
+    matrices = [name for name, x in tensors.items() if x.ndim == 2]
+    if not matrices:
+        raise ValueError(f"{path!r} holds no matrix")
+    if key is not None and key not in matrices:
+        raise ValueError(f"{path!r} has no matrix {key!r}, but has {matrices}")
+    return min(matrices, key=lambda name: tensors[name].is_dense()) if key is None else key
+
+
+def show(path: str, png: str | None, key: str | None) -> None:
+    with Placed(HOST):
+        tensors = dict(_tensors(_read(path)))
+        for name, x in tensors.items() if len(tensors) > 1 else ():
+            layout = "dense" if x.is_dense() else f"{x.nnz():,} entries"
+            print(f"{name}: {x.shape}, {_dtype.NAMES[x.dtype.value]}, {layout}")
+        name = _chosen(path, tensors, key)
+        a = tensors[name].to_sparse_coo(2).coalesce()
+        print("\n" * (len(tensors) > 1) + (f"{path}: {name}" if name else path))
+        for label, fact in _facts(tensors[name], a).items():
+            print(f"  {label + ':':<12}{fact}")
+        if png is not None:
+            Path(png).write_bytes(_picture.png(a))
+            return
+        cells = min(_MOST_CELLS, shutil.get_terminal_size().columns // 2 - 1)
+        print(_picture.text(a, cells, plain="utf" not in (sys.stdout.encoding or "").lower()))
