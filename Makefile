@@ -109,13 +109,15 @@ device-tools:
 ARM_PACKAGES = $(strip $(if $(shell command -v aarch64-linux-gnu-gcc),,gcc-aarch64-linux-gnu) \
     $(if $(wildcard /usr/aarch64-linux-gnu/include/stdio.h),,libc6-dev-arm64-cross) \
     $(if $(shell command -v qemu-aarch64),,qemu-user))
+# QEMU cannot start a thread in the child of a process that has some, and is slow.
+NOT_EMULATED := test_devices|test_fork|test_no_memory
 test-neon: .venv/build.txt
 	$(call install,$(ARM_PACKAGES))
 	$(BIN)/cmake -S . -B build/neon -G 'Unix Makefiles' --log-level=WARNING -DWHERRY_TESTS=ON \
 	    -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_TARGET_MESSAGES=OFF --no-warn-unused-cli \
 	    -DCMAKE_COMPILE_WARNING_AS_ERROR=$(if $(filter true,$(CI)),ON,OFF)
 	MAKEFLAGS=-s $(BIN)/cmake --build build/neon --parallel $(JOBS)
-	WHERRY_ISA=baseline $(BIN)/ctest --test-dir build/neon $(CTEST_OPTIONS) -E test_devices
+	WHERRY_ISA=baseline $(BIN)/ctest --test-dir build/neon $(CTEST_OPTIONS) -E '$(NOT_EMULATED)'
 
 # Python is not instrumented, so ASan is preloaded, with the C++ library that SciPy throws
 # through. Python never frees everything: leaks are for the C tests to find.

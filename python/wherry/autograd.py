@@ -34,19 +34,23 @@ def is_grad_enabled() -> bool:
 
 
 class _GradMode(_C.Switch):
-    """Sets whether this thread records, for a `with` block or a decorated function."""
+    """Stops recording in this thread, for a `with` block or a decorated function."""
 
-    def __init__(self, mode: bool) -> None:
-        self._mode = mode
-        _C.Switch.__init__(self, _C.set_grad_enabled, mode)
+    __slots__ = ()
+    _MODE = False
 
     def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
         @functools.wraps(function)
         def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-            with _GradMode(self._mode):
+            with _C.Switch(_C.set_grad_enabled, self._MODE):
                 return function(*args, **kwargs)
 
         return wrapper
+
+
+class _Recording(_GradMode):
+    __slots__ = ()
+    _MODE = True
 
 
 @overload
@@ -55,12 +59,13 @@ def no_grad(func: None = None) -> _GradMode: ...
 def no_grad(func: Callable[_P, _R]) -> Callable[_P, _R]: ...
 def no_grad(func: Callable[..., Any] | None = None) -> Any:
     """Stop recording, in a `with` block or a decorated function."""
-    return _GradMode(False) if func is None else _GradMode(False)(func)
+    mode = _GradMode(_C.set_grad_enabled, False)
+    return mode if func is None else mode(func)
 
 
 def enable_grad() -> _GradMode:
     """Record again, in a `with` block or a decorated function."""
-    return _GradMode(True)
+    return _Recording(_C.set_grad_enabled, True)
 
 
 class set_grad_enabled:

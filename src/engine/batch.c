@@ -75,7 +75,9 @@ static wh_status run_held(const wh_batch *batch)
 
 static wh_status empty(wh_batch *batch, wh_status status)
 {
-    status = status || !batch->count ? status : run_held(batch);
+    if (!batch->count)
+        return status;
+    status = status ? status : run_held(batch);
     wh_batch done = *batch;
     *batch = (wh_batch){.outer = done.outer, .holding = done.holding};
     for (int64_t i = 0; i < done.count; i++) {

@@ -120,11 +120,10 @@ class Optimizer:
         _C.all_or_nothing(self._update_each, pairs)
 
     def _update_each(self, pairs: Pairs) -> None:
+        slots, update, rate = self._slots, self._update, self._rate
         for parameter, grad in pairs:
-            slot = self._slot(parameter, {})
-            self._update(
-                slot, grad, self._rate if slot.rate_factor == 1 else self._rate * slot.rate_factor
-            )
+            slot = slots.get(id(parameter)) or self._slot(parameter, {})
+            update(slot, grad, rate if slot.rate_factor == 1 else rate * slot.rate_factor)
 
     def _accumulated(self) -> Pairs:
         parameters = [slot.parameter for slot in self._slots.values()]

@@ -130,9 +130,6 @@ int main(void)
     large = trainable(scattered(1000, 5000));
     expected = work(small) + work(large);
     workers_leave_signals_to_the_program();
-    /* QEMU can fail to start a thread in the child of a process that had some. */
-    if (getenv("QEMU_LD_PREFIX"))
-        CHECK(wh_set_num_threads(1) == WH_OK);
     a_fork_waits_for(hold_lock);
     a_fork_waits_for(stay_in_another_library);
     forks_come_in_the_midst_of_work();

@@ -205,9 +205,14 @@ static void refuse_in_turn(const char *name, job *prepare, job *attempt, int64_t
     uint64_t found = 0;
     CHECK(!trial(prepare, attempt, INT64_MAX, 0, &expected));
     int64_t granted = first;
-    for (; failures == earlier && trial(prepare, attempt, granted, 1, &found); granted++) {
+    for (; failures == earlier; granted++) {
+        bool alone = granted % 2;
+        if (!trial(prepare, attempt, granted, alone ? 1 : INT64_MAX, &found))
+            break;
         CHECK(found == expected);
-        CHECK(trial(prepare, attempt, granted, INT64_MAX, &found) && found == expected);
+#ifndef __SANITIZE_ADDRESS__ /* which is slow, and gets the two kinds by turns */
+        CHECK(trial(prepare, attempt, granted, alone ? INT64_MAX : 1, &found) && found == expected);
+#endif
     }
     CHECK(granted > first);
     printf("%s: %s after %d allocations\n", name, failures == earlier ? "passed" : "FAILED",
