@@ -37,7 +37,8 @@ OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
 THREAD_TESTS := test_threads test_races test_program
 # These test files, programs and the manual, and add nothing on a second instruction set.
-ONCE := $(patsubst %,--ignore=tests/test_%.py,command_line deployment distributed docs examples layering \
+ONCE := $(patsubst %,--ignore=tests/test_%.py,awkward_input growth limits no_memory \
+    command_line deployment distributed docs examples layering \
     matrix_market matrix_market_rows matrix_market_write edge_list index_list)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')

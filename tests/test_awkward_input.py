@@ -9,16 +9,21 @@ from support_table.checks import ROWS, check_cell
 import wherry
 from wherry import sparse
 
-each_sparse_cell = pytest.mark.parametrize(
-    ("row", "layout"),
-    [
-        pytest.param(row, layout, id=f"{row.name.replace('`', '')}-{layout}")
-        for row in ROWS
-        for layout in row.layouts
-        if layout != "dense" and not row.gap(layout, "float64", "eager")
-        if row.name != "`values`"  # which shows the entries as they are stored
-    ],
-)
+SPARSE_CELLS = [
+    (row, layout)
+    for row in ROWS
+    for layout in row.layouts
+    if layout != "dense" and not row.gap(layout, "float64", "eager")
+]
+
+
+def in_each_sparse_cell(check):
+    for row, layout in SPARSE_CELLS:
+        try:
+            check(row, layout)
+        except Exception as error:
+            error.add_note(f"in the cell {row.name}, {layout}")
+            raise
 
 
 def untidy(x):
@@ -37,15 +42,17 @@ def untidy(x):
     return sparse.sparse_csr_tensor(2 * crows, cols[order], parts[order], x.shape)
 
 
-@each_sparse_cell
-def test_entries_out_of_order_and_stored_twice_mean_their_sum(row, layout, monkeypatch):
+def test_entries_out_of_order_and_stored_twice_mean_their_sum(monkeypatch):
+    def check(row, layout):
+        if row.name != "`values`":  # which shows the entries as they are stored
+            check_cell(row, layout, "float64", "eager", wherry.CPUPlace())
+
     tidy = cells._leaf
     monkeypatch.setattr(cells, "_leaf", lambda *part: untidy(tidy(*part)))
-    check_cell(row, layout, "float64", "eager", wherry.CPUPlace())
+    in_each_sparse_cell(check)
 
 
-@each_sparse_cell
-def test_operands_changed_before_backward_give_an_error_or_the_old_gradient(row, layout):
+def change_each_operand(row, layout):
     def gradients(change):
         case = cells.case_of(row, layout, "float64")
         inputs = [cells._leaf(*part) for part in cells._parts(case, layout, "float64")]
@@ -67,6 +74,10 @@ def test_operands_changed_before_backward_give_an_error_or_the_old_gradient(row,
         except RuntimeError as error:
             found = expected if "changed in place" in str(error) else error
         assert found == expected
+
+
+def test_operands_changed_before_backward_give_an_error_or_the_old_gradient():
+    in_each_sparse_cell(change_each_operand)
 
 
 def test_indices_changed_after_construction_change_nothing():

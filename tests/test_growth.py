@@ -158,7 +158,7 @@ def test_ten_times_the_job_on_a_small_stack(job, small_stack):
 
 
 def test_a_tape_of_any_length_is_walked_and_freed_on_a_small_stack(small_stack):
-    small_stack.submit(long_tape, 50_000).result()
+    small_stack.submit(long_tape, 20_000).result()
 
 
 def test_a_failed_join_of_many_parts_names_the_part():

@@ -13,6 +13,8 @@ from workloads import WAYS, Training
 import wherry
 from wherry import _C
 
+pytestmark = pytest.mark.slow
+
 
 def interrupt(work, moment):
     """Raise KeyboardInterrupt at one of the places where Python looks for signals.

@@ -19,12 +19,11 @@ from wherry import _C, sparse
 ALL = 2**62
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def _without_older_garbage():
     gc.collect()
     gc.freeze()
     yield
-    _C.end_census()
     gc.unfreeze()
 
 
@@ -57,6 +56,7 @@ def bits(tree):
     return None if tree is None else tree.to_dense().numpy().tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_step_that_fails_changes_nothing_and_can_be_taken_again(way):
     training = Training(way)

@@ -59,7 +59,9 @@ def check_started(operation: str, parameters: Sequence[Parameter]) -> None:
             )
 
 
-def _variables(program: Program, fetch_list: object, named: dict[str, Tensor | None]) -> list[Tensor]:
+def _variables(
+    program: Program, fetch_list: object, named: dict[str, Tensor | None]
+) -> list[Tensor]:
     """`named` starts empty, and is filled when the first name comes; None marks a shared one."""
     if isinstance(fetch_list, list | tuple):
         return [variable for item in fetch_list for variable in _variables(program, item, named)]
