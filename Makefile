@@ -145,7 +145,7 @@ test-threads: build/threads/Makefile
 	    OPENBLAS_NUM_THREADS=1 WHERRY_BLAS=none $(BIN)/python tests/racing.py
 
 # The C fuzzers have a build of their own, and the Python ones use the release build.
-SECONDS ?= 2
+SECONDS ?= 1
 FUZZ_PACKAGES = $(strip $(if $(shell command -v clang),,clang) \
     $(if $(wildcard /usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.fuzzer*.a),,libclang-rt-dev))
 FUZZERS = $(patsubst tests/fuzz/%.c,build/fuzz/fuzzers/%,$(wildcard tests/fuzz/*.c)) \

@@ -172,6 +172,7 @@ WRONG = [
     ("1 2 1,234\n", 1, "'1,234' is ambiguous", {}),
     ("1 2 1.5e-\n", 1, "is not a number", {}),
     ("1 2 0.5\n", 1, "does not fit int32", {"dtype": "int32"}),
+    ("source,target,weight\n1,2,\n", 2, "expected 3 fields, but found 2", {}),
     ("1 2 3 4\n", 1, "there are 4 columns", {}),
     ("u,v,timestamp\n1,2,3\n", 1, "column 2 is called 'timestamp'", {}),
     ("weight,u,v\n1,2,3\n", 1, "column 0 is called 'weight'", {}),

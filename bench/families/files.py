@@ -1,5 +1,6 @@
 """Matrix Market files, which lie in the system's cache."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,6 +15,8 @@ import wherry
 from .. import answers, inputs
 from ..case import Case, Contender, Setup
 
+ALL_CORES = os.sched_getaffinity(0)
+
 
 @cache
 def folder() -> tempfile.TemporaryDirectory:
@@ -27,14 +30,23 @@ def written_by_scipy(setup: Setup, field: str) -> tuple[Path]:
     return (path,)
 
 
+def mmread(path: Path, threads: int) -> object:
+    """SciPy starts its threads at each call, and they would inherit the caller's single core."""
+    _fast_matrix_market.PARALLELISM = threads
+    pinned = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, ALL_CORES if threads > 1 else pinned)
+    try:
+        return scipy.io.mmread(path, spmatrix=False)
+    finally:
+        os.sched_setaffinity(0, pinned)
+
+
 def read(setup: Setup) -> Iterator[Case]:
     def in_wherry(path: Path) -> Contender:
         return Contender(partial(wherry.io.read_matrix_market, path), answer=answers.entries)
 
     def in_scipy(path: Path) -> Contender:
-        threads = partial(setattr, _fast_matrix_market, "PARALLELISM", setup.threads)
-        run = partial(scipy.io.mmread, path, spmatrix=False)
-        return Contender(run, answer=answers.entries, enter=threads)
+        return Contender(partial(mmread, path, setup.threads), answer=answers.entries)
 
     if setup.dtype == "float32":  # both give float64 whatever the pass, so one will do
         setup = replace(setup, dtype="float64")

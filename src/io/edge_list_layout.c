@@ -225,6 +225,8 @@ static bool choose_columns(wh_edge_table *table, int64_t width, wh_fault *fault)
         chosen = true;
     }
     if (!chosen) {
+        if (count == WH_ROLES && found[WH_WEIGHT] == 2)
+            width = wh_max64(width, count); /* even if the first lines leave it empty */
         columns[WH_WEIGHT] = width > 2 ? 2 : -1;
         table->fewest = table->most = width;
         return check_default_columns(table, names, count, width, fault);

@@ -79,8 +79,10 @@ wh_status wh_open_file(const char *path, int *file)
 wh_status wh_read_file(const char *path, wh_bytes *bytes)
 {
     int file = -1;
-    WH_TRY(wh_open_file(path, &file));
-    wh_status status = read_all(file, path, bytes);
+    wh_status status = wh_open_file(path, &file);
+    if (file < 0)
+        return status;
+    status = read_all(file, path, bytes);
     close(file);
     return status;
 }

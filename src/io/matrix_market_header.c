@@ -10,9 +10,9 @@ typedef struct {
 typedef struct {
     const char *name, *expected;
     choice choices[7];
-} slot;
+} banner_word;
 
-static const slot slots[WH_MM_SLOTS] = {
+static const banner_word slots[WH_MM_SLOTS] = {
     {"object", "matrix", {{"matrix", 0}}},
     {"format", "coordinate or array", {{"coordinate", false}, {"array", true}}},
     {"field",
@@ -31,9 +31,9 @@ static const slot slots[WH_MM_SLOTS] = {
       {"hermitian", WH_MM_HERMITIAN}}},
 };
 
-bool wh_mm_choose(wh_mm_slot which, wh_span word, int *value, wh_fault *fault)
+bool wh_mm_choose(wh_mm_slot slot, wh_span word, int *value, wh_fault *fault)
 {
-    const slot *s = &slots[which];
+    const banner_word *s = &slots[slot];
     for (const choice *c = s->choices; c->word; c++)
         if (wh_is_word(word, c->word)) {
             *value = c->value;
@@ -45,9 +45,9 @@ bool wh_mm_choose(wh_mm_slot which, wh_span word, int *value, wh_fault *fault)
                     wh_show(word).text);
 }
 
-const char *wh_mm_word(wh_mm_slot which, int value)
+const char *wh_mm_word(wh_mm_slot slot, int value)
 {
-    const choice *c = slots[which].choices;
+    const choice *c = slots[slot].choices;
     while (c->value != value)
         c++;
     return c->word;
