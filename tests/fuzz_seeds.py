@@ -10,6 +10,7 @@ import test_matrix_market
 from programs import building
 from support_table import cells, checks
 
+import wherry
 from wherry import static
 
 LONGEST = 1000
@@ -32,6 +33,10 @@ def write_programs(folder):
     folder.mkdir(parents=True, exist_ok=True)
     for fixture in (Path(__file__).parent / "fixtures").glob("*.wherry"):
         shutil.copy(fixture, folder)
+    with building():  # one without code, and one without inputs
+        x = static.data("x", [2])
+        static.save_inference_model(folder / "seed-identity", x, x)
+        static.save_inference_model(folder / "seed-constant", [], wherry.ones([2]))
     for number, row in enumerate(checks.ROWS):
         for layout in [each for each in row.layouts if not row.gap(each, "float32", "static")][-1:]:
             with building():

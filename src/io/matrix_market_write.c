@@ -283,7 +283,8 @@ static wh_status gather(writer *w, wh_tensor *x)
     if (w->is_array) {
         x = wh_transpose(wh_to_dense(x), 2, (int64_t[]){1, 0});
         w->count = x ? wh_elements(x) : 0;
-        return (w->values = snapshot(x, w->dtype)) ? WH_OK : wh_failure();
+        w->values = snapshot(x, w->dtype);
+        return w->values ? WH_OK : wh_failure();
     }
     if (x && (x->layout != WH_COO || wh_sparse_rank(x) != 2))
         x = wh_to_coo(x, 2);

@@ -2,6 +2,7 @@
  * report that, change nothing, keep nothing, and give the usual bits when it is tried again. */
 #include "../fingerprint.h"
 #include "core/alloc.h"
+#include "io/matrix_market.h"
 
 #include <unistd.h>
 
@@ -165,6 +166,40 @@ static wh_status read_matrix(void)
     return world.result ? WH_OK : wh_error_status();
 }
 
+static wh_status write_and_read_rows(void)
+{
+    char packed[sizeof path + 3];
+    (void)snprintf(packed, sizeof packed, "%s.gz", path);
+    wh_tensor *a = wh_add(world.adjacency, wh_transpose(world.adjacency, 2, (int64_t[]){1, 0}));
+    wh_matrix_market_options options = {.symmetry = "symmetric"};
+    WH_TRY(wh_write_matrix_market(packed, a, &options));
+    world.result = wh_read_matrix_market_rows(packed, WH_AUTO, 2, 9, 200);
+    CHECK(remove(packed) == 0);
+    return world.result ? WH_OK : wh_error_status();
+}
+
+static const char *text;
+
+static wh_status write_text(void)
+{
+    return wh_replace_file(path, text, (int64_t)strlen(text));
+}
+
+static wh_status read_edges(void)
+{
+    wh_tensor *ids = NULL;
+    wh_edge_list_options options = {.undirected = true, .renumber = true};
+    world.result = wh_read_edge_list(path, WH_FLOAT32, &options, &ids);
+    CHECK(!ids == !world.result);
+    return world.result ? WH_OK : wh_error_status();
+}
+
+static wh_status read_list(void)
+{
+    world.result = wh_read_index_list(path, 100);
+    return world.result ? WH_OK : wh_error_status();
+}
+
 typedef wh_status job(void);
 
 /* False once the job has asked for no more than `granted` blocks. */
@@ -246,6 +281,12 @@ int main(void)
     refuse_in_turn("saving a program", trace_scoring, save_function, 0);
     refuse_in_turn("loading a program", trace_and_save, load_and_run, 0);
     refuse_in_turn("reading Matrix Market", NULL, read_matrix, 0);
+    refuse_in_turn("writing it, and reading some rows", NULL, write_and_read_rows, 0);
+    text = "1 2 1\n3 1 1\n4 5 2\n6 7 1\n8 name 3\n";
+    refuse_in_turn("reading edges between names", write_text, read_edges, 0);
+    text = "1 2 1\n3 1 1\n4 5 2\n6 7 1\n";
+    refuse_in_turn("reading edges between integers", write_text, read_edges, 0);
+    refuse_in_turn("reading a list", write_text, read_list, 0);
 
     /* No failed save has left a file of its own. */
     CHECK(remove(path) == 0 && rmdir(folder) == 0);
