@@ -10,9 +10,8 @@ from typing import NoReturn
 import pytest
 from hypothesis import HealthCheck, settings
 
-SHARED = Path(
-    os.environ.get("WHERRY_SHARED") or Path(__file__).resolve().parents[2] / "shared"
-).resolve()
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("WHERRY_SHARED") or ROOT.parent / "shared").resolve()
 
 # The same examples on every run, however slow the machine or the sanitizers.
 settings.register_profile(
@@ -46,6 +45,17 @@ def tool() -> Callable[[str], str]:
     """Finds a program that the test needs, in this environment or on the PATH."""
     path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     return lambda name: shutil.which(name, path=path) or unavailable(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def built() -> Callable[[str], Path]:
+    """Finds a file in the CMake build folder that WHERRY_BUILD names, or else in `make`'s."""
+    folder = Path(os.environ.get("WHERRY_BUILD") or ROOT / "build/release").resolve()
+
+    def find(name: str) -> Path:
+        return folder / name if (folder / name).is_file() else unavailable(f"{name} is not built")
+
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,10 @@
 """The example that trains a GCN in Python and runs it from C."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
-from conftest import unavailable
 from numpy.testing import assert_allclose
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -17,15 +14,8 @@ def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-@pytest.fixture
-def score_gcn():
-    path = Path(os.environ.get("WHERRY_BUILD", ROOT / "build/release")) / "examples/score_gcn"
-    if not path.is_file():
-        unavailable(f"{path} is not built")
-    return path
-
-
-def test_c_gives_the_scores_of_python(shared, score_gcn, tmp_path):
+def test_c_gives_the_scores_of_python(shared, built, tmp_path):
+    score_gcn = built("examples/score_gcn")
     cora, model = shared / "data/graphs/cora", tmp_path / "gcn.wherry"
     adjacency, features = (next(cora.glob(f"{stem}.mtx*")) for stem in ("adjacency", "features"))
     trained = output_of(sys.executable, ROOT / "examples/save_gcn.py", cora, model)
