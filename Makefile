@@ -48,9 +48,9 @@ MAKEFLAGS += --no-print-directory
 .PHONY: fuzz test-threads test-peers device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
-# $(call compile,FOLDER,PREFIX) builds in FOLDER, and installs the extension in PREFIX/wherry.
+# $(call compile,FOLDER,PREFIX[,TARGETS]) builds in FOLDER, and puts the extension in PREFIX/wherry.
 define compile
-MAKEFLAGS=-s $(BIN)/cmake --build $(1) --parallel $(JOBS)
+MAKEFLAGS=-s $(BIN)/cmake --build $(1) --parallel $(JOBS) $(if $(3),--target $(3))
 @rm -f $(2)/wherry/_C.abi3.so
 @$(BIN)/cmake --install $(1) --component python --prefix $(2)
 endef
@@ -139,7 +139,7 @@ test-threads: export WHERRY_ISA := baseline
 test-threads: build/threads/Makefile
 	@rm -rf build/threads/site && mkdir build/threads/site
 	@cp -R python/wherry build/threads/site
-	$(call compile,build/threads --target _C $(THREAD_TESTS),build/threads/site)
+	$(call compile,build/threads,build/threads/site,_C $(THREAD_TESTS))
 	set -e; cd build/threads; for test in $(THREAD_TESTS); do $(UNRANDOM) tests/$$test; done
 	$(UNRANDOM) env PYTHONPATH=build/threads/site LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
 	    OPENBLAS_NUM_THREADS=1 WHERRY_BLAS=none $(BIN)/python tests/racing.py

@@ -14,7 +14,7 @@ from support_table.checks import ROWS
 from workloads import WAYS, Training
 
 import wherry
-from wherry import _C, sparse
+from wherry import _C, io, sparse
 
 ALL = 2**62
 
@@ -51,9 +51,9 @@ def refusals():
 
 
 def bits(tree):
-    if isinstance(tree, dict | list):
+    if isinstance(tree, dict | list | tuple):
         return [bits(item) for item in (tree.values() if isinstance(tree, dict) else tree)]
-    return None if tree is None else tree.to_dense().numpy().tobytes()
+    return tree.to_dense().numpy().tobytes() if isinstance(tree, wherry.Tensor) else tree
 
 
 @pytest.mark.slow
@@ -118,23 +118,36 @@ def state():
         ("a.safetensors", state),
         ("a.pdparams", lambda: {"view": wherry.eye(2, 3).T}),
         ("a.npz", matrix),
+        ("a.mtx", lambda: matrix().astype("float64")),
+        ("a.mtx.gz", lambda: wherry.eye(3, dtype="float64")),
     ],
 )
 def test_a_save_that_fails_leaves_the_old_file_and_a_load_only_fails(tmp_path, name, make):
     path = tmp_path / name
-    saved = make()
+    saved, is_text = make(), ".mtx" in name
+    load = io.read_matrix_market if is_text else wherry.load
 
     def save():
         path.write_bytes(b"old")
-        wherry.save(saved, path)
+        if is_text:
+            io.write_matrix_market(path, saved)
+        else:
+            wherry.save(saved, path)
 
     def old_file_is_alone_and_whole():
         assert list(tmp_path.iterdir()) == [path]
         assert path.read_bytes() == b"old"
 
     assert check_in_turn(save, old_file_is_alone_and_whole) > 0
-    assert check_in_turn(lambda: wherry.load(path)) > 0
-    assert bits(wherry.load(path)) == bits(saved)
+    assert check_in_turn(lambda: load(path)) > 0
+    assert bits(load(path)) == bits(saved)
+
+
+@pytest.mark.parametrize("renumber", [False, True])
+def test_reading_an_edge_list_only_fails(tmp_path, renumber):
+    path = tmp_path / "edges.txt"
+    path.write_text("# a note\n0 7\n7 3\n")
+    assert check_in_turn(lambda: io.read_edge_list(path, undirected=True, renumber=renumber)) > 0
 
 
 def test_a_state_that_fails_to_load_changes_nothing():
