@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ContextDecorator
 from typing import TYPE_CHECKING, Any
@@ -29,9 +28,6 @@ state = _State()
 
 # The backward pass. The first DataParallel of a job puts its own in this place.
 backward: Callable[[Sequence[Tensor], Sequence[Tensor | None], int], None] = _C.backward
-
-# The variables whose made-up names have been asked for.
-named_variables: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
 
 
 def changed(**changes: object) -> AbstractContextManager[None]:

@@ -1,8 +1,9 @@
-"""The Program class."""
+"""The Program class, and what names stand for in one."""
 
 from __future__ import annotations
 
 import weakref
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from . import _C
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 
 # Every living Parameter, by the address of its tensor in the library.
 parameters: weakref.WeakValueDictionary[int, Parameter] = weakref.WeakValueDictionary()
+
+# The variables whose made-up names have been asked for. That can happen when their program is not
+# the current one, so unlike the user's own names these are kept for the whole process.
+made_up_names: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
 
 
 def parameters_among(held: list[Tensor]) -> list[Parameter]:
@@ -50,13 +55,35 @@ class Program:
         """Return the parameters that the program reads or writes."""
         return parameters_among(_C.program_held(self._handle))
 
-    def _parameter_named(self, operation: str, name: str) -> Parameter | None:
-        found = [parameter for parameter in self.all_parameters() if parameter.name == name]
+    def __repr__(self) -> str:
+        return _C.program_text(self._handle)
+
+
+class Directory:
+    """Looks up names in a program, for one call of `operation`."""
+
+    def __init__(self, operation: str, program: Program) -> None:
+        self._operation, self._program = operation, program
+
+    @cached_property
+    def _parameters(self) -> dict[str, list[Parameter]]:
+        by_name: dict[str, list[Parameter]] = {}
+        for parameter in self._program.all_parameters():
+            by_name.setdefault(parameter.name, []).append(parameter)
+        return by_name
+
+    def parameter(self, name: str) -> Parameter | None:
+        found = self._parameters.get(name, [])
         if len(found) > 1:
             raise ValueError(
-                f"{operation}: several parameters are named {name!r}; give the parameter itself"
+                f"{self._operation}: several parameters are named {name!r}; give the parameter "
+                "itself"
             )
         return found[0] if found else None
 
-    def __repr__(self) -> str:
-        return _C.program_text(self._handle)
+    def variable(self, name: str) -> Tensor | None:
+        """The user's own names come first, and the inputs of a loaded program last."""
+        for look_up in (self._program._named.get, self.parameter, made_up_names.get):
+            if (found := look_up(name)) is not None:
+                return found
+        return _C.program_input(self._program._handle, name)

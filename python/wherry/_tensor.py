@@ -22,6 +22,7 @@ from . import (
     _mode,
     _moving,
     _order,
+    _program,
     _reduction,
     _shape,
     _windows,
@@ -61,7 +62,7 @@ class Tensor(_C.Handle):
         """A parameter's or a variable's name, by which it can be fetched."""
         if not self._name and _C.is_symbolic(self):
             self._name = f"variable_{_C.identity(self)}"
-            _mode.named_variables[self._name] = self
+            _program.made_up_names[self._name] = self
         return self._name
 
     @name.setter

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from .. import _C, _mode
+from .._program import Directory
 from ..autograd import grad
 
 if TYPE_CHECKING:
@@ -34,9 +35,10 @@ def append_backward(
     """Return each trainable parameter that `loss` depends on, with its gradient's variable."""
     program = _mode.default_main_program()
     known = program.all_parameters()
+    names = Directory("append_backward", program)
 
     def named(name: str) -> Tensor | str:
-        parameter = program._parameter_named("append_backward", name)
+        parameter = names.parameter(name)
         return name if parameter is None else parameter
 
     def resolve(argument: str, items: Iterable[Tensor | str]) -> list[Tensor]:

@@ -13,7 +13,7 @@ from .. import _C, _mode
 from .._creation import tensor_at
 from .._place import PlaceLike, Site, as_place
 from .._placing import Placed, brought, may_move
-from .._program import Program, parameters_among
+from .._program import Directory, Program, parameters_among
 from .._tensor import Tensor
 from ..autograd import no_grad
 
@@ -59,25 +59,10 @@ def check_started(operation: str, parameters: Sequence[Parameter]) -> None:
             )
 
 
-def _variables(
-    program: Program, fetch_list: object, named: dict[str, Tensor | None]
-) -> list[Tensor]:
-    """`named` starts empty, and is filled when the first name comes; None marks a shared one."""
+def _variables(names: Directory, fetch_list: object) -> list[Tensor]:
     if isinstance(fetch_list, list | tuple):
-        return [variable for item in fetch_list for variable in _variables(program, item, named)]
-    found = fetch_list
-    if isinstance(fetch_list, str):
-        if not named:
-            for parameter in program.all_parameters():
-                named[parameter.name] = None if parameter.name in named else parameter
-            named.update({**_mode.named_variables, **named, **program._named})
-        if fetch_list in named and named[fetch_list] is None:
-            program._parameter_named("run", fetch_list)  # which raises
-        found = (
-            named[fetch_list]
-            if fetch_list in named
-            else _C.program_input(program._handle, fetch_list)
-        )
+        return [variable for item in fetch_list for variable in _variables(names, item)]
+    found = names.variable(fetch_list) if isinstance(fetch_list, str) else fetch_list
     if not isinstance(found, Tensor):
         raise (ValueError if isinstance(fetch_list, str) else TypeError)(
             f"run: fetch_list has {fetch_list!r}, which is not a variable of the program"
@@ -154,7 +139,7 @@ class Executor:
                 f"run: program must be a Program and feed a dict, not {type(program).__name__} "
                 f"and {type(feed).__name__}"
             )
-        fetched = _variables(program, () if fetch_list is None else fetch_list, {})
+        fetched = _variables(Directory("run", program), () if fetch_list is None else fetch_list)
         for variable in fetched if return_numpy else ():
             if variable.is_sparse():
                 raise TypeError(
