@@ -61,7 +61,6 @@ extern const operation tensor_operations[], runtime_operations[], program_operat
 #define PROGRAM_CAPSULE "wherry.program"
 #define FUNCTION_CAPSULE "wherry.function"
 
-int add_operations(PyObject *module, const operation *table);
 int add_switch(PyObject *module);
 
 /* Converts `object` for an operation's parameter, into an argument that owns nothing yet; 0 on

@@ -159,7 +159,7 @@ static void free_entry(PyObject *capsule)
     PyMem_Free(PyCapsule_GetPointer(capsule, NULL));
 }
 
-int add_operations(PyObject *module, const operation *table)
+static int add_operations(PyObject *module, const operation *table)
 {
     for (const operation *op = table; op->name; op++) {
         entry *e = PyMem_Calloc(1, sizeof *e);

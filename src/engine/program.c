@@ -34,7 +34,7 @@ wh_status wh_instruction_init(wh_instruction *instruction, const wh_op *op)
     return WH_OK;
 }
 
-wh_status wh_instruction_copy(wh_instruction *copy, const wh_instruction *instruction)
+static wh_status copy_instruction(wh_instruction *copy, const wh_instruction *instruction)
 {
     wh_instruction from = *instruction;
     WH_TRY(wh_instruction_init(
@@ -154,19 +154,32 @@ void wh_program_release(wh_program *program)
     wh_object_release(program);
 }
 
+/* Adds a copy of `port` to the inputs, with a copy of its name. */
+static wh_status add_port(wh_program *program, const wh_port *port)
+{
+    WH_TRY(wh_reserve(&program->inputs, &program->input_capacity, program->input_count + 1,
+                      sizeof *port));
+    char *name = wh_copy_text(port->name);
+    if (!name)
+        return WH_ERR_MEMORY;
+    program->inputs[program->input_count] = *port;
+    program->inputs[program->input_count++].name = name;
+    return WH_OK;
+}
+
 static wh_status copy_program(wh_program *copy, const wh_program *program, bool for_test)
 {
     for (int i = 0; i < program->value_count; i++)
         if (wh_program_add_value(copy, wh_retain(program->values[i])) < 0)
             return wh_failure();
     for (int i = 0; i < program->input_count; i++)
-        WH_TRY(wh_program_add_input(copy, &program->inputs[i]));
+        WH_TRY(add_port(copy, &program->inputs[i]));
     WH_TRY(wh_reserve(&copy->code, &copy->code_capacity, program->length, sizeof(wh_instruction)));
     for (int i = 0; i < program->length; i++) {
         if (for_test && program->code[i].prim->writes)
             continue;
         wh_instruction *instruction = &copy->code[copy->length];
-        WH_TRY(wh_instruction_copy(instruction, &program->code[i]));
+        WH_TRY(copy_instruction(instruction, &program->code[i]));
         copy->length++;
         if (for_test && instruction->prim == &wh_prim_if_training)
             instruction->in[0] = instruction->in[1];
@@ -182,18 +195,6 @@ wh_program *wh_program_clone(const wh_program *program, bool for_test)
     wh_failure();
     wh_program_release(copy);
     return NULL;
-}
-
-wh_status wh_program_add_input(wh_program *program, const wh_port *port)
-{
-    WH_TRY(wh_reserve(&program->inputs, &program->input_capacity, program->input_count + 1,
-                      sizeof *port));
-    char *name = wh_copy_text(port->name);
-    if (!name)
-        return WH_ERR_MEMORY;
-    program->inputs[program->input_count] = *port;
-    program->inputs[program->input_count++].name = name;
-    return WH_OK;
 }
 
 const wh_port *wh_program_find_input(const wh_program *program, const char *name)
@@ -255,7 +256,7 @@ static wh_status declare_input(wh_port *port, wh_dtype dtype, int sparse_rank, i
         values.shape[values.rank++] = shape[d];
     WH_TRY(declare(current, &values));
     port->values = values.variable;
-    return wh_program_add_input(current, port);
+    return add_port(current, port);
 }
 
 static wh_tensor *input(wh_port port, wh_dtype dtype, int sparse_rank, int rank,

@@ -45,9 +45,6 @@ wh_status wh_program_append(wh_program *program, const wh_op *op, wh_tensor *con
 /* Adds a value, taking over the reference to `x`. -1 on failure. */
 int wh_program_add_value(wh_program *program, wh_tensor *x);
 
-/* Adds a copy of `port`, with a copy of its name. */
-wh_status wh_program_add_input(wh_program *program, const wh_port *port);
-
 /* The last input called `name`, or NULL. */
 const wh_port *wh_program_find_input(const wh_program *program, const char *name);
 
@@ -70,6 +67,5 @@ wh_status wh_check_variable(const wh_program *program, const wh_tensor *x);
 
 /* Copies `op`'s primitive and attributes, and leaves the operands for the caller to set. */
 wh_status wh_instruction_init(wh_instruction *instruction, const wh_op *op);
-wh_status wh_instruction_copy(wh_instruction *copy, const wh_instruction *instruction);
 
 #endif

@@ -35,12 +35,18 @@ wh_status wh_to_data(wh_tensor *x, void *data, size_t bytes)
     WH_PROCEDURE("to_data", to_data(x, data, bytes));
 }
 
-static wh_status read_real(wh_tensor *x, const char *name, double *value)
+static wh_status need_real_number(wh_tensor *x, const char *name)
 {
     WH_TRY(wh_need_data(x, name));
     WH_TRY(wh_need_one_element(x, name));
     if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
         return wh_fail(WH_ERR_TYPE, "%s must be real, not %s", name, wh_dtype_name(x->dtype));
+    return WH_OK;
+}
+
+static wh_status item(wh_tensor *x, double *value)
+{
+    WH_TRY(need_real_number(x, "the tensor"));
     if (!value)
         return wh_fail(WH_ERR_VALUE, "value is NULL");
     _Alignas(16) char element[16];
@@ -51,7 +57,7 @@ static wh_status read_real(wh_tensor *x, const char *name, double *value)
 
 wh_status wh_item(wh_tensor *x, double *value)
 {
-    WH_PROCEDURE("item", read_real(x, "the tensor", value));
+    WH_PROCEDURE("item", item(x, value));
 }
 
 static wh_tensor *number(wh_dtype dtype, const void *value)
@@ -173,8 +179,9 @@ static wh_status infer_arange(wh_call *call)
     for (int i = 0; i < 3; i++) {
         if (call->in[i]->identity)
             return wh_need_one_element(call->in[i], names[i]);
+        WH_TRY(need_real_number(call->in[i], names[i]));
         WH_TRY(wh_fetch(call->in[i]));
-        WH_TRY(read_real(call->in[i], names[i], &v[i]));
+        v[i] = wh_first_double(call->in[i]);
     }
     double steps = ceil((v[2] - v[0]) / v[1]);
     if (v[1] == 0 || !(steps < 0x1p59))

@@ -18,7 +18,8 @@ wh_status wh_need_coalesced(const wh_tensor *structure)
                          WH_SHAPE(structure));
 }
 
-wh_pattern *wh_begin_moved(const wh_call *call, int64_t entries, int64_t **source)
+/* Starts a run: a pattern of `entries` in the shape of output 0, and output 1 for its sources. */
+static wh_pattern *begin_moved(const wh_call *call, int64_t entries, int64_t **source)
 {
     if (entries < 0)
         return wh_fail_null(WH_ERR_MEMORY, "a result of shape %s would have too many entries",
@@ -30,7 +31,8 @@ wh_pattern *wh_begin_moved(const wh_call *call, int64_t entries, int64_t **sourc
     return wh_pattern_new(call->out[0]->rank, call->out[0]->shape, entries);
 }
 
-wh_status wh_end_moved(const wh_call *call, wh_pattern *p)
+/* Sorts the distinct entries of `p`, with their sources, and makes it output 0. */
+static wh_status end_moved(const wh_call *call, wh_pattern *p)
 {
     call->out[1]->shape[0] = p->entries;
     wh_pattern_seal(p);
@@ -128,7 +130,7 @@ static wh_status run_slice(const wh_call *call)
     for (int64_t e = begin; e < end; e++)
         count += place_in_slice(p->axes[axis][e], start, call->attr[3], length) >= 0;
     int64_t *source = NULL;
-    wh_pattern *q = wh_begin_moved(call, count, &source);
+    wh_pattern *q = begin_moved(call, count, &source);
     for (int64_t e = begin, k = 0; q && k < count; e++) {
         int64_t place = place_in_slice(p->axes[axis][e], start, call->attr[3], length);
         if (place >= 0) {
@@ -137,7 +139,7 @@ static wh_status run_slice(const wh_call *call)
             source[k++] = e;
         }
     }
-    return q ? wh_end_moved(call, q) : wh_failure();
+    return q ? end_moved(call, q) : wh_failure();
 }
 
 WH_PRIMITIVE(pattern_slice, .inputs = 1, .attrs = 4, .extra_outputs = 1, .patterns = WH_0,
@@ -188,12 +190,11 @@ static wh_status select_entries(const wh_call *call, wh_keyed *wanted, int64_t c
     if (axis > 0)
         WH_TRY(wh_sort_keyed(wanted, count, wh_bits_below(p->shape[axis])));
     int64_t *source = NULL;
-    wh_pattern *q =
-        wh_begin_moved(call, match_selected(p, axis, wanted, count, NULL, NULL), &source);
+    wh_pattern *q = begin_moved(call, match_selected(p, axis, wanted, count, NULL, NULL), &source);
     if (!q)
         return wh_failure();
     match_selected(p, axis, wanted, count, q, source);
-    return wh_end_moved(call, q);
+    return end_moved(call, q);
 }
 
 static wh_status run_select(const wh_call *call)
@@ -227,7 +228,7 @@ static wh_status run_filter(const wh_call *call)
     for (int64_t e = 0; e < p->entries; e++)
         count += keep[e] != 0;
     int64_t *source = NULL;
-    wh_pattern *q = wh_begin_moved(call, count, &source);
+    wh_pattern *q = begin_moved(call, count, &source);
     if (!q)
         return wh_failure();
     int64_t k = 0;
@@ -237,7 +238,7 @@ static wh_status run_filter(const wh_call *call)
         k += keep[e] != 0;
     }
     q->entries = k;
-    return wh_end_moved(call, q);
+    return end_moved(call, q);
 }
 
 WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0,
@@ -261,7 +262,7 @@ static wh_status run_concat(const wh_call *call)
     for (int i = 0; i < call->in_count; i++)
         count += call->in[i]->entries;
     int64_t *source = NULL;
-    wh_pattern *q = wh_begin_moved(call, count, &source);
+    wh_pattern *q = begin_moved(call, count, &source);
     for (int64_t i = 0, k = 0, shift = 0; q && i < call->in_count;
          shift += call->in[i++]->shape[axis])
         for (int64_t e = 0; e < call->in[i]->entries; e++, k++) {
@@ -269,7 +270,7 @@ static wh_status run_concat(const wh_call *call)
             q->axes[axis][k] += shift;
             source[k] = k;
         }
-    return q ? wh_end_moved(call, q) : wh_failure();
+    return q ? end_moved(call, q) : wh_failure();
 }
 
 WH_PRIMITIVE(pattern_concat, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .patterns = WH_ALL,
@@ -305,7 +306,7 @@ static wh_status run_expand(const wh_call *call)
     for (int d = 0; d < rank; d++)
         repeats[d] = p->shape[d] == out->shape[d] ? 1 : out->shape[d];
     int64_t *source = NULL;
-    wh_pattern *q = wh_begin_moved(
+    wh_pattern *q = begin_moved(
         call, wh_product(2, (int64_t[]){wh_product(rank, repeats), p->entries}), &source);
     for (int64_t k = 0; q && k < q->entries; k++) {
         source[k] = k % p->entries;
@@ -315,7 +316,7 @@ static wh_status run_expand(const wh_call *call)
             copy /= repeats[d];
         }
     }
-    return q ? wh_end_moved(call, q) : wh_failure();
+    return q ? end_moved(call, q) : wh_failure();
 }
 
 WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .outlines = WH_1,

@@ -7,10 +7,10 @@
 
 #include "ops/sparse.h"
 
-extern const wh_prim wh_prim_pattern_regroup, wh_prim_pattern_reshape, wh_prim_pattern_slice,
-    wh_prim_pattern_select, wh_prim_pattern_filter, wh_prim_pattern_concat, wh_prim_pattern_expand,
-    wh_prim_pattern_union, wh_prim_pattern_intersection, wh_prim_pattern_offsets,
-    wh_prim_pattern_points, wh_prim_pattern_transpose;
+extern const wh_prim wh_prim_pattern_reshape, wh_prim_pattern_slice, wh_prim_pattern_select,
+    wh_prim_pattern_filter, wh_prim_pattern_concat, wh_prim_pattern_expand, wh_prim_pattern_union,
+    wh_prim_pattern_intersection, wh_prim_pattern_offsets, wh_prim_pattern_points,
+    wh_prim_pattern_transpose;
 
 extern const wh_prim wh_prim_project, wh_prim_project_sum;
 
@@ -20,12 +20,6 @@ void wh_infer_moved(const wh_call *call, int rank, const int64_t *shape, int map
 
 /* Refuses a pattern that is not known to be coalesced. */
 wh_status wh_need_coalesced(const wh_tensor *structure);
-
-/* Starts a run: a pattern of `entries` in the shape of output 0, and output 1 for its sources. */
-wh_pattern *wh_begin_moved(const wh_call *call, int64_t entries, int64_t **source);
-
-/* Sorts the distinct entries of `p`, with their sources, and makes it output 0. */
-wh_status wh_end_moved(const wh_call *call, wh_pattern *p);
 
 /* Sets entry `k` of `p` to the position at a row-major offset. */
 static inline void wh_set_entry(wh_pattern *p, int64_t k, int64_t offset)

@@ -19,8 +19,7 @@ wh_tensor *wh_with_sparse_rank(wh_tensor *x, int rank);
 
 /* The pattern steps. */
 extern const wh_prim wh_prim_pattern_coo, wh_prim_pattern_csr, wh_prim_pattern_nonzero,
-    wh_prim_pattern_coalesce, wh_prim_pattern_rerank, wh_prim_pattern_indices,
-    wh_prim_pattern_crows, wh_prim_pattern_cols;
+    wh_prim_pattern_rerank, wh_prim_pattern_indices, wh_prim_pattern_crows, wh_prim_pattern_cols;
 
 /* The indices, crows or cols of sparse `x`, at its place. */
 wh_tensor *wh_exported(const wh_prim *prim, wh_tensor *x, wh_dtype dtype);
@@ -67,8 +66,6 @@ wh_tensor *wh_filtered(wh_tensor *x, wh_tensor *keep);
 /* A coalesced tensor that stores just the nonzero elements of `mask`, of any layout. */
 wh_tensor *wh_true_entries(wh_tensor *mask);
 
-wh_tensor *wh_union_of(wh_tensor *a, wh_tensor *b);
-
 /* wh_values_at for an `x` that broadcasts to a sparse tensor of `rank` axes. */
 wh_tensor *wh_broadcast_at(wh_tensor *x, wh_tensor *structure, int rank);
 
@@ -84,8 +81,6 @@ wh_tensor *wh_sparse_concat(int count, wh_tensor *const *parts, int64_t axis);
 wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items);
 wh_tensor *wh_sparse_select(wh_tensor *x, wh_tensor *index, int64_t axis);
 wh_tensor *wh_sparse_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
-wh_tensor *wh_sparse_read(wh_tensor *x, wh_tensor *offsets);
-wh_tensor *wh_sparse_write(wh_tensor *x, wh_tensor *offsets, wh_tensor *source, wh_combiner how);
 wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
 wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
 wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean);

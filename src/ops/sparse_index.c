@@ -10,12 +10,12 @@ static wh_tensor *points(wh_tensor *x, wh_tensor *offsets)
     return x ? WH_APPLY(pattern_points, WH_IN(wh_shape_view(x), offsets), WH_ATTR(x->rank)) : NULL;
 }
 
-wh_tensor *wh_sparse_read(wh_tensor *x, wh_tensor *offsets)
+static wh_tensor *read_at(wh_tensor *x, wh_tensor *offsets)
 {
     return wh_reshape_like(wh_values_at(x, points(x, offsets)), offsets, 0);
 }
 
-wh_tensor *wh_union_of(wh_tensor *a, wh_tensor *b)
+static wh_tensor *union_of(wh_tensor *a, wh_tensor *b)
 {
     return WH_APPLY(pattern_union,
                     WH_IN(wh_coalesced_pattern(a, NULL), wh_coalesced_pattern(b, NULL)),
@@ -28,14 +28,14 @@ wh_tensor *wh_make_room(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
     wh_tensor *written = points(x, offsets);
     if (!written)
         return NULL;
-    wh_tensor *structure = wh_union_of(x->structure, written);
+    wh_tensor *structure = union_of(x->structure, written);
     wh_tensor *values = wh_values_at(x, structure);
     wh_tensor *numbers = wh_count_up(wh_count_of(values, 1), values);
     *slots = wh_reshape_like(wh_project(numbers, structure, written), offsets, 0);
     return *slots ? wh_assemble(structure, values, x) : NULL;
 }
 
-wh_tensor *wh_sparse_write(wh_tensor *x, wh_tensor *offsets, wh_tensor *source, wh_combiner how)
+static wh_tensor *write_at(wh_tensor *x, wh_tensor *offsets, wh_tensor *source, wh_combiner how)
 {
     wh_tensor *slots = NULL;
     x = wh_make_room(x, offsets, &slots);
@@ -47,7 +47,7 @@ wh_tensor *wh_overwritten(wh_tensor *x, wh_tensor *cleared, wh_tensor *added)
     x = wh_all_sparse(x);
     if (!x || !cleared || !added)
         return NULL;
-    wh_tensor *structure = wh_union_of(x->structure, added->structure);
+    wh_tensor *structure = union_of(x->structure, added->structure);
     wh_tensor *gone = wh_project(wh_full_like(cleared->values, wh_scalar_int(1), WH_BOOL),
                                  cleared->structure, structure);
     wh_tensor *kept = WH_MAP(where, gone, wh_scalar_bool(false), wh_values_at(x, structure));
@@ -151,15 +151,15 @@ wh_tensor *wh_sparse_put(wh_tensor *x, wh_tensor *index, wh_tensor *source, wh_a
     if (wh_is_sparse(source) && !at.along && index->rank == 1 &&
         (how == WH_REPLACE || how == WH_SUM))
         return put_slices(x, index, source, at.axis, how);
-    return wh_sparse_write(x, wh_addressed_offsets(wh_shape_view(x), index, at),
-                           wh_is_sparse(source) ? wh_to_dense(source) : source, how);
+    return write_at(x, wh_addressed_offsets(wh_shape_view(x), index, at),
+                    wh_is_sparse(source) ? wh_to_dense(source) : source, how);
 }
 
 wh_tensor *wh_sparse_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
 {
     wh_tensor *whole = wh_shape_view(x);
     if (!index || at.along || x->rank == 1)
-        return wh_sparse_read(x, wh_addressed_offsets(whole, index, at));
+        return read_at(x, wh_addressed_offsets(whole, index, at));
     wh_tensor *selected = wh_sparse_select(x, wh_flatten(index, 0, -1), at.axis);
     return index->rank == 1 ? selected
                             : wh_sparse_reshape(selected, wh_addressed_like(whole, index, at));
@@ -202,8 +202,7 @@ wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
         wh_tensor *chooses = other == x ? condition : wh_logical_not(condition);
         other = wh_sparse_expand(wh_true_entries(wh_with_rank(chooses, like->rank)), whole);
     }
-    return other ? where(condition, x, y, wh_union_of(like->structure, other->structure), like)
-                 : NULL;
+    return other ? where(condition, x, y, union_of(like->structure, other->structure), like) : NULL;
 }
 
 static wh_status replace(wh_tensor *x, wh_tensor *result)
