@@ -3,7 +3,8 @@
 #   make demo [DATA=DIR]   train a GCN, on a generated graph or on the one in DIR
 #   make test [ARGS=...]   the C and Python tests, on each instruction set and on an OpenCL device;
 #                          ARGS go to pytest
-#   make sanitize          the same under ASan and UBSan, without the long tests
+#   make test-long         the tests that take minutes, such as training to a published accuracy
+#   make sanitize          those of `make test` under ASan and UBSan
 #   make test-threads      the tests of C and Python threads, under TSan
 #   make test-neon         the C tests, cross-compiled for 64-bit Arm, under QEMU
 #   make test-peers        the tests beside PyTorch and Paddle, in the benchmark's environment
@@ -36,16 +37,18 @@ CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
 THREAD_TESTS := test_threads test_races test_program
-# These test files, programs and the manual, and add nothing on a second instruction set.
-ONCE := $(patsubst %,--ignore=tests/test_%.py,awkward_input growth limits no_memory \
-    command_line deployment distributed docs examples layering \
-    matrix_market matrix_market_rows matrix_market_write edge_list index_list)
+# These test files, processes and the manual, and add nothing on a second instruction set.
+ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line deployment \
+    distributed dlpack docs edge_list examples growth import index_list interrupts layering limits \
+    matrix_market* no_memory pickling printing scipy show static_saving)
+# These only start Python programs, on operations that the other tests run under the sanitizers too.
+UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
-.PHONY: fuzz test-threads test-peers device-tools build-gpu test-gpu bench-gpu
+.PHONY: fuzz test-long test-threads test-peers device-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX[,TARGETS]) builds in FOLDER, and puts the extension in PREFIX/wherry.
@@ -64,14 +67,16 @@ define install
 } || echo 'Some tests cannot run until you install $(1)'
 endef
 
-# $(call suites,FOLDER,ENVIRONMENT,MARKS,TESTS) runs the C tests of FOLDER, and pytest in ENVIRONMENT.
-# Every test runs on the best instruction set, and TESTS on the others. The stand-in for AVX-512
-# runs the tests of its kernels. The device tests that MARKS selects run once.
+# $(call suites,FOLDER,ENVIRONMENT,MARKS,OTHERS,BEST) runs the C tests of FOLDER, and pytest in
+# ENVIRONMENT: with the arguments BEST on the best instruction set, and OTHERS on the rest. The stand-in
+# for AVX-512 runs the tests of its kernels. The device tests that MARKS selects run once.
 define suites
 @set -e; for isa in $(ISAS) $(if $(filter avx2,$(ISAS)),wide); do \
     echo "== $(1), WHERRY_ISA=$$isa"; export WHERRY_ISA=$$isa WHERRY_BUILD="$(CURDIR)/$(1)"; \
-    case $$isa in $(lastword $(ISAS))) tests=;; wide) tests='$(WIDE_TESTS)';; *) tests='$(4)';; esac; \
-    $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E test_devices; \
+    left='test_devices|test_fork|test_no_memory'; \
+    case $$isa in $(lastword $(ISAS))) tests='$(5)' left=test_devices;; wide) tests='$(WIDE_TESTS)';; \
+        *) tests='$(4)';; esac; \
+    $(BIN)/ctest --test-dir $(1) $(CTEST_OPTIONS) -E "$$left"; \
     $(2) $(PYTEST) --capture=sys -m 'not (packaging or slow or device)' $(or $(ARGS),$$tests) $(OR_NONE_SELECTED); \
 done
 @echo '== $(1), on a device'
@@ -96,8 +101,9 @@ demo: build
 TOOLKIT := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/include/nvrtc.h /usr/local/cuda/include/nvrtc.h)
 test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
 	$(call suites,build/release,,device,$(ONCE))
-	@echo '== the long training runs, on the best instruction set'
-	@WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS) $(OR_NONE_SELECTED)
+
+test-long: build .venv/test.txt
+	WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS)
 
 # PoCL makes the CPU an OpenCL device, and the rest check the kernels and the drivers' declarations.
 # A test that lacks one skips, or under CI=true fails.
@@ -130,7 +136,8 @@ sanitize: build/sanitize/Makefile .venv/test.txt device-tools
 	$(call compile,build/sanitize,build/sanitize/site)
 	$(call suites,build/sanitize,PYTHONPATH="$(CURDIR)/build/sanitize/site" PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
-	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick,$(WIDE_TESTS) tests/test_index_family.py tests/test_reductions.py)
+	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick,$(WIDE_TESTS) \
+	    tests/test_index_family.py tests/test_reductions.py,$(UNSANITIZED))
 
 # As above, the sanitizer is preloaded into Python. Older ones need addresses that are not random.
 UNRANDOM = $(shell setarch -R true 2> /dev/null && echo setarch -R)
