@@ -28,7 +28,7 @@ def parameters(item) -> str:
 
 
 def row(name: str, item) -> str:
-    summary = re.split(r"\n\s*\n", inspect.cleandoc(item.__doc__ or ""))[0]
+    summary = re.split(r"\n\s*\n", inspect.getdoc(item) or "")[0]
     text = " ".join(summary.split()).replace("|", r"\|")
     return f"| `{name}{'' if isinstance(item, property) else parameters(item)}` | {text} |"
 
@@ -57,11 +57,8 @@ def module_sections(module, seen: set[int]) -> list[str]:
     seen.update(map(id, fresh.values()))
     rows = [row(name, item) for name, item in fresh.items() if callable(item) and name != "dtype"]
     note = "As above: " + ", ".join(f"`{name}`" for name in known) + "." if known else ""
-    lines = (
-        table(module.__name__.replace("base._", "base.core."), rows, note)
-        if rows or not module.__name__.count(".") > 1
-        else []
-    )
+    title = module.__name__.replace("base._", "base.core.")
+    lines = table(title, rows, note) if rows or note else []
     modules = [item for item in fresh.values() if inspect.ismodule(item)]
     for inner in sorted(modules, key=lambda m: m.__name__ in ("wherry.base", "wherry.framework")):
         lines += module_sections(inner, seen)

@@ -188,6 +188,10 @@ def test_the_api_reference_is_current():
     assert api_reference.PAGE.read_text() == api_reference.page(), "run tests/api_reference.py"
 
 
+def test_the_api_reference_says_what_each_name_means():
+    assert re.findall(r"(?m)^\| (.*) \|  \|$", api_reference.PAGE.read_text()) == []
+
+
 def test_the_format_lists_the_primitives_that_a_file_can_hold():
     sources = "".join(path.read_text() for path in (ROOT / "src").glob("*/*.c"))
     defined = re.findall(r"^WH_PRIMITIVE\((\w+),(.*?)\);", sources, re.MULTILINE | re.DOTALL)

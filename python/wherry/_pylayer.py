@@ -22,6 +22,7 @@ class PyLayerContext:
         self._zeros_for_none = True
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep these for `saved_tensor`; changing one in place before then is an error."""
         self._saved = list(tensors)
         self._versions = [(x, _C.data_version(x)) for x in _tensors_in(tensors)]
 
@@ -36,6 +37,7 @@ class PyLayerContext:
         return tuple(self._saved)
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
+        """Have these results of `forward` take no gradient."""
         self._constant += tensors
 
     def mark_not_inplace(self, *tensors: Tensor) -> None:

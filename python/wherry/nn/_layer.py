@@ -39,6 +39,7 @@ class Layer:
         self._paddle_scope = _names.Scope(str(name_scope or _names.snake_case(type(self).__name__)))
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute what calling the layer returns."""
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -75,10 +76,12 @@ class Layer:
         )
 
     def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
+        """Set `parameter` as the attribute `name`, and return it."""
         setattr(self, name, parameter)
         return parameter
 
     def add_sublayer(self, name: str, sublayer: Layer) -> Layer:
+        """Set `sublayer` as the attribute `name`, and return it."""
         setattr(self, name, sublayer)
         return sublayer
 
@@ -90,9 +93,11 @@ class Layer:
         )
 
     def named_children(self) -> Iterator[tuple[str, Layer]]:
+        """Yield the layers that are attributes of this one, with their names."""
         return ((name, item) for name, item in vars(self).items() if isinstance(item, Layer))
 
     def children(self) -> Iterator[Layer]:
+        """Yield the layers that are attributes of this one."""
         return (child for _, child in self.named_children())
 
     def named_sublayers(
@@ -112,6 +117,7 @@ class Layer:
                 )
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
+        """Return the layers of `named_sublayers`."""
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
     def named_parameters(
@@ -128,6 +134,7 @@ class Layer:
                     yield _join(path, name), item
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        """Return the parameters of `named_parameters`."""
         return [item for _, item in self.named_parameters(include_sublayers=include_sublayers)]
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
@@ -138,9 +145,11 @@ class Layer:
         return self
 
     def train(self) -> Self:
+        """Put this layer and all below it in training mode."""
         return self.apply(lambda layer: setattr(layer, "training", True))
 
     def eval(self) -> Self:
+        """Take this layer and all below it out of training mode."""
         return self.apply(lambda layer: setattr(layer, "training", False))
 
     def to(
@@ -164,6 +173,7 @@ class Layer:
         return []
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
+        """Reset each parameter's gradient to zeros, or to None."""
         for parameter in self.parameters():
             parameter.clear_grad(set_to_zero)
 

@@ -181,6 +181,7 @@ class Optimizer:
     clear_gradients = clear_grad
 
     def get_lr(self) -> float:
+        """Return the learning rate."""
         return float(self._rate)
 
     def set_lr(self, value: float) -> None:
