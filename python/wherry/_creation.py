@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
     from ._types import Ints, Operand, TensorLike
 
-_MAX_RANK = 12
+MAX_RANK = 12
 
 
 def _from_array(array: NDArray[Any]) -> Tensor:
@@ -39,11 +39,11 @@ def _from_array(array: NDArray[Any]) -> Tensor:
 
 
 def _holds_tensor(data: object) -> bool:
-    for _ in range(_MAX_RANK + 1):
+    for _ in range(MAX_RANK + 1):
         if not (isinstance(data, list | tuple) and data):
             return isinstance(data, _C.Handle)
         data = data[0]
-    raise ValueError(f"to_tensor: data holds itself, or is nested more than {_MAX_RANK} deep")
+    raise ValueError(f"to_tensor: data holds itself, or is nested more than {MAX_RANK} deep")
 
 
 def _default_for(array: NDArray[Any]) -> DTypeLike | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from . import _dtype, _picture, io, load, sparse
+from ._checkpoint import format_of
 from ._place import HOST
 from ._placing import Placed
 from ._tensor import Tensor
@@ -35,7 +36,7 @@ def _read(path: str) -> object:
     head, name = _head(path), path.lower().removesuffix(".gz")
     if b"%matrixmarket" in head.lower().replace(b"\0", b"") or name.endswith(_MATRIX_MARKET):
         return io.read_matrix_market(path)
-    if head.startswith((b"PK\3\4", b"\x80")) or head[5:9] == b"\0\0\0{" or name.endswith(_SAVED):
+    if format_of(head) or name.endswith(_SAVED):
         return load(path)
     try:
         return io.read_edge_list(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _C, _mode
+from ._dtype import DataType
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -82,6 +83,6 @@ def read_edge_list(
         )
         if not renumber:
             return matrix
-        if ids.numpy().itemsize > 1:
+        if ids.dtype == DataType.INT64:
             return matrix, ids.tolist()
         return matrix, ids.numpy().tobytes().decode(errors="surrogateescape").split("\0")[:-1]

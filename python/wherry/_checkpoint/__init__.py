@@ -89,20 +89,30 @@ def save(
             _replace(name, write)
 
 
+def format_of(head: bytes) -> str | None:
+    """Return the format of a file that begins with these nine or more bytes, if it has one."""
+    if head[5:9] == b"\0\0\0{":  # first, since its length may begin as the others do
+        return "safetensors"
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return "npz"
+    return "pickle" if head.startswith(b"\x80") else None
+
+
 def _read(file: IO[bytes], finish: Finish, keep_name_table: bool) -> Any:
     from ._arrays import Source
 
     source = Source(file if file.seekable() else io.BytesIO(file.read()))
     head = source.peek(9)
-    if head[5:] == b"\0\0\0{":  # first, since its length may begin as the others do
+    format = format_of(head)
+    if format == "safetensors":
         from . import _safetensors
 
         return _safetensors.read(source, finish)
-    if head[:4] in (b"PK\3\4", b"PK\5\6"):
+    if format == "npz":
         from . import _npz
 
         return _npz.read(source, finish)
-    if head[:1] == b"\x80":
+    if format == "pickle":
         from . import _paddle
 
         return _paddle.read(source, finish, keep_name_table)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _C, _dtype
-from .._creation import tensor_at
+from .._creation import MAX_RANK, tensor_at
 from .._place import HOST
 from .._tensor import Tensor
 from ..sparse._formats import numbers
@@ -22,7 +22,6 @@ Array: TypeAlias = Tensor | NDArray[Any]
 Finish: TypeAlias = Callable[[Tensor], Any]  # from a loaded tensor to what the caller gets
 
 _PIECE = 1 << 20
-_MAX_RANK = 12
 
 _brief = reprlib.Repr()
 _brief.maxlevel, _brief.maxstring, _brief.maxtuple = 2, 100, 8
@@ -90,10 +89,10 @@ class Source:
 def checked_shape(shape: object) -> list[int]:
     if (
         not isinstance(shape, list | tuple)
-        or len(shape) > _MAX_RANK
+        or len(shape) > MAX_RANK
         or not all(type(size) is int and 0 <= size < 2**63 for size in shape)
     ):
-        raise ValueError(f"a shape must be at most {_MAX_RANK} sizes, not {shown(shape)}")
+        raise ValueError(f"a shape must be at most {MAX_RANK} sizes, not {shown(shape)}")
     return list(shape)
 
 

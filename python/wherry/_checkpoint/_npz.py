@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from .. import _C
+from .._creation import MAX_RANK
 from .._tensor import Tensor
 from ..sparse import _formats
 from . import _structure
@@ -183,8 +184,10 @@ def _header(read: Callable[[int], bytes], size: int) -> _Header:
 
 def _from_scipy(archive: _Archive, format: str) -> Tensor:
     shape = archive.tensor("shape")
-    if shape.ndim != 1 or len(shape) > 12:
-        raise ValueError(f"a shape must be at most 12 sizes, not an array of shape {shape.shape}")
+    if shape.ndim != 1 or len(shape) > MAX_RANK:
+        raise ValueError(
+            f"a shape must be at most {MAX_RANK} sizes, not an array of shape {shape.shape}"
+        )
     parts = {
         name: archive.tensor(name)
         for name in _formats.PARTS.get(format, ())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _C, _dtype
-from .._creation import to_tensor
+from .._creation import MAX_RANK, to_tensor
 from .._tensor import Tensor
 from ._arrays import Array, Finish, checked_shape, dtype_of, shown
 
@@ -26,7 +26,7 @@ def _describe(item: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(item, Tensor | np.ndarray):
         if isinstance(item, Tensor):
             _C.need_data(item, "save: a tensor")
-        elif type(item) is not np.ndarray or item.dtype not in _dtype.CODES or item.ndim > 12:
+        elif type(item) is not np.ndarray or item.dtype not in _dtype.CODES or item.ndim > MAX_RANK:
             item = to_tensor(item, place="cpu")
         while name in arrays or name in ("", "__metadata__"):
             name += "_"

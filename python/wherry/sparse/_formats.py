@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .. import _C, _mode
-from .._creation import tensor_at
+from .._creation import MAX_RANK, tensor_at
 from .._place import HOST
 from .._placing import Placed
 from .._tensor import Tensor
@@ -145,7 +145,7 @@ def from_arrays(format: str, shape: Sequence[int], arrays: _Arrays) -> Tensor:
     if format not in PARTS:
         raise ValueError(f"the format must be one of {', '.join(PARTS)}, not {format!r}")
     sizes = [int(size) for size in shape]
-    ranks = {"coo": range(1, 13), "csr": (1, 2)}.get(format, (2,))
+    ranks = {"coo": range(1, MAX_RANK + 1), "csr": (1, 2)}.get(format, (2,))
     if len(sizes) not in ranks or not all(0 <= size < 2**63 for size in sizes):
         raise ValueError(f"the format {format} cannot have shape {sizes}")
     if missing := [name for name in PARTS[format] if name not in arrays]:
