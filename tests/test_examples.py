@@ -1,7 +1,6 @@
 """The Python programs in examples/ do what they say."""
 
 import runpy
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -27,14 +26,13 @@ def example(name):
 
 def output_of(name, *arguments):
     command = [sys.executable, EXAMPLES / f"{name}.py", *arguments]
-    return subprocess.check_output(command, text=True, timeout=300).splitlines()
+    return subprocess.check_output(command, text=True, timeout=580).splitlines()
 
 
 @pytest.mark.slow
 def test_gat_is_within_a_point_of_its_paper_over_five_seeds(shared):
-    graph = graphs.load(shared / "data/graphs/cora")
-    accuracies = [example("gat").train(graph, seed) for seed in range(5)]
-    assert abs(statistics.mean(accuracies) - 83.0) <= 1, accuracies
+    *seeds, mean = output_of("gat", shared / "data/graphs/cora")
+    assert len(seeds) == 5 and abs(float(mean.split()[-1].rstrip("%")) - 83.0) <= 1, seeds
 
 
 def test_a_gat_layer_is_the_papers_formula():
@@ -55,7 +53,8 @@ def test_gat_starts_to_learn_in_a_few_epochs(shared):
 
 
 def test_lightgcn_beats_the_most_popular(shared):
-    recalls = example("lightgcn").compare(str(shared / "data/matrices/movielens-small.mtx.gz"))
+    lines = output_of("lightgcn", shared / "data/matrices/movielens-small.mtx.gz")
+    recalls = {line.split(":")[0]: float(line.split()[-1]) for line in lines}
     assert recalls["LightGCN"] > 1.25 * recalls["most popular"] > 0.1
 
 
