@@ -20,13 +20,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 FENCED = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
-QUOTED_COMMAND = re.compile(r"`((?:make|python|pip|mpiexec|cmake|pkg-config|build/\S+) [^`]+)`")
+QUOTED_COMMAND = re.compile(
+    r"`((?:\w+=\S+ )*(?:make|python|pip|mpiexec|cmake|pkg-config|build/\S+) [^`]+)`"
+)
 
 # How a command begins, and what runs it: a test, a target of .ci/run, or for a reason nothing.
 COMMANDS = {
-    "make (lint|test|test-neon|sanitize|packaging)": ".ci/run",
-    "make (test-peers|test-threads|fuzz)": None,  # .ci/run does not list these.
+    "make (lint|test|test-(long|neon|peers|threads)|fuzz|sanitize|packaging)": ".ci/run",
     "make build": "make test",
+    # This is `make build`, and then the command that the test runs.
     "make demo": "test_command_line.py::test_the_demo_reads_a_folder",
     "make format": None,  # It rewrites the sources; `make lint` runs the same tools.
     "make (test|bench)-gpu": None,  # These need a GPU.
@@ -44,6 +46,9 @@ COMMANDS = {
     "python -m wherry run": "test_command_line.py::test_run_resolves_paddle_to_wherry",
     "python -m wherry show": "test_show.py::test_show_describes_and_draws",
     "python tests/api_reference.py": "test_docs.py::test_the_api_reference_is_current",
+    "PYTHONPATH=tests python -m support_table": (
+        "test_support_table.py::test_the_manual_shows_the_current_table"
+    ),
     r"mpiexec -n \d+ python -m wherry demo": (
         "test_distributed.py::test_the_demo_prints_once_what_one_process_prints"
     ),
@@ -141,7 +146,7 @@ def test_what_runs_a_command_exists(pattern):
     if test:
         assert f"\ndef {test}(" in (ROOT / "tests" / file).read_text()
     elif runner:
-        in_ci = re.search("for target in ([^;]*);", (ROOT / ".ci/run").read_text())[1].split()
+        in_ci = re.findall(r"[\w./-]+", re.sub("#.*", "", (ROOT / ".ci/run").read_text()))
         for command in shown if runner == ".ci/run" else [runner]:
             assert command.split()[1] in in_ci, command
 
