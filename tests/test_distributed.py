@@ -89,7 +89,7 @@ def test_the_demo_reports_a_bad_file_once(launch, folder):
     ("fault", "message"),
     [
         ("raise KeyError('my own words')", r"my own words(.|\n)*rank 1 of 2"),
-        ("sys.exit('my own words')", r"my own words(.|\n)*rank 1 has ended"),
+        ("sys.exit('my own words')", r"(?s)^(?=.*my own words).*rank 1 has ended"),  # any order
         ("sys.exit(0)", "rank 0 is in all_reduce .* rank 1 has ended"),
         ("os.kill(os.getpid(), 9)", "(?i)killed"),
     ],
@@ -105,6 +105,23 @@ print("went on")
     job = launch(2, "-c", program)
     assert job.returncode != 0 and "went on" not in job.stdout
     assert re.search(message, job.stdout + job.stderr)
+
+
+def test_an_exception_before_joining_ends_the_job(launch):
+    program = """
+import os
+from wherry import distributed
+assert (os.environ.get("PMI_RANK") or os.environ["PMIX_RANK"]) == "0", "my own words"
+distributed.barrier()
+"""
+    job = launch(2, "-c", program)
+    assert job.returncode != 0 and "AssertionError: my own words" in job.stderr
+
+
+def test_a_child_of_a_rank_is_told_that_it_is_not_one(launch):
+    program = "import wherry; wherry.distributed.get_rank()"
+    job = launch(0, "-c", program, PMI_RANK="0", PMI_FD="99")
+    assert "a child process of a rank is not a rank" in job.stderr
 
 
 def test_a_missing_mpi_says_how_to_install_it(launch, tmp_path):

@@ -43,6 +43,7 @@ static PyObject *with_linear_gradient(const argument *a)
     X(packed, "x:t", tensor_result(packed(TENSOR(0)))) \
     X(unset, "dtype:d shape:l", tensor_result(wh_tensor_new(DTYPE(0), LIST(1)))) \
     X(memory, "x:t", memory(TENSOR(0))) \
+    X(is_read_only, "x:t", PyBool_FromLong(TENSOR(0)->storage && TENSOR(0)->storage->read_only)) \
     X(stored_grad, "x:t", stored_grad(TENSOR(0))) \
     X(store_grad, "x:t grad:t", (wh_store_grad(TENSOR(0), TENSOR(1)), Py_NewRef(Py_None))) \
     X(with_linear_gradient, "result:t inputs:T backward:O", with_linear_gradient(a)) \

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal, assert_raises_regex
 
 import wherry
-from wherry import distributed
+from wherry import distributed, sparse
 from wherry.distributed import ReduceOp, _exchange
 
 ORACLES = {ReduceOp.SUM: np.sum, ReduceOp.MAX: np.max, ReduceOp.MIN: np.min, ReduceOp.PROD: np.prod}
@@ -67,6 +67,59 @@ def check_sparse_collectives(rank, size):
         assert {x.is_sparse_csr() for x in results} == {own.is_sparse_csr()}
         expected = [everyone.mean(0), everyone[-1], *everyone]
         assert_allclose([x.to_dense().numpy() for x in results], expected, 1e-6)
+
+
+def check_all_gather_fills_the_tensors_that_it_is_given(rank, size):
+    table = wherry.zeros([size, 2], "int64")
+    distributed.all_gather(list(table), wherry.to_tensor([rank, 7]))
+    assert table.tolist() == [[r, 7] for r in range(size)]
+    for unfit in wherry.zeros([2], "int64"), wherry.zeros([3]), None:
+        gathered = [unfit] * size
+        distributed.all_gather(gathered, wherry.to_tensor([rank, 7]))
+        assert [x.tolist() for x in gathered] == table.tolist()
+
+
+def check_unsorted_entries_travel_as_they_are(rank, size):
+    def tensors(rank):
+        cols, values = np.array([1, 0, 1], "int32"), [rank, 2.0, 4.0]
+        return (
+            sparse.sparse_coo_tensor(np.stack([0 * cols, cols]), values, [1, 2]),
+            sparse.sparse_csr_tensor(np.array([0, 3], "int32"), cols, values, [1, 2]),
+        )
+
+    for layout, x in enumerate(tensors(rank)):
+        gathered = []
+        distributed.all_gather(gathered, x)
+        assert list(map(repr, gathered)) == [repr(tensors(r)[layout]) for r in range(size)]
+        x.stop_gradient = False
+        distributed.broadcast(x, size - 1)
+        assert x.values().tolist() == [size - 1, 2, 4]
+        distributed.all_reduce(total := gathered[0])
+        assert total.values().tolist() == [2 * size, 4 * size]
+        assert total.to_sparse_coo().indices().dtype == wherry.int32
+
+
+def check_a_result_that_one_rank_cannot_store(rank, size):
+    array = np.ones(3)
+    array.flags.writeable = rank != size - 1
+    x = wherry.from_dlpack(array)
+    with assert_raises_regex(ValueError, "all_reduce: .*tensor is read-only"):
+        distributed.all_reduce(x)
+    distributed.broadcast(x, size - 1)
+    if size > 1:
+        with assert_raises_regex(ValueError, "broadcast: .*tensor is read-only"):
+            distributed.broadcast(x, 0)
+        trained = wherry.nn.Parameter(wherry.eye(size)[rank].to_sparse_coo())
+        with assert_raises_regex(ValueError, "must store the same positions"):
+            distributed.broadcast(trained, 0)
+
+
+def check_work_that_fails_while_the_ranks_disagree(rank, size):
+    x, spans, work = wherry.ones([1]), [(0, 1)] * size, lambda: 1 / rank
+    if size > 1:
+        with assert_raises_regex(ValueError, "the ranks disagree"):
+            _exchange.exchange("check", str(rank), x, spans, [1] * size, work)
+    distributed.barrier()
 
 
 def check_a_message_in_pieces(rank, size):

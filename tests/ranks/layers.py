@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal, assert_raises_regex
@@ -84,6 +85,24 @@ def check_a_traced_layer_with_a_large_and_a_sparse_parameter(rank, size):
         assert_array_equal(weight.values().numpy(), 1)
         assert_allclose(scale.grad.numpy(), np.mean(range(size)), 1e-6)
         assert_allclose(weight.grad.values().numpy(), 300 * np.mean(range(size)), 1e-6)
+
+
+def check_copies_and_second_wrappers_average_too(rank, size):
+    def slope(model):
+        model.clear_gradients()
+        model(wherry.full([1, 1], rank)).backward()
+        return model.parameters()[0].grad.item()
+
+    model, mean = wherry.DataParallel(nn.Linear(1, 1)), np.mean(range(size))
+    with model.no_sync():
+        copies = copy.deepcopy(model), pickle.loads(pickle.dumps(model))
+    assert [slope(other) for other in copies] == [mean] * 2
+    second = wherry.DataParallel(model._layers)
+    for wrapper in model, second:
+        with wrapper.no_sync():
+            assert slope(wrapper) == rank
+    del second, wrapper
+    assert slope(model) == mean
 
 
 def check_layers_that_differ(rank, size):

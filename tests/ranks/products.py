@@ -1,3 +1,5 @@
+import copy
+import pickle
 from itertools import product
 from unittest import mock
 
@@ -82,6 +84,43 @@ def check_unsorted_and_repeated_entries_add_up(rank, size):
     assert y.tolist() == [2, 4 + 9 * 2 * size]
 
 
+def check_a_complex_gradient_is_conjugated(rank, size):
+    a, share = drawn(8, 8) * 1j + 1, range(8 * rank // size, 8 * (rank + 1) // size)
+    g = drawn(8, 2) + 2j
+    for trained in False, True:
+        rows = own(a, share).to_sparse_csr()
+        rows.stop_gradient = not trained
+        x = own(g, share, stop_gradient=False)
+        (SplitMatrix(rows) @ x).backward(own(g, share))
+        near(x.grad, a.conj().T @ g, share)
+
+
+def check_rows_that_are_stored_whole(rank, size):
+    values = np.arange(3.0 * size).reshape(3, size)
+    rows = sparse.sparse_coo_tensor([[1, 0, 1]], values, [2, size], stop_gradient=False)
+    matrix = SplitMatrix(rows, np.int64(1))
+    y = matrix @ wherry.to_tensor([rank + 1], "float64")
+    y.sum().backward()
+    x = np.arange(size) + 1
+    assert matrix.nnz() == 2 * size * size
+    assert_array_equal(y.numpy(), rows.to_dense().numpy() @ x)
+    assert_array_equal(rows.grad.to_dense().numpy(), [x, x])
+
+
+def check_copies_of_a_matrix(rank, size):
+    rows = wherry.nn.Parameter(wherry.ones([1, size]).to_sparse_csr())
+    for duplicate in copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)):
+        twin, matrix = duplicate((rows, SplitMatrix(rows)))
+        (matrix @ wherry.full([1], rank)).backward()
+        assert twin.grad.values().tolist() == list(range(size)) and rows.grad is None
+    if size > 1:
+        from mpi4py import MPI
+
+        first = MPI.COMM_WORLD.bcast(matrix)
+        with assert_raises_regex(ValueError, f"share of rank 0 of {size}, not that of rank"):
+            first @ wherry.ones([1])
+
+
 def check_only_the_needed_rows_cross(rank, size):
     a = sum(np.eye(10 * size, k=offset) for offset in (-2, -1, 0, 1, 2))
     rows = range(10 * rank, 10 * rank + 10)
@@ -107,10 +146,13 @@ def check_a_product_that_ranks_disagree_on(rank, size):
     odd = rank == size - 1
     rows = wherry.ones([2, 2 * size]).to_sparse_coo()
     first, second = SplitMatrix(rows), SplitMatrix(rows)
-    with assert_raises_regex(ValueError, r"this rank's 2 rows, not shape \[3, 4\]"):
+    with assert_raises_regex(ValueError, r"this rank's 2 rows, not .* shape \[3, 4\]"):
         first @ wherry.ones([2 + odd, 4])
     with assert_raises_regex(ValueError, f"must add up to the {2 * size} columns"):
         SplitMatrix(rows, 1)
+    other = first.with_values(rows.values().astype("float64" if odd else "float32"))
+    with assert_raises_regex(TypeError, "the matrix is float64 but x is float32"):
+        other @ wherry.ones([2])
     if size > 1:
         with assert_raises_regex(ValueError, r"shape \[4\].* shape \[5\]"):
             first @ wherry.ones([2, 4 + odd])
@@ -120,6 +162,9 @@ def check_a_product_that_ranks_disagree_on(rank, size):
         with assert_raises_regex(ValueError, "is in barrier.* the transpose of matrix"):
             y.backward() if odd else distributed.barrier()
         assert x.grad is None
+        x.stop_gradient = False
+        with assert_raises_regex(ValueError, r"the transpose .*\(exchange \d+\)"):
+            [first @ x, first @ x][odd].backward()
         with assert_raises_regex(ValueError, "7 columns"):
             SplitMatrix(wherry.ones([1, 7 if odd else 9]).to_sparse_coo())
     assert_array_equal((first @ wherry.ones([2])).numpy(), 2 * size)

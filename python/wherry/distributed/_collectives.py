@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from .. import _C
@@ -49,6 +49,12 @@ def _need_tensor(operation: str, tensor: object) -> None:
         raise TypeError(f"{operation}: tensor must be a Tensor, not {type(tensor).__name__}")
 
 
+def _need_writable(operation: str, tensor: Tensor) -> None:
+    """Found before data moves, this is an error of the same call on every rank."""
+    if _C.is_read_only(tensor):
+        raise ValueError(f"{operation}: tensor is read-only, so it cannot take the result")
+
+
 def _widened(x: Tensor) -> Tensor:
     return x.astype(DataType.FLOAT32) if x.dtype in _NARROW else x
 
@@ -74,60 +80,66 @@ def reduce_dense(operation: str, terms: str, x: Tensor, op: ReduceOp) -> Tensor:
     return gather(operation, f"the result for {terms}", total, counts).reshape(x.shape)
 
 
-def _gather_entries(
-    operation: str, terms: str, x: Tensor, sends: bool = True
-) -> tuple[Tensor, Tensor, list[int]]:
-    """Return the indices and values of every rank's entries, and how many each has."""
-    x = x.coalesce() if x.is_sparse_coo() else x.to_sparse_coo()
-    count = x.nnz() if sends else 0
-    counts = [n for (n,) in share(operation, terms, [count])]
-    indices = gather(
-        operation, f"the indices of {terms}", x.indices().T[:count].astype("int64"), counts
-    )
-    return (
-        indices.T,
-        gather(operation, f"the values of {terms}", x.values()[:count], counts),
-        counts,
-    )
+def _parts(x: Tensor) -> list[Tensor]:
+    """Return the arrays of a sparse tensor, as they travel. The last has the values."""
+    indices = [x.crows(), x.cols()] if x.is_sparse_csr() else [x.indices().T]
+    return [*(part.astype("int64") for part in indices), x.values()]
 
 
-def _assembled(indices: Tensor, values: Tensor, like: Tensor) -> Tensor:
-    x = _C.sparse_coo_tensor(indices, values, like.shape).coalesce()
-    return _C.sparse_cast(
-        x.to_sparse_csr() if like.is_sparse_csr() else x, _index_dtype(like), None
-    )
+def _assembled(parts: Sequence[Tensor], like: Tensor) -> Tensor:
+    if like.is_sparse_csr():
+        x, own = _C.sparse_csr_tensor(parts[0], parts[1], parts[2], like.shape), like.cols()
+    else:
+        x, own = _C.sparse_coo_tensor(parts[0].T, parts[1], like.shape), like.indices()
+    return _C.sparse_cast(x, own.dtype, None)
 
 
-def _index_dtype(x: Tensor) -> DataType:
-    return (x.cols() if x.is_sparse_csr() else x.indices()).dtype
+def _gather_parts(
+    operation: str, terms: str, parts: Sequence[Tensor]
+) -> tuple[list[Tensor], list[Sequence[int]]]:
+    """Return each part with the rows of all ranks, and how many of those each rank gave."""
+    counts = list(zip(*share(operation, terms, [len(part) for part in parts]), strict=True))
+    joined = [
+        gather(operation, f"array {i} of {terms}", part, counts[i]) for i, part in enumerate(parts)
+    ]
+    return joined, list(counts)
 
 
 def reduce_sparse(operation: str, terms: str, x: Tensor, op: ReduceOp) -> Tensor:
-    indices, values, counts = _gather_entries(operation, terms, x)
-    total = _assembled(indices, _widened(values), x)
-    return (total / len(counts) if op == ReduceOp.AVG else total).astype(x.dtype)
+    own = x.coalesce() if x.is_sparse_coo() else x.to_sparse_coo()
+    (indices, values), (counts, _) = _gather_parts(operation, terms, _parts(own))
+    total = _assembled([indices, _widened(values)], own).coalesce()
+    total = (total / len(counts) if op == ReduceOp.AVG else total).astype(x.dtype)
+    return total.to_sparse_csr() if x.is_sparse_csr() else total
 
 
 def overwrite(operation: str, x: Tensor, value: Tensor) -> None:
-    """A sparse tensor that is being trained keeps its positions, so those must be the same."""
-    if x.stop_gradient or not x.is_sparse():
-        x.copy_(value)
-        return
-    own, given = (y.to_sparse_coo().indices() for y in (x, value))
-    if own.shape != given.shape or (own != given).any():
+    """Give `x` the `value`, which may be `x` itself. Every rank must call this.
+
+    A sparse tensor that is being trained keeps its positions, so those must be the same.
+    """
+    trained = x.is_sparse() and not x.stop_gradient
+    if trained and not all(
+        own.shape == given.shape and (own == given).all()
+        for own, given in zip(_parts(x)[:-1], _parts(value)[:-1], strict=True)
+    ):
         raise ValueError(
             f"{operation}: {described(x)} needs a gradient, so it must store the same positions "
             "on every rank"
         )
-    x.values().copy_(value.values())
+    if x.is_sparse():
+        agree(operation)
+    if value is not x:
+        x.values().copy_(value.values()) if trained else x.copy_(value)
 
 
 def copy_from(operation: str, terms: str, x: Tensor, src: int) -> Tensor:
-    """Return rank `src`'s `x`."""
+    """Return rank `src`'s `x`; on that rank, `x` itself."""
     group = init_parallel_env()
     sends = group.rank == src
     if x.is_sparse():
-        return _assembled(*_gather_entries(operation, terms, x, sends)[:2], x)
+        parts, _ = _gather_parts(operation, terms, [p if sends else p[:0] for p in _parts(x)])
+        return x if sends else _assembled(parts, x)
     counts = [int(rank == src and not sends) for rank in range(group.world_size)]
     spans = [(0, int(sends and rank != src)) for rank in range(group.world_size)]
     received = exchange(operation, terms, x.reshape([1, x.size]), spans, counts)
@@ -145,6 +157,7 @@ def all_reduce(
     """
     checked_group("all_reduce", group)
     _need_tensor("all_reduce", tensor)
+    _need_writable("all_reduce", tensor)
     if op not in tuple(ReduceOp):
         raise ValueError(f"all_reduce: op must be a ReduceOp, not {op!r}")
     op = ReduceOp(op)
@@ -158,24 +171,39 @@ def all_reduce(
     return Task()
 
 
+def _can_take(targets: list[Tensor], like: Tensor) -> bool:
+    """Return whether each of `targets` is a tensor of its own that can hold one such as `like`."""
+    return len(set(map(id, targets))) == len(targets) and all(
+        isinstance(x, Tensor) and described(x) == described(like) and not _C.is_read_only(x)
+        for x in targets
+    )
+
+
 @collective
 @no_grad
 def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: Group | None = None, sync_op: bool = True
 ) -> Task:
-    """Fill `tensor_list` with every rank's `tensor`, in order. All have one shape."""
+    """Fill `tensor_list` with every rank's `tensor`, in order. All have one shape.
+
+    A list that already has a tensor of that shape and dtype for each rank is written in place.
+    """
     checked_group("all_gather", group)
     _need_tensor("all_gather", tensor)
     if not isinstance(tensor_list, list):
         raise TypeError(f"all_gather: tensor_list must be a list, not {type(tensor_list).__name__}")
     if tensor.is_sparse():
-        indices, values, counts = _gather_entries("all_gather", described(tensor), tensor)
+        parts, counts = _gather_parts("all_gather", described(tensor), _parts(tensor))
         tensor_list[:] = [
-            _assembled(indices[:, begin:end], values[begin:end], tensor)
-            for begin, end in spans_of(counts)
+            _assembled([p[slice(*span)] for p, span in zip(parts, spans, strict=True)], tensor)
+            for spans in zip(*map(spans_of, counts), strict=True)
         ]
+        return Task()
+    rows = gather("all_gather", described(tensor), tensor.reshape([1, tensor.size]))
+    if len(tensor_list) == len(rows) and _can_take(tensor_list, tensor):
+        for x, row in zip(tensor_list, rows, strict=True):
+            x.copy_(row.reshape(tensor.shape))
     else:
-        rows = gather("all_gather", described(tensor), tensor.reshape([1, tensor.size]))
         tensor_list[:] = [row.reshape(tensor.shape).clone() for row in rows]
     return Task()
 
@@ -191,9 +219,10 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
             f"broadcast: src must be a rank from 0 to {world.world_size - 1}, not {src!r}"
         )
     src = operator.index(src)
-    received = copy_from("broadcast", f"{described(tensor)} from rank {src}", tensor, src)
     if world.rank != src:
-        overwrite("broadcast", tensor, received)
+        _need_writable("broadcast", tensor)
+    received = copy_from("broadcast", f"{described(tensor)} from rank {src}", tensor, src)
+    overwrite("broadcast", tensor, received)
     return Task()
 
 

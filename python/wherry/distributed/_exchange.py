@@ -53,6 +53,7 @@ def _steps(
     group: Group, claim: Claim, sends: Sequence[memoryview], receives: Sequence[memoryview]
 ) -> Steps:
     comm = group._comm
+    group._agreements += 1
     digest = hashlib.blake2b(repr(claim).encode(), digest_size=8).digest()
     digests = bytearray(len(digest) * group.world_size)
     request = comm.Iallgather(digest, digests)
@@ -164,6 +165,10 @@ def _talk(
                 talk.during(work) if MPI.Query_thread() >= MPI.THREAD_SERIALIZED else work()
             elif work is not None:
                 work()
+        except Exception:
+            # The others raise on a disagreement, and will not be there to hear of this failure.
+            if not talk.finish():
+                raise
         finally:
             claims = talk.finish()
         return claims

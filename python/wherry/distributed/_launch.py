@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import signal
 import sys
 import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import _C
@@ -30,6 +33,7 @@ class Group:
     _comm: Any = field(default=None, repr=False)
     _pid: int = field(default_factory=os.getpid, repr=False)
     _sent_bytes: int = field(default=0, repr=False)
+    _agreements: int = field(default=0, repr=False)  # so far; the same on every rank
 
     @property
     def nranks(self) -> int:
@@ -72,15 +76,30 @@ def _share_cores(mpi: Any, comm: Any) -> None:
         _C.set_num_threads(min(threads, _C.get_num_threads()))
 
 
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    time.sleep(0.2)  # the launcher drops what it has not yet passed on
+
+
 def abort(group: Group) -> NoReturn:
     """End every rank, since the others may be waiting for this one."""
     try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        time.sleep(0.2)  # the launcher drops what it has not yet passed on
+        _flush()
     finally:
         group._comm.Abort(1)
         os._exit(1)
+
+
+@atexit.register
+def _end_job_if_failed_before_joining() -> None:
+    """MPICH's launcher lets the others wait for ever for such a rank, unless a signal ends it."""
+    if _world is None and hasattr(sys, "last_value") and os.environ.get("PMI_SIZE", "1") != "1":
+        try:
+            _flush()
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _end_job_on_exceptions(group: Group) -> None:
@@ -102,6 +121,9 @@ def _end_job_on_exceptions(group: Group) -> None:
 def _join() -> Group:
     if not is_launched() and "mpi4py.MPI" not in sys.modules:
         return Group()
+    # The variable is inherited, but not the launcher's socket; MPI would abort.
+    if "PMI_FD" in os.environ and not Path("/dev/fd", os.environ["PMI_FD"]).is_socket():
+        raise RuntimeError("init_parallel_env: a child process of a rank is not a rank")
     mpi = _import_mpi()
     if not mpi.Is_initialized():
         mpi.Init_thread(mpi.THREAD_SERIALIZED)
@@ -114,8 +136,6 @@ def _join() -> Group:
             )
     if size == 1:
         return Group()
-    import atexit
-
     from ._exchange import take_leave
 
     group = Group(mpi.COMM_WORLD.rank, size, mpi.COMM_WORLD.Dup())

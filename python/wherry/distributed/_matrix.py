@@ -8,17 +8,19 @@ rows and columns that it uses.
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 from .. import _C
 from .._creation import to_tensor
+from .._errors import WrongType
 from .._placing import beside
 from .._tensor import Tensor
 from ..autograd import no_grad
-from ._exchange import collective, exchange, share, spans_of
+from ._exchange import collective, described, exchange, share, spans_of
 from ._launch import init_parallel_env
 
 _WORTH_A_THREAD = 1 << 23  # multiplications
@@ -26,7 +28,7 @@ _WORTH_A_THREAD = 1 << 23  # multiplications
 
 @dataclass
 class _Plan:
-    """Which rows cross between ranks. The way back is the same, reversed."""
+    """Which rows cross between ranks."""
 
     name: str  # tells this matrix from another, when the ranks agree
     wanted: Tensor  # this rank's rows of the operand that others need, rank by rank
@@ -34,30 +36,65 @@ class _Plan:
     received: list[int]
     border: Tensor  # this rank's rows that have outer entries
 
-    def swap(
-        self, x: Tensor, back: bool, work: Callable[[], object] | None = None, overlap: bool = False
-    ) -> Tensor:
-        sent, received = (self.received, self.sent) if back else (self.sent, self.received)
-        terms = (
-            f"{'the transpose of ' * back}{self.name} and {x.dtype.name.lower()} rows of shape "
-            f"{x.shape[1:]}"
-        )
-        y = exchange("SplitMatrix.matmul", terms, x, spans_of(sent), received, work, overlap)
-        return _linear(y, x, lambda g: self.swap(g, not back))
+    def back(self) -> _Plan:
+        """Return the way back from the latest exchange.
+
+        Its name has the exchange's number, so the gradients of two products are never mixed up.
+        """
+        name = f"the transpose of {self.name} (exchange {init_parallel_env()._agreements})"
+        return replace(self, name=name, sent=self.received, received=self.sent)
+
+    def swap(self, x: Tensor, work: Callable[[], object], overlap: bool) -> Tensor:
+        terms = f"{self.name} and {x.dtype.name.lower()} rows of shape {x.shape[1:]}"
+        spans = spans_of(self.sent)
+        y = exchange("SplitMatrix.matmul", terms, x, spans, self.received, work, overlap)
+        return _linear(y, x, self, lambda g, back: back.swap(g, lambda: None, False))
+
+    def swap_beside(self, rows: Tensor, inner: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the rows that come in exchange for `rows`, and meanwhile `inner @ x`."""
+        products: list[Tensor] = []
+        large = inner.nnz() * (x.shape[1] if x.ndim == 2 else 1) > _WORTH_A_THREAD
+        received = self.swap(rows, lambda: products.append(inner @ x), large)
+        return received, products[0]
 
 
-def _linear(y: Tensor, x: Tensor, adjoint: Callable[[Tensor], Tensor]) -> Tensor:
-    """Record `y` as a linear function of `x`."""
+def _linear(
+    y: Tensor, x: Tensor, plan: _Plan, adjoint: Callable[[Tensor, _Plan], Tensor]
+) -> Tensor:
+    """Record `y`, which `plan` has just given, as a linear function of `x`."""
     if x.stop_gradient or not _C.is_grad_enabled():
         return y
-    rule = collective(adjoint, "SplitMatrix.matmul")
-    return _C.with_linear_gradient(y, [x], lambda arguments: [rule(arguments[0])])
+    rule, back = collective(adjoint, "SplitMatrix.matmul"), plan.back()
+    return _C.with_linear_gradient(y, [x], lambda arguments: [rule(arguments[0], back)])
+
+
+def _forward(x: Tensor, plan: _Plan, inner: Tensor, outer: Tensor) -> Tensor:
+    fetched, y = plan.swap_beside(_C.index_select(x, plan.wanted, 0), inner, x)
+    _C.index_add_(y, plan.border, 0, outer @ fetched)
+    return y
+
+
+def _backward(g: Tensor, plan: _Plan, inner: Tensor, outer: Tensor) -> Tensor:
+    returned, y = plan.swap_beside(outer @ _C.index_select(g, plan.border, 0), inner, g)
+    _C.index_add_(y, plan.wanted, 0, returned)
+    return y
+
+
+def _values(x: Tensor) -> Tensor:
+    """Return one number for each entry, given those or a sparse matrix."""
+    if not x.is_sparse():
+        return x
+    return (x.to_sparse_coo(2) if x.is_sparse_coo() else x).values()
+
+
+def _given(x: object) -> str:
+    return described(x) if isinstance(x, Tensor) else type(x).__name__
 
 
 def _operand_rows(operand_rows: int | None, heights: list[int], columns: int) -> int:
     group = init_parallel_env()
     if operand_rows is not None:
-        return operand_rows
+        return operator.index(operand_rows)
     if sum(heights) == columns:
         return heights[group.rank]
     return columns * (group.rank + 1) // group.world_size - columns * group.rank // group.world_size
@@ -85,13 +122,15 @@ class SplitMatrix:
         group = init_parallel_env()
         if not (isinstance(rows, Tensor) and rows.is_sparse() and rows.ndim == 2):
             raise TypeError(f"SplitMatrix: rows must be a sparse matrix, not {rows!r}")
-        if operand_rows is not None and not (isinstance(operand_rows, int) and operand_rows >= 0):
+        if operand_rows is not None and not (
+            hasattr(operand_rows, "__index__") and operand_rows >= 0
+        ):
             raise ValueError(f"SplitMatrix: operand_rows must be a count, not {operand_rows!r}")
         height, columns = rows.shape
         terms = f"{rows.dtype.name.lower()} rows of {columns} columns"
         heights = [n for (n,) in share("SplitMatrix", terms, [height])]
         own = _operand_rows(operand_rows, heights, columns)
-        widths, entries = zip(*share("SplitMatrix", terms, [own, rows.nnz()]), strict=True)
+        widths, entries = zip(*share("SplitMatrix", terms, [own, len(_values(rows))]), strict=True)
         if sum(widths) != columns:
             raise ValueError(
                 f"SplitMatrix: the ranks' operand_rows, {list(widths)}, must add up to the "
@@ -101,10 +140,11 @@ class SplitMatrix:
         self.rows = range(*spans_of(heights)[group.rank])
         self.operand_rows = range(*spans_of(widths)[group.rank])
         self._entries: int = sum(entries)
+        self._holder = group.rank, group.world_size
         SplitMatrix._made += 1
         with beside(rows):
             self._make_plan(rows.to_sparse_coo(2), [end for _, end in spans_of(widths)])
-        self._take(rows.values())
+        self._take(rows)
 
     def _make_plan(self, rows: Tensor, ends: list[int]) -> None:
         first, stop = self.operand_rows.start, self.operand_rows.stop
@@ -127,22 +167,24 @@ class SplitMatrix:
         name = f"matrix {SplitMatrix._made} of shape {self.shape}"
         self._plan = _Plan(name, wanted, sent, received, border)
 
-    def _take(self, values: Tensor) -> None:
+    def _take(self, source: Tensor) -> None:
         """Values that need a gradient are read at each product, since training changes them."""
-        self._trained = None if values.stop_gradient else values
+        self._trained = None if source.stop_gradient else source
         with no_grad():
-            self._inner, self._outer = self._blocks(values)
-        vars(self).pop("_transposes", None)
+            self._inner, self._outer = self._blocks(source)
+        vars(self).pop("_adjoints", None)
 
-    def _blocks(self, values: Tensor) -> tuple[Tensor, Tensor]:
+    def _blocks(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        values = _values(source)
         return (
             self._inner.with_values(_C.masked_select(values, self._is_inner)),
             self._outer.with_values(_C.index_select(values, self._outer_entries, 0)),
         )
 
     @cached_property
-    def _transposes(self) -> tuple[Tensor, Tensor]:
-        return self._inner.T, self._outer.T
+    def _adjoints(self) -> tuple[Tensor, Tensor]:
+        inner, outer = self._inner.T, self._outer.T
+        return (inner.conj(), outer.conj()) if inner.is_complex() else (inner, outer)
 
     def nnz(self) -> int:
         """Return the entries of all ranks together."""
@@ -150,10 +192,10 @@ class SplitMatrix:
 
     def with_values(self, values: Tensor) -> SplitMatrix:
         """Return the matrix with other values for this rank's entries, and the same plan."""
-        if not isinstance(values, Tensor) or values.shape != self._is_inner.shape:
+        shape = self._is_inner.shape
+        if not isinstance(values, Tensor) or values.is_sparse() or values.shape != shape:
             raise ValueError(
-                f"with_values: values must be a tensor of shape {self._is_inner.shape}, "
-                f"not {values!r}"
+                f"with_values: values must be a dense tensor of shape {shape}, not {_given(values)}"
             )
         other = copy.copy(self)
         other._take(values)
@@ -165,45 +207,36 @@ class SplitMatrix:
 
         A backward pass takes the gradient of the sum of all ranks' losses.
         """
-        own = len(self.operand_rows)
+        group, own = init_parallel_env(), len(self.operand_rows)
+        if self._holder != (group.rank, group.world_size):
+            raise ValueError(
+                f"SplitMatrix.matmul: this is the share of rank {self._holder[0]} of "
+                f"{self._holder[1]}, not that of rank {group.rank} of {group.world_size}"
+            )
         if not isinstance(x, Tensor) or x.is_sparse() or x.ndim not in (1, 2) or len(x) != own:
-            given = f"shape {x.shape}" if isinstance(x, Tensor) else type(x).__name__
             raise ValueError(
                 f"SplitMatrix.matmul: x must be a dense vector or matrix with this rank's {own} "
-                f"rows, not {given}"
+                f"rows, not {_given(x)}"
+            )
+        if x.dtype != self._inner.dtype:
+            raise WrongType(
+                f"SplitMatrix.matmul: the matrix is {self._inner.dtype.name.lower()} but x is "
+                f"{x.dtype.name.lower()}; cast one of them"
             )
         if self._trained is not None:
-            return self._forward(x, *self._blocks(self._trained))
-        return self._constant(x, False)
+            return _forward(x, self._plan, *self._blocks(self._trained))
+        return self._constant(x, self._plan, False)
 
     __matmul__ = matmul
 
-    def _swap_beside(
-        self, rows: Tensor, back: bool, inner: Tensor, x: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Return the rows that come in exchange for `rows`, and meanwhile `inner @ x`."""
-        products: list[Tensor] = []
-        large = inner.nnz() * (x.shape[1] if x.ndim == 2 else 1) > _WORTH_A_THREAD
-        received = self._plan.swap(rows, back, lambda: products.append(inner @ x), large)
-        return received, products[0]
-
-    def _forward(self, x: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
-        plan = self._plan
-        fetched, y = self._swap_beside(_C.index_select(x, plan.wanted, 0), False, inner, x)
-        _C.index_add_(y, plan.border, 0, outer @ fetched)
-        return y
-
-    def _backward(self, g: Tensor) -> Tensor:
-        plan, (inner, outer) = self._plan, self._transposes
-        returned, y = self._swap_beside(outer @ _C.index_select(g, plan.border, 0), True, inner, g)
-        _C.index_add_(y, plan.wanted, 0, returned)
-        return y
-
-    def _constant(self, x: Tensor, transposed: bool) -> Tensor:
+    def _constant(self, x: Tensor, plan: _Plan, transposed: bool) -> Tensor:
         """One node of the tape, so that the backward pass also computes while it communicates."""
         with no_grad():
-            y = self._backward(x) if transposed else self._forward(x, self._inner, self._outer)
-        return _linear(y, x, lambda g: self._constant(g, not transposed))
+            if transposed:
+                y = _backward(x, plan, *self._adjoints)
+            else:
+                y = _forward(x, plan, self._inner, self._outer)
+        return _linear(y, x, plan, lambda g, back: self._constant(g, back, not transposed))
 
     def __repr__(self) -> str:
         return f"SplitMatrix(shape={self.shape}, nnz={self._entries}, rows={self.rows})"

@@ -23,14 +23,16 @@ if TYPE_CHECKING:
 _NONE, _ROWS, _DENSE = range(3)
 _BUCKET_ELEMENTS = 1 << 22
 _wrappers: weakref.WeakValueDictionary[int, DataParallel] = weakref.WeakValueDictionary()
+_paused: list[int] = []  # the ids of the wrapped layers that are inside no_sync
 
 
 def _backward(outputs: Sequence[Tensor], seeds: Sequence[Tensor | None], flags: int) -> None:
     """The backward pass, and then the average for each layer whose gradients it changed."""
+    by_layer = {id(wrapper._layers): wrapper for wrapper in _wrappers.values()}
     watched = [
         (wrapper, [(p, _C.stored_grad(p)) for p in wrapper.parameters()])
-        for wrapper in _wrappers.values()
-        if wrapper._synchronised
+        for layer, wrapper in by_layer.items()
+        if layer not in _paused
     ]
     _C.backward(outputs, seeds, flags)
     for wrapper, before in watched:
@@ -93,7 +95,6 @@ class DataParallel(Layer):
         if not isinstance(layers, Layer):
             raise TypeError(f"DataParallel: layers must be a Layer, not {type(layers).__name__}")
         self._layers = layers
-        self._synchronised = True
         if world.world_size == 1:
             return
         state = layers.state_dict()
@@ -101,11 +102,18 @@ class DataParallel(Layer):
         with no_grad():
             for name, x in state.items():
                 first = copy_from("DataParallel", f"{name}, {described(x)}", x, 0)
-                if first is not x:
-                    overwrite(f"DataParallel: {name}", x, first)
+                overwrite(f"DataParallel: {name}", x, first)
         agree("DataParallel")
-        _wrappers[id(layers)] = self
+        self._watch()
+
+    def _watch(self) -> None:
+        _wrappers[id(self)] = self
         _mode.backward = _backward
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy averages its gradients too."""
+        vars(self).update(state)
+        self._watch()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._layers(*args, **kwargs)
@@ -113,11 +121,12 @@ class DataParallel(Layer):
     @contextmanager
     def no_sync(self) -> Iterator[None]:
         """Let the backward passes of a `with` block accumulate without being averaged."""
-        outer, vars(self)["_synchronised"] = self._synchronised, False
+        layer = id(self._layers)
+        _paused.append(layer)
         try:
             yield
         finally:
-            vars(self)["_synchronised"] = outer
+            _paused.remove(layer)
 
     @collective
     @no_grad
