@@ -10,7 +10,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
+from stat import S_ISSOCK
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import _C
@@ -47,6 +47,14 @@ _joining = threading.Lock()
 def is_launched() -> bool:
     """Return whether an MPI launcher started this process."""
     return any(name in os.environ for name in _SIZES + _RANKS)
+
+
+def _lacks_the_launchers_socket() -> bool:
+    """A rank's child inherits the variable that names it, but not the socket. MPI would abort."""
+    try:
+        return "PMI_FD" in os.environ and not S_ISSOCK(os.fstat(int(os.environ["PMI_FD"])).st_mode)
+    except OSError:
+        return True
 
 
 def _import_mpi() -> Any:
@@ -121,8 +129,7 @@ def _end_job_on_exceptions(group: Group) -> None:
 def _join() -> Group:
     if not is_launched() and "mpi4py.MPI" not in sys.modules:
         return Group()
-    # The variable is inherited, but not the launcher's socket; MPI would abort.
-    if "PMI_FD" in os.environ and not Path("/dev/fd", os.environ["PMI_FD"]).is_socket():
+    if "mpi4py.MPI" not in sys.modules and _lacks_the_launchers_socket():
         raise RuntimeError("init_parallel_env: a child process of a rank is not a rank")
     mpi = _import_mpi()
     if not mpi.Is_initialized():
