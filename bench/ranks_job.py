@@ -29,7 +29,8 @@ def main(folder: str, epochs: int) -> None:
     distributed.all_reduce(figures, distributed.ReduceOp.MAX)
     distributed.all_reduce(sent)
     widths = sum(p.shape[1] for p in trainer.model.parameters())
-    every_row = 2 * (group.world_size - 1) * len(trainer.graph.labels) * widths * 4
+    gradients = group.world_size * sum(p.size for p in trainer.model.parameters())
+    every_row = 4 * (group.world_size - 1) * (2 * len(trainer.graph.labels) * widths + gradients)
     if group.rank == 0:
         print(min(figures.tolist()[:-1]), int(figures[-1]), int(sent), every_row, loss)
 

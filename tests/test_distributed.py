@@ -109,10 +109,9 @@ print("went on")
 
 def test_an_exception_before_joining_ends_the_job(launch):
     program = """
-import os
-from wherry import distributed
+import os, wherry
 assert (os.environ.get("PMI_RANK") or os.environ["PMIX_RANK"]) == "0", "my own words"
-distributed.barrier()
+wherry.distributed.barrier()
 """
     job = launch(2, "-c", program)
     assert job.returncode != 0 and "AssertionError: my own words" in job.stderr

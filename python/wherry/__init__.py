@@ -1,6 +1,7 @@
 """Wherry: sparse and gather/scatter tensors with gradients, behind PaddlePaddle's API."""
 
 from importlib import import_module as _import_module
+from os import environ as _environ
 from typing import TYPE_CHECKING
 
 from . import (
@@ -185,6 +186,10 @@ else:
 
     def __dir__():
         return sorted({*globals(), *_DEFERRED, "DataParallel"})
+
+    # Under MPICH, it must be loaded to end the job if this rank fails before it has joined.
+    if _environ.get("PMI_SIZE", "1") != "1":
+        __getattr__("distributed")
 
 
 __version__ = _C.version()

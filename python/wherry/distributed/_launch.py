@@ -102,7 +102,8 @@ def abort(group: Group) -> NoReturn:
 @atexit.register
 def _end_job_if_failed_before_joining() -> None:
     """MPICH's launcher lets the others wait for ever for such a rank, unless a signal ends it."""
-    if _world is None and hasattr(sys, "last_value") and os.environ.get("PMI_SIZE", "1") != "1":
+    is_rank = os.environ.get("PMI_SIZE", "1") != "1" and not _lacks_the_launchers_socket()
+    if is_rank and _world is None and hasattr(sys, "last_value"):
         try:
             _flush()
         finally:
