@@ -3,7 +3,7 @@
 import io
 import os
 import pickle
-from collections import OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +49,35 @@ def test_containers_and_plain_values_are_read(protocol):
     obj = {"a": (None, True, -(2**70), 0.5, b"", b"\xff"), ("u", "v"): {3}, 2: [shared, shared]}
     assert loaded(OrderedDict(obj), protocol) == obj
     assert loaded([np.float32(0.5), np.int64(3), np.bool_(True)], protocol) == [0.5, 3, True]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_training_scripts_bookkeeping_is_read(protocol):
+    obj = {
+        "history": [defaultdict(kind, loss=[np.float32(0.5)]) for kind in (list, int, None)],
+        "counts": Counter("aab"),
+        "classes": {np.int64(3): "a", (np.uint8(1), np.float64(2)): {np.int32(4)}},
+        "poles": [1 + 2j, np.complex128(3j)],
+    }
+    assert loaded(obj, protocol) == obj
+
+
+def test_a_stream_is_rewound_as_seldom_for_many_arrays_as_for_few():
+    """Each step back costs a gzip stream all that came before."""
+
+    class Counting(io.BytesIO):
+        rewinds = 0
+
+        def seek(self, position, whence=0):
+            self.rewinds += whence == 0 and position < self.tell()
+            return super().seek(position, whence)
+
+    files = [Counting(), Counting()]
+    for file, count in zip(files, (1, 50), strict=True):
+        wherry.save([wherry.ones([9])] * count, file)
+        file.seek(0)
+        assert len(wherry.load(file)) == count
+    assert files[0].rewinds == files[1].rewinds
 
 
 def test_a_pickle_from_python_2_is_read():
@@ -130,6 +159,7 @@ BAD_OBJECTS = [
     ("not 'U1'", np.array(["a"])),
     ("calls ndarray with", Calls(np.ndarray, ((2**40,),))),
     ("calls _reconstruct with", Calls(np.ones(1).__reduce__()[0], (np.ndarray, (2**40,), b"b"))),
+    ("calls list with", Calls(list, ([1],))),
     ("calls bytes with", Calls(bytes, (2**40,))),
     ("gives the state", Calls(np.dtype, ("f4", False, True), (3, "<", *[None] * 3, -1, -1, 63))),
     ("gives the state", Calls(OrderedDict, (), {"a": 1})),

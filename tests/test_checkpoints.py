@@ -192,8 +192,17 @@ def test_a_newer_file_is_refused(suffix):
         wherry.load(io.BytesIO(content.replace(b'"wherry": "1"', b'"wherry": "2"')))
 
 
+def test_numpys_scalars_may_be_keys(path):
+    wherry.save({np.int64(3): "a", np.str_("b"): 1}, path)
+    assert wherry.load(path) == {3: "a", "b": 1}
+
+
 def test_a_bad_argument_leaves_the_old_file(path):
     wherry.save(1, path)
+    with pytest.raises(TypeError, match="save: obj holds a tuple as a key at 'a'"):
+        wherry.save({"a": {(1, 2): 3}}, path)
+    with pytest.raises(TypeError, match="save: the array at 'a' must hold numbers"):
+        wherry.save({"a": np.array(["b"])}, path)
     with pytest.raises(TypeError, match="save: obj holds a set at 'a'"):
         wherry.save({"a": {2}}, path)
     with pytest.raises(ValueError, match="save: protocol must be 2, 3, 4 or 5, not 1"):

@@ -21,6 +21,8 @@ from ..sparse._formats import numbers
 Array: TypeAlias = Tensor | NDArray[Any]
 Finish: TypeAlias = Callable[[Tensor], Any]  # from a loaded tensor to what the caller gets
 
+FROM_PYTORCH = "it is PyTorch's own format; have PyTorch write safetensors instead"
+
 _PIECE = 1 << 20
 
 _brief = reprlib.Repr()

@@ -19,6 +19,7 @@ from .._tensor import Tensor
 from ..sparse import _formats
 from . import _structure
 from ._arrays import (
+    FROM_PYTORCH,
     Array,
     Finish,
     Source,
@@ -215,6 +216,8 @@ def _contents(archive: _Archive, finish: Finish) -> Any:
             return archive.tensor(members[name], bfloat16=True)
 
         return _structure.rebuild(record["structure"], tensor, finish)
+    if any(name.endswith("/data.pkl") for name in archive.members):
+        raise ValueError(FROM_PYTORCH)
     if (format := archive.word("format")) is not None:
         return finish(_from_scipy(archive, format))
     return {name: finish(archive.tensor(name)) for name in archive.members}

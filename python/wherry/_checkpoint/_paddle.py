@@ -6,16 +6,15 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import _C
 from .._tensor import Tensor
 from . import _structure
-from ._arrays import Finish, Source, checked_shape, read_tensor, reordered, shown
+from ._arrays import FROM_PYTORCH, Finish, Source, checked_shape, read_tensor, reordered, shown
 from ._pickler import NAME_TABLE, RECORD, VERSION
 from ._unpickler import Layout, Span, Spelled, Stored, Unpickler
 
 _SLICE_TABLE = "UnpackBigParamInfor@@"
+_PYTORCH_MARK = 0x1950A86A20F9469CFC6C
 _MAX_DEPTH = 200
 _MAX_REPEATS = 10_000_000  # items, in containers that are referred to again
 
@@ -71,7 +70,7 @@ class _Builder:
 
     def built(self, item: Any, depth: int = 0) -> Any:
         self._items += 1
-        if isinstance(item, _structure.PLAIN):
+        if isinstance(item, (*_structure.PLAIN, complex)):
             return item
         done = self._done.get(id(item))
         if depth + (done.height if done else 0) > _MAX_DEPTH:
@@ -93,13 +92,11 @@ class _Builder:
         match item:
             case Tensor():
                 return self._finish(item)
-            case Stored(Layout(data, dtype), scalar=True):
-                return np.frombuffer(self._reader(data)(data.size), dtype).item()
             case Stored():
                 return self._finish(self.tensor(item))
             case Span() | Spelled():
                 return self._reader(item)(item.size)
-            case tuple((str(name), Stored(scalar=False) as array)):
+            case tuple((str(name), Stored() as array)):
                 return _named(self.built(array), name)
             case list() | tuple() | set():
                 return type(item)([self.built(value, depth) for value in item])
@@ -153,6 +150,8 @@ def read(source: Source, finish: Finish, keep_name_table: bool) -> Any:
     unpickler, builder = Unpickler(source), _Builder(source, finish)
     top = unpickler.run(dropped)
     end = source.position
+    if top == _PYTORCH_MARK:  # the first of several pickles
+        raise ValueError(FROM_PYTORCH)
     table = top.get(NAME_TABLE) if isinstance(top, dict) else None
     if records:
         loaded = _as_recorded(records[0], unpickler.arrays, builder, finish)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _C, _dtype
 from .._creation import MAX_RANK, to_tensor
@@ -15,6 +16,28 @@ from ._arrays import Array, Finish, checked_shape, dtype_of, shown
 
 PARTS = {"coo": ("indices", "values"), "csr": ("crows", "cols", "values")}
 PLAIN = (type(None), bool, int, float, str)
+
+
+def _where(name: str) -> str:
+    return f" at {name!r}" if name else ""
+
+
+def _converted(array: NDArray[Any], name: str) -> Tensor:
+    try:
+        return to_tensor(array, place="cpu")
+    except (TypeError, ValueError) as error:
+        cause = str(error).removeprefix("to_tensor: data ")
+        raise type(error)(f"save: the array{_where(name)} {cause}") from None
+
+
+def _plain(item: Any, name: str, role: str) -> Any:
+    plain = item.item() if isinstance(item, np.generic) else item
+    if not isinstance(plain, PLAIN):
+        raise TypeError(
+            f"save: obj holds a {type(item).__name__}{role}{_where(name)}; it may hold tensors, "
+            "real numbers and text, in lists, tuples and dicts whose keys are numbers or text"
+        )
+    return plain
 
 
 def _describe(item: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -27,27 +50,22 @@ def _describe(item: Any, name: str, arrays: dict[str, Array]) -> Any:
         if isinstance(item, Tensor):
             _C.need_data(item, "save: a tensor")
         elif type(item) is not np.ndarray or item.dtype not in _dtype.CODES or item.ndim > MAX_RANK:
-            item = to_tensor(item, place="cpu")
+            item = _converted(item, name)
         while name in arrays or name in ("", "__metadata__"):
             name += "_"
         arrays[name] = item
         return {"complex" if dtype_of(item).kind == "c" else "tensor": name}
     prefix, items = f"{name}." if name else "", []
-    if isinstance(item, dict) and all(isinstance(key, PLAIN) for key in item):
-        for key, value in item.items():
+    if isinstance(item, dict):
+        for given, value in item.items():
+            key = _plain(given, name, " as a key")
             items.append([key, _describe(value, f"{prefix}{key}", arrays)])
         return {"dict": items}
     if isinstance(item, list | tuple):
         for i, value in enumerate(item):
             items.append(_describe(value, f"{prefix}{i}", arrays))
         return {"list" if isinstance(item, list) else "tuple": items}
-    item = item.item() if isinstance(item, np.generic) else item
-    if isinstance(item, PLAIN):
-        return item
-    raise TypeError(
-        f"save: obj holds a {type(item).__name__} at {name!r}; it may hold tensors, numbers and "
-        "text, in lists, tuples and dicts whose keys are numbers or text"
-    )
+    return _plain(item, name, "")
 
 
 def describe(obj: Any) -> tuple[Any, dict[str, Array]]:

@@ -29,7 +29,7 @@ class Span:
 
 @dataclass(frozen=True, repr=False)
 class Spelled:
-    """Bytes that protocol 2 spells as text."""
+    """Bytes as text, which is how protocol 2 spells them."""
 
     text: str
 
@@ -55,10 +55,9 @@ class Layout:
 
 @dataclass(eq=False)
 class Stored:
-    """An array, which has no layout until its state comes, or a NumPy scalar."""
+    """An array, which has no layout until its state comes."""
 
     layout: Layout | None = None
-    scalar: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,15 @@ class _Global:
 
 
 _GLOBALS = {
-    "collections.OrderedDict": "OrderedDict",
+    **{f"collections.{name}": name for name in ("OrderedDict", "defaultdict", "Counter")},
     "_codecs.encode": "encode",
     "numpy.ndarray": "ndarray",
     "numpy.dtype": "dtype",
-    **{f"{m}.{n}": n for m in ("builtins", "__builtin__") for n in ("tuple", "bytes", "set")},
+    **{
+        f"{module}.{name}": name
+        for module in ("builtins", "__builtin__")
+        for name in ("tuple", "bytes", "set", "list", "dict", "int", "long", "float", "complex")
+    },
     **{
         f"numpy.{core}.{name}": name.partition(".")[2]
         for core in ("core", "_core")
@@ -98,6 +101,8 @@ _GETS = {pickle.BINGET: 1, pickle.LONG_BINGET: 4}
 
 _MAX_LONG = 1786  # bytes: the 4,300 digits that Python will print
 _MAX_KEY_PARTS = 16
+_MAX_LINE = 200
+_MAX_SCALAR = 16
 
 
 def _kind(item: Any) -> str:
@@ -158,8 +163,19 @@ class Unpickler:
         return int.from_bytes(self._source.read(width), "little")
 
     def _line(self) -> str:
-        line = self._source.peek(200).partition(b"\n")[0]
-        return self._source.read(len(line) + 1)[:-1].decode("latin-1")
+        line = b""
+        while len(line) < _MAX_LINE and (byte := self._source.read(1)) != b"\n":
+            line += byte
+        return line.decode("latin-1")
+
+    def _bytes(self, size: int) -> Span | Spelled:
+        """Seeking back is slow in a compressed stream, so a scalar's few bytes are read now."""
+        source = self._source
+        if size <= _MAX_SCALAR:
+            return Spelled(source.read(size).decode("latin-1"))
+        source.need(size)
+        source.seek(source.position + size)
+        return Span(source.position - size, size)
 
     def _pop(self, count: int) -> list[Any]:
         if len(self._stack) < count:
@@ -198,9 +214,7 @@ class Unpickler:
         elif code in _OLD_TEXTS:
             value = source.read(self._unsigned(_OLD_TEXTS[code])).decode("latin-1")
         elif code in _BYTES:
-            source.need(size := self._unsigned(_BYTES[code]))
-            value = Span(source.position, size)
-            source.seek(source.position + size)
+            value = self._bytes(self._unsigned(_BYTES[code]))
         elif code in _GETS:
             if (index := self._unsigned(_GETS[code])) not in self._memo:
                 raise ValueError(f"the pickle refers to an object {index} that it does not have")
@@ -255,22 +269,27 @@ class Unpickler:
         if not isinstance(function, _Global) or not isinstance(arguments, tuple):
             raise ValueError(f"the pickle calls a {_kind(function)} with a {_kind(arguments)}")
         match function.name, arguments:
-            case "OrderedDict", ():
+            case ("OrderedDict" | "defaultdict", ()) | ("defaultdict", (_Global(),)):
                 return {}
+            case "Counter", (dict(counts),):
+                return counts
             case "tuple", (tuple(items),):
                 return items
             case "set", (list(members),):
                 made = set(map(_key, members))
                 members.clear()  # so that a short file cannot ask for the work again and again
                 return made
+            case "complex", (float(real), float(imaginary)):
+                return complex(real, imaginary)
             case "bytes", ():
                 return Spelled("")
             case "encode", (str(text), "latin1"):
                 return Spelled(text)
             case "dtype", (str(code),) | (str(code), 0 | False, 1 | True):
                 return Dtype(number_type(code))
-            case "scalar", (Dtype() as dtype, data):
-                return Stored(_layout(data, dtype, (), "C"), scalar=True)
+            case "scalar", (Dtype(dtype), Spelled(text) | str(text)):
+                check_size("a scalar", (), dtype, len(text))
+                return np.frombuffer(text.encode("latin-1"), dtype).item()
             case ("ndarray", ((0,),)) | ("_reconstruct", (_Global("ndarray"), (0,), _)):
                 self.arrays.append(Stored())
             case "_frombuffer", (
