@@ -76,6 +76,8 @@ def to_dlpack(x: Tensor) -> Any:
 
 def _ask(producer: Any, to_host: bool, copy: bool | None) -> object:
     """Copying is left to the extension, except where the producer has nothing to share."""
+    if getattr(producer, "is_neg", bool)():  # PyTorch would lend it without the sign
+        raise BufferError("from_dlpack: dlpack has a negation pending; use its resolve_neg()")
     options: dict[str, object] = {"max_version": _VERSION}
     if to_host:
         options["dl_device"] = _DL_HOST

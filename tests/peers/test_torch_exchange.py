@@ -60,6 +60,20 @@ def test_what_pytorch_will_not_lend_is_an_error():
         wherry.from_dlpack(torch.zeros(2, dtype=torch.float8_e4m3fn))
 
 
+def test_a_pending_negation_is_not_lost():
+    t = torch.tensor([1 + 2j]).conj().imag
+    with pytest.raises(BufferError, match="from_dlpack: .*resolve_neg"):
+        wherry.from_dlpack(t)
+    assert wherry.from_dlpack(t.resolve_neg()).tolist() == [-2]
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_pytorchs_own_files_are_refused_as_that(tmp_path, zipped):
+    torch.save({"a": torch.ones(2)}, tmp_path / "a.pt", _use_new_zipfile_serialization=zipped)
+    with pytest.raises(ValueError, match="a.pt': it is PyTorch's own format"):
+        wherry.load(tmp_path / "a.pt")
+
+
 def test_pytorch_cannot_reach_a_pattern():
     a = wherry.sparse.eye(3, format="csr")
     for part in (a.crows(), a.cols(), a.to_sparse_coo().indices()):
