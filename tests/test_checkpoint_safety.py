@@ -84,6 +84,22 @@ def test_a_link_and_the_mode_stay_and_a_folder_is_not_replaced(tmp_path, monkeyp
     assert sorted(os.listdir()) == ["link", "real"]
 
 
+def test_a_stream_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(tmp_path / "log", "w") as log:
+        log.write("kept")
+        output = os.dup(1)
+        os.dup2(log.fileno(), 1)
+        try:
+            for path in (tmp_path / "pipe", "/dev/stdout"):
+                with pytest.raises(OSError, match="save: cannot replace the stream or device"):
+                    wherry.save(1, path)
+        finally:
+            os.dup2(output, 1)
+            os.close(output)
+    assert (tmp_path / "log").read_text() == "kept"
+
+
 def test_a_large_tensor_is_not_held_twice(tmp_path):
     x = wherry.ones([2**11, 2**11]).T
     size = x.size * 4

@@ -94,6 +94,19 @@ static wh_status fail(wh_replacement *r, const char *action)
     return WH_ERR_IO;
 }
 
+/* As /dev/stdout does when the output goes to a file, which would lose all else in it. */
+static bool links_to_output(const char *path, const struct stat *target)
+{
+    struct stat facts;
+    if (lstat(path, &facts) != 0 || !S_ISLNK(facts.st_mode))
+        return false;
+    for (int file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
+        if (fstat(file, &facts) == 0 && facts.st_dev == target->st_dev &&
+            facts.st_ino == target->st_ino)
+            return true;
+    return false;
+}
+
 wh_status wh_replacement_begin(wh_replacement *r, const char *path)
 {
     *r = (wh_replacement){.file = -1, .folder = -1, .path = path, .resolved = realpath(path, NULL)};
@@ -102,9 +115,13 @@ wh_status wh_replacement_begin(wh_replacement *r, const char *path)
     const char *target = r->resolved ? r->resolved : path;
     struct stat old;
     bool exists = stat(target, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-        errno = S_ISDIR(old.st_mode) ? EISDIR : EINVAL;
+    if (exists && S_ISDIR(old.st_mode)) {
+        errno = EISDIR;
         return fail(r, "replace");
+    }
+    if (exists && (!S_ISREG(old.st_mode) || links_to_output(path, &old))) {
+        errno = EINVAL;
+        return fail(r, "replace the stream or device");
     }
     const char *slash = strrchr(target, '/');
     r->name = slash ? slash + 1 : target;
