@@ -45,6 +45,9 @@ SAVED = {
     "any header": "citing,cited,strength\n" + CSV,
     "a header of several words": "from node  to node  strength\n" + CLEAN,
     "a title": "Citations, run 3\n\nsource,target,weight\n" + CSV,
+    "a title as wide as the table": "Citations, 2020, run 3\nsource,target,weight\n" + CSV,
+    "a title that starts with a number": "3 citation runs\nfrom to weight\n" + CLEAN,
+    "a rule under the header": "from to weight\n---- -- ------\n" + CLEAN,
     "a title without a header": "Run 3 of the survey\n" + CLEAN,
     "padded rows": ("Citations\nu,v,w\n" + CSV).replace("\n", ",,\n,,,,\n"),
     "commas and spaces": CLEAN.replace(" ", ", "),
@@ -115,6 +118,10 @@ def test_a_graph_may_have_no_edges(read, content, options, nodes):
         (f"{10**21} 1\n", {}, [str(10**21), "1"]),
         ("From,To\nb,a\n", {}, ["b", "a"]),
         ("Friends\nx,y\nb,a\n", {"header": True}, ["b", "a"]),
+        ("Friends, by age\nfrom,to\nb,a\n", {"header": True}, ["b", "a"]),
+        ("My friends\nfrom to\nb a\n", {}, ["b", "a"]),
+        ("of the 9\nfrom to 5\n", {}, ["of", "the", "from", "to"]),
+        ('from,to\nb,"flat # 5" # a note\n', {}, ["b", "flat # 5"]),
         ("x,y\nb,a\n", {"header": False}, ["x", "y", "b", "a"]),
         ("b a 0,5\na c 1,5\n", {}, ["b", "a", "c"]),
         ("Doe, J\tNew York\t2\n", {}, ["Doe, J", "New York"]),
@@ -158,12 +165,24 @@ WRONG = [
     ("hello\n", 1, "expected 2 fields, but found 1", {}),
     ("%%MatrixMarket matrix coordinate real general\n1 1 0\n", 1, "use read_matrix_market", {}),
     ("a b\nc d\n", 1, "'a' is not an integer; for names, pass renumber=True", {}),
+    ("u v\na b\n", 2, "'a' is not an integer", {"header": True}),
+    ("from to\na b\n1 2\n", 2, "'a' is not an integer", {}),
+    ("a b\nc d\ne f\n1 2\n", 3, "'e' is not an integer", {}),
     ("l 2\n3 4\n", 1, "'l' is not an integer", {}),
     ("1\n3 4\n", 1, "found 1", {}),
     ("1 2\n3,4\n5,6\n", 1, "found 1", {}),
     ("1 2\n3 4\n5", 3, "found 1", {}),
     ("1 2 3\n1 2 3\n1 2\n", 3, "expected 3 fields, but found 2", {}),
     ("1,2,3\n1,,3\n1,2,3\n", 2, "the target is missing", {}),
+    ("1\t2\t3\n1\t2\t3\n1\t\t3\n", 3, "the target is missing", {"columns": (0, 1)}),
+    ("1\t2\t3\n1\t2\t3\n\t2\t3\n", 3, "the source is missing", {"columns": (0, 1)}),
+    ("src\tdst\tweight\ttime\n1\t2\t3\t4\n1\t2\t\t4\n", 3, "'' is not a number", {}),
+    ("src dst weight time\n1 2 3 4\n1 2 3 4\n1 2  4\n", 4, "expected 4 fields", {}),
+    ("id,u,v\n0,1,2\n", 1, "'id', and may number the rows", {}),
+    ("from,to\na,flat # 5\n", 2, "a comment or in the rest of a name", NAMES),
+    ("from\tto\na\t50 % off\n", 2, "a comment or in the rest of a name", NAMES),
+    ("from to 5\nof the 9\n", 1, "may be a header or an edge", NAMES),
+    ("\ufefffrom,to\n1,2\n\ufefffrom,to\n3,4\n5,6\n", 3, "two files were joined", NAMES),
     ("1 2\n1.5 2\n", 2, "'1.5' is not an integer", {}),
     ("1;2\n1.000;2\n", 2, "'1.000' is ambiguous", {}),
     ("1 2\n0 1\n", 2, "id 0 is outside the range 1 to", {"first_id": 1}),
@@ -212,3 +231,8 @@ def test_an_error_names_the_file_the_line_and_the_cause(read, content, line, cau
 def test_a_wrong_option_is_named(read, options):
     with pytest.raises((TypeError, ValueError), match=f"^read_edge_list: .*{next(iter(options))}"):
         read(CLEAN, **options)
+
+
+def test_a_file_object_is_refused_by_the_arguments_name():
+    with pytest.raises(TypeError, match=r"^read_edge_list: path must be a path, not <_io"):
+        read_edge_list(io.StringIO(CLEAN))

@@ -180,6 +180,10 @@ static int convert(argument *a, char kind, PyObject *object, const char **expect
         *expected = "made of integers, slices, tensors, lists, None and ...";
         return to_list(a, object, !PyTuple_Check(object), sizeof(wh_subscript), subscript_item);
     case 'p':
+        *expected = "a path";
+        if (!PyUnicode_Check(object) && !PyBytes_Check(object) &&
+            !PyObject_HasAttrString(object, "__fspath__"))
+            return WRONG_TYPE;
         if (!PyUnicode_FSConverter(object, &a->owner))
             return -1;
         a->text = PyBytes_AsString(a->owner);

@@ -30,6 +30,12 @@ WH_INLINE bool store_weight(const reader *r, const wh_number *weight, int64_t k,
     return wh_fit_integer(weight, dtype, (int64_t *)r->out.data + k, line, fault);
 }
 
+static bool ends_at_comment(wh_span field)
+{
+    char next = field.end[strspn(field.end, " ")];
+    return next == '#' || next == '%';
+}
+
 /* Finds the line's two ids, and stores its weight. */
 static bool read_fields(const reader *r, const char *line, int64_t k, wh_span *ids, wh_fault *fault)
 {
@@ -46,6 +52,10 @@ static bool read_fields(const reader *r, const char *line, int64_t k, wh_span *i
         ids[role] = fields[table->columns[role]];
         if (ids[role].begin == ids[role].end)
             return wh_blame(fault, line, "the %s is missing", role ? "target" : "source");
+        if (table->has_names && table->spelling.separator != ' ' && ends_at_comment(ids[role]))
+            return wh_blame(fault, line,
+                            "'%s' may end in a comment or in the rest of a name; quote the name",
+                            wh_show_line(line).text);
     }
     wh_number weight = one;
     int column = table->columns[WH_WEIGHT];
@@ -110,7 +120,8 @@ static void parse_chunks(void *args, int64_t begin, int64_t end)
 {
     reader *r = args;
     const int *columns = r->table->columns;
-    bool in_order = columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1;
+    bool in_order =
+        columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1 && !r->table->has_unused;
     for (wh_chunk *c = r->chunks + begin; c < r->chunks + end; c++) {
         if (in_order && columns[WH_WEIGHT] < 0)
             parse_chunk(r, (wh_form){2, 0}, c);
@@ -134,6 +145,9 @@ static bool check_line_of_names(const wh_edge_table *table, const char *line, bo
                         wh_show_line(line).text);
     if (is_record && wh_holds(all, '\0'))
         return wh_blame(fault, line, "the line holds a zero byte");
+    if (wh_match_word(line, "\xef\xbb\xbf"))
+        return wh_blame(fault, line,
+                        "a byte-order mark comes here, as where two files were joined");
     if (is_record && table->header && memcmp(line, table->header, (size_t)(all.end - line)) == 0)
         return wh_blame(fault, line, "the header comes again");
     wh_span word = wh_next_word(line);

@@ -18,6 +18,7 @@ typedef struct {
     const char *header; /* or NULL */
     wh_spelling spelling;
     int64_t fewest, most;  /* fields on a line */
+    bool has_unused;       /* columns, so that an empty field cannot be taken for padding */
     int columns[WH_ROLES]; /* the weight's is -1 if there is none */
 } wh_edge_table;
 

@@ -3,6 +3,7 @@
 #include "io/edge_list.h"
 
 enum { VOTERS = 32 };
+enum { TIME = WH_ROLES, ROW_NUMBER };
 
 typedef struct {
     char separator;
@@ -14,9 +15,10 @@ static const char *const known_names[][8] = {
     [WH_SOURCE_ID] = {"source", "src", "from", "fromnodeid"},
     [WH_TARGET_ID] = {"target", "dst", "dest", "destination", "to", "tonodeid"},
     [WH_WEIGHT] = {"weight", "weights", "value"},
-    [WH_ROLES] = {"time", "timestamp", "ts", "unixts", "date", "datetime", "year"}};
+    [TIME] = {"time", "timestamp", "ts", "unixts", "date", "datetime", "year"},
+    [ROW_NUMBER] = {"id", "index", "row_id", "edge", "edge_id", "unnamed: 0"}};
 
-/* The first of `fields` that has a known name for `role`, or -1. WH_ROLES stands for a time. */
+/* The first of `fields` that has a known name for `role`, or -1. */
 static int find_name(const wh_span *fields, int64_t count, int role)
 {
     for (int i = 0; i < wh_min64(count, WH_MAX_FIELDS); i++)
@@ -33,7 +35,8 @@ int64_t wh_split_edge(const wh_edge_table *table, const char *line, wh_span *fie
         return wh_split_names(line, separator, fields, WH_MAX_FIELDS);
     int64_t count = wh_split_line(line, separator, fields, WH_MAX_FIELDS);
     /* Numbers are lined up with any mixture of tabs and spaces. */
-    if (separator == '\t' && (count < table->fewest || count > table->most))
+    bool misfits = table->has_unused ? count < 2 : count < table->fewest || count > table->most;
+    if (separator == '\t' && misfits)
         return wh_split_line(line, ' ', fields, WH_MAX_FIELDS);
     return count;
 }
@@ -100,17 +103,55 @@ static line_shape vote(const wh_edge_table *table)
     return best;
 }
 
-/* The first edge of a table of integers. */
+static bool names_both_ends(const wh_span *fields, int64_t count)
+{
+    return find_name(fields, count, WH_SOURCE_ID) >= 0 &&
+           find_name(fields, count, WH_TARGET_ID) >= 0;
+}
+
+static bool has_a_number(const wh_span *fields, int64_t count)
+{
+    for (int i = 0; i < wh_min64(count, WH_MAX_FIELDS); i++)
+        if (is_number(fields[i]))
+            return true;
+    return false;
+}
+
+/* The header that names the source and the target, or else the first line. Above it, a title may
+ * look like an edge between names, though under `renumber` only in one of its lines. */
+static const char *skip_to_known_header(const wh_edge_table *table, int64_t width)
+{
+    wh_lines text = table->source.block;
+    const char *line = table->source.at;
+    for (int i = 0, like_edges = 0; i < VOTERS && like_edges < 2 && line < text.end;
+         i++, line = wh_record_after(text, line)) {
+        wh_span fields[WH_MAX_FIELDS];
+        int64_t count = wh_split_names(line, table->spelling.separator, fields, WH_MAX_FIELDS);
+        if (count == width && names_both_ends(fields, count) && !has_a_number(fields, count))
+            return line;
+        if (shape_of(table, line).has_integers)
+            break;
+        like_edges += table->options.renumber && count >= 2;
+    }
+    return table->source.at;
+}
+
+/* The first edge of a table of integers. Of the lines of words that are as wide as the table, one
+ * may be a title and the next a header; any under that header is an edge. */
 static const char *skip_headings(wh_edge_table *table, const char *line, int64_t width)
 {
     wh_lines text = table->source.block;
+    int wide_lines_left = 2;
     for (; line < text.end && wh_is_heading(line) && !shape_of(table, line).has_integers;
          line = wh_record_after(text, line)) {
         wh_span fields[WH_MAX_FIELDS];
         int64_t count = wh_split_line(line, table->spelling.separator, fields, WH_MAX_FIELDS);
-        for (int i = 0; count == width && i < wh_min64(count, WH_MAX_FIELDS); i++)
-            if (is_number(fields[i]))
-                return line;
+        if (line[strspn(line, "-=+|, \t\r")] == '\n') /* a rule under a heading */
+            continue;
+        if (count == width && (!wide_lines_left || has_a_number(fields, count)))
+            return line;
+        if (count == width)
+            wide_lines_left = names_both_ends(fields, count) ? 0 : wide_lines_left - 1;
         /* Under `renumber`, two lines that could be edges between names are that. */
         if (table->options.renumber && table->header && count == width)
             table->has_names = true;
@@ -144,15 +185,15 @@ static bool find_header_among_names(wh_edge_table *table, int64_t width, wh_faul
     int64_t count = wh_split_names(line, table->spelling.separator, fields, WH_MAX_FIELDS);
     int weight = table->options.column_count ? table->columns[WH_WEIGHT] : 2;
     bool has_weight = weight >= 0 && weight < count;
-    if (table->options.header == WH_HEADER_PRESENT ||
-        (find_name(fields, count, WH_SOURCE_ID) >= 0 &&
-         find_name(fields, count, WH_TARGET_ID) >= 0) ||
+    bool weighs = has_weight && is_number(fields[weight]);
+    bool named = names_both_ends(fields, count);
+    if (table->options.header == WH_HEADER_PRESENT || (named && !weighs) ||
         (has_weight && find_name(&fields[weight], 1, WH_WEIGHT) == 0)) {
         table->header = line;
         source->at = wh_record_after(source->block, line);
         return true;
     }
-    if ((has_weight && is_number(fields[weight])) || is_number(fields[0]) || is_number(fields[1]))
+    if (!named && (weighs || is_number(fields[0]) || is_number(fields[1])))
         return true;
     return wh_blame(fault, line,
                     "'%s' may be a header or an edge; pass header=True or header=False",
@@ -164,10 +205,15 @@ static bool find_header(wh_edge_table *table, int64_t width, wh_fault *fault)
     wh_source *source = &table->source;
     if (table->options.header == WH_HEADER_ABSENT)
         return true;
+    source->at = skip_to_known_header(table, width);
     const char *line = table->has_names ? NULL : skip_headings(table, source->at, width);
     if (table->has_names) {
         table->header = NULL;
         return find_header_among_names(table, width, fault);
+    }
+    if (line == source->block.end && table->options.header == WH_HEADER_PRESENT) {
+        line = source->at; /* lest edges between names all pass for a title */
+        table->header = NULL;
     }
     if (!table->header && line < source->block.end && table->options.header == WH_HEADER_PRESENT) {
         table->header = line;
@@ -196,7 +242,12 @@ static bool check_default_columns(const wh_edge_table *table, const wh_span *nam
                         "there are %" PRId64 " columns; %s", width, advice);
     if (count != width)
         return true;
-    for (int role = 0; role <= WH_ROLES; role++) {
+    if (count == WH_ROLES && find_name(names, 1, ROW_NUMBER) == 0 &&
+        find_name(names, count, WH_WEIGHT) < 0)
+        return wh_blame(fault, table->header,
+                        "column 0 is called '%s', and may number the rows; %s",
+                        wh_show(names[0]).text, advice);
+    for (int role = 0; role <= TIME; role++) {
         int found = find_name(names, count, role);
         if (found >= 0 && found != role)
             return wh_blame(fault, table->header, "column %d is called '%s'; %s", found,
@@ -233,6 +284,10 @@ static bool choose_columns(wh_edge_table *table, int64_t width, wh_fault *fault)
     }
     table->fewest = 1 + wh_max64(columns[WH_WEIGHT], wh_max64(columns[0], columns[1]));
     table->most = count && separator != ' ' ? wh_max64(count, width) : INT64_MAX;
+    table->has_unused = wh_max64(count, width) > table->fewest;
+    /* Between blanks, a field that is missing or has two words shows only in the count. */
+    if (separator == ' ' && !table->options.column_count)
+        table->fewest = table->most = count;
     return true;
 }
 
@@ -251,6 +306,7 @@ bool wh_find_edge_layout(wh_edge_table *table, wh_fault *fault)
     bool met_names = table->has_names;
     table->has_names |= options->renumber && !shape.has_integers;
     table->header = NULL;
+    table->has_unused = false;
     table->spelling.separator = shape.separator;
     source->at = wh_next_record(source->block, source->block.begin);
     if (!find_header(table, shape.width, fault) || !choose_columns(table, shape.width, fault))
