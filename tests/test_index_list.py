@@ -67,3 +67,11 @@ def test_the_demo_reads_a_folder_from_a_spreadsheet(tmp_path, shared):
 
     for name in ("labels", "train", "val", "test"):
         assert getattr(graph, name).tolist() == np.loadtxt(cora / f"{name}.txt", int).tolist()
+
+
+def test_a_mask_is_not_taken_for_a_split(tmp_path):
+    for name in ("labels", "train"):
+        (tmp_path / f"{name}.txt").write_text("1\n0\n1\n")
+
+    with pytest.raises(ValueError, match=r"train\.txt: it has a 0 or a 1 for each node"):
+        graphs.read_labelling(tmp_path, [3, 3], [3, 1])

@@ -94,6 +94,16 @@ def test_show_renumbers_named_nodes_and_says_so(show, tmp_path):
         show(tmp_path / "b.txt")
 
 
+def test_show_has_the_options_that_its_errors_advise(show, tmp_path):
+    (path := tmp_path / "a.csv").write_text("u,v,kind,note\nann,bo,x,y\n")
+    with pytest.raises(SystemExit, match="pass --header or --no-header"):
+        show(path, "--columns", 0, 1)
+    with pytest.raises(SystemExit, match="choose with --columns SOURCE"):
+        show(path, "--header")
+    assert "2 x 2" in show(path, "--header", "--columns", 0, 1)
+    assert "4 x 4" in show(path, "--no-header", "--columns", 0, 1)
+
+
 def test_show_chooses_among_several_tensors(show, tmp_path):
     path = tmp_path / "state"
     huge = sparse.sparse_coo_tensor([[5], [2**39]], [1.0], [2**40, 2**40])

@@ -32,6 +32,12 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument("file", help="Matrix Market, an edge list, or what wherry.load opens")
     show.add_argument("--png", metavar="OUT", help="write the picture here, instead of as text")
     show.add_argument("--key", help="which matrix, in a file of several tensors")
+    show.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether an edge list has one"
+    )
+    show.add_argument(
+        "--columns", type=int, nargs="+", help="an edge list's source, target and weight, from 0"
+    )
     return parser
 
 
@@ -46,7 +52,7 @@ def main() -> None:
         if options.command == "demo":
             demo.run(options)
         elif options.command == "show":
-            _show.show(options.file, options.png, options.key)
+            _show.show(options.file, options.png, options.key, options.header, options.columns)
         else:
             _info()
     except (OSError, ValueError, MemoryError, ImportError) as error:

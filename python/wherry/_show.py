@@ -17,6 +17,10 @@ from ._tensor import Tensor
 _SAVED = (".npz", ".safetensors", ".pdparams", ".pdopt")
 _MATRIX_MARKET = (".mtx", ".mm")
 _MOST_CELLS = 32
+_FLAGS = {
+    "header=True or header=False": "--header or --no-header",
+    "columns=(source, target) or (source, target, weight)": "--columns SOURCE TARGET [WEIGHT]",
+}
 
 
 def _head(path: str) -> bytes:
@@ -31,7 +35,7 @@ def _head(path: str) -> bytes:
         return head[: 1 << 12]
 
 
-def _read(path: str) -> object:
+def _read(path: str, header: bool | None, columns: list[int] | None) -> object:
     """The content chooses the reader, and the name only where that is damaged."""
     head, name = _head(path), path.lower().removesuffix(".gz")
     if b"%matrixmarket" in head.lower().replace(b"\0", b"") or name.endswith(_MATRIX_MARKET):
@@ -39,11 +43,21 @@ def _read(path: str) -> object:
     if format_of(head) or name.endswith(_SAVED):
         return load(path)
     try:
-        return io.read_edge_list(path)
+        return _edges(path, header, columns)
+    except ValueError as error:
+        message = str(error)
+        for argument, flag in _FLAGS.items():
+            message = message.replace(argument, flag)
+        raise ValueError(message) from None
+
+
+def _edges(path: str, header: bool | None, columns: list[int] | None) -> object:
+    try:
+        return io.read_edge_list(path, header=header, columns=columns)
     except ValueError as error:
         if "renumber" not in str(error):
             raise
-    matrix, _ = io.read_edge_list(path, renumber=True)
+    matrix, _ = io.read_edge_list(path, renumber=True, header=header, columns=columns)
     print("The ids are not all numbers of nodes, so they are renumbered.")
     return matrix
 
@@ -126,9 +140,11 @@ def _chosen(path: str, tensors: dict[str, Tensor], key: str | None) -> str:
     return min(matrices, key=lambda name: tensors[name].is_dense()) if key is None else key
 
 
-def show(path: str, png: str | None, key: str | None) -> None:
+def show(
+    path: str, png: str | None, key: str | None, header: bool | None, columns: list[int] | None
+) -> None:
     with Placed(HOST):
-        tensors = dict(_tensors(_read(path)))
+        tensors = dict(_tensors(_read(path, header, columns)))
         for name, x in tensors.items() if len(tensors) > 1 else ():
             layout = "dense" if x.is_dense() else f"{x.nnz():,} entries"
             print(f"{name}: {x.shape}, {_dtype.NAMES[x.dtype.value]}, {layout}")

@@ -59,6 +59,13 @@ def matrix_path(folder: Path, stem: str) -> Path:
     return zipped if zipped.exists() and not plain.exists() else plain
 
 
+def _read_split(path: Path, nodes: int) -> Tensor:
+    split = _C.read_index_list(path, nodes)
+    if len(split) == nodes > 2 and int(split.max()) <= 1:
+        raise ValueError(f"{path}: it has a 0 or a 1 for each node, but must list nodes' numbers")
+    return split
+
+
 def read_labelling(folder: Path, adjacency: list[int], features: list[int]) -> list[Tensor]:
     """Return the labels and the three splits, given the shapes of the two matrices."""
     nodes = adjacency[0]
@@ -68,9 +75,7 @@ def read_labelling(folder: Path, adjacency: list[int], features: list[int]) -> l
             f"{folder}: the adjacency has shape {adjacency}, the features have shape "
             f"{features} and there are {len(labels)} labels; each must have a row a node"
         )
-    splits = (
-        _C.read_index_list(folder / f"{name}.txt", nodes) for name in ("train", "val", "test")
-    )
+    splits = (_read_split(folder / f"{name}.txt", nodes) for name in ("train", "val", "test"))
     return [labels, *splits]
 
 
