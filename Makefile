@@ -42,7 +42,8 @@ ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* com
     distributed dlpack docs edge_list examples growth import index_list interrupts layering limits \
     matrix_market* no_memory pickling printing scipy show static_saving)
 # These only start Python programs, on operations that the other tests run under the sanitizers too.
-UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import)
+UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import) \
+    $(addprefix --deselect=tests/test_distributed.py::test_,a_ an ranks_ the_)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory

@@ -1,5 +1,6 @@
 """Fixtures and settings that every test shares."""
 
+import gc
 import os
 import shutil
 import sys
@@ -79,6 +80,21 @@ def device():
     except ValueError as error:
         reason = f"the device {name!r} is missing ({error})"
     unavailable(reason)
+
+
+@pytest.fixture
+def resting_bytes():
+    """Starts a measurement of the peak, and gives the bytes that are held now."""
+    from wherry import _C
+
+    def start():
+        gc.collect()
+        _C.take_peak_bytes()
+        return _C.take_peak_bytes()
+
+    if "libasan" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("under ASan the allocator that counts bytes is bypassed")
+    return start
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -100,15 +100,14 @@ def test_a_stream_is_not_replaced(tmp_path):
     assert (tmp_path / "log").read_text() == "kept"
 
 
-def test_a_large_tensor_is_not_held_twice(tmp_path):
+def test_a_large_tensor_is_not_held_twice(tmp_path, resting_bytes):
     x = wherry.ones([2**11, 2**11]).T
     size = x.size * 4
     for suffix in SUFFIXES:
         wherry.save(1, path := tmp_path / f"x{suffix}")
         tracemalloc.start()
         try:
-            wherry._C.take_peak_bytes()
-            held = wherry._C.take_peak_bytes()
+            held = resting_bytes()
             wherry.save(x, path)
             saving = wherry._C.take_peak_bytes() - held + tracemalloc.get_traced_memory()[1]
             tracemalloc.reset_peak()

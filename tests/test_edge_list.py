@@ -36,6 +36,7 @@ def edges(x, ids=None):
 
 SAVED = {
     "clean": CLEAN,
+    "CRs among LFs": "# edges\n# of a graph\r" + CLEAN.replace("\n", "\r", 2),
     "SNAP": "# Directed graph\n# Nodes: 4 Edges: 4\n# FromNodeId\tToNodeId\n" + TSV,
     "KONECT": "% asym weighted\n" + CLEAN.replace("\n", " \n"),
     "CSV from Windows": ("Source,Target,Weight\n" + CSV).replace("\n", "\r\n").encode("utf-8-sig"),

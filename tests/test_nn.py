@@ -165,3 +165,11 @@ def test_state_moves_between_layers_by_copy():
     assert_equal(target(x), expected)
     assert_equal(twin(x), expected)
     assert len(twin.parameters()) == 3
+
+
+def test_a_layer_takes_its_own_tensors_swapped():
+    layer = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+    first, second = layer[0].weight, layer[1].weight
+    expected = second.numpy(), first.numpy().T
+    layer.set_state_dict({"0.weight": second, "1.weight": first.T})
+    np.testing.assert_array_equal([first.numpy(), second.numpy()], expected)

@@ -1,8 +1,5 @@
 """What each pass removes, and what it must leave."""
 
-import gc
-import os
-
 import numpy as np
 import pytest
 from oracle import assert_close, assert_equal, sample, tensor
@@ -17,20 +14,6 @@ X = sample((4, 4))
 
 def data(name="x", shape=(4, 4)):
     return static.data(name, shape, "float64")
-
-
-@pytest.fixture
-def resting_bytes():
-    """Starts a measurement of the peak, and gives the bytes that are held now."""
-
-    def start():
-        gc.collect()
-        _C.take_peak_bytes()
-        return _C.take_peak_bytes()
-
-    if "libasan" in os.environ.get("LD_PRELOAD", ""):
-        pytest.skip("under ASan the allocator that counts bytes is bypassed")
-    return start
 
 
 def test_dead_code_is_neither_run_nor_fed():

@@ -190,6 +190,7 @@ static PyObject *signature(const wh_tensor *x, bool with_shape)
     X(signature, "x:t with_shape:b", signature(TENSOR(0), INT(1))) \
     X(address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0)))) \
     X(identity, "x:t", PyLong_FromUnsignedLongLong(wh_tracked(TENSOR(0))->identity)) \
+    X(storage_address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0))->storage)) \
     X(pattern_address, "x:t", PyLong_FromVoidPtr(TENSOR(0)->structure ? TENSOR(0)->structure->pattern : NULL)) \
     X(was_written, "x:t", PyBool_FromLong(TENSOR(0)->storage && TENSOR(0)->storage->version > 0))
 

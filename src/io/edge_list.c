@@ -315,7 +315,7 @@ static wh_status add_reverses(const wh_source *source, graph *g)
 
 static wh_status read_graph(wh_edge_table *table, const char *path, graph *g)
 {
-    WH_TRY(wh_source_open(&table->source, path, WH_WHOLE_FILE));
+    WH_TRY(wh_source_open_list(&table->source, path));
     WH_TRY(read_edges(table, g));
     if (table->has_names && !g->ids)
         WH_TRY(read_edges(table, g));

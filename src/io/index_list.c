@@ -83,7 +83,7 @@ static wh_tensor *read_list(const char *path, int64_t limit)
     wh_source source;
     list found = {.limit = limit};
     void *token = wh_begin_blocking(INT64_MAX);
-    wh_status status = wh_source_open(&source, path, WH_WHOLE_FILE);
+    wh_status status = wh_source_open_list(&source, path);
     if (status == WH_OK)
         status = read_lines(&source, &found);
     wh_source_close(&source);

@@ -100,6 +100,16 @@ wh_status wh_source_open(wh_source *source, const char *path, int64_t block_byte
     return block_bytes == WH_WHOLE_FILE ? open_whole(source) : open_blocks(source);
 }
 
+wh_status wh_source_open_list(wh_source *source, const char *path)
+{
+    WH_TRY(wh_source_open(source, path, WH_WHOLE_FILE));
+    const char *end = source->block.end;
+    for (char *p = (char *)source->at; (p = memchr(p, '\r', (size_t)(end - p))); p++)
+        if (p[1] != '\r' && p[1] != '\n')
+            *p = '\n';
+    return WH_OK;
+}
+
 void wh_source_close(wh_source *source)
 {
     if (source->file >= 0)

@@ -26,6 +26,11 @@ typedef struct {
 
 /* Loads the first block. Only a whole file may be a pipe. Close the source after a failure too. */
 wh_status wh_source_open(wh_source *source, const char *path, int64_t block_bytes);
+
+/* The same for a whole file that does not say how many lines it has. A CR then ends a line even
+ * among LFs, since a line that it joined to a comment would be lost in silence. */
+wh_status wh_source_open_list(wh_source *source, const char *path);
+
 void wh_source_close(wh_source *source);
 
 /* Replaces the block, which is not the last, with the next. */

@@ -232,7 +232,13 @@ def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, Te
             wanted = "be sparse, with the same entries" if own[name].is_sparse() else "be dense"
             raise WrongType(f"{operation}: {name} must {wanted}")
     with _mode.eager(), no_grad():
-        _C.all_or_nothing(_assign_each, [(own[name], value) for name, value in values.items()])
+        # A value in the memory of a tensor that is about to be written must be read first.
+        written = {_C.storage_address(own[name]) for name in values}
+        pairs = [
+            (own[name], value.clone() if _C.storage_address(value) in written else value)
+            for name, value in values.items()
+        ]
+        _C.all_or_nothing(_assign_each, pairs)
 
 
 def _assign_each(pairs: list[tuple[Tensor, Tensor]]) -> None:
