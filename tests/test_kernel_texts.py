@@ -11,6 +11,7 @@ pytestmark = pytest.mark.device
 
 SOURCES = ["accel/cuda_toolkit", "accel/devices", "accel/sources"]
 SOURCES += ["core/alloc", "core/dtype", "core/error", "core/spares", "core/thread"]
+SOURCES += ["core/admission", "core/headroom", "core/lock"]
 KERNELS = ROOT / "src/accel/kernels"
 
 
