@@ -129,16 +129,19 @@ test-neon: .venv/build.txt
 
 # Python is not instrumented, so ASan is preloaded, with the C++ library that SciPy throws
 # through. Python never frees everything: leaks are for the C tests to find.
+PRELOADED = PYTHONPATH="$(CURDIR)/build/sanitize/site" ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0 \
+    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
+BINDING_TESTS := $(patsubst %,tests/test_%.py,bad_input dlpack jit no_memory pylayer tensors)
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 sanitize: build/sanitize/Makefile .venv/test.txt device-tools
 	@rm -rf build/sanitize/site && mkdir build/sanitize/site
 	@cp -R python/wherry build/sanitize/site
 	$(call compile,build/sanitize,build/sanitize/site)
-	$(call suites,build/sanitize,PYTHONPATH="$(CURDIR)/build/sanitize/site" PYTHONMALLOC=malloc \
-	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
-	    ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0,device and quick,$(WIDE_TESTS) \
+	$(call suites,build/sanitize,$(PRELOADED),device and quick,$(WIDE_TESTS) \
 	    tests/test_index_family.py tests/test_reductions.py,$(UNSANITIZED))
+	@echo "== build/sanitize, with Python's own objects watched too"
+	@$(PRELOADED) PYTHONMALLOC=malloc $(PYTEST) --capture=sys -m 'not (slow or device)' $(BINDING_TESTS)
 
 # As above, the sanitizer is preloaded into Python. Older ones need addresses that are not random.
 UNRANDOM = $(shell setarch -R true 2> /dev/null && echo setarch -R)
@@ -178,8 +181,9 @@ lint: build/release/Makefile .venv/lint.txt
 	$(BIN)/mypy
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	@MAKEFLAGS=-s $(BIN)/cmake --build build/release --target cmake_check_build_system
+	@$(BIN)/python tests/tidy_commands.py build/release build/tidy
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
-	    xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/release \
+	    xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy \
 	        --extra-arg=-I$(CURDIR)/src --extra-arg=-D_GNU_SOURCE
 
 format: .venv/lint.txt
@@ -238,7 +242,8 @@ $(PEERS)/%.txt: pyproject.toml | $(PEERS)/bin/python
 	@mv $@.new $@
 
 build/sanitize/Makefile: OPTIONS := -DWHERRY_SANITIZE=address,undefined,float-cast-overflow \
-                                    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1'
+                                    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' \
+                                    -DWHERRY_AVX512=$(if $(filter avx512,$(ISAS)),ON,OFF)
 build/threads/Makefile: OPTIONS := -DWHERRY_SANITIZE=thread -DWHERRY_BASELINE_ONLY=ON \
                                    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O0 -g1'
 build/release/Makefile build/sanitize/Makefile build/threads/Makefile: Makefile .venv/build.txt
