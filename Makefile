@@ -106,9 +106,10 @@ test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
 test-long: build .venv/test.txt
 	WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS)
 
-# PoCL makes the CPU an OpenCL device, and the rest check the kernels and the drivers' declarations.
-# A test that lacks one skips, or under CI=true fails.
+# PoCL makes the CPU an OpenCL device, which programs reach through the loader. The rest check the
+# kernels and the drivers' declarations. A test that lacks one skips, or under CI=true fails.
 DEVICE_PACKAGES = $(strip $(if $(wildcard /etc/OpenCL/vendors/*.icd),,pocl-opencl-icd) \
+    $(if $(shell /sbin/ldconfig -p | grep -F libOpenCL.so.1),,ocl-icd-libopencl1) \
     $(if $(wildcard /usr/include/CL/cl.h),,opencl-c-headers) \
     $(foreach tool,g++ clang,$(if $(shell command -v $(tool)),,$(tool))))
 device-tools:
