@@ -1,6 +1,9 @@
 /* Python objects to the library's arguments. */
 #include "binding.h"
 
+#include "engine/program.h"
+#include "engine/transfer.h"
+
 #include <limits.h>
 
 static wh_tensor *tensor_of(PyObject *object)
@@ -13,6 +16,12 @@ static wh_tensor *tensor_of(PyObject *object)
 /* The converters return 0, or -1 with an exception, or WRONG_TYPE without one. */
 enum { WRONG_TYPE = 1, TOO_LARGE = 2 };
 
+/* After Python has failed to read an integer. Variables and their sizes raise RuntimeError. */
+static int unreadable(void)
+{
+    return wh_current_program() && PyErr_ExceptionMatches(PyExc_RuntimeError) ? SYMBOLIC : -1;
+}
+
 static int to_integer(PyObject *object, int64_t *value)
 {
     if (!PyLong_CheckExact(object) && !PyIndex_Check(object))
@@ -23,7 +32,7 @@ static int to_integer(PyObject *object, int64_t *value)
         *value = overflow > 0 ? INT64_MAX : INT64_MIN;
         return TOO_LARGE;
     }
-    return *value == -1 && PyErr_Occurred() ? -1 : 0;
+    return *value == -1 && PyErr_Occurred() ? unreadable() : 0;
 }
 
 static int to_operand(argument *a, PyObject *object)
@@ -83,16 +92,32 @@ static int tensor_item(PyObject *object, void *item)
     return *(wh_tensor **)item || object == Py_None ? 0 : WRONG_TYPE;
 }
 
+/* A 0-D tensor of integers is a position, and so gives a view. */
+static int position_item(wh_subscript *s)
+{
+    _Alignas(16) char element[16];
+    if (wh_current_program()) {
+        PyErr_SetString(PyExc_RuntimeError, "a position is not known until the program runs");
+        return SYMBOLIC;
+    }
+    if (wh_need_data(s->index, "an index") || wh_copy_out(s->index, element))
+        return raise_error() ? 0 : -1;
+    *s = (wh_subscript){WH_AT, .start = wh_first_int(WH_AROUND(s->index->dtype, element))};
+    return 0;
+}
+
 static int subscript_item(PyObject *object, void *item)
 {
     wh_subscript *s = item;
     *s = (wh_subscript){object == Py_None ? WH_NEW_AXIS : WH_ELLIPSIS, .index = tensor_of(object)};
     if (s->index) {
         s->kind = WH_BY_TENSOR;
+        if (s->index->rank == 0 && wh_kind_of(s->index->dtype) == WH_KIND_INT)
+            return position_item(s);
     } else if (PySlice_Check(object)) {
         Py_ssize_t parts[3];
         if (PySlice_Unpack(object, &parts[0], &parts[1], &parts[2]) < 0)
-            return -1;
+            return unreadable();
         *s = (wh_subscript){WH_SLICE, parts[0], parts[1], parts[2], NULL};
     } else if (object != Py_None && object != Py_Ellipsis) {
         s->kind = WH_AT;

@@ -14,15 +14,17 @@ enum { MAX_ARGUMENTS = 12 };
 
 typedef struct {
     PyObject_HEAD wh_tensor *tensor;
+    bool fetched; /* a program's result, or computed from such alone */
 } handle;
 
 /* What wherry._C.configure() was given. */
 typedef struct {
     PyTypeObject *handle_type, *tensor_type;
-    PyObject *dtype_codes; /* a dict of the usual spellings' numbers */
-    PyObject *dtype_code;  /* any spelling of a dtype -> its number */
-    PyObject *operand;     /* a NumPy value or a list -> a tensor or a number */
-    PyObject *exceptions;  /* a class for each wh_status */
+    PyObject *dtype_codes;  /* a dict of the usual spellings' numbers */
+    PyObject *dtype_code;   /* any spelling of a dtype -> its number */
+    PyObject *operand;      /* a NumPy value or a list -> a tensor or a number */
+    PyObject *exceptions;   /* a class for each wh_status */
+    PyObject *with_symbols; /* a dict of operations' forms for sizes that a program does not know */
 } binding_state;
 
 extern binding_state binding;
@@ -56,12 +58,17 @@ typedef struct {
 
 /* The tables, each ended by an entry without a name. */
 extern const operation tensor_operations[], runtime_operations[], program_operations[],
-    exchange_operations[], rank_operations[], device_operations[], file_operations[];
+    exchange_operations[], rank_operations[], device_operations[], file_operations[],
+    size_operations[];
 
 #define PROGRAM_CAPSULE "wherry.program"
 #define FUNCTION_CAPSULE "wherry.function"
 
 int add_switch(PyObject *module);
+
+/* What convert_argument returns for an integer that a program learns only when it runs. An
+ * exception is set, for an operation that has no form for that. */
+enum { SYMBOLIC = -2 };
 
 /* Converts `object` for an operation's parameter, into an argument that owns nothing yet; 0 on
  * success. Always call clear_argument. */

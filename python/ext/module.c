@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "engine/launch.h"
+#include "engine/program.h"
 #include "io/dlpack.h"
 
 #include <stdio.h>
@@ -97,6 +98,7 @@ static void handle_dealloc(PyObject *self)
 typedef struct {
     PyMethodDef method;
     const operation *op;
+    bool computes; /* it is one of tensor_operations */
     int count;
     char kinds[MAX_ARGUMENTS];
     char names[MAX_ARGUMENTS][24];
@@ -123,6 +125,50 @@ static int bring_arrays_along(const entry *e, const argument *a)
     return 0;
 }
 
+/* Whether the operands are all results that a program has given, or numbers. */
+static bool reads_fetched(const entry *e, PyObject *const *objects, const argument *a)
+{
+    bool found = false;
+    for (int i = 0; i < e->count; i++) {
+        for (int j = 0; e->kinds[i] == 's' && j < a[i].count; j++)
+            if (((const wh_subscript *)a[i].items)[j].index)
+                return false;
+        if (e->kinds[i] == 'T' || was_array(e, a, i))
+            return false;
+        if (strchr("tvo", e->kinds[i]) && a[i].tensor && !a[i].made) {
+            if (!((handle *)objects[i])->fetched)
+                return false;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* Such an operation runs at once, also while a program is being built. */
+static PyObject *call_on_fetched(const entry *e, const argument *a)
+{
+    wh_program *program = wh_set_program(NULL);
+    PyObject *result = e->op->call(a);
+    wh_set_program(program);
+    if (result && PyObject_TypeCheck(result, binding.handle_type))
+        ((handle *)result)->fetched = true;
+    return result;
+}
+
+static PyObject *call_with_symbols(const entry *e, PyObject *const *objects)
+{
+    PyObject *form = PyDict_GetItemString(binding.with_symbols, e->op->name);
+    if (!form)
+        return NULL;
+    PyErr_Clear();
+    PyObject *arguments = PyTuple_New(e->count);
+    for (int i = 0; arguments && i < e->count; i++)
+        PyTuple_SetItem(arguments, i, Py_NewRef(objects[i]));
+    PyObject *result = arguments ? PyObject_CallObject(form, arguments) : NULL;
+    Py_XDECREF(arguments);
+    return result;
+}
+
 static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t count)
 {
     const entry *e = PyCapsule_GetPointer(self, NULL);
@@ -146,7 +192,13 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
         arrays |= was_array(e, a, converted);
     }
     problem = arrays && !problem ? bring_arrays_along(e, a) : problem;
-    PyObject *result = problem ? NULL : e->op->call(a);
+    PyObject *result = NULL;
+    if (problem == SYMBOLIC)
+        result = call_with_symbols(e, objects);
+    else if (!problem && e->computes && wh_current_program() && reads_fetched(e, objects, a))
+        result = call_on_fetched(e, a);
+    else if (!problem)
+        result = e->op->call(a);
     for (int i = 0; i < converted; i++)
         clear_argument(&a[i]);
     if (wh_dlpack_is_due())
@@ -171,6 +223,7 @@ static int add_operations(PyObject *module, const operation *table)
         if (!capsule)
             return -1;
         e->op = op;
+        e->computes = table == tensor_operations;
         e->method =
             (PyMethodDef){op->name, (PyCFunction)(void (*)(void))dispatch, METH_FASTCALL, NULL};
         int used = 0;
@@ -193,9 +246,9 @@ static PyObject *configure(PyObject *module, PyObject *arguments)
 {
     (void)module;
     binding_state given = binding;
-    if (!PyArg_ParseTuple(arguments, "O!O!OOO!", &PyType_Type, &given.tensor_type, &PyDict_Type,
+    if (!PyArg_ParseTuple(arguments, "O!O!OOO!O!", &PyType_Type, &given.tensor_type, &PyDict_Type,
                           &given.dtype_codes, &given.dtype_code, &given.operand, &PyTuple_Type,
-                          &given.exceptions))
+                          &given.exceptions, &PyDict_Type, &given.with_symbols))
         return NULL;
     if (!PyType_IsSubtype(given.tensor_type, binding.handle_type) ||
         PyTuple_Size(given.exceptions) <= WH_ERR_UNSUPPORTED)
@@ -235,6 +288,7 @@ PyMODINIT_FUNC PyInit__C(void)
         add_operations(module, runtime_operations) < 0 ||
         add_operations(module, exchange_operations) < 0 ||
         add_operations(module, program_operations) < 0 ||
+        add_operations(module, size_operations) < 0 ||
         add_operations(module, file_operations) < 0 ||
         add_operations(module, rank_operations) < 0 ||
         add_operations(module, device_operations) < 0) {

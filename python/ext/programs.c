@@ -2,9 +2,12 @@
 #include "binding.h"
 
 #include "core/alloc.h"
+#include "engine/deferral.h"
 #include "engine/tape.h"
+#include "graph/deferred.h"
 #include "graph/function.h"
 
+#define MEMOS_CAPSULE "wherry.memos"
 #define PROGRAM(i) ((wh_program *)a[i].items)
 #define FUNCTION(i) ((wh_function *)a[i].items)
 
@@ -79,9 +82,12 @@ static PyObject *input_name(const wh_program *program, const wh_tensor *x)
     Py_RETURN_NONE;
 }
 
-/* A new input like `x`, but of `shape`. */
-static PyObject *input_like(const char *name, const wh_tensor *x, int rank, const int64_t *shape)
+static PyObject *input_like(const char *name, const wh_tensor *x)
 {
+    int rank = x->rank;
+    int64_t shape[WH_MAX_RANK];
+    for (int d = 0; d < rank; d++)
+        shape[d] = wh_size(x, d);
     if (!wh_is_sparse(x))
         return tensor_result(wh_input(name, x->dtype, rank, shape));
     return tensor_result(wh_sparse_input(name, x->layout, x->dtype, x->index_dtype,
@@ -154,15 +160,46 @@ static PyObject *change_mode(PyObject *state, PyObject *changes)
     return result;
 }
 
-/* Everything about a tensor that a trace depends on. */
-static PyObject *signature(const wh_tensor *x, bool with_shape)
+typedef struct {
+    PyObject *function, *arguments, *keywords, *result;
+} python_call;
+
+static void call_python(void *context)
 {
-    int64_t words[WH_MAX_RANK + 2] = {x->dtype | x->layout << 8 | wh_sparse_rank(x) << 16 |
-                                          wh_requires_grad(x) << 24,
-                                      wh_is_sparse(x) ? x->index_dtype : 0};
-    memcpy(words + 2, x->shape, (size_t)x->rank * sizeof *words);
-    return PyBytes_FromStringAndSize((const char *)words,
-                                     (with_shape * x->rank + 2) * (Py_ssize_t)sizeof *words);
+    python_call *c = context;
+    c->result = PyObject_Call(c->function, c->arguments, c->keywords);
+}
+
+/* The function's own exception goes before one from the kernels that it left waiting. */
+static PyObject *call_deferring(const argument *a)
+{
+    python_call c = {OBJECT(2), OBJECT(3), OBJECT(4), NULL};
+    wh_memos *memos = PyCapsule_GetPointer(OBJECT(0), MEMOS_CAPSULE);
+    if (!memos || !PyTuple_Check(c.arguments) || !PyDict_Check(c.keywords))
+        return PyErr_Format(PyExc_TypeError, "call_deferring takes memos, a tuple and a dict");
+    if (wh_call_deferring(memos, INT(1), call_python, &c) == WH_OK)
+        return c.result;
+    raise_error();
+    Py_XDECREF(c.result);
+    return NULL;
+}
+
+static wh_status check_lost_writes(const argument *a)
+{
+    WH_PROCEDURE(TEXT(0), wh_check_lost_writes(PROGRAM(1), LIST(2), INT(3)));
+}
+
+static PyObject *mark_fetched(PyObject *x)
+{
+    if (!PyObject_TypeCheck(x, binding.handle_type))
+        return PyErr_Format(PyExc_TypeError, "mark_fetched takes a Tensor");
+    ((handle *)x)->fetched = true;
+    return Py_NewRef(x);
+}
+
+static bool was_backpropagated(const wh_tensor *x)
+{
+    return x->node && x->node->accumulated;
 }
 
 /* clang-format off */
@@ -177,7 +214,8 @@ static PyObject *signature(const wh_tensor *x, bool with_shape)
     X(program_input_name, "program:P x:t", input_name(PROGRAM(0), TENSOR(1))) \
     X(change_mode, "state:O changes:O", change_mode(OBJECT(0), OBJECT(1))) \
     X(data, "name:n dtype:d shape:l", tensor_result(wh_input(TEXT(0), DTYPE(1), LIST(2)))) \
-    X(data_like, "name:n x:t shape:l", input_like(TEXT(0), TENSOR(1), LIST(2))) \
+    X(sparse_data, "name:n layout:i dtype:d index_dtype:d sparse_dim:i shape:l", tensor_result(wh_sparse_input(TEXT(0), (wh_layout)INT(1), DTYPE(2), DTYPE(3), (int)wh_min64(wh_max64(INT(4), 0), WH_MAX_RANK + 1), LIST(5)))) \
+    X(data_like, "name:n x:t", input_like(TEXT(0), TENSOR(1))) \
     X(compile, "operation:n program:P feed:N fetch_list:T optimize:b", compile(a)) \
     X(run, "function:F feed:T", run(FUNCTION(0), LIST(1))) \
     X(function_text, "function:F", plan_listing(FUNCTION(0))) \
@@ -187,7 +225,13 @@ static PyObject *signature(const wh_tensor *x, bool with_shape)
     X(function_output_count, "function:F", PyLong_FromLong(wh_function_output_count(FUNCTION(0)))) \
     X(save, "function:F path:p notes:n", status_result(wh_function_save(FUNCTION(0), TEXT(1), TEXT(2)))) \
     X(load, "path:p", capsule_result(wh_function_load(TEXT(0)), FUNCTION_CAPSULE)) \
-    X(signature, "x:t with_shape:b", signature(TENSOR(0), INT(1))) \
+    X(check_lost_writes, "operation:n program:P outputs:T any:b", status_result(check_lost_writes(a))) \
+    X(mark_fetched, "x:O", mark_fetched(OBJECT(0))) \
+    X(memos_new, "", capsule_result(wh_memos_new(), MEMOS_CAPSULE)) \
+    X(call_deferring, "memos:O least:i function:O args:O kwargs:O", call_deferring(a)) \
+    X(is_deferring, "", PyBool_FromLong(wh_is_deferring())) \
+    X(was_backpropagated, "x:t", PyBool_FromLong(was_backpropagated(wh_tracked(TENSOR(0))))) \
+    X(index_dtype, "x:t", PyLong_FromLong(TENSOR(0)->index_dtype)) \
     X(address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0)))) \
     X(identity, "x:t", PyLong_FromUnsignedLongLong(wh_tracked(TENSOR(0))->identity)) \
     X(storage_address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0))->storage)) \

@@ -15,7 +15,8 @@ static wh_tensor *packed(wh_tensor *x)
 static PyObject *memory(wh_tensor *x)
 {
     static char nothing;
-    if (wh_need_dense(x, "x") || wh_need_data(x, "x") || wh_fetch(x))
+    if (wh_need_dense(x, "x") || wh_need_data(x, "x") || wh_storage_await(x->storage, true) ||
+        wh_fetch(x))
         return raise_error();
     if (!wh_is_packed(x) || wh_place_of(x).kind != WH_CPU)
         return PyErr_Format(PyExc_ValueError, "memory: x must be packed, and on the CPU");

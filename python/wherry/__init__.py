@@ -126,7 +126,7 @@ from ._indexing import (
     index_sample,
     index_select,
 )
-from ._inspect import is_complex, is_floating_point, is_integer, is_tensor, numel
+from ._inspect import is_complex, is_floating_point, is_integer, is_tensor, numel, shape
 from ._mode import disable_static, enable_static, in_dynamic_mode
 from ._order import argsort, bincount, cumsum, sort, topk, unique
 from ._parameter import ParamAttr, create_parameter
@@ -384,6 +384,7 @@ __all__ = [
     "set_grad_enabled",
     "set_num_threads",
     "set_rng_state",
+    "shape",
     "sign",
     "sin",
     "sinh",

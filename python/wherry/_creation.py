@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _C, _dtype
+from . import _C, _dtype, _mode
 from ._dtype import DataType, DTypeLike, or_default
 from ._errors import WrongType
 from ._place import HOST, PlaceLike, Site, site_of
 from ._placing import Placed, brought, home
+from ._size import Size, variable_of
 from ._spellings import aliased, factory, loose_sizes
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ def _from_array(array: NDArray[Any]) -> Tensor:
 def _holds_tensor(data: object) -> bool:
     for _ in range(MAX_RANK + 1):
         if not (isinstance(data, list | tuple) and data):
-            return isinstance(data, _C.Handle)
+            return isinstance(data, _C.Handle | Size)
+        if _mode.state.static and any(isinstance(item, Size) for item in data):
+            return True
         data = data[0]
     raise ValueError(f"to_tensor: data holds itself, or is nested more than {MAX_RANK} deep")
 
@@ -70,6 +73,11 @@ def tensor_at(site: Site, data: TensorLike, dtype: DTypeLike | None = None) -> T
         detached = _C.detach(data)
         x = brought(detached, site, dtype)
         return _C.cast(x, x.dtype) if x is detached else x
+    if isinstance(data, Size):
+        number = variable_of(data)
+        return _C.cast(
+            number, dtype or (or_default(None) if number.is_floating_point() else "int64")
+        )
     if isinstance(data, list | tuple) and _holds_tensor(data):
         first = tensor_at(site, data[0], dtype)
         return _C.stack([first, *(tensor_at(site, item, first.dtype) for item in data[1:])], 0)
@@ -119,6 +127,8 @@ def as_tensor_beside(x: Tensor, data: TensorLike, dtype: DTypeLike | None = None
 
 def as_operand(value: object) -> object:
     """Turn a NumPy value or a list into what the extension takes; leave anything else."""
+    if isinstance(value, Size):
+        return variable_of(value)
     if isinstance(value, np.generic) and value.dtype.kind in "biufc":
         return value.item()
     return to_tensor(value) if isinstance(value, np.ndarray | list | tuple) else value

@@ -29,7 +29,11 @@ def _subscript(item: Any, x: Tensor) -> Any:
     if isinstance(item, _C.Handle) or not isinstance(item, _ARRAYS):
         return item
     index = tensor_at(home(x), item)
-    return index.astype("int64") if index.size == 0 and not isinstance(item, np.ndarray) else index
+    return (
+        index.astype("int64")
+        if 0 in _C.shape(index) and not isinstance(item, np.ndarray)
+        else index
+    )
 
 
 def as_key(key: Any, x: Tensor) -> Any:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from . import _C
 from ._dtype import DataType, is_real_float
 from ._placing import beside
+from ._size import symbolic_shape
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -32,9 +33,14 @@ def is_integer(x: Tensor) -> bool:
     return DataType.UINT8.value <= _C.dtype(x) <= DataType.INT64.value
 
 
+def shape(input: Tensor) -> Tensor:
+    """Return the sizes as a 1-D int64 tensor; in a program, each run's."""
+    with beside(input):
+        sizes = [_C.full(size, "int64", ()) for size in symbolic_shape(input)]
+        return _C.stack(sizes, 0) if sizes else _C.full(0, "int64", [0])
+
+
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """Return the number of elements as a 0-D int64 tensor; in a program, each run's."""
-    if x.size < 0:
-        return _C.count_of(_C.flatten(x, 0, -1), 0)
     with beside(x):
         return _C.full(x.size, "int64", ())

@@ -20,8 +20,8 @@ class _State(threading.local):
     static = False
     main = Program()
     startup = Program()
-    # While a function is traced: the layers that it has called, by id.
-    traced_layers: dict[int, Any] | None = None
+    # While `jit.save` traces a function: told of each layer before that is called or changed.
+    watch_layer: Callable[[Any], None] | None = None
 
 
 state = _State()
@@ -83,12 +83,12 @@ def program_guard(
 
 def starting_up() -> AbstractContextManager[None]:
     """Send a block's operations to the startup program, if static mode has one."""
-    return changed(main=state.startup) if state.traced_layers is None else eager()
+    return changed(main=state.startup) if state.watch_layer is None else eager()
 
 
 def initializing(parameter: Parameter) -> AbstractContextManager[None]:
     """`starting_up`, for the block that gives `parameter` its first value."""
-    if state.static and state.traced_layers is None:
+    if state.static and state.watch_layer is None:
         parameter._awaits_startup = True
         state.startup._initializes.append(parameter)
         state.main._owns.append(parameter)

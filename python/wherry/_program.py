@@ -37,7 +37,6 @@ class Program:
         self._owns: list[Parameter] = []
         self._named: dict[str, Tensor] = {}  # the variables that the user has named
         self._compiled: dict[object, Any] = {}
-        self._unused_rules: set[int] = set()  # the PyLayer calls whose backward is not in it
 
     def clone(self, for_test: bool = False) -> Program:
         """Return a copy that shares the parameters, and in which today's variables are good too.
@@ -62,13 +61,15 @@ class Program:
 class Directory:
     """Looks up names in a program, for one call of `operation`."""
 
-    def __init__(self, operation: str, program: Program) -> None:
-        self._operation, self._program = operation, program
+    def __init__(
+        self, operation: str, program: Program, known: list[Parameter] | None = None
+    ) -> None:
+        self._operation, self._program, self._known = operation, program, known
 
     @cached_property
     def _parameters(self) -> dict[str, list[Parameter]]:
         by_name: dict[str, list[Parameter]] = {}
-        for parameter in self._program.all_parameters():
+        for parameter in self._known or self._program.all_parameters():
             by_name.setdefault(parameter.name, []).append(parameter)
         return by_name
 

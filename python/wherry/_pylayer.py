@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _C, _mode
+from . import _C
 from ._placing import Placed, home
 
 if TYPE_CHECKING:
@@ -76,11 +76,9 @@ class _Call:
         self.slots = [item for item in _listed(result) if _tensors_in([item])]
         self.outputs = _tensors_in(self.slots)
         self.required = max(i + 1 for i, x in enumerate(inputs) if not x.stop_gradient)
-        self.inputs = [x.detach() if x.is_sparse() else x.shape for x in inputs]
+        self.inputs = [x.detach() if x.is_sparse() else _C.shape(x) for x in inputs]
         self.site = home(self.outputs[0])
         self.arrived: dict[int, dict[int, Tensor]] = {}
-        self.unused = _mode.state.main._unused_rules if _mode.state.static else set()
-        self.unused.add(id(self))
 
     def zero(self) -> Tensor:
         """The hub's value, and its gradient."""
@@ -113,10 +111,10 @@ class _Call:
 
     def _fitted(self, position: int, grad: Tensor | None) -> Tensor | None:
         x = self.inputs[position]
-        shape = x if isinstance(x, list) else x.shape
+        shape = x if isinstance(x, list) else _C.shape(x)
         if grad is not None and (
             not isinstance(grad, _C.Handle)
-            or (-1 not in shape + grad.shape and grad.shape != shape)
+            or (-1 not in shape + _C.shape(grad) and grad.shape != shape)
         ):
             raise ValueError(
                 f"{self.layer.__name__}.backward: gradient {position} must be a tensor of shape "
@@ -125,7 +123,6 @@ class _Call:
         return grad if grad is None or isinstance(x, list) else _C.values_at(grad, x)
 
     def backward(self, arguments: list[Tensor]) -> list[Tensor | None]:
-        self.unused.discard(id(self))
         arrived = self.arrived.pop(_C.backward_pass(), {})
         grads = {id(self.outputs[i]): grad for i, grad in arrived.items()}
 

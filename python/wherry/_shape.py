@@ -6,11 +6,13 @@ import operator
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _C
 from ._errors import OutOfRange
+from ._size import Size, size_list
 from ._spellings import aliased, loose_sizes
+from ._with_symbols import outline
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -109,29 +111,33 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor
     return _C.stack(x, axis)
 
 
-def _split_at_run_time(x: Tensor, evenly: bool, sections: list[int], axis: int) -> list[Tensor]:
-    """Cut the list of positions instead, in a way that fails if it has the wrong length."""
-    if sections.count(-1) > 1 or min(sections, default=-2) < (1 if evenly else -1):
+def _split_at_run_time(x: Tensor, evenly: bool, sections: list[Any], axis: int) -> list[Tensor]:
+    """Reshaping checks, when the program runs, that the sections add up to the axis."""
+    known = [section for section in sections if not isinstance(section, Size)]
+    if not sections or known.count(-1) > 1 or min(known, default=1) < (1 if evenly else -1):
         raise ValueError(f"split: num_or_sections cannot be {sections}")
-    positions = _C.arange(0, _C.count_of(x, axis), 1, None)
+    shape = x.shape
+
+    def sized(part: Tensor, size: Any) -> Tensor:
+        sizes = [*shape[:axis], size, *shape[axis + 1 :]]
+        return _C.reshape_like("split", part, outline("split", sizes))
+
     if evenly:
-        return [x.index_select(row, axis) for row in positions.reshape([sections[0], -1])]
-    known = sum(sections) + sections.count(-1)
-    head = positions.index_select(_C.arange(0, known, 1, None))
-    positions = concat([head, positions[known:]]) if -1 in sections else positions.reshape([known])
-    # The cuts after the open section count from the end.
-    cuts = [
-        sum(sections[:i]) if -1 not in sections[:i] else -sum(sections[i:]) or 2**62
-        for i in range(len(sections) + 1)
-    ]
-    return [x.index_select(positions[a:b], axis) for a, b in pairwise(cuts)]
+        sections = [shape[axis] // sections[0]] * sections[0]
+    elif -1 in known:
+        rest = shape[axis] - sum(sections) - 1
+        sections = [rest if type(size) is int and size == -1 else size for size in sections]
+    whole, lead = sized(x, sum(map(abs, sections))), (slice(None),) * axis
+    cuts = pairwise(accumulate(sections, initial=0))
+    return [sized(whole[*lead, a:b], size) for size, (a, b) in zip(sections, cuts, strict=True)]
 
 
 def split(x: Tensor, num_or_sections: Ints, axis: int = 0, name: str | None = None) -> list[Tensor]:
     """Cut `x` into that many equal views, or views of those sizes, of which one may be -1."""
     axis = wrap_axis("split", axis, _C.rank(x))
-    size, sections = x.shape[axis], int_list(num_or_sections)
-    if size < 0:
+    listed = isinstance(num_or_sections, list | tuple) or getattr(num_or_sections, "ndim", 0)
+    size, sections = _C.shape(x)[axis], (size_list if listed else int_list)(num_or_sections)
+    if size < 0 or any(isinstance(section, Size) for section in sections):
         return _split_at_run_time(x, isinstance(num_or_sections, Integral), sections, axis)
     if isinstance(num_or_sections, Integral):
         sections = [size // max(sections[0], 1)] * sections[0]

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 from . import _C
 from ._place import Site, site_of
 from ._placing import Placed, brought, home_among
+from ._size import Size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +33,7 @@ _ALIASES = {
     "num_columns": ("m",),
     "p": ("ord",),
 }
+_INTEGERS = (int, Size)
 _ADDED = {"out", "device", "requires_grad", "pin_memory"}
 
 
@@ -61,7 +63,7 @@ def _wrapper(function: Function, unusual: Callable[..., Any], integer_at: int = 
 
     @wraps(plain)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if at and len(arguments) > at and type(arguments[at]) is int:
+        if at and len(arguments) > at and type(arguments[at]) in _INTEGERS:
             return unusual(*arguments, **keywords)
         if not keywords:
             return plain(*arguments)
@@ -107,7 +109,7 @@ def loose_sizes(function: Function) -> Function:
     first = _parameters(function).index("shape")
 
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if len(arguments) > first + 1 and type(arguments[first + 1]) is int:
+        if len(arguments) > first + 1 and type(arguments[first + 1]) in _INTEGERS:
             arguments = (*arguments[:first], arguments[first:])
         return function(*arguments, **keywords)
 

@@ -25,7 +25,9 @@ from . import (
     _program,
     _reduction,
     _shape,
+    _size,
     _windows,
+    _with_symbols,
     autograd,
     linalg,
 )
@@ -73,8 +75,9 @@ class Tensor(_C.Handle):
 
     @property
     def shape(self) -> list[int]:
-        """The sizes; -1 for one that a program learns only when it runs."""
-        return _C.shape(self)
+        """The sizes. One that a program learns only when it runs is a symbol that equals -1."""
+        shape = _C.shape(self)
+        return _size.symbolic_shape(self) if -1 in shape else shape
 
     @property
     def ndim(self) -> int:
@@ -89,7 +92,7 @@ class Tensor(_C.Handle):
     def size(self) -> int:
         """The number of elements, stored or not."""
         shape = _C.shape(self)
-        return -1 if -1 in shape else math.prod(shape)
+        return _size.product(self.shape) if -1 in shape else math.prod(shape)  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> DataType:
@@ -176,9 +179,11 @@ class Tensor(_C.Handle):
         return int(self.item())
 
     def __len__(self) -> int:
-        if self.ndim == 0 or self.shape[0] < 0:
-            raise WrongType(f"a tensor of shape {self.shape} has no length")
-        return self.shape[0]
+        shape = _C.shape(self)
+        if not shape or shape[0] < 0:
+            remedy = " until its program runs; use shape[0]" if shape else ""
+            raise WrongType(f"a tensor of shape {shape} has no length{remedy}")
+        return shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
@@ -327,7 +332,7 @@ class Tensor(_C.Handle):
 
     def is_same_shape(self, y: Tensor) -> bool:
         """Return whether `y`, of any layout, has this shape."""
-        return self.shape == _C.shape(y)
+        return self.shape == _size.symbolic_shape(y)
 
     def sparse_dim(self) -> int:
         """Return how many leading axes are sparse."""
@@ -365,9 +370,7 @@ class Tensor(_C.Handle):
     def nnz(self) -> int:
         """Return the number of stored entries."""
         count = _C.nnz(self._in_layout("nnz", _COO, _CSR))
-        if count < 0:
-            _C.need_data(self.values(), "nnz: the tensor")
-        return count
+        return count if count >= 0 else self.values().shape[0]
 
     def is_coalesced(self) -> bool:
         """Return whether the entries are sorted and unique."""
@@ -637,4 +640,6 @@ class Tensor(_C.Handle):
     norm = linalg.norm
 
 
-_C.configure(Tensor, _dtype.CODES, _dtype.code_of, _creation.as_operand, BY_STATUS)
+_C.configure(
+    Tensor, _dtype.CODES, _dtype.code_of, _creation.as_operand, BY_STATUS, _with_symbols.FORMS
+)

@@ -10,6 +10,7 @@ from ._creation import as_tensor
 from ._indexing import diagonal_scatter, replaced
 from ._placing import beside
 from ._shape import int_list, wrap_axis
+from ._size import size_list
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def _key(operation: str, x: Tensor, axes: Ints, *bounds: Ints) -> tuple[builtins.slice, ...]:
     named = [wrap_axis(operation, axis, _C.rank(x)) for axis in int_list(axes)]
-    lists = [int_list(bound) for bound in bounds]
+    lists = [size_list(bound) for bound in bounds]
     if any(len(items) != len(set(named)) or len(items) != len(named) for items in lists):
         raise ValueError(
             f"{operation}: axes {named} must be distinct, and as many as each of {lists}"
@@ -71,9 +72,9 @@ def select_scatter(
 ) -> Tensor:
     """Return a copy with position `index` of `axis` replaced by `values`, of just that shape."""
     axis = wrap_axis("select_scatter", axis, _C.rank(x))
-    shape = x.shape[:axis] + x.shape[axis + 1 :]
+    shape = _C.shape(x)[:axis] + _C.shape(x)[axis + 1 :]
     if len(shape) != _C.rank(values) or any(
-        a != b and -1 not in (a, b) for a, b in zip(shape, values.shape, strict=True)
+        a != b and -1 not in (a, b) for a, b in zip(shape, _C.shape(values), strict=True)
     ):
         raise RuntimeError(f"select_scatter: values must have shape {shape}, not {values.shape}")
     return _C.slice_scatter(x, (*[builtins.slice(None)] * axis, index), values)

@@ -130,7 +130,12 @@ def weighted_sample_neighbors(
     """`sample_neighbors`, drawing each next edge in proportion to its weight."""
     if return_eids and eids is None:
         raise ValueError("sample_neighbors: eids must be given with return_eids=True")
-    if return_eids and eids is not None and -1 != eids.size != row.size != -1:
+    if (
+        return_eids
+        and eids is not None
+        and -1 not in (eids.size, row.size)
+        and eids.size != row.size
+    ):
         raise ValueError(
             f"sample_neighbors: eids of shape {eids.shape} must match row of shape {row.shape}"
         )

@@ -11,7 +11,7 @@ enum { KEPT_SLOTS = 256 };
 /* The slots are the thread's own block, or an array that lasts until the last scope is empty. */
 static WH_THREAD_LOCAL struct {
     int depth;
-    size_t count, capacity;
+    uint32_t count, capacity;
     wh_tensor **slots;
 } held;
 
@@ -33,9 +33,10 @@ static void free_slots(void *block)
 static __attribute__((noinline)) bool grow(void)
 {
     static wh_thread_key key = {.finish = free_slots};
-    size_t capacity = held.capacity ? 2 * held.capacity : KEPT_SLOTS;
-    void *slots = held.capacity ? wh_alloc((int64_t)capacity, sizeof(wh_tensor *))
-                                : wh_thread_block(&key, capacity * sizeof(wh_tensor *));
+    size_t capacity = held.capacity ? 2 * (size_t)held.capacity : KEPT_SLOTS;
+    void *slots = capacity > UINT32_MAX ? NULL
+                  : held.capacity       ? wh_alloc((int64_t)capacity, sizeof(wh_tensor *))
+                                        : wh_thread_block(&key, capacity * sizeof(wh_tensor *));
     if (!slots) {
         wh_set_error(WH_ERR_MEMORY, "not enough memory for a scope");
         return false;
@@ -44,7 +45,7 @@ static __attribute__((noinline)) bool grow(void)
         memcpy(slots, (void *)held.slots, held.count * sizeof(wh_tensor *));
     drop_array();
     held.slots = (wh_tensor **)slots;
-    held.capacity = capacity;
+    held.capacity = (uint32_t)capacity;
     return true;
 }
 

@@ -10,6 +10,7 @@ enum { INLINE_BYTES = 256, SCALAR_BYTES = 16 };
 static pthread_mutex_t devices = PTHREAD_MUTEX_INITIALIZER;
 static WH_THREAD_LOCAL int lock_depth;
 static _Atomic int64_t fallbacks;
+static wh_status (*flush_hook)(wh_storage *storage, bool writing);
 
 void wh_lock_devices(void)
 {
@@ -104,6 +105,44 @@ wh_storage *wh_storage_new(const wh_device *place, int64_t count, size_t size)
     return NULL;
 }
 
+wh_storage *wh_storage_promise(size_t bytes)
+{
+    wh_storage *storage = wh_storage_borrow(NULL, bytes);
+    if (storage) {
+        storage->owns_data = true;
+        atomic_init(&storage->pending, true);
+    }
+    return storage;
+}
+
+wh_status wh_storage_fulfil(wh_storage *storage, wh_storage *result)
+{
+    char *data = result->owns_data ? atomic_exchange(&result->data, NULL)
+                                   : wh_alloc((int64_t)storage->bytes, 1);
+    if (!result->owns_data && !data)
+        return WH_ERR_MEMORY;
+    if (!result->owns_data)
+        memcpy(data, result->data, storage->bytes);
+    storage->buffers = atomic_exchange(&result->buffers, NULL);
+    storage->data = data;
+    storage->pending = false;
+    return WH_OK;
+}
+
+void wh_set_flush_hook(wh_status (*flush)(wh_storage *storage, bool writing))
+{
+    flush_hook = flush;
+}
+
+wh_status wh_storage_flush(wh_storage *storage, bool writing)
+{
+    WH_TRY(flush_hook(storage, writing));
+    if (storage->pending)
+        return wh_fail(WH_ERR_STATE, "a tensor has no value, because the to_static function that "
+                                     "made it failed before it was computed");
+    return WH_OK;
+}
+
 static wh_status fetch(wh_storage *storage)
 {
     const wh_buffer *buffer = storage->buffers;
@@ -122,6 +161,7 @@ static wh_status fetch(wh_storage *storage)
 
 wh_status wh_storage_fetch(wh_storage *storage)
 {
+    WH_TRY(wh_storage_await(storage, false));
     if (storage->data)
         return WH_OK;
     wh_lock_devices();

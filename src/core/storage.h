@@ -31,6 +31,8 @@ typedef struct wh_storage {
     /* Another library has had the host's copy. It may write there between any two calls, unseen
      * by `version`, and other exposed storages may overlap it. That copy never moves. */
     atomic_bool exposed;
+    atomic_bool pending;    /* it has no copy yet: the kernel that computes it waits in a queue */
+    atomic_int queued;      /* how many of its references are those of such queues */
     _Atomic uint32_t batch; /* the stamp of the last batch to hold a write to it */
 } wh_storage;
 
@@ -39,6 +41,22 @@ wh_storage *wh_storage_new(const struct wh_device *place, int64_t count, size_t 
 
 /* On host memory that outlives it. */
 wh_storage *wh_storage_borrow(void *data, size_t bytes);
+
+/* A pending one. wh_storage_fulfil gives it the copies of `result`, which nothing else holds. */
+wh_storage *wh_storage_promise(size_t bytes);
+wh_status wh_storage_fulfil(wh_storage *storage, wh_storage *result);
+
+/* Comes before a read, or a write, of a storage that may be NULL: runs the queued kernels that
+ * compute it, and for a write also those that read it. The hook does the running. */
+void wh_set_flush_hook(wh_status (*flush)(wh_storage *storage, bool writing));
+wh_status wh_storage_flush(wh_storage *storage, bool writing);
+
+static inline wh_status wh_storage_await(wh_storage *storage, bool writing)
+{
+    return storage && (storage->pending || (writing && storage->queued))
+               ? wh_storage_flush(storage, writing)
+               : WH_OK;
+}
 
 /* Whether the one holder of `storage` may write over it unseen. */
 static inline bool wh_storage_is_private(const wh_storage *storage)

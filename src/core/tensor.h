@@ -39,8 +39,9 @@ enum {
     WH_IS_NUMBER = 1 << 2,    /* from wh_scalar: immutable, and without a precision of its own */
     WH_IS_CONSTANT = 1 << 3,  /* held by a program, and never changed */
     WH_NEEDS_GRAD = 1 << 4,
-    WH_VIEWS_LEAF = 1 << 5, /* a view of a leaf that needs a gradient */
-    WH_IS_SPARE = 1 << 6    /* read once more, by a call whose result may take its memory */
+    WH_VIEWS_LEAF = 1 << 5,  /* a view of a leaf that needs a gradient */
+    WH_VIEWS_HELD = 1 << 12, /* a variable in the memory of a tensor that its program holds */
+    WH_IS_SPARE = 1 << 6     /* read once more, by a call whose result may take its memory */
 };
 
 struct wh_tensor {
@@ -58,7 +59,7 @@ struct wh_tensor {
     int64_t offset; /* in elements, as the strides are */
 
     struct wh_pattern *pattern;
-    int64_t entries;
+    int64_t entries; /* of a pattern; a variable that is a size has that size's symbol here */
 
     wh_tensor *structure, *values;
     wh_dtype index_dtype;

@@ -81,6 +81,17 @@ wh_dtype wh_compute_dtype_of(const wh_op *op)
                                                                                 : WH_AUTO;
 }
 
+/* A write to a variable gives it a new value, which its family cannot follow; but one in the memory
+ * of a held tensor is really written when the program runs. */
+static wh_status note_sharing(wh_tensor *view, wh_tensor *base)
+{
+    if (base->identity && !(base->flags & WH_VIEWS_HELD))
+        return wh_join_family(view, base);
+    if (!(base->flags & (WH_IS_CONSTANT | WH_IS_NUMBER)))
+        view->flags |= WH_VIEWS_HELD;
+    return WH_OK;
+}
+
 static wh_status apply(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
 {
     const wh_prim *prim = op->prim;
@@ -96,7 +107,9 @@ static wh_status apply(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
     wh_call call = call_of(op, out);
     WH_TRY(prim->infer(&call));
     WH_TRY(program ? wh_program_append(program, op, out) : wh_execute(prim, &call, spare));
-    if (prim->view && (program || out[0]->storage == op->in[0]->storage))
+    if (program && (prim->view || prim->alias))
+        WH_TRY(note_sharing(out[0], op->in[0]));
+    else if (prim->view && out[0]->storage == op->in[0]->storage)
         WH_TRY(wh_join_family(out[0], op->in[0]));
     return recording ? wh_record(op, out, program != NULL) : WH_OK;
 }

@@ -75,7 +75,8 @@ wh_status wh_write_back(wh_tensor *x, wh_tensor *result)
     WH_TRY(wh_need_dense(result, "the result"));
     bool recorded = on_tape(x, result);
     const wh_op *store = WH_OP(store, WH_IN(x, result), WH_NO_ATTR);
-    if (x->identity) {
+    bool rebound = x->identity && !(x->flags & WH_VIEWS_HELD);
+    if (rebound) {
         WH_TRY(wh_infer(store, NULL));
         WH_TRY(wh_check_variable(wh_current_program(), x));
         wh_tensor_share(x, result);
@@ -90,7 +91,7 @@ wh_status wh_write_back(wh_tensor *x, wh_tensor *result)
     }
     if (recorded)
         rebind(x, wh_needs_grad(result) ? result->node : NULL);
-    if (x->family && (recorded || x->identity))
+    if (x->family && (recorded || rebound))
         x->writes_seen = ++x->family->writes;
     return WH_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "cpu/cpu.h"
 #include "engine/batch.h"
+#include "engine/deferral.h"
 #include "engine/host_step.h"
 #include "engine/place.h"
 #include "engine/tape.h"
@@ -10,6 +11,20 @@ enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
 
 static void *(*before_blocking)(void);
 static void (*after_blocking)(void *token);
+
+static WH_THREAD_LOCAL wh_deferral *deferral;
+
+wh_deferral *wh_set_deferral(wh_deferral *next)
+{
+    wh_deferral *previous = deferral;
+    deferral = next;
+    return previous;
+}
+
+bool wh_is_deferring(void)
+{
+    return deferral != NULL;
+}
 
 void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token))
 {
@@ -49,8 +64,10 @@ static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
     for (int i = 0; i < call->in_count; i++)
         if (call->in[i]->storage && call->in[i]->storage->exposed)
             wh_storage_keep(call->in[i]->storage, NULL);
+    wh_deferral *outer = wh_set_deferral(NULL);
     wh_scope scope = wh_scope_begin();
     wh_status status = wh_leave(scope, call->place->kernels[kernel](call));
+    wh_set_deferral(outer);
     wh_unlock_devices();
     return status;
 }
@@ -58,9 +75,13 @@ static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
 wh_status wh_launch(wh_kernel kernel, const wh_call *call)
 {
     int64_t work = call->out ? wh_elements(call->out[0]) : 0;
-    for (int i = 0; i < call->in_count; i++)
-        work =
-            wh_max64(work, call->in[i]->pattern ? call->in[i]->entries : wh_elements(call->in[i]));
+    for (int i = 0; i < call->in_count; i++) {
+        const wh_tensor *x = call->in[i];
+        WH_TRY(wh_storage_await(x->storage, false));
+        work = wh_max64(work, x->pattern ? x->entries : wh_elements(x));
+    }
+    if (call->out)
+        WH_TRY(wh_storage_await(call->out[0]->storage, true));
     bool remote = wh_is_accelerator(call->place);
     if (remote)
         WH_TRY(wh_commit());
@@ -77,23 +98,46 @@ wh_status wh_copy_into(wh_tensor *target, wh_tensor *source)
         &(wh_call){.in = &source, .in_count = 1, .out = &target, .place = target->place});
 }
 
+/* Gives the one output, which has a shape, its place and its data; or a pending storage. */
+static wh_status produce(const wh_prim *prim, wh_kernel kernel, const wh_call *call)
+{
+    bool queued = false;
+    call->out[0]->place = call->place;
+    if (deferral)
+        WH_TRY(deferral->offer(prim, kernel, call, deferral, &queued));
+    if (queued)
+        return WH_OK;
+    WH_TRY(wh_tensor_allocate(call->out[0]));
+    return wh_launch(kernel, call);
+}
+
+/* An owned tensor in the shape of `like`, without data. */
+static wh_tensor *blank_like(const wh_tensor *like, wh_dtype dtype)
+{
+    wh_tensor *x = wh_tensor_blank();
+    if (x)
+        wh_tensor_set_shape(x, dtype, like->rank, like->shape);
+    return x;
+}
+
+/* The target may have its memory already. */
 static wh_status convert_into(wh_tensor *target, wh_tensor *source)
 {
-    if (target->dtype == source->dtype)
-        return wh_copy_into(target, source);
+    wh_kernel kernel = target->dtype == source->dtype ? WH_KERNEL_copy : WH_KERNEL_map;
     wh_call call = {.in = &source,
                     .in_count = 1,
                     .out = &target,
                     .variant = WH_F_CAST,
                     .compute = wh_compute_dtype(source->dtype),
                     .place = target->place};
-    return wh_launch(WH_KERNEL_map, &call);
+    return target->storage ? wh_launch(kernel, &call) : produce(NULL, kernel, &call);
 }
 
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype)
 {
-    wh_tensor *copy = wh_tensor_new_on(x->place || x->rank == 0 ? x->place : wh_ambient_place(),
-                                       dtype, x->rank, x->shape);
+    wh_tensor *copy = blank_like(x, dtype);
+    if (copy)
+        copy->place = x->place || x->rank == 0 ? x->place : wh_ambient_place();
     if (copy && convert_into(copy, x) == WH_OK)
         return copy;
     wh_release(copy);
@@ -129,33 +173,49 @@ static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor 
     return offered;
 }
 
+/* Output 0 may have its memory already. */
+static wh_status compute(const wh_prim *prim, const wh_call *call)
+{
+    if (!call->out[0]->storage && !prim->extra_outputs)
+        return produce(prim, prim->kernel, call);
+    for (int i = 0; i <= prim->extra_outputs; i++) {
+        call->out[i]->place = call->place;
+        WH_TRY(call->out[i]->storage ? WH_OK : wh_tensor_allocate(call->out[i]));
+    }
+    return wh_launch(prim->kernel, call);
+}
+
 static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
 {
     wh_tensor *out = call->out[0];
-    for (int i = 0; i <= prim->extra_outputs; i++)
-        call->out[i]->place = call->place;
+    out->place = call->place;
     if (can_reuse(prim, call, spare)) {
         out->storage = wh_object_retain(spare->storage);
         out->offset = spare->offset;
         wh_tensor_pack_strides(out);
-    } else {
-        WH_TRY(wh_tensor_allocate(out));
     }
-    for (int i = 1; i <= prim->extra_outputs; i++)
-        WH_TRY(wh_tensor_allocate(call->out[i]));
     if (!prim->widened || wh_compute_dtype(out->dtype) == out->dtype)
-        return wh_launch(prim->kernel, call);
+        return compute(prim, call);
 
-    wh_tensor *outputs[WH_MAX_OUTPUTS] = {
-        wh_tensor_new_on(call->place, wh_compute_dtype(out->dtype), out->rank, out->shape)};
+    wh_tensor *outputs[WH_MAX_OUTPUTS] = {blank_like(out, wh_compute_dtype(out->dtype))};
     for (int i = 1; i <= prim->extra_outputs; i++)
         outputs[i] = call->out[i];
     wh_call wide = *call;
     wide.out = outputs;
-    wh_status status = outputs[0] ? wh_launch(prim->kernel, &wide) : wh_failure();
+    wh_status status = outputs[0] ? compute(prim, &wide) : wh_failure();
     if (status == WH_OK)
         status = convert_into(out, outputs[0]);
     wh_release(outputs[0]);
+    return status;
+}
+
+/* Nothing waits inside a host step, which reads its results at once. */
+static wh_status run_on_host(const wh_prim *prim, const wh_call *call)
+{
+    wh_deferral *outer = wh_set_deferral(NULL);
+    wh_status status =
+        outer ? outer->run_host_step(prim, call, outer) : wh_run_host_step(prim, call);
+    wh_set_deferral(outer);
     return status;
 }
 
@@ -176,7 +236,7 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
     if (prim->kernel != WH_KERNEL_NONE)
         return run_kernel(prim, call, spare);
     if (prim->host)
-        return wh_run_host_step(prim, call);
+        return run_on_host(prim, call);
     WH_TRY(prim->compose ? run_composed(prim, call) : prim->run(call));
     if (!prim->writes && call->place && !(call->out[0]->flags & WH_IS_NUMBER))
         call->out[0]->place = call->place;
@@ -219,8 +279,10 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
                 WH_SHAPE(x));
         if (!x->storage && !x->pattern && !wh_in_set(prim->outlines, i))
             return wh_fail(WH_ERR_STATE, "operand %d of %s has no data", i, prim->name);
-        if (prim->writes && wh_in_set(prim->writes, i))
+        if (prim->writes && wh_in_set(prim->writes, i)) {
             WH_TRY(wh_need_writable(x));
+            WH_TRY(wh_storage_await(x->storage, true));
+        }
         ready &= is_ready(prim, x, i);
     }
     WH_TRY(wh_choose_place(prim, call));
@@ -240,13 +302,13 @@ wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
     for (int i = 0; i < count; i++)
         if (!operands[i])
             return NULL;
-    const wh_tensor *like = operands[0];
-    wh_tensor *out = wh_adopt(wh_tensor_new_on(call->place, like->dtype, like->rank, like->shape));
+    wh_tensor *out = wh_adopt(blank_like(operands[0], operands[0]->dtype));
     wh_call launch = {.in = operands,
                       .out = &out,
                       .attr = on_rows,
                       .in_count = count,
+                      .attr_count = WH_INDEX_ATTRS,
                       .variant = variant,
                       .place = call->place};
-    return out && wh_launch(kernel, &launch) == WH_OK ? out : NULL;
+    return out && produce(NULL, kernel, &launch) == WH_OK ? out : NULL;
 }

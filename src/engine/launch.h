@@ -19,7 +19,8 @@ wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
  */
 wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);
 
-/* A packed copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one. */
+/* A packed copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one.
+ * Like any result it may be pending, so wh_fetch comes before wh_data. */
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
 
 /* Lets an interpreter give up its lock round long work on data. No tensor's record, tape or

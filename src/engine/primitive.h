@@ -42,6 +42,7 @@ typedef struct wh_prim {
     unsigned reuses;   /* the result may take the memory of one of these */
     unsigned writes;   /* changed in place; such a primitive has no output */
     bool view;         /* the result shares the memory of operand 0 */
+    bool alias;        /* likewise, but their histories are apart */
     bool random;
     bool unshared;   /* a host step whose result reaches users, and so is never remembered */
     bool compressed; /* a host step that does not need its patterns' `axes` filled */

@@ -1,6 +1,7 @@
 #include "engine/program.h"
 
 #include "core/alloc.h"
+#include "engine/batch.h"
 #include "engine/tape.h"
 
 #include <limits.h>
@@ -42,6 +43,7 @@ static wh_status copy_instruction(wh_instruction *copy, const wh_instruction *in
     memcpy(copy->in, from.in, (size_t)from.in_count * sizeof(int));
     copy->out = from.out;
     copy->recorded = from.recorded;
+    copy->trains = from.trains;
     return WH_OK;
 }
 
@@ -96,7 +98,8 @@ static wh_status connect(wh_program *program, wh_instruction *instruction, const
                          wh_tensor *const *out)
 {
     for (int i = 0; i < op->in_count; i++) {
-        if (op->in[i]->identity && wh_in_set(op->prim->writes, i))
+        if (op->in[i]->identity && !(op->in[i]->flags & WH_VIEWS_HELD) &&
+            wh_in_set(op->prim->writes, i))
             return wh_fail(
                 WH_ERR_VALUE,
                 "only a tensor made outside the program can be updated, not a variable of shape %s",
@@ -107,6 +110,7 @@ static wh_status connect(wh_program *program, wh_instruction *instruction, const
     }
     instruction->out = program->value_count;
     instruction->recorded = wh_is_grad_enabled();
+    instruction->trains = wh_open_batch != NULL;
     for (int i = 0; i < wh_output_count(op->prim); i++)
         WH_TRY(declare(program, out[i]));
     return WH_OK;
@@ -298,6 +302,12 @@ WH_PRIMITIVE(if_training, .inputs = 2, .strided = WH_0, .outlines = WH_1,
 wh_tensor *wh_if_training(wh_tensor *training, wh_tensor *testing)
 {
     return current ? WH_APPLY(if_training, WH_IN(training, testing), WH_NO_ATTR) : training;
+}
+
+void wh_mark_training_write(void)
+{
+    if (current && current->length > 0)
+        current->code[current->length - 1].trains = true;
 }
 
 wh_tensor *wh_constant(wh_tensor *x)

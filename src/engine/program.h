@@ -23,6 +23,7 @@ typedef struct {
     int in_count, attr_count;
     int out;       /* the first of its outputs, which are consecutive */
     bool recorded; /* gradients were on when it was appended */
+    bool trains;   /* a write that only training makes: an optimizer's, or a running statistic's */
     int64_t *attr; /* one block with `in` */
     int *in;
 } wh_instruction;
@@ -55,6 +56,9 @@ wh_tensor *wh_port_variable(const wh_program *program, const wh_port *port);
  * test. Outside a program this is `training` itself. */
 extern const wh_prim wh_prim_if_training;
 wh_tensor *wh_if_training(wh_tensor *training, wh_tensor *testing);
+
+/* Says so of the write that was just appended, if a program is being built. */
+void wh_mark_training_write(void);
 
 /* Holds `x`, which nothing will change again, and returns a variable for it. Outside a program
  * this is `x` itself. */

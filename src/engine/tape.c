@@ -139,7 +139,8 @@ wh_status wh_check_histories(const wh_op *op)
 }
 
 /* A primitive, so that a program also stops gradients when it is replayed on the tape. */
-WH_PRIMITIVE(detach, .inputs = 1, .strided = WH_0, .infer = wh_infer_same, .run = wh_share_operand);
+WH_PRIMITIVE(detach, .inputs = 1, .strided = WH_0, .alias = true, .infer = wh_infer_same,
+             .run = wh_share_operand);
 
 static wh_tensor *detach(wh_tensor *x)
 {

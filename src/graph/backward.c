@@ -239,6 +239,7 @@ static wh_tensor *apply_rule(const visit *v, const wh_call *call, wh_tensor *g, 
 static bool can_add_in_place(const wh_prim *prim, const wh_tensor *g, const wh_tensor *total)
 {
     return prim->add_grad && total && total->storage && total->refs == 1 &&
+           wh_storage_await(total->storage, true) == WH_OK &&
            wh_storage_is_private(total->storage) && wh_is_packed(total) && !wh_needs_grad(total) &&
            total->place == g->place && wh_elements(g) < wh_elements(total) &&
            !wh_is_grad_enabled() && !wh_current_program();
@@ -363,6 +364,7 @@ static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tens
     int64_t targets = 0;
     for (int64_t i = 0; i < p->count; i++) {
         const wh_grad_box *box = p->visits[i].node->box;
+        p->visits[i].node->accumulated = true;
         p->visits[i].target = box && !box->closed;
         targets += p->visits[i].target;
     }

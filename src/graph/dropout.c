@@ -41,9 +41,10 @@ wh_status wh_merge_dropout_masks(wh_body *body)
         const wh_instruction *forward = &program->code[dropped_by[gate->in[0]]];
         wh_instruction *backward = &program->code[producer[gate->in[1]]];
         int mask = forward->in[MASK];
-        if (program->code[producer[gate->in[0]]].prim != &wh_prim_relu || producer[mask] < 0 ||
-            !program->code[producer[mask]].prim->random || backward == forward ||
-            !is_dropout(program, backward) || backward->in[MASK] != mask)
+        if (program->code[producer[gate->in[0]]].prim != &wh_prim_relu ||
+            (producer[mask] < 0 ? !wh_is_fixed(program->values[mask])
+                                : !program->code[producer[mask]].prim->random) ||
+            backward == forward || !is_dropout(program, backward) || backward->in[MASK] != mask)
             continue;
         gate->in[0] = forward->out;
         backward->in[MASK] = backward->in[SCALE];

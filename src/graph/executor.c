@@ -3,6 +3,7 @@
  * a buffer may write its result there. */
 #include "core/lookup.h"
 #include "engine/batch.h"
+#include "engine/deferral.h"
 #include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
@@ -259,8 +260,10 @@ wh_status wh_function_run(wh_function *function, int input_count, wh_tensor *con
         outputs[i] = NULL;
     wh_scope scope = wh_enter("run");
     bool recording = wh_is_grad_enabled();
+    wh_deferral *deferral = wh_set_deferral(NULL); /* the plan has been optimised already */
     wh_status status = check_counts(function, input_count, inputs, output_count);
     status = status ? status : run(function, inputs, outputs);
+    wh_set_deferral(deferral);
     wh_set_grad_enabled(recording);
     return wh_adopt_all(output_count, outputs, wh_leave(scope, status));
 }

@@ -42,12 +42,18 @@ wh_plan *wh_function_plan(wh_function *function, wh_plan_kind kind);
 
 /* The passes, each in place. None changes what the roots compute, or moves a read past a write. */
 wh_status wh_remove_dead_code(wh_body *body);
+wh_status wh_remove_dead_instructions(wh_body *body); /* the same, but the values stay */
 wh_status wh_simplify(wh_body *body); /* folds constants and merges common subexpressions */
 wh_status wh_merge_dropout_masks(wh_body *body);
 wh_status wh_fuse(wh_body *body);
 wh_status wh_schedule(wh_body *body); /* delays results, so that fewer are held at once */
 
 extern const wh_prim wh_prim_fused;
+
+/* A saved function makes no writes. This refuses a user's write to a held tensor: any, or only one
+ * that the outputs are computed from. */
+wh_status wh_check_lost_writes(const wh_program *program, int count, wh_tensor *const *outputs,
+                               bool any);
 
 /* Drops the instructions whose primitive is NULL. */
 void wh_close_gaps(wh_program *program);

@@ -9,7 +9,9 @@
 
 typedef struct {
     wh_object object;
-    int in_count;
+    const wh_prim *prim;
+    int in_count, attr_count;
+    int64_t *attr; /* follows `in` */
     wh_tensor *out[WH_MAX_OUTPUTS];
     wh_snapshot in[];
 } record;
@@ -39,8 +41,23 @@ static bool same_operand(const wh_snapshot *seen, const wh_tensor *x)
            memcmp(wh_data(old), wh_data(x), (size_t)wh_elements(x) * wh_dtype_size(x->dtype)) == 0;
 }
 
+static bool same_step(const record *r, const wh_op *op)
+{
+    bool same =
+        r->prim == op->prim && r->in_count == op->in_count && r->attr_count == op->attr_count;
+    for (int i = 0; same && i < op->attr_count; i++)
+        same = r->attr[i] == op->attr[i];
+    for (int i = 0; same && i < op->in_count; i++)
+        same = same_operand(&r->in[i], op->in[i]);
+    return same;
+}
+
 static wh_status compute(record *r, const wh_op *op)
 {
+    r->prim = op->prim;
+    r->attr = (int64_t *)&r->in[op->in_count];
+    for (; r->attr_count < op->attr_count; r->attr_count++)
+        r->attr[r->attr_count] = op->attr[r->attr_count];
     for (; r->in_count < op->in_count; r->in_count++) {
         wh_tensor *x = op->in[r->in_count];
         bool read = !wh_in_set(op->prim->outlines, r->in_count);
@@ -58,12 +75,11 @@ wh_status wh_apply_remembering(void *_Atomic *memo, const wh_op *op, wh_tensor *
 {
     /* While this thread has the record, another finds none and makes its own. */
     record *r = atomic_exchange(memo, NULL);
-    bool hit = r != NULL;
-    for (int i = 0; hit && i < op->in_count; i++)
-        hit = same_operand(&r->in[i], op->in[i]);
-    if (!hit) {
+    if (!r || !same_step(r, op)) {
         wh_object_release(r);
-        r = wh_object_new(sizeof *r + (size_t)op->in_count * sizeof(wh_snapshot), finish_record);
+        r = wh_object_new(sizeof *r + (size_t)op->in_count * sizeof(wh_snapshot) +
+                              (size_t)op->attr_count * sizeof(int64_t),
+                          finish_record);
         wh_status status = r ? compute(r, op) : WH_ERR_MEMORY;
         if (status != WH_OK) {
             wh_object_release(r);

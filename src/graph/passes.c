@@ -69,6 +69,16 @@ static void mark_live(const wh_body *body, int *live)
     }
 }
 
+wh_status wh_remove_dead_instructions(wh_body *body)
+{
+    int *live = wh_per_value(body->program, false);
+    if (!live)
+        return WH_ERR_MEMORY;
+    mark_live(body, live);
+    wh_close_gaps(body->program);
+    return WH_OK;
+}
+
 static void renumber(int *value, const int *numbers)
 {
     *value = *value < 0 ? *value : numbers[*value];

@@ -111,6 +111,7 @@ wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan)
         return wh_fail(WH_ERR_UNSUPPORTED, "copy is False, but the tensor, of shape %s, %s",
                        WH_SHAPE(x), obstacle);
     bool copied = obstacle || copying == WH_COPY_ALWAYS;
+    WH_TRY(wh_storage_await(x->storage, !copied));
     wh_tensor *window = copied ? host_copy(x) : wh_fetch(x) ? NULL : wh_tensor_alias(x);
     lent *l = window ? wh_alloc(1, sizeof *l) : NULL;
     if (!l) {

@@ -51,6 +51,7 @@ static wh_status remember(wh_tensor *running, wh_tensor *batch, wh_tensor *fille
     wh_tensor *blend = WH_MAP(add, WH_MAP(multiply, running, wh_scalar(momentum)),
                               WH_MAP(multiply, batch, wh_scalar(1 - momentum)));
     wh_status status = wh_assign(running, WH_MAP(where, filled, blend, running));
+    wh_mark_training_write();
     wh_set_grad_enabled(recording);
     return status;
 }

@@ -152,4 +152,8 @@ wh_tensor *wh_dropout_from(wh_tensor *x, double p, int64_t first);
 
 wh_tensor *wh_random_normal_like(wh_tensor *like);
 
+/* Draws in the shape of `like`, from the distribution that the numbers `a` and `b` set. */
+wh_tensor *wh_draw_like(wh_tensor *like, wh_distribution which, wh_tensor *a, wh_tensor *b,
+                        wh_dtype dtype);
+
 #endif

@@ -20,9 +20,9 @@ static wh_status infer_zero_rows(wh_call *call)
     bool known = count->storage && (count->flags & WH_IS_NUMBER || !wh_current_program());
     if (known)
         WH_TRY(wh_fetch(count));
-    int64_t rows = call->out[0]->shape[0] = known ? wh_first_int(count) : WH_UNKNOWN;
-    return known && rows < 0 ? wh_fail(WH_ERR_VALUE, "there cannot be %" PRId64 " rows", rows)
-                             : WH_OK;
+    int64_t symbol = wh_min64(count->entries, WH_UNKNOWN);
+    int64_t rows = call->out[0]->shape[0] = known ? wh_first_int(count) : symbol;
+    return known && rows < 0 ? wh_fail(WH_ERR_VALUE, "a size cannot be %" PRId64, rows) : WH_OK;
 }
 
 WH_PRIMITIVE(zero_rows, .inputs = 2, .outlines = WH_0, .infer = infer_zero_rows,

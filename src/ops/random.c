@@ -57,32 +57,38 @@ DISTRIBUTION(random_normal, WH_NORMAL);
 DISTRIBUTION(random_integers, WH_INTEGERS);
 DISTRIBUTION(random_keep, WH_KEEP);
 
-static wh_tensor *draw(const wh_prim *prim, wh_tensor *a, wh_tensor *b, wh_dtype dtype, int rank,
+wh_tensor *wh_draw_like(wh_tensor *like, wh_distribution which, wh_tensor *a, wh_tensor *b,
+                        wh_dtype dtype)
+{
+    static const wh_prim *const prims[] = {&wh_prim_random_uniform, &wh_prim_random_normal,
+                                           &wh_prim_random_integers, &wh_prim_random_keep};
+    if (dtype == WH_AUTO)
+        dtype = which == WH_INTEGERS ? WH_INT64 : WH_FLOAT32;
+    return wh_apply(&(wh_op){prims[which], WH_IN(like, a, b), WH_ATTR(dtype)});
+}
+
+static wh_tensor *draw(wh_distribution which, wh_tensor *a, wh_tensor *b, wh_dtype dtype, int rank,
                        const int64_t *shape)
 {
-    if (wh_check_shape(rank, shape))
-        return NULL;
-    if (dtype == WH_AUTO)
-        dtype = prim->variant == WH_INTEGERS ? WH_INT64 : WH_FLOAT32;
-    return wh_apply(&(wh_op){prim, WH_IN(wh_broadcast(a, rank, shape), a, b), WH_ATTR(dtype)});
+    return wh_check_shape(rank, shape)
+               ? NULL
+               : wh_draw_like(wh_broadcast(a, rank, shape), which, a, b, dtype);
 }
 
 wh_tensor *wh_uniform(double low, double high, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_CREATION("uniform",
-                draw(&wh_prim_random_uniform, wh_scalar(low), wh_scalar(high), dtype, rank, shape));
+    WH_CREATION("uniform", draw(WH_UNIFORM, wh_scalar(low), wh_scalar(high), dtype, rank, shape));
 }
 
 wh_tensor *wh_normal(double mean, double std, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_CREATION("normal",
-                draw(&wh_prim_random_normal, wh_scalar(mean), wh_scalar(std), dtype, rank, shape));
+    WH_CREATION("normal", draw(WH_NORMAL, wh_scalar(mean), wh_scalar(std), dtype, rank, shape));
 }
 
 wh_tensor *wh_randint(int64_t low, int64_t high, wh_dtype dtype, int rank, const int64_t *shape)
 {
-    WH_CREATION("randint", draw(&wh_prim_random_integers, wh_scalar_int(low), wh_scalar_int(high),
-                                dtype, rank, shape));
+    WH_CREATION("randint",
+                draw(WH_INTEGERS, wh_scalar_int(low), wh_scalar_int(high), dtype, rank, shape));
 }
 
 wh_tensor *wh_random_keep(wh_tensor *like, double p)

@@ -141,6 +141,9 @@ static wh_status infer_count(wh_call *call)
 {
     call->out[0]->dtype = WH_INT64;
     call->out[0]->flags |= WH_IS_NUMBER;
+    for (int d = 0; d < call->in[0]->rank; d++)
+        if (call->attr[0] == 1 << d && call->in[0]->shape[d] < WH_UNKNOWN)
+            call->out[0]->entries = call->in[0]->shape[d];
     return WH_OK;
 }
 

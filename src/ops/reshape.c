@@ -171,6 +171,8 @@ wh_tensor *wh_reshape_like(wh_tensor *x, wh_tensor *like, int keep)
     return WH_APPLY(reshape_like, WH_IN(x, like), WH_ATTR(keep));
 }
 
+extern const wh_prim wh_prim_kept_axes;
+
 /* Whether a request may change the dense axes of sparse `x`. The answer reads no size, so that a
  * program which knows none gives its result the sparse axes that eager mode does. */
 static bool moves_dense_axes(const wh_prim *prim, const wh_tensor *x, const int64_t *attr,
@@ -178,6 +180,8 @@ static bool moves_dense_axes(const wh_prim *prim, const wh_tensor *x, const int6
 {
     int sparse_rank = x->structure->rank;
     int first_dense = (int)wh_max64(rank - (x->rank - sparse_rank), 0);
+    if (prim == &wh_prim_kept_axes)
+        return false;
     if (prim == &wh_prim_drop_axes || prim == &wh_prim_insert_axes)
         return attr[0] >> (prim == &wh_prim_drop_axes ? sparse_rank : first_dense);
     if (prim == &wh_prim_flatten)
@@ -223,16 +227,35 @@ wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
     WH_OPERATION("flatten", regroup(&wh_prim_flatten, x, WH_ATTR(first, last)));
 }
 
-/* A size that is not known yet is taken for 1 if its axis is named, and checked at run time. */
+/* Operand 0, once none of the axes in a mask has turned out to have size 1. */
+static wh_status infer_kept_axes(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    for (int d = 0; d < x->rank; d++)
+        if (call->attr[0] >> d & 1 && x->shape[d] == 1)
+            return wh_fail(WH_ERR_VALUE,
+                           "squeeze() would now drop axis %d of shape %s, which the program "
+                           "keeps; name the axes to squeeze",
+                           d, WH_SHAPE(x));
+    return wh_infer_same(call);
+}
+
+REGROUPING(kept_axes, .inputs = 1, .attrs = 1);
+
+/* A size that is not known yet is taken for 1 just if its axis is named, and checked at run time.
+ */
 static wh_tensor *squeeze(wh_tensor *x, int count, const int64_t *axes)
 {
     int64_t mask = 0;
     if (!x || wh_axis_mask(count, axes, x->rank, &mask))
         return NULL;
-    for (int d = 0; d < x->rank; d++)
+    int64_t unknown = 0;
+    for (int d = 0; d < x->rank; d++) {
+        unknown |= (int64_t)(!count && x->shape[d] < 0) << d;
         if (count ? !wh_may_equal(x->shape[d], 1) : x->shape[d] != 1)
             mask &= ~((int64_t)1 << d);
-    return wh_drop_axes(x, mask);
+    }
+    return wh_drop_axes(unknown ? regroup(&wh_prim_kept_axes, x, WH_ATTR(unknown)) : x, mask);
 }
 
 wh_tensor *wh_squeeze(wh_tensor *x, int count, const int64_t *axes)

@@ -13,23 +13,29 @@ from .._tensor import Tensor
 from ..nn import Layer
 from ..static import _saving
 from . import _trees
-from ._tracing import StaticFunction, Trace, is_input, trace
+from ._arguments import is_input
+from ._recording import Recording, record
+from ._tracing import StaticFunction
 
 if TYPE_CHECKING:
     from .._parameter import Parameter
 
 
-def _trace_for_saving(forward: Callable[..., Any], input_spec: Sequence[Any] | None) -> Trace:
+def _record(forward: Callable[..., Any], input_spec: Sequence[Any] | None) -> Recording:
     if isinstance(forward, StaticFunction):
-        if not input_spec and not forward._specs and forward._example:
-            return trace(forward._function, *forward._example, ())
+        if not input_spec and forward._example:
+            outline, examples = forward._example
+            args, kwargs = _trees.rebuild(outline, iter(examples))
+            sparse = any(example.layout != "dense" for example in examples)
+            if sparse or not forward._specs:
+                return record(forward._function, args, kwargs, forward._specs)
         input_spec = input_spec or forward._specs
         forward = forward._function
     if input_spec is None or input_spec == ():
         raise ValueError(
             "save: input_spec must list the arguments, as InputSpecs or example tensors"
         )
-    return trace(forward, input_spec, {}, input_spec)
+    return record(forward, input_spec, {}, input_spec)
 
 
 def save(
@@ -40,22 +46,20 @@ def save(
     """Trace a layer in eval mode, or a function, and save it with its parameters.
 
     `input_spec` lists the arguments; an example tensor may be sparse, and fixes its shape but not
-    its entries. The one file, `path` + ".wherry", appears whole or not at all.
+    its entries. The function may change neither an argument nor its own state.
+    The one file, `path` + ".wherry", appears whole or not at all.
     """
     owner = layer if isinstance(layer, Layer) else Layer()
     modes = [(sublayer, sublayer.training) for sublayer in owner.sublayers(True)]
     try:
         owner.eval()
         with _mode.eager():
-            traced = _trace_for_saving(
-                layer.forward if isinstance(layer, Layer) else layer, input_spec
-            )
+            traced = _record(layer.forward if isinstance(layer, Layer) else layer, input_spec)
     finally:
         for sublayer, training in modes:
             sublayer.training = training
-    outputs = traced.outputs[: len(traced.outputs) - len(traced.changed)]
     program = traced.program.clone(for_test=True)
-    function = _C.compile("save", program._handle, traced.names, outputs, True)
+    function = _C.compile("save", program._handle, traced.names, traced.outputs, True)
     names = {_C.address(x): name for name, x in owner.state_dict().items()}
     notes = {
         "outputs": _trees.to_json(traced.outline),

@@ -1,195 +1,52 @@
-"""`to_static`: a function is run once on variables, and what it recorded is run ever after."""
+"""`to_static`: a function runs at every call, and its kernels wait until their results are read."""
 
 from __future__ import annotations
 
 import copy
 import functools
 import inspect
-import itertools
 import sys
 import types
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from .. import _C, _mode
 from .._creation import tensor_at
-from .._place import HOST, Site
-from .._placing import Placed, home_among
-from .._program import Program
+from .._errors import WrongType
+from .._placing import Placed
 from .._tensor import Tensor
-from ..autograd import enable_grad
 from ..nn import Layer
 from ..static import BuildStrategy, InputSpec
-from . import _trees
+from . import _arguments, _trees
 
-_KEPT_TRACES = 32
-_ARGUMENTS = -2  # the depth of (args, kwargs), so that each argument starts at 0
-_PLAIN = (type(None), bool, int, float, complex, str, bytes)
+# A smaller result is computed at once: it stays in the cache, so fusing it would gain nothing.
+_LEAST_DEFERRED = 1 << 15
+_NEVER = 2**63 - 1
 
 _Layer = TypeVar("_Layer", bound=Layer)
-
 _enabled = True
 
 
 def enable_to_static(enable_to_static_bool: bool) -> None:
-    """With False, make every `to_static` function run eagerly, as for debugging."""
+    """With False, make every `to_static` function run each operation at once."""
     global _enabled
     _enabled = bool(enable_to_static_bool)
 
 
-def is_input(item: object) -> bool:
-    return isinstance(item, Tensor | np.ndarray | InputSpec)
-
-
-def _layer_state(layer: Layer) -> tuple[bool, int]:
-    return layer.training, layer._edits
-
-
-@dataclass
-class Trace:
-    """What a function recorded for one kind of arguments."""
-
-    program: Program
-    names: list[str]
-    outputs: list[Tensor]  # the results, then the new values of the arguments that it changed
-    outline: _trees.Outline
-    changed: list[int]
-    layers: list[tuple[Layer, tuple[bool, int]]]
-    function: object = None
-
-    def is_current(self) -> bool:
-        return all(_layer_state(layer) == state for layer, state in self.layers)
-
-
-def _declare(name: str, given: Tensor | InputSpec, spec: object) -> Tensor:
-    declared = spec if isinstance(spec, InputSpec) else given
-    if isinstance(given, Tensor) and given.is_sparse():
-        variable = _C.data_like(name, given, declared.shape)
-    else:
-        variable = _C.data(name, declared.dtype, declared.shape)
-    variable.stop_gradient = given.stop_gradient
-    variable.name = name
-    return variable
-
-
-def _labels(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], specs: Sequence[Any]
-) -> Iterator[tuple[str, object]]:
-    """Yield, for each tensor among the arguments, its argument's name and its spec or None."""
-    try:
-        names = [
-            p.name
-            for p in inspect.signature(function).parameters.values()
-            if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-        ]
-    except (TypeError, ValueError):
-        names = []
-    names += [f"input_{i}" for i in range(len(names), len(args))]
-    spec_of = dict(zip(names, specs, strict=False))
-    taken = {*names, *kwargs}
-    for name, argument in [*zip(names, args, strict=False), *kwargs.items()]:
-        tensors: list[Any] = []
-        given: list[Any] = []
-        _trees.flatten(argument, tensors, is_input)
-        _trees.flatten(spec_of.get(name), given, is_input)
-        for i, spec in zip(
-            range(len(tensors)), itertools.chain(given, itertools.repeat(None)), strict=False
-        ):
-            named = spec.name if isinstance(spec, InputSpec) else None
-            numbered = f"{name}_{i}"
-            while numbered in taken:
-                numbered += "_"
-            taken.add(numbered)
-            yield named or (name if len(tensors) == 1 else numbered), spec
-
-
-def _site(function: Callable[..., Any], leaves: list[Any]) -> Site:
-    """Return where a call runs: where its tensors are, else its layer, else the current place."""
-    for leaf in leaves:
-        if isinstance(leaf, Tensor) and (_C.rank(leaf) or _C.place_of(leaf) != HOST):
-            return _C.place_of(leaf)
-    owner = getattr(function, "__self__", None)
-    parameters = owner.parameters() if isinstance(owner, Layer) else []
-    return home_among([*leaves, *parameters]) or _C.get_place()
-
-
-def trace(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], specs: Sequence[Any]
-) -> Trace:
-    """Call `function` with a variable in place of each tensor, array or spec in the arguments."""
-    leaves: list[Any] = []
-    arguments = _trees.flatten((args, kwargs), leaves, is_input, _ARGUMENTS)
-    site = _site(function, leaves)
-    leaves = [tensor_at(site, leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
-    labels = list(_labels(function, args, kwargs, specs))
-    program = Program()
-    layers: dict[int, Layer] = {}
-    with (
-        _mode.changed(static=True, main=program, traced_layers=layers),
-        enable_grad(),
-        Placed(site),
-    ):
-        variables = [
-            _declare(name, leaf, spec) for leaf, (name, spec) in zip(leaves, labels, strict=True)
-        ]
-        before = [_C.identity(variable) for variable in variables]
-        traced_args, traced_kwargs = _trees.rebuild(arguments, iter(variables))
-        result = function(*traced_args, **traced_kwargs)
-        changed = [i for i, variable in enumerate(variables) if _C.identity(variable) != before[i]]
-        for variable in variables:
-            _C.check_history(variable)
-
-    outputs: list[Tensor] = []
-    outline = _trees.flatten(result, outputs, lambda item: isinstance(item, Tensor))
-    for constant in _trees.constants(outline):
-        if not isinstance(constant, _PLAIN):
-            raise TypeError(
-                "to_static: the function may return tensors, numbers and text, in lists, tuples "
-                f"and dicts, but not {constant!r}"
-            )
-    roots = [*layers.values(), getattr(function, "__self__", None), *_trees.constants(arguments)]
-    watched = {
-        id(layer): layer
-        for root in roots
-        if isinstance(root, Layer)
-        for layer in root.sublayers(True)
-    }
-    states = [(layer, _layer_state(layer)) for layer in watched.values()]
-    return Trace(
-        program,
-        [name for name, _ in labels],
-        outputs + [variables[i] for i in changed],
-        outline,
-        changed,
-        states,
-    )
-
-
-def _refuse_repeated(found: Trace, tensors: list[Tensor]) -> None:
-    uses = Counter(map(id, tensors))
-    for position in found.changed:
-        if uses[id(tensors[position])] > 1:
-            raise ValueError(
-                f"to_static: {found.names[position]!r} is changed in place, and is also "
-                "another argument; give a clone()"
-            )
-
-
 class StaticFunction:
-    """A function that is traced once for each kind of arguments and each state of its layers."""
+    """A function whose operations are optimised together. Pickles name this class."""
 
     def __init__(self, function: Callable[..., Any], specs: Sequence[Any], optimize: bool) -> None:
         functools.update_wrapper(self, function)
         self._function, self._specs, self._optimize = function, specs, optimize
-        self._traces: dict[object, list[Trace]] = {}
-        self._example: tuple[Any, Any] | None = None  # variables like the last traced arguments
+        self._memos = _C.memos_new()
+        # The last call's arguments, with a spec in place of each tensor, for `save`.
+        self._example: tuple[_trees.Outline, list[InputSpec]] | None = None
 
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction:
-        """As a method, give each object its own traces, which die with it."""
+        """As a method, give each object its own memos, which die with it."""
         if instance is None:
             return self
         methods = vars(instance).setdefault("_static_methods", {})
@@ -205,7 +62,7 @@ class StaticFunction:
         return StaticFunction(copy.deepcopy(self._function, memo), self._specs, self._optimize)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """Traces are left out. A decorated function is pickled by its name, as any other is."""
+        """A decorated function is pickled by its name, as any other is."""
         name = getattr(self._function, "__qualname__", "")
         found: object = sys.modules.get(getattr(self._function, "__module__", ""))
         for part in name.split("."):
@@ -214,52 +71,67 @@ class StaticFunction:
             return name
         return StaticFunction, (self._function, self._specs, self._optimize)
 
-    def _key(self, outline: _trees.Outline, tensors: list[Tensor]) -> object:
-        """With specs for all the tensors, sizes are left to the run to check."""
-        specs: list[Any] = []
-        _trees.flatten(self._specs, specs, is_input)
-        by_spec = len(specs) == len(tensors) and all(isinstance(spec, InputSpec) for spec in specs)
-        # 0.0 equals -0.0, but not as text.
-        reals = [repr(x) for x in _trees.constants(outline) if isinstance(x, float | complex)]
-        return outline, *reals, *(_C.signature(x, not by_spec) for x in tensors)
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return _arguments.positional_names(self._function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not (_enabled and _mode.in_dynamic_mode()):
+        if not _mode.in_dynamic_mode():
             return self._function(*args, **kwargs)
         leaves: list[Any] = []
-        outline = _trees.flatten((args, kwargs), leaves, is_input, _ARGUMENTS)
-        site = _site(self._function, leaves)
-        tensors = [leaf if isinstance(leaf, Tensor) else tensor_at(site, leaf) for leaf in leaves]
-        key = site, self._key(outline, tensors)
-        try:
-            candidates = self._traces.get(key, [])
-        except TypeError as error:
-            raise TypeError(
-                f"to_static: an argument that is no tensor must be hashable: {error}"
-            ) from None
-        found = next((candidate for candidate in candidates if candidate.is_current()), None)
-        if found is None:
-            found = trace(self._function, args, kwargs, self._specs)
-            found.function = _C.compile(
-                "to_static", found.program._handle, found.names, found.outputs, self._optimize
-            )
-            self._example = _trees.rebuild(
-                outline, iter(_C.function_inputs(found.function).values())
-            )
-            self._traces[key] = [found, *candidates[:3]]
-            if len(self._traces) > _KEPT_TRACES:
-                self._traces.pop(next(iter(self._traces)), None)
+        outline = _trees.flatten((args, kwargs), leaves, _arguments.is_data, _arguments.DEPTH)
+        site = _arguments.site_of(self._function, leaves)
+        if not all(isinstance(leaf, Tensor) for leaf in leaves):
+            leaves = [tensor_at(site, x) if isinstance(x, np.ndarray) else x for x in leaves]
+            args, kwargs = _with_tensors((args, kwargs), leaves)
+        if self._specs:
+            labels = _arguments.labels(self._names, args, kwargs, self._specs)
+            for leaf, (name, spec) in zip(leaves, labels, strict=True):
+                _check_fit(name, spec, leaf)
+        self._example = outline, [InputSpec.from_tensor(leaf) for leaf in leaves]
+        least = _LEAST_DEFERRED if _enabled and self._optimize else _NEVER
+        with Placed(site):
+            if _C.is_deferring():
+                return self._function(*args, **kwargs)
+            return _C.call_deferring(self._memos, least, self._function, args, kwargs)
 
-        if found.program._unused_rules and _C.is_grad_enabled():
-            # A program cannot hold a PyLayer's backward for a later pass to call.
-            args, kwargs = _trees.rebuild(outline, iter(tensors))
-            return self._function(*args, **kwargs)
-        if found.changed:
-            _refuse_repeated(found, tensors)
-        results = _C.run(found.function, tensors)
-        for position in reversed(found.changed):
-            _C.assign(tensors[position], results.pop())
-        return _trees.rebuild(found.outline, iter(results))
+
+def _with_tensors(tree: Any, tensors: list[Tensor]) -> Any:
+    """Put these in the places of the tree's tensors and arrays.
+
+    A container without an array stays the caller's own, which the function may change.
+    """
+    remaining = iter(tensors)
+
+    def visit(item: Any) -> Any:
+        if _arguments.is_data(item):
+            return next(remaining)
+        if not isinstance(item, dict | list | tuple):
+            return item
+        old = list(item.values() if isinstance(item, dict) else item)
+        new = [visit(child) for child in old]
+        if all(a is b for a, b in zip(old, new, strict=True)):
+            return item
+        return _trees.container(type(item), tuple(item) if isinstance(item, dict) else None, new)
+
+    return visit(tree)
+
+
+def _check_fit(name: str, spec: object, x: Tensor) -> None:
+    if not isinstance(spec, InputSpec):
+        return
+    shape = x.shape
+    if len(shape) != len(spec.shape) or any(
+        wanted not in (-1, size) for wanted, size in zip(spec.shape, shape, strict=True)
+    ):
+        raise ValueError(
+            f"to_static: input {name!r} has shape {list(spec.shape)} in input_spec, but was given "
+            f"shape {shape}"
+        )
+    if x.is_dense() and x.dtype != spec.dtype:
+        raise WrongType(
+            f"to_static: input {name!r} is {spec.dtype} in input_spec, but was given {x.dtype}"
+        )
 
 
 @overload
@@ -297,11 +169,11 @@ def to_static(
     *,
     full_graph: bool = True,
 ) -> Any:
-    """Turn a function, a method or a layer into an optimised program, by tracing it.
+    """Make a function, a method or a layer faster and leaner, with the results of eager mode.
 
-    Gradients flow through it as through eager code. Python that branches on a tensor's value is
-    an error. There is one back end and the whole function is always traced, whatever `backend`
-    and `full_graph` say. A call that leaves a `PyLayer`'s gradient to a later pass runs eagerly.
+    It runs at every call, and may read values and branch on them. Its large operations wait until
+    a result is read or it returns, and are then fused and freed early. NumPy arrays among the
+    arguments become tensors. There is one back end, whatever `backend` and `full_graph` say.
     """
     if function is None:
         return functools.partial(to_static, input_spec=input_spec, build_strategy=build_strategy)

@@ -37,7 +37,10 @@ def rebuild(outline: Outline, leaves: Iterator[Any]) -> Any:
     if len(outline) == 2:
         return outline[1]
     kind, keys, children = outline
-    items = [rebuild(child, leaves) for child in children]
+    return container(kind, keys, [rebuild(child, leaves) for child in children])
+
+
+def container(kind: Any, keys: Any, items: list[Any]) -> Any:
     if keys is not None:
         return dict(zip(keys, items, strict=True))
     return kind(*items) if hasattr(kind, "_fields") else kind(items)

@@ -29,7 +29,6 @@ class Layer:
     """
 
     training = True
-    _edits = 0  # counts changes of attributes, each of which outdates a trace
     _dtype: DTypeLike | None = None
     _buffers: tuple[str, ...] = ()
     _paddle_scope: _names.Scope | None = None
@@ -43,17 +42,17 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        traced = _mode.state.traced_layers
-        if traced is not None:
-            traced[id(self)] = self
+        if (watch := _mode.state.watch_layer) is not None:
+            watch(self)
         return self.forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if (watch := _mode.state.watch_layer) is not None:
+            watch(self)
         super().__setattr__(name, value)
-        vars(self)["_edits"] = self._edits + (name != "training")
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy traces its own methods anew."""
+        """A copy binds its own static methods anew."""
         return {name: item for name, item in vars(self).items() if name != "_static_methods"}
 
     def create_parameter(

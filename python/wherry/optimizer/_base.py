@@ -151,8 +151,11 @@ class Optimizer:
         parameters: Sequence[Tensor] | None = None,
         no_grad_set: Iterable[Tensor | str] | None = None,
     ) -> tuple[list[object], Pairs]:
-        """Append the backward pass and the update to the program; in eager mode, `step`."""
-        if _mode.in_dynamic_mode():
+        """Append the backward pass and the update to the program; in eager mode, `step`.
+
+        Inside `to_static` it takes the gradients itself, unless `backward` has done so.
+        """
+        if _mode.in_dynamic_mode() and (not _C.is_deferring() or _C.was_backpropagated(loss)):
             pairs = self._accumulated()
             self._apply(pairs)
             return [], pairs
@@ -168,7 +171,7 @@ class Optimizer:
         return [], pairs
 
     def _reset_at_startup(self, slots: list[Slot]) -> None:
-        for slot in slots if _mode.state.traced_layers is None else ():
+        for slot in slots if _mode.state.static and _mode.state.watch_layer is None else ():
             with _mode.starting_up():
                 for tensor in slot.state:
                     _C.assign(tensor, 0)

@@ -8,6 +8,7 @@ from .. import _C
 from .._elementwise import add, divide, multiply, subtract
 from .._reduction import mv
 from .._shape import concat
+from .._size import symbolic_shape
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -45,7 +46,7 @@ def mask_as(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
 
 def is_same_shape(x: Tensor, y: Tensor) -> bool:
     """Return whether two tensors, of any layouts, have one shape."""
-    return _C.shape(x) == _C.shape(y)
+    return symbolic_shape(x) == symbolic_shape(y)
 
 
 def spmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:

@@ -34,7 +34,7 @@ def _site(operation: str, place: PlaceLike | None, *parts: object) -> Site:
 def _index(data: TensorLike, site: Site) -> Tensor:
     """An empty list has no type of its own, and narrow integers are widened."""
     index = as_tensor_at(site, data)
-    empty = index.size == 0 and not isinstance(data, _C.Handle | np.ndarray)
+    empty = not isinstance(data, _C.Handle | np.ndarray) and 0 in _C.shape(index)
     return (
         index.astype("int64") if empty or index.dtype.name in ("UINT8", "INT8", "INT16") else index
     )
@@ -146,7 +146,7 @@ def diags(
     site = _site("diags", place, *listed)  # type: ignore[misc]
     parts = [as_tensor_at(site, part, dtype) for part in listed]  # type: ignore[union-attr]
     places = int_list(offsets)
-    if shape is None and parts and places and parts[0].ndim == 1 and parts[0].shape[0] >= 0:
+    if shape is None and parts and places and parts[0].ndim == 1 and _C.shape(parts[0])[0] >= 0:
         shape = [parts[0].shape[0] + abs(places[0])] * 2
     sizes = [] if shape is None else int_list(shape)
     if len(sizes) != 2:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from .. import _C, _mode
-from .._program import Directory
+from .._program import Directory, parameters
 from ..autograd import grad
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def gradients(
 
     An input's `stop_gradient` must be False before it is used.
     """
-    if _mode.in_dynamic_mode():
+    if _mode.in_dynamic_mode() and not _C.is_deferring():
         raise RuntimeError("gradients: this needs static mode; in eager mode use grad()")
     return grad(targets, inputs, target_gradients, create_graph=True, allow_unused=True)
 
@@ -33,9 +33,10 @@ def append_backward(
     no_grad_set: Iterable[Tensor | str] | None = None,
 ) -> list[tuple[Tensor, Tensor]]:
     """Return each trainable parameter that `loss` depends on, with its gradient's variable."""
+    at_once = _mode.in_dynamic_mode() and _C.is_deferring()
     program = _mode.default_main_program()
-    known = program.all_parameters()
-    names = Directory("append_backward", program)
+    known = list(parameters.values()) if at_once else program.all_parameters()
+    names = Directory("append_backward", program, known)
 
     def named(name: str) -> Tensor | str:
         parameter = names.parameter(name)
@@ -54,12 +55,9 @@ def append_backward(
     left_out = {_C.address(item) for item in resolve("no_grad_set", no_grad_set or ())}
     wanted = resolve("parameter_list", known if parameter_list is None else parameter_list)
     wanted = [item for item in wanted if _C.address(item) not in left_out]
-    if not _C.is_symbolic(loss):
+    if not (at_once or _C.is_symbolic(loss)):
         raise ValueError(
             f"append_backward: loss, of shape {loss.shape}, is not a variable of a program"
         )
-    return [
-        (item, found)
-        for item, found in zip(wanted, gradients(loss, wanted), strict=True)
-        if found is not None
-    ]
+    grads = grad(loss, wanted, create_graph=not at_once, allow_unused=True)
+    return [(item, found) for item, found in zip(wanted, grads, strict=True) if found is not None]

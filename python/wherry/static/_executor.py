@@ -164,7 +164,7 @@ class Executor:
                 compiled.function,
                 [_fed(name, x, feed[name], site) for name, x in compiled.inputs.items()],
             )
-        return [result.numpy() for result in results] if return_numpy else results
+        return [x.numpy() if return_numpy else _C.mark_fetched(x) for x in results]
 
     def close(self) -> None:
         """Do nothing: an executor holds no resources."""

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from .. import _C, _mode
-from .._dtype import DTypeLike, as_dtype, or_default
+from .._dtype import DataType, DTypeLike, as_dtype, or_default
 from .._errors import FailedCheck
+from .._size import Size
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -15,21 +16,32 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 
+_LAYOUTS = ("dense", "coo", "csr")
+
+
 def _sizes(shape: Sequence[int | None]) -> list[int]:
-    return [-1 if size is None else size for size in shape]
+    return [-1 if size is None or isinstance(size, Size) else size for size in shape]
 
 
 def data(
-    name: str, shape: Sequence[int | None], dtype: DTypeLike | None = None, lod_level: int = 0
+    name: str,
+    shape: Sequence[int | None],
+    dtype: DTypeLike | None = None,
+    lod_level: int = 0,
+    *,
+    layout: str = "dense",
+    sparse_dim: int | None = None,
 ) -> Tensor:
-    """Return a variable that each run is fed. A size of -1 or None may change from run to run."""
+    """Return a variable that each run is fed. A size of -1 or None may change from run to run.
+
+    `layout` and `sparse_dim` are those of `InputSpec`.
+    """
     if _mode.in_dynamic_mode():
         raise FailedCheck(f"data: {name!r} needs static mode; call enable_static() first")
     if lod_level:
         raise ValueError(f"data: lod_level must be 0, not {lod_level}")
-    x = _C.data(name, or_default(dtype), _sizes(shape))
-    x.name = name
-    return x
+    spec = InputSpec(shape, or_default(dtype), layout=layout, sparse_dim=sparse_dim)
+    return spec._variable(name)
 
 
 def name_scope(prefix: str | None = None) -> AbstractContextManager[None]:
@@ -38,7 +50,15 @@ def name_scope(prefix: str | None = None) -> AbstractContextManager[None]:
 
 
 class InputSpec:
-    """The shape and dtype of a dense argument of a traced function; -1 or None is any size."""
+    """The shape, dtype and layout of an argument of a traced function; -1 or None is any size.
+
+    `layout` is "dense", "coo" or "csr". A sparse argument may have any entries, and its first
+    `sparse_dim` axes, by default all, are sparse.
+    """
+
+    layout = "dense"
+    sparse_dim: int | None = None
+    _index_dtype = DataType.INT64
 
     def __init__(
         self,
@@ -46,15 +66,43 @@ class InputSpec:
         dtype: DTypeLike = "float32",
         name: str | None = None,
         stop_gradient: bool = False,
+        *,
+        layout: str = "dense",
+        sparse_dim: int | None = None,
     ) -> None:
+        if layout not in _LAYOUTS:
+            raise ValueError(f"InputSpec: layout must be one of {_LAYOUTS}, not {layout!r}")
+        if layout == "dense" and sparse_dim:
+            raise ValueError(f"InputSpec: sparse_dim is {sparse_dim}, but layout is 'dense'")
         self.shape = tuple(_sizes(shape))
         self.dtype = as_dtype(dtype)
         self.name = name
         self.stop_gradient = stop_gradient
+        self.layout, self.sparse_dim = layout, sparse_dim
 
     @classmethod
     def from_tensor(cls, tensor: Tensor, name: str | None = None) -> InputSpec:
-        return cls(tensor.shape, tensor.dtype, name, tensor.stop_gradient)
+        """Return the spec of `tensor`, with all its sizes fixed."""
+        spec = object.__new__(cls)
+        spec.shape, spec.dtype = tuple(_C.shape(tensor)), tensor.dtype
+        spec.name, spec.stop_gradient = name, tensor.stop_gradient
+        if layout := _C.layout(tensor):
+            spec.layout, spec.sparse_dim = _LAYOUTS[layout], _C.sparse_rank(tensor)
+            spec._index_dtype = DataType(_C.index_dtype(tensor))
+        return spec
+
+    def _variable(self, name: str) -> Tensor:
+        """Declare such an input of the current program."""
+        shape = _sizes(self.shape)
+        if self.layout == "dense":
+            x = _C.data(name, self.dtype, shape)
+        else:
+            rank = len(shape) if self.sparse_dim is None else self.sparse_dim
+            layout = _LAYOUTS.index(self.layout)
+            x = _C.sparse_data(name, layout, self.dtype, self._index_dtype, rank, shape)
+        x.name = name
+        return x
 
     def __repr__(self) -> str:
-        return f"InputSpec(shape={self.shape}, dtype={self.dtype}, name={self.name})"
+        layout = "" if self.layout == "dense" else f", layout={self.layout!r}"
+        return f"InputSpec(shape={self.shape}, dtype={self.dtype}, name={self.name}{layout})"

@@ -58,7 +58,10 @@ def save_inference_model(
 
     The one file, `path_prefix` + ".wherry", appears whole or not at all.
     """
-    program = (_mode.default_main_program() if program is None else program).clone(for_test=True)
+    program = _mode.default_main_program() if program is None else program
+    outputs = [fetch_vars] if isinstance(fetch_vars, Tensor) else fetch_vars
+    _C.check_lost_writes("save_inference_model", program._handle, outputs, False)
+    program = program.clone(for_test=True)
     names = []
     for variable in [feed_vars] if isinstance(feed_vars, Tensor) else feed_vars:
         name = _C.program_input_name(program._handle, variable)
@@ -68,7 +71,6 @@ def save_inference_model(
                 "program"
             )
         names.append(name)
-    outputs = [fetch_vars] if isinstance(fetch_vars, Tensor) else fetch_vars
     write(
         "save_inference_model",
         path_prefix,
@@ -84,5 +86,5 @@ def load_inference_model(path_prefix: PathLike, executor: Executor | None = None
     program._owns = parameters
     inputs = _C.function_inputs(function)
     with _mode.changed(static=True, main=program):
-        outputs = _C.run(function, [_C.data_like(name, x, x.shape) for name, x in inputs.items()])
+        outputs = _C.run(function, [_C.data_like(name, x) for name, x in inputs.items()])
     return [program, list(inputs), outputs]

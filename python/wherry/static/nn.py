@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from .. import _C
 from .._elementwise import tanh
 from .._parameter import AttrLike, create_parameter
 from ..nn import functional
@@ -37,7 +38,7 @@ def fc(
     name: str | None = None,
 ) -> Tensor:
     """Apply a new linear layer to the axes of `x` from `num_flatten_dims` on, taken as one."""
-    features = x.shape[num_flatten_dims:]
+    features = _C.shape(x)[num_flatten_dims:]
     if not features or -1 in features:
         raise ValueError(
             f"fc: x of shape {x.shape} must have axes of known size from {num_flatten_dims} on"

@@ -133,15 +133,15 @@ def _conv(
     pads = _pads(
         operation,
         padding,
-        x.shape[1:-1],
-        weight.shape[:rank],
+        _C.shape(x)[1:-1],
+        _C.shape(weight)[:rank],
         [max(s, 1) for s in strides],
         dilations,
     )
     out = _C.sparse_conv(x, weight, strides, pads, dilations, submanifold)
     if bias is None:
         return out
-    if -1 != bias.size != out.shape[-1] != -1:
+    if -1 not in (bias.size, out.shape[-1]) and bias.size != out.shape[-1]:
         raise ValueError(
             f"{operation}: bias of shape {bias.shape} must have an element for each of the "
             f"{out.shape[-1]} output channels"
@@ -231,6 +231,6 @@ def max_pool3d(
     kernel = _per_axis("max_pool3d", "kernel_size", kernel_size, 3)
     strides = kernel if stride is None else _per_axis("max_pool3d", "stride", stride, 3)
     pads = _pads(
-        "max_pool3d", padding, x.shape[1:-1], kernel, [max(s, 1) for s in strides], [1] * 3
+        "max_pool3d", padding, _C.shape(x)[1:-1], kernel, [max(s, 1) for s in strides], [1] * 3
     )
     return _C.sparse_max_pool(x, kernel, strides, pads, ceil_mode)

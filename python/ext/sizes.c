@@ -1,0 +1,49 @@
+/* Operations with sizes that a program does not know yet, for wherry/_with_symbols.py. Each takes
+ * the name that its errors carry. */
+#include "binding.h"
+
+#include "ops/sizes.h"
+#include "ops/sparse.h"
+
+#define BOUNDS(i) ((wh_bounds){INT(i), TENSOR((i) + 1), TENSOR((i) + 2), TENSOR((i) + 3)})
+
+/* A tensor that the library keeps as a number. */
+static PyObject *number(wh_tensor *x)
+{
+    return tensor_result(wh_retain(x));
+}
+
+static PyObject *symbol(const wh_tensor *x, int64_t axis)
+{
+    return wh_need_axis(x, axis) ? raise_error() : PyLong_FromLongLong(x->shape[axis]);
+}
+
+static wh_tensor *draw_like(const argument *a)
+{
+    if (INT(2) < WH_UNIFORM || INT(2) > WH_INTEGERS)
+        return wh_fail_null(WH_ERR_VALUE, "there is no distribution %" PRId64, INT(2));
+    return wh_draw_like(TENSOR(1), (wh_distribution)INT(2), TENSOR(3), TENSOR(4), DTYPE(5));
+}
+
+/* clang-format off */
+#define NAMED(X) \
+    X(outline_of, "operation:n shape:T", wh_outline_of(LIST(1))) \
+    X(reshape_like, "operation:n x:t outline:t", wh_shaped_as(TENSOR(1), TENSOR(2))) \
+    X(expand_like, "operation:n x:t outline:t", wh_clone(wh_broadcast_like(TENSOR(1), TENSOR(2)))) \
+    X(draw_like, "operation:n outline:t distribution:i a:v b:v dtype:d", draw_like(a)) \
+    X(sparse_like, "operation:n crows:o indices:t values:t outline:t", wh_sparse_like(TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4))) \
+    X(slice_by, "operation:n x:t axis:i start:o stop:o step:o", wh_slice_by(TENSOR(1), BOUNDS(2))) \
+    X(positions_by, "operation:n x:t axis:i start:o stop:o step:o", wh_positions_by(TENSOR(1), BOUNDS(2)))
+
+#define DEFINE_NAMED(name, signature, result) \
+    static wh_tensor *named_##name(const argument *a) { WH_OPERATION(TEXT(0), result); } \
+    DEFINE_CALL(name, signature, tensor_result(named_##name(a)))
+
+#define OPERATIONS(X) \
+    X(number, "x:v", number(TENSOR(0))) \
+    X(symbol, "x:t axis:i", symbol(TENSOR(0), INT(1)))
+
+NAMED(DEFINE_NAMED)
+OPERATIONS(DEFINE_CALL)
+const operation size_operations[] = {NAMED(TABLE_ENTRY) OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+/* clang-format on */

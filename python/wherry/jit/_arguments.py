@@ -1,0 +1,69 @@
+"""The tensors among a function's arguments: their names, their specs and their place."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _C
+from .._place import HOST, Site
+from .._placing import home_among
+from .._tensor import Tensor
+from ..nn import Layer
+from ..static import InputSpec
+from . import _trees
+
+DEPTH = -2  # that of (args, kwargs), so that each argument starts at 0
+
+
+def is_data(item: object) -> bool:
+    return isinstance(item, Tensor | np.ndarray)
+
+
+def is_input(item: object) -> bool:
+    return isinstance(item, Tensor | np.ndarray | InputSpec)
+
+
+def positional_names(function: Callable[..., Any]) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+
+
+def labels(
+    names: list[str], args: Sequence[Any], kwargs: dict[str, Any], specs: Sequence[Any]
+) -> Iterator[tuple[str, object]]:
+    """Yield, for each tensor among the arguments, its argument's name and its spec or None."""
+    names = names + [f"input_{i}" for i in range(len(names), len(args))]
+    spec_of = dict(zip(names, specs, strict=False))
+    taken = {*names, *kwargs}
+    for name, argument in [*zip(names, args, strict=False), *kwargs.items()]:
+        tensors: list[Any] = []
+        given: list[Any] = []
+        _trees.flatten(argument, tensors, is_input)
+        _trees.flatten(spec_of.get(name), given, is_input)
+        for i, spec in zip(
+            range(len(tensors)), itertools.chain(given, itertools.repeat(None)), strict=False
+        ):
+            named = spec.name if isinstance(spec, InputSpec) else None
+            numbered = f"{name}_{i}"
+            while numbered in taken:
+                numbered += "_"
+            taken.add(numbered)
+            yield named or (name if len(tensors) == 1 else numbered), spec
+
+
+def site_of(function: Callable[..., Any], leaves: list[Any]) -> Site:
+    """Return where a call runs: where its tensors are, else its layer, else the current place."""
+    for leaf in leaves:
+        if isinstance(leaf, Tensor) and (_C.rank(leaf) or _C.place_of(leaf) != HOST):
+            return _C.place_of(leaf)
+    owner = getattr(function, "__self__", None)
+    parameters = owner.parameters() if isinstance(owner, Layer) else []
+    return home_among([*leaves, *parameters]) or _C.get_place()
