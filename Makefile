@@ -40,7 +40,7 @@ THREAD_TESTS := test_threads test_races test_program
 # These test files, processes and the manual, and add nothing on a second instruction set.
 ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line deployment \
     distributed dlpack docs edge_list examples growth import index_list interrupts layering limits \
-    matrix_market* no_memory pickling printing scipy show static_saving)
+    matrix_market* no_memory pickling printing released_files scipy show static_saving)
 # These only start Python programs, on operations that the other tests run under the sanitizers too.
 UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import) \
     $(addprefix --deselect=tests/test_distributed.py::test_,a_ an ranks_ the_)
