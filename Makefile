@@ -49,7 +49,7 @@ C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
-.PHONY: fuzz test-long test-threads test-peers device-tools build-gpu test-gpu bench-gpu
+.PHONY: fuzz test-long test-threads test-peers device-tools packaging-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX[,TARGETS]) builds in FOLDER, and puts the extension in PREFIX/wherry.
@@ -65,7 +65,7 @@ define install
 @[ -z '$(1)' ] || { \
     echo 'Installing $(1)'; $(AS_ROOT) apt-get update -qq && \
     $(AS_ROOT) apt-get install -qq -y --no-install-recommends $(1) > /dev/null; \
-} || echo 'Some tests cannot run until you install $(1)'
+} || echo 'Cannot install $(1); what needs them will skip or fail until you do'
 endef
 
 # $(call suites,FOLDER,ENVIRONMENT,MARKS,OTHERS,BEST) runs the C tests of FOLDER, and pytest in
@@ -173,7 +173,10 @@ fuzz: build .venv/test.txt .venv/fuzz.txt
 	$(BIN)/python tests/fuzz_seeds.py build/fuzz/corpus
 	@echo $(FUZZERS) | xargs -n 1 -P $(JOBS) sh tests/fuzz/run.sh $(BIN)/python build/fuzz $(SECONDS)
 
-packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt
+packaging-tools:
+	$(call install,$(if $(shell command -v git),,git))
+
+packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt packaging-tools
 	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)
 
 lint: build/release/Makefile .venv/lint.txt
@@ -233,7 +236,8 @@ bench-gpu: build-gpu
 clean:
 	rm -rf .venv build python/wherry/_C.abi3.so python/wherry/_blas
 
-$(PEERS)/bin/python:
+# Without micromamba it needs Python's venv, as .venv does.
+$(PEERS)/bin/python: | .venv/created
 	PYTHON="$(PYTHON)" sh bench/install-peers.sh $(PEERS)
 
 $(PEERS)/%.txt: pyproject.toml | $(PEERS)/bin/python
@@ -255,8 +259,14 @@ build/release/Makefile build/sanitize/Makefile build/threads/Makefile: Makefile 
 	    -DCMAKE_TARGET_MESSAGES=OFF -DCMAKE_INSTALL_MESSAGE=NEVER
 	@touch $@
 
+# Debian's Python lacks venv's pip and its own headers, which are packages apart.
+PYTHON_PACKAGES = $(shell $(PYTHON) -c 'import importlib.util, os, sysconfig; \
+    has = {"venv": importlib.util.find_spec("ensurepip"), \
+           "dev": os.path.exists(sysconfig.get_path("include") + "/Python.h")}; \
+    print(*(f"python{sysconfig.get_python_version()}-{part}" for part in has if not has[part]))')
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed")'
+	$(call install,$(PYTHON_PACKAGES))
 	$(PYTHON) -m venv .venv
 	@for site in .venv/lib/python*/site-packages; do echo ../../../../python > $$site/wherry.pth; done
 	@touch $@
