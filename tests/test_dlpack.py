@@ -409,10 +409,11 @@ def test_nothing_remembered_outlives_a_write(function, traced, shared_first):
         function(wherry.to_tensor(x), edges)
 
 
-def test_an_index_spoiled_before_the_backward_pass_is_an_error():
+def test_a_trusted_index_spoiled_before_the_backward_pass_is_an_error():
     index = np.array([0, 1])
+    read_only = np.broadcast_to(index, 2)
     w = wherry.to_tensor([1.0, 2.0], stop_gradient=False)
-    out = wherry.gather(w, from_dlpack(index))
+    out = wherry.gather(w, from_dlpack(read_only))
     index[0] = 10**12
     with pytest.raises(IndexError):
         out.backward()

@@ -5,6 +5,7 @@
 #include "core/random_state.h"
 #include "cpu/blas.h"
 #include "engine/batch.h"
+#include "engine/watch.h"
 #include "graph/grad.h"
 #include "io/bytes.h"
 #include "ops/sparse.h"
@@ -180,6 +181,8 @@ static PyObject *end_census(void)
     X(with_gradient, "result:t inputs:T backward:O", with_gradient(TENSOR(0), LIST(1), OBJECT(2))) \
     X(backward_pass, "", PyLong_FromUnsignedLongLong(wh_backward_pass())) \
     X(data_version, "x:t", PyLong_FromUnsignedLongLong(data_version(wh_tracked(TENSOR(0))))) \
+    X(watch, "x:t", PyLong_FromLongLong((long long)wh_watch(wh_tracked(TENSOR(0))))) \
+    X(changed_outside, "x:t checksum:i", PyBool_FromLong(wh_changed_outside(wh_tracked(TENSOR(0)), (uint64_t)INT(1)))) \
     X(values_at, "x:t like:t", tensor_result(values_at(TENSOR(0), TENSOR(1)))) \
     X(count_of, "x:t axis:i", tensor_result(count_of(TENSOR(0), INT(1)))) \
     X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \

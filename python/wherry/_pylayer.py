@@ -17,22 +17,27 @@ class PyLayerContext:
 
     def __init__(self) -> None:
         self._saved: list[Any] = []
-        self._versions: list[tuple[Tensor, int]] = []
+        self._versions: list[tuple[Tensor, int, int]] = []
         self._constant: list[Tensor] = []
         self._zeros_for_none = True
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep these for `saved_tensor`; changing one in place before then is an error."""
         self._saved = list(tensors)
-        self._versions = [(x, _C.data_version(x)) for x in _tensors_in(tensors)]
+        self._versions = [(x, _C.data_version(x), _C.watch(x)) for x in _tensors_in(tensors)]
 
     def saved_tensor(self) -> tuple[Any, ...]:
         """Return the saved tensors, none of which may have been changed in place."""
-        for x, version in self._versions:
+        for x, version, checksum in self._versions:
             if _C.data_version(x) != version:
                 raise RuntimeError(
                     f"saved_tensor: a tensor of shape {x.shape} was changed in place after it was "
                     "saved"
+                )
+            if _C.changed_outside(x, checksum):
+                raise RuntimeError(
+                    f"saved_tensor: a tensor of shape {x.shape} shares memory that was changed "
+                    "after it was saved; write after backward, or save a clone()"
                 )
         return tuple(self._saved)
 

@@ -31,7 +31,10 @@ typedef struct wh_storage {
     /* Another library has had the host's copy. It may write there between any two calls, unseen
      * by `version`, and other exposed storages may overlap it. That copy never moves. */
     atomic_bool exposed;
+    bool trusted;           /* its lender called it read-only, and is believed */
     _Atomic uint32_t batch; /* the stamp of the last batch to hold a write to it */
+    atomic_bool saved;      /* a gradient has needed it; see engine/watch.h */
+    uint64_t checksum;      /* if so, that of its bytes when it was exposed */
 } wh_storage;
 
 /* On an accelerator, or for any other `place` on the host. */

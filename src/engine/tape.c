@@ -1,6 +1,8 @@
 #include "engine/tape.h"
 
+#include "core/lock.h"
 #include "engine/program.h"
+#include "engine/watch.h"
 
 static WH_THREAD_LOCAL bool paused;
 
@@ -48,6 +50,18 @@ bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
     return s->tensor != NULL;
 }
 
+/* The data is read outside the lock, through a window that no other pass can empty. */
+bool wh_snapshot_changed_outside(const wh_snapshot *s)
+{
+    wh_tensor window = {0};
+    wh_lock(s);
+    wh_tensor_share(&window, s->tensor);
+    wh_unlock(s);
+    bool changed = wh_changed_outside(&window, s->checksum);
+    wh_object_release(window.storage);
+    return changed;
+}
+
 void wh_bind_node(wh_tensor *x, wh_node *node)
 {
     wh_node *old = x->node;
@@ -91,6 +105,9 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
     for (int i = 0; i < wh_output_count(prim) && saved; i++)
         if (saves & WH_OUT << i)
             saved = wh_take_snapshot(&node->saved[op->in_count + i], out[i], true);
+    for (int i = 0; i < op->in_count + wh_output_count(prim) && saved; i++)
+        if (node->saved[i].has_data && !in_program)
+            node->saved[i].checksum = wh_watch(node->saved[i].tensor);
     if (saved)
         wh_bind_node(out[0], node);
     if (out[0]->family && (wh_is_leaf(op->in[0]) || op->in[0]->flags & WH_VIEWS_LEAF))

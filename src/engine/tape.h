@@ -12,10 +12,14 @@
 typedef struct {
     wh_tensor *tensor; /* with data if the gradient needs it, and with the operand's node */
     uint64_t version;  /* of that data when it was saved */
+    uint64_t checksum; /* from wh_watch */
     bool has_data;     /* which a backward pass may since have dropped, under wh_lock */
 } wh_snapshot;
 
 bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
+
+/* Whether another library has written to a node's saved data. */
+bool wh_snapshot_changed_outside(const wh_snapshot *s);
 
 typedef struct {
     wh_object object;

@@ -4,6 +4,7 @@
 #include "core/device.h"
 #include "cpu/walk.h"
 #include "engine/transfer.h"
+#include "engine/watch.h"
 #include "io/dlpack_abi.h"
 
 #include <stdlib.h>
@@ -117,7 +118,7 @@ wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan)
         wh_release(window);
         return wh_failure();
     }
-    window->storage->exposed = true;
+    wh_expose(window->storage);
     wh_dl_array array = {.base = wh_data(window),
                          .device_kind = WH_DL_CPU,
                          .rank = x->rank,
@@ -156,6 +157,10 @@ static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
         if (type.lanes == 1 && type.kind == kinds[code] && type.bits == 8 * wh_dtype_size(*dtype))
             return WH_OK;
     }
+    if (type.lanes == 1 && type.kind == WH_DL_UINT && type.bits == 16)
+        return wh_fail(WH_ERR_TYPE,
+                       "the array is uint16, which may hold numbers or the bits of bfloat16; copy "
+                       "it by to_tensor, with dtype=\"int32\" or dtype=\"bfloat16\"");
     if (type.lanes == 1 && type.kind < WH_COUNT(names) && names[type.kind])
         return wh_fail(WH_ERR_TYPE, "the array is %s%d, which no tensor can be; cast it first",
                        names[type.kind], type.bits);
@@ -238,6 +243,7 @@ static wh_tensor *window_on(const wh_tensor *outside, debt *d, bool read_only)
     b->storage.bytes = outside->storage->bytes;
     b->storage.read_only = read_only || may_repeat_elements(outside);
     b->storage.exposed = true;
+    b->storage.trusted = read_only;
     x->storage = &b->storage;
     x->offset = outside->offset;
     wh_tensor_set_shape(x, outside->dtype, outside->rank, outside->shape);
