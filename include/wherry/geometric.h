@@ -31,14 +31,15 @@ WH_API wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, w
 WH_API wh_tensor *wh_segment_reduce(wh_tensor *data, wh_tensor *segment_ids, wh_scatter_mode mode);
 
 /* Draws, without replacement, up to `sample_size` of the edges row[colptr[n] : colptr[n + 1]] of
- * each input node; all if that is negative. `edge_weight` may be NULL. The results are the
- * neighbours, their int32 count for each node, and their positions in `row`. */
+ * each input node; all if that is negative. `edge_weight` may be NULL; an edge of weight 0 is
+ * never drawn. The results are the neighbours, their int32 count for each node, and their positions
+ * in `row`. */
 WH_API wh_status wh_sample_neighbors(wh_tensor *row, wh_tensor *colptr, wh_tensor *input_nodes,
                                      wh_tensor *edge_weight, int64_t sample_size,
                                      wh_tensor *results[3]);
 
-/* Numbers the nodes `x` first, and then their neighbours as they appear. The results are each
- * edge's source and destination in the new numbers, and each new number's old one. */
+/* Numbers the distinct nodes `x` first, and then their neighbours as they appear. The results are
+ * each edge's source and destination in the new numbers, and each new number's old one. */
 WH_API wh_status wh_reindex_graph(wh_tensor *x, wh_tensor *neighbors, wh_tensor *count,
                                   wh_tensor *results[3]);
 

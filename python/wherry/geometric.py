@@ -127,7 +127,10 @@ def weighted_sample_neighbors(
     return_eids: bool = False,
     name: str | None = None,
 ) -> tuple[Tensor, ...]:
-    """`sample_neighbors`, drawing each next edge in proportion to its weight."""
+    """`sample_neighbors`, drawing each next edge in proportion to its weight.
+
+    An edge of weight 0 is never drawn, whatever the `sample_size`.
+    """
     if return_eids and eids is None:
         raise ValueError("sample_neighbors: eids must be given with return_eids=True")
     if return_eids and eids is not None and -1 != eids.size != row.size != -1:
@@ -167,7 +170,10 @@ def reindex_graph(
     index_buffer: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, ...]:
-    """Number `x` first, then the neighbours as they appear; return sources, destinations, nodes."""
+    """Number `x` first, then the neighbours as they appear; return sources, destinations, nodes.
+
+    A node that `x` holds twice is an error.
+    """
     return tuple(_C.reindex_graph(x, neighbors, count))
 
 

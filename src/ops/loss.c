@@ -17,6 +17,17 @@ static wh_tensor *blend(wh_tensor *a, wh_tensor *b, double share_of_b)
                   WH_MAP(multiply, b, wh_scalar(share_of_b)));
 }
 
+/* Zero times infinity is NaN, in a loss or in its gradient. So where a term has the factor 0, an
+ * element of `x` that would make it infinite or NaN is replaced, and takes no gradient. A finite
+ * one stays, since the factor may need a gradient. */
+static wh_tensor *masked(wh_tensor *x, wh_tensor *factor, bool probabilities)
+{
+    wh_tensor *harmless = WH_MAP(isfinite, x);
+    if (probabilities)
+        harmless = WH_MAP(logical_and, harmless, WH_MAP(greater_than, x, wh_scalar_int(0)));
+    return WH_MAP(where, WH_MAP(logical_or, factor, harmless), x, wh_scalar_int(1));
+}
+
 /* The class weights, laid along the class axis. */
 static wh_tensor *class_weights(const wh_cross_entropy_options *o, const wh_tensor *like)
 {
@@ -24,55 +35,79 @@ static wh_tensor *class_weights(const wh_cross_entropy_options *o, const wh_tens
                           ((int64_t)1 << (like->rank - o->axis)) - 2);
 }
 
-static wh_status soft_samples(wh_tensor *log_p, wh_tensor *label, const wh_cross_entropy_options *o,
+static wh_status soft_samples(wh_tensor *input, wh_tensor *label, const wh_cross_entropy_options *o,
                               samples *s)
 {
-    if (label->rank != log_p->rank || !wh_shapes_may_equal(label->rank, label->shape, log_p->shape))
+    if (label->rank != input->rank || !wh_shapes_may_equal(label->rank, label->shape, input->shape))
         return wh_fail(WH_ERR_VALUE, "a soft label must have the input's shape %s, not %s",
-                       WH_SHAPE(log_p), WH_SHAPE(label));
-    label = wh_as_dtype(label, log_p->dtype);
+                       WH_SHAPE(input), WH_SHAPE(label));
+    label = wh_as_dtype(label, input->dtype);
     if (o->label_smoothing != 0)
-        label = blend(label, WH_MAP(divide, wh_scalar_int(1), wh_count_of(log_p, 1 << o->axis)),
+        label = blend(label, WH_MAP(divide, wh_scalar_int(1), wh_count_of(input, 1 << o->axis)),
                       o->label_smoothing);
-    /* A class with no probability on either side adds nothing. */
-    wh_tensor *absent = WH_MAP(logical_and, WH_MAP(logical_not, label), WH_MAP(isinf, log_p));
-    s->loss = wh_neg(wh_sum(WH_MAP(multiply, label, WH_MAP(where, absent, wh_scalar_int(0), log_p)),
-                            1, &o->axis, true));
-    if (o->weight) {
-        s->weight = wh_sum(WH_MAP(multiply, label, class_weights(o, log_p)), 1, &o->axis, true);
-        s->loss = WH_MAP(multiply, s->loss, s->weight);
+    if (o->weight)
+        s->weight = wh_sum(WH_MAP(multiply, label, class_weights(o, input)), 1, &o->axis, true);
+    wh_tensor *factor = o->weight ? WH_MAP(logical_and, label, s->weight) : label;
+    wh_tensor *log_p = NULL;
+    if (o->probabilities) {
+        log_p = wh_log(masked(input, factor, true));
+    } else {
+        wh_tensor *counted = wh_any(factor, 1, &o->axis, true);
+        log_p = masked(wh_log_softmax(masked(input, counted, false), o->axis), factor, false);
     }
+    s->loss = wh_neg(wh_sum(WH_MAP(multiply, label, log_p), 1, &o->axis, true));
+    if (o->weight)
+        s->loss = WH_MAP(multiply, s->loss, s->weight);
     return s->loss ? WH_OK : wh_failure();
 }
 
-static wh_status hard_samples(wh_tensor *log_p, wh_tensor *label, const wh_cross_entropy_options *o,
+/* Each sample's loss before its weight. Without smoothing, the logarithm of a probability that
+ * is not picked is never taken. */
+static wh_tensor *picked_loss(wh_tensor *input, wh_tensor *index, const wh_cross_entropy_options *o)
+{
+    wh_addressing at = {.axis = o->axis, .along = true};
+    if (o->probabilities && o->label_smoothing == 0)
+        return wh_neg(wh_log(wh_take(input, index, at)));
+    wh_tensor *log_p = o->probabilities ? wh_log(input) : wh_log_softmax(input, o->axis);
+    wh_tensor *picked = wh_take(log_p, index, at);
+    return wh_neg(o->label_smoothing != 0
+                      ? blend(picked, wh_mean(log_p, 1, &o->axis, true), o->label_smoothing)
+                      : picked);
+}
+
+static wh_status hard_samples(wh_tensor *input, wh_tensor *label, const wh_cross_entropy_options *o,
                               samples *s)
 {
     WH_TRY(wh_need_index(label, WH_ANY, "label"));
-    wh_tensor *index = label->rank == log_p->rank - 1 ? wh_unsqueeze(label, o->axis) : label;
+    wh_tensor *index = label->rank == input->rank - 1 ? wh_unsqueeze(label, o->axis) : label;
     WH_TRY(wh_need_dense(index, "label"));
-    bool fits = index->rank == log_p->rank;
+    bool fits = index->rank == input->rank;
     for (int d = 0; fits && d < index->rank; d++)
-        fits = wh_may_equal(index->shape[d], d == o->axis ? 1 : log_p->shape[d]);
+        fits = wh_may_equal(index->shape[d], d == o->axis ? 1 : input->shape[d]);
     if (!fits)
         return wh_fail(WH_ERR_VALUE, "label of shape %s does not fit input of shape %s",
-                       WH_SHAPE(label), WH_SHAPE(log_p));
+                       WH_SHAPE(label), WH_SHAPE(input));
 
     wh_tensor *zero = o->ignore ? wh_scalar_int(0) : NULL;
     wh_tensor *counted =
         o->ignore ? WH_MAP(not_equal, index, wh_scalar_int(o->ignore_index)) : NULL;
-    index = o->ignore ? WH_MAP(where, counted, index, zero) : index;
-    wh_tensor *picked = wh_take(log_p, index, (wh_addressing){.axis = o->axis, .along = true});
-    s->loss = wh_neg(o->label_smoothing != 0
-                         ? blend(picked, wh_mean(log_p, 1, &o->axis, true), o->label_smoothing)
-                         : picked);
+    if (o->ignore) {
+        /* Nothing of an ignored sample is used, whatever it holds. */
+        index = WH_MAP(where, counted, index, zero);
+        input = WH_MAP(where, counted, input, wh_scalar_int(1));
+    }
+    if (!input)
+        return wh_failure();
     if (o->weight) {
-        wh_tensor *weight = wh_as_dtype(o->weight, log_p->dtype);
+        wh_tensor *weight = wh_as_dtype(o->weight, input->dtype);
         s->weight = wh_take(weight, index, (wh_addressing){.axis = 0});
         if (o->label_smoothing != 0)
             s->weight = blend(s->weight, wh_mean(weight, 0, NULL, false), o->label_smoothing);
-        s->loss = WH_MAP(multiply, s->loss, s->weight);
+        input = masked(input, s->weight, o->probabilities);
     }
+    s->loss = picked_loss(input, index, o);
+    if (o->weight)
+        s->loss = WH_MAP(multiply, s->loss, s->weight);
     if (o->ignore) {
         s->loss = WH_MAP(where, counted, s->loss, zero);
         s->weight = o->weight ? WH_MAP(where, counted, s->weight, zero) : counted;
@@ -102,12 +137,11 @@ static wh_tensor *cross_entropy(wh_tensor *input, wh_tensor *label, wh_cross_ent
 {
     if (wh_need_dense(input, "input") || wh_need_dense(label, "label") || check_options(input, &o))
         return NULL;
-    wh_tensor *log_p =
-        o.probabilities ? wh_log(wh_widen(input)) : wh_log_softmax(wh_widen(input), o.axis);
+    wh_tensor *wide = wh_widen(input);
     samples s = {NULL, NULL};
     bool soft =
         o.soft_label || (o.label_smoothing != 0 && wh_kind_of(label->dtype) == WH_KIND_FLOAT);
-    if (!log_p || (soft ? soft_samples : hard_samples)(log_p, label, &o, &s))
+    if (!wide || (soft ? soft_samples : hard_samples)(wide, label, &o, &s))
         return NULL;
 
     wh_tensor *loss = NULL;
@@ -132,26 +166,43 @@ wh_tensor *wh_cross_entropy(wh_tensor *input, wh_tensor *label,
     WH_OPERATION("cross_entropy", cross_entropy(input, label, options ? *options : usual));
 }
 
-static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_tensor *pos_weight)
+static wh_tensor *log_sigmoid_times(wh_tensor *x, wh_tensor *factor)
 {
-    if (!label || wh_need_dense(logit, "logit") || wh_need_dense(label, "label"))
+    return WH_MAP(multiply, factor, wh_log_sigmoid(masked(x, factor, false)));
+}
+
+static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_tensor *weight,
+                                       wh_tensor *pos_weight)
+{
+    if (!label || wh_need_dense(logit, "logit") || wh_need_dense(label, "label") ||
+        (weight && wh_need_dense(weight, "weight")))
         return NULL;
     if (logit->rank != label->rank || !wh_shapes_may_equal(logit->rank, logit->shape, label->shape))
         return wh_fail_null(WH_ERR_VALUE, "logit has shape %s but label has shape %s",
                             WH_SHAPE(logit), WH_SHAPE(label));
     wh_tensor *x = wh_widen(logit);
-    label = wh_as_dtype(label, wh_dtype_of(x));
-    wh_tensor *positive = WH_MAP(multiply, pos_weight ? WH_MAP(multiply, label, pos_weight) : label,
-                                 wh_log_sigmoid(x));
-    wh_tensor *negative =
-        WH_MAP(multiply, WH_MAP(subtract, wh_scalar_int(1), label), wh_log_sigmoid(wh_neg(x)));
+    label = x ? wh_as_dtype(label, x->dtype) : NULL;
+    if (weight) {
+        x = masked(x, weight, false);
+        label = masked(label, weight, false);
+    }
+    wh_tensor *positive =
+        log_sigmoid_times(x, pos_weight ? WH_MAP(multiply, label, pos_weight) : label);
+    wh_tensor *negative = log_sigmoid_times(wh_neg(x), WH_MAP(subtract, wh_scalar_int(1), label));
     wh_tensor *loss = wh_neg(WH_MAP(add, positive, negative));
-    return wh_kind_of(logit->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, logit->dtype) : loss;
+    loss = wh_kind_of(logit->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, logit->dtype) : loss;
+    return weight ? wh_multiply(loss, weight) : loss;
+}
+
+wh_tensor *wh_weighted_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
+                                                        wh_tensor *weight, wh_tensor *pos_weight)
+{
+    WH_OPERATION("binary_cross_entropy_with_logits",
+                 binary_cross_entropy(logit, label, weight, pos_weight));
 }
 
 wh_tensor *wh_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
                                                wh_tensor *pos_weight)
 {
-    WH_OPERATION("binary_cross_entropy_with_logits",
-                 binary_cross_entropy(logit, label, pos_weight));
+    return wh_weighted_binary_cross_entropy_with_logits(logit, label, NULL, pos_weight);
 }

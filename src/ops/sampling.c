@@ -134,6 +134,20 @@ static wh_status finish(wh_scope scope, wh_status status, wh_tensor **results)
     return wh_leave_with(scope, status, 3, results);
 }
 
+/* `drawn` is the edges and their counts. An edge of weight 0 comes last in a draw, so it is there
+ * only if the others have run out. */
+static wh_status drop_weightless(wh_tensor *weights, wh_tensor **drawn)
+{
+    wh_tensor *kept = WH_MAP(not_equal, wh_take(weights, drawn[0], WH_ROWS), wh_scalar_int(0));
+    wh_tensor *none = wh_reshape(wh_beside(wh_scalar_int(0), kept), 1, (int64_t[]){1});
+    wh_tensor *kept_before = wh_concat(2, (wh_tensor *[]){none, wh_cumsum(kept, 0)}, 0);
+    wh_tensor *ends = wh_cumsum(drawn[1], 0);
+    drawn[1] = WH_MAP(subtract, wh_take(kept_before, ends, WH_ROWS),
+                      wh_take(kept_before, WH_MAP(subtract, ends, drawn[1]), WH_ROWS));
+    drawn[0] = wh_masked_select(drawn[0], kept);
+    return drawn[0] && drawn[1] ? WH_OK : wh_failure();
+}
+
 static wh_status sample_neighbors(wh_tensor *row, wh_tensor *colptr, wh_tensor *nodes,
                                   wh_tensor *weights, int64_t size, wh_tensor **results)
 {
@@ -142,6 +156,7 @@ static wh_status sample_neighbors(wh_tensor *row, wh_tensor *colptr, wh_tensor *
                        weights ? wh_as_dtype(wh_flatten(weights, 0, -1), WH_FLOAT64) : NULL};
     wh_tensor *out[2];
     WH_TRY(wh_apply_all(WH_OP(sample_edges, in, weights ? 4 : 3, WH_ATTR(size)), out));
+    WH_TRY(weights ? drop_weightless(in[3], out) : WH_OK);
     results[0] = wh_take(row, out[0], WH_ROWS);
     results[1] = wh_cast(out[1], WH_INT32);
     results[2] = out[0];
@@ -209,7 +224,11 @@ static wh_status reindex(const wh_call *call)
     memset(n.slots, -1, sizeof(int64_t) << n.bits);
     n.nodes = wh_data(call->out[2]);
     for (int64_t i = 0; i < nodes; i++)
-        number_of(&n, at(call->in[0], i));
+        if (number_of(&n, at(call->in[0], i)) != i)
+            return wh_fail(WH_ERR_VALUE,
+                           "x holds node %" PRId64 " twice, and a node has one new number; take "
+                           "unique() of the nodes before sampling their neighbors",
+                           at(call->in[0], i));
     int64_t *src = wh_data(call->out[0]);
     int64_t *dst = wh_data(call->out[1]);
     int64_t e = 0;
