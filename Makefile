@@ -38,9 +38,10 @@ OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
 WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
 THREAD_TESTS := test_threads test_races test_program
 # These test files, processes and the manual, and add nothing on a second instruction set.
-ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line deployment \
-    distributed dlpack docs edge_list examples growth import index_list interrupts layering limits \
-    matrix_market* no_memory pickling printing released_files scipy show static_saving)
+ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line data_entry \
+    deployment distributed dlpack docs edge_list examples growth import index_list interrupts layering \
+    limits matrix_market* no_memory pickling printing released_files scipy shared_gradients show \
+    static_saving)
 # These only start Python programs, on operations that the other tests run under the sanitizers too.
 UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import) \
     $(addprefix --deselect=tests/test_distributed.py::test_,a_ an ranks_ the_)
@@ -132,7 +133,7 @@ test-neon: .venv/build.txt
 # through. Python never frees everything: leaks are for the C tests to find.
 PRELOADED = PYTHONPATH="$(CURDIR)/build/sanitize/site" ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0 \
     LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
-BINDING_TESTS := $(patsubst %,tests/test_%.py,bad_input dlpack jit no_memory pylayer tensors)
+BINDING_TESTS := $(patsubst %,tests/test_%.py,bad_input data_entry dlpack jit no_memory pylayer tensors)
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 sanitize: build/sanitize/Makefile .venv/test.txt device-tools

@@ -74,7 +74,8 @@ def thinned(values, density=0.4, seed=0):
 def tensor(values, dtype=None, grad=False):
     if dtype is not None:
         values = to_bfloat16(values) if dtype == "bfloat16" else rounded(values, dtype)
-    return wherry.to_tensor(values, stop_gradient=not grad)
+    named = dtype if dtype == "bfloat16" else None
+    return wherry.to_tensor(values, named, stop_gradient=not grad)
 
 
 def sparse_tensor(values, layout, dtype=None, grad=False):

@@ -62,7 +62,7 @@ def test_python_numbers_reach_a_wide_dtype_unrounded():
 
 
 def test_uint16_stands_for_bfloat16():
-    x = wherry.to_tensor(np.array([0x3F80, 0xC000], np.uint16))
+    x = wherry.to_tensor(np.array([0x3F80, 0xC000], np.uint16), "uint16")
     assert_equal(x, [1, -2], "bfloat16")
     assert x.numpy().dtype == np.uint16
     assert_equal(wherry.to_tensor([1.5], "uint16"), [1.5], "bfloat16")
@@ -117,7 +117,7 @@ def test_every_half_precision_number_widens_and_narrows_exactly():
         (bits.view(np.float16), bits.view(np.float16)),
         (bits, from_bfloat16(bits)),
     ):
-        x = wherry.to_tensor(narrow)
+        x = wherry.to_tensor(narrow, narrow.dtype)
         assert_array_equal(x.astype("float32").numpy(), wide)
         assert_array_equal(array(x.astype("float32").astype(x.dtype)), wide)
 

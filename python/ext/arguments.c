@@ -46,8 +46,8 @@ static int to_operand(argument *a, PyObject *object)
     } else if (a->owner) {
         return WRONG_TYPE;
     } else {
-        a->owner = PyObject_CallFunctionObjArgs(binding.operand, object, NULL);
-        return a->owner ? to_operand(a, a->owner) : -1;
+        a->foreign = true;
+        return 0;
     }
     a->tensor = a->made;
     return a->made || raise_error() ? 0 : -1;

@@ -42,6 +42,7 @@ typedef struct {
         void *items;
     };
     int count;       /* of a list; -1 for None */
+    bool foreign;    /* a 'v' that was no tensor and no Python number, for `operand` to convert */
     PyObject *owner; /* keeps what the union points to alive */
     wh_tensor *made;
     void *memory;

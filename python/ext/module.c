@@ -107,6 +107,34 @@ static bool was_array(const entry *e, const argument *a, int i)
     return e->kinds[i] == 'v' && a[i].tensor && a[i].owner && !a[i].made;
 }
 
+/* The dtype that the call names, or else that of its first tensor which is no condition. */
+static wh_dtype dtype_met(const entry *e, const argument *a)
+{
+    for (int i = 0; i < e->count; i++)
+        if (e->kinds[i] == 'd' && DTYPE(i) != WH_AUTO)
+            return DTYPE(i);
+    for (int i = 0; i < e->count; i++)
+        if (strchr("tv", e->kinds[i]) && a[i].tensor && !a[i].made &&
+            strcmp(e->names[i], "condition") != 0)
+            return a[i].tensor->dtype;
+    return WH_AUTO;
+}
+
+/* What a NumPy value or a list becomes depends on the dtype that it meets, so it comes last. */
+static int convert_foreign(const entry *e, argument *a, PyObject *const *objects)
+{
+    wh_dtype dtype = dtype_met(e, a);
+    for (int i = 0; i < e->count; i++) {
+        if (!a[i].foreign)
+            continue;
+        a[i].owner = PyObject_CallFunction(binding.operand, "Oiss", objects[i], (int)dtype,
+                                           e->op->name, e->names[i]);
+        if (!a[i].owner || convert_argument(&a[i], 'v', a[i].owner, e->op->name, e->names[i]))
+            return -1;
+    }
+    return 0;
+}
+
 /* An operand that was given as an array or a list joins the tensors that it meets. */
 static int bring_arrays_along(const entry *e, const argument *a)
 {
@@ -132,7 +160,7 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
     argument a[MAX_ARGUMENTS];
     int converted = 0;
     int problem = 0;
-    bool arrays = false;
+    bool foreign = false;
     for (; converted < count && !problem; converted++) {
         argument *next = &a[converted];
         char kind = e->kinds[converted];
@@ -143,9 +171,10 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
         }
         problem =
             convert_argument(next, kind, objects[converted], e->op->name, e->names[converted]);
-        arrays |= was_array(e, a, converted);
+        foreign |= next->foreign;
     }
-    problem = arrays && !problem ? bring_arrays_along(e, a) : problem;
+    if (foreign && !problem)
+        problem = convert_foreign(e, a, objects) || bring_arrays_along(e, a);
     PyObject *result = problem ? NULL : e->op->call(a);
     for (int i = 0; i < converted; i++)
         clear_argument(&a[i]);

@@ -9,11 +9,14 @@ import numpy as np
 from . import _C, _dtype
 from ._dtype import DataType, DTypeLike, or_default
 from ._errors import WrongType
+from ._fitting import check_fit, check_tensor_fit, is_uint16, means_bits
 from ._place import HOST, PlaceLike, Site, site_of
 from ._placing import Placed, brought, home
 from ._spellings import aliased, factory, loose_sizes
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from numpy.typing import NDArray
 
     from ._tensor import Tensor
@@ -21,29 +24,33 @@ if TYPE_CHECKING:
 
 MAX_RANK = 12
 
+_DATA = "to_tensor: data"  # what an error is about, unless the caller knows better
+_DOUBLES = (DataType.FLOAT64.value, DataType.COMPLEX128.value)
+# The extension's parameters whose elements are written into a tensor, and so take its dtype.
+_STORED = ("value", "values", "fill_value", "padding_value")
 
-def _from_array(array: NDArray[Any]) -> Tensor:
-    """Return a copy of `array` in its own dtype."""
+
+def _from_array(array: NDArray[Any], what: str) -> Tensor:
+    """Return a copy of `array` in its own dtype; uint16 is the bits of bfloat16."""
     if array.dtype in _dtype.CODES:
         return _C.from_buffer(np.asarray(array, order="C"), array.dtype, array.shape)
     if array.dtype.kind == "u" and array.itemsize > 2:
-        if array.size and array.max() >= 2**63:
-            raise ValueError(f"to_tensor: data holds {array.max()}, which does not fit int64")
+        check_fit(array, DataType.INT64, what)
         array = array.astype(np.int64)
     if array.dtype.name not in _dtype.NUMPY_NAMES:
         raise WrongType(
-            f"to_tensor: data must hold numbers of at most 64 bits, but its dtype is {array.dtype}"
+            f"{what} must hold numbers of at most 64 bits, but its dtype is {array.dtype}"
         )
     packed = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     return _C.from_buffer(packed, packed.dtype, packed.shape)
 
 
-def _holds_tensor(data: object) -> bool:
+def _first_item(data: object, what: str) -> object:
     for _ in range(MAX_RANK + 1):
         if not (isinstance(data, list | tuple) and data):
-            return isinstance(data, _C.Handle)
+            return data
         data = data[0]
-    raise ValueError(f"to_tensor: data holds itself, or is nested more than {MAX_RANK} deep")
+    raise ValueError(f"{what} holds itself, or is nested more than {MAX_RANK} deep")
 
 
 def _default_for(array: NDArray[Any]) -> DTypeLike | None:
@@ -55,31 +62,59 @@ def _default_for(array: NDArray[Any]) -> DTypeLike | None:
     return None
 
 
-def _array_at(site: Site, array: NDArray[Any], dtype: DTypeLike | None) -> Tensor:
+def _as_array(data: object, what: str) -> NDArray[Any]:
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{what} is not a regular array: {error}") from None
+
+
+def _array_at(site: Site, array: NDArray[Any], dtype: DTypeLike | None, what: str) -> Tensor:
+    if array.dtype.char == "H" and not means_bits(dtype, what):
+        array = array.astype(np.int32)
+    if dtype is not None:
+        check_fit(array, dtype, what)
     if site == HOST == _C.get_place():
-        x = _from_array(array)
+        x = _from_array(array, what)
         return x if dtype is None else x.astype(dtype)
     as_it_is = dtype is None or _dtype.NUMPY_NAMES[_dtype.code_of(dtype)] == array.dtype.name
     with Placed(site if as_it_is else HOST):
-        return brought(_from_array(array), site, dtype)
+        return brought(_from_array(array, what), site, dtype)
 
 
-def tensor_at(site: Site, data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """`to_tensor`, on a site."""
+def _stacked(site: Site, items: Sequence[Any], dtype: DTypeLike | None, what: str) -> Tensor:
+    """Without `dtype`, it is one that holds every item. A Python number counts by its kind."""
+    parts = [tensor_at(site, item, dtype, what) for item in items]
+    if len({x.dtype for x in parts}) > 1:
+        common = parts[0].dtype
+        for item, x in zip(items, parts, strict=True):
+            is_number = type(_first_item(item, what)) in (bool, int, float, complex)
+            if not is_number or _dtype.kind_of(x.dtype) > _dtype.kind_of(common):
+                common = _dtype.promoted(common, x.dtype)
+        parts = [tensor_at(site, item, common, what) for item in items]
+    return _C.stack(parts, 0)
+
+
+def tensor_at(
+    site: Site, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
+) -> Tensor:
+    """`to_tensor`, on a site. An error begins with `what`, the operation and its argument."""
     if isinstance(data, _C.Handle):
         detached = _C.detach(data)
-        x = brought(detached, site, dtype)
+        x = as_tensor_at(site, detached, dtype, what)
         return _C.cast(x, x.dtype) if x is detached else x
-    if isinstance(data, list | tuple) and _holds_tensor(data):
-        first = tensor_at(site, data[0], dtype)
-        return _C.stack([first, *(tensor_at(site, item, first.dtype) for item in data[1:])], 0)
-    try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise ValueError(f"to_tensor: data is not a regular array: {error}") from None
+    if isinstance(data, list | tuple) and isinstance(_first_item(data, what), _C.Handle):
+        return _stacked(site, data, dtype, what)
+    array = _as_array(data, what)
     if dtype is None and not isinstance(data, np.ndarray | np.generic):
         dtype = _default_for(array)
-    return _array_at(site, array, dtype)
+    return _array_at(site, array, dtype, what)
+
+
+def index_at(site: Site, data: TensorLike, what: str) -> Tensor:
+    """`tensor_at` for positions, which cannot be bfloat16: NumPy's uint16 is their numbers."""
+    widened = is_uint16(_first_item(data, what)) and is_uint16(_as_array(data, what))
+    return tensor_at(site, data, DataType.INT64 if widened else None, what)
 
 
 def to_tensor(
@@ -90,7 +125,9 @@ def to_tensor(
 ) -> Tensor:
     """Return a copy of `data`, a number, nested list, NumPy array or tensor, with no history.
 
-    Without `place` it is on the current device, wherever `data` is.
+    Without `place` it is on the current device, wherever `data` is. A number outside the range of
+    an integer `dtype` is an error. NumPy's uint16 needs a `dtype`: with "bfloat16" it is that
+    type's bits, and with any other its numbers.
     """
     x = tensor_at(site_of(place, "to_tensor"), data, dtype)
     if not stop_gradient:
@@ -105,23 +142,40 @@ def as_tensor(data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return data if dtype is None else data.astype(dtype)
 
 
-def as_tensor_at(site: Site, data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+def as_tensor_at(
+    site: Site, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
+) -> Tensor:
     """`as_tensor`, brought to `site`."""
-    if isinstance(data, _C.Handle):
-        return brought(data, site, dtype)
-    return tensor_at(site, data, dtype)
+    if not isinstance(data, _C.Handle):
+        return tensor_at(site, data, dtype, what)
+    if dtype is not None:
+        check_tensor_fit(data, dtype, what)
+    return brought(data, site, dtype)
 
 
-def as_tensor_beside(x: Tensor, data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+def as_tensor_beside(
+    x: Tensor, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
+) -> Tensor:
     """`as_tensor`, brought to where `x` is."""
-    return as_tensor_at(home(x), data, dtype)
+    return as_tensor_at(home(x), data, dtype, what)
 
 
-def as_operand(value: object) -> object:
-    """Turn a NumPy value or a list into what the extension takes; leave anything else."""
-    if isinstance(value, np.generic) and value.dtype.kind in "biufc":
+def as_operand(value: object, met: int, operation: str, parameter: str) -> object:
+    """Turn a NumPy value or a list into what the extension takes; leave anything else.
+
+    `met` is the number of the dtype that the call names or its tensor has; negative with neither.
+    """
+    may_be_bits = met == DataType.BFLOAT16.value and is_uint16(value)
+    if isinstance(value, np.generic) and value.dtype.kind in "biufc" and not may_be_bits:
         return value.item()
-    return to_tensor(value) if isinstance(value, np.ndarray | list | tuple) else value
+    if not isinstance(value, np.ndarray | np.uint16 | list | tuple):
+        return value
+    site, what = site_of(None, operation), f"{operation}: {parameter}"
+    if parameter in _STORED and met >= 0:
+        return tensor_at(site, value, _dtype.BY_CODE[met], what)
+    if met in _DOUBLES and not isinstance(_first_item(value, what), _C.Handle):
+        value = _as_array(value, what)  # which keeps Python's floats whole
+    return tensor_at(site, value, None, what)
 
 
 @factory
@@ -134,6 +188,8 @@ def full(
         dtype = DataType.BOOL
     elif dtype is None and isinstance(fill_value, complex | np.complexfloating):
         dtype = DataType.COMPLEX128
+    if isinstance(fill_value, _C.Handle):
+        check_tensor_fit(fill_value, or_default(dtype), "full: fill_value")
     return _C.full(fill_value, or_default(dtype), shape)
 
 
@@ -167,6 +223,8 @@ def full_like(
     x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """Return a tensor like `x`, with its pattern if it is sparse, filled with `fill_value`."""
+    if isinstance(fill_value, _C.Handle) and isinstance(x, _C.Handle):
+        check_tensor_fit(fill_value, x.dtype if dtype is None else dtype, "full_like: fill_value")
     return _C.full_like(x, fill_value, dtype)
 
 
@@ -230,5 +288,6 @@ def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     """Return a differentiable copy of `x`, written into `output` if that is given."""
     if output is None:
         return _C.clone(as_tensor(x))
-    _C.assign(output, as_tensor_beside(output, x))
+    dtype = None if isinstance(x, _C.Handle) else output.dtype
+    _C.assign(output, as_tensor_beside(output, x, dtype, "assign: x"))
     return output

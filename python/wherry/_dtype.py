@@ -38,7 +38,8 @@ DTypeLike: TypeAlias = "DataType | str | np.dtype[Any] | type"
 BY_CODE = tuple(DataType)
 NAMES = tuple(dtype.name.lower() for dtype in BY_CODE)
 
-# NumPy has no bfloat16. As in Paddle, uint16 stands for it and holds its bits.
+# NumPy has no bfloat16. As in Paddle, the name uint16 stands for it, and such an array can hold
+# its bits.
 NUMPY_NAMES = tuple("uint16" if name == "bfloat16" else name for name in NAMES)
 NUMPY_DTYPES = tuple(map(np.dtype, NUMPY_NAMES))
 
@@ -48,6 +49,13 @@ CODES: dict[object, int] = {
     for spelling in (dtype, NAMES[code], NUMPY_NAMES[code], NUMPY_DTYPES[code])
 }
 CODES["float"] = DataType.FLOAT32.value
+
+_FIRST_OF_KIND = (DataType.UINT8, DataType.FLOAT16, DataType.COMPLEX64)
+_MIXTURES = {
+    frozenset((DataType.UINT8, DataType.INT8)): DataType.INT16,
+    frozenset((DataType.FLOAT16, DataType.BFLOAT16)): DataType.FLOAT32,
+    frozenset((DataType.FLOAT64, DataType.COMPLEX64)): DataType.COMPLEX128,
+}
 
 _default = DataType.FLOAT32
 
@@ -68,6 +76,16 @@ def as_dtype(dtype: DTypeLike) -> DataType:
 
 def is_real_float(dtype: DataType) -> bool:
     return DataType.FLOAT16.value <= dtype.value <= DataType.FLOAT64.value
+
+
+def kind_of(dtype: DataType) -> int:
+    """Return 0 for bool, 1 for an integer, 2 for a real float and 3 for a complex one."""
+    return sum(dtype.value >= first.value for first in _FIRST_OF_KIND)
+
+
+def promoted(a: DataType, b: DataType) -> DataType:
+    """Return the smallest dtype of the higher kind that holds both."""
+    return _MIXTURES.get(frozenset((a, b)), BY_CODE[max(a.value, b.value)])
 
 
 def or_default(dtype: DTypeLike | None) -> DTypeLike:

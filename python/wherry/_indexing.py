@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _C
-from ._creation import tensor_at
+from ._creation import index_at
 from ._errors import FailedCheck
 from ._placing import home
 from ._spellings import aliased, axis_first
@@ -28,7 +28,7 @@ _PLAIN = {int, slice, type(None), type(...)}
 def _subscript(item: Any, x: Tensor) -> Any:
     if isinstance(item, _C.Handle) or not isinstance(item, _ARRAYS):
         return item
-    index = tensor_at(home(x), item)
+    index = index_at(home(x), item, "subscript: an index")
     return index.astype("int64") if index.size == 0 and not isinstance(item, np.ndarray) else index
 
 

@@ -11,7 +11,7 @@ import os
 
 import numpy as np
 from numpy.testing import assert_allclose
-from operator_case import PROBES, TOLERANCES, OpTest, as_numbers
+from operator_case import PROBES, TOLERANCES, OpTest, as_numbers, tensor_of
 from utils import dygraph_guard, static_guard
 
 import wherry
@@ -51,7 +51,7 @@ class XPUOpTest(OpTest):
 
     def _eager(self, arrays, place) -> list[np.ndarray]:
         with dygraph_guard():
-            results = self._call({k: wherry.to_tensor(v, place=place) for k, v in arrays.items()})
+            results = self._call({k: tensor_of(v, place=place) for k, v in arrays.items()})
             self.assertEqual({result.place for result in results}, {place})
             return [result.numpy() for result in results]
 
@@ -74,7 +74,7 @@ class XPUOpTest(OpTest):
 
     def _gradient(self, name, weights, place) -> np.ndarray:
         with dygraph_guard():
-            tensors = {k: wherry.to_tensor(v, place=place) for k, v in self._arrays().items()}
+            tensors = {k: tensor_of(v, place=place) for k, v in self._arrays().items()}
             if tensors[name].dtype == wherry.bool:  # which has no gradient of its own
                 tensors[name] = tensors[name].astype("float32")
             tensors[name].stop_gradient = False

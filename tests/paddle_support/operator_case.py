@@ -25,6 +25,11 @@ def as_numbers(array) -> np.ndarray:
     return (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array
 
 
+def tensor_of(array: np.ndarray, **options) -> wherry.Tensor:
+    """The dtype is named, since in Paddle's tests uint16 always holds the bits of bfloat16."""
+    return wherry.to_tensor(array, array.dtype, **options)
+
+
 def _is_list(entry) -> bool:
     """Several tensors in one slot are given as a list of (name, array)."""
     return isinstance(entry, list) and all(isinstance(item, tuple) for item in entry)
@@ -58,7 +63,7 @@ class OpTest(unittest.TestCase):
     def check_output(self, atol=1e-5, rtol=1e-5, no_check_set=(), **_):
         """The results equal the outputs, in order. Outputs past the last result are internal."""
         with dygraph_guard():
-            results = self._call({k: wherry.to_tensor(v) for k, v in self._arrays().items()})
+            results = self._call({k: tensor_of(v) for k, v in self._arrays().items()})
             for result, (name, wanted) in zip(results, self.outputs.items(), strict=False):
                 if name in (no_check_set or ()):
                     continue
@@ -99,7 +104,7 @@ class OpTest(unittest.TestCase):
         """The gradient of the first result's mean is the given one, or that of differences."""
         with dygraph_guard():
             tensors = {
-                name: wherry.to_tensor(array, stop_gradient=name not in inputs_to_check)
+                name: tensor_of(array, stop_gradient=name not in inputs_to_check)
                 for name, array in self._arrays().items()
             }
             result = self._call(tensors)[0]

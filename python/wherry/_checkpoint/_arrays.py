@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _C, _dtype
 from .._creation import MAX_RANK, tensor_at
+from .._fitting import is_uint16
 from .._place import HOST
 from .._tensor import Tensor
 from ..sparse._formats import numbers
@@ -114,7 +115,7 @@ def _converted(data: bytes, dtype: np.dtype[Any], shape: list[int], bfloat16: bo
     if dtype.kind == "b":  # a file may hold any byte for true
         return _C.from_buffer(data, "uint8", shape).astype("bool")
     array = np.frombuffer(data, dtype).reshape(shape)
-    return tensor_at(HOST, array) if bfloat16 else numbers(array)
+    return tensor_at(HOST, array, "bfloat16") if bfloat16 and is_uint16(array) else numbers(array)
 
 
 def read_tensor(

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _C, _dtype
-from .._creation import MAX_RANK, to_tensor
+from .._creation import MAX_RANK, tensor_at
+from .._fitting import is_uint16
+from .._place import HOST
 from .._tensor import Tensor
 from ._arrays import Array, Finish, checked_shape, dtype_of, shown
 
@@ -23,11 +25,8 @@ def _where(name: str) -> str:
 
 
 def _converted(array: NDArray[Any], name: str) -> Tensor:
-    try:
-        return to_tensor(array, place="cpu")
-    except (TypeError, ValueError) as error:
-        cause = str(error).removeprefix("to_tensor: data ")
-        raise type(error)(f"save: the array{_where(name)} {cause}") from None
+    dtype = "bfloat16" if is_uint16(array) else None
+    return tensor_at(HOST, array, dtype, f"save: the array{_where(name)}")
 
 
 def _plain(item: Any, name: str, role: str) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _C, _mode
 from .._creation import tensor_at
+from .._fitting import is_uint16
 from .._place import PlaceLike, Site, as_place
 from .._placing import Placed, brought, may_move
 from .._program import Directory, Program, parameters_among
@@ -90,13 +91,15 @@ def _compile(
 
 
 def _fed(name: str, variable: Tensor, value: TensorLike, site: Site) -> Tensor:
-    """Arrays and tensors keep their dtype, which the run checks; Python numbers have none."""
+    """Arrays and tensors keep their dtype, which the run checks; Python numbers have none.
+
+    NumPy's uint16 is no tensor's dtype, so it takes the input's too.
+    """
     if isinstance(value, Tensor):
         return value if _C.place_of(value) == site else brought(value, site)
     try:
-        return tensor_at(
-            site, value, None if isinstance(value, np.ndarray | np.generic) else variable.dtype
-        )
+        typed = isinstance(value, np.ndarray | np.generic) and not is_uint16(value)
+        return tensor_at(site, value, None if typed else variable.dtype, "its value")
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"run: input {name!r} of shape {variable.shape} cannot be fed: {error}"
