@@ -66,6 +66,12 @@ WH_API wh_tensor *wh_sparse_attention(wh_tensor *query, wh_tensor *key, wh_tenso
 WH_API wh_tensor *wh_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
                                                       wh_tensor *pos_weight);
 
+/* The same times `weight`, which broadcasts and may be NULL. Where that is 0, so are the loss and
+ * its gradient, whatever the logit and the label hold. */
+WH_API wh_tensor *wh_weighted_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
+                                                               wh_tensor *weight,
+                                                               wh_tensor *pos_weight);
+
 typedef enum wh_reduction {
     WH_REDUCE_NONE = 0,
     WH_REDUCE_MEAN = 1,

@@ -188,20 +188,20 @@ class Tensor(_C.Handle):
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         if not isinstance(value, _SINGLE) and isinstance(value, Sequence):
-            value = _creation.as_tensor_beside(self, value, self.dtype)
+            value = _creation.as_tensor_beside(self, value, self.dtype, "setitem: value")
         _C.setitem(self, _indexing.as_key(key, self), value)
 
     def set_value(self, value: TensorLike) -> None:
         """Overwrite the elements with `value`, of this shape and on any place, unrecorded."""
         with _mode.eager(), autograd.no_grad():
-            source = _creation.as_tensor_beside(self, value, self.dtype)
+            source = _creation.as_tensor_beside(self, value, self.dtype, "set_value: value")
             if source.shape != self.shape:
                 raise FailedCheck(f"set_value: value has shape {source.shape}, not {self.shape}")
             _C.assign(self, source)
 
     def copy_(self, other: TensorLike, blocking: bool = True) -> Tensor:
         """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too."""
-        source = _creation.as_tensor_beside(self, other, self.dtype)
+        source = _creation.as_tensor_beside(self, other, self.dtype, "copy_: other")
         if self.is_sparse():
             _C.replace(self, source.clone())
         else:

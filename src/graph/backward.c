@@ -114,6 +114,7 @@ static wh_status check_saved(const wh_node *node)
         wh_lock(s);
         const wh_storage *storage = s->tensor->storage;
         bool changed = storage && storage->version != s->version;
+        bool exposed = storage && storage->exposed;
         wh_unlock(s);
         if (!storage)
             return refuse_spent(node);
@@ -122,20 +123,31 @@ static wh_status check_saved(const wh_node *node)
                            "a tensor of shape %s that the gradient of %s needs was changed in "
                            "place after it was used",
                            WH_SHAPE(s->tensor), node->prim->name);
+        if (exposed && !wh_current_program() && wh_snapshot_changed_outside(s))
+            return wh_fail(WH_ERR_STATE,
+                           "a tensor of shape %s that the gradient of %s needs shares memory that "
+                           "was changed after it was used; write after backward, or use a clone()",
+                           WH_SHAPE(s->tensor), node->prim->name);
     }
     return WH_OK;
+}
+
+static bool runs(const pass *p, const wh_node *node)
+{
+    for (int i = 0; i < node->in_count; i++)
+        if (needed_operand(p, node, i))
+            return true;
+    return false;
 }
 
 static wh_status mark_needed(const pass *p)
 {
     for (int64_t at = p->count - 1; at >= 0; at--) {
         visit *v = &p->visits[at];
-        bool runs = false;
-        for (int i = 0; !runs && i < v->node->in_count; i++)
-            runs = needed_operand(p, v->node, i) != NULL;
-        if (runs)
+        bool running = runs(p, v->node);
+        if (running)
             WH_TRY(check_saved(v->node));
-        v->needed = v->target || runs;
+        v->needed = v->target || running;
     }
     return WH_OK;
 }
@@ -330,8 +342,11 @@ static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
         WH_TRY(wh_leave(scope, seed(p, outputs[i], seeds ? seeds[i] : NULL)));
     }
     bool keep = flags & WH_RETAIN_GRAPH || wh_current_program();
+    bool called_back = false; /* a caller's rule may have written to what others saved */
     for (visit *v = p->visits; v < p->visits + p->count; v++) {
         if (v->grad && v->node->prim) {
+            WH_TRY(called_back && runs(p, v->node) ? check_saved(v->node) : WH_OK);
+            called_back |= v->node->callback != NULL;
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, step(p, v, keep)));
         }

@@ -5,6 +5,7 @@
 #include "engine/program.h"
 #include "engine/tape.h"
 #include "engine/transfer.h"
+#include "ops/fit.h"
 #include "ops/sparse.h"
 
 #include <math.h>
@@ -99,7 +100,7 @@ static wh_tensor *fill_value(wh_tensor *value, wh_dtype dtype)
 {
     if (wh_need_one_element(value, "the fill value"))
         return NULL;
-    return wh_as_dtype(value->rank ? wh_reshape(value, 0, NULL) : value, dtype);
+    return wh_as_element(value->rank ? wh_reshape(value, 0, NULL) : value, dtype);
 }
 
 static wh_tensor *full(wh_tensor *value, wh_dtype dtype, int rank, const int64_t *shape)
@@ -154,7 +155,7 @@ static wh_status assign(wh_tensor *x, wh_tensor *source)
     if (wh_is_sparse(x))
         return assign_sparse(x, source);
     WH_TRY(wh_need_dense(source, "the value"));
-    return wh_write_back(x, wh_broadcast_like(wh_as_dtype(source, x->dtype), x));
+    return wh_write_back(x, wh_broadcast_like(wh_as_element(source, x->dtype), x));
 }
 
 wh_status wh_assign(wh_tensor *x, wh_tensor *source)
@@ -201,11 +202,19 @@ static wh_status infer_arange(wh_call *call)
 
 WH_PRIMITIVE(arange, .inputs = 3, .attrs = 1, .infer = infer_arange, .kernel = WH_KERNEL_arange);
 
+static wh_tensor *arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype dtype)
+{
+    const wh_op *op = WH_OP(arange, WH_IN(start, step, end), WH_ATTR(dtype));
+    wh_tensor out = {0};
+    return wh_infer(op, &out) || wh_need_range_fit(start, step, out.shape[0], dtype) ? NULL
+                                                                                     : wh_apply(op);
+}
+
 wh_tensor *wh_arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype dtype)
 {
     bool integers = start && end && step && are_integers((wh_tensor *[]){start, end, step});
-    WH_CREATION("arange", WH_APPLY(arange, WH_IN(start, step, end),
-                                   WH_ATTR(or_else(dtype, integers ? WH_INT64 : WH_FLOAT32))));
+    WH_CREATION("arange",
+                arange(start, end, step, or_else(dtype, integers ? WH_INT64 : WH_FLOAT32)));
 }
 
 wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like)

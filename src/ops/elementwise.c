@@ -1,4 +1,5 @@
 /* The public elementwise operations: which layouts and mixtures of dtypes each admits. */
+#include "ops/fit.h"
 #include "ops/sparse.h"
 
 #include <math.h>
@@ -160,7 +161,9 @@ wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y)
 #define BINARY(name, how)                                                                          \
     wh_tensor *wh_##name(wh_tensor *x, wh_tensor *y)                                               \
     {                                                                                              \
-        WH_OPERATION(#name, how(&wh_prim_##name, x, y));                                           \
+        WH_OPERATION(#name, wh_need_operands_fit(&wh_prim_##name, WH_IN(x, y))                     \
+                                ? NULL                                                             \
+                                : how(&wh_prim_##name, x, y));                                     \
     }
 
 /* clang-format off */
@@ -176,12 +179,14 @@ BINARY(not_equal, compare) BINARY(less_equal, compare) BINARY(greater_equal, com
 
     wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
 {
-    WH_OPERATION("clip", WH_MAP(clip, x, low, high));
+    WH_OPERATION("clip", wh_need_operands_fit(&wh_prim_clip, WH_IN(x, low, high))
+                             ? NULL
+                             : WH_MAP(clip, x, low, high));
 }
 
 static wh_tensor *where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
 {
-    if (!condition || check_mixture(x, y))
+    if (!condition || check_mixture(x, y) || wh_need_operands_fit(&wh_prim_where, WH_IN(x, y)))
         return NULL;
     if (condition->dtype != WH_BOOL)
         return wh_fail_null(WH_ERR_TYPE, "condition must be bool, not %s",

@@ -1,4 +1,5 @@
 /* The operations that take a list of slices, or of elements in each row. */
+#include "ops/fit.h"
 #include "ops/sparse_index.h"
 
 static wh_status address_slices(const wh_tensor *x, const wh_tensor *index, int64_t axis,
@@ -67,7 +68,7 @@ static wh_tensor *index_fill(wh_tensor *x, wh_tensor *index, int64_t axis, wh_te
                             "value must be a number or a 0-D tensor, but has shape %s",
                             WH_SHAPE(value));
     if (!wh_is_sparse(x) || !wh_is_zero(value))
-        return put(x, index, wh_as_dtype(value, x->dtype), at, WH_REPLACE, in_place);
+        return put(x, index, wh_as_element(value, x->dtype), at, WH_REPLACE, in_place);
     wh_tensor *y = cleared(x, index, at);
     return in_place && wh_replace(x, y) ? NULL : y;
 }

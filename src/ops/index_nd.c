@@ -1,4 +1,5 @@
 /* Indexing by points, along an axis, and by masks. */
+#include "ops/fit.h"
 #include "ops/sparse_index.h"
 
 /* Each point of operand 1, [..., k], as an offset within axes [attr[0], attr[0] + k) of operand 0.
@@ -239,7 +240,7 @@ static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *valu
     if ((unsigned)mode > WH_SCATTER_MIN)
         return wh_fail_null(WH_ERR_VALUE, "%d is not a way to combine", (int)mode);
     values = broadcast ? values : cut_to_index(values, index);
-    values = wh_broadcast_like(wh_as_dtype(values, x->dtype), index);
+    values = wh_broadcast_like(wh_as_element(values, x->dtype), index);
     bool cut = is_cut(x, part);
     wh_tensor *out = combine_along(cut ? wh_slice(x, x->rank, part) : x, index, values,
                                    (wh_addressing){axis, true, true}, mode, include_self);
@@ -259,7 +260,7 @@ static wh_tensor *masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value)
         return NULL;
     return wh_where(mask,
                     wh_is_zero(value) && wh_is_sparse(x) ? wh_scalar_bool(false)
-                                                         : wh_as_dtype(value, x->dtype),
+                                                         : wh_as_element(value, x->dtype),
                     x);
 }
 

@@ -1,4 +1,5 @@
 /* Norms, products with a name of their own, and diagonal matrices. */
+#include "ops/fit.h"
 #include "ops/sparse.h"
 
 #include <math.h>
@@ -86,8 +87,8 @@ static wh_tensor *diag_embed(wh_tensor *x, int64_t offset, int64_t axis1, int64_
     int64_t perm[WH_MAX_RANK];
     for (int d = 0, other = 0; d <= x->rank; d++)
         perm[d] = d == axis1 || d == axis2 ? last + (d == axis2) : other++;
-    square =
-        wh_broadcast_like(wh_as_dtype(padding, x->dtype), wh_transpose(square, x->rank + 1, perm));
+    square = wh_broadcast_like(wh_as_element(padding, x->dtype),
+                               wh_transpose(square, x->rank + 1, perm));
     return wh_diagonal_scatter(square, x, offset, axis1, axis2);
 }
 

@@ -1,5 +1,6 @@
 /* Sorting, and what is built on it or on running sums. */
 #include "engine/place.h"
+#include "ops/fit.h"
 #include "ops/sparse.h"
 
 /* The order along the last axis; with attr[1], that of the rows of a matrix, compared as words
@@ -55,11 +56,17 @@ wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
     WH_OPERATION("topk", argtopk(x, k, axis, largest));
 }
 
+static wh_tensor *randperm(int64_t n, wh_dtype dtype)
+{
+    wh_tensor *last = wh_scalar_int(wh_max64(n, 1) - 1);
+    if (!last || wh_need_fit(last, dtype))
+        return NULL;
+    return wh_as_dtype(argsort(wh_randint(INT64_MIN, INT64_MAX, WH_INT64, 1, &n), 0, false), dtype);
+}
+
 wh_tensor *wh_randperm(int64_t n, wh_dtype dtype)
 {
-    WH_CREATION("randperm",
-                wh_as_dtype(argsort(wh_randint(INT64_MIN, INT64_MAX, WH_INT64, 1, &n), 0, false),
-                            dtype == WH_AUTO ? WH_INT64 : dtype));
+    WH_CREATION("randperm", randperm(n, dtype == WH_AUTO ? WH_INT64 : dtype));
 }
 
 static wh_status infer_cumsum(wh_call *call)

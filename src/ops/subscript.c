@@ -3,6 +3,7 @@
  * The slices are applied first. The axes that tensors index are then brought together and merged
  * into one, which a single list of offsets addresses. */
 #include "engine/inplace.h"
+#include "ops/fit.h"
 #include "ops/sparse_index.h"
 
 /* Operand 0, after checking that it has the sizes of operand 1 from axis attr[0] on. */
@@ -169,7 +170,7 @@ static wh_tensor *source_for(const plan *p, wh_tensor *value)
     if (value && wh_is_sparse(value) && wh_is_sparse(p->flat) && p->offsets->rank == 1)
         return wh_sparse_fit(wh_cast(value, p->flat->dtype), like);
     return wh_broadcast_like(
-        wh_without_leading_ones(wh_as_dtype(wh_to_dense(value), p->flat->dtype)), like);
+        wh_without_leading_ones(wh_as_element(wh_to_dense(value), p->flat->dtype)), like);
 }
 
 static wh_tensor *with_written(const plan *p, wh_tensor *x, wh_tensor *value, wh_combiner how)

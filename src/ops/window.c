@@ -2,6 +2,7 @@
  * Each is the other's gradient. */
 
 #include "engine/launch.h"
+#include "ops/fit.h"
 #include "ops/sparse_index.h"
 
 enum { ITEM_ATTRS = 4 };
@@ -260,7 +261,7 @@ static wh_tensor *sparse_scatter(wh_tensor *x, const wh_op *window, wh_tensor *v
 wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
 {
     int64_t attr[WH_MAX_SUBSCRIPTS * ITEM_ATTRS];
-    if (!x || !value || encode(count, items, attr))
+    if (!x || !value || encode(count, items, attr) || wh_need_fit(value, x->dtype))
         return NULL;
     bool clears = wh_is_zero(value);
     value = value->dtype == x->dtype && !(value->flags & WH_IS_NUMBER) ? value

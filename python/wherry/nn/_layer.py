@@ -219,7 +219,7 @@ def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, Te
     """Copy the values that `given` has for `own`, after checking them all."""
     with _mode.eager():
         values = {
-            name: as_tensor_beside(x, given[name], x.dtype)
+            name: as_tensor_beside(x, given[name], x.dtype, f"{operation}: {name}")
             for name, x in own.items()
             if name in given
         }

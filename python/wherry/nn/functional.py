@@ -239,7 +239,8 @@ def binary_cross_entropy_with_logits(
     name: str | None = None,
 ) -> Tensor:
     """Return the cross entropy of `sigmoid(logit)` with labels from 0 to 1."""
-    loss = _C.binary_cross_entropy_with_logits(logit, label, pos_weight)
-    return _reduced(
-        "binary_cross_entropy_with_logits", loss if weight is None else loss * weight, reduction
-    )
+    if weight is None:
+        loss = _C.binary_cross_entropy_with_logits(logit, label, pos_weight)
+    else:
+        loss = _C.weighted_binary_cross_entropy_with_logits(logit, label, weight, pos_weight)
+    return _reduced("binary_cross_entropy_with_logits", loss, reduction)

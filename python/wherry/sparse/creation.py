@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _C, _mode
-from .._creation import as_tensor_at
+from .._creation import as_tensor_at, index_at
 from .._dtype import or_default
 from .._place import HOST, PlaceLike, Site, site_of
 from .._placing import Placed, brought, home_among
@@ -31,9 +31,9 @@ def _site(operation: str, place: PlaceLike | None, *parts: object) -> Site:
     return (home_among(parts) if place is None else None) or site_of(place, operation)
 
 
-def _index(data: TensorLike, site: Site) -> Tensor:
+def _index(data: TensorLike, site: Site, what: str) -> Tensor:
     """An empty list has no type of its own, and narrow integers are widened."""
-    index = as_tensor_at(site, data)
+    index = brought(data, site) if isinstance(data, _C.Handle) else index_at(site, data, what)
     empty = index.size == 0 and not isinstance(data, _C.Handle | np.ndarray)
     return (
         index.astype("int64") if empty or index.dtype.name in ("UINT8", "INT8", "INT16") else index
@@ -65,7 +65,9 @@ def sparse_coo_tensor(
     site = _site("sparse_coo_tensor", place, values, indices)
     return _finish(
         _C.sparse_coo_tensor(
-            _index(indices, home_among([indices]) or HOST), as_tensor_at(site, values, dtype), shape
+            _index(indices, home_among([indices]) or HOST, "sparse_coo_tensor: indices"),
+            as_tensor_at(site, values, dtype, "sparse_coo_tensor: values"),
+            shape,
         ),
         stop_gradient,
     )
@@ -88,9 +90,9 @@ def sparse_csr_tensor(
     index_site = home_among([cols, crows]) or HOST
     return _finish(
         _C.sparse_csr_tensor(
-            _index(crows, index_site),
-            _index(cols, index_site),
-            as_tensor_at(site, values, dtype),
+            _index(crows, index_site, "sparse_csr_tensor: crows"),
+            _index(cols, index_site, "sparse_csr_tensor: cols"),
+            as_tensor_at(site, values, dtype, "sparse_csr_tensor: values"),
             shape,
         ),
         stop_gradient,
@@ -108,7 +110,7 @@ def from_scipy(
 
     site = site_of(place, "from_scipy")
     with _mode.eager():
-        return _finish(brought(host_tensor(a), site, dtype), stop_gradient)
+        return _finish(as_tensor_at(site, host_tensor(a), dtype, "from_scipy: a"), stop_gradient)
 
 
 def _layout(operation: str, format: str) -> int:
