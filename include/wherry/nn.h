@@ -109,4 +109,21 @@ WH_API wh_status wh_adam_init(wh_tensor *parameter, wh_adam_state *state);
 WH_API wh_status wh_adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
                               const wh_adam_state *state, const wh_adam_options *options);
 
+/* Mixed precision. A float16 or bfloat16 parameter cannot hold a step smaller than its rounding
+ * error, so train it through master weights: a float32 copy of its values, which takes the steps.
+ * The caller releases `*master`. For any other dtype it is NULL, with which the steps below are
+ * those above. */
+WH_API wh_status wh_master_init(wh_tensor *parameter, wh_tensor **master);
+
+/* These leave the rounded `master` in `parameter`. An element of the parameter that was given
+ * another value since the last step goes on from that value. */
+WH_API wh_status wh_sgd_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
+                                   wh_tensor *rate, double weight_decay);
+WH_API wh_status wh_adam_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
+                                    wh_tensor *rate, const wh_adam_state *state,
+                                    const wh_adam_options *options);
+
+/* Takes such elements into `master` now. Only a reader of `master` needs this; the steps do not. */
+WH_API wh_status wh_master_refresh(wh_tensor *parameter, wh_tensor *master);
+
 #endif

@@ -10,4 +10,4 @@ class L2Decay:
         self._coeff = float(coeff)
 
     def __float__(self) -> float:
-        return self._coeff
+        return float(self._coeff)

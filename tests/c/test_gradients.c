@@ -48,6 +48,32 @@ static void a_step_of_descent_moves_the_parameter(void)
     CHECK(wh_sgd_step(x, FLOATS(2, 2), wh_scalar(0.5), 0.25) == WH_OK && HOLDS(x, 2.5, 6));
 }
 
+static void master_weights_keep_steps_that_16_bits_lose(void)
+{
+    wh_tensor *x = wh_cast(FLOATS(256, 256), WH_BFLOAT16);
+    wh_tensor *grad = wh_cast(FLOATS(1, 1), WH_BFLOAT16);
+    wh_tensor *master = x;
+    CHECK(wh_master_init(FLOATS(1), &master) == WH_OK && !master);
+    CHECK(wh_sgd_step(x, grad, wh_scalar(0.25), 0) == WH_OK && HOLDS(x, 256, 256));
+    CHECK(wh_master_init(x, &master) == WH_OK);
+    for (int i = 0; i < 5; i++)
+        CHECK(wh_sgd_step_mixed(x, master, grad, wh_scalar(0.25), 0) == WH_OK);
+    CHECK(HOLDS(x, 255, 255) && HOLDS(master, 254.75, 254.75));
+
+    CHECK(wh_assign(x, FLOATS(255, 8)) == WH_OK && wh_master_refresh(x, master) == WH_OK);
+    CHECK(HOLDS(master, 254.75, 8));
+    wh_adam_state state;
+    CHECK(wh_adam_init(x, &state) == WH_OK);
+    const wh_adam_options by_sign = {.beta1 = 0};
+    CHECK(wh_adam_step_mixed(x, master, grad, wh_scalar(0.125), &state, &by_sign) == WH_OK);
+    CHECK(HOLDS(x, 255, 7.875) && HOLDS(master, 254.625, 7.875));
+    CHECK(wh_adam_step_mixed(x, grad, grad, wh_scalar(1), &state, &by_sign) == WH_ERR_VALUE);
+    wh_release(state.moment1);
+    wh_release(state.moment2);
+    wh_release(state.steps);
+    wh_release(master);
+}
+
 static wh_tensor *long_tape(wh_tensor *x)
 {
     wh_tensor *y = wh_retain(x);
@@ -79,6 +105,7 @@ int main(void)
     run(a_gradient_has_a_gradient);
     run(recording_can_be_turned_off);
     run(a_step_of_descent_moves_the_parameter);
+    run(master_weights_keep_steps_that_16_bits_lose);
 
     pthread_t thread;
     pthread_attr_t small;

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._parameter import Parameter
+from .._dtype import DataType
 from .._placing import brought, home
 
 if TYPE_CHECKING:
@@ -14,13 +14,16 @@ if TYPE_CHECKING:
 
 
 def _sum_of_squares(grad: Tensor) -> Tensor:
-    stored = grad.coalesce().values() if grad.is_sparse() else grad
+    stored = grad
+    if grad.is_sparse():
+        narrow = grad.dtype in (DataType.FLOAT16, DataType.BFLOAT16)
+        stored = (grad.astype("float32") if narrow else grad).coalesce().values()
     wide = "float64" if _C.has_float64(*home(grad)) else "float32"
     return stored.abs().astype(wide).square().sum()
 
 
 def _is_clipped(parameter: Tensor) -> bool:
-    return not isinstance(parameter, Parameter) or parameter._attr.need_clip
+    return getattr(parameter, "need_clip", True)
 
 
 class ClipGradByGlobalNorm:

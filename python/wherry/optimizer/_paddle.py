@@ -1,7 +1,8 @@
-"""Adam's state as Paddle keeps it.
+"""An optimizer's state as Paddle keeps it.
 
 Wherry keys the state by a parameter's position and counts steps. Paddle keys it by the parameter's
-name, and keeps each beta to the power of the next step.
+name, and keeps each beta to the power of the next step. Its master weights are a dict by
+that name, and the other state of such a parameter goes by the master's name.
 """
 
 from __future__ import annotations
@@ -9,19 +10,21 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable
 
-    from ._base import Slot
+    from ._groups import Slot
 
 _POWERS = ("beta1_pow_acc", "beta2_pow_acc")
 _KINDS = ("moment1", "moment2", *_POWERS)
-_KEY = rf"(?s)(.+)_({'|'.join(_KINDS)})_\d+"
+_KEY = rf"(?s)(.+?)(?:_fp32_master_\d+)?_({'|'.join(_KINDS)})_\d+"
 SCHEDULE = "LR_Scheduler"
+MASTERS = "master_weights"
 
 
 def _name(slot: Slot) -> str:
@@ -34,10 +37,14 @@ def _betas(slot: Slot) -> tuple[float, float]:
 
 def label(slot: Slot) -> None:
     """Leave on the state's tensors what `as_paddle_entries` needs, wherever they are taken."""
+    name = _name(slot)
+    if slot.master is not None:
+        vars(slot.master)["_master_of"] = name
+        name = slot.master.name = f"{name}_fp32_master_0"
     if len(slot.state) == 3 and {"beta1", "beta2"} <= slot.options.keys():
         dtype = "float64" if slot.state[0].dtype.name in ("FLOAT64", "COMPLEX128") else "float32"
         for tensor in slot.state:
-            vars(tensor)["_paddle_owner"] = _name(slot), _betas(slot), dtype
+            vars(tensor)["_paddle_owner"] = name, _betas(slot), dtype
 
 
 def as_paddle_entries(key: object, x: Any) -> dict[str, Any] | None:
@@ -54,8 +61,16 @@ def as_paddle_entries(key: object, x: Any) -> dict[str, Any] | None:
     }
 
 
+def master_owner(key: object, x: Any) -> str | None:
+    """Return the name under which Paddle has an item of a dict, if it is a master's."""
+    found = isinstance(key, str) and re.fullmatch(r"\d+\.master", key)
+    return getattr(x, "_master_of", None) if found else None
+
+
 def is_from_paddle(state: Mapping[str, Any]) -> bool:
-    return any(isinstance(key, str) and re.fullmatch(_KEY, key) for key in state)
+    return MASTERS in state or any(
+        isinstance(key, str) and re.fullmatch(_KEY, key) for key in state
+    )
 
 
 def _renumbered(names: Iterable[str]) -> list[str]:
@@ -74,10 +89,14 @@ def _owners(given: list[str], slots: list[Slot]) -> dict[int, str]:
     own = [_name(slot) for slot in slots]
     theirs = dict(zip(_renumbered(given), given, strict=True))
     trained = [i for i, slot in enumerate(slots) if not slot.parameter.stop_gradient]
+    candidates = [trained, range(len(slots))]
+    if not any(slot.state for slot in slots):  # only the 16-bit parameters have any state
+        narrow = [i for i, slot in enumerate(slots) if slot.master is not None]
+        candidates = [[i for i in some if i in narrow] for some in candidates]
     readings = []
     if all(own.count(name) == 1 for name in given):
         readings.append({own.index(name): name for name in given})
-    for positions in (trained, range(len(slots))):
+    for positions in candidates:
         names = _renumbered(own[i] for i in positions)
         if sorted(names) == sorted(theirs):
             readings.append({i: theirs[name] for i, name in zip(positions, names, strict=True)})
@@ -102,18 +121,26 @@ def _steps(name: str, entry: Mapping[str, Any], slot: Slot) -> int:
 
 def from_paddle(state: Mapping[str, Any], slots: list[Slot]) -> dict[str, Any]:
     """Return Paddle's state under Wherry's keys."""
+    masters = state.get(MASTERS, {})
+    if not isinstance(masters, Mapping):
+        raise ValueError(f"set_state_dict: {MASTERS} must be a dict, not {type(masters).__name__}")
+    if not any(slot.state or slot.master is not None for slot in slots):
+        return {key: value for key, value in state.items() if key != MASTERS}
+    has_moments = any(slot.state for slot in slots)
     entries: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, value in state.items():
+        if key == MASTERS:
+            continue
         found = re.fullmatch(_KEY, str(key))
-        if not found or found[2] in entries[found[1]]:
-            raise ValueError(f"set_state_dict: Adam has no use for {key!r}")
+        if not found or not has_moments or found[2] in entries[found[1]]:
+            raise ValueError(f"set_state_dict: the optimizer has no use for {key!r}")
         entries[found[1]][found[2]] = value
     for name, entry in entries.items():
         if missing := [f"{name}_{kind}" for kind in _KINDS if kind not in entry]:
             raise ValueError(f"set_state_dict: the state lacks {missing}")
-    owners = _owners(list(entries), slots)
-    converted: dict[str, Any] = {}
-    for i, slot in enumerate(slots):
+    owners = _owners(list(dict.fromkeys([*entries, *masters])), slots)
+    converted = {f"{i}.master": masters[name] for i, name in owners.items() if name in masters}
+    for i, slot in enumerate(slots if has_moments else ()):
         x = slot.parameter.values() if slot.parameter.is_sparse() else slot.parameter
         entry = entries[owners[i]] if i in owners else {}
         for kind in ("moment1", "moment2"):

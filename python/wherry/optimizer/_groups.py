@@ -1,0 +1,105 @@
+"""An optimizer's parameters, in groups that have settings of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._tensor import Tensor
+
+
+@dataclass(eq=False)
+class Slot:
+    """One parameter, with its group's settings and what the optimizer remembers of it."""
+
+    parameter: Tensor
+    options: Mapping[str, Any]
+    state: list[Tensor] = field(default_factory=list)
+    master: Tensor | None = None
+    loaded_at: tuple[int, int] | None = None  # the parameter's version when `master` was loaded
+    # After a deep copy: the parameter's new name, and the one that the optimizer knew.
+    renamed: tuple[str, str] | None = None
+
+    @property
+    def name(self) -> str:
+        name = self.parameter.name
+        return self.renamed[1] if self.renamed and self.renamed[0] == name else name
+
+
+class Group(dict[str, Any]):
+    """A group's "params" and settings. Those that it lacks read as the optimizer's."""
+
+    def __init__(self, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+        super().__init__(given)
+        self._defaults = defaults
+        if "params" in given:
+            self["params"] = _listed(given["params"])
+
+    def __missing__(self, key: str) -> Any:
+        return self._defaults[key]
+
+
+def _listed(params: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    return [params] if isinstance(params, Tensor) else list(params)
+
+
+def members(
+    operation: str, groups: list[Any], defaults: Mapping[str, Any]
+) -> Iterator[tuple[list[Tensor], Mapping[str, Any]]]:
+    """Yield the parameters of each item of `groups`, a tensor or a group, and their settings."""
+    for item in groups:
+        if isinstance(item, Tensor) or not isinstance(item, Mapping):
+            yield [item], defaults
+            continue
+        options = {**defaults, **item}
+        if "params" not in item:
+            raise ValueError(f"{operation}: a group needs the key 'params', but has {list(item)}")
+        if len(options) > len(defaults) + 1:
+            unknown = sorted(item.keys() - defaults.keys() - {"params"})
+            raise ValueError(
+                f"{operation}: a group has the unknown keys {unknown}; it may have {list(defaults)}"
+            )
+        params = options.pop("params")
+        if type(params) is not list:  # a generator can be read only once
+            params = item["params"] = _listed(params)  # type: ignore[index]
+        yield params, options
+
+
+def snapshot(groups: list[Any]) -> list[Any] | None:
+    """Return a copy to compare `groups` with later, or None if one is a mapping but no dict."""
+    if not all(isinstance(item, Tensor | dict) for item in groups):
+        return None
+    return [
+        item if isinstance(item, Tensor) else {**item, "params": list(item["params"])}
+        for item in groups
+    ]
+
+
+class Setting:
+    """An attribute of an optimizer that is the default of a groups' setting."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def __get__(self, optimizer: Any, owner: type | None = None) -> Any:
+        return self if optimizer is None else optimizer._defaults[self._key]
+
+    def __set__(self, optimizer: Any, value: Any) -> None:
+        optimizer._defaults[self._key] = value
+
+
+class NotOffered:
+    """An attribute for an option of Paddle's that cannot be turned on."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, optimizer: Any, owner: type | None = None) -> None:
+        return None
+
+    def __set__(self, optimizer: Any, value: Any) -> None:
+        if value:
+            raise NotImplementedError(
+                f"{type(optimizer).__name__}: {self._name} is not offered, and cannot be {value!r}"
+            )
