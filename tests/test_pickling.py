@@ -97,7 +97,8 @@ def test_a_layer_and_its_optimizer_train_on_as_the_originals_do(twin_of, make):
     twin, twin_optimizer = twin_of((layer, optimizer))
 
     assert twin.first.weight is twin.second.weight is not layer.first.weight
-    assert [p.name for p in twin.parameters()] == [p.name for p in layer.parameters()]
+    for p, q in zip(twin.parameters(), layer.parameters(), strict=True):
+        assert p.name == q.name if twin_of is pickled else p.name.startswith(f"{q.name}_deepcopy_")
     assert train(twin, twin_optimizer) == train(layer, optimizer)
     assert len(twin_optimizer.state_dict()) == len(optimizer.state_dict())
 
@@ -114,7 +115,7 @@ def test_a_copy_in_static_mode_can_be_fetched_by_name():
 
 def test_a_name_that_a_copy_shares_cannot_be_fetched():
     weight = nn.Linear(2, 2).weight
-    twin = copy.deepcopy(weight)
+    twin = pickled(weight)
     wherry.enable_static()
     with wherry.static.program_guard(wherry.static.Program()):
         loss = (weight * twin).sum()

@@ -1,4 +1,4 @@
-"""The names that Paddle gives parameters, such as `linear_0.w_0`, by which its files know them."""
+"""The names that Paddle gives parameters, such as `linear_0.w_0`."""
 
 from __future__ import annotations
 
@@ -26,6 +26,14 @@ class Scope:
     def __init__(self, stem: str) -> None:
         self._name = numbered(stem)
         self._made = {"w": 0, "b": 0}
+
+    @staticmethod
+    @functools.cache
+    def named(name: str) -> Scope:
+        """Return the one scope that is called `name` itself."""
+        scope = Scope.__new__(Scope)
+        scope._name, scope._made = name, {"w": 0, "b": 0}
+        return scope
 
     def next_name(self, is_bias: bool) -> str:
         kind = "b" if is_bias else "w"

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from . import _C, _mode, _names, _program
+from . import _C, _mode, _names, _program, _sharing
 from ._creation import to_tensor, zeros
+from ._dtype import or_default
 from ._initializer import Constant, Initializer, XavierUniform
 from ._shape import int_list
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ._dtype import DTypeLike
-    from ._types import Ints, TensorLike
+    from ._types import Ints, Operand, TensorLike
     from .regularizer import L2Decay
 
 _numbers = itertools.count()
@@ -24,7 +28,8 @@ _numbers = itertools.count()
 class ParamAttr:
     """How to make and train one parameter. `learning_rate` multiplies the optimizer's.
 
-    Without `need_clip`, gradient clipping neither counts nor scales its gradient.
+    Without `need_clip`, gradient clipping neither counts nor scales its gradient. In static mode,
+    parameters with the same `name` are one parameter.
     """
 
     name: str | None = None
@@ -38,12 +43,35 @@ class ParamAttr:
 AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
 
 
-class Parameter(Tensor):
-    """A tensor that a layer lists and an optimizer trains."""
+def _augmented(operation: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    """Return an operator such as `-=`, which writes in place under `no_grad`."""
 
-    _attr = ParamAttr()
+    def method(self: Tensor, other: Any) -> Tensor:
+        result = operation(self, other)
+        if _C.is_grad_enabled():
+            return result
+        if result.is_floating_point() and self.is_floating_point():
+            result = result.astype(self.dtype)
+        if self.is_dense():
+            _C.replace(self, result)
+        else:
+            _C.assign(self, result.sparse_mask(self) if operation is _C.multiply else result)
+        return self
+
+    return method
+
+
+class Parameter(Tensor):
+    """A tensor that a layer lists and an optimizer trains.
+
+    Each step reads its `regularizer`, `need_clip` and `optimize_attr["learning_rate"]`, which begin
+    as `ParamAttr` gave them. Under `no_grad`, `-=` and the like write in place.
+    """
+
+    regularizer: L2Decay | None = None
+    need_clip = True
+    optimize_attr: dict[str, Any]
     _awaits_startup = False
-    _paddle_name = ""  # in Paddle's files, unless it was given a name
     _superseded = False  # by a parameter of another dtype, in Layer.to
 
     def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
@@ -63,21 +91,36 @@ class Parameter(Tensor):
     def _of(cls, tensor: Tensor, name: str | None = None) -> Self:
         """Return `tensor` itself as a parameter."""
         parameter = _C.Handle.__new__(cls, tensor)
-        parameter.name = name or f"param_{next(_numbers)}"
+        parameter.name = name or f"_eager_param_base_{next(_numbers)}"
+        parameter.optimize_attr = {"learning_rate": 1.0}
         _program.parameters[_C.address(parameter)] = parameter
         return parameter
 
+    def _configure(self, attr: ParamAttr) -> None:
+        self.regularizer, self.need_clip = attr.regularizer, attr.need_clip
+        self.optimize_attr = {"learning_rate": attr.learning_rate}
+
+    def _take_data(self, value: Tensor) -> None:
+        address = _C.address(self)
+        super()._take_data(value)
+        _program.parameters.pop(address, None)
+        _program.parameters[_C.address(self)] = self
+        self._awaits_startup = False
+
     def __getstate__(self) -> dict[str, Any]:
-        """A copy has its values, so it needs neither a startup program nor an initializer."""
-        state = {**vars(self), "_attr": replace(self._attr, initializer=None)}
+        """A copy has its values, so it needs no startup program."""
+        state = {**vars(self), "optimize_attr": copy.copy(self.optimize_attr)}
         return {key: state[key] for key in state if key not in ("_awaits_startup", "_superseded")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 pickled a ParamAttr, and as `_paddle_name` the name for Paddle's files."""
+        vars(self).update(state)
+        if "_attr" in state:
+            self._configure(vars(self).pop("_attr"))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = super().__deepcopy__(memo)
-        suffix = _names.numbered("_deepcopy")
-        twin._paddle_name = (self._paddle_name or self.name) + suffix
-        if _mode.state.static:  # where names address parameters
-            twin.name += suffix
+        twin.name = (vars(twin).pop("_paddle_name", "") or self.name) + _names.numbered("_deepcopy")
         return twin
 
     def __repr__(self) -> str:
@@ -90,6 +133,18 @@ class Parameter(Tensor):
     @trainable.setter
     def trainable(self, value: bool) -> None:
         self.stop_gradient = not value
+
+    __iadd__ = _augmented(_C.add)
+    __isub__ = _augmented(_C.subtract)
+    __imul__ = _augmented(_C.multiply)
+    __itruediv__ = _augmented(_C.divide)
+    __ifloordiv__ = _augmented(_C.floor_divide)
+    __imod__ = _augmented(_C.remainder)
+    __ipow__ = _augmented(_C.pow)
+    __imatmul__ = _augmented(_C.matmul)
+    __iand__ = _augmented(_C.bitwise_and)
+    __ior__ = _augmented(_C.bitwise_or)
+    __ixor__ = _augmented(_C.bitwise_xor)
 
 
 def _as_attr(attr: AttrLike) -> ParamAttr:
@@ -113,29 +168,46 @@ def create_parameter(
     default_initializer: Initializer | None = None,
 ) -> Parameter:
     """Return a new parameter: Xavier-uniform, or zeros for a bias, unless told otherwise."""
-    return create_in(None, shape, dtype, name, attr, is_bias, default_initializer)
+    scope = _names.Scope.named(name) if name else _names.Scope("create_parameter")
+    return create_in(
+        scope, shape, dtype, name if attr is None else attr, is_bias, default_initializer
+    )
 
 
 def create_in(
     scope: _names.Scope | None,
     shape: Ints,
     dtype: DTypeLike | None,
-    name: str | None,
     attr: AttrLike,
-    is_bias: bool,
-    default_initializer: Initializer | None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
 ) -> Parameter:
     """`create_parameter`, for a layer."""
-    attr = _as_attr(attr)
-    with _mode.eager():
-        parameter = Parameter._of(zeros(int_list(shape), dtype), attr.name or name)
-    parameter._attr = attr
-    scope = scope or _names.Scope("create_parameter")
-    if not (attr.name or name):
-        parameter._paddle_name = scope.next_name(is_bias)
+    attr, sizes = _as_attr(attr), int_list(shape)
+    name = attr.name or (scope or _names.Scope("create_parameter")).next_name(is_bias)
+    parameter, initialized = _sharing.find(name, Parameter, sizes, or_default(dtype))
+    if parameter is None:
+        with _mode.eager():
+            parameter = Parameter._of(zeros(sizes, dtype), name)
+    if initialized:
+        _mode.state.main._owns.append(parameter)
+        _amend(parameter, attr)
+        return parameter
+    parameter._configure(attr)
     with _mode.initializing(parameter):
         (attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform()))(
             parameter
         )
     parameter.trainable = attr.trainable
+    _sharing.remember(parameter)
     return parameter
+
+
+def _amend(parameter: Parameter, attr: ParamAttr) -> None:
+    """A second mention of a shared parameter changes the settings that it spells out."""
+    if attr.regularizer is not None:
+        parameter.regularizer = attr.regularizer
+    if attr.learning_rate != 1:
+        parameter.optimize_attr = {"learning_rate": attr.learning_rate}
+    parameter.need_clip &= attr.need_clip
+    parameter.trainable &= attr.trainable

@@ -191,6 +191,40 @@ class Tensor(_C.Handle):
             value = _creation.as_tensor_beside(self, value, self.dtype)
         _C.setitem(self, _indexing.as_key(key, self), value)
 
+    @property
+    def data(self) -> Tensor:
+        """The same memory, with no history. Assign a tensor to share that one's instead.
+
+        Earlier views keep the old memory. The gradient stays, unless the shape, the dtype or the
+        stored entries change, which they can only in a leaf that no program holds.
+        """
+        return _C.detach(self)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if not isinstance(value, Tensor):
+            raise WrongType(
+                f"data: the value must be a Tensor, not {type(value).__name__}; use set_value"
+            )
+        if _C.is_symbolic(self) or _C.is_symbolic(value):
+            self._record_data(value)
+        else:
+            self._take_data(value)
+
+    def _record_data(self, value: Tensor) -> None:
+        if (value.shape, value.dtype) != (self.shape, self.dtype):
+            raise FailedCheck(
+                f"data: inside a program the value must be {self.dtype} of shape {self.shape}, "
+                f"not {value.dtype} of shape {value.shape}"
+            )
+        with autograd.no_grad():
+            _C.assign(self, value)
+
+    def _take_data(self, value: Tensor) -> None:
+        if not _C.share_data(self, value):
+            with _mode.eager():
+                _C.rebind(self, value.detach().requires_grad_(self.requires_grad))
+
     def set_value(self, value: TensorLike) -> None:
         """Overwrite the elements with `value`, of this shape and on any place, unrecorded."""
         with _mode.eager(), autograd.no_grad():
@@ -271,6 +305,20 @@ class Tensor(_C.Handle):
     @stop_gradient.setter
     def stop_gradient(self, value: bool) -> None:
         _C.set_requires_grad(self, not value)
+
+    @property
+    def requires_grad(self) -> bool:
+        """The opposite of `stop_gradient`."""
+        return _C.requires_grad(self)
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        _C.set_requires_grad(self, value)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor."""
+        self.requires_grad = requires_grad
+        return self
 
     @property
     def is_leaf(self) -> bool:

@@ -115,3 +115,28 @@ def check_layers_that_differ(rank, size):
             wherry.DataParallel(layer)
     with assert_raises_regex(TypeError, "layers must be a Layer"):
         wherry.DataParallel(None)
+
+
+def check_sync_batch_norm_equals_batch_norm_of_all_the_sites(rank, size):
+    rng = np.random.default_rng(0)
+    dense = rng.normal(2, 3, (size, 5, 3)).astype("float32") * (rng.random((size, 5, 1)) < 0.7)
+    dense[1:2] = 0  # a rank without sites
+    weights = wherry.to_tensor(rng.normal(size=dense.shape), "float32")
+    own, whole = (
+        wherry.to_tensor(x).to_sparse_coo(2).requires_grad_()
+        for x in (dense[rank : rank + 1], dense)
+    )
+    layer = wherry.DataParallel(wherry.sparse.nn.SyncBatchNorm(3, data_format="NLC"))
+    oracle = wherry.sparse.nn.BatchNorm(3, data_format="NLC")
+
+    y, expected = layer(own).to_dense(), oracle(whole).to_dense()
+    (y * weights[rank]).sum().backward()
+    (expected * weights).sum().backward()
+
+    assert_allclose(y.numpy()[0], expected.numpy()[rank], atol=1e-5)
+    assert_allclose(own.grad.to_dense().numpy()[0], whole.grad.to_dense().numpy()[rank], atol=1e-5)
+    for name, x in oracle.state_dict().items():
+        found = layer.state_dict()[name]
+        assert_allclose(found.numpy(), x.numpy(), atol=1e-5)
+        if x.grad is not None:
+            assert_allclose(found.grad.numpy() * size, x.grad.numpy(), atol=1e-5)

@@ -27,7 +27,8 @@ def _converted(x: Tensor, site: Site, dtype: DataType | None) -> Tensor:
     made = brought(x.detach(), site, dtype)
     if isinstance(x, Parameter):
         made = Parameter._of(made, x.name)
-        made._attr, made._paddle_name, x._superseded = x._attr, x._paddle_name, True
+        vars(made).update(x.__getstate__())
+        x._superseded = True
     made.stop_gradient = x.stop_gradient
     if x.grad is not None:
         made.grad = brought(x.grad, site, dtype)

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 class Layer:
     """A function with parameters. Subclasses define `forward`.
 
-    A parameter or a layer that is set as an attribute belongs to the layer.
+    A parameter or a layer that is set as an attribute belongs to the layer. It, or a buffer, can
+    be replaced only by another or by None.
     """
 
     training = True
@@ -33,6 +34,8 @@ class Layer:
     _dtype: DTypeLike | None = None
     _buffers: tuple[str, ...] = ()
     _paddle_scope: _names.Scope | None = None
+    _vacant: tuple[str, ...] = ()  # the parameters that were set to None
+    _PICKLED_OPTIONS: tuple[str, ...] = ()  # what release 0.1.0 pickled as the tuple `_options`
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         self._dtype = dtype
@@ -49,8 +52,40 @@ class Layer:
         return self.forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        self._check_assignment(name, value)
         super().__setattr__(name, value)
         vars(self)["_edits"] = self._edits + (name != "training")
+
+    def _check_assignment(self, name: str, value: object) -> None:
+        """Refuse what would take a tensor out of the state, and so out of training, unseen."""
+        old = vars(self).get(name)
+        if isinstance(old, Parameter) or name in self._vacant:
+            kind: type = Parameter
+            remedy = f"to change its elements, use {name}.set_value(), or -= under no_grad()"
+        elif isinstance(old, Layer) or name in self._buffers:
+            kind = Tensor if name in self._buffers else Layer
+            remedy = "to use the name for something else, del it first"
+        else:
+            return
+        if value is None and kind is Parameter and name not in self._vacant:
+            vars(self)["_vacant"] = (*self._vacant, name)
+        elif value is not None and not isinstance(value, (kind, Parameter)):
+            raise WrongType(
+                f"{type(self).__name__}: {name!r} must be a {kind.__name__} or None, not "
+                f"{type(value).__name__}; {remedy}"
+            )
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._buffers = tuple(other for other in self._buffers if other != name)
+        self._vacant = tuple(other for other in self._vacant if other != name)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._PICKLED_OPTIONS and self._PICKLED_OPTIONS[0] not in state:
+            vars(self).update(
+                zip(self._PICKLED_OPTIONS, vars(self).pop("_options", ()), strict=False)
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy traces its own methods anew."""
@@ -69,7 +104,6 @@ class Layer:
             self._paddle_scope,
             shape,
             dtype or self._dtype,
-            None,
             attr,
             is_bias,
             default_initializer,
@@ -77,6 +111,11 @@ class Layer:
 
     def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
         """Set `parameter` as the attribute `name`, and return it."""
+        if parameter is not None and not isinstance(parameter, Parameter):
+            raise WrongType(
+                f"add_parameter: {name!r} must be a Parameter, not {type(parameter).__name__}; use "
+                "nn.Parameter(), or register_buffer"
+            )
         setattr(self, name, parameter)
         return parameter
 
@@ -87,6 +126,11 @@ class Layer:
 
     def register_buffer(self, name: str, tensor: Tensor, persistable: bool = True) -> None:
         """Set a tensor that is not trained; if `persistable`, it is part of the state."""
+        if tensor is not None and not isinstance(tensor, Tensor):
+            raise WrongType(
+                f"register_buffer: {name!r} must be a Tensor, not {type(tensor).__name__}; use "
+                "to_tensor()"
+            )
         setattr(self, name, tensor)
         self._buffers = (
             tuple(other for other in self._buffers if other != name) + (name,) * persistable
@@ -136,6 +180,12 @@ class Layer:
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """Return the parameters of `named_parameters`."""
         return [item for _, item in self.named_parameters(include_sublayers=include_sublayers)]
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze, or unfreeze, every parameter of this layer and those below it."""
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
         """Call `fn` on every layer below this one, and then on this one."""

@@ -101,6 +101,15 @@ class Softmax(Layer):
 class CrossEntropyLoss(Layer):
     """`functional.cross_entropy`."""
 
+    _PICKLED_OPTIONS = (
+        "ignore_index",
+        "reduction",
+        "soft_label",
+        "axis",
+        "use_softmax",
+        "label_smoothing",
+    )
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -114,17 +123,21 @@ class CrossEntropyLoss(Layer):
     ) -> None:
         super().__init__()
         self.weight = weight
-        self._options = (
-            ignore_index,
-            reduction,
-            soft_label,
-            axis,
-            use_softmax,
-            label_smoothing,
-        )
+        self.ignore_index, self.reduction, self.soft_label = ignore_index, reduction, soft_label
+        self.axis, self.use_softmax, self.label_smoothing = axis, use_softmax, label_smoothing
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return functional.cross_entropy(input, label, self.weight, *self._options)
+        return functional.cross_entropy(
+            input,
+            label,
+            self.weight,
+            self.ignore_index,
+            self.reduction,
+            self.soft_label,
+            self.axis,
+            self.use_softmax,
+            self.label_smoothing,
+        )
 
 
 class LayerList(Layer):
@@ -157,6 +170,10 @@ class LayerList(Layer):
             return layers[key]
         part = type(self)()
         return part.extend(layers[key])
+
+    def __setitem__(self, key: int | str, sublayer: Layer) -> None:
+        name = key if isinstance(key, str) else [name for name, _ in self.named_children()][key]
+        self.add_sublayer(name, sublayer)
 
 
 class Sequential(LayerList):

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .._elementwise import tanh
-from .._parameter import AttrLike, create_parameter
+from .._names import Scope
+from .._parameter import AttrLike, create_in
 from ..nn import functional
 
 if TYPE_CHECKING:
@@ -44,10 +45,7 @@ def fc(
         )
     if activation not in _ACTIVATIONS:
         raise ValueError(f"fc: activation must be one of {list(_ACTIVATIONS)}, not {activation!r}")
-    weight = create_parameter([math.prod(features), size], x.dtype, attr=weight_attr)
-    bias = (
-        None
-        if bias_attr is False
-        else create_parameter([size], x.dtype, attr=bias_attr, is_bias=True)
-    )
+    scope = Scope.named(name) if name else Scope("fc")
+    weight = create_in(scope, [math.prod(features), size], x.dtype, weight_attr)
+    bias = None if bias_attr is False else create_in(scope, [size], x.dtype, bias_attr, True)
     return _ACTIVATIONS[activation](functional.linear(x.flatten(num_flatten_dims), weight, bias))

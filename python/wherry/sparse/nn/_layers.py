@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 class _Conv(Layer):
     _RANK = 0
-    _SUBMANIFOLD = False
+    _PICKLED_OPTIONS = ("_stride", "_updated_padding", "_dilation", "_groups", "_data_format")
+    _subm = False
 
     def __init__(
         self,
@@ -44,7 +45,8 @@ class _Conv(Layer):
             )
         if weight_attr is False:
             raise FailedCheck(f"{name}: weight_attr cannot be False")
-        self._options = (stride, padding, dilation, groups, wanted)
+        self._stride, self._updated_padding, self._dilation = stride, padding, dilation
+        self._groups, self._data_format = groups, wanted
         kernel = functional._per_axis(name, "kernel_size", kernel_size, self._RANK)
         std = math.sqrt(2 / max(math.prod(kernel) * in_channels, 1))
         self.weight = self.create_parameter(
@@ -56,14 +58,31 @@ class _Conv(Layer):
             else self.create_parameter([out_channels], bias_attr, is_bias=True)
         )
 
+    @property
+    def _padding(self) -> _Padding:
+        return self._updated_padding
+
+    @_padding.setter
+    def _padding(self, value: _Padding) -> None:
+        self._updated_padding = value
+
     def forward(self, x: Tensor) -> Tensor:
         return functional._conv(
-            self._RANK, self._SUBMANIFOLD, x, self.weight, self.bias, *self._options
+            self._RANK,
+            self._subm,
+            x,
+            self.weight,
+            self.bias,
+            self._stride,
+            self._updated_padding,
+            self._dilation,
+            self._groups,
+            self._data_format,
         )
 
 
 class _SubmConv(_Conv):
-    _SUBMANIFOLD = True
+    _subm = True
 
     def __init__(
         self,
@@ -125,6 +144,8 @@ class SubmConv3D(_SubmConv):
 class MaxPool3D(Layer):
     """`functional.max_pool3d`."""
 
+    _PICKLED_OPTIONS = ("ksize", "stride", "padding", "ceil_mode", "data_format")
+
     def __init__(
         self,
         kernel_size: Ints,
@@ -138,10 +159,13 @@ class MaxPool3D(Layer):
         super().__init__()
         if return_mask:
             raise NotImplementedError("MaxPool3D: return_mask must be False")
-        self._options = (kernel_size, stride, padding, ceil_mode, data_format)
+        self.ksize, self.stride, self.padding = kernel_size, stride, padding
+        self.ceil_mode, self.data_format = ceil_mode, data_format
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.max_pool3d(x, *self._options)
+        return functional.max_pool3d(
+            x, self.ksize, self.stride, self.padding, self.ceil_mode, self.data_format
+        )
 
 
 class BatchNorm(BatchNorm1D):
@@ -166,7 +190,7 @@ class BatchNorm(BatchNorm1D):
 
 
 class SyncBatchNorm(BatchNorm):
-    """`BatchNorm` under the name that Paddle has for several processes. It uses this one alone."""
+    """`BatchNorm` over the sites of all the ranks, each of which must call it while training."""
 
     def __init__(
         self,
@@ -179,6 +203,14 @@ class SyncBatchNorm(BatchNorm):
         name: str | None = None,
     ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format)
+
+    def forward(self, input: Tensor) -> Tensor:
+        from ...distributed import _batch_norm, get_world_size, is_initialized
+
+        frozen = not self.training if self._use_global_stats is None else self._use_global_stats
+        if frozen or not is_initialized() or get_world_size() == 1:
+            return super().forward(input)
+        return _batch_norm.across_ranks(self, input)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:

@@ -1,0 +1,59 @@
+"""Batch normalisation of a sparse tensor whose sites are spread over the ranks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._creation import as_tensor_beside
+from ..autograd import PyLayer, no_grad
+from ._collectives import _widened, all_reduce
+from ._exchange import collective
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+    from ..nn import BatchNorm1D
+
+
+def _summed(x: Tensor) -> Tensor:
+    total = x.detach().clone()
+    all_reduce(total)
+    return total
+
+
+class _SumOverRanks(PyLayer):
+    """Every rank's loss depends on the sum, so the gradient is a sum over the ranks too."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        return _summed(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return _summed(grad)
+
+
+def _normalised(layer: BatchNorm1D, x: Tensor) -> Tensor:
+    channels = layer._mean.shape[0]
+    if not x.is_sparse() or x.ndim < 2 or x.shape[-1] != channels or layer._data_format[-1] != "C":
+        raise ValueError(
+            f"SyncBatchNorm: input must be sparse, with its {channels} channels last, but has "
+            f"shape {x.shape} and data_format {layer._data_format!r}"
+        )
+    x = x.to_sparse_coo(x.ndim - 1).coalesce()
+    rows = _widened(x.values())
+    count = int(_summed(as_tensor_beside(rows, [len(rows)], "int64")))
+    mean = _SumOverRanks.apply(rows.sum(0)) / max(count, 1)
+    deviations = rows - mean
+    variance = _SumOverRanks.apply(deviations.square().sum(0)) / max(count, 1)
+    with no_grad():
+        for running, batch in ((layer._mean, mean), (layer._variance, variance)) if count else ():
+            running.set_value(
+                running.astype(batch.dtype) * layer._momentum + batch * (1 - layer._momentum)
+            )
+    y = deviations * (variance + layer._epsilon).rsqrt()
+    y = y if layer.weight is None else y * layer.weight.astype(y.dtype)
+    y = y if layer.bias is None else y + layer.bias.astype(y.dtype)
+    return x.with_values(y.astype(x.dtype))
+
+
+across_ranks = collective(_normalised, "SyncBatchNorm")
