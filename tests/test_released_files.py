@@ -161,6 +161,16 @@ def test_a_pickled_model_resumes(models, name):
     assert_results(results_of(layer, rule, MODELS[name][1]()), expected)
 
 
+def upgraded_adamw(layer):
+    """The changelog's step for an AdamW whose decay of one weight was that weight's regularizer."""
+    weight, *others = layer.parameters()
+    weight.regularizer = None
+    groups = [{"params": [weight], "weight_decay": 0.3}, {"params": others}]
+    return optimizer.AdamW(
+        0.1, 0.8, 0.9, 1e-3, groups, 0.2, apply_decay_param_fun=released.is_decayed
+    )
+
+
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("name", MODELS)
 def test_a_checkpoint_resumes_in_either_order(models, name, format):
@@ -168,7 +178,7 @@ def test_a_checkpoint_resumes_in_either_order(models, name, format):
     expected = json.loads(models[f"{name}.json"])["layer"]
     for order in (1, -1):
         layer = make_layer()
-        rule = make_rule(layer)
+        rule = (upgraded_adamw if name == "adamw-by-name" else make_rule)(layer)
         for owner, suffix in list(zip((layer, rule), FORMATS[format], strict=True))[::order]:
             owner.set_state_dict(wherry.load(io.BytesIO(models[name + suffix])))
         assert_results(results_of(layer, rule, make_input()), expected)

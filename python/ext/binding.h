@@ -56,7 +56,8 @@ typedef struct {
 
 /* The tables, each ended by an entry without a name. */
 extern const operation tensor_operations[], runtime_operations[], program_operations[],
-    exchange_operations[], rank_operations[], device_operations[], file_operations[];
+    exchange_operations[], rank_operations[], device_operations[], file_operations[],
+    training_operations[];
 
 #define PROGRAM_CAPSULE "wherry.program"
 #define FUNCTION_CAPSULE "wherry.function"

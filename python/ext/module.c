@@ -237,7 +237,8 @@ PyMODINIT_FUNC PyInit__C(void)
         add_operations(module, program_operations) < 0 ||
         add_operations(module, file_operations) < 0 ||
         add_operations(module, rank_operations) < 0 ||
-        add_operations(module, device_operations) < 0) {
+        add_operations(module, device_operations) < 0 ||
+        add_operations(module, training_operations) < 0) {
         Py_XDECREF(module);
         return NULL;
     }

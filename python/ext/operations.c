@@ -27,23 +27,6 @@ static PyObject *cross_entropy(const argument *a)
     return tensor_result(wh_cross_entropy(TENSOR(0), TENSOR(1), &options));
 }
 
-static PyObject *adam_init(wh_tensor *parameter)
-{
-    wh_adam_state s = {NULL, NULL, NULL};
-    wh_status status = wh_adam_init(parameter, &s);
-    return tensors_result(status, 3, (wh_tensor *[]){s.moment1, s.moment2, s.steps});
-}
-
-static PyObject *adam_step(const argument *a)
-{
-    wh_tensor **state = a[3].items;
-    if (a[3].count != 3)
-        return PyErr_Format(PyExc_ValueError, "Adam: the state must be three tensors");
-    return status_result(wh_adam_step(
-        TENSOR(0), TENSOR(1), TENSOR(2), &(wh_adam_state){state[0], state[1], state[2]},
-        &(wh_adam_options){REAL(4), REAL(5), REAL(6), REAL(7), INT(8), INT(9)}));
-}
-
 #define SEVERAL(name, count, ...)                                                                  \
     static PyObject *name(const argument *a)                                                       \
     {                                                                                              \
@@ -203,10 +186,7 @@ static PyObject *max_pool(const argument *a)
     X(dropout_along, "x:t p:f axis:l", tensor_result(wh_dropout_along(TENSOR(0), REAL(1), LIST(2)))) \
     X(softmax, "x:t axis:i", tensor_result(wh_softmax(TENSOR(0), INT(1)))) \
     X(log_softmax, "x:t axis:i", tensor_result(wh_log_softmax(TENSOR(0), INT(1)))) \
-    X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f", cross_entropy(a)) \
-    X(sgd_step, "parameter:t grad:t rate:v weight_decay:f", status_result(wh_sgd_step(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3)))) \
-    X(adam_init, "parameter:t", adam_init(TENSOR(0))) \
-    X(adam_step, "parameter:t grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b", adam_step(a))
+    X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f", cross_entropy(a))
 
 OPERATIONS(DEFINE_CALL)
 const operation tensor_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};

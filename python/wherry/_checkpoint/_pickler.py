@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from .._tensor import Tensor
-from ..optimizer._paddle import as_paddle_entries
+from ..optimizer._paddle import MASTERS, as_paddle_entries, master_owner
 from ._arrays import Array, dtype_of, pieces, size_of
 from ._structure import PARTS
 
@@ -37,11 +37,13 @@ def _for_paddle(item: Any, arrays: dict[str, Array]) -> Any:
     if kind in ("tensor", "complex"):
         return _Dense(arrays[content], content)
     if kind == "dict":
-        entries = {}
+        entries: dict[Any, Any] = {}
         for key, value in content:
             entry = _for_paddle(value, arrays)
             renamed = as_paddle_entries(key, entry.array) if isinstance(entry, _Dense) else None
-            if renamed is None:
+            if isinstance(entry, _Dense) and (owner := master_owner(key, entry.array)):
+                entries.setdefault(MASTERS, {})[owner] = entry
+            elif renamed is None:
                 entries[key] = entry
             else:
                 for new_key, x in renamed.items():
