@@ -97,6 +97,12 @@ def resting_bytes():
     return start
 
 
+@pytest.fixture
+def deferring_all(monkeypatch):
+    """Has `to_static` treat the smallest tensors as it does large ones."""
+    monkeypatch.setattr("wherry.jit._tracing._LEAST_DEFERRED", 0)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:

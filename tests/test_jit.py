@@ -24,15 +24,7 @@ from wherry import jit, nn, sparse, static
 X = sample((4, 3), "float32")
 
 
-def counted(function, **options):
-    """Return `function` made static, and a list that grows at each trace."""
-    traces = []
-
-    def noting(*args, **kwargs):
-        traces.append(1)
-        return function(*args, **kwargs)
-
-    return jit.to_static(noting, **options), traces
+pytestmark = pytest.mark.usefixtures("deferring_all")
 
 
 def test_gradients_reach_eager_code():
@@ -66,8 +58,8 @@ def test_a_gradient_that_is_cut_stays_cut(function):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_one_trace_serves_every_pattern(layout):
-    function, traces = counted(lambda a, x: sparse.sin(a) @ x)
+def test_a_sparse_argument_may_have_any_pattern(layout):
+    function = jit.to_static(lambda a, x: sparse.sin(a) @ x)
     for density in (0.3, 0.8):
         dense = thinned(sample((5, 4), "float32"), density)
         a = sparse_tensor(dense, layout, grad=True)
@@ -76,17 +68,53 @@ def test_one_trace_serves_every_pattern(layout):
         assert_close(y, np.sin(dense) @ X)
         assert layout_of(a.grad) == layout
         assert_close(a.grad, (dense != 0) * np.cos(dense) * X.sum(1))
-    assert len(traces) == 1
 
 
-def test_changed_arguments_are_traced_anew():
-    function, traces = counted(lambda x, factor=1: x * factor / x.shape[0])
-    calls = [(X, 2), (X + 1, 2), (X, 3), (X[:2], 3), (X.astype("float64"), 3), (X, 2)]
-    counts = []
-    for x, factor in calls:
+def test_arguments_may_change_in_any_way():
+    function = jit.to_static(lambda x, factor=1: x * factor / x.shape[0])
+    for x, factor in [(X, 2), (X + 1, 2), (X, 3), (X[:2], 3), (X.astype("float64"), 3), (X, 2)]:
         assert_close(function(tensor(x), factor=factor), x * factor / len(x), x.dtype.name)
-        counts.append(len(traces))
-    assert counts == [1, 1, 2, 3, 4, 4]
+
+
+def test_a_size_that_depends_on_data_is_the_real_one():
+    function = jit.to_static(lambda x, m: x[m].sum() / x[m].shape[0])
+    x = tensor([1.0, 2, 3])
+    assert [function(x, x != skipped).item() for skipped in (2, 1)] == [2, 2.5]
+
+
+def test_python_state_is_read_and_written_at_every_call():
+    class Counter(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("h", wherry.zeros([1]))
+            self.scale = nn.Parameter([1.0])
+
+        def forward(self, x, log):
+            self.h += x
+            log.append(len(log))
+            return self.h * self.scale.item() * factor[0]
+
+    layer, factor, log = jit.to_static(Counter()), [1], []
+    assert [layer(wherry.ones([1]), log).item() for _ in range(3)] == [1, 2, 3]
+    factor[0] = 10
+    layer.scale.set_value([2.0])
+    assert layer(wherry.ones([1]), log).item() == 80
+    assert (layer.state_dict()["h"].item(), log) == (4, [0, 1, 2, 3])
+
+
+def test_writes_through_aliases_arrive():
+    buffer, w = wherry.zeros([2, 2]), nn.Parameter([1.0, 1.0])
+
+    @jit.to_static
+    def write(x):
+        before = buffer + w
+        buffer[0][1] = x[0]
+        w.detach().add_(x)
+        return before, buffer + w
+
+    before, after = write(tensor([5.0, 6.0]).astype("float32"))
+    assert_equal(before, [[1, 1], [1, 1]])
+    assert_equal(after, [[6, 12], [6, 7]])
 
 
 def test_arguments_that_are_only_equal_are_told_apart():
@@ -95,14 +123,23 @@ def test_arguments_that_are_only_equal_are_told_apart():
 
 
 def test_a_spec_leaves_sizes_open_and_checks_the_rest():
-    function, traces = counted(
-        lambda x: x.mean(0), input_spec=[static.InputSpec([None, 3], name="x")]
-    )
+    function = jit.to_static(lambda x: x.mean(0), [static.InputSpec([None, 3], name="x")])
     for rows in (2, 4):
         assert_close(function(tensor(X[:rows])), X[:rows].mean(0))
-    assert len(traces) == 1
     with pytest.raises(ValueError, match=r"'x'.*\[-1, 3\].*\[3, 4\]"):
         function(tensor(X.T))
+    with pytest.raises(TypeError, match="'x'.*float32.*float64"):
+        function(X.astype("float64"))
+
+
+def test_a_spec_says_what_uint16_means(tmp_path):
+    data = np.array([0x3F80], "uint16")
+    for dtype, expected in ("bfloat16", 1), ("int32", 0x3F80):
+        function = jit.to_static(lambda x: x + 0, [static.InputSpec([1], dtype)])
+        jit.save(function, tmp_path / dtype)
+        assert function(data).item() == jit.load(tmp_path / dtype)(data).item() == expected
+    with pytest.raises(TypeError, match="to_static: input 'x'.*bfloat16"):
+        jit.to_static(lambda x: x)(data)
 
 
 def test_nested_arguments_and_results_keep_their_form():
@@ -123,11 +160,10 @@ def test_a_change_in_place_reaches_the_argument():
     assert_equal(x, [[0, 0, 0], *X[1:]])
 
 
-def test_an_argument_that_is_changed_cannot_be_given_twice():
+def test_an_argument_that_is_given_twice_is_one_tensor():
+    function = jit.to_static(lambda a, b: a.index_fill_(wherry.to_tensor([0]), 0, 1) + b)
     x = tensor(X)
-    with pytest.raises(ValueError, match="'a' is changed in place"):
-        jit.to_static(lambda a, b: a.index_fill_(wherry.to_tensor([0]), 0, 1) + b)(x, x)
-    assert_equal(x, X)
+    assert_equal(function(x, x), [[2, 2, 2], *2 * X[1:]])
 
 
 def test_the_items_of_a_list_do_not_take_another_arguments_name():
@@ -192,38 +228,60 @@ def test_traces_nest_and_join_programs():
     assert_close(run(program, {"x": X}, y)[0], np.sin(X) + 1)
 
 
-def test_tracing_can_be_switched_off():
-    function = jit.to_static(lambda x: x if x.sum() > 0 else -x)
-    jit.enable_to_static(False)
-    try:
-        assert_equal(function(tensor([-1.0])), [1])
-    finally:
-        jit.enable_to_static(True)
-    with pytest.raises((RuntimeError, TypeError), match="variable"):
-        function(tensor([-1.0]))
+def test_eval_reaches_a_method_that_is_called_directly():
+    class Model(nn.Layer):
+        def encode(self, x):
+            return nn.functional.dropout(x, training=self.training)
+
+    model = Model()
+    function = jit.to_static(lambda x: model.encode(x))
+    assert set(function(wherry.ones([100])).tolist()) == {0, 2}
+    model.eval()
+    assert set(function(wherry.ones([100])).tolist()) == {1}
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: x if x.sum() > 0 else -x,
-        lambda x: x * float(x.sum()),
-        lambda x: x * x.numpy().sum(),
-        lambda x: [x for _ in range(x.argmax())],
-        lambda x: max(x[0, 0], x[0, 1]),
-        lambda x: x if x.to_sparse_csr().nnz() > 0 else -x,
-    ],
-)
-def test_python_cannot_read_a_traced_value(function):
+@pytest.mark.parametrize("enabled", [True, False])
+@pytest.mark.parametrize("by_backward", [True, False])
+def test_minimize_takes_one_step_and_leaves_a_frozen_weight(by_backward, enabled, monkeypatch):
+    monkeypatch.setattr(jit._tracing, "_enabled", True)
+    jit.enable_to_static(enabled)
+    a, b = nn.Parameter([1.0]), nn.Parameter([1.0])
+    rule = wherry.optimizer.SGD(0.25, parameters=[a, b])
+
+    @jit.to_static
+    def step():
+        loss = (a * a + b * b).sum()
+        if by_backward:
+            loss.backward()
+        rule.minimize(loss)
+        rule.clear_grad()
+
+    step()
+    a.stop_gradient = True
+    step()
+    assert (a.item(), b.item()) == (0.5, 0.25)
+
+
+READERS = [
+    lambda x: x if x.sum() > 0 else -x,
+    lambda x: x * float(x.sum()),
+    lambda x: x * x.numpy().sum(),
+    lambda x: wherry.stack([x for _ in range(x.argmax() + 1)]),
+    lambda x: max(x[0, 0], x[0, 1]),
+    lambda x: x if x.to_sparse_csr().nnz() > 0 else -x,
+]
+
+
+@pytest.mark.parametrize("function", READERS)
+def test_python_reads_values_in_a_call_but_not_while_saving(function, tmp_path):
+    traced = jit.to_static(lambda x: function(x * 2))
+    for x in (X, -X):
+        assert_equal(traced(tensor(x)), function(tensor(x * 2)).numpy())
     with pytest.raises((RuntimeError, TypeError), match="variable"):
-        jit.to_static(function)(tensor(X))
+        jit.save(traced, tmp_path / "model")
     assert wherry.in_dynamic_mode()
 
 
-def test_what_cannot_be_traced_is_refused():
+def test_what_is_no_function_is_refused():
     with pytest.raises(TypeError, match="function or a Layer"):
         jit.to_static(3)
-    with pytest.raises(TypeError, match="hashable"):
-        jit.to_static(lambda x, names: x)(tensor(X), {"a"})
-    with pytest.raises(TypeError, match="may return"):
-        jit.to_static(lambda x: object())(tensor(X))

@@ -53,7 +53,7 @@ def test_the_elements_of_a_dense_tensor():
         wherry.zeros([2**59])
 
 
-def test_nested_arguments_and_results():
+def test_nested_arguments_and_results(tmp_path):
     x = wherry.ones([1])
     same = jit.to_static(lambda tree: tree)
     result = same(nested(100, x))
@@ -61,8 +61,8 @@ def test_nested_arguments_and_results():
 
     cycle = []
     cycle.append(cycle)
-    deeper = jit.to_static(lambda x: nested(101, x))
-    for call in (lambda: same(nested(101, x)), lambda: same(cycle), lambda: deeper(x)):
+    deeper = functools.partial(jit.save, lambda x: nested(101, x), tmp_path / "deep", [x])
+    for call in (lambda: same(nested(101, x)), lambda: same(cycle), deeper):
         with pytest.raises(ValueError, match="to_static: .* 100 deep"):
             call()
 

@@ -121,12 +121,12 @@ static wh_tensor *values_at(wh_tensor *x, wh_tensor *like)
                  wh_need_sparse(like, "the input") ? NULL : wh_values_at(x, like->structure));
 }
 
-/* The size of an axis as a 0-D tensor, which a program may learn only when it runs. */
+/* The size of an axis as a number, which a program may learn only when it runs. */
 static wh_tensor *count_of(wh_tensor *x, int64_t axis)
 {
     WH_OPERATION("shape", wh_wrap_axis(&axis, x->rank, "axis")
                               ? NULL
-                              : wh_as_dtype(wh_count_of(wh_shape_view(x), 1 << axis), WH_INT64));
+                              : wh_count_of(wh_shape_view(x), 1 << axis));
 }
 
 /* An assignment that waits, as an optimizer's step does, for the end of all_or_nothing. */

@@ -151,7 +151,10 @@ static wh_dtype dtype_taken(const wh_prim *prim, const wh_tensor *x, int i)
 
 static bool is_ready(const wh_prim *prim, const wh_tensor *x, int i)
 {
-    if (wh_in_set(prim->patterns | prim->outlines, i))
+    /* A launch waits for all its operands, so one that gives only a shape goes without its data. */
+    if (wh_in_set(prim->outlines, i))
+        return !(prim->kernel && x->storage && x->storage->pending);
+    if (wh_in_set(prim->patterns, i))
         return true;
     return dtype_taken(prim, x, i) == x->dtype &&
            (wh_in_set(prim->strided, i) || wh_is_packed(x) ||
@@ -256,7 +259,9 @@ static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh
     bool prepared = true;
     for (int i = 0; i < call->in_count && prepared; i++) {
         wh_tensor *x = call->in[i];
-        in[i] = is_ready(prim, x, i) ? wh_retain(x) : wh_converted(x, dtype_taken(prim, x, i));
+        in[i] = is_ready(prim, x, i)           ? wh_retain(x)
+                : wh_in_set(prim->outlines, i) ? wh_tensor_outline(x)
+                                               : wh_converted(x, dtype_taken(prim, x, i));
         prepared = in[i] != NULL;
     }
     wh_call ready = *call;

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _C
+from .._creation import tensor_at
+from .._fitting import is_uint16
 from .._place import HOST, Site
 from .._placing import home_among
 from .._tensor import Tensor
@@ -67,3 +69,20 @@ def site_of(function: Callable[..., Any], leaves: list[Any]) -> Site:
     owner = getattr(function, "__self__", None)
     parameters = owner.parameters() if isinstance(owner, Layer) else []
     return home_among([*leaves, *parameters]) or _C.get_place()
+
+
+def as_tensors(
+    operation: str, site: Site, leaves: list[Any], labels: Iterable[tuple[str, object]]
+) -> list[Any]:
+    """Turn the arrays into tensors. NumPy's uint16 takes the dtype of its spec or input."""
+    return [
+        tensor_at(
+            site,
+            leaf,
+            getattr(spec, "dtype", None) if is_uint16(leaf) else None,
+            f"{operation}: input {name!r}",
+        )
+        if not isinstance(leaf, Tensor | InputSpec)
+        else leaf
+        for leaf, (name, spec) in zip(leaves, labels, strict=True)
+    ]

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import _C, _mode
 from .._creation import tensor_at
+from .._parameter import Parameter
 from .._placing import Placed
 from .._program import Program
 from .._size import Size, is_unknown
@@ -50,46 +49,69 @@ def _leaves(tree: Any) -> list[Any]:
     return leaves
 
 
-@contextlib.contextmanager
-def _keeping_attributes(layers: dict[int, tuple[Layer, dict[str, Any]]]) -> Iterator[list[Any]]:
-    """Take back the variables that a block leaves in layers, and list what they had replaced."""
-    replaced: list[tuple[str, Tensor]] = []
-    try:
-        yield replaced
-    finally:
-        for layer, before in layers.values():
-            for name, item in list(vars(layer).items()):
-                if not any(map(is_unknown, _leaves(item))):
+class _Watch:
+    """The attributes that layers had before a function ran on variables."""
+
+    def __init__(self) -> None:
+        self._before: list[tuple[Layer, dict[str, tuple[Any, Any]]]] = []
+        self._seen: set[int] = set()
+
+    def add(self, root: Layer) -> None:
+        """Note each attribute, and the content that it has now."""
+        for layer in root.sublayers(True) if id(root) not in self._seen else ():
+            if id(layer) not in self._seen:
+                self._seen.add(id(layer))
+                attributes = {
+                    name: (item, item.copy() if isinstance(item, list | dict) else item)
+                    for name, item in vars(layer).items()
+                }
+                self._before.append((layer, attributes))
+
+    def _changes(self) -> Iterator[tuple[str, Any, Any]]:
+        for layer, before in self._before:
+            for name, item in vars(layer).items():
+                if name in before:
+                    yield name, before[name][1], item
+
+    def replaced_tensor(self, program: Program) -> str | None:
+        """Return an attribute whose tensor the program has read, and that now holds a variable."""
+        read = set(map(_C.address, _C.program_held(program._handle)))
+        for name, old, new in self._changes():
+            if any(map(is_unknown, kept := _leaves(new))):
+                lost = [x for x in _leaves(old) if all(x is not other for other in kept)]
+                if any(isinstance(x, Tensor) and _C.address(x) in read for x in lost):
+                    return name
+        return None
+
+    def changed_number(self) -> str | None:
+        """Return an attribute that was a number and is now another, as a count of calls is."""
+        for name, old, new in self._changes():
+            if type(old) in (int, float) and type(new) in (int, float) and old != new:
+                return name
+        return None
+
+    def restore(self) -> None:
+        """Take back what the function left in the layers, unless it has built a part of one."""
+        for layer, before in self._before:
+            changed = {
+                name: item
+                for name, item in vars(layer).items()
+                if name not in before
+                or item is not before[name][0]
+                or isinstance(item, list | dict)
+            }
+            built = any(isinstance(item, Layer | Parameter) for item in changed.values())
+            for name, item in changed.items():
+                if built and not any(map(is_unknown, _leaves(item))):
                     continue
                 if name not in before:
                     del vars(layer)[name]
                     continue
                 old, content = before[name]
-                kept = set(map(id, _leaves(item)))
-                replaced += [(name, x) for x in _leaves(content) if id(x) not in kept]
                 vars(layer)[name] = old
                 if isinstance(old, list | dict):
                     old.clear()
                     (old.extend if isinstance(old, list) else old.update)(content)
-
-
-def _attributes(layer: Layer) -> dict[str, Any]:
-    """Each attribute, and its content as it is now."""
-    return {
-        name: (item, item.copy() if isinstance(item, list | dict) else item)
-        for name, item in vars(layer).items()
-    }
-
-
-def _refuse_state(replaced: list[tuple[str, Tensor]], program: Program) -> None:
-    read = set(map(_C.address, _C.program_held(program._handle)))
-    for name, x in replaced:
-        if isinstance(x, Tensor) and _C.address(x) in read:
-            raise ValueError(
-                f"save: the layer reads its attribute {name!r} and then replaces it, and a saved "
-                "program keeps nothing between calls; take the state as an input and return its "
-                "new value"
-            )
 
 
 def _results(result: Any) -> tuple[list[Tensor], _trees.Outline]:
@@ -105,28 +127,21 @@ def _results(result: Any) -> tuple[list[Tensor], _trees.Outline]:
     return [x if isinstance(x, Tensor) else tensor_at(site, x) for x in leaves], outline
 
 
-def record(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], specs: Sequence[Any]
+def _run_on_variables(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    specs: Sequence[Any],
+    watch: _Watch,
 ) -> Recording:
-    """Call `function` with a variable in place of each tensor, array or spec in the arguments."""
     leaves: list[Any] = []
     arguments = _trees.flatten((args, kwargs), leaves, _arguments.is_input, _arguments.DEPTH)
     site = _arguments.site_of(function, leaves)
-    leaves = [tensor_at(site, leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]
     labels = list(_arguments.labels(_arguments.positional_names(function), args, kwargs, specs))
+    leaves = _arguments.as_tensors("save", site, leaves, labels)
     program = Program()
-    layers: dict[int, tuple[Layer, dict[str, Any]]] = {}
-
-    def watch(root: Layer) -> None:
-        for layer in root.sublayers(True) if id(root) not in layers else ():
-            if id(layer) not in layers:
-                layers[id(layer)] = layer, _attributes(layer)
-
-    if isinstance(owner := getattr(function, "__self__", None), Layer):
-        watch(owner)
     with (
-        _keeping_attributes(layers) as replaced,
-        _mode.changed(static=True, main=program, watch_layer=watch),
+        _mode.changed(static=True, main=program, watch_layer=watch.add),
         enable_grad(),
         Placed(site),
     ):
@@ -143,6 +158,31 @@ def record(
                     f"save: input {name!r} is changed in place, and a saved program changes "
                     "nothing; write to a clone()"
                 )
-    _refuse_state(replaced, program)
     _C.check_lost_writes("save", program._handle, outputs, True)
     return Recording(program, [name for name, _ in labels], outputs, outline)
+
+
+def record(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], specs: Sequence[Any]
+) -> Recording:
+    """Call `function` with a variable in place of each tensor, array or spec in the arguments."""
+    watch = _Watch()
+    if isinstance(owner := getattr(function, "__self__", None), Layer):
+        watch.add(owner)
+    try:
+        first = _run_on_variables(function, args, kwargs, specs, watch)
+        state = watch.replaced_tensor(first.program)
+        # A number that the call changes is state too, if the next call computes something else.
+        if state is None and (number := watch.changed_number()) is not None:
+            second = _run_on_variables(function, args, kwargs, specs, watch)
+            same = (repr(first.program), first.outline) == (repr(second.program), second.outline)
+            state = None if same else number
+    finally:
+        watch.restore()
+    if state is not None:
+        raise ValueError(
+            f"save: the layer reads its attribute {state!r} and then replaces it, and a saved "
+            "program keeps nothing between calls; take the state as an input and return its new "
+            "value"
+        )
+    return first

@@ -7,13 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from .. import _C, _mode
-from .._creation import tensor_at
 from .._placing import home_among
 from .._tensor import Tensor
 from ..nn import Layer
 from ..static import _saving
 from . import _trees
-from ._arguments import is_input
+from ._arguments import as_tensors, is_input
 from ._recording import Recording, record
 from ._tracing import StaticFunction
 
@@ -107,7 +106,7 @@ class TranslatedLayer(Layer):
         inputs = [*leaves, *(kwargs[name] for name in rest)]
         if not all(isinstance(x, Tensor) for x in inputs):
             site = home_among([*inputs, *self._unnamed_tensors()]) or _C.get_place()
-            inputs = [x if isinstance(x, Tensor) else tensor_at(site, x) for x in inputs]
+            inputs = as_tensors("run", site, inputs, _C.function_inputs(self._function).items())
         return _trees.rebuild(self._outline, iter(_C.run(self._function, inputs)))
 
 

@@ -10,10 +10,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
-import numpy as np
-
 from .. import _C, _mode
-from .._creation import tensor_at
 from .._errors import WrongType
 from .._placing import Placed
 from .._tensor import Tensor
@@ -82,7 +79,8 @@ class StaticFunction:
         outline = _trees.flatten((args, kwargs), leaves, _arguments.is_data, _arguments.DEPTH)
         site = _arguments.site_of(self._function, leaves)
         if not all(isinstance(leaf, Tensor) for leaf in leaves):
-            leaves = [tensor_at(site, x) if isinstance(x, np.ndarray) else x for x in leaves]
+            labels = _arguments.labels(self._names, args, kwargs, self._specs)
+            leaves = _arguments.as_tensors("to_static", site, leaves, labels)
             args, kwargs = _with_tensors((args, kwargs), leaves)
         if self._specs:
             labels = _arguments.labels(self._names, args, kwargs, self._specs)
