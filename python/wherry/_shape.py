@@ -135,7 +135,7 @@ def _split_at_run_time(x: Tensor, evenly: bool, sections: list[Any], axis: int) 
 def split(x: Tensor, num_or_sections: Ints, axis: int = 0, name: str | None = None) -> list[Tensor]:
     """Cut `x` into that many equal views, or views of those sizes, of which one may be -1."""
     axis = wrap_axis("split", axis, _C.rank(x))
-    listed = isinstance(num_or_sections, list | tuple) or getattr(num_or_sections, "ndim", 0)
+    listed = isinstance(num_or_sections, list | tuple) or getattr(num_or_sections, "ndim", 0) > 0
     size, sections = _C.shape(x)[axis], (size_list if listed else int_list)(num_or_sections)
     if size < 0 or any(isinstance(section, Size) for section in sections):
         return _split_at_run_time(x, isinstance(num_or_sections, Integral), sections, axis)

@@ -71,7 +71,7 @@ class Size:
             return self._symbol == other._symbol or self._refuse()
         if not isinstance(other, Number):
             return NotImplemented
-        return bool(self._is_size and other == -1) or self._refuse()
+        return (self._is_size and operator.eq(other, -1)) or self._refuse()
 
     def __ne__(self, other: object) -> Any:
         if isinstance(other, _C.Handle):

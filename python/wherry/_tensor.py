@@ -92,7 +92,7 @@ class Tensor(_C.Handle):
     def size(self) -> int:
         """The number of elements, stored or not."""
         shape = _C.shape(self)
-        return _size.product(self.shape) if -1 in shape else math.prod(shape)  # type: ignore[no-any-return]
+        return _size.product(self.shape) if -1 in shape else math.prod(shape)
 
     @property
     def dtype(self) -> DataType:
