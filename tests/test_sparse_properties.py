@@ -100,7 +100,8 @@ def test_sums_store_the_union_and_products_the_intersection(seed):
     check(wherry.maximum(a.x, b.x), np.maximum(a.dense, b.dense), either)
     check(a.x * b.x, np.where(both, a.dense * b.dense, 0), both)
     with np.errstate(all="ignore"):
-        check(a.x / b.x, np.where(either, a.dense / b.dense, 0), either)
+        check(a.x / b.x, np.where(a.stores, a.dense / b.dense, 0), a.stores)
+        check(sparse.divide(a.x, b.x), np.where(either, a.dense / b.dense, 0), either)
     check_pullback(a.x - b.x, g, (a, g), (b, -g))
     check_pullback(
         a.x * b.x, g, (a, np.where(both, g * b.dense, 0)), (b, np.where(both, g * a.dense, 0))

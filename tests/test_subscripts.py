@@ -55,7 +55,7 @@ def cases(layout, count):
 
 def stored_part(gradient, x):
     """Return the part of a dense gradient that a tensor like `x` takes."""
-    return gradient if x.is_dense() else gradient * array(wherry.ones_like(x.detach()))
+    return gradient if x.is_dense() else gradient * array(wherry.sparse.full_like(x.detach(), 1))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

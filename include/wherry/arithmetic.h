@@ -46,10 +46,10 @@ WH_API wh_tensor *wh_isfinite(wh_tensor *x);
 WH_API wh_tensor *wh_logical_not(wh_tensor *x);
 WH_API wh_tensor *wh_bitwise_not(wh_tensor *x);
 
-/* These take sparse operands too. Two sparse ones, of one shape and any layouts, give the union of
- * their entries; wh_multiply gives the intersection. Multiplying a sparse tensor by a dense one
- * that broadcasts, dividing it by one or raising it to one acts on the stored values, and so does
- * adding a vector. Any other mixture needs equal shapes, and is dense. */
+/* With a sparse operand, a product or a quotient of it is sparse. Otherwise the result is dense if
+ * a dense operand has its whole shape, is sparse if it is 0 wherever nothing is stored, and else is
+ * refused. A sum, maximum, minimum or clip with a smaller dense operand needs that to be a number.
+ */
 WH_API wh_tensor *wh_add(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_subtract(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_maximum(wh_tensor *x, wh_tensor *y);
@@ -57,7 +57,6 @@ WH_API wh_tensor *wh_minimum(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_multiply(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_divide(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y);
-
 WH_API wh_tensor *wh_floor_divide(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_remainder(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_equal(wh_tensor *x, wh_tensor *y);
@@ -75,12 +74,14 @@ WH_API wh_tensor *wh_bitwise_xor(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high);
 WH_API wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
 
+/* Whether |x - y| <= atol + rtol * |y| everywhere, as a 0-D tensor. Any dtypes and layouts mix. */
+WH_API wh_tensor *wh_allclose(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan);
+
 /* Reductions over `count` axes, or over all if `count` is 0. wh_sum of bool or of
  * integers gives int64. A NaN is both the maximum and the minimum, and each tied
  * element gets the whole gradient.
  *
- * The first four reduce the stored entries of a sparse tensor to a sparse one. That keeps, at size
- * 1, the last reduced axes that it needs to have one sparse axis, or in CSR two. */
+ * A sparse tensor gives a sparse result, in O(entries), or over all its axes a dense one. */
 WH_API wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 WH_API wh_tensor *wh_mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 WH_API wh_tensor *wh_max(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
@@ -88,7 +89,7 @@ WH_API wh_tensor *wh_min(wh_tensor *x, int count, const int64_t *axes, bool keep
 WH_API wh_tensor *wh_any(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 WH_API wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 
-/* The int64 position of the first extreme element along `axis`. */
+/* The int64 position of the first extreme element along `axis`; always dense. */
 WH_API wh_tensor *wh_argmax(wh_tensor *x, int64_t axis, bool keepdim);
 WH_API wh_tensor *wh_argmin(wh_tensor *x, int64_t axis, bool keepdim);
 

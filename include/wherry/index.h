@@ -2,9 +2,9 @@
  * checked: one out of range fails with WH_ERR_INDEX and changes nothing. A name that
  * ends in an underscore changes `x` in place.
  *
- * `x` may be sparse. Reading whole slices then gives a sparse tensor, and reading single elements a
- * dense one; writing gives a sparse tensor that also stores the written places. Filling slices with
- * the number 0 adds no entry, and writing sparse slices adds only theirs. */
+ * `x` may be sparse. Reading whole slices or a block then gives a sparse tensor, and reading single
+ * elements a dense one; writing gives a sparse tensor that also stores the written places. Filling
+ * slices with the number 0 adds no entry, and writing sparse slices adds only theirs. */
 #ifndef WHERRY_INDEX_H
 #define WHERRY_INDEX_H
 
@@ -97,6 +97,10 @@ WH_API wh_tensor *wh_masked_select(wh_tensor *x, wh_tensor *mask);
 
 /* The positions of the nonzero elements, [count, rank], in row-major order. */
 WH_API wh_tensor *wh_nonzero(wh_tensor *x);
+
+/* Matrices with zeros below, or above, the diagonal that lies `diagonal` columns to the right. */
+WH_API wh_tensor *wh_triu(wh_tensor *x, int64_t diagonal);
+WH_API wh_tensor *wh_tril(wh_tensor *x, int64_t diagonal);
 
 /* Matrices with the last axis of dense `x` on a diagonal, and 0-D `padding` elsewhere. */
 WH_API wh_tensor *wh_diag_embed(wh_tensor *x, int64_t offset, int64_t axis1, int64_t axis2,

@@ -1,6 +1,6 @@
 /* Rearranging tensors. A view shares its input's memory, so writing to one changes both.
  *
- * All but wh_expand take sparse tensors too, and then make a new pattern. A CSR result that would
+ * All take sparse tensors too, and then give copies. A CSR result that would
  * not have 2 or 3 sparse axes is COO. */
 #ifndef WHERRY_SHAPE_H
 #define WHERRY_SHAPE_H

@@ -1,8 +1,12 @@
 /* Sparse tensors: an immutable pattern, and a dense tensor with a value for each entry.
  *
  * A tensor keeps the order and the duplicates that it was given, and duplicates mean
- * their sum. Gradients of sparse tensors are sparse. The functions of the other headers
- * say where they take sparse operands. */
+ * their sum. Gradients of sparse tensors are sparse.
+ *
+ * A function of the other headers gives on a sparse tensor the values and the shape that it gives
+ * on the dense form, or fails with WH_ERR_VALUE or WH_ERR_TYPE. There are two exceptions: an
+ * unstored zero stays zero when it is multiplied or divided, and wh_softmax takes unstored places
+ * as masked. The meanings over stored entries have names that begin with wh_sparse_. */
 #ifndef WHERRY_SPARSE_H
 #define WHERRY_SPARSE_H
 
@@ -66,10 +70,37 @@ WH_API wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask);
 WH_API wh_tensor *wh_spmm(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_sddmm(wh_tensor *x, wh_tensor *y, wh_tensor *mask);
 
+/* Reductions of the stored entries alone. As in Paddle the result is sparse, and keeps, at size 1,
+ * the last reduced axes that it needs to have one sparse axis, or in CSR two. */
+WH_API wh_tensor *wh_sparse_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_sparse_mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_sparse_max(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_sparse_min(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_sparse_norm(wh_tensor *x, double p, int count, const int64_t *axes,
+                                 bool keepdim);
+
+/* wh_add and wh_subtract, except that a dense vector is a bias on the stored values. */
+WH_API wh_tensor *wh_sparse_add(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_sparse_subtract(wh_tensor *x, wh_tensor *y);
+
+/* wh_divide, except that two sparse operands give the union of their entries. */
+WH_API wh_tensor *wh_sparse_divide(wh_tensor *x, wh_tensor *y);
+
+/* The stored values to the power `y`, which is dense and broadcasts. */
+WH_API wh_tensor *wh_sparse_pow(wh_tensor *x, wh_tensor *y);
+
+/* The coalesced pattern of `x`, with `value` in each entry. */
+WH_API wh_tensor *wh_sparse_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype);
+
+/* wh_batch_norm with the stored sites as the batch. The channels are the last axis. */
+struct wh_batch_norm_options;
+WH_API wh_tensor *wh_sparse_batch_norm(wh_tensor *x, const struct wh_batch_norm_options *options);
+
 /* `x` without the entries that are zero. */
 WH_API wh_tensor *wh_drop_zeros(wh_tensor *x);
 
-/* Matrices from diagonals, each a vector of the right length or one number. */
+/* Matrices from diagonals, each a vector of the right length or one number. Their dtypes promote.
+ */
 WH_API wh_tensor *wh_sparse_eye(int64_t rows, int64_t columns, wh_dtype dtype, wh_layout layout);
 WH_API wh_tensor *wh_sparse_diags(int count, wh_tensor *const *diagonals, const int64_t *offsets,
                                   int64_t rows, int64_t columns, wh_layout layout);

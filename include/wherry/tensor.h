@@ -44,6 +44,8 @@ WH_API wh_tensor *wh_zeros(wh_dtype dtype, int rank, const int64_t *shape);
 
 /* `value` holds one element. */
 WH_API wh_tensor *wh_full(wh_tensor *value, wh_dtype dtype, int rank, const int64_t *shape);
+
+/* For sparse `x`, `value` must be the number 0. */
 WH_API wh_tensor *wh_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype);
 
 /* start, start + step, ... short of `end`, each a tensor of one element.
@@ -73,7 +75,9 @@ WH_API wh_tensor *wh_cast(wh_tensor *x, wh_dtype dtype);
 WH_API wh_status wh_assign(wh_tensor *x, wh_tensor *source);
 
 /* Gives `x` the value and the history of `result`, of its shape and dtype: the in-place form of any
- * operation. A sparse `x` takes the result's entries too. */
+ * operation. A sparse `x` takes the result's entries too, and so do the tensors that were detached
+ * from it. That fails with WH_ERR_VALUE where a gradient or a program depends on the old entries.
+ */
 WH_API wh_status wh_replace(wh_tensor *x, wh_tensor *result);
 
 WH_API wh_dtype wh_dtype_of(const wh_tensor *x);

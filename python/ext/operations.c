@@ -111,6 +111,14 @@ static PyObject *max_pool(const argument *a)
     BINARY(X, bitwise_xor) BINARY(X, matmul) \
     REDUCTION(X, sum) REDUCTION(X, mean) REDUCTION(X, max) REDUCTION(X, min) \
     REDUCTION(X, any) REDUCTION(X, all) \
+    REDUCTION(X, sparse_sum) REDUCTION(X, sparse_mean) REDUCTION(X, sparse_max) \
+    REDUCTION(X, sparse_min) BINARY(X, sparse_add) BINARY(X, sparse_subtract) \
+    BINARY(X, sparse_divide) BINARY(X, sparse_pow) \
+    X(sparse_norm, "x:t p:f axis:l keepdim:b", tensor_result(wh_sparse_norm(TENSOR(0), REAL(1), LIST(2), INT(3)))) \
+    X(sparse_full_like, "x:t fill_value:v dtype:d", tensor_result(wh_sparse_full_like(TENSOR(0), TENSOR(1), DTYPE(2)))) \
+    X(allclose, "x:v y:v rtol:f atol:f equal_nan:b", tensor_result(wh_allclose(TENSOR(0), TENSOR(1), REAL(2), REAL(3), INT(4)))) \
+    X(triu, "x:t diagonal:i", tensor_result(wh_triu(TENSOR(0), INT(1)))) \
+    X(tril, "x:t diagonal:i", tensor_result(wh_tril(TENSOR(0), INT(1)))) \
     X(argmax, "x:t axis:i keepdim:b", tensor_result(wh_argmax(TENSOR(0), INT(1), INT(2)))) \
     X(argmin, "x:t axis:i keepdim:b", tensor_result(wh_argmin(TENSOR(0), INT(1), INT(2)))) \
     X(clip, "x:t min:v max:v", tensor_result(wh_clip(TENSOR(0), TENSOR(1), TENSOR(2)))) \
@@ -194,6 +202,7 @@ static PyObject *max_pool(const argument *a)
     X(normalize, "x:t p:f axis:i epsilon:f", tensor_result(wh_normalize(TENSOR(0), REAL(1), INT(2), REAL(3)))) \
     X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
     X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(7), REAL(8)}))) \
+    X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(7), REAL(8)}))) \
     X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b", conv(a)) \
     X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b", max_pool(a)) \
     X(attention, "query:t key:t value:t sparse_mask:t key_padding_mask:o attn_mask:o", tensor_result(wh_sparse_attention(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), TENSOR(5)))) \

@@ -25,7 +25,9 @@ static PyObject *memory(wh_tensor *x)
 
 static PyObject *stored_grad(wh_tensor *x)
 {
-    wh_tensor *grad = wh_stored_grad(x);
+    wh_tensor *grad = NULL;
+    if (wh_stored_grad(x, &grad))
+        return raise_error();
     return grad ? tensor_result(grad) : Py_NewRef(Py_None);
 }
 

@@ -159,6 +159,8 @@ from ._windows import (
     slice_scatter,
     slice_scatter_,
     strided_slice,
+    tril,
+    triu,
 )
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import (
@@ -409,6 +411,8 @@ __all__ = [
     "to_tensor",
     "topk",
     "transpose",
+    "tril",
+    "triu",
     "uint8",
     "uniform",
     "unique",

@@ -321,5 +321,4 @@ def allclose(
     name: str | None = None,
 ) -> Tensor:
     """Return whether `|x - y| <= atol + rtol * |y|` everywhere, as a 0-D tensor."""
-    close = (x == y) | ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y))
-    return _C.all(close | (isnan(x) & isnan(y)) if equal_nan else close, None, False)
+    return _C.allclose(x, y, rtol, atol, equal_nan)

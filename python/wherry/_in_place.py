@@ -40,7 +40,7 @@ def scale_(
 
 
 def fill_(x: Tensor, value: Operand) -> Tensor:
-    """Set every element, or every stored one, to `value`."""
+    """Set every element to `value`, which for a sparse tensor must be 0."""
     _C.replace(x, _C.full_like(x, value, None))
     return x
 

@@ -1,4 +1,7 @@
-"""Reductions and products. An `axis` of None means all of them."""
+"""Reductions and products. An `axis` of None means all of them.
+
+A sparse tensor's unstored zeros count. Its reduction is sparse, or over all its axes dense.
+"""
 
 from __future__ import annotations
 
@@ -32,10 +35,17 @@ def sum(
 
 @aliased
 def mean(
-    x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
+    x: Tensor,
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """Return the mean. That of bool or of integers is float32."""
-    return _C.mean(x, axis, keepdim)
+    """Return the mean. That of bool or of integers is float32, unless `dtype` is given."""
+    if dtype is None:
+        return _C.mean(x, axis, keepdim)
+    return _C.mean(x.astype(dtype), axis, keepdim).astype(dtype)
 
 
 @aliased
@@ -94,7 +104,7 @@ def argmax(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """Return the position of the first largest element."""
+    """Return the position of the first largest element, as a dense tensor."""
     return _position(_C.argmax, x, axis, keepdim, dtype)
 
 
@@ -106,7 +116,7 @@ def argmin(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """Return the position of the first smallest element."""
+    """Return the position of the first smallest element, as a dense tensor."""
     return _position(_C.argmin, x, axis, keepdim, dtype)
 
 

@@ -23,6 +23,7 @@ _ALIASES = {
     "arr": ("input",),
     "value": ("source", "values"),
     "axis": ("dim",),
+    "keepdim": ("keepdims",),
     "axis1": ("dim1",),
     "axis2": ("dim2",),
     "start_axis": ("start_dim",),

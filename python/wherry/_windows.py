@@ -10,6 +10,7 @@ from ._creation import as_tensor
 from ._indexing import diagonal_scatter, replaced
 from ._placing import beside
 from ._shape import int_list, wrap_axis
+from ._spellings import aliased
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -152,3 +153,15 @@ def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None 
         if x.ndim < 2
         else _C.clone(_C.diagonal(x, offset, 0, 1))
     )
+
+
+@aliased
+def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
+    """Return matrices with zeros below the diagonal that lies `diagonal` columns to the right."""
+    return _C.triu(x, diagonal)
+
+
+@aliased
+def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
+    """Return matrices with zeros above the diagonal that lies `diagonal` columns to the right."""
+    return _C.tril(x, diagonal)

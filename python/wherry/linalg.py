@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from . import _C
-from ._shape import int_list, wrap_axis
+from ._shape import int_list
 from ._spellings import aliased
 
 if TYPE_CHECKING:
@@ -39,6 +39,5 @@ def norm(
         raise ValueError(f"norm: p cannot be {p!r} with axis {axis}")
     if len(axes) < 2:
         return _C.norm(x, p, axes, keepdim)
-    summed, compared = (wrap_axis("norm", a, x.ndim) for a in (axes if abs(p) == 1 else axes[::-1]))
-    result = (_C.max if p > 0 else _C.min)(_C.to_dense(_C.norm(x, 1, summed, True)), compared, True)
-    return result if keepdim else result.squeeze(axes)
+    summed, compared = axes if abs(p) == 1 else axes[::-1]
+    return (_C.max if p > 0 else _C.min)(_C.norm(x, 1, summed, True), [summed, compared], keepdim)

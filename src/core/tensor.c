@@ -2,6 +2,7 @@
 
 #include "core/alloc.h"
 #include "core/device.h"
+#include "core/handles.h"
 #include "core/lock.h"
 
 enum { DATA_FLAGS = WH_IS_PATTERN | WH_IS_COALESCED | WH_IS_NUMBER };
@@ -137,7 +138,7 @@ static void close_box(wh_grad_box *box)
 
 void wh_release(wh_tensor *x)
 {
-    if (!x || !WH_DROP_REFERENCE(&x->refs))
+    if (!x || !(wh_is_sparse(x) ? wh_drop_sharer(x) : WH_DROP_REFERENCE(&x->refs)))
         return;
     if (x->box)
         close_box(x->box);

@@ -1,5 +1,6 @@
 #include "graph/grad.h"
 
+#include "core/handles.h"
 #include "core/lock.h"
 #include "engine/program.h"
 #include "ops/sparse.h"
@@ -8,10 +9,10 @@ wh_tensor *wh_own_grad(wh_tensor *g)
 {
     if (!g || wh_is_symbolic(g))
         return g;
-    if (wh_is_sparse(g))
-        return g->refs == 1 ? g : wh_clone(g);
-    bool sole = g->refs == 1 && wh_storage_is_private(g->storage) && !(g->flags & WH_IS_NUMBER);
-    return sole && wh_is_packed(g) ? g : wh_clone(g);
+    const wh_tensor *values = wh_tracked(g);
+    bool sole = g->refs == 1 && values->refs == 1 && wh_storage_is_private(values->storage) &&
+                !(values->flags & WH_IS_NUMBER);
+    return sole && wh_is_packed(values) ? g : wh_clone(g);
 }
 
 /* A position stored k times has gradient g, not k times g, so one entry speaks for each. */
@@ -25,7 +26,8 @@ wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g)
     return wh_assemble(structure, wh_take(g, first, (wh_addressing){.axis = 0}), x);
 }
 
-wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
+/* `g` at the place of `x`, once it is found to fit. */
+static wh_tensor *checked_grad(wh_tensor *x, wh_tensor *g)
 {
     if (wh_need_same_dtype(x, "the tensor", g, "its gradient"))
         return NULL;
@@ -41,7 +43,29 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
             WH_ERR_VALUE,
             "the tensor is on %s but its gradient is on %s; bring them together with to()",
             own->name, given->name);
-    return wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
+    return g;
+}
+
+wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
+{
+    g = checked_grad(x, g);
+    return g && wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
+}
+
+/* Once a user has read the gradient of a sparse tensor, its box holds what the user got, so that a
+ * write to that takes effect. This is the pattern of such a tensor, or NULL. */
+static wh_tensor *presented_for(const wh_tensor *g)
+{
+    return g && wh_sharer_of(g) ? wh_sharer_of(g)->gradient_of : NULL;
+}
+
+/* A box's content as the gradient of a dense tensor, or of a sparse one's values. */
+static wh_tensor *unpresented(wh_tensor *g)
+{
+    wh_tensor *structure = presented_for(g);
+    if (!structure)
+        return g;
+    return structure == g->structure ? g->values : wh_values_at(g, structure);
 }
 
 wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b)
@@ -69,7 +93,8 @@ static bool exchange(wh_grad_box *box, wh_tensor *const *expected, wh_tensor *gr
     bool done = box->closed || !expected || box->grad == *expected;
     if (done && !box->closed) {
         dropped = box->grad;
-        zeroed = zeroed && (dropped ? !wh_is_sparse(dropped) : box->zeroed);
+        zeroed =
+            zeroed && (dropped ? !wh_is_sparse(dropped) || presented_for(dropped) : box->zeroed);
         atomic_store_explicit(&box->zeroed, zeroed, memory_order_relaxed);
         box->grad = wh_retain(grad);
     }
@@ -84,7 +109,10 @@ static wh_status add_to(wh_grad_box *box, wh_tensor *g, wh_tensor **before, wh_t
     if (box->moved_to && wh_tracked(g)->place != box->moved_to &&
         !(g = wh_to_place(g, box->moved_to->place)))
         return wh_failure();
-    *after = *before ? wh_add_grads(*before, g) : wh_own_grad(g);
+    wh_tensor *total = unpresented(*before);
+    if (*before && !total)
+        return wh_failure();
+    *after = total ? wh_add_grads(total, g) : wh_own_grad(g);
     return *after ? WH_OK : wh_failure();
 }
 
@@ -118,7 +146,14 @@ static wh_status get_grad(wh_tensor *x, wh_tensor **grad)
             exchange(box, &g, zeros, false);
         g = zeros;
     }
-    *grad = g ? wh_present_grad(x, g) : NULL;
+    *grad = g;
+    if (g && wh_is_sparse(x) && !presented_for(g)) {
+        bool recording = wh_set_grad_enabled(true);
+        *grad = wh_as_gradient(wh_present_grad(x, g), x->structure);
+        wh_set_grad_enabled(recording);
+        if (*grad)
+            exchange(box, &g, *grad, false);
+    }
     return *grad ? WH_OK : wh_failure();
 }
 
@@ -137,8 +172,10 @@ wh_status wh_get_grad(wh_tensor *x, wh_tensor **grad)
 
 static wh_status set_grad(wh_tensor *x, wh_tensor *grad)
 {
-    wh_tensor *g = wh_clone(wh_detach(wh_accept_grad(x, grad)));
-    WH_TRY(wh_need_data(g, "the gradient"));
+    bool rows = x && !wh_is_sparse(x) && wh_sparse_rank(grad) == 1;
+    wh_tensor *g =
+        wh_clone(wh_detach(rows ? wh_coalesced(checked_grad(x, grad)) : wh_accept_grad(x, grad)));
+    WH_TRY(wh_need_data(wh_stored(g), "the gradient"));
     WH_TRY(wh_retain_grad(x));
     if (!wh_tracked(x)->box)
         return wh_fail(WH_ERR_STATE,
@@ -153,15 +190,23 @@ wh_status wh_set_grad(wh_tensor *x, wh_tensor *grad)
     WH_PROCEDURE("grad", set_grad(x, grad));
 }
 
-wh_tensor *wh_stored_grad(const wh_tensor *x)
+static wh_status stored_grad(wh_grad_box *box, wh_tensor **grad)
 {
-    wh_grad_box *box = wh_tracked(x)->box;
-    if (!box)
-        return NULL;
-    wh_lock(box);
-    wh_tensor *grad = wh_retain(box->grad);
-    wh_unlock(box);
-    return grad;
+    WH_TRY(box ? peek(box, grad) : WH_OK);
+    if (!presented_for(*grad))
+        return WH_OK;
+    wh_tensor *presented = *grad;
+    *grad = unpresented(presented);
+    if (*grad)
+        exchange(box, &presented, *grad, false);
+    return *grad ? WH_OK : wh_failure();
+}
+
+wh_status wh_stored_grad(const wh_tensor *x, wh_tensor **grad)
+{
+    wh_scope scope = wh_enter("grad");
+    *grad = NULL;
+    return wh_leave_with(scope, stored_grad(wh_tracked(x)->box, grad), 1, grad);
 }
 
 void wh_store_grad(wh_tensor *x, wh_tensor *grad)

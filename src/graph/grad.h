@@ -17,8 +17,8 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g);
 wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b);
 
 /* What `x` has accumulated, as it is kept: the gradient of its values, perhaps with sparse rows.
- * The result is owned, or NULL if there is none. Neither function needs a scope. */
-wh_tensor *wh_stored_grad(const wh_tensor *x);
+ * `*grad` is NULL if there is none. Neither function needs a scope. */
+wh_status wh_stored_grad(const wh_tensor *x, wh_tensor **grad);
 void wh_store_grad(wh_tensor *x, wh_tensor *grad);
 
 /* Has the custom gradient of the new tensor `y` do without `y` itself. */

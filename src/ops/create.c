@@ -128,15 +128,35 @@ static wh_tensor *full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
     return wh_restored(x, wh_clone(wh_broadcast_like(value, wh_stored(x))));
 }
 
-wh_tensor *wh_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
+wh_tensor *wh_sparse_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
 {
     WH_OPERATION("full_like", full_like(x, value, dtype));
+}
+
+static wh_status need_zero_fill(const wh_tensor *x, const wh_tensor *value)
+{
+    if (!x || !value || !wh_is_sparse(x) || wh_is_zero(value))
+        return WH_OK;
+    return wh_fail(
+        WH_ERR_VALUE,
+        "sparse x, of shape %s, would be dense if it were filled with anything but the "
+        "number 0; use to_dense(), or for the stored values sparse.full_like or values().fill_",
+        WH_SHAPE(x));
+}
+
+wh_tensor *wh_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
+{
+    WH_OPERATION("full_like", need_zero_fill(x, value) ? NULL : full_like(x, value, dtype));
 }
 
 /* The pattern stays, so the source must store nothing outside it. */
 static wh_status assign_sparse(wh_tensor *x, wh_tensor *source)
 {
-    WH_TRY(wh_need_sparse(source, "the value"));
+    if (!wh_is_sparse(source))
+        return wh_fail(WH_ERR_TYPE,
+                       "the value must be sparse, as x is, but is a dense tensor of shape %s; use "
+                       "mask_as to give it the entries of x",
+                       WH_SHAPE(source));
     const wh_pattern *own = x->structure->pattern;
     const wh_pattern *given = source->structure->pattern;
     if (!own || !given || !wh_same_shape(x, source) || !wh_same_pattern(own, given))
@@ -144,7 +164,9 @@ static wh_status assign_sparse(wh_tensor *x, wh_tensor *source)
                        "a sparse value must have the very entries of x, of shape %s; use mask_as "
                        "to give it those",
                        WH_SHAPE(x));
-    return wh_write_back(x->values, wh_as_dtype(source->values, x->dtype));
+    return source->dtype == x->dtype || wh_is_coalesced(source)
+               ? wh_write_values(x, wh_as_dtype(source->values, x->dtype))
+               : wh_replace(x, wh_cast(source, x->dtype));
 }
 
 static wh_status assign(wh_tensor *x, wh_tensor *source)

@@ -115,11 +115,12 @@ static wh_status check_mixture(const wh_tensor *x, const wh_tensor *y)
     return wh_need_same_dtype(x, "x", y, "y");
 }
 
-static wh_tensor *of_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+static wh_tensor *binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
-    if (check_mixture(x, y) || wh_need_dense(x, "x") || wh_need_dense(y, "y"))
+    if (check_mixture(x, y))
         return NULL;
-    return wh_apply(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR});
+    return wh_is_sparse(x) || wh_is_sparse(y) ? wh_sparse_binary(prim, x, y)
+                                              : wh_apply(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR});
 }
 
 /* A 16-bit tensor is compared with a number as it would store that number. */
@@ -129,32 +130,20 @@ static wh_tensor *compare(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
         return NULL;
     wh_dtype dtype = wh_common_dtype(2, (wh_tensor *[]){x, y});
     if (dtype == WH_FLOAT16 || dtype == WH_BFLOAT16)
-        return of_dense(prim, x->rank ? x : wh_as_dtype(x, dtype),
-                        y->rank ? y : wh_as_dtype(y, dtype));
-    return of_dense(prim, x, y);
+        return binary(prim, x->rank ? x : wh_as_dtype(x, dtype),
+                      y->rank ? y : wh_as_dtype(y, dtype));
+    return binary(prim, x, y);
 }
 
-static wh_tensor *of_any_layout(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+static bool is_square(const wh_tensor *x, const wh_tensor *y)
 {
-    if (!x || !y || (!wh_is_sparse(x) && !wh_is_sparse(y)))
-        return of_dense(prim, x, y);
-    if (prim == &wh_prim_pow && wh_need_dense(y, "y"))
-        return NULL;
-    return check_mixture(x, y) ? NULL : wh_sparse_binary(prim, x, y);
-}
-
-static wh_tensor *power(wh_tensor *x, wh_tensor *y)
-{
-    bool plain_two = y && y->flags & WH_IS_NUMBER && y->storage && y->dtype != WH_COMPLEX128 &&
-                     wh_first_double(y) == 2;
-    if (plain_two && x && wh_kind_of(x->dtype) >= WH_KIND_FLOAT)
-        return wh_square(x);
-    return of_any_layout(&wh_prim_pow, x, y);
+    return x && y && wh_kind_of(x->dtype) >= WH_KIND_FLOAT && y->flags & WH_IS_NUMBER &&
+           y->storage && y->dtype != WH_COMPLEX128 && !wh_fetch(y) && wh_first_double(y) == 2;
 }
 
 wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y)
 {
-    WH_OPERATION("pow", power(x, y));
+    WH_OPERATION("pow", is_square(x, y) ? wh_square(x) : binary(&wh_prim_pow, x, y));
 }
 
 #define BINARY(name, how)                                                                          \
@@ -164,19 +153,49 @@ wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y)
     }
 
 /* clang-format off */
-BINARY(multiply, of_any_layout) BINARY(divide, of_any_layout)
-BINARY(add, of_any_layout) BINARY(subtract, of_any_layout)
-BINARY(floor_divide, of_dense) BINARY(remainder, of_dense)
-BINARY(maximum, of_any_layout) BINARY(minimum, of_any_layout)
-BINARY(logical_and, of_dense) BINARY(logical_or, of_dense) BINARY(logical_xor, of_dense)
-BINARY(bitwise_and, of_dense) BINARY(bitwise_or, of_dense) BINARY(bitwise_xor, of_dense)
+BINARY(multiply, binary) BINARY(divide, binary)
+BINARY(add, binary) BINARY(subtract, binary)
+BINARY(floor_divide, binary) BINARY(remainder, binary)
+BINARY(maximum, binary) BINARY(minimum, binary)
+BINARY(logical_and, binary) BINARY(logical_or, binary) BINARY(logical_xor, binary)
+BINARY(bitwise_and, binary) BINARY(bitwise_or, binary) BINARY(bitwise_xor, binary)
 BINARY(equal, compare) BINARY(less_than, compare) BINARY(greater_than, compare)
 BINARY(not_equal, compare) BINARY(less_equal, compare) BINARY(greater_equal, compare)
     /* clang-format on */
 
     wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
 {
-    WH_OPERATION("clip", WH_MAP(clip, x, low, high));
+    WH_OPERATION("clip",
+                 x && wh_is_sparse(x) ? wh_sparse_clip(x, low, high) : WH_MAP(clip, x, low, high));
+}
+
+/* Paddle's meanings, where they differ: the union of two patterns, a dense vector as a bias, and a
+ * power of the stored values. */
+static wh_tensor *of_entries(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    if (check_mixture(x, y))
+        return NULL;
+    if (wh_is_sparse(x) && wh_is_sparse(y) && prim == &wh_prim_divide)
+        return wh_of_union(prim, x, y);
+    bool sums = prim == &wh_prim_add || prim == &wh_prim_subtract;
+    bool stored =
+        sums ? (wh_is_sparse(x) ? y : x)->rank == 1 : prim == &wh_prim_pow && wh_is_sparse(x);
+    return stored && wh_is_sparse(x) != wh_is_sparse(y) ? wh_of_stored_values(prim, x, y)
+                                                        : binary(prim, x, y);
+}
+
+#define OF_ENTRIES(name)                                                                           \
+    wh_tensor *wh_sparse_##name(wh_tensor *x, wh_tensor *y)                                        \
+    {                                                                                              \
+        WH_OPERATION(#name, of_entries(&wh_prim_##name, x, y));                                    \
+    }
+OF_ENTRIES(add)
+OF_ENTRIES(subtract)
+OF_ENTRIES(divide)
+
+wh_tensor *wh_sparse_pow(wh_tensor *x, wh_tensor *y)
+{
+    WH_OPERATION("pow", is_square(x, y) ? wh_square(x) : of_entries(&wh_prim_pow, x, y));
 }
 
 static wh_tensor *where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)

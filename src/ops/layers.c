@@ -104,10 +104,16 @@ static wh_tensor *normalize_channels(wh_tensor *x, const wh_batch_norm_options *
     return wh_as_dtype(o->bias ? WH_MAP(add, y, o->bias) : y, dtype);
 }
 
-static wh_tensor *batch_norm(wh_tensor *x, const wh_batch_norm_options *o)
+static wh_tensor *batch_norm(wh_tensor *x, const wh_batch_norm_options *o, bool stored)
 {
     if (!x)
         return NULL;
+    if (wh_is_sparse(x) && !stored)
+        return wh_fail_null(
+            WH_ERR_TYPE,
+            "the result for sparse x of shape %s would be dense; use to_dense(), or "
+            "sparse.nn.BatchNorm or sparse.nn.functional.batch_norm for the stored sites alone",
+            WH_SHAPE(x));
     int64_t axis = o ? o->axis : 0;
     if (!o || x->rank < 2)
         return wh_fail_null(
@@ -127,14 +133,21 @@ static wh_tensor *batch_norm(wh_tensor *x, const wh_batch_norm_options *o)
 
 wh_tensor *wh_batch_norm(wh_tensor *x, const wh_batch_norm_options *options)
 {
-    WH_OPERATION("batch_norm", batch_norm(x, options));
+    WH_OPERATION("batch_norm", batch_norm(x, options, false));
+}
+
+wh_tensor *wh_sparse_batch_norm(wh_tensor *x, const wh_batch_norm_options *options)
+{
+    WH_OPERATION("batch_norm", batch_norm(x, options, true));
 }
 
 static wh_tensor *normalize(wh_tensor *x, double p, int64_t axis, double epsilon)
 {
     wh_tensor *wide = x && x->dtype < WH_FLOAT32 ? wh_cast(x, WH_FLOAT32) : x;
-    wh_tensor *y = wh_divide(
-        wide, wh_maximum(wh_to_dense(wh_norm(wide, p, 1, &axis, true)), wh_scalar(epsilon)));
+    wh_tensor *norms = wh_norm(wide, p, 1, &axis, true);
+    /* Every line that stores an entry has a stored norm. */
+    wh_tensor *y =
+        wh_divide(wide, wh_restored(norms, wh_maximum(wh_stored(norms), wh_scalar(epsilon))));
     return y && wide != x && wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_cast(y, x->dtype) : y;
 }
 

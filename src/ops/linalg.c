@@ -12,29 +12,55 @@ static wh_tensor *safe_power(wh_tensor *x, double p)
                   power);
 }
 
-static wh_tensor *norm(wh_tensor *x, double p, int count, const int64_t *axes, bool keepdim)
+typedef wh_tensor *(*reduction)(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+
+static reduction reduction_for(double p, bool stored)
 {
-    if (!x)
+    if (!isinf(p))
+        return stored ? wh_sparse_sum : wh_sum;
+    if (p > 0)
+        return stored ? wh_sparse_max : wh_max;
+    return stored ? wh_sparse_min : wh_min;
+}
+
+static wh_tensor *norm(wh_tensor *x, double p, int count, const int64_t *axes, bool keepdim,
+                       bool stored)
+{
+    int64_t mask = 0;
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask))
         return NULL;
-    if (isnan(p) || (p < 0 && wh_is_sparse(x)))
-        return wh_fail_null(WH_ERR_VALUE, "p cannot be %g for x of this layout", p);
-    x = wh_coalesced(x);
+    if (isnan(p))
+        return wh_fail_null(WH_ERR_VALUE, "p cannot be %g", p);
+    x = p < 0 && !stored && wh_is_empty_along(x, mask) ? wh_to_dense(x) : wh_coalesced(x);
     wh_tensor *sizes = wh_abs(wh_widen(wh_stored(x)));
     if (p == 0 || p == 2)
         sizes = p == 0 ? wh_sign(sizes) : wh_square(sizes);
     else if (p != 1 && !isinf(p))
         sizes = safe_power(sizes, p);
-    wh_tensor *total = (isinf(p) ? (p > 0 ? wh_max : wh_min) : wh_sum)(wh_restored(x, sizes), count,
-                                                                       axes, keepdim);
-    wh_tensor *root =
-        p == 0 || p == 1 || isinf(p) ? wh_stored(total) : safe_power(wh_stored(total), 1 / p);
+    wh_tensor *total = reduction_for(p, stored)(wh_restored(x, sizes), count, axes, keepdim);
+    if (!total)
+        return NULL;
+    wh_tensor *root = wh_stored(total);
+    /* To a negative power, an unstored zero is an infinite term. */
+    if (p < 0 && !isinf(p) && !stored && wh_is_sparse(x)) {
+        wh_tensor *full = wh_stored(
+            wh_all(wh_sparse_full_like(x, wh_scalar_int(1), WH_BOOL), count, axes, keepdim));
+        root =
+            WH_MAP(where, WH_MAP(logical_or, full, WH_MAP(isnan, root)), root, wh_scalar(INFINITY));
+    }
+    root = p == 0 || p == 1 || isinf(p) ? root : safe_power(root, 1 / p);
     return wh_restored(
         total, root && wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_as_dtype(root, x->dtype) : root);
 }
 
 wh_tensor *wh_norm(wh_tensor *x, double p, int count, const int64_t *axes, bool keepdim)
 {
-    WH_OPERATION("norm", norm(x, p, count, axes, keepdim));
+    WH_OPERATION("norm", norm(x, p, count, axes, keepdim, false));
+}
+
+wh_tensor *wh_sparse_norm(wh_tensor *x, double p, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("norm", norm(x, p, count, axes, keepdim, true));
 }
 
 static wh_tensor *scaled(wh_tensor *x, double factor)

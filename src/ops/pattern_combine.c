@@ -25,8 +25,8 @@ static wh_status infer_regroup(wh_call *call)
     return WH_OK;
 }
 
-static wh_pattern *with_axes(const wh_pattern *p, int rank, const int64_t *axes,
-                             const int64_t *shape)
+wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axes,
+                               const int64_t *shape)
 {
     wh_pattern *q = wh_pattern_new(rank, shape, p->entries);
     if (!q)
@@ -46,7 +46,7 @@ static wh_pattern *with_axes(const wh_pattern *p, int rank, const int64_t *axes,
 static wh_status run_regroup(const wh_call *call)
 {
     wh_pattern *q =
-        with_axes(call->in[0]->pattern, call->attr_count, call->attr, call->out[0]->shape);
+        wh_pattern_on_axes(call->in[0]->pattern, call->attr_count, call->attr, call->out[0]->shape);
     const wh_groups *groups = q ? wh_pattern_groups(q) : NULL;
     wh_status status =
         groups
@@ -76,7 +76,7 @@ static wh_status run_transpose(const wh_call *call)
     bool swaps = p->rank == 2 && wh_suits_rows(out->rank, out->shape, p->entries) &&
                  call->attr[0] == 1 && call->attr[1] == 0;
     wh_pattern *q =
-        swaps ? wh_pattern_transposed(p) : with_axes(p, out->rank, call->attr, out->shape);
+        swaps ? wh_pattern_transposed(p) : wh_pattern_on_axes(p, out->rank, call->attr, out->shape);
     const wh_tensor *source = q && swaps ? wh_pattern_rows(p, true)->order_map : NULL;
     const wh_repeats *sorted = q && !source ? wh_pattern_repeats(q) : NULL;
     wh_status status = source || sorted ? WH_OK : wh_failure();

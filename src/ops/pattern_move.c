@@ -276,7 +276,7 @@ static wh_status run_concat(const wh_call *call)
 WH_PRIMITIVE(pattern_concat, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .patterns = WH_ALL,
              .infer = infer_concat, .host = run_concat);
 
-/* Broadcasts a pattern with the first axes of operand 1. */
+/* Broadcasts a pattern with the first axes of operand 1, a dense tensor or a pattern. */
 static wh_status infer_expand(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
@@ -320,4 +320,6 @@ static wh_status run_expand(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .outlines = WH_1,
+             .infer = infer_expand, .host = run_expand);
+WH_PRIMITIVE(pattern_broadcast, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL,
              .infer = infer_expand, .host = run_expand);

@@ -10,7 +10,8 @@
 extern const wh_prim wh_prim_pattern_reshape, wh_prim_pattern_slice, wh_prim_pattern_select,
     wh_prim_pattern_filter, wh_prim_pattern_concat, wh_prim_pattern_expand, wh_prim_pattern_union,
     wh_prim_pattern_intersection, wh_prim_pattern_offsets, wh_prim_pattern_points,
-    wh_prim_pattern_transpose;
+    wh_prim_pattern_transpose, wh_prim_pattern_broadcast, wh_prim_pattern_fold,
+    wh_prim_pattern_join;
 
 extern const wh_prim wh_prim_project, wh_prim_project_sum;
 
@@ -30,6 +31,10 @@ static inline void wh_set_entry(wh_pattern *p, int64_t k, int64_t offset)
     }
     p->axes[0][k] = offset;
 }
+
+/* The entries of `p` in `shape`, on the axes that `axes` lists, with -1 for one that is all 0. */
+wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axes,
+                               const int64_t *shape);
 
 /* Sparse `x` on the pattern that `op` makes, with its values moved along. */
 wh_tensor *wh_move_entries(wh_tensor *x, const wh_op *op);

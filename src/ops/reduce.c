@@ -72,15 +72,25 @@ static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, b
     return widened ? wh_as_dtype(x, dtype) : x;
 }
 
+/* Over no elements, only a sum is 0. */
+static wh_tensor *dense_if_empty(wh_tensor *x, int64_t mask)
+{
+    return wh_is_sparse(x) && wh_is_empty_along(x, mask) ? wh_to_dense(x) : x;
+}
+
 static wh_tensor *reduce(const wh_prim *prim, wh_tensor *x, int count, const int64_t *axes,
                          bool keepdim)
 {
     int64_t mask = 0;
     if (!x || wh_axis_mask(count, axes, x->rank, &mask))
         return NULL;
-    if (wh_is_sparse(x) && prim->variant < WH_ARGMAX)
+    x = prim->variant == WH_SUM ? x : dense_if_empty(x, mask);
+    if (!x || !wh_is_sparse(x))
+        return x ? reduce_mask(prim, x, mask, keepdim) : NULL;
+    if (prim->variant < WH_ARGMAX)
         return wh_sparse_reduce(x, mask, keepdim, (wh_combiner)prim->variant, false);
-    return reduce_mask(prim, x, mask, keepdim);
+    return wh_sparse_position(x, __builtin_ctzll((uint64_t)mask), keepdim,
+                              prim->variant == WH_ARGMAX ? WH_MAX : WH_MIN);
 }
 
 wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
@@ -100,20 +110,27 @@ wh_tensor *wh_min(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 
 wh_tensor *wh_any(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 {
-    WH_OPERATION(
-        "any",
-        wh_cast(wh_sum(WH_MAP(not_equal, x, wh_scalar_int(0)), count, axes, keepdim), WH_BOOL));
+    WH_OPERATION("any", wh_cast(wh_sum(wh_cast(x, WH_BOOL), count, axes, keepdim), WH_BOOL));
+}
+
+static wh_tensor *all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    int64_t mask = 0;
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
+        return NULL;
+    return wh_is_sparse(x) ? wh_sparse_all(x, mask, keepdim)
+                           : wh_logical_not(wh_sum(wh_logical_not(x), count, axes, keepdim));
 }
 
 wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 {
-    WH_OPERATION("all", wh_logical_not(wh_sum(wh_logical_not(x), count, axes, keepdim)));
+    WH_OPERATION("all", all(x, count, axes, keepdim));
 }
 
 static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 {
     int64_t mask = 0;
-    if (!x || wh_axis_mask(count, axes, x->rank, &mask))
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
         return NULL;
     if (wh_is_sparse(x))
         return wh_sparse_reduce(x, mask, keepdim, WH_SUM, true);

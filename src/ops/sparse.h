@@ -72,6 +72,32 @@ wh_tensor *wh_broadcast_at(wh_tensor *x, wh_tensor *structure, int rank);
 /* `x` in the shape of `like` and, if both are sparse, in its layout. */
 wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like);
 
+/* Sparse `y`, which was made from `x`, such that a write to one does not reach the other. */
+wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x);
+
+/* Readies `x` for a write to its values: parts it from the lazy copies that share their memory, and
+ * from memory that it may not change. A dense tensor needs nothing. */
+wh_status wh_own_values(wh_tensor *x);
+
+/* Writes in place to the values of sparse `x`, and so of every handle on it. */
+wh_status wh_write_values(wh_tensor *x, wh_tensor *values);
+
+/* The coordinate of each entry on one sparse axis. */
+wh_tensor *wh_coordinates(wh_tensor *x, int axis);
+
+/* The coalesced values, and then an entry of zeros if any position is unstored. */
+wh_tensor *wh_distinct_elements(wh_tensor *x);
+
+/* Broadcasts two sparse tensors with each other, and returns the union of their patterns. */
+wh_tensor *wh_union_with(wh_tensor **x, wh_tensor **y);
+
+/* An elementwise primitive on that union; and on the entries of its one sparse operand. */
+wh_tensor *wh_of_union(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
+wh_tensor *wh_of_stored_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
+
+/* Whether one of the axes in `mask` is known to have size 0. */
+bool wh_is_empty_along(const wh_tensor *x, int64_t mask);
+
 /* The sparse forms of the operations that take every layout. A dense `like` or `other` gives only
  * its shape; wh_sparse_expand broadcasts `x` with it. */
 wh_tensor *wh_sparse_transpose(wh_tensor *x, int rank, const int64_t *perm);
@@ -84,6 +110,9 @@ wh_tensor *wh_sparse_take(wh_tensor *x, wh_tensor *index, wh_addressing at);
 wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
 wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
 wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean);
+wh_tensor *wh_sparse_all(wh_tensor *x, int64_t mask, bool keepdim);
+wh_tensor *wh_sparse_position(wh_tensor *x, int axis, bool keepdim, wh_combiner how);
+wh_tensor *wh_sparse_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high);
 wh_tensor *wh_sparse_softmax(wh_tensor *x, int64_t axis);
 
 #endif

@@ -20,6 +20,9 @@ static wh_tensor *diags(int count, wh_tensor *const *diagonals, const int64_t *o
         return NULL;
     if (layout != WH_COO && layout != WH_CSR)
         return wh_fail_null(WH_ERR_VALUE, "layout must be COO or CSR, not %d", (int)layout);
+    wh_dtype dtype = WH_AUTO;
+    for (int i = 0; i < count; i++)
+        dtype = wh_promote(dtype, wh_dtype_of(diagonals[i]));
     wh_tensor **indices = wh_scratch(count, 2 * sizeof(wh_tensor *));
     for (int i = 0; indices && i < count; i++) {
         int64_t length =
@@ -31,7 +34,7 @@ static wh_tensor *diags(int count, wh_tensor *const *diagonals, const int64_t *o
                 WH_ERR_VALUE, "a diagonal of shape %s does not fit offset %" PRId64 " of shape %s",
                 WH_SHAPE(diagonals[i]), offsets[i], wh_sizes_text(2, shape).text);
         indices[i] = diagonal_indices(offsets[i], length);
-        indices[count + i] = wh_broadcast(diagonals[i], 1, &length);
+        indices[count + i] = wh_broadcast(wh_as_dtype(diagonals[i], dtype), 1, &length);
     }
     wh_tensor *x = indices
                        ? wh_coalesced(wh_sparse_coo(wh_concat(count, indices, 1),

@@ -2,7 +2,6 @@
  * onto it, and writing joins it to the tensor's own and scatters among the stored values. That
  * gives the whole index family sparse operands, at a cost in addressed and stored entries only. */
 #include "ops/sparse_index.h"
-#include "engine/inplace.h"
 #include "ops/pattern_steps.h"
 
 static wh_tensor *points(wh_tensor *x, wh_tensor *offsets)
@@ -203,40 +202,4 @@ wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
         other = wh_sparse_expand(wh_true_entries(wh_with_rank(chooses, like->rank)), whole);
     }
     return other ? where(condition, x, y, union_of(like->structure, other->structure), like) : NULL;
-}
-
-static wh_status replace(wh_tensor *x, wh_tensor *result)
-{
-    if (!x || !result)
-        return wh_failure();
-    if (!wh_is_sparse(x))
-        return wh_write_back(x, wh_is_sparse(result) ? wh_to_dense(result) : result);
-    WH_TRY(wh_need_sparse(result, "the result"));
-    WH_TRY(wh_need_same_dtype(result, "the result", x, "x"));
-    if (result->rank != x->rank || !wh_shapes_may_equal(x->rank, x->shape, result->shape))
-        return wh_fail(WH_ERR_VALUE, "the result has shape %s, but x has %s", WH_SHAPE(result),
-                       WH_SHAPE(x));
-    result = wh_with_sparse_rank(result, x->structure->rank);
-    wh_tensor *values = wh_values(result);
-    if (!values)
-        return wh_failure();
-    if (wh_requires_grad(x) && wh_is_leaf(x))
-        return wh_fail(WH_ERR_VALUE,
-                       "x, of shape %s, is a sparse leaf that needs a gradient, and its entries "
-                       "cannot change; use a clone()",
-                       WH_SHAPE(x));
-    if (wh_is_symbolic(result) && !wh_is_symbolic(x))
-        return wh_fail(WH_ERR_STATE,
-                       "x, of shape %s, was made outside the program, which cannot change its "
-                       "entries; use a clone()",
-                       WH_SHAPE(x));
-    wh_tensor *old[] = {x->structure, x->values};
-    x->structure = wh_retain(result->structure);
-    x->values = wh_retain(values);
-    return wh_adopt_all(2, old, WH_OK);
-}
-
-wh_status wh_replace(wh_tensor *x, wh_tensor *result)
-{
-    WH_PROCEDURE("in-place operation", replace(x, result));
 }

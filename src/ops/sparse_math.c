@@ -1,5 +1,9 @@
-/* Arithmetic and reductions with sparse operands. */
+/* Elementwise operations with sparse operands. Each gives what it gives on the dense forms, as a
+ * sparse tensor if the unstored places stay zero, or else is refused. */
+#include "engine/program.h"
 #include "ops/pattern_steps.h"
+
+#include <math.h>
 
 wh_tensor *wh_broadcast_at(wh_tensor *x, wh_tensor *structure, int rank)
 {
@@ -20,20 +24,220 @@ static wh_tensor *of_values(const wh_prim *prim, wh_tensor *a, wh_tensor *b)
     return wh_apply(&(wh_op){prim, WH_IN(a, b), WH_NO_ATTR});
 }
 
-static wh_tensor *of_two_sparse(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+static wh_status refuse_filling(const wh_tensor *x)
 {
-    if (x->rank != y->rank || !wh_shapes_may_equal(x->rank, x->shape, y->shape))
-        return wh_fail_null(WH_ERR_VALUE, "sparse x and y must have one shape, not %s and %s",
-                            WH_SHAPE(x), WH_SHAPE(y));
-    int sparse_rank = (int)wh_max64(x->structure->rank, y->structure->rank);
-    x = wh_coalesced(wh_with_sparse_rank(x, sparse_rank));
-    y = wh_coalesced(wh_with_sparse_rank(y, sparse_rank));
-    if (!x || !y)
+    return wh_fail(WH_ERR_VALUE,
+                   "the result would not be 0 where a sparse operand of shape %s stores nothing; "
+                   "use to_dense(), or with_values() to change only the stored values",
+                   WH_SHAPE(x));
+}
+
+/* Operand 0, a pattern, once the bool in operand 1 is found to be false. */
+static wh_status infer_guard(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    if (call->in[1]->dtype != WH_BOOL || call->in[1]->rank != 0)
+        return wh_fail(WH_ERR_TYPE, "a pattern is guarded by a 0-D bool tensor");
+    wh_infer_pattern(call, structure->rank, structure->shape, structure->entries,
+                     structure->flags & WH_IS_COALESCED);
+    return WH_OK;
+}
+
+static wh_status run_guard(const wh_call *call)
+{
+    return *(const uint8_t *)wh_data(call->in[1])
+               ? refuse_filling(call->in[0])
+               : wh_pattern_bind(call->out[0], wh_object_retain(call->in[0]->pattern));
+}
+
+WH_PRIMITIVE(pattern_guard, .inputs = 2, .patterns = WH_0, .compressed = true, .infer = infer_guard,
+             .host = run_guard);
+
+/* Whether the result is nonzero anywhere, with zeros for the sparse operand at `at`. */
+static wh_tensor *fills(const wh_op *op, int at)
+{
+    wh_tensor *in[3];
+    memcpy(in, op->in, (size_t)op->in_count * sizeof(wh_tensor *));
+    in[at] = wh_broadcast(wh_as_dtype(wh_scalar_int(0), op->in[at]->dtype), 1, (int64_t[]){1});
+    bool recording = wh_set_grad_enabled(false);
+    wh_tensor *found =
+        wh_any(wh_apply(&(wh_op){op->prim, in, op->in_count, WH_NO_ATTR}), 0, NULL, false);
+    wh_set_grad_enabled(recording);
+    return found;
+}
+
+/* Whether a dense operand may have a gradient from the places where the sparse one is 0. */
+static bool slopes_at_zero(const wh_prim *prim)
+{
+    return prim == &wh_prim_add || prim == &wh_prim_subtract || prim == &wh_prim_maximum ||
+           prim == &wh_prim_minimum || prim == &wh_prim_clip;
+}
+
+/* The sparse operand at `at`, if its zeros stay zero. A program that is given numbers is refused
+ * at once; one that is given tensors finds out when it runs. */
+static wh_tensor *keeping_zeros(const wh_op *op, int at)
+{
+    wh_tensor *x = op->in[at];
+    bool numbers = true;
+    for (int i = 0; i < op->in_count; i++)
+        numbers &= i == at || (op->in[i]->flags & WH_IS_NUMBER && op->in[i]->storage);
+    if (!numbers && slopes_at_zero(op->prim) && refuse_filling(x))
         return NULL;
-    const wh_prim *merge =
-        prim == &wh_prim_multiply ? &wh_prim_pattern_intersection : &wh_prim_pattern_union;
-    wh_tensor *structure = of_values(merge, x->structure, y->structure);
-    if ((prim == &wh_prim_add || prim == &wh_prim_subtract) && sparse_rank == x->rank &&
+    if (!numbers && wh_current_program())
+        return wh_with_pattern(x, WH_MAP(pattern_guard, x->structure, fills(op, at)));
+    wh_program *program = wh_set_program(NULL);
+    double filled = 0;
+    wh_status status = wh_item(fills(op, at), &filled);
+    wh_set_program(program);
+    return status || (filled != 0 && refuse_filling(x)) ? NULL : x;
+}
+
+/* `op` at the entries of `x`, which stands for its operand at `at`. The others are dense. */
+static wh_tensor *at_entries(const wh_op *op, int at, wh_tensor *x)
+{
+    wh_tensor *in[3];
+    for (int i = 0; i < op->in_count; i++)
+        x = i == at ? x : wh_sparse_expand(x, op->in[i]);
+    for (int i = 0; x && i < op->in_count; i++)
+        in[i] = i == at ? x->values : wh_broadcast_at(op->in[i], x->structure, x->rank);
+    return x ? wh_restored(x, wh_apply(&(wh_op){op->prim, in, op->in_count, WH_NO_ATTR})) : NULL;
+}
+
+wh_tensor *wh_sparse_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
+{
+    if (wh_need_dense(low, "min") || wh_need_dense(high, "max"))
+        return NULL;
+    const wh_op *op = WH_OP(clip, WH_IN(x, low, high), WH_NO_ATTR);
+    return at_entries(op, 0, keeping_zeros(op, 0));
+}
+
+/* Whether an unstored zero in the first operand, or else in the second, gives zero whatever the
+ * other operand holds. */
+static bool absorbs(const wh_prim *prim, bool first)
+{
+    return prim == &wh_prim_multiply || prim == &wh_prim_logical_and ||
+           prim == &wh_prim_bitwise_and ||
+           (first && (prim == &wh_prim_divide || prim == &wh_prim_floor_divide));
+}
+
+/* Scaling by a finite number, or adding 0, is linear, so duplicates can stay. */
+static bool is_linear(const wh_prim *prim, const wh_tensor *x, const wh_tensor *other)
+{
+    if (wh_kind_of(x->dtype) < WH_KIND_FLOAT || !(other->flags & WH_IS_NUMBER) || !other->storage ||
+        other->dtype == WH_COMPLEX128 || wh_fetch(other))
+        return false;
+    double number = wh_first_double(other);
+    return prim == &wh_prim_multiply ? isfinite(number)
+           : prim == &wh_prim_divide
+               ? isfinite(1 / number)
+               : (prim == &wh_prim_add || prim == &wh_prim_subtract) && number == 0;
+}
+
+wh_tensor *wh_of_stored_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    int at = !wh_is_sparse(x);
+    wh_tensor *sparse = at ? y : x;
+    if (is_linear(prim, sparse, at ? x : y))
+        return wh_restored(sparse, of_values(prim, wh_stored(x), wh_stored(y)));
+    /* A quotient's gradients are fractions, which must be summed before they become integers. */
+    if (prim == &wh_prim_divide && y->rank > 0 && wh_kind_of(x->dtype) < WH_KIND_FLOAT &&
+        y->dtype == x->dtype && !(y = wh_widen(y)))
+        return NULL;
+    return at_entries(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR}, at, sparse);
+}
+
+/* Whether the result is no larger than the dense operand. An unknown size is taken for more than 1.
+ */
+static bool covers(const wh_tensor *dense, const wh_tensor *sparse)
+{
+    for (int d = 1; d <= sparse->rank; d++)
+        if (d > dense->rank ||
+            (dense->shape[dense->rank - d] == 1 && sparse->shape[sparse->rank - d] != 1))
+            return false;
+    return true;
+}
+
+static wh_tensor *with_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    int at = !wh_is_sparse(x);
+    wh_tensor *sparse = at ? y : x;
+    wh_tensor *dense = at ? x : y;
+    bool sums = prim == &wh_prim_add || prim == &wh_prim_subtract;
+    if (absorbs(prim, !at) || (sums && wh_is_zero(dense)))
+        return wh_of_stored_values(prim, x, y);
+    if (covers(dense, sparse))
+        return of_values(prim, wh_to_dense(x), wh_to_dense(y));
+    if (sums && dense->rank == 1)
+        return wh_fail_null(WH_ERR_VALUE,
+                            "with a vector of shape %s, the result for a sparse operand of shape "
+                            "%s would be dense; use to_dense(), or sparse.add or sparse.subtract "
+                            "for a bias on the stored values",
+                            WH_SHAPE(dense), WH_SHAPE(sparse));
+    if (at && (prim == &wh_prim_floor_divide || prim == &wh_prim_remainder) && refuse_filling(y))
+        return NULL;
+    const wh_op *op = &(wh_op){prim, WH_IN(x, y), WH_NO_ATTR};
+    return at_entries(op, at, keeping_zeros(op, at));
+}
+
+/* Coalesces two sparse tensors, and gives them as many axes and as many sparse ones. */
+static wh_status align(wh_tensor **x, wh_tensor **y)
+{
+    int rank = (*x)->rank;
+    int64_t shape[WH_MAX_RANK];
+    memcpy(shape, (*x)->shape, (size_t)rank * sizeof *shape);
+    if (!wh_broadcast_shape(&rank, shape, (*y)->rank, (*y)->shape))
+        return wh_fail(WH_ERR_VALUE, "shapes %s and %s do not broadcast", WH_SHAPE(*x),
+                       WH_SHAPE(*y));
+    *x = wh_with_rank(*x, rank);
+    *y = wh_with_rank(*y, rank);
+    int sparse_rank = (int)wh_max64(wh_sparse_rank(*x), wh_sparse_rank(*y));
+    *x = wh_coalesced(wh_with_sparse_rank(*x, sparse_rank));
+    *y = wh_coalesced(wh_with_sparse_rank(*y, sparse_rank));
+    return *x && *y ? WH_OK : wh_failure();
+}
+
+static bool may_grow(const wh_tensor *structure, const wh_tensor *other)
+{
+    for (int d = 0; d < structure->rank; d++)
+        if (wh_may_equal(structure->shape[d], 1) && other->shape[d] != 1 &&
+            other->shape[d] != structure->shape[d])
+            return true;
+    return false;
+}
+
+/* Aligned `x`, broadcast with the sparse axes of `other`. */
+static wh_tensor *grown(wh_tensor *x, wh_tensor *other)
+{
+    return may_grow(x->structure, other->structure)
+               ? wh_move_entries(
+                     x, WH_OP(pattern_broadcast, WH_IN(x->structure, other->structure), WH_NO_ATTR))
+               : x;
+}
+
+/* The values of `x` at the entries of a pattern that it broadcasts to. */
+static wh_tensor *read_at(wh_tensor *x, wh_tensor *structure)
+{
+    return wh_values_at(x, structure && may_grow(x->structure, structure)
+                               ? WH_MAP(pattern_fold, structure, x->structure)
+                               : structure);
+}
+
+wh_tensor *wh_union_with(wh_tensor **x, wh_tensor **y)
+{
+    if (align(x, y))
+        return NULL;
+    wh_tensor *first = grown(*x, *y);
+    *y = grown(*y, *x);
+    *x = first;
+    return *x && *y ? WH_MAP(pattern_union, (*x)->structure, (*y)->structure) : NULL;
+}
+
+wh_tensor *wh_of_union(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    wh_tensor *structure = wh_union_with(&x, &y);
+    if (!structure)
+        return NULL;
+    if ((prim == &wh_prim_add || prim == &wh_prim_subtract) && structure->rank == x->rank &&
         x->dtype == y->dtype && wh_kind_of(x->dtype) == WH_KIND_FLOAT)
         return wh_assemble(
             structure,
@@ -45,98 +249,37 @@ static wh_tensor *of_two_sparse(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
                        of_values(prim, wh_values_at(x, structure), wh_values_at(y, structure)), x);
 }
 
-static wh_tensor *with_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *dense, bool sparse_first)
+/* The result stores what both operands do, or for a quotient what the first does. */
+static wh_tensor *of_common_entries(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
-    bool linear = dense->rank == 0 && prim != &wh_prim_pow && wh_kind_of(x->dtype) >= WH_KIND_FLOAT;
-    x = linear ? x : wh_sparse_expand(x, dense);
-    if (!x)
+    if (align(&x, &y))
         return NULL;
-    /* A quotient's gradients are fractions, which must be summed before they become integers. */
-    if (prim == &wh_prim_divide && dense->rank > 0 && wh_kind_of(x->dtype) < WH_KIND_FLOAT &&
-        dense->dtype == x->dtype)
-        dense = wh_widen(dense);
-    wh_tensor *other = wh_broadcast_at(dense, x->structure, x->rank);
-    return wh_restored(x, sparse_first ? of_values(prim, x->values, other)
-                                       : of_values(prim, other, x->values));
+    wh_tensor *structure = NULL;
+    if (!absorbs(prim, false))
+        structure = (x = grown(x, y)) ? x->structure : NULL;
+    else if (may_grow(x->structure, y->structure) || may_grow(y->structure, x->structure))
+        structure = WH_MAP(pattern_join, x->structure, y->structure);
+    else
+        structure = WH_MAP(pattern_intersection, x->structure, y->structure);
+    if (!structure)
+        return NULL;
+    if (prim == &wh_prim_divide && wh_kind_of(x->dtype) < WH_KIND_FLOAT && y->dtype == x->dtype &&
+        !(y = wh_restored(y, wh_widen(y->values))))
+        return NULL;
+    return wh_assemble(structure, of_values(prim, read_at(x, structure), read_at(y, structure)), x);
+}
+
+static bool is_zero_at_zeros(const wh_prim *prim)
+{
+    return prim != &wh_prim_equal && prim != &wh_prim_less_equal &&
+           prim != &wh_prim_greater_equal && prim != &wh_prim_pow && prim != &wh_prim_remainder;
 }
 
 wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
-    if (wh_is_sparse(x) && wh_is_sparse(y))
-        return of_two_sparse(prim, x, y);
-    bool first = wh_is_sparse(x);
-    wh_tensor *sparse = first ? x : y;
-    wh_tensor *dense = first ? y : x;
-    bool sums = prim == &wh_prim_add || prim == &wh_prim_subtract;
-    bool scales =
-        prim == &wh_prim_multiply || (first && (prim == &wh_prim_divide || prim == &wh_prim_pow));
-    /* As in Paddle, a vector that is added is a bias on the stored values. */
-    if (scales || (sums && dense->rank == 1) ||
-        (wh_is_zero(dense) && prim != &wh_prim_divide && prim != &wh_prim_pow))
-        return with_dense(prim, sparse, dense, first);
-    if (dense->rank == sparse->rank &&
-        wh_shapes_may_equal(dense->rank, dense->shape, sparse->shape))
-        return of_values(prim, wh_to_dense(x), wh_to_dense(y));
-    return wh_fail_null(WH_ERR_VALUE,
-                        "with a dense operand of shape %s, the result for a sparse one of shape %s "
-                        "would be dense; use to_dense(), or "
-                        "with_values() to change only the stored values",
-                        WH_SHAPE(dense), WH_SHAPE(sparse));
-}
-
-/* A sparse tensor needs one sparse axis, and CSR two. As in Paddle, the last of the reduced axes
- * stay, at size 1, where the result would have too few. */
-static int kept_axes(const wh_tensor *x, int64_t mask, bool keepdim, int64_t *axes)
-{
-    int rank = x->structure->rank;
-    int spare = rank - (x->layout == WH_CSR ? 2 : 1);
-    int count = 0;
-    for (int d = 0; d < rank; d++)
-        if (!(mask >> d & 1))
-            axes[count++] = d;
-        else if (keepdim || spare-- <= 0)
-            axes[count++] = -1;
-    return count;
-}
-
-static wh_tensor *reduce_stored(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how,
-                                bool mean)
-{
-    int sparse_rank = x->structure->rank;
-    int64_t axes[WH_MAX_RANK];
-    int count = 0;
-    for (int d = sparse_rank; d < x->rank; d++)
-        if (mask >> d & 1)
-            axes[count++] = d - sparse_rank + 1;
-    bool exact = wh_kind_of(x->dtype) < WH_KIND_FLOAT;
-    wh_dtype result = exact && how == WH_SUM ? WH_INT64 : x->dtype;
-    wh_tensor *values =
-        wh_as_dtype(x->values, how == WH_SUM ? wh_compute_dtype(x->dtype) : x->dtype);
-    wh_tensor *terms = mean ? wh_count_of(values, mask >> sparse_rank << 1) : NULL;
-    if (count)
-        values = (how == WH_SUM ? wh_sum : (how == WH_MAX ? wh_max : wh_min))(values, count, axes,
-                                                                              keepdim);
-
-    wh_grouping groups = {x->structure, NULL, NULL};
-    if (mask & ((1 << sparse_rank) - 1)) {
-        if (!values || wh_regroup(x->structure, kept_axes(x, mask, keepdim, axes), axes, &groups))
-            return NULL;
-        if (mean) {
-            wh_tensor *sizes = wh_combine_groups(
-                wh_broadcast_like(wh_as_dtype(terms, WH_INT64), groups.group), &groups, WH_SUM);
-            terms = wh_insert_axes(sizes, (1 << values->rank) - 2);
-        }
-        values = wh_combine_groups(values, &groups, how);
-    }
-    values = mean ? WH_MAP(divide, values, terms) : values;
-    return wh_assemble(groups.structure, wh_as_dtype(values, mean && exact ? WH_FLOAT32 : result),
-                       x);
-}
-
-wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean)
-{
-    if (how != WH_SUM && wh_need_order(x))
-        return NULL;
-    x = wh_coalesced(x);
-    return x ? reduce_stored(x, mask, keepdim, how, mean) : NULL;
+    if (!wh_is_sparse(x) || !wh_is_sparse(y))
+        return with_dense(prim, x, y);
+    if (absorbs(prim, true))
+        return of_common_entries(prim, x, y);
+    return !is_zero_at_zeros(prim) && refuse_filling(x) ? NULL : wh_of_union(prim, x, y);
 }

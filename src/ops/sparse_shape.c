@@ -108,8 +108,13 @@ wh_tensor *wh_sparse_concat(int count, wh_tensor *const *parts, int64_t axis)
 {
     int sparse_rank = (int)axis + 1;
     for (int i = 0; i < count; i++) {
-        if (wh_need_sparse(parts[i], "every tensor, like the first,"))
+        if (!parts[i])
             return NULL;
+        if (!wh_is_sparse(parts[i]))
+            return wh_fail_null(WH_ERR_TYPE,
+                                "every tensor, like the first, must be sparse, but tensor %d is "
+                                "dense; use to_dense() or to_sparse_coo()",
+                                i);
         if (parts[i]->rank != parts[0]->rank)
             return wh_fail_null(WH_ERR_VALUE, "tensor %d has shape %s, which does not join %s", i,
                                 WH_SHAPE(parts[i]), WH_SHAPE(parts[0]));

@@ -1,4 +1,5 @@
 /* Making sparse tensors, converting them, and taking them apart. */
+#include "core/handles.h"
 #include "ops/sparse.h"
 
 static wh_status infer_entries(wh_call *call)
@@ -45,7 +46,7 @@ wh_tensor *wh_assemble(wh_tensor *structure, wh_tensor *values, const wh_tensor 
 
 wh_tensor *wh_with_pattern(wh_tensor *x, wh_tensor *structure)
 {
-    return x ? wh_assemble(structure, view_of(x->values, structure), x) : NULL;
+    return x ? wh_copy_on_write(wh_assemble(structure, view_of(x->values, structure), x), x) : NULL;
 }
 
 wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like)
@@ -53,8 +54,9 @@ wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like)
     if (!x || !wh_is_sparse(x))
         return wh_reshape_like(x, wh_shape_view(like), 0);
     x = wh_sparse_reshape(x, wh_shape_view(like));
-    return x && wh_is_sparse(x) && wh_is_sparse(like) ? wh_assemble(x->structure, x->values, like)
-                                                      : x;
+    return x && wh_is_sparse(x) && wh_is_sparse(like)
+               ? wh_copy_on_write(wh_assemble(x->structure, x->values, like), x)
+               : x;
 }
 
 wh_tensor *wh_stored(wh_tensor *x)
@@ -69,7 +71,7 @@ wh_tensor *wh_restored(wh_tensor *x, wh_tensor *values)
 
 static wh_tensor *moved_to(wh_tensor *x, wh_tensor *structure)
 {
-    return wh_assemble(structure, wh_values_at(x, structure), x);
+    return wh_copy_on_write(wh_assemble(structure, wh_values_at(x, structure), x), x);
 }
 
 wh_tensor *wh_coalesced(wh_tensor *x)
@@ -150,8 +152,9 @@ static wh_tensor *to_sparse(wh_tensor *x, int rank, wh_layout layout)
     if (wh_is_sparse(x)) {
         x = wh_with_sparse_rank(x, rank);
         x = x && layout == WH_CSR && x->layout != WH_CSR ? wh_coalesced(x) : x;
-        return x ? keeping_grad(
-                       join(x->structure, view_of(x->values, x->structure), layout, x->index_dtype))
+        return x ? keeping_grad(wh_copy_on_write(
+                       join(x->structure, view_of(x->values, x->structure), layout, x->index_dtype),
+                       x))
                  : NULL;
     }
     /* The pattern is found on the host, and a mask is less to send there than the values. */
@@ -265,6 +268,8 @@ wh_tensor *wh_cols(wh_tensor *x)
 
 wh_tensor *wh_values(wh_tensor *x)
 {
+    if (x && wh_sharer_of(x))
+        wh_sharer_of(x)->lazy = false;
     WH_OPERATION("values", wh_need_sparse(x, "x") ? NULL : view_of(x->values, x->structure));
 }
 
@@ -291,7 +296,7 @@ static wh_tensor *mask_as(wh_tensor *x, wh_tensor *mask)
         return wh_fail_null(WH_ERR_VALUE, "x has shape %s but mask has shape %s", WH_SHAPE(x),
                             WH_SHAPE(mask));
     wh_tensor *structure = wh_coalesced_pattern(mask->structure, NULL);
-    return wh_assemble(structure, wh_values_at(x, structure), mask);
+    return wh_copy_on_write(wh_assemble(structure, wh_values_at(x, structure), mask), x);
 }
 
 wh_tensor *wh_mask_as(wh_tensor *x, wh_tensor *mask)

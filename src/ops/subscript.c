@@ -2,6 +2,7 @@
  *
  * The slices are applied first. The axes that tensors index are then brought together and merged
  * into one, which a single list of offsets addresses. */
+#include "core/handles.h"
 #include "engine/inplace.h"
 #include "ops/sparse_index.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     wh_tensor *indices[WH_MAX_RANK]; /* one for each indexed axis of the sliced tensor */
     int64_t perm[WH_MAX_RANK];       /* brings those axes together */
     int index_count, first;
+    wh_tensor *common; /* in the shape that the indices broadcast to */
     wh_tensor *moved, *flat, *offsets;
 } plan;
 
@@ -110,7 +112,7 @@ static wh_status find_indices(plan *p, int count, const wh_subscript *items, wh_
     return p->moved ? WH_OK : wh_failure();
 }
 
-static wh_status make_plan(plan *p, wh_tensor *x, int count, const wh_subscript *items)
+static wh_status begin_plan(plan *p, wh_tensor *x, int count, const wh_subscript *items)
 {
     int skipped = 0;
     if (!x)
@@ -119,13 +121,68 @@ static wh_status make_plan(plan *p, wh_tensor *x, int count, const wh_subscript 
     WH_TRY(wh_count_skipped(x, p->basic_count, p->basic, &skipped));
     wh_tensor *sliced = wh_basic_slice(x, p->basic_count, p->basic);
     WH_TRY(sliced ? find_indices(p, count, items, sliced, skipped) : wh_failure());
-    wh_tensor *common = p->indices[0];
+    p->common = p->indices[0];
     for (int i = 1; i < p->index_count; i++)
-        common = wh_broadcast_with(common, p->indices[i]);
+        p->common = wh_broadcast_with(p->common, p->indices[i]);
+    return p->common ? WH_OK : wh_failure();
+}
+
+static wh_status address(plan *p)
+{
     for (int i = 0; i < p->index_count; i++)
-        p->indices[i] = wh_broadcast_like(p->indices[i], common);
+        p->indices[i] = wh_broadcast_like(p->indices[i], p->common);
     return wh_address_points(p->moved, wh_stack(p->index_count, p->indices, -1), p->first, &p->flat,
                              &p->offsets);
+}
+
+static wh_status make_plan(plan *p, wh_tensor *x, int count, const wh_subscript *items)
+{
+    WH_TRY(begin_plan(p, x, count, items));
+    return address(p);
+}
+
+/* Whether the indices span a block, as in x[i[:, None], j]: each runs along at most one axis of
+ * their common shape, and no two along the same. `perm` then puts the indexed axes in that order.
+ */
+static bool spans_block(const plan *p, int64_t *perm)
+{
+    int along[WH_MAX_RANK];
+    int64_t taken = 0;
+    for (int i = 0; i < p->index_count; i++) {
+        const wh_tensor *index = p->indices[i];
+        along[i] = -1;
+        for (int d = 0, axis = p->common->rank - index->rank; d < index->rank; d++, axis++) {
+            if (index->shape[d] == 1)
+                continue;
+            if (along[i] >= 0 || taken >> axis & 1)
+                return false;
+            along[i] = axis;
+            taken |= (int64_t)1 << axis;
+        }
+    }
+    for (int d = 0; d < p->moved->rank; d++)
+        perm[d] = d;
+    for (int axis = -1, next = p->first; axis < p->common->rank; axis++)
+        for (int i = 0; i < p->index_count; i++)
+            if (along[i] == axis)
+                perm[next++] = p->first + i;
+    return p->common->rank > 1 && p->index_count > 1;
+}
+
+/* Selects on one axis after another, so the cost is in entries and not in the block's elements. */
+static wh_tensor *sparse_block(const plan *p, const int64_t *perm)
+{
+    wh_tensor *block = p->moved;
+    bool reordered = false;
+    for (int i = 0, axis = p->first; i < p->index_count; i++, axis++) {
+        block = wh_sparse_select(block, wh_flatten(p->indices[i], 0, -1), axis);
+        reordered |= perm[axis] != axis;
+    }
+    block = reordered ? wh_transpose(block, p->moved->rank, perm) : block;
+    wh_tensor *like =
+        wh_addressed_like(wh_flatten(wh_shape_view(block), p->first, p->first + p->index_count - 1),
+                          p->common, (wh_addressing){.axis = p->first});
+    return wh_sparse_reshape(block, like);
 }
 
 /* One list of slices keeps a sparse tensor sparse, in its layout, however large its shape. */
@@ -152,14 +209,28 @@ static wh_tensor *read_items(wh_tensor *x, int count, const wh_subscript *items)
         return list_basic(&p, count, items)
                    ? NULL
                    : wh_sparse_select(wh_basic_slice(x, count, p.basic), items[axis].index, axis);
-    return make_plan(&p, x, count, items)
-               ? NULL
-               : wh_take(p.flat, p.offsets, (wh_addressing){.axis = p.first});
+    if (begin_plan(&p, x, count, items))
+        return NULL;
+    int64_t perm[WH_MAX_RANK];
+    if (wh_is_sparse(p.moved) && spans_block(&p, perm))
+        return sparse_block(&p, perm);
+    return address(&p) ? NULL : wh_take(p.flat, p.offsets, (wh_addressing){.axis = p.first});
+}
+
+/* Marks a sparse result that would be a view if `x` were dense. */
+static wh_tensor *as_part(wh_tensor *y, wh_tensor *x, int count, const wh_subscript *items)
+{
+    if (!y || !wh_is_sparse(y))
+        return y;
+    for (int i = 0; i < count; i++)
+        if (items[i].kind == WH_BY_TENSOR && (items[i].index->rank > 0 || is_mask(&items[i])))
+            return y;
+    return wh_as_part(wh_restored(y, y->values), x);
 }
 
 wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items)
 {
-    WH_OPERATION("slice", read_items(x, count, items));
+    WH_OPERATION("slice", as_part(read_items(x, count, items), x, count, items));
 }
 
 static wh_tensor *source_for(const plan *p, wh_tensor *value)

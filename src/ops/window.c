@@ -253,8 +253,9 @@ static wh_tensor *sparse_scatter(wh_tensor *x, const wh_op *window, wh_tensor *v
         return wh_sparse_fill_window(
             x, window, wh_broadcast_like(wh_without_leading_ones(wh_to_dense(value)), like));
     wh_tensor *old = wh_sparse_slice(x, count, items);
-    return wh_sparse_swap_window(
-        x, window, old, clears ? wh_full_like(old, value, WH_AUTO) : wh_sparse_fit(value, like));
+    return wh_sparse_swap_window(x, window, old,
+                                 clears ? wh_sparse_full_like(old, value, WH_AUTO)
+                                        : wh_sparse_fit(value, like));
 }
 
 wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)

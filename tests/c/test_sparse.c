@@ -52,6 +52,29 @@ static void a_sparse_leaf_has_a_sparse_gradient(void)
     CHECK(wh_layout_of(grad_of(x)) == WH_CSR && HOLDS(wh_values(grad_of(x)), 6, 8));
 }
 
+static void unstored_zeros_count_outside_the_sparse_names(void)
+{
+    wh_tensor *x = wh_to_csr(matrix(2, FLOATS(2, 4, 0, -3, 0, 0)));
+    const int64_t *rows = (int64_t[]){1};
+    CHECK(HOLDS(wh_to_dense(wh_mean(x, 1, rows, false)), 2, -1));
+    CHECK(HOLDS(wh_to_dense(wh_sparse_mean(x, 1, rows, false)), 3, -3));
+    CHECK(wh_rank(wh_max(x, 1, rows, false)) == 1 &&
+          wh_rank(wh_sparse_max(x, 1, rows, false)) == 2);
+    CHECK(HOLDS(wh_sum(x, 0, NULL, false), 3) && HOLDS(wh_argmax(x, 1, false), 1, 1));
+    CHECK(HOLDS(wh_values(wh_sparse_add(x, FLOATS(10, 20, 30))), 12, 24, 7));
+    CHECK(!wh_add(x, FLOATS(10, 20, 30)) && failed_with(WH_ERR_VALUE, "sparse.add"));
+}
+
+static void a_write_reaches_handles_and_not_copies(void)
+{
+    wh_tensor *x = wh_to_coo(matrix(2, FLOATS(0, 3, 4, 0)), 2);
+    wh_tensor *handle = wh_detach(x);
+    wh_tensor *copy = wh_to_csr(x);
+    CHECK(wh_replace(x, wh_neg(x)) == WH_OK && HOLDS(wh_values(handle), -3, -4));
+    CHECK(wh_replace(handle, wh_triu(x, 0)) == WH_OK && HOLDS(wh_values(x), -3));
+    CHECK(HOLDS(wh_values(copy), 3, 4));
+}
+
 int main(void)
 {
     run(duplicates_are_kept_and_mean_their_sum);
@@ -59,5 +82,7 @@ int main(void)
     run(the_product_has_both_gradients);
     run(a_masked_product_keeps_the_masks_layout);
     run(a_sparse_leaf_has_a_sparse_gradient);
+    run(unstored_zeros_count_outside_the_sparse_names);
+    run(a_write_reaches_handles_and_not_copies);
     return failures != 0;
 }

@@ -79,6 +79,10 @@ class Row:
     `reference` is `call` on dense int64, float64 or complex128 arrays. A key of `gaps` names empty
     cells by words that must all hold: a layout, a dtype, "integer", "complex", "backward" or
     "static", as in "csr complex". Its value is the reason.
+
+    `meaning` is what a sparse operand stands for, and test_sparse_rule.py holds the row to it: its
+    "dense" form; that form in a "product", where an unstored zero stays zero; or its "stored"
+    entries.
     """
 
     name: str
@@ -89,6 +93,7 @@ class Row:
     gaps: Mapping[str, str] = field(default_factory=dict)
     result: str | Callable[[str], str] = same  # its layout, or a function of the cell's
     dtype: str | Callable[[str], str] = same  # likewise
+    meaning: str = "dense"
     slack: float = 1  # multiplies the dtype's tolerance
 
     def gap(self, layout, dtype, *others):

@@ -98,6 +98,9 @@ READING = [
     Row(
         "`x[rows, columns]`", [X, LIST], lambda x, i: x[i, i], lambda x, i: x[i, i], result="dense"
     ),
+    Row("`x[rows[:, None], columns]`", [X, LIST], *[lambda x, i: x[i[:, None], i]] * 2),
+    Row("`triu`", [X], lambda x: wherry.triu(x, 1), lambda x: np.triu(x, 1)),
+    Row("`tril`", [varied(2, 3, 2)], wherry.tril, np.tril),
     Row(
         "`x[mask]`", [X, given(MASK, "other")], lambda x, m: x[m], lambda x, m: x[m], result="dense"
     ),

@@ -6,7 +6,7 @@ import wherry
 from wherry import sparse
 from wherry.nn import functional as F
 
-from . import CSR_RANK, NO_ORDER, NO_PATTERN, SPARSE, Row, dense, fractional, given, varied
+from . import CSR_RANK, NO_ORDER, NO_PATTERN, SPARSE, Row, dense, fractional, given, summed, varied
 
 X = varied(3, 4)
 DENSE = ["dense"]
@@ -69,7 +69,7 @@ def normalised(x, weight, bias):
 def batch_norm(x, weight, bias):
     mean = wherry.zeros_like(weight, x.dtype if "COMPLEX" in x.dtype.name else "float32")
     variance = wherry.ones_like(weight, "float32")
-    return F.batch_norm(x, mean, variance, weight, bias, True, epsilon=0.25, data_format="NLC")
+    return sparse.nn.functional.batch_norm(x, mean, variance, weight, bias, True, epsilon=0.25)
 
 
 def convolution(name, shape, size, **options):
@@ -80,6 +80,7 @@ def convolution(name, shape, size, **options):
         lambda *operands: getattr(sparse.nn.functional, name)(*operands, **options),
         lambda *operands: convolved(*operands, name.startswith("subm"), **options),
         gaps={**NO_PATTERN, **CSR_RANK},
+        meaning="stored",
     )
 
 
@@ -124,6 +125,17 @@ ROWS = [
         dtype=fractional,
     ),
     Row(
+        "`linear`", [X, varied(4, 2), dense(2)], F.linear, lambda x, w, b: x @ w + b, result="dense"
+    ),
+    Row(
+        "`mse_loss`",
+        [varied(3, 4, whole=(3, 4)), varied(3, 4, whole=(1, 2))],
+        lambda x, y: F.mse_loss(x, y, "sum"),
+        lambda x, y: np.square(x - y).sum(),
+        result="dense",
+        dtype=summed,
+    ),
+    Row(
         "`embedding`",
         [given(WORDS), dense(4, 2)],
         lambda words, table: F.embedding(words, table, 0),
@@ -149,11 +161,12 @@ ROWS = [
         dtype=fractional,
     ),
     Row(
-        "`batch_norm`",
+        "`sparse.nn.functional.batch_norm`",
         [varied(2, 3, 2, sparse_dim=2, density=0.8), dense(2), dense(2)],
         batch_norm,
         normalised,
         ["dense", "coo"],
+        meaning="stored",
         dtype=fractional,
     ),
     Row(
@@ -162,6 +175,7 @@ ROWS = [
         sparse.nn.functional.attention,
         attended,
         gaps=NO_PATTERN | NO_ORDER,
+        meaning="stored",
         result="dense",
         dtype=fractional,
     ),
@@ -175,6 +189,7 @@ ROWS = [
         lambda x: sparse.nn.functional.max_pool3d(x, 2, 1),
         lambda x: pooled(x, [2] * 3),
         gaps=NO_PATTERN | CSR_RANK | NO_ORDER,
+        meaning="stored",
     ),
     Row("`PyLayer`", [X], Cube.apply, lambda x: x**3),
 ]

@@ -75,7 +75,15 @@ ROWS = [
     Row("`to_sparse_csr`", [BATCH], lambda x: x.to_sparse_csr(), identity, result="csr"),
     Row("`coalesce`", [X], sparse.coalesce, identity, gaps=NO_PATTERN),
     Row("`drop_zeros`", [X], sparse.drop_zeros, identity, gaps=NO_PATTERN),
-    Row("`values`", [X], lambda x: x.values(), lambda x: x[x != 0], SPARSE, result="dense"),
+    Row(
+        "`values`",
+        [X],
+        lambda x: x.values(),
+        lambda x: x[x != 0],
+        SPARSE,
+        result="dense",
+        meaning="stored",
+    ),
     Row(
         "`with_values`",
         [given(MASK, "cell"), dense(5)],
@@ -96,6 +104,7 @@ ROWS = [
         sparse.mask_as,
         np.multiply,
         SPARSE,
+        meaning="stored",
     ),
     Row("`x.T`", [X], lambda x: x.T, np.transpose),
     Row("`transpose`", [BATCH], *[lambda x: x.transpose([2, 0, 1])] * 2),
@@ -131,6 +140,12 @@ ROWS = [
         [X, Operand((3, 2), "other")],
         lambda *x: sparse.concat(x, 1),
         lambda *x: np.hstack(x),
+    ),
+    Row(
+        "`expand`",
+        [varied(3, 1)],
+        lambda x: x.expand([2, -1, 2]),
+        lambda x: np.broadcast_to(x, (2, 3, 2)),
     ),
     Row("`stack`", [X, X], lambda *x: wherry.stack(x, 1), lambda *x: np.stack(x, 1)),
 ]

@@ -5,7 +5,7 @@ import numpy as np
 import wherry
 from wherry import sparse
 
-from . import CSR_RANK, NO_ORDER, Row, fractional, real_part, summed, varied
+from . import CSR_RANK, NO_GRADIENT, NO_ORDER, Row, fractional, real_part, summed, varied
 
 X = varied(3, 4, density=0.6)
 BATCH = varied(2, 2, 3)
@@ -29,14 +29,35 @@ def stored_softmax(x, axis):
     return powers / np.maximum(powers.sum(axis, keepdims=True), 1e-300)
 
 
-def reduction(name, reference, **options):
+def without_csr(layout):
+    return "coo" if layout == "csr" else layout
+
+
+def reduction(name, **options):
+    """Return the rows of a reduction in which the unstored zeros count."""
+    call, reference = getattr(wherry, name), getattr(np, name)
+    return [
+        Row(f"`{name}`, of all", [X], call, reference, result="dense", **options),
+        Row(
+            f"`{name}`, of each row",
+            [X],
+            lambda x: call(x, 1),
+            lambda x: reference(x, 1),
+            result=without_csr,
+            **options,
+        ),
+    ]
+
+
+def of_stored(name, reference, **options):
     call = getattr(sparse, name)
     return [
         Row(
-            f"`{name}`, {what}",
+            f"`sparse.{name}`, {what}",
             [operand],
             lambda x, axis=axis: call(x, axis, keepdim=True),
             lambda x, axis=axis: reference(x, axis),
+            meaning="stored",
             **options,
         )
         for what, operand, axis in [
@@ -55,12 +76,37 @@ def softmax(what, operand, axis):
         lambda x: sparse.nn.functional.softmax(x, axis),
         lambda x: stored_softmax(x, axis),
         gaps={"complex": "Its results are probabilities, which are real."},
+        meaning="stored",
         dtype=fractional,
     )
 
 
 ROWS = [
-    *reduction("sum", lambda x, axis: x.sum(axis, keepdims=True), dtype=summed),
+    *reduction("sum", dtype=summed),
+    *reduction("mean", dtype=fractional),
+    *reduction("max", gaps=NO_ORDER),
+    Row(
+        "`min`, with a dense axis",
+        [varied(3, 2, 2, sparse_dim=2, density=0.8)],
+        *[lambda x: x.min((1, 2), keepdims=True)] * 2,
+        gaps=NO_ORDER,
+    ),
+    Row(
+        "`argmax`",
+        [varied(3, 4, density=0.4)],
+        *[lambda x: x.argmax(0)] * 2,
+        gaps=NO_ORDER | NO_GRADIENT,
+        result="dense",
+        dtype="int64",
+    ),
+    Row(
+        "`all`",
+        [varied(3, 2, density=0.7, zeros=True)],
+        *[lambda x: x.all(1, keepdims=True)] * 2,
+        gaps=NO_GRADIENT,
+        dtype="bool",
+    ),
+    *of_stored("sum", lambda x, axis: x.sum(axis, keepdims=True), dtype=summed),
     Row("`sum`, dropping an axis", [BATCH], *[lambda x: x.sum(1)] * 2, dtype=summed),
     Row(
         "`sum`, 4 axes",
@@ -69,9 +115,9 @@ ROWS = [
         gaps=CSR_RANK,
         dtype=summed,
     ),
-    *reduction("mean", stored_mean, dtype=fractional),
-    *reduction("max", stored_max, gaps=NO_ORDER),
-    *reduction("min", stored_min, gaps=NO_ORDER),
+    *of_stored("mean", stored_mean, dtype=fractional),
+    *of_stored("max", stored_max, gaps=NO_ORDER),
+    *of_stored("min", stored_min, gaps=NO_ORDER),
     Row(
         "`linalg.norm`",
         [X],

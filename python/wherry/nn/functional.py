@@ -36,12 +36,20 @@ __all__ = [
 _REDUCTIONS = ("none", "mean", "sum")
 
 
+def _is_sparse(x: object) -> bool:
+    return isinstance(x, _C.Handle) and _C.sparse_rank(x) > 0  # type: ignore[arg-type]
+
+
+def _dense(x: Tensor) -> Tensor:
+    return _C.to_dense(x) if _is_sparse(x) else x
+
+
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Return `x @ weight + bias`. `x` may be sparse."""
+    """Return `x @ weight + bias`. Any may be sparse; with a bias the result is dense."""
     out = _C.matmul(x, weight)
-    return out if bias is None else _C.add(out, bias)
+    return out if bias is None else _C.add(_dense(out), _dense(bias))
 
 
 def relu(x: Tensor, name: str | None = None) -> Tensor:
@@ -120,6 +128,16 @@ def embedding(
     return rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
 
 
+def _batch_mode(
+    training: bool, data_format: str, use_global_stats: bool | None
+) -> tuple[int, bool]:
+    """Return the channels' axis, and whether to use the batch's statistics."""
+    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
+        raise ValueError(f"batch_norm: data_format cannot be {data_format!r}")
+    batch = training if use_global_stats is None else not use_global_stats
+    return 1 if data_format[1] == "C" else -1, batch
+
+
 def batch_norm(
     x: Tensor,
     running_mean: Tensor,
@@ -134,26 +152,14 @@ def batch_norm(
     name: str | None = None,
 ) -> Tensor:
     """Normalise each channel; training uses the batch's statistics and moves the running ones."""
-    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
-        raise ValueError(f"batch_norm: data_format cannot be {data_format!r}")
-    batch = training if use_global_stats is None else not use_global_stats
-    return _C.batch_norm(
-        x,
-        running_mean,
-        running_var,
-        weight,
-        bias,
-        1 if data_format[1] == "C" else -1,
-        batch,
-        momentum,
-        epsilon,
-    )
+    mode = _batch_mode(training, data_format, use_global_stats)
+    return _C.batch_norm(x, running_mean, running_var, weight, bias, *mode, momentum, epsilon)
 
 
 def softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return `exp(x)` scaled to sum to 1 along `axis`."""
+    """Return `exp(x)` scaled to sum to 1 along `axis`. Unstored places are masked."""
     return _C.softmax(x if dtype is None else x.astype(dtype), axis)
 
 
@@ -173,7 +179,7 @@ def dropout(
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
-    """Zero each element, or each stored entry of a sparse tensor, with probability `p`.
+    """Zero each element with probability `p`. A sparse tensor draws for its entries alone.
 
     With `axis` there is one draw for each position along those axes.
     """
@@ -189,7 +195,7 @@ def dropout(
     if mode == "downscale_in_infer":
         out = _C.multiply(out, 1 - p)
     if inplace and out is not x:
-        _C.assign(x, out)
+        (_C.replace if x.is_sparse() else _C.assign)(x, out)
     return x if inplace else out
 
 
@@ -226,7 +232,9 @@ def cross_entropy(
 def mse_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
-    """Return the squared error."""
+    """Return the squared error. It is sparse until it is reduced, if both operands are."""
+    if _is_sparse(input) != _is_sparse(label):
+        input, label = _dense(input), _dense(label)
     return _reduced("mse_loss", _C.square(_C.subtract(input, label)), reduction)
 
 

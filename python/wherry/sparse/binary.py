@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._elementwise import add, divide, multiply, subtract
+from .._elementwise import multiply
 from .._reduction import mv
 from .._shape import concat
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+    from .._types import Operand
 
 __all__ = [
     "add",
@@ -26,6 +27,21 @@ __all__ = [
     "spmm",
     "subtract",
 ]
+
+
+def add(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+    """Return `x + y`, except that a dense vector is a bias on the stored values alone."""
+    return _C.sparse_add(x, y)
+
+
+def subtract(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+    """Return `x - y`, except that a dense vector is a bias on the stored values alone."""
+    return _C.sparse_subtract(x, y)
+
+
+def divide(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+    """Return `x / y`. Of two sparse tensors, it is computed wherever either stores an entry."""
+    return _C.sparse_divide(x, y)
 
 
 def matmul(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:

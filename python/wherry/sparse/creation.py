@@ -140,11 +140,20 @@ def diags(
 ) -> Tensor:
     """Return a sparse matrix from one diagonal and its offset, or from a list of each.
 
-    Without `shape` it is the square that fits the first. A diagonal may be one number.
+    Without `shape` it is the square that fits the first. A diagonal may be one number. Without
+    `dtype`, the diagonals' dtypes promote.
     """
-    listed = diagonals if np.ndim(offsets) else [diagonals]  # type: ignore[arg-type]
-    site = _site("diags", place, *listed)  # type: ignore[misc]
-    parts = [as_tensor_at(site, part, dtype) for part in listed]  # type: ignore[union-attr]
+    listed: Any = diagonals if np.ndim(offsets) else [diagonals]  # type: ignore[arg-type]
+    site = _site("diags", place, *listed)
+    parts = [as_tensor_at(site, part, dtype) for part in listed]
+    # Python's numbers take the precision of the other diagonals.
+    widest = max((part.dtype for part in parts), key=lambda each: each.value, default=None)
+    parts = [
+        part
+        if part.dtype == widest or isinstance(given, _C.Handle | np.ndarray | np.generic)
+        else as_tensor_at(site, given, widest)
+        for given, part in zip(listed, parts, strict=True)
+    ]
     places = int_list(offsets)
     if shape is None and parts and places and parts[0].ndim == 1 and parts[0].shape[0] >= 0:
         shape = [parts[0].shape[0] + abs(places[0])] * 2

@@ -25,13 +25,13 @@ from .._elementwise import (
     tan,
     tanh,
 )
-from .._reduction import max, mean, min, sum
 from .._shape import reshape, transpose
+from .._spellings import aliased
 
 if TYPE_CHECKING:
     from .._dtype import DTypeLike
     from .._tensor import Tensor
-    from .._types import Ints
+    from .._types import Ints, Operand
 
 __all__ = [
     "abs",
@@ -44,12 +44,14 @@ __all__ = [
     "deg2rad",
     "drop_zeros",
     "expm1",
+    "full_like",
     "isnan",
     "log1p",
     "max",
     "mean",
     "min",
     "neg",
+    "norm",
     "pca_lowrank",
     "pow",
     "rad2deg",
@@ -66,9 +68,69 @@ __all__ = [
 ]
 
 
+@aliased
+def sum(
+    x: Tensor,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the sum as a sparse tensor, in Paddle's shape.
+
+    The last reduced axes stay, at size 1, so that COO keeps one sparse axis and CSR two.
+    """
+    if dtype is None:
+        return _C.sparse_sum(x, axis, keepdim)
+    return _C.sparse_sum(x.astype(dtype), axis, keepdim).astype(dtype)
+
+
+@aliased
+def mean(
+    x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the mean of the stored entries alone, in the shape that `sum` gives."""
+    return _C.sparse_mean(x, axis, keepdim)
+
+
+@aliased
+def max(
+    x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the largest of the stored entries alone, in the shape that `sum` gives."""
+    return _C.sparse_max(x, axis, keepdim)
+
+
+@aliased
+def min(
+    x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the smallest of the stored entries alone, in the shape that `sum` gives."""
+    return _C.sparse_min(x, axis, keepdim)
+
+
+@aliased
+def norm(
+    x: Tensor,
+    p: float = 2,
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the vector p-norm of the stored entries alone, in the shape that `sum` gives."""
+    return _C.sparse_norm(x, p, axis, keepdim)
+
+
+def full_like(
+    x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return `fill_value` at each position that `x` stores."""
+    return _C.sparse_full_like(x, fill_value, dtype)
+
+
 def pow(x: Tensor, factor: float, name: str | None = None) -> Tensor:
     """Raise the stored values to the power `factor`."""
-    return _C.pow(x, factor)
+    return _C.sparse_pow(x, factor)
 
 
 def cast(

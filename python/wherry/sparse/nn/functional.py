@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ... import _C
 from ..._errors import FailedCheck
 from ..._shape import int_list
-from ...nn.functional import dropout, leaky_relu, relu, relu6
+from ...nn.functional import _batch_mode, dropout, leaky_relu, relu, relu6
 
 if TYPE_CHECKING:
     from ..._tensor import Tensor
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "attention",
+    "batch_norm",
     "conv2d",
     "conv3d",
     "dropout",
@@ -37,6 +38,26 @@ _FORMATS = {2: "NHWC", 3: "NDHWC"}
 def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """Return the softmax over the stored entries along `axis`."""
     return _C.softmax(x, axis)
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NDHWC",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel, the last axis, with the stored sites as the batch."""
+    mode = _batch_mode(training, data_format, use_global_stats)
+    return _C.sparse_batch_norm(
+        x, running_mean, running_var, weight, bias, *mode, momentum, epsilon
+    )
 
 
 def attention(
@@ -146,7 +167,7 @@ def _conv(
             f"{operation}: bias of shape {bias.shape} must have an element for each of the "
             f"{out.shape[-1]} output channels"
         )
-    return _C.add(out, bias.flatten())
+    return _C.sparse_add(out, bias.flatten())
 
 
 def conv2d(
