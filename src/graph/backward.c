@@ -10,9 +10,13 @@
 
 typedef struct {
     wh_node *node;
-    wh_tensor *grad; /* owned */
-    bool target;     /* its gradient is a result */
-    bool needed;     /* it is a target or leads to one */
+    wh_tensor *grad;    /* owned */
+    wh_tensor *earlier; /* owned; the sum of the terms before those in `grad`, or NULL */
+    int64_t added;      /* the elements that have been added to `grad` */
+    int64_t uses;       /* the most terms that there can be */
+    wh_dtype dtype;     /* of the terms */
+    bool target;        /* its gradient is a result */
+    bool needed;        /* it is a target or leads to one */
 } visit;
 
 typedef struct {
@@ -63,10 +67,12 @@ static wh_status collect(pass *p)
 {
     while (p->heap_count > 0) {
         wh_node *node = pop(p);
-        if (p->count > 0 && p->visits[p->count - 1].node == node)
+        if (p->count > 0 && p->visits[p->count - 1].node == node) {
+            p->visits[p->count - 1].uses++;
             continue;
+        }
         WH_TRY(wh_reserve(&p->visits, &p->capacity, p->count + 1, sizeof(visit)));
-        p->visits[p->count++] = (visit){.node = wh_object_retain(node)};
+        p->visits[p->count++] = (visit){.node = wh_object_retain(node), .uses = 1};
         for (int i = 0; i < node->in_count; i++)
             if (operand_node(node, i))
                 WH_TRY(push(p, operand_node(node, i)));
@@ -140,14 +146,54 @@ static wh_status mark_needed(const pass *p)
     return WH_OK;
 }
 
-static wh_status deliver(visit *v, wh_tensor *g)
+static wh_status keep_in(wh_tensor **place, wh_tensor *g)
 {
-    g = v->grad ? wh_add_grads(v->grad, g) : g;
     if (!g)
         return wh_failure();
-    wh_release(v->grad);
-    v->grad = wh_retain(g);
+    wh_retain(g);
+    wh_release(*place);
+    *place = g;
     return WH_OK;
+}
+
+/* Readies the sum so far for the term `g`. Two terms round once as it is. Of more, a 16-bit sum is
+ * widened, and a long one is summed in blocks, so that rounding errors do not grow with the number
+ * of a tensor's uses. */
+static wh_status prepare_sum(visit *v, const wh_tensor *g)
+{
+    enum { BLOCK = 256 };
+    if (!v->grad || v->uses <= 2)
+        return WH_OK;
+    if (v->grad->dtype == WH_FLOAT16 || v->grad->dtype == WH_BFLOAT16)
+        WH_TRY(keep_in(&v->grad, wh_cast(v->grad, WH_FLOAT32)));
+    int64_t size = wh_max64(wh_elements(wh_tracked(v->grad)), 1);
+    v->added += wh_max64(wh_min64(wh_elements(wh_tracked(g)), size), 1);
+    if (v->added / BLOCK < size)
+        return WH_OK;
+    WH_TRY(keep_in(&v->earlier, v->earlier ? wh_add_grads(v->earlier, v->grad) : v->grad));
+    wh_release(v->grad);
+    v->grad = NULL;
+    v->added = 0;
+    return WH_OK;
+}
+
+static wh_status deliver(visit *v, wh_tensor *g)
+{
+    if (!g)
+        return wh_failure();
+    v->dtype = g->dtype;
+    return keep_in(&v->grad, v->grad ? wh_add_grads(v->grad, g) : g);
+}
+
+/* Completes the sum, once all its terms are in. */
+static wh_status total(visit *v)
+{
+    if (v->earlier) {
+        WH_TRY(keep_in(&v->grad, v->grad ? wh_add_grads(v->earlier, v->grad) : v->earlier));
+        wh_release(v->earlier);
+        v->earlier = NULL;
+    }
+    return v->grad->dtype == v->dtype ? WH_OK : keep_in(&v->grad, wh_cast(v->grad, v->dtype));
 }
 
 /* The rule gets its own copies of the saved tensors, which no other pass can empty. The result's
@@ -280,6 +326,10 @@ static wh_status step(const pass *p, const visit *v, bool keep)
             continue;
         if (reversed && turn == 1 && !given)
             spend(node, in, node->prim->saves[i]);
+        if (operand->grad) {
+            wh_scope scope = wh_scope_begin();
+            WH_TRY(wh_leave(scope, prepare_sum(operand, node->prim->add_grad ? g : in[i])));
+        }
         wh_scope scope = wh_scope_begin();
         if (can_add_in_place(node->prim, g, operand->grad)) {
             WH_TRY(wh_leave(scope, node->prim->add_grad(&call, g, operand->grad)));
@@ -302,7 +352,10 @@ static wh_status seed(const pass *p, wh_tensor *y, wh_tensor *given)
     visit *v = wh_needs_grad(values) ? find(p, values->node) : NULL;
     if (!g)
         return wh_failure();
-    return v && v->needed ? deliver(v, g) : WH_OK;
+    if (!v || !v->needed)
+        return WH_OK;
+    WH_TRY(prepare_sum(v, g));
+    return deliver(v, g);
 }
 
 static wh_status start(pass *p, int count, wh_tensor *const *outputs)
@@ -331,6 +384,10 @@ static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
     }
     bool keep = flags & WH_RETAIN_GRAPH || wh_current_program();
     for (visit *v = p->visits; v < p->visits + p->count; v++) {
+        if (v->earlier || (v->grad && v->grad->dtype != v->dtype)) {
+            wh_scope scope = wh_scope_begin();
+            WH_TRY(wh_leave(scope, total(v)));
+        }
         if (v->grad && v->node->prim) {
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, step(p, v, keep)));
@@ -347,6 +404,7 @@ static void finish(pass *p)
 {
     for (int64_t i = 0; i < p->count; i++) {
         wh_release(p->visits[i].grad);
+        wh_release(p->visits[i].earlier);
         wh_object_release(p->visits[i].node);
     }
     wh_free(p->visits);
