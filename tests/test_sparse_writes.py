@@ -100,6 +100,11 @@ def test_a_result_and_its_operand_are_written_apart(a, name, how, read_values):
     assert_equal(second, A)
 
 
+def test_a_copy_takes_the_entries_of_its_source(a):
+    source = sparse_tensor(2 * A, "coo")
+    assert a.copy_(source).values().tolist() == source.values().tolist()
+
+
 def test_a_write_to_a_slice_is_refused_while_it_would_be_lost(a):
     for part in (a[0], a[1:], a[tensor(0)], a[:2][0], a[0].detach()):
         with pytest.raises(ValueError, match=r"slice of a sparse tensor.*clone\(\)"):

@@ -328,7 +328,7 @@ static wh_status step(const pass *p, const visit *v, bool keep)
             spend(node, in, node->prim->saves[i]);
         if (operand->grad) {
             wh_scope scope = wh_scope_begin();
-            WH_TRY(wh_leave(scope, prepare_sum(operand, node->prim->add_grad ? g : in[i])));
+            WH_TRY(wh_leave(scope, prepare_sum(operand, node->prim->add_grad ? g : operand->grad)));
         }
         wh_scope scope = wh_scope_begin();
         if (can_add_in_place(node->prim, g, operand->grad)) {

@@ -172,7 +172,9 @@ wh_status wh_get_grad(wh_tensor *x, wh_tensor **grad)
 
 static wh_status set_grad(wh_tensor *x, wh_tensor *grad)
 {
-    bool rows = x && !wh_is_sparse(x) && wh_sparse_rank(grad) == 1;
+    if (!x || !grad)
+        return wh_failure();
+    bool rows = !wh_is_sparse(x) && wh_sparse_rank(grad) == 1;
     wh_tensor *g =
         wh_clone(wh_detach(rows ? wh_coalesced(checked_grad(x, grad)) : wh_accept_grad(x, grad)));
     WH_TRY(wh_need_data(wh_stored(g), "the gradient"));

@@ -113,7 +113,7 @@ static int64_t match_buckets(const buckets *a, const buckets *b, wh_pattern *q)
 static wh_status join(const wh_call *call, buckets *sides)
 {
     wh_tensor *out = call->out[0];
-    int64_t shared[WH_MAX_RANK];
+    int64_t shared[WH_MAX_RANK] = {0};
     for (int d = 0; d < out->rank; d++)
         shared[d] = call->in[0]->shape[d] == call->in[1]->shape[d] ? out->shape[d] : 1;
     for (int i = 0; i < 2; i++)

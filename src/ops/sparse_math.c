@@ -254,9 +254,13 @@ static wh_tensor *of_common_entries(const wh_prim *prim, wh_tensor *x, wh_tensor
 {
     if (align(&x, &y))
         return NULL;
+    bool quotient = !absorbs(prim, false);
+    x = quotient ? grown(x, y) : x;
+    if (!x)
+        return NULL;
     wh_tensor *structure = NULL;
-    if (!absorbs(prim, false))
-        structure = (x = grown(x, y)) ? x->structure : NULL;
+    if (quotient)
+        structure = x->structure;
     else if (may_grow(x->structure, y->structure) || may_grow(y->structure, x->structure))
         structure = WH_MAP(pattern_join, x->structure, y->structure);
     else

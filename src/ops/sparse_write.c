@@ -145,7 +145,8 @@ static wh_status rebind(wh_tensor *x, wh_tensor *result, int count, wh_tensor *c
     return wh_adopt_all(dropped, old, WH_OK);
 }
 
-/* Whether each position of `result` is known to be stored in `x`, and whether the reverse holds. */
+/* Whether each position of `result` is known to be stored in `x`; and whether `result` has the very
+ * pattern that coalescing `x` gave. */
 static wh_status compare_positions(wh_tensor *x, wh_tensor *result, bool *within, bool *same)
 {
     *within = *same = false;
@@ -157,15 +158,19 @@ static wh_status compare_positions(wh_tensor *x, wh_tensor *result, bool *within
         return wh_failure();
     if (!own->pattern || !given->pattern || given->entries > own->entries)
         return WH_OK;
+    *within = *same = result->structure->pattern == own->pattern;
+    if (*same)
+        return WH_OK;
     wh_tensor *either = WH_MAP(pattern_union, own, given);
     *within = either && either->entries == own->entries;
-    *same = *within && given->entries == own->entries;
     return either ? WH_OK : wh_failure();
 }
 
 static wh_status replace_sparse(wh_tensor *x, wh_tensor *result)
 {
-    if (!wh_is_symbolic(x) && result->structure == x->structure)
+    const wh_pattern *own = x->structure->pattern;
+    const wh_pattern *given = result->structure->pattern;
+    if (!wh_is_symbolic(x) && own && given && wh_same_pattern(own, given))
         return wh_write_values(x, result->values);
     bool within = false;
     bool same = false;
