@@ -4,7 +4,7 @@
 
 #include "tensor.h"
 
-/* These take a sparse tensor too, and act on its stored values. */
+/* These map zero to zero, so they take a sparse tensor too, and keep its pattern. */
 WH_API wh_tensor *wh_relu(wh_tensor *x);
 WH_API wh_tensor *wh_relu6(wh_tensor *x);
 WH_API wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope);
@@ -34,8 +34,7 @@ WH_API wh_tensor *wh_embedding(wh_tensor *x, wh_tensor *weight, int64_t padding_
 typedef struct wh_batch_norm_options {
     wh_tensor *running_mean, *running_var;
     wh_tensor *weight, *bias; /* or NULL */
-    int64_t
-        axis; /* of the channels; the last for a sparse tensor, whose stored sites are the batch */
+    int64_t axis;             /* of the channels */
     bool training; /* use the batch's statistics, and move the running ones towards them */
     double momentum, epsilon;
 } wh_batch_norm_options;

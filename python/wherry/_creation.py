@@ -166,7 +166,7 @@ def empty(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) 
 def full_like(
     x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return a tensor like `x`, with its pattern if it is sparse, filled with `fill_value`."""
+    """Return a tensor like `x` filled with `fill_value`, which for a sparse one must be 0."""
     return _C.full_like(x, fill_value, dtype)
 
 

@@ -624,6 +624,8 @@ class Tensor(_C.Handle):
     fill_diagonal_ = _windows.fill_diagonal_
     diag = _windows.diag
     diag_embed = _windows.diag_embed
+    tril = _windows.tril
+    triu = _windows.triu
     argsort = _order.argsort
     sort = _order.sort
     topk = _order.topk

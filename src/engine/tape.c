@@ -1,5 +1,6 @@
 #include "engine/tape.h"
 
+#include "core/handles.h"
 #include "engine/program.h"
 
 static WH_THREAD_LOCAL bool paused;
@@ -146,8 +147,9 @@ static wh_tensor *detach(wh_tensor *x)
     if (!x || !wh_is_sparse(x))
         return WH_APPLY(detach, WH_IN(x), WH_NO_ATTR);
     wh_tensor *values = detach(x->values);
-    return values ? wh_adopt(wh_tensor_sparse(x->structure, values, x->layout, x->index_dtype))
-                  : NULL;
+    wh_tensor *y =
+        values ? wh_tensor_sparse(x->structure, values, x->layout, x->index_dtype) : NULL;
+    return wh_as_handle(wh_adopt(y), x);
 }
 
 wh_tensor *wh_detach(wh_tensor *x)

@@ -39,6 +39,7 @@ static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, 
 {
     WH_TRY(wh_need_same_dtype(parameter, "the parameter", *grad, "its gradient"));
     WH_TRY(wh_need_one_element(rate, "the learning rate"));
+    WH_TRY(wh_own_values(parameter));
     if (wh_kind_of(parameter->dtype) < WH_KIND_FLOAT)
         return wh_fail(WH_ERR_TYPE, "a parameter must have a floating dtype, not %s",
                        wh_dtype_name(parameter->dtype));

@@ -57,6 +57,7 @@ class BatchNorm1D(Layer):
     """Normalises each channel over the batch, and keeps running statistics for eval mode."""
 
     _RANKS: Container[int] = (2, 3)
+    _normalize = staticmethod(functional.batch_norm)
 
     def __init__(
         self,
@@ -91,7 +92,7 @@ class BatchNorm1D(Layer):
     def forward(self, input: Tensor) -> Tensor:
         if _C.rank(input) not in self._RANKS:
             raise ValueError(f"{type(self).__name__}: input cannot have shape {input.shape}")
-        return functional.batch_norm(
+        return self._normalize(
             input, self._mean, self._variance, self.weight, self.bias, self.training, *self._options
         )
 

@@ -148,6 +148,7 @@ class BatchNorm(BatchNorm1D):
     """Normalises each channel, the last axis, over the stored sites."""
 
     _RANKS = range(2, 6)
+    _normalize = staticmethod(functional.batch_norm)
 
     def __init__(
         self,
