@@ -79,6 +79,7 @@ class BatchNorm1D(Layer):
 
     _RANKS: Container[int] = (2, 3)
     _PICKLED_OPTIONS = ("_momentum", "_epsilon", "_data_format", "_use_global_stats")
+    _normalize = staticmethod(functional.batch_norm)
 
     def __init__(
         self,
@@ -126,7 +127,7 @@ class BatchNorm1D(Layer):
     def forward(self, input: Tensor) -> Tensor:
         if _C.rank(input) not in self._RANKS:
             raise ValueError(f"{type(self).__name__}: input cannot have shape {input.shape}")
-        return functional.batch_norm(
+        return self._normalize(
             input,
             self._mean,
             self._variance,
