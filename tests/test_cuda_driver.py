@@ -168,6 +168,12 @@ def test_dense_products_go_to_cublas():
     check(on_gpu(normal(2, 0)) @ on_gpu(normal(0, 3)), np.zeros((2, 3)))
 
 
+@isolated(cuda)
+def test_a_deep_product_goes_to_cublas_in_pieces():
+    count = check_products(2, 2049, 3) + check_products(1, 2049, 1)
+    assert calls("cublasGemm") >= 2 * count
+
+
 @isolated(cuda, without=["libcublas"])
 def test_dense_products_without_cublas():
     check_products(17, 18, 3)

@@ -39,9 +39,99 @@ static const wh_tensor *as_matrices(const wh_device *device, const wh_tensor *x,
                : NULL;
 }
 
-wh_status wh_accel_gemm(const wh_call *call)
+/* A batch of products, of which any operand may be a view into a larger tensor. */
+typedef struct {
+    const wh_device *device;
+    wh_gemm_arguments g;
+    int64_t batch;
+    wh_tensor x, y;
+} product;
+
+static wh_tensor view_at(const wh_tensor *x, int64_t offset)
+{
+    return (wh_tensor){.dtype = x->dtype, .storage = x->storage, .offset = x->offset + offset};
+}
+
+/* The product over [begin, end) of the inner axis. */
+static product narrowed(const product *p, int64_t begin, int64_t end)
+{
+    product part = {p->device, p->g, p->batch, view_at(&p->x, begin * p->g.a[2]),
+                    view_at(&p->y, begin * p->g.b[1])};
+    part.g.k = end - begin;
+    return part;
+}
+
+static wh_status multiply_at_once(const product *p, const wh_tensor *out, int64_t offset)
 {
     enum { SIDE = 16 };
+    const wh_tensor to = view_at(out, offset);
+    wh_accelerator *a = wh_accelerator_of(p->device);
+    if (a->driver->gemm && p->g.k) {
+        wh_pointer pointers[3];
+        WH_TRY(wh_find_pointers(p->device, WH_BUFFERS(1, &to, &p->x, &p->y), pointers));
+        wh_status status = a->driver->gemm(a, out->dtype, p->batch, &p->g, pointers);
+        if (status != WH_ERR_UNSUPPORTED)
+            return status;
+    }
+    return WH_RUN(p->device, WH_VARIANT(gemm, out->dtype, 1),
+                  p->batch * wh_ceil_div(p->g.m, SIDE) * wh_ceil_div(p->g.n, SIDE) * WH_GROUP,
+                  WH_BUFFERS(1, &to, &p->x, &p->y), p->g);
+}
+
+/* Leaves the products of the inner axis's pieces one after another. */
+static wh_status multiply_pieces(const product *p, const wh_tensor *pieces)
+{
+    const int64_t size = p->batch * p->g.m * p->g.n;
+    int64_t done = 0;
+    if (p->batch == 1) {
+        /* The whole pieces are one batch. */
+        product all = narrowed(p, 0, WH_SHORT_SUM);
+        all.batch = done = p->g.k / WH_SHORT_SUM;
+        all.g.a[0] = WH_SHORT_SUM * p->g.a[2];
+        all.g.b[0] = WH_SHORT_SUM * p->g.b[1];
+        WH_TRY(multiply_at_once(&all, pieces, 0));
+    }
+    for (; done * WH_SHORT_SUM < p->g.k; done++) {
+        product one = narrowed(p, done * WH_SHORT_SUM, wh_min64((done + 1) * WH_SHORT_SUM, p->g.k));
+        WH_TRY(multiply_at_once(&one, pieces, done * size));
+    }
+    return WH_OK;
+}
+
+/* Neither our kernel nor cuBLAS bounds its run of additions, so in single precision a long inner
+ * axis is cut into pieces, whose products are then summed. Where those would take much memory, it
+ * is first halved. */
+static wh_status multiply(const product *p, const wh_tensor *out, int64_t offset)
+{
+    enum { MOST_ELEMENTS = 1 << 26 };
+    if (!wh_sums_in_single(out->dtype) || p->g.k <= WH_SHORT_SUM + WH_SHORT_SUM / 2)
+        return multiply_at_once(p, out, offset);
+    const int64_t size = p->batch * p->g.m * p->g.n;
+    int64_t count = wh_ceil_div(p->g.k, WH_SHORT_SUM);
+    const int64_t middle = count > MOST_ELEMENTS / size ? count / 2 * WH_SHORT_SUM : 0;
+    count = middle ? 2 : count;
+
+    wh_scope scope = wh_scope_begin();
+    wh_tensor *pieces =
+        wh_adopt(wh_tensor_new_on(p->device, out->dtype, 2, (int64_t[]){count, size}));
+    wh_status status = !pieces ? wh_failure() : middle ? WH_OK : multiply_pieces(p, pieces);
+    for (int half = 0; middle && status == WH_OK && half < 2; half++) {
+        product part = half ? narrowed(p, middle, p->g.k) : narrowed(p, 0, middle);
+        status = multiply(&part, pieces, half * size);
+    }
+    wh_tensor sums = view_at(out, offset);
+    wh_tensor_set_shape(&sums, out->dtype, 1, &size);
+    wh_call sum = {.in = &pieces,
+                   .out = (wh_tensor *[]){&sums},
+                   .attr = (int64_t[]){0, 1},
+                   .in_count = 1,
+                   .variant = WH_SUM,
+                   .place = p->device};
+    return wh_leave(scope, status ? status : wh_accel_reduce(&sum));
+}
+
+wh_status wh_accel_gemm(const wh_call *call)
+{
     const wh_tensor *out = call->out[0];
     wh_gemm_arguments g = {
         .m = wh_size(out, -2), .n = wh_size(out, -1), .k = wh_size(call->in[0], -1)};
@@ -51,18 +141,9 @@ wh_status wh_accel_gemm(const wh_call *call)
     const wh_tensor *y = g.k && x ? as_matrices(call->place, call->in[1], out, g.b) : call->in[1];
     if (!x || !y)
         return wh_failure();
-    int64_t batch = wh_extent(out, 0, out->rank - 2);
-    wh_accelerator *a = wh_accelerator_of(call->place);
-    if (a->driver->gemm && g.k) {
-        wh_pointer pointers[3];
-        WH_TRY(wh_find_pointers(call->place, WH_BUFFERS(1, out, x, y), pointers));
-        wh_status status = a->driver->gemm(a, out->dtype, batch, &g, pointers);
-        if (status != WH_ERR_UNSUPPORTED)
-            return status;
-    }
-    return WH_RUN(call->place, WH_VARIANT(gemm, out->dtype, 1),
-                  batch * wh_ceil_div(g.m, SIDE) * wh_ceil_div(g.n, SIDE) * WH_GROUP,
-                  WH_BUFFERS(1, out, x, y), g);
+    return multiply(
+        &(product){call->place, g, wh_extent(out, 0, out->rank - 2), view_at(x, 0), view_at(y, 0)},
+        out, 0);
 }
 
 wh_status wh_accel_adam(const wh_call *call)

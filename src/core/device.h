@@ -29,6 +29,15 @@ typedef enum { WH_SUM, WH_MAX, WH_MIN, WH_PRODUCT, WH_REPLACE, WH_ARGMAX, WH_ARG
 typedef enum { WH_UNIFORM, WH_NORMAL, WH_INTEGERS, WH_KEEP } wh_distribution;
 typedef enum { WH_SOFTMAX, WH_LOG_SOFTMAX, WH_ROW_TOTALS } wh_row_formula;
 
+/* The most terms that a kernel may add one after another in single precision. Each costs up to
+ * 2^-24 of the sum, and a sum of one sign must be right to 1e-4 at any length. */
+enum { WH_SHORT_SUM = 1024 };
+
+static inline bool wh_sums_in_single(wh_dtype dtype)
+{
+    return dtype == WH_FLOAT32 || dtype == WH_COMPLEX64;
+}
+
 /* A fused elementwise call has variant WH_F_NONE, and this many attributes for each step:
  * formula, result dtype, three operands. Operands number the inputs, then the steps. One more
  * attribute, the last, is the compute dtype. */

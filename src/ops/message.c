@@ -5,6 +5,7 @@
  * blocks that stay in cache, so no tensor of edges by features is ever made. It is linear in each
  * operand, so its gradients are itself with the roles changed. Those of a maximum also carry a
  * gate: the message's own operands and result, which let only the winning edges through. */
+#include "cpu/hubs.h"
 #include "engine/launch.h"
 #include "ops/sparse.h"
 
@@ -89,8 +90,10 @@ static wh_tensor *message(const side *pair, int64_t op, int64_t begin, int64_t e
     return wh_apply(&(wh_op){prims[op], WH_IN(a, b), WH_NO_ATTR});
 }
 
+/* Combines the messages of edges [begin, end) into `out`. With `apart`, they are summed from zero
+ * first, so that a row's run of additions does not go on from block to block. */
 static wh_status propagate_block(const wh_call *call, const side *sides, wh_tensor *out,
-                                 int64_t begin, int64_t end)
+                                 int64_t begin, int64_t end, bool apart)
 {
     wh_tensor *messages = message(sides + A, call->attr[OP], begin, end);
     if (call->attr[GATE_OP] != NO_GATE) {
@@ -104,8 +107,53 @@ static wh_status propagate_block(const wh_call *call, const side *sides, wh_tens
     messages = wh_sum_like(wh_broadcast_like(messages, wh_broadcast_with(messages, block)), block);
     if (sides[OUT].by_edge)
         return wh_assign(wh_narrow(out, 0, begin, end), messages);
-    return wh_put_in_place(out, index, wh_as_dtype(messages, out->dtype), WH_ROWS,
-                           (wh_combiner)call->attr[HOW]);
+    messages = wh_as_dtype(messages, out->dtype);
+    if (apart)
+        return wh_assign(
+            out, WH_MAP(add, out,
+                        wh_put(wh_zeros_view(out, out->dtype), index, messages, WH_ROWS, WH_SUM)));
+    return wh_put_in_place(out, index, messages, WH_ROWS, (wh_combiner)call->attr[HOW]);
+}
+
+static wh_status plan_hubs(wh_hubs *hubs, wh_tensor *index, const wh_tensor *out)
+{
+    WH_TRY(wh_fetch(index));
+    wh_hub_index edges = {.data = wh_data(index),
+                          .wide = index->dtype == WH_INT64,
+                          .blocks = 1,
+                          .count = index->shape[0],
+                          .lanes = 1,
+                          .size = out->shape[0]};
+    return wh_hubs_plan(hubs, &edges, 1,
+                        wh_extent(out, 1, out->rank) * (out->dtype == WH_COMPLEX64 ? 2 : 1));
+}
+
+/* A scatter sees one block, and so cannot keep a long sum accurate by itself. On the CPU the hubs
+ * are spilled between blocks; an accelerator's blocks are few, and each is summed apart. */
+static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_tensor *out,
+                                  int64_t width, wh_hubs *hubs)
+{
+    const bool remote = wh_is_accelerator(call->place);
+    const int64_t edges = call->in[1]->shape[0];
+    const int64_t step = wh_ceil_div(remote ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS, width);
+    const bool is_long = call->attr[HOW] == WH_SUM && !sides[OUT].by_edge &&
+                         wh_sums_in_single(out->dtype) && edges > step;
+    WH_TRY(is_long && !remote ? plan_hubs(hubs, sides[OUT].index, out) : WH_OK);
+    for (int64_t begin = 0, next = 0; begin < edges; begin += step) {
+        int64_t end = wh_min64(begin + step, edges);
+        wh_scope scope = wh_scope_begin();
+        WH_TRY(wh_leave(
+            scope, propagate_block(call, sides, out, begin, end, is_long && remote && begin > 0)));
+        WH_TRY(hubs->count ? wh_fetch(out) : WH_OK);
+        for (; next < hubs->count && hubs->spills[next].after <= end; next++)
+            wh_hub_spill(hubs, 0, hubs->spills[next].hub,
+                         (float *)wh_data(out) + hubs->spills[next].place * hubs->width);
+    }
+    for (int64_t i = 0; i < hubs->count; i++)
+        if (hubs->spills[i].is_first)
+            wh_hub_restore(hubs, 0, hubs->spills[i].hub,
+                           (float *)wh_data(out) + hubs->spills[i].place * hubs->width);
+    return WH_OK;
 }
 
 /* Whether whole rows of A go unchanged to rows of the result, which one scatter does. */
@@ -151,15 +199,10 @@ static wh_tensor *compose_propagate(const wh_call *call)
     out = call->attr[HOW] == WH_SUM ? wh_clone(out) : out;
     if (!out)
         return NULL;
-    int64_t block = wh_is_accelerator(call->place) ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
-    for (int64_t begin = 0, step = wh_ceil_div(block, width), edges = call->in[1]->shape[0];
-         begin < edges; begin += step) {
-        wh_scope scope = wh_scope_begin();
-        if (wh_leave(scope,
-                     propagate_block(call, sides, out, begin, wh_min64(begin + step, edges))))
-            return NULL;
-    }
-    return wh_as_dtype(out, like->dtype);
+    wh_hubs hubs = {.count = 0};
+    wh_status status = propagate_blocks(call, sides, out, width, &hubs);
+    wh_hubs_free(&hubs);
+    return status ? NULL : wh_as_dtype(out, like->dtype);
 }
 
 static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)

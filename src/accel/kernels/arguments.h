@@ -12,6 +12,9 @@
 #define WH_TEAM 32
 #define WH_EACH 4
 
+/* The most terms that a thread adds plainly, one after another. */
+#define WH_PLAIN_TERMS 512
+
 /* An element of up to 16 bytes. */
 typedef struct {
     uint64_t low, high;

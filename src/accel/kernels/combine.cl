@@ -50,6 +50,8 @@ KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(sou
     if (active && way == 0 && p.mode != WH_BY_CHUNK)
         total =
             p.update.base_given ? spread(from_bits(p.update.base)) : AT(const vector, base)[target];
+    const bool carries = how == WH_SUM && terms > WH_PLAIN_TERMS;
+    vector lost = spread(pair(0, 0));
     WH_ROLLED
     for (int64_t t = way; t < terms; t += WH_EACH * ways) {
         vector next[WH_EACH];
@@ -74,7 +76,9 @@ KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(sou
         WH_UNROLL
         for (int e = 0; e < WH_EACH; e++)
             if (t + e * ways < terms)
-                EACH_LANE(v) total.at[v] = combine(how, total.at[v], next[e].at[v]);
+                EACH_LANE(v)
+                total.at[v] = carries ? add_carrying(total.at[v], next[e].at[v], &lost.at[v])
+                                      : combine(how, total.at[v], next[e].at[v]);
     }
     for (int distance = ways / 2; distance > 0; distance /= 2) {
         vector other = total;

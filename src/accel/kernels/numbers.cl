@@ -59,6 +59,26 @@ WH_INLINE T add_product(T sum, T a, T b)
 #endif
 }
 
+/* What rounding took from `sum + term`; 0 where that is not finite. */
+WH_INLINE R lost_in_sum(R sum, R term)
+{
+#if IS_INTEGER || DTYPE < 0
+    return 0;
+#else
+    R lost = term - ((sum + term) - sum);
+    return lost * 0 == 0 ? lost : 0;
+#endif
+}
+
+/* Kahan's addition, for a sum of any length. `lost` starts at 0, and carries each rounding error to
+ * the next term. */
+WH_INLINE T add_carrying(T sum, T term, T *lost)
+{
+    term = add(term, *lost);
+    *lost = pair(lost_in_sum(REAL(sum), REAL(term)), lost_in_sum(IMAGINARY(sum), IMAGINARY(term)));
+    return add(sum, term);
+}
+
 WH_INLINE T combine(int how, T old, T value)
 {
 #if !IS_COMPLEX

@@ -1,5 +1,19 @@
 /* A dot product for each entry. A team takes a few entries in stored order, whatever their rows,
  * and its lanes read their vectors side by side. */
+WH_INLINE T long_dot(GLOBAL const vector *a, GLOBAL const vector *b, int first, int end, int step)
+{
+    T sum = pair(0, 0);
+    T lost = pair(0, 0);
+    for (int column = first; column < end; column += step) {
+        vector x = a[column];
+        vector y = b[column];
+        T term = pair(0, 0);
+        EACH_LANE(v) term = add_product(term, x.at[v], y.at[v]);
+        sum = add_carrying(sum, term, &lost);
+    }
+    return sum;
+}
+
 KERNEL(wh_sddmm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(left) BUFFER(right))
 {
     WITH_EXCHANGE;
@@ -23,14 +37,20 @@ KERNEL(wh_sddmm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(left) BU
                (uint64_t)AT(const uint32_t, cols)[entry] * step;
         sums[e] = pair(0, 0);
     }
-    WH_ROLLED
-    for (int column = lane; column < (int)p.team.columns; column += lanes) {
-        WH_UNROLL
-        for (int e = 0; e < WH_EACH; e++) {
-            vector x = a[e][column];
-            vector y = b[e][column];
-            EACH_LANE(v) sums[e] = add_product(sums[e], x.at[v], y.at[v]);
+    if ((int)p.team.columns * VECTOR <= lanes * WH_PLAIN_TERMS) {
+        WH_ROLLED
+        for (int column = lane; column < (int)p.team.columns; column += lanes) {
+            WH_UNROLL
+            for (int e = 0; e < WH_EACH; e++) {
+                vector x = a[e][column];
+                vector y = b[e][column];
+                EACH_LANE(v) sums[e] = add_product(sums[e], x.at[v], y.at[v]);
+            }
         }
+    } else {
+        WH_UNROLL
+        for (int e = 0; e < WH_EACH; e++)
+            sums[e] = long_dot(a[e], b[e], lane, (int)p.team.columns, lanes);
     }
     for (int distance = lanes / 2; distance > 0; distance /= 2) {
         WH_UNROLL

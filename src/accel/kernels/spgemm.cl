@@ -14,6 +14,7 @@ KERNEL(wh_spgemm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(walked_
     GLOBAL const int64_t *span = AT(const int64_t, walked_starts) + (p.target == 0 ? column : row);
     GLOBAL const int32_t *sought_cols = AT(const int32_t, sought_cols);
     T sum = pair(0, 0);
+    T lost = pair(0, 0);
     for (int64_t k = span[0]; k < span[1]; k++) {
         int32_t step = AT(const int32_t, walked_cols)[k];
         int32_t wanted = p.target == 0 ? step : column;
@@ -27,10 +28,12 @@ KERNEL(wh_spgemm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(walked_
             else
                 high = middle;
         }
-        if (low < range[1] && sought_cols[low] == wanted)
-            sum = add_product(
-                sum, AT(const T, walked)[p.has_order ? AT(const int32_t, walked_order)[k] : k],
-                AT(const T, sought)[low]);
+        if (low == range[1] || sought_cols[low] != wanted)
+            continue;
+        T a = AT(const T, walked)[p.has_order ? AT(const int32_t, walked_order)[k] : k];
+        T b = AT(const T, sought)[low];
+        sum = span[1] - span[0] > WH_PLAIN_TERMS ? add_carrying(sum, multiply(a, b), &lost)
+                                                 : add_product(sum, a, b);
     }
     AT(T, out)[ITEM] = sum;
 }

@@ -1,6 +1,7 @@
 /* A scatter along an axis, which needs no sort. A group holds a window of the result in local
  * memory and reads the updates that may fall there. Those that meet take turns, in their own order:
- * in each round the earliest claim to a place wins it. */
+ * in each round the earliest claim to a place wins it. A place gains at most one term a round, so
+ * after many rounds a sum's window moves to the result and starts again from zero. */
 #define WINDOW ((int)(WH_WINDOW_BYTES / sizeof(T)))
 #define TILE (WH_GROUP * WH_EACH)
 
@@ -26,6 +27,7 @@ KERNEL(wh_window_arguments, BUFFER(out) BUFFER(base) BUFFER(source) BUFFER(index
 
     /* Each round's claims are below those of the rounds before, so none need be cleared. */
     int round = 0;
+    int moved = 0; /* the round after which the window last moved */
     for (int64_t first = block * block_updates; first < end; first += TILE) {
         int places[WH_EACH];
         T updates[WH_EACH];
@@ -58,8 +60,15 @@ KERNEL(wh_window_arguments, BUFFER(out) BUFFER(base) BUFFER(source) BUFFER(index
             BARRIER;
             again = contested == round;
         }
+        if (p.update.how == WH_SUM && moved - round >= WH_PLAIN_TERMS * TILE) {
+            for (int i = THREAD; i < length; i += WH_GROUP) {
+                AT(T, out)[low + i] = moved ? add(AT(T, out)[low + i], held[i]) : held[i];
+                held[i] = pair(0, 0);
+            }
+            moved = round;
+        }
     }
     BARRIER;
     for (int i = THREAD; i < length; i += WH_GROUP)
-        AT(T, out)[low + i] = held[i];
+        AT(T, out)[low + i] = moved ? add(AT(T, out)[low + i], held[i]) : held[i];
 }

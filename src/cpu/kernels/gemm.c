@@ -1,7 +1,8 @@
 /* The dense product. The result is cut into blocks by its shape alone. A BLAS multiplies the
  * blocks of products that are large in every direction; tall, thin ones, which is what graph
  * networks have, are faster on the register tile here. A small result of a deep product is also
- * cut in depth, and the pieces are added in order. */
+ * cut in depth, and the pieces are added in order. So is any product that is deeper than
+ * sums of panels, ours or a BLAS's, can bear in single precision. */
 #include "core/alloc.h"
 #include "cpu/blas.h"
 #include "cpu/kernels/kernels.h"
@@ -15,7 +16,8 @@ enum {
     BLOCK_COLUMNS = 256,
     BLAS_FROM = 192,
     BLAS_BLOCK = 512,
-    MAX_PIECES = 64
+    MAX_PIECES = 64,
+    SINGLE_DEPTH = 256 * PANEL_DEPTH
 };
 
 typedef struct {
@@ -112,6 +114,8 @@ static plan plan_of(const wh_call *call, int64_t batch)
     int64_t wanted = p.blas ? 1 : MAX_PIECES / (batch * p.row_blocks * p.column_blocks);
     if (wanted >= 8 && g.k > 2 * (int64_t)PANEL_DEPTH)
         p.depth = PANEL_DEPTH * wh_max64(2, wh_ceil_div(g.k, wanted * PANEL_DEPTH));
+    if (wh_sums_in_single(out->dtype))
+        p.depth = wh_min64(p.depth, SINGLE_DEPTH);
     p.pieces = wh_ceil_div(g.k, p.depth);
     return p;
 }

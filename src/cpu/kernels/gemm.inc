@@ -77,15 +77,19 @@ static void FN(multiply)(const product *g)
 #else
 static void FN(multiply)(const product *g)
 {
-    for (int64_t i = 0; i < g->m; i++) {
-        T *c = (T *)g->c + i * g->c_step;
-        memset(c, 0, (size_t)g->n * sizeof(T));
-        for (int64_t k = 0; k < g->k; k++) {
-            U a = (U)((const T *)g->a.data)[i * g->a.row + k * g->a.column];
-            const T *b = (const T *)g->b.data + k * g->b.row;
+    U sums[BLOCK_COLUMNS];
+    for (int64_t i = 0; i < g->m; i++)
+        for (int64_t first = 0; first < g->k; first += PANEL_DEPTH) {
+            memset(sums, 0, (size_t)g->n * sizeof(U));
+            for (int64_t k = first, end = wh_min64(first + PANEL_DEPTH, g->k); k < end; k++) {
+                U a = (U)((const T *)g->a.data)[i * g->a.row + k * g->a.column];
+                const T *b = (const T *)g->b.data + k * g->b.row;
+                for (int64_t j = 0; j < g->n; j++)
+                    sums[j] += a * (U)b[j * g->b.column];
+            }
+            T *c = (T *)g->c + i * g->c_step;
             for (int64_t j = 0; j < g->n; j++)
-                c[j] = (T)((U)c[j] + a * (U)b[j * g->b.column]);
+                c[j] = (T)(first ? (U)c[j] + sums[j] : sums[j]);
         }
-    }
 }
 #endif

@@ -1,14 +1,17 @@
 /* A task owns a range of the output: it sets that range from the base, then applies, in order, the
  * updates that fall in it. So there are no atomics, the last write wins, and the thread count
  * changes nothing. Where the updates of a small range can be found without reading all the indices,
- * a large result is made a tile at a time, in cache, and written once. */
+ * a large result is made a tile at a time, in cache, and written once. A sum in single precision
+ * pauses to spill its hubs; see cpu/hubs.h. */
 #include "core/alloc.h"
+#include "cpu/hubs.h"
 #include "cpu/kernels/indexing.h"
 #include "cpu/kernels/streaming.h"
 
 enum {
     TILE_BYTES = 32 << 10,
     BATCH = 512,
+    WAYS = 4,
     AHEAD = 6,
     LINE = 64,
     FETCHED_BYTES = 512,
@@ -32,6 +35,7 @@ typedef struct plan {
     int64_t source_step; /* 0 for a uniform source */
     char *out;
     int64_t parts, slices; /* of each block, and of each part */
+    wh_hubs hubs;
     bool sorted, large, far;
     atomic_bool skipped;
 } plan;
@@ -41,21 +45,23 @@ static bool has_rows(const plan *p)
     return p->picks.index || (p->ix.inner > 1 && !p->ix.along);
 }
 
-/* Lists the updates from `*next` on that fall in the range, as rows of the result and the source.
- */
-static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2],
-                        bool *skipped)
+/* With `wide`, every index is known to be int64. */
+WH_INLINE int list_with(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2],
+                        bool *skipped, const bool picked, const bool wide)
 {
-    const indexing ix = p->ix;
-    const indexing picks = p->picks;
+    indexing ix = p->ix;
+    indexing picks = p->picks;
+    ix.wide |= wide;
+    picks.wide |= wide;
+    picks.wrap = 0;
     const uint64_t low = (uint64_t)r->low;
     const uint64_t length = (uint64_t)r->high - low;
     int count = 0;
     bool bad = false;
     for (int64_t j = *next, end = *next = wh_min64(j + BATCH, r->end); j < end; j++) {
         uint64_t at = position(&ix, j);
-        uint64_t from = picks.index ? position(&picks, j) : (uint64_t)j;
-        bool found = !picks.index || from < (uint64_t)picks.size;
+        uint64_t from = picked ? position(&picks, j) : (uint64_t)j;
+        bool found = !picked || from < (uint64_t)picks.size;
         rows[count][0] = (int64_t)(at - low);
         rows[count][1] = (int64_t)from;
         count += found & (at - low < length);
@@ -63,6 +69,18 @@ static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*
     }
     *skipped |= bad;
     return count;
+}
+
+/* Lists the updates from `*next` on that fall in the range, as rows of the result and the source.
+ */
+static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2],
+                        bool *skipped)
+{
+    if (!p->picks.index)
+        return p->ix.wide ? list_with(p, r, next, rows, skipped, false, true)
+                          : list_with(p, r, next, rows, skipped, false, false);
+    return p->ix.wide && p->picks.wide ? list_with(p, r, next, rows, skipped, true, true)
+                                       : list_with(p, r, next, rows, skipped, true, false);
 }
 
 #define TEMPLATE "cpu/kernels/scatter.inc"
@@ -91,6 +109,42 @@ static int64_t first_at(const indexing *ix, int64_t slice)
     return low;
 }
 
+/* The running sum of a spill's hub, or NULL if the range does not own that. */
+static float *sum_of_hub(const plan *p, const range *r, const wh_spill *spill)
+{
+    int64_t lanes = p->ix.along ? p->ix.inner : 1;
+    return spill->place >= r->low * lanes && spill->place < r->high * lanes
+               ? (float *)r->out + (spill->place - r->low * lanes) * p->hubs.width
+               : NULL;
+}
+
+static bool scatter_spilling(const plan *p, const range *r)
+{
+    const int64_t block = p->ix.along ? r->o : 0;
+    const int64_t copy = r->o - block;
+    const wh_spill *first = wh_first_spill(&p->hubs, block, r->first);
+    const wh_spill *end = wh_first_spill(&p->hubs, block, r->end);
+    range stretch = *r;
+    bool skipped = false;
+    for (const wh_spill *spill = first; spill < end; spill++) {
+        float *sum = sum_of_hub(p, r, spill);
+        if (!sum)
+            continue;
+        stretch.end = spill->after;
+        skipped |= stretch.first < stretch.end && p->scatter(p, &stretch);
+        stretch.first = stretch.end;
+        wh_hub_spill(&p->hubs, copy, spill->hub, sum);
+    }
+    stretch.end = r->end;
+    skipped |= p->scatter(p, &stretch);
+    for (const wh_spill *spill = first; spill < end; spill++) {
+        float *sum = spill->is_first ? sum_of_hub(p, r, spill) : NULL;
+        if (sum)
+            wh_hub_restore(&p->hubs, copy, spill->hub, sum);
+    }
+    return skipped;
+}
+
 static void scatter_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
@@ -113,7 +167,7 @@ static void scatter_range(void *args, int64_t begin, int64_t end)
         } else if (p->base.data != p->out) {
             wh_walk_read(&p->base, first, count, r.out);
         }
-        if (p->scatter(p, &r))
+        if (p->hubs.count ? scatter_spilling(p, &r) : p->scatter(p, &r))
             p->skipped = true;
         if (staged)
             K(stream_out)(out, tile, count * p->base.size);
@@ -171,6 +225,19 @@ static int64_t cut(plan *p)
     return cost / p->parts;
 }
 
+static wh_status plan_hubs(plan *p)
+{
+    const indexing *ix = &p->ix;
+    /* Whether `cut` looked at a short index depends on the base, and the rounding must not. */
+    bool sorted = p->sorted && ix->count * ix->inner > 4 * (int64_t)WH_GRAIN;
+    int64_t blocks = ix->along ? ix->outer : 1;
+    int64_t lanes = ix->along ? ix->inner : 1;
+    wh_hub_index index = {ix->index, ix->wide, sorted,   blocks,
+                          ix->count, lanes,    ix->size, ix->wrap};
+    return wh_hubs_plan(&p->hubs, &index, ix->outer / blocks,
+                        ix->inner / lanes * p->base.size / (int64_t)sizeof(float));
+}
+
 static wh_status check_both(const wh_call *call, const plan *p)
 {
     for (int64_t i = 0; p->picks.index && i < p->ix.count; i++)
@@ -209,7 +276,13 @@ wh_status K(scatter)(const wh_call *call)
     p.large = bytes > STREAMED_BYTES && p.base.data != p.out;
     p.far = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.base.size > CACHED_BYTES;
     int64_t grain = wh_grain(cut(&p));
-    wh_parallel_for(p.ix.outer * p.parts, grain, scatter_range, &p);
+    bool is_long = p.how == WH_SUM && p.ix.count > WH_SHORT_SUM && wh_sums_in_single(out->dtype);
+    wh_status status = is_long ? plan_hubs(&p) : WH_OK;
+    if (status == WH_OK)
+        wh_parallel_for(p.ix.outer * p.parts, grain, scatter_range, &p);
+    if (is_long)
+        wh_hubs_free(&p.hubs);
+    WH_TRY(status);
     WH_TRY(p.skipped ? check_both(call, &p) : WH_OK);
     return p.skipped ? report_skipped(call, &p.ix) : WH_OK;
 }

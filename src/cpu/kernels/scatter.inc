@@ -9,6 +9,38 @@ WH_INLINE T FN(combine)(T old, T value, const wh_combiner how)
     return (T)(how == WH_SUM ? (U)old + (U)value : (U)old * (U)value);
 }
 
+WH_INLINE int64_t FN(add_by_fours)(T *restrict out, const void *index, const bool wide,
+                                   const T *restrict source, const int64_t step, int64_t count,
+                                   uint64_t low, uint64_t length)
+{
+    int64_t i = 0;
+    for (; i + WAYS <= count; i += WAYS) {
+        uint64_t at[WAYS];
+#pragma GCC unroll 4
+        for (int way = 0; way < WAYS; way++) {
+            at[way] = (uint64_t)wh_index_at(index, wide, i + way) - low;
+            if (__builtin_expect(at[way] >= length, 0))
+                return i;
+        }
+#pragma GCC unroll 4
+        for (int way = 0; way < WAYS; way++)
+            out[at[way]] = FN(combine)(out[at[way]], source[(i + way) * step], WH_SUM);
+    }
+    return i;
+}
+
+/* Adds single elements for as long as they all fall in the range, and returns how many. */
+static __attribute__((noinline)) int64_t FN(add_inside)(T *out, const void *index, bool wide,
+                                                        const T *source, int64_t step,
+                                                        int64_t count, uint64_t low,
+                                                        uint64_t length)
+{
+    if (!step)
+        return FN(add_by_fours)(out, index, wide, source, 0, count, low, length);
+    return wide ? FN(add_by_fours)(out, index, true, source, 1, count, low, length)
+                : FN(add_by_fours)(out, index, false, source, 1, count, low, length);
+}
+
 WH_INLINE bool FN(scatter_elements)(const plan *p, const range *r, const wh_combiner how,
                                     const int64_t lanes, const bool wide)
 {
@@ -21,8 +53,15 @@ WH_INLINE bool FN(scatter_elements)(const plan *p, const range *r, const wh_comb
     T *restrict out = (T *)r->out;
     const T *restrict source = (const T *)p->source + (r->o * ix.count + r->first) * lanes * step;
     bool skipped = false;
-    for (int64_t i = shift + r->first * lanes, end = shift + r->end * lanes, lane = 0; i < end;
-         i++, source += step) {
+    const int64_t end = shift + r->end * lanes;
+    int64_t i = shift + r->first * lanes;
+    if (how == WH_SUM && lanes == 1) {
+        int64_t added = FN(add_inside)(out, (const char *)ix.index + (i << (wide ? 3 : 2)), wide,
+                                       source, step, end - i, low, length);
+        i += added;
+        source += added * step;
+    }
+    for (int64_t lane = 0; i < end; i++, source += step) {
         uint64_t at = (uint64_t)wh_index_at(ix.index, wide, i) - low;
         if (__builtin_expect(at < length || (at = position(&ix, i) - low) < length, 1)) {
             T *to = out + (int64_t)at * lanes + lane;
@@ -78,6 +117,21 @@ WH_INLINE bool FN(scatter_rows)(const plan *p, const range *r, const wh_combiner
     return skipped;
 }
 
+#if defined(IS_INTEGER) || defined(IS_REAL)
+/* Rows of one element, which a second index picks. */
+static bool FN(add_picked)(const plan *p, const range *r)
+{
+    T *restrict out = (T *)r->out;
+    const T *restrict source = (const T *)p->source;
+    int64_t rows[BATCH][2];
+    bool skipped = false;
+    for (int64_t next = r->first; next < r->end;)
+        for (int k = 0, count = list_updates(p, r, &next, rows, &skipped); k < count; k++)
+            out[rows[k][0]] = FN(combine)(out[rows[k][0]], source[rows[k][1]], WH_SUM);
+    return skipped;
+}
+#endif
+
 static bool FN(scatter_lanes)(const plan *p, const range *r)
 {
     return FN(scatter_elements)(p, r, p->how, p->ix.inner, p->ix.wide);
@@ -106,6 +160,8 @@ static bool FN(scatter)(const plan *p, const range *r)
         return FN(scatter_with)(p, r, WH_REPLACE);
 #if defined(IS_INTEGER) || defined(IS_REAL)
     case WH_SUM:
+        if (p->picks.index && p->ix.inner == 1 && p->source_step)
+            return FN(add_picked)(p, r);
         return FN(scatter_with)(p, r, WH_SUM);
 #endif
 #ifdef IS_REAL

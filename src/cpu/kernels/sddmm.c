@@ -71,8 +71,9 @@ static void sample_range(void *args, int64_t begin, int64_t end)
 
 wh_status K(sddmm)(const wh_call *call)
 {
-    static void (*const sample[WH_DTYPE_COUNT])(const plan *, const int64_t *, const int64_t *,
-                                                int64_t, void *) = BY_DTYPE(sample);
+    typedef void sampler(const plan *, const int64_t *, const int64_t *, int64_t, void *);
+    static sampler *const sample[WH_DTYPE_COUNT] = BY_DTYPE(sample);
+    static sampler *const sample_long[WH_DTYPE_COUNT] = BY_DTYPE(sample_long);
     const wh_tensor *out = call->out[0];
     const wh_tensor *right = call->in[2];
     plan p = {.pattern = call->in[0]->pattern,
@@ -85,6 +86,10 @@ wh_status K(sddmm)(const wh_call *call)
     p.size = (int64_t)wh_dtype_size(out->dtype);
     if (wh_elements(out) == 0)
         return WH_OK;
+    /* Real terms are shared among a vector's lanes. */
+    int64_t lanes = out->dtype == WH_FLOAT32 ? VECTOR_BYTES / p.size : 1;
+    if (wh_sums_in_single(out->dtype) && p.width > lanes * WH_SHORT_SUM)
+        p.sample = sample_long[out->dtype];
     /* A width of 0 would let a tensor of no size have more rows than can be listed. */
     const wh_rows *rows = p.width ? wh_pattern_rows(call->in[0]->pattern, false) : NULL;
     if (!rows) {

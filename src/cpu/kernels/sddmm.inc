@@ -106,6 +106,37 @@ WH_INLINE void FN(one_by_one)(const plan *p, const int64_t *rows, const int64_t 
     }
 }
 
+/* A dot product too long for one run of additions goes in pieces. */
+static T FN(long_dot)(const T *a, const T *b, int64_t width)
+{
+    ACC total = 0;
+    int64_t j = 0;
+#ifdef IS_REAL
+    while (j + WAYS * LANES <= width) {
+        VEC sums[WAYS] = {{0}};
+        for (int64_t stop = wh_min64(width - WAYS * LANES + 1, j + WH_SHORT_SUM); j < stop;)
+#pragma GCC unroll 4
+            for (int way = 0; way < WAYS; way++, j += LANES)
+                sums[way] += FN(load)(a + j) * FN(load)(b + j);
+        total += FN(total)((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    }
+#endif
+    for (; j < width; j++)
+        total += (U)a[j] * (U)b[j];
+    return (T)total;
+}
+
+static void FN(sample_long)(const plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
+                            void *to)
+{
+    T *out = to;
+    for (int64_t k = 0; k < count; k++)
+        for (int64_t h = 0; h < p->heads; h++)
+            *out++ =
+                FN(long_dot)((const T *)p->left + (rows[k] * p->heads + h) * p->width,
+                             (const T *)p->right + (cols[k] * p->heads + h) * p->width, p->width);
+}
+
 static void FN(sample)(const plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
                        void *out)
 {

@@ -1,9 +1,11 @@
 /* Sparse times dense. A row belongs to one task and is summed in a fixed order, so the thread
  * count cannot change the result. Tasks are balanced by entries. The transposed product uses the
- * pattern's compressed columns, and so needs no atomics either. */
+ * pattern's compressed columns, and so needs no atomics either. In single precision, a long row is
+ * multiplied in pieces, which are added in double. */
 #include "cpu/kernels/spmm.h"
 #include "core/alloc.h"
 #include "cpu/kernels/padded.h"
+#include "cpu/long_rows.h"
 
 enum {
     MAX_VECTORS = 8,
@@ -12,6 +14,7 @@ enum {
     STAGE_BYTES = 8 << 10,
     PADDED = -3,
     GROUP_ROWS = 32,
+    SCANNED_ROWS = 4096,
     CACHED_BYTES = 1 << 20,
 
     PANEL_BYTES = MAX_VECTORS * VECTOR_BYTES,
@@ -48,15 +51,49 @@ static void multiply_staged(plan p, int64_t begin, int64_t end)
     }
 }
 
+/* Each piece is a row of its own, whose product passes through the result's row. */
+static void multiply_long_row(plan p, int64_t row)
+{
+    const int64_t floats = p.heads * p.width * p.size / (int64_t)sizeof(float);
+    const int64_t end = p.rows->starts[row + 1];
+    double *totals = wh_alloc_zero(floats, sizeof *totals);
+    if (!totals) {
+        *p.starved = true;
+        return;
+    }
+    int64_t piece[2] = {p.rows->starts[row]};
+    wh_rows rows = wh_rows_view(p.rows);
+    rows.count = 1;
+    rows.starts = piece;
+    p.rows = &rows;
+    p.stream = false;
+    float *sums = p.out = (char *)p.out + row * p.out_step * p.size;
+    for (; piece[0] < end; piece[0] = piece[1]) {
+        piece[1] = wh_min64(piece[0] + WH_SHORT_SUM, end);
+        p.multiply(&p, 0, 1);
+        for (int64_t i = 0; i < floats; i++)
+            totals[i] += sums[i];
+    }
+    for (int64_t i = 0; i < floats; i++)
+        sums[i] = (float)totals[i];
+    wh_free(totals);
+}
+
 static void multiply_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     begin = wh_rows_split(p->rows, begin, p->work);
     end = wh_rows_split(p->rows, end, p->work);
-    if (p->staged)
-        multiply_staged(*p, begin, end);
-    else
-        p->multiply(p, begin, end);
+    for (int64_t stop = 0; begin < end; begin = stop) {
+        int64_t limit = p->cuts_rows ? wh_min64(begin + SCANNED_ROWS, end) : end;
+        stop = p->cuts_rows ? wh_next_long_row(p->rows, begin, limit) : limit;
+        if (p->staged)
+            multiply_staged(*p, begin, stop);
+        else
+            p->multiply(p, begin, stop);
+        if (stop < limit)
+            multiply_long_row(*p, stop++);
+    }
     if (p->stream || p->staged)
         end_streaming();
 }
@@ -121,8 +158,11 @@ wh_status K(spmm)(const wh_call *call)
     const wh_tensor *dense = call->in[2];
     if (wh_elements(call->out[0]) == 0)
         return WH_OK;
-    plan p = {
-        .multiply = multiply[dense->dtype], .values = wh_data(values), .dense = wh_data(dense)};
+    atomic_bool starved = false;
+    plan p = {.multiply = multiply[dense->dtype],
+              .values = wh_data(values),
+              .dense = wh_data(dense),
+              .starved = &starved};
     p.rows = wh_pattern_rows(call->in[0]->pattern, call->attr[0]);
     if (!p.rows)
         return wh_failure();
@@ -139,6 +179,8 @@ wh_status K(spmm)(const wh_call *call)
         p.multiply = K(spmm_bfloat16);
     else if (tiled && p.out_step == 1)
         p.multiply = dense->dtype == WH_FLOAT32 ? K(spmv_f32) : K(spmv_f64);
+    else
+        p.cuts_rows = wh_sums_in_single(dense->dtype) && entries > WH_SHORT_SUM;
 
     void *ordered = NULL;
     if (p.rows->order) {
@@ -166,5 +208,8 @@ wh_status K(spmm)(const wh_call *call)
     else if (!panels)
         multiply_rows(&p, dense_bytes);
     wh_free(ordered);
-    return status;
+    return starved
+               ? wh_fail(WH_ERR_MEMORY,
+                         "out of memory for the sums of a row of %" PRId64 " elements", p.out_step)
+               : status;
 }

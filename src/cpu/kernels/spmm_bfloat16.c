@@ -20,33 +20,66 @@ WH_INLINE words narrowed(VEC v)
            0xffff0000U;
 }
 
-/* Columns [first, first + length) in `spans` vectors, of which the last may overlap another. */
-WH_INLINE void tile(const plan *p, int64_t begin, int64_t end, int64_t first, int64_t length,
-                    const int spans)
+/* Adds entries [begin, end) times columns [first, first + length), in `spans` vectors, of which the
+ * last may overlap another. */
+WH_INLINE void add_entries(const plan *p, int64_t begin, int64_t end, int64_t first, int64_t length,
+                           VEC (*sums)[2], const int spans)
 {
-    const int64_t *restrict starts = p->rows->starts;
     const int32_t *restrict cols = p->rows->cols;
     const uint16_t *restrict values = p->values;
     const uint16_t *restrict dense = (const uint16_t *)p->dense + first;
     const int64_t width = p->width;
     const bool prefetch = p->prefetch;
-    for (int64_t row = begin, k = starts[begin]; row < end; row++) {
-        VEC sums[MAX_SPANS][2] = {{{0}}};
-        for (int64_t stop = starts[row + 1]; k < stop; k++) {
-            for (int line = 0; prefetch && line < spans * SPAN; line += 32)
-                __builtin_prefetch(dense + cols[k + AHEAD] * width + line);
-            T value = wh_from_bfloat16(values[k]);
+    for (int64_t k = begin; k < end; k++) {
+        for (int line = 0; prefetch && line < spans * SPAN; line += 32)
+            __builtin_prefetch(dense + cols[k + AHEAD] * width + line);
+        T value = wh_from_bfloat16(values[k]);
 #pragma GCC unroll 8
-            for (int s = 0; s < spans; s++) {
-                words pairs;
-                memcpy(&pairs,
-                       dense + cols[k] * width +
-                           (s == spans - 1 ? length - SPAN : (int64_t)s * SPAN),
-                       sizeof pairs);
-                sums[s][0] += value * (VEC)(pairs << 16);
-                sums[s][1] += value * (VEC)(pairs & 0xffff0000U);
-            }
+        for (int s = 0; s < spans; s++) {
+            words pairs;
+            memcpy(&pairs,
+                   dense + cols[k] * width + (s == spans - 1 ? length - SPAN : (int64_t)s * SPAN),
+                   sizeof pairs);
+            sums[s][0] += value * (VEC)(pairs << 16);
+            sums[s][1] += value * (VEC)(pairs & 0xffff0000U);
         }
+    }
+}
+
+/* A long row's pieces are added in double precision. */
+WH_INLINE void sum_pieces(const plan *p, int64_t begin, int64_t end, int64_t first, int64_t length,
+                          VEC (*sums)[2], const int spans)
+{
+    typedef double doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
+    doubles totals[2 * MAX_SPANS] = {{0}};
+    for (; begin < end; begin += WH_SHORT_SUM) {
+        VEC piece[MAX_SPANS][2] = {{{0}}};
+        add_entries(p, begin, wh_min64(begin + WH_SHORT_SUM, end), first, length, piece, spans);
+#pragma GCC unroll 8
+        for (int i = 0; i < 2 * spans; i++)
+            totals[i] += __builtin_convertvector(piece[i / 2][i % 2], doubles);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 2 * spans; i++)
+        sums[i / 2][i % 2] = __builtin_convertvector(totals[i], VEC);
+}
+
+WH_INLINE void tile(const plan *shared, int64_t begin, int64_t end, int64_t first, int64_t length,
+                    const int spans)
+{
+    /* Copies, which the stores below cannot be taken to change. */
+    const wh_rows rows = {.cols = shared->rows->cols};
+    plan own = *shared;
+    own.rows = &rows;
+    const plan *p = &own;
+    const int64_t *restrict starts = shared->rows->starts;
+    const int64_t width = p->width;
+    for (int64_t row = begin; row < end; row++) {
+        VEC sums[MAX_SPANS][2] = {{{0}}};
+        if (__builtin_expect(starts[row + 1] - starts[row] > WH_SHORT_SUM, 0))
+            sum_pieces(p, starts[row], starts[row + 1], first, length, sums, spans);
+        else
+            add_entries(p, starts[row], starts[row + 1], first, length, sums, spans);
 #pragma GCC unroll 8
         for (int s = 0; s < spans; s++) {
             words pairs = narrowed(sums[s][0]) >> 16 | narrowed(sums[s][1]);

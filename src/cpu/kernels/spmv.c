@@ -2,7 +2,7 @@
  * that many loads are in flight. Then each row adds its own, most of them without a loop. */
 #include "cpu/kernels/spmm.h"
 
-enum { BLOCK = 1024, AHEAD = 256, SHORT_ROW = 6 };
+enum { BLOCK = WH_SHORT_SUM, AHEAD = 256, SHORT_ROW = 6 };
 
 #define TEMPLATE "cpu/kernels/spmv.inc"
 #include "cpu/kernels/each_dtype.inc"

@@ -32,7 +32,21 @@ WH_INLINE void FN(products)(const plan *p, int64_t first, int64_t count, T *rest
     memset(products + count, 0, 2 * sizeof(VEC));
 }
 
-static void FN(short_rows)(const plan *p, int64_t begin, int64_t end)
+/* Entries [first, end), of which there are more than a block. */
+static __attribute__((noinline)) T FN(long_row)(const plan *p, int64_t first, int64_t end)
+{
+    _Alignas(64) T products[BLOCK + 2 * LANES];
+    double sum = 0;
+    for (int64_t count = 0; first < end; first += count) {
+        count = wh_min64(BLOCK, end - first);
+        FN(products)(p, first, count, products);
+        sum += FN(padded_sum)(products, count);
+    }
+    return (T)sum;
+}
+
+/* Returns the first long row, where it stops, or `end`. */
+static int64_t FN(short_rows)(const plan *p, int64_t begin, int64_t end)
 {
     const int64_t *restrict starts = p->rows->starts;
     const int32_t *restrict cols = p->rows->cols;
@@ -40,13 +54,17 @@ static void FN(short_rows)(const plan *p, int64_t begin, int64_t end)
     const T *restrict x = p->dense;
     T *restrict out = p->out;
     for (int64_t row = begin, k = starts[begin]; row < end; row++) {
+        const int64_t stop = starts[row + 1];
+        if (stop - k > BLOCK)
+            return row;
         T sum = 0;
-        for (const int64_t stop = starts[row + 1]; k < stop; k++) {
+        for (; k < stop; k++) {
             sum += values[k] * x[cols[k]];
             __asm__(""); /* keeps the compiler from vectorising so short a loop */
         }
         out[row] = sum;
     }
+    return end;
 }
 
 void WH_PASTE(K(spmv_), SUFFIX)(const plan *p, int64_t begin, int64_t end)
@@ -55,19 +73,15 @@ void WH_PASTE(K(spmv_), SUFFIX)(const plan *p, int64_t begin, int64_t end)
     const int64_t *restrict starts = p->rows->starts;
     T *restrict out = p->out;
     if (starts[p->rows->count] < SHORT_ROW * p->rows->count) {
-        FN(short_rows)(p, begin, end);
+        for (int64_t row = begin; (row = FN(short_rows)(p, row, end)) < end; row++)
+            out[row] = FN(long_row)(p, starts[row], starts[row + 1]);
         return;
     }
     for (int64_t row = begin; row < end;) {
         int64_t first = starts[row];
         if (starts[row + 1] - first > BLOCK) {
-            double sum = 0;
-            for (int64_t count = 0; first < starts[row + 1]; first += count) {
-                count = wh_min64(BLOCK, starts[row + 1] - first);
-                FN(products)(p, first, count, products);
-                sum += FN(padded_sum)(products, count);
-            }
-            out[row++] = (T)sum;
+            out[row] = FN(long_row)(p, first, starts[row + 1]);
+            row++;
             continue;
         }
         int64_t stop = row + 1;
