@@ -67,7 +67,7 @@ WH_INLINE wh_status propose_samples(survey *s, int64_t block, uint8_t *restrict 
 {
     const wh_hub_index ix = *s->index;
     const int64_t strides = wh_ceil_div(ix.count, STRIDE);
-    const int shift = 64 - s->bits;
+    const int shift = 64 - (int)wh_max64(s->bits, 1);
     memset(counters, 0, (size_t)1 << s->bits);
     for (int64_t stride = 0; stride < strides; stride++) {
         const int64_t step = sampled_step(&ix, stride);

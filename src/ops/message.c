@@ -138,7 +138,7 @@ static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_ten
     const int64_t step = wh_ceil_div(remote ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS, width);
     const bool is_long = call->attr[HOW] == WH_SUM && !sides[OUT].by_edge &&
                          wh_sums_in_single(out->dtype) && edges > step;
-    WH_TRY(is_long && !remote ? plan_hubs(hubs, sides[OUT].index, out) : WH_OK);
+    WH_TRY(is_long && !remote ? plan_hubs(hubs, side_of(call, OUT).index, out) : WH_OK);
     for (int64_t begin = 0, next = 0; begin < edges; begin += step) {
         int64_t end = wh_min64(begin + step, edges);
         wh_scope scope = wh_scope_begin();

@@ -77,8 +77,8 @@ KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(sou
         for (int e = 0; e < WH_EACH; e++)
             if (t + e * ways < terms)
                 EACH_LANE(v)
-                total.at[v] = carries ? add_carrying(total.at[v], next[e].at[v], &lost.at[v])
-                                      : combine(how, total.at[v], next[e].at[v]);
+        total.at[v] = carries ? add_carrying(total.at[v], next[e].at[v], &lost.at[v])
+                              : combine(how, total.at[v], next[e].at[v]);
     }
     for (int distance = ways / 2; distance > 0; distance /= 2) {
         vector other = total;
