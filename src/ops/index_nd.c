@@ -181,6 +181,11 @@ static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *value
 {
     static const wh_combiner combiners[] = {WH_REPLACE, WH_SUM, WH_PRODUCT, WH_SUM, WH_MAX, WH_MIN};
     wh_combiner how = combiners[mode];
+    wh_dtype dtype = wh_dtype_of(x);
+    if (mode == WH_SCATTER_MEAN) { /* a 16-bit sum could overflow before it is divided */
+        x = wh_widen_half(x);
+        values = wh_widen_half(values);
+    }
     if (!include_self && how != WH_REPLACE)
         x = wh_put(x, index,
                    how == WH_SUM || how == WH_PRODUCT ? number_like(how == WH_PRODUCT, x)
@@ -195,7 +200,7 @@ static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *value
         return wh_as_dtype(wh_kind_of(out->dtype) < WH_KIND_FLOAT
                                ? WH_MAP(floor_divide, out, counts)
                                : wh_divide_by_counts(out, counts),
-                           out->dtype);
+                           dtype);
     }
     if (!wh_requires_grad(out))
         return out;
