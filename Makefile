@@ -35,7 +35,7 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_OPTIONS)
 CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 # ARGS may select nothing in one of the runs, which pytest reports with status 5.
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
-WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels matmul sparse_matmul)
+WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels long_sums matmul sparse_matmul)
 THREAD_TESTS := test_threads test_races test_program
 # These test files, processes and the manual, and add nothing on a second instruction set.
 ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line data_entry \

@@ -78,7 +78,6 @@ COPIES = {
     "coalesce": lambda x: x.coalesce(),
     "coo": lambda x: x.to_sparse_coo(),
     "csr": lambda x: x.to_sparse_coo().to_sparse_csr(),
-    "reshape": lambda x: x.reshape([3, 3]),
     "sparse_mask": lambda x: x.sparse_mask(x),
     "plus 0": lambda x: x + 0,
     "expand": lambda x: x.expand([3, 3]),
@@ -105,11 +104,11 @@ def test_a_copy_takes_the_entries_of_its_source(a):
     assert a.copy_(source).values().tolist() == source.values().tolist()
 
 
-def test_a_write_to_a_slice_is_refused_while_it_would_be_lost(a):
-    for part in (a[0], a[1:], a[tensor(0)], a[:2][0], a[0].detach()):
-        with pytest.raises(ValueError, match=r"slice of a sparse tensor.*clone\(\)"):
+def test_a_write_to_what_would_be_a_view_is_refused_while_it_would_be_lost(a):
+    for part in (a[0], a[1:], a[tensor(0)], a[:2][0], a[0].detach(), a.T, a.flatten()):
+        with pytest.raises(ValueError, match=r"reshaped from a sparse tensor.*clone\(\)"):
             part[1] = 7
-        with pytest.raises(ValueError, match="slice of a sparse tensor"):
+        with pytest.raises(ValueError, match="reshaped from a sparse tensor"):
             part.zero_()
     row = a.clone()[0]
     row[2] = 7

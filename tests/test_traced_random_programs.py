@@ -54,7 +54,7 @@ STEPS = {
     "write": [
         lambda s, a, b: put(a * 1, 0, b[-1] * 2),
         lambda s, a, b: put(a, (0, 1), 3.0),
-        lambda s, a, b: (put(a[0], 2, b.detach().sum()), a)[1],
+        lambda s, a, b: (put(a.detach()[0], 2, b.detach().sum()), a)[1],
         lambda s, a, b: (a.detach().scale_(0.5), b)[1],
         lambda s, a, b: (a + 1).add_(b[0]),
         lambda s, a, b: (s.w.detach().add_(b.detach().mean(0)), a @ s.w)[1],

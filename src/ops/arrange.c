@@ -42,7 +42,7 @@ static wh_tensor *transpose(wh_tensor *x, int rank, const int64_t *perm)
 {
     if (!x || wh_need_list(rank, perm, "perm"))
         return NULL;
-    return wh_is_sparse(x) ? wh_sparse_transpose(x, rank, perm)
+    return wh_is_sparse(x) ? wh_in_place_of_view(wh_sparse_transpose(x, rank, perm), x)
                            : WH_APPLY(transpose, WH_IN(x), perm, rank);
 }
 

@@ -169,7 +169,8 @@ BINARY(not_equal, compare) BINARY(less_equal, compare) BINARY(greater_equal, com
     wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
 {
     WH_OPERATION("clip", wh_need_operands_fit(&wh_prim_clip, WH_IN(x, low, high)) ? NULL
-                 : x && wh_is_sparse(x) ? wh_sparse_clip(x, low, high) : WH_MAP(clip, x, low, high));
+                         : x && wh_is_sparse(x) ? wh_sparse_clip(x, low, high)
+                                                : WH_MAP(clip, x, low, high));
 }
 
 /* Paddle's meanings, where they differ: the union of two patterns, a dense vector as a bias, and a

@@ -219,12 +219,13 @@ static wh_tensor *reshape(wh_tensor *x, int rank, const int64_t *shape)
 
 wh_tensor *wh_reshape(wh_tensor *x, int rank, const int64_t *shape)
 {
-    WH_OPERATION("reshape", reshape(x, rank, shape));
+    WH_OPERATION("reshape", wh_in_place_of_view(reshape(x, rank, shape), x));
 }
 
 wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
 {
-    WH_OPERATION("flatten", regroup(&wh_prim_flatten, x, WH_ATTR(first, last)));
+    WH_OPERATION("flatten",
+                 wh_in_place_of_view(regroup(&wh_prim_flatten, x, WH_ATTR(first, last)), x));
 }
 
 /* Operand 0, once none of the axes in a mask has turned out to have size 1. */
@@ -260,12 +261,12 @@ static wh_tensor *squeeze(wh_tensor *x, int count, const int64_t *axes)
 
 wh_tensor *wh_squeeze(wh_tensor *x, int count, const int64_t *axes)
 {
-    WH_OPERATION("squeeze", squeeze(x, count, axes));
+    WH_OPERATION("squeeze", wh_in_place_of_view(squeeze(x, count, axes), x));
 }
 
 wh_tensor *wh_unsqueeze(wh_tensor *x, int64_t axis)
 {
     WH_OPERATION("unsqueeze", !x || wh_wrap_axis(&axis, x->rank + 1, "axis")
                                   ? NULL
-                                  : wh_insert_axes(x, (int64_t)1 << axis));
+                                  : wh_in_place_of_view(wh_insert_axes(x, (int64_t)1 << axis), x));
 }

@@ -75,6 +75,10 @@ wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like);
 /* Sparse `y`, which was made from `x`, such that a write to one does not reach the other. */
 wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x);
 
+/* `y`, which would be a view of `x` if they were dense. If it is sparse, a write to it is refused
+ * while `x` lives. */
+wh_tensor *wh_in_place_of_view(wh_tensor *y, wh_tensor *x);
+
 /* Readies `x` for a write to its values: parts it from the lazy copies that share their memory, and
  * from memory that it may not change. A dense tensor needs nothing. */
 wh_status wh_own_values(wh_tensor *x);

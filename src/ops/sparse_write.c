@@ -19,6 +19,11 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x)
     return y->values->storage == x->values->storage ? wh_as_lazy_copy(y, x) : y;
 }
 
+wh_tensor *wh_in_place_of_view(wh_tensor *y, wh_tensor *x)
+{
+    return y && wh_is_sparse(y) ? wh_as_part(wh_restored(y, y->values), x) : y;
+}
+
 /* Gives the handles on `x`, which are among `ring`, a copy of their values. Histories stay. */
 static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ring)
 {
@@ -61,8 +66,8 @@ wh_status wh_own_values(wh_tensor *x)
     return WH_OK;
 }
 
-/* A write to a slice of a dense tensor reaches that tensor. A sparse slice is a copy, so one would
- * be lost. */
+/* A write to a view of a dense tensor reaches that tensor. The sparse form of a view is a copy, so
+ * one would be lost. */
 static wh_status refuse_part(wh_tensor *x)
 {
     uint64_t whole = wh_sharer_of(x) ? wh_sharer_of(x)->part_of : 0;
@@ -72,11 +77,11 @@ static wh_status refuse_part(wh_tensor *x)
     wh_tensor **ring = wh_sharers(x, &count);
     for (int i = 1; ring && i < count; i++)
         if (wh_sharer_of(ring[i])->group == whole)
-            return wh_fail(
-                WH_ERR_VALUE,
-                "x, of shape %s, is a slice of a sparse tensor, which a write to it cannot "
-                "reach; write to that in one step, as in a[i, j] = v, or to a clone()",
-                WH_SHAPE(x));
+            return wh_fail(WH_ERR_VALUE,
+                           "x, of shape %s, was sliced, transposed or reshaped from a sparse "
+                           "tensor, which a write to it cannot "
+                           "reach; write to that in one step, as in a[i, j] = v, or to a clone()",
+                           WH_SHAPE(x));
     return ring ? WH_OK : wh_failure();
 }
 

@@ -2,7 +2,6 @@
  *
  * The slices are applied first. The axes that tensors index are then brought together and merged
  * into one, which a single list of offsets addresses. */
-#include "core/handles.h"
 #include "engine/inplace.h"
 #include "ops/fit.h"
 #include "ops/sparse_index.h"
@@ -226,7 +225,7 @@ static wh_tensor *as_part(wh_tensor *y, wh_tensor *x, int count, const wh_subscr
     for (int i = 0; i < count; i++)
         if (items[i].kind == WH_BY_TENSOR && (items[i].index->rank > 0 || is_mask(&items[i])))
             return y;
-    return wh_as_part(wh_restored(y, y->values), x);
+    return wh_in_place_of_view(y, x);
 }
 
 wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items)
