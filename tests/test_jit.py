@@ -262,6 +262,14 @@ def test_minimize_takes_one_step_and_leaves_a_frozen_weight(by_backward, enabled
     assert (a.item(), b.item()) == (0.5, 0.25)
 
 
+def test_minimize_uses_the_gradients_that_have_accumulated():
+    w = nn.Parameter([1.0])
+    rule = wherry.optimizer.SGD(0.125, parameters=[w])
+    (w * 4).sum().backward()
+    jit.to_static(lambda: rule.minimize((w * w).sum()))()
+    assert w.item() == 0.5
+
+
 READERS = [
     lambda x: x if x.sum() > 0 else -x,
     lambda x: x * float(x.sum()),

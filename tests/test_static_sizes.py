@@ -1,5 +1,6 @@
 """Unknown sizes as symbols, and what a saved program refuses. Eager mode is the oracle."""
 
+import itertools
 import math
 
 import numpy as np
@@ -64,6 +65,15 @@ USES = {
     "sparse rows": lambda x, n, m: x.to_sparse_csr()[:m],
     "sparse eye": lambda x, n, m: sparse.eye(m, n, x.dtype, "csr") @ x,
     "nnz": lambda x, n, m: x / nn.functional.relu(x).to_sparse_coo().nnz(),
+    "powers": lambda x, n, m: x * 2**-n + m ** (n - 4) + 2**m,
+    "isinstance": lambda x, n, m: x / (n if isinstance(n, int) and isinstance(n / 2, float) else 1),
+    "draws": lambda x, n, m: (
+        x[wherry.randint(0, n, [m])] * wherry.normal(0, 1 / n, [3]).astype(x.dtype)
+    ),
+    "randperm": lambda x, n, m: x[wherry.randperm(n)],
+    "topk": lambda x, n, m: x.topk(m, 0)[0],
+    "bincount": lambda x, n, m: wherry.bincount(wherry.arange(m) // 2, x[:m, 0], n),
+    "diags": lambda x, n, m: sparse.diags(x[:, 0]) @ sparse.diags([x[1:, 1], 2.0], [1, -1], (n, n)),
     "squeeze": lambda x, n, m: x[:, None].squeeze(),
 }
 
@@ -95,6 +105,7 @@ def test_a_size_equals_minus_one_and_itself():
         assert x.shape == [-1, 2, 3] and n == -1 and x.size == -1 and -1 in x.shape
         assert (x * 2).shape == x.shape == wherry.zeros([n, 2, 3]).shape
         assert x.reshape([n, -1]).shape == [n, 6]
+        assert (x.size, n * 2, x.reshape([-1, 6]).shape[0]) == (x.size, n * 2, n)
         assert str(x.shape) == "[-1, 2, 3]"
         assert static.data("y", x.shape).shape == [-1, 2, 3]
         assert wherry.shape(x).shape == [3]
@@ -105,7 +116,7 @@ def test_a_size_equals_minus_one_and_itself():
 @pytest.mark.parametrize(
     "read",
     [
-        *(int, float, bool, range, round, hash, math.sqrt, np.zeros, np.float32, wherry.randperm),
+        *(int, float, bool, range, round, hash, math.sqrt, np.zeros, np.float32),
         lambda n: n > 0,
         lambda n: n == 3,
         lambda n: n - 1 == -1,
@@ -113,7 +124,7 @@ def test_a_size_equals_minus_one_and_itself():
         lambda n: max(n, 1),
         lambda n: [0] * n,
         lambda n: [0, 1][:n],
-        lambda n: wherry.ones([3]).topk(n),
+        lambda n: nn.functional.dropout(wherry.ones([3]), 1 / n),
         lambda n: nn.Linear(n, 2),
     ],
 )
@@ -173,7 +184,7 @@ def test_a_fetched_result_is_read_in_static_mode(layout):
         listing = repr(program)
         assert a.values().numpy().tolist() == [1, 2]
         assert (a.cols() if layout == "csr" else a.indices()[1]).tolist() == [0, 1]
-        assert (a.to_dense() + dense).sum().item() == 6
+        assert wherry.stack([a.to_dense(), dense]).sum().item() == 6
         assert repr(program) == listing
         (product,) = run(program, {"x": np.ones((2, 2))}, a @ x)
     assert_equal(product, [[1, 1], [2, 2]])
@@ -201,6 +212,9 @@ def test_a_write_through_a_variables_alias_is_refused():
             x + 1
 
 
+COUNT = itertools.count()
+
+
 class Stateful(nn.Layer):
     def __init__(self, change):
         super().__init__()
@@ -217,8 +231,16 @@ class Stateful(nn.Layer):
     [
         (lambda layer, x: layer.h.add_(x), "changed in place"),
         (lambda layer, x: layer.h[:1].detach().zero_(), "changed in place"),
-        (lambda layer, x: setattr(layer, "h", layer.h + x), "attribute 'h'"),
-        (lambda layer, x: layer.history.append(layer.history.pop() + x), "attribute 'history'"),
+        (lambda layer, x: setattr(layer, "h", layer.h + x), "buffer 'h'"),
+        (lambda layer, x: layer.history.append(layer.history.pop() + x), "keeps state"),
+        (
+            lambda layer, x: layer.history.insert(0, wherry.ones([1]) * len(layer.history)),
+            "keeps state",
+        ),
+        (
+            lambda layer, x: layer.history.insert(0, wherry.to_tensor([1.0 * next(COUNT)])),
+            "keeps state",
+        ),
         (lambda layer, x: x.zero_(), "input 'x'"),
     ],
 )
@@ -235,6 +257,33 @@ def test_saving_leaves_no_variable_in_the_layer(tmp_path):
     jit.save(layer, tmp_path / "model", [InputSpec([None])])
     assert not hasattr(layer, "last")
     assert jit.load(tmp_path / "model")(wherry.ones([1])).item() == 3
+
+
+def test_a_layer_may_build_and_cache_at_its_first_call(tmp_path):
+    class Lazy(nn.Layer):
+        inner = cache = None
+
+        def forward(self, x):
+            if self.inner is None:
+                self.inner, self.gate = nn.Linear(x.shape[1], 2), nn.LeakyReLU(0.5)
+            if self.cache is None:
+                self.cache = self.inner.weight.tanh()
+            return self.gate(self.inner(x)) + x @ self.cache
+
+    layer, x = Lazy(), wherry.randn([4, 3])
+    jit.save(layer, tmp_path / "model", [InputSpec([None, 3])])
+    loaded = jit.load(tmp_path / "model")
+    assert_close(loaded(x), layer(x).numpy(), "float32")
+    assert {p.name for p in loaded.parameters()} == {p.name for p in layer.parameters()}
+
+
+def test_a_saved_batch_norm_uses_the_statistics_that_eval_mode_does(tmp_path):
+    x = tensor(sample((5, 2), "float32") + 3)
+    ordinary, own = nn.BatchNorm1D(2), nn.BatchNorm1D(2, use_global_stats=False)
+    jit.save(lambda x: (ordinary(x), own(x)), tmp_path / "model", [InputSpec([None, 2])])
+    assert ordinary.training and own.training
+    for found, layer in zip(jit.load(tmp_path / "model")(x), (ordinary, own), strict=True):
+        assert_close(found, array(layer.eval()(x)), "float32")
 
 
 def test_an_inference_model_needs_no_write_that_it_leaves_out(tmp_path):

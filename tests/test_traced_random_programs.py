@@ -182,5 +182,4 @@ def test_eager_traced_and_saved_agree(deferring_all, tmp_path):
             error.add_note(f"in program {seed}")
             raise
     assert min(traced[step] for steps in STEPS.values() for step in steps) >= 10
-    assert saved.keys() == STEPS.keys() - {"branch"}
-    assert min(saved.values()) >= 20
+    assert min(saved[kind] for kind in STEPS if kind != "branch") >= 20

@@ -37,6 +37,7 @@ typedef struct wh_batch_norm_options {
     int64_t axis;             /* of the channels */
     bool training; /* use the batch's statistics, and move the running ones towards them */
     double momentum, epsilon;
+    bool also_for_test; /* with `training`: a program's clone for test uses the batch's too */
 } wh_batch_norm_options;
 
 WH_API wh_tensor *wh_batch_norm(wh_tensor *x, const wh_batch_norm_options *options);

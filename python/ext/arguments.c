@@ -16,7 +16,7 @@ static wh_tensor *tensor_of(PyObject *object)
 /* The converters return 0, or -1 with an exception, or WRONG_TYPE without one. */
 enum { WRONG_TYPE = 1, TOO_LARGE = 2 };
 
-/* After Python has failed to read an integer. Variables and their sizes raise RuntimeError. */
+/* After Python has failed to read a number. Variables and their sizes raise RuntimeError. */
 static int unreadable(void)
 {
     return wh_current_program() && PyErr_ExceptionMatches(PyExc_RuntimeError) ? SYMBOLIC : -1;
@@ -67,7 +67,7 @@ static int to_real(argument *a, PyObject *object)
     if (!PyNumber_Check(object) || PyComplex_Check(object))
         return WRONG_TYPE;
     a->real = PyFloat_AsDouble(object);
-    return a->real == -1 && PyErr_Occurred() ? -1 : 0;
+    return a->real == -1 && PyErr_Occurred() ? unreadable() : 0;
 }
 
 static int to_dtype(argument *a, PyObject *object)

@@ -153,6 +153,11 @@ static int bring_arrays_along(const entry *e, const argument *a)
     return 0;
 }
 
+static bool is_fetched(PyObject *object)
+{
+    return PyObject_TypeCheck(object, binding.handle_type) && ((handle *)object)->fetched;
+}
+
 /* Whether the operands are all results that a program has given, or numbers. */
 static bool reads_fetched(const entry *e, PyObject *const *objects, const argument *a)
 {
@@ -161,10 +166,11 @@ static bool reads_fetched(const entry *e, PyObject *const *objects, const argume
         for (int j = 0; e->kinds[i] == 's' && j < a[i].count; j++)
             if (((const wh_subscript *)a[i].items)[j].index)
                 return false;
-        if (e->kinds[i] == 'T' || was_array(e, a, i))
-            return false;
+        for (int j = 0; e->kinds[i] == 'T' && j < a[i].count; j++, found = true)
+            if (!is_fetched(PyTuple_GetItem(a[i].owner, j)))
+                return false;
         if (strchr("tvo", e->kinds[i]) && a[i].tensor && !a[i].made) {
-            if (!((handle *)objects[i])->fetched)
+            if (!is_fetched(objects[i]))
                 return false;
             found = true;
         }
@@ -183,12 +189,15 @@ static PyObject *call_on_fetched(const entry *e, const argument *a)
     return result;
 }
 
-static PyObject *call_with_symbols(const entry *e, PyObject *const *objects)
+static PyObject *call_with_symbols(const entry *e, PyObject *const *objects, int unknown)
 {
     PyObject *form = PyDict_GetItemString(binding.with_symbols, e->op->name);
-    if (!form)
-        return NULL;
     PyErr_Clear();
+    if (!form)
+        return PyErr_Format(PyExc_RuntimeError,
+                            "%s: %s must be known while the program is built, but is a variable or "
+                            "a variable's unknown size; give the input that size",
+                            e->op->name, e->names[unknown]);
     PyObject *arguments = PyTuple_New(e->count);
     for (int i = 0; arguments && i < e->count; i++)
         PyTuple_SetItem(arguments, i, Py_NewRef(objects[i]));
@@ -223,7 +232,7 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
         problem = convert_foreign(e, a, objects) || bring_arrays_along(e, a);
     PyObject *result = NULL;
     if (problem == SYMBOLIC)
-        result = call_with_symbols(e, objects);
+        result = call_with_symbols(e, objects, converted - 1);
     else if (!problem && e->computes && wh_current_program() && reads_fetched(e, objects, a))
         result = call_on_fetched(e, a);
     else if (!problem)

@@ -184,8 +184,8 @@ static PyObject *max_pool(const argument *a)
     X(elu, "x:t alpha:f", tensor_result(wh_elu(TENSOR(0), REAL(1)))) \
     X(normalize, "x:t p:f axis:i epsilon:f", tensor_result(wh_normalize(TENSOR(0), REAL(1), INT(2), REAL(3)))) \
     X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
-    X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(7), REAL(8)}))) \
-    X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(7), REAL(8)}))) \
+    X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
+    X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
     X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b", conv(a)) \
     X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b", max_pool(a)) \
     X(attention, "query:t key:t value:t sparse_mask:t key_padding_mask:o attn_mask:o", tensor_result(wh_sparse_attention(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), TENSOR(5)))) \

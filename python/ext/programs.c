@@ -197,9 +197,13 @@ static PyObject *mark_fetched(PyObject *x)
     return Py_NewRef(x);
 }
 
-static bool was_backpropagated(const wh_tensor *x)
+static PyObject *same_calls(const argument *a)
 {
-    return x->node && x->node->accumulated;
+    bool same = false;
+    wh_scope scope = wh_enter("save");
+    wh_status status =
+        wh_compare_calls(PROGRAM(0), a[1].count / 2, a[1].items, a[2].count / 2, a[2].items, &same);
+    return wh_leave(scope, status) == WH_OK ? PyBool_FromLong(same) : raise_error();
 }
 
 /* clang-format off */
@@ -230,7 +234,7 @@ static bool was_backpropagated(const wh_tensor *x)
     X(memos_new, "", capsule_result(wh_memos_new(), MEMOS_CAPSULE)) \
     X(call_deferring, "memos:O least:i function:O args:O kwargs:O", call_deferring(a)) \
     X(is_deferring, "", PyBool_FromLong(wh_is_deferring())) \
-    X(was_backpropagated, "x:t", PyBool_FromLong(was_backpropagated(wh_tracked(TENSOR(0))))) \
+    X(same_calls, "program:P inputs:T outputs:T", same_calls(a)) \
     X(index_dtype, "x:t", PyLong_FromLong(TENSOR(0)->index_dtype)) \
     X(address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0)))) \
     X(identity, "x:t", PyLong_FromUnsignedLongLong(wh_tracked(TENSOR(0))->identity)) \

@@ -283,6 +283,7 @@ def batch_norm(
     bias: Tensor | None,
     axis: SupportsIndex,
     training: bool,
+    also_for_test: bool,
     momentum: SupportsFloat,
     epsilon: SupportsFloat,
     /,
@@ -295,6 +296,7 @@ def sparse_batch_norm(
     bias: Tensor | None,
     axis: SupportsIndex,
     training: bool,
+    also_for_test: bool,
     momentum: SupportsFloat,
     epsilon: SupportsFloat,
     /,
@@ -450,7 +452,7 @@ def call_deferring(
     /,
 ) -> Any: ...
 def is_deferring() -> bool: ...
-def was_backpropagated(x: Tensor, /) -> bool: ...
+def same_calls(program: object, inputs: list[Tensor], outputs: list[Tensor], /) -> bool: ...
 def index_dtype(x: Tensor, /) -> int: ...
 def number(x: Any, /) -> Tensor: ...
 def symbol(x: Tensor, axis: int, /) -> int: ...
@@ -461,8 +463,8 @@ def draw_like(
     operation: str,
     outline: Tensor,
     distribution: int,
-    a: float,
-    b: float,
+    a: Tensor,
+    b: Tensor,
     dtype: DTypeLike | None,
     /,
 ) -> Tensor: ...

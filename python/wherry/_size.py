@@ -15,13 +15,31 @@ if TYPE_CHECKING:
 
 def _arithmetic(operation: Callable[[Any, Any], Tensor], reflected: bool = False) -> Any:
     def method(self: Size, other: Any) -> Any:
-        operands = (other, self) if reflected else (self, other)
-        if isinstance(other, Size | Number):
-            return Size(lambda: operation(*map(variable_of, operands)))
-        is_array = isinstance(other, _C.Handle) or hasattr(other, "__array__")
-        return operation(*operands) if is_array else NotImplemented
+        a, b = (other, self) if reflected else (self, other)
+        if not isinstance(other, Number):
+            is_array = isinstance(other, _C.Handle) or hasattr(other, "__array__")
+            return operation(a, b) if is_array else NotImplemented
+        kind: type = int if isinstance(a, Integral) and isinstance(b, Integral) else float
+        # As in Python, a quotient is a float, and so is a power whose exponent may be negative.
+        if operation is _C.divide or (operation is _C.pow and not _is_natural(b)):
+            kind = float
+        return Size(
+            lambda: operation(*(_as_kind(kind, x) for x in (a, b))),
+            (operation, *(x._symbol if isinstance(x, Size) else repr(x) for x in (a, b))),
+            kind,
+        )
 
     return method
+
+
+def _is_natural(x: Any) -> bool:
+    return x._is_size if isinstance(x, Size) else isinstance(x, Integral) and int(x) >= 0
+
+
+def _as_kind(kind: type, x: Any) -> Any:
+    if kind is float and isinstance(x, Integral):
+        return _C.multiply(x._build(), 1.0) if isinstance(x, Size) else float(x)
+    return variable_of(x)
 
 
 def _comparison(operation: Callable[[Any, Any], Tensor]) -> Any:
@@ -31,12 +49,6 @@ def _comparison(operation: Callable[[Any, Any], Tensor]) -> Any:
     return method
 
 
-def _power(base: Any, exponent: Any) -> Tensor:
-    """As in Python, a negative power of an integer is a fraction."""
-    negative = isinstance(exponent, Integral) and exponent < 0
-    return _C.pow(base, float(exponent) if negative else exponent)
-
-
 class Size:
     """An unknown size of a variable, or a number that was computed from such sizes.
 
@@ -44,21 +56,26 @@ class Size:
     each run's own value; wherever Python itself would need that value, it raises.
     """
 
-    __slots__ = ("_build", "_is_size", "_symbol")
+    __slots__ = ("_build", "_is_size", "_kind", "_symbol")
     __array_ufunc__ = None
 
     def __init__(
-        self, build: Callable[[], Tensor], symbol: object = None, is_size: bool = False
+        self, build: Callable[[], Tensor], symbol: object, kind: type = int, is_size: bool = False
     ) -> None:
         self._build = build  # appends to the program, which is put off until the value is used
-        self._symbol = object() if symbol is None else symbol  # equal ones have equal values
-        self._is_size = is_size
+        self._symbol = symbol  # equal ones have equal values
+        self._kind, self._is_size = kind, is_size
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance(size, int)` takes the branch that eager mode would."""
+        return self._kind
 
     def _refuse(self, *arguments: object) -> NoReturn:
         raise RuntimeError(
             "a size of a variable is not known until its program runs, so Python cannot read it or "
-            "branch on it; use it in arithmetic, shapes, slices, arange or where(), or give the "
-            "input that size"
+            "branch on it; use it in arithmetic such as n ** 0.5, shapes, slices, arange or "
+            "where(), or give the input that size"
         )
 
     __index__ = __int__ = __float__ = __complex__ = __bool__ = _refuse
@@ -92,10 +109,10 @@ class Size:
         return self
 
     def __neg__(self) -> Size:
-        return Size(lambda: _C.neg(self._build()))
+        return Size(lambda: _C.neg(self._build()), (_C.neg, self._symbol), self._kind)
 
     def __abs__(self) -> Size:
-        return Size(lambda: _C.abs(self._build()))
+        return Size(lambda: _C.abs(self._build()), (_C.abs, self._symbol), self._kind)
 
     __add__, __radd__ = _arithmetic(_C.add), _arithmetic(_C.add, True)
     __sub__, __rsub__ = _arithmetic(_C.subtract), _arithmetic(_C.subtract, True)
@@ -103,7 +120,7 @@ class Size:
     __truediv__, __rtruediv__ = _arithmetic(_C.divide), _arithmetic(_C.divide, True)
     __floordiv__, __rfloordiv__ = _arithmetic(_C.floor_divide), _arithmetic(_C.floor_divide, True)
     __mod__, __rmod__ = _arithmetic(_C.remainder), _arithmetic(_C.remainder, True)
-    __pow__, __rpow__ = _arithmetic(_power), _arithmetic(_power, True)
+    __pow__, __rpow__ = _arithmetic(_C.pow), _arithmetic(_C.pow, True)
     __lt__, __le__ = _comparison(_C.less_than), _comparison(_C.less_equal)
     __gt__, __ge__ = _comparison(_C.greater_than), _comparison(_C.greater_equal)
 
@@ -137,7 +154,7 @@ def product(sizes: Iterable[Any]) -> Any:
     total: Any = known
     for size in unknown:
         total *= size
-    return Size(total._build, is_size=True)
+    return Size(total._build, total._symbol, is_size=True)
 
 
 def is_unknown(value: object) -> bool:
@@ -162,5 +179,5 @@ def _as_size(item: Any) -> Any:
     if isinstance(item, Size):
         return item
     if is_unknown(item):
-        return Size(lambda: _C.reshape(item, ()) if item.ndim else item)
+        return Size(lambda: _C.reshape(item, ()) if item.ndim else item, _C.identity(item))
     return operator.index(item)

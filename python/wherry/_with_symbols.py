@@ -66,12 +66,35 @@ def _full(value: Any, dtype: DTypeLike | None, shape: Any) -> Tensor:
     return _C.full_like(outline("full", shape), value, dtype)
 
 
-def _draw(operation: str, distribution: int, number: type) -> Callable[..., Tensor]:
+def _draw(operation: str, distribution: int) -> Callable[..., Tensor]:
     def draw(a: Any, b: Any, dtype: DTypeLike | None, shape: Any) -> Tensor:
-        like = outline(operation, shape)
-        return _C.draw_like(operation, like, distribution, number(a), number(b), dtype)
+        if distribution == _INTEGERS:
+            a, b = (_C.cast(_C.number(x), "int64") for x in size_list([a, b]))
+        else:
+            a, b = (_C.cast(_C.number(x), "float64") for x in (a, b))
+        return _C.draw_like(operation, outline(operation, shape), distribution, a, b, dtype)
 
     return draw
+
+
+def _count_up(operation: str, count: Any) -> Tensor:
+    """Return the numbers below `count`, which must not be negative."""
+    return _C.arange(0, _C.count_of(outline(operation, [count]), 0), 1, "int64")
+
+
+def _randperm(n: Any, dtype: DTypeLike | None) -> Tensor:
+    keys = _C.randint(-(2**63), 2**63 - 1, "int64", [n])
+    return _C.cast(_C.argsort(keys, 0, False), dtype or "int64")
+
+
+def _argtopk(x: Tensor, k: Any, axis: int, largest: bool) -> Tensor:
+    return _C.index_select(_C.argsort(x, axis, largest), _count_up("topk", k), axis)
+
+
+def _bincount(x: Tensor, weights: Tensor | None, minlength: Any) -> Tensor:
+    counts = _C.bincount(x, weights, 0)
+    lacking = _C.maximum(_C.number(size_list([minlength])[0] - counts.shape[0]), 0)
+    return _C.concat([counts, _full(0, counts.dtype, [lacking])], 0)
 
 
 def _sparse_coo(indices: Tensor, values: Tensor, shape: Any) -> Tensor:
@@ -84,10 +107,22 @@ def _sparse_csr(crows: Tensor, cols: Tensor, values: Tensor, shape: Any) -> Tens
     return _C.sparse_like(name, crows, cols, values, outline(name, shape))
 
 
+def _sparse_diags(
+    diagonals: list[Tensor], offsets: list[int], rows: Any, columns: Any, layout: int
+) -> Tensor:
+    rows, columns = size_list([rows, columns])
+    indices, values = [], []
+    for diagonal, offset in zip(diagonals, offsets, strict=True):
+        ends = rows + min(offset, 0), columns - max(offset, 0)
+        steps = _count_up("diags", _C.minimum(*map(_C.number, ends)))
+        indices.append(_C.stack([steps - min(offset, 0), steps + max(offset, 0)], 0))
+        values.append(_C.expand_like("diags", diagonal, steps))
+    x = _C.coalesce(_sparse_coo(_C.concat(indices, 1), _C.concat(values, 0), [rows, columns]))
+    return x if layout == _C.layout(x) else _C.to_csr(x)
+
+
 def _sparse_eye(rows: Any, columns: Any, dtype: DTypeLike | None, layout: int) -> Tensor:
-    steps = _C.arange(0, _C.minimum(_C.number(rows), _C.number(columns)), 1, "int64")
-    eye = _sparse_coo(_C.stack([steps, steps], 0), _C.full_like(steps, 1, dtype), [rows, columns])
-    return eye if layout == _C.layout(eye) else _C.to_csr(eye)
+    return _sparse_diags([_C.full(1, dtype, ())], [0], rows, columns, layout)
 
 
 def _axes_taken(item: Any) -> int:
@@ -141,16 +176,20 @@ def _setitem(x: Tensor, key: Any, value: Any) -> None:
 
 
 FORMS: dict[str, Callable[..., Any]] = {
+    "argtopk": _argtopk,
+    "bincount": _bincount,
     "expand": _expand,
     "full": _full,
     "getitem": _getitem,
-    "normal": _draw("normal", _NORMAL, float),
-    "randint": _draw("randint", _INTEGERS, int),
+    "normal": _draw("normal", _NORMAL),
+    "randint": _draw("randint", _INTEGERS),
+    "randperm": _randperm,
     "reshape": _reshape,
     "setitem": _setitem,
     "slice_scatter": _slice_scatter,
     "sparse_coo_tensor": _sparse_coo,
     "sparse_csr_tensor": _sparse_csr,
+    "sparse_diags": _sparse_diags,
     "sparse_eye": _sparse_eye,
-    "uniform": _draw("uniform", _UNIFORM, float),
+    "uniform": _draw("uniform", _UNIFORM),
 }

@@ -28,11 +28,10 @@ typedef struct {
 
 typedef struct wh_node {
     wh_object object;
-    const wh_prim *prim;     /* NULL for a leaf */
-    uint64_t order;          /* above that of every node it points to */
-    wh_grad_box *box;        /* if the result keeps its gradient */
-    wh_callback *callback;   /* takes the place of the primitive's rule */
-    atomic_bool accumulated; /* a backward pass has gone through it to the leaves */
+    const wh_prim *prim;   /* NULL for a leaf */
+    uint64_t order;        /* above that of every node it points to */
+    wh_grad_box *box;      /* if the result keeps its gradient */
+    wh_callback *callback; /* takes the place of the primitive's rule */
     int in_count, attr_count;
     int64_t *attr;
     wh_snapshot saved[]; /* the operands, then the outputs, which may be NULL */

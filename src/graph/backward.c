@@ -437,7 +437,6 @@ static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tens
     int64_t targets = 0;
     for (int64_t i = 0; i < p->count; i++) {
         const wh_grad_box *box = p->visits[i].node->box;
-        p->visits[i].node->accumulated = true;
         p->visits[i].target = box && !box->closed;
         targets += p->visits[i].target;
     }

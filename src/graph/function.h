@@ -55,6 +55,11 @@ extern const wh_prim wh_prim_fused;
 wh_status wh_check_lost_writes(const wh_program *program, int count, wh_tensor *const *outputs,
                                bool any);
 
+/* Whether two calls compute the same outputs from their inputs. Each list has the first call's
+ * tensors, and then as many of the second's. */
+wh_status wh_compare_calls(const wh_program *program, int input_count, wh_tensor *const *inputs,
+                           int output_count, wh_tensor *const *outputs, bool *same);
+
 /* Drops the instructions whose primitive is NULL. */
 void wh_close_gaps(wh_program *program);
 

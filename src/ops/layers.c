@@ -95,9 +95,10 @@ static wh_tensor *normalize_channels(wh_tensor *x, const wh_batch_norm_options *
             remember(o->running_mean, batch_mean, filled, o->momentum) ||
             remember(o->running_var, batch_variance, filled, o->momentum))
             return NULL;
-        mean = wh_if_training(batch_mean, mean);
         /* An empty batch's variance is NaN, which must not reach the weight's gradient. */
-        variance = wh_if_training(WH_MAP(where, filled, batch_variance, variance), variance);
+        batch_variance = WH_MAP(where, filled, batch_variance, variance);
+        mean = o->also_for_test ? batch_mean : wh_if_training(batch_mean, mean);
+        variance = o->also_for_test ? batch_variance : wh_if_training(batch_variance, variance);
     }
     wh_tensor *scale = wh_rsqrt(WH_MAP(add, variance, wh_scalar(o->epsilon)));
     wh_tensor *y = WH_MAP(multiply, WH_MAP(subtract, x, mean),

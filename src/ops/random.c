@@ -25,6 +25,8 @@ static wh_status infer_random(wh_call *call)
     wh_dtype dtype = (wh_dtype)call->attr[0];
     wh_infer_same(call);
     call->out[0]->dtype = dtype;
+    if (call->in[1]->identity || call->in[2]->identity)
+        return WH_OK;
     for (int i = 1; i <= 2; i++) {
         WH_TRY(wh_need_data(call->in[i], "a parameter"));
         WH_TRY(wh_fetch(call->in[i]));

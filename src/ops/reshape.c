@@ -66,6 +66,19 @@ static wh_status check_count(const wh_tensor *x, const wh_tensor *out, const cha
     return wh_fail(WH_ERR_VALUE, "x of shape %s cannot take shape %s", WH_SHAPE(x), asked);
 }
 
+/* The symbol of the one unknown size of `x`, if its other sizes multiply to `rest`. */
+static int64_t size_left(const wh_tensor *x, int64_t rest)
+{
+    int64_t sizes[WH_MAX_RANK];
+    int64_t symbols[WH_MAX_RANK];
+    for (int d = 0; d < x->rank; d++) {
+        sizes[d] = x->shape[d] < 0 ? 1 : x->shape[d];
+        symbols[d] = x->shape[d] < 0 ? x->shape[d] : 1;
+    }
+    int64_t known = wh_product(x->rank, sizes);
+    return known == 0 ? 0 : known == rest ? wh_product(x->rank, symbols) : WH_UNKNOWN;
+}
+
 static wh_status infer_reshape(wh_call *call)
 {
     const wh_tensor *x = call->in[0];
@@ -89,7 +102,7 @@ static wh_status infer_reshape(wh_call *call)
             return wh_fail(WH_ERR_VALUE, "the -1 in shape %s could be any size",
                            wh_numbers_text(out->rank, call->attr).text);
         if (!wh_shape_is_known(x) || !wh_shape_is_known(out))
-            out->shape[open] = rest == 1 ? wh_elements(x) : WH_UNKNOWN;
+            out->shape[open] = rest > 0 ? size_left(x, rest) : WH_UNKNOWN;
         else if (rest > 0)
             out->shape[open] = wh_max64(wh_elements(x), 0) / rest;
     }

@@ -57,8 +57,7 @@ def save(
     finally:
         for sublayer, training in modes:
             sublayer.training = training
-    program = traced.program.clone(for_test=True)
-    function = _C.compile("save", program._handle, traced.names, traced.outputs, True)
+    function = _C.compile("save", traced.program._handle, traced.names, traced.outputs, True)
     names = {_C.address(x): name for name, x in owner.state_dict().items()}
     notes = {
         "outputs": _trees.to_json(traced.outline),
@@ -67,7 +66,7 @@ def save(
             for i, x in enumerate(_saving.trainable(function))
         ],
     }
-    _saving.write("save", path, function, json.dumps(notes))
+    _saving.write("save", path, function, notes)
 
 
 class TranslatedLayer(Layer):

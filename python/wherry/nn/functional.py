@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .. import _C
+from .. import _C, _mode
 from .._elementwise import tanh
 from ..autograd import no_grad
 
@@ -92,7 +92,9 @@ def normalize(
 def _padding_row(padding_idx: int | None, rows: int) -> int:
     if padding_idx is None:
         return -1
-    if (rows >= 0 and not -rows <= padding_idx < rows) or (rows < 0 and padding_idx < 0):
+    if rows < 0 and padding_idx < 0:
+        raise ValueError(f"embedding: padding_idx {padding_idx} needs a known number of rows")
+    if rows >= 0 and not -rows <= padding_idx < rows:
         raise ValueError(f"embedding: padding_idx {padding_idx} is not one of {rows} rows")
     return padding_idx + rows if padding_idx < 0 else padding_idx
 
@@ -130,12 +132,16 @@ def embedding(
 
 def _batch_mode(
     training: bool, data_format: str, use_global_stats: bool | None
-) -> tuple[int, bool]:
-    """Return the channels' axis, and whether to use the batch's statistics."""
+) -> tuple[int, bool, bool]:
+    """Return the channels' axis, whether to use the batch's statistics, and whether for test too.
+
+    `jit.save` has put the layers in eval mode, so what it sees is what inference does.
+    """
     if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
         raise ValueError(f"batch_norm: data_format cannot be {data_format!r}")
     batch = training if use_global_stats is None else not use_global_stats
-    return 1 if data_format[1] == "C" else -1, batch
+    for_test = use_global_stats is False or _mode.state.watch_layer is not None
+    return 1 if data_format[1] == "C" else -1, batch, for_test
 
 
 def batch_norm(

@@ -249,6 +249,10 @@ class Optimizer:
                 )
         return pairs
 
+    def _has_grads(self, given: Iterable[Tensor] | None) -> bool:
+        parameters = given or [slot.parameter for slot in self._read_groups()]
+        return any(_C.requires_grad(p) and _C.stored_grad(p) is not None for p in parameters)
+
     def step(self) -> None:
         """Update each parameter that has a gradient: all of them, or after an error none."""
         if not _mode.in_dynamic_mode():
@@ -264,9 +268,9 @@ class Optimizer:
     ) -> tuple[list[object], Pairs]:
         """Append the backward pass and the update to the program; in eager mode, `step`.
 
-        Inside `to_static` it takes the gradients itself, unless `backward` has done so.
+        Inside `to_static` it takes the gradients itself, if no parameter has one.
         """
-        if _mode.in_dynamic_mode() and (not _C.is_deferring() or _C.was_backpropagated(loss)):
+        if _mode.in_dynamic_mode() and (not _C.is_deferring() or self._has_grads(parameters)):
             pairs = self._accumulated(parameters)
             self._apply(pairs)
             return [], pairs

@@ -15,6 +15,7 @@ from .._dtype import or_default
 from .._place import HOST, PlaceLike, Site, site_of
 from .._placing import Placed, brought, home_among
 from .._shape import int_list
+from .._size import size_list
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -157,9 +158,9 @@ def diags(
         for given, part in zip(listed, parts, strict=True)
     ]
     places = int_list(offsets)
-    if shape is None and parts and places and parts[0].ndim == 1 and _C.shape(parts[0])[0] >= 0:
+    if shape is None and parts and places and parts[0].ndim == 1:
         shape = [parts[0].shape[0] + abs(places[0])] * 2
-    sizes = [] if shape is None else int_list(shape)
+    sizes = [] if shape is None else size_list(shape)
     if len(sizes) != 2:
         raise ValueError(f"diags: shape must be two sizes, not {shape}")
     return _C.sparse_diags(parts, places, sizes[0], sizes[1], _layout("diags", format))

@@ -15,6 +15,7 @@ from .._fitting import is_uint16
 from .._place import PlaceLike, Site, as_place
 from .._placing import Placed, brought, may_move
 from .._program import Directory, Program, parameters_among
+from .._size import Size
 from .._tensor import Tensor
 from ..autograd import no_grad
 
@@ -64,6 +65,8 @@ def _variables(names: Directory, fetch_list: object) -> list[Tensor]:
     if isinstance(fetch_list, list | tuple):
         return [variable for item in fetch_list for variable in _variables(names, item)]
     found = names.variable(fetch_list) if isinstance(fetch_list, str) else fetch_list
+    if isinstance(found, Size):
+        raise TypeError("run: fetch_list has an unknown size; fetch shape(x) or to_tensor(size)")
     if not isinstance(found, Tensor):
         raise (ValueError if isinstance(fetch_list, str) else TypeError)(
             f"run: fetch_list has {fetch_list!r}, which is not a variable of the program"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import _C, _mode
 from .._parameter import Parameter
-from .._program import Program, parameters_among
+from .._program import Program, parameters, parameters_among
 from .._tensor import Tensor
 from ._executor import check_started
 
@@ -27,11 +28,13 @@ def _file(operation: str, prefix: PathLike) -> str:
     return prefix if prefix.endswith(_SUFFIX) else prefix + _SUFFIX
 
 
-def write(operation: str, prefix: PathLike, function: object, notes: str) -> None:
+def write(operation: str, prefix: PathLike, function: object, notes: dict[str, Any]) -> None:
     path = _file(operation, prefix)
     check_started(operation, parameters_among(_C.function_held(function)))
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    _C.save(function, path, notes)
+    own = [parameters.get(_C.address(x)) for x in trainable(function)]
+    names = [None if parameter is None else parameter.name for parameter in own]
+    _C.save(function, path, json.dumps({**notes, "names": names}))
 
 
 def trainable(function: object) -> list[Tensor]:
@@ -43,7 +46,13 @@ def trainable(function: object) -> list[Tensor]:
 
 def read(operation: str, prefix: PathLike) -> tuple[object, list[Parameter]]:
     function = _C.load(_file(operation, prefix))
-    return function, [Parameter._of(x) for x in trainable(function)]
+    tensors = trainable(function)
+    try:
+        names = json.loads(_C.function_notes(function))["names"]
+        named = [(x, name and str(name)) for x, name in zip(tensors, names, strict=True)]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        named = [(x, None) for x in tensors]  # The notes are a C program's own, or have no names.
+    return function, [Parameter._of(x, name) for x, name in named]
 
 
 def save_inference_model(
@@ -75,15 +84,15 @@ def save_inference_model(
         "save_inference_model",
         path_prefix,
         _C.compile("save_inference_model", program._handle, names, outputs, True),
-        "",
+        {},
     )
 
 
 def load_inference_model(path_prefix: PathLike, executor: Executor | None = None) -> list[Any]:
     """Return the saved program, the names of its inputs, and its output variables."""
-    function, parameters = read("load_inference_model", path_prefix)
+    function, owned = read("load_inference_model", path_prefix)
     program = Program()
-    program._owns = parameters
+    program._owns = owned
     inputs = _C.function_inputs(function)
     with _mode.changed(static=True, main=program):
         outputs = _C.run(function, [_C.data_like(name, x) for name, x in inputs.items()])
