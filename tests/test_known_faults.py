@@ -184,3 +184,24 @@ def test_a_sparse_product_with_empty_rows(layout):
 def test_csr_columns_out_of_order_multiply_rightly():
     x = sparse.sparse_csr_tensor([0, 3], [2, 0, 1], [1.0, 2, 3], [1, 3])
     assert_equal(sparse.multiply(x, *matrices("csr", [[10, 0, 100]])), [[20, 0, 100]])
+
+
+def test_a_mean_that_fits_its_dtype_does_not_overflow():
+    stamps = wherry.full([6], 17 * 10**17, "int64")
+    assert stamps.mean().item() == stamps.to_sparse_coo().mean().item() == np.float32(1.7e18)
+    errors = wherry.to_tensor([300] + [0] * 99, "float16")
+    assert wherry.nn.functional.mse_loss(errors, wherry.zeros_like(errors)).item() == 900
+
+
+@pytest.mark.parametrize("sparse_rows", [False, True])
+def test_a_frequent_16_bit_row_keeps_its_scaled_gradient(sparse_rows):
+    w = wherry.nn.Parameter(wherry.ones([1, 1], "float16"))
+    ids = wherry.zeros([100_000], "int64")
+    rows = wherry.nn.functional.embedding(ids, w, sparse=sparse_rows, scale_grad_by_freq=True)
+    rows.sum().backward()
+    assert w.grad.item() == 1
+
+
+def test_16_bit_duplicates_are_summed_before_they_are_scaled():
+    x = wherry.sparse.sparse_coo_tensor([[0, 0]], [1000.0, -999], [1], "float16")
+    assert (x * 100).item() == 100

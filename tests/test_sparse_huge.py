@@ -116,3 +116,9 @@ def test_a_product_of_many_entries_agrees_with_scipy():
     assert_allclose(array(out), (a @ b).toarray())
     assert_allclose(array(x.grad), (a != 0).toarray() * np.asarray(b.sum(1)).T)
     assert_allclose(array(y.grad), (b != 0).toarray() * np.asarray(a.sum(0)).T)
+
+
+def test_a_comparison_with_each_rows_mean_stores_no_more_than_its_operand():
+    a = sparse.eye(10**6)
+    means = a.mean(1, keepdim=True)
+    assert (a > means).values().tolist() == (means < a).values().tolist() == [True] * 10**6

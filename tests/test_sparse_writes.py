@@ -224,3 +224,38 @@ def test_a_refused_allocation_leaves_every_handle_as_it_was(name):
         if not struck:
             break
     assert granted > 0
+
+
+@pytest.mark.parametrize("how", COPIES)
+def test_a_write_through_values_reaches_one_tensor(a, how):
+    first, second = COPIES[how](a), COPIES[how](a)
+    kept = first.values()
+    kept.scale_(2)
+    assert_equal(a, A)
+    a.values().zero_()
+    assert_equal(first.with_values(kept), 2 * A)
+    assert_equal(first, 2 * A)
+    assert_equal(second, A)
+
+
+def test_a_transposed_buffer_can_be_loaded(a):
+    layer = wherry.nn.Layer()
+    layer.register_buffer("t", a.T)
+    layer.set_state_dict({"t": a.T * 2})
+    assert_equal(layer.t, 2 * A.T)
+    assert_equal(a, A)
+
+
+@pytest.mark.parametrize("positions", [[1, 2], [1]])
+def test_adams_moments_stay_with_their_positions_when_entries_change(positions):
+    sparse_weight = wherry.nn.Parameter(wherry.sparse.sparse_coo_tensor([[0, 1]], [1.0, 1], [3]))
+    dense_weight = wherry.nn.Parameter([1.0, 1, 0])
+    regrown = wherry.sparse.sparse_coo_tensor([positions], [1.0] * len(positions), [3])
+    for w, data in (sparse_weight, regrown), (dense_weight, regrown.to_dense()):
+        adam = wherry.optimizer.Adam(0.1, parameters=[w])
+        for slopes in [1.0, -1, 0], [0.0, 0, 0]:
+            (w * wherry.to_tensor(slopes)).sum().backward()
+            adam.step()
+            adam.clear_grad()
+            w.data = data if any(slopes) else w.data
+    assert sparse_weight.values().tolist() == dense_weight[positions].tolist()

@@ -116,7 +116,7 @@ def index_fill_(
 def diagonal(
     x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
-    """Return a view of a diagonal, which becomes the last axis."""
+    """Return a diagonal, which becomes the last axis: a view, or of a sparse tensor a copy."""
     return _C.diagonal(x, offset, axis1, axis2)
 
 

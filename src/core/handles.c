@@ -9,6 +9,7 @@ static const char rings;
 static void finish_sharer(void *self)
 {
     wh_release(((wh_sharer *)self)->gradient_of);
+    wh_release(((wh_sharer *)self)->former);
 }
 
 /* Puts `x` in a ring of its own, unless it has one. */

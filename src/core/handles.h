@@ -12,9 +12,10 @@ typedef struct wh_sharer {
     wh_family family;
     struct wh_sharer *previous, *next;
     wh_tensor *tensor;
-    uint64_t group;         /* equal for the handles on one tensor */
-    uint64_t part_of;       /* the group that it was sliced from, or 0 */
-    atomic_bool lazy;       /* it is a lazy copy, and no view of its values has been handed out */
+    uint64_t group;    /* equal for the handles on one tensor */
+    uint64_t part_of;  /* the group that it was sliced from, or 0 */
+    atomic_bool lazy;  /* it is a lazy copy, and no view of its values has been handed out */
+    wh_tensor *former; /* its values before a read moved them, for threads that still read those */
     wh_tensor *gradient_of; /* for the gradient of a sparse tensor, that tensor's pattern */
 } wh_sharer;
 

@@ -129,15 +129,14 @@ wh_tensor *wh_zeros_view(wh_tensor *like, wh_dtype dtype)
     return wh_broadcast_like(wh_as_dtype(wh_scalar_int(0), dtype), like);
 }
 
-static wh_tensor *expand(wh_tensor *x, int rank, const int64_t *shape)
+wh_tensor *wh_expanded(wh_tensor *x, wh_tensor *view)
 {
-    wh_tensor *view = wh_broadcast(wh_shape_view(x), rank, shape);
     return wh_clone(view && wh_is_sparse(x) ? wh_sparse_expand(wh_all_sparse(x), view) : view);
 }
 
 wh_tensor *wh_expand(wh_tensor *x, int rank, const int64_t *shape)
 {
-    WH_OPERATION("expand", expand(x, rank, shape));
+    WH_OPERATION("expand", wh_expanded(x, wh_broadcast(wh_shape_view(x), rank, shape)));
 }
 
 wh_status wh_join_shapes(const wh_call *call, int i)

@@ -42,6 +42,9 @@ wh_tensor *wh_broadcast(wh_tensor *x, int rank, const int64_t *shape);
 wh_tensor *wh_broadcast_like(wh_tensor *x, wh_tensor *like);
 wh_tensor *wh_zeros_view(wh_tensor *like, wh_dtype dtype);
 
+/* A copy of `x`, of any layout, in the shape of `view`, which is its wh_shape_view broadcast. */
+wh_tensor *wh_expanded(wh_tensor *x, wh_tensor *view);
+
 /* Such views of zeros: like `like` but with `count` rows, a 0-D integer; and in the shape that `x`
  * and `other` broadcast to. wh_compose_zeros makes one for a primitive's output. */
 wh_tensor *wh_zero_rows(wh_tensor *like, wh_tensor *count);

@@ -79,6 +79,9 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x);
  * while `x` lives. */
 wh_tensor *wh_in_place_of_view(wh_tensor *y, wh_tensor *x);
 
+/* Readies `x` for a view of its values to be handed out: parts it from its lazy copies. */
+wh_status wh_part_values(wh_tensor *x);
+
 /* Readies `x` for a write to its values: parts it from the lazy copies that share their memory, and
  * from memory that it may not change. A dense tensor needs nothing. */
 wh_status wh_own_values(wh_tensor *x);

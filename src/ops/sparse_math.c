@@ -120,10 +120,11 @@ static bool absorbs(const wh_prim *prim, bool first)
            (first && (prim == &wh_prim_divide || prim == &wh_prim_floor_divide));
 }
 
-/* Scaling by a finite number, or adding 0, is linear, so duplicates can stay. */
+/* Scaling by a finite number, or adding 0, is linear, so duplicates can stay; but not in 16 bits,
+ * where each would be rounded coarsely. */
 static bool is_linear(const wh_prim *prim, const wh_tensor *x, const wh_tensor *other)
 {
-    if (wh_kind_of(x->dtype) < WH_KIND_FLOAT || !(other->flags & WH_IS_NUMBER) || !other->storage ||
+    if (x->dtype < WH_FLOAT32 || !(other->flags & WH_IS_NUMBER) || !other->storage ||
         other->dtype == WH_COMPLEX128 || wh_fetch(other))
         return false;
     double number = wh_first_double(other);
@@ -279,11 +280,39 @@ static bool is_zero_at_zeros(const wh_prim *prim)
            prim != &wh_prim_greater_equal && prim != &wh_prim_pow && prim != &wh_prim_remainder;
 }
 
+/* Whether `small` broadcasts to `x`, has fewer elements, and would cost little as a dense tensor.
+ */
+static bool is_threshold(const wh_tensor *small, const wh_tensor *x)
+{
+    enum { FEW = 1 << 24, TIMES_THE_ENTRIES = 16 };
+    int64_t elements = wh_elements(small);
+    return !wh_current_program() && wh_broadcasts_to(small, x->rank, x->shape) && elements >= 0 &&
+           elements != wh_elements(x) &&
+           (elements <= FEW || elements / TIMES_THE_ENTRIES <= wh_nnz(x) + wh_nnz(small));
+}
+
+/* A comparison with a smaller operand, such as each row's mean, is made at the larger one's entries
+ * alone if it is false at the rest. */
+static wh_tensor *compared(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    int at = is_threshold(x, y);
+    if (!at && !is_threshold(y, x))
+        return wh_of_union(prim, x, y);
+    wh_tensor *small = wh_to_dense(at ? x : y);
+    const wh_op *op = &(wh_op){prim, WH_IN(at ? small : x, at ? y : small), WH_NO_ATTR};
+    double filled = 0;
+    if (!small || wh_item(fills(op, at), &filled))
+        return NULL;
+    return filled != 0 ? wh_of_union(prim, x, y) : at_entries(op, at, op->in[at]);
+}
+
 wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
     if (!wh_is_sparse(x) || !wh_is_sparse(y))
         return with_dense(prim, x, y);
     if (absorbs(prim, true))
         return of_common_entries(prim, x, y);
+    if (prim == &wh_prim_less_than || prim == &wh_prim_greater_than)
+        return compared(prim, x, y);
     return !is_zero_at_zeros(prim) && refuse_filling(x) ? NULL : wh_of_union(prim, x, y);
 }

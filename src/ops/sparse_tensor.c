@@ -268,9 +268,9 @@ wh_tensor *wh_cols(wh_tensor *x)
 
 wh_tensor *wh_values(wh_tensor *x)
 {
-    if (x && wh_sharer_of(x))
-        wh_sharer_of(x)->lazy = false;
-    WH_OPERATION("values", wh_need_sparse(x, "x") ? NULL : view_of(x->values, x->structure));
+    WH_OPERATION("values", wh_need_sparse(x, "x") || wh_part_values(x)
+                               ? NULL
+                               : view_of(x->values, x->structure));
 }
 
 int64_t wh_nnz(const wh_tensor *x)

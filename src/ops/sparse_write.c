@@ -6,6 +6,7 @@
 #include "core/handles.h"
 #include "engine/inplace.h"
 #include "engine/launch.h"
+#include "engine/program.h"
 #include "engine/tape.h"
 #include "ops/pattern_steps.h"
 
@@ -25,7 +26,7 @@ wh_tensor *wh_in_place_of_view(wh_tensor *y, wh_tensor *x)
 }
 
 /* Gives the handles on `x`, which are among `ring`, a copy of their values. Histories stay. */
-static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ring)
+static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ring, bool reading)
 {
     const wh_storage *old = x->values->storage;
     wh_tensor *copy = wh_adopt(wh_converted(x->values, x->dtype));
@@ -33,8 +34,13 @@ static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ri
         wh_tensor *values = ring[i]->values;
         if (!wh_are_handles(ring[i], x) || values->storage != old)
             continue;
+        wh_tensor *former = wh_adopt(wh_tensor_alias(values));
+        if (!former)
+            return WH_ERR_MEMORY;
         wh_tensor_share(values, copy);
-        wh_object_release(atomic_exchange(&values->family, NULL));
+        former->family = atomic_exchange(&values->family, NULL);
+        if (reading && !wh_sharer_of(ring[i])->former)
+            wh_sharer_of(ring[i])->former = wh_retain(former);
         values->writes_seen = 0;
         values->flags &= ~(unsigned)WH_VIEWS_LEAF;
     }
@@ -59,10 +65,28 @@ wh_status wh_own_values(wh_tensor *x)
         }
     if ((lazy && !wh_storage_is_private(storage)) || storage->read_only ||
         (wh_is_grad_enabled() && x->values->flags & WH_VIEWS_LEAF))
-        return move_values(x, count, ring);
+        return move_values(x, count, ring, false);
     for (int i = 1; i < count; i++)
         if (!wh_are_handles(ring[i], x) && ring[i]->values->storage == storage)
-            WH_TRY(move_values(ring[i], count, ring));
+            WH_TRY(move_values(ring[i], count, ring, false));
+    return WH_OK;
+}
+
+wh_status wh_part_values(wh_tensor *x)
+{
+    if (!wh_sharer_of(x) || wh_is_symbolic(x) || wh_current_program())
+        return WH_OK;
+    int count = 0;
+    wh_tensor **ring = wh_sharers(x, &count);
+    if (!ring)
+        return wh_failure();
+    bool lazy = true;
+    for (int i = 0; i < count; i++)
+        if (wh_are_handles(ring[i], x))
+            lazy &= atomic_exchange(&wh_sharer_of(ring[i])->lazy, false);
+    for (int i = 1; i < count; i++)
+        if (!wh_are_handles(ring[i], x) && ring[i]->values->storage == x->values->storage)
+            WH_TRY(move_values(lazy ? x : ring[i], count, ring, true));
     return WH_OK;
 }
 
@@ -87,8 +111,7 @@ static wh_status refuse_part(wh_tensor *x)
 
 wh_status wh_write_values(wh_tensor *x, wh_tensor *values)
 {
-    WH_TRY(values ? refuse_part(x) : wh_failure());
-    WH_TRY(wh_own_values(x));
+    WH_TRY(values ? wh_own_values(x) : wh_failure());
     return wh_write_back(x->values, values);
 }
 
@@ -173,6 +196,7 @@ static wh_status compare_positions(wh_tensor *x, wh_tensor *result, bool *within
 
 static wh_status replace_sparse(wh_tensor *x, wh_tensor *result)
 {
+    WH_TRY(refuse_part(x));
     const wh_pattern *own = x->structure->pattern;
     const wh_pattern *given = result->structure->pattern;
     if (!wh_is_symbolic(x) && own && given && wh_same_pattern(own, given))
@@ -192,7 +216,6 @@ static wh_status replace_sparse(wh_tensor *x, wh_tensor *result)
                        "x, of shape %s, %s, and its entries cannot change; write to a clone(), or "
                        "to x.values()",
                        WH_SHAPE(x), pin);
-    WH_TRY(refuse_part(x));
     return rebind(x, result, count, ring);
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import inspect
@@ -21,6 +22,7 @@ from . import _arguments, _trees
 # A smaller result is computed at once: it stays in the cache, so fusing it would gain nothing.
 _LEAST_DEFERRED = 1 << 15
 _NEVER = 2**63 - 1
+_HERE = contextlib.nullcontext()
 
 _Layer = TypeVar("_Layer", bound=Layer)
 _enabled = True
@@ -88,7 +90,7 @@ class StaticFunction:
                 _check_fit(name, spec, leaf)
         self._example = outline, [InputSpec.from_tensor(leaf) for leaf in leaves]
         least = _LEAST_DEFERRED if _enabled and self._optimize else _NEVER
-        with Placed(site):
+        with Placed(site) if site != _C.get_place() else _HERE:
             if _C.is_deferring():
                 return self._function(*args, **kwargs)
             return _C.call_deferring(self._memos, least, self._function, args, kwargs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C, _mode
+from .._dtype import DataType
 from .._elementwise import tanh
 from ..autograd import no_grad
 
@@ -123,11 +124,17 @@ def embedding(
             rows = _C.embedding(read, weight, -1, False)
             norms = rows.norm(norm_type, 1, keepdim=True)
             weight[read] = rows * (max_norm / norms.clip(max_norm))
-    rows = _C.embedding(x, weight, padding, sparse)
     if not scale_grad_by_freq:
-        return rows
-    repeats = x.flatten().bincount()[x]
-    return rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
+        return _C.embedding(x, weight, padding, sparse)
+    # Each row's gradient is summed first, and then divided once.
+    read, _, inverse, repeats = _C.unique(_C.flatten(x, 0, -1), 0)
+    rows = _widened(_C.embedding(read, weight, padding, sparse))
+    rows = rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
+    return _C.embedding(inverse.reshape(x.shape), rows, -1, False).astype(weight.dtype)
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x.astype("float32") if x.dtype in (DataType.FLOAT16, DataType.BFLOAT16) else x
 
 
 def _batch_mode(
@@ -241,7 +248,9 @@ def mse_loss(
     """Return the squared error. It is sparse until it is reduced, if both operands are."""
     if _is_sparse(input) != _is_sparse(label):
         input, label = _dense(input), _dense(label)
-    return _reduced("mse_loss", _C.square(_C.subtract(input, label)), reduction)
+    errors = _C.subtract(input, label)
+    loss = _reduced("mse_loss", _C.square(wide := _widened(errors)), reduction)
+    return loss if wide is errors else loss.astype(errors.dtype)
 
 
 def binary_cross_entropy_with_logits(

@@ -88,6 +88,8 @@ class Optimizer:
     def __getstate__(self) -> dict[str, Any]:
         """The slots are keyed by their parameters' identities, which a copy does not keep."""
         slots = self._read_groups()
+        for slot in slots:
+            self._follow_entries(slot)
         return {**vars(self), "_slots": [(slot.name, slot) for slot in slots], "_last_read": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -96,6 +98,8 @@ class Optimizer:
         vars(self).update(state, _slots={id(slot.parameter): slot for _, slot in state["_slots"]})
         for name, slot in state["_slots"]:
             slot.renamed, slot.loaded_at = (slot.parameter.name, name), None
+            slot.entries = None
+            self._follow_entries(slot)
         keep_on_host(self._rate)
 
     def _upgraded(self, state: dict[str, Any]) -> dict[str, Any]:
@@ -189,6 +193,22 @@ class Optimizer:
                 _C.move_to_place(tensor, *site)
         return slot.state
 
+    def _follow_entries(self, slot: Slot) -> None:
+        """Keep the state with its positions, when a sparse parameter is given other entries."""
+        new, old = slot.parameter, slot.entries
+        if _C.pattern_address(new) == (0 if old is None else _C.pattern_address(old)):
+            return
+        with _mode.eager():
+            if old is not None and new.is_sparse() and old.shape == new.shape:
+                slot.state = [
+                    _C.values_at(old.with_values(x), new).clone() if x.ndim else x
+                    for x in slot.state
+                ]
+                slot.master = None
+            slot.entries = (
+                new.with_values(_C.full_like(new.values(), 0, "bool")) if new.is_sparse() else None
+            )
+
     def _master(self, slot: Slot) -> Tensor | None:
         """Return the master weights, if it is to have any. They too follow the parameter."""
         wanted = slot.options["multi_precision"]
@@ -227,6 +247,8 @@ class Optimizer:
         slots, update, rate = self._slots, self._update, self._rate
         for parameter, grad in pairs:
             slot = slots.get(id(parameter)) or self._slot(parameter)
+            if _C.layout(parameter):
+                self._follow_entries(slot)
             options = slot.options
             factor = options["learning_rate"]
             if own := getattr(parameter, "optimize_attr", None):
@@ -317,6 +339,7 @@ class Optimizer:
     def _entries(self, master_of: Callable[[Slot], Tensor | None]) -> dict[str, Tensor]:
         entries = {}
         for position, slot in enumerate(self._read_groups()):
+            self._follow_entries(slot)
             state = self._state(slot) if self._STATE_NAMES else []
             for name, tensor in zip(self._STATE_NAMES, state, strict=True):
                 entries[f"{position}.{name}"] = tensor

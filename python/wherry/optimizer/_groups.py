@@ -18,6 +18,7 @@ class Slot:
     state: list[Tensor] = field(default_factory=list)
     master: Tensor | None = None
     loaded_at: tuple[int, int] | None = None  # the parameter's version when `master` was loaded
+    entries: Tensor | None = None  # those of a sparse parameter, for which `state` has its rows
     # After a deep copy: the parameter's new name, and the one that the optimizer knew.
     renamed: tuple[str, str] | None = None
 
