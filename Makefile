@@ -8,6 +8,7 @@
 #   make test-threads      the tests of C and Python threads, under TSan
 #   make test-neon         the C tests, cross-compiled for 64-bit Arm, under QEMU
 #   make test-peers        the tests beside PyTorch and Paddle, in the benchmark's environment
+#   make test-oldest       the tests that exchange data with NumPy, on the oldest one that is allowed
 #   make fuzz [SECONDS=N]  each fuzzer for that long; what they learn stays in build/fuzz/corpus
 #   make packaging         install by wheel, git URL and CMake, and use each result
 #   make lint, make format
@@ -50,7 +51,7 @@ C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-neon sanitize packaging lint format bench clean
-.PHONY: fuzz test-long test-threads test-peers device-tools packaging-tools build-gpu test-gpu bench-gpu
+.PHONY: fuzz test-long test-oldest test-threads test-peers device-tools packaging-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,PREFIX[,TARGETS]) builds in FOLDER, and puts the extension in PREFIX/wherry.
@@ -89,6 +90,8 @@ endef
 # The tests keep their compiled kernels out of the user's caches.
 test sanitize test-gpu: export WHERRY_CACHE_DIR ?= $(CURDIR)/build/cache/wherry
 test sanitize test-gpu: export POCL_CACHE_DIR ?= $(CURDIR)/build/cache/pocl
+# Tests of many threads get them, however few the cores.
+test sanitize test-threads test-neon: export WHERRY_OVERSUBSCRIBE := 1
 # PoCL then compiles a kernel once, and not for each size of work group.
 test sanitize: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 
@@ -106,6 +109,18 @@ test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
 
 test-long: build .venv/test.txt
 	WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS)
+
+WITH_NUMPY := $(patsubst %,tests/test_%.py,checkpoint* command_line data_entry dlpack docs indexing \
+    jit pickling printing released_files scipy shared_gradients show specification static_programs \
+    static_sizes tensors)
+test-oldest: build .venv/test.txt build/oldest
+	PYTHONPATH="$(CURDIR)/build/oldest" $(PYTEST) -m 'not (slow or device)' $(or $(ARGS),$(WITH_NUMPY))
+
+build/oldest: pyproject.toml .venv/created
+	@rm -rf $@ $@.new
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --target $@.new \
+	    "$$(sed -n 's/^dependencies = .*"numpy>=\([0-9.]*\)".*/numpy==\1/p' $<)"
+	@mv $@.new $@
 
 # PoCL makes the CPU an OpenCL device, which programs reach through the loader. The rest check the
 # kernels and the drivers' declarations. A test that lacks one skips, or under CI=true fails.

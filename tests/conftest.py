@@ -14,6 +14,9 @@ from hypothesis import HealthCheck, settings
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("WHERRY_SHARED") or ROOT.parent / "shared").resolve()
 
+# Tests of many threads get them, however few the cores.
+os.environ.setdefault("WHERRY_OVERSUBSCRIBE", "1")
+
 # The same examples on every run, however slow the machine or the sanitizers.
 settings.register_profile(
     "wherry",

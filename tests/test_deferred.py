@@ -151,7 +151,7 @@ def test_a_result_that_found_no_memory_refuses_to_be_read():
     kept = []
     with pytest.raises(MemoryError, match="to_static: not enough memory"):
         jit.to_static(lambda: kept.append(wherry.ones([2**50])))()
-    with pytest.raises(RuntimeError, match="failed before it was computed"):
+    with pytest.raises(RuntimeError, match="before it was computed"):
         kept[0][:2].numpy()
 
 

@@ -1,5 +1,6 @@
 """Ctrl-C stops a loop, and leaves the library as it was between two steps."""
 
+import functools
 import itertools
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from programs import building
 from workloads import WAYS, Training
 
 import wherry
@@ -116,3 +118,47 @@ def test_the_signal_stops_the_demo_quietly():
         assert "nodes" in child.stdout.readline(), finish(child)
         child.send_signal(signal.SIGINT)
         assert finish(child) == ("", 130)
+
+
+def stopping_at(turn, calls):
+    """A handler that lets `turn` signals pass, each time sending the next, and then raises."""
+
+    def handler(*_):
+        calls.append(wherry.ones([2]).sum().item())
+        if len(calls) > turn:
+            raise KeyboardInterrupt
+        signal.setitimer(signal.ITIMER_REAL, 1e-3)
+
+    return handler
+
+
+@pytest.mark.parametrize("way", ["backward", "program", "to_static"])
+def test_a_long_pass_stops_between_two_operations(way):
+    w, calls = wherry.nn.Parameter(wherry.eye(64)), []
+
+    def chain(steps):
+        x = wherry.ones([4096, 64]) + w[0]
+        for _ in range(steps):
+            x = (x @ w).sin()
+        return x.sum()
+
+    if way == "backward":
+        work = chain(200).backward
+    elif way == "program":
+        with building() as program:
+            wherry.optimizer.SGD(1.0, [w]).minimize(chain(200))
+        work = functools.partial(wherry.static.Executor().run, program)
+    else:
+        large = wherry.eye(1024)
+        work = wherry.jit.to_static(lambda: functools.reduce(wherry.matmul, [large] * 400))
+    previous = signal.signal(signal.SIGALRM, stopping_at(5, calls))
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 1e-3)
+        with pytest.raises(KeyboardInterrupt):
+            work()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    # Were signals seen only afterwards, the work would be done, and one handler would have run.
+    assert calls == [2] * 6 and w.grad is None and wherry.is_grad_enabled()
+    assert (w == wherry.eye(64)).all()

@@ -1,6 +1,7 @@
 /* The module, the type that holds a tensor, and the one function behind every operation. */
 #include "binding.h"
 
+#include "engine/interrupt.h"
 #include "engine/launch.h"
 #include "engine/program.h"
 #include "io/dlpack.h"
@@ -308,6 +309,13 @@ static void take_lock(void *state)
     PyEval_RestoreThread(state);
 }
 
+/* A handler's exception stays set, and raise_error passes it on. */
+static bool is_interrupted(void)
+{
+    return PyErr_Occurred() ? PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)
+                            : PyErr_CheckSignals() < 0;
+}
+
 PyMODINIT_FUNC PyInit__C(void)
 {
     static PyMethodDef methods[] = {{"configure", configure, METH_VARARGS, NULL},
@@ -335,5 +343,6 @@ PyMODINIT_FUNC PyInit__C(void)
         return NULL;
     }
     wh_set_blocking_hooks(release_lock, take_lock);
+    wh_set_interrupt_hook(is_interrupted);
     return module;
 }

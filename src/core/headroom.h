@@ -1,5 +1,5 @@
-/* What the system says of its memory. Linux grants mappings that it cannot fill, and kills the
- * process that touches them, so the allocator asks first. */
+/* What the system says of its memory and processor time. Linux grants mappings that it cannot fill,
+ * and kills the process that touches them, so the allocator asks first. */
 #ifndef WH_CORE_HEADROOM_H
 #define WH_CORE_HEADROOM_H
 
@@ -12,5 +12,8 @@ int64_t wh_headroom(void);
 
 /* The lowest limit of the process's control groups, or INT64_MAX. */
 int64_t wh_group_limit(void);
+
+/* The lowest CPU quota of those groups, in cores and rounded up, or INT64_MAX. */
+int64_t wh_group_cores(void);
 
 #endif

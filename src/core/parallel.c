@@ -5,12 +5,14 @@
 #include "core/parallel.h"
 
 #include "core/error.h"
+#include "core/headroom.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,7 +33,7 @@ static struct {
     int threads;
 
     _Alignas(64) atomic_flag busy;
-    atomic_int wanted, sleepers;
+    atomic_int asked, wanted, sleepers; /* the threads that were set, and those that may run */
     int workers;
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -155,19 +157,35 @@ static int64_t threads_from(const char *variable)
     return text ? strtol(text, NULL, 10) : 0;
 }
 
+/* The most that any caller has been seen to have, since one may be pinned to a single core. */
+static int usable_cores(void)
+{
+    static atomic_int most;
+    int64_t count = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        count = CPU_COUNT(&allowed);
+#endif
+    most = (int)wh_max64(most, wh_min64(wh_max64(count, 1), MAX_THREADS));
+    return (int)wh_min64(most, wh_group_cores());
+}
+
+/* Threads beyond the cores would only take turns, and each would hold up the others. */
+static void use_threads(int count)
+{
+    const char *unbounded = getenv("WHERRY_OVERSUBSCRIBE");
+    int cores = usable_cores();
+    pool.asked = count;
+    pool.wanted = count < cores || (unbounded && strcmp(unbounded, "1") == 0) ? count : cores;
+}
+
 __attribute__((constructor)) static void configure(void)
 {
     int64_t count = threads_from("WHERRY_NUM_THREADS");
     if (count <= 0)
         count = threads_from("OMP_NUM_THREADS");
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (count <= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        count = CPU_COUNT(&allowed);
-#endif
-    if (count <= 0)
-        count = sysconf(_SC_NPROCESSORS_ONLN);
-    pool.wanted = (int)wh_max64(1, wh_min64(count, MAX_THREADS));
+    use_threads(count > 0 ? (int)wh_min64(count, MAX_THREADS) : usable_cores());
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
@@ -176,11 +194,16 @@ wh_status wh_set_num_threads(int64_t count)
     if (count < 1 || count > MAX_THREADS)
         return wh_fail(WH_ERR_VALUE, "set_num_threads: count must be from 1 to %d, not %" PRId64,
                        MAX_THREADS, count);
-    pool.wanted = (int)count;
+    use_threads((int)count);
     return WH_OK;
 }
 
 int wh_get_num_threads(void)
+{
+    return pool.asked;
+}
+
+int wh_running_threads(void)
 {
     return pool.wanted;
 }

@@ -11,6 +11,9 @@ typedef void wh_task(void *args, int64_t begin, int64_t end);
  * the error state or scopes of the caller's thread. */
 void wh_parallel_for(int64_t count, int64_t grain, wh_task *task, void *args);
 
+/* How many threads a loop gets: those that were set, or the usable cores if they are fewer. */
+int wh_running_threads(void);
+
 /* Roughly the element-sized steps that are worth handing to another thread. */
 #define WH_GRAIN 16384
 

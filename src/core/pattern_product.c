@@ -229,7 +229,7 @@ wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b)
         return wh_fail_null(WH_ERR_MEMORY, "a product cannot have %" PRId64 " columns", p.width);
     int64_t columns = wh_line_count(rank, shape, true);
     int64_t chunks =
-        wh_min64(wh_min64(a->entries / 512 + 1, 16 * (int64_t)wh_get_num_threads()), MOST_CHUNKS);
+        wh_min64(wh_min64(a->entries / 512 + 1, 16 * (int64_t)wh_running_threads()), MOST_CHUNKS);
     p.wide = columns > INT32_MAX;
     p.c = wh_rows_new(p.a->count);
     p.pieces = wh_alloc(b->entries, sizeof *p.pieces);

@@ -1,5 +1,6 @@
 /* Compressed rows: their memory, and reading a pattern as one block-diagonal matrix. */
 #include "core/alloc.h"
+#include "core/parallel.h"
 #include "core/pattern.h"
 
 int64_t wh_line_count(int rank, const int64_t *shape, bool columns)
@@ -153,6 +154,6 @@ int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts)
 int64_t wh_workspace_parts(int64_t entries, int64_t width)
 {
     enum { MOST_WORDS = 1 << 25, LEAST_ENTRIES = 2048 };
-    return wh_max64(1, wh_min64(wh_get_num_threads(), wh_min64(entries / LEAST_ENTRIES,
+    return wh_max64(1, wh_min64(wh_running_threads(), wh_min64(entries / LEAST_ENTRIES,
                                                                MOST_WORDS / wh_max64(width, 1))));
 }

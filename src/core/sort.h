@@ -45,7 +45,7 @@ WH_INLINE void wh_take_places(int64_t k, const int n, uint32_t *cursors, const i
 /* How many threads should share `count` items, if each needs a cursor for each of `keys`. */
 static inline int64_t wh_sorting_parts(int64_t count, int64_t keys)
 {
-    return wh_min64(wh_get_num_threads(), 1 + count / (keys + WH_GRAIN));
+    return wh_min64(wh_running_threads(), 1 + count / (keys + WH_GRAIN));
 }
 
 enum { WH_DEAL_BLOCK = 1024, WH_BUCKET_BITS = 11 };

@@ -139,7 +139,7 @@ wh_status wh_storage_flush(wh_storage *storage, bool writing)
     WH_TRY(flush_hook(storage, writing));
     if (storage->pending)
         return wh_fail(WH_ERR_STATE, "a tensor has no value, because the to_static function that "
-                                     "made it failed before it was computed");
+                                     "made it failed or was interrupted before it was computed");
     return WH_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "core/util.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +20,13 @@ static struct {
     void *gemm[4]; /* from float32 to complex128 */
     char suggested[4096];
     char description[128];
-} blas;
+    int (*get_threads)(void); /* NULL if its threads are never touched */
+    void (*set_threads)(int);
+    int most_callers, callers;
+    int own_threads; /* as the first of the present callers found them */
+    pthread_mutex_t lock;
+    pthread_cond_t vacancy;
+} blas = {.lock = PTHREAD_MUTEX_INITIALIZER, .vacancy = PTHREAD_COND_INITIALIZER};
 
 void wh_suggest_blas(const char *path)
 {
@@ -35,19 +42,36 @@ static void *find(void *library, const char *name)
     return symbol ? symbol : dlsym(library, name);
 }
 
-static bool try_library(const char *path)
+/* OpenBLAS has a buffer for each of the threads that it was built for, and no more. A build on
+ * OpenMP keeps a count for each caller, so it stays as it is, and has one caller at a time. */
+static void learn_threads(void *library, const char *config, bool is_private)
+{
+    enum { ON_OPENMP = 2 };
+    int (*threading)(void) = (int (*)(void))find(library, "openblas_get_parallel");
+    const char *most = strstr(config, "MAX_THREADS=");
+    long count = most ? strtol(strchr(most, '=') + 1, NULL, 10) : INT_MAX;
+    blas.most_callers = (int)wh_max64(1, wh_min64(count, INT_MAX));
+    blas.set_threads = (void (*)(int))find(library, "openblas_set_num_threads");
+    if (threading && threading() == ON_OPENMP)
+        blas.most_callers = 1;
+    else if (blas.set_threads && is_private)
+        blas.set_threads(1);
+    else if (blas.set_threads)
+        blas.get_threads = (int (*)(void))find(library, "openblas_get_num_threads");
+}
+
+static bool try_library(const char *path, bool is_own)
 {
     static const char *const names[] = {"cblas_sgemm", "cblas_dgemm", "cblas_cgemm", "cblas_zgemm"};
+    bool is_private = is_own && *path && !wh_open_library(path, RTLD_NOW | RTLD_NOLOAD);
     void *library = *path ? wh_open_library(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     for (int i = 0; i < WH_COUNT(names); i++) {
         blas.gemm[i] = library ? find(library, names[i]) : NULL;
         if (!blas.gemm[i])
             return false;
     }
-    void (*set_threads)(int) = (void (*)(int))find(library, "openblas_set_num_threads");
     const char *(*describe)(void) = (const char *(*)(void))find(library, "openblas_get_config");
-    if (set_threads)
-        set_threads(1);
+    learn_threads(library, describe ? describe() : "", is_private);
     (void)snprintf(blas.description, sizeof blas.description, "%.127s",
                    describe ? describe() : path);
     return true;
@@ -58,9 +82,9 @@ static void open_blas(void)
     const char *forced = getenv("WHERRY_BLAS");
     if (forced && *forced) {
         if (strcmp(forced, "none") != 0)
-            try_library(forced);
-    } else if (!try_library(blas.suggested)) {
-        try_library("libopenblas.so.0");
+            try_library(forced, false);
+    } else if (!try_library(blas.suggested, true)) {
+        try_library("libopenblas.so.0", false);
     }
 }
 
@@ -76,6 +100,30 @@ const char *wh_blas(void)
     return wh_have_blas() ? blas.description : "none";
 }
 
+/* A library that others share runs on one thread only while it has a caller from here. */
+static void begin_call(void)
+{
+    wh_delay_forks();
+    pthread_mutex_lock(&blas.lock);
+    while (blas.callers == blas.most_callers)
+        pthread_cond_wait(&blas.vacancy, &blas.lock);
+    if (blas.callers++ == 0 && blas.get_threads) {
+        blas.own_threads = blas.get_threads();
+        blas.set_threads(1);
+    }
+    pthread_mutex_unlock(&blas.lock);
+}
+
+static void end_call(void)
+{
+    pthread_mutex_lock(&blas.lock);
+    if (--blas.callers == 0 && blas.get_threads)
+        blas.set_threads(blas.own_threads);
+    pthread_cond_signal(&blas.vacancy);
+    pthread_mutex_unlock(&blas.lock);
+    wh_allow_forks();
+}
+
 void wh_blas_gemm(wh_dtype dtype, int m, int n, int k, wh_blas_matrix a, wh_blas_matrix b, void *c,
                   int c_step)
 {
@@ -86,7 +134,7 @@ void wh_blas_gemm(wh_dtype dtype, int m, int n, int k, wh_blas_matrix a, wh_blas
     int ta = a.transposed ? TRANSPOSED : PLAIN;
     int tb = b.transposed ? TRANSPOSED : PLAIN;
     const void *one = dtype == WH_COMPLEX64 ? (const void *)one_f : (const void *)one_d;
-    wh_delay_forks();
+    begin_call();
     if (dtype == WH_FLOAT32)
         ((GEMM(float))gemm)(ROW_MAJOR, ta, tb, m, n, k, 1, a.data, a.step, b.data, b.step, 0, c,
                             c_step);
@@ -96,5 +144,5 @@ void wh_blas_gemm(wh_dtype dtype, int m, int n, int k, wh_blas_matrix a, wh_blas
     else
         ((GEMM(const void *))gemm)(ROW_MAJOR, ta, tb, m, n, k, one, a.data, a.step, b.data, b.step,
                                    zero, c, c_step);
-    wh_allow_forks();
+    end_call();
 }

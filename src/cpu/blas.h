@@ -1,6 +1,6 @@
 /* A CBLAS, opened on first use: the file in WHERRY_BLAS ("none" for no BLAS), else the one that
- * wh_suggest_blas named, else the system's OpenBLAS. It runs on one thread; the pool calls it
- * for each tile. */
+ * wh_suggest_blas named, else the system's OpenBLAS. The pool calls it for each tile, and
+ * it runs on one thread meanwhile. */
 #ifndef WH_CPU_BLAS_H
 #define WH_CPU_BLAS_H
 

@@ -4,6 +4,7 @@
  * the same pass appends the gradient to it. */
 #include "core/alloc.h"
 #include "core/lock.h"
+#include "engine/interrupt.h"
 #include "engine/program.h"
 #include "graph/grad.h"
 #include "ops/ops.h"
@@ -403,6 +404,7 @@ static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
             WH_TRY(wh_leave(scope, total(v)));
         }
         if (v->grad && v->node->prim) {
+            WH_TRY(wh_check_interrupt());
             WH_TRY(called_back && runs(p, v->node) ? check_saved(v->node) : WH_OK);
             called_back |= v->node->callback != NULL;
             wh_scope scope = wh_scope_begin();

@@ -4,6 +4,7 @@
 #include "core/lookup.h"
 #include "engine/batch.h"
 #include "engine/deferral.h"
+#include "engine/interrupt.h"
 #include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
@@ -154,6 +155,21 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
     return wh_adopt(wh_tensor_sparse(structure, values, port->layout, port->index_dtype));
 }
 
+/* Once an update has really been made, the run goes on to make the rest. */
+static wh_status run_steps(const frame *f)
+{
+    bool updated = false;
+    for (int i = 0; i < f->program->length; i++) {
+        int64_t waiting = f->batch.count;
+        uint32_t stamp = f->batch.stamp;
+        WH_TRY(updated ? WH_OK : wh_check_interrupt());
+        WH_TRY(step(f, i));
+        updated |=
+            waiting ? f->batch.stamp != stamp : f->program->code[i].prim->writes && !f->batch.count;
+    }
+    return WH_OK;
+}
+
 static wh_status execute(const frame *f, const wh_function *function, wh_tensor *const *inputs,
                          wh_tensor **outputs)
 {
@@ -164,8 +180,7 @@ static wh_status execute(const frame *f, const wh_function *function, wh_tensor 
         if (port->structure >= 0)
             f->slots[port->structure] = wh_retain(inputs[i]->structure);
     }
-    for (int i = 0; i < f->program->length; i++)
-        WH_TRY(step(f, i));
+    WH_TRY(run_steps(f));
 
     wh_set_grad_enabled(f->recording);
     wh_hold(false);

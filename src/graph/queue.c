@@ -10,11 +10,13 @@
 #include "core/lock.h"
 #include "engine/batch.h"
 #include "engine/deferral.h"
+#include "engine/interrupt.h"
 #include "engine/launch.h"
 #include "engine/place.h"
 #include "engine/tape.h"
 
 #include <pthread.h>
+#include <time.h>
 
 /* Values are found by a linear search. */
 enum { MOST_VALUES = 1024 };
@@ -23,6 +25,7 @@ struct wh_queue {
     wh_object object;
     pthread_mutex_t mutex;
     pthread_t owner;
+    _Atomic uintptr_t runner; /* the thread that is running it, or 0 */
     uint64_t serial;
     wh_queue *older;
     wh_program *program; /* NULL while nothing waits */
@@ -126,8 +129,17 @@ static wh_status run_instruction(wh_program *program, int number, const int *las
     return wh_storage_fulfil(pending->storage, out->storage);
 }
 
+static double seconds(void)
+{
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
+}
+
+/* An interrupt loses the results that still wait, so a short run is left to finish. */
 static wh_status run_program(wh_program *program)
 {
+    const double patient_until = seconds() + 0.25;
     WH_TRY(optimize(&(wh_body){.program = program}));
     int *last_read = wh_per_value(program, -1);
     int *produced = wh_per_value(program, false);
@@ -145,6 +157,7 @@ static wh_status run_program(wh_program *program)
     for (int i = 0; i < program->length; i++) {
         const wh_instruction *instruction = &program->code[i];
         if (instruction->prim != &window_prim) {
+            WH_TRY(seconds() > patient_until ? wh_check_interrupt() : WH_OK);
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, run_instruction(program, i, last_read)));
         }
@@ -172,7 +185,9 @@ static wh_status flush(wh_queue *queue)
     wh_batch *batch = wh_open_batch;
     wh_open_batch = NULL;
 
+    queue->runner = (uintptr_t)pthread_self();
     wh_status status = run_program(program);
+    queue->runner = 0;
     for (int v = 0; v < program->value_count; v++)
         drop_value(program, v);
     wh_program_release(program);
@@ -227,6 +242,11 @@ static wh_status flush_for(wh_storage *storage, bool writing)
             if (!queue)
                 break;
             serial = queue->serial;
+            if (queue->runner == (uintptr_t)pthread_self()) {
+                wh_object_release(queue);
+                return wh_fail(WH_ERR_STATE, "a signal's handler cannot use a tensor that the "
+                                             "interrupted to_static function is still working on");
+            }
             lock_queue(queue);
             wh_status status = find_storage(queue->program, storage) >= 0 ? flush(queue) : WH_OK;
             pthread_mutex_unlock(&queue->mutex);

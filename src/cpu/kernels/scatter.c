@@ -215,7 +215,7 @@ static int64_t cut(plan *p)
     p->parts = 1;
     if (cost <= 4 * (int64_t)WH_GRAIN)
         return cost;
-    int64_t shares = wh_ceil_div(wh_get_num_threads(), ix->outer);
+    int64_t shares = wh_ceil_div(wh_running_threads(), ix->outer);
     p->sorted = !p->picks.index && is_sorted(p);
     if (p->sorted && p->base.data != p->out)
         p->slices = wh_max64(1, TILE_BYTES / (ix->inner * p->base.size));

@@ -3,6 +3,7 @@
 #include "../check.h"
 #include "core/alloc.h"
 #include "core/headroom.h"
+#include "core/parallel.h"
 
 #include <stdlib.h>
 
@@ -46,6 +47,25 @@ static void the_tightest_group_above_the_process_counts(void)
     CHECK(wh_headroom() == 523 && wh_group_limit() == 8000);
     FILES("/proc/self/cgroup", "0::/\n", "/sys/fs/cgroup/memory.max", "4096\n");
     CHECK(wh_headroom() == 4096);
+    files = NULL;
+}
+
+static void the_tightest_cpu_quota_counts_in_either_version(void)
+{
+    FILES("/proc/self/cgroup", "0::/pod/job\n", "/sys/fs/cgroup/pod/job/cpu.max", "max 100000\n",
+          "/sys/fs/cgroup/pod/cpu.max", "125000 50000\n", "/sys/fs/cgroup/cpu.max",
+          "800000 100000\n");
+    CHECK(wh_group_cores() == 3);
+    FILES("/proc/self/cgroup", "5:cpuset:/\n4:cpuacct,cpu:/docker/abc\n",
+          "/sys/fs/cgroup/cpu/docker/cpu.cfs_quota_us", "-1\n",
+          "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n", "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
+          "100000\n");
+    CHECK(wh_group_cores() == 1);
+    CHECK(unsetenv("WHERRY_OVERSUBSCRIBE") == 0 && wh_set_num_threads(8) == WH_OK);
+    CHECK(wh_get_num_threads() == 8 && wh_running_threads() == 1);
+    FILES("/proc/self/cgroup", "5:cpuset:/\n", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n",
+          "/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    CHECK(wh_group_cores() == INT64_MAX);
     files = NULL;
 }
 
@@ -99,6 +119,7 @@ int main(void)
     run(the_machine_has_its_available_memory_and_its_swap);
     run(the_tightest_group_above_the_process_counts);
     run(a_container_of_the_first_version_shows_its_group_at_the_top);
+    run(the_tightest_cpu_quota_counts_in_either_version);
     run(blocks_count_before_they_are_written);
     run(a_result_that_does_not_fit_is_an_error);
     return failures != 0;
