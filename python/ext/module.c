@@ -160,10 +160,10 @@ static bool is_fetched(PyObject *object)
 }
 
 /* Whether the operands are all results that a program has given, or numbers. */
-static bool reads_fetched(const entry *e, PyObject *const *objects, const argument *a)
+static bool reads_fetched(const entry *e, int count, PyObject *const *objects, const argument *a)
 {
     bool found = false;
-    for (int i = 0; i < e->count; i++) {
+    for (int i = 0; i < count; i++) {
         for (int j = 0; e->kinds[i] == 's' && j < a[i].count; j++)
             if (((const wh_subscript *)a[i].items)[j].index)
                 return false;
@@ -234,7 +234,8 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
     PyObject *result = NULL;
     if (problem == SYMBOLIC)
         result = call_with_symbols(e, objects, converted - 1);
-    else if (!problem && e->computes && wh_current_program() && reads_fetched(e, objects, a))
+    else if (!problem && e->computes && wh_current_program() &&
+             reads_fetched(e, converted, objects, a))
         result = call_on_fetched(e, a);
     else if (!problem)
         result = e->op->call(a);

@@ -19,7 +19,7 @@ typedef struct wh_deferral {
 } wh_deferral;
 
 /* Sets this thread's deferral, or with NULL none, and returns the previous one. */
-wh_deferral *wh_set_deferral(wh_deferral *deferral);
+wh_deferral *wh_set_deferral(wh_deferral *next);
 bool wh_is_deferring(void);
 
 #endif

@@ -43,7 +43,9 @@ static wh_status copy(wh_tensor *x, void *data, bool inward)
     if (x->storage->data)
         return copy_on_host(x, data, inward);
     wh_tensor *packed = wh_is_packed(x) ? wh_tensor_alias(x) : wh_converted(x, x->dtype);
-    wh_status status = packed ? wh_storage_await(packed->storage, false) : wh_failure();
+    if (!packed)
+        return wh_failure();
+    wh_status status = wh_storage_await(packed->storage, false);
     if (status == WH_OK)
         status = (packed->storage->data ? copy_on_host : copy_on_device)(packed, data, inward);
     wh_release(packed);

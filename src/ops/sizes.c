@@ -66,7 +66,7 @@ static wh_status infer_slice_by(wh_call *call)
         *size = call->attr[FORM] & ONE_POSITION ? 1 : WH_UNKNOWN;
         return WH_OK;
     }
-    wh_subscript item;
+    wh_subscript item = WH_WHOLE_AXIS;
     WH_TRY(read_bounds(call, &item));
     *size = wh_clamp_slice(*size, &item.start, item.stop, item.step);
     return WH_OK;

@@ -209,6 +209,8 @@ static bool may_grow(const wh_tensor *structure, const wh_tensor *other)
 /* Aligned `x`, broadcast with the sparse axes of `other`. */
 static wh_tensor *grown(wh_tensor *x, wh_tensor *other)
 {
+    if (!x || !other)
+        return NULL;
     return may_grow(x->structure, other->structure)
                ? wh_move_entries(
                      x, WH_OP(pattern_broadcast, WH_IN(x->structure, other->structure), WH_NO_ATTR))
