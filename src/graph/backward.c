@@ -177,10 +177,10 @@ static wh_status prepare_sum(visit *v, const wh_tensor *g)
     enum { BLOCK = 256 };
     if (!v->grad || v->uses <= 2)
         return WH_OK;
-    if (v->grad->dtype == WH_FLOAT16 || v->grad->dtype == WH_BFLOAT16)
-        WH_TRY(keep_in(&v->grad, wh_cast(v->grad, WH_FLOAT32)));
     int64_t size = wh_max64(wh_elements(wh_tracked(v->grad)), 1);
     v->added += wh_max64(wh_min64(wh_elements(wh_tracked(g)), size), 1);
+    if (v->grad->dtype == WH_FLOAT16 || v->grad->dtype == WH_BFLOAT16)
+        WH_TRY(keep_in(&v->grad, wh_cast(v->grad, WH_FLOAT32)));
     if (v->added / BLOCK < size)
         return WH_OK;
     WH_TRY(keep_in(&v->earlier, v->earlier ? wh_add_grads(v->earlier, v->grad) : v->grad));
