@@ -110,9 +110,8 @@ test: build .venv/test.txt device-tools $(if $(TOOLKIT),,.venv/cuda.txt)
 test-long: build .venv/test.txt
 	WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS)
 
-WITH_NUMPY := $(patsubst %,tests/test_%.py,checkpoint* command_line data_entry dlpack docs indexing \
-    jit pickling printing released_files scipy shared_gradients show specification static_programs \
-    static_sizes tensors)
+WITH_NUMPY := $(patsubst %,tests/test_%.py,checkpoint* data_entry dlpack edge_list indexing jit \
+    pickling printing released_files scipy show specification static_programs tensors)
 test-oldest: build .venv/test.txt build/oldest
 	PYTHONPATH="$(CURDIR)/build/oldest" $(PYTEST) -m 'not (slow or device)' $(or $(ARGS),$(WITH_NUMPY))
 

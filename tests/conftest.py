@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from numpy.lib import NumpyVersion
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("WHERRY_SHARED") or ROOT.parent / "shared").resolve()
@@ -111,6 +113,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
         if "device" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.device)
+        if item.get_closest_marker("dlpack_1") and NumpyVersion(np.__version__) < "2.2.5":
+            item.add_marker(pytest.mark.skip("this NumPy's DLPack is older"))
         if item.path.parent.name == "peers":
             item.add_marker(pytest.mark.peers)
 

@@ -30,13 +30,13 @@ TOLERANCE = {
 def to_bfloat16(values):
     """Return the bits of the nearest bfloat16 numbers, with ties to even."""
     values = np.asarray(values, np.float32)
-    bits = values.view(np.uint32).astype(np.uint64)
+    bits = values.view(np.uint32).astype(np.int64)
     nearest = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
     return np.where(np.isnan(values), 0x7FC0, nearest).astype(np.uint16)
 
 
 def from_bfloat16(bits):
-    return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
+    return np.asarray(bits.astype(np.uint32) << 16, np.uint32).view(np.float32)
 
 
 def rounded(values, dtype):

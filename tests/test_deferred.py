@@ -155,6 +155,7 @@ def test_a_result_that_found_no_memory_refuses_to_be_read():
         kept[0][:2].numpy()
 
 
+@pytest.mark.dlpack_1
 def test_shared_memory_is_read_and_shown_when_eager_mode_would(deferring_all):
     outside = np.ones(3, "float32")
     imported, exported = wherry.from_dlpack(outside), wherry.ones([3])

@@ -85,6 +85,7 @@ class Lender:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.dlpack_1
 def test_both_directions_share_memory(dtype):
     a = np.arange(6).reshape(2, 3).astype(dtype)
     x = from_dlpack(a, copy=False)
@@ -106,6 +107,7 @@ def test_no_axes_no_elements_and_the_most_axes(shape):
 
 @settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(1, 5), st.integers(-7, 7)), min_size=2, max_size=3))
+@pytest.mark.dlpack_1
 def test_any_strides(axes):
     shape, strides = zip(*axes, strict=True)
     memory = np.arange(200.0)
@@ -158,6 +160,7 @@ def test_a_misaligned_array_is_copied():
         from_dlpack(a, copy=False)
 
 
+@pytest.mark.dlpack_1
 def test_strides_that_dlpack_cannot_say_are_copied_by_the_producer():
     a = np.array([(1, 2.5), (2, 3.5)], [("tag", "i1"), ("weight", "f4")])["weight"]
     assert from_dlpack(a).tolist() == [2.5, 3.5]
@@ -165,6 +168,7 @@ def test_strides_that_dlpack_cannot_say_are_copied_by_the_producer():
         from_dlpack(a, copy=False)
 
 
+@pytest.mark.dlpack_1
 def test_copies_are_independent():
     a, x = np.zeros(3), wherry.zeros([3])
     copied, exported = from_dlpack(a, copy=True), np.from_dlpack(x, copy=True)
@@ -172,6 +176,7 @@ def test_copies_are_independent():
     assert copied.tolist() == x.tolist() == [0, 0, 0]
 
 
+@pytest.mark.dlpack_1
 def test_read_only_memory_is_shared_and_never_written(tmp_path):
     np.save(tmp_path / "a.npy", np.ones((4, 2), "float32"))
     a = np.load(tmp_path / "a.npy", mmap_mode="r")
@@ -205,6 +210,7 @@ def test_read_only_memory_is_shared_and_never_written(tmp_path):
         x.__dlpack__(copy=False)
 
 
+@pytest.mark.dlpack_1
 def test_capsules_of_both_versions_serve_once():
     a, x = np.arange(3.0), wherry.arange(3.0)
     assert '"dltensor"' in repr(x.__dlpack__()) and '"dltensor"' in repr(wherry.to_dlpack(x))
@@ -260,6 +266,7 @@ def test_a_bad_record_is_refused_and_left_to_its_owner(fields, error, message):
     assert lender.returns == 0 and '"dltensor_versioned"' in repr(lender.capsule)
 
 
+@pytest.mark.dlpack_1
 def test_bad_arguments():
     x = wherry.ones([2])
     for call, error, message in [
@@ -283,6 +290,7 @@ def test_bad_arguments():
             variable.__dlpack__()
 
 
+@pytest.mark.dlpack_1
 def test_the_array_protocol():
     x = wherry.to_tensor([1.0, 2.0])
     np.asarray(x)[0] = 9
@@ -346,6 +354,7 @@ def test_a_loan_may_end_on_any_thread_without_the_lock():
     assert all(ref() is None for ref in alive)
 
 
+@pytest.mark.dlpack_1
 def test_a_long_chain_of_loans_and_loans_left_at_exit():
     program = """
 import numpy as np, wherry
@@ -364,6 +373,7 @@ kept += [kept, wherry.to_dlpack(kept[0])]
 
 
 @pytest.mark.parametrize("layout", ["coo", "csr"])
+@pytest.mark.dlpack_1
 def test_no_buffer_reaches_a_pattern(layout):
     given = [np.array([[0, 1], [1, 0]])] if layout == "coo" else [np.arange(3), np.array([1, 0])]
     values = np.array([1.0, 2.0])
@@ -392,6 +402,7 @@ def multiply(x, edges):
 @pytest.mark.parametrize("traced", [False, True])
 @pytest.mark.parametrize("function", [pass_messages, multiply])
 @pytest.mark.parametrize("shared_first", [False, True])
+@pytest.mark.dlpack_1
 def test_nothing_remembered_outlives_a_write(function, traced, shared_first):
     rng = np.random.default_rng(0)
     x = rng.integers(9, size=(50, 16)).astype("float32")
@@ -409,6 +420,7 @@ def test_nothing_remembered_outlives_a_write(function, traced, shared_first):
         function(wherry.to_tensor(x), edges)
 
 
+@pytest.mark.dlpack_1
 def test_a_trusted_index_spoiled_before_the_backward_pass_is_an_error():
     index = np.array([0, 1])
     read_only = np.broadcast_to(index, 2)

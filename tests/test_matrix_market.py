@@ -257,7 +257,7 @@ def around_ties(dtype, bits):
     lows[:3] = [0, 1, top - 1]
     with localcontext(prec=1200):
         for code in lows:
-            low, high = np.array([code, code + 1], bits).view(dtype)
+            low, high = np.array([int(code), int(code) + 1], bits).view(dtype)
             tie = (Decimal(float(low)) + Decimal(float(high))) / 2
             yield f"{tie:e}", high if code % 2 else low
             for digits in [17, 19, 25, 900]:

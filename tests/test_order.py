@@ -25,7 +25,7 @@ SHAPES = array_shapes(max_dims=3, min_side=0, max_side=5)
 def test_sorting_is_stable_and_nan_is_largest(values, descending, data):
     axis = data.draw(st.integers(-values.ndim, values.ndim - 1))
     ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape)
-    order = np.argsort(-ranks if descending else ranks, axis, stable=True)
+    order = np.argsort(-ranks if descending else ranks, axis, kind="stable")
     x, k = tensor(values.T).T, data.draw(st.integers(0, values.shape[axis]))
     assert_equal(x.argsort(axis, descending), order, "int64")
     assert_equal(x.sort(axis, descending), np.take_along_axis(values, order, axis))

@@ -28,6 +28,7 @@ def test_dense_elements_print_as_in_numpy(shape):
         assert as_numpy_prints(a) in repr(wherry.to_tensor(a))
 
 
+@pytest.mark.dlpack_1
 def test_a_huge_tensor_is_neither_copied_nor_printed_whole():
     huge = wherry.from_dlpack(np.broadcast_to(np.arange(10.0), (10**7, 10**7, 10))[:3, :, :])
     assert "[0., 1., 2., ..., 7., 8., 9.]" in repr(huge)

@@ -66,6 +66,7 @@ def weights(*shape):
 
 @pytest.mark.parametrize("sharing", [imported, exported, exported_later, imported_twice])
 @pytest.mark.parametrize("use", USES)
+@pytest.mark.dlpack_1
 def test_a_write_is_refused_and_a_read_is_harmless(use, sharing):
     (x, other_side), w = sharing(), weights(3)
     loss = USES[use](x, w).sum()
@@ -82,6 +83,7 @@ def test_a_write_is_refused_and_a_read_is_harmless(use, sharing):
     assert_equal(w.grad, [1, 2, 3])
 
 
+@pytest.mark.dlpack_1
 def test_a_buffer_may_be_refilled_between_steps():
     x, w = wherry.zeros([3]), weights(3)
     (x * w).sum().backward()
@@ -92,6 +94,7 @@ def test_a_buffer_may_be_refilled_between_steps():
     assert_equal(w.grad, [3, 3, 3])
 
 
+@pytest.mark.dlpack_1
 def test_a_saved_result_and_a_saved_index_are_watched():
     w, table = weights(3), nn.Embedding(3, 2)
     y = w.exp()

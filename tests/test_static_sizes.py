@@ -95,7 +95,8 @@ def test_a_size_stands_for_each_runs_own(use, tmp_path):
             found.append((y.dtype, layout_of(y), array(y), array(x.grad)))
         assert found[0][:2] == found[1][:2]
         for saved, eager in zip(found[1][2:], found[0][2:], strict=True):
-            np.testing.assert_allclose(saved, eager, 1e-12, strict=True)
+            assert saved.shape == eager.shape
+            np.testing.assert_allclose(saved, eager, 1e-12)
 
 
 def test_a_size_equals_minus_one_and_itself():

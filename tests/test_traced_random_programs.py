@@ -133,7 +133,8 @@ def assert_same(found, expected, tolerance):
     for a, b in zip(found or (), expected or (), strict=True):
         assert (a is None) == (b is None)
         if a is not None:
-            np.testing.assert_allclose(a, b, tolerance, tolerance, strict=True)
+            assert (a.shape, a.dtype) == (b.shape, b.dtype)
+            np.testing.assert_allclose(a, b, tolerance, tolerance)
 
 
 def draw_steps(seed):

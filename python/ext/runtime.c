@@ -183,6 +183,7 @@ static PyObject *end_census(void)
     X(data_version, "x:t", PyLong_FromUnsignedLongLong(data_version(wh_tracked(TENSOR(0))))) \
     X(watch, "x:t", PyLong_FromLongLong((long long)wh_watch(wh_tracked(TENSOR(0))))) \
     X(changed_outside, "x:t checksum:i", PyBool_FromLong(wh_changed_outside(wh_tracked(TENSOR(0)), (uint64_t)INT(1)))) \
+    X(peek_values, "x:t", tensor_result(wh_detach(wh_stored(TENSOR(0))))) \
     X(values_at, "x:t like:t", tensor_result(values_at(TENSOR(0), TENSOR(1)))) \
     X(count_of, "x:t axis:i", tensor_result(count_of(TENSOR(0), INT(1)))) \
     X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \

@@ -99,5 +99,5 @@ def describe(x: Tensor) -> str:
             lines.append(_elements(x))
         else:
             lines += [_pointers(x)] if x.is_sparse_csr() else []
-            lines += [_coordinates(x), _elements(x.values(), "values=")]
+            lines += [_coordinates(x), _elements(_C.peek_values(x), "values=")]
     return ",\n".join(lines) + ")"

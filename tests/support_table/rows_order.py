@@ -19,7 +19,7 @@ ROWS = [
         "argsort",
         [X],
         wherry.argsort,
-        lambda x: x.argsort(stable=True),
+        lambda x: x.argsort(kind="stable"),
         gaps=NO_ORDER | NO_GRADIENT,
         dtype="int64",
     ),
