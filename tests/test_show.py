@@ -95,13 +95,52 @@ def test_show_renumbers_named_nodes_and_says_so(show, tmp_path):
 
 
 def test_show_has_the_options_that_its_errors_advise(show, tmp_path):
-    (path := tmp_path / "a.csv").write_text("u,v,kind,note\nann,bo,x,y\n")
+    (path := tmp_path / "a.csv").write_text("u,v,how,note\nann,bo,x,y\n")
     with pytest.raises(SystemExit, match="pass --header or --no-header"):
         show(path, "--columns", 0, 1)
     with pytest.raises(SystemExit, match="choose with --columns SOURCE"):
         show(path, "--header")
     assert "2 x 2" in show(path, "--header", "--columns", 0, 1)
     assert "4 x 4" in show(path, "--no-header", "--columns", 0, 1)
+
+
+def test_show_draws_ratings_with_the_flag_that_it_advises(show, tmp_path):
+    (path := tmp_path / "u.data").write_text("1\t2\t5\t880000000\n2\t9\t3\t880000060\n")
+    with pytest.raises(SystemExit, match=r"pass --bipartite; .* --columns 0 1 2$"):
+        show(path)
+    assert "3 x 10" in show(path, "--bipartite")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"\x89PNG\r\n\x1a\n\0\0", "a PNG image"),
+        (b"%PDF-1.7\n1 0 obj\n", "a PDF document"),
+        (b"\x89HDF\r\n\x1a\n\0", "an HDF5 file"),
+        (b"\x89WHERRY\n\1\0", "a saved program"),
+        (b'<?xml version="1.0"?>\n<graphml>\n', "a GraphML file"),
+        (b'{"nodes": [1, 2],\n"links": []}', "a JSON file"),
+        (b'Creator "x"\ngraph\n[\n node [\n', "a GML file"),
+        (b'*Vertices 2\n1 "a"\n2 "b"\n*Edges\n1 2\n', "a Pajek file"),
+        (gzip.compress(b"c roads\np sp 2 1\na 1 2 7\n"), "a DIMACS file"),
+        (bytes(range(100)), "a binary file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_show_names_the_kind_of_a_file_that_it_cannot_draw(show, tmp_path, content, kind):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(SystemExit, match=f"file' is {kind}"):
+        show(tmp_path / "file")
+
+
+def test_show_is_quiet_on_a_closed_pipe(tmp_path):
+    (tmp_path / "a.txt").write_text("0 1\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "wherry", "show", tmp_path / "a.txt"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 def test_show_chooses_among_several_tensors(show, tmp_path):

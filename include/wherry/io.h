@@ -29,23 +29,39 @@ typedef enum wh_header {
     WH_HEADER_ABSENT = 2
 } wh_header;
 
-/* Zeros are the defaults. */
+/* A zero leaves the matter to the file. */
 typedef struct wh_edge_list_options {
     bool undirected;  /* each edge goes both ways */
     bool renumber;    /* the ids are any integers or names, and those that occur are the nodes */
     int64_t first_id; /* of node 0 */
     int64_t nodes;    /* by default, as many as the largest id needs */
     wh_header header; /* whether a line names the columns */
-    char separator;   /* ',', ';', '\t', or ' ' for any blanks; by default, as the file shows */
+    char separator;   /* ',', ';', '\t', ':' for "::", or ' ' for any blanks */
     int column_count; /* 2 or 3, if `columns` lists the source's, the target's and the weight's */
     const int64_t *columns; /* from 0 */
 } wh_edge_list_options;
 
-/* Reads an edge list as a square COO tensor, of float64 for WH_AUTO. `options` and `ids` may be
+/* Reads an edge list as a COO tensor, of float64 for WH_AUTO. `options` and `ids` may be
  * NULL. With `renumber`, `*ids` gets each node's id: an int64 tensor if all are integers, and else
- * a uint8 one that holds the names in turn, each ended by a zero. Otherwise it gets NULL. */
+ * a uint8 one that holds the names in turn, each ended by a zero. Otherwise it gets NULL.
+ * A bipartite file has two lists of ids, so asking for them here fails with WH_ERR_VALUE. */
 WH_API wh_tensor *wh_read_edge_list(const char *path, wh_dtype dtype,
                                     const wh_edge_list_options *options, wh_tensor **ids);
+
+/* What kind of graph an edge list holds, whatever it declares. A zero leaves that to the file. */
+typedef struct wh_graph_kind {
+    bool bipartite;  /* the sources are the rows, and the targets are other nodes, the columns */
+    bool square;     /* not bipartite */
+    bool directed;   /* not undirected */
+    bool from_zero;  /* a `first_id` of 0 is meant */
+    int64_t targets; /* the columns of a bipartite graph, if not `nodes` */
+} wh_graph_kind;
+
+/* The same as wh_read_edge_list, for a graph of that `kind`, which may be NULL. With `renumber`,
+ * `ids[0]` gets the rows' ids, and `ids[1]` the columns' if the graph is bipartite, or else NULL. */
+WH_API wh_tensor *wh_read_edge_list_as(const char *path, wh_dtype dtype,
+                                       const wh_edge_list_options *options,
+                                       const wh_graph_kind *kind, wh_tensor *ids[2]);
 
 /* Reads a list of integers from 0 up to `limit`, such as classes or nodes, as int64. */
 WH_API wh_tensor *wh_read_index_list(const char *path, int64_t limit);

@@ -28,12 +28,18 @@ static PyObject *write_matrix_market(const argument *a)
     return status_result(wh_write_matrix_market(TEXT(0), TENSOR(1), &options));
 }
 
-/* The matrix, and the ids or None. */
+/* The matrix, and each side's ids or None. `kind` has the fields of a wh_graph_kind. */
 static PyObject *read_edge_list(const argument *a)
 {
-    if (strlen(TEXT(7)) > 1)
+    if (strlen(TEXT(7)) != (TEXT(7)[0] == ':' ? 2U : TEXT(7)[0] != '\0') ||
+        (TEXT(7)[0] == ':' && TEXT(7)[1] != ':'))
         return PyErr_Format(PyExc_ValueError,
-                            "read_edge_list: separator must be one character, not '%s'", TEXT(7));
+                            "read_edge_list: separator must be a comma, a semicolon, a tab, a "
+                            "space or '::', not '%s'", TEXT(7));
+    if (a[9].count != 5)
+        return PyErr_Format(PyExc_ValueError, "read_edge_list: kind must hold 5 numbers");
+    const int64_t *given = a[9].items;
+    wh_graph_kind kind = {given[0], given[1], given[2], given[3], given[4]};
     wh_edge_list_options options = {.undirected = INT(2),
                                     .renumber = INT(3),
                                     .first_id = INT(4),
@@ -42,9 +48,9 @@ static PyObject *read_edge_list(const argument *a)
                                     .separator = TEXT(7)[0],
                                     .column_count = a[8].count < 0 ? 0 : a[8].count,
                                     .columns = a[8].items};
-    wh_tensor *results[2];
-    results[0] = wh_read_edge_list(TEXT(0), DTYPE(1), &options, &results[1]);
-    return tensors_result(results[0] ? WH_OK : wh_failure(), 2, results);
+    wh_tensor *results[3];
+    results[0] = wh_read_edge_list_as(TEXT(0), DTYPE(1), &options, &kind, &results[1]);
+    return tensors_result(results[0] ? WH_OK : wh_failure(), 3, results);
 }
 
 /* clang-format off */
@@ -53,7 +59,7 @@ static PyObject *read_edge_list(const argument *a)
     X(read_matrix_market_rows, "path:p dtype:d begin:i end:i", tensor_result(wh_read_matrix_market_rows(TEXT(0), DTYPE(1), INT(2), INT(3), WH_MM_BLOCK_BYTES))) \
     X(matrix_market_shape, "path:p", shape_in(TEXT(0))) \
     X(write_matrix_market, "path:p x:t format:n field:n symmetry:n comment:n", write_matrix_market(a)) \
-    X(read_edge_list, "path:p dtype:d undirected:b renumber:b first_id:i num_nodes:i header:i separator:n columns:l", read_edge_list(a)) \
+    X(read_edge_list, "path:p dtype:d undirected:b renumber:b first_id:i num_nodes:i header:i separator:n columns:l kind:l", read_edge_list(a)) \
     X(read_index_list, "path:p limit:i", tensor_result(wh_read_index_list(TEXT(0), INT(1)))) \
     X(count_matrix_market_rows, "path:p", count_rows(TEXT(0)))
 

@@ -35,6 +35,10 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether an edge list has one"
     )
+    for kind in "bipartite", "undirected":
+        show.add_argument(
+            f"--{kind}", action=argparse.BooleanOptionalAction, help="whether an edge list is so"
+        )
     show.add_argument(
         "--columns", type=int, nargs="+", help="an edge list's source, target and weight, from 0"
     )
@@ -52,9 +56,16 @@ def main() -> None:
         if options.command == "demo":
             demo.run(options)
         elif options.command == "show":
-            _show.show(options.file, options.png, options.key, options.header, options.columns)
+            names = "header", "columns", "bipartite", "undirected"
+            given = {name: getattr(options, name) for name in names}
+            _show.show(options.file, options.png, options.key, **given)
         else:
             _info()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)  # as a shell reports SIGPIPE
     except (OSError, ValueError, MemoryError, ImportError) as error:
         sys.exit(f"wherry {options.command}: {error}")
     except KeyboardInterrupt:

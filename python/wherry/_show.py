@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from . import _dtype, _picture, io, load, sparse
 from ._checkpoint import format_of
@@ -20,6 +22,37 @@ _MOST_CELLS = 32
 _FLAGS = {
     "header=True or header=False": "--header or --no-header",
     "columns=(source, target) or (source, target, weight)": "--columns SOURCE TARGET [WEIGHT]",
+    "header=True": "--header",
+    "header=False": "--no-header",
+    "bipartite=True": "--bipartite",
+    "undirected=False": "--no-undirected",
+}
+# How the files begin that are brought by mistake, or hold a graph in a format that has no reader.
+_OTHER_KINDS = {
+    rb"\x89PNG": "a PNG image",
+    rb"\xff\xd8\xff": "a JPEG image",
+    rb"GIF8[79]a": "a GIF image",
+    rb"%PDF-": "a PDF document",
+    rb"\x89HDF": "an HDF5 file",
+    rb"MATLAB \d.\d MAT": "a MATLAB file",
+    rb"PAR1\x15": "a Parquet file",
+    rb"ARROW1\0": "an Arrow file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"\x7fELF": "an executable",
+    rb"\x89WHERRY\n": "a saved program",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+    rb"(?s)\s*<.*<graphml": "a GraphML file",
+    rb"(?s)\s*<.*<gexf": "a GEXF file",
+    rb"(?i)\s*<(!doctype html|html)": "an HTML page",
+    rb"\s*<\?xml": "an XML file",
+    rb'\s*(\{\s*"|\[\s*[\[{])': "a JSON file",
+    rb"(?s)(Creator .*?)?\s*graph\s*\[": "a GML file",
+    rb"\s*(strict )?(di)?graph\b[^\n,]*\{": "a Graphviz file",
+    rb"(?i)(%.*\n|\s)*\*(vertices|network)\b": "a Pajek file",
+    rb"(c\b.*\n)*p (sp|edge|col|max) \d": "a DIMACS file",
+    rb"(.*\n){2}(?i:[rcpi][suhzr][ae]) +\d+ +\d+ +\d+.*\n *\(": "a Harwell-Boeing file",
+    rb"version https://git-lfs": "a Git LFS pointer",
+    rb"(#.*\n)*[-+\d.,]+( qid:\d+)?([ \t]+\d+:[-+\d.eE]+)+\s": "a LIBSVM file",
 }
 
 
@@ -35,29 +68,44 @@ def _head(path: str) -> bytes:
         return head[: 1 << 12]
 
 
-def _read(path: str, header: bool | None, columns: list[int] | None) -> object:
+def _other_kind(head: bytes) -> str | None:
+    text = head.removeprefix(b"\xef\xbb\xbf")
+    return next((kind for start, kind in _OTHER_KINDS.items() if re.match(start, text)), None)
+
+
+def _read(path: str, options: dict[str, Any]) -> object:
     """The content chooses the reader, and the name only where that is damaged."""
     head, name = _head(path), path.lower().removesuffix(".gz")
+    if kind := not format_of(head) and _other_kind(head):
+        raise ValueError(
+            f"{path!r} is {kind}, and show draws only Matrix Market files, edge lists and what "
+            "wherry.load opens"
+        )
     if b"%matrixmarket" in head.lower().replace(b"\0", b"") or name.endswith(_MATRIX_MARKET):
         return io.read_matrix_market(path)
     if format_of(head) or name.endswith(_SAVED):
         return load(path)
     try:
-        return _edges(path, header, columns)
+        return _edges(path, options)
     except ValueError as error:
         message = str(error)
+        if b"\0" in head and ", line " in message and head[:2] not in (b"\xff\xfe", b"\xfe\xff"):
+            raise ValueError(f"{path!r} is a binary file of an unknown kind") from None
         for argument, flag in _FLAGS.items():
             message = message.replace(argument, flag)
+        message = re.sub(
+            r"columns=\(([\d, ]+)\)", lambda m: "--columns " + m[1].replace(",", ""), message
+        )
         raise ValueError(message) from None
 
 
-def _edges(path: str, header: bool | None, columns: list[int] | None) -> object:
+def _edges(path: str, options: dict[str, Any]) -> object:
     try:
-        return io.read_edge_list(path, header=header, columns=columns)
+        return io.read_edge_list(path, **options)
     except ValueError as error:
-        if "renumber" not in str(error):
+        if "renumber=True" not in str(error):
             raise
-    matrix, _ = io.read_edge_list(path, renumber=True, header=header, columns=columns)
+    matrix, _ = io.read_edge_list(path, renumber=True, **options)
     print("The ids are not all numbers of nodes, so they are renumbered.")
     return matrix
 
@@ -140,11 +188,10 @@ def _chosen(path: str, tensors: dict[str, Tensor], key: str | None) -> str:
     return min(matrices, key=lambda name: tensors[name].is_dense()) if key is None else key
 
 
-def show(
-    path: str, png: str | None, key: str | None, header: bool | None, columns: list[int] | None
-) -> None:
+def show(path: str, png: str | None, key: str | None, **options: Any) -> None:
+    """`options` are those of `read_edge_list`."""
     with Placed(HOST):
-        tensors = dict(_tensors(_read(path, header, columns)))
+        tensors = dict(_tensors(_read(path, options)))
         for name, x in tensors.items() if len(tensors) > 1 else ():
             layout = "dense" if x.is_dense() else f"{x.nnz():,} entries"
             print(f"{name}: {x.shape}, {_dtype.NAMES[x.dtype.value]}, {layout}")

@@ -46,43 +46,64 @@ def write_matrix_market(
     _C.write_matrix_market(path, x, format, field, symmetry, comment)
 
 
+def _id_list(ids: Tensor) -> Any:
+    if ids.dtype == DataType.INT64:
+        return ids.tolist()
+    return ids.numpy().tobytes().decode(errors="surrogateescape").split("\0")[:-1]
+
+
 def read_edge_list(
     path: str | PathLike[str],
     dtype: DTypeLike | None = None,
     *,
-    undirected: bool = False,
-    first_id: int = 0,
-    num_nodes: int | None = None,
+    undirected: bool | None = None,
+    bipartite: bool | None = None,
+    first_id: int | None = None,
+    num_nodes: int | tuple[int, int] | None = None,
     renumber: bool = False,
     header: bool | None = None,
     columns: Sequence[int] | None = None,
     separator: str | None = None,
 ) -> Any:
-    """Read a SNAP, TSV or CSV edge list as a square COO tensor; with `renumber`, `(tensor, ids)`.
+    """Read an edge list or a file of ratings as a COO tensor; with `renumber`, `(tensor, ids)`.
 
-    A line holds a source, a target and perhaps a weight, or `columns` says where those are, from
-    0. Node 0 has the id `first_id`. With `renumber`, ids are any integers or names, and node `i`
-    has the id `ids[i]`. `undirected` adds each edge's reverse, unless the file lists it. The
-    header and the separator are found from the file where it leaves no doubt.
+    A line holds a source, a target and perhaps a weight. An option that is None is left to the
+    file: KONECT's, Network Repository's and SNAP's first comments and the columns' names are
+    honoured, and where the file leaves doubt, the error names the option that settles it.
+
+    Args:
+        undirected: Add each edge's reverse, unless the file lists it.
+        bipartite: The sources are the rows and the targets the columns, as users and items are.
+            `ids` is then a pair of lists, and `num_nodes` may be a pair of sizes.
+        first_id: The id of node 0.
+        renumber: Ids are any integers or names, and node `i` has the id `ids[i]`.
+        header: Whether a line above the edges is a header.
+        columns: Where the source, the target and perhaps the weight are, from 0.
     """
-    if header is not None and not isinstance(header, bool):
-        raise TypeError(f"read_edge_list: header must be True, False or None, not {header!r}")
-    if num_nodes == 0:
-        raise ValueError("read_edge_list: num_nodes must be positive, but is 0")
+    for name, flag in ("header", header), ("bipartite", bipartite):
+        if flag is not None and not isinstance(flag, bool):
+            raise TypeError(f"read_edge_list: {name} must be True, False or None, not {flag!r}")
+    sizes = list(num_nodes) if isinstance(num_nodes, tuple | list) else [num_nodes]
+    if 0 in sizes or len(sizes) not in (1, 2):
+        raise ValueError(f"read_edge_list: num_nodes must be positive, but is {num_nodes}")
+    nodes, targets = (size or 0 for size in [*sizes, 0][:2])
+    directed = undirected is not None and not undirected
+    kind = [bipartite is True, bipartite is False, directed, first_id is not None]
     with _mode.eager():
-        matrix, ids = _C.read_edge_list(
+        matrix, ids, target_ids = _C.read_edge_list(
             path,
             dtype,
-            undirected,
+            False if undirected is None else undirected,
             renumber,
-            first_id,
-            0 if num_nodes is None else num_nodes,
+            0 if first_id is None else first_id,
+            nodes,
             (None, True, False).index(header),
             "" if separator is None else separator,
             columns,
+            [*map(int, kind), targets],
         )
         if not renumber:
             return matrix
-        if ids.dtype == DataType.INT64:
-            return matrix, ids.tolist()
-        return matrix, ids.numpy().tobytes().decode(errors="surrogateescape").split("\0")[:-1]
+        if target_ids is None:
+            return matrix, _id_list(ids)
+        return matrix, (_id_list(ids), _id_list(target_ids))

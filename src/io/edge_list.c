@@ -12,7 +12,8 @@ typedef struct {
     const wh_edge_table *table;
     wh_chunk *chunks;
     wh_entries out;
-    int64_t lowest, highest; /* id */
+    int64_t lowest, highest[2]; /* id; the source's and the target's */
+    int64_t first_id;
     atomic_bool met_a_name;  /* under `renumber` */
 } reader;
 
@@ -64,9 +65,9 @@ static bool read_fields(const reader *r, const char *line, int64_t k, wh_span *i
            store_weight(r, &weight, k, line, fault);
 }
 
-static bool read_id(reader *r, wh_span field, int64_t *id, wh_fault *fault)
+static bool read_id(reader *r, wh_span field, int side, int64_t *id, wh_fault *fault)
 {
-    bool is_integer = wh_read_count(field, "id", r->lowest, r->highest, id, fault);
+    bool is_integer = wh_read_count(field, "id", r->lowest, r->highest[side], id, fault);
     if (r->table->options.renumber) {
         /* 007 is a name, as it may be another node than 7. */
         bool padded = field.begin[0] == '0' && wh_is_digit(field.begin[1]);
@@ -75,11 +76,14 @@ static bool read_id(reader *r, wh_span field, int64_t *id, wh_fault *fault)
         return !r->met_a_name;
     }
     wh_number number;
-    if (!is_integer && !wh_is_number(field, &number))
-        return wh_blame(fault, field.begin,
-                        "the id '%s' is not an integer; for names, pass renumber=True",
-                        wh_show(field).text);
-    return is_integer;
+    if (is_integer || wh_is_number(field, &number))
+        return is_integer;
+    wh_lines text = r->table->source.block;
+    bool is_footer = field.begin >= wh_next_line(text, r->table->source.at) &&
+                     wh_record_after(text, field.begin) == text.end;
+    return wh_blame(fault, field.begin, "the id '%s' is not an integer; %s", wh_show(field).text,
+                    is_footer ? "put # before a last line that is no edge; only renumber takes names"
+                              : "for names, pass renumber=True");
 }
 
 /* A form without indices has no plain lines. */
@@ -87,14 +91,15 @@ WH_INLINE void parse_chunk(reader *r, wh_form f, wh_chunk *c)
 {
     wh_spelling plain = r->table->spelling;
     plain.separator = (char)(plain.separator == '\t' ? ' ' : plain.separator);
-    int64_t first_id = r->table->options.first_id;
+    int64_t first_id = r->first_id;
     wh_entry e = {.value = {one}};
+    const wh_number *weight = r->table->columns[WH_WEIGHT] < 0 ? &one : &e.value[0];
     const char *line = c->lines.begin;
     for (int64_t k = c->first; k < c->first + c->count; k++) {
         const char *next = f.indices ? wh_scan_plain_line(plain, f, line, &e) : NULL;
         if (next && wh_min64(e.index[0], e.index[1]) >= r->lowest &&
-            wh_max64(e.index[0], e.index[1]) <= r->highest) {
-            if (!store_weight(r, &e.value[0], k, line, &c->fault))
+            e.index[0] <= r->highest[0] && e.index[1] <= r->highest[1]) {
+            if (!store_weight(r, f.values ? weight : &one, k, line, &c->fault))
                 return;
         } else {
             const char *record = wh_next_record(c->lines, line);
@@ -105,8 +110,8 @@ WH_INLINE void parse_chunk(reader *r, wh_form f, wh_chunk *c)
             }
             wh_span ids[2];
             if (!read_fields(r, line, k, ids, &c->fault) ||
-                !read_id(r, ids[0], &e.index[0], &c->fault) ||
-                !read_id(r, ids[1], &e.index[1], &c->fault))
+                !read_id(r, ids[0], 0, &e.index[0], &c->fault) ||
+                !read_id(r, ids[1], 1, &e.index[1], &c->fault))
                 return;
             next = wh_next_line(c->lines, line);
         }
@@ -119,14 +124,20 @@ WH_INLINE void parse_chunk(reader *r, wh_form f, wh_chunk *c)
 static void parse_chunks(void *args, int64_t begin, int64_t end)
 {
     reader *r = args;
-    const int *columns = r->table->columns;
-    bool in_order =
-        columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1 && !r->table->has_unused;
+    const wh_edge_table *table = r->table;
+    const int *columns = table->columns;
+    /* A plain line's tabs are any blanks, so an empty field shows only in the count. */
+    bool is_plain = columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1 &&
+                    columns[WH_WEIGHT] <= 2 && table->fewest <= table->width &&
+                    (!table->has_unused || table->spelling.separator != '\t' ||
+                     table->most == table->width);
     for (wh_chunk *c = r->chunks + begin; c < r->chunks + end; c++) {
-        if (in_order && columns[WH_WEIGHT] < 0)
+        if (is_plain && table->width == 2)
             parse_chunk(r, (wh_form){2, 0}, c);
-        else if (in_order && columns[WH_WEIGHT] == 2)
+        else if (is_plain && table->width == 3)
             parse_chunk(r, (wh_form){2, 1}, c);
+        else if (is_plain && table->width == 4)
+            parse_chunk(r, (wh_form){2, 2}, c);
         else
             parse_chunk(r, (wh_form){0, 0}, c);
     }
@@ -160,7 +171,7 @@ static bool check_line_of_names(const wh_edge_table *table, const char *line, bo
     return true;
 }
 
-static wh_status parse_names(const reader *r, wh_names *names)
+static wh_status parse_names(const reader *r, wh_names *sources, wh_names *targets)
 {
     const wh_source *source = &r->table->source;
     int64_t k = 0;
@@ -173,8 +184,8 @@ static wh_status parse_names(const reader *r, wh_names *names)
             (is_record && !read_fields(r, line, k, ids, &fault)))
             return wh_source_fail(source, &fault);
         if (is_record) {
-            WH_TRY(wh_number_name(names, ids[0], &r->out.rows[k]));
-            WH_TRY(wh_number_name(names, ids[1], &r->out.cols[k++]));
+            WH_TRY(wh_number_name(sources, ids[0], &r->out.rows[k]));
+            WH_TRY(wh_number_name(targets, ids[1], &r->out.cols[k++]));
         }
         line = alone.end;
     }
@@ -183,33 +194,99 @@ static wh_status parse_names(const reader *r, wh_names *names)
 
 typedef struct {
     wh_entries entries;
-    int64_t nodes;
-    wh_tensor *ids;
+    int64_t shape[2];
+    wh_tensor *ids[2]; /* the second only if it is bipartite */
 } graph;
 
 static wh_status read_names(const reader *r, graph *g)
 {
-    wh_names names = {0};
-    wh_status status = parse_names(r, &names);
-    g->nodes = names.count;
-    if (status == WH_OK && !(g->ids = wh_vector_of(names.text.data, WH_UINT8, names.text.size)))
-        status = wh_failure();
-    wh_free_names(&names);
+    int last = r->table->kind.bipartite;
+    wh_names names[2] = {0};
+    wh_status status = parse_names(r, &names[0], &names[last]);
+    for (int side = 0; side <= last; side++) {
+        const wh_bytes *text = &names[side].text;
+        g->shape[side] = g->shape[1] = names[side].count;
+        if (status == WH_OK && !(g->ids[side] = wh_vector_of(text->data, WH_UINT8, text->size)))
+            status = wh_failure();
+        wh_free_names(&names[side]);
+    }
     return status;
 }
 
-static wh_status count_nodes(const wh_edge_list_options *options, graph *g)
+static wh_status renumber(bool bipartite, graph *g)
 {
-    if (options->renumber) {
-        g->ids = wh_renumber_integers(&g->entries);
-        g->nodes = g->ids ? g->ids->shape[0] : 0;
-        return g->ids ? WH_OK : wh_failure();
+    const wh_entries *e = &g->entries;
+    for (int side = 0; side <= bipartite; side++) {
+        /* The columns follow the rows in memory. */
+        g->ids[side] = wh_renumber_integers(side ? e->cols : e->rows, e->count * (2 - bipartite));
+        if (!g->ids[side])
+            return wh_failure();
+        g->shape[side] = g->shape[1] = g->ids[side]->shape[0];
     }
-    int64_t last = options->nodes - 1;
-    for (int64_t k = 0; k < g->entries.count; k++)
-        last = wh_max64(last, wh_max64(g->entries.rows[k], g->entries.cols[k]));
-    g->nodes = last + 1;
     return WH_OK;
+}
+
+/* The size that the caller gave for the rows or the columns, or 0. */
+static int64_t given_size(const wh_edge_table *table, int side)
+{
+    return side && table->kind.targets ? table->kind.targets : table->options.nodes;
+}
+
+/* Whether the ids are left to count from 1, as the file says, unless one of them is 0. */
+static bool may_count_from_one(const wh_edge_table *table)
+{
+    return table->declared.is_konect && !table->options.first_id && !table->kind.from_zero;
+}
+
+static void find_shape(const wh_edge_table *table, int64_t first_id, graph *g)
+{
+    const wh_entries *e = &g->entries;
+    for (int side = 0; side < 2; side++) {
+        const int64_t *nodes = side ? e->cols : e->rows;
+        int64_t last = (first_id == 1 ? table->declared.shape[side] : 0) - 1;
+        for (int64_t k = 0; k < e->count; k++)
+            last = wh_max64(last, nodes[k]);
+        g->shape[side] = given_size(table, side) ? given_size(table, side) : last + 1;
+    }
+    if (!table->kind.bipartite)
+        g->shape[0] = g->shape[1] = wh_max64(g->shape[0], g->shape[1]);
+}
+
+/* Many programs write the numbers of nodes and of edges above the edges. */
+static bool starts_with_sizes(const wh_edge_table *table, const wh_entries *e)
+{
+    enum { FEWEST = 8 }; /* in fewer lines, chance gives such a first one */
+    if (table->options.header != WH_HEADER_AUTO || table->header || table->declared.is_konect ||
+        table->columns[WH_SOURCE_ID] != 0 || e->count < FEWEST)
+        return false;
+    wh_span fields[WH_MAX_FIELDS];
+    int64_t count = wh_split_edge(table, table->source.at, fields);
+    int64_t edges = 0;
+    wh_fault ignored;
+    if (count > 3 ||
+        !wh_read_count(fields[count - 1], "", e->count - 1, e->count - 1, &edges, &ignored))
+        return false;
+    for (int64_t k = 1; k < e->count; k++)
+        if (e->rows[k] > e->rows[0] || e->cols[k] > (count == 3 ? e->cols[0] : e->rows[0]))
+            return false;
+    return true;
+}
+
+/* Integer ids, of which `first_id` is node 0. Sets `met_a_name`, or else the first fault. */
+static const wh_fault *parse_integers(reader *r, const wh_chunks *chunks, int64_t first_id)
+{
+    r->first_id = first_id;
+    r->lowest = r->table->options.renumber ? INT64_MIN : first_id;
+    for (int side = 0; side < 2; side++) {
+        int64_t size = given_size(r->table, side);
+        if (r->table->options.renumber ||
+            __builtin_add_overflow(first_id, (size ? size : INT64_MAX) - 1, &r->highest[side]))
+            r->highest[side] = INT64_MAX;
+    }
+    for (int64_t i = 0; i < chunks->count; i++)
+        chunks->each[i].fault.at = NULL;
+    wh_parallel_for(chunks->count, 1, parse_chunks, r);
+    return wh_first_fault(chunks);
 }
 
 /* Sets `has_names`, and reads no further, if the ids turn out to be names. */
@@ -221,25 +298,32 @@ static wh_status read_edges(wh_edge_table *table, graph *g)
     if (!wh_find_edge_layout(table, &fault))
         return wh_source_fail(&table->source, &fault);
     WH_TRY(wh_cut_into_chunks(wh_source_rest(&table->source), &chunks));
-    if (!chunks.records && !table->header && !options->nodes)
+    if (!chunks.records && !table->header && !options->nodes && !table->declared.shape[0])
         return wh_fail_on_line(table->source.path, 1, "the file holds no edges");
     WH_TRY(wh_entries_new(chunks.records, table->dtype <= WH_INT64 ? WH_INT64 : WH_FLOAT64,
                           &g->entries));
-    reader r = {table, chunks.each, g->entries, INT64_MIN, INT64_MAX, false};
+    reader r = {.table = table, .chunks = chunks.each, .out = g->entries};
     if (table->has_names)
         return read_names(&r, g);
-    if (!options->renumber) {
-        r.lowest = options->first_id;
-        if (__builtin_add_overflow(r.lowest, (options->nodes ? options->nodes : INT64_MAX) - 1,
-                                   &r.highest))
-            r.highest = INT64_MAX;
-    }
-    wh_parallel_for(chunks.count, 1, parse_chunks, &r);
+    bool from_one = may_count_from_one(table) && !options->renumber;
+    const wh_fault *first = parse_integers(&r, &chunks, from_one ? 1 : options->first_id);
+    if (from_one && first && first->at[0] == '0')
+        first = parse_integers(&r, &chunks, 0);
     table->has_names = r.met_a_name;
     if (table->has_names)
         return WH_OK;
-    const wh_fault *first = wh_first_fault(&chunks);
-    return first ? wh_source_fail(&table->source, first) : count_nodes(options, g);
+    if (first)
+        return wh_source_fail(&table->source, first);
+    const char *line = table->source.at;
+    if (starts_with_sizes(table, &g->entries))
+        return wh_fail_on_line(table->source.path, wh_source_line(&table->source, line),
+                               "'%s' looks like the numbers of nodes and edges; pass header=True; "
+                               "if it is an edge, header=False",
+                               wh_show_line(line).text);
+    if (options->renumber)
+        return renumber(table->kind.bipartite, g);
+    find_shape(table, r.first_id, g);
+    return WH_OK;
 }
 
 /* Whether the weights of these edges, between two nodes, come to the same in each direction. */
@@ -262,7 +346,7 @@ static bool is_balanced(const wh_entries *e, const int64_t *edges, int64_t count
 static wh_status find_listed_reverses(const wh_source *source, const graph *g, bool *needs_reverse)
 {
     const wh_entries *e = &g->entries;
-    const int64_t *order = wh_order_with_images(e, g->nodes);
+    const int64_t *order = wh_order_with_images(e, g->shape[0]);
     if (!order)
         return wh_failure();
     int64_t guilty = e->count;
@@ -283,12 +367,12 @@ static wh_status find_listed_reverses(const wh_source *source, const graph *g, b
     const char *line = wh_find_record(wh_source_rest(source), guilty);
     return wh_fail_on_line(source->path, wh_source_line(source, line),
                            "the edge '%s' is also listed the other way, with another weight or "
-                           "another number of times; read the file as directed, and combine the "
+                           "another number of times; pass undirected=False, and combine the "
                            "matrix with its transpose",
                            wh_show_line(line).text);
 }
 
-static wh_status add_reverses(const wh_source *source, graph *g)
+static wh_status add_reverses(const wh_edge_table *table, graph *g)
 {
     const wh_entries listed = g->entries;
     bool *needs_reverse = wh_scratch(listed.count, sizeof(bool));
@@ -296,8 +380,8 @@ static wh_status add_reverses(const wh_source *source, graph *g)
         return wh_failure();
     for (int64_t k = 0; k < listed.count; k++)
         needs_reverse[k] = listed.rows[k] != listed.cols[k];
-    if (wh_uses_both_triangles(&listed))
-        WH_TRY(find_listed_reverses(source, g, needs_reverse));
+    if (!table->declared.repeats && wh_uses_both_triangles(&listed))
+        WH_TRY(find_listed_reverses(&table->source, g, needs_reverse));
     int64_t count = listed.count;
     for (int64_t k = 0; k < listed.count; k++)
         count += needs_reverse[k];
@@ -316,10 +400,26 @@ static wh_status add_reverses(const wh_source *source, graph *g)
 static wh_status read_graph(wh_edge_table *table, const char *path, graph *g)
 {
     WH_TRY(wh_source_open_list(&table->source, path));
+    wh_read_declaration(table);
     WH_TRY(read_edges(table, g));
-    if (table->has_names && !g->ids)
+    if (table->has_names && !g->ids[0])
         WH_TRY(read_edges(table, g));
-    return table->options.undirected ? add_reverses(&table->source, g) : WH_OK;
+    return table->options.undirected ? add_reverses(table, g) : WH_OK;
+}
+
+static wh_status check_kind(const wh_edge_list_options *o, const wh_graph_kind *kind)
+{
+    if (kind->bipartite && (kind->square || o->undirected))
+        return wh_fail(WH_ERR_VALUE, "a bipartite matrix cannot also be %s",
+                       kind->square ? "square" : "undirected");
+    if (kind->directed && o->undirected)
+        return wh_fail(WH_ERR_VALUE, "a graph cannot be both directed and undirected");
+    if (kind->targets && (kind->targets < 0 || !kind->bipartite || o->renumber))
+        return wh_fail(WH_ERR_VALUE,
+                       "a second size in num_nodes, here %" PRId64
+                       ", must be positive, and needs bipartite=True without renumber",
+                       kind->targets);
+    return WH_OK;
 }
 
 static wh_status check_options(const wh_edge_list_options *o)
@@ -331,9 +431,9 @@ static wh_status check_options(const wh_edge_list_options *o)
                        o->nodes ? "num_nodes" : "first_id", o->nodes ? o->nodes : o->first_id);
     if ((unsigned)o->header > WH_HEADER_ABSENT)
         return wh_fail(WH_ERR_VALUE, "header cannot be %d", (int)o->header);
-    if (!strchr(",;\t ", o->separator))
+    if (!strchr(",;:\t ", o->separator))
         return wh_fail(WH_ERR_VALUE,
-                       "separator must be a comma, a semicolon, a tab or a space, not '%s'",
+                       "separator must be a comma, a semicolon, a tab, a space or '::', not '%s'",
                        wh_show((wh_span){&o->separator, &o->separator + 1}).text);
     if (o->column_count && (o->column_count < 2 || o->column_count > WH_ROLES || !o->columns))
         return wh_fail(WH_ERR_VALUE, "columns must hold 2 or 3 numbers, not %d",
@@ -346,32 +446,57 @@ static wh_status check_options(const wh_edge_list_options *o)
     return WH_OK;
 }
 
-/* The results are the matrix and the ids. */
-static wh_status read_file(const char *path, wh_edge_table *table, wh_tensor **results)
+/* The results are the matrix and the ids, of which the caller takes `lists` lists. */
+static wh_status read_file(const char *path, wh_edge_table *table, int lists, wh_tensor **results)
 {
     graph g = {0};
     WH_TRY(wh_check_dtype(table->dtype));
     WH_TRY(check_options(&table->options));
+    WH_TRY(check_kind(&table->options, &table->kind));
     void *token = wh_begin_blocking(INT64_MAX);
     wh_status status = read_graph(table, path, &g);
     wh_source_close(&table->source);
     wh_end_blocking(token);
     WH_TRY(status);
-    results[0] = wh_entries_to_matrix(&g.entries, table->dtype, (int64_t[]){g.nodes, g.nodes});
-    results[1] = table->has_names ? g.ids : wh_placed(g.ids);
-    return results[0] && (results[1] || !g.ids) ? WH_OK : wh_failure();
+    if (g.ids[1] && lists == 1)
+        return wh_fail_on_line(path, 1,
+                               "the graph is bipartite, so it has two lists of ids; use "
+                               "wh_read_edge_list_as");
+    results[0] = wh_entries_to_matrix(&g.entries, table->dtype, g.shape);
+    for (int side = 0; side < 2 && g.ids[side]; side++) {
+        results[1 + side] = table->has_names ? g.ids[side] : wh_placed(g.ids[side]);
+        if (!results[1 + side])
+            return wh_failure();
+    }
+    return results[0] ? WH_OK : wh_failure();
+}
+
+static wh_tensor *read_edge_list(const char *path, wh_dtype dtype,
+                                 const wh_edge_list_options *options, const wh_graph_kind *kind,
+                                 int lists, wh_tensor **ids)
+{
+    wh_edge_table table = {.dtype = dtype == WH_AUTO ? WH_FLOAT64 : dtype};
+    if (options)
+        table.options = *options;
+    if (kind)
+        table.kind = *kind;
+    wh_tensor *results[3] = {NULL, NULL, NULL};
+    wh_scope scope = wh_enter("read_edge_list");
+    wh_leave_with(scope, read_file(path, &table, lists, results), 1 + lists, results);
+    for (int side = 0; side < lists; side++)
+        ids[side] = results[1 + side];
+    return results[0];
 }
 
 wh_tensor *wh_read_edge_list(const char *path, wh_dtype dtype, const wh_edge_list_options *options,
                              wh_tensor **ids)
 {
-    wh_edge_table table = {.dtype = dtype == WH_AUTO ? WH_FLOAT64 : dtype};
-    if (options)
-        table.options = *options;
-    wh_tensor *results[2] = {NULL, NULL};
-    wh_scope scope = wh_enter("read_edge_list");
-    wh_leave_with(scope, read_file(path, &table, results), ids ? 2 : 1, results);
-    if (ids)
-        *ids = results[1];
-    return results[0];
+    return read_edge_list(path, dtype, options, NULL, ids ? 1 : 0, ids);
+}
+
+wh_tensor *wh_read_edge_list_as(const char *path, wh_dtype dtype,
+                                const wh_edge_list_options *options, const wh_graph_kind *kind,
+                                wh_tensor *ids[2])
+{
+    return read_edge_list(path, dtype, options, kind, ids ? 2 : 0, ids);
 }

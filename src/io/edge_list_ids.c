@@ -4,10 +4,8 @@
 #include "core/scope.h"
 #include "core/sort.h"
 
-wh_tensor *wh_renumber_integers(const wh_entries *entries)
+wh_tensor *wh_renumber_integers(int64_t *ids, int64_t count)
 {
-    int64_t *ids = entries->rows; /* the columns follow the rows */
-    int64_t count = 2 * entries->count;
     int64_t least = INT64_MAX;
     for (int64_t k = 0; k < count; k++)
         least = wh_min64(least, ids[k]);
