@@ -42,6 +42,8 @@ def edges(result):
     [
         ("% sym unweighted / 1 2 / 2 3", {}, BOTH_WAYS),
         ("%sym unweighted / 1 2 / 2 1 / 2 3", {}, BOTH_WAYS),
+        ('"% sym unweighted", / "% 1 2 2", / "1","2"', {}, [[0, 1], [1, 0]]),
+        ("# Directed graph / # Undirected graphs are elsewhere / 0 1 / 1 2", {}, PATH),
         ("% undirected / 1,2 / 2,3", {}, BOTH_WAYS),
         ("% directed / 1 2 / 2 3", {}, PATH),
         ("% directed unweighted / 1,2,7 / 2,3,9", {}, PATH),
@@ -158,6 +160,7 @@ DOUBTFUL = {
     "sizes": ("500 2000\n" + table(U, V), {}, PAIRS),
     "a title": ("Friends 2024 / 1 2 / 2 3", {}, TWO),
     "a title, renumbered": ("Friends 2024 / 1 2 / 2 3", NAMES, TWO),
+    "a title that starts with a year": ("2024 friends / 1 2 / 2 3", NAMES, TWO),
     "a title above names": ("Friends 2024 / a b / b c", {}, [("a", "b", 1), ("b", "c", 1)]),
     "ratings": ("1::2::5::880000000", {}, [(1, 2, 5)]),
     "two ways": ("% sym weighted / 1 2 3 / 2 1 4", {}, [(0, 1, 3), (1, 0, 4)]),

@@ -58,7 +58,8 @@ typedef struct wh_graph_kind {
 } wh_graph_kind;
 
 /* The same as wh_read_edge_list, for a graph of that `kind`, which may be NULL. With `renumber`,
- * `ids[0]` gets the rows' ids, and `ids[1]` the columns' if the graph is bipartite, or else NULL. */
+ * `ids[0]` gets the rows' ids, and `ids[1]` the columns' if the graph is bipartite, or else NULL.
+ */
 WH_API wh_tensor *wh_read_edge_list_as(const char *path, wh_dtype dtype,
                                        const wh_edge_list_options *options,
                                        const wh_graph_kind *kind, wh_tensor *ids[2]);

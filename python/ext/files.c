@@ -35,7 +35,8 @@ static PyObject *read_edge_list(const argument *a)
         (TEXT(7)[0] == ':' && TEXT(7)[1] != ':'))
         return PyErr_Format(PyExc_ValueError,
                             "read_edge_list: separator must be a comma, a semicolon, a tab, a "
-                            "space or '::', not '%s'", TEXT(7));
+                            "space or '::', not '%s'",
+                            TEXT(7));
     if (a[9].count != 5)
         return PyErr_Format(PyExc_ValueError, "read_edge_list: kind must hold 5 numbers");
     const int64_t *given = a[9].items;

@@ -14,7 +14,7 @@ typedef struct {
     wh_entries out;
     int64_t lowest, highest[2]; /* id; the source's and the target's */
     int64_t first_id;
-    atomic_bool met_a_name;  /* under `renumber` */
+    atomic_bool met_a_name; /* under `renumber` */
 } reader;
 
 static const wh_number one = {.digits = 1};
@@ -82,8 +82,9 @@ static bool read_id(reader *r, wh_span field, int side, int64_t *id, wh_fault *f
     bool is_footer = field.begin >= wh_next_line(text, r->table->source.at) &&
                      wh_record_after(text, field.begin) == text.end;
     return wh_blame(fault, field.begin, "the id '%s' is not an integer; %s", wh_show(field).text,
-                    is_footer ? "put # before a last line that is no edge; only renumber takes names"
-                              : "for names, pass renumber=True");
+                    is_footer
+                        ? "put # before a last line that is no edge; only renumber takes names"
+                        : "for names, pass renumber=True");
 }
 
 /* A form without indices has no plain lines. */
@@ -97,8 +98,8 @@ WH_INLINE void parse_chunk(reader *r, wh_form f, wh_chunk *c)
     const char *line = c->lines.begin;
     for (int64_t k = c->first; k < c->first + c->count; k++) {
         const char *next = f.indices ? wh_scan_plain_line(plain, f, line, &e) : NULL;
-        if (next && wh_min64(e.index[0], e.index[1]) >= r->lowest &&
-            e.index[0] <= r->highest[0] && e.index[1] <= r->highest[1]) {
+        if (next && wh_min64(e.index[0], e.index[1]) >= r->lowest && e.index[0] <= r->highest[0] &&
+            e.index[1] <= r->highest[1]) {
             if (!store_weight(r, f.values ? weight : &one, k, line, &c->fault))
                 return;
         } else {
@@ -127,10 +128,10 @@ static void parse_chunks(void *args, int64_t begin, int64_t end)
     const wh_edge_table *table = r->table;
     const int *columns = table->columns;
     /* A plain line's tabs are any blanks, so an empty field shows only in the count. */
-    bool is_plain = columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1 &&
-                    columns[WH_WEIGHT] <= 2 && table->fewest <= table->width &&
-                    (!table->has_unused || table->spelling.separator != '\t' ||
-                     table->most == table->width);
+    bool is_plain =
+        columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1 && columns[WH_WEIGHT] <= 2 &&
+        table->fewest <= table->width &&
+        (!table->has_unused || table->spelling.separator != '\t' || table->most == table->width);
     for (wh_chunk *c = r->chunks + begin; c < r->chunks + end; c++) {
         if (is_plain && table->width == 2)
             parse_chunk(r, (wh_form){2, 0}, c);

@@ -219,9 +219,10 @@ static bool check_third_column(const wh_edge_table *table, const column *c, wh_f
                         "columns=(0, 2)" OR_WEIGHTS,
                         shown.text);
     if (has_one_side && c[0].largest > c[2].largest && holds_ids(&c[2], &c[1], &c[0]))
-        return wh_blame(fault, line,
-                        "the ids seem to be in columns 1 and 2 of '%s'; pass columns=(1, 2)" OR_WEIGHTS,
-                        shown.text);
+        return wh_blame(
+            fault, line,
+            "the ids seem to be in columns 1 and 2 of '%s'; pass columns=(1, 2)" OR_WEIGHTS,
+            shown.text);
     return true;
 }
 

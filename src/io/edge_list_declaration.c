@@ -15,21 +15,20 @@ static bool is_among(wh_span word, const char *list)
 
 static const char *after_marks(const char *line)
 {
-    return line + strspn(line, "%# \t");
+    return line + strspn(line, "%#\" \t");
 }
 
 /* As in "% 3 2 3": the edges, the rows and the columns. */
 static void read_shape(const char *line, int64_t *shape)
 {
-    wh_span fields[3];
+    wh_span word = wh_next_word(after_marks(line));
     wh_fault ignored;
     int64_t sizes[3];
-    if (wh_split_line(after_marks(line), ' ', fields, 3) != 3)
-        return;
-    for (int i = 0; i < 3; i++)
-        if (!wh_read_count(fields[i], "size", 0, INT64_MAX, &sizes[i], &ignored))
+    for (int i = 0; i < 3; i++, word = wh_next_word(word.end))
+        if (!wh_read_count(word, "size", 0, INT64_MAX, &sizes[i], &ignored))
             return;
-    memcpy(shape, sizes + 1, 2 * sizeof *shape);
+    if (word.begin == word.end)
+        memcpy(shape, sizes + 1, 2 * sizeof *shape);
 }
 
 void wh_read_declaration(wh_edge_table *table)
@@ -37,6 +36,7 @@ void wh_read_declaration(wh_edge_table *table)
     wh_lines text = table->source.block;
     wh_declaration *d = &table->declared;
     const char *end = wh_next_record(text, text.begin);
+    bool is_directed = false;
     bool undirected = false;
     bool bipartite = false;
     for (const char *line = text.begin; line < end; line = wh_next_line(text, line)) {
@@ -54,7 +54,8 @@ void wh_read_declaration(wh_edge_table *table)
             *d = (wh_declaration){true, unweighted, weighted, repeats, {0, 0}};
             undirected = is_among(kind, "sym undirected ");
             bipartite = is_among(kind, "bip bipartite ");
-        } else {
+        } else if (!is_directed) {
+            is_directed = wh_match_word(kind.begin, "directed graph") != NULL;
             undirected |= wh_match_word(kind.begin, "undirected graph") != NULL;
         }
     }

@@ -181,7 +181,8 @@ static bool find_header_above_integers(wh_edge_table *table, wh_fault *fault)
             table->count = line;
             continue;
         }
-        if (!wh_is_heading(line))
+        bool starts_with_word = wh_is_heading(line);
+        if (!starts_with_word && !wh_is_heading(wh_next_word(line).end))
             break;
         like_edges += r.count == table->width;
         if (like_edges > (table->options.renumber ? 1 : 2))
@@ -189,7 +190,7 @@ static bool find_header_above_integers(wh_edge_table *table, wh_fault *fault)
                             "'%s' may be a header or an edge; put # before each line that is no "
                             "edge, and pass header=False",
                             wh_show_line(line).text);
-        if (r.count == table->width && r.numbers && !is_present)
+        if (!is_present && (!starts_with_word || (r.count == table->width && r.numbers)))
             return ask_for_header(line, fault);
         bool lacks_one = r.count == table->width - 1 && r.count >= 2 && *line == '"'; /* R's */
         table->header = r.count >= table->width || lacks_one ? line : NULL;
@@ -240,7 +241,8 @@ static const char *find_header_above_names(wh_edge_table *table)
             continue;
         const char *next = next_row(text, line);
         if (table->options.header == WH_HEADER_PRESENT ||
-            (r.count > 2 && !r.numbers && wh_find_column(table, r.fields, r.count, WH_WEIGHT) > 1)) {
+            (r.count > 2 && !r.numbers &&
+             wh_find_column(table, r.fields, r.count, WH_WEIGHT) > 1)) {
             table->header = line;
             table->source.at = next;
             return NULL;
