@@ -104,7 +104,8 @@ def test_a_header_of_numbers_must_be_declared(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "nodes"), [("source,target\n", {}, 0), ("# none", {"num_nodes": 3}, 3)]
+    ("content", "options", "nodes"),
+    [("source,target\n", {}, 0), ("0 1 2", {"header": True}, 0), ("# none", {"num_nodes": 3}, 3)],
 )
 def test_a_graph_may_have_no_edges(read, content, options, nodes):
     x = read(content, **options)

@@ -52,7 +52,7 @@ _OTHER_KINDS = {
     rb"(c\b.*\n)*p (sp|edge|col|max) \d": "a DIMACS file",
     rb"(.*\n){2}(?i:[rcpi][suhzr][ae]) +\d+ +\d+ +\d+.*\n *\(": "a Harwell-Boeing file",
     rb"version https://git-lfs": "a Git LFS pointer",
-    rb"(#.*\n)*[-+\d.,]+( qid:\d+)?([ \t]+\d+:[-+\d.eE]+)+\s": "a LIBSVM file",
+    rb"(#.*\n)*[-+\d.,]+( qid:\d+)?([ \t]+\d+:[-+\d.eE]+)+\s": "a LIBSVM file, for io.read_libsvm",
 }
 
 

@@ -229,7 +229,8 @@ static bool check_third_column(const wh_edge_table *table, const column *c, wh_f
 static bool choose_by_position(wh_edge_table *table, wh_fault *fault)
 {
     const wh_declaration *declared = &table->declared;
-    bool weighs = table->width > 2 && !declared->unweighted;
+    bool has_edges = table->source.at < table->source.block.end;
+    bool weighs = has_edges && table->width > 2 && !declared->unweighted;
     set_columns(table, 0, 1, weighs ? 2 : -1);
     column c[SAMPLE_WIDTH] = {0};
     if (weighs)
