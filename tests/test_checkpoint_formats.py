@@ -76,7 +76,7 @@ def test_any_byte_but_zero_is_true():
 
 
 BAD_SAFETENSORS = {
-    "not safetensors, npz or a pickle": b"%%MatrixMarket",
+    "not safetensors, npy, npz or a pickle": b"%%MatrixMarket",
     "4294967296 bytes should follow byte 8": (2**32).to_bytes(8, "little") + b"{}",
     "4398046511104 bytes should follow": tensors_file({"x": entry("F32", [2**40], [0, 2**42])}),
     "8 bytes, which is not float32 of shape": tensors_file({"x": entry(shape=[2**40])}),
@@ -214,14 +214,13 @@ BAD_NPZ = [
     ("Bad CRC", savez(x=np.frombuffer(b"abcd", "u1")).replace(b"abcd", b"abcD")),
     ("must hold numbers of at most 64 bits, not '.O'", savez(x=np.array([None]))),
     ("does not describe an array of numbers", savez(x=np.zeros(1, "i4,i4"))),
-    ("format must be one of .*, not 'lil'", csr(format="lil")),
     ("index 2 is out of range", csr(indices=[2])),
     ("indices must hold integers", csr(indices=[1.0])),
     ("indptr must have 1099511627777 elements", csr(shape=[2**40, 2])),
     ("indptr ends at 5", csr(indptr=[0, 5])),
     ("cannot have shape", csr(shape=[1, 2, 3])),
     ("do not tile", csr(format="bsr", data=np.ones((1, 1, 3)))),
-    ("lacks the array 'offsets'", csr(format="dia")),
+    ("lacks the array 'offsets'", savez(format="dia", shape=[1, 2], data=[[1.0]])),
 ]
 
 
@@ -231,9 +230,9 @@ def test_a_bad_npz_file_is_refused(cause, content):
 
 
 def test_an_empty_array_of_a_huge_shape_costs_nothing():
-    parts = {"shape": [2**40, 2**40], "indices": np.int32([]), "indptr": [0, 0]}
+    shape, none = [2**40, 2**40], np.int32([])
     for content in (
-        savez(format="dia", data=np.ones((0, 2**40)), offsets=np.int32([]), **parts),
-        savez(format="bsr", data=np.ones((0, 2**40, 1)), **parts),
+        savez(format="dia", data=np.ones((0, 2**40)), offsets=none, shape=shape),
+        savez(format="bsr", data=np.ones((0, 2**40, 1)), indices=none, indptr=[0, 0], shape=shape),
     ):
         assert wherry.load(io.BytesIO(content)).nnz() == 0

@@ -12,7 +12,7 @@ import wherry
 
 # The readers are not imported until they are used, so only they are instrumented.
 with atheris.instrument_imports(include=["wherry"]):
-    from wherry._checkpoint import _npz, _paddle, _safetensors  # noqa: F401
+    from wherry._checkpoint import _npy, _npz, _paddle, _safetensors  # noqa: F401
 
 
 def samples():

@@ -1,4 +1,4 @@
-"""Fuzzes npz. An input is a zip file, or names and members to zip, so that checksums hold."""
+"""Fuzzes npy and npz. An input is a file, or names and members to zip, so that checksums hold."""
 
 import io
 import random
@@ -12,7 +12,7 @@ SEPARATOR = b"\xff--\xff"
 
 
 def target(data):
-    if data.startswith(b"PK"):
+    if data.startswith((b"PK", b"\x93NUMPY")):
         return load(data)
     parts, file = data.split(SEPARATOR), io.BytesIO()
     names = [name[:100].decode("latin-1").partition("\0")[0] or "x" for name in parts[::2]]
@@ -29,7 +29,7 @@ def mutate(data, max_size, seed):
         return atheris.Mutate(data, max_size)
     shape = chance.choices([0, 1, 2, 2, 3], k=chance.choice([0, 1, 1, 1, 2, 2, 3]))
     values = chance.choices([0, 0, 1, 1, 2, 2, 3, -1, 2**40, 2**63 - 1, -(2**63)], k=27)
-    dtype = chance.choice(["i8", "i8", "i4", "i1", "u2", "u8", ">i8", "?", "f4", "c8"])
+    dtype = chance.choice(["i8", "i8", "i4", "i1", "u2", "u8", ">i8", "?", "f4", "c8", "U2", "S1"])
     np.save(file := io.BytesIO(), np.resize(values, shape).astype(dtype))
     parts[chance.randrange(1, len(parts), 2)] = file.getvalue()
     return SEPARATOR.join(parts)[:max_size]
@@ -44,13 +44,16 @@ def archives():
         {"format": b"csr", "shape": [2], "data": [True], "indices": [1], "indptr": [0, 1]},
         {"format": b"dia", "shape": [2, 3], "data": np.ones((2, 3), "i1"), "offsets": [-1, 1]},
         {"format": b"coo", "shape": [2, 2, 2], "data": [1j], "coords": [[0], [1], [1]]},
-        {"x": np.ones((2, 3), ">i2", order="F")},
+        {"x": np.ones((2, 3), ">i2", order="F"), "names": ["a", "bc"], "format": "v2"},
     ):
         np.savez_compressed(file := io.BytesIO(), **arrays)
         yield file.getvalue()
 
 
 def seeds():
+    for array in np.ones((2, 3), "f4"), np.array(["a", "bc"]):
+        np.save(file := io.BytesIO(), array)
+        yield file.getvalue()
     for content in archives():
         yield content
         with zipfile.ZipFile(io.BytesIO(content)) as archive:

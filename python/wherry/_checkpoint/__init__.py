@@ -95,6 +95,8 @@ def format_of(head: bytes) -> str | None:
         return "safetensors"
     if head.startswith((b"PK\3\4", b"PK\5\6")):
         return "npz"
+    if head.startswith(b"\x93NUMPY"):
+        return "npy"
     return "pickle" if head.startswith(b"\x80") else None
 
 
@@ -112,11 +114,15 @@ def _read(file: IO[bytes], finish: Finish, keep_name_table: bool) -> Any:
         from . import _npz
 
         return _npz.read(source, finish)
+    if format == "npy":
+        from . import _npy
+
+        return _npy.read(source, finish)
     if format == "pickle":
         from . import _paddle
 
         return _paddle.read(source, finish, keep_name_table)
-    raise ValueError(f"it begins with {head!r}, and so is not safetensors, npz or a pickle")
+    raise ValueError(f"it begins with {head!r}, and so is not safetensors, npy, npz or a pickle")
 
 
 def load(

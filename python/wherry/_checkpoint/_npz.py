@@ -7,9 +7,9 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 
@@ -18,25 +18,11 @@ from .._creation import MAX_RANK
 from .._tensor import Tensor
 from ..sparse import _formats
 from . import _structure
-from ._arrays import (
-    FROM_PYTORCH,
-    Array,
-    Finish,
-    Source,
-    check_size,
-    checked_shape,
-    dtype_of,
-    number_type,
-    pieces,
-    read_tensor,
-    reordered,
-    shown,
-)
+from ._arrays import FROM_PYTORCH, Array, Finish, Source, checked_shape, dtype_of, pieces, shown
+from ._npy import Npy
 
 _VERSION = 1
 _RECORD = "__wherry__.json"
-_MAGIC = b"\x93NUMPY"
-_MAX_HEADER = 10_000
 _MAX_GROWTH = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}  # deflate can do no better
 
 
@@ -96,13 +82,6 @@ def writer(structure: Any, arrays: dict[str, Array]) -> Callable[[IO[bytes]], No
     return write
 
 
-class _Header(NamedTuple):
-    code: str
-    shape: list[int]
-    fortran: bool
-    size: int  # of the elements that follow
-
-
 class _Archive:
     """The members of a zip file, whose claimed sizes are checked before any is opened."""
 
@@ -133,7 +112,7 @@ class _Archive:
         return dict(record)
 
     @contextmanager
-    def _opened(self, name: str) -> Iterator[tuple[_Header, Callable[[int], bytes]]]:
+    def _opened(self, name: str) -> Iterator[Npy]:
         if name not in self.members:
             raise ValueError(f"it lacks the array {shown(name)}")
 
@@ -144,43 +123,29 @@ class _Archive:
 
         try:
             with self._zip.open(self.members[name]) as member:
-                yield _header(read, self.members[name].file_size), read
+                yield Npy(read, self.members[name].file_size)
         except ValueError as error:
             raise ValueError(f"member {shown(self.members[name].filename)}: {error}") from None
 
     def tensor(self, name: str, bfloat16: bool = False) -> Tensor:
-        with self._opened(name) as (header, read):
-            dtype = number_type(header.code)
-            check_size("it", header.shape, dtype, header.size)
-            step = -1 if header.fortran else 1
-            x = read_tensor(read, dtype, header.shape[::step], bfloat16)
-            return reordered(x, range(x.ndim)[::step])
+        with self._opened(name) as array:
+            return array.tensor(bfloat16)
 
-    def word(self, name: str) -> str | None:
-        """Return what a member holds, if that is one short text."""
-        if name not in self.members:
+    def contents(self, finish: Finish, without: Container[str] = ()) -> dict[str, Any]:
+        found = {}
+        for name in self.members:
+            if name not in without:
+                with self._opened(name) as array:
+                    found[name] = array.contents(finish)
+        return found
+
+    def sparse_format(self) -> str | None:
+        """Return the text named `format`, if it is short and stands among SciPy's other names."""
+        if not {"format", "shape", "data"} <= self.members.keys():
             return None
-        with self._opened(name) as (header, read):
-            encoding = {"|S": "latin-1", "<U": "utf-32-le", ">U": "utf-32-be"}.get(header.code[:2])
-            return read(header.size).decode(encoding) if encoding and header.size <= 64 else None
-
-
-def _header(read: Callable[[int], bytes], size: int) -> _Header:
-    magic = read(8) if size >= 8 else b""
-    if magic[:6] != _MAGIC or magic[6] not in (1, 2, 3):
-        raise ValueError("it is not a NumPy array")
-    width = 2 if magic[6] == 1 else 4
-    length = int.from_bytes(read(width), "little")
-    if length > min(size - 8 - width, _MAX_HEADER):
-        raise ValueError(f"it claims a header of {length} bytes")
-    text = re.sub(r"\s", "", read(length).decode("latin-1")).replace('"', "'")
-    code = re.search(r"'descr':'([^']*)'", text)
-    order = re.search(r"'fortran_order':(True|False)", text)
-    shape = re.search(r"'shape':\(([0-9L,]*)\)", text)
-    if not (code and order and shape):
-        raise ValueError(f"its header does not describe an array of numbers: {text[:100]!r}")
-    sizes = checked_shape([int(digits) for digits in re.findall(r"\d+", shape[1])])
-    return _Header(code[1], sizes, order[1] == "True", size - 8 - width - length)
+        with self._opened("format") as array:
+            word = array.texts() if array.is_text and not array.shape and array.size <= 64 else None
+        return word.decode("latin-1") if isinstance(word, bytes) else word
 
 
 def _from_scipy(archive: _Archive, format: str) -> Tensor:
@@ -201,6 +166,7 @@ def _from_scipy(archive: _Archive, format: str) -> Tensor:
 
 def _contents(archive: _Archive, finish: Finish) -> Any:
     record = archive.record()
+    notes = {name for name, info in archive.members.items() if not info.filename.endswith(".npy")}
     if record is not None and "structure" in record:
         members = record.get("members")
         if (
@@ -213,14 +179,25 @@ def _contents(archive: _Archive, finish: Finish) -> Any:
         def tensor(name: str, _: bool) -> Tensor:
             if name not in members:
                 raise ValueError(f"it lacks the array {shown(name)}")
+            used.add(members[name])
             return archive.tensor(members[name], bfloat16=True)
 
-        return _structure.rebuild(record["structure"], tensor, finish)
+        used: set[str] = set()
+        saved = _structure.rebuild(record["structure"], tensor, finish)
+        return _structure.with_added(saved, archive.contents(finish, without=used | notes))
     if any(name.endswith("/data.pkl") for name in archive.members):
         raise ValueError(FROM_PYTORCH)
-    if (format := archive.word("format")) is not None:
-        return finish(_from_scipy(archive, format))
-    return {name: finish(archive.tensor(name)) for name in archive.members}
+    format = archive.sparse_format()
+    if format is None:
+        return archive.contents(finish)
+    # SciPy's names with others, or with a format that has no such parts, are anyone's arrays.
+    own = {"format", "shape", "_is_array", *_formats.PARTS.get(format, ())}
+    own |= {"row", "col"} if format == "coo" else set()
+    names = archive.members.keys() - notes
+    if record is None and not (format in _formats.PARTS and names <= own):
+        return archive.contents(finish, without=notes)
+    saved = finish(_from_scipy(archive, format))
+    return _structure.with_added(saved, archive.contents(finish, without=own | notes))
 
 
 def read(source: Source, finish: Finish) -> Any:

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _C
+from .._creation import tensor_at
+from .._place import HOST
 from .._tensor import Tensor
 from . import _structure
 from ._arrays import FROM_PYTORCH, Finish, Source, checked_shape, read_tensor, reordered, shown
 from ._pickler import NAME_TABLE, RECORD, VERSION
-from ._unpickler import Layout, Span, Spelled, Stored, Unpickler
+from ._unpickler import Layout, NumpyGenerator, PaddleGenerator, Span, Spelled, Stored, Unpickler
 
 _SLICE_TABLE = "UnpackBigParamInfor@@"
 _PYTORCH_MARK = 0x1950A86A20F9469CFC6C
@@ -94,6 +96,11 @@ class _Builder:
                 return self._finish(item)
             case Stored():
                 return self._finish(self.tensor(item))
+            case PaddleGenerator(seed, offset):  # as `get_rng_state` gives it
+                words = [(word + 2**63) % 2**64 - 2**63 for word in (seed, offset)]
+                return self._finish(tensor_at(HOST, words, "int64"))
+            case NumpyGenerator(dict(state)):
+                return self.built(state, depth)
             case Span() | Spelled():
                 return self._reader(item)(item.size)
             case tuple((str(name), Stored() as array)):

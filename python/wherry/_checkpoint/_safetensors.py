@@ -89,10 +89,12 @@ def read(source: Source, finish: Finish) -> Any:
             raise ValueError(f"its arrays overlap at byte {start + entry.begin}")
         end = entry.end
     source.need(end)
+    used: set[str] = set()
 
     def tensor(name: str, pairs: bool = False) -> Tensor:
         if name not in entries:
             raise ValueError(f"it lacks the array {shown(name)}")
+        used.add(name)
         begin, _, code, shape = entries[name]
         if pairs and (code not in _FROM_PAIRS or shape[-1:] != [2]):
             raise ValueError(f"the array {shown(name)} does not hold pairs of floats")
@@ -100,10 +102,10 @@ def read(source: Source, finish: Finish) -> Any:
         dtype = np.dtype((_FROM_PAIRS if pairs else _READ)[code])
         return read_tensor(source.read, dtype, shape[:-1] if pairs else shape, code == "BF16")
 
+    saved = {}
     if "wherry" in metadata:
         structure = _structure.parse(metadata.get("structure"), "structure")
-        loaded = _structure.rebuild(structure, tensor, finish)
-    else:
-        loaded = {name: finish(tensor(name)) for name in entries}
+        saved = _structure.rebuild(structure, tensor, finish)
+    added = {name: finish(tensor(name)) for name in entries if name not in used}
     source.seek(start + end)
-    return loaded
+    return _structure.with_added(saved, added)

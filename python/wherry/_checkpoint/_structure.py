@@ -122,5 +122,18 @@ def rebuild(structure: Any, read: Callable[[str, bool], Tensor], finish: Finish)
     return built(structure)
 
 
+def with_added(saved: Any, added: dict[str, Any]) -> Any:
+    """Return what was saved, with the arrays that another program has put in its file since."""
+    if not added:
+        return saved
+    whole = saved if isinstance(saved, dict) else {"saved": saved}
+    for name, array in added.items():
+        key = name
+        while key in whole or (key != name and key in added):
+            key += "_"
+        whole[key] = array
+    return whole
+
+
 def _is_pair(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 2 and isinstance(item[0], PLAIN)

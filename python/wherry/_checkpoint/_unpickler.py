@@ -60,6 +60,21 @@ class Stored:
     layout: Layout | None = None
 
 
+@dataclass(eq=False)
+class PaddleGenerator:
+    """Paddle's random state, as far as Wherry's generator has a use for it."""
+
+    seed: int = 0
+    offset: int = 0
+
+
+@dataclass(eq=False)
+class NumpyGenerator:
+    """One of NumPy's generators or of their parts. `state` is the dict that NumPy restores from."""
+
+    state: dict[Any, Any] | None = None
+
+
 @dataclass(frozen=True)
 class _Global:
     name: str
@@ -70,6 +85,16 @@ _GLOBALS = {
     "_codecs.encode": "encode",
     "numpy.ndarray": "ndarray",
     "numpy.dtype": "dtype",
+    **{f"paddle.{base}.libpaddle.GeneratorState": "GeneratorState" for base in ("base", "fluid")},
+    **{
+        f"numpy.random.{name}": "numpy.random"
+        for name in (
+            *(f"_pickle.__{kind}_ctor" for kind in ("generator", "bit_generator", "randomstate")),
+            *("bit_generator.SeedSequence", "bit_generator.__pyx_unpickle_SeedSequence"),
+            *("_mt19937.MT19937", "_pcg64.PCG64", "_pcg64.PCG64DXSM"),
+            *("_philox.Philox", "_sfc64.SFC64"),
+        )
+    },
     **{
         f"{module}.{name}": name
         for module in ("builtins", "__builtin__")
@@ -249,6 +274,8 @@ class Unpickler:
             self._top(set).update(map(_key, items))
         elif code == pickle.STACK_GLOBAL:
             self._stack.append(_global(*self._pop(2)))
+        elif code == pickle.NEWOBJ and self._stack[-2:] == [_Global("GeneratorState"), ()]:
+            self._stack[-2:] = [PaddleGenerator()]
         elif code == pickle.REDUCE:
             self._stack.append(self._called(*self._pop(2)))
         elif code == pickle.BUILD:
@@ -271,6 +298,10 @@ class Unpickler:
         match function.name, arguments:
             case ("OrderedDict" | "defaultdict", ()) | ("defaultdict", (_Global(),)):
                 return {}
+            case "numpy.random", (NumpyGenerator(state), *_):
+                return NumpyGenerator(state)
+            case "numpy.random", _:
+                return NumpyGenerator()
             case "Counter", (dict(counts),):
                 return counts
             case "tuple", (tuple(items),):
@@ -308,5 +339,11 @@ def _set_state(item: Any, state: Any) -> None:
             item.dtype = item.dtype.newbyteorder(order)
         case Stored(layout=None), (1, shape, Dtype() as dtype, int(fortran), data):
             item.layout = _layout(data, dtype, shape, "F" if fortran else "C")
+        case PaddleGenerator(), (int(), int(seed), int(offset), *_):
+            item.seed, item.offset = seed, offset
+        case NumpyGenerator(), dict(given) | (dict(given), _):
+            item.state = given
+        case NumpyGenerator(), tuple():  # a seed sequence, which no draw depends on
+            pass
         case _:
             raise ValueError(f"the pickle gives the state {shown(state)} to a {_kind(item)}")
