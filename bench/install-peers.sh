@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes an environment with PyTorch, MKL, SciPy, GraphBLAS and Paddle in the given folder.
+# Makes an environment with PyTorch, MKL, SciPy, scikit-learn, GraphBLAS and Paddle in the given folder.
 # conda-forge's PyTorch is tried first, since PyPI's brings gigabytes of CUDA libraries.
 # Nothing is compiled ahead: Python does that for the few modules that are imported.
 set -eu
@@ -17,11 +17,11 @@ trap 'exit 1' INT TERM
 echo "Installing the peers in $folder"
 if ! { command -v micromamba >/dev/null &&
     micromamba create --yes --quiet --no-pyc --prefix "$folder" --override-channels -c conda-forge \
-        python=3.13 "pytorch-cpu=$torch=*mkl*" scipy python-graphblas; }; then
+        python=3.13 "pytorch-cpu=$torch=*mkl*" scipy scikit-learn python-graphblas; }; then
     rm -rf "$folder"
     "${PYTHON:-python3}" -m venv "$folder"
-    "$folder/bin/python" -m pip install --no-compile "torch==$torch" scipy python-graphblas \
-        "mkl; platform_machine == 'x86_64'"
+    "$folder/bin/python" -m pip install --no-compile "torch==$torch" scipy scikit-learn \
+        python-graphblas "mkl; platform_machine == 'x86_64'"
 fi
 
 # Paddle's own MKL clashes with the one that conda-forge's NumPy loads.

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import test_edge_list
 import test_index_list
+import test_libsvm
 import test_matrix_market
+import test_matrix_market_sizes
 from programs import building
 from support_table import cells, checks
 
@@ -45,7 +47,9 @@ def write_programs(folder):
 
 
 def main(folder):
-    write_texts(Path(folder, "matrix_market"), samples(test_matrix_market))
+    commented = [text for text, _ in test_matrix_market_sizes.FITTING]
+    write_texts(Path(folder, "matrix_market"), samples(test_matrix_market) + commented)
+    write_texts(Path(folder, "libsvm"), samples(test_libsvm))
     write_texts(Path(folder, "edge_list"), samples(test_edge_list))
     write_texts(Path(folder, "index_list"), samples(test_index_list))
     write_programs(Path(folder, "program"))

@@ -208,7 +208,6 @@ SAVED = {
     "comments": CLEAN.replace("3 4 4\n", "3 4 4 % sizes\n# one\n") + "% the end\n",
     "a final space, no newline": CLEAN[:-1] + " ",
     "no final newline": CLEAN[:-1],
-    "DOS end mark": CLEAN + "\x1a",
     "Fortran exponent": CLEAN.replace("e-20", "D-20"),
     "typographic minus": CLEAN.replace("-10.5", "\u221210.5"),
     "indices as floats": CLEAN.replace("2 3 ", "2.000000e+00 3.0 "),

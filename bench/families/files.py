@@ -1,4 +1,4 @@
-"""Matrix Market files, which lie in the system's cache."""
+"""Matrix Market and LIBSVM files, which lie in the system's cache."""
 
 import os
 import tempfile
@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import scipy.io
 from scipy.io import _fast_matrix_market
 
@@ -28,6 +29,31 @@ def written_by_scipy(setup: Setup, field: str) -> tuple[Path]:
     a = inputs.matrix(setup, setup.large_matrix).scipy_coo()
     scipy.io.mmwrite(path, a, field=field, symmetry="general")
     return (path,)
+
+
+def written_by_sklearn(setup: Setup) -> tuple[Path]:
+    from sklearn.datasets import dump_svmlight_file  # late: no other family needs it
+
+    path = Path(folder().name, "samples.svm")
+    a = inputs.matrix(setup, setup.large_matrix).scipy_coo().tocsr()
+    a.indices, a.indptr = a.indices.astype("int32"), a.indptr.astype("int32")
+    dump_svmlight_file(a, np.resize([1, -1], a.shape[0]), str(path), zero_based=False)
+    return (path,)
+
+
+def samples(result: tuple) -> tuple:
+    features, labels = result
+    return *answers.entries(features), labels
+
+
+def libsvm_in_wherry(path: Path) -> Contender:
+    return Contender(partial(wherry.io.read_libsvm, path), answer=samples)
+
+
+def libsvm_in_sklearn(path: Path) -> Contender:
+    from sklearn.datasets import load_svmlight_file
+
+    return Contender(partial(load_svmlight_file, path), answer=samples)
 
 
 def mmread(path: Path, threads: int) -> object:
@@ -54,3 +80,6 @@ def read(setup: Setup) -> Iterator[Case]:
         for field in "real", "pattern":
             file = partial(written_by_scipy, setup, field)
             yield Case(f"read {field} .mtx", setup.large_matrix, setup, file, makers, tolerance=0)
+        makers = {"Wherry": libsvm_in_wherry, "scikit-learn": libsvm_in_sklearn}
+        file = partial(written_by_sklearn, setup)
+        yield Case("read LIBSVM", setup.large_matrix, setup, file, makers, tolerance=0)

@@ -41,11 +41,14 @@ bool wh_read_value(wh_span field, char decimal_mark, wh_number *value, wh_fault 
     char other = decimal_mark == '.' ? ',' : '.';
     if (!wh_parse_number(field, other, value))
         return wh_blame(fault, field.begin, "the value '%s' is not a number", wh_show(field).text);
-    if (wh_may_be_grouped(field))
-        return wh_blame(fault, field.begin,
-                        "the value '%s' is ambiguous; write decimals after '%c', and nothing "
-                        "between thousands",
-                        wh_show(field).text, decimal_mark);
+    if (wh_may_be_grouped(field)) {
+        wh_set_fault(fault, field.begin,
+                     "the value '%s' is ambiguous; write decimals after '%c', and nothing "
+                     "between thousands",
+                     wh_show(field).text, decimal_mark);
+        fault->is_provisional = true;
+        return false;
+    }
     return wh_blame(fault, field.begin,
                     "the value '%s' has the decimal mark '%c', others have '%c'",
                     wh_show(field).text, other, decimal_mark);

@@ -178,9 +178,8 @@ static int64_t likely_size(const wh_bytes *packed)
     return wh_min64(stated, packed->size * LIKELY_RATIO);
 }
 
-static wh_status inflate_all(wh_zlib *z, const wh_bytes *packed, wh_bytes *plain)
+wh_status wh_inflate_rest(wh_zlib *z, const wh_bytes *packed, wh_span unread, wh_bytes *plain)
 {
-    wh_span unread = {packed->data, packed->data + packed->size};
     int64_t expected = likely_size(packed);
     for (bool ended = false; !ended;) {
         int64_t needed = wh_max64(expected, plain->size) + WH_SPARE_BYTES;
@@ -188,18 +187,6 @@ static wh_status inflate_all(wh_zlib *z, const wh_bytes *packed, wh_bytes *plain
         WH_TRY(wh_inflate(z, &unread, true, plain, plain->capacity, &ended));
     }
     return WH_OK;
-}
-
-static wh_status gunzip(wh_bytes *bytes, const char *name)
-{
-    wh_zlib *z = NULL;
-    WH_TRY(wh_zlib_open(&z, false, name));
-    wh_bytes plain = {0};
-    wh_status status = inflate_all(z, bytes, &plain);
-    wh_zlib_close(z);
-    wh_free(bytes->data);
-    *bytes = plain;
-    return status;
 }
 
 static bool has_magic(const wh_bytes *bytes, int64_t offset, const char *magic)
@@ -229,11 +216,4 @@ wh_status wh_refuse_archive(const wh_bytes *start, const char *name)
         if (has_magic(start, archives[i].offset, archives[i].magic))
             kind = archives[i].kind;
     return kind ? wh_fail(WH_ERR_VALUE, "'%s' is %s archive; unpack it first", name, kind) : WH_OK;
-}
-
-wh_status wh_decompress(wh_bytes *bytes, const char *name)
-{
-    if (wh_is_gzip(bytes))
-        WH_TRY(gunzip(bytes, name));
-    return wh_refuse_archive(bytes, name);
 }

@@ -10,9 +10,6 @@ enum { WH_MAGIC_BYTES = 512 };
 bool wh_is_gzip(const wh_bytes *start);
 wh_status wh_refuse_archive(const wh_bytes *start, const char *name);
 
-/* Inflates `bytes` if they start as gzip does, and refuses other archives by name. */
-wh_status wh_decompress(wh_bytes *bytes, const char *name);
-
 typedef struct wh_zlib wh_zlib;
 
 wh_status wh_zlib_open(wh_zlib **z, bool deflates, const char *name);
@@ -22,6 +19,9 @@ void wh_zlib_close(wh_zlib *z); /* accepts NULL */
  * `is_last` says that nothing follows `packed`, and `*ended` that nothing is left to inflate. */
 wh_status wh_inflate(wh_zlib *z, wh_span *packed, bool is_last, wh_bytes *plain, int64_t size,
                      bool *ended);
+
+/* Appends all that is left to `plain`. `packed` is the whole file, and `unread` its end. */
+wh_status wh_inflate_rest(wh_zlib *z, const wh_bytes *packed, wh_span unread, wh_bytes *plain);
 
 /* Takes all of `plain`, which is under a gigabyte, and appends what is ready to `packed`. */
 wh_status wh_deflate(wh_zlib *z, wh_span plain, bool is_last, wh_bytes *packed);

@@ -76,6 +76,14 @@ static wh_status read_lines(const wh_source *source, list *out)
     return WH_OK;
 }
 
+static wh_status check_head(const wh_source *head, const void *limit)
+{
+    list found = {.limit = *(const int64_t *)limit};
+    wh_status status = read_lines(head, &found);
+    wh_free(found.numbers);
+    return status;
+}
+
 static wh_tensor *read_list(const char *path, int64_t limit)
 {
     if (limit < 0)
@@ -83,7 +91,7 @@ static wh_tensor *read_list(const char *path, int64_t limit)
     wh_source source;
     list found = {.limit = limit};
     void *token = wh_begin_blocking(INT64_MAX);
-    wh_status status = wh_source_open_list(&source, path);
+    wh_status status = wh_source_open(&source, path, WH_WHOLE_FILE, check_head, &limit);
     if (status == WH_OK)
         status = read_lines(&source, &found);
     wh_source_close(&source);

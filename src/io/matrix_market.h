@@ -18,7 +18,7 @@ wh_tensor *wh_read_matrix_market_rows(const char *path, wh_dtype dtype, int64_t 
 /* The number of entries in each row, as int64. */
 wh_tensor *wh_count_matrix_market_rows(const char *path, int64_t shape[2], int64_t block_bytes);
 
-/* Reads only the header. */
+/* Reads only the header, unless it takes the entries to tell which line holds the sizes. */
 wh_status wh_matrix_market_shape(const char *path, int64_t shape[2]);
 
 typedef enum { WH_MM_REAL, WH_MM_INTEGER, WH_MM_COMPLEX, WH_MM_PATTERN } wh_mm_field;
@@ -58,6 +58,9 @@ typedef struct {
 
 /* Reads up to the first entry, and resolves WH_AUTO. Close the source after a failure too. */
 wh_status wh_mm_open(wh_mm_file *file, const char *path, wh_dtype dtype, int64_t block_bytes);
+
+/* Moves from the banner to the first entry, and takes the sizes on the way. */
+wh_status wh_mm_read_sizes(wh_mm_file *file);
 
 /* The dtype of the file's wh_entries. */
 static inline wh_dtype wh_mm_wide_dtype(const wh_mm_file *file)

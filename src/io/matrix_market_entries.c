@@ -177,7 +177,8 @@ wh_status wh_mm_read_entries(wh_mm_file *file, wh_entries *entries)
     file->found += chunks.records;
 
     /* A wrong count often comes from a wrong line, which is the more useful thing to name. */
-    bool miscounted = source->is_last ? chunks.records != room : chunks.records > room;
+    bool is_all = source->is_last && !wh_is_head(source);
+    bool miscounted = is_all ? chunks.records != room : chunks.records > room;
     *entries = (wh_entries){0};
     if (!miscounted)
         WH_TRY(wh_entries_new(chunks.records, wh_mm_wide_dtype(file), entries));
@@ -192,6 +193,6 @@ wh_status wh_mm_read_entries(wh_mm_file *file, wh_entries *entries)
     bool few = file->found < file->claimed;
     return wh_fail_on_line(
         source->path, few ? wh_source_line(source, source->block.end) : file->excess_line,
-        "too %s entries: the header promises %" PRId64 ", but the file holds %" PRId64,
-        few ? "few" : "many", file->claimed, file->found);
+        "too %s entries: the header promises %" PRId64 ", but the file holds %s%" PRId64,
+        few ? "few" : "many", file->claimed, is_all ? "" : "at least ", file->found);
 }

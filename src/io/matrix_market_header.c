@@ -1,4 +1,4 @@
-/* The banner and the size line, and how the body spells its fields. */
+/* The banner, and how the body spells its fields. */
 #include "io/matrix_market.h"
 
 typedef struct {
@@ -113,62 +113,14 @@ static bool choose_dtype(wh_mm_file *file, const char *line, wh_fault *fault)
     return true;
 }
 
-/* A symmetric array lists its lower triangle, and a skew one leaves out the diagonal too. */
-static bool count_array_entries(wh_mm_file *file, const char *line, wh_fault *fault)
+static wh_status read_header(wh_mm_file *file)
 {
-    int64_t rows = file->shape[0];
-    if (__builtin_mul_overflow(rows, file->shape[1], &file->claimed))
-        return wh_blame(fault, line, "the array has more entries than a file can hold");
-    if (file->symmetry != WH_MM_GENERAL)
-        file->claimed = (file->claimed - rows) / 2 + (file->symmetry == WH_MM_SKEW ? 0 : rows);
-    return true;
-}
-
-static bool read_sizes(wh_mm_file *file, const char *line, wh_fault *fault)
-{
-    if (line == file->source.block.end)
-        return wh_blame(fault, line, "the file ends before its size line");
-    int expected = file->is_array ? 2 : 3;
-    wh_span fields[WH_MAX_FIELDS];
-    char separator = wh_find_separator(line, expected);
-    file->has_semicolons = separator == ';';
-    if (wh_split_line(line, separator, fields, WH_MAX_FIELDS) != expected)
-        return wh_blame(fault, line, "expected the numbers of %s, but found '%s'",
-                        file->is_array ? "rows and columns" : "rows, columns and entries",
-                        wh_show_line(line).text);
-    if (!wh_read_count(fields[0], "row count", 0, INT64_MAX, &file->shape[0], fault) ||
-        !wh_read_count(fields[1], "column count", 0, INT64_MAX, &file->shape[1], fault))
-        return false;
-    if (file->symmetry != WH_MM_GENERAL && file->shape[0] != file->shape[1])
-        return wh_blame(fault, line,
-                        "a matrix with a symmetry must be square, not %" PRId64 " by %" PRId64,
-                        file->shape[0], file->shape[1]);
-    if (file->is_array)
-        return count_array_entries(file, line, fault);
-    return wh_read_count(fields[2], "entry count", 0, INT64_MAX, &file->claimed, fault);
-}
-
-static wh_status skip_to_next_record(wh_source *source)
-{
-    source->at = wh_next_line(source->block, source->at);
-    return wh_source_seek_record(source);
-}
-
-wh_status wh_mm_open(wh_mm_file *file, const char *path, wh_dtype dtype, int64_t block_bytes)
-{
-    *file = (wh_mm_file){.source.file = -1, .dtype = dtype, .spelling = {' ', '.'}};
     wh_source *source = &file->source;
     wh_fault fault;
-    if (dtype != WH_AUTO)
-        WH_TRY(wh_check_dtype(dtype));
-    WH_TRY(wh_source_open(source, path, block_bytes));
     WH_TRY(seek_banner(source));
     if (!read_banner(file, source->at, &fault) || !choose_dtype(file, source->at, &fault))
         return wh_source_fail(source, &fault);
-    WH_TRY(skip_to_next_record(source));
-    if (!read_sizes(file, source->at, &fault))
-        return wh_source_fail(source, &fault);
-    WH_TRY(skip_to_next_record(source));
+    WH_TRY(wh_mm_read_sizes(file));
 
     /* The body may differ from the size line, as when a table is pasted under a typed header. */
     if (source->at < source->block.end)
@@ -180,18 +132,27 @@ wh_status wh_mm_open(wh_mm_file *file, const char *path, wh_dtype dtype, int64_t
     return WH_OK;
 }
 
-/* Carries the search on from the line after the source's block, with a source of its own. */
-static wh_status search_ahead(const wh_source *source, wh_mark_search *search, wh_source *ahead)
+static wh_status check_head(const wh_source *head, const void *unread)
 {
-    int64_t searched = wh_source_line(source, source->block.end);
-    WH_TRY(wh_source_open(ahead, source->path, source->block_bytes));
-    while (!ahead->is_last) {
-        WH_TRY(wh_source_advance(ahead));
-        if (ahead->lines_before >= searched &&
-            wh_find_decimal_mark(search, ahead->block, ahead->is_last))
-            break;
-    }
-    return WH_OK;
+    wh_mm_file file = *(const wh_mm_file *)unread;
+    wh_entries entries;
+    file.source = *head;
+    WH_TRY(read_header(&file));
+    return wh_mm_read_entries(&file, &entries);
+}
+
+wh_status wh_mm_open(wh_mm_file *file, const char *path, wh_dtype dtype, int64_t block_bytes)
+{
+    *file = (wh_mm_file){.source.file = -1, .dtype = dtype, .spelling = {' ', '.'}};
+    if (dtype != WH_AUTO)
+        WH_TRY(wh_check_dtype(dtype));
+    WH_TRY(wh_source_open(&file->source, path, block_bytes, check_head, file));
+    return read_header(file);
+}
+
+static bool find_mark(void *search, wh_lines text, bool is_last)
+{
+    return wh_find_decimal_mark(search, text, is_last);
 }
 
 wh_status wh_mm_settle_decimal_mark(wh_mm_file *file)
@@ -205,12 +166,7 @@ wh_status wh_mm_settle_decimal_mark(wh_mm_file *file)
                              .end_column = file->form.indices + file->form.values,
                              .comma_is_likely = file->has_semicolons,
                              .mark = '.'};
-    wh_status status = WH_OK;
-    if (!wh_find_decimal_mark(&search, text, source->is_last)) {
-        wh_source ahead;
-        status = search_ahead(source, &search, &ahead);
-        wh_source_close(&ahead);
-    }
+    wh_status status = wh_source_look_ahead(source, find_mark, &search);
     file->spelling.decimal_mark = search.mark;
     file->mark_is_settled = true;
     return status;

@@ -20,10 +20,13 @@ static wh_status visit_blocks(wh_mm_file *file, visitor *visit, void *state)
     }
 }
 
+/* Holds every value, for a reader that keeps none. */
+static const wh_dtype widest = WH_COMPLEX128;
+
 static wh_status read_shape(const char *path, int64_t *shape)
 {
     wh_mm_file file;
-    wh_status status = wh_mm_open(&file, path, WH_AUTO, WH_MM_BLOCK_BYTES);
+    wh_status status = wh_mm_open(&file, path, widest, WH_MM_BLOCK_BYTES);
     wh_source_close(&file.source);
     memcpy(shape, file.shape, sizeof file.shape);
     return status;
@@ -62,7 +65,7 @@ static wh_tensor *count_rows(const char *path, int64_t *shape, int64_t block_byt
 {
     wh_mm_file file;
     void *token = wh_begin_blocking(INT64_MAX);
-    bool opened = wh_mm_open(&file, path, WH_AUTO, block_bytes) == WH_OK;
+    bool opened = wh_mm_open(&file, path, widest, block_bytes) == WH_OK;
     wh_tensor *counts = opened ? count_open_file(&file) : NULL;
     wh_source_close(&file.source);
     wh_end_blocking(token);

@@ -15,21 +15,29 @@ typedef struct {
     const char *at;      /* the first of its lines that the reader has not taken */
     bool is_last;
     int64_t lines_before;
+    bool *undecided; /* only in a head; set if the rest of the file could clear a failure */
 
     int file;
     wh_zlib *inflater;
     wh_bytes packed, plain, text; /* as read; inflated, but not yet in a block; the block's */
     wh_span unread;               /* of `packed` */
     bool file_ended, plain_ended;
-    wh_decoder decoder;
+    wh_encoding encoding;
 } wh_source;
 
-/* Loads the first block. Only a whole file may be a pipe. Close the source after a failure too. */
-wh_status wh_source_open(wh_source *source, const char *path, int64_t block_bytes);
+/* Reads `head`, the first lines of a long gzipped file, as if they were all of it, and keeps
+ * nothing. If it fails, the rest is not inflated. It runs in a scope of its own. */
+typedef wh_status wh_head_check(const wh_source *head, const void *state);
 
-/* The same for a whole file that does not say how many lines it has. A CR then ends a line even
- * among LFs, since a line that it joined to a comment would be lost in silence. */
-wh_status wh_source_open_list(wh_source *source, const char *path);
+/* Loads the first block. Only a whole file may be a pipe. `check` may be NULL. Close the source
+ * after a failure too. */
+wh_status wh_source_open(wh_source *source, const char *path, int64_t block_bytes,
+                         wh_head_check *check, const void *state);
+
+static inline bool wh_is_head(const wh_source *source)
+{
+    return source->undecided != NULL;
+}
 
 void wh_source_close(wh_source *source);
 
@@ -38,6 +46,11 @@ wh_status wh_source_advance(wh_source *source);
 
 /* Moves `at` to the next record, in whichever block, or else to the end of the file. */
 wh_status wh_source_seek_record(wh_source *source);
+
+/* Shows `visit` the lines from `at` on, a block at a time, until it returns true. The source does
+ * not move: later blocks come from a second reading of the file. */
+typedef bool wh_lines_visitor(void *state, wh_lines text, bool is_last);
+wh_status wh_source_look_ahead(const wh_source *source, wh_lines_visitor *visit, void *state);
 
 static inline wh_lines wh_source_rest(const wh_source *source)
 {

@@ -201,6 +201,7 @@ void wh_set_fault(wh_fault *fault, const char *at, const char *format, ...)
     (void)vsnprintf(fault->cause, sizeof fault->cause, format, arguments);
     va_end(arguments);
     fault->at = at;
+    fault->is_provisional = false;
 }
 
 wh_excerpt wh_show(wh_span span)

@@ -13,20 +13,18 @@
 /* A span of whole lines. */
 typedef wh_span wh_lines;
 
-/* What the start of a file says about the rest. */
-typedef struct {
-    enum { WH_UTF8, WH_UTF16_LITTLE, WH_UTF16_BIG } encoding;
-    bool started, bare_returns;
-} wh_decoder;
+typedef enum { WH_UTF8, WH_UTF16_LITTLE, WH_UTF16_BIG } wh_encoding;
 
-wh_decoder wh_decoder_for(const wh_bytes *start);
+/* As the byte-order mark says. */
+wh_encoding wh_encoding_of(const wh_bytes *start);
 
 /* How many of the next `size` bytes of the file make whole lines; perhaps none. */
-int64_t wh_cut_after_line(wh_decoder *decoder, const char *data, int64_t size);
+int64_t wh_cut_after_line(wh_encoding encoding, const char *data, int64_t size);
 
 /* Turns `bytes`, the next lines of the file, into UTF-8 lines that point into them. Takes
  * byte-order marks, UTF-16, no-break spaces and any of the three line ends. */
-wh_status wh_decode_text(wh_decoder *decoder, wh_bytes *bytes, const char *name, wh_lines *text);
+wh_status wh_decode_text(wh_encoding encoding, bool is_first, wh_bytes *bytes, const char *name,
+                         wh_lines *text);
 
 static inline bool wh_is_digit(char c)
 {
@@ -96,7 +94,8 @@ char wh_find_separator(const char *line, int count);
 /* What is wrong with a text, and where. `at` is NULL while nothing is. */
 typedef struct {
     const char *at;
-    char cause[248];
+    char cause[247];
+    bool is_provisional; /* later lines could clear it */
 } wh_fault;
 
 void wh_set_fault(wh_fault *fault, const char *at, const char *format, ...)

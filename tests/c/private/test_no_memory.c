@@ -200,6 +200,16 @@ static wh_status read_list(void)
     return world.result ? WH_OK : wh_error_status();
 }
 
+static wh_status read_samples(void)
+{
+    wh_tensor *labels = NULL;
+    wh_tensor *queries = NULL;
+    wh_libsvm_options options = {.multilabel = true};
+    world.result = wh_read_libsvm(path, WH_FLOAT32, &options, &labels, &queries);
+    CHECK(!labels == !world.result && !queries == !world.result);
+    return world.result ? WH_OK : wh_error_status();
+}
+
 typedef wh_status job(void);
 
 /* False once the job has asked for no more than `granted` blocks. */
@@ -287,6 +297,8 @@ int main(void)
     text = "1 2 1\n3 1 1\n4 5 2\n6 7 1\n";
     refuse_in_turn("reading edges between integers", write_text, read_edges, 0);
     refuse_in_turn("reading a list", write_text, read_list, 0);
+    text = "1,2 qid:1 1:0.5 3:2\n0 qid:2 2:1.5\n";
+    refuse_in_turn("reading LIBSVM", write_text, read_samples, 0);
 
     /* No failed save has left a file of its own. */
     CHECK(remove(path) == 0 && rmdir(folder) == 0);
