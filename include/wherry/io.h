@@ -64,6 +64,26 @@ WH_API wh_tensor *wh_read_edge_list_as(const char *path, wh_dtype dtype,
                                        const wh_edge_list_options *options,
                                        const wh_graph_kind *kind, wh_tensor *ids[2]);
 
+typedef enum wh_first_id {
+    WH_FIRST_ID_AUTO = 0, /* 1, unless the file holds the id 0 or says that it counts from 0 */
+    WH_FIRST_ID_ZERO = 1,
+    WH_FIRST_ID_ONE = 2
+} wh_first_id;
+
+/* Zeros are the defaults. */
+typedef struct wh_libsvm_options {
+    int64_t features;     /* by default, as many as the largest id needs */
+    wh_first_id first_id; /* of column 0 */
+    bool multilabel;      /* a sample has any number of classes, between commas */
+} wh_libsvm_options;
+
+/* Reads a LIBSVM or SVMlight file as a CSR matrix, samples by features, of float64 for WH_AUTO.
+ * `*labels` gets a float64 vector, or with `multilabel` a CSR matrix of ones, samples by classes.
+ * `*queries` gets each sample's qid as int64, which all must then have. `options`, `labels` and
+ * `queries` may be NULL. */
+WH_API wh_tensor *wh_read_libsvm(const char *path, wh_dtype dtype, const wh_libsvm_options *options,
+                                 wh_tensor **labels, wh_tensor **queries);
+
 /* Reads a list of integers from 0 up to `limit`, such as classes or nodes, as int64. */
 WH_API wh_tensor *wh_read_index_list(const char *path, int64_t limit);
 

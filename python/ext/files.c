@@ -54,6 +54,17 @@ static PyObject *read_edge_list(const argument *a)
     return tensors_result(results[0] ? WH_OK : wh_failure(), 3, results);
 }
 
+/* The features, the labels, and the queries or None. */
+static PyObject *read_libsvm(const argument *a)
+{
+    wh_libsvm_options options = {
+        .features = INT(2), .first_id = (wh_first_id)INT(3), .multilabel = INT(4)};
+    wh_tensor *results[3] = {NULL, NULL, NULL};
+    results[0] =
+        wh_read_libsvm(TEXT(0), DTYPE(1), &options, &results[1], INT(5) ? &results[2] : NULL);
+    return tensors_result(results[0] ? WH_OK : wh_failure(), 3, results);
+}
+
 /* clang-format off */
 #define OPERATIONS(X) \
     X(read_matrix_market, "path:p dtype:d", tensor_result(wh_read_matrix_market(TEXT(0), DTYPE(1)))) \
@@ -62,6 +73,7 @@ static PyObject *read_edge_list(const argument *a)
     X(write_matrix_market, "path:p x:t format:n field:n symmetry:n comment:n", write_matrix_market(a)) \
     X(read_edge_list, "path:p dtype:d undirected:b renumber:b first_id:i num_nodes:i header:i separator:n columns:l kind:l", read_edge_list(a)) \
     X(read_index_list, "path:p limit:i", tensor_result(wh_read_index_list(TEXT(0), INT(1)))) \
+    X(read_libsvm, "path:p dtype:d num_features:i first_id:i multilabel:b query_id:b", read_libsvm(a)) \
     X(count_matrix_market_rows, "path:p", count_rows(TEXT(0)))
 
 OPERATIONS(DEFINE_CALL)

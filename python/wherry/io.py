@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _C, _mode
 from ._dtype import DataType
+from ._libsvm import read_libsvm
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from ._dtype import DTypeLike
     from ._tensor import Tensor
 
-__all__ = ["read_edge_list", "read_matrix_market", "write_matrix_market"]
+__all__ = ["read_edge_list", "read_libsvm", "read_matrix_market", "write_matrix_market"]
 
 
 def read_matrix_market(path: str | PathLike[str], dtype: DTypeLike | None = None) -> Tensor:

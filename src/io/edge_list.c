@@ -316,7 +316,7 @@ static wh_status read_edges(wh_edge_table *table, graph *g)
     if (first)
         return wh_source_fail(&table->source, first);
     const char *line = table->source.at;
-    if (starts_with_sizes(table, &g->entries))
+    if (!wh_is_head(&table->source) && starts_with_sizes(table, &g->entries))
         return wh_fail_on_line(table->source.path, wh_source_line(&table->source, line),
                                "'%s' looks like the numbers of nodes and edges; pass header=True; "
                                "if it is an edge, header=False",
@@ -398,13 +398,24 @@ static wh_status add_reverses(const wh_edge_table *table, graph *g)
     return WH_OK;
 }
 
-static wh_status read_graph(wh_edge_table *table, const char *path, graph *g)
+static wh_status read_listed(wh_edge_table *table, graph *g)
 {
-    WH_TRY(wh_source_open_list(&table->source, path));
     wh_read_declaration(table);
     WH_TRY(read_edges(table, g));
-    if (table->has_names && !g->ids[0])
-        WH_TRY(read_edges(table, g));
+    return table->has_names && !g->ids[0] ? read_edges(table, g) : WH_OK;
+}
+
+static wh_status check_head(const wh_source *head, const void *unread)
+{
+    wh_edge_table table = *(const wh_edge_table *)unread;
+    table.source = *head;
+    return read_listed(&table, &(graph){0});
+}
+
+static wh_status read_graph(wh_edge_table *table, const char *path, graph *g)
+{
+    WH_TRY(wh_source_open(&table->source, path, WH_WHOLE_FILE, check_head, table));
+    WH_TRY(read_listed(table, g));
     return table->options.undirected ? add_reverses(table, g) : WH_OK;
 }
 

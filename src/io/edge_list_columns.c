@@ -242,6 +242,8 @@ static bool choose_by_position(wh_edge_table *table, wh_fault *fault)
                         are_triples ? "columns=(0, 1)" OR_WEIGHTS : "header=True");
     if (!weighs || declared->weighted)
         return true;
+    if (wh_is_head(&table->source) && table->width <= SAMPLE_WIDTH && c[2].numbers)
+        return true; /* only a sample of all the lines can say what the numbers are */
     if (table->width > 3 && !declared->is_konect) {
         const char *line = table->source.at;
         if (table->width > 4 || !holds_times(&c[3]) || holds_times(&c[2]) || holds_words(&c[2]) ||
