@@ -92,12 +92,27 @@ static PyObject *get_grad(wh_tensor *x)
     return grad ? tensor_result(grad) : status_result(status);
 }
 
-static bool check_seeds(const argument *a)
+static bool check_seeds(const argument *outputs, const argument *seeds)
 {
-    if (a[0].count != a[1].count)
+    if (outputs->count != seeds->count)
         PyErr_Format(PyExc_ValueError, "backward: there are %d outputs but %d gradients for them",
-                     a[0].count, a[1].count);
-    return a[0].count == a[1].count;
+                     outputs->count, seeds->count);
+    return outputs->count == seeds->count;
+}
+
+/* The seeds are converted here, so that the tape's hook hears of bad ones too. */
+static PyObject *backward(const argument *a)
+{
+    argument seeds;
+    seeds.owner = NULL, seeds.made = NULL, seeds.memory = NULL;
+    PyObject *result = NULL;
+    if (convert_argument(&seeds, 'T', OBJECT(1), "backward", "grad_tensors") == 0 &&
+        check_seeds(a, &seeds))
+        result = status_result(wh_backward_from(LIST(0), seeds.items, (unsigned)INT(2)));
+    else
+        wh_refuse_backward(LIST(0));
+    clear_argument(&seeds);
+    return result ? result : raise_error();
 }
 
 static PyObject *gradients(const argument *a)
@@ -192,8 +207,8 @@ static PyObject *end_census(void)
     X(clear_grad, "x:t set_to_zero:b", NOTHING(wh_clear_grad(TENSOR(0), INT(1)))) \
     X(set_grad_enabled, "mode:b", PyBool_FromLong(wh_set_grad_enabled(INT(0)))) \
     X(is_grad_enabled, "", PyBool_FromLong(wh_is_grad_enabled())) \
-    X(backward, "tensors:T grad_tensors:T flags:i", check_seeds(a) ? status_result(wh_backward_from(LIST(0), a[1].items, (unsigned)INT(2))) : NULL) \
-    X(grad, "outputs:T grad_outputs:T inputs:T flags:i", check_seeds(a) ? gradients(a) : NULL) \
+    X(backward, "tensors:T grad_tensors:O flags:i", backward(a)) \
+    X(grad, "outputs:T grad_outputs:T inputs:T flags:i", check_seeds(a, a + 1) ? gradients(a) : NULL) \
     \
     X(seed, "seed:i", NOTHING(wh_seed((uint64_t)INT(0)))) \
     X(random_state, "", random_state()) \

@@ -189,9 +189,8 @@ else:
     def __dir__():
         return sorted({*globals(), *_DEFERRED, "DataParallel"})
 
-    # Under MPICH, it must be loaded to end the job if this rank fails before it has joined.
-    if _environ.get("PMI_SIZE", "1") != "1":
-        __getattr__("distributed")
+    if _environ.keys() & {"PMI_RANK", "PMI_ID", "PMI_SIZE", "PMIX_RANK"}:
+        _import_module("._launcher", __name__)
 
 
 __version__ = _C.version()

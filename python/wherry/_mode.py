@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ContextDecorator
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,6 @@ from ._program import Program
 
 if TYPE_CHECKING:
     from ._parameter import Parameter
-    from ._tensor import Tensor
 
 
 class _State(threading.local):
@@ -26,8 +26,8 @@ class _State(threading.local):
 
 state = _State()
 
-# The backward pass. The first DataParallel of a job puts its own in this place.
-backward: Callable[[Sequence[Tensor], Sequence[Tensor | None], int], None] = _C.backward
+# The programs that give parameters their first values.
+startups: weakref.WeakSet[Program] = weakref.WeakSet()
 
 
 def changed(**changes: object) -> AbstractContextManager[None]:
@@ -91,5 +91,6 @@ def initializing(parameter: Parameter) -> AbstractContextManager[None]:
     if state.static and state.watch_layer is None:
         parameter._awaits_startup = True
         state.startup._initializes.append(parameter)
+        startups.add(state.startup)
         state.main._owns.append(parameter)
     return starting_up()

@@ -48,10 +48,10 @@ def cpu(self: Tensor) -> Tensor:
 
 
 def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
-    """Return the tensor on a CUDA device: by default the current one, or else the first."""
+    """Return the tensor on a CUDA device: by default the current one, or else this rank's."""
     if device_id is None:
         kind, index = _C.get_place()
-        device_id = index if kind == CUDA else 0
+        device_id = index if kind == CUDA else _C.own_device(CUDA)
     if not isinstance(device_id, int):
         raise ValueError(f"cuda: device_id must be an integer or None, not {device_id!r}")
     return brought(self, existing(CUDA, device_id, "cuda"))

@@ -126,7 +126,8 @@ def site_of(place: PlaceLike | None, operation: str) -> Site:
             f"{operation}: the device must be a place, 'cpu', 'gpu', 'gpu:N', 'xpu' or 'xpu:N', "
             f"not {place!r}"
         )
-    return existing(_KINDS[parts[1]], int(parts[2] or 0), operation)
+    kind = _KINDS[parts[1]]
+    return existing(kind, int(parts[2] or _C.own_device(kind)), operation)
 
 
 def as_place(place: PlaceLike | None, operation: str) -> Place:

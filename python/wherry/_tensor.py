@@ -344,7 +344,7 @@ class Tensor(_C.Handle):
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
-        _mode.backward((self,), (grad_tensor,), bool(retain_graph))
+        _C.backward((self,), (grad_tensor,), bool(retain_graph))
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Reset the gradient to zeros, or to None."""

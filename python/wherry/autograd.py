@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
-from . import _C, _mode
+from . import _C
 from ._pylayer import PyLayer, PyLayerContext
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def backward(
 ) -> None:
     """Add the gradients of `tensors`, weighted by `grad_tensors` or by ones, to the leaves."""
     outputs = _listed(tensors)
-    _mode.backward(outputs, _seeds(outputs, grad_tensors), _RETAIN_GRAPH * bool(retain_graph))
+    _C.backward(outputs, _seeds(outputs, grad_tensors), _RETAIN_GRAPH * bool(retain_graph))
 
 
 def grad(
@@ -114,7 +114,7 @@ def grad(
 ) -> list[Tensor | None]:
     """Return the gradient of `outputs` in each of `inputs`, and change no `.grad`.
 
-    With `create_graph` the results can be differentiated in turn.
+    With `create_graph` the results can be differentiated in turn. They are one rank's own.
     """
     if not only_inputs:
         raise ValueError("grad: only_inputs must be True")

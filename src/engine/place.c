@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 static const wh_device *_Atomic chosen;
+static atomic_int local_rank;
 static WH_THREAD_LOCAL const wh_device *ambient;
 
 const wh_device *wh_device_at(wh_place place)
@@ -19,6 +20,18 @@ const wh_device *wh_device_at(wh_place place)
     return wh_open_accelerator(place);
 }
 
+void wh_set_local_rank(int rank)
+{
+    local_rank = rank;
+}
+
+int wh_own_device(wh_device_kind kind)
+{
+    int rank = local_rank;
+    int count = rank > 0 && kind != WH_CPU ? wh_device_count(kind) : 0;
+    return count > 0 ? rank % count : 0;
+}
+
 static const wh_device *device_named(const char *name)
 {
     static const char *const prefixes[] = {"cpu", "gpu", "xpu"};
@@ -26,7 +39,8 @@ static const wh_device *device_named(const char *name)
         if (strncmp(name, prefixes[kind], 3) != 0)
             continue;
         char *end = (char *)name + 3;
-        long index = *end == ':' && end[1] ? strtol(end + 1, &end, 10) : 0;
+        long index =
+            *end == ':' && end[1] ? strtol(end + 1, &end, 10) : wh_own_device((wh_device_kind)kind);
         if (!*end && index >= 0 && index <= INT16_MAX)
             return wh_device_at((wh_place){(wh_device_kind)kind, (int)index});
     }

@@ -33,4 +33,9 @@ wh_tensor *wh_end_creation(wh_creation creation, wh_tensor *x);
     wh_creation creation = wh_begin_creation(name);                                                \
     return wh_end_creation(creation, creation.failed ? NULL : (expression))
 
+/* The device of a kind that a name without a number means. The ranks of a machine take them in
+ * turn, by their numbers on it. */
+int wh_own_device(wh_device_kind kind);
+void wh_set_local_rank(int rank);
+
 #endif

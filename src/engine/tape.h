@@ -24,6 +24,7 @@ bool wh_snapshot_changed_outside(const wh_snapshot *s);
 typedef struct {
     wh_object object;
     wh_gradient_rule rule;
+    bool communicates; /* other processes wait for the rule; see hook.h */
 } wh_callback;
 
 typedef struct wh_node {

@@ -4,7 +4,7 @@
  * the same pass appends the gradient to it. */
 #include "core/alloc.h"
 #include "core/lock.h"
-#include "engine/program.h"
+#include "engine/hook.h"
 #include "graph/grad.h"
 #include "ops/ops.h"
 
@@ -23,6 +23,9 @@ typedef struct {
     visit *visits; /* in falling order */
     wh_node **heap;
     uint64_t number;
+    bool collected;     /* `visits` is complete */
+    wh_box_state *undo; /* scratch; with a hook, what the pass has added to */
+    int64_t undo_count;
     int64_t count, capacity, heap_count, heap_capacity;
 } pass;
 
@@ -77,6 +80,7 @@ static wh_status collect(pass *p)
             if (operand_node(node, i))
                 WH_TRY(push(p, operand_node(node, i)));
     }
+    p->collected = true;
     return WH_OK;
 }
 
@@ -380,7 +384,6 @@ static wh_status start(pass *p, int count, wh_tensor *const *outputs)
         if (!outputs[i])
             return wh_failure();
         const wh_tensor *y = wh_tracked(outputs[i]);
-        WH_TRY(wh_check_history(y));
         if (wh_needs_grad(y))
             WH_TRY(push(p, y->node));
     }
@@ -390,6 +393,8 @@ static wh_status start(pass *p, int count, wh_tensor *const *outputs)
 static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
                            wh_tensor *const *seeds, unsigned flags)
 {
+    for (int i = 0; i < count; i++)
+        WH_TRY(wh_check_history(wh_tracked(outputs[i])));
     WH_TRY(mark_needed(p));
     for (int i = 0; i < count; i++) {
         wh_scope scope = wh_scope_begin();
@@ -427,6 +432,58 @@ static void finish(pass *p)
     wh_free(p->heap);
 }
 
+/* Whether the pass has a rule to run that other processes take part in. */
+static bool communicates(const pass *p)
+{
+    bool found = false;
+    for (int64_t at = p->count - 1; at >= 0; at--) {
+        visit *v = &p->visits[at];
+        bool running = runs(p, v->node);
+        v->needed = v->target || running;
+        found |= running && v->node->callback && v->node->callback->communicates;
+    }
+    return found;
+}
+
+/* Tells the hook of the end of a pass, unless that went well and concerns nobody else. */
+static wh_status report(const pass *p, wh_pass_end end)
+{
+    end.communicates = p->collected && communicates(p);
+    if (end.status == WH_OK && end.kind == WH_PASS_LOCAL && !end.communicates)
+        return WH_OK;
+    end.boxes = p->collected ? wh_scratch(p->count, sizeof(wh_grad_box *)) : NULL;
+    for (int64_t i = 0; end.boxes && i < p->count; i++)
+        if (p->visits[i].node->box)
+            end.boxes[end.box_count++] = p->visits[i].node->box;
+    if (!end.boxes && end.status == WH_OK)
+        end.status = WH_ERR_MEMORY;
+    wh_status status = wh_hook_end_pass(&end);
+    for (int64_t i = 0; status != WH_OK && i < p->undo_count; i++)
+        wh_restore_box(&p->undo[i]);
+    return status;
+}
+
+static wh_status prepare_undo(pass *p, int64_t count, wh_grad_box *const *boxes)
+{
+    if (!(p->undo = wh_scratch(count, sizeof *p->undo)))
+        return WH_ERR_MEMORY;
+    for (; p->undo_count < count; p->undo_count++)
+        WH_TRY(wh_save_box(boxes[p->undo_count], &p->undo[p->undo_count]));
+    return WH_OK;
+}
+
+/* Marks the tensors that keep their gradients, and returns their number. */
+static int64_t mark_boxes(const pass *p)
+{
+    int64_t targets = 0;
+    for (int64_t i = 0; i < p->count; i++) {
+        const wh_grad_box *box = p->visits[i].node->box;
+        p->visits[i].target = box && !box->closed;
+        targets += p->visits[i].target;
+    }
+    return targets;
+}
+
 static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tensor *const *seeds,
                           unsigned flags)
 {
@@ -434,12 +491,7 @@ static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tens
         return wh_fail(WH_ERR_STATE, "gradients cannot accumulate while a program is being built; "
                                      "use gradients() or an optimizer's minimize()");
     WH_TRY(start(p, count, outputs));
-    int64_t targets = 0;
-    for (int64_t i = 0; i < p->count; i++) {
-        const wh_grad_box *box = p->visits[i].node->box;
-        p->visits[i].target = box && !box->closed;
-        targets += p->visits[i].target;
-    }
+    int64_t targets = mark_boxes(p);
     WH_TRY(propagate(p, count, outputs, seeds, flags));
     wh_grad_box **boxes = wh_scratch(targets, sizeof(wh_grad_box *));
     wh_tensor **grads = wh_scratch(targets, sizeof(wh_tensor *));
@@ -451,6 +503,7 @@ static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tens
             boxes[found] = p->visits[i].node->box;
             grads[found++] = p->visits[i].grad;
         }
+    WH_TRY(wh_tape_hook ? prepare_undo(p, found, boxes) : WH_OK);
     return wh_accumulate(found, boxes, grads);
 }
 
@@ -461,9 +514,25 @@ wh_status wh_backward_from(int count, wh_tensor *const *outputs, wh_tensor *cons
     bool recording = wh_set_grad_enabled(flags & WH_CREATE_GRAPH);
     pass p = {0};
     wh_status status = backward(&p, count, outputs, seeds, flags);
+    if (wh_tape_hook && !wh_current_program())
+        status = report(&p, (wh_pass_end){.kind = WH_PASS_ACCUMULATES, .status = status});
     finish(&p);
     wh_set_grad_enabled(recording);
     return wh_leave(scope, status);
+}
+
+void wh_refuse_backward(int count, wh_tensor *const *outputs)
+{
+    if (!wh_tape_hook || wh_current_program())
+        return;
+    wh_scope scope = wh_enter("backward");
+    pass p = {0};
+    if (start(&p, count, outputs) == WH_OK)
+        mark_boxes(&p);
+    wh_status status =
+        report(&p, (wh_pass_end){.kind = WH_PASS_ACCUMULATES, .status = WH_ERR_VALUE});
+    finish(&p);
+    (void)wh_leave(scope, status);
 }
 
 wh_status wh_backward(wh_tensor *y)
@@ -488,14 +557,41 @@ static wh_status mark_inputs(const pass *p, int count, wh_tensor *const *inputs)
     return WH_OK;
 }
 
+static wh_tensor *grad_of(const pass *p, const wh_tensor *x)
+{
+    const visit *v = visit_of(p, x);
+    return v ? v->grad : NULL;
+}
+
+/* Reports the end of wh_gradients. `*replaced` becomes the hook's gradients, if it may give any. */
+static wh_status report_gradients(const pass *p, wh_status status, unsigned flags, int count,
+                                  wh_tensor *const *inputs, wh_tensor ***replaced)
+{
+    if (!(flags & WH_FOR_UPDATE))
+        return report(p, (wh_pass_end){.kind = WH_PASS_LOCAL, .status = status});
+    wh_tensor **grads = wh_scratch(count, 2 * sizeof(wh_tensor *));
+    if (!grads)
+        return report(p, (wh_pass_end){.kind = WH_PASS_LOCAL, .status = WH_ERR_MEMORY});
+    *replaced = grads + count;
+    for (int i = 0; i < count; i++) {
+        grads[i] = status ? NULL : grad_of(p, inputs[i]);
+        (*replaced)[i] = NULL;
+    }
+    return report(p, (wh_pass_end){.kind = WH_PASS_FOR_UPDATE,
+                                   .status = status,
+                                   .count = count,
+                                   .inputs = inputs,
+                                   .grads = grads,
+                                   .replaced = *replaced});
+}
+
 /* Leaves owned references in `grads`. */
 static wh_status gather_results(const pass *p, int count, wh_tensor *const *inputs,
-                                wh_tensor **grads)
+                                wh_tensor *const *replaced, wh_tensor **grads)
 {
     for (int i = 0; i < count; i++) {
-        const visit *v = visit_of(p, inputs[i]);
-        if (v && v->grad &&
-            !(grads[i] = wh_retain(wh_present_grad(inputs[i], wh_own_grad(v->grad)))))
+        wh_tensor *g = replaced && replaced[i] ? replaced[i] : grad_of(p, inputs[i]);
+        if (g && !(grads[i] = wh_retain(wh_present_grad(inputs[i], wh_own_grad(g)))))
             return wh_failure();
     }
     return WH_OK;
@@ -514,7 +610,10 @@ wh_status wh_gradients(int count, wh_tensor *const *outputs, wh_tensor *const *s
     wh_status status = start(&p, count, outputs);
     status = status ? status : mark_inputs(&p, input_count, inputs);
     status = status ? status : propagate(&p, count, outputs, seeds, flags);
-    status = status ? status : gather_results(&p, input_count, inputs, grads);
+    wh_tensor **replaced = NULL;
+    if (wh_tape_hook)
+        status = report_gradients(&p, status, flags, input_count, inputs, &replaced);
+    status = status ? status : gather_results(&p, input_count, inputs, replaced, grads);
     finish(&p);
     wh_set_grad_enabled(recording);
     return wh_adopt_all(input_count, grads, wh_leave(scope, status));

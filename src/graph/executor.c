@@ -4,6 +4,7 @@
 #include "core/lookup.h"
 #include "engine/batch.h"
 #include "engine/deferral.h"
+#include "engine/hook.h"
 #include "engine/place.h"
 #include "engine/tape.h"
 #include "graph/function.h"
@@ -232,6 +233,8 @@ static wh_status run(wh_function *function, wh_tensor *const *inputs, wh_tensor 
     wh_set_ambient_place(outer ? outer : place_of_run(f.program, inputs));
     wh_begin_batch(&f.batch);
     wh_status status = wh_ambient_place() ? execute(&f, function, inputs, outputs) : wh_failure();
+    if (status == WH_OK && wh_tape_hook && !f.appending)
+        status = wh_hook_end_run(f.program);
     status = wh_end_batch(&f.batch, status);
     wh_set_ambient_place(outer);
     for (int v = 0; v < f.program->value_count; v++)

@@ -131,6 +131,18 @@ wh_status wh_accumulate(int64_t count, wh_grad_box *const *boxes, wh_tensor *con
     return WH_OK;
 }
 
+wh_status wh_save_box(wh_grad_box *box, wh_box_state *state)
+{
+    *state = (wh_box_state){box, NULL, box->zeroed};
+    return peek(box, &state->grad);
+}
+
+void wh_restore_box(const wh_box_state *state)
+{
+    exchange(state->box, NULL, state->grad, false);
+    state->box->zeroed = state->zeroed;
+}
+
 static wh_status get_grad(wh_tensor *x, wh_tensor **grad)
 {
     wh_grad_box *box = wh_tracked(x)->box;

@@ -30,4 +30,18 @@ uint64_t wh_backward_pass(void);
 /* Adds `count` gradients to their boxes: all of them, or on failure none. */
 wh_status wh_accumulate(int64_t count, wh_grad_box *const *boxes, wh_tensor *const *grads);
 
+/* What a box held, for as long as the scope is open. */
+typedef struct {
+    wh_grad_box *box;
+    wh_tensor *grad;
+    bool zeroed;
+} wh_box_state;
+
+wh_status wh_save_box(wh_grad_box *box, wh_box_state *state);
+void wh_restore_box(const wh_box_state *state);
+
+/* Tells the tape's hook of a pass from `outputs` whose other arguments the caller has refused.
+ * It needs no scope. */
+void wh_refuse_backward(int count, wh_tensor *const *outputs);
+
 #endif

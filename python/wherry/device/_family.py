@@ -28,7 +28,7 @@ class Family:
         if device is not None:
             wanted = "a CUDA" if self._fixed == CUDA else "an OpenCL"
             raise ValueError(f"{operation}: device must be {wanted} device, not {device!r}")
-        return existing(self._kind(), 0, operation)
+        return existing(self._kind(), _C.own_device(self._kind()), operation)
 
     def _memory(self, device: DeviceLike, operation: str) -> tuple[int, int, int]:
         site = self.site(device, operation)

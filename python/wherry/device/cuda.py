@@ -1,4 +1,4 @@
-"""The CUDA devices. Without `device`, a function means the current one, or else the first."""
+"""The CUDA devices. Without `device`, a function means the current one, or else this rank's."""
 
 from .._place import CUDA
 from ._family import Family

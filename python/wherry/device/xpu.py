@@ -1,4 +1,4 @@
-"""The OpenCL devices. Without `device`, a function means the current one, or else the first."""
+"""The OpenCL devices. Without `device`, a function means the current one, or else this rank's."""
 
 from .._place import OPENCL
 from ._family import Family

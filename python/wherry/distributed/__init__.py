@@ -1,7 +1,7 @@
 """Training across processes, on MPI. Without `mpiexec` there is one rank, and MPI is not needed."""
 
 from ._collectives import ReduceOp, all_gather, all_reduce, barrier, broadcast
-from ._launch import get_rank, get_world_size, init_parallel_env, is_initialized
+from ._launch import get_local_rank, get_rank, get_world_size, init_parallel_env, is_initialized
 from ._matrix import SplitMatrix
 from ._parallel import DataParallel
 from ._shares import balanced_rows, read_rows
@@ -15,6 +15,7 @@ __all__ = [
     "balanced_rows",
     "barrier",
     "broadcast",
+    "get_local_rank",
     "get_rank",
     "get_world_size",
     "init_parallel_env",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from .. import _C
 from .._creation import as_tensor_beside
-from ..autograd import PyLayer, no_grad
+from ..autograd import no_grad
 from ._collectives import _widened, all_reduce
 from ._exchange import collective
 
@@ -20,16 +21,9 @@ def _summed(x: Tensor) -> Tensor:
     return total
 
 
-class _SumOverRanks(PyLayer):
+def _sum_over_ranks(x: Tensor) -> Tensor:
     """Every rank's loss depends on the sum, so the gradient is a sum over the ranks too."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        return _summed(x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return _summed(grad)
+    return _C.with_linear_gradient(_summed(x), [x], lambda given: [_sum_over_ranks(given[0])])
 
 
 def _normalised(layer: BatchNorm1D, x: Tensor) -> Tensor:
@@ -42,9 +36,9 @@ def _normalised(layer: BatchNorm1D, x: Tensor) -> Tensor:
     x = x.to_sparse_coo(x.ndim - 1).coalesce()
     rows = _widened(x.values())
     count = int(_summed(as_tensor_beside(rows, [len(rows)], "int64")))
-    mean = _SumOverRanks.apply(rows.sum(0)) / max(count, 1)
+    mean = _sum_over_ranks(rows.sum(0)) / max(count, 1)
     deviations = rows - mean
-    variance = _SumOverRanks.apply(deviations.square().sum(0)) / max(count, 1)
+    variance = _sum_over_ranks(deviations.square().sum(0)) / max(count, 1)
     with no_grad():
         for running, batch in ((layer._mean, mean), (layer._variance, variance)) if count else ():
             running.set_value(

@@ -14,7 +14,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
@@ -29,6 +30,7 @@ from ._launch import Group, abort, init_parallel_env
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_E = TypeVar("_E", bound=BaseException)
 Span: TypeAlias = tuple[int, int]
 # What a rank is doing, in words; and if that is failing, the number of its class.
 Claim: TypeAlias = tuple[str, int | None]
@@ -38,7 +40,7 @@ Steps: TypeAlias = Generator[bool, None, list[Claim]]
 PIECE_BYTES = 1 << 30  # MPI before version 4 counts in 32 bits
 _ENDING: Claim = ("has ended", None)
 # An exception is raised again on the other ranks as a class that the same handlers catch.
-_CAUGHT_AS = (TypeError, IndexError, ValueError, MemoryError, OSError, Exception)
+_CAUGHT_AS = (TypeError, IndexError, ValueError, MemoryError, OSError, BaseException)
 _RAISED_AS = (WrongType, OutOfRange, ValueError, MemoryError, OSError, RuntimeError)
 _SPIN, _NAP = 5e-3, 2e-4
 _talking = threading.Lock()
@@ -142,7 +144,7 @@ def _disagreement(operation: str, claims: list[Claim]) -> Exception:
     return _told(error)
 
 
-def _told(error: Exception) -> Exception:
+def _told(error: _E) -> _E:
     vars(error)["_known_to_all_ranks"] = True
     return error
 
@@ -174,25 +176,42 @@ def _talk(
         return claims
 
 
+def is_told(error: BaseException) -> bool:
+    return "_known_to_all_ranks" in vars(error)
+
+
+def tell(error: BaseException) -> None:
+    """Have the other ranks raise `error` too, from the call that they are in or make next."""
+    group = init_parallel_env()
+    if group.world_size > 1 and os.getpid() == group._pid and not is_told(error):
+        kind = next(i for i, base in enumerate(_CAUGHT_AS) if isinstance(error, base))
+        _talk(group, (str(error) or type(error).__name__, kind))
+        _told(error)
+
+
+@contextmanager
+def together(name: str, told: type[BaseException] = BaseException) -> Iterator[None]:
+    """Have an exception of a `with` block on one rank raised on all of them."""
+    group = init_parallel_env()
+    if os.getpid() != group._pid and group.world_size > 1:
+        raise RuntimeError(f"{name}: a child process of rank {group.rank} is not a rank")
+    try:
+        yield
+    except told as error:
+        tell(error)
+        raise
+
+
 def collective(function: Callable[_P, _R], name: str = "") -> Callable[_P, _R]:
-    """Have an exception of `function` on one rank raised on all of them."""
+    """Like `together`, for an eager function."""
     name = name or function.__qualname__.removesuffix(".__init__")
 
     @functools.wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        group = init_parallel_env()
-        if os.getpid() != group._pid and group.world_size > 1:
-            raise RuntimeError(f"{name}: a child process of rank {group.rank} is not a rank")
-        try:
+        with together(name, Exception):
             if not _mode.in_dynamic_mode():
                 raise RuntimeError(f"{name}: a program cannot hold it; call it eagerly")
             return function(*args, **kwargs)
-        except Exception as error:
-            if group.world_size > 1 and "_known_to_all_ranks" not in vars(error):
-                kind = next(i for i, base in enumerate(_CAUGHT_AS) if isinstance(error, base))
-                _talk(group, (str(error) or type(error).__name__, kind))
-                _told(error)
-            raise
 
     return wrapper
 

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 from .. import _C, _mode
 from .._program import Directory, parameters
-from ..autograd import grad
+from ..autograd import _CREATE_GRAPH, _RETAIN_GRAPH, grad
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+
+_RECORDED = _RETAIN_GRAPH | _CREATE_GRAPH
+_FOR_UPDATE = 1 << 8  # WH_FOR_UPDATE
 
 
 def gradients(
@@ -32,7 +35,10 @@ def append_backward(
     parameter_list: Iterable[Tensor | str] | None = None,
     no_grad_set: Iterable[Tensor | str] | None = None,
 ) -> list[tuple[Tensor, Tensor]]:
-    """Return each trainable parameter that `loss` depends on, with its gradient's variable."""
+    """Return each trainable parameter that `loss` depends on, with its gradient's variable.
+
+    The gradients of a layer that `DataParallel` wraps are averaged over the ranks.
+    """
     at_once = _mode.in_dynamic_mode() and _C.is_deferring()
     program = _mode.default_main_program()
     known = list(parameters.values()) if at_once else program.all_parameters()
@@ -59,5 +65,5 @@ def append_backward(
         raise ValueError(
             f"append_backward: loss, of shape {loss.shape}, is not a variable of a program"
         )
-    grads = grad(loss, wanted, create_graph=not at_once, allow_unused=True)
+    grads = _C.grad([loss], [None], wanted, _FOR_UPDATE | (0 if at_once else _RECORDED))
     return [(item, found) for item, found in zip(wanted, grads, strict=True) if found is not None]

@@ -145,6 +145,21 @@ class Executor:
                 f"run: program must be a Program and feed a dict, not {type(program).__name__} "
                 f"and {type(feed).__name__}"
             )
+        try:
+            results = self._run(program, feed, fetch_list, return_numpy, optimize)
+        except BaseException as error:
+            _C.report_failed_run(program._handle, error)  # Other ranks may be waiting in it.
+            raise
+        return [x.numpy() if return_numpy else _C.mark_fetched(x) for x in results]
+
+    def _run(
+        self,
+        program: Program,
+        feed: Mapping[str, TensorLike],
+        fetch_list: object,
+        return_numpy: bool,
+        optimize: bool,
+    ) -> list[Tensor]:
         fetched = _variables(Directory("run", program), () if fetch_list is None else fetch_list)
         for variable in fetched if return_numpy else ():
             if variable.is_sparse():
@@ -166,11 +181,10 @@ class Executor:
         with _mode.eager(), no_grad(), Placed(site):
             for x in compiled.held:
                 _C.move_to_place(x, *site)
-            results = _C.run(
+            return _C.run(
                 compiled.function,
                 [_fed(name, x, feed[name], site) for name, x in compiled.inputs.items()],
             )
-        return [x.numpy() if return_numpy else _C.mark_fetched(x) for x in results]
 
     def close(self) -> None:
         """Do nothing: an executor holds no resources."""

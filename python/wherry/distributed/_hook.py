@@ -1,0 +1,174 @@
+"""The tape's hook (src/engine/hook.h), which ends each backward pass that concerns other ranks.
+
+Such a pass succeeds on all ranks or on none. A failure is told where the others wait, and the last
+thing that they do together is to agree that there was none.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import sys
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from .. import _C, _mode
+from .._tensor import Tensor
+from ..autograd import no_grad
+from . import _averaging
+from ._exchange import agree, is_told, tell, together
+
+if TYPE_CHECKING:
+    from ..nn import Layer
+    from ._parallel import DataParallel
+
+_LOCAL, _ACCUMULATES, _FOR_UPDATE = range(3)
+NEVER_PAUSED = 0
+
+_wrappers: weakref.WeakValueDictionary[int, DataParallel] = weakref.WeakValueDictionary()
+_keys: dict[int, int] = {}  # by the layer's id
+_new_keys = itertools.count(NEVER_PAUSED + 1)
+_paused: list[int] = []  # the keys of the wrapped layers that are inside no_sync
+_untold: list[str] = []  # the failure of a pass that no other rank was waiting for
+
+
+def install() -> None:
+    _C.set_tape_hook(sys.modules[__name__])
+
+
+def _key(layer: Layer) -> int:
+    """Return a number that no other layer will have, even after this one's end."""
+    if id(layer) not in _keys:
+        _keys[id(layer)] = next(_new_keys)
+        weakref.finalize(layer, _keys.pop, id(layer))
+    return _keys[id(layer)]
+
+
+def watch(wrapper: DataParallel) -> None:
+    _wrappers[id(wrapper)] = wrapper
+    install()
+
+
+def start_afresh() -> None:
+    """Take it that the ranks are at one step."""
+    _untold.clear()
+
+
+@contextmanager
+def paused(layer: Layer) -> Iterator[None]:
+    key = _key(layer)
+    _paused.append(key)
+    try:
+        yield
+    finally:
+        _paused.remove(key)
+
+
+def _check_step() -> None:
+    if _untold:
+        raise RuntimeError(
+            "DataParallel: the ranks may be at different steps, since a backward pass failed on "
+            f"one before any average ({_untold[0]}). To go on, bring them to one step, clear "
+            "the gradients and wrap the layer in DataParallel again"
+        )
+
+
+def _failed(error: BaseException, awaited: bool, trains: bool) -> None:
+    """Tell the ranks that wait. If none does, nothing shows whether this one now skips a step."""
+    if awaited:
+        with _mode.eager():
+            tell(error)
+    elif trains and not is_told(error) and not _untold:
+        _untold.append(str(error) or type(error).__name__)
+
+
+def _distinct(parameters: Iterable[Tensor]) -> list[Tensor]:
+    return list({_C.address(p): p for p in parameters}.values())
+
+
+@no_grad
+def average_stored(parameters: Sequence[Tensor]) -> None:
+    """Average the gradients that `parameters` have accumulated."""
+    _check_step()
+    grads = [_C.stored_grad(p) for p in parameters]
+    found = _averaging.averages(parameters, grads, _averaging.mean_now)
+    agree("DataParallel")
+    for i, average in found.items():
+        _C.store_grad(parameters[i], average)
+
+
+def _average_results(
+    layers: dict[int, list[Tensor]], inputs: list[Tensor], grads: list[Tensor | None]
+) -> list[Tensor | None]:
+    _check_step()
+    own = dict(zip(map(_C.address, inputs), grads, strict=True))
+    found: dict[int, Tensor] = {}
+    for key, members in layers.items():
+        wanted = [p for p in _distinct(members) if _C.address(p) in own]
+        local = [own.pop(_C.address(p)) for p in wanted]
+        later = functools.partial(_averaging.mean_at_each_run, key)
+        mean = _averaging.mean_now if _mode.in_dynamic_mode() else later
+        for i, average in _averaging.averages(wanted, local, mean).items():
+            found[_C.address(wanted[i])] = average
+    agree("DataParallel")
+    return [found.get(_C.address(x)) for x in inputs]
+
+
+def _reached(boxes: set[int]) -> dict[int, list[Tensor]]:
+    """Return, by key, the parameters of each wrapped layer that has one of these boxes."""
+    layers = {_key(wrapper._layers): wrapper._layers for wrapper in _wrappers.values()}
+    members = {key: list[Tensor](layer.parameters()) for key, layer in layers.items()}
+    return {k: own for k, own in members.items() if not boxes.isdisjoint(map(_C.box_address, own))}
+
+
+def end_pass(
+    kind: int,
+    communicates: int,
+    boxes: set[int] | None,
+    inputs: list[Tensor],
+    grads: list[Tensor | None],
+    error: BaseException | None,
+) -> list[Tensor | None]:
+    """Return the gradients that take the places of `grads`, if any."""
+    if _mode.state.watch_layer is not None:  # What jit.save records is one process's.
+        return []
+    reached = _reached(boxes or set())
+    layers = {k: own for k, own in reached.items() if kind != _LOCAL and k not in _paused}
+    if kind == _FOR_UPDATE:
+        wanted = set(map(_C.address, inputs))
+        layers = {k: own for k, own in layers.items() if wanted & set(map(_C.address, own))}
+    if error is not None and boxes is None:  # It may or may not have been one that others wait for.
+        _failed(error, False, bool(_wrappers))
+        _failed(error, kind != _LOCAL and not _paused, False)
+    elif error is not None:
+        _failed(error, bool(layers or communicates), bool(reached) and _mode.in_dynamic_mode())
+    elif layers or communicates:
+        with together("DataParallel" if layers else "backward"):
+            if not layers:
+                agree("backward")
+            elif kind == _FOR_UPDATE:
+                return _average_results(layers, inputs, grads)
+            else:
+                average_stored(_distinct(itertools.chain(*layers.values())))
+    return []
+
+
+def run_step(key: int, action: int, height: int, operands: list[Tensor]) -> list[Tensor]:
+    """Take a step of a program."""
+    if key in _paused:
+        return operands
+    with together("DataParallel"):
+        _check_step()
+        return _averaging.take_step(action, height, operands)
+
+
+def end_run(keys: list[int], error: BaseException | None) -> None:
+    """End a run of a program whose steps have these keys."""
+    awaited = any(key not in _paused for key in keys)
+    if error is not None:
+        _failed(error, awaited, True)
+    elif awaited:
+        with together("DataParallel"):
+            agree("DataParallel", "the end of a program")
