@@ -76,7 +76,7 @@ static wh_status take_results(PyObject *returned, int count, wh_tensor **results
 static PyObject *boxes_of(const wh_pass_end *end)
 {
     PyObject *set = end->boxes ? PySet_New(NULL) : Py_NewRef(Py_None);
-    for (int64_t i = 0; set && i < end->box_count; i++) {
+    for (int64_t i = 0; set && end->boxes && i < end->box_count; i++) {
         PyObject *address = PyLong_FromVoidPtr(end->boxes[i]);
         if (!address || PySet_Add(set, address) < 0)
             Py_CLEAR(set);
