@@ -106,6 +106,11 @@ static void put_instruction(writer *w, const wh_instruction *instruction)
         w->status =
             wh_fail(WH_ERR_VALUE, "the function updates a tensor (%s); compile a clone for test",
                     instruction->prim->name);
+    if (w->status == WH_OK && !wh_find_prim(instruction->prim->name))
+        w->status = wh_fail(WH_ERR_VALUE,
+                            "an output needs the other ranks (%s), which a file cannot hold; save "
+                            "this rank's gradient, from static.gradients()",
+                            instruction->prim->name);
     for (int i = 0; i < instruction->in_count; i++)
         define(w, instruction->in[i]);
     put(w, WH_RECORD_OPERATION);
