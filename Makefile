@@ -40,7 +40,7 @@ WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels long_sums m
 THREAD_TESTS := test_threads test_races test_program
 # These test files, processes and the manual, and add nothing on a second instruction set.
 ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line data_entry \
-    deployment distributed dlpack docs edge_list examples growth import index_list interrupts layering \
+    deployment distributed dlpack docs edge_list* examples gzip_heads libsvm machine growth import index_list interrupts layering \
     limits matrix_market* no_memory pickling printing ranks_jobs released_files scipy \
     shared_gradients show static_saving)
 # These only start Python programs, on operations that the other tests run under the sanitizers too.

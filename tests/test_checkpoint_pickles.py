@@ -285,4 +285,5 @@ def test_a_state_is_written_under_paddles_keys():
     found = as_pickle_sees(rule.state_dict())
     assert list(found) == [*expected, NAMES]
     for key, array in expected.items():
-        assert_allclose(found[key], array, rtol=1e-6, strict=True)
+        assert (found[key].shape, found[key].dtype) == (array.shape, array.dtype)
+        assert_allclose(found[key], array, rtol=1e-6)

@@ -157,7 +157,7 @@ def test_a_large_file_agrees_with_numpy(read):
     x, ids = read(text, renumber=True)
 
     assert_array_equal(read(text).indices().numpy(), pairs.T)
-    assert_array_equal(x.indices().numpy(), numbers.T)
+    assert_array_equal(x.indices().numpy(), numbers.reshape(pairs.shape).T)
     assert ids == distinct.tolist()
     assert read(text + "1\tlast\n", renumber=True)[1][-1] == "last"
 

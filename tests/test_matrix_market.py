@@ -253,7 +253,7 @@ def around_ties(dtype, bits):
     """Decimals on, just under and just over the middle of two neighbouring floats."""
     top = np.array(np.finfo(dtype).max, dtype).view(bits)
     lows = np.random.default_rng(0).integers(0, top, 1000, dtype=bits)
-    lows[:3] = [0, 1, top - 1]
+    lows[:3] = [0, 1, int(top) - 1]
     with localcontext(prec=1200):
         for code in lows:
             low, high = np.array([int(code), int(code) + 1], bits).view(dtype)

@@ -118,3 +118,22 @@ def test_fc_refuses_what_it_cannot_build():
             static.nn.fc(x, 5)
         with pytest.raises(ValueError, match="activation.*'linear'"):
             static.nn.fc(x.T, 5, activation="linear")
+
+
+def check_gradients_follow_a_weight(change, place):
+    with building() as program:
+        first, second = wherry.nn.Linear(2, 3), wherry.nn.Linear(3, 1)
+        loss = second(first(static.data("x", [1, 2]))).sum()
+        (slope,) = static.gradients(loss, first.bias)
+        static.Executor(place).run(static.default_startup_program())
+    change(second.weight)
+    (found,) = static.Executor(place).run(program, {"x": [[1.0, 2.0]]}, [slope])
+    assert found.any() and found.tolist() == second.weight.flatten().tolist()
+
+
+def test_a_gradient_reads_a_weight_that_was_given_other_memory():
+    check_gradients_follow_a_weight(lambda w: setattr(w, "data", w.detach() * 2), None)
+
+
+def test_a_gradient_reads_a_weight_that_the_executor_moved(device):
+    check_gradients_follow_a_weight(lambda w: None, device)

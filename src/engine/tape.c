@@ -22,8 +22,10 @@ bool wh_is_grad_enabled(void)
 static void finish_node(void *self)
 {
     wh_node *node = self;
-    for (int i = 0; node->prim && i < node->in_count + wh_output_count(node->prim); i++)
+    for (int i = 0; node->prim && i < node->in_count + wh_output_count(node->prim); i++) {
         wh_release(node->saved[i].tensor);
+        wh_release(node->saved[i].held);
+    }
     wh_object_release(node->box);
     wh_object_release(node->callback);
 }
@@ -100,6 +102,8 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
     bool saved = true;
     for (int i = 0; i < op->in_count && saved; i++) {
         saved = wh_take_snapshot(&node->saved[i], op->in[i], wh_in_set(saves, i));
+        if (saved && in_program && node->saved[i].has_data && !(op->in[i]->flags & WH_IS_CONSTANT))
+            node->saved[i].held = wh_retain(op->in[i]);
         if (saved && is_tracked(op, i))
             wh_bind_node(node->saved[i].tensor, op->in[i]->node);
     }

@@ -11,6 +11,7 @@
 
 typedef struct {
     wh_tensor *tensor; /* with data if the gradient needs it, and with the operand's node */
+    wh_tensor *held;   /* in a program, the operand itself if it was made outside; owned */
     uint64_t version;  /* of that data when it was saved */
     uint64_t checksum; /* from wh_watch */
     bool has_data;     /* which a backward pass may since have dropped, under wh_lock */

@@ -223,6 +223,13 @@ static wh_status restore(wh_node *node, wh_tensor **tensors)
         wh_tensor *x = tensors[i] = s->tensor;
         if (!x || x->flags & (WH_IS_NUMBER | WH_IS_PATTERN) || !(s->has_data || x->identity))
             continue;
+        /* A held tensor may be moved or given other memory later, so the program reads that one. */
+        if (s->held && wh_current_program()) {
+            if (!(tensors[i] = wh_if_training(s->held, s->held)))
+                return wh_failure();
+            wh_bind_node(tensors[i], x->node);
+            continue;
+        }
         tensors[i] = wh_adopt(wh_tensor_blank());
         if (!tensors[i])
             return WH_ERR_MEMORY;
