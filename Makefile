@@ -40,11 +40,11 @@ WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels long_sums m
 THREAD_TESTS := test_threads test_races test_program
 # These test files, processes and the manual, and add nothing on a second instruction set.
 ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line data_entry \
-    deployment distributed dlpack docs edge_list* examples gzip_heads libsvm machine growth import index_list interrupts layering \
-    limits matrix_market* no_memory pickling printing ranks_jobs released_files scipy \
-    shared_gradients show static_saving)
+    deployment distributed dlpack docs edge_list* examples growth gzip_heads import index_list \
+    interrupts layering libsvm limits machine matrix_market* no_memory pickling printing ranks_jobs \
+    released_files scipy shared_gradients show static_saving)
 # These only start Python programs, on operations that the other tests run under the sanitizers too.
-UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import ranks_jobs) \
+UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import machine ranks_jobs) \
     $(addprefix --deselect=tests/test_distributed.py::test_,a_ an ranks_ the_)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
