@@ -36,16 +36,16 @@ PYTEST := $(BIN)/python -m pytest $(PYTEST_OPTIONS)
 CTEST_OPTIONS := --parallel $(JOBS) --output-on-failure --no-tests=error
 # ARGS may select nothing in one of the runs, which pytest reports with status 5.
 OR_NONE_SELECTED = || [ $$? = 5 -a -n '$(if $(ARGS),some)' ]
-WIDE_TESTS := $(patsubst %,tests/test_%.py,elementwise large_kernels long_sums matmul sparse_matmul)
+WIDE_TESTS := $(patsubst %,tests/ops/test_%.py,elementwise large_kernels long_sums matmul sparse_matmul)
 THREAD_TESTS := test_threads test_races test_program
 # These test files, processes and the manual, and add nothing on a second instruction set.
-ONCE := $(patsubst %,--ignore-glob=tests/test_%.py,awkward_input checkpoint* command_line data_entry \
+ONCE := $(patsubst %,--ignore-glob=tests/*/test_%.py,awkward_input checkpoint* command_line data_entry \
     deployment distributed dlpack docs edge_list* examples growth gzip_heads import index_list \
     interrupts layering libsvm limits machine matrix_market* no_memory pickling printing ranks_jobs \
     released_files scipy shared_gradients show static_saving)
 # These only start Python programs, on operations that the other tests run under the sanitizers too.
-UNSANITIZED := $(patsubst %,--ignore=tests/test_%.py,command_line docs examples import machine ranks_jobs) \
-    $(addprefix --deselect=tests/test_distributed.py::test_,a_ an ranks_ the_)
+UNSANITIZED := $(patsubst %,--ignore-glob=tests/*/test_%.py,command_line docs examples import machine ranks_jobs) \
+    $(addprefix --deselect=tests/distributed/test_distributed.py::test_,a_ an ranks_ the_)
 C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory
@@ -110,7 +110,7 @@ test: build .venv/test.txt .venv/openmpi.txt device-tools $(if $(TOOLKIT),,.venv
 test-long: build .venv/test.txt
 	WHERRY_NUM_THREADS=1 $(PYTEST) -m 'slow and not device' $(ARGS)
 
-WITH_NUMPY := $(patsubst %,tests/test_%.py,checkpoint* data_entry dlpack edge_list indexing jit \
+WITH_NUMPY := $(patsubst %,tests/*/test_%.py,checkpoint* data_entry dlpack edge_list indexing jit \
     pickling printing released_files scipy show specification static_programs tensors)
 test-oldest: build .venv/test.txt build/oldest
 	PYTHONPATH="$(CURDIR)/build/oldest" $(PYTEST) -m 'not (slow or device)' $(or $(ARGS),$(WITH_NUMPY))
@@ -147,7 +147,7 @@ test-neon: .venv/build.txt
 # through. Python never frees everything: leaks are for the C tests to find.
 PRELOADED = PYTHONPATH="$(CURDIR)/build/sanitize/site" ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0 \
     LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
-BINDING_TESTS := $(patsubst %,tests/test_%.py,bad_input data_entry dlpack jit no_memory pylayer tensors)
+BINDING_TESTS := $(patsubst %,tests/*/test_%.py,bad_input data_entry dlpack jit no_memory pylayer tensors)
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 sanitize: build/sanitize/Makefile .venv/test.txt device-tools
@@ -155,7 +155,7 @@ sanitize: build/sanitize/Makefile .venv/test.txt device-tools
 	@cp -R python/wherry build/sanitize/site
 	$(call compile,build/sanitize,build/sanitize/site)
 	$(call suites,build/sanitize,$(PRELOADED),device and quick,$(WIDE_TESTS) \
-	    tests/test_index_family.py tests/test_reductions.py,$(UNSANITIZED))
+	    tests/ops/test_index_family.py tests/ops/test_reductions.py,$(UNSANITIZED))
 	@echo "== build/sanitize, with Python's own objects watched too"
 	@$(PRELOADED) PYTHONMALLOC=malloc $(PYTEST) --capture=sys -m 'not (slow or device)' $(BINDING_TESTS)
 
@@ -169,7 +169,7 @@ test-threads: build/threads/Makefile
 	$(call compile,build/threads,build/threads/site,_C $(THREAD_TESTS))
 	set -e; cd build/threads; for test in $(THREAD_TESTS); do $(UNRANDOM) tests/$$test; done
 	$(UNRANDOM) env PYTHONPATH=build/threads/site LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
-	    OPENBLAS_NUM_THREADS=1 WHERRY_BLAS=none $(BIN)/python tests/racing.py
+	    OPENBLAS_NUM_THREADS=1 WHERRY_BLAS=none $(BIN)/python tests/runtime/racing.py
 
 # The C fuzzers have a build of their own, and the Python ones use the release build.
 SECONDS ?= 1
@@ -185,14 +185,14 @@ fuzz: build .venv/test.txt .venv/fuzz.txt
 	    -DWHERRY_FUZZ=ON -DWHERRY_BASELINE_ONLY=ON -DWHERRY_SANITIZE=address,undefined,float-cast-overflow \
 	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-g1 -w' -DCMAKE_TARGET_MESSAGES=OFF
 	MAKEFLAGS=-s $(BIN)/cmake --build build/fuzz --parallel $(JOBS) --target fuzzers
-	$(BIN)/python tests/fuzz_seeds.py build/fuzz/corpus
+	PYTHONPATH=tests/support:tests/io $(BIN)/python tests/fuzz/_seeds.py build/fuzz/corpus
 	@echo $(FUZZERS) | xargs -n 1 -P $(JOBS) sh tests/fuzz/run.sh $(BIN)/python build/fuzz $(SECONDS)
 
 packaging-tools:
 	$(call install,$(if $(shell command -v git),,git))
 
 packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt packaging-tools
-	$(PYTEST) -m packaging tests/test_packaging.py $(ARGS)
+	$(PYTEST) -m packaging tests/project/test_packaging.py $(ARGS)
 
 lint: build/release/Makefile .venv/lint.txt
 	$(BIN)/ruff format --check
@@ -200,7 +200,7 @@ lint: build/release/Makefile .venv/lint.txt
 	$(BIN)/mypy
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	@MAKEFLAGS=-s $(BIN)/cmake --build build/release --target cmake_check_build_system
-	@$(BIN)/python tests/tidy_commands.py build/release build/tidy
+	@$(BIN)/python tools/tidy_commands.py build/release build/tidy
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
 	    xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy \
 	        --extra-arg=-I$(CURDIR)/src --extra-arg=-D_GNU_SOURCE
@@ -234,11 +234,11 @@ test-gpu: build-gpu
 	$(PYTHON) -m wherry info
 	$(CTEST) --test-dir build/gpu $(CTEST_OPTIONS) -R test_devices
 	@set -e; if $(PYTHON) -c 'import hypothesis, pytest, scipy, xdist' 2> /dev/null; then \
-	    $(PYTHON) -m pytest $(PYTEST_OPTIONS) -m device tests/test_device*.py \
-	        tests/test_specification.py tests/test_support_table.py tests/test_paddle_support.py $(ARGS); \
+	    $(PYTHON) -m pytest $(PYTEST_OPTIONS) -m device tests/device/test_device*.py \
+	        tests/project/test_specification.py tests/ops/test_support_table.py tests/project/test_paddle_support.py $(ARGS); \
 	else \
 	    echo '== without pytest, pytest-xdist, Hypothesis and SciPy, not every test can run'; \
-	    export PYTHONPATH="tests:tests/paddle_support:$$PYTHONPATH"; \
+	    export PYTHONPATH="tests/support:tests/paddle_support:$$PYTHONPATH"; \
 	    for file in "$(WHERRY_SHARED)"/paddle-tests/test_*.py; do \
 	        echo "== $$file"; WHERRY_DEVICE=$$WHERRY_TEST_DEVICE $(PYTHON) -m wherry run "$$file"; \
 	    done; \

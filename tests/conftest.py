@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from numpy.lib import NumpyVersion
+from paths import ROOT
 
-ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("WHERRY_SHARED") or ROOT.parent / "shared").resolve()
 
 # Tests of many threads get them, however few the cores.

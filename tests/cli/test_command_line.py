@@ -1,0 +1,53 @@
+"""`python -m wherry demo | info | run`."""
+
+import re
+
+import pytest
+from command_line import command
+
+import wherry
+
+
+def test_info_shows_what_the_environment_chose():
+    lines = command("info", WHERRY_ISA="baseline", WHERRY_NUM_THREADS="3").stdout.splitlines()
+    info = dict(line.split(": ", 1) for line in lines)
+    assert info["version"] == wherry.__version__
+    assert (info["instruction set"], info["threads"]) == ("baseline", "3")
+    assert info["BLAS"] and "cpu" in info["devices"]
+
+
+def test_an_unknown_instruction_set_is_an_error():
+    assert re.search("WHERRY_ISA.*abacus", command("info", status=1, WHERRY_ISA="abacus").stderr)
+
+
+def test_the_demo_learns_a_generated_graph():
+    *_, progress, time, accuracy = command("demo", "--epochs", "60").stdout.splitlines()
+    assert re.match(r"epoch +60 +loss", progress)
+    assert re.fullmatch(r"time per epoch: [\d.]+ ms", time)
+    assert float(re.fullmatch(r"test accuracy: (\d+\.\d)%", accuracy)[1]) > 60
+
+
+def test_the_demo_reads_a_folder(shared):
+    assert "2708 nodes" in command("demo", shared / "data/graphs/cora", "--epochs", "1").stdout
+
+
+def test_the_demo_names_a_missing_file(tmp_path):
+    [line] = command("demo", tmp_path, status=1).stderr.splitlines()
+    assert str(tmp_path / "adjacency.mtx") in line
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_run_resolves_paddle_to_wherry(tmp_path, status):
+    (tmp_path / "neighbour.py").write_text("from paddle.nn.functional import relu\n")
+    (tmp_path / "script.py").write_text(
+        "import sys, paddle.sparse, neighbour, wherry\n"
+        "print(__name__, sys.argv[1:], paddle.sparse is wherry.sparse)\n"
+        "print(neighbour.relu(paddle.to_tensor([-1, 2])).tolist())\n"
+        "sys.exit(int(sys.argv[2]))\n"
+    )
+    output = command("run", tmp_path / "script.py", "--help", str(status), status=status).stdout
+    assert output == f"__main__ ['--help', '{status}'] True\n[0, 2]\n"
+
+
+def test_run_names_a_missing_script(tmp_path):
+    assert "absent.py" in command("run", tmp_path / "absent.py", status=1).stderr

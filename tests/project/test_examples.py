@@ -1,0 +1,118 @@
+"""The Python programs in examples/ do what they say."""
+
+import runpy
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+import scipy.sparse.linalg
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import array, positions, sparse_tensor, tensor
+from paths import ROOT
+
+import wherry
+from wherry._demo import graphs
+
+EXAMPLES = ROOT / "examples"
+
+
+def example(name):
+    return SimpleNamespace(**runpy.run_path(str(EXAMPLES / f"{name}.py")))
+
+
+def output_of(name, *arguments):
+    command = [sys.executable, EXAMPLES / f"{name}.py", *arguments]
+    return subprocess.check_output(command, text=True, timeout=580).splitlines()
+
+
+@pytest.mark.slow
+def test_gat_is_within_a_point_of_its_paper_over_five_seeds(shared):
+    *seeds, mean = output_of("gat", shared / "data/graphs/cora")
+    assert len(seeds) == 5 and abs(float(mean.split()[-1].rstrip("%")) - 83.0) <= 1, seeds
+
+
+def test_a_gat_layer_is_the_papers_formula():
+    wherry.seed(0)
+    layer = example("gat").Attention(5, heads=3, width=2).eval()
+    edges = np.eye(6) + np.eye(6, k=2) + np.eye(6, k=-1)
+    x = wherry.randn([6, 5])
+    h = (x.numpy() @ layer.weight.numpy()).reshape(6, 3, 2)
+    scores = (h * layer.own.numpy()).sum(-1)[:, None] + (h * layer.other.numpy()).sum(-1)
+    weights = np.exp(np.maximum(scores, 0.2 * scores)) * edges[..., None]
+    expected = np.einsum("ijh,jhw->ihw", weights / weights.sum(1, keepdims=True), h)
+    out = layer(sparse_tensor(edges, "coo", "float32"), x)
+    assert_allclose(out.numpy(), expected.reshape(6, 6), atol=1e-5)
+
+
+def test_gat_starts_to_learn_in_a_few_epochs(shared):
+    assert example("gat").train(graphs.load(shared / "data/graphs/cora"), 0, epochs=50) > 60
+
+
+def test_lightgcn_beats_the_most_popular(shared):
+    lines = output_of("lightgcn", shared / "data/matrices/movielens-small.mtx.gz")
+    recalls = {line.split(":")[0]: float(line.split()[-1]) for line in lines}
+    assert recalls["LightGCN"] > 1.25 * recalls["most popular"] > 0.1
+
+
+def test_lightgcn_holds_entries_out_and_scores_only_unseen_items():
+    lightgcn = example("lightgcn")
+    wherry.seed(0)
+    seen, held = map(array, lightgcn.split(sparse_tensor(np.full((20, 50), 3), "coo", "float32")))
+    assert_array_equal(seen + held, 1)
+    assert 150 < held.sum() < 250
+
+    seen, held = [[1, 0, 0, 0], [0, 0, 0, 1], [1, 0, 0, 0]], [[0, 0, 1, 1], [1, 0, 0, 0], [0] * 4]
+    matrices = (sparse_tensor(x, "coo", "float32") for x in (seen, held))
+    assert lightgcn.recall(tensor([[4, 3, 2, 1]], "float32"), *matrices, k=2) == (1 / 2 + 1) / 2
+
+
+def test_sparse_attention_agrees_with_dense():
+    attention = example("sparse_attention")
+    mask = attention.window_mask(length=64, reach=3, global_tokens=2)
+    i, j = np.indices(mask.shape)
+    assert_array_equal(array(mask) != 0, (abs(i - j) <= 3) | (i < 2) | (j < 2))
+    differences = attention.compare(mask)
+    assert len(differences) == 4
+    assert all(difference < 1e-5 for difference in differences.values()), differences
+
+
+@pytest.mark.parametrize("weight", ["random", "squeezenet"])
+def test_a_sparse_weight_trains_to_the_values_of_a_masked_one(weight, request):
+    pruned_layer = example("pruned_layer")
+    if weight == "random":
+        wherry.seed(0)
+        start = pruned_layer.prune(wherry.randn([50, 40], "float64") / 8, 0.25)
+        assert start.nnz() == 500
+    else:
+        path = request.getfixturevalue("shared") / "data/matrices/squeezenet-pruned.mtx.gz"
+        start = wherry.io.read_matrix_market(path, "float64").coalesce()
+    pruned, masked = pruned_layer.Pruned(start), pruned_layer.Masked(start)
+    losses = pruned_layer.train(pruned, steps=10)
+    assert_allclose(losses, pruned_layer.train(masked, steps=10), rtol=1e-9)
+    assert losses[-1] < 0.8 * losses[0]
+    assert_array_equal(positions(pruned.weight), positions(start))
+    assert_allclose(array(pruned.weight), array(masked.weight), atol=1e-9)
+
+
+def test_pagerank_solves_the_linear_system_that_scipy_does(shared):
+    path = shared / "data/matrices/wiki-vote.mtx.gz"
+    links = scipy.sparse.csr_array(scipy.io.mmread(path), dtype=float)
+    nodes = links.shape[0]
+    steps = scipy.sparse.diags_array(1 / np.maximum(links.sum(1), 1)) @ links
+    system = scipy.sparse.eye_array(nodes) - 0.85 * steps.T
+    expected, failed = scipy.sparse.linalg.gmres(system, np.ones(nodes), rtol=1e-13)
+    assert not failed
+    expected /= expected.sum()
+
+    ranks = example("pagerank").pagerank(wherry.io.read_matrix_market(path, "float64"))
+    assert_allclose(ranks.numpy(), expected, rtol=1e-8)
+    assert output_of("pagerank", path)[0] == f"node {expected.argmax()}: {expected.max():.6f}"
+
+
+@pytest.mark.parametrize("name", ["sparse_attention", "pruned_layer"])
+def test_the_examples_without_data_run_as_scripts(name):
+    assert float(output_of(name)[-1].split("at most ")[1]) < 1e-4
