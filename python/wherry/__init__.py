@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import (
     _C,
+    _pickling,
     autograd,
     device,
     geometric,
@@ -423,3 +424,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_pickling.publish(__name__)

@@ -1,13 +1,19 @@
-"""Tensors in pickles.
+"""The paths that pickles hold, and the form of a tensor in one.
 
-Pickles are stored data. They name `wherry._pickling.restore`, which must keep that name and go on
-reading every version. Version 1 holds only built-in values: a dense part is its dtype's name, its
-shape and its packed little-endian bytes.
+Pickles are stored data, so this module never moves. A new pickle names a class or a function by its
+public path, or else as an attribute of this module. An older one names the private module that
+defined it then, which `_MOVED` redirects.
+
+`restore` must go on reading every version of a tensor. Version 1 holds only built-in values: a
+dense part is its dtype's name, its shape and its contiguous little-endian bytes.
 """
 
 from __future__ import annotations
 
 import pickle
+import sys
+from importlib.machinery import ModuleSpec
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +27,153 @@ from .autograd import no_grad
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+# What a pickle can hold that has no public path: its name in this module, and its definition.
+_INTERNAL = {
+    "BadAddress": "wherry._errors:BadAddress",
+    "FailedCheck": "wherry._errors:FailedCheck",
+    "Family": "wherry.device._family:Family",
+    "Group": "wherry.optimizer._groups:Group",
+    "OutOfRange": "wherry._errors:OutOfRange",
+    "Scope": "wherry._names:Scope",
+    "Slot": "wherry.optimizer._groups:Slot",
+    "StaticFunction": "wherry.jit._tracing:StaticFunction",
+    "TopK": "wherry._order:TopK",
+    "WrongLayout": "wherry._errors:WrongLayout",
+    "WrongType": "wherry._errors:WrongType",
+    "_Plan": "wherry.distributed._matrix:_Plan",
+    "sparse_coo_tensor": "wherry.base._eager:sparse_coo_tensor",
+}
+
+# The private modules that older pickles name, and the namespaces that have their contents now. A
+# row takes effect once its module is gone; until then the module must keep those names.
+_MOVED = {
+    "wherry._checkpoint": ("wherry",),
+    "wherry._creation": ("wherry",),
+    "wherry._demo": (),
+    "wherry._demo.gcn": ("wherry._demo.gcn",),
+    "wherry._demo.graphs": ("wherry._demo.graphs",),
+    "wherry._dlpack": ("wherry",),
+    "wherry._dtype": ("wherry._dtype",),
+    "wherry._elementwise": ("wherry",),
+    "wherry._errors": (__name__,),
+    "wherry._gather": ("wherry",),
+    "wherry._in_place": ("wherry.Tensor",),
+    "wherry._indexing": ("wherry",),
+    "wherry._initializer": ("wherry.nn.initializer",),
+    "wherry._inspect": ("wherry",),
+    "wherry._mode": ("wherry", "wherry.static"),
+    "wherry._moving": ("wherry.Tensor",),
+    "wherry._names": (__name__,),
+    "wherry._order": ("wherry", __name__),
+    "wherry._parameter": ("wherry", "wherry.nn"),
+    "wherry._place": ("wherry", "wherry.base.core"),
+    "wherry._program": ("wherry.static",),
+    "wherry._pylayer": ("wherry.autograd",),
+    "wherry._random": ("wherry",),
+    "wherry._reduction": ("wherry",),
+    "wherry._runtime": ("wherry",),
+    "wherry._shape": ("wherry",),
+    "wherry._tensor": ("wherry",),
+    "wherry._windows": ("wherry",),
+    "wherry.base._eager": (__name__,),
+    "wherry.device._family": (__name__,),
+    "wherry.distributed._collectives": ("wherry.distributed",),
+    "wherry.distributed._launch": ("wherry.distributed",),
+    "wherry.distributed._matrix": ("wherry.distributed", __name__),
+    "wherry.distributed._parallel": ("wherry.distributed",),
+    "wherry.distributed._shares": ("wherry.distributed",),
+    "wherry.jit._saving": ("wherry.jit",),
+    "wherry.jit._tracing": ("wherry.jit", __name__),
+    "wherry.nn._clip": ("wherry.nn",),
+    "wherry.nn._layer": ("wherry.nn",),
+    "wherry.nn._layers": ("wherry.nn",),
+    "wherry.nn._tables": ("wherry.nn",),
+    "wherry.optimizer._base": ("wherry.optimizer", __name__),
+    "wherry.optimizer._groups": (__name__,),
+    "wherry.optimizer._rules": ("wherry.optimizer",),
+    "wherry.sparse.nn._layers": ("wherry.sparse.nn",),
+    "wherry.static._backward": ("wherry.static",),
+    "wherry.static._executor": ("wherry.static",),
+    "wherry.static._inputs": ("wherry.static",),
+    "wherry.static._places": ("wherry.static",),
+    "wherry.static._saving": ("wherry.static",),
+}
+
+
+def _resolve(path: str) -> Any:
+    from pkgutil import resolve_name  # costly to import, and needed only for pickles
+
+    return resolve_name(path)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _INTERNAL:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _resolve(_INTERNAL[name])
+
+
+class _MovedModules:
+    """The last import hook. It gives `pickle.load` a stand-in for each module of `_MOVED`."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in _MOVED else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        def look_up(name: str) -> Any:
+            for path in () if name.startswith("__") else _MOVED[module.__name__]:
+                if hasattr(namespace := _resolve(path), name):
+                    return getattr(namespace, name)
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+        vars(module)["__getattr__"] = look_up
+
+
+sys.meta_path.append(_MovedModules())
+
+
+def _has_private_path(item: object) -> bool:
+    """A module is public if it has `__all__`, and no underscore begins its name."""
+    if not isinstance(item, FunctionType | type):
+        return False
+    module = item.__module__
+    if module == __name__ or not module.startswith("wherry."):
+        return False
+    return "._" in module or "__all__" not in vars(sys.modules[module])
+
+
+def publish(package: str) -> None:
+    """Give what a package exports its public path, as `__module__` and `__qualname__`.
+
+    The shortest path wins, and a function's own path before that of the method which it also is.
+    """
+    modules, classes = [package], []
+
+    def set_path(item: Any, module: str, name: str) -> None:
+        if _has_private_path(item):
+            item.__module__, item.__qualname__ = module, name
+            if isinstance(item, type):
+                classes.append(item)
+
+    for name, path in _INTERNAL.items():
+        module, _, attribute = path.partition(":")
+        set_path(getattr(sys.modules.get(module), attribute, None), __name__, name)
+    for module in modules:
+        contents = vars(sys.modules[module])
+        for name in contents["__all__"]:
+            if not isinstance(item := contents.get(name), ModuleType):
+                set_path(item, module, name)
+            elif item.__name__ == f"{module}.{name}":
+                modules.append(item.__name__)
+    for cls in classes:
+        for name, member in vars(cls).items():
+            function = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+            if isinstance(function, FunctionType):
+                set_path(function, cls.__module__, f"{cls.__qualname__}.{name}")
+
 
 _VERSION = 1
 _PARTS = {"dense": 1, "coo": 2, "csr": 3}

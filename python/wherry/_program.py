@@ -29,8 +29,6 @@ def parameters_among(held: list[Tensor]) -> list[Parameter]:
 class Program:
     """Operations recorded in static mode, for an Executor to run."""
 
-    __module__ = "wherry.static"
-
     def __init__(self) -> None:
         self._handle = _C.program_new()
         self._initializes: list[Parameter] = []

@@ -51,7 +51,6 @@ _COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tup
 class Tensor(_C.Handle):
     """A dense, COO or CSR tensor; inside a program, a variable."""
 
-    __module__ = "wherry"
     __array_priority__ = 100
     __hash__ = object.__hash__
     _name = ""

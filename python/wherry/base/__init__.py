@@ -1,5 +1,6 @@
 """The spellings that Paddle keeps under `paddle.base`."""
 
+from .. import _pickling
 from .._parameter import ParamAttr
 from .._place import CPUPlace, CUDAPlace, XPUPlace
 from ..device import is_compiled_with_cuda, is_compiled_with_xpu
@@ -22,3 +23,5 @@ __all__ = [
     "is_compiled_with_xpu",
     "program_guard",
 ]
+
+_pickling.publish(__name__)

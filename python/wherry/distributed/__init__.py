@@ -1,5 +1,6 @@
 """Training across processes, on MPI. Without `mpiexec` there is one rank, and MPI is not needed."""
 
+from .. import _pickling
 from ._collectives import ReduceOp, all_gather, all_reduce, barrier, broadcast
 from ._launch import get_local_rank, get_rank, get_world_size, init_parallel_env, is_initialized
 from ._matrix import SplitMatrix
@@ -22,3 +23,5 @@ __all__ = [
     "is_initialized",
     "read_rows",
 ]
+
+_pickling.publish(__name__)

@@ -114,7 +114,6 @@ class SplitMatrix:
     the whole matrix, and `.rows` and `.operand_rows` are ranges.
     """
 
-    __module__ = "wherry.distributed"
     _made = 0
 
     @collective

@@ -35,7 +35,7 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
 
 
 class StaticFunction:
-    """A function whose operations are optimised together. Pickles name this class."""
+    """A function whose operations are optimised together."""
 
     def __init__(self, function: Callable[..., Any], specs: Sequence[Any], optimize: bool) -> None:
         functools.update_wrapper(self, function)

@@ -1,5 +1,6 @@
 """Static mode: build a program once, then run, differentiate and save it."""
 
+from .. import _pickling
 from .._mode import default_main_program, default_startup_program, program_guard
 from .._parameter import create_parameter
 from .._program import Program
@@ -33,3 +34,5 @@ __all__ = [
     "save_inference_model",
     "xpu_places",
 ]
+
+_pickling.publish(__name__)
