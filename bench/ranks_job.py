@@ -12,7 +12,7 @@ from pathlib import Path
 
 import wherry
 from wherry import distributed
-from wherry._demo.command import prepare
+from wherry._cli.demo.command import prepare
 
 
 def main(folder: str, epochs: int) -> None:

@@ -12,7 +12,7 @@ import sys
 
 import wherry
 from wherry import Tensor, nn, sparse
-from wherry._demo import graphs
+from wherry._cli.demo import graphs
 from wherry.nn import functional
 
 

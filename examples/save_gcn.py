@@ -12,7 +12,7 @@ import sys
 import numpy as np
 
 import wherry
-from wherry._demo import gcn, graphs
+from wherry._cli.demo import gcn, graphs
 
 
 def main(folder: str, path: str) -> None:

@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional
 
 import wherry
-from wherry._demo import gcn, graphs
+from wherry._cli.demo import gcn, graphs
 
 from .. import inputs
 from ..case import Case, Contender, Setup

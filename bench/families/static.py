@@ -9,7 +9,7 @@ import numpy as np
 
 import wherry
 from wherry import _C, Tensor, sparse, static
-from wherry._demo import gcn, graphs
+from wherry._cli.demo import gcn, graphs
 
 from .. import inputs
 from ..case import Case, Contender, Setup

@@ -142,7 +142,7 @@ static int follow_state(PyObject *state)
     return found ? 0 : -1;
 }
 
-/* Sets attributes of wherry._mode.state and the current program in one step, for a Switch. */
+/* Sets attributes of wherry._core.modes.state and the current program in one step, for a Switch. */
 static PyObject *change_mode(PyObject *state, PyObject *changes)
 {
     PyObject *outer = PyDict_New();

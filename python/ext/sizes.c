@@ -1,4 +1,4 @@
-/* Operations with sizes that a program does not know yet, for wherry/_with_symbols.py. Each takes
+/* Operations with sizes that a program does not know yet, for wherry/_core/symbolic.py. Each takes
  * the name that its errors carry. */
 #include "binding.h"
 

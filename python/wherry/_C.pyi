@@ -2,9 +2,9 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, Self, SupportsFloat, SupportsIndex
 
-from ._dtype import DTypeLike
-from ._tensor import Tensor
-from ._types import Ints, Operand
+from ._core.dtypes import DTypeLike
+from ._core.tensor import Tensor
+from ._core.types import Ints, Operand
 
 class Handle:
     def __new__(cls, other: Handle, /) -> Self: ...

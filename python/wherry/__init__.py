@@ -19,7 +19,16 @@ from . import (
     sparse,
 )
 from ._checkpoint import load, save
-from ._creation import (
+from ._core.dlpack import from_dlpack, to_dlpack
+from ._core.dtypes import DataType as dtype
+from ._core.dtypes import get_default_dtype, set_default_dtype
+from ._core.modes import disable_static, enable_static, in_dynamic_mode
+from ._core.parameter import ParamAttr, create_parameter
+from ._core.places import CPUPlace, CUDAPlace, XPUPlace
+from ._core.runtime import get_num_threads, set_num_threads
+from ._core.tensor import Tensor
+from ._ops.attribute import is_complex, is_floating_point, is_integer, is_tensor, numel, shape
+from ._ops.creation import (
     arange,
     assign,
     clone,
@@ -34,13 +43,21 @@ from ._creation import (
     zeros,
     zeros_like,
 )
-from ._dlpack import from_dlpack, to_dlpack
-from ._dtype import DataType as dtype
-from ._dtype import get_default_dtype, set_default_dtype
-from ._elementwise import (
+from ._ops.diagonal import (
+    diag,
+    diag_embed,
+    diagonal,
+    diagonal_scatter,
+    diagonal_scatter_,
+    fill_diagonal_,
+    fill_diagonal_tensor,
+    fill_diagonal_tensor_,
+    tril,
+    triu,
+)
+from ._ops.elementwise import (
     abs,
     add,
-    allclose,
     asin,
     asinh,
     atan,
@@ -49,9 +66,7 @@ from ._elementwise import (
     bitwise_not,
     bitwise_or,
     bitwise_xor,
-    cast,
     ceil,
-    clip,
     conj,
     cos,
     cosh,
@@ -87,7 +102,6 @@ from ._elementwise import (
     reciprocal,
     remainder,
     rsqrt,
-    scale,
     sign,
     sin,
     sinh,
@@ -97,17 +111,20 @@ from ._elementwise import (
     tan,
     tanh,
 )
-from ._gather import (
+from ._ops.indexing import (
     gather,
     gather_nd,
     index_add,
     index_add_,
+    index_fill,
+    index_fill_,
     index_put,
     index_put_,
+    index_sample,
+    index_select,
     masked_fill,
     masked_fill_,
     masked_select,
-    nonzero,
     put_along_axis,
     put_along_axis_,
     scatter,
@@ -116,23 +133,29 @@ from ._gather import (
     scatter_nd_add,
     scatter_nd_add_,
     take_along_axis,
-    where,
-    where_,
 )
-from ._indexing import (
-    diagonal,
-    diagonal_scatter,
-    index_fill,
-    index_fill_,
-    index_sample,
-    index_select,
+from ._ops.linalg import addmm, bmm, dot, matmul, mv, norm
+from ._ops.manipulation import (
+    cast,
+    concat,
+    expand,
+    flatten,
+    reshape,
+    select_scatter,
+    select_scatter_,
+    slice,
+    slice_scatter,
+    slice_scatter_,
+    split,
+    squeeze,
+    stack,
+    strided_slice,
+    t,
+    transpose,
+    unsqueeze,
 )
-from ._inspect import is_complex, is_floating_point, is_integer, is_tensor, numel, shape
-from ._mode import disable_static, enable_static, in_dynamic_mode
-from ._order import argsort, bincount, cumsum, sort, topk, unique
-from ._parameter import ParamAttr, create_parameter
-from ._place import CPUPlace, CUDAPlace, XPUPlace
-from ._random import (
+from ._ops.math import allclose, clip, cumsum, scale
+from ._ops.random import (
     get_rng_state,
     normal,
     rand,
@@ -143,25 +166,18 @@ from ._random import (
     set_rng_state,
     uniform,
 )
-from ._reduction import addmm, all, any, argmax, argmin, bmm, dot, matmul, max, mean, min, mv, sum
-from ._runtime import get_num_threads, set_num_threads
-from ._shape import concat, expand, flatten, reshape, split, squeeze, stack, t, transpose, unsqueeze
-from ._tensor import Tensor
-from ._windows import (
-    diag,
-    diag_embed,
-    diagonal_scatter_,
-    fill_diagonal_,
-    fill_diagonal_tensor,
-    fill_diagonal_tensor_,
-    select_scatter,
-    select_scatter_,
-    slice,
-    slice_scatter,
-    slice_scatter_,
-    strided_slice,
-    tril,
-    triu,
+from ._ops.reduction import all, any, max, mean, min, sum
+from ._ops.search import (
+    argmax,
+    argmin,
+    argsort,
+    bincount,
+    nonzero,
+    sort,
+    topk,
+    unique,
+    where,
+    where_,
 )
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import (
@@ -171,7 +187,6 @@ from .device import (
     is_compiled_with_xpu,
     set_device,
 )
-from .linalg import norm
 
 if TYPE_CHECKING:
     from . import base, distributed, framework, jit, static, utils
@@ -191,7 +206,7 @@ else:
         return sorted({*globals(), *_DEFERRED, "DataParallel"})
 
     if _environ.keys() & {"PMI_RANK", "PMI_ID", "PMI_SIZE", "PMIX_RANK"}:
-        _import_module("._launcher", __name__)
+        _import_module("._core.launcher", __name__)
 
 
 __version__ = _C.version()

@@ -4,18 +4,9 @@ import argparse
 import os
 import sys
 
-from . import _C, __version__, _script, _show, device
-from ._demo import command as demo
-
-
-def _info() -> None:
-    print(f"version: {__version__}")
-    print(f"instruction set: {_C.isa()}")
-    print(f"threads: {_C.get_num_threads()}")
-    print(f"BLAS: {_C.blas()}")
-    others = [f"{name} ({device.get_device_name(name)})" for name in device.get_available_device()]
-    print(f"devices: {', '.join(['cpu', *others])}")
-    print(f"default device: {device.get_device()}")
+from ._cli import info, show
+from ._cli.demo import command as demo
+from ._paddle import runner
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,18 +19,18 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help="run a Paddle script with paddle resolved to Wherry")
     run.add_argument("script")
     run.add_argument("arguments", nargs=argparse.REMAINDER)
-    show = commands.add_parser("show", help="describe a file's matrix, and draw its pattern")
-    show.add_argument("file", help="Matrix Market, an edge list, or what wherry.load opens")
-    show.add_argument("--png", metavar="OUT", help="write the picture here, instead of as text")
-    show.add_argument("--key", help="which matrix, in a file of several tensors")
-    show.add_argument(
+    describe = commands.add_parser("show", help="describe a file's matrix, and draw its pattern")
+    describe.add_argument("file", help="Matrix Market, an edge list, or what wherry.load opens")
+    describe.add_argument("--png", metavar="OUT", help="write the picture here, instead of as text")
+    describe.add_argument("--key", help="which matrix, in a file of several tensors")
+    describe.add_argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether an edge list has one"
     )
     for kind in "bipartite", "undirected":
-        show.add_argument(
+        describe.add_argument(
             f"--{kind}", action=argparse.BooleanOptionalAction, help="whether an edge list is so"
         )
-    show.add_argument(
+    describe.add_argument(
         "--columns", type=int, nargs="+", help="an edge list's source, target and weight, from 0"
     )
     return parser
@@ -50,7 +41,7 @@ def main() -> None:
     if options.command == "run":
         if not os.path.exists(options.script):
             sys.exit(f"wherry run: there is no file {options.script!r}")
-        _script.run(options.script, options.arguments)
+        runner.run(options.script, options.arguments)
         return
     try:
         if options.command == "demo":
@@ -58,9 +49,9 @@ def main() -> None:
         elif options.command == "show":
             names = "header", "columns", "bipartite", "undirected"
             given = {name: getattr(options, name) for name in names}
-            _show.show(options.file, options.png, options.key, **given)
+            show.show(options.file, options.png, options.key, **given)
         else:
-            _info()
+            info.run()
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more as it exits.

@@ -18,11 +18,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _C, _dtype, _mode
-from ._errors import WrongType
-from ._place import HOST, site_of
-from ._placing import Placed, brought
-from ._tensor import Tensor
+from . import _C
+from ._core import dtypes, modes
+from ._core.errors import WrongType
+from ._core.places import HOST, site_of
+from ._core.tensor import Tensor
+from ._core.transfer import Placed, brought
 from .autograd import no_grad
 
 if TYPE_CHECKING:
@@ -30,17 +31,17 @@ if TYPE_CHECKING:
 
 # What a pickle can hold that has no public path: its name in this module, and its definition.
 _INTERNAL = {
-    "BadAddress": "wherry._errors:BadAddress",
-    "FailedCheck": "wherry._errors:FailedCheck",
+    "BadAddress": "wherry._core.errors:BadAddress",
+    "FailedCheck": "wherry._core.errors:FailedCheck",
     "Family": "wherry.device._family:Family",
     "Group": "wherry.optimizer._groups:Group",
-    "OutOfRange": "wherry._errors:OutOfRange",
-    "Scope": "wherry._names:Scope",
+    "OutOfRange": "wherry._core.errors:OutOfRange",
+    "Scope": "wherry._paddle.names:Scope",
     "Slot": "wherry.optimizer._groups:Slot",
     "StaticFunction": "wherry.jit._tracing:StaticFunction",
-    "TopK": "wherry._order:TopK",
-    "WrongLayout": "wherry._errors:WrongLayout",
-    "WrongType": "wherry._errors:WrongType",
+    "TopK": "wherry._ops.search:TopK",
+    "WrongLayout": "wherry._core.errors:WrongLayout",
+    "WrongType": "wherry._core.errors:WrongType",
     "_Plan": "wherry.distributed._matrix:_Plan",
     "sparse_coo_tensor": "wherry.base._eager:sparse_coo_tensor",
 }
@@ -51,10 +52,10 @@ _MOVED = {
     "wherry._checkpoint": ("wherry",),
     "wherry._creation": ("wherry",),
     "wherry._demo": (),
-    "wherry._demo.gcn": ("wherry._demo.gcn",),
-    "wherry._demo.graphs": ("wherry._demo.graphs",),
+    "wherry._demo.gcn": ("wherry._cli.demo.gcn",),
+    "wherry._demo.graphs": ("wherry._cli.demo.graphs",),
     "wherry._dlpack": ("wherry",),
-    "wherry._dtype": ("wherry._dtype",),
+    "wherry._dtype": ("wherry._core.dtypes",),
     "wherry._elementwise": ("wherry",),
     "wherry._errors": (__name__,),
     "wherry._gather": ("wherry",),
@@ -182,14 +183,14 @@ _PARTS = {"dense": 1, "coo": 2, "csr": 3}
 def _packed(x: Tensor, protocol: int) -> tuple[str, list[int], object]:
     data = x.numpy().reshape(-1).view(np.uint8).data
     content = pickle.PickleBuffer(data) if protocol >= 5 else data.tobytes()
-    return _dtype.NAMES[x.dtype.value], x.shape, content
+    return dtypes.NAMES[x.dtype.value], x.shape, content
 
 
 def reduce(x: Tensor, protocol: int) -> tuple[Any, ...]:
     """Return what `__reduce_ex__` does."""
     if _C.is_symbolic(x):
         raise WrongType(f"pickle: {x!r} belongs to a program, and has no value; fetch it")
-    with _mode.eager(), no_grad():
+    with modes.eager(), no_grad():
         if x.is_dense():
             layout, parts = "dense", [x]
         elif x.is_sparse_coo():
@@ -202,7 +203,7 @@ def reduce(x: Tensor, protocol: int) -> tuple[Any, ...]:
 
 
 def _unpacked(dtype: str, shape: Sequence[int], content: object) -> Tensor:
-    return _C.from_buffer(content, _dtype.as_dtype(dtype), list(shape))
+    return _C.from_buffer(content, dtypes.as_dtype(dtype), list(shape))
 
 
 def _assembled(layout: str, shape: list[int], packed: Sequence[Any]) -> Tensor:
@@ -225,7 +226,7 @@ def restore(version: int, *fields: Any) -> Tensor:
             f"unpickle: the tensor has format version {version!r}, and this release reads "
             f"{_VERSION}"
         )
-    with _mode.eager(), Placed(HOST):
+    with modes.eager(), Placed(HOST):
         try:
             cls, layout, shape, packed, place, stop_gradient = fields
             if not issubclass(cls, Tensor):

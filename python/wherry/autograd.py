@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from . import _C
-from ._pylayer import PyLayer, PyLayerContext
+from ._core.pylayer import PyLayer, PyLayerContext
 
 if TYPE_CHECKING:
-    from ._tensor import Tensor
+    from ._core.tensor import Tensor
 
 __all__ = [
     "PyLayer",

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from . import _C
-from ._indexing import SCATTER_MODES
+from ._core.arguments import SCATTER_MODES
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ._tensor import Tensor
+    from ._core.tensor import Tensor
 
 __all__ = [
     "reindex_graph",

@@ -8,7 +8,7 @@ from . import geometric
 from .geometric import segment_max, segment_mean, segment_min, segment_sum
 
 if TYPE_CHECKING:
-    from ._tensor import Tensor
+    from ._core.tensor import Tensor
 
 __all__ = [
     "graph_reindex",

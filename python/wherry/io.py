@@ -1,19 +1,20 @@
-"""Files."""
+"""Text files of matrices and graphs."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import _C, _mode
-from ._dtype import DataType
-from ._libsvm import read_libsvm
+from . import _C
+from ._core import modes
+from ._core.dtypes import DataType
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from os import PathLike
 
-    from ._dtype import DTypeLike
-    from ._tensor import Tensor
+    from ._core.dtypes import DTypeLike
+    from ._core.tensor import Tensor
+
 
 __all__ = ["read_edge_list", "read_libsvm", "read_matrix_market", "write_matrix_market"]
 
@@ -24,7 +25,7 @@ def read_matrix_market(path: str | PathLike[str], dtype: DTypeLike | None = None
     Without `dtype`, a real or pattern file gives float64, an integer one int64 and a complex one
     complex128.
     """
-    with _mode.eager():
+    with modes.eager():
         return _C.read_matrix_market(path, dtype)
 
 
@@ -90,7 +91,7 @@ def read_edge_list(
     nodes, targets = (size or 0 for size in [*sizes, 0][:2])
     directed = undirected is not None and not undirected
     kind = [bipartite is True, bipartite is False, directed, first_id is not None]
-    with _mode.eager():
+    with modes.eager():
         matrix, ids, target_ids = _C.read_edge_list(
             path,
             dtype,
@@ -108,3 +109,43 @@ def read_edge_list(
         if target_ids is None:
             return matrix, _id_list(ids)
         return matrix, (_id_list(ids), _id_list(target_ids))
+
+
+def read_libsvm(
+    path: str | PathLike[str],
+    dtype: DTypeLike | None = None,
+    *,
+    num_features: int | None = None,
+    first_id: int | None = None,
+    multilabel: bool = False,
+    query_id: bool = False,
+) -> tuple[Tensor, ...]:
+    """Read a LIBSVM or SVMlight file, gzipped or not, as CSR features and their labels.
+
+    Args:
+        dtype: Of the features; float64 by default.
+        num_features: The number of columns; by default, as many as the largest id needs.
+        first_id: The id of column 0, which is 0 or 1. By default it is 1, unless the file holds
+            the id 0 or says that it counts from 0.
+        multilabel: A sample has any number of classes, between commas.
+        query_id: Also return each sample's `qid`, as int64.
+
+    Returns:
+        `(features, labels)`, or `(features, labels, queries)`. The features are
+        [samples, num_features]. The labels are [samples] in float64, or with `multilabel` a CSR
+        matrix of ones in `dtype`, [samples, classes].
+    """
+    if first_id not in (None, 0, 1):
+        raise ValueError(f"read_libsvm: first_id must be 0, 1 or None, not {first_id!r}")
+    if num_features == 0:
+        raise ValueError("read_libsvm: num_features must be positive, but is 0")
+    with modes.eager():
+        results = _C.read_libsvm(
+            path,
+            dtype,
+            0 if num_features is None else num_features,
+            (None, 0, 1).index(first_id),
+            multilabel,
+            query_id,
+        )
+    return tuple(results if query_id else results[:2])

@@ -11,7 +11,7 @@ from programs import building
 
 import wherry
 from wherry import static
-from wherry._demo import gcn, graphs
+from wherry._cli.demo import gcn, graphs
 from wherry.nn import functional
 
 GAT = runpy.run_path(str(ROOT / "examples/gat.py"))["GAT"]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from wherry._demo import gcn, graphs
+from wherry._cli.demo import gcn, graphs
 
 
 @pytest.mark.slow

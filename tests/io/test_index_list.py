@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wherry import _C
-from wherry._demo import graphs
+from wherry._cli.demo import graphs
 
 CLEAN = "3\n0\n12\n7\n"
 SAVED = {

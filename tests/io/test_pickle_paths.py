@@ -135,4 +135,4 @@ def test_functions_and_methods_keep_their_source():
 def test_doctest_finds_docstrings_through_the_public_module():
     found = {test.name for test in doctest.DocTestFinder().find(nn)}
     assert {"wherry.nn.Linear", "wherry.nn.Layer.state_dict"} <= found
-    assert "wherry.tanh" in {test.name for test in doctest.DocTestFinder().find(wherry)}
+    assert "wherry.zeros" in {test.name for test in doctest.DocTestFinder().find(wherry)}

@@ -15,7 +15,7 @@ from oracle import array, positions, sparse_tensor, tensor
 from paths import ROOT
 
 import wherry
-from wherry._demo import graphs
+from wherry._cli.demo import graphs
 
 EXAMPLES = ROOT / "examples"
 

@@ -7,7 +7,7 @@ from programs import building, plan, run
 
 import wherry
 from wherry import _C, sparse, static
-from wherry._demo import gcn, graphs
+from wherry._cli.demo import gcn, graphs
 
 X = sample((4, 4))
 

@@ -9,14 +9,15 @@ import io
 import os
 from typing import IO, TYPE_CHECKING, Any
 
-from .. import _C, _mode
-from .._place import HOST, site_of
-from .._placing import Placed, brought
+from .. import _C
+from .._core import modes
+from .._core.places import HOST, site_of
+from .._core.transfer import Placed, brought
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
     from ._arrays import Finish
 
 
@@ -78,7 +79,7 @@ def save(
     name = _name_of("save", path, "write")
     if protocol is not None and (not isinstance(protocol, int) or not 2 <= protocol <= 5):
         raise ValueError(f"save: protocol must be 2, 3, 4 or 5, not {protocol!r}")
-    with _mode.eager():
+    with modes.eager():
         try:
             write = _writer(obj, name, protocol, safetensors)
         except RecursionError:
@@ -143,7 +144,7 @@ def load(
         return x.numpy() if return_numpy and x.is_dense() else brought(x, site)
 
     try:
-        with _mode.eager(), Placed(HOST):
+        with modes.eager(), Placed(HOST):
             if name is None:
                 return _read(path, finish, keep_name_table)  # type: ignore[arg-type]
             with open(name, "rb") as file:

@@ -12,11 +12,11 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _C, _dtype
-from .._creation import MAX_RANK, tensor_at
-from .._fitting import is_uint16
-from .._place import HOST
-from .._tensor import Tensor
+from .. import _C
+from .._core import dtypes
+from .._core.conversion import MAX_RANK, is_uint16, tensor_at
+from .._core.places import HOST
+from .._core.tensor import Tensor
 from ..sparse._formats import numbers
 
 Array: TypeAlias = Tensor | NDArray[Any]
@@ -32,7 +32,7 @@ shown = _brief.repr  # for messages, of values that may be of any size
 
 
 def dtype_of(array: Array) -> np.dtype[Any]:
-    return _dtype.NUMPY_DTYPES[_C.dtype(array)] if isinstance(array, Tensor) else array.dtype
+    return dtypes.NUMPY_DTYPES[_C.dtype(array)] if isinstance(array, Tensor) else array.dtype
 
 
 def size_of(array: Array) -> int:

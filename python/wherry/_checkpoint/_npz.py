@@ -14,8 +14,8 @@ from typing import IO, Any
 import numpy as np
 
 from .. import _C
-from .._creation import MAX_RANK
-from .._tensor import Tensor
+from .._core.conversion import MAX_RANK
+from .._core.tensor import Tensor
 from ..sparse import _formats
 from . import _structure
 from ._arrays import FROM_PYTORCH, Array, Finish, Source, checked_shape, dtype_of, pieces, shown

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _C
-from .._creation import tensor_at
-from .._place import HOST
-from .._tensor import Tensor
+from .._core.conversion import tensor_at
+from .._core.places import HOST
+from .._core.tensor import Tensor
 from . import _structure
 from ._arrays import FROM_PYTORCH, Finish, Source, checked_shape, read_tensor, reordered, shown
 from ._pickler import NAME_TABLE, RECORD, VERSION

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-from .._tensor import Tensor
+from .._core.tensor import Tensor
 from ..optimizer._paddle import MASTERS, as_paddle_entries, master_owner
 from ._arrays import Array, dtype_of, pieces, size_of
 from ._structure import PARTS

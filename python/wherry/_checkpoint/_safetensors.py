@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from .._tensor import Tensor
+from .._core.tensor import Tensor
 from . import _structure
 from ._arrays import (
     Array,

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _C, _dtype
-from .._creation import MAX_RANK, tensor_at
-from .._fitting import is_uint16
-from .._place import HOST
-from .._tensor import Tensor
+from .. import _C
+from .._core import dtypes
+from .._core.conversion import MAX_RANK, is_uint16, tensor_at
+from .._core.places import HOST
+from .._core.tensor import Tensor
 from ._arrays import Array, Finish, checked_shape, dtype_of, shown
 
 PARTS = {"coo": ("indices", "values"), "csr": ("crows", "cols", "values")}
@@ -48,7 +48,7 @@ def _describe(item: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(item, Tensor | np.ndarray):
         if isinstance(item, Tensor):
             _C.need_data(item, "save: a tensor")
-        elif type(item) is not np.ndarray or item.dtype not in _dtype.CODES or item.ndim > MAX_RANK:
+        elif type(item) is not np.ndarray or item.dtype not in dtypes.CODES or item.ndim > MAX_RANK:
             item = _converted(item, name)
         while name in arrays or name in ("", "__metadata__"):
             name += "_"

@@ -1,8 +1,8 @@
 """The spellings that Paddle keeps under `paddle.base`."""
 
 from .. import _pickling
-from .._parameter import ParamAttr
-from .._place import CPUPlace, CUDAPlace, XPUPlace
+from .._core.parameter import ParamAttr
+from .._core.places import CPUPlace, CUDAPlace, XPUPlace
 from ..device import is_compiled_with_cuda, is_compiled_with_xpu
 from ..static import Executor, Program, default_main_program, default_startup_program, program_guard
 from . import core, dygraph, framework

@@ -1,6 +1,6 @@
 """Paddle's `core.eager`."""
 
-from .._tensor import Tensor
+from .._core.tensor import Tensor
 from ..sparse import creation
 
 __all__ = ["sparse_coo_tensor"]

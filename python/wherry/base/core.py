@@ -1,7 +1,7 @@
 """Places and what they support."""
 
-from .._dtype import DataType
-from .._place import CPUPlace, CUDAPlace, Place, XPUPlace, as_place
+from .._core.dtypes import DataType
+from .._core.places import CPUPlace, CUDAPlace, Place, XPUPlace, as_place
 from ..device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
 from . import _eager as eager
 

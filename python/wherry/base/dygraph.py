@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .. import _C, _mode
-from .._place import PlaceLike, site_of
+from .. import _C
+from .._core import modes
+from .._core.places import PlaceLike, site_of
 
 __all__ = ["guard"]
 
@@ -16,7 +17,7 @@ def guard(place: PlaceLike | None = None) -> Iterator[None]:
     if place is not None:
         _C.set_place(*site_of(place, "guard"))
     try:
-        with _mode.eager():
+        with modes.eager():
             yield
     finally:
         if place is not None:

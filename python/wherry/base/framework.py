@@ -1,9 +1,9 @@
 """The spellings that Paddle keeps under `paddle.base.framework`."""
 
-from .._dtype import as_dtype as convert_np_dtype_to_dtype_
-from .._dtype import as_dtype as convert_nptype_to_datatype_or_vartype
-from .._mode import in_dynamic_mode
-from .._mode import in_dynamic_mode as in_dygraph_mode
+from .._core.dtypes import as_dtype as convert_np_dtype_to_dtype_
+from .._core.dtypes import as_dtype as convert_nptype_to_datatype_or_vartype
+from .._core.modes import in_dynamic_mode
+from .._core.modes import in_dynamic_mode as in_dygraph_mode
 from ..static import Program, Variable, default_main_program, default_startup_program, program_guard
 
 __all__ = [

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, overload
 
 from .. import _C
-from .._place import CPU, CUDA, OPENCL, Place, PlaceLike, XPUPlace, place_at
-from .._place import CPUPlace as CPUPlace
+from .._core.places import CPU, CUDA, OPENCL, Place, PlaceLike, XPUPlace, place_at
+from .._core.places import CPUPlace as CPUPlace
 from . import cuda, xpu
 from ._family import Family
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
 
 __all__ = [
     "XPUPlace",

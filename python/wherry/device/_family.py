@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from .. import _C
-from .._place import CPU, CUDA, PlaceLike, Site, existing, site_of
+from .._core.places import CPU, CUDA, PlaceLike, Site, existing, site_of
 
 DeviceLike: TypeAlias = PlaceLike | int | None
 

@@ -6,9 +6,10 @@ import hashlib
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from .. import _C, _mode
-from .._placing import beside, home
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.tensor import Tensor
+from .._core.transfer import beside, home
 from ._collectives import ReduceOp, copy_from, reduce_dense, reduce_sparse
 from ._exchange import described, share, spans_of
 
@@ -54,7 +55,7 @@ def averages(
 
     A sparse parameter's gradient is that of its values.
     """
-    with _mode.eager():
+    with modes.eager():
         values = [tracked(p).detach() for p in parameters]
         outline = hashlib.blake2b(repr([described(x) for x in values]).encode(), digest_size=4)
         terms = f"the gradients of {len(values)} parameters (outline {outline.hexdigest()})"

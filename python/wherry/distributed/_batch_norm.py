@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._creation import as_tensor_beside
+from .._core.conversion import as_tensor_beside
 from ..autograd import no_grad
 from ._collectives import _widened, all_reduce
 from ._exchange import collective
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
     from ..nn import BatchNorm1D
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from .. import _C
-from .._dtype import DataType
-from .._tensor import Tensor
+from .._core.dtypes import DataType
+from .._core.tensor import Tensor
 from ..autograd import no_grad
 from ._exchange import agree, collective, described, exchange, gather, share, spans_of
 from ._launch import Group, checked_group, init_parallel_env

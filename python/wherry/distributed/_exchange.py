@@ -19,13 +19,14 @@ from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
-from .. import _C, _mode
-from .._creation import to_tensor
-from .._dtype import NUMPY_DTYPES
-from .._errors import OutOfRange, WrongType
-from .._place import HOST
-from .._placing import brought, home
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.dtypes import NUMPY_DTYPES
+from .._core.errors import OutOfRange, WrongType
+from .._core.places import HOST
+from .._core.tensor import Tensor
+from .._core.transfer import brought, home
+from .._ops.creation import to_tensor
 from ._launch import Group, abort, init_parallel_env
 
 _P = ParamSpec("_P")
@@ -209,7 +210,7 @@ def collective(function: Callable[_P, _R], name: str = "") -> Callable[_P, _R]:
     @functools.wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         with together(name, Exception):
-            if not _mode.in_dynamic_mode():
+            if not modes.in_dynamic_mode():
                 raise RuntimeError(f"{name}: a program cannot hold it; call it eagerly")
             return function(*args, **kwargs)
 

@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from .. import _C, _mode
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.tensor import Tensor
 from ..autograd import no_grad
 from . import _averaging
 from ._exchange import agree, is_told, tell, together
@@ -78,7 +79,7 @@ def _check_step() -> None:
 def _failed(error: BaseException, awaited: bool, trains: bool) -> None:
     """Tell the ranks that wait. If none does, nothing shows whether this one now skips a step."""
     if awaited:
-        with _mode.eager():
+        with modes.eager():
             tell(error)
     elif trains and not is_told(error) and not _untold:
         _untold.append(str(error) or type(error).__name__)
@@ -109,7 +110,7 @@ def _average_results(
         wanted = [p for p in _distinct(members) if _C.address(p) in own]
         local = [own.pop(_C.address(p)) for p in wanted]
         later = functools.partial(_averaging.mean_at_each_run, key)
-        mean = _averaging.mean_now if _mode.in_dynamic_mode() else later
+        mean = _averaging.mean_now if modes.in_dynamic_mode() else later
         for i, average in _averaging.averages(wanted, local, mean).items():
             found[_C.address(wanted[i])] = average
     agree("DataParallel")
@@ -132,7 +133,7 @@ def end_pass(
     error: BaseException | None,
 ) -> list[Tensor | None]:
     """Return the gradients that take the places of `grads`, if any."""
-    if _mode.state.watch_layer is not None:  # What jit.save records is one process's.
+    if modes.state.watch_layer is not None:  # What jit.save records is one process's.
         return []
     reached = _reached(boxes or set())
     layers = {k: own for k, own in reached.items() if kind != _LOCAL and k not in _paused}
@@ -143,7 +144,7 @@ def end_pass(
         _failed(error, False, bool(_wrappers))
         _failed(error, kind != _LOCAL and not _paused, False)
     elif error is not None:
-        _failed(error, bool(layers or communicates), bool(reached) and _mode.in_dynamic_mode())
+        _failed(error, bool(layers or communicates), bool(reached) and modes.in_dynamic_mode())
     elif layers or communicates:
         with together("DataParallel" if layers else "backward"):
             if not layers:

@@ -14,7 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .. import _C, _launcher
+from .. import _C
+from .._core import launcher
 
 if TYPE_CHECKING:
     from types import TracebackType
@@ -89,7 +90,7 @@ def _reason_to_give_up(seconds: float, done: threading.Event) -> str | None:
     start = changed = time.monotonic()
     missing = 0
     while not done.wait(_POLL):
-        before, missing, now = missing, _launcher.missing_neighbours(), time.monotonic()
+        before, missing, now = missing, launcher.missing_neighbours(), time.monotonic()
         changed = changed if missing == before else now
         if missing and now - changed >= _GRACE:
             return f"{missing} of this machine's ranks ended before joining"
@@ -110,7 +111,7 @@ def _watched(seconds: float) -> Iterator[None]:
         if (reason := _reason_to_give_up(seconds, done)) and not done.is_set():
             try:
                 sys.stderr.write(f"init_parallel_env: {reason}. This ends the job.\n")
-                _launcher.flush()
+                launcher.flush()
             finally:
                 os._exit(1)
 
@@ -143,7 +144,7 @@ def _share_machine(mpi: Any, group: Group) -> None:
 def abort(group: Group) -> NoReturn:
     """End every rank, since the others may be waiting for this one."""
     try:
-        _launcher.flush()
+        launcher.flush()
     finally:
         group._comm.Abort(1)
         os._exit(1)
@@ -166,7 +167,7 @@ def _end_job_on_exceptions(group: Group) -> None:
 
 
 def _alone() -> Group:
-    if name := _launcher.copies_outside_mpi():
+    if name := launcher.copies_outside_mpi():
         raise RuntimeError(
             f"init_parallel_env: {name}={os.environ[name]} says that this is one of several "
             "copies, but their launcher gives MPI no way to join them. Start them with mpiexec, or "
@@ -176,9 +177,9 @@ def _alone() -> Group:
 
 
 def _join() -> Group:
-    if not _launcher.is_launched() and "mpi4py.MPI" not in sys.modules:
+    if not launcher.is_launched() and "mpi4py.MPI" not in sys.modules:
         return _alone()
-    if _launcher.is_child_of_a_rank():
+    if launcher.is_child_of_a_rank():
         raise RuntimeError("init_parallel_env: a child process of a rank is not a rank")
     seconds, mpi = _join_seconds(), _import_mpi()
     with _watched(seconds):
@@ -188,7 +189,7 @@ def _join() -> Group:
             group = Group(mpi.COMM_WORLD.rank, size, _comm=mpi.COMM_WORLD.Dup())
             _share_machine(mpi, group)
     if size == 1:
-        if (started := _launcher.number(*_launcher.SIZES) or 1) > 1:
+        if (started := launcher.number(*launcher.SIZES) or 1) > 1:
             raise RuntimeError(
                 f"init_parallel_env: mpiexec started {started} ranks, but MPI sees one. "
                 f"Use the mpiexec of the library that mpi4py loads, {mpi.get_vendor()[0]}."
@@ -197,7 +198,7 @@ def _join() -> Group:
     from ._exchange import take_leave
     from ._hook import install
 
-    _launcher.joined = True
+    launcher.joined = True
     _end_job_on_exceptions(group)
     atexit.register(take_leave, group)
     install()

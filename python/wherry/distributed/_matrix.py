@@ -15,10 +15,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from .. import _C
-from .._creation import to_tensor
-from .._errors import WrongType
-from .._placing import beside
-from .._tensor import Tensor
+from .._core.errors import WrongType
+from .._core.tensor import Tensor
+from .._core.transfer import beside
+from .._ops.creation import to_tensor
 from ..autograd import no_grad
 from ._exchange import collective, described, exchange, share, spans_of
 from ._launch import init_parallel_env

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-from .. import _C, _mode
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.tensor import Tensor
 from ..autograd import no_grad
 from ..nn import Layer
 from . import _hook
@@ -17,7 +18,7 @@ from ._exchange import agree, collective, described, together
 from ._launch import Group, checked_group, init_parallel_env
 
 if TYPE_CHECKING:
-    from .._types import TensorLike
+    from .._core.types import TensorLike
 
 
 @no_grad
@@ -33,8 +34,8 @@ def _take_first_state(layers: Layer) -> None:
             overwrite(f"DataParallel: {name}", x, copy_from("DataParallel", terms, x, 0))
     agree("DataParallel")
     own = set(map(id, state.values()))
-    for startup in list(_mode.startups):
-        with _mode.changed(static=True, main=startup):
+    for startup in list(modes.startups):
+        with modes.changed(static=True, main=startup):
             for x in (x for x in startup._initializes if id(x) in own):
                 copy_at_each_run(_hook.NEVER_PAUSED, tracked(x))
 
@@ -58,7 +59,7 @@ class DataParallel(Layer):
         group: Group | None = None,
     ) -> None:
         super().__init__()
-        with _mode.eager(), together("DataParallel"):
+        with modes.eager(), together("DataParallel"):
             world = checked_group("DataParallel", group)
             if not isinstance(layers, Layer):
                 raise TypeError(

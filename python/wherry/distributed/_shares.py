@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from .. import _C, _mode
-from .._placing import beside
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.tensor import Tensor
+from .._core.transfer import beside
 from ._exchange import collective, share
 from ._launch import init_parallel_env
 
 if TYPE_CHECKING:
-    from .._dtype import DTypeLike
+    from .._core.dtypes import DTypeLike
 
 
 def _bounds(counts: Tensor, parts: int) -> list[int]:
@@ -49,5 +50,5 @@ def read_rows(path: str | os.PathLike[str], rows: range, dtype: DTypeLike | None
     """Return those `rows` of a Matrix Market file as COO, without ever holding the others."""
     if not isinstance(rows, range) or rows.step != 1 or not 0 <= rows.start <= rows.stop:
         raise ValueError(f"read_rows: rows must be a rising range in steps of 1, not {rows!r}")
-    with _mode.eager():
+    with modes.eager():
         return _C.read_matrix_market_rows(path, dtype, rows.start, rows.stop)

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import _C
-from .._creation import tensor_at
-from .._fitting import is_uint16
-from .._place import HOST, Site
-from .._placing import home_among
-from .._tensor import Tensor
+from .._core.conversion import is_uint16, tensor_at
+from .._core.places import HOST, Site
+from .._core.tensor import Tensor
+from .._core.transfer import home_among
 from ..nn import Layer
 from ..static import InputSpec
 from . import _trees

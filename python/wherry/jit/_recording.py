@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _C, _mode
-from .._creation import tensor_at
-from .._placing import Placed
-from .._program import Program
-from .._size import Size
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.conversion import tensor_at
+from .._core.programs import Program
+from .._core.sizes import Size
+from .._core.tensor import Tensor
+from .._core.transfer import Placed
 from ..autograd import enable_grad
 from ..nn import Layer
 from ..static import InputSpec
@@ -91,7 +92,7 @@ def record(
         if isinstance(owner := getattr(function, "__self__", None), Layer):
             watch.add(owner)
         with (
-            _mode.changed(static=True, main=program, watch_layer=watch.add),
+            modes.changed(static=True, main=program, watch_layer=watch.add),
             enable_grad(),
             Placed(site),
         ):

@@ -6,9 +6,10 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from .. import _C, _mode
-from .._placing import home_among
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.tensor import Tensor
+from .._core.transfer import home_among
 from ..nn import Layer
 from ..static import _saving
 from . import _trees
@@ -17,7 +18,7 @@ from ._recording import Recording, record
 from ._tracing import StaticFunction
 
 if TYPE_CHECKING:
-    from .._parameter import Parameter
+    from .._core.parameter import Parameter
 
 
 def _record(forward: Callable[..., Any], input_spec: Sequence[Any] | None) -> Recording:
@@ -49,13 +50,13 @@ def save(
     The one file, `path` + ".wherry", appears whole or not at all.
     """
     owner = layer if isinstance(layer, Layer) else Layer()
-    modes = [(sublayer, sublayer.training) for sublayer in owner.sublayers(True)]
+    flags = [(sublayer, sublayer.training) for sublayer in owner.sublayers(True)]
     try:
         owner.eval()
-        with _mode.eager():
+        with modes.eager():
             traced = _record(layer.forward if isinstance(layer, Layer) else layer, input_spec)
     finally:
-        for sublayer, training in modes:
+        for sublayer, training in flags:
             sublayer.training = training
     function = _C.compile("save", traced.program._handle, traced.names, traced.outputs, True)
     names = {_C.address(x): name for name, x in owner.state_dict().items()}

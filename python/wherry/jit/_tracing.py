@@ -11,10 +11,11 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload
 
-from .. import _C, _mode
-from .._errors import WrongType
-from .._placing import Placed
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.errors import WrongType
+from .._core.tensor import Tensor
+from .._core.transfer import Placed
 from ..nn import Layer
 from ..static import BuildStrategy, InputSpec
 from . import _arguments, _trees
@@ -75,7 +76,7 @@ class StaticFunction:
         return _arguments.positional_names(self._function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not _mode.in_dynamic_mode():
+        if not modes.in_dynamic_mode():
             return self._function(*args, **kwargs)
         leaves: list[Any] = []
         outline = _trees.flatten((args, kwargs), leaves, _arguments.is_data, _arguments.DEPTH)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from .._parameter import Parameter
-from .._size import is_unknown
+from .._core.parameter import Parameter
+from .._core.sizes import is_unknown
 from ..nn import Layer
 from . import _trees
 

@@ -1,21 +1,14 @@
 """Layers."""
 
-from .._parameter import Parameter
+from .._core.parameter import Parameter
 from . import functional, initializer
-from ._clip import ClipGradByGlobalNorm
-from ._layer import Layer
-from ._layers import (
-    CrossEntropyLoss,
-    Dropout,
-    LayerList,
-    LeakyReLU,
-    Linear,
-    ReLU,
-    ReLU6,
-    Sequential,
-    Softmax,
-)
-from ._tables import BatchNorm1D, BatchNorm2D, BatchNorm3D, Embedding
+from .clip import ClipGradByGlobalNorm
+from .layer.activation import LeakyReLU, ReLU, ReLU6, Softmax
+from .layer.base import Layer
+from .layer.common import Dropout, Embedding, Linear
+from .layer.container import LayerList, Sequential
+from .layer.loss import CrossEntropyLoss
+from .layer.norm import BatchNorm1D, BatchNorm2D, BatchNorm3D
 
 __all__ = [
     "BatchNorm1D",

@@ -1,6 +1,6 @@
 """Parameters' first values."""
 
-from .._initializer import (
+from .._core.initializers import (
     Assign,
     Constant,
     Initializer,

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
-from .. import _C, _mode
-from .._place import HOST
-from .._placing import Placed, beside, keep_on_host
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes as _mode
+from .._core.places import HOST
+from .._core.tensor import Tensor
+from .._core.transfer import Placed, beside, keep_on_host
 from ..autograd import no_grad
-from ..nn._layer import load_state
+from ..nn.layer._state import load_state
 from . import _paddle
 from ._groups import Group, Setting, Slot, members, snapshot
 
 if TYPE_CHECKING:
-    from .._program import Program
-    from .._types import TensorLike
+    from .._core.programs import Program
+    from .._core.types import TensorLike
 
 Pairs: TypeAlias = list[tuple[Tensor, Tensor]]
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]]

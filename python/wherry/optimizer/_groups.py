@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._tensor import Tensor
+from .._core.tensor import Tensor
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from ._groups import NotOffered, Setting, Slot
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
 
 
 class SGD(Optimizer):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .. import _C, _mode
-from .._creation import MAX_RANK, tensor_at
-from .._place import HOST
-from .._placing import Placed
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.conversion import MAX_RANK, tensor_at
+from .._core.places import HOST
+from .._core.tensor import Tensor
+from .._core.transfer import Placed
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -150,5 +151,5 @@ def from_arrays(format: str, shape: Sequence[int], arrays: _Arrays) -> Tensor:
         raise ValueError(f"the format {format} cannot have shape {sizes}")
     if missing := [name for name in PARTS[format] if name not in arrays]:
         raise ValueError(f"the format {format} needs an array {missing[0]!r}")
-    with _mode.eager(), Placed(HOST):
+    with modes.eager(), Placed(HOST):
         return _READERS[format](arrays, sizes)

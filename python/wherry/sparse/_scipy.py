@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _C, _mode
-from .._dtype import DataType
-from .._errors import WrongType
+from .. import _C
+from .._core import modes
+from .._core.dtypes import DataType
+from .._core.errors import WrongType
 from ..autograd import no_grad
 from ._formats import PARTS, from_arrays
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
 
 
 def host_tensor(a: Any) -> Tensor:
@@ -44,7 +45,7 @@ def to_scipy(x: Tensor) -> Any:
         scipy = import_module("scipy.sparse")
     except ImportError as error:
         raise ImportError(f"to_scipy: it needs SciPy, but {error}", name="scipy") from None
-    with _mode.eager(), no_grad():
+    with modes.eager(), no_grad():
         compressed = x.is_sparse_csr() and x.ndim == 2
         x = x if compressed else x.to_sparse_coo(x.ndim)
         values = x.values().cpu()

@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _C, _mode
-from .._creation import as_tensor_at, index_at
-from .._dtype import or_default
-from .._place import HOST, PlaceLike, Site, site_of
-from .._placing import Placed, brought, home_among
-from .._shape import int_list
-from .._size import size_list
+from .. import _C
+from .._core import modes
+from .._core.arguments import int_list
+from .._core.conversion import as_tensor_at, index_at
+from .._core.dtypes import or_default
+from .._core.places import HOST, PlaceLike, Site, site_of
+from .._core.sizes import size_list
+from .._core.transfer import Placed, brought, home_among
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from .._dtype import DTypeLike
-    from .._tensor import Tensor
-    from .._types import Ints, TensorLike
+    from .._core.dtypes import DTypeLike
+    from .._core.tensor import Tensor
+    from .._core.types import Ints, TensorLike
 
 __all__ = ["diags", "eye", "from_scipy", "sparse_coo_tensor", "sparse_csr_tensor"]
 
@@ -110,7 +111,7 @@ def from_scipy(
     from ._scipy import host_tensor
 
     site = site_of(place, "from_scipy")
-    with _mode.eager():
+    with modes.eager():
         return _finish(as_tensor_at(site, host_tensor(a), dtype, "from_scipy: a"), stop_gradient)
 
 

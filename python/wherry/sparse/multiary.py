@@ -1,5 +1,5 @@
 """Functions of three tensors."""
 
-from .._reduction import addmm
+from .._ops.linalg import addmm
 
 __all__ = ["addmm"]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import builtins
 from typing import TYPE_CHECKING
 
-from .. import _C, _windows
-from .._elementwise import (
+from .. import _C
+from .._ops import manipulation
+from .._ops.elementwise import (
     abs,
     asin,
     asinh,
@@ -25,13 +26,13 @@ from .._elementwise import (
     tan,
     tanh,
 )
-from .._shape import reshape, transpose
-from .._spellings import aliased
+from .._ops.manipulation import reshape, transpose
+from .._paddle.aliases import aliased
 
 if TYPE_CHECKING:
-    from .._dtype import DTypeLike
-    from .._tensor import Tensor
-    from .._types import Ints, Operand
+    from .._core.dtypes import DTypeLike
+    from .._core.tensor import Tensor
+    from .._core.types import Ints, Operand
 
 __all__ = [
     "abs",
@@ -150,7 +151,7 @@ def coalesce(x: Tensor, name: str | None = None) -> Tensor:
 
 def slice(x: Tensor, axes: Ints, starts: Ints, ends: Ints, name: str | None = None) -> Tensor:
     """Return the part from `starts` to `ends` along `axes`."""
-    return _windows.slice(x, axes, starts, ends)
+    return manipulation.slice(x, axes, starts, ends)
 
 
 def drop_zeros(x: Tensor, name: str | None = None) -> Tensor:

@@ -1,10 +1,10 @@
 """Static mode: build a program once, then run, differentiate and save it."""
 
 from .. import _pickling
-from .._mode import default_main_program, default_startup_program, program_guard
-from .._parameter import create_parameter
-from .._program import Program
-from .._tensor import Tensor as Variable
+from .._core.modes import default_main_program, default_startup_program, program_guard
+from .._core.parameter import create_parameter
+from .._core.programs import Program
+from .._core.tensor import Tensor as Variable
 from . import nn
 from ._backward import append_backward, gradients
 from ._executor import BuildStrategy, CompiledProgram, Executor

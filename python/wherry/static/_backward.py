@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from .. import _C, _mode
-from .._program import Directory, parameters
+from .. import _C
+from .._core import modes
+from .._core.programs import Directory, parameters
 from ..autograd import _CREATE_GRAPH, _RETAIN_GRAPH, grad
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
 
 _RECORDED = _RETAIN_GRAPH | _CREATE_GRAPH
 _FOR_UPDATE = 1 << 8  # WH_FOR_UPDATE
@@ -25,7 +26,7 @@ def gradients(
 
     An input's `stop_gradient` must be False before it is used.
     """
-    if _mode.in_dynamic_mode() and not _C.is_deferring():
+    if modes.in_dynamic_mode() and not _C.is_deferring():
         raise RuntimeError("gradients: this needs static mode; in eager mode use grad()")
     return grad(targets, inputs, target_gradients, create_graph=True, allow_unused=True)
 
@@ -39,8 +40,8 @@ def append_backward(
 
     The gradients of a layer that `DataParallel` wraps are averaged over the ranks.
     """
-    at_once = _mode.in_dynamic_mode() and _C.is_deferring()
-    program = _mode.default_main_program()
+    at_once = modes.in_dynamic_mode() and _C.is_deferring()
+    program = modes.default_main_program()
     known = list(parameters.values()) if at_once else program.all_parameters()
     names = Directory("append_backward", program, known)
 

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _C, _mode
-from .._creation import tensor_at
-from .._fitting import is_uint16
-from .._place import PlaceLike, Site, as_place
-from .._placing import Placed, brought, may_move
-from .._program import Directory, Program, parameters_among
-from .._size import Size
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.conversion import is_uint16, tensor_at
+from .._core.places import PlaceLike, Site, as_place
+from .._core.programs import Directory, Program, parameters_among
+from .._core.sizes import Size
+from .._core.tensor import Tensor
+from .._core.transfer import Placed, brought, may_move
 from ..autograd import no_grad
 
 if TYPE_CHECKING:
-    from .._parameter import Parameter
-    from .._types import TensorLike
+    from .._core.parameter import Parameter
+    from .._core.types import TensorLike
 
 _KEPT_FUNCTIONS = 32
 
@@ -138,7 +138,7 @@ class Executor:
         if isinstance(program, CompiledProgram):
             optimize = program._strategy.optimize
             program = program._program
-        program = _mode.default_main_program() if program is None else program
+        program = modes.default_main_program() if program is None else program
         feed = {} if feed is None else feed
         if not isinstance(program, Program) or not isinstance(feed, Mapping):
             raise TypeError(
@@ -178,7 +178,7 @@ class Executor:
         compiled.awaited = []
 
         site = self.place._site
-        with _mode.eager(), no_grad(), Placed(site):
+        with modes.eager(), no_grad(), Placed(site):
             for x in compiled.held:
                 _C.move_to_place(x, *site)
             return _C.run(

@@ -5,15 +5,16 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from .. import _C, _mode
-from .._dtype import DataType, DTypeLike, as_dtype, or_default
-from .._errors import FailedCheck
-from .._size import Size
+from .. import _C
+from .._core import modes
+from .._core.dtypes import DataType, DTypeLike, as_dtype, or_default
+from .._core.errors import FailedCheck
+from .._core.sizes import Size
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
 
 
 _LAYOUTS = ("dense", "coo", "csr")
@@ -36,7 +37,7 @@ def data(
 
     `layout` and `sparse_dim` are those of `InputSpec`.
     """
-    if _mode.in_dynamic_mode():
+    if modes.in_dynamic_mode():
         raise FailedCheck(f"data: {name!r} needs static mode; call enable_static() first")
     if lod_level:
         raise ValueError(f"data: lod_level must be 0, not {lod_level}")

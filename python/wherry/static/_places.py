@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import _C
-from .._place import CUDA, OPENCL, CPUPlace, Place, existing, place_at
+from .._core.places import CUDA, OPENCL, CPUPlace, Place, existing, place_at
 
 
 def _places(operation: str, kind: int, device_ids: Sequence[int] | int | None) -> list[Place]:

@@ -7,10 +7,11 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .. import _C, _mode
-from .._parameter import Parameter
-from .._program import Program, parameters, parameters_among
-from .._tensor import Tensor
+from .. import _C
+from .._core import modes
+from .._core.parameter import Parameter
+from .._core.programs import Program, parameters, parameters_among
+from .._core.tensor import Tensor
 from ._executor import check_started
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def save_inference_model(
 
     The one file, `path_prefix` + ".wherry", appears whole or not at all.
     """
-    program = _mode.default_main_program() if program is None else program
+    program = modes.default_main_program() if program is None else program
     outputs = [fetch_vars] if isinstance(fetch_vars, Tensor) else fetch_vars
     _C.check_lost_writes("save_inference_model", program._handle, outputs, False)
     program = program.clone(for_test=True)
@@ -94,6 +95,6 @@ def load_inference_model(path_prefix: PathLike, executor: Executor | None = None
     program = Program()
     program._owns = owned
     inputs = _C.function_inputs(function)
-    with _mode.changed(static=True, main=program):
+    with modes.changed(static=True, main=program):
         outputs = _C.run(function, [_C.data_like(name, x) for name, x in inputs.items()])
     return [program, list(inputs), outputs]

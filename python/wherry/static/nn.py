@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._elementwise import tanh
-from .._names import Scope
-from .._parameter import AttrLike, create_in
+from .._core.parameter import AttrLike, create_in
+from .._ops.elementwise import tanh
+from .._paddle.names import Scope
 from ..nn import functional
 
 if TYPE_CHECKING:
-    from .._tensor import Tensor
+    from .._core.tensor import Tensor
 
 __all__ = ["fc"]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from wherry import distributed
-from wherry._demo import gcn, graphs, spread
+from wherry._cli.demo import gcn, graphs, spread
 
 from .products import splits
 

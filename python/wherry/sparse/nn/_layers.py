@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from ..._errors import FailedCheck
-from ..._initializer import Normal
+from ..._core.errors import FailedCheck
+from ..._core.initializers import Normal
 from ...nn import BatchNorm1D, Layer
 from . import functional
 
 if TYPE_CHECKING:
-    from ..._parameter import AttrLike
-    from ..._tensor import Tensor
-    from ..._types import Ints
+    from ..._core.parameter import AttrLike
+    from ..._core.tensor import Tensor
+    from ..._core.types import Ints
     from .functional import _Padding
 
 

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ... import _C
-from ..._errors import FailedCheck
-from ..._shape import int_list
-from ...nn.functional import _batch_mode, dropout, leaky_relu, relu, relu6
+from ..._core.arguments import int_list
+from ..._core.errors import FailedCheck
+from ...nn.functional import dropout, leaky_relu, relu, relu6
+from ...nn.functional.norm import _batch_mode
 
 if TYPE_CHECKING:
-    from ..._tensor import Tensor
-    from ..._types import Ints
+    from ..._core.tensor import Tensor
+    from ..._core.types import Ints
 
 __all__ = [
     "attention",

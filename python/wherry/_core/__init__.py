@@ -1,0 +1,1 @@
+"""Tensors, dtypes, devices and modes."""

@@ -1,0 +1,64 @@
+"""Axes, lists of integers and subscripts, in the form that the extension takes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _C
+from .conversion import index_at
+from .errors import OutOfRange
+from .transfer import home
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+    from .types import Ints
+
+
+SCATTER_MODES = {"assign": 0, "add": 1, "mul": 2, "multiply": 2, "mean": 3, "amax": 4, "amin": 5}
+
+_ARRAYS = (list, tuple, range, bool, np.ndarray, np.bool_)
+_PLAIN = {int, slice, type(None), type(...)}
+
+
+def int_list(value: Ints) -> list[int]:
+    """Return an integer, a sequence of them or an integer tensor as a list."""
+    if type(value) is int:
+        return [value]
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return (
+        [operator.index(item) for item in value]
+        if isinstance(value, Iterable)
+        else [operator.index(value)]
+    )
+
+
+def wrap_axis(operation: str, axis: int, rank: int) -> int:
+    """Return `axis` counted from the front."""
+    if not -rank <= axis < rank:
+        raise OutOfRange(f"{operation}: axis {axis} is out of the range [{-rank}, {rank})")
+    return operator.index(axis) % rank
+
+
+def _subscript(item: Any, x: Tensor) -> Any:
+    if isinstance(item, _C.Handle) or not isinstance(item, _ARRAYS):
+        return item
+    index = index_at(home(x), item, "subscript: an index")
+    return (
+        index.astype("int64")
+        if 0 in _C.shape(index) and not isinstance(item, np.ndarray)
+        else index
+    )
+
+
+def as_key(key: Any, x: Tensor) -> Any:
+    """Return what stands between brackets, with its lists and arrays as tensors beside `x`."""
+    if type(key) in _PLAIN or (type(key) is tuple and _PLAIN.issuperset(map(type, key))):
+        return key
+    if isinstance(key, tuple):
+        return tuple([_subscript(item, x) for item in key])
+    return _subscript(key, x)

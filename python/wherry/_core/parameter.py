@@ -1,0 +1,215 @@
+"""Trainable tensors."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from .. import _C
+from .._ops.creation import to_tensor, zeros
+from .._paddle import names
+from . import modes, programs, weight_sharing
+from .arguments import int_list
+from .dtypes import or_default
+from .initializers import Constant, Initializer, XavierUniform
+from .tensor import Tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..regularizer import L2Decay
+    from .dtypes import DTypeLike
+    from .types import Ints, Operand, TensorLike
+
+_numbers = itertools.count()
+
+
+@dataclass
+class ParamAttr:
+    """How to make and train one parameter. `learning_rate` multiplies the optimizer's.
+
+    Without `need_clip`, gradient clipping neither counts nor scales its gradient. In static mode,
+    parameters with the same `name` are one parameter.
+    """
+
+    name: str | None = None
+    initializer: Initializer | None = None
+    learning_rate: float = 1.0
+    regularizer: L2Decay | None = None
+    trainable: bool = True
+    need_clip: bool = field(default=True, kw_only=True)
+
+
+AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
+
+
+def _augmented(operation: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    """Return an operator such as `-=`, which writes in place under `no_grad`."""
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        result = operation(self, other)
+        if _C.is_grad_enabled():
+            return result
+        if result.is_floating_point() and self.is_floating_point():
+            result = result.astype(self.dtype)
+        if self.is_dense():
+            _C.replace(self, result)
+        else:
+            _C.assign(self, result.sparse_mask(self) if operation is _C.multiply else result)
+        return self
+
+    return method
+
+
+class Parameter(Tensor):
+    """A tensor that a layer lists and an optimizer trains.
+
+    Each step reads its `regularizer`, `need_clip` and `optimize_attr["learning_rate"]`, which begin
+    as `ParamAttr` gave them. Under `no_grad`, `-=` and the like write in place.
+    """
+
+    regularizer: L2Decay | None = None
+    need_clip = True
+    optimize_attr: dict[str, Any]
+    _awaits_startup = False
+    _superseded = False  # by a parameter of another dtype, in Layer.to
+
+    def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
+        """Return a copy of `data`, which may be sparse, as a parameter."""
+        if isinstance(data, Tensor) and _C.is_symbolic(data):
+            raise ValueError(
+                "Parameter: data is a variable of a program, and has no values yet; make it in "
+                "eager mode, or use create_parameter"
+            )
+        with modes.eager():
+            copy = to_tensor(data, place=data.place if isinstance(data, Tensor) else None)
+            parameter = cls._of(copy.coalesce().clone() if copy.is_sparse() else copy)
+        parameter.stop_gradient = not requires_grad
+        return parameter
+
+    @classmethod
+    def _of(cls, tensor: Tensor, name: str | None = None) -> Self:
+        """Return `tensor` itself as a parameter."""
+        parameter = _C.Handle.__new__(cls, tensor)
+        parameter.name = name or f"_eager_param_base_{next(_numbers)}"
+        parameter.optimize_attr = {"learning_rate": 1.0}
+        programs.parameters[_C.address(parameter)] = parameter
+        return parameter
+
+    def _configure(self, attr: ParamAttr) -> None:
+        self.regularizer, self.need_clip = attr.regularizer, attr.need_clip
+        self.optimize_attr = {"learning_rate": attr.learning_rate}
+
+    def _take_data(self, value: Tensor) -> None:
+        address = _C.address(self)
+        super()._take_data(value)
+        programs.parameters.pop(address, None)
+        programs.parameters[_C.address(self)] = self
+        self._awaits_startup = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has its values, so it needs no startup program."""
+        state = {**vars(self), "optimize_attr": copy.copy(self.optimize_attr)}
+        return {key: state[key] for key in state if key not in ("_awaits_startup", "_superseded")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 pickled a ParamAttr, and as `_paddle_name` the name for Paddle's files."""
+        vars(self).update(state)
+        if "_attr" in state:
+            self._configure(vars(self).pop("_attr"))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        twin.name = (vars(twin).pop("_paddle_name", "") or self.name) + names.numbered("_deepcopy")
+        return twin
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+    @property
+    def trainable(self) -> bool:
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        self.stop_gradient = not value
+
+    __iadd__ = _augmented(_C.add)
+    __isub__ = _augmented(_C.subtract)
+    __imul__ = _augmented(_C.multiply)
+    __itruediv__ = _augmented(_C.divide)
+    __ifloordiv__ = _augmented(_C.floor_divide)
+    __imod__ = _augmented(_C.remainder)
+    __ipow__ = _augmented(_C.pow)
+    __imatmul__ = _augmented(_C.matmul)
+    __iand__ = _augmented(_C.bitwise_and)
+    __ior__ = _augmented(_C.bitwise_or)
+    __ixor__ = _augmented(_C.bitwise_xor)
+
+
+def _as_attr(attr: AttrLike) -> ParamAttr:
+    if isinstance(attr, ParamAttr):
+        return attr
+    if isinstance(attr, Initializer):
+        return ParamAttr(initializer=attr)
+    if attr is None or attr is True or isinstance(attr, str):
+        return ParamAttr(name=attr if isinstance(attr, str) else None)
+    raise TypeError(
+        f"create_parameter: attr must be a ParamAttr, an initializer or a name, not {attr!r}"
+    )
+
+
+def create_parameter(
+    shape: Ints,
+    dtype: DTypeLike | None,
+    name: str | None = None,
+    attr: AttrLike = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Parameter:
+    """Return a new parameter: Xavier-uniform, or zeros for a bias, unless told otherwise."""
+    scope = names.Scope.named(name) if name else names.Scope("create_parameter")
+    return create_in(
+        scope, shape, dtype, name if attr is None else attr, is_bias, default_initializer
+    )
+
+
+def create_in(
+    scope: names.Scope | None,
+    shape: Ints,
+    dtype: DTypeLike | None,
+    attr: AttrLike,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Parameter:
+    """`create_parameter`, for a layer."""
+    attr, sizes = _as_attr(attr), int_list(shape)
+    name = attr.name or (scope or names.Scope("create_parameter")).next_name(is_bias)
+    parameter, initialized = weight_sharing.find(name, Parameter, sizes, or_default(dtype))
+    if parameter is None:
+        with modes.eager():
+            parameter = Parameter._of(zeros(sizes, dtype), name)
+    if initialized:
+        modes.state.main._owns.append(parameter)
+        _amend(parameter, attr)
+        return parameter
+    parameter._configure(attr)
+    with modes.initializing(parameter):
+        (attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform()))(
+            parameter
+        )
+    parameter.trainable = attr.trainable
+    weight_sharing.remember(parameter)
+    return parameter
+
+
+def _amend(parameter: Parameter, attr: ParamAttr) -> None:
+    """A second mention of a shared parameter changes the settings that it spells out."""
+    if attr.regularizer is not None:
+        parameter.regularizer = attr.regularizer
+    if attr.learning_rate != 1:
+        parameter.optimize_attr = {"learning_rate": attr.learning_rate}
+    parameter.need_clip &= attr.need_clip
+    parameter.trainable &= attr.trainable

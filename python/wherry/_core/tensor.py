@@ -1,0 +1,684 @@
+"""The Tensor class. Most methods are the functions of the same name."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+
+import numpy as np
+
+from .. import _C, autograd
+from .._ops import (
+    attribute,
+    creation,
+    elementwise,
+    indexing,
+    linalg,
+    manipulation,
+    reduction,
+    search,
+)
+from .._ops import diagonal as diagonal_ops
+from .._ops import math as math_ops
+from . import arguments, conversion, dlpack, dtypes, modes, programs, sizes, symbolic, transfer
+from .dtypes import DataType, DTypeLike
+from .errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
+from .places import Place, place_at
+from .transfer import home
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from numpy.typing import NDArray
+
+    from .types import Operand, TensorLike
+
+_DENSE, _COO, _CSR = range(3)
+_SINGLE = (_C.Handle, float, int)
+_COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tuple)
+
+
+class Tensor(_C.Handle):
+    """A dense, COO or CSR tensor; inside a program, a variable."""
+
+    __array_priority__ = 100
+    __hash__ = object.__hash__
+    _name = ""
+
+    def __new__(cls, data: TensorLike, dtype: DTypeLike | None = None) -> Self:
+        return _C.Handle.__new__(cls, creation.to_tensor(data, dtype))
+
+    @property
+    def name(self) -> str:
+        """A parameter's or a variable's name, by which it can be fetched."""
+        if not self._name and _C.is_symbolic(self):
+            self._name = f"variable_{_C.identity(self)}"
+            programs.made_up_names[self._name] = self
+        return self._name
+
+    @name.setter
+    def name(self, value: str) -> None:
+        self._name = value
+        if modes.state.static and _C.is_symbolic(self):
+            modes.state.main._named[value] = self
+
+    @property
+    def shape(self) -> list[int]:
+        """The sizes. One that a program learns only when it runs is a symbol that equals -1."""
+        shape = _C.shape(self)
+        return sizes.symbolic_shape(self) if -1 in shape else shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return _C.rank(self)
+
+    def dim(self) -> int:
+        """Return the number of axes."""
+        return _C.rank(self)
+
+    @property
+    def size(self) -> int:
+        """The number of elements, stored or not."""
+        shape = _C.shape(self)
+        return sizes.product(self.shape) if -1 in shape else math.prod(shape)
+
+    @property
+    def dtype(self) -> DataType:
+        """The element type."""
+        return dtypes.BY_CODE[_C.dtype(self)]
+
+    @property
+    def place(self) -> Place:
+        """The device that holds it."""
+        return place_at(home(self))
+
+    @property
+    def T(self) -> Tensor:
+        """The tensor with its axes reversed."""
+        return _C.transpose(self, range(_C.rank(self) - 1, -1, -1))
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """Return the tensor in `dtype`; itself if it has that already."""
+        return self if dtypes.code_of(dtype) == _C.dtype(self) else _C.cast(self, dtype)
+
+    to = transfer.to
+    cpu = transfer.cpu
+    cuda = transfer.cuda
+
+    # Reading and writing data
+
+    def numpy(self) -> NDArray[Any]:
+        """Return a copy of a dense tensor as a NumPy array; bfloat16 gives its bits as uint16."""
+        _C.need_data(self, "numpy: the tensor")
+        array = np.empty(_C.shape(self), dtypes.NUMPY_DTYPES[_C.dtype(self)])
+        _C.to_buffer(self, array)
+        return array
+
+    __array__ = dlpack.as_array
+    __dlpack__ = dlpack.capsule_of
+    __dlpack_device__ = dlpack.device_of
+
+    def to_scipy(self) -> Any:
+        """Return a copy for SciPy: a `csr_array` of a CSR matrix, and otherwise a `coo_array`."""
+        from ..sparse._scipy import to_scipy
+
+        return to_scipy(self._in_layout("to_scipy", _COO, _CSR))
+
+    def _values_array(self) -> NDArray[Any]:
+        _C.need_data(self, "the tensor")
+        if self.dtype != DataType.BFLOAT16:
+            return self.numpy()
+        with modes.eager():
+            return _C.cast(self, DataType.FLOAT32).numpy()
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        return self._values_array().tolist()
+
+    def item(self, *position: int) -> Any:
+        """Return the only element, or the one at `position`, as a Python number."""
+        if not position and (number := _C.only_float(self)) is not None:
+            return number
+        if self.is_sparse() and self.size == 1:
+            return self.to_dense().item(*position)
+        _C.need_data(self, "the tensor")
+        if not position and self.size != 1:
+            raise FailedCheck(
+                f"only a tensor of one element is a number or a truth value, "
+                f"not one of shape {self.shape}"
+            )
+        return self._values_array().item(*position)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if not attribute.is_integer(self) or self.size != 1:
+            raise WrongType(f"a {self.dtype} tensor of shape {self.shape} is not an integer")
+        return int(self.item())
+
+    def __len__(self) -> int:
+        shape = _C.shape(self)
+        if not shape or shape[0] < 0:
+            remedy = " until its program runs; use shape[0]" if shape else ""
+            raise WrongType(f"a tensor of shape {shape} has no length{remedy}")
+        return shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return _C.getitem(self, arguments.as_key(key, self))
+
+    def __setitem__(self, key: Any, value: TensorLike) -> None:
+        if not isinstance(value, _SINGLE) and isinstance(value, Sequence):
+            value = conversion.as_tensor_beside(self, value, self.dtype, "setitem: value")
+        _C.setitem(self, arguments.as_key(key, self), value)
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, with no history. Assign a tensor to share that one's instead.
+
+        Earlier views keep the old memory. The gradient stays, unless the shape, the dtype or the
+        stored entries change, which they can only in a leaf that no program holds.
+        """
+        return _C.detach(self)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if not isinstance(value, Tensor):
+            raise WrongType(
+                f"data: the value must be a Tensor, not {type(value).__name__}; use set_value"
+            )
+        if _C.is_symbolic(self) or _C.is_symbolic(value):
+            self._record_data(value)
+        else:
+            self._take_data(value)
+
+    def _record_data(self, value: Tensor) -> None:
+        if (value.shape, value.dtype) != (self.shape, self.dtype):
+            raise FailedCheck(
+                f"data: inside a program the value must be {self.dtype} of shape {self.shape}, "
+                f"not {value.dtype} of shape {value.shape}"
+            )
+        with autograd.no_grad():
+            _C.assign(self, value)
+
+    def _take_data(self, value: Tensor) -> None:
+        if not _C.share_data(self, value):
+            with modes.eager():
+                _C.rebind(self, value.detach().requires_grad_(self.requires_grad))
+
+    def set_value(self, value: TensorLike) -> None:
+        """Overwrite the elements with `value`, of this shape and on any place, unrecorded."""
+        with modes.eager(), autograd.no_grad():
+            source = conversion.as_tensor_beside(self, value, self.dtype, "set_value: value")
+            if source.shape != self.shape:
+                raise FailedCheck(f"set_value: value has shape {source.shape}, not {self.shape}")
+            _C.assign(self, source)
+
+    def copy_(self, other: TensorLike, blocking: bool = True) -> Tensor:
+        """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too."""
+        source = conversion.as_tensor_beside(self, other, self.dtype, "copy_: other")
+        if self.is_sparse():
+            _C.replace(self, source.clone())
+        else:
+            _C.assign(self, source.to_dense())
+        return self
+
+    # Copies and pictures. Their modules load on first use.
+
+    @classmethod
+    def _of(cls, tensor: Tensor) -> Self:
+        """Return `tensor` itself, in this class."""
+        return _C.Handle.__new__(cls, tensor)
+
+    def _twin(self, deep: bool) -> Self:
+        with modes.eager():
+            twin = self._of(_C.clone(self.detach()) if deep else self.detach())
+            twin.stop_gradient = self.stop_gradient
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __copy__(self) -> Self:
+        twin = self._twin(deep=False)
+        vars(twin).update(self.__getstate__())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self._twin(deep=True)
+        vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        from .._pickling import reduce
+
+        return reduce(self, int(protocol))
+
+    def __repr__(self) -> str:
+        from .printing import describe
+
+        return describe(self)
+
+    def _repr_png_(self) -> bytes | None:
+        from .picture import is_matrix, png
+
+        return png(self) if is_matrix(self) else None
+
+    def _repr_html_(self) -> str | None:
+        from .picture import is_matrix, markup
+
+        return markup(self) if is_matrix(self) else None
+
+    def __format__(self, spec: str) -> str:
+        return (
+            format(self.item(), spec)
+            if spec or (self.ndim == 0 and not _C.is_symbolic(self))
+            else repr(self)
+        )
+
+    # Gradients
+
+    @property
+    def stop_gradient(self) -> bool:
+        """Whether gradients stop here. Set it to False to get one."""
+        return not _C.requires_grad(self)
+
+    @stop_gradient.setter
+    def stop_gradient(self, value: bool) -> None:
+        _C.set_requires_grad(self, not value)
+
+    @property
+    def requires_grad(self) -> bool:
+        """The opposite of `stop_gradient`."""
+        return _C.requires_grad(self)
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        _C.set_requires_grad(self, value)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor."""
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded operation made it."""
+        return _C.is_leaf(self)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The accumulated gradient, in this tensor's layout."""
+        return _C.get_grad(self)
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is None:
+            _C.clear_grad(self, False)
+        else:
+            _C.set_grad(self, value)
+
+    def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+        """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
+        _C.backward((self,), (grad_tensor,), bool(retain_graph))
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Reset the gradient to zeros, or to None."""
+        _C.clear_grad(self, set_to_zero)
+
+    clear_gradient = clear_grad
+
+    def retain_grads(self) -> None:
+        """Keep the gradient of a tensor that is not a leaf."""
+        _C.retain_grad(self)
+
+    def detach(self) -> Tensor:
+        """Return a tensor with the same memory and no history."""
+        return _C.detach(self)
+
+    # Sparse layouts
+
+    def is_dense(self) -> bool:
+        """Return whether it is dense."""
+        return _C.layout(self) == _DENSE
+
+    def is_sparse(self) -> bool:
+        """Return whether it is COO or CSR."""
+        return _C.layout(self) != _DENSE
+
+    def is_sparse_coo(self) -> bool:
+        """Return whether it is COO."""
+        return _C.layout(self) == _COO
+
+    def is_sparse_csr(self) -> bool:
+        """Return whether it is CSR."""
+        return _C.layout(self) == _CSR
+
+    def is_same_shape(self, y: Tensor) -> bool:
+        """Return whether `y`, of any layout, has this shape."""
+        return self.shape == sizes.symbolic_shape(y)
+
+    def sparse_dim(self) -> int:
+        """Return how many leading axes are sparse."""
+        return _C.sparse_rank(self)
+
+    def dense_dim(self) -> int:
+        """Return how many trailing axes are dense."""
+        return self.ndim - _C.sparse_rank(self)
+
+    def _in_layout(self, method: str, *layouts: int) -> Tensor:
+        if _C.layout(self) not in layouts:
+            names = ("dense", "COO", "CSR")
+            wanted = " or ".join(names[layout] for layout in layouts)
+            raise WrongLayout(
+                f"{method}: the tensor must be {wanted}, not {names[_C.layout(self)]}"
+            )
+        return self
+
+    def indices(self) -> Tensor:
+        """Return a copy of a COO tensor's indices, [sparse axes, entries]."""
+        return _C.indices(self._in_layout("indices", _COO))
+
+    def crows(self) -> Tensor:
+        """Return a copy of a CSR tensor's row pointers."""
+        return _C.crows(self._in_layout("crows", _CSR))
+
+    def cols(self) -> Tensor:
+        """Return a copy of a CSR tensor's columns."""
+        return _C.cols(self._in_layout("cols", _CSR))
+
+    def values(self) -> Tensor:
+        """Return a differentiable view of the stored values."""
+        return _C.values(self._in_layout("values", _COO, _CSR))
+
+    def nnz(self) -> int:
+        """Return the number of stored entries."""
+        count = _C.nnz(self._in_layout("nnz", _COO, _CSR))
+        return count if count >= 0 else self.values().shape[0]
+
+    def is_coalesced(self) -> bool:
+        """Return whether the entries are sorted and unique."""
+        return _C.is_coalesced(self._in_layout("is_coalesced", _COO, _CSR))
+
+    def coalesce(self, name: str | None = None) -> Tensor:
+        """Sort the entries and sum duplicates."""
+        return _C.coalesce(self)
+
+    def with_values(self, values: Tensor) -> Tensor:
+        """Return this pattern with other values, at no cost."""
+        return _C.with_values(self, values)
+
+    def to_dense(self) -> Tensor:
+        """Return a dense tensor, with duplicates summed."""
+        return _C.to_dense(self)
+
+    def to_sparse_coo(self, sparse_dim: int | None = None) -> Tensor:
+        """Return a COO tensor with that many sparse axes; by default all, or as many as now."""
+        return _C.to_sparse_coo(
+            self, self.sparse_dim() or self.ndim if sparse_dim is None else sparse_dim
+        )
+
+    def to_sparse_csr(self) -> Tensor:
+        """Return a CSR tensor; it must have 2 or 3 axes."""
+        return _C.to_csr(self)
+
+    def sparse_mask(self, mask: Tensor, name: str | None = None) -> Tensor:
+        """Return the elements at the positions that `mask` stores."""
+        return _C.mask_as(self, mask)
+
+    # Operators
+
+    def __add__(self, other: Operand) -> Tensor:
+        return _C.add(self, other)
+
+    def __radd__(self, other: Operand) -> Tensor:
+        return _C.add(other, self)
+
+    def __sub__(self, other: Operand) -> Tensor:
+        return _C.subtract(self, other)
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return _C.subtract(other, self)
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return _C.multiply(self, other)
+
+    def __rmul__(self, other: Operand) -> Tensor:
+        return _C.multiply(other, self)
+
+    def __truediv__(self, other: Operand) -> Tensor:
+        return _C.divide(self, other)
+
+    def __rtruediv__(self, other: Operand) -> Tensor:
+        return _C.divide(other, self)
+
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return _C.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return _C.floor_divide(other, self)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return _C.remainder(self, other)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return _C.remainder(other, self)
+
+    def __pow__(self, other: Operand) -> Tensor:
+        return _C.pow(self, other)
+
+    def __rpow__(self, other: Operand) -> Tensor:
+        return _C.pow(other, self)
+
+    def __matmul__(self, other: Operand) -> Tensor:
+        return _C.matmul(self, other)
+
+    def __rmatmul__(self, other: Operand) -> Tensor:
+        return _C.matmul(other, self)
+
+    def __and__(self, other: Operand) -> Tensor:
+        return _C.bitwise_and(self, other)
+
+    def __rand__(self, other: Operand) -> Tensor:
+        return _C.bitwise_and(other, self)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return _C.bitwise_or(self, other)
+
+    def __ror__(self, other: Operand) -> Tensor:
+        return _C.bitwise_or(other, self)
+
+    def __xor__(self, other: Operand) -> Tensor:
+        return _C.bitwise_xor(self, other)
+
+    def __rxor__(self, other: Operand) -> Tensor:
+        return _C.bitwise_xor(other, self)
+
+    def __lt__(self, other: Operand) -> Tensor:
+        return _C.less_than(self, other)
+
+    def __le__(self, other: Operand) -> Tensor:
+        return _C.less_equal(self, other)
+
+    def __gt__(self, other: Operand) -> Tensor:
+        return _C.greater_than(self, other)
+
+    def __ge__(self, other: Operand) -> Tensor:
+        return _C.greater_equal(self, other)
+
+    def __eq__(self, other: Operand) -> Tensor:  # type: ignore[override]
+        return _C.equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __ne__(self, other: Operand) -> Tensor:  # type: ignore[override]
+        return _C.not_equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __neg__(self) -> Tensor:
+        return _C.neg(self)
+
+    def __abs__(self) -> Tensor:
+        return _C.abs(self)
+
+    def __invert__(self) -> Tensor:
+        return _C.bitwise_not(self)
+
+    __div__ = __truediv__
+    __rdiv__ = __rtruediv__
+
+    # Functions as methods
+
+    neg = elementwise.neg
+    abs = elementwise.abs
+    sign = elementwise.sign
+    square = elementwise.square
+    sqrt = elementwise.sqrt
+    rsqrt = elementwise.rsqrt
+    reciprocal = elementwise.reciprocal
+    exp = elementwise.exp
+    expm1 = elementwise.expm1
+    log = elementwise.log
+    log1p = elementwise.log1p
+    sin = elementwise.sin
+    cos = elementwise.cos
+    tan = elementwise.tan
+    asin = elementwise.asin
+    atan = elementwise.atan
+    sinh = elementwise.sinh
+    cosh = elementwise.cosh
+    tanh = elementwise.tanh
+    asinh = elementwise.asinh
+    atanh = elementwise.atanh
+    floor = elementwise.floor
+    ceil = elementwise.ceil
+    conj = elementwise.conj
+    real = elementwise.real
+    imag = elementwise.imag
+    deg2rad = elementwise.deg2rad
+    rad2deg = elementwise.rad2deg
+    isnan = elementwise.isnan
+    isinf = elementwise.isinf
+    isfinite = elementwise.isfinite
+    logical_not = elementwise.logical_not
+    bitwise_not = elementwise.bitwise_not
+    add = elementwise.add
+    subtract = elementwise.subtract
+    multiply = elementwise.multiply
+    divide = elementwise.divide
+    floor_divide = elementwise.floor_divide
+    remainder = elementwise.remainder
+    pow = elementwise.pow
+    maximum = elementwise.maximum
+    minimum = elementwise.minimum
+    equal = elementwise.equal
+    not_equal = elementwise.not_equal
+    less_than = elementwise.less_than
+    less_equal = elementwise.less_equal
+    greater_than = elementwise.greater_than
+    greater_equal = elementwise.greater_equal
+    logical_and = elementwise.logical_and
+    logical_or = elementwise.logical_or
+    logical_xor = elementwise.logical_xor
+    bitwise_and = elementwise.bitwise_and
+    bitwise_or = elementwise.bitwise_or
+    bitwise_xor = elementwise.bitwise_xor
+    cast = manipulation.cast
+    scale = math_ops.scale
+    clip = math_ops.clip
+
+    allclose = math_ops.allclose
+    sum = reduction.sum
+    mean = reduction.mean
+    max = reduction.max
+    min = reduction.min
+    any = reduction.any
+    all = reduction.all
+    argmax = search.argmax
+    argmin = search.argmin
+    matmul = linalg.matmul
+    reshape = manipulation.reshape
+    flatten = manipulation.flatten
+    transpose = manipulation.transpose
+    t = manipulation.t
+    squeeze = manipulation.squeeze
+    unsqueeze = manipulation.unsqueeze
+    expand = manipulation.expand
+    split = manipulation.split
+    index_select = indexing.index_select
+    index_sample = indexing.index_sample
+    index_fill = indexing.index_fill
+    index_fill_ = indexing.index_fill_
+    diagonal = diagonal_ops.diagonal
+    diagonal_scatter = diagonal_ops.diagonal_scatter
+    clone = creation.clone
+    add_ = math_ops.add_
+    subtract_ = math_ops.subtract_
+    multiply_ = math_ops.multiply_
+    divide_ = math_ops.divide_
+    scale_ = math_ops.scale_
+    fill_ = creation.fill_
+    zero_ = creation.zero_
+    is_complex = attribute.is_complex
+    is_floating_point = attribute.is_floating_point
+    is_integer = attribute.is_integer
+    numel = attribute.numel
+    gather = indexing.gather
+    gather_nd = indexing.gather_nd
+    scatter = indexing.scatter
+    scatter_ = indexing.scatter_
+    scatter_nd_add = indexing.scatter_nd_add
+    scatter_nd_add_ = indexing.scatter_nd_add_
+    index_add = indexing.index_add
+    index_add_ = indexing.index_add_
+    index_put = indexing.index_put
+    index_put_ = indexing.index_put_
+    take_along_axis = indexing.take_along_axis
+    put_along_axis = indexing.put_along_axis
+    put_along_axis_ = indexing.put_along_axis_
+    masked_fill = indexing.masked_fill
+    masked_fill_ = indexing.masked_fill_
+    masked_select = indexing.masked_select
+    nonzero = search.nonzero
+    where = search.where
+    where_ = search.where_
+    slice = manipulation.slice
+    strided_slice = manipulation.strided_slice
+    slice_scatter = manipulation.slice_scatter
+    slice_scatter_ = manipulation.slice_scatter_
+    select_scatter = manipulation.select_scatter
+    select_scatter_ = manipulation.select_scatter_
+    diagonal_scatter_ = diagonal_ops.diagonal_scatter_
+    fill_diagonal_tensor = diagonal_ops.fill_diagonal_tensor
+    fill_diagonal_tensor_ = diagonal_ops.fill_diagonal_tensor_
+    fill_diagonal_ = diagonal_ops.fill_diagonal_
+    diag = diagonal_ops.diag
+    diag_embed = diagonal_ops.diag_embed
+    tril = diagonal_ops.tril
+    triu = diagonal_ops.triu
+    argsort = search.argsort
+    sort = search.sort
+    topk = search.topk
+    cumsum = math_ops.cumsum
+    unique = search.unique
+    bincount = search.bincount
+    bmm = linalg.bmm
+    mv = linalg.mv
+    dot = linalg.dot
+    addmm = linalg.addmm
+    norm = linalg.norm
+
+
+_C.configure(Tensor, dtypes.CODES, dtypes.code_of, conversion.as_operand, BY_STATUS, symbolic.FORMS)

@@ -1,0 +1,115 @@
+"""The device of new tensors, and moving tensors between devices."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .. import _C
+from . import dtypes
+from .places import CUDA, HOST, Place, PlaceLike, Site, existing, site_of
+
+if TYPE_CHECKING:
+    from .dtypes import DTypeLike
+    from .tensor import Tensor
+
+
+_kept_on_host: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+
+
+class Placed(_C.Switch):
+    """Inside a `with` block, this thread makes tensors and runs programs on `site`."""
+
+    __slots__ = ()
+
+    def __init__(self, site: Site) -> None:
+        _C.Switch.__init__(self, _C.use_place, *site)
+
+
+def keep_on_host(x: Tensor) -> Tensor:
+    """Have executors leave this 0-D tensor on the CPU, where any device can read it."""
+    _kept_on_host[_C.address(x)] = x
+    return x
+
+
+def may_move(x: Tensor) -> bool:
+    return _C.address(x) not in _kept_on_host
+
+
+# Where a tensor is. A variable is nowhere yet, and counts as being on the current place.
+home = _C.place_of
+
+
+def beside(x: Tensor) -> Placed:
+    """Make a `with` block's tensors where `x` is."""
+    return Placed(home(x))
+
+
+def home_among(items: Iterable[object]) -> Site | None:
+    """Return where the tensors among `items` are; a 0-D one on the CPU goes with any other."""
+    found = None
+    for item in items:
+        if isinstance(item, _C.Handle):
+            x: Tensor = item  # type: ignore[assignment]
+            found = home(x)
+            if found != HOST or _C.rank(x):
+                break
+    return found
+
+
+def brought(x: Tensor, site: Site, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `x`, or a differentiable copy, on `site` and in `dtype`.
+
+    The CPU does the cast if it is at either end, since a device may lack the other dtype.
+    """
+    if dtype is not None and (site != HOST or _C.is_symbolic(x)) and _C.place_of(x) == HOST:
+        x = x.astype(dtype)
+    if not _C.is_symbolic(x) and _C.place_of(x) != site:
+        x = _C.to_place(x, *site)
+    return x if dtype is None else x.astype(dtype)
+
+
+_DTYPE_NAMES = (*dtypes.NAMES, "uint16")
+
+
+def to(
+    self: Tensor,
+    device: PlaceLike | DTypeLike | Tensor | None = None,
+    dtype: DTypeLike | None = None,
+    blocking: bool | None = None,
+    *,
+    other: Tensor | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+) -> Tensor:
+    """Return the tensor on a device, in a dtype, or like another tensor; gradients flow back.
+
+    It is the tensor itself if nothing changes, unless `copy`.
+    """
+    device = other if device is None else device
+    if isinstance(device, _C.Handle):
+        site, dtype = home(device), device.dtype
+    elif device is None:
+        site = home(self)
+    elif isinstance(device, Place) or (isinstance(device, str) and device not in _DTYPE_NAMES):
+        site = site_of(device, "to")
+    else:
+        site, dtype = home(self), device
+    result = brought(self, site, dtype)
+    return _C.clone(self) if copy and result is self else result
+
+
+def cpu(self: Tensor) -> Tensor:
+    """Return the tensor on the CPU."""
+    return brought(self, HOST)
+
+
+def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
+    """Return the tensor on a CUDA device: by default the current one, or else this rank's."""
+    if device_id is None:
+        kind, index = _C.get_place()
+        device_id = index if kind == CUDA else _C.own_device(CUDA)
+    if not isinstance(device_id, int):
+        raise ValueError(f"cuda: device_id must be an integer or None, not {device_id!r}")
+    return brought(self, existing(CUDA, device_id, "cuda"))

@@ -1,0 +1,16 @@
+"""Type aliases of the public signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from .tensor import Tensor
+
+Operand: TypeAlias = "Tensor | complex | np.generic | NDArray[Any]"
+TensorLike: TypeAlias = "Operand | Sequence[Any]"
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]

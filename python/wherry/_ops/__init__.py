@@ -1,0 +1,1 @@
+"""The operations on tensors, a family to a file."""

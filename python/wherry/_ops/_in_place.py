@@ -1,0 +1,25 @@
+"""What the operations in place share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .. import _C
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .._core.tensor import Tensor
+
+
+def replaced(
+    x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
+) -> Tensor:
+    """Make `x` the result of `function`, whose gradient may still need the old value."""
+    old = x
+    for operand in (x, *arguments, *keywords.values()):
+        if isinstance(operand, _C.Handle) and _C.requires_grad(operand):  # type: ignore[arg-type]
+            old = _C.clone(x)
+            break
+    _C.replace(x, function(old, *arguments, **keywords))
+    return x

@@ -1,0 +1,166 @@
+"""Making and filling tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _C
+from .._core.conversion import (
+    as_tensor,
+    as_tensor_beside,
+    check_tensor_fit,
+    tensor_at,
+)
+from .._core.dtypes import DataType, DTypeLike, or_default
+from .._core.places import PlaceLike, site_of
+from .._paddle.aliases import aliased, factory, loose_sizes
+
+if TYPE_CHECKING:
+    from .._core.tensor import Tensor
+    from .._core.types import Ints, Operand, TensorLike
+
+
+def to_tensor(
+    data: TensorLike,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
+    stop_gradient: bool = True,
+) -> Tensor:
+    """Return a copy of `data`, a number, nested list, NumPy array or tensor, with no history.
+
+    Without `place` it is on the current device, wherever `data` is. A number outside the range of
+    an integer `dtype` is an error. NumPy's uint16 needs a `dtype`: with "bfloat16" it is that
+    type's bits, and with any other its numbers.
+    """
+    x = tensor_at(site_of(place, "to_tensor"), data, dtype)
+    if not stop_gradient:
+        x.stop_gradient = False
+    return x
+
+
+@factory
+@aliased
+def full(
+    shape: Ints, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return a tensor of `shape` filled with `fill_value`."""
+    if dtype is None and isinstance(fill_value, bool | np.bool_):
+        dtype = DataType.BOOL
+    elif dtype is None and isinstance(fill_value, complex | np.complexfloating):
+        dtype = DataType.COMPLEX128
+    if isinstance(fill_value, _C.Handle):
+        check_tensor_fit(fill_value, or_default(dtype), "full: fill_value")
+    return _C.full(fill_value, or_default(dtype), shape)
+
+
+@factory
+@aliased
+@loose_sizes
+def zeros(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor of zeros."""
+    return _C.full(0, or_default(dtype), shape)
+
+
+@factory
+@aliased
+@loose_sizes
+def ones(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor of ones."""
+    return _C.full(1, or_default(dtype), shape)
+
+
+@factory
+@aliased
+@loose_sizes
+def empty(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor whose elements are not specified."""
+    return zeros(shape, dtype)
+
+
+@factory
+@aliased
+def full_like(
+    x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return a tensor like `x` filled with `fill_value`, which for a sparse one must be 0."""
+    if isinstance(fill_value, _C.Handle) and isinstance(x, _C.Handle):
+        check_tensor_fit(fill_value, x.dtype if dtype is None else dtype, "full_like: fill_value")
+    return _C.full_like(x, fill_value, dtype)
+
+
+@factory
+@aliased
+def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return zeros like `x`."""
+    return _C.full_like(x, 0, dtype)
+
+
+@factory
+@aliased
+def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return ones like `x`."""
+    return _C.full_like(x, 1, dtype)
+
+
+@factory
+@aliased
+def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor like `x` whose elements are not specified."""
+    return zeros_like(x, dtype)
+
+
+@factory
+@aliased
+def arange(
+    start: Operand = 0,
+    end: Operand | None = None,
+    step: Operand = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `start`, `start + step`, ... short of `end`; with one bound, count from 0."""
+    if end is None:
+        start, end = 0, start
+    if dtype is None and any(isinstance(bound, float) for bound in (start, end, step)):
+        dtype = or_default(None)
+    return _C.arange(start, end, step, dtype)
+
+
+@factory
+@aliased
+def eye(
+    num_rows: int,
+    num_columns: int | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return a matrix with ones on its diagonal."""
+    x = zeros([num_rows, num_rows if num_columns is None else num_columns], dtype)
+    return _C.diagonal_scatter(x, ones_like(_C.diagonal(x, 0, 0, 1)), 0, 0, 1)
+
+
+def clone(x: Tensor, name: str | None = None) -> Tensor:
+    """Return a differentiable copy."""
+    return _C.clone(x)
+
+
+def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
+    """Return a differentiable copy of `x`, written into `output` if that is given."""
+    if output is None:
+        return _C.clone(as_tensor(x))
+    dtype = None if isinstance(x, _C.Handle) else output.dtype
+    _C.assign(output, as_tensor_beside(output, x, dtype, "assign: x"))
+    return output
+
+
+def fill_(x: Tensor, value: Operand) -> Tensor:
+    """Set every element to `value`, which for a sparse tensor must be 0."""
+    _C.replace(x, _C.full_like(x, value, None))
+    return x
+
+
+def zero_(x: Tensor) -> Tensor:
+    """Set every element to 0."""
+    return fill_(x, 0)

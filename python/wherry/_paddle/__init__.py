@@ -1,0 +1,1 @@
+"""What only Paddle's conventions need."""

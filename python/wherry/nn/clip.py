@@ -1,0 +1,48 @@
+"""Gradient clipping."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from .. import _C
+from .._core.dtypes import DataType
+from .._core.transfer import brought, home
+
+if TYPE_CHECKING:
+    from .._core.tensor import Tensor
+
+
+def _sum_of_squares(grad: Tensor) -> Tensor:
+    stored = grad
+    if grad.is_sparse():
+        narrow = grad.dtype in (DataType.FLOAT16, DataType.BFLOAT16)
+        stored = (grad.astype("float32") if narrow else grad).coalesce().values()
+    wide = "float64" if _C.has_float64(*home(grad)) else "float32"
+    return stored.abs().astype(wide).square().sum()
+
+
+def _is_clipped(parameter: Tensor) -> bool:
+    return getattr(parameter, "need_clip", True)
+
+
+class ClipGradByGlobalNorm:
+    """Scales all the gradients, sparse ones too, to a joint norm of at most `clip_norm`."""
+
+    def __init__(
+        self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
+    ) -> None:
+        if not clip_norm > 0:
+            raise ValueError(f"ClipGradByGlobalNorm: clip_norm must be positive, not {clip_norm}")
+        self.clip_norm = float(clip_norm)
+
+    def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
+        squares = [_sum_of_squares(grad) for p, grad in params_grads if _is_clipped(p)]
+        if not squares:
+            return params_grads
+        total = functools.reduce(lambda x, y: x + brought(y, home(x)), squares)
+        scale = self.clip_norm / total.sqrt().maximum(self.clip_norm)
+        return [
+            (p, grad * brought(scale, home(grad)) if _is_clipped(p) else grad)
+            for p, grad in params_grads
+        ]

@@ -1,0 +1,50 @@
+"""Normalisation."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ... import _C
+from ..._core import modes
+
+if TYPE_CHECKING:
+    from ..._core.tensor import Tensor
+
+
+def normalize(
+    x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, *, name: str | None = None
+) -> Tensor:
+    """Divide `x`, of any layout, by its p-norm along `axis`, or by `epsilon` if that is larger."""
+    return _C.normalize(x, p, axis, epsilon)
+
+
+def _batch_mode(
+    training: bool, data_format: str, use_global_stats: bool | None
+) -> tuple[int, bool, bool]:
+    """Return the channels' axis, whether to use the batch's statistics, and whether for test too.
+
+    `jit.save` has put the layers in eval mode, so what it sees is what inference does.
+    """
+    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
+        raise ValueError(f"batch_norm: data_format cannot be {data_format!r}")
+    batch = training if use_global_stats is None else not use_global_stats
+    for_test = use_global_stats is False or modes.state.watch_layer is not None
+    return 1 if data_format[1] == "C" else -1, batch, for_test
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel; training uses the batch's statistics and moves the running ones."""
+    mode = _batch_mode(training, data_format, use_global_stats)
+    return _C.batch_norm(x, running_mean, running_var, weight, bias, *mode, momentum, epsilon)

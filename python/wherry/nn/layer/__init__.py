@@ -1,0 +1,1 @@
+"""The layers, a subject to a file."""

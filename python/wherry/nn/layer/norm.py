@@ -1,0 +1,98 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ... import _C
+from ..._core import modes, weight_sharing
+from ..._core.dtypes import or_default
+from ..._core.initializers import Constant
+from ..._core.tensor import Tensor
+from ..._ops.creation import full
+from .. import functional
+from .base import Layer
+
+if TYPE_CHECKING:
+    from collections.abc import Container
+
+    from ..._core.parameter import AttrLike
+
+
+class BatchNorm1D(Layer):
+    """Normalises each channel over the batch, and keeps running statistics for eval mode."""
+
+    _RANKS: Container[int] = (2, 3)
+    _PICKLED_OPTIONS = ("_momentum", "_epsilon", "_data_format", "_use_global_stats")
+    _normalize = staticmethod(functional.batch_norm)
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCL",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._momentum, self._epsilon = momentum, epsilon
+        self._data_format, self._use_global_stats = data_format, use_global_stats
+        shape = [num_features]
+        self.weight = (
+            None
+            if weight_attr is False
+            else self.create_parameter(shape, weight_attr, default_initializer=Constant(1))
+        )
+        self.bias = (
+            None if bias_attr is False else self.create_parameter(shape, bias_attr, is_bias=True)
+        )
+        self._mean = self._statistic(name and f"{name}_mean", shape, 0)
+        self._variance = self._statistic(name and f"{name}_variance", shape, 1)
+        self.register_buffer("_mean", self._mean)
+        self.register_buffer("_variance", self._variance)
+
+    def _statistic(self, name: str | None, shape: list[int], value: float) -> Tensor:
+        """Return a running statistic, which is named, and shared, as a parameter is."""
+        assert self._paddle_scope is not None
+        name = name or self._paddle_scope.next_name(is_bias=False)
+        x, initialized = weight_sharing.find(name, Tensor, shape, or_default(None))
+        if x is None:
+            with modes.eager():
+                x = full(shape, value)
+                x.name = name
+        if not initialized:
+            with modes.starting_up():
+                _C.assign(x, value)
+            weight_sharing.remember(x)
+        return x
+
+    def forward(self, input: Tensor) -> Tensor:
+        if _C.rank(input) not in self._RANKS:
+            raise ValueError(f"{type(self).__name__}: input cannot have shape {input.shape}")
+        return self._normalize(
+            input,
+            self._mean,
+            self._variance,
+            self.weight,
+            self.bias,
+            self.training,
+            self._momentum,
+            self._epsilon,
+            self._data_format,
+            self._use_global_stats,
+        )
+
+
+class BatchNorm2D(BatchNorm1D):
+    """The same for two spatial axes."""
+
+    _RANKS = (4,)
+
+
+class BatchNorm3D(BatchNorm1D):
+    """The same for three spatial axes."""
+
+    _RANKS = (5,)
