@@ -46,14 +46,15 @@ include(cmake/kernels.cmake)
 # The accelerators' kernels are compiled at run time, from text that the library carries.
 file(GLOB device_texts CONFIGURE_DEPENDS src/accel/kernels/*)
 foreach(header formulas half scalars threefry)
-  list(APPEND device_texts ${PROJECT_SOURCE_DIR}/src/core/${header}.h)
+  list(APPEND device_texts ${PROJECT_SOURCE_DIR}/src/tensor/${header}.h)
 endforeach()
 list(JOIN device_texts "," listed)
 add_custom_command(OUTPUT device_texts.c DEPENDS ${device_texts} cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=device_texts.c -DFILES=${listed}
                            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM sources ${kernel_sources})
 add_library(wherry_common OBJECT ${sources} device_texts.c)
 target_link_libraries(wherry_common PRIVATE wherry_options)
 list(APPEND wherry_objects $<TARGET_OBJECTS:wherry_common>)

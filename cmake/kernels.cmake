@@ -1,5 +1,5 @@
 # The CPU kernels are compiled once for each instruction set. On AArch64 the baseline is NEON.
-file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
 
 function(wherry_add_isa isa sources)
   add_library(wherry_${isa} OBJECT ${sources})

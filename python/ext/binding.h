@@ -7,7 +7,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 #include "wherry/wherry.h"
 
 enum { MAX_ARGUMENTS = 12 };

@@ -1,9 +1,9 @@
 /* DLPack's capsules, and a look at a few entries of a sparse tensor. */
 #include "binding.h"
 
-#include "core/pattern.h"
-#include "core/scope.h"
 #include "io/dlpack.h"
+#include "pattern/pattern.h"
+#include "tensor/scope.h"
 
 /* By whether the record is versioned. Its borrower renames a capsule. */
 static const char *const fresh_names[] = {"dltensor", "dltensor_versioned"};

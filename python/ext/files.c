@@ -1,7 +1,7 @@
 /* Text files. */
 #include "binding.h"
 
-#include "io/matrix_market.h"
+#include "io/formats/matrix_market.h"
 
 static PyObject *count_rows(const char *path)
 {

@@ -1,11 +1,11 @@
 /* Programs and compiled functions, which Python holds in capsules. */
 #include "binding.h"
 
-#include "core/alloc.h"
-#include "engine/deferral.h"
+#include "base/alloc.h"
+#include "compiler/function.h"
+#include "compiler/lazy.h"
+#include "engine/lazy.h"
 #include "engine/tape.h"
-#include "graph/deferred.h"
-#include "graph/function.h"
 
 #define MEMOS_CAPSULE "wherry.memos"
 #define PROGRAM(i) ((wh_program *)a[i].items)

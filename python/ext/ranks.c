@@ -1,9 +1,9 @@
 /* What wherry.distributed needs beyond the public operations. */
 #include "binding.h"
 
+#include "autograd/grad.h"
 #include "engine/hook.h"
 #include "engine/place.h"
-#include "graph/grad.h"
 #include "ops/ops.h"
 
 static wh_tensor *packed(wh_tensor *x)

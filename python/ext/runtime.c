@@ -1,14 +1,14 @@
 /* Tensors' properties and data, gradients, and the process's settings. */
 #include "binding.h"
 
-#include "core/alloc.h"
-#include "core/random_state.h"
+#include "autograd/grad.h"
+#include "base/alloc.h"
 #include "cpu/blas.h"
-#include "engine/batch.h"
+#include "engine/transaction.h"
 #include "engine/watch.h"
-#include "graph/grad.h"
 #include "io/bytes.h"
-#include "ops/sparse.h"
+#include "ops/sparse/sparse.h"
+#include "tensor/random_state.h"
 
 static PyObject *shape_of(const wh_tensor *x)
 {

@@ -2,8 +2,8 @@
  * the name that its errors carry. */
 #include "binding.h"
 
-#include "ops/sizes.h"
-#include "ops/sparse.h"
+#include "ops/shape/sizes.h"
+#include "ops/sparse/sparse.h"
 
 #define BOUNDS(i) ((wh_bounds){INT(i), TENSOR((i) + 1), TENSOR((i) + 2), TENSOR((i) + 3)})
 

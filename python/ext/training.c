@@ -2,7 +2,7 @@
 #include "binding.h"
 
 #include "engine/tape.h"
-#include "ops/sparse.h"
+#include "ops/sparse/sparse.h"
 
 /* Whether `live` has the very items of `copy`, through nested lists and dicts. It calls no Python.
  */

@@ -5,8 +5,8 @@
  * read, checked or loaded is compiled again, and a folder that cannot be written costs only time.
  */
 #include "accel/driver.h"
-#include "core/alloc.h"
-#include "core/replace_file.h"
+#include "base/alloc.h"
+#include "base/replace_file.h"
 
 #include <limits.h>
 #include <stdio.h>

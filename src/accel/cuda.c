@@ -2,8 +2,8 @@
  * order with that of other libraries in the process. The context is current only during a call. */
 #include "accel/cuda_toolkit.h"
 #include "accel/devices.h"
-#include "core/alloc.h"
-#include "core/lock.h"
+#include "base/alloc.h"
+#include "base/lock.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "accel/cuda_toolkit.h"
 
-#include "core/alloc.h"
-#include "core/lock.h"
+#include "base/alloc.h"
+#include "base/lock.h"
 
 #include <dlfcn.h>
 #include <limits.h>

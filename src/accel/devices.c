@@ -2,7 +2,7 @@
 
 #include "accel/driver.h"
 #include "accel/job.h"
-#include "core/alloc.h"
+#include "base/alloc.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef WH_ACCEL_DEVICES_H
 #define WH_ACCEL_DEVICES_H
 
-#include "core/device.h"
+#include "tensor/device.h"
 
 /* NULL with an error if it cannot be used. It stays open for the life of the process. */
 const wh_device *wh_open_accelerator(wh_place place);

@@ -5,7 +5,7 @@
 
 #include "accel/kernels/arguments.h"
 #include "accel/sources.h"
-#include "core/device.h"
+#include "tensor/device.h"
 
 enum { WH_SIZE_CLASSES = 8 * 64, WH_KERNEL_BUCKETS = 512, WH_MAX_POINTERS = 14 };
 
@@ -15,7 +15,7 @@ typedef struct {
 } wh_pointer;
 
 typedef struct {
-    char *data; /* from core/alloc.h */
+    char *data; /* from base/alloc.h */
     size_t size;
 } wh_binary;
 

@@ -1,6 +1,6 @@
 /* Ranges and random numbers, computed as int64 or in the widest real type that the device has. */
 #include "accel/job.h"
-#include "core/random.h"
+#include "tensor/random.h"
 
 #include <math.h>
 

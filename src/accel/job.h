@@ -4,7 +4,7 @@
 #define WH_ACCEL_JOB_H
 
 #include "accel/driver.h"
-#include "core/scope.h"
+#include "tensor/scope.h"
 
 #define WH_DECLARE_ACCELERATED(name) wh_status wh_accel_##name(const wh_call *call);
 WH_KERNELS(WH_DECLARE_ACCELERATED)

@@ -1,8 +1,8 @@
 /* The OpenCL driver. Devices are numbered through the platforms, in the loader's order. */
 #include "accel/driver.h"
 #include "accel/opencl_api.h"
-#include "core/alloc.h"
-#include "core/lock.h"
+#include "base/alloc.h"
+#include "base/lock.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

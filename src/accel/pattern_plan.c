@@ -1,7 +1,7 @@
 #include "accel/pattern_plan.h"
 
-#include "core/alloc.h"
-#include "core/sort.h"
+#include "base/alloc.h"
+#include "base/sort.h"
 
 /* Teams that run side by side should have pieces of one length, long pieces should start first, and
  * neighbouring rows should stay near each other. So short pieces are sorted within windows. */

@@ -3,7 +3,7 @@
 #ifndef WH_ACCEL_PATTERN_PLAN_H
 #define WH_ACCEL_PATTERN_PLAN_H
 
-#include "core/pattern.h"
+#include "pattern/pattern.h"
 
 enum { WH_MAX_PASSES = 8 };
 

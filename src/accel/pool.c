@@ -2,7 +2,7 @@
  * in order, so a block can serve again at once. There are eight sizes to each doubling. */
 #include "accel/devices.h"
 #include "accel/driver.h"
-#include "core/alloc.h"
+#include "base/alloc.h"
 
 enum { SMALLEST = 512, NEAR_CLASSES = 3, SLACK = 256 << 20 };
 

@@ -1,7 +1,7 @@
 #include "accel/sources.h"
 
-#include "core/alloc.h"
-#include "core/device.h"
+#include "base/alloc.h"
+#include "tensor/device.h"
 
 #include <stdarg.h>
 #include <stdio.h>

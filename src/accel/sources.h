@@ -52,7 +52,7 @@ typedef struct {
 
 const char *wh_kernel_name(wh_source source);
 
-/* The whole text to compile, from core/alloc.h. */
+/* The whole text to compile, from base/alloc.h. */
 char *wh_kernel_text(const wh_variant *variant, wh_device_kind kind, bool has_float64);
 
 #endif

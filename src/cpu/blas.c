@@ -1,7 +1,7 @@
 #include "cpu/blas.h"
 
-#include "core/lock.h"
-#include "core/util.h"
+#include "base/lock.h"
+#include "base/util.h"
 
 #include <dlfcn.h>
 #include <limits.h>

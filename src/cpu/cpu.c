@@ -1,6 +1,6 @@
 #include "cpu/cpu.h"
 
-#include "core/lock.h"
+#include "base/lock.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

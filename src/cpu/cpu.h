@@ -2,7 +2,7 @@
 #ifndef WH_CPU_CPU_H
 #define WH_CPU_CPU_H
 
-#include "core/device.h"
+#include "tensor/device.h"
 
 /* The kernels of the best instruction set here, or of the one in WHERRY_ISA; NULL if that
  * cannot run. */

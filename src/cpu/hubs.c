@@ -7,8 +7,8 @@
  * are near 1e-8. A needless spill does no harm. */
 #include "cpu/hubs.h"
 
-#include "core/alloc.h"
-#include "core/sort.h"
+#include "base/alloc.h"
+#include "base/sort.h"
 
 enum {
     STRIDE_BITS = 6,

@@ -6,7 +6,7 @@
 #ifndef WH_CPU_HUBS_H
 #define WH_CPU_HUBS_H
 
-#include "core/device.h"
+#include "tensor/device.h"
 
 /* Spills happen between batches of this many steps along the index. */
 enum { WH_HUB_BATCH = 512 };

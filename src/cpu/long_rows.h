@@ -2,8 +2,8 @@
 #ifndef WH_CPU_LONG_ROWS_H
 #define WH_CPU_LONG_ROWS_H
 
-#include "core/device.h"
-#include "core/pattern.h"
+#include "pattern/pattern.h"
+#include "tensor/device.h"
 
 /* The first of rows [begin, end) with over WH_SHORT_SUM entries, or `end`. Rows that together have
  * no more than that are passed at one step. */

@@ -2,7 +2,7 @@
 #ifndef WH_CPU_WALK_H
 #define WH_CPU_WALK_H
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 typedef struct {
     char *data;

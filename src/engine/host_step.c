@@ -6,9 +6,9 @@
 #include "engine/host_step.h"
 
 #include "accel/devices.h"
-#include "core/alloc.h"
-#include "core/lock.h"
-#include "core/pattern.h"
+#include "base/alloc.h"
+#include "base/lock.h"
+#include "pattern/pattern.h"
 
 enum { KEY_WORDS = 48, SLOTS = 8, DEEPEST = 12, SHARE_OF_MEMORY = 8 };
 

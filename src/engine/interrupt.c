@@ -1,8 +1,8 @@
 #include "engine/interrupt.h"
 
-#include "engine/batch.h"
 #include "engine/place.h"
 #include "engine/program.h"
+#include "engine/transaction.h"
 
 static bool (*should_stop)(void);
 

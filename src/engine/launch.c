@@ -1,11 +1,11 @@
 #include "engine/launch.h"
 
 #include "cpu/cpu.h"
-#include "engine/batch.h"
-#include "engine/deferral.h"
 #include "engine/host_step.h"
+#include "engine/lazy.h"
 #include "engine/place.h"
 #include "engine/tape.h"
+#include "engine/transaction.h"
 
 enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
 

@@ -7,8 +7,8 @@
 #ifndef WH_ENGINE_PRIMITIVE_H
 #define WH_ENGINE_PRIMITIVE_H
 
-#include "core/device.h"
-#include "core/scope.h"
+#include "tensor/device.h"
+#include "tensor/scope.h"
 
 enum { WH_ANY = -1, WH_MAX_OUTPUTS = 4 };
 

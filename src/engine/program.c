@@ -1,8 +1,8 @@
 #include "engine/program.h"
 
-#include "core/alloc.h"
-#include "engine/batch.h"
+#include "base/alloc.h"
 #include "engine/tape.h"
+#include "engine/transaction.h"
 
 #include <limits.h>
 

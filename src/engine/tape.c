@@ -1,9 +1,9 @@
 #include "engine/tape.h"
 
-#include "core/handles.h"
-#include "core/lock.h"
+#include "base/lock.h"
 #include "engine/program.h"
 #include "engine/watch.h"
+#include "tensor/sparse_aliases.h"
 
 static WH_THREAD_LOCAL bool paused;
 

@@ -2,7 +2,7 @@
  *
  * It points one way: a tensor to the node that made it, and a node to the nodes of its operands.
  * A node keeps snapshots, never the user's tensors, so dropping a tensor frees what only it
- * needed. graph/backward.c walks it. */
+ * needed. autograd/backward.c walks it. */
 #ifndef WH_ENGINE_TAPE_H
 #define WH_ENGINE_TAPE_H
 

@@ -2,7 +2,7 @@
 #ifndef WH_ENGINE_TRANSFER_H
 #define WH_ENGINE_TRANSFER_H
 
-#include "core/device.h"
+#include "tensor/device.h"
 
 /* Fills new, packed `x` from row-major `data`, and `data` from any dense `x`. */
 wh_status wh_copy_in(wh_tensor *x, const void *data);

@@ -1,6 +1,6 @@
 #include "engine/watch.h"
 
-#include "core/parallel.h"
+#include "base/parallel.h"
 #include "cpu/walk.h"
 
 enum { NO_CHECKSUM = 0, LANES = 8, BLOCK_BYTES = 4096 };

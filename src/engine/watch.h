@@ -7,7 +7,7 @@
 #ifndef WH_ENGINE_WATCH_H
 #define WH_ENGINE_WATCH_H
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 /* Notes that a gradient needs the elements of dense `x`. The result is for wh_changed_outside. */
 uint64_t wh_watch(const wh_tensor *x);

@@ -2,9 +2,9 @@
 #ifndef WH_IO_BYTES_H
 #define WH_IO_BYTES_H
 
-#include "core/replace_file.h"
+#include "base/replace_file.h"
 
-/* `data` comes from core/alloc.h. Whoever declares the record frees it, after a failure too. */
+/* `data` comes from base/alloc.h. Whoever declares the record frees it, after a failure too. */
 typedef struct {
     char *data;
     int64_t size, capacity;

@@ -1,11 +1,11 @@
 #include "io/dlpack.h"
 
-#include "core/alloc.h"
-#include "core/device.h"
+#include "base/alloc.h"
 #include "cpu/walk.h"
 #include "engine/transfer.h"
 #include "engine/watch.h"
 #include "io/dlpack_abi.h"
+#include "tensor/device.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* Lending dense tensors to other libraries, and borrowing theirs. Either way the storage is marked
- * as exposed for good (core/storage.h). Patterns are never lent. */
+ * as exposed for good (tensor/storage.h). Patterns are never lent. */
 #ifndef WH_IO_DLPACK_H
 #define WH_IO_DLPACK_H
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 typedef enum { WH_COPY_NEVER, WH_COPY_ALWAYS, WH_COPY_IF_NEEDED } wh_copying;
 

@@ -1,9 +1,9 @@
 /* Files are read, never mapped: a mapped file that another process shortens kills the reader. */
 #include "io/bytes.h"
 
-#include "core/alloc.h"
-#include "core/error.h"
-#include "core/parallel.h"
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/parallel.h"
 
 #include <errno.h>
 #include <fcntl.h>

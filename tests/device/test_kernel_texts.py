@@ -11,8 +11,8 @@ from paths import ROOT
 pytestmark = pytest.mark.device
 
 SOURCES = ["accel/cuda_toolkit", "accel/devices", "accel/sources"]
-SOURCES += ["core/alloc", "core/dtype", "core/error", "core/spares", "core/thread"]
-SOURCES += ["core/admission", "core/headroom", "core/lock"]
+SOURCES += ["base/alloc", "tensor/dtype", "base/error", "base/free_list", "base/thread"]
+SOURCES += ["base/admission", "base/system_limits", "base/lock"]
 KERNELS = ROOT / "src/accel/kernels"
 
 
@@ -20,7 +20,7 @@ KERNELS = ROOT / "src/accel/kernels"
 def texts(tool, tmp_path_factory):
     """The program of doubles/texts.c. The library hides what it calls, so it has its own copy."""
     folder = tmp_path_factory.mktemp("texts")
-    files = {file.stem: file for file in [*ROOT.glob("src/core/*.h"), *KERNELS.iterdir()]}
+    files = {file.stem: file for file in [*ROOT.glob("src/tensor/*.h"), *KERNELS.iterdir()]}
     embed = [f"-DOUTPUT={folder}/embedded.c", "-DFILES=" + ",".join(map(str, files.values()))]
     run(tool("cmake"), *embed, "-P", ROOT / "cmake/embed.cmake")
     sources = [HERE / "texts.c", folder / "embedded.c", *(ROOT / f"src/{s}.c" for s in SOURCES)]

@@ -1,7 +1,7 @@
 /* Edge lists, with and without renumbering. The input's length chooses the other options. */
 #include "fuzz.h"
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 static int64_t count_ids(const wh_tensor *ids)
 {

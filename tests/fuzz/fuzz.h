@@ -2,8 +2,8 @@
 #ifndef WH_FUZZ_H
 #define WH_FUZZ_H
 
-#include "core/alloc.h"
-#include "core/error.h"
+#include "base/alloc.h"
+#include "base/error.h"
 #include "io/bytes.h"
 #include "wherry/wherry.h"
 

@@ -1,7 +1,7 @@
 /* The demo's files of labels and of nodes. */
 #include "fuzz.h"
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* LIBSVM files. The input's length chooses the dtype and the options. */
 #include "fuzz.h"
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 static void check_matrix(wh_tensor *x, int64_t samples)
 {

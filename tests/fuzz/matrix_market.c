@@ -2,7 +2,7 @@
  * the dtype, the block and the rows. */
 #include "fuzz.h"
 
-#include "io/matrix_market.h"
+#include "io/formats/matrix_market.h"
 
 enum { MOST_COUNTED_ROWS = 1 << 16 };
 

@@ -2,9 +2,9 @@
  * repaired, so that damage reaches the records. */
 #include "fuzz.h"
 
-#include "core/tensor.h"
-#include "graph/function.h"
-#include "io/program_format.h"
+#include "compiler/function.h"
+#include "io/formats/program_format.h"
+#include "tensor/tensor.h"
 
 enum { MOST_ELEMENTS = 4096, MOST_PORTS = 8, UNKNOWN_SIZE = 2 };
 

@@ -8,12 +8,15 @@ from paths import ROOT
 
 LAYERS = [
     "include",
-    "src/core",
+    "src/base",
+    "src/tensor",
+    "src/pattern",
     "src/cpu",
     "src/accel",
     "src/engine",
     "src/ops",
-    "src/graph",
+    "src/autograd",
+    "src/compiler",
     "src/io",
 ]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
@@ -47,9 +50,9 @@ def test_no_file_includes_a_later_layer():
 
 @pytest.mark.parametrize("spelling", ['"ops/late.h"', '"../ops/late.h"', "<ops/late.h>"])
 def test_an_upward_include_is_found_however_it_is_spelled(tmp_path, spelling):
-    (tmp_path / "src/core").mkdir(parents=True)
+    (tmp_path / "src/base").mkdir(parents=True)
     (tmp_path / "src/ops").mkdir()
-    (tmp_path / "src/core/early.h").write_text(f"#include <stdio.h>\n#include {spelling}\n")
-    (tmp_path / "src/ops/late.h").write_text('#include "core/early.h"\n')
+    (tmp_path / "src/base/early.h").write_text(f"#include <stdio.h>\n#include {spelling}\n")
+    (tmp_path / "src/ops/late.h").write_text('#include "base/early.h"\n')
 
-    assert upward_includes(tmp_path) == [f"src/core/early.h includes {spelling[1:-1]}"]
+    assert upward_includes(tmp_path) == [f"src/base/early.h includes {spelling[1:-1]}"]

@@ -3,8 +3,8 @@
 #ifndef WH_CPU_KERNELS_H
 #define WH_CPU_KERNELS_H
 
-#include "core/device.h"
-#include "core/parallel.h"
+#include "base/parallel.h"
+#include "tensor/device.h"
 
 #define K(name) WH_PASTE(WH_PASTE(wh_, WH_ISA), _##name)
 

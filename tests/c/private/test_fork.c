@@ -1,7 +1,7 @@
 /* A child of fork() computes, whatever the parent's other threads were doing. A child that hangs is
  * ended by an alarm. */
 #include "../fingerprint.h"
-#include "core/lock.h"
+#include "base/lock.h"
 
 #include <pthread.h>
 #include <sched.h>

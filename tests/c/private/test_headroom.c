@@ -1,9 +1,9 @@
 /* Results that are too large for the memory that is left. The system's files are stand-ins, so the
  * test takes little memory itself. */
 #include "../check.h"
-#include "core/alloc.h"
-#include "core/headroom.h"
-#include "core/parallel.h"
+#include "base/alloc.h"
+#include "base/parallel.h"
+#include "base/system_limits.h"
 
 #include <stdlib.h>
 

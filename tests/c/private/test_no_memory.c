@@ -1,8 +1,8 @@
 /* Each allocation of a job is refused in turn: alone, and with all that follow it. The job must
  * report that, change nothing, keep nothing, and give the usual bits when it is tried again. */
 #include "../fingerprint.h"
-#include "core/alloc.h"
-#include "io/matrix_market.h"
+#include "base/alloc.h"
+#include "io/formats/matrix_market.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* texts cuda|opencl HAS_DOUBLE  writes the text of every variant into the current folder.
  * texts ARCHITECTURE FILE...    compiles each file as the library does, into FILE.cubin. */
 #include "accel/cuda_toolkit.h"
-#include "core/alloc.h"
+#include "base/alloc.h"
 
 #include <stdio.h>
 #include <stdlib.h>

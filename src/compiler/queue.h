@@ -1,0 +1,20 @@
+/* The queue of kernels that wait; see engine/lazy.h. */
+#ifndef WH_COMPILER_QUEUE_H
+#define WH_COMPILER_QUEUE_H
+
+#include "compiler/function.h"
+
+typedef struct wh_queue wh_queue;
+
+/* A queue for this thread. */
+wh_queue *wh_queue_open(void);
+
+/* Runs what is left, and frees the queue. */
+wh_status wh_queue_close(wh_queue *queue);
+
+/* Lists a kernel that cannot fail on its data, gives its one output a pending storage, and sets
+ * `*queued`; unless an operand is pending in another queue. `prim` may be NULL but for `map`. */
+wh_status wh_queue_add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, const wh_call *call,
+                       bool *queued);
+
+#endif

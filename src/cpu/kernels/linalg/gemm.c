@@ -1,0 +1,149 @@
+/* The dense product. The result is cut into blocks by its shape alone. A BLAS multiplies the
+ * blocks of products that are large in every direction; tall, thin ones, which is what graph
+ * networks have, are faster on the register tile here. A small result of a deep product is also
+ * cut in depth, and the pieces are added in order. So is any product that is deeper than
+ * sums of panels, ours or a BLAS's, can bear in single precision. */
+#include "base/alloc.h"
+#include "cpu/blas.h"
+#include "cpu/kernels/kernels.h"
+
+#include <limits.h>
+
+enum {
+    TILE_ROWS = 6,
+    PANEL_DEPTH = 256,
+    BLOCK_ROWS = 144,
+    BLOCK_COLUMNS = 256,
+    BLAS_FROM = 192,
+    BLAS_BLOCK = 512,
+    MAX_PIECES = 64,
+    SINGLE_DEPTH = 256 * PANEL_DEPTH
+};
+
+typedef struct {
+    const char *data;
+    int64_t row, column; /* strides */
+} matrix;
+
+typedef struct {
+    matrix a, b;
+    char *c;
+    int64_t m, n, k, c_step;
+} product;
+
+#define TEMPLATE "cpu/kernels/linalg/gemm.inc"
+#include "cpu/kernels/each_dtype.inc"
+
+typedef struct {
+    const wh_call *call;
+    product whole; /* c is [batch, pieces, m, n] */
+    bool blas;
+    int64_t size, rows, columns, depth, row_blocks, column_blocks, pieces;
+} plan;
+
+static matrix matrix_of(const wh_tensor *x)
+{
+    return (matrix){wh_data(x), x->strides[x->rank - 2], x->strides[x->rank - 1]};
+}
+
+static bool suits_blas(matrix x, int64_t rows, int64_t columns)
+{
+    return (x.column == 1 && x.row >= columns && x.row <= INT_MAX) ||
+           (x.row == 1 && x.column >= rows && x.column <= INT_MAX);
+}
+
+static wh_blas_matrix for_blas(matrix x)
+{
+    return (wh_blas_matrix){x.data, (int)(x.column == 1 ? x.row : x.column), x.column != 1};
+}
+
+static int64_t batch_offset(const wh_tensor *x, const wh_tensor *out, int64_t batch)
+{
+    int64_t offset = 0;
+    for (int own = x->rank - 3, d = out->rank - 3; own >= 0; own--, d--) {
+        offset += x->shape[own] == 1 ? 0 : batch % out->shape[d] * x->strides[own];
+        batch /= out->shape[d];
+    }
+    return offset;
+}
+
+static void multiply_blocks(void *args, int64_t begin, int64_t end)
+{
+    static void (*const multiply[WH_DTYPE_COUNT])(const product *) = BY_DTYPE(multiply);
+    const plan *p = args;
+    const wh_tensor *out = p->call->out[0];
+    for (int64_t item = begin; item < end; item++) {
+        int64_t j = item % p->column_blocks * p->columns;
+        int64_t i = item / p->column_blocks % p->row_blocks * p->rows;
+        int64_t layer = item / p->column_blocks / p->row_blocks;
+        int64_t k = layer % p->pieces * p->depth;
+        product g = p->whole;
+        g.a.data +=
+            (batch_offset(p->call->in[0], out, layer / p->pieces) + i * g.a.row + k * g.a.column) *
+            p->size;
+        g.b.data +=
+            (batch_offset(p->call->in[1], out, layer / p->pieces) + k * g.b.row + j * g.b.column) *
+            p->size;
+        g.c += ((layer * g.m + i) * g.n + j) * p->size;
+        g.m = wh_min64(p->rows, g.m - i);
+        g.n = wh_min64(p->columns, g.n - j);
+        g.k = wh_min64(p->depth, g.k - k);
+        if (p->blas)
+            wh_blas_gemm(out->dtype, (int)g.m, (int)g.n, (int)g.k, for_blas(g.a), for_blas(g.b),
+                         g.c, (int)g.c_step);
+        else
+            multiply[out->dtype](&g);
+    }
+}
+
+static plan plan_of(const wh_call *call, int64_t batch)
+{
+    const wh_tensor *out = call->out[0];
+    product g = {matrix_of(call->in[0]), matrix_of(call->in[1]), wh_data(out),
+                 wh_size(out, -2),       wh_size(out, -1),       wh_size(call->in[0], -1),
+                 wh_size(out, -1)};
+    plan p = {.call = call, .whole = g, .size = (int64_t)wh_dtype_size(out->dtype), .depth = g.k};
+    int64_t large = wh_kind_of(out->dtype) == WH_KIND_COMPLEX ? 16 : BLAS_FROM;
+    p.blas = out->dtype != WH_INT64 && g.m >= large && g.n >= large && g.k >= large &&
+             g.n <= INT_MAX && g.k <= INT_MAX && suits_blas(g.a, g.m, g.k) &&
+             suits_blas(g.b, g.k, g.n) && wh_have_blas();
+    p.rows = p.blas ? wh_ceil_div(g.m, 2 * wh_ceil_div(g.m, 2 * (int64_t)BLAS_BLOCK)) : BLOCK_ROWS;
+    p.columns = p.blas ? 2 * BLAS_BLOCK : BLOCK_COLUMNS;
+    p.row_blocks = wh_ceil_div(g.m, p.rows);
+    p.column_blocks = wh_ceil_div(g.n, p.columns);
+    int64_t wanted = p.blas ? 1 : MAX_PIECES / (batch * p.row_blocks * p.column_blocks);
+    if (wanted >= 8 && g.k > 2 * (int64_t)PANEL_DEPTH)
+        p.depth = PANEL_DEPTH * wh_max64(2, wh_ceil_div(g.k, wanted * PANEL_DEPTH));
+    if (wh_sums_in_single(out->dtype))
+        p.depth = wh_min64(p.depth, SINGLE_DEPTH);
+    p.pieces = wh_ceil_div(g.k, p.depth);
+    return p;
+}
+
+wh_status K(gemm)(const wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    if (wh_elements(out) == 0 || wh_size(call->in[0], -1) == 0) {
+        memset(wh_data(out), 0, (size_t)wh_elements(out) * wh_dtype_size(out->dtype));
+        return WH_OK;
+    }
+    int64_t batch = wh_extent(out, 0, out->rank - 2);
+    plan p = plan_of(call, batch);
+    wh_tensor *pieces = NULL;
+    if (p.pieces > 1) {
+        pieces = wh_tensor_new(out->dtype, 3, (int64_t[]){batch, p.pieces, p.whole.m * p.whole.n});
+        if (!pieces)
+            return WH_ERR_MEMORY;
+        p.whole.c = wh_data(pieces);
+    }
+    int64_t cost = wh_min64(p.rows, p.whole.m) * wh_min64(p.columns, p.whole.n + 8) *
+                   wh_min64(p.depth + 8, INT_MAX) / 8;
+    wh_parallel_for(batch * p.pieces * p.row_blocks * p.column_blocks, wh_grain(cost),
+                    multiply_blocks, &p);
+    wh_status status = WH_OK;
+    if (pieces)
+        status = K(reduce)(
+            &(wh_call){.in = &pieces, .out = &out, .attr = (int64_t[]){1, 2}, .variant = WH_SUM});
+    wh_release(pieces);
+    return status;
+}

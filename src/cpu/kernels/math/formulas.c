@@ -1,0 +1,54 @@
+#include "cpu/cpu.h"
+#include "cpu/kernels/kernels.h"
+#include "tensor/scalars.h"
+
+#include <complex.h>
+#include <math.h>
+
+/* An output block is an operand's own, or apart from it; it never overlaps one in part. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+
+static double complex complex_power(double complex base, double complex exponent)
+{
+    return exponent == 0 ? 1 : cpow(base, exponent);
+}
+
+/* C has no complex expm1 or log1p. These keep their precision near zero. */
+static double complex complex_expm1(double complex z)
+{
+    if (!(cabs(z) < 1))
+        return cexp(z) - 1;
+    double half = sin(cimag(z) / 2);
+    return expm1(creal(z)) * cos(cimag(z)) - 2 * half * half + I * (exp(creal(z)) * sin(cimag(z)));
+}
+
+static double complex complex_log1p(double complex z)
+{
+    double x = creal(z);
+    double y = cimag(z);
+    return cabs(z) < 0.5 ? log1p(x * (2 + x) + y * y) / 2 + I * atan2(y, 1 + x) : clog(1 + z);
+}
+
+#define cexpm1 complex_expm1
+#define cexpm1f complex_expm1
+#define clog1p complex_log1p
+#define clog1pf complex_log1p
+
+#define TEMPLATE "cpu/kernels/math/formulas.inc"
+#include "cpu/kernels/each_dtype.inc"
+
+void K(load_vector_math)(void)
+{
+    load_vectors_f32();
+    load_vectors_f64();
+}
+
+wh_block_formula *K(formula)(wh_formula formula, wh_dtype compute)
+{
+    static wh_block_formula **const tables[WH_DTYPE_COUNT] = BY_DTYPE(table);
+    return tables[compute][formula];
+}

@@ -1,0 +1,215 @@
+/* Sparse times dense. A row belongs to one task and is summed in a fixed order, so the thread
+ * count cannot change the result. Tasks are balanced by entries. The transposed product uses the
+ * pattern's compressed columns, and so needs no atomics either. In single precision, a long row is
+ * multiplied in pieces, which are added in double. */
+#include "cpu/kernels/sparse/spmm.h"
+#include "base/alloc.h"
+#include "cpu/kernels/padded.h"
+#include "cpu/long_rows.h"
+
+enum {
+    MAX_VECTORS = 8,
+    WIDEST_TILE = 13,
+
+    STAGE_BYTES = 8 << 10,
+    PADDED = -3,
+    GROUP_ROWS = 32,
+    SCANNED_ROWS = 4096,
+    CACHED_BYTES = 1 << 20,
+
+    PANEL_BYTES = MAX_VECTORS * VECTOR_BYTES,
+    PANEL_REUSE = 24
+};
+
+#define TEMPLATE "cpu/kernels/sparse/spmm.inc"
+#include "cpu/kernels/each_dtype.inc"
+
+static void reorder_narrow(void *args, int64_t begin, int64_t end)
+{
+    const plan *p = args;
+    for (int64_t k = begin; k < end; k++)
+        ((uint16_t *)p->out)[k] =
+            ((const uint16_t *)p->values)[((const int32_t *)p->rows->order)[k]];
+}
+
+/* Rows that cannot be streamed as they are made go out a few at a time. */
+static void multiply_staged(plan p, int64_t begin, int64_t end)
+{
+    _Alignas(64) char stage[STAGE_BYTES];
+    wh_rows rows = wh_rows_view(p.rows);
+    char *out = p.out;
+    const int64_t *starts = rows.starts;
+    int64_t bytes = p.out_step * p.size;
+    p.rows = &rows;
+    p.out = stage;
+    rows.count -= begin;
+    for (int64_t count = 0; begin < end; begin += count, rows.count -= count) {
+        count = wh_min64(STAGE_BYTES / bytes, end - begin);
+        rows.starts = (int64_t *)starts + begin;
+        p.multiply(&p, 0, count);
+        K(stream_out)(out + begin * bytes, stage, count * bytes);
+    }
+}
+
+/* Each piece is a row of its own, whose product passes through the result's row. */
+static void multiply_long_row(plan p, int64_t row)
+{
+    const int64_t floats = p.heads * p.width * p.size / (int64_t)sizeof(float);
+    const int64_t end = p.rows->starts[row + 1];
+    double *totals = wh_alloc_zero(floats, sizeof *totals);
+    if (!totals) {
+        *p.starved = true;
+        return;
+    }
+    int64_t piece[2] = {p.rows->starts[row]};
+    wh_rows rows = wh_rows_view(p.rows);
+    rows.count = 1;
+    rows.starts = piece;
+    p.rows = &rows;
+    p.stream = false;
+    float *sums = p.out = (char *)p.out + row * p.out_step * p.size;
+    for (; piece[0] < end; piece[0] = piece[1]) {
+        piece[1] = wh_min64(piece[0] + WH_SHORT_SUM, end);
+        p.multiply(&p, 0, 1);
+        for (int64_t i = 0; i < floats; i++)
+            totals[i] += sums[i];
+    }
+    for (int64_t i = 0; i < floats; i++)
+        sums[i] = (float)totals[i];
+    wh_free(totals);
+}
+
+static void multiply_range(void *args, int64_t begin, int64_t end)
+{
+    const plan *p = args;
+    begin = wh_rows_split(p->rows, begin, p->work);
+    end = wh_rows_split(p->rows, end, p->work);
+    for (int64_t stop = 0; begin < end; begin = stop) {
+        int64_t limit = p->cuts_rows ? wh_min64(begin + SCANNED_ROWS, end) : end;
+        stop = p->cuts_rows ? wh_next_long_row(p->rows, begin, limit) : limit;
+        if (p->staged)
+            multiply_staged(*p, begin, stop);
+        else
+            p->multiply(p, begin, stop);
+        if (stop < limit)
+            multiply_long_row(*p, stop++);
+    }
+    if (p->stream || p->staged)
+        end_streaming();
+}
+
+static void multiply_rows(plan *p, int64_t dense_bytes)
+{
+    /* The processor's own prefetcher follows a banded matrix, unless its rows are cut into tiles.
+     */
+    int64_t bytes = p->width * p->size;
+    p->prefetch = p->rows->scattered
+                      ? dense_bytes > (bytes <= 32 ? 4 : 1) * (int64_t)CACHED_BYTES
+                      : dense_bytes > STREAMED_BYTES && bytes > (int64_t)WIDEST_TILE * VECTOR_BYTES;
+    wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
+}
+
+/* Wide rows that are read many times, in no order, are packed one tile's width at a time, so that
+ * more of them stay in cache.  */
+static wh_status multiply_panels(plan p, const wh_tensor *dense)
+{
+    int64_t size = (int64_t)wh_dtype_size(dense->dtype);
+    int64_t width = p.width;
+    char *out = p.out;
+    p.staged = false;
+    p.width = p.dense_step = PANEL_BYTES / size;
+    wh_tensor *panel =
+        wh_tensor_new(dense->dtype, 2, (int64_t[]){wh_elements(dense) / width, p.width});
+    if (!panel)
+        return WH_ERR_MEMORY;
+    wh_tensor *columns = &(wh_tensor){.dtype = dense->dtype,
+                                      .rank = 2,
+                                      .storage = dense->storage,
+                                      .shape = {panel->shape[0], p.width},
+                                      .strides = {width, 1}};
+    p.dense = wh_data(panel);
+    for (int64_t first = 0; first < width; first += p.width) {
+        columns->offset = dense->offset + first;
+        K(copy)(&(wh_call){.in = &columns, .out = &panel});
+        p.out = out + first * size;
+        multiply_rows(&p, panel->shape[0] * PANEL_BYTES);
+    }
+    wh_release(panel);
+    return WH_OK;
+}
+
+static wh_status multiply_padded(plan p, const wh_tensor *dense)
+{
+    wh_tensor *padded = K(padded)(dense);
+    if (!padded)
+        return WH_ERR_MEMORY;
+    p.dense = wh_data(padded);
+    p.dense_step = padded->shape[1];
+    multiply_rows(&p, (int64_t)padded->storage->bytes);
+    wh_release(padded);
+    return WH_OK;
+}
+
+wh_status K(spmm)(const wh_call *call)
+{
+    static void (*const multiply[WH_DTYPE_COUNT])(const plan *, int64_t, int64_t) = BY_DTYPE(rows);
+    static wh_task *const reorder[WH_DTYPE_COUNT] = BY_DTYPE(reorder);
+    const wh_tensor *values = call->in[1];
+    const wh_tensor *dense = call->in[2];
+    if (wh_elements(call->out[0]) == 0)
+        return WH_OK;
+    atomic_bool starved = false;
+    plan p = {.multiply = multiply[dense->dtype],
+              .values = wh_data(values),
+              .dense = wh_data(dense),
+              .starved = &starved};
+    p.rows = wh_pattern_rows(call->in[0]->pattern, call->attr[0]);
+    if (!p.rows)
+        return wh_failure();
+    int64_t entries = values->shape[0];
+    int64_t size = (int64_t)wh_dtype_size(dense->dtype);
+    p.size = size;
+    p.heads = wh_extent(values, 1, values->rank);
+    p.width = dense->shape[dense->rank - 1];
+    p.dense_step = p.out_step = p.heads * p.width;
+
+    bool narrow = dense->dtype == WH_BFLOAT16;
+    bool tiled = wh_kind_of(dense->dtype) == WH_KIND_FLOAT && !p.rows->wide;
+    if (narrow)
+        p.multiply = K(spmm_bfloat16);
+    else if (tiled && p.out_step == 1)
+        p.multiply = dense->dtype == WH_FLOAT32 ? K(spmv_f32) : K(spmv_f64);
+    else
+        p.cuts_rows = wh_sums_in_single(dense->dtype) && entries > WH_SHORT_SUM;
+
+    void *ordered = NULL;
+    if (p.rows->order) {
+        p.out = ordered = wh_alloc(entries * p.heads, (size_t)size);
+        if (!ordered)
+            return WH_ERR_MEMORY;
+        wh_parallel_for(entries, wh_grain(2 * p.heads),
+                        narrow ? reorder_narrow : reorder[dense->dtype], &p);
+        p.values = ordered;
+    }
+    p.out = wh_data(call->out[0]);
+    p.work = entries + 2 * p.rows->count;
+    p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
+               (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
+    p.staged = tiled && !p.stream && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
+               p.out_step > 1 && p.out_step * size <= STAGE_BYTES / 2;
+    int64_t dense_bytes = wh_elements(dense) * size;
+    bool panels = tiled && !narrow && p.heads == 1 && p.rows->scattered &&
+                  p.width * size > PANEL_BYTES && p.width * size % PANEL_BYTES == 0 &&
+                  dense_bytes > CACHED_BYTES / 4 &&
+                  entries / PANEL_REUSE > wh_elements(dense) / p.width;
+    wh_status status = panels ? multiply_panels(p, dense) : WH_OK;
+    if (tiled && p.heads == 1 && wants_padding(dense, entries))
+        status = multiply_padded(p, dense);
+    else if (!panels)
+        multiply_rows(&p, dense_bytes);
+    wh_free(ordered);
+    return starved
+               ? wh_fail(WH_ERR_MEMORY,
+                         "out of memory for the sums of a row of %" PRId64 " elements", p.out_step)
+               : status;
+}

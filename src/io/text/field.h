@@ -1,0 +1,116 @@
+/* A table's fields as indices and as values of a dtype. Each function sets `fault` if it returns
+ * false, and may run in a task. */
+#ifndef WH_IO_TEXT_FIELD_H
+#define WH_IO_TEXT_FIELD_H
+
+#include "io/text/number.h"
+#include "tensor/dtype.h"
+
+#include <math.h>
+
+typedef struct {
+    char separator, decimal_mark;
+} wh_spelling;
+
+/* A line's fields. Loops over lines are compiled for each form, with these as constants. */
+typedef struct {
+    int indices, values;
+} wh_form;
+
+typedef struct {
+    int64_t index[2];
+    wh_number value[2];
+} wh_entry;
+
+WH_INLINE const char *wh_skip_separator(const char *p, char separator)
+{
+    if (*p == separator)
+        return wh_skip_blanks(p + 1);
+    const char *next = wh_skip_blanks(p);
+    if (separator == ' ')
+        return next > p ? next : NULL;
+    return *next == separator ? wh_skip_blanks(next + 1) : NULL;
+}
+
+/* Scans a line of nothing but unquoted fields, whose indices are digits with no leading zero, and
+ * returns the next. NULL leaves the line to the functions below, which read these alike. */
+WH_INLINE const char *wh_scan_plain_line(wh_spelling s, wh_form f, const char *p, wh_entry *e)
+{
+    p = wh_skip_blanks(p);
+    for (int i = 0; i < f.indices; i++) {
+        const char *first = i ? wh_skip_separator(p, s.separator) : p;
+        if (!first)
+            return NULL;
+        uint64_t index = 0;
+        p = wh_scan_digits(first, &index);
+        if ((uint64_t)(p - first) - 1 >= WH_EXACT_DIGITS - 1 || (*first == '0' && p - first > 1))
+            return NULL;
+        e->index[i] = (int64_t)index;
+    }
+    for (int i = 0; i < f.values; i++) {
+        const char *first = f.indices + i ? wh_skip_separator(p, s.separator) : p;
+        if (!first || s.separator == s.decimal_mark)
+            return NULL;
+        p = wh_scan_number(first, s.decimal_mark, &e->value[i]);
+        if (!p)
+            return NULL;
+    }
+    p = *p == '\n' ? p : wh_skip_blanks(p);
+    return *p == '\n' ? p + 1 : NULL;
+}
+
+/* Whether `field` is a number with either decimal mark. */
+bool wh_is_number(wh_span field, wh_number *number);
+
+/* Whether a record reads as a title or a header, and not as numbers with a slip in them. */
+bool wh_is_heading(const char *line);
+
+/* Reads a size or an index, which messages call `what`. */
+bool wh_read_count(wh_span field, const char *what, int64_t low, int64_t high, int64_t *value,
+                   wh_fault *fault);
+
+bool wh_read_value(wh_span field, char decimal_mark, wh_number *value, wh_fault *fault);
+
+/* Of an integer dtype, or bool. */
+WH_INLINE int64_t wh_highest_integer(wh_dtype dtype)
+{
+    static const int64_t highest[] = {
+        [WH_BOOL] = 1,          [WH_UINT8] = UINT8_MAX, [WH_INT8] = INT8_MAX,
+        [WH_INT16] = INT16_MAX, [WH_INT32] = INT32_MAX, [WH_INT64] = INT64_MAX};
+    return highest[dtype];
+}
+
+WH_INLINE int64_t wh_lowest_integer(wh_dtype dtype)
+{
+    return dtype <= WH_UINT8 ? 0 : -wh_highest_integer(dtype) - 1;
+}
+
+WH_INLINE bool wh_fit_integer(const wh_number *number, wh_dtype dtype, int64_t *value,
+                              const char *line, wh_fault *fault)
+{
+    if (!wh_number_to_int(number, value) || *value < wh_lowest_integer(dtype) ||
+        *value > wh_highest_integer(dtype))
+        return wh_blame(fault, line, "the value %s does not fit %s; ask for %s dtype",
+                        wh_show(number->text).text, wh_dtype_name(dtype),
+                        wh_is_whole(number) && dtype != WH_INT64 ? "a wider" : "a floating");
+    return true;
+}
+
+/* For a floating dtype, or a part of a complex one. */
+WH_INLINE bool wh_fit_real(const wh_number *number, wh_dtype dtype, double *value, const char *line,
+                           wh_fault *fault)
+{
+    /* The least magnitudes that round to infinity. */
+    static const double overflow[] = {[WH_FLOAT16] = 0x1.ffep15,
+                                      [WH_BFLOAT16] = 0x1.ffp127,
+                                      [WH_FLOAT32] = INFINITY,
+                                      [WH_FLOAT64] = INFINITY};
+    wh_dtype part = wh_real_dtype(dtype);
+    *value = part == WH_FLOAT32 ? (double)wh_number_to_float(number) : wh_number_to_double(number);
+    if (fabs(*value) >= overflow[part] && number->kind == WH_FINITE)
+        return wh_blame(fault, line, "the value %s does not fit %s", wh_show(number->text).text,
+                        wh_dtype_name(dtype));
+    return true;
+}
+
+#endif

@@ -1,0 +1,426 @@
+/* Message passing and segment reductions.
+ *
+ * One primitive combines two operands for each edge and reduces into a third place. Each of the
+ * three is addressed by an index tensor, or has a row for each edge. It works through the edges in
+ * blocks that stay in cache, so no tensor of edges by features is ever made. It is linear in each
+ * operand, so its gradients are itself with the roles changed. Those of a maximum also carry a
+ * gate: the message's own operands and result, which let only the winning edges through. */
+#include "cpu/hubs.h"
+#include "engine/launch.h"
+#include "ops/sparse/sparse.h"
+
+#include <math.h>
+
+/* Operands come in pairs, a tensor and its index. OUT gives only its shape. */
+enum { OUT, A, B, GATE_A, GATE_B, GATE_RESULT, ROLES };
+enum { OP, HOW, BY_EDGE, GATE_OP, ATTRS };
+enum { COPY = WH_MESSAGE_DIVIDE + 1, NO_GATE };
+enum { BLOCK_ELEMENTS = 1 << 16, DEVICE_BLOCK_ELEMENTS = 1 << 27 };
+enum { LINEAR, EXTREME };
+
+typedef struct {
+    wh_tensor *tensor, *index;
+    bool by_edge;
+} side;
+
+extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme;
+
+static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int64_t gate_op)
+{
+    wh_tensor *in[2 * ROLES];
+    int count = 0;
+    int64_t by_edge = 0;
+    for (int role = 0; role < (gate_op == NO_GATE ? GATE_A : ROLES); role++) {
+        in[count++] = sides[role].tensor;
+        in[count++] = sides[role].index;
+        by_edge |= (int64_t)sides[role].by_edge << role;
+    }
+    return wh_apply(&(wh_op){how == WH_SUM ? &wh_prim_propagate : &wh_prim_propagate_extreme, in,
+                             count, WH_ATTR(op, how, by_edge, gate_op)});
+}
+
+static side side_of(const wh_call *call, int role)
+{
+    return (side){call->in[2 * (ptrdiff_t)role], call->in[2 * (ptrdiff_t)role + 1],
+                  call->attr[BY_EDGE] >> role & 1};
+}
+
+static wh_status infer_propagate(wh_call *call)
+{
+    const int64_t *attr = call->attr;
+    if (call->in_count != 2 * (attr[GATE_OP] == NO_GATE ? GATE_A : ROLES) ||
+        (uint64_t)attr[OP] > COPY || (uint64_t)attr[GATE_OP] > NO_GATE ||
+        (uint64_t)attr[HOW] > WH_MIN || (attr[HOW] == WH_SUM) != (call->variant == LINEAR))
+        return wh_fail(WH_ERR_VALUE, "the message or its reduction is unknown");
+    if (attr[HOW] != WH_SUM)
+        WH_TRY(wh_need_order(call->in[0]));
+    for (int role = 0; role < call->in_count / 2; role++) {
+        side s = side_of(call, role);
+        WH_TRY(wh_need_index(s.index, 1, "an index"));
+        int64_t edges = call->in[1]->shape[0];
+        if (!wh_may_equal(s.index->shape[0], edges))
+            return wh_fail(WH_ERR_VALUE,
+                           "src_index and dst_index must have one shape, not %s and %s",
+                           WH_SHAPE(s.index), WH_SHAPE(call->in[1]));
+        if (s.tensor->rank != call->in[0]->rank || s.tensor->rank == 0 ||
+            (s.by_edge && !wh_may_equal(s.tensor->shape[0], edges)))
+            return wh_fail(WH_ERR_VALUE, "shape %s does not have a row for each of the edges %s",
+                           WH_SHAPE(s.tensor), WH_SHAPE(s.index));
+    }
+    return wh_infer_same(call);
+}
+
+static wh_tensor *rows_of(side s, int64_t begin, int64_t end)
+{
+    wh_tensor *rows = s.by_edge ? wh_narrow(s.tensor, 0, begin, end)
+                                : wh_take(s.tensor, wh_narrow(s.index, 0, begin, end), WH_ROWS);
+    return wh_as_dtype(rows, wh_compute_dtype(wh_dtype_of(s.tensor)));
+}
+
+static wh_tensor *message(const side *pair, int64_t op, int64_t begin, int64_t end)
+{
+    static const wh_prim *const prims[] = {&wh_prim_add, &wh_prim_subtract, &wh_prim_multiply,
+                                           &wh_prim_divide};
+    wh_tensor *a = rows_of(pair[0], begin, end);
+    if (op == COPY)
+        return a;
+    wh_tensor *b = rows_of(pair[1], begin, end);
+    if (op == WH_MESSAGE_DIVIDE && wh_dtype_of(a) == WH_INT64)
+        return WH_MAP(multiply, WH_MAP(sign, b), wh_divide_by_counts(a, WH_MAP(abs, b)));
+    return wh_apply(&(wh_op){prims[op], WH_IN(a, b), WH_NO_ATTR});
+}
+
+/* Combines the messages of edges [begin, end) into `out`. With `apart`, they are summed from zero
+ * first, so that a row's run of additions does not go on from block to block. */
+static wh_status propagate_block(const wh_call *call, const side *sides, wh_tensor *out,
+                                 int64_t begin, int64_t end, bool apart)
+{
+    wh_tensor *messages = message(sides + A, call->attr[OP], begin, end);
+    if (call->attr[GATE_OP] != NO_GATE) {
+        wh_tensor *sent = wh_as_dtype(message(sides + GATE_A, call->attr[GATE_OP], begin, end),
+                                      wh_dtype_of(sides[GATE_RESULT].tensor));
+        messages = WH_MAP(where, WH_MAP(equal, sent, rows_of(sides[GATE_RESULT], begin, end)),
+                          messages, wh_scalar_int(0));
+    }
+    wh_tensor *index = wh_narrow(sides[OUT].index, 0, begin, end);
+    wh_tensor *block = wh_addressed_like(out, index, WH_ROWS);
+    messages = wh_sum_like(wh_broadcast_like(messages, wh_broadcast_with(messages, block)), block);
+    if (sides[OUT].by_edge)
+        return wh_assign(wh_narrow(out, 0, begin, end), messages);
+    messages = wh_as_dtype(messages, out->dtype);
+    if (apart)
+        return wh_assign(
+            out, WH_MAP(add, out,
+                        wh_put(wh_zeros_view(out, out->dtype), index, messages, WH_ROWS, WH_SUM)));
+    return wh_put_in_place(out, index, messages, WH_ROWS, (wh_combiner)call->attr[HOW]);
+}
+
+static wh_status plan_hubs(wh_hubs *hubs, wh_tensor *index, const wh_tensor *out)
+{
+    WH_TRY(wh_fetch(index));
+    wh_hub_index edges = {.data = wh_data(index),
+                          .wide = index->dtype == WH_INT64,
+                          .blocks = 1,
+                          .count = index->shape[0],
+                          .lanes = 1,
+                          .size = out->shape[0]};
+    return wh_hubs_plan(hubs, &edges, 1,
+                        wh_extent(out, 1, out->rank) * (out->dtype == WH_COMPLEX64 ? 2 : 1));
+}
+
+/* A scatter sees one block, and so cannot keep a long sum accurate by itself. On the CPU the hubs
+ * are spilled between blocks; an accelerator's blocks are few, and each is summed apart. */
+static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_tensor *out,
+                                  int64_t width, wh_hubs *hubs)
+{
+    const bool remote = wh_is_accelerator(call->place);
+    const int64_t edges = call->in[1]->shape[0];
+    const int64_t step = wh_ceil_div(remote ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS, width);
+    const bool is_long = call->attr[HOW] == WH_SUM && !sides[OUT].by_edge &&
+                         wh_sums_in_single(out->dtype) && edges > step;
+    WH_TRY(is_long && !remote ? plan_hubs(hubs, side_of(call, OUT).index, out) : WH_OK);
+    for (int64_t begin = 0, next = 0; begin < edges; begin += step) {
+        int64_t end = wh_min64(begin + step, edges);
+        wh_scope scope = wh_scope_begin();
+        WH_TRY(wh_leave(
+            scope, propagate_block(call, sides, out, begin, end, is_long && remote && begin > 0)));
+        WH_TRY(hubs->count ? wh_fetch(out) : WH_OK);
+        for (; next < hubs->count && hubs->spills[next].after <= end; next++)
+            wh_hub_spill(hubs, 0, hubs->spills[next].hub,
+                         (float *)wh_data(out) + hubs->spills[next].place * hubs->width);
+    }
+    for (int64_t i = 0; i < hubs->count; i++)
+        if (hubs->spills[i].is_first)
+            wh_hub_restore(hubs, 0, hubs->spills[i].hub,
+                           (float *)wh_data(out) + hubs->spills[i].place * hubs->width);
+    return WH_OK;
+}
+
+/* Whether whole rows of A go unchanged to rows of the result, which one scatter does. */
+static bool is_relay(const wh_call *call, const side *sides)
+{
+    const wh_tensor *x = sides[A].tensor;
+    const wh_tensor *out = call->out[0];
+    return x && call->attr[OP] == COPY && call->attr[GATE_OP] == NO_GATE && !sides[OUT].by_edge &&
+           wh_compute_dtype(x->dtype) == wh_compute_dtype(out->dtype) && wh_elements(x) > 0 &&
+           memcmp(x->shape + 1, out->shape + 1, (size_t)(x->rank - 1) * sizeof(int64_t)) == 0;
+}
+
+/* Zeros; but for an extreme, the rows that an edge reaches hold what any message beats. */
+static wh_tensor *starting_rows(const wh_call *call, side out, wh_dtype dtype)
+{
+    wh_tensor *zeros =
+        wh_broadcast(wh_as_dtype(wh_scalar_int(0), dtype), call->out[0]->rank, call->out[0]->shape);
+    if (call->attr[HOW] == WH_SUM)
+        return zeros;
+    return wh_put(zeros, out.index,
+                  wh_as_dtype(wh_scalar(call->attr[HOW] == WH_MAX ? -INFINITY : INFINITY), dtype),
+                  WH_ROWS, WH_REPLACE);
+}
+
+static wh_tensor *compose_propagate(const wh_call *call)
+{
+    side sides[ROLES] = {{NULL, NULL, false}};
+    int64_t width = 1;
+    for (int role = 0; role < call->in_count / 2; role++) {
+        sides[role] = side_of(call, role);
+        width = wh_max64(width, wh_extent(sides[role].tensor, 1, sides[role].tensor->rank));
+    }
+    const wh_tensor *like = call->out[0];
+    wh_dtype dtype = sides[OUT].by_edge ? like->dtype : wh_compute_dtype(like->dtype);
+    wh_tensor *out = starting_rows(call, sides[OUT], dtype);
+    if (is_relay(call, sides)) {
+        wh_tensor *in[] = {out, sides[OUT].index, wh_as_dtype(sides[A].tensor, dtype),
+                           sides[A].index};
+        return wh_as_dtype(
+            wh_launch_like(WH_KERNEL_scatter, (int)call->attr[HOW], call, in, 4 - sides[A].by_edge),
+            like->dtype);
+    }
+    out = call->attr[HOW] == WH_SUM ? wh_clone(out) : out;
+    if (!out)
+        return NULL;
+    wh_hubs hubs = {.count = 0};
+    wh_status status = propagate_blocks(call, sides, out, width, &hubs);
+    wh_hubs_free(&hubs);
+    return status ? NULL : wh_as_dtype(out, like->dtype);
+}
+
+static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    int role = arg / 2;
+    int64_t op = call->attr[OP];
+    int64_t gate_op = call->attr[GATE_OP];
+    side sides[ROLES] = {side_of(call, role), side_of(call, OUT), side_of(call, A + B - role)};
+    for (int gate = GATE_A; gate_op != NO_GATE && gate < ROLES; gate++)
+        sides[gate] = side_of(call, gate);
+    if (call->attr[HOW] != WH_SUM) {
+        gate_op = op;
+        sides[GATE_A] = side_of(call, A);
+        sides[GATE_B] = side_of(call, B);
+        sides[GATE_RESULT] = (side){call->out[0], sides[A].index, false};
+    }
+    /* A copy never reads B, and a quotient of integers is a step function. */
+    if ((op == COPY && role == B) ||
+        (op == WH_MESSAGE_DIVIDE && wh_kind_of(g->dtype) < WH_KIND_FLOAT))
+        return wh_zeros_view(call->in[arg], g->dtype);
+    sides[A].tensor = g;
+    bool scales = op == WH_MESSAGE_MULTIPLY || op == WH_MESSAGE_DIVIDE;
+    sides[B] =
+        scales ? (side){wh_conjugate(sides[B].tensor), sides[B].index, sides[B].by_edge} : sides[A];
+    wh_tensor *sum =
+        propagate(sides, scales ? (role == A ? op : WH_MESSAGE_MULTIPLY) : COPY, WH_SUM, gate_op);
+    if (role == B && op == WH_MESSAGE_DIVIDE) {
+        wh_tensor *divisor = wh_conjugate(call->in[arg]);
+        /* A row that no edge reads may hold 0. */
+        divisor = WH_MAP(where, WH_MAP(logical_or, sum, divisor), divisor, wh_scalar_int(1));
+        return WH_MAP(neg, WH_MAP(divide, WH_MAP(divide, sum, divisor), divisor));
+    }
+    return role == B && op == WH_MESSAGE_SUBTRACT ? WH_MAP(neg, sum) : sum;
+}
+
+/* Only a maximum or a minimum keeps its result, so a sum's may be changed in place. */
+#define PROPAGATE(id, which, saved)                                                                \
+    WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .outlines = WH_0, .variant = (which),       \
+                 .infer = infer_propagate, .compose = compose_propagate, .grads = WH_2 | WH_4,     \
+                 .saves = {0, 0, (saved)}, .grad = propagate_grad)
+PROPAGATE(propagate, LINEAR, WH_ALL);
+PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT);
+
+/* Gives `x` a feature axis if it has none, and then `rank` axes, adding them after the first. */
+static wh_tensor *with_features(wh_tensor *x, int rank)
+{
+    return !x || x->rank == rank ? x : wh_insert_axes(x, (1 << (rank - x->rank + 1)) - 2);
+}
+
+/* Zeros with `rows` rows and the broadcast features of the two operands, which get one rank. */
+static wh_tensor *align_features(side *sides, wh_tensor *rows, wh_message_op op)
+{
+    wh_tensor *x = sides[A].tensor;
+    wh_tensor *y = sides[B].tensor;
+    if (wh_need_dense(x, "x") || wh_need_dense(y, "y") || wh_need_same_dtype(x, "x", y, "y"))
+        return NULL;
+    if (x->rank == 0 || y->rank == 0 || (unsigned)op > WH_MESSAGE_DIVIDE)
+        return wh_fail_null(
+            WH_ERR_VALUE,
+            "x of shape %s and y of shape %s must have rows, and message_op %d must exist",
+            WH_SHAPE(x), WH_SHAPE(y), (int)op);
+    int rank = (int)wh_max64(2, wh_max64(x->rank, y->rank));
+    sides[A].tensor = with_features(x, rank);
+    sides[B].tensor = with_features(y, rank);
+    return wh_broadcast_with(wh_zero_rows(sides[A].tensor, rows),
+                             wh_zero_rows(sides[B].tensor, rows));
+}
+
+static wh_tensor *receive(side *sides, int64_t op, wh_scatter_mode mode)
+{
+    if (mode == WH_SCATTER_ASSIGN || mode == WH_SCATTER_MULTIPLY || (unsigned)mode > WH_SCATTER_MIN)
+        return wh_fail_null(WH_ERR_VALUE,
+                            "reduce_op must be a sum, mean, maximum or minimum, not mode %d",
+                            (int)mode);
+    wh_tensor *like = sides[OUT].tensor;
+    if (like && mode == WH_SCATTER_MEAN)
+        sides[OUT].tensor = wh_zeros_view(like, wh_compute_dtype(like->dtype));
+    wh_tensor *out = propagate(
+        sides, op, mode >= WH_SCATTER_MAX ? (wh_combiner)(WH_MAX + mode - WH_SCATTER_MAX) : WH_SUM,
+        NO_GATE);
+    if (!out || mode != WH_SCATTER_MEAN)
+        return out;
+    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
+    wh_tensor *counts = wh_put(wh_zero_rows(wh_unsqueeze(one, 0), wh_count_of(out, 1)),
+                               sides[OUT].index, one, WH_ROWS, WH_SUM);
+    return wh_as_dtype(
+        wh_divide_by_counts(out, with_features(WH_MAP(maximum, counts, one), out->rank)),
+        wh_dtype_of(like));
+}
+
+static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)
+{
+    if (wh_need_dense(x, "x") || (out_size && wh_need_one_element(out_size, "out_size")))
+        return NULL;
+    if (!out_size || (out_size->storage && out_size->flags & WH_IS_NUMBER))
+        return out_size && wh_first_double(out_size) > 0 ? out_size : wh_count_of(x, 1);
+    out_size = wh_reshape(out_size, 0, NULL);
+    return WH_MAP(where_positive, out_size, out_size, wh_count_of(x, 1));
+}
+
+static wh_tensor *edge_list(wh_tensor *index, const char *name)
+{
+    index = index && index->rank == 2 && wh_may_equal(index->shape[1], 1) ? wh_drop_axes(index, 2)
+                                                                          : index;
+    return wh_need_index(index, 1, name) ? NULL : index;
+}
+
+static wh_tensor *send_u_recv(wh_tensor *x, wh_tensor *src, wh_tensor *dst, wh_scatter_mode mode,
+                              wh_tensor *out_size)
+{
+    side from = {x, edge_list(src, "src_index"), false};
+    side sides[] = {{wh_zero_rows(x, result_rows(x, out_size)), edge_list(dst, "dst_index"), false},
+                    from,
+                    from};
+    return receive(sides, COPY, mode);
+}
+
+wh_tensor *wh_send_u_recv(wh_tensor *x, wh_tensor *src_index, wh_tensor *dst_index,
+                          wh_scatter_mode mode, wh_tensor *out_size)
+{
+    WH_OPERATION("send_u_recv", send_u_recv(x, src_index, dst_index, mode, out_size));
+}
+
+static wh_tensor *send_ue_recv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor *dst,
+                               wh_message_op op, wh_scatter_mode mode, wh_tensor *out_size)
+{
+    src = edge_list(src, "src_index");
+    side sides[] = {{NULL, edge_list(dst, "dst_index"), false}, {x, src, false}, {y, src, true}};
+    sides[OUT].tensor = align_features(sides, result_rows(x, out_size), op);
+    return receive(sides, op, mode);
+}
+
+wh_tensor *wh_send_ue_recv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tensor *dst_index,
+                           wh_message_op op, wh_scatter_mode mode, wh_tensor *out_size)
+{
+    WH_OPERATION("send_ue_recv", send_ue_recv(x, y, src_index, dst_index, op, mode, out_size));
+}
+
+static wh_tensor *send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor *dst,
+                          wh_message_op op)
+{
+    side sides[] = {{NULL, src, true}, {x, src, false}, {y, dst, false}};
+    sides[OUT].tensor = align_features(sides, wh_count_of(src, 1), op);
+    return receive(sides, op, WH_SCATTER_ADD);
+}
+
+wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tensor *dst_index,
+                      wh_message_op op)
+{
+    WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index, "src_index"),
+                                    edge_list(dst_index, "dst_index"), op));
+}
+
+static wh_status infer_segment_count(wh_call *call)
+{
+    call->out[0]->dtype = WH_INT64;
+    return wh_need_index(call->in[0], 1, "segment_ids");
+}
+
+/* One more than the last id, computed where the ids are; 0 if there is none, or they are wrong. */
+static wh_tensor *count_if_rising(wh_tensor *ids)
+{
+    wh_tensor *falls = wh_logical_or(
+        wh_any(wh_less_than(wh_narrow(ids, 0, 1, INT64_MAX), wh_narrow(ids, 0, 0, -1)), 0, NULL,
+               false),
+        wh_any(wh_less_than(wh_narrow(ids, 0, 0, 1), wh_scalar_int(0)), 0, NULL, false));
+    wh_tensor *count =
+        wh_sum(wh_add(wh_as_dtype(wh_narrow(ids, 0, -1, INT64_MAX), WH_INT64), wh_scalar_int(1)), 0,
+               NULL, false);
+    return WH_MAP(where, falls, wh_scalar_int(0), count);
+}
+
+static wh_tensor *compose_segment_count(const wh_call *call)
+{
+    wh_tensor *ids = call->in[0];
+    if (wh_is_accelerator(call->place)) {
+        wh_tensor *count = count_if_rising(ids);
+        if (!count || wh_fetch(count))
+            return NULL;
+        if (wh_first_int(count) > 0)
+            return count;
+    }
+    if (wh_fetch(ids))
+        return NULL;
+    const void *data = wh_data(ids);
+    int64_t last = 0;
+    for (int64_t i = 0; i < ids->shape[0]; i++) {
+        int64_t id = wh_index_at(data, ids->dtype == WH_INT64, i);
+        if (id < last || id == INT64_MAX)
+            return wh_fail_null(
+                WH_ERR_VALUE,
+                "segment_ids must rise from 0 or more, but element %" PRId64 " is %" PRId64, i, id);
+        last = id;
+    }
+    return wh_as_dtype(wh_scalar_int(last + (ids->shape[0] > 0)), WH_INT64);
+}
+
+WH_PRIMITIVE(segment_count, .inputs = 1, .infer = infer_segment_count,
+             .compose = compose_segment_count);
+
+static wh_tensor *segment(wh_tensor *data, wh_tensor *ids, wh_scatter_mode mode)
+{
+    if (!ids || wh_need_dense(data, "data"))
+        return NULL;
+    if (data->rank == 0 || !wh_may_equal(data->shape[0], ids->shape[0]))
+        return wh_fail_null(WH_ERR_VALUE,
+                            "data of shape %s must have a row for each of the segment_ids %s",
+                            WH_SHAPE(data), WH_SHAPE(ids));
+    side rows = {data, ids, true};
+    return receive(
+        (side[]){{wh_zero_rows(data, WH_MAP(segment_count, ids)), ids, false}, rows, rows}, COPY,
+        mode);
+}
+
+wh_tensor *wh_segment_reduce(wh_tensor *data, wh_tensor *segment_ids, wh_scatter_mode mode)
+{
+    static const char *const names[] = {"segment",      "segment_sum", "segment",
+                                        "segment_mean", "segment_max", "segment_min"};
+    WH_OPERATION(names[(unsigned)mode <= WH_SCATTER_MIN ? mode : 0],
+                 segment(data, edge_list(segment_ids, "segment_ids"), mode));
+}

@@ -1,0 +1,305 @@
+/* Indexing by points, along an axis, and by masks. */
+#include "ops/math/number_range.h"
+#include "ops/sparse/index.h"
+
+/* Each point of operand 1, [..., k], as an offset within axes [attr[0], attr[0] + k) of operand 0.
+ */
+static wh_status infer_ravel(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    const wh_tensor *index = call->in[1];
+    WH_TRY(wh_need_index(index, WH_ANY, "index"));
+    int64_t k = index->rank ? index->shape[index->rank - 1] : -1;
+    if (k < 0 || call->attr[0] < 0 || k > x->rank - call->attr[0])
+        return wh_fail(WH_ERR_VALUE,
+                       "the last size of index, of shape %s, must be known and at most the rank of "
+                       "x, of shape %s",
+                       WH_SHAPE(index), WH_SHAPE(x));
+    wh_tensor_set_shape(call->out[0], WH_INT64, index->rank - 1, index->shape);
+    return WH_OK;
+}
+
+WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_ravel,
+             .kernel = WH_KERNEL_ravel);
+
+wh_tensor *wh_ravel(wh_tensor *x, wh_tensor *index, int first)
+{
+    return WH_APPLY(ravel, WH_IN(wh_shape_view(x), index), WH_ATTR(first));
+}
+
+wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor **flat,
+                            wh_tensor **offsets)
+{
+    *offsets = wh_ravel(x, index, first);
+    if (!*offsets)
+        return wh_failure();
+    int64_t k = index->shape[index->rank - 1];
+    *flat = k ? wh_flatten(x, first, first + k - 1) : wh_insert_axes(x, 1 << first);
+    return *flat ? WH_OK : wh_failure();
+}
+
+static wh_tensor *gather_nd(wh_tensor *x, wh_tensor *index)
+{
+    wh_tensor *offsets = NULL;
+    return wh_address_points(x, index, 0, &x, &offsets) ? NULL : wh_take(x, offsets, WH_ROWS);
+}
+
+wh_tensor *wh_gather_nd(wh_tensor *x, wh_tensor *index)
+{
+    WH_OPERATION("gather_nd", gather_nd(x, index));
+}
+
+static wh_tensor *scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
+{
+    wh_tensor *flat = NULL;
+    wh_tensor *offsets = NULL;
+    if (wh_address_points(x, index, 0, &flat, &offsets))
+        return NULL;
+    return wh_shaped_as(wh_put(flat, offsets, updates, WH_ROWS, WH_SUM), x);
+}
+
+wh_tensor *wh_scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
+{
+    WH_OPERATION("scatter_nd_add", scatter_nd_add(x, index, updates));
+}
+
+static wh_tensor *one_slice_like(wh_tensor *x, int64_t axis)
+{
+    return wh_addressed_like(wh_shape_view(x), wh_zeros(WH_INT64, 1, (int64_t[]){1}),
+                             (wh_addressing){.axis = axis});
+}
+
+/* Brings `*index` to the size of `x` on the other axes or, without `broadcast`, `*part` of x to
+ * that of the index. */
+static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, bool broadcast,
+                             wh_subscript *part)
+{
+    if (!x)
+        return wh_failure();
+    WH_TRY(wh_need_index(*index, x->rank, "indices"));
+    WH_TRY(wh_wrap_axis(axis, x->rank, "axis"));
+    bool stretches = false;
+    for (int d = 0; d < x->rank; d++) {
+        int64_t size = (*index)->shape[d];
+        part[d] = WH_WHOLE_AXIS;
+        if (d == *axis || size == x->shape[d])
+            continue;
+        if (size < 0 || (broadcast && (size == 1 || x->shape[d] < 0)))
+            stretches |= broadcast;
+        else if (!broadcast && (x->shape[d] < 0 || size < x->shape[d]))
+            part[d].stop = size;
+        else
+            return wh_fail(WH_ERR_VALUE,
+                           "indices of shape %s does not fit arr of shape %s on axis %d",
+                           WH_SHAPE(*index), WH_SHAPE(x), d);
+    }
+    if (stretches)
+        *index = wh_broadcast_like(*index, wh_broadcast_with(*index, one_slice_like(x, *axis)));
+    return *index ? WH_OK : wh_failure();
+}
+
+static bool is_cut(const wh_tensor *x, const wh_subscript *part)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (part[d].stop != INT64_MAX)
+            return true;
+    return false;
+}
+
+/* `x` broadcast with `index` on the other axes. */
+static wh_tensor *stretched(wh_tensor *x, wh_tensor *index, int64_t axis)
+{
+    if (!x || wh_need_index(index, x->rank, "indices") || wh_wrap_axis(&axis, x->rank, "axis"))
+        return NULL;
+    bool grows = false;
+    for (int d = 0; d < x->rank; d++)
+        grows |= d != axis && x->shape[d] == 1 && index->shape[d] != 1;
+    if (!grows)
+        return x;
+    wh_tensor *like = wh_broadcast_with(wh_shape_view(x), one_slice_like(index, axis));
+    return wh_is_sparse(x) ? wh_sparse_expand(wh_all_sparse(x), like) : wh_broadcast_like(x, like);
+}
+
+static wh_tensor *take_along_axis(wh_tensor *x, wh_tensor *index, int64_t axis, bool broadcast)
+{
+    wh_subscript part[WH_MAX_RANK];
+    x = broadcast ? stretched(x, index, axis) : x;
+    if (align_along(x, &index, &axis, broadcast, part))
+        return NULL;
+    return wh_take(is_cut(x, part) ? wh_slice(x, x->rank, part) : x, index,
+                   (wh_addressing){axis, true, true});
+}
+
+wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis, bool broadcast)
+{
+    WH_OPERATION("take_along_axis", take_along_axis(x, indices, axis, broadcast));
+}
+
+static wh_tensor *number_like(int64_t value, const wh_tensor *x)
+{
+    return wh_as_dtype(wh_scalar_int(value), wh_dtype_of(x));
+}
+
+wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts)
+{
+    if (!sums || wh_kind_of(sums->dtype) >= WH_KIND_FLOAT)
+        return WH_MAP(divide, sums,
+                      wh_as_dtype(counts, wh_real_dtype(wh_compute_dtype(wh_dtype_of(sums)))));
+    /* Integers divide towards zero, as in Paddle. */
+    return wh_as_dtype(
+        WH_MAP(multiply, WH_MAP(sign, sums), WH_MAP(floor_divide, WH_MAP(abs, sums), counts)),
+        sums->dtype);
+}
+
+static wh_status infer_shared_slope(wh_call *call)
+{
+    return call->in[0]->rank == call->in[1]->rank &&
+                   wh_shapes_may_equal(call->in[0]->rank, call->in[0]->shape, call->in[1]->shape)
+               ? wh_infer_same(call)
+               : wh_fail(WH_ERR_VALUE, "counts of shape %s do not fit shape %s",
+                         WH_SHAPE(call->in[1]), WH_SHAPE(call->in[0]));
+}
+
+static wh_tensor *shared_slope_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_divide_by_counts(g, call->in[1 - arg]);
+}
+
+/* Operand 0, with its gradient divided by the counts in operand 1. */
+WH_PRIMITIVE(shared_slope, .inputs = 2, .strided = WH_ALL, .infer = infer_shared_slope,
+             .run = wh_share_operand, .grads = WH_0, .saves = {WH_1}, .grad = shared_slope_grad);
+
+/* How many of the old value and the new ones count at each place; at least 1. */
+static wh_tensor *tally(wh_tensor *old, wh_tensor *index, wh_tensor *new, wh_addressing at)
+{
+    return WH_MAP(maximum,
+                  wh_put(wh_as_dtype(old, WH_INT64), index, wh_as_dtype(new, WH_INT64), at, WH_SUM),
+                  wh_scalar_int(1));
+}
+
+static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *values, wh_addressing at,
+                                wh_scatter_mode mode, bool include_self)
+{
+    static const wh_combiner combiners[] = {WH_REPLACE, WH_SUM, WH_PRODUCT, WH_SUM, WH_MAX, WH_MIN};
+    wh_combiner how = combiners[mode];
+    wh_dtype dtype = wh_dtype_of(x);
+    if (mode == WH_SCATTER_MEAN) { /* a 16-bit sum could overflow before it is divided */
+        x = wh_widen_half(x);
+        values = wh_widen_half(values);
+    }
+    if (!include_self && how != WH_REPLACE)
+        x = wh_put(x, index,
+                   how == WH_SUM || how == WH_PRODUCT ? number_like(how == WH_PRODUCT, x)
+                                                      : wh_detach(values),
+                   at, WH_REPLACE);
+    wh_tensor *out = wh_put(x, index, values, at, how);
+    if (!out || mode < WH_SCATTER_MEAN)
+        return out;
+    wh_tensor *self = wh_broadcast_like(wh_as_dtype(wh_scalar_int(include_self), WH_INT64), out);
+    if (mode == WH_SCATTER_MEAN) {
+        wh_tensor *counts = tally(self, index, wh_scalar_int(1), at);
+        return wh_as_dtype(wh_kind_of(out->dtype) < WH_KIND_FLOAT
+                               ? WH_MAP(floor_divide, out, counts)
+                               : wh_divide_by_counts(out, counts),
+                           dtype);
+    }
+    if (!wh_requires_grad(out))
+        return out;
+    /* As in Paddle, equal extremes share the gradient. */
+    wh_tensor *ties = tally(include_self ? WH_MAP(equal, x, out) : self, index,
+                            WH_MAP(equal, values, wh_take(out, index, at)), at);
+    return wh_clone(WH_MAP(shared_slope, out, ties));
+}
+
+static wh_tensor *combine_along(wh_tensor *x, wh_tensor *index, wh_tensor *values, wh_addressing at,
+                                wh_scatter_mode mode, bool include_self)
+{
+    if (!x || !wh_is_sparse(x))
+        return combine_dense(x, index, values, at, mode, include_self);
+    x = wh_make_room(x, wh_addressed_offsets(wh_shape_view(x), index, at), &index);
+    return x ? wh_restored(x, combine_dense(x->values, index, values, WH_ROWS, mode, include_self))
+             : NULL;
+}
+
+/* Without broadcasting, `values` must reach at least as far as `index`, and is cut to it. */
+static wh_tensor *cut_to_index(wh_tensor *values, const wh_tensor *index)
+{
+    for (int d = 0; values && values->rank > 0 && d < index->rank; d++) {
+        if (values->rank != index->rank ||
+            (values->shape[d] >= 0 && values->shape[d] < index->shape[d]))
+            return wh_fail_null(WH_ERR_VALUE,
+                                "values of shape %s does not cover indices of shape %s",
+                                WH_SHAPE(values), WH_SHAPE(index));
+        if (index->shape[d] >= 0 && values->shape[d] != index->shape[d])
+            values = wh_narrow(values, d, 0, index->shape[d]);
+    }
+    return values;
+}
+
+static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *values, int64_t axis,
+                                 wh_scatter_mode mode, bool include_self, bool broadcast)
+{
+    wh_subscript part[WH_MAX_RANK];
+    if (wh_need_dense(values, "values") || align_along(x, &index, &axis, broadcast, part))
+        return NULL;
+    if ((unsigned)mode > WH_SCATTER_MIN)
+        return wh_fail_null(WH_ERR_VALUE, "%d is not a way to combine", (int)mode);
+    values = broadcast ? values : cut_to_index(values, index);
+    values = wh_broadcast_like(wh_as_element(values, x->dtype), index);
+    bool cut = is_cut(x, part);
+    wh_tensor *out = combine_along(cut ? wh_slice(x, x->rank, part) : x, index, values,
+                                   (wh_addressing){axis, true, true}, mode, include_self);
+    return cut ? wh_slice_scatter(x, x->rank, part, out) : out;
+}
+
+wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor *values, int64_t axis,
+                             wh_scatter_mode mode, bool include_self, bool broadcast)
+{
+    WH_OPERATION("put_along_axis",
+                 put_along_axis(x, indices, values, axis, mode, include_self, broadcast));
+}
+
+static wh_tensor *masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value)
+{
+    if (!x || wh_need_dense(value, "value"))
+        return NULL;
+    return wh_where(mask,
+                    wh_is_zero(value) && wh_is_sparse(x) ? wh_scalar_bool(false)
+                                                         : wh_as_element(value, x->dtype),
+                    x);
+}
+
+wh_tensor *wh_masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value)
+{
+    WH_OPERATION("masked_fill", masked_fill(x, mask, value));
+}
+
+static wh_tensor *masked_select(wh_tensor *x, wh_tensor *mask)
+{
+    if (!x || !mask)
+        return NULL;
+    if (mask->dtype != WH_BOOL)
+        return wh_fail_null(WH_ERR_TYPE, "mask must be bool, not %s", wh_dtype_name(mask->dtype));
+    int rank = (int)wh_max64(1, wh_max64(x->rank, mask->rank));
+    x = wh_is_sparse(x) ? wh_sparse_expand(x, wh_shape_view(mask)) : wh_with_rank(x, rank);
+    mask = wh_sparse_expand(wh_true_entries(wh_with_rank(mask, rank)), wh_shape_view(x));
+    return mask ? wh_broadcast_at(x, mask->structure, rank) : NULL;
+}
+
+wh_tensor *wh_masked_select(wh_tensor *x, wh_tensor *mask)
+{
+    WH_OPERATION("masked_select", masked_select(x, mask));
+}
+
+wh_tensor *wh_true_indices(wh_tensor *x)
+{
+    if (x && x->rank == 0)
+        return wh_fail_null(WH_ERR_VALUE, "x must have at least one axis");
+    x = wh_true_entries(x);
+    return x ? wh_exported(&wh_prim_pattern_indices, x, WH_INT64) : NULL;
+}
+
+wh_tensor *wh_nonzero(wh_tensor *x)
+{
+    WH_OPERATION("nonzero", wh_clone(wh_matrix_transpose(wh_true_indices(x))));
+}

@@ -1,0 +1,219 @@
+/* The public elementwise operations: which layouts and mixtures of dtypes each admits. */
+#include "ops/math/number_range.h"
+#include "ops/sparse/sparse.h"
+
+#include <math.h>
+
+wh_tensor *wh_as_dtype(wh_tensor *x, wh_dtype dtype)
+{
+    if (x && x->dtype == dtype && !(x->flags & WH_IS_NUMBER))
+        return x;
+    return WH_APPLY(cast, WH_IN(x), WH_ATTR(dtype));
+}
+
+wh_tensor *wh_conjugate(wh_tensor *x)
+{
+    return x && wh_kind_of(x->dtype) != WH_KIND_COMPLEX ? x : WH_MAP(conj, x);
+}
+
+wh_tensor *wh_widen(wh_tensor *x)
+{
+    return x && x->dtype < WH_FLOAT32 ? wh_as_dtype(x, WH_FLOAT32) : x;
+}
+
+wh_tensor *wh_widen_half(wh_tensor *x)
+{
+    return x && wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_widen(x) : x;
+}
+
+static wh_tensor *cast(wh_tensor *x, wh_dtype dtype)
+{
+    if (x && wh_is_sparse(x) && dtype != x->dtype)
+        x = wh_coalesced(x);
+    wh_tensor *values = wh_stored(x);
+    if (dtype == WH_BOOL && values && values->dtype != WH_BOOL)
+        return wh_restored(x, WH_MAP(not_equal, values, wh_scalar_int(0)));
+    return wh_restored(x, WH_APPLY(cast, WH_IN(values), WH_ATTR(dtype)));
+}
+
+wh_tensor *wh_cast(wh_tensor *x, wh_dtype dtype)
+{
+    WH_OPERATION("cast", cast(x, dtype));
+}
+
+wh_tensor *wh_clone(wh_tensor *x)
+{
+    WH_OPERATION("clone", cast(x, wh_dtype_of(x)));
+}
+
+wh_tensor *wh_real(wh_tensor *x)
+{
+    WH_OPERATION("real", cast(x, wh_real_dtype(wh_dtype_of(x))));
+}
+
+static wh_tensor *of_stored(const wh_prim *prim, wh_tensor *x)
+{
+    x = wh_coalesced(x);
+    return wh_restored(x, wh_apply(&(wh_op){prim, WH_IN(wh_stored(x)), WH_NO_ATTR}));
+}
+
+#define KEEPS_ZERO(name)                                                                           \
+    wh_tensor *wh_##name(wh_tensor *x)                                                             \
+    {                                                                                              \
+        WH_OPERATION(#name, of_stored(&wh_prim_##name, x));                                        \
+    }
+#define DENSE_ONLY(name, expression)                                                               \
+    wh_tensor *wh_##name(wh_tensor *x)                                                             \
+    {                                                                                              \
+        WH_OPERATION(#name, expression);                                                           \
+    }
+
+/* clang-format off */
+KEEPS_ZERO(abs) KEEPS_ZERO(sign) KEEPS_ZERO(square) KEEPS_ZERO(sqrt) KEEPS_ZERO(expm1)
+KEEPS_ZERO(log1p) KEEPS_ZERO(sin) KEEPS_ZERO(tan) KEEPS_ZERO(asin) KEEPS_ZERO(atan)
+KEEPS_ZERO(sinh) KEEPS_ZERO(tanh) KEEPS_ZERO(asinh) KEEPS_ZERO(atanh) KEEPS_ZERO(floor)
+KEEPS_ZERO(ceil) KEEPS_ZERO(conj) KEEPS_ZERO(imag) KEEPS_ZERO(isnan) KEEPS_ZERO(isinf)
+KEEPS_ZERO(relu)
+
+DENSE_ONLY(exp, WH_MAP(exp, x))
+DENSE_ONLY(log, WH_MAP(log, x))
+DENSE_ONLY(cos, WH_MAP(cos, x))
+DENSE_ONLY(cosh, WH_MAP(cosh, x))
+DENSE_ONLY(rsqrt, WH_MAP(rsqrt, x))
+DENSE_ONLY(sigmoid, WH_MAP(sigmoid, x))
+DENSE_ONLY(isfinite, WH_MAP(isfinite, x))
+DENSE_ONLY(reciprocal, WH_MAP(divide, wh_scalar_int(1), x))
+DENSE_ONLY(logical_not, WH_MAP(logical_not, x))
+DENSE_ONLY(bitwise_not, wh_dtype_of(x) == WH_BOOL ? WH_MAP(logical_not, x) : WH_MAP(bitwise_not, x))
+    /* clang-format on */
+
+    /* Negation is linear, so duplicates can stay. */
+    wh_tensor *wh_neg(wh_tensor *x)
+{
+    WH_OPERATION("neg", wh_restored(x, WH_MAP(neg, wh_stored(x))));
+}
+
+wh_tensor *wh_deg2rad(wh_tensor *x)
+{
+    WH_OPERATION("deg2rad", wh_multiply(x, wh_scalar(M_PI / 180)));
+}
+
+wh_tensor *wh_rad2deg(wh_tensor *x)
+{
+    WH_OPERATION("rad2deg", wh_multiply(x, wh_scalar(180 / M_PI)));
+}
+
+/* Paddle's rule: a mixture that could lose digits unnoticed needs a cast. */
+static wh_status check_mixture(const wh_tensor *x, const wh_tensor *y)
+{
+    if (!x || !y)
+        return wh_failure();
+    wh_kind a = wh_kind_of(x->dtype);
+    wh_kind b = wh_kind_of(y->dtype);
+    if (x->rank == 0 || y->rank == 0 || a == WH_KIND_COMPLEX || b == WH_KIND_COMPLEX ||
+        (a == WH_KIND_FLOAT && b == a))
+        return WH_OK;
+    return wh_need_same_dtype(x, "x", y, "y");
+}
+
+static wh_tensor *binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    if (check_mixture(x, y))
+        return NULL;
+    return wh_is_sparse(x) || wh_is_sparse(y) ? wh_sparse_binary(prim, x, y)
+                                              : wh_apply(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR});
+}
+
+/* A 16-bit tensor is compared with a number as it would store that number. */
+static wh_tensor *compare(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    if (!x || !y)
+        return NULL;
+    wh_dtype dtype = wh_common_dtype(2, (wh_tensor *[]){x, y});
+    if (dtype == WH_FLOAT16 || dtype == WH_BFLOAT16)
+        return binary(prim, x->rank ? x : wh_as_dtype(x, dtype),
+                      y->rank ? y : wh_as_dtype(y, dtype));
+    return binary(prim, x, y);
+}
+
+static bool is_square(const wh_tensor *x, const wh_tensor *y)
+{
+    return x && y && wh_kind_of(x->dtype) >= WH_KIND_FLOAT && y->flags & WH_IS_NUMBER &&
+           y->storage && y->dtype != WH_COMPLEX128 && !wh_fetch(y) && wh_first_double(y) == 2;
+}
+
+wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y)
+{
+    WH_OPERATION("pow", is_square(x, y) ? wh_square(x) : binary(&wh_prim_pow, x, y));
+}
+
+#define BINARY(name, how)                                                                          \
+    wh_tensor *wh_##name(wh_tensor *x, wh_tensor *y)                                               \
+    {                                                                                              \
+        WH_OPERATION(#name, wh_need_operands_fit(&wh_prim_##name, WH_IN(x, y))                     \
+                                ? NULL                                                             \
+                                : how(&wh_prim_##name, x, y));                                     \
+    }
+
+/* clang-format off */
+BINARY(multiply, binary) BINARY(divide, binary)
+BINARY(add, binary) BINARY(subtract, binary)
+BINARY(floor_divide, binary) BINARY(remainder, binary)
+BINARY(maximum, binary) BINARY(minimum, binary)
+BINARY(logical_and, binary) BINARY(logical_or, binary) BINARY(logical_xor, binary)
+BINARY(bitwise_and, binary) BINARY(bitwise_or, binary) BINARY(bitwise_xor, binary)
+BINARY(equal, compare) BINARY(less_than, compare) BINARY(greater_than, compare)
+BINARY(not_equal, compare) BINARY(less_equal, compare) BINARY(greater_equal, compare)
+    /* clang-format on */
+
+    wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
+{
+    WH_OPERATION("clip", wh_need_operands_fit(&wh_prim_clip, WH_IN(x, low, high)) ? NULL
+                         : x && wh_is_sparse(x) ? wh_sparse_clip(x, low, high)
+                                                : WH_MAP(clip, x, low, high));
+}
+
+/* Paddle's meanings, where they differ: the union of two patterns, a dense vector as a bias, and a
+ * power of the stored values. */
+static wh_tensor *of_entries(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+{
+    if (check_mixture(x, y))
+        return NULL;
+    if (wh_is_sparse(x) && wh_is_sparse(y) && prim == &wh_prim_divide)
+        return wh_of_union(prim, x, y);
+    bool sums = prim == &wh_prim_add || prim == &wh_prim_subtract;
+    bool stored =
+        sums ? (wh_is_sparse(x) ? y : x)->rank == 1 : prim == &wh_prim_pow && wh_is_sparse(x);
+    return stored && wh_is_sparse(x) != wh_is_sparse(y) ? wh_of_stored_values(prim, x, y)
+                                                        : binary(prim, x, y);
+}
+
+#define OF_ENTRIES(name)                                                                           \
+    wh_tensor *wh_sparse_##name(wh_tensor *x, wh_tensor *y)                                        \
+    {                                                                                              \
+        WH_OPERATION(#name, of_entries(&wh_prim_##name, x, y));                                    \
+    }
+OF_ENTRIES(add)
+OF_ENTRIES(subtract)
+OF_ENTRIES(divide)
+
+wh_tensor *wh_sparse_pow(wh_tensor *x, wh_tensor *y)
+{
+    WH_OPERATION("pow", is_square(x, y) ? wh_square(x) : of_entries(&wh_prim_pow, x, y));
+}
+
+static wh_tensor *where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
+{
+    if (!condition || check_mixture(x, y) || wh_need_operands_fit(&wh_prim_where, WH_IN(x, y)))
+        return NULL;
+    if (condition->dtype != WH_BOOL)
+        return wh_fail_null(WH_ERR_TYPE, "condition must be bool, not %s",
+                            wh_dtype_name(condition->dtype));
+    bool sparse = wh_is_sparse(condition) || wh_is_sparse(x) || wh_is_sparse(y);
+    return sparse ? wh_sparse_where(condition, x, y) : WH_MAP(where, condition, x, y);
+}
+
+wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
+{
+    WH_OPERATION("where", where(condition, x, y));
+}

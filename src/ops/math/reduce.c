@@ -1,0 +1,222 @@
+/* Reductions. A primitive reduces one run of adjacent axes; other sets take several. */
+#include "ops/sparse/sparse.h"
+
+enum { FIRST, END, KEEPDIM, ATTRS };
+
+static wh_status infer_reduce(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    wh_tensor *out = call->out[0];
+    int64_t first = call->attr[FIRST];
+    int64_t end = call->attr[END];
+    if (first < 0 || first > end || end > x->rank)
+        return wh_fail(WH_ERR_INDEX,
+                       "axes [%" PRId64 ", %" PRId64 ") are not among those of shape %s", first,
+                       end, WH_SHAPE(x));
+    if (call->variant != WH_SUM)
+        WH_TRY(wh_need_order(x));
+    if (call->variant != WH_SUM && wh_extent(x, first, end) == 0)
+        return wh_fail(WH_ERR_VALUE, "x of shape %s is empty along the reduced axes", WH_SHAPE(x));
+    bool counts = call->variant >= WH_ARGMAX || (call->variant == WH_SUM && x->dtype <= WH_INT64);
+    out->dtype = counts ? WH_INT64 : x->dtype;
+    for (int d = 0; d < x->rank; d++)
+        if (d < first || d >= end)
+            out->shape[out->rank++] = x->shape[d];
+        else if (call->attr[KEEPDIM])
+            out->shape[out->rank++] = 1;
+    return WH_OK;
+}
+
+/* Gives a tensor in the result's shape its reduced axes back. */
+static wh_tensor *unreduced(const wh_call *call, wh_tensor *y)
+{
+    if (call->attr[KEEPDIM] || call->attr[FIRST] == 0)
+        return y;
+    return wh_insert_axes(y, ((int64_t)1 << call->attr[END]) - ((int64_t)1 << call->attr[FIRST]));
+}
+
+static wh_tensor *sum_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_broadcast_like(unreduced(call, g), call->in[arg]);
+}
+
+static wh_tensor *extreme_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *chosen = WH_MAP(equal, call->in[arg], unreduced(call, call->out[0]));
+    return WH_MAP(where, chosen, unreduced(call, g), wh_scalar_int(0));
+}
+
+#define REDUCTION(id, how, ...)                                                                    \
+    WH_PRIMITIVE(id, .inputs = 1, .attrs = ATTRS, .widened = WH_0, .infer = infer_reduce,          \
+                 .kernel = WH_KERNEL_reduce, .variant = (how), __VA_ARGS__)
+REDUCTION(sum, WH_SUM, .grads = WH_0, .grad = sum_grad);
+REDUCTION(max, WH_MAX, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_grad);
+REDUCTION(min, WH_MIN, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_grad);
+REDUCTION(argmax, WH_ARGMAX, .grads = 0);
+REDUCTION(argmin, WH_ARGMIN, .grads = 0);
+
+static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, bool keepdim)
+{
+    wh_dtype dtype = x->dtype;
+    bool several_runs = mask & (mask + (mask & -mask));
+    bool widened = several_runs && wh_kind_of(dtype) == WH_KIND_FLOAT;
+    x = widened ? wh_widen(x) : x;
+    do {
+        int end = wh_bits_below(mask + 1);
+        int first = end;
+        while (first > 0 && mask >> (first - 1) & 1)
+            first--;
+        x = wh_apply(&(wh_op){prim, WH_IN(x), WH_ATTR(first, end, keepdim)});
+        mask &= ((int64_t)1 << first) - 1;
+    } while (mask);
+    return widened ? wh_as_dtype(x, dtype) : x;
+}
+
+/* Over no elements, only a sum is 0. */
+static wh_tensor *dense_if_empty(wh_tensor *x, int64_t mask)
+{
+    return wh_is_sparse(x) && wh_is_empty_along(x, mask) ? wh_to_dense(x) : x;
+}
+
+static wh_tensor *reduce(const wh_prim *prim, wh_tensor *x, int count, const int64_t *axes,
+                         bool keepdim)
+{
+    int64_t mask = 0;
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask))
+        return NULL;
+    x = prim->variant == WH_SUM ? x : dense_if_empty(x, mask);
+    if (!x || !wh_is_sparse(x))
+        return x ? reduce_mask(prim, x, mask, keepdim) : NULL;
+    if (prim->variant < WH_ARGMAX)
+        return wh_sparse_reduce(x, mask, keepdim, (wh_combiner)prim->variant, false);
+    return wh_sparse_position(x, __builtin_ctzll((uint64_t)mask), keepdim,
+                              prim->variant == WH_ARGMAX ? WH_MAX : WH_MIN);
+}
+
+wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("sum", reduce(&wh_prim_sum, x, count, axes, keepdim));
+}
+
+wh_tensor *wh_max(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("max", reduce(&wh_prim_max, x, count, axes, keepdim));
+}
+
+wh_tensor *wh_min(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("min", reduce(&wh_prim_min, x, count, axes, keepdim));
+}
+
+wh_tensor *wh_any(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("any", wh_cast(wh_sum(wh_cast(x, WH_BOOL), count, axes, keepdim), WH_BOOL));
+}
+
+static wh_tensor *all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    int64_t mask = 0;
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
+        return NULL;
+    return wh_is_sparse(x) ? wh_sparse_all(x, mask, keepdim)
+                           : wh_logical_not(wh_sum(wh_logical_not(x), count, axes, keepdim));
+}
+
+wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("all", all(x, count, axes, keepdim));
+}
+
+static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    int64_t mask = 0;
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
+        return NULL;
+    const wh_device *place = wh_stored(x)->place;
+    /* Their sum may not fit int64. */
+    if (x->dtype == WH_INT64 && (!wh_is_accelerator(place) || place->has_float64))
+        return wh_cast(mean(wh_cast(x, WH_FLOAT64), count, axes, keepdim), WH_FLOAT32);
+    if (wh_is_sparse(x))
+        return wh_sparse_reduce(x, mask, keepdim, WH_SUM, true);
+    bool floating = wh_kind_of(x->dtype) >= WH_KIND_FLOAT;
+    wh_tensor *sum = wh_sum(floating ? wh_widen(x) : x, count, axes, keepdim);
+    return wh_as_dtype(WH_MAP(divide, sum, wh_count_of(x, mask)), floating ? x->dtype : WH_FLOAT32);
+}
+
+wh_tensor *wh_mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
+{
+    WH_OPERATION("mean", mean(x, count, axes, keepdim));
+}
+
+wh_tensor *wh_argmax(wh_tensor *x, int64_t axis, bool keepdim)
+{
+    WH_OPERATION("argmax", reduce(&wh_prim_argmax, x, 1, &axis, keepdim));
+}
+
+wh_tensor *wh_argmin(wh_tensor *x, int64_t axis, bool keepdim)
+{
+    WH_OPERATION("argmin", reduce(&wh_prim_argmin, x, 1, &axis, keepdim));
+}
+
+static wh_status infer_count(wh_call *call)
+{
+    call->out[0]->dtype = WH_INT64;
+    call->out[0]->flags |= WH_IS_NUMBER;
+    for (int d = 0; d < call->in[0]->rank; d++)
+        if (call->attr[0] == 1 << d && call->in[0]->shape[d] < WH_UNKNOWN)
+            call->out[0]->entries = call->in[0]->shape[d];
+    return WH_OK;
+}
+
+static wh_tensor *compose_count(const wh_call *call)
+{
+    int64_t count = 1;
+    for (int d = 0; d < call->in[0]->rank; d++)
+        count *= call->attr[0] >> d & 1 ? call->in[0]->shape[d] : 1;
+    return wh_scalar_int(count);
+}
+
+WH_PRIMITIVE(count, .inputs = 1, .attrs = 1, .outlines = WH_0, .infer = infer_count,
+             .compose = compose_count);
+
+wh_tensor *wh_count_of(wh_tensor *x, int64_t mask)
+{
+    if (x && wh_elements(x) > 0)
+        return compose_count(&(wh_call){.in = &x, .attr = &mask});
+    return WH_APPLY(count, WH_IN(x), WH_ATTR(mask));
+}
+
+static wh_status infer_sum_like(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    const wh_tensor *like = call->in[1];
+    if (!wh_broadcasts_to(like, x->rank, x->shape))
+        return wh_fail(WH_ERR_VALUE, "shape %s does not sum to %s", WH_SHAPE(x), WH_SHAPE(like));
+    wh_tensor_set_shape(call->out[0], x->dtype, like->rank, like->shape);
+    return WH_OK;
+}
+
+static wh_tensor *compose_sum_like(const wh_call *call)
+{
+    wh_tensor *x = call->in[0];
+    wh_tensor *like = call->in[1];
+    int64_t mask = 0;
+    for (int d = 0, own = like->rank - x->rank; d < x->rank; d++, own++)
+        mask |= (int64_t)(own < 0 || like->shape[own] != x->shape[d]) << d;
+    return mask ? wh_reshape_like(wh_as_dtype(reduce_mask(&wh_prim_sum, x, mask, true), x->dtype),
+                                  like, 0)
+                : x;
+}
+
+static wh_tensor *sum_like_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_broadcast_like(g, call->in[arg]);
+}
+
+WH_PRIMITIVE(sum_like, .inputs = 2, .strided = WH_0, .outlines = WH_1, .infer = infer_sum_like,
+             .compose = compose_sum_like, .grads = WH_0, .grad = sum_like_grad);
+
+wh_tensor *wh_sum_like(wh_tensor *x, wh_tensor *like)
+{
+    return x && like && wh_same_shape(x, like) ? x : WH_APPLY(sum_like, WH_IN(x, like), WH_NO_ATTR);
+}

@@ -1,0 +1,162 @@
+/* Sorting, and what is built on it or on running sums. */
+#include "engine/place.h"
+#include "ops/math/number_range.h"
+#include "ops/sparse/sparse.h"
+
+/* The order along the last axis; with attr[1], that of the rows of a matrix, compared as words
+ * are. attr[0] is for falling order. Equal elements keep their order, and NaN is the largest. */
+static wh_status infer_argsort(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    WH_TRY(wh_need_order(x));
+    if (x->rank < 1 || (call->attr[1] && x->rank != 2))
+        return wh_fail(WH_ERR_VALUE, "shape %s has no axis to sort", WH_SHAPE(x));
+    wh_tensor_set_shape(call->out[0], WH_INT64, call->attr[1] ? 1 : x->rank, x->shape);
+    return WH_OK;
+}
+
+WH_PRIMITIVE(argsort, .inputs = 1, .attrs = 2, .widened = WH_0, .infer = infer_argsort,
+             .kernel = WH_KERNEL_argsort);
+
+static wh_tensor *argsort(wh_tensor *x, int64_t axis, bool descending)
+{
+    if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank ? x->rank : 1, "axis"))
+        return NULL;
+    if (x->rank == 0)
+        return wh_full_like(x, wh_scalar_int(0), WH_INT64);
+    return wh_move_axis(WH_APPLY(argsort, WH_IN(wh_move_axis(x, (int)axis, x->rank - 1)),
+                                 WH_ATTR(descending, false)),
+                        x->rank - 1, (int)axis);
+}
+
+wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending)
+{
+    WH_OPERATION("argsort", argsort(x, axis, descending));
+}
+
+static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
+{
+    if (wh_need_dense(x, "x"))
+        return NULL;
+    if (x->rank == 0 && k == 1)
+        return argsort(x, axis, largest);
+    if (wh_wrap_axis(&axis, x->rank, "axis"))
+        return NULL;
+    if (k < 0 || (x->shape[axis] >= 0 && k > x->shape[axis]))
+        return wh_fail_null(WH_ERR_VALUE,
+                            "k must be from 0 to the size of axis %" PRId64
+                            " of shape %s, not %" PRId64,
+                            axis, WH_SHAPE(x), k);
+    wh_tensor *first = wh_count_up(wh_scalar_int(k), x);
+    return wh_take(argsort(x, axis, largest), first, (wh_addressing){.axis = axis});
+}
+
+wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
+{
+    WH_OPERATION("topk", argtopk(x, k, axis, largest));
+}
+
+static wh_tensor *randperm(int64_t n, wh_dtype dtype)
+{
+    wh_tensor *last = wh_scalar_int(wh_max64(n, 1) - 1);
+    if (!last || wh_need_fit(last, dtype))
+        return NULL;
+    return wh_as_dtype(argsort(wh_randint(INT64_MIN, INT64_MAX, WH_INT64, 1, &n), 0, false), dtype);
+}
+
+wh_tensor *wh_randperm(int64_t n, wh_dtype dtype)
+{
+    WH_CREATION("randperm", randperm(n, dtype == WH_AUTO ? WH_INT64 : dtype));
+}
+
+static wh_status infer_cumsum(wh_call *call)
+{
+    WH_TRY(wh_need_axis(call->in[0], call->attr[0]));
+    wh_infer_same(call);
+    call->out[0]->dtype = call->in[0]->dtype <= WH_INT64 ? WH_INT64 : call->in[0]->dtype;
+    return WH_OK;
+}
+
+static wh_tensor *reversed(wh_tensor *x, int64_t axis)
+{
+    wh_subscript items[WH_MAX_RANK];
+    for (int d = 0; d <= axis; d++)
+        items[d] =
+            d == axis ? (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL} : WH_WHOLE_AXIS;
+    return wh_slice(x, (int)axis + 1, items);
+}
+
+static wh_tensor *cumsum_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return reversed(wh_cumsum(reversed(g, call->attr[arg]), call->attr[arg]), call->attr[arg]);
+}
+
+WH_PRIMITIVE(cumsum, .inputs = 1, .attrs = 1, .widened = WH_0, .infer = infer_cumsum,
+             .kernel = WH_KERNEL_cumsum, .grads = WH_0, .grad = cumsum_grad);
+
+static wh_tensor *cumsum(wh_tensor *x, int64_t axis)
+{
+    if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank ? x->rank : 1, "axis"))
+        return NULL;
+    wh_tensor *sums = WH_APPLY(cumsum, WH_IN(wh_with_rank(x, 1)), WH_ATTR(axis));
+    return x->rank ? sums : wh_drop_axes(sums, 1);
+}
+
+wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)
+{
+    WH_OPERATION("cumsum", cumsum(x, axis));
+}
+
+static wh_status unique(wh_tensor *x, int64_t axis, wh_tensor **results)
+{
+    WH_TRY(wh_need_dense(x, "x"));
+    WH_TRY(wh_wrap_axis(&axis, x->rank, "axis"));
+    wh_tensor *rows = wh_flatten(wh_unsqueeze(wh_move_axis(wh_detach(x), (int)axis, 0), 1), 1, -1);
+    wh_tensor *order = WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true));
+    rows = wh_take(rows, order, WH_ROWS);
+    wh_tensor *changes =
+        wh_any(wh_not_equal(wh_narrow(rows, 0, 1, INT64_MAX), wh_narrow(rows, 0, 0, -1)), 1,
+               (int64_t[]){1}, false);
+    wh_tensor *starts =
+        wh_concat(2,
+                  (wh_tensor *[]){
+                      wh_full_like(wh_narrow(order, 0, 0, 1), wh_scalar_int(1), WH_BOOL), changes},
+                  0);
+    wh_tensor *groups = wh_subtract(wh_cumsum(starts, 0), wh_scalar_int(1));
+    results[1] = wh_masked_select(order, starts);
+    results[0] = wh_take(x, results[1], (wh_addressing){.axis = axis});
+    results[2] = wh_put(order, order, groups, WH_ROWS, WH_REPLACE);
+    results[3] = wh_put(wh_zeros_view(results[1], WH_INT64), groups,
+                        wh_as_dtype(wh_scalar_int(1), WH_INT64), WH_ROWS, WH_SUM);
+    return results[0] && results[2] && results[3] ? WH_OK : wh_failure();
+}
+
+wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4])
+{
+    WH_TRY(wh_need_list(4, results, "results"));
+    memset(results, 0, 4 * sizeof(wh_tensor *));
+    wh_scope scope = wh_enter("unique");
+    return wh_leave_with(scope, unique(x, axis, results), 4, results);
+}
+
+static wh_tensor *bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)
+{
+    if (wh_need_index(x, 1, "x"))
+        return NULL;
+    if (minlength < 0)
+        return wh_fail_null(WH_ERR_VALUE, "minlength must not be negative, but is %" PRId64,
+                            minlength);
+    wh_tensor *ends[] = {wh_add(wh_as_dtype(x, WH_INT64), wh_scalar_int(1)),
+                         wh_unsqueeze(wh_as_dtype(wh_scalar_int(minlength), WH_INT64), 0)};
+    wh_tensor *length = wh_max(wh_concat(2, ends, 0), 0, NULL, false);
+    if (!weights)
+        weights = wh_broadcast_like(wh_as_dtype(wh_scalar_int(1), WH_INT64), x);
+    else if (wh_kind_of(weights->dtype) < WH_KIND_FLOAT)
+        weights = wh_cast(weights, WH_FLOAT64);
+    return wh_put(wh_zero_rows(weights, length), x, weights, WH_ROWS, WH_SUM);
+}
+
+wh_tensor *wh_bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)
+{
+    WH_OPERATION("bincount", bincount(x, weights, minlength));
+}

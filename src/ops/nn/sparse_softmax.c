@@ -1,0 +1,116 @@
+/* Softmax over the stored entries. */
+#include "engine/launch.h"
+#include "ops/pattern/steps.h"
+
+/* The operands are values, and the `group` and `first` maps of their entries. */
+static wh_status infer_segment_softmax(wh_call *call)
+{
+    WH_TRY(wh_need_index(call->in[1], 1, "group"));
+    if (wh_kind_of(call->in[0]->dtype) != WH_KIND_FLOAT)
+        return wh_fail(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(call->in[0]->dtype));
+    return wh_infer_same(call);
+}
+
+static wh_tensor *spread(const wh_call *call, wh_tensor *values, wh_combiner how)
+{
+    return wh_take(wh_combine_groups(values, &(wh_grouping){NULL, call->in[1], call->in[2]}, how),
+                   call->in[1], WH_ROWS);
+}
+
+static wh_tensor *compose_segment_softmax(const wh_call *call)
+{
+    wh_tensor *x = wh_widen(call->in[0]);
+    wh_tensor *powers = WH_MAP(exp, WH_MAP(subtract, x, spread(call, x, WH_MAX)));
+    return wh_as_dtype(WH_MAP(divide, powers, spread(call, powers, WH_SUM)), call->out[0]->dtype);
+}
+
+static wh_tensor *segment_softmax_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *y = wh_widen(call->out[arg]);
+    g = wh_widen(g);
+    return WH_MAP(multiply, y, WH_MAP(subtract, g, spread(call, WH_MAP(multiply, g, y), WH_SUM)));
+}
+
+WH_PRIMITIVE(segment_softmax, .inputs = 3, .infer = infer_segment_softmax,
+             .compose = compose_segment_softmax, .grads = WH_0, .saves = {WH_1 | WH_2 | WH_OUT},
+             .grad = segment_softmax_grad);
+
+/* The operands are values and their coalesced pattern, whose rows run along its last axis. */
+static wh_status infer_by_row(wh_call *call)
+{
+    WH_TRY(wh_need_coalesced(call->in[1]));
+    WH_TRY(wh_check_entries(call->in[0], call->in[1]));
+    if (wh_kind_of(call->in[0]->dtype) != WH_KIND_FLOAT)
+        return wh_fail(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(call->in[0]->dtype));
+    return wh_infer_same(call);
+}
+
+/* Listing every row would take too much memory where most are empty. */
+static bool has_few_rows(const wh_tensor *structure)
+{
+    enum { ROWS_PER_ENTRY = 16 };
+    int rank = structure->rank;
+    int64_t rows = wh_extent(structure, 0, rank - 1);
+    return rank >= 2 && rows >= 0 && rows / ROWS_PER_ENTRY <= structure->entries &&
+           structure->shape[rank - 1] <= INT32_MAX &&
+           wh_extent(structure, 0, rank - 2) <= INT32_MAX;
+}
+
+static wh_status regroup_without(wh_tensor *structure, int64_t axis, wh_grouping *lines)
+{
+    int64_t axes[WH_MAX_RANK];
+    for (int d = 0; d < structure->rank; d++)
+        axes[d] = d == axis ? -1 : d;
+    return wh_regroup(structure, structure->rank, axes, lines);
+}
+
+static wh_tensor *compose_by_row(const wh_call *call)
+{
+    wh_tensor *values = wh_widen(call->in[0]);
+    wh_tensor *structure = call->in[1];
+    wh_grouping rows;
+    if (!wh_is_accelerator(call->place) && has_few_rows(structure))
+        values = wh_launch_like(WH_KERNEL_softmax, call->variant, call, WH_IN(values, structure));
+    else if (!values || regroup_without(structure, structure->rank - 1, &rows))
+        return NULL;
+    else if (call->variant == WH_SOFTMAX)
+        values = WH_MAP(segment_softmax, values, rows.group, rows.first);
+    else
+        values = wh_take(wh_combine_groups(values, &rows, WH_SUM), rows.group, WH_ROWS);
+    return wh_as_dtype(values, call->out[0]->dtype);
+}
+
+extern const wh_prim wh_prim_row_totals;
+
+static wh_tensor *by_row_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    if (call->variant == WH_ROW_TOTALS)
+        return WH_MAP(row_totals, g, call->in[1]);
+    wh_tensor *y = wh_widen(call->out[arg]);
+    g = wh_widen(g);
+    return WH_MAP(multiply, y,
+                  WH_MAP(subtract, g, WH_MAP(row_totals, WH_MAP(multiply, g, y), call->in[1])));
+}
+
+#define BY_ROW(id, which, saved)                                                                   \
+    WH_PRIMITIVE(id, .inputs = 2, .patterns = WH_1, .variant = (which), .infer = infer_by_row,     \
+                 .compose = compose_by_row, .grads = WH_0, .saves = {saved}, .grad = by_row_grad)
+BY_ROW(row_softmax, WH_SOFTMAX, WH_OUT);
+BY_ROW(row_totals, WH_ROW_TOTALS, 0);
+
+wh_tensor *wh_sparse_softmax(wh_tensor *x, int64_t axis)
+{
+    x = wh_wrap_axis(&axis, x->rank, "axis") ? NULL : wh_coalesced(x);
+    if (!x)
+        return NULL;
+    int sparse_rank = x->structure->rank;
+    if (axis >= sparse_rank)
+        return wh_restored(x, wh_softmax(x->values, axis - sparse_rank + 1));
+    wh_tensor *values = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? wh_widen(x->values) : x->values;
+    if (axis == sparse_rank - 1)
+        return wh_restored(x, WH_MAP(row_softmax, values, x->structure));
+    wh_grouping lines;
+    return regroup_without(x->structure, axis, &lines)
+               ? NULL
+               : wh_restored(x, WH_MAP(segment_softmax, values, lines.group, lines.first));
+}

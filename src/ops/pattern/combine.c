@@ -1,0 +1,255 @@
+/* The pattern steps that group, merge and reshape, and those that tie a pattern to a dense shape.
+ */
+#include "ops/pattern/steps.h"
+#include "pattern/merge.h"
+
+/* A pattern on the axes that the attributes list, and `maps` maps. */
+static wh_status infer_on_axes(wh_call *call, int maps)
+{
+    const wh_tensor *structure = call->in[0];
+    int64_t shape[WH_MAX_RANK];
+    WH_TRY(wh_check_rank(call->attr_count ? call->attr_count : -1));
+    for (int d = 0; d < call->attr_count; d++) {
+        if (call->attr[d] != -1)
+            WH_TRY(wh_need_axis(structure, call->attr[d]));
+        shape[d] = call->attr[d] < 0 ? 1 : structure->shape[call->attr[d]];
+    }
+    wh_infer_moved(call, call->attr_count, shape, maps);
+    return WH_OK;
+}
+
+static wh_status infer_regroup(wh_call *call)
+{
+    WH_TRY(infer_on_axes(call, 2));
+    call->out[1]->shape[0] = call->in[0]->entries;
+    return WH_OK;
+}
+
+wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axes,
+                               const int64_t *shape)
+{
+    wh_pattern *q = wh_pattern_new(rank, shape, p->entries);
+    if (!q)
+        return NULL;
+    size_t bytes = (size_t)p->entries * sizeof(int64_t);
+    for (int d = 0; d < rank; d++) {
+        const int64_t *from = axes[d] < 0
+                                  ? memset(q->axes[d], 0, bytes)
+                                  : wh_pattern_axis(p, (int)axes[d], 0, p->entries, q->axes[d]);
+        if (from != q->axes[d])
+            memcpy(q->axes[d], from, bytes);
+    }
+    wh_pattern_seal(q);
+    return q;
+}
+
+static wh_status run_regroup(const wh_call *call)
+{
+    wh_pattern *q =
+        wh_pattern_on_axes(call->in[0]->pattern, call->attr_count, call->attr, call->out[0]->shape);
+    const wh_groups *groups = q ? wh_pattern_groups(q) : NULL;
+    wh_status status =
+        groups
+            ? wh_pattern_bind(call->out[0], wh_object_retain(q->coalesced ? q : groups->coalesced))
+            : wh_failure();
+    if (groups) {
+        wh_tensor_share(call->out[1], groups->group);
+        wh_tensor_share(call->out[2], groups->first);
+    }
+    wh_object_release(q);
+    return status;
+}
+
+WH_PRIMITIVE(pattern_regroup, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 2, .patterns = WH_0,
+             .compressed = true, .infer = infer_regroup, .host = run_regroup);
+
+static wh_status infer_transpose(wh_call *call)
+{
+    WH_TRY(wh_need_coalesced(call->in[0]));
+    return infer_on_axes(call, 1);
+}
+
+static wh_status run_transpose(const wh_call *call)
+{
+    wh_pattern *p = call->in[0]->pattern;
+    const wh_tensor *out = call->out[0];
+    bool swaps = p->rank == 2 && wh_suits_rows(out->rank, out->shape, p->entries) &&
+                 call->attr[0] == 1 && call->attr[1] == 0;
+    wh_pattern *q =
+        swaps ? wh_pattern_transposed(p) : wh_pattern_on_axes(p, out->rank, call->attr, out->shape);
+    const wh_tensor *source = q && swaps ? wh_pattern_rows(p, true)->order_map : NULL;
+    const wh_repeats *sorted = q && !source ? wh_pattern_repeats(q) : NULL;
+    wh_status status = source || sorted ? WH_OK : wh_failure();
+    if (source || sorted) {
+        wh_tensor_share(call->out[1], source ? source : sorted->first);
+        status = wh_pattern_bind(call->out[0],
+                                 wh_object_retain(sorted && !q->coalesced ? sorted->coalesced : q));
+    }
+    wh_object_release(q);
+    return status;
+}
+
+WH_PRIMITIVE(pattern_transpose, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 1, .patterns = WH_0,
+             .compressed = true, .infer = infer_transpose, .host = run_transpose);
+
+wh_status wh_regroup(wh_tensor *structure, int count, const int64_t *axes, wh_grouping *grouping)
+{
+    wh_tensor *out[3];
+    WH_TRY(wh_apply_all(WH_OP(pattern_regroup, WH_IN(structure), axes, count), out));
+    *grouping = (wh_grouping){out[0], out[1], out[2]};
+    return WH_OK;
+}
+
+wh_tensor *wh_combine_groups(wh_tensor *values, const wh_grouping *grouping, wh_combiner how)
+{
+    wh_tensor *start = how == WH_SUM ? wh_zero_rows(values, wh_count_of(grouping->first, 1))
+                                     : wh_take(wh_detach(values), grouping->first, WH_ROWS);
+    return wh_put(start, grouping->group, values, WH_ROWS, how);
+}
+
+enum { UNION, INTERSECTION };
+
+static wh_status infer_merge(wh_call *call)
+{
+    const wh_tensor *a = call->in[0];
+    const wh_tensor *b = call->in[1];
+    WH_TRY(wh_need_coalesced(a));
+    WH_TRY(wh_need_coalesced(b));
+    if (a->rank != b->rank || !wh_shapes_may_equal(a->rank, a->shape, b->shape))
+        return wh_fail(WH_ERR_VALUE, "sparse operands must have one shape, not %s and %s",
+                       WH_SHAPE(a), WH_SHAPE(b));
+    wh_infer_moved(call, a->rank, a->shape, 0);
+    return WH_OK;
+}
+
+/* A result with all of an operand's entries is that operand, with what it has cached. */
+static wh_status run_merge(const wh_call *call)
+{
+    wh_pattern *a = call->in[0]->pattern;
+    wh_pattern *b = call->in[1]->pattern;
+    if (wh_same_pattern(a, b))
+        return wh_pattern_bind(call->out[0], wh_object_retain(a));
+    wh_pattern *q = NULL;
+    wh_merge *merge = wh_merge_patterns(a, b, call->variant == UNION, &q);
+    if (!merge)
+        return wh_failure();
+    if (call->variant == UNION)
+        q->caches[WH_CACHE_ORIGIN] = merge;
+    else
+        wh_object_release(merge);
+    wh_pattern *same = q->entries == a->entries ? a : b;
+    if (q->entries != same->entries)
+        return wh_pattern_bind(call->out[0], q);
+    wh_object_release(q);
+    return wh_pattern_bind(call->out[0], wh_object_retain(same));
+}
+
+WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .compressed = true,
+             .infer = infer_merge, .host = run_merge);
+WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
+             .compressed = true, .infer = infer_merge, .host = run_merge);
+
+/* The same entries, in the first attr[0] axes of operand 1. */
+static wh_status infer_reshape(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *like = call->in[1];
+    int64_t rank = call->attr[0];
+    WH_TRY(wh_need_coalesced(structure));
+    WH_TRY(wh_check_dense_size(structure->rank, structure->shape));
+    if (rank < 1 || rank > like->rank ||
+        !wh_may_equal(wh_elements(structure), wh_extent(like, 0, rank)))
+        return wh_fail(WH_ERR_VALUE, "sparse axes %s cannot take shape %s", WH_SHAPE(structure),
+                       WH_SHAPE(like));
+    wh_infer_pattern(call, (int)rank, like->shape, structure->entries, true);
+    return WH_OK;
+}
+
+static wh_status run_reshape(const wh_call *call)
+{
+    wh_pattern *p = call->in[0]->pattern;
+    wh_tensor *out = call->out[0];
+    if (wh_same_shape(call->in[0], out))
+        return wh_pattern_bind(out, wh_object_retain(p));
+    const wh_tensor *offsets = wh_pattern_offsets(p);
+    wh_pattern *q = offsets ? wh_pattern_new(out->rank, out->shape, p->entries) : NULL;
+    for (int64_t k = 0; q && k < q->entries; k++)
+        wh_set_entry(q, k, wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k));
+    if (q)
+        q->coalesced = true;
+    return wh_pattern_bind(out, q);
+}
+
+WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
+             .compressed = true, .infer = infer_reshape, .host = run_reshape);
+
+/* For each entry, its offset in the first axes of a dense tensor that broadcasts to the pattern. */
+static wh_status infer_offsets(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *dense = call->in[1];
+    for (int d = 0; d < structure->rank; d++)
+        if (d >= dense->rank ||
+            (dense->shape[d] != 1 && !wh_may_equal(dense->shape[d], structure->shape[d])))
+            return wh_fail(WH_ERR_VALUE, "shape %s does not broadcast to the sparse axes %s",
+                           WH_SHAPE(dense), WH_SHAPE(structure));
+    wh_tensor_set_shape(call->out[0], WH_INT64, 1, &structure->entries);
+    return WH_OK;
+}
+
+static wh_status run_offsets(const wh_call *call)
+{
+    const wh_pattern *p = call->in[0]->pattern;
+    WH_TRY(wh_tensor_allocate(call->out[0]));
+    int64_t buffer[WH_PATTERN_BLOCK];
+    for (int64_t at = 0; at < p->entries; at += WH_PATTERN_BLOCK) {
+        int64_t *restrict offsets = (int64_t *)wh_data(call->out[0]) + at;
+        int64_t count = wh_min64(WH_PATTERN_BLOCK, p->entries - at);
+        memset(offsets, 0, (size_t)count * sizeof *offsets);
+        for (int d = 0; d < p->rank; d++) {
+            int64_t size = call->in[1]->shape[d];
+            const int64_t *axis = size == 1 ? NULL : wh_pattern_axis(p, d, at, at + count, buffer);
+            for (int64_t k = 0; axis && k < count; k++)
+                offsets[k] = offsets[k] * size + axis[k];
+        }
+    }
+    return WH_OK;
+}
+
+WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .outlines = WH_1, .compressed = true,
+             .infer = infer_offsets, .host = run_offsets);
+
+/* An entry at each of the row-major offsets in operand 1, within the first attr[0] axes of operand
+ * 0. */
+static wh_status infer_points(wh_call *call)
+{
+    const wh_tensor *like = call->in[0];
+    WH_TRY(wh_need_index(call->in[1], WH_ANY, "index"));
+    if (call->attr[0] < 1 || call->attr[0] > like->rank)
+        return wh_fail(WH_ERR_VALUE, "shape %s has no %" PRId64 " axes to make sparse",
+                       WH_SHAPE(like), call->attr[0]);
+    wh_infer_pattern(call, (int)call->attr[0], like->shape, wh_elements(call->in[1]), false);
+    return WH_OK;
+}
+
+static wh_status run_points(const wh_call *call)
+{
+    const wh_tensor *offsets = call->in[1];
+    wh_tensor *out = call->out[0];
+    int64_t size = wh_elements(out);
+    wh_pattern *q = wh_pattern_new(out->rank, out->shape, out->entries);
+    for (int64_t k = 0; q && k < q->entries; k++) {
+        int64_t offset = wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k);
+        if (offset < 0 || offset >= size) {
+            wh_object_release(q);
+            return wh_fail_index(offset, 0, size);
+        }
+        wh_set_entry(q, k, offset);
+    }
+    if (q)
+        wh_pattern_seal(q);
+    return wh_pattern_bind(out, q);
+}
+
+WH_PRIMITIVE(pattern_points, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_points,
+             .host = run_points);

@@ -1,0 +1,265 @@
+/* Reductions of a sparse tensor: of its dense form, and of its stored entries alone. Both group the
+ * entries by the axes that stay, so they cost O(entries) whatever the shape. */
+#include "ops/pattern/steps.h"
+
+enum { MASK, NONEMPTY };
+
+/* The product of the sizes in a mask, as a float64 number, which cannot overflow. */
+static wh_status infer_pattern_count(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    for (int d = 0; call->attr[NONEMPTY] && d < structure->rank; d++)
+        if (call->attr[MASK] >> d & 1 && structure->shape[d] == 0)
+            return wh_fail(WH_ERR_VALUE,
+                           "sparse x of shape %s is empty along the reduced axes; use to_dense()",
+                           WH_SHAPE(structure));
+    call->out[0]->dtype = WH_FLOAT64;
+    call->out[0]->flags |= WH_IS_NUMBER;
+    return WH_OK;
+}
+
+static wh_tensor *compose_pattern_count(const wh_call *call)
+{
+    double count = 1;
+    for (int d = 0; d < call->in[0]->rank; d++)
+        count *= call->attr[MASK] >> d & 1 ? (double)call->in[0]->shape[d] : 1;
+    return wh_scalar(count);
+}
+
+WH_PRIMITIVE(pattern_count, .inputs = 1, .attrs = 2, .patterns = WH_0, .infer = infer_pattern_count,
+             .compose = compose_pattern_count);
+
+static int64_t all_axes(const wh_tensor *x)
+{
+    return ((int64_t)1 << x->rank) - 1;
+}
+
+/* The dense axes in `mask`, as axes of the values. */
+static int64_t value_axes(const wh_tensor *x, int64_t mask)
+{
+    return mask >> x->structure->rank << 1;
+}
+
+/* How many positions the sparse axes in `mask` span. A result that would be nonzero if there were
+ * none cannot be sparse, and asks for `nonempty`. */
+static wh_tensor *positions(wh_tensor *x, int64_t mask, bool nonempty)
+{
+    return WH_APPLY(pattern_count, WH_IN(x->structure), WH_ATTR(mask, nonempty));
+}
+
+/* The same for all the axes in `mask`. */
+static wh_tensor *elements(wh_tensor *x, int64_t mask)
+{
+    wh_tensor *count = positions(x, mask, mask != all_axes(x));
+    return value_axes(x, mask)
+               ? WH_MAP(multiply, count, wh_count_of(x->values, value_axes(x, mask)))
+               : count;
+}
+
+static wh_tensor *reduce_dense(wh_tensor *values, int64_t mask, bool keepdim, wh_combiner how)
+{
+    int64_t axes[WH_MAX_RANK];
+    int count = 0;
+    for (int d = 0; d < WH_MAX_RANK; d++)
+        if (mask >> d & 1)
+            axes[count++] = d;
+    return count ? (how == WH_SUM ? wh_sum : (how == WH_MAX ? wh_max : wh_min))(values, count, axes,
+                                                                                keepdim)
+                 : values;
+}
+
+/* Groups the entries by the sparse axes outside `mask`. Without `keepdim`, the last of the reduced
+ * axes stay, at size 1, where the result would have fewer than `least` sparse ones. */
+static wh_status group(wh_tensor *x, int64_t mask, bool keepdim, int least, wh_grouping *groups)
+{
+    int rank = x->structure->rank;
+    int64_t axes[WH_MAX_RANK];
+    int count = 0;
+    *groups = (wh_grouping){x->structure, NULL, NULL};
+    for (int d = 0, spare = rank - least; d < rank; d++)
+        if (!(mask >> d & 1))
+            axes[count++] = d;
+        else if (keepdim || spare-- <= 0)
+            axes[count++] = -1;
+    return mask & all_axes(x->structure) ? wh_regroup(x->structure, count, axes, groups) : WH_OK;
+}
+
+static wh_tensor *combined(wh_tensor *values, const wh_grouping *groups, wh_combiner how)
+{
+    return groups->group ? wh_combine_groups(values, groups, how) : values;
+}
+
+/* The sum of 0-D `term` over each group's entries, to broadcast with `values`. */
+static wh_tensor *group_totals(wh_tensor *term, const wh_grouping *groups, const wh_tensor *values)
+{
+    if (!groups->group || !values)
+        return term;
+    wh_tensor *totals = wh_combine_groups(
+        wh_broadcast_like(wh_as_dtype(term, WH_INT64), groups->group), groups, WH_SUM);
+    return wh_insert_axes(totals, ((int64_t)1 << values->rank) - 2);
+}
+
+/* Sums stay in their compute dtype until the end. */
+static wh_tensor *terms_of(wh_tensor *x, wh_combiner how)
+{
+    return wh_as_dtype(x->values, how == WH_SUM ? wh_compute_dtype(x->dtype) : x->dtype);
+}
+
+static wh_dtype result_dtype(const wh_tensor *x, wh_combiner how, bool mean)
+{
+    if (wh_kind_of(x->dtype) >= WH_KIND_FLOAT || how != WH_SUM)
+        return x->dtype;
+    return mean ? WH_FLOAT32 : WH_INT64;
+}
+
+wh_tensor *wh_distinct_elements(wh_tensor *x)
+{
+    x = wh_coalesced(x);
+    if (!x)
+        return NULL;
+    wh_tensor *gap = WH_MAP(less_than, wh_count_of(x->values, 1), positions(x, all_axes(x), false));
+    return wh_concat(
+        2, (wh_tensor *[]){x->values, wh_zero_rows(x->values, wh_as_dtype(gap, WH_INT64))}, 0);
+}
+
+static wh_tensor *with_axes_kept(wh_tensor *result, const wh_tensor *x, bool keepdim)
+{
+    return keepdim ? wh_insert_axes(result, all_axes(x)) : result;
+}
+
+static wh_tensor *reduce_whole(wh_tensor *x, bool keepdim, wh_combiner how, bool mean)
+{
+    /* Duplicates of a narrower dtype round or wrap when they are summed, so that comes first. */
+    if (how != WH_SUM || x->dtype != wh_compute_dtype(x->dtype))
+        x = wh_coalesced(x);
+    wh_tensor *values = !x ? NULL : how == WH_SUM ? terms_of(x, how) : wh_distinct_elements(x);
+    if (!values)
+        return NULL;
+    wh_tensor *result = reduce_dense(values, all_axes(values), false, how);
+    result = mean ? WH_MAP(divide, result, elements(x, all_axes(x))) : result;
+    return with_axes_kept(wh_as_dtype(result, result_dtype(x, how, mean)), x, keepdim);
+}
+
+/* A tie with the unstored zeros leaves the stored one its whole gradient, as any tie does. */
+static wh_tensor *beside_zeros(wh_tensor *extremes, wh_tensor *x, int64_t mask,
+                               const wh_grouping *groups, wh_combiner how)
+{
+    wh_tensor *has_gap = WH_MAP(less_than, group_totals(wh_scalar_int(1), groups, extremes),
+                                wh_as_dtype(positions(x, mask, true), WH_INT64));
+    wh_tensor *zero = wh_scalar_bool(false);
+    wh_tensor *beaten =
+        how == WH_MAX ? WH_MAP(less_than, extremes, zero) : WH_MAP(greater_than, extremes, zero);
+    return WH_MAP(where, WH_MAP(logical_and, has_gap, beaten), zero, extremes);
+}
+
+static wh_tensor *reduce_along(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean)
+{
+    wh_grouping groups;
+    if (!x || group(x, mask, keepdim, 1, &groups))
+        return NULL;
+    wh_tensor *values =
+        combined(reduce_dense(terms_of(x, how), value_axes(x, mask), keepdim, how), &groups, how);
+    if (mean)
+        values = WH_MAP(divide, values, elements(x, mask));
+    if (how != WH_SUM && groups.group)
+        values = beside_zeros(values, x, mask, &groups, how);
+    wh_tensor *y =
+        wh_assemble(groups.structure, wh_as_dtype(values, result_dtype(x, how, mean)), x);
+    int64_t sparse_axes = all_axes(x->structure);
+    return !keepdim && (mask & sparse_axes) == sparse_axes ? wh_drop_axes(y, 1) : y;
+}
+
+bool wh_is_empty_along(const wh_tensor *x, int64_t mask)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (mask >> d & 1 && x->shape[d] == 0)
+            return true;
+    return false;
+}
+
+wh_tensor *wh_sparse_reduce(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean)
+{
+    if (how != WH_SUM && wh_need_order(x))
+        return NULL;
+    return mask == all_axes(x) ? reduce_whole(x, keepdim, how, mean)
+                               : reduce_along(wh_coalesced(x), mask, keepdim, how, mean);
+}
+
+wh_tensor *wh_sparse_all(wh_tensor *x, int64_t mask, bool keepdim)
+{
+    wh_tensor *truths = wh_cast(x, WH_BOOL);
+    wh_tensor *counts = truths ? wh_sparse_reduce(truths, mask, keepdim, WH_SUM, false) : NULL;
+    return wh_restored(counts,
+                       WH_MAP(equal, wh_stored(counts), wh_as_dtype(elements(x, mask), WH_INT64)));
+}
+
+wh_tensor *wh_coordinates(wh_tensor *x, int axis)
+{
+    return x ? wh_slice(wh_exported(&wh_prim_pattern_indices, x, WH_INT64), 1,
+                        &(wh_subscript){.kind = WH_AT, .start = axis})
+             : NULL;
+}
+
+/* The position of the first extreme in each line along the last axis, which is kept. The entries of
+ * a line are adjacent and sorted, so its first gap comes after those that lie at their own rank. */
+static wh_tensor *first_extremes(wh_tensor *x, wh_combiner how)
+{
+    wh_grouping lines;
+    int64_t mask = x ? (int64_t)1 << (x->rank - 1) : 0;
+    if (!x || group(x, mask, true, 1, &lines))
+        return NULL;
+    wh_tensor *at = wh_coordinates(x, x->rank - 1);
+    wh_tensor *ranks = WH_MAP(subtract, wh_count_up(wh_count_of(x->values, 1), x->values),
+                              wh_take(lines.first, lines.group, WH_ROWS));
+    wh_tensor *gap = combined(wh_as_dtype(WH_MAP(equal, at, ranks), WH_INT64), &lines, WH_SUM);
+    wh_tensor *best = beside_zeros(combined(x->values, &lines, how), x, mask, &lines, how);
+    wh_tensor *wins =
+        WH_MAP(logical_or, WH_MAP(equal, x->values, wh_take(best, lines.group, WH_ROWS)),
+               WH_MAP(isnan, x->values));
+    wh_tensor *first = combined(WH_MAP(where, wins, at, wh_scalar_int(INT64_MAX)), &lines, WH_MIN);
+    return wh_densify(WH_MAP(where, WH_MAP(logical_not, best), WH_MAP(minimum, first, gap), first),
+                      lines.structure);
+}
+
+wh_tensor *wh_sparse_position(wh_tensor *x, int axis, bool keepdim, wh_combiner how)
+{
+    if (wh_need_order(x))
+        return NULL;
+    int last = x->rank - 1;
+    bool recording = wh_set_grad_enabled(false);
+    wh_tensor *found = first_extremes(wh_move_axis(wh_all_sparse(x), axis, last), how);
+    wh_set_grad_enabled(recording);
+    found = wh_drop_axes(found, (int64_t)1 << last);
+    return keepdim ? wh_insert_axes(found, (int64_t)1 << axis) : found;
+}
+
+/* As in Paddle, the result keeps one sparse axis, and in CSR two. */
+static wh_tensor *reduce_stored(wh_tensor *x, int count, const int64_t *axes, bool keepdim,
+                                wh_combiner how, bool mean)
+{
+    int64_t mask = 0;
+    wh_grouping groups;
+    if (!x || wh_axis_mask(count, axes, x->rank, &mask) || (how != WH_SUM && wh_need_order(x)))
+        return NULL;
+    x = wh_coalesced(x);
+    if (!x || group(x, mask, keepdim, x->layout == WH_CSR ? 2 : 1, &groups))
+        return NULL;
+    wh_tensor *values =
+        combined(reduce_dense(terms_of(x, how), value_axes(x, mask), keepdim, how), &groups, how);
+    if (mean)
+        values = WH_MAP(divide, values,
+                        group_totals(wh_count_of(x->values, value_axes(x, mask)), &groups, values));
+    return wh_assemble(groups.structure, wh_as_dtype(values, result_dtype(x, how, mean)), x);
+}
+
+#define OF_STORED(name, how, mean)                                                                 \
+    wh_tensor *wh_sparse_##name(wh_tensor *x, int count, const int64_t *axes, bool keepdim)        \
+    {                                                                                              \
+        WH_OPERATION(#name, x && !wh_is_sparse(x)                                                  \
+                                ? wh_##name(x, count, axes, keepdim)                               \
+                                : reduce_stored(x, count, axes, keepdim, how, mean));              \
+    }
+OF_STORED(sum, WH_SUM, false)
+OF_STORED(mean, WH_SUM, true)
+OF_STORED(max, WH_MAX, false)
+OF_STORED(min, WH_MIN, false)

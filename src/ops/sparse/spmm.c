@@ -1,0 +1,198 @@
+/* SpMM and SDDMM, each the other's gradient.
+ *
+ * For a pattern of shape [batch..., rows, columns] and values [entries, heads...], a dense
+ * operand has shape [batch..., rows or columns, heads..., width]. */
+#include "ops/sparse/sparse.h"
+
+extern const wh_prim wh_prim_spmm, wh_prim_sddmm;
+
+static wh_tensor *spmm(wh_tensor *structure, wh_tensor *values, wh_tensor *dense, bool transposed)
+{
+    return WH_APPLY(spmm, WH_IN(structure, values, dense), WH_ATTR(transposed));
+}
+
+static wh_tensor *sddmm(wh_tensor *structure, wh_tensor *by_row, wh_tensor *by_column)
+{
+    return WH_APPLY(sddmm, WH_IN(structure, by_row, by_column), WH_NO_ATTR);
+}
+
+static bool fits_side(const wh_tensor *structure, const wh_tensor *dense, bool columns)
+{
+    int batch = structure->rank - 2;
+    return batch >= 0 && dense->rank >= structure->rank &&
+           wh_shapes_may_equal(batch, structure->shape, dense->shape) &&
+           wh_may_equal(structure->shape[batch + columns], dense->shape[batch]);
+}
+
+static wh_status infer_spmm(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *values = call->in[1];
+    const wh_tensor *dense = call->in[2];
+    bool transposed = call->attr[0];
+    int batch = structure->rank - 2;
+    WH_TRY(wh_check_entries(values, structure));
+    WH_TRY(wh_need_same_dtype(values, "the sparse operand", dense, "the dense one"));
+    if (!fits_side(structure, dense, !transposed) || dense->rank != batch + values->rank + 1 ||
+        !wh_shapes_may_equal(values->rank - 1, values->shape + 1, dense->shape + batch + 1))
+        return wh_fail(
+            WH_ERR_VALUE,
+            "a sparse matrix of shape %s with values of shape %s cannot multiply shape %s",
+            WH_SHAPE(structure), WH_SHAPE(values), WH_SHAPE(dense));
+    wh_tensor_set_shape(call->out[0], dense->dtype, dense->rank, dense->shape);
+    call->out[0]->shape[batch] = structure->shape[batch + transposed];
+    return WH_OK;
+}
+
+static wh_tensor *spmm_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *structure = call->in[0];
+    bool transposed = call->attr[0];
+    if (arg == 2)
+        return spmm(structure, wh_conjugate(call->in[1]), g, !transposed);
+    wh_tensor *dense = wh_conjugate(call->in[2]);
+    return transposed ? sddmm(structure, dense, g) : sddmm(structure, g, dense);
+}
+
+/* The CPU's kernel reads bfloat16 as it is, in rows that fill its widest vector. */
+static bool takes_bfloat16(const wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *dense = call->in[2];
+    return dense->dtype == WH_BFLOAT16 && !wh_is_accelerator(call->place) &&
+           call->in[1]->rank == 1 && wh_size(dense, -1) >= 32 &&
+           wh_max64(structure->entries, wh_extent(dense, 0, dense->rank - 1)) <= INT32_MAX;
+}
+
+WH_PRIMITIVE(spmm, .inputs = 3, .attrs = 1, .patterns = WH_0, .widened = WH_1 | WH_2,
+             .takes_narrow = takes_bfloat16, .infer = infer_spmm, .kernel = WH_KERNEL_spmm,
+             .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1}, .grad = spmm_grad);
+
+static wh_status infer_sddmm(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *left = call->in[1];
+    const wh_tensor *right = call->in[2];
+    wh_tensor *out = call->out[0];
+    int heads = structure->rank - 1;
+    WH_TRY(wh_need_same_dtype(left, "x", right, "y"));
+    if (!fits_side(structure, left, false) || !fits_side(structure, right, true) ||
+        left->rank != right->rank ||
+        !wh_shapes_may_equal(left->rank - heads, left->shape + heads, right->shape + heads))
+        return wh_fail(WH_ERR_VALUE, "rows of shapes %s and %s do not fit a mask of shape %s",
+                       WH_SHAPE(left), WH_SHAPE(right), WH_SHAPE(structure));
+    wh_tensor_set_shape(out, left->dtype, 1, &structure->entries);
+    for (int d = heads; d < left->rank - 1; d++)
+        out->shape[out->rank++] = left->shape[d];
+    return WH_OK;
+}
+
+static wh_tensor *sddmm_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return spmm(call->in[0], g, wh_conjugate(call->in[3 - arg]), arg == 2);
+}
+
+WH_PRIMITIVE(sddmm, .inputs = 3, .patterns = WH_0, .widened = WH_1 | WH_2, .infer = infer_sddmm,
+             .kernel = WH_KERNEL_sddmm, .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1},
+             .grad = sddmm_grad);
+
+static wh_status infer_batch(wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    if (call->in[0]->rank < 2)
+        return wh_fail(WH_ERR_VALUE, "shape %s is not that of matrices", WH_SHAPE(call->in[0]));
+    wh_tensor_set_shape(out, WH_BOOL, call->in[0]->rank, call->in[0]->shape);
+    out->shape[out->rank - 2] = out->shape[out->rank - 1] = 1;
+    return WH_OK;
+}
+
+/* Views of shape [batch..., 1, 1], to broadcast with. */
+WH_PRIMITIVE(batch_view, .inputs = 1, .outlines = WH_0, .infer = infer_batch,
+             .compose = wh_compose_zeros);
+WH_PRIMITIVE(pattern_batch_view, .inputs = 1, .patterns = WH_0, .infer = infer_batch,
+             .compose = wh_compose_zeros);
+
+wh_tensor *wh_with_batch_of(wh_tensor *x, wh_tensor *other)
+{
+    if (!x || !other)
+        return NULL;
+    if (other->rank == 2 ||
+        (x->rank == other->rank &&
+         memcmp(x->shape, other->shape, (size_t)(x->rank - 2) * sizeof(int64_t)) == 0))
+        return x;
+    wh_tensor *batch = wh_is_sparse(other) ? WH_MAP(pattern_batch_view, other->structure)
+                                           : WH_MAP(batch_view, other);
+    return wh_is_sparse(x) ? wh_sparse_expand(x, batch)
+                           : wh_broadcast_like(x, wh_broadcast_with(x, batch));
+}
+
+static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
+{
+    x = wh_with_sparse_rank(x, x->rank);
+    if (!x || !dense)
+        return NULL;
+    if (x->rank > 2 || dense->rank == 2) {
+        x = wh_with_batch_of(x, dense);
+        return x ? spmm(x->structure, x->values, wh_with_batch_of(dense, x), transposed) : NULL;
+    }
+
+    /* One matrix for a whole batch: the batch joins the width. */
+    wh_tensor *side_by_side = wh_move_axis(dense, dense->rank - 2, 0);
+    wh_tensor *product = spmm(x->structure, x->values, wh_flatten(side_by_side, 1, -1), transposed);
+    return wh_move_axis(wh_reshape_like(product, side_by_side, 1), 0, dense->rank - 2);
+}
+
+wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y)
+{
+    if (!wh_is_sparse(x))
+        return wh_matrix_transpose(times_dense(y, wh_matrix_transpose(x), true));
+    if (wh_is_sparse(y))
+        return wh_spgemm(x, y);
+    return times_dense(x, y, false);
+}
+
+static wh_tensor *masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    if (wh_need_dense(x, "x") || wh_need_dense(y, "y") || wh_need_sparse(mask, "mask"))
+        return NULL;
+    int rank = mask->rank;
+    if (x->rank < 2 || y->rank < 2 || x->rank > rank || y->rank > rank ||
+        !wh_may_equal(x->shape[x->rank - 1], y->shape[y->rank - 2]) ||
+        !wh_may_equal(x->shape[x->rank - 2], mask->shape[rank - 2]) ||
+        !wh_may_equal(y->shape[y->rank - 1], mask->shape[rank - 1]))
+        return wh_fail_null(WH_ERR_VALUE,
+                            "x of shape %s times y of shape %s does not give the mask's shape %s",
+                            WH_SHAPE(x), WH_SHAPE(y), WH_SHAPE(mask));
+    mask = wh_with_sparse_rank(mask, rank);
+    wh_tensor *structure = mask ? wh_coalesced_pattern(mask->structure, NULL) : NULL;
+    if (!structure)
+        return NULL;
+    return wh_assemble(
+        structure,
+        sddmm(structure, wh_with_batch_of(x, mask), wh_with_batch_of(wh_matrix_transpose(y), mask)),
+        mask);
+}
+
+wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    WH_OPERATION("masked_matmul", masked_matmul(x, y, mask));
+}
+
+wh_tensor *wh_spmm(wh_tensor *x, wh_tensor *y)
+{
+    WH_OPERATION("spmm",
+                 !y || wh_need_sparse(x, "x") ? NULL : spmm(x->structure, x->values, y, false));
+}
+
+static wh_tensor *sample_heads(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    wh_tensor *structure = !x || !y || wh_need_sparse(mask, "mask")
+                               ? NULL
+                               : wh_coalesced_pattern(mask->structure, NULL);
+    return wh_assemble(structure, sddmm(structure, x, y), mask);
+}
+
+wh_tensor *wh_sddmm(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
+{
+    WH_OPERATION("sddmm", sample_heads(x, y, mask));
+}

@@ -1,0 +1,337 @@
+/* Moving values between patterns and dense tensors. Each step is a gather or a scatter through a
+ * map that is found at run time, and each one's gradient is another of them. */
+#include "base/parallel.h"
+#include "ops/sparse/sparse.h"
+#include "pattern/merge.h"
+
+wh_status wh_check_entries(const wh_tensor *values, const wh_tensor *structure)
+{
+    if (values->rank > 0 && wh_may_equal(values->shape[0], structure->entries))
+        return WH_OK;
+    return wh_fail(WH_ERR_VALUE, "values has shape %s, but the indices name %" PRId64 " entries",
+                   WH_SHAPE(values), wh_max64(structure->entries, WH_UNKNOWN));
+}
+
+/* Sets `whole` to the shape of the sparse tensor of these values and this pattern. */
+static wh_status infer_whole(const wh_tensor *values, const wh_tensor *structure, wh_tensor *whole)
+{
+    WH_TRY(wh_check_entries(values, structure));
+    WH_TRY(wh_check_rank(structure->rank + values->rank - 1));
+    wh_tensor_set_shape(whole, values->dtype, structure->rank, structure->shape);
+    for (int d = 1; d < values->rank; d++)
+        whole->shape[whole->rank++] = values->shape[d];
+    return WH_OK;
+}
+
+/* Sets `values` to the shape of what `structure` stores of a tensor like `whole`. */
+static wh_status infer_values(const wh_tensor *whole, const wh_tensor *structure, wh_tensor *values)
+{
+    if (whole->rank < structure->rank ||
+        !wh_shapes_may_equal(structure->rank, whole->shape, structure->shape))
+        return wh_fail(WH_ERR_VALUE, "shape %s differs from the sparse axes %s", WH_SHAPE(whole),
+                       WH_SHAPE(structure));
+    wh_tensor_set_shape(values, whole->dtype, 1, &structure->entries);
+    for (int d = structure->rank; d < whole->rank; d++)
+        values->shape[values->rank++] = whole->shape[d];
+    return WH_OK;
+}
+
+/* Zeros for `count` entries like those of `values`. */
+static wh_tensor *zero_entries(int64_t count, const wh_tensor *values)
+{
+    int64_t shape[WH_MAX_RANK];
+    memcpy(shape, values->shape, sizeof shape);
+    shape[0] = count;
+    return wh_broadcast(wh_as_dtype(wh_scalar_int(0), values->dtype), values->rank, shape);
+}
+
+static wh_status infer_sample(wh_call *call)
+{
+    return infer_values(call->in[0], call->in[1], call->out[0]);
+}
+
+static wh_tensor *compose_sample(const wh_call *call)
+{
+    wh_pattern *p = call->in[1]->pattern;
+    return wh_take(wh_flatten(call->in[0], 0, p->rank - 1), wh_pattern_offsets(p), WH_ROWS);
+}
+
+static wh_tensor *sample_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_densify(g, call->in[arg + 1]);
+}
+
+WH_PRIMITIVE(sample, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_sample,
+             .compose = compose_sample, .grads = WH_0, .grad = sample_grad);
+
+static wh_status infer_densify(wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    WH_TRY(infer_whole(call->in[0], call->in[1], out));
+    return wh_check_dense_size(out->rank, out->shape);
+}
+
+static wh_tensor *compose_densify(const wh_call *call)
+{
+    wh_tensor *values = call->in[0];
+    wh_pattern *p = call->in[1]->pattern;
+    wh_tensor *zeros = zero_entries(wh_product(p->rank, p->shape), values);
+    return wh_reshape_like(
+        wh_put(zeros, wh_pattern_offsets(p), values, WH_ROWS, p->coalesced ? WH_REPLACE : WH_SUM),
+        call->out[0], 0);
+}
+
+static wh_tensor *densify_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_sample(g, call->in[arg + 1]);
+}
+
+WH_PRIMITIVE(densify, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_densify,
+             .compose = compose_densify, .grads = WH_0, .grad = densify_grad);
+
+WH_PRIMITIVE(shape_view, .inputs = 2, .outlines = WH_0, .patterns = WH_1, .infer = infer_densify,
+             .compose = wh_compose_zeros);
+
+wh_tensor *wh_shape_view(wh_tensor *x)
+{
+    return x && wh_is_sparse(x) ? WH_MAP(shape_view, x->values, x->structure) : x;
+}
+
+wh_tensor *wh_sample(wh_tensor *dense, wh_tensor *structure)
+{
+    return WH_APPLY(sample, WH_IN(dense, structure), WH_NO_ATTR);
+}
+
+wh_tensor *wh_densify(wh_tensor *values, wh_tensor *structure)
+{
+    return WH_APPLY(densify, WH_IN(values, structure), WH_NO_ATTR);
+}
+
+static wh_status infer_coalesce(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    wh_infer_pattern(call, structure->rank, structure->shape, WH_UNKNOWN, true);
+    wh_tensor_set_shape(call->out[1], WH_INT64, 1, &call->out[0]->entries);
+    return WH_OK;
+}
+
+static wh_status run_coalesce(const wh_call *call)
+{
+    wh_pattern *p = call->in[0]->pattern;
+    const wh_repeats *repeats = wh_pattern_repeats(p);
+    if (!repeats)
+        return wh_failure();
+    wh_tensor_share(call->out[1], repeats->first);
+    return wh_pattern_bind(call->out[0], wh_object_retain(p->coalesced ? p : repeats->coalesced));
+}
+
+WH_PRIMITIVE(pattern_coalesce, .inputs = 1, .extra_outputs = 1, .patterns = WH_0,
+             .compressed = true, .infer = infer_coalesce, .host = run_coalesce);
+
+wh_tensor *wh_coalesced_pattern(wh_tensor *structure, wh_tensor **first)
+{
+    if (structure && structure->flags & WH_IS_COALESCED && !first)
+        return structure;
+    wh_tensor *out[2];
+    wh_apply_all(WH_OP(pattern_coalesce, WH_IN(structure), WH_NO_ATTR), out);
+    if (first)
+        *first = out[1];
+    return out[0];
+}
+
+/* The same blocks with another number of sparse axes; operand 1 gives the sizes of the dense ones.
+ */
+static wh_status infer_rerank(wh_call *call)
+{
+    wh_tensor whole = {0};
+    int64_t rank = call->attr[0];
+    WH_TRY(infer_whole(call->in[1], call->in[0], &whole));
+    if (rank < 1 || rank > whole.rank)
+        return wh_fail(WH_ERR_VALUE, "sparse_dim must be from 1 to %d, not %" PRId64, whole.rank,
+                       rank);
+    wh_infer_pattern(call, (int)rank, whole.shape, WH_UNKNOWN, false);
+    return WH_OK;
+}
+
+/* Drops the last axes of `p`, or gives each entry every position of the added ones. */
+static wh_pattern *reranked(wh_pattern *p, int rank, const int64_t *shape)
+{
+    if (wh_pattern_need_axes(p))
+        return NULL;
+    int64_t block = rank > p->rank ? wh_product(rank - p->rank, shape + p->rank) : 1;
+    wh_pattern *q = wh_pattern_new(rank, shape, wh_product(2, (int64_t[]){p->entries, block}));
+    for (int64_t d = 0, period = block; q && q->entries > 0 && d < rank; d++) {
+        period /= d < p->rank ? 1 : shape[d];
+        for (int64_t k = 0; k < q->entries; k++)
+            q->axes[d][k] = d < p->rank ? p->axes[d][k / block] : k / period % shape[d];
+    }
+    if (q)
+        wh_pattern_seal(q);
+    return q;
+}
+
+static wh_status run_rerank(const wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    return wh_pattern_bind(out, reranked(call->in[0]->pattern, out->rank, out->shape));
+}
+
+WH_PRIMITIVE(pattern_rerank, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
+             .infer = infer_rerank, .host = run_rerank);
+
+static wh_status infer_project(wh_call *call)
+{
+    wh_tensor whole = {0};
+    WH_TRY(infer_whole(call->in[0], call->in[1], &whole));
+    return infer_values(&whole, call->in[2], call->out[0]);
+}
+
+static wh_status infer_match(wh_call *call)
+{
+    int64_t most = wh_min64(call->in[0]->entries, call->in[1]->entries);
+    for (int i = 0; i < 2; i++)
+        wh_tensor_set_shape(call->out[i], WH_INT64, 1, &most);
+    return WH_OK;
+}
+
+typedef struct {
+    const wh_merge *merge;
+    wh_tensor *const *maps;
+} matching;
+
+static void match_parts(void *args, int64_t begin, int64_t end)
+{
+    const matching *m = args;
+    void *source = wh_data(m->maps[0]);
+    void *target = wh_data(m->maps[1]);
+    bool wide = m->maps[0]->dtype == WH_INT64;
+    for (const wh_merge_mark *mark = m->merge->marks + begin; mark < m->merge->marks + end;
+         mark++) {
+        const uint8_t *sides = m->merge->sides + wh_part_offset(m->merge, mark - m->merge->marks);
+        for (int64_t i = mark->a, j = mark->b, k = wh_shared_before(*mark),
+                     stop = wh_shared_before(mark[1]);
+             k < stop;) {
+            uint8_t side = *sides++;
+            wh_index_put_at(source, wide, k, i);
+            wh_index_put_at(target, wide, k, j);
+            k += side == WH_IN_BOTH;
+            i += side & WH_IN_A;
+            j += side / WH_IN_B;
+        }
+    }
+}
+
+/* For equal patterns the maps have only their length, which tells that no value moves. */
+static wh_status run_match(const wh_call *call)
+{
+    wh_pattern *from = call->in[0]->pattern;
+    wh_pattern *to = call->in[1]->pattern;
+    if (wh_same_pattern(from, to))
+        return WH_OK;
+    wh_pattern *shared = NULL;
+    wh_merge *merge = wh_merge_patterns(from, to, false, &shared);
+    wh_status status = merge ? WH_OK : wh_failure();
+    for (int i = 0; merge && status == WH_OK && i < 2; i++) {
+        wh_tensor_set_shape(call->out[i],
+                            wh_max64(from->entries, to->entries) > INT32_MAX ? WH_INT64 : WH_INT32,
+                            1, &shared->entries);
+        status = wh_tensor_allocate(call->out[i]);
+    }
+    if (merge && status == WH_OK)
+        wh_parallel_for(merge->parts, 2, match_parts, &(matching){merge, call->out});
+    wh_object_release(shared);
+    wh_object_release(merge);
+    return status;
+}
+
+/* The entries that two coalesced patterns share, as numbered in each. No program holds it. */
+static const wh_prim wh_prim_match = {.name = "match",
+                                      .inputs = 2,
+                                      .extra_outputs = 1,
+                                      .patterns = WH_ALL,
+                                      .compressed = true,
+                                      .infer = infer_match,
+                                      .host = run_match};
+
+static wh_tensor *operand_of(wh_pattern *p)
+{
+    wh_tensor *x = wh_adopt(wh_tensor_blank());
+    return x && wh_pattern_bind(x, wh_object_retain(p)) == WH_OK ? x : NULL;
+}
+
+static wh_tensor *project_sorted(wh_tensor *values, wh_pattern *from, wh_pattern *to)
+{
+    if (!values || from == to)
+        return values;
+    wh_tensor *maps[2];
+    if (wh_apply_all(WH_OP(match, WH_IN(operand_of(from), operand_of(to)), WH_NO_ATTR), maps))
+        return NULL;
+    int64_t count = maps[0]->shape[0];
+    values = count == from->entries ? values : wh_take(values, maps[0], WH_ROWS);
+    return !values || count == to->entries
+               ? values
+               : wh_put(zero_entries(to->entries, values), maps[1], values, WH_ROWS, WH_REPLACE);
+}
+
+/* The first value at each position, with the later ones added in its place. */
+static wh_tensor *summed(wh_tensor *values, const wh_repeats *repeats)
+{
+    wh_tensor *firsts = wh_take(values, repeats->first, WH_ROWS);
+    if (!firsts || repeats->later->shape[0] == 0)
+        return firsts;
+    wh_tensor *later = wh_take(values, repeats->later, WH_ROWS);
+    wh_tensor *sums = NULL;
+    wh_apply_owned(
+        WH_OP(scatter_add, WH_IN(firsts, repeats->positions, later), WH_ATTR(0, false, false)),
+        firsts, &sums);
+    return wh_adopt(sums);
+}
+
+static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern *to)
+{
+    const wh_repeats *merged = from->coalesced ? NULL : wh_pattern_repeats(from);
+    const wh_groups *repeated = to->coalesced ? NULL : wh_pattern_groups(to);
+    if (!values || (!from->coalesced && !merged) || (!to->coalesced && !repeated))
+        return NULL;
+    values = project_sorted(merged ? summed(values, merged) : values,
+                            merged ? merged->coalesced : from, repeated ? repeated->coalesced : to);
+    return repeated ? wh_take(values, repeated->group, WH_ROWS) : values;
+}
+
+static wh_tensor *compose_project(const wh_call *call)
+{
+    wh_tensor *values = call->in[0];
+    wh_pattern *from = call->in[1]->pattern;
+    wh_pattern *to = call->in[2]->pattern;
+    if (from->rank == to->rank)
+        return project_level(values, from, to);
+    bool raise = from->rank < to->rank;
+    wh_pattern *spread =
+        raise ? reranked(from, to->rank, to->shape) : reranked(to, from->rank, from->shape);
+    if (!spread)
+        return NULL;
+    values = raise ? project_level(wh_flatten(values, 0, to->rank - from->rank), spread, to)
+                   : wh_reshape_like(project_level(values, from, spread), call->out[0], 0);
+    wh_object_release(spread);
+    return values;
+}
+
+static wh_tensor *project_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    return wh_project(g, call->in[arg + 2], call->in[arg + 1]);
+}
+
+WH_PRIMITIVE(project, .inputs = 3, .strided = WH_0, .patterns = WH_1 | WH_2, .view = true,
+             .infer = infer_project, .compose = compose_project, .grads = WH_0,
+             .grad = project_grad);
+
+wh_tensor *wh_project(wh_tensor *values, wh_tensor *from, wh_tensor *to)
+{
+    return WH_APPLY(project, WH_IN(values, from, to), WH_NO_ATTR);
+}
+
+wh_tensor *wh_values_at(wh_tensor *x, wh_tensor *structure)
+{
+    return x && wh_is_sparse(x) ? wh_project(x->values, x->structure, structure)
+                                : wh_sample(x, structure);
+}

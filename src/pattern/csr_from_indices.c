@@ -1,0 +1,156 @@
+/* Compressed rows from indices that are already in the order of their rows. Each index is read
+ * once and its copy is checked, so no write by another thread can undo the check. */
+#include "base/alloc.h"
+#include "base/parallel.h"
+#include "pattern/pattern.h"
+
+/* Whether all lie in [0, limit), for a limit that fits int32. */
+static bool copy_checked(int32_t *restrict to, const void *from, bool wide, int64_t begin,
+                         int64_t count, int64_t limit)
+{
+    uint64_t bits = 0;
+    if (wide)
+        for (int64_t k = 0; k < count; k++) {
+            uint64_t index = ((const uint64_t *)from)[begin + k];
+            bits |= index;
+            to[k] = (int32_t)index;
+        }
+    else
+        memcpy(to, (const int32_t *)from + begin, (size_t)count * sizeof *to);
+    uint32_t signs = 0;
+    for (int64_t k = 0; k < count; k++)
+        signs |= (uint32_t)to[k] | ((uint32_t)limit - 1 - (uint32_t)to[k]);
+    return (bits | signs) <= INT32_MAX;
+}
+
+typedef struct {
+    wh_rows *r;
+    const void *rows, *cols;
+    bool wide;
+    int64_t entries, width;
+    int64_t *bounds; /* a block of entries sets the starts in (bounds[block], bounds[block + 1]] */
+    atomic_bool refused;
+} loading;
+
+static bool load_starts(const loading *l, int64_t block, int64_t count)
+{
+    int32_t rows[WH_PATTERN_BLOCK];
+    int64_t begin = block * WH_PATTERN_BLOCK;
+    int64_t low = l->bounds[block];
+    int64_t high = l->bounds[block + 1];
+    int falls = !copy_checked(rows, l->rows, l->wide, begin, count, l->r->count);
+    for (int64_t k = 1; k < count; k++)
+        falls |= rows[k - 1] > rows[k];
+    if (falls || count < 1 || rows[0] < low || rows[count - 1] > high)
+        return false;
+    int64_t *restrict starts = l->r->starts;
+    memset(starts + low + 1, 0, (size_t)(high - low) * sizeof *starts);
+    while (count > 0 && rows[count - 1] == high)
+        count--;
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < count; k++)
+        starts[(int64_t)rows[k] + 1] = begin + k + 1;
+    for (int64_t row = low + 1, start = begin; row <= high; row++)
+        starts[row] = start = wh_max64(start, starts[row]);
+    return true;
+}
+
+static void load_blocks(void *args, int64_t begin, int64_t end)
+{
+    loading *l = args;
+    for (int64_t block = begin; block < end && !l->refused; block++) {
+        int64_t first = block * WH_PATTERN_BLOCK;
+        int64_t count = wh_min64(WH_PATTERN_BLOCK, l->entries - first);
+        if ((l->rows && !load_starts(l, block, count)) ||
+            !copy_checked((int32_t *)l->r->cols + first, l->cols, l->wide, first, count, l->width))
+            l->refused = true;
+    }
+}
+
+static wh_status load(loading *l, wh_rows **rows)
+{
+    wh_status status = l->refused ? WH_OK : wh_rows_reserve(l->r, l->entries, l->width);
+    if (status == WH_OK)
+        wh_parallel_for(wh_ceil_div(l->entries, WH_PATTERN_BLOCK),
+                        wh_grain(WH_PATTERN_BLOCK / (l->rows ? 2 : 4)), load_blocks, l);
+    if (status == WH_OK && !l->refused)
+        *rows = l->r;
+    else
+        wh_object_release(l->r);
+    return status;
+}
+
+wh_status wh_rows_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
+                           bool wide, int64_t entries, wh_rows **rows)
+{
+    *rows = NULL;
+    int64_t blocks = wh_ceil_div(entries, WH_PATTERN_BLOCK);
+    loading l = {wh_rows_new(shape[0]), row_indices, col_indices, wide, entries, .width = shape[1]};
+    l.bounds = l.r ? wh_alloc_zero(blocks + 1, sizeof(int64_t)) : NULL;
+    if (!l.bounds) {
+        wh_object_release(l.r);
+        return WH_ERR_MEMORY;
+    }
+    if (entries == 0)
+        memset(l.r->starts, 0, (size_t)(shape[0] + 1) * sizeof(int64_t));
+    for (int64_t block = 1; block <= blocks && !l.refused; block++) {
+        l.bounds[block] =
+            block < blocks ? wh_index_at(row_indices, wide, block * WH_PATTERN_BLOCK) : shape[0];
+        if (l.bounds[block] < l.bounds[block - 1])
+            l.refused = true;
+    }
+    wh_status status = load(&l, rows);
+    wh_free(l.bounds);
+    return status;
+}
+
+wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
+                           wh_rows **rows)
+{
+    *rows = NULL;
+    loading l = {wh_rows_new(shape[0]), .cols = wh_data(cols), .wide = cols->dtype == WH_INT64,
+                 .entries = cols->shape[0], .width = shape[1]};
+    if (!l.r)
+        return WH_ERR_MEMORY;
+    const void *pointers = wh_data(crows);
+    bool wide = crows->dtype == WH_INT64;
+    bool falls = wh_index_at(pointers, wide, 0) != 0;
+    int64_t start = 0;
+    for (int64_t row = 1, count = shape[0], *starts = l.r->starts; row <= count; row++) {
+        int64_t next = wh_index_at(pointers, wide, row);
+        falls |= next < start;
+        starts[row] = start = next;
+    }
+    l.refused = falls || start != l.entries;
+    return load(&l, rows);
+}
+
+typedef struct {
+    const wh_rows *r;
+    atomic_bool falls;
+} survey;
+
+/* Counts the places where the columns do not rise, less those where a row begins. */
+static void survey_rows(void *args, int64_t begin, int64_t end)
+{
+    survey *s = args;
+    const int64_t *starts = s->r->starts;
+    const int32_t *cols = s->r->cols;
+    int32_t falls = 0;
+    for (int64_t k = starts[begin] + 1; k < starts[end]; k++)
+        falls += cols[k - 1] >= cols[k];
+    while (begin < end && starts[begin] == starts[begin + 1])
+        begin++;
+    for (int64_t row = begin + 1; row < end; row++)
+        falls -= (starts[row] < starts[row + 1]) & (cols[starts[row] - 1] >= cols[starts[row]]);
+    if (falls)
+        s->falls = true;
+}
+
+bool wh_rows_rise(const wh_rows *r)
+{
+    survey s = {.r = r};
+    wh_parallel_for(r->count, wh_grain(r->starts[r->count] / (r->count + 1) / 4 + 1), survey_rows,
+                    &s);
+    return !s.falls;
+}

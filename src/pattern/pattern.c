@@ -1,0 +1,240 @@
+#include "pattern/pattern.h"
+
+#include "base/alloc.h"
+#include "base/lock.h"
+#include "base/parallel.h"
+
+static void finish_pattern(void *self)
+{
+    wh_pattern *p = self;
+    for (int i = 0; i < WH_CACHE_COUNT; i++)
+        wh_object_release(p->caches[i]);
+}
+
+static wh_pattern *new_bare(int rank, const int64_t *shape, int64_t entries)
+{
+    static _Atomic uint64_t made;
+    wh_pattern *p = wh_object_new(sizeof *p, finish_pattern);
+    if (!p)
+        return NULL;
+    p->serial = ++made;
+    p->rank = rank;
+    p->entries = entries;
+    memcpy(p->shape, shape, (size_t)rank * sizeof *shape);
+    return p;
+}
+
+typedef struct {
+    wh_object object;
+    const wh_pattern *pattern;
+    int64_t *block;
+} coordinates;
+
+static void finish_coordinates(void *self)
+{
+    wh_free(((coordinates *)self)->block);
+}
+
+static coordinates *new_coordinates(const wh_pattern *p)
+{
+    coordinates *c = wh_object_new(sizeof *c, finish_coordinates);
+    if (!c || !(c->block = wh_alloc(p->entries, (size_t)p->rank * sizeof(int64_t)))) {
+        wh_object_release(c);
+        return NULL;
+    }
+    c->pattern = p;
+    return c;
+}
+
+static void publish_axes(wh_pattern *p, const coordinates *c)
+{
+    wh_lock(p);
+    for (int d = 0; !p->has_axes && d < p->rank; d++)
+        p->axes[d] = c->block + d * p->entries;
+    atomic_store_explicit(&p->has_axes, true, memory_order_release);
+    wh_unlock(p);
+}
+
+wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries)
+{
+    wh_pattern *p = new_bare(rank, shape, entries);
+    coordinates *c = p ? new_coordinates(p) : NULL;
+    if (!c) {
+        wh_object_release(p);
+        return NULL;
+    }
+    p->caches[WH_CACHE_AXES] = c;
+    publish_axes(p, c);
+    return p;
+}
+
+wh_pattern *wh_pattern_of_rows(int rank, const int64_t *shape, wh_rows *rows, bool coalesced)
+{
+    wh_pattern *p = rows ? new_bare(rank, shape, rows->starts[rows->count]) : NULL;
+    if (!p) {
+        wh_object_release(rows);
+        return NULL;
+    }
+    wh_rows_seal(rows);
+    p->caches[WH_CACHE_ROWS] = rows;
+    p->coalesced = coalesced;
+    return p;
+}
+
+const int64_t *wh_pattern_axis(const wh_pattern *p, int axis, int64_t begin, int64_t end,
+                               int64_t *buffer)
+{
+    if (p->has_axes)
+        return p->axes[axis] + begin;
+    bool columns = axis == p->rank - 1;
+    const int64_t *lines = wh_pattern_lines(p, columns, begin, end, buffer);
+    if (p->rank == 2)
+        return lines;
+    int64_t period = columns ? 1 : wh_product(p->rank - 2 - axis, p->shape + axis + 1);
+    for (int64_t k = 0; k < end - begin; k++)
+        buffer[k] = lines[k] / period % p->shape[axis];
+    return buffer;
+}
+
+static void fill_coordinates(void *args, int64_t begin, int64_t end)
+{
+    const coordinates *c = args;
+    for (int d = 0; d < c->pattern->rank; d++) {
+        int64_t *to = c->block + d * c->pattern->entries + begin;
+        /* If the result is elsewhere, another thread has won and this block is dropped. */
+        wh_pattern_axis(c->pattern, d, begin, end, to);
+    }
+}
+
+static void *build_coordinates(wh_pattern *p)
+{
+    coordinates *c = new_coordinates(p);
+    if (c)
+        wh_parallel_for(p->entries, WH_GRAIN, fill_coordinates, c);
+    return c;
+}
+
+wh_status wh_pattern_need_axes(wh_pattern *p)
+{
+    if (p->has_axes)
+        return WH_OK;
+    coordinates *c = wh_pattern_cache(p, WH_CACHE_AXES, build_coordinates);
+    if (!c)
+        return WH_ERR_MEMORY;
+    publish_axes(p, c);
+    return WH_OK;
+}
+
+void wh_pattern_seal(wh_pattern *p)
+{
+    int64_t k = 1;
+    while (k < p->entries && wh_compare_entries(p, k - 1, p, k, p->rank) < 0)
+        k++;
+    p->coalesced = k >= p->entries;
+}
+
+static bool same_rows(const wh_rows *a, const wh_rows *b)
+{
+    size_t bytes = (size_t)a->starts[a->count] * (a->wide ? sizeof(int64_t) : sizeof(int32_t));
+    return memcmp(a->starts, b->starts, (size_t)(a->count + 1) * sizeof(int64_t)) == 0 &&
+           memcmp(a->cols, b->cols, bytes) == 0;
+}
+
+bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b)
+{
+    if (a == b || a->rank != b->rank || a->entries != b->entries ||
+        memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) != 0)
+        return a == b;
+    if (!a->has_axes && !b->has_axes)
+        return same_rows(a->caches[WH_CACHE_ROWS], b->caches[WH_CACHE_ROWS]);
+    int64_t buffers[2][WH_PATTERN_BLOCK];
+    for (int64_t begin = 0, end = 0; begin < a->entries; begin = end) {
+        end = wh_min64(begin + WH_PATTERN_BLOCK, a->entries);
+        for (int d = 0; d < a->rank; d++)
+            if (memcmp(wh_pattern_axis(a, d, begin, end, buffers[0]),
+                       wh_pattern_axis(b, d, begin, end, buffers[1]),
+                       (size_t)(end - begin) * sizeof(int64_t)) != 0)
+                return false;
+    }
+    return true;
+}
+
+wh_status wh_pattern_bind(wh_tensor *x, wh_pattern *p)
+{
+    if (!p)
+        return wh_failure();
+    wh_tensor_set_shape(x, WH_INT64, p->rank, p->shape);
+    x->flags = WH_IS_PATTERN | (p->coalesced ? WH_IS_COALESCED : 0);
+    x->entries = p->entries;
+    x->pattern = p;
+    return WH_OK;
+}
+
+void *wh_pattern_cache(wh_pattern *p, wh_cache cache, void *(*build)(wh_pattern *))
+{
+    void *present = p->caches[cache];
+    if (present)
+        return present;
+    void *built = build(p);
+    if (!built || atomic_compare_exchange_strong(&p->caches[cache], &present, built))
+        return built;
+    wh_object_release(built);
+    return present;
+}
+
+wh_tensor *wh_map_new(int64_t count, int64_t limit)
+{
+    return wh_tensor_new(limit > INT32_MAX ? WH_INT64 : WH_INT32, 1, &count);
+}
+
+typedef struct {
+    wh_object object;
+    const wh_pattern *pattern;
+    wh_tensor *tensor;
+} offsets_cache;
+
+static void finish_offsets(void *self)
+{
+    wh_release(((offsets_cache *)self)->tensor);
+}
+
+static void fill_offsets(void *args, int64_t begin, int64_t end)
+{
+    const offsets_cache *cache = args;
+    const wh_pattern *p = cache->pattern;
+    int64_t buffer[WH_PATTERN_BLOCK];
+    void *to = wh_data(cache->tensor);
+    for (int64_t count = 0; begin < end; begin += count) {
+        count = wh_min64(WH_PATTERN_BLOCK, end - begin);
+        for (int d = 0; d < p->rank; d++) {
+            const int64_t *axis = wh_pattern_axis(p, d, begin, begin + count, buffer);
+            int64_t size = p->shape[d];
+            if (cache->tensor->dtype == WH_INT64)
+                for (int64_t k = 0, *offsets = (int64_t *)to + begin; k < count; k++)
+                    offsets[k] = (d ? offsets[k] * size : 0) + axis[k];
+            else
+                for (int32_t k = 0, *offsets = (int32_t *)to + begin; k < (int32_t)count; k++)
+                    offsets[k] = (d ? offsets[k] * (int32_t)size : 0) + (int32_t)axis[k];
+        }
+    }
+}
+
+static void *build_offsets(wh_pattern *p)
+{
+    offsets_cache *cache = wh_object_new(sizeof *cache, finish_offsets);
+    if (cache)
+        cache->tensor = wh_map_new(p->entries, wh_product(p->rank, p->shape));
+    if (!cache || !cache->tensor) {
+        wh_object_release(cache);
+        return NULL;
+    }
+    cache->pattern = p;
+    wh_parallel_for(p->entries, WH_GRAIN, fill_offsets, cache);
+    return cache;
+}
+
+wh_tensor *wh_pattern_offsets(wh_pattern *p)
+{
+    offsets_cache *cache = wh_pattern_cache(p, WH_CACHE_OFFSETS, build_offsets);
+    return cache ? cache->tensor : NULL;
+}

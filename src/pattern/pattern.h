@@ -1,0 +1,181 @@
+/* The positions that a sparse tensor stores.
+ *
+ * A pattern is filled by its maker, sealed, and never changes again, so kernels trust it.
+ * No caller outside the library ever holds its memory. What kernels derive from it is built
+ * on first use and kept; threads may race to do so, and one of them wins.
+ *
+ * A pattern is born either as coordinates or as compressed rows, which are a quarter of the bytes.
+ * The other form is then one of those derived things. */
+#ifndef WH_PATTERN_PATTERN_H
+#define WH_PATTERN_PATTERN_H
+
+#include "tensor/tensor.h"
+
+typedef enum {
+    WH_CACHE_AXES,
+    WH_CACHE_ROWS,
+    WH_CACHE_COLUMNS,
+    WH_CACHE_REPEATS,
+    WH_CACHE_GROUPS,
+    WH_CACHE_ORIGIN,
+    WH_CACHE_OFFSETS,
+    WH_CACHE_STEPS,
+    WH_CACHE_DEVICE_ROWS,
+    WH_CACHE_DEVICE_COLUMNS,
+    WH_CACHE_DEVICE_ENTRIES,
+    WH_CACHE_COUNT
+} wh_cache;
+
+typedef struct wh_pattern {
+    wh_object object;
+    uint64_t serial;  /* no other pattern ever has it */
+    atomic_int depth; /* in a chain of patterns that each remember the next */
+    int rank;
+    bool coalesced;
+    int64_t entries;
+    int64_t shape[WH_MAX_RANK];
+    int64_t *axes[WH_MAX_RANK]; /* each entry's coordinates, after wh_pattern_need_axes */
+    atomic_bool has_axes;
+    void *_Atomic caches[WH_CACHE_COUNT];
+} wh_pattern;
+
+/* With room for the coordinates, which the maker sets. */
+wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries);
+
+wh_status wh_pattern_need_axes(wh_pattern *p);
+
+/* A good number of entries to read at once, into a buffer on the stack. */
+enum { WH_PATTERN_BLOCK = 1024 };
+
+/* The coordinates of entries [begin, end) on one axis, whatever form the pattern has. The result
+ * points into the pattern or into `buffer`. */
+const int64_t *wh_pattern_axis(const wh_pattern *p, int axis, int64_t begin, int64_t end,
+                               int64_t *buffer);
+
+/* Finds out whether the entries are coalesced. */
+void wh_pattern_seal(wh_pattern *p);
+
+bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b);
+
+/* Makes `x` the pattern tensor of `p`, taking over the reference. NULL passes a failure on. */
+wh_status wh_pattern_bind(wh_tensor *x, wh_pattern *p);
+
+/* Returns the cache, a wh_object, calling `build` if it is empty. */
+void *wh_pattern_cache(wh_pattern *p, wh_cache cache, void *(*build)(wh_pattern *));
+
+/* Orders entry `i` of `a` and entry `j` of `b` on their first `rank` axes. */
+static inline int wh_compare_entries(const wh_pattern *a, int64_t i, const wh_pattern *b, int64_t j,
+                                     int rank)
+{
+    for (int d = 0; d < rank; d++)
+        if (a->axes[d][i] != b->axes[d][j])
+            return a->axes[d][i] < b->axes[d][j] ? -1 : 1;
+    return 0;
+}
+
+/* A list of `count` numbers below `limit`, not yet set: int32 where that will do, else int64. */
+wh_tensor *wh_map_new(int64_t count, int64_t limit);
+
+/* How the entries fall into distinct positions. The maps are int32 or int64. */
+typedef struct {
+    wh_object object;
+    wh_pattern *coalesced; /* NULL if the pattern itself is */
+    wh_tensor *first;      /* for each position, the first entry there */
+    wh_tensor *later;      /* the other entries, by position and then as stored */
+    wh_tensor *positions;  /* of those */
+} wh_repeats;
+
+const wh_repeats *wh_pattern_repeats(wh_pattern *p);
+
+/* The same, with a map over all the entries. Both maps are int64 tensors. */
+typedef struct {
+    wh_object object;
+    wh_pattern *coalesced; /* NULL if the pattern itself is */
+    wh_tensor *group;      /* for each entry, its position in the coalesced pattern */
+    wh_tensor *first;      /* for each position, the first entry there */
+} wh_groups;
+
+const wh_groups *wh_pattern_groups(wh_pattern *p);
+
+/* Each entry's row-major offset, as a borrowed index tensor. The shape must fit a dense tensor. */
+wh_tensor *wh_pattern_offsets(wh_pattern *p);
+
+enum { WH_ROWS_PADDING = 32 };
+
+/* The pattern as compressed rows. The axes before the last two number the blocks of one
+ * block-diagonal matrix. A row keeps its entries in stored order. */
+typedef struct {
+    wh_object object;
+    int64_t count;   /* of rows */
+    int64_t *starts; /* count + 1 */
+    void *cols;      /* followed by WH_ROWS_PADDING zeros, so that a kernel may read ahead */
+    void *order;     /* the entry in each slot, or NULL if that is the slot's own number */
+    bool wide;       /* `cols` and `order` are int64, not int32 */
+    bool scattered;  /* neighbouring rows have little in common, so prefetching pays */
+
+    wh_tensor *order_map; /* owns `order` */
+    void *lender;         /* the rows that own `starts` and `cols`, if these do not */
+} wh_rows;
+
+const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);
+
+/* A copy for a kernel's own use. It leaves out the count of references, which other threads move.
+ */
+static inline wh_rows wh_rows_view(const wh_rows *r)
+{
+    wh_rows view = {.count = 0};
+    memcpy((char *)&view + sizeof view.object, (const char *)r + sizeof view.object,
+           sizeof view - sizeof view.object);
+    return view;
+}
+
+/* The number of rows, or of columns, of that matrix; negative if it overflows. */
+int64_t wh_line_count(int rank, const int64_t *shape, bool columns);
+
+/* Whether such a pattern is a matrix whose compressed rows are narrow and take O(entries) bytes. */
+bool wh_suits_rows(int rank, const int64_t *shape, int64_t entries);
+
+/* With room for `starts`, of which the first is 0; and then for `cols`, each below `width`. */
+wh_rows *wh_rows_new(int64_t count);
+wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width);
+
+/* Rows that share the `starts` and `cols` of `lender`. */
+wh_rows *wh_rows_borrow(const wh_rows *lender);
+
+/* Sets `scattered`, once the rest is filled. */
+void wh_rows_seal(wh_rows *r);
+
+/* Takes over `rows`, which are filled and have no `order`. NULL passes a failure on. */
+wh_pattern *wh_pattern_of_rows(int rank, const int64_t *shape, wh_rows *rows, bool coalesced);
+
+/* Copies and checks the int32 or int64 indices of a matrix that suits rows. `*rows` is NULL, with
+ * no error, if an index is out of range or the entries are not in the order of their rows. */
+wh_status wh_rows_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
+                           bool wide, int64_t entries, wh_rows **rows);
+wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
+                           wh_rows **rows);
+
+/* Whether the columns rise in each of these narrow rows. */
+bool wh_rows_rise(const wh_rows *r);
+
+/* Sets `*columns` to the compressed columns if `p` is a symmetric matrix, and else to NULL. */
+wh_status wh_mirror_rows(wh_pattern *p, wh_rows **columns);
+
+/* The transpose of a coalesced matrix: `p` itself, or a pattern that shares its columns. */
+wh_pattern *wh_pattern_transposed(wh_pattern *p);
+
+/* The pattern of the product of two coalesced batches of matrices. */
+wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b);
+
+/* The first row of part `part` of `parts`, which have about equal numbers of entries and rows. */
+int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts);
+
+/* How many threads may each have a table of `width` words, for work on `entries`. */
+int64_t wh_workspace_parts(int64_t entries, int64_t width);
+
+/* The row, or the column, of entries [begin, end) in that block-diagonal matrix. The result
+ * points into the pattern or into `buffer`. */
+const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin, int64_t end,
+                                int64_t *buffer);
+
+#endif

@@ -1,0 +1,47 @@
+/* The sparse tensors that share one block of values.
+ *
+ * Some are handles on one tensor, as x and x.detach() are, and a write must reach them all. Others
+ * are lazy copies, such as the CSR form of a sorted COO tensor, and a write must not reach them.
+ * Both kinds are kept in a ring, by the `family` of their records. The ring owns no tensor. */
+#ifndef WH_TENSOR_SPARSE_ALIASES_H
+#define WH_TENSOR_SPARSE_ALIASES_H
+
+#include "tensor/tensor.h"
+
+typedef struct wh_sharer {
+    wh_family family;
+    struct wh_sharer *previous, *next;
+    wh_tensor *tensor;
+    uint64_t group;    /* equal for the handles on one tensor */
+    uint64_t part_of;  /* the group that it was sliced from, or 0 */
+    atomic_bool lazy;  /* it is a lazy copy, and no view of its values has been handed out */
+    wh_tensor *former; /* its values before a read moved them, for threads that still read those */
+    wh_tensor *gradient_of; /* for the gradient of a sparse tensor, that tensor's pattern */
+} wh_sharer;
+
+/* NULL if `x` has never shared its values. */
+static inline wh_sharer *wh_sharer_of(const wh_tensor *x)
+{
+    return wh_is_sparse(x) ? (wh_sharer *)x->family : NULL;
+}
+
+/* These return the new sparse tensor `y` as a handle on `x`, as a lazy copy of `x`, as one that was
+ * sliced from `x`, and as the gradient of a tensor on `structure`. A NULL `y` is passed on. */
+wh_tensor *wh_as_handle(wh_tensor *y, wh_tensor *x);
+wh_tensor *wh_as_lazy_copy(wh_tensor *y, wh_tensor *x);
+wh_tensor *wh_as_part(wh_tensor *y, wh_tensor *x);
+wh_tensor *wh_as_gradient(wh_tensor *y, wh_tensor *structure);
+
+/* Whether two tensors of a ring are handles on one tensor. */
+static inline bool wh_are_handles(const wh_tensor *a, const wh_tensor *b)
+{
+    return a == b || wh_sharer_of(a)->group == wh_sharer_of(b)->group;
+}
+
+/* The tensors in the ring of `x`, which comes first. They and the list belong to the open scope. */
+wh_tensor **wh_sharers(wh_tensor *x, int *count);
+
+/* Drops a reference to sparse `x`. If that was the last, takes it from its ring and is true. */
+bool wh_drop_sharer(wh_tensor *x);
+
+#endif
