@@ -97,8 +97,8 @@ PyObject *tensors_result(wh_status status, int count, wh_tensor **tensors);
 /* wh_with_gradient, for a function that takes [gradient, result] and returns a list. */
 PyObject *with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs, PyObject *backward);
 
-/* wh_dlpack_settle, with any exception set aside. */
-void settle_loans(void);
+/* wh_dlpack_run_deleters, with any exception set aside. */
+void run_dlpack_deleters(void);
 
 /* For the tables. */
 #define TENSOR(i) (a[i].tensor)

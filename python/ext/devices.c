@@ -56,7 +56,7 @@ static PyObject *device_memory(wh_place place, bool release)
     if (wh_is_accelerator(device) && release)
         wh_pool_release(device);
     if (wh_is_accelerator(device))
-        wh_pool_figures(device, figures);
+        wh_pool_stats(device, figures);
     return release ? Py_NewRef(Py_None)
                    : Py_BuildValue("LLL", (long long)figures[0], (long long)figures[1],
                                    (long long)figures[2]);

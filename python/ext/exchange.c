@@ -9,29 +9,29 @@
 static const char *const fresh_names[] = {"dltensor", "dltensor_versioned"};
 static const char *const used_names[] = {"used_dltensor", "used_dltensor_versioned"};
 
-static wh_loan loan_in(PyObject *capsule, const char *const *names)
+static wh_dl_managed loan_in(PyObject *capsule, const char *const *names)
 {
     for (int versioned = 0; versioned < 2; versioned++)
         if (PyCapsule_IsValid(capsule, names[versioned]))
-            return (wh_loan){PyCapsule_GetPointer(capsule, names[versioned]), versioned};
-    return (wh_loan){NULL, false};
+            return (wh_dl_managed){PyCapsule_GetPointer(capsule, names[versioned]), versioned};
+    return (wh_dl_managed){NULL, false};
 }
 
-void settle_loans(void)
+void run_dlpack_deleters(void)
 {
     PyObject *type = NULL;
     PyObject *value = NULL;
     PyObject *traceback = NULL;
     PyErr_Fetch(&type, &value, &traceback);
-    wh_dlpack_settle();
+    wh_dlpack_run_deleters();
     PyErr_Restore(type, value, traceback);
 }
 
 static void drop_capsule(PyObject *capsule)
 {
-    wh_loan loan = loan_in(capsule, fresh_names);
-    if (loan.record)
-        wh_dlpack_give_back(loan);
+    wh_dl_managed managed = loan_in(capsule, fresh_names);
+    if (managed.record)
+        wh_dlpack_delete(managed);
 }
 
 /* The protocol has its own exception for memory that cannot be shared. */
@@ -49,32 +49,32 @@ static wh_copying copying_of(PyObject *copy)
 
 static PyObject *to_capsule(const char *name, wh_tensor *x, bool versioned, PyObject *copy)
 {
-    wh_loan loan = {NULL, versioned};
+    wh_dl_managed managed = {NULL, versioned};
     wh_scope scope = wh_enter(name);
-    if (wh_leave(scope, wh_dlpack_lend(x, copying_of(copy), &loan)) != WH_OK)
+    if (wh_leave(scope, wh_dlpack_export(x, copying_of(copy), &managed)) != WH_OK)
         return refuse();
-    PyObject *capsule = PyCapsule_New(loan.record, fresh_names[versioned], drop_capsule);
+    PyObject *capsule = PyCapsule_New(managed.record, fresh_names[versioned], drop_capsule);
     if (!capsule)
-        wh_dlpack_give_back(loan);
+        wh_dlpack_delete(managed);
     return capsule;
 }
 
 static PyObject *from_capsule(PyObject *capsule, PyObject *copy)
 {
-    wh_loan loan = loan_in(capsule, fresh_names);
-    if (!loan.record && loan_in(capsule, used_names).record)
+    wh_dl_managed managed = loan_in(capsule, fresh_names);
+    if (!managed.record && loan_in(capsule, used_names).record)
         return PyErr_Format(PyExc_ValueError, "from_dlpack: the capsule has been used already");
-    if (!loan.record)
+    if (!managed.record)
         return PyErr_Format(PyExc_TypeError,
                             "from_dlpack: dlpack must have __dlpack__ or be a DLPack capsule, but "
                             "is a %R",
                             Py_TYPE(capsule));
     const char *outer = wh_set_operation("from_dlpack");
-    wh_tensor *x = wh_dlpack_borrow(loan, copying_of(copy));
+    wh_tensor *x = wh_dlpack_import(managed, copying_of(copy));
     wh_set_operation(outer);
     if (!x)
         return refuse();
-    PyCapsule_SetName(capsule, used_names[loan.versioned]);
+    PyCapsule_SetName(capsule, used_names[managed.versioned]);
     return tensor_result(x);
 }
 
@@ -82,7 +82,7 @@ static PyObject *from_capsule(PyObject *capsule, PyObject *copy)
 static PyObject *entry_at(const wh_tensor *x, int64_t entry)
 {
     const wh_pattern *p = wh_is_sparse(x) ? x->structure->pattern : NULL;
-    if (!p || entry < 0 || entry >= p->entries)
+    if (!p || entry < 0 || entry >= p->nnz)
         return PyErr_Format(PyExc_IndexError, "there is no entry %lld", (long long)entry);
     PyObject *point = PyList_New(p->rank);
     for (int d = 0; point && d < p->rank; d++) {

@@ -92,8 +92,8 @@ static void handle_dealloc(PyObject *self)
     wh_release(((handle *)self)->tensor);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
-    if (wh_dlpack_is_due())
-        settle_loans();
+    if (wh_dlpack_has_pending())
+        run_dlpack_deleters();
 }
 
 typedef struct {
@@ -241,8 +241,8 @@ static PyObject *dispatch(PyObject *self, PyObject *const *objects, Py_ssize_t c
         result = e->op->call(a);
     for (int i = 0; i < converted; i++)
         clear_argument(&a[i]);
-    if (wh_dlpack_is_due())
-        settle_loans();
+    if (wh_dlpack_has_pending())
+        run_dlpack_deleters();
     return result;
 }
 

@@ -38,7 +38,7 @@ static PyObject *listing(const wh_program *program)
 
 static PyObject *plan_listing(wh_function *function)
 {
-    const wh_plan *plan = wh_function_plan(function, WH_PLAN_QUIET);
+    const wh_plan *plan = wh_function_plan(function, WH_PLAN_NO_GRAD);
     return plan ? listing(plan->body.program) : raise_error();
 }
 
@@ -177,7 +177,7 @@ static PyObject *call_deferring(const argument *a)
     wh_memos *memos = PyCapsule_GetPointer(OBJECT(0), MEMOS_CAPSULE);
     if (!memos || !PyTuple_Check(c.arguments) || !PyDict_Check(c.keywords))
         return PyErr_Format(PyExc_TypeError, "call_deferring takes memos, a tuple and a dict");
-    if (wh_call_deferring(memos, INT(1), call_python, &c) == WH_OK)
+    if (wh_call_lazily(memos, INT(1), call_python, &c) == WH_OK)
         return c.result;
     raise_error();
     Py_XDECREF(c.result);
@@ -233,7 +233,7 @@ static PyObject *same_calls(const argument *a)
     X(mark_fetched, "x:O", mark_fetched(OBJECT(0))) \
     X(memos_new, "", capsule_result(wh_memos_new(), MEMOS_CAPSULE)) \
     X(call_deferring, "memos:O least:i function:O args:O kwargs:O", call_deferring(a)) \
-    X(is_deferring, "", PyBool_FromLong(wh_is_deferring())) \
+    X(is_deferring, "", PyBool_FromLong(wh_is_lazy())) \
     X(same_calls, "program:P inputs:T outputs:T", same_calls(a)) \
     X(index_dtype, "x:t", PyLong_FromLong(TENSOR(0)->index_dtype)) \
     X(address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0)))) \

@@ -9,7 +9,7 @@
 static wh_tensor *packed(wh_tensor *x)
 {
     WH_OPERATION("packed", wh_need_dense(x, "x") || wh_need_data(x, "x") ? NULL
-                           : wh_is_packed(x)                             ? x
+                           : wh_is_contiguous(x)                         ? x
                                                                          : wh_clone(x));
 }
 
@@ -20,7 +20,7 @@ static PyObject *memory(wh_tensor *x)
     if (wh_need_dense(x, "x") || wh_need_data(x, "x") || wh_storage_await(x->storage, true) ||
         wh_fetch(x))
         return raise_error();
-    if (!wh_is_packed(x) || wh_place_of(x).kind != WH_CPU)
+    if (!wh_is_contiguous(x) || wh_place_of(x).kind != WH_CPU)
         return PyErr_Format(PyExc_ValueError, "memory: x must be packed, and on the CPU");
     Py_ssize_t bytes = wh_elements(x) * (Py_ssize_t)wh_dtype_size(x->dtype);
     return PyMemoryView_FromMemory(bytes ? wh_data(x) : &nothing, bytes, PyBUF_WRITE);

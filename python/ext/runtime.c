@@ -141,33 +141,33 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
 {
     WH_OPERATION("shape", wh_wrap_axis(&axis, x->rank, "axis")
                               ? NULL
-                              : wh_count_of(wh_shape_view(x), 1 << axis));
+                              : wh_axes_size(wh_shape_view(x), WH_AXIS(axis)));
 }
 
 /* An assignment that waits, as an optimizer's step does, for the end of all_or_nothing. */
 static wh_status assign_later(wh_tensor *x, wh_tensor *value)
 {
-    WH_TRY(wh_settle(value));
-    bool holding = wh_hold(true);
+    WH_TRY(wh_flush_writes_to(value));
+    bool holding = wh_defer_writes(true);
     wh_status status = wh_assign(x, value);
-    wh_hold(holding);
+    wh_defer_writes(holding);
     return status;
 }
 
 /* The optimizer steps that `function` takes all happen as it returns, or none if it raises. */
 static PyObject *all_or_nothing(PyObject *function, PyObject *operand)
 {
-    wh_batch batch;
-    wh_begin_batch(&batch);
+    wh_transaction batch;
+    wh_begin_transaction(&batch);
     PyObject *result = PyObject_CallFunctionObjArgs(function, operand, NULL);
-    wh_status status = wh_end_batch(&batch, result ? WH_OK : WH_ERR_STATE);
+    wh_status status = wh_end_transaction(&batch, result ? WH_OK : WH_ERR_STATE);
     Py_XDECREF(result);
     return status_result(status);
 }
 
 static PyObject *end_census(void)
 {
-    wh_census census = wh_end_census();
+    wh_alloc_counts census = wh_end_fault_injection();
     return Py_BuildValue("LLL", (long long)census.requests, (long long)census.bytes,
                          (long long)census.blocks);
 }
@@ -198,7 +198,7 @@ static PyObject *end_census(void)
     X(data_version, "x:t", PyLong_FromUnsignedLongLong(data_version(wh_tracked(TENSOR(0))))) \
     X(watch, "x:t", PyLong_FromLongLong((long long)wh_watch(wh_tracked(TENSOR(0))))) \
     X(changed_outside, "x:t checksum:i", PyBool_FromLong(wh_changed_outside(wh_tracked(TENSOR(0)), (uint64_t)INT(1)))) \
-    X(peek_values, "x:t", tensor_result(wh_detach(wh_stored(TENSOR(0))))) \
+    X(peek_values, "x:t", tensor_result(wh_detach(wh_values_of(TENSOR(0))))) \
     X(values_at, "x:t like:t", tensor_result(values_at(TENSOR(0), TENSOR(1)))) \
     X(count_of, "x:t axis:i", tensor_result(count_of(TENSOR(0), INT(1)))) \
     X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \
@@ -222,7 +222,7 @@ static PyObject *end_census(void)
     X(suggest_blas, "path:p", NOTHING(wh_suggest_blas(TEXT(0)))) \
     X(assign_later, "x:t value:t", status_result(assign_later(TENSOR(0), TENSOR(1)))) \
     X(all_or_nothing, "function:O argument:O", all_or_nothing(OBJECT(0), OBJECT(1))) \
-    X(begin_census, "granted:i refused:i", NOTHING(wh_begin_census(INT(0), INT(1)))) \
+    X(begin_census, "granted:i refused:i", NOTHING(wh_begin_fault_injection(INT(0), INT(1)))) \
     X(end_census, "", end_census()) \
     X(take_peak_bytes, "", PyLong_FromSize_t(wh_take_peak_bytes()))
 

@@ -27,7 +27,7 @@ static wh_tensor *draw_like(const argument *a)
 
 /* clang-format off */
 #define NAMED(X) \
-    X(outline_of, "operation:n shape:T", wh_outline_of(LIST(1))) \
+    X(outline_of, "operation:n shape:T", wh_meta_of(LIST(1))) \
     X(reshape_like, "operation:n x:t outline:t", wh_shaped_as(TENSOR(1), TENSOR(2))) \
     X(expand_like, "operation:n x:t outline:t", wh_expanded(TENSOR(1), wh_broadcast_like(wh_shape_view(TENSOR(1)), TENSOR(2)))) \
     X(draw_like, "operation:n outline:t distribution:i a:v b:v dtype:d", draw_like(a)) \

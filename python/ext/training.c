@@ -104,7 +104,7 @@ static PyObject *share_data(wh_tensor *x, wh_tensor *data)
         return raise_error();
     x = wh_tracked(x);
     wh_tensor_share(x, wh_tracked(data));
-    wh_object_release(atomic_exchange(&x->family, NULL));
+    wh_object_release(atomic_exchange(&x->view_base, NULL));
     x->writes_seen = 0;
     Py_RETURN_TRUE;
 }

@@ -27,14 +27,14 @@ static const wh_tensor *as_matrices(const wh_device *device, const wh_tensor *x,
 {
     if (find_strides(x, out, strides))
         return x;
-    wh_tensor *packed = wh_packed_on(device, x);
-    if (!packed || find_strides(packed, out, strides))
-        return packed;
+    wh_tensor *contiguous = wh_contiguous_on(device, x);
+    if (!contiguous || find_strides(contiguous, out, strides))
+        return contiguous;
     int64_t shape[WH_MAX_RANK];
     for (int d = 0; d < out->rank; d++)
         shape[d] = d < out->rank - 2 ? out->shape[d] : wh_size(x, d - out->rank);
     wh_tensor *spread = wh_adopt(wh_tensor_new_on(device, x->dtype, out->rank, shape));
-    return spread && !wh_copy_on(device, spread, packed) && find_strides(spread, out, strides)
+    return spread && !wh_copy_on(device, spread, contiguous) && find_strides(spread, out, strides)
                ? spread
                : NULL;
 }

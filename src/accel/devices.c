@@ -92,8 +92,8 @@ static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
     a->device = (wh_device){.name = a->name,
                             .place = place,
                             .kernels = {WH_KERNELS(ENTRY)},
-                            .take = wh_pool_take,
-                            .give = wh_pool_give,
+                            .allocate = wh_pool_alloc,
+                            .deallocate = wh_pool_free,
                             .upload = upload,
                             .download = download};
     if (driver->open(a) != WH_OK) {

@@ -12,7 +12,7 @@ const char *wh_model_of(const wh_device *device);
 wh_status wh_wait_for(const wh_device *device);
 
 /* The bytes of a device's pool: in use, idle, and the most that have been in use. */
-void wh_pool_figures(const wh_device *device, int64_t figures[3]);
+void wh_pool_stats(const wh_device *device, int64_t figures[3]);
 
 /* Returns the idle blocks to the driver. */
 void wh_pool_release(const wh_device *device);

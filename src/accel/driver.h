@@ -73,8 +73,8 @@ static inline wh_accelerator *wh_accelerator_of(const wh_device *device)
 wh_status wh_need_driver(const wh_accelerator *a);
 
 /* The pool's side of wh_device. */
-wh_buffer *wh_pool_take(const wh_device *device, size_t bytes);
-void wh_pool_give(wh_buffer *buffer);
+wh_buffer *wh_pool_alloc(const wh_device *device, size_t bytes);
+void wh_pool_free(wh_buffer *buffer);
 
 /* Fills a table of functions from `library`. `names` has their names, each ended by a space. */
 bool wh_bind_functions(void *library, const char *names, void *table);

@@ -136,14 +136,15 @@ static wh_status combine_sorted(const wh_call *call, scatter s)
     return run_combine(&s, c, vector, by_slice ? ix->slices : count, partial);
 }
 
-/* Leaves a uniform operand in `bits`, or any other, packed in `shape`'s elements, in `*operand`. */
+/* Leaves a uniform operand in `bits`, or any other, contiguous in `shape`'s elements, in
+ * `*operand`. */
 static wh_status take_operand(const wh_device *device, const wh_tensor *x, int64_t count,
                               const wh_tensor **operand, wh_bits *bits)
 {
     *operand = wh_is_immediate(x) ? NULL : x;
     if (!*operand)
         return wh_bits_of(x, x->dtype, bits);
-    if (wh_elements(x) == count && wh_is_packed(x))
+    if (wh_elements(x) == count && wh_is_contiguous(x))
         return WH_OK;
     *operand = wh_scratch_on(device, x->dtype, count);
     return *operand ? wh_copy_on(device, *operand,

@@ -10,13 +10,13 @@ wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_point
         wh_buffer *buffer = x ? wh_storage_buffer(x->storage, device) : NULL;
         if (x && !buffer)
             return wh_failure();
-        if (x && i < buffers.written && x->storage->exposed)
+        if (x && i < buffers.written && x->storage->external)
             return wh_fail(WH_ERR_VALUE,
                            "%s cannot write to memory that is shared through DLPack; bring the "
                            "operands together with to()",
                            device->name);
         if (x && i < buffers.written)
-            wh_storage_keep(x->storage, buffer);
+            wh_storage_keep_only(x->storage, buffer);
         pointers[i] = (wh_pointer){buffer, x ? x->offset * (int64_t)wh_dtype_size(x->dtype) : 0};
     }
     return WH_OK;
@@ -115,8 +115,8 @@ wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tens
         .in = (wh_tensor **)&from, .in_count = 1, .out = (wh_tensor **)&to, .place = device});
 }
 
-wh_tensor *wh_packed_on(const wh_device *device, const wh_tensor *x)
+wh_tensor *wh_contiguous_on(const wh_device *device, const wh_tensor *x)
 {
-    wh_tensor *packed = wh_adopt(wh_tensor_new_on(device, x->dtype, x->rank, x->shape));
-    return packed && wh_copy_on(device, packed, x) == WH_OK ? packed : NULL;
+    wh_tensor *contiguous = wh_adopt(wh_tensor_new_on(device, x->dtype, x->rank, x->shape));
+    return contiguous && wh_copy_on(device, contiguous, x) == WH_OK ? contiguous : NULL;
 }

@@ -36,7 +36,7 @@ static inline int64_t wh_streaming_threads(int64_t count)
 
 wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count);
 
-/* Waits for packed `x`, and reads it. */
+/* Waits for contiguous `x`, and reads it. */
 wh_status wh_read_back(const wh_tensor *x, void *to);
 
 /* A word of 0 for a kernel to set. */
@@ -64,9 +64,9 @@ wh_team wh_team_for(int64_t columns, int64_t most_lanes, int64_t terms);
 wh_status wh_map_bits(const wh_device *device, wh_formula formula, const wh_tensor *out, int count,
                       const wh_tensor *const *operands);
 
-/* wh_accel_copy, which broadcasts; and a packed scratch copy. */
+/* wh_accel_copy, which broadcasts; and a contiguous scratch copy. */
 wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tensor *from);
-wh_tensor *wh_packed_on(const wh_device *device, const wh_tensor *x);
+wh_tensor *wh_contiguous_on(const wh_device *device, const wh_tensor *x);
 
 /* Sorts each line of `*keys`, stably, and leaves in `*order` where each came from in its line, or
  * if it is given, what that held there. Both are replaced, and may be overwritten. */

@@ -39,7 +39,7 @@ static int mode_of(const wh_tensor *x, const wh_tensor *out, bool written)
 {
     if (!written && wh_is_immediate(x))
         return WH_IMMEDIATE;
-    return wh_elements(x) == wh_elements(out) && wh_is_packed(x) ? WH_PACKED : WH_STRIDED;
+    return wh_elements(x) == wh_elements(out) && wh_is_contiguous(x) ? WH_CONTIGUOUS : WH_STRIDED;
 }
 
 /* Fills the operands' part of the form and the words, if there is room. */
@@ -89,10 +89,10 @@ static wh_status pack_inputs(const wh_device *device, const wh_map_form *form,
     for (int i = 0; i < form->input_count; i++) {
         if (form->modes[i] != WH_STRIDED)
             continue;
-        wh_tensor *packed =
+        wh_tensor *contiguous =
             wh_adopt(wh_tensor_new_on(device, operands[i]->dtype, out->rank, out->shape));
-        WH_TRY(packed ? wh_copy_on(device, packed, operands[i]) : wh_failure());
-        operands[i] = packed;
+        WH_TRY(contiguous ? wh_copy_on(device, contiguous, operands[i]) : wh_failure());
+        operands[i] = contiguous;
     }
     return WH_OK;
 }
@@ -187,7 +187,7 @@ wh_status wh_accel_copy(const wh_call *call)
     const wh_tensor *x = call->in[0];
     const wh_tensor *out = call->out[0];
     int64_t count = wh_elements(out);
-    if (count == 0 || mode_of(x, out, false) != WH_PACKED || !wh_is_packed(out))
+    if (count == 0 || mode_of(x, out, false) != WH_CONTIGUOUS || !wh_is_contiguous(out))
         return wh_map_bits(call->place, WH_F_CAST, out, 1, &x);
     wh_accelerator *a = wh_accelerator_of(call->place);
     wh_pointer pointers[2];

@@ -21,11 +21,11 @@ static wh_status check_size(const wh_pattern *p)
     int64_t blocks = wh_product(p->rank - 2, p->shape);
     for (int d = p->rank - 2; d < p->rank; d++) {
         int64_t lines = wh_product(2, (int64_t[]){blocks, p->shape[d]});
-        if (lines < 0 || wh_max64(lines, p->entries) > INT32_MAX - MARGIN)
+        if (lines < 0 || wh_max64(lines, p->nnz) > INT32_MAX - MARGIN)
             return wh_fail(WH_ERR_UNSUPPORTED,
                            "a device multiplies sparse matrices of under 2^31 rows, columns and "
                            "entries, not shape %s with %" PRId64,
-                           WH_SHAPE(p), p->entries);
+                           WH_SHAPE(p), p->nnz);
     }
     return WH_OK;
 }
@@ -54,10 +54,10 @@ static wh_status add_row(wh_row_plan *plan, pieces *list, pieces *later, piece w
     return WH_OK;
 }
 
-static wh_status cut_rows(wh_row_plan *plan, const wh_rows *rows, pieces *list, pieces *later)
+static wh_status cut_rows(wh_row_plan *plan, const wh_csr *rows, pieces *list, pieces *later)
 {
-    int64_t entries = rows->starts[rows->count];
-    int64_t length = wh_min64(256, wh_max64(32, entries >> 14));
+    int64_t nnz = rows->starts[rows->count];
+    int64_t length = wh_min64(256, wh_max64(32, nnz >> 14));
     for (int64_t row = 0; row < rows->count; row++)
         WH_TRY(add_row(
             plan, list, later,
@@ -105,12 +105,12 @@ static wh_tensor *borrowed(void *data, wh_dtype dtype, int64_t count)
     return NULL;
 }
 
-static wh_status fill_rows(wh_row_plan *plan, const wh_rows *rows, int64_t entries)
+static wh_status fill_rows(wh_row_plan *plan, const wh_csr *rows, int64_t nnz)
 {
     plan->scattered = rows->scattered;
     plan->starts = borrowed(rows->starts, WH_INT64, rows->count + 1);
-    plan->cols = borrowed(rows->cols, WH_INT32, entries);
-    plan->order = rows->order ? borrowed(rows->order, WH_INT32, entries) : NULL;
+    plan->cols = borrowed(rows->cols, WH_INT32, nnz);
+    plan->order = rows->order ? borrowed(rows->order, WH_INT32, nnz) : NULL;
     if (!plan->starts || !plan->cols || (rows->order && !plan->order))
         return WH_ERR_MEMORY;
     pieces list = {NULL, 0, 0};
@@ -139,9 +139,9 @@ static void finish_rows(void *self)
 
 static void *build(wh_pattern *p, bool transposed)
 {
-    const wh_rows *rows = check_size(p) ? NULL : wh_pattern_rows(p, transposed);
+    const wh_csr *rows = check_size(p) ? NULL : wh_pattern_csr(p, transposed);
     wh_row_plan *plan = rows ? wh_object_new(sizeof *plan, finish_rows) : NULL;
-    if (plan && fill_rows(plan, rows, p->entries) == WH_OK)
+    if (plan && fill_rows(plan, rows, p->nnz) == WH_OK)
         return plan;
     wh_object_release(plan);
     return NULL;
@@ -166,10 +166,10 @@ const wh_row_plan *wh_row_plan_of(wh_pattern *p, bool transposed)
 static wh_tensor *lines_of(const wh_pattern *p, bool columns)
 {
     enum { BLOCK = 1024 };
-    wh_tensor *x = wh_tensor_new(WH_INT32, 1, &p->entries);
+    wh_tensor *x = wh_tensor_new(WH_INT32, 1, &p->nnz);
     int64_t buffer[BLOCK];
-    for (int64_t begin = 0; x && begin < p->entries; begin += BLOCK) {
-        int64_t count = wh_min64(BLOCK, p->entries - begin);
+    for (int64_t begin = 0; x && begin < p->nnz; begin += BLOCK) {
+        int64_t count = wh_min64(BLOCK, p->nnz - begin);
         const int64_t *lines = wh_pattern_lines(p, columns, begin, begin + count, buffer);
         int32_t *narrow = (int32_t *)wh_data(x) + begin;
         for (int64_t k = 0; k < count; k++)

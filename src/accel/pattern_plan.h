@@ -11,7 +11,7 @@ enum { WH_MAX_PASSES = 8 };
  * later one the partial sums that long rows left in the pass before. */
 typedef struct {
     wh_object object;
-    wh_tensor *starts, *cols, *order; /* as in wh_rows */
+    wh_tensor *starts, *cols, *order; /* as in wh_csr */
     wh_tensor *pieces;                /* four int32 each; see kernels/spmm.cl */
     int passes;
     int64_t first[WH_MAX_PASSES + 1]; /* piece of each pass */

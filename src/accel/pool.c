@@ -56,7 +56,7 @@ static wh_buffer *new_buffer(wh_accelerator *a, size_t bytes)
     return buffer;
 }
 
-static wh_buffer *take(wh_accelerator *a, size_t bytes)
+static wh_buffer *allocate(wh_accelerator *a, size_t bytes)
 {
     int first = class_of(bytes, &bytes);
     for (int size = first; size < first + NEAR_CLASSES; size++) {
@@ -71,19 +71,19 @@ static wh_buffer *take(wh_accelerator *a, size_t bytes)
     return new_buffer(a, bytes);
 }
 
-wh_buffer *wh_pool_take(const wh_device *device, size_t bytes)
+wh_buffer *wh_pool_alloc(const wh_device *device, size_t bytes)
 {
     wh_accelerator *a = wh_accelerator_of(device);
     wh_lock_devices();
     wh_buffer *buffer =
-        wh_need_driver(a) ? NULL : take(a, bytes > a->capacity ? a->capacity + 1 : bytes);
+        wh_need_driver(a) ? NULL : allocate(a, bytes > a->capacity ? a->capacity + 1 : bytes);
     a->live_bytes += buffer ? buffer->bytes : 0;
     a->peak_bytes = a->live_bytes > a->peak_bytes ? a->live_bytes : a->peak_bytes;
     wh_unlock_devices();
     return buffer;
 }
 
-void wh_pool_give(wh_buffer *buffer)
+void wh_pool_free(wh_buffer *buffer)
 {
     wh_accelerator *a = wh_accelerator_of(buffer->device);
     wh_buffer **list = &a->idle[class_of(buffer->bytes, &buffer->bytes)];
@@ -93,7 +93,7 @@ void wh_pool_give(wh_buffer *buffer)
     a->idle_bytes += buffer->bytes;
 }
 
-void wh_pool_figures(const wh_device *device, int64_t figures[3])
+void wh_pool_stats(const wh_device *device, int64_t figures[3])
 {
     const wh_accelerator *a = wh_accelerator_of(device);
     wh_lock_devices();

@@ -51,7 +51,7 @@ wh_status wh_accel_argsort(const wh_call *call)
                      : wh_sort_lines(call->place, wh_size(out, -1), &(wh_tensor *){keys}, &order);
         if (status == WH_OK) {
             wh_tensor_set_shape(order, WH_INT64, out->rank, out->shape);
-            wh_tensor_pack_strides(order);
+            wh_set_contiguous_strides(order);
             status = order == out ? WH_OK : wh_copy_on(call->place, out, order);
         }
         WH_TRY(wh_leave(scope, status));

@@ -126,7 +126,7 @@ static wh_status check_saved(const wh_node *node)
         wh_lock(s);
         const wh_storage *storage = s->tensor->storage;
         bool changed = storage && storage->version != s->version;
-        bool exposed = storage && storage->exposed;
+        bool external = storage && storage->external;
         wh_unlock(s);
         if (!storage)
             return refuse_spent(node);
@@ -135,7 +135,7 @@ static wh_status check_saved(const wh_node *node)
                            "a tensor of shape %s that the gradient of %s needs was changed in "
                            "place after it was used",
                            WH_SHAPE(s->tensor), node->prim->name);
-        if (exposed && !wh_current_program() && wh_snapshot_changed_outside(s))
+        if (external && !wh_current_program() && wh_snapshot_changed_outside(s))
             return wh_fail(WH_ERR_STATE,
                            "a tensor of shape %s that the gradient of %s needs shares memory that "
                            "was changed after it was used; write after backward, or use a clone()",
@@ -295,14 +295,14 @@ static wh_status ask_callback(const wh_node *node, const wh_call *call, wh_tenso
 static wh_tensor *apply_rule(const visit *v, const wh_call *call, wh_tensor *g, int arg, bool last)
 {
     const wh_prim *prim = v->node->prim;
-    bool spare = last && prim->reads_once && !v->target && g->refs == 1 && g->storage &&
-                 wh_storage_is_private(g->storage) && !(g->flags & WH_IS_NUMBER) &&
-                 !wh_is_grad_enabled() && !wh_current_program();
-    if (!spare)
+    bool donated = last && prim->reads_once && !v->target && g->refs == 1 && g->storage &&
+                   wh_storage_is_private(g->storage) && !(g->flags & WH_IS_NUMBER) &&
+                   !wh_is_grad_enabled() && !wh_current_program();
+    if (!donated)
         return prim->grad(call, g, arg);
-    g->flags |= WH_IS_SPARE;
+    g->flags |= WH_IS_DONATED;
     wh_tensor *share = prim->grad(call, g, arg);
-    g->flags &= ~(unsigned)WH_IS_SPARE;
+    g->flags &= ~(unsigned)WH_IS_DONATED;
     return share;
 }
 
@@ -311,9 +311,9 @@ static bool can_add_in_place(const wh_prim *prim, const wh_tensor *g, const wh_t
 {
     return prim->add_grad && total && total->storage && total->refs == 1 &&
            wh_storage_await(total->storage, true) == WH_OK &&
-           wh_storage_is_private(total->storage) && wh_is_packed(total) && !wh_needs_grad(total) &&
-           total->place == g->place && wh_elements(g) < wh_elements(total) &&
-           !wh_is_grad_enabled() && !wh_current_program();
+           wh_storage_is_private(total->storage) && wh_is_contiguous(total) &&
+           !wh_needs_grad(total) && total->place == g->place &&
+           wh_elements(g) < wh_elements(total) && !wh_is_grad_enabled() && !wh_current_program();
 }
 
 static wh_status step(const pass *p, const visit *v, bool keep)
@@ -373,7 +373,7 @@ static wh_status step(const pass *p, const visit *v, bool keep)
 static wh_status seed(const pass *p, wh_tensor *y, wh_tensor *given)
 {
     wh_tensor *values = wh_tracked(y);
-    wh_tensor *g = given ? wh_accept_grad(y, given)
+    wh_tensor *g = given ? wh_grad_to_values(y, given)
                          : wh_broadcast_like(wh_as_dtype(wh_scalar_int(1), y->dtype), values);
     visit *v = wh_needs_grad(values) ? find(p, values->node) : NULL;
     if (!g)
@@ -601,7 +601,7 @@ static wh_status gather_results(const pass *p, int count, wh_tensor *const *inpu
 {
     for (int i = 0; i < count; i++) {
         wh_tensor *g = replaced && replaced[i] ? replaced[i] : grad_of(p, inputs[i]);
-        if (g && !(grads[i] = wh_retain(wh_present_grad(inputs[i], wh_own_grad(g)))))
+        if (g && !(grads[i] = wh_retain(wh_grad_from_values(inputs[i], wh_own_grad(g)))))
             return wh_failure();
     }
     return WH_OK;

@@ -12,15 +12,15 @@ wh_tensor *wh_own_grad(wh_tensor *g)
     const wh_tensor *values = wh_tracked(g);
     bool sole = g->refs == 1 && values->refs == 1 && wh_storage_is_private(values->storage) &&
                 !(values->flags & WH_IS_NUMBER);
-    return sole && wh_is_packed(values) ? g : wh_clone(g);
+    return sole && wh_is_contiguous(values) ? g : wh_clone(g);
 }
 
 /* A position stored k times has gradient g, not k times g, so one entry speaks for each. */
-wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g)
+wh_tensor *wh_grad_from_values(wh_tensor *x, wh_tensor *g)
 {
     g = wh_is_sparse(x) ? wh_to_dense(g) : g;
     if (!wh_is_sparse(x) || wh_is_coalesced(x))
-        return wh_restored(x, g);
+        return wh_with_new_values(x, g);
     wh_tensor *first = NULL;
     wh_tensor *structure = wh_coalesced_pattern(x->structure, &first);
     return wh_assemble(structure, wh_take(g, first, (wh_addressing){.axis = 0}), x);
@@ -46,7 +46,7 @@ static wh_tensor *checked_grad(wh_tensor *x, wh_tensor *g)
     return g;
 }
 
-wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
+wh_tensor *wh_grad_to_values(wh_tensor *x, wh_tensor *g)
 {
     g = checked_grad(x, g);
     return g && wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
@@ -56,7 +56,7 @@ wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g)
  * write to that takes effect. This is the pattern of such a tensor, or NULL. */
 static wh_tensor *presented_for(const wh_tensor *g)
 {
-    return g && wh_sharer_of(g) ? wh_sharer_of(g)->gradient_of : NULL;
+    return g && wh_alias_of(g) ? wh_alias_of(g)->gradient_of : NULL;
 }
 
 /* A box's content as the gradient of a dense tensor, or of a sparse one's values. */
@@ -161,7 +161,7 @@ static wh_status get_grad(wh_tensor *x, wh_tensor **grad)
     *grad = g;
     if (g && wh_is_sparse(x) && !presented_for(g)) {
         bool recording = wh_set_grad_enabled(true);
-        *grad = wh_as_gradient(wh_present_grad(x, g), x->structure);
+        *grad = wh_as_gradient(wh_grad_from_values(x, g), x->structure);
         wh_set_grad_enabled(recording);
         if (*grad)
             exchange(box, &g, *grad, false);
@@ -187,9 +187,9 @@ static wh_status set_grad(wh_tensor *x, wh_tensor *grad)
     if (!x || !grad)
         return wh_failure();
     bool rows = !wh_is_sparse(x) && wh_sparse_rank(grad) == 1;
-    wh_tensor *g =
-        wh_clone(wh_detach(rows ? wh_coalesced(checked_grad(x, grad)) : wh_accept_grad(x, grad)));
-    WH_TRY(wh_need_data(wh_stored(g), "the gradient"));
+    wh_tensor *g = wh_clone(
+        wh_detach(rows ? wh_coalesced(checked_grad(x, grad)) : wh_grad_to_values(x, grad)));
+    WH_TRY(wh_need_data(wh_values_of(g), "the gradient"));
     WH_TRY(wh_retain_grad(x));
     if (!wh_tracked(x)->box)
         return wh_fail(WH_ERR_STATE,

@@ -4,14 +4,14 @@
 
 #include "engine/tape.h"
 
-/* `g`, packed and in memory of its own, so that a user may change it. */
+/* `g`, contiguous and in memory of its own, so that a user may change it. */
 wh_tensor *wh_own_grad(wh_tensor *g);
 
 /* The gradient of `x`, in its layout, from that of its values. */
-wh_tensor *wh_present_grad(wh_tensor *x, wh_tensor *g);
+wh_tensor *wh_grad_from_values(wh_tensor *x, wh_tensor *g);
 
 /* The reverse: a gradient of `x` in any layout, as one of its values. */
-wh_tensor *wh_accept_grad(wh_tensor *x, wh_tensor *g);
+wh_tensor *wh_grad_to_values(wh_tensor *x, wh_tensor *g);
 
 /* A dense tensor's gradient may have sparse rows. A sum stays so while all its terms are. */
 wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b);

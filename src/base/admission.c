@@ -47,7 +47,7 @@ bool wh_admit(size_t bytes)
     if (credit >= 0)
         return true;
     int64_t unwritten = unwritten_bytes();
-    int64_t left = wh_headroom() - unwritten - RESERVE - (int64_t)bytes;
+    int64_t left = wh_available_memory() - unwritten - RESERVE - (int64_t)bytes;
     credit = wh_max64(0, wh_min64(left / 8, MOST_CREDIT));
     return left >= 0;
 }

@@ -25,8 +25,8 @@
 
 enum {
     LINE = 64,
-    ALIGNED_FROM = WH_SPARE_CLASSES * LINE,
-    UNCLASSED = WH_SPARE_CLASSES,
+    ALIGNED_FROM = WH_FREE_LISTS * LINE,
+    UNCLASSED = WH_FREE_LISTS,
     COUNTED = UNCLASSED + 1,
     LARGE = 32 << 10,
     HUGE_PAGE = 2 << 20,
@@ -72,7 +72,7 @@ __attribute__((constructor)) static void start(void)
 {
     long pages = sysconf(_SC_PHYS_PAGES);
     cache.physical = pages > 0 ? (size_t)pages * (size_t)sysconf(_SC_PAGESIZE) : SIZE_MAX / 4;
-    cache.usable = (size_t)wh_min64((int64_t)cache.physical, wh_group_limit());
+    cache.usable = (size_t)wh_min64((int64_t)cache.physical, wh_cgroup_memory_limit());
     ceiling = cache.physical;
     pthread_atfork(lock, unlock, unlock);
 }
@@ -276,7 +276,7 @@ static void *allocate(size_t bytes)
     if (bytes >= ALIGNED_FROM)
         return allocate_aligned(bytes);
     size_t size_class = bytes / LINE;
-    header *block = wh_take_spare(size_class);
+    header *block = wh_free_list_pop(size_class);
     if (!block && !(block = malloc(sizeof(header) + (size_class + 1) * LINE)))
         return NULL;
     *block = (header){block, size_class};
@@ -309,7 +309,7 @@ void wh_free(void *memory)
         return;
     }
     header block = ((header *)memory)[-1];
-    if (block.mapped < UNCLASSED && wh_keep_spare(block.base, block.mapped))
+    if (block.mapped < UNCLASSED && wh_free_list_push(block.base, block.mapped))
         return;
     if (block.mapped == COUNTED)
         census.blocks--;
@@ -356,7 +356,7 @@ size_t wh_physical_bytes(void)
     return cache.usable;
 }
 
-void wh_begin_census(int64_t granted, int64_t refused)
+void wh_begin_fault_injection(int64_t granted, int64_t refused)
 {
     census.requests = census.bytes = 0;
     census.first_refused = granted;
@@ -364,10 +364,10 @@ void wh_begin_census(int64_t granted, int64_t refused)
     ceiling = 0;
 }
 
-wh_census wh_end_census(void)
+wh_alloc_counts wh_end_fault_injection(void)
 {
     ceiling = cache.physical;
-    return (wh_census){census.requests, census.bytes, census.blocks};
+    return (wh_alloc_counts){census.requests, census.bytes, census.blocks};
 }
 
 size_t wh_take_peak_bytes(void)

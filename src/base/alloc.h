@@ -28,10 +28,10 @@ size_t wh_physical_bytes(void);
 typedef struct {
     int64_t requests, bytes;
     int64_t blocks; /* rises by one for each block of any census that is still in use */
-} wh_census;
+} wh_alloc_counts;
 
-void wh_begin_census(int64_t granted, int64_t refused);
-wh_census wh_end_census(void);
+void wh_begin_fault_injection(int64_t granted, int64_t refused);
+wh_alloc_counts wh_end_fault_injection(void);
 
 /* The most bytes in large blocks that were in use at once since the last call. */
 size_t wh_take_peak_bytes(void);

@@ -4,20 +4,21 @@
 
 #include <stdlib.h>
 
-WH_THREAD_LOCAL wh_spare **wh_spares;
+WH_THREAD_LOCAL wh_free_block **wh_free_lists;
 
 static void free_spares(void *lists)
 {
-    for (size_t size_class = 0; size_class < WH_SPARE_CLASSES; size_class++)
-        for (void *block = NULL; (block = wh_take_spare(size_class));)
+    for (size_t size_class = 0; size_class < WH_FREE_LISTS; size_class++)
+        for (void *block = NULL; (block = wh_free_list_pop(size_class));)
             free(block);
-    wh_spares = NULL;
+    wh_free_lists = NULL;
     free(lists);
 }
 
-bool wh_start_spares(void)
+bool wh_init_free_lists(void)
 {
     static wh_thread_key key = {.finish = free_spares};
-    wh_spares = (wh_spare **)wh_thread_block(&key, WH_SPARE_CLASSES * sizeof(wh_spare *));
-    return wh_spares != NULL;
+    wh_free_lists =
+        (wh_free_block **)wh_thread_block(&key, WH_FREE_LISTS * sizeof(wh_free_block *));
+    return wh_free_lists != NULL;
 }

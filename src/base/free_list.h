@@ -6,39 +6,39 @@
 
 #include "base/util.h"
 
-enum { WH_SPARE_CLASSES = 8, WH_SPARES_A_CLASS = 64 };
+enum { WH_FREE_LISTS = 8, WH_FREE_LIST_LENGTH = 64 };
 
-typedef struct wh_spare {
-    struct wh_spare *next;
+typedef struct wh_free_block {
+    struct wh_free_block *next;
     int count; /* from here to the list's end */
-} wh_spare;
+} wh_free_block;
 
 /* The thread's list for each class of size; NULL until it keeps a block. */
-extern WH_THREAD_LOCAL wh_spare **wh_spares;
+extern WH_THREAD_LOCAL wh_free_block **wh_free_lists;
 
 /* Makes the lists, which are emptied when the thread exits. False if it cannot. */
-bool wh_start_spares(void);
+bool wh_init_free_lists(void);
 
 /* A block that was kept in this class, or NULL. */
-static inline void *wh_take_spare(size_t size_class)
+static inline void *wh_free_list_pop(size_t size_class)
 {
-    wh_spare *block = wh_spares ? wh_spares[size_class] : NULL;
+    wh_free_block *block = wh_free_lists ? wh_free_lists[size_class] : NULL;
     if (block)
-        wh_spares[size_class] = block->next;
+        wh_free_lists[size_class] = block->next;
     return block;
 }
 
 /* Keeps a block from malloc, unless there are enough. */
-static inline bool wh_keep_spare(void *memory, size_t size_class)
+static inline bool wh_free_list_push(void *memory, size_t size_class)
 {
-    if (!wh_spares && !wh_start_spares())
+    if (!wh_free_lists && !wh_init_free_lists())
         return false;
-    wh_spare *next = wh_spares[size_class];
+    wh_free_block *next = wh_free_lists[size_class];
     int count = next ? next->count : 0;
-    if (count == WH_SPARES_A_CLASS)
+    if (count == WH_FREE_LIST_LENGTH)
         return false;
-    wh_spare *block = wh_spares[size_class] = memory;
-    *block = (wh_spare){next, count + 1};
+    wh_free_block *block = wh_free_lists[size_class] = memory;
+    *block = (wh_free_block){next, count + 1};
     return true;
 }
 

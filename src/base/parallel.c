@@ -168,7 +168,7 @@ static int usable_cores(void)
         count = CPU_COUNT(&allowed);
 #endif
     most = (int)wh_max64(most, wh_min64(wh_max64(count, 1), MAX_THREADS));
-    return (int)wh_min64(most, wh_group_cores());
+    return (int)wh_min64(most, wh_cgroup_cores());
 }
 
 /* Threads beyond the cores would only take turns, and each would hold up the others. */

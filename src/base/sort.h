@@ -17,17 +17,17 @@ wh_status wh_sort_keyed(wh_keyed *pairs, int64_t count, int bits);
 wh_status wh_sort_points(int rank, const int64_t *const *axes, const int64_t *shape, int64_t count,
                          int64_t *order);
 
-/* Calls step(k, n, ...) on batches of n items that cover [0, count). Where the processor may not
+/* Calls step(k, n, ...) on strips of n items that cover [0, count). Where the processor may not
  * guess past a store, as in many virtual machines, a load waits for every earlier store's address.
- * So a step that stores at computed addresses loads all of its batch first. */
-enum { WH_BATCH = 4 };
-#define WH_IN_BATCHES(count, step, ...)                                                            \
+ * So a step that stores at computed addresses loads all of its strip first. */
+enum { WH_STRIP = 4 };
+#define WH_IN_STRIPS(count, step, ...)                                                             \
     do {                                                                                           \
-        int64_t batch = 0;                                                                         \
-        for (; batch + WH_BATCH <= (count); batch += WH_BATCH)                                     \
-            step(batch, WH_BATCH, __VA_ARGS__);                                                    \
-        for (; batch < (count); batch++)                                                           \
-            step(batch, 1, __VA_ARGS__);                                                           \
+        int64_t strip = 0;                                                                         \
+        for (; strip + WH_STRIP <= (count); strip += WH_STRIP)                                     \
+            step(strip, WH_STRIP, __VA_ARGS__);                                                    \
+        for (; strip < (count); strip++)                                                           \
+            step(strip, 1, __VA_ARGS__);                                                           \
     } while (0)
 
 /* A step that advances each key's cursor. Where they stood goes to the start of `places`, or with
@@ -35,7 +35,7 @@ enum { WH_BATCH = 4 };
 WH_INLINE void wh_take_places(int64_t k, const int n, uint32_t *cursors, const int32_t *keys,
                               uint32_t *places, const bool listed)
 {
-    int32_t held[WH_BATCH];
+    int32_t held[WH_STRIP];
     for (int i = 0; i < n; i++)
         held[i] = keys[k + i];
     for (int i = 0; i < n; i++)
@@ -48,17 +48,17 @@ static inline int64_t wh_sorting_parts(int64_t count, int64_t keys)
     return wh_min64(wh_running_threads(), 1 + count / (keys + WH_GRAIN));
 }
 
-enum { WH_DEAL_BLOCK = 1024, WH_BUCKET_BITS = 11 };
+enum { WH_PARTITION_BLOCK = 1024, WH_BUCKET_BITS = 11 };
 
-/* Gives the bucket of each of the items [begin, end), at most WH_DEAL_BLOCK, and unless `words` is
- * NULL the word that stands for it. */
-typedef void wh_describer(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
-                          uint64_t *restrict words);
+/* Gives the bucket of each of the items [begin, end), at most WH_PARTITION_BLOCK, and unless
+ * `words` is NULL the word that stands for it. */
+typedef void wh_bucket_function(const void *args, int64_t begin, int64_t end,
+                                uint64_t *restrict buckets, uint64_t *restrict words);
 
 /* The words of `count` items, bucket by bucket and otherwise in order; the caller frees them.
  * `starts` gets the bounds of the buckets, of which there are at most 2^WH_BUCKET_BITS. */
-uint64_t *wh_deal(int64_t count, int64_t buckets, wh_describer *describe, const void *args,
-                  int64_t *starts);
+uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *describe,
+                       const void *args, int64_t *starts);
 
 /* Sorts words that fit the cache. Those that agree on their `bits` bits above `shift` must be in
  * order already, and no higher bit may be set. */

@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct {
-    wh_describer *describe;
+    wh_bucket_function *describe;
     const void *args;
     int64_t count, parts, stride;
     int64_t *cursors; /* for each part and bucket; no two parts share a cache line */
@@ -18,7 +18,7 @@ typedef struct {
 WH_INLINE void tally(int64_t k, const int n, int64_t *counters, const uint64_t *words, int shift,
                      uint64_t mask, int64_t *slots)
 {
-    uint64_t keys[WH_BATCH];
+    uint64_t keys[WH_STRIP];
     for (int i = 0; i < n; i++)
         keys[i] = words[k + i] >> shift & mask;
     for (int i = 0; i < n; i++)
@@ -28,15 +28,15 @@ WH_INLINE void tally(int64_t k, const int n, int64_t *counters, const uint64_t *
 static inline void count_keys(int64_t *counters, const uint64_t *words, int64_t count, int shift,
                               uint64_t mask)
 {
-    int64_t slots[WH_BATCH];
-    WH_IN_BATCHES(count, tally, counters, words, shift, mask, slots);
+    int64_t slots[WH_STRIP];
+    WH_IN_STRIPS(count, tally, counters, words, shift, mask, slots);
 }
 
 WH_INLINE void deal_batch(int64_t k, const int n, int64_t *cursors, const uint64_t *keys, int shift,
                           uint64_t mask, const uint64_t *words, uint64_t *to, const bool far)
 {
-    uint64_t held[WH_BATCH];
-    int64_t slots[WH_BATCH];
+    uint64_t held[WH_STRIP];
+    int64_t slots[WH_STRIP];
     for (int i = 0; i < n; i++)
         held[i] = words[k + i];
     tally(k, n, cursors, keys, shift, mask, slots);
@@ -49,16 +49,16 @@ WH_INLINE void deal_batch(int64_t k, const int n, int64_t *cursors, const uint64
 
 static void deal_part(const dealing *d, int64_t part)
 {
-    uint64_t buckets[WH_DEAL_BLOCK];
-    uint64_t words[WH_DEAL_BLOCK];
+    uint64_t buckets[WH_PARTITION_BLOCK];
+    uint64_t words[WH_PARTITION_BLOCK];
     int64_t *cursors = d->cursors + part * d->stride;
     uint64_t *to = d->words;
     int64_t end = d->count * (part + 1) / d->parts;
-    for (int64_t begin = d->count * part / d->parts; begin < end; begin += WH_DEAL_BLOCK) {
-        int64_t count = wh_min64(WH_DEAL_BLOCK, end - begin);
+    for (int64_t begin = d->count * part / d->parts; begin < end; begin += WH_PARTITION_BLOCK) {
+        int64_t count = wh_min64(WH_PARTITION_BLOCK, end - begin);
         d->describe(d->args, begin, begin + count, buckets, to ? words : NULL);
         if (to)
-            WH_IN_BATCHES(count, deal_batch, cursors, buckets, 0, UINT64_MAX, words, to, true);
+            WH_IN_STRIPS(count, deal_batch, cursors, buckets, 0, UINT64_MAX, words, to, true);
         else
             count_keys(cursors, buckets, count, 0, UINT64_MAX);
     }
@@ -70,8 +70,8 @@ static void deal_parts(void *args, int64_t begin, int64_t end)
         deal_part(args, part);
 }
 
-uint64_t *wh_deal(int64_t count, int64_t buckets, wh_describer *describe, const void *args,
-                  int64_t *starts)
+uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *describe,
+                       const void *args, int64_t *starts)
 {
     int64_t parts = wh_sorting_parts(count, buckets);
     dealing d = {describe, args, count, parts, buckets + 16, NULL, NULL};
@@ -120,7 +120,7 @@ static void sort_by_digit(const uint64_t *from, uint64_t *to, int64_t count, int
         cursors[digit] = start;
         start += size;
     }
-    WH_IN_BATCHES(count, deal_batch, cursors, from, shift, mask, from, to, false);
+    WH_IN_STRIPS(count, deal_batch, cursors, from, shift, mask, from, to, false);
 }
 
 void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, int bits)

@@ -135,7 +135,7 @@ static figures survey_groups(const hierarchy *versions, bool with_room)
     return least;
 }
 
-int64_t wh_headroom(void)
+int64_t wh_available_memory(void)
 {
     const char *unchecked = getenv("WHERRY_OVERCOMMIT");
     if (unchecked && strcmp(unchecked, "1") == 0)
@@ -146,12 +146,12 @@ int64_t wh_headroom(void)
     return wh_min64(known ? kilobytes * KILOBYTE : INT64_MAX, survey_groups(memory, true).room);
 }
 
-int64_t wh_group_limit(void)
+int64_t wh_cgroup_memory_limit(void)
 {
     return survey_groups(memory, false).limit;
 }
 
-int64_t wh_group_cores(void)
+int64_t wh_cgroup_cores(void)
 {
     return survey_groups(processor, false).cores;
 }

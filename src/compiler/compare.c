@@ -28,7 +28,7 @@ static wh_status compare_held(const wh_tensor *a, const wh_tensor *b, bool *same
         return WH_OK;
     WH_TRY(wh_fetch(a));
     WH_TRY(wh_fetch(b));
-    *same = wh_is_packed(a) && wh_is_packed(b) &&
+    *same = wh_is_contiguous(a) && wh_is_contiguous(b) &&
             memcmp(wh_data(a), wh_data(b), (size_t)wh_elements(a) * wh_dtype_size(a->dtype)) == 0;
     return WH_OK;
 }

@@ -18,7 +18,7 @@ typedef struct {
     wh_tensor **slots; /* owned; a held tensor has none */
     wh_tensor **operands;
     bool recording, appending;
-    wh_batch batch; /* the updates, which a failed run drops */
+    wh_transaction transaction; /* the updates, which a failed run drops */
 } frame;
 
 static wh_tensor *value_of(const frame *f, int value)
@@ -74,7 +74,7 @@ static wh_status retire(const frame *f, int value, int number)
     bool outlived = f->plan->last_use[value] > number;
     if (outlived && (!x->storage || f->appending))
         return WH_OK;
-    f->slots[value] = outlived ? wh_tensor_outline(x) : NULL;
+    f->slots[value] = outlived ? wh_tensor_meta(x) : NULL;
     wh_release(x);
     return outlived && !f->slots[value] ? WH_ERR_MEMORY : WH_OK;
 }
@@ -85,16 +85,16 @@ static wh_status step(const frame *f, int number)
     int outputs = wh_output_count(instruction->prim);
     for (int i = 0; i < instruction->in_count; i++) {
         f->operands[i] = value_of(f, instruction->in[i]);
-        if (f->batch.count && !wh_in_set(instruction->prim->outlines, i))
-            WH_TRY(wh_settle(f->operands[i]));
+        if (f->transaction.count && !wh_in_set(instruction->prim->meta, i))
+            WH_TRY(wh_flush_writes_to(f->operands[i]));
     }
     wh_op op = {instruction->prim, f->operands, instruction->in_count, instruction->attr,
                 instruction->attr_count};
     wh_tensor **out = outputs ? f->slots + instruction->out : NULL;
     wh_set_grad_enabled(f->recording && instruction->recorded);
-    wh_hold(!outputs);
+    wh_defer_writes(!outputs);
     if (outputs && !f->appending && f->program->values[instruction->out]->flags & WH_IS_PATTERN)
-        WH_TRY(wh_apply_remembering(&f->plan->memos[number], &op, out));
+        WH_TRY(wh_apply_memoized(&f->plan->memos[number], &op, out));
     else
         WH_TRY(wh_apply_owned(&op, spare_operand(f, number), out));
     for (int i = 0; i < instruction->in_count; i++)
@@ -141,7 +141,7 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
                          const wh_lookup *seen)
 {
     wh_tensor *values = value_of(f, root[1]);
-    if (wh_settle(values))
+    if (wh_flush_writes_to(values))
         return NULL;
     if (!f->slots[root[1]] ||
         (f->appending ? !values->identity || values->refs > 1 : is_entangled(f, values, seen)))
@@ -161,12 +161,12 @@ static wh_status run_steps(const frame *f)
 {
     bool updated = false;
     for (int i = 0; i < f->program->length; i++) {
-        int64_t waiting = f->batch.count;
-        uint32_t stamp = f->batch.stamp;
+        int64_t waiting = f->transaction.count;
+        uint32_t stamp = f->transaction.stamp;
         WH_TRY(updated ? WH_OK : wh_check_interrupt());
         WH_TRY(step(f, i));
-        updated |=
-            waiting ? f->batch.stamp != stamp : f->program->code[i].prim->writes && !f->batch.count;
+        updated |= waiting ? f->transaction.stamp != stamp
+                           : f->program->code[i].prim->writes && !f->transaction.count;
     }
     return WH_OK;
 }
@@ -184,7 +184,7 @@ static wh_status execute(const frame *f, const wh_function *function, wh_tensor 
     WH_TRY(run_steps(f));
 
     wh_set_grad_enabled(f->recording);
-    wh_hold(false);
+    wh_defer_writes(false);
     wh_lookup seen = {.slots = NULL};
     if (f->recording && !f->appending)
         WH_TRY(list_memory(f, inputs, function->output_count, &seen));
@@ -231,7 +231,7 @@ static wh_status run(wh_function *function, wh_tensor *const *inputs, wh_tensor 
     }
     frame f = {.appending = wh_current_program() != NULL};
     f.recording = wh_is_grad_enabled() && (f.appending || any_needs_grad(function, inputs));
-    wh_plan_kind kind = f.recording ? WH_PLAN_TAPED : WH_PLAN_QUIET;
+    wh_plan_kind kind = f.recording ? WH_PLAN_GRAD : WH_PLAN_NO_GRAD;
     f.plan = wh_function_plan(function, f.appending ? WH_PLAN_PLAIN : kind);
     if (!f.plan)
         return wh_failure();
@@ -246,11 +246,11 @@ static wh_status run(wh_function *function, wh_tensor *const *inputs, wh_tensor 
     memset(f.slots, 0, (size_t)f.program->value_count * sizeof(wh_tensor *));
     const wh_device *outer = wh_ambient_place();
     wh_set_ambient_place(outer ? outer : place_of_run(f.program, inputs));
-    wh_begin_batch(&f.batch);
+    wh_begin_transaction(&f.transaction);
     wh_status status = wh_ambient_place() ? execute(&f, function, inputs, outputs) : wh_failure();
     if (status == WH_OK && wh_tape_hook && !f.appending)
         status = wh_hook_end_run(f.program);
-    status = wh_end_batch(&f.batch, status);
+    status = wh_end_transaction(&f.transaction, status);
     wh_set_ambient_place(outer);
     for (int v = 0; v < f.program->value_count; v++)
         wh_release(f.slots[v]);
@@ -278,10 +278,10 @@ wh_status wh_function_run(wh_function *function, int input_count, wh_tensor *con
         outputs[i] = NULL;
     wh_scope scope = wh_enter("run");
     bool recording = wh_is_grad_enabled();
-    wh_deferral *deferral = wh_set_deferral(NULL); /* the plan has been optimised already */
+    wh_lazy_mode *lazy = wh_set_lazy_mode(NULL); /* the plan has been optimised already */
     wh_status status = check_counts(function, input_count, inputs, output_count);
     status = status ? status : run(function, inputs, outputs);
-    wh_set_deferral(deferral);
+    wh_set_lazy_mode(lazy);
     wh_set_grad_enabled(recording);
     return wh_adopt_all(output_count, outputs, wh_leave(scope, status));
 }

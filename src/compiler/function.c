@@ -195,7 +195,7 @@ static wh_status find_lifetimes(wh_plan *plan)
     for (int i = 0; i < program->length; i++)
         for (int j = 0; j < program->code[i].in_count; j++) {
             plan->last_use[program->code[i].in[j]] = i;
-            if (!wh_in_set(program->code[i].prim->outlines, j))
+            if (!wh_in_set(program->code[i].prim->meta, j))
                 plan->last_read[program->code[i].in[j]] = i;
         }
     for (int i = 0; i < plan->body.root_count; i++)
@@ -216,7 +216,7 @@ static wh_status build_plan(wh_plan *plan, const wh_body *source, wh_plan_kind k
         WH_TRY(wh_simplify(body));
         WH_TRY(wh_remove_dead_code(body));
     }
-    if (kind == WH_PLAN_QUIET) {
+    if (kind == WH_PLAN_NO_GRAD) {
         WH_TRY(wh_merge_dropout_masks(body));
         WH_TRY(wh_fuse(body));
         WH_TRY(wh_remove_dead_code(body));

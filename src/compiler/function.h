@@ -12,9 +12,9 @@ typedef struct {
 } wh_body;
 
 typedef enum {
-    WH_PLAN_PLAIN, /* the body as it is */
-    WH_PLAN_TAPED, /* optimised, but with every step's gradient */
-    WH_PLAN_QUIET, /* for when nothing is recorded: fused and scheduled too */
+    WH_PLAN_PLAIN,   /* the body as it is */
+    WH_PLAN_GRAD,    /* optimised, but with every step's gradient */
+    WH_PLAN_NO_GRAD, /* for when nothing is recorded: fused and scheduled too */
     WH_PLAN_COUNT
 } wh_plan_kind;
 

@@ -17,12 +17,12 @@ struct wh_memos {
 };
 
 typedef struct {
-    wh_deferral deferral;
+    wh_lazy_mode lazy;
     wh_queue *queue;
     wh_memos *memos;
     int64_t least;
     int built; /* patterns so far */
-} deferring;
+} lazy_call;
 
 static void finish_memos(void *self)
 {
@@ -37,7 +37,7 @@ wh_memos *wh_memos_new(void)
 
 static bool is_within(const wh_tensor *index, int64_t size, bool wraps)
 {
-    if (!index->storage->data || !wh_is_packed(index))
+    if (!index->storage->data || !wh_is_contiguous(index))
         return false;
     const void *positions = wh_data(index);
     uint64_t shift = wraps ? (uint64_t)size : 0;
@@ -74,7 +74,7 @@ static bool cannot_fail(wh_kernel kernel, const wh_call *call)
 
 /* Whether to start waiting, with operands that are all there. An index would soon have to be
  * checked, and the check of a lone element's index costs as much as its use. */
-static bool is_worth_waiting(const deferring *d, wh_kernel kernel, const wh_call *call)
+static bool is_worth_waiting(const lazy_call *d, wh_kernel kernel, const wh_call *call)
 {
     enum { NARROWEST_ROW = 8 };
     const wh_tensor *out = call->out[0];
@@ -89,19 +89,19 @@ static bool is_worth_waiting(const deferring *d, wh_kernel kernel, const wh_call
 }
 
 static wh_status offer(const wh_prim *prim, wh_kernel kernel, const wh_call *call,
-                       wh_deferral *self, bool *queued)
+                       wh_lazy_mode *self, bool *queued)
 {
-    const deferring *d = (deferring *)self;
+    const lazy_call *d = (lazy_call *)self;
     const wh_tensor *out = call->out[0];
-    /* A batch makes its writes later, and nothing would run the queue then. */
-    if (d->least == INT64_MAX || wh_open_batch || wh_elements(out) <= 0 ||
+    /* A transaction makes its writes later, and nothing would run the queue then. */
+    if (d->least == INT64_MAX || wh_open_transaction || wh_elements(out) <= 0 ||
         out->flags & WH_IS_NUMBER)
         return WH_OK;
     bool follows = false;
     for (int i = 0; i < call->in_count; i++) {
         const wh_storage *storage = call->in[i]->storage;
-        /* Exposed memory changes unseen, and a storage without references lies on the stack. */
-        if (storage && (storage->exposed || !storage->object.refs))
+        /* External memory changes unseen, and a storage without references lies on the stack. */
+        if (storage && (storage->external || !storage->object.refs))
             return WH_OK;
         follows |= storage && storage->pending;
     }
@@ -116,29 +116,29 @@ static wh_status offer(const wh_prim *prim, wh_kernel kernel, const wh_call *cal
 }
 
 /* Indices that equal those of the previous call keep their pattern, with all that it has cached. */
-static wh_status run_host_step(const wh_prim *prim, const wh_call *call, wh_deferral *self)
+static wh_status run_host_step(const wh_prim *prim, const wh_call *call, wh_lazy_mode *self)
 {
-    deferring *d = (deferring *)self;
+    lazy_call *d = (lazy_call *)self;
     if (d->least == INT64_MAX || d->built == MEMOS || !(call->out[0]->flags & WH_IS_PATTERN) ||
         prim->patterns || prim->extra_outputs || prim->random)
         return wh_run_host_step(prim, call);
     wh_tensor *structure = NULL;
-    WH_TRY(wh_apply_remembering(
-        &d->memos->steps[d->built++],
-        &(wh_op){prim, call->in, call->in_count, call->attr, call->attr_count}, &structure));
+    WH_TRY(wh_apply_memoized(&d->memos->steps[d->built++],
+                             &(wh_op){prim, call->in, call->in_count, call->attr, call->attr_count},
+                             &structure));
     wh_tensor_share(call->out[0], structure);
     wh_release(structure);
     return WH_OK;
 }
 
-wh_status wh_call_deferring(wh_memos *memos, int64_t least, void (*function)(void *context),
-                            void *context)
+wh_status wh_call_lazily(wh_memos *memos, int64_t least, void (*function)(void *context),
+                         void *context)
 {
-    deferring d = {{offer, run_host_step}, wh_queue_open(), memos, least, 0};
+    lazy_call d = {{offer, run_host_step}, wh_queue_open(), memos, least, 0};
     if (!d.queue)
         return WH_ERR_MEMORY;
-    wh_deferral *outer = wh_set_deferral(&d.deferral);
+    wh_lazy_mode *outer = wh_set_lazy_mode(&d.lazy);
     function(context);
-    wh_set_deferral(outer);
+    wh_set_lazy_mode(outer);
     return wh_queue_close(d.queue);
 }

@@ -10,7 +10,7 @@ wh_memos *wh_memos_new(void);
 
 /* Calls `function(context)`, and then runs all that waits. On the CPU, a result of fewer than
  * `least` elements waits only if an operand does; with INT64_MAX nothing waits anywhere. */
-wh_status wh_call_deferring(wh_memos *memos, int64_t least, void (*function)(void *context),
-                            void *context);
+wh_status wh_call_lazily(wh_memos *memos, int64_t least, void (*function)(void *context),
+                         void *context);
 
 #endif

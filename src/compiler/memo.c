@@ -1,6 +1,6 @@
 /* The memo shares the operands' memory and notes its version, which every write moves. So long
  * as that stands, the memory is a true record of what the step saw: a new operand is the same if
- * it is that very memory, or has equal bytes. Memory that is exposed changes unseen, so the memo
+ * it is that very memory, or has equal bytes. Memory that is external changes unseen, so the memo
  * keeps a copy of it. */
 #include "compiler/memo.h"
 
@@ -32,12 +32,12 @@ static bool same_operand(const wh_snapshot *seen, const wh_tensor *x)
         return false;
     if (!old->storage)
         return true;
-    if (old->storage->version != seen->version || old->storage->exposed)
+    if (old->storage->version != seen->version || old->storage->external)
         return false;
     if (old->storage == x->storage && old->offset == x->offset &&
         memcmp(old->strides, x->strides, (size_t)x->rank * sizeof(int64_t)) == 0)
         return true;
-    return wh_is_packed(old) && wh_is_packed(x) && !wh_fetch(old) && !wh_fetch(x) &&
+    return wh_is_contiguous(old) && wh_is_contiguous(x) && !wh_fetch(old) && !wh_fetch(x) &&
            memcmp(wh_data(old), wh_data(x), (size_t)wh_elements(x) * wh_dtype_size(x->dtype)) == 0;
 }
 
@@ -60,8 +60,8 @@ static wh_status compute(record *r, const wh_op *op)
         r->attr[r->attr_count] = op->attr[r->attr_count];
     for (; r->in_count < op->in_count; r->in_count++) {
         wh_tensor *x = op->in[r->in_count];
-        bool read = !wh_in_set(op->prim->outlines, r->in_count);
-        bool copied = read && x->storage && x->storage->exposed;
+        bool read = !wh_in_set(op->prim->meta, r->in_count);
+        bool copied = read && x->storage && x->storage->external;
         x = copied ? wh_converted(x, x->dtype) : wh_retain(x);
         bool kept = x && wh_take_snapshot(&r->in[r->in_count], x, read);
         wh_release(x);
@@ -71,7 +71,7 @@ static wh_status compute(record *r, const wh_op *op)
     return wh_apply_owned(op, NULL, r->out);
 }
 
-wh_status wh_apply_remembering(void *_Atomic *memo, const wh_op *op, wh_tensor **out)
+wh_status wh_apply_memoized(void *_Atomic *memo, const wh_op *op, wh_tensor **out)
 {
     /* While this thread has the record, another finds none and makes its own. */
     record *r = atomic_exchange(memo, NULL);

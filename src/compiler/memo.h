@@ -6,6 +6,6 @@
 #include "engine/primitive.h"
 
 /* wh_apply_owned, unless `*memo`, a wh_object or NULL, has the answer. */
-wh_status wh_apply_remembering(void *_Atomic *memo, const wh_op *op, wh_tensor **out);
+wh_status wh_apply_memoized(void *_Atomic *memo, const wh_op *op, wh_tensor **out);
 
 #endif

@@ -199,22 +199,20 @@ static int first_of_instruction(const wh_program *program, const table *t, int n
     }
 }
 
-/* An operand that gives only a known shape need not be computed, or kept. `outlines` remembers
+/* An operand that gives only a known shape need not be computed, or kept. `meta` remembers
  * the stand-in for each of the original values. */
-static wh_status use_known_shapes(wh_program *program, wh_instruction *instruction, int *outlines)
+static wh_status use_known_shapes(wh_program *program, wh_instruction *instruction, int *meta)
 {
     for (int i = 0; i < instruction->in_count; i++) {
         int value = instruction->in[i];
-        if (!wh_in_set(instruction->prim->outlines, i) ||
-            !wh_shape_is_known(program->values[value]))
+        if (!wh_in_set(instruction->prim->meta, i) || !wh_shape_is_known(program->values[value]))
             continue;
-        if (outlines[value] < 0)
-            outlines[value] =
-                wh_program_add_value(program, wh_tensor_outline(program->values[value]));
-        if (outlines[value] < 0)
+        if (meta[value] < 0)
+            meta[value] = wh_program_add_value(program, wh_tensor_meta(program->values[value]));
+        if (meta[value] < 0)
             return wh_failure();
-        program->values[outlines[value]]->place = NULL;
-        instruction->in[i] = outlines[value];
+        program->values[meta[value]]->place = NULL;
+        instruction->in[i] = meta[value];
     }
     return WH_OK;
 }
@@ -256,7 +254,7 @@ static wh_status fold(wh_program *program, wh_instruction *instruction)
 
 typedef struct {
     wh_program *program;
-    int *same_as, *outlines;
+    int *same_as, *meta;
     table seen;
     int last_write;
 } simplifier;
@@ -272,7 +270,7 @@ static wh_status simplify_instruction(simplifier *s, int number)
         instruction->prim = NULL;
         return WH_OK;
     }
-    WH_TRY(use_known_shapes(s->program, instruction, s->outlines));
+    WH_TRY(use_known_shapes(s->program, instruction, s->meta));
     s->last_write = prim->writes ? number : s->last_write;
     if (prim->writes || prim->random)
         return WH_OK;
@@ -293,7 +291,7 @@ wh_status wh_simplify(wh_body *body)
     wh_program *program = body->program;
     simplifier s = {program, wh_per_value(program, 0), wh_per_value(program, -1), {NULL, 0}, 0};
     table held;
-    if (!s.same_as || !s.outlines || table_init(&s.seen, program->length) ||
+    if (!s.same_as || !s.meta || table_init(&s.seen, program->length) ||
         table_init(&held, program->value_count))
         return WH_ERR_MEMORY;
     for (int v = 0; v < program->value_count; v++)

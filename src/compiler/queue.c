@@ -87,7 +87,7 @@ static int find_donor(const wh_program *program, int number, unsigned reuses, co
         bool fits = last_read[value] == number && x->storage && x->storage->owns_data &&
                     wh_storage_is_private(x->storage) && x->dtype == out->dtype &&
                     x->storage->bytes == out->storage->bytes && wh_same_shape(x, out) &&
-                    wh_is_packed(x);
+                    wh_is_contiguous(x);
         for (int j = 0; fits && j < instruction->in_count; j++)
             fits = instruction->in[j] != value || wh_in_set(reuses, j);
         if (fits)
@@ -178,12 +178,12 @@ static wh_status flush(wh_queue *queue)
         return WH_OK;
     /* Any call may bring this about, so the thread's state is set aside. */
     wh_scope scope = wh_enter("to_static");
-    wh_deferral *deferral = wh_set_deferral(NULL);
+    wh_lazy_mode *lazy = wh_set_lazy_mode(NULL);
     wh_program *building = wh_set_program(NULL);
     const wh_device *ambient = wh_ambient_place();
     bool recording = wh_set_grad_enabled(false);
-    wh_batch *batch = wh_open_batch;
-    wh_open_batch = NULL;
+    wh_transaction *transaction = wh_open_transaction;
+    wh_open_transaction = NULL;
 
     queue->runner = (uintptr_t)pthread_self();
     wh_status status = run_program(program);
@@ -194,11 +194,11 @@ static wh_status flush(wh_queue *queue)
     queue->program = NULL;
     queue->largest = 0;
 
-    wh_open_batch = batch;
+    wh_open_transaction = transaction;
     wh_set_grad_enabled(recording);
     wh_set_ambient_place(ambient);
     wh_set_program(building);
-    wh_set_deferral(deferral);
+    wh_set_lazy_mode(lazy);
     return wh_leave(scope, status);
 }
 
@@ -312,7 +312,7 @@ static size_t count_orphans(const wh_program *program)
     for (int v = 0; v < program->value_count; v++) {
         const wh_tensor *x = program->values[v];
         if (x->pattern && ((const wh_object *)x->pattern)->refs == 1)
-            bytes += (size_t)x->entries * (size_t)x->rank * sizeof(int64_t);
+            bytes += (size_t)x->nnz * (size_t)x->rank * sizeof(int64_t);
         else if (x->storage && !x->storage->pending &&
                  x->storage->object.refs == x->storage->queued)
             bytes += x->storage->bytes / (size_t)x->storage->queued;
@@ -360,7 +360,7 @@ static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, con
     WH_TRY(wh_check_dense_size(out->rank, out->shape));
     if (wh_is_accelerator(call->place))
         WH_TRY(wh_need_dtype_on(call->place, out->dtype));
-    wh_tensor_pack_strides(out);
+    wh_set_contiguous_strides(out);
     out->storage = wh_storage_promise((size_t)wh_elements(out) * wh_dtype_size(out->dtype));
     if (!out->storage || append(queue->program, &op, in, out) < 0)
         return wh_failure();

@@ -28,7 +28,7 @@ static int latest_place(const scheduler *s, const wh_instruction *instruction, i
     for (int i = 0; i < wh_output_count(prim); i++)
         limit = (int)wh_min64(limit, s->first_use[instruction->out + i] - 1);
     for (int i = 0; i < instruction->in_count; i++)
-        if (s->heavy[instruction->in[i]] && !wh_in_set(prim->outlines, i))
+        if (s->heavy[instruction->in[i]] && !wh_in_set(prim->meta, i))
             limit = (int)wh_min64(limit, s->last_read[instruction->in[i]]);
     return (int)wh_max64(limit, number);
 }
@@ -49,7 +49,7 @@ static void find_places(const scheduler *s, const wh_program *program)
         limit = instruction->prim->writes ? i - 1 : limit;
         for (int j = 0; j < instruction->in_count; j++) {
             s->first_use[instruction->in[j]] = i;
-            if (s->last_read[instruction->in[j]] < 0 && !wh_in_set(instruction->prim->outlines, j))
+            if (s->last_read[instruction->in[j]] < 0 && !wh_in_set(instruction->prim->meta, j))
                 s->last_read[instruction->in[j]] = i;
         }
     }

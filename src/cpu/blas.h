@@ -10,7 +10,7 @@ void wh_suggest_blas(const char *path);
 
 bool wh_have_blas(void);
 
-/* A matrix whose rows, or if `transposed` whose columns, are packed and `step` apart. */
+/* A matrix whose rows, or if `transposed` whose columns, are contiguous and `step` apart. */
 typedef struct {
     const void *data;
     int step;

@@ -37,7 +37,7 @@ static wh_status propose(survey *s, int64_t block, int64_t step, int64_t place)
     wh_hubs *h = s->h;
     if (h->count == s->capacity)
         WH_TRY(wh_reserve(&h->spills, &s->capacity, h->count + 1, sizeof(wh_spill)));
-    int64_t after = wh_min64((step / WH_HUB_BATCH + 1) * WH_HUB_BATCH, s->index->count);
+    int64_t after = wh_min64((step / WH_HUB_BLOCK + 1) * WH_HUB_BLOCK, s->index->count);
     h->spills[h->count++] = (wh_spill){block, after, place, -1, false};
     return WH_OK;
 }
@@ -45,9 +45,9 @@ static wh_status propose(survey *s, int64_t block, int64_t step, int64_t place)
 static wh_status propose_runs(survey *s)
 {
     const wh_hub_index *ix = s->index;
-    for (int64_t step = 0; step + WH_HUB_BATCH <= ix->count; step += WH_HUB_BATCH) {
+    for (int64_t step = 0; step + WH_HUB_BLOCK <= ix->count; step += WH_HUB_BLOCK) {
         int64_t at = wh_index_at(ix->data, ix->wide, step);
-        if (at == wh_index_at(ix->data, ix->wide, step + WH_HUB_BATCH - 1) && at >= 0 &&
+        if (at == wh_index_at(ix->data, ix->wide, step + WH_HUB_BLOCK - 1) && at >= 0 &&
             at < ix->size)
             WH_TRY(propose(s, 0, step, at));
     }

@@ -9,7 +9,7 @@
 #include "tensor/device.h"
 
 /* Spills happen between batches of this many steps along the index. */
-enum { WH_HUB_BATCH = 512 };
+enum { WH_HUB_BLOCK = 512 };
 
 /* An index of [blocks, count, lanes] into the middle of [blocks, size, lanes]. */
 typedef struct {

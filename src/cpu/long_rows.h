@@ -7,7 +7,7 @@
 
 /* The first of rows [begin, end) with over WH_SHORT_SUM entries, or `end`. Rows that together have
  * no more than that are passed at one step. */
-static inline int64_t wh_next_long_row(const wh_rows *rows, int64_t begin, int64_t end)
+static inline int64_t wh_next_long_row(const wh_csr *rows, int64_t begin, int64_t end)
 {
     enum { STEP = 32 };
     const int64_t *starts = rows->starts;

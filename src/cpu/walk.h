@@ -14,7 +14,7 @@ typedef struct {
 /* Walks `x` broadcast to the shape of `like`. */
 void wh_walk_start(wh_walk *w, const wh_tensor *x, const wh_tensor *like);
 
-static inline bool wh_walk_is_packed(const wh_walk *w)
+static inline bool wh_walk_is_contiguous(const wh_walk *w)
 {
     return w->rank == 1 && w->strides[0] == 1;
 }
@@ -24,7 +24,7 @@ static inline bool wh_walk_is_uniform(const wh_walk *w)
     return w->rank == 1 && w->strides[0] == 0;
 }
 
-/* Copy `count` elements, from number `begin`, to or from a packed block. */
+/* Copy `count` elements, from number `begin`, to or from a contiguous block. */
 void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block);
 void wh_walk_write(const wh_walk *w, int64_t begin, int64_t count, const void *block);
 

@@ -86,13 +86,13 @@ wh_dtype wh_compute_dtype_of(const wh_op *op)
 static wh_status note_sharing(wh_tensor *view, wh_tensor *base)
 {
     if (base->identity && !(base->flags & WH_VIEWS_HELD))
-        return wh_join_family(view, base);
+        return wh_set_view_base(view, base);
     if (!(base->flags & (WH_IS_CONSTANT | WH_IS_NUMBER)))
         view->flags |= WH_VIEWS_HELD;
     return WH_OK;
 }
 
-static wh_status apply(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
+static wh_status apply(const wh_op *op, const wh_tensor *donated, wh_tensor **out)
 {
     const wh_prim *prim = op->prim;
     WH_TRY(check_operands(op));
@@ -106,20 +106,20 @@ static wh_status apply(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
 
     wh_call call = call_of(op, out);
     WH_TRY(prim->infer(&call));
-    WH_TRY(program ? wh_program_append(program, op, out) : wh_execute(prim, &call, spare));
+    WH_TRY(program ? wh_program_append(program, op, out) : wh_execute(prim, &call, donated));
     if (program && (prim->view || prim->alias))
         WH_TRY(note_sharing(out[0], op->in[0]));
     else if (prim->view && out[0]->storage == op->in[0]->storage)
-        WH_TRY(wh_join_family(out[0], op->in[0]));
+        WH_TRY(wh_set_view_base(out[0], op->in[0]));
     return recording ? wh_record(op, out, program != NULL) : WH_OK;
 }
 
-wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **out)
+wh_status wh_apply_owned(const wh_op *op, const wh_tensor *donated, wh_tensor **out)
 {
     int count = wh_output_count(op->prim);
     for (int i = 0; i < count; i++)
         out[i] = NULL;
-    wh_status status = apply(op, spare, out);
+    wh_status status = apply(op, donated, out);
     for (int i = 0; status != WH_OK && i < count; i++) {
         wh_release(out[i]);
         out[i] = NULL;
@@ -129,10 +129,10 @@ wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **ou
 
 wh_status wh_apply_all(const wh_op *op, wh_tensor **out)
 {
-    const wh_tensor *spare = NULL;
+    const wh_tensor *donated = NULL;
     for (int i = 0; op->prim->reuses && i < op->in_count; i++)
-        spare = op->in[i] && op->in[i]->flags & WH_IS_SPARE ? op->in[i] : spare;
-    return wh_adopt_all(wh_output_count(op->prim), out, wh_apply_owned(op, spare, out));
+        donated = op->in[i] && op->in[i]->flags & WH_IS_DONATED ? op->in[i] : donated;
+    return wh_adopt_all(wh_output_count(op->prim), out, wh_apply_owned(op, donated, out));
 }
 
 wh_tensor *wh_apply(const wh_op *op)

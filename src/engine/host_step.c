@@ -72,7 +72,7 @@ static bool find_key(const wh_prim *prim, const wh_call *call, key *k)
     for (int i = 1; found && i < call->in_count; i++) {
         const wh_tensor *x = call->in[i];
         found = x->pattern ? append(k, 1, &(int64_t){(int64_t)x->pattern->serial})
-                           : wh_in_set(prim->outlines, i) && append(k, x->rank, x->shape);
+                           : wh_in_set(prim->meta, i) && append(k, x->rank, x->shape);
     }
     return found;
 }
@@ -113,7 +113,7 @@ static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh
     int64_t bytes = 0;
     for (int i = r->operand >= 0; fill && i < wh_output_count(prim); i++) {
         const wh_tensor *x = call->out[i];
-        bytes += x->pattern ? x->entries * x->rank * (int64_t)sizeof(int64_t) : 0;
+        bytes += x->pattern ? x->nnz * x->rank * (int64_t)sizeof(int64_t) : 0;
         bytes += x->storage ? (int64_t)x->storage->bytes : 0;
     }
     r->filled = fill && depth <= DEEPEST &&
@@ -139,7 +139,7 @@ static wh_status run(const wh_prim *prim, const wh_call *call)
     return prim->host(call);
 }
 
-static wh_status run_remembering(const wh_prim *prim, const wh_call *call, const key *k)
+static wh_status run_memoized(const wh_prim *prim, const wh_call *call, const key *k)
 {
     memory *m = wh_pattern_cache(call->in[0]->pattern, WH_CACHE_STEPS, new_memory);
     if (!m)
@@ -161,9 +161,9 @@ wh_status wh_run_host_step(const wh_prim *prim, const wh_call *call)
 {
     key k;
     if (find_key(prim, call, &k))
-        return run_remembering(prim, call, &k);
+        return run_memoized(prim, call, &k);
     for (int i = 0; i < call->in_count; i++)
-        if (!wh_in_set(prim->outlines, i))
+        if (!wh_in_set(prim->meta, i))
             WH_TRY(wh_fetch(call->in[i]));
     WH_TRY(run(prim, call));
     /* Patterns and their maps have no place. */

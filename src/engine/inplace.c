@@ -91,8 +91,8 @@ wh_status wh_write_back(wh_tensor *x, wh_tensor *result)
     }
     if (recorded)
         rebind(x, wh_needs_grad(result) ? result->node : NULL);
-    if (x->family && (recorded || rebound))
-        x->writes_seen = ++x->family->writes;
+    if (x->view_base && (recorded || rebound))
+        x->writes_seen = ++x->view_base->writes;
     return WH_OK;
 }
 

@@ -12,18 +12,18 @@ enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
 static void *(*before_blocking)(void);
 static void (*after_blocking)(void *token);
 
-static WH_THREAD_LOCAL wh_deferral *deferral;
+static WH_THREAD_LOCAL wh_lazy_mode *lazy;
 
-wh_deferral *wh_set_deferral(wh_deferral *next)
+wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next)
 {
-    wh_deferral *previous = deferral;
-    deferral = next;
+    wh_lazy_mode *previous = lazy;
+    lazy = next;
     return previous;
 }
 
-bool wh_is_deferring(void)
+bool wh_is_lazy(void)
 {
-    return deferral != NULL;
+    return lazy != NULL;
 }
 
 void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token))
@@ -52,22 +52,22 @@ static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
         WH_TRY(wh_fetch(call->in[i]));
     if (call->out && call->out[0]->storage->buffers) {
         WH_TRY(wh_fetch(call->out[0]));
-        wh_storage_keep(call->out[0]->storage, NULL);
+        wh_storage_keep_only(call->out[0]->storage, NULL);
     }
-    return wh_is_holding() ? wh_hold_kernel(cpu->kernels[kernel], call)
-                           : cpu->kernels[kernel](call);
+    return wh_is_deferring_writes() ? wh_defer_kernel(cpu->kernels[kernel], call)
+                                    : cpu->kernels[kernel](call);
 }
 
 static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
 {
     wh_lock_devices();
     for (int i = 0; i < call->in_count; i++)
-        if (call->in[i]->storage && call->in[i]->storage->exposed)
-            wh_storage_keep(call->in[i]->storage, NULL);
-    wh_deferral *outer = wh_set_deferral(NULL);
+        if (call->in[i]->storage && call->in[i]->storage->external)
+            wh_storage_keep_only(call->in[i]->storage, NULL);
+    wh_lazy_mode *outer = wh_set_lazy_mode(NULL);
     wh_scope scope = wh_scope_begin();
     wh_status status = wh_leave(scope, call->place->kernels[kernel](call));
-    wh_set_deferral(outer);
+    wh_set_lazy_mode(outer);
     wh_unlock_devices();
     return status;
 }
@@ -78,14 +78,14 @@ wh_status wh_launch(wh_kernel kernel, const wh_call *call)
     for (int i = 0; i < call->in_count; i++) {
         const wh_tensor *x = call->in[i];
         WH_TRY(wh_storage_await(x->storage, false));
-        work = wh_max64(work, x->pattern ? x->entries : wh_elements(x));
+        work = wh_max64(work, x->pattern ? x->nnz : wh_elements(x));
     }
     if (call->out)
         WH_TRY(wh_storage_await(call->out[0]->storage, true));
     bool remote = wh_is_accelerator(call->place);
     if (remote)
-        WH_TRY(wh_commit());
-    void *token = wh_begin_blocking(!remote && wh_is_holding() ? 0 : work);
+        WH_TRY(wh_flush_writes());
+    void *token = wh_begin_blocking(!remote && wh_is_deferring_writes() ? 0 : work);
     wh_status status = remote ? launch_on_accelerator(kernel, call) : launch_on_cpu(kernel, call);
     wh_end_blocking(token);
     return status;
@@ -103,8 +103,8 @@ static wh_status produce(const wh_prim *prim, wh_kernel kernel, const wh_call *c
 {
     bool queued = false;
     call->out[0]->place = call->place;
-    if (deferral)
-        WH_TRY(deferral->offer(prim, kernel, call, deferral, &queued));
+    if (lazy)
+        WH_TRY(lazy->offer(prim, kernel, call, lazy, &queued));
     if (queued)
         return WH_OK;
     WH_TRY(wh_tensor_allocate(call->out[0]));
@@ -152,24 +152,25 @@ static wh_dtype dtype_taken(const wh_prim *prim, const wh_tensor *x, int i)
 static bool is_ready(const wh_prim *prim, const wh_tensor *x, int i)
 {
     /* A launch waits for all its operands, so one that gives only a shape goes without its data. */
-    if (wh_in_set(prim->outlines, i))
+    if (wh_in_set(prim->meta, i))
         return !(prim->kernel && x->storage && x->storage->pending);
     if (wh_in_set(prim->patterns, i))
         return true;
     return dtype_taken(prim, x, i) == x->dtype &&
-           (wh_in_set(prim->strided, i) || wh_is_packed(x) ||
+           (wh_in_set(prim->strided, i) || wh_is_contiguous(x) ||
             (wh_in_set(prim->uniform, i) && wh_is_uniform(x)));
 }
 
-static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     const wh_tensor *out = call->out[0];
-    if (!spare || spare->dtype != out->dtype || !wh_same_shape(spare, out) || !wh_is_packed(spare))
+    if (!donated || donated->dtype != out->dtype || !wh_same_shape(donated, out) ||
+        !wh_is_contiguous(donated))
         return false;
     bool offered = false;
     for (int i = 0; i < call->in_count; i++) {
-        bool allowed = call->in[i] == spare && wh_in_set(prim->reuses, i);
-        if (!allowed && wh_storages_overlap(spare->storage, call->in[i]->storage))
+        bool allowed = call->in[i] == donated && wh_in_set(prim->reuses, i);
+        if (!allowed && wh_storages_overlap(donated->storage, call->in[i]->storage))
             return false;
         offered |= allowed;
     }
@@ -188,14 +189,14 @@ static wh_status compute(const wh_prim *prim, const wh_call *call)
     return wh_launch(prim->kernel, call);
 }
 
-static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     wh_tensor *out = call->out[0];
     out->place = call->place;
-    if (can_reuse(prim, call, spare)) {
-        out->storage = wh_object_retain(spare->storage);
-        out->offset = spare->offset;
-        wh_tensor_pack_strides(out);
+    if (can_reuse(prim, call, donated)) {
+        out->storage = wh_object_retain(donated->storage);
+        out->offset = donated->offset;
+        wh_set_contiguous_strides(out);
     }
     if (!prim->widened || wh_compute_dtype(out->dtype) == out->dtype)
         return compute(prim, call);
@@ -215,10 +216,10 @@ static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_t
 /* Nothing waits inside a host step, which reads its results at once. */
 static wh_status run_on_host(const wh_prim *prim, const wh_call *call)
 {
-    wh_deferral *outer = wh_set_deferral(NULL);
+    wh_lazy_mode *outer = wh_set_lazy_mode(NULL);
     wh_status status =
         outer ? outer->run_host_step(prim, call, outer) : wh_run_host_step(prim, call);
-    wh_set_deferral(outer);
+    wh_set_lazy_mode(outer);
     return status;
 }
 
@@ -234,10 +235,10 @@ static wh_status run_composed(const wh_prim *prim, const wh_call *call)
     return wh_leave(scope, WH_OK);
 }
 
-static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     if (prim->kernel != WH_KERNEL_NONE)
-        return run_kernel(prim, call, spare);
+        return run_kernel(prim, call, donated);
     if (prim->host)
         return run_on_host(prim, call);
     WH_TRY(prim->compose ? run_composed(prim, call) : prim->run(call));
@@ -247,7 +248,7 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
 }
 
 /* Variadic primitives take strides, so the operands here are few. */
-static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *spare)
+static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     wh_prim narrow;
     if (prim->takes_narrow && prim->takes_narrow(call)) {
@@ -259,20 +260,20 @@ static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh
     bool prepared = true;
     for (int i = 0; i < call->in_count && prepared; i++) {
         wh_tensor *x = call->in[i];
-        in[i] = is_ready(prim, x, i)           ? wh_retain(x)
-                : wh_in_set(prim->outlines, i) ? wh_tensor_outline(x)
-                                               : wh_converted(x, dtype_taken(prim, x, i));
+        in[i] = is_ready(prim, x, i)       ? wh_retain(x)
+                : wh_in_set(prim->meta, i) ? wh_tensor_meta(x)
+                                           : wh_converted(x, dtype_taken(prim, x, i));
         prepared = in[i] != NULL;
     }
     wh_call ready = *call;
     ready.in = in;
-    wh_status status = prepared ? run_ready(prim, &ready, spare) : wh_failure();
+    wh_status status = prepared ? run_ready(prim, &ready, donated) : wh_failure();
     for (int i = 0; i < call->in_count; i++)
         wh_release(in[i]);
     return status;
 }
 
-wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
+wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donated)
 {
     bool ready = true;
     for (int i = 0; i < call->in_count; i++) {
@@ -282,7 +283,7 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
                 WH_ERR_STATE,
                 "an operand of shape %s is a variable of a program, but no program is being built",
                 WH_SHAPE(x));
-        if (!x->storage && !x->pattern && !wh_in_set(prim->outlines, i))
+        if (!x->storage && !x->pattern && !wh_in_set(prim->meta, i))
             return wh_fail(WH_ERR_STATE, "operand %d of %s has no data", i, prim->name);
         if (prim->writes && wh_in_set(prim->writes, i)) {
             WH_TRY(wh_need_writable(x));
@@ -292,7 +293,7 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare)
     }
     WH_TRY(wh_choose_place(prim, call));
     const wh_device *outer = wh_set_ambient_place(prim->host ? NULL : call->place);
-    wh_status status = ready ? run_ready(prim, call, spare) : run_prepared(prim, call, spare);
+    wh_status status = ready ? run_ready(prim, call, donated) : run_prepared(prim, call, donated);
     wh_set_ambient_place(outer);
     for (int i = 0; status == WH_OK && prim->writes && i < call->in_count; i++)
         if (wh_in_set(prim->writes, i))

@@ -5,7 +5,7 @@
 #include "engine/primitive.h"
 
 /* Brings the operands into the form that `prim` takes, and gives the outputs their data. */
-wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *spare);
+wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donated);
 
 /* Runs a kernel at the call's place. */
 wh_status wh_launch(wh_kernel kernel, const wh_call *call);
@@ -19,7 +19,7 @@ wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
  */
 wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);
 
-/* A packed copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one.
+/* A contiguous copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one.
  * Like any result it may be pending, so wh_fetch comes before wh_data. */
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
 

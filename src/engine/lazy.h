@@ -10,17 +10,17 @@
 
 #include "engine/primitive.h"
 
-typedef struct wh_deferral {
+typedef struct wh_lazy_mode {
     /* Sets `*queued`, and gives the output a pending storage, if the kernel can wait. `prim` is
      * NULL for a launch of the library's own. */
     wh_status (*offer)(const wh_prim *prim, wh_kernel kernel, const wh_call *call,
-                       struct wh_deferral *self, bool *queued);
+                       struct wh_lazy_mode *self, bool *queued);
     /* Runs a host step. */
-    wh_status (*run_host_step)(const wh_prim *prim, const wh_call *call, struct wh_deferral *self);
-} wh_deferral;
+    wh_status (*run_host_step)(const wh_prim *prim, const wh_call *call, struct wh_lazy_mode *self);
+} wh_lazy_mode;
 
 /* Sets this thread's deferral, or with NULL none, and returns the previous one. */
-wh_deferral *wh_set_deferral(wh_deferral *next);
-bool wh_is_deferring(void);
+wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next);
+bool wh_is_lazy(void);
 
 #endif

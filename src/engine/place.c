@@ -131,7 +131,7 @@ wh_status wh_choose_place(const wh_prim *prim, wh_call *call)
         const wh_tensor *x = call->in[i];
         if (!x->place)
             continue;
-        if (wh_in_set(prim->outlines, i))
+        if (wh_in_set(prim->meta, i))
             hinted = hinted ? hinted : x->place;
         else if (x->rank == 0 && x->place == &wh_host && !wh_needs_grad(x) &&
                  !wh_in_set(prim->writes, i))

@@ -35,9 +35,9 @@ typedef struct wh_prim {
     int extra_outputs; /* only the first output has a gradient */
 
     unsigned patterns; /* these are patterns; the others are dense */
-    unsigned outlines; /* only their shapes are read */
-    unsigned strided;  /* taken with any strides; the others are packed first */
-    unsigned uniform;  /* taken packed, or with all strides 0 */
+    unsigned meta;     /* only their shapes are read */
+    unsigned strided;  /* taken with any strides; the others are contiguous first */
+    unsigned uniform;  /* taken contiguous, or with all strides 0 */
     unsigned widened;  /* brought to their compute dtype, with the result narrowed after */
     unsigned reuses;   /* the result may take the memory of one of these */
     unsigned writes;   /* changed in place; such a primitive has no output */
@@ -122,8 +122,8 @@ wh_tensor *wh_apply(const wh_op *op);
 /* All the outputs, likewise. They are NULL after a failure. */
 wh_status wh_apply_all(const wh_op *op, wh_tensor **out);
 
-/* The same, but the outputs are owned. The first may take the memory of `spare`, an operand. */
-wh_status wh_apply_owned(const wh_op *op, const wh_tensor *spare, wh_tensor **out);
+/* The same, but the outputs are owned. The first may take the memory of `donated`, an operand. */
+wh_status wh_apply_owned(const wh_op *op, const wh_tensor *donated, wh_tensor **out);
 
 /* Runs only the shape rule of a one-output operation, into `out`. */
 wh_status wh_infer(const wh_op *op, wh_tensor *out);

@@ -71,8 +71,8 @@ static wh_status declare(wh_program *program, wh_tensor *x)
     for (int d = 0; d < x->rank; d++)
         if (x->shape[d] == WH_UNKNOWN)
             x->shape[d] = wh_new_symbol();
-    if (x->entries == WH_UNKNOWN)
-        x->entries = wh_new_symbol();
+    if (x->nnz == WH_UNKNOWN)
+        x->nnz = wh_new_symbol();
     x->variable = program->value_count;
     x->identity = ++identities;
     return wh_program_add_value(program, wh_tensor_alias(x)) < 0 ? wh_failure() : WH_OK;
@@ -110,7 +110,7 @@ static wh_status connect(wh_program *program, wh_instruction *instruction, const
     }
     instruction->out = program->value_count;
     instruction->recorded = wh_is_grad_enabled();
-    instruction->trains = wh_open_batch != NULL;
+    instruction->trains = wh_open_transaction != NULL;
     for (int i = 0; i < wh_output_count(op->prim); i++)
         WH_TRY(declare(program, out[i]));
     return WH_OK;
@@ -250,11 +250,11 @@ static wh_status declare_input(wh_port *port, wh_dtype dtype, int sparse_rank, i
     WH_TRY(check_input(port, dtype, sparse_rank, rank, shape));
     wh_tensor values = {.dtype = dtype};
     if (sparse_rank > 0) {
-        wh_tensor structure = {.flags = WH_IS_PATTERN, .entries = WH_UNKNOWN};
+        wh_tensor structure = {.flags = WH_IS_PATTERN, .nnz = WH_UNKNOWN};
         wh_tensor_set_shape(&structure, WH_INT64, sparse_rank, shape);
         WH_TRY(declare(current, &structure));
         port->structure = structure.variable;
-        values.shape[values.rank++] = structure.entries;
+        values.shape[values.rank++] = structure.nnz;
     }
     for (int d = sparse_rank; d < rank; d++)
         values.shape[values.rank++] = shape[d];
@@ -295,9 +295,8 @@ static wh_status infer_if_training(wh_call *call)
     return wh_infer_same(call);
 }
 
-WH_PRIMITIVE(if_training, .inputs = 2, .strided = WH_0, .outlines = WH_1,
-             .infer = infer_if_training, .run = wh_share_operand, .grads = WH_0,
-             .grad = wh_pass_grad);
+WH_PRIMITIVE(if_training, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = infer_if_training,
+             .run = wh_share_operand, .grads = WH_0, .grad = wh_pass_grad);
 
 wh_tensor *wh_if_training(wh_tensor *training, wh_tensor *testing)
 {

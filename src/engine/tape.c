@@ -47,7 +47,7 @@ bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
     if (x->flags & (WH_IS_PATTERN | WH_IS_NUMBER))
         s->tensor = wh_retain(x);
     else
-        s->tensor = with_data ? wh_tensor_alias(x) : wh_tensor_outline(x);
+        s->tensor = with_data ? wh_tensor_alias(x) : wh_tensor_meta(x);
     s->version = x->storage ? x->storage->version : 0;
     s->has_data = with_data && x->storage && !(x->flags & WH_IS_NUMBER);
     return s->tensor != NULL;
@@ -115,35 +115,35 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
             node->saved[i].checksum = wh_watch(node->saved[i].tensor);
     if (saved)
         wh_bind_node(out[0], node);
-    if (out[0]->family && (wh_is_leaf(op->in[0]) || op->in[0]->flags & WH_VIEWS_LEAF))
+    if (out[0]->view_base && (wh_is_leaf(op->in[0]) || op->in[0]->flags & WH_VIEWS_LEAF))
         out[0]->flags |= WH_VIEWS_LEAF;
     wh_object_release(node);
     return saved ? WH_OK : WH_ERR_MEMORY;
 }
 
-wh_status wh_join_family(wh_tensor *view, wh_tensor *base)
+wh_status wh_set_view_base(wh_tensor *view, wh_tensor *base)
 {
-    wh_family *family = base->family;
+    wh_view_base *view_base = base->view_base;
     if (base->flags & WH_IS_NUMBER)
         return WH_OK;
-    if (!family) {
-        wh_family *founded = wh_object_new(sizeof *founded, NULL);
+    if (!view_base) {
+        wh_view_base *founded = wh_object_new(sizeof *founded, NULL);
         if (!founded)
             return WH_ERR_MEMORY;
-        if (atomic_compare_exchange_strong(&base->family, &family, founded))
-            family = founded;
+        if (atomic_compare_exchange_strong(&base->view_base, &view_base, founded))
+            view_base = founded;
         else
             wh_object_release(founded);
     }
-    atomic_init(&view->family, wh_object_retain(family));
+    atomic_init(&view->view_base, wh_object_retain(view_base));
     view->writes_seen = base->writes_seen;
     return WH_OK;
 }
 
 wh_status wh_check_history(const wh_tensor *x)
 {
-    const wh_family *family = x->family;
-    if (!family || family->writes == x->writes_seen)
+    const wh_view_base *view_base = x->view_base;
+    if (!view_base || view_base->writes == x->writes_seen)
         return WH_OK;
     return wh_fail(
         WH_ERR_STATE,
@@ -155,7 +155,7 @@ wh_status wh_check_history(const wh_tensor *x)
 wh_status wh_check_histories(const wh_op *op)
 {
     for (int i = 0; i < op->in_count; i++)
-        if (op->in[i]->family && (wh_in_set(op->prim->grads, i) || op->in[i]->identity))
+        if (op->in[i]->view_base && (wh_in_set(op->prim->grads, i) || op->in[i]->identity))
             WH_TRY(wh_check_history(op->in[i]));
     return WH_OK;
 }

@@ -57,7 +57,7 @@ static inline bool wh_needs_grad(const wh_tensor *x)
 /* Makes dense `x` a result of `node`, or of nothing. */
 void wh_bind_node(wh_tensor *x, wh_node *node);
 
-wh_status wh_join_family(wh_tensor *view, wh_tensor *base);
+wh_status wh_set_view_base(wh_tensor *view, wh_tensor *base);
 
 /* Refuses a tensor that was changed through another view in a way its history does not show. */
 wh_status wh_check_history(const wh_tensor *x);

@@ -1,50 +1,51 @@
 /* Writes in place that happen all together or not at all, such as an optimizer's step.
  *
- * While a thread has a batch open, the kernels that it launches under wh_hold are
- * only listed. They run when the batch is committed, after everything that could fail. So they must
- * be kernels that allocate nothing and meet no bad index. Accelerators' kernels are never held. */
+ * While a thread has a transaction open, the kernels that it launches under wh_defer_writes are
+ * only listed. They run when the transaction is committed, after everything that could fail. So
+ * they must be kernels that allocate nothing and meet no bad index. Accelerators' kernels are never
+ * deferred. */
 #ifndef WH_ENGINE_TRANSACTION_H
 #define WH_ENGINE_TRANSACTION_H
 
 #include "tensor/device.h"
 
-typedef struct wh_batch {
-    struct wh_held *held;
+typedef struct wh_transaction {
+    struct wh_deferred_write *deferred;
     int64_t count, capacity;
-    struct wh_batch *outer;
-    uint32_t stamp; /* on each storage that a held kernel will write */
-    bool holding, writes_exposed;
-} wh_batch;
+    struct wh_transaction *outer;
+    uint32_t stamp; /* on each storage that a deferred kernel will write */
+    bool deferring, writes_external;
+} wh_transaction;
 
-extern WH_THREAD_LOCAL wh_batch *wh_open_batch;
+extern WH_THREAD_LOCAL wh_transaction *wh_open_transaction;
 
-void wh_begin_batch(wh_batch *batch);
+void wh_begin_transaction(wh_transaction *transaction);
 
-/* Runs the held kernels if `status` is WH_OK, and otherwise drops them. */
-wh_status wh_end_batch(wh_batch *batch, wh_status status);
+/* Runs the deferred kernels if `status` is WH_OK, and otherwise drops them. */
+wh_status wh_end_transaction(wh_transaction *transaction, wh_status status);
 
-/* Commits what the open batch, if any, holds so far. */
-wh_status wh_commit(void);
+/* Commits what the open transaction, if any, holds so far. */
+wh_status wh_flush_writes(void);
 
 /* The same, but only if it will write the memory of `x`, which may be NULL. */
-wh_status wh_settle(const wh_tensor *x);
+wh_status wh_flush_writes_to(const wh_tensor *x);
 
-/* Sets whether launches are held, if a batch is open, and returns what it was. */
-static inline bool wh_hold(bool holding)
+/* Sets whether launches are deferred, if a transaction is open, and returns what it was. */
+static inline bool wh_defer_writes(bool deferring)
 {
-    wh_batch *batch = wh_open_batch;
-    bool was = batch && batch->holding;
-    if (batch)
-        batch->holding = holding;
+    wh_transaction *transaction = wh_open_transaction;
+    bool was = transaction && transaction->deferring;
+    if (transaction)
+        transaction->deferring = deferring;
     return was;
 }
 
-static inline bool wh_is_holding(void)
+static inline bool wh_is_deferring_writes(void)
 {
-    return wh_open_batch && wh_open_batch->holding;
+    return wh_open_transaction && wh_open_transaction->deferring;
 }
 
 /* Lists a kernel of the CPU. It writes its output or, having none, its first three operands. */
-wh_status wh_hold_kernel(wh_status (*kernel)(const wh_call *), const wh_call *call);
+wh_status wh_defer_kernel(wh_status (*kernel)(const wh_call *), const wh_call *call);
 
 #endif

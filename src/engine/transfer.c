@@ -15,7 +15,7 @@ static wh_status copy_on_host(wh_tensor *x, void *data, bool inward)
     wh_storage storage = {.data = data};
     wh_tensor outside = {.storage = &storage};
     wh_tensor_set_shape(&outside, x->dtype, x->rank, x->shape);
-    wh_tensor_pack_strides(&outside);
+    wh_set_contiguous_strides(&outside);
     return inward ? wh_copy_into(x, &outside) : wh_copy_into(&outside, x);
 }
 
@@ -42,13 +42,14 @@ static wh_status copy(wh_tensor *x, void *data, bool inward)
     WH_TRY(wh_storage_await(x->storage, inward));
     if (x->storage->data)
         return copy_on_host(x, data, inward);
-    wh_tensor *packed = wh_is_packed(x) ? wh_tensor_alias(x) : wh_converted(x, x->dtype);
-    if (!packed)
+    wh_tensor *contiguous = wh_is_contiguous(x) ? wh_tensor_alias(x) : wh_converted(x, x->dtype);
+    if (!contiguous)
         return wh_failure();
-    wh_status status = wh_storage_await(packed->storage, false);
+    wh_status status = wh_storage_await(contiguous->storage, false);
     if (status == WH_OK)
-        status = (packed->storage->data ? copy_on_host : copy_on_device)(packed, data, inward);
-    wh_release(packed);
+        status =
+            (contiguous->storage->data ? copy_on_host : copy_on_device)(contiguous, data, inward);
+    wh_release(contiguous);
     return status;
 }
 
@@ -62,7 +63,8 @@ wh_status wh_copy_out(wh_tensor *x, void *data)
     return copy(x, data, false);
 }
 
-/* A packed copy of dense `x` at `place`, for the scope. Between two devices it crosses the host. */
+/* A contiguous copy of dense `x` at `place`, for the scope. Between two devices it crosses the
+ * host. */
 static wh_tensor *copied_to(wh_tensor *x, const wh_device *place)
 {
     wh_tensor *y = wh_adopt(wh_tensor_new_on(place, x->dtype, x->rank, x->shape));
@@ -70,7 +72,7 @@ static wh_tensor *copied_to(wh_tensor *x, const wh_device *place)
         return y && wh_copy_out(x, wh_data(y)) == WH_OK ? y : NULL;
     if (x->place == place)
         return wh_copy_into(y, x) ? NULL : y;
-    x = x->storage->data && wh_is_packed(x) ? x : copied_to(x, &wh_host);
+    x = x->storage->data && wh_is_contiguous(x) ? x : copied_to(x, &wh_host);
     return x && wh_copy_in(y, wh_data(x)) == WH_OK ? y : NULL;
 }
 
@@ -90,7 +92,7 @@ static wh_tensor *transfer_grad(const wh_call *call, wh_tensor *g, int arg)
 static const wh_prim wh_prim_transfer = {.name = "transfer",
                                          .inputs = 2,
                                          .strided = WH_0,
-                                         .outlines = WH_1,
+                                         .meta = WH_1,
                                          .infer = wh_infer_same,
                                          .compose = compose_transfer,
                                          .grads = WH_0,
@@ -148,7 +150,7 @@ static wh_status move(wh_tensor *x, const wh_device *place)
     if (!moved || (grad && !moved_grad))
         return wh_failure();
     wh_tensor_share(x, moved);
-    wh_object_release(atomic_exchange(&x->family, NULL));
+    wh_object_release(atomic_exchange(&x->view_base, NULL));
     x->writes_seen = 0;
     if (x->box)
         x->box->moved_to = place;
@@ -162,7 +164,7 @@ wh_status wh_move_to_place(wh_tensor *x, wh_place place)
     WH_PROCEDURE("to", move(x, wh_device_at(place)));
 }
 
-wh_tensor *wh_settled(wh_tensor *x, const wh_device *place)
+wh_tensor *wh_moved_to(wh_tensor *x, const wh_device *place)
 {
     return x && (wh_is_symbolic(x) || move(x, place) == WH_OK) ? x : NULL;
 }

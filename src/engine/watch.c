@@ -46,10 +46,10 @@ static void sum_blocks(void *args, int64_t begin, int64_t end)
     for (int64_t first = begin * length; first < end * length; first += length) {
         _Alignas(16) char gathered[BLOCK_BYTES];
         int64_t count = wh_min64(length, s->count - first);
-        bool packed = wh_walk_is_packed(&s->walk);
-        if (!packed)
+        bool contiguous = wh_walk_is_contiguous(&s->walk);
+        if (!contiguous)
             wh_walk_read(&s->walk, first, count, gathered);
-        total += block_checksum(packed ? s->walk.data + first * s->walk.size : gathered,
+        total += block_checksum(contiguous ? s->walk.data + first * s->walk.size : gathered,
                                 count * s->walk.size, (uint64_t)first);
     }
     s->total += total;
@@ -84,7 +84,7 @@ static uint64_t checksum_of_all(wh_storage *storage)
 
 static bool may_change_outside(const wh_storage *storage)
 {
-    return storage && storage->exposed && !storage->trusted;
+    return storage && storage->external && !storage->trusted;
 }
 
 uint64_t wh_watch(const wh_tensor *x)
@@ -104,9 +104,9 @@ bool wh_changed_outside(const wh_tensor *x, uint64_t checksum)
                                    : checksum_of(x) != checksum;
 }
 
-void wh_expose(wh_storage *storage)
+void wh_mark_external(wh_storage *storage)
 {
-    if (storage->saved && !storage->exposed)
+    if (storage->saved && !storage->external)
         storage->checksum = checksum_of_all(storage);
-    storage->exposed = true;
+    storage->external = true;
 }

@@ -14,7 +14,7 @@ uint64_t wh_watch(const wh_tensor *x);
 
 bool wh_changed_outside(const wh_tensor *x, uint64_t checksum);
 
-/* Marks a storage as exposed, before another library gets its host's copy. */
-void wh_expose(wh_storage *storage);
+/* Marks a storage as external, before another library gets its host's copy. */
+void wh_mark_external(wh_storage *storage);
 
 #endif

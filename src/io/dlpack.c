@@ -15,42 +15,42 @@ static const uint8_t kinds[WH_DTYPE_COUNT] = {
 
 /* Giving back */
 
-typedef struct wh_debt {
-    wh_loan loan;
-    struct wh_debt *next;
-} debt;
+typedef struct wh_dl_import {
+    wh_dl_managed managed;
+    struct wh_dl_import *next;
+} imported;
 
-debt *_Atomic wh_dlpack_due;
+imported *_Atomic wh_dlpack_pending;
 
-void wh_dlpack_give_back(wh_loan loan)
+void wh_dlpack_delete(wh_dl_managed managed)
 {
-    wh_dl_versioned *versioned = loan.record;
-    wh_dl_legacy *legacy = loan.record;
-    if (loan.versioned && versioned->give_back)
-        versioned->give_back(versioned);
-    else if (!loan.versioned && legacy->give_back)
-        legacy->give_back(legacy);
+    wh_dl_versioned *versioned = managed.record;
+    wh_dl_legacy *legacy = managed.record;
+    if (managed.versioned && versioned->deleter)
+        versioned->deleter(versioned);
+    else if (!managed.versioned && legacy->deleter)
+        legacy->deleter(legacy);
 }
 
-static void make_due(debt *d)
+static void make_due(imported *d)
 {
-    d->next = wh_dlpack_due;
-    while (!atomic_compare_exchange_weak(&wh_dlpack_due, &d->next, d))
+    d->next = wh_dlpack_pending;
+    while (!atomic_compare_exchange_weak(&wh_dlpack_pending, &d->next, d))
         continue;
 }
 
 /* Giving one loan back can end another, so a chain of them is a loop here and no recursion. */
-void wh_dlpack_settle(void)
+void wh_dlpack_run_deleters(void)
 {
     static WH_THREAD_LOCAL bool settling;
     if (settling)
         return;
     settling = true;
-    for (debt *d = atomic_exchange(&wh_dlpack_due, NULL); d;) {
-        debt done = *d;
+    for (imported *d = atomic_exchange(&wh_dlpack_pending, NULL); d;) {
+        imported done = *d;
         wh_free(d);
-        wh_dlpack_give_back(done.loan);
-        d = done.next ? done.next : atomic_exchange(&wh_dlpack_due, NULL);
+        wh_dlpack_delete(done.managed);
+        d = done.next ? done.next : atomic_exchange(&wh_dlpack_pending, NULL);
     }
     settling = false;
 }
@@ -70,7 +70,7 @@ static void take_back(lent *l)
 {
     wh_release(l->window);
     wh_free(l);
-    wh_dlpack_settle();
+    wh_dlpack_run_deleters();
 }
 
 static void take_back_legacy(wh_dl_legacy *self)
@@ -104,10 +104,10 @@ static wh_tensor *host_copy(wh_tensor *x)
     return NULL;
 }
 
-wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan)
+wh_status wh_dlpack_export(wh_tensor *x, wh_copying copying, wh_dl_managed *managed)
 {
     WH_TRY(wh_need_data(x, "the tensor"));
-    const char *obstacle = obstacle_to_lending(x, loan->versioned);
+    const char *obstacle = obstacle_to_lending(x, managed->versioned);
     if (obstacle && copying == WH_COPY_NEVER)
         return wh_fail(WH_ERR_UNSUPPORTED, "copy is False, but the tensor, of shape %s, %s",
                        WH_SHAPE(x), obstacle);
@@ -119,21 +119,21 @@ wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan)
         wh_release(window);
         return wh_failure();
     }
-    wh_expose(window->storage);
-    wh_dl_array array = {.base = wh_data(window),
-                         .device_kind = WH_DL_CPU,
-                         .rank = x->rank,
-                         .type = {kinds[x->dtype], (uint8_t)(8 * wh_dtype_size(x->dtype)), 1},
-                         .shape = window->shape,
-                         .strides = window->strides};
+    wh_mark_external(window->storage);
+    wh_dl_tensor array = {.base = wh_data(window),
+                          .device_kind = WH_DL_CPU,
+                          .rank = x->rank,
+                          .type = {kinds[x->dtype], (uint8_t)(8 * wh_dtype_size(x->dtype)), 1},
+                          .shape = window->shape,
+                          .strides = window->strides};
     uint64_t flags = copied ? WH_DL_COPIED : x->storage->read_only ? WH_DL_READ_ONLY : 0;
-    if (loan->versioned)
+    if (managed->versioned)
         l->versioned =
             (wh_dl_versioned){WH_DL_MAJOR, WH_DL_MINOR, l, take_back_versioned, flags, array};
     else
         l->legacy = (wh_dl_legacy){array, l, take_back_legacy};
     l->window = window;
-    loan->record = l;
+    managed->record = l;
     return WH_OK;
 }
 
@@ -141,13 +141,13 @@ wh_status wh_dlpack_lend(wh_tensor *x, wh_copying copying, wh_loan *loan)
 
 typedef struct {
     wh_storage storage;
-    debt *debt;
+    imported *imported;
 } borrowed;
 
 static void finish_borrowed(void *self)
 {
-    wh_storage_keep(self, NULL);
-    make_due(((borrowed *)self)->debt);
+    wh_storage_keep_only(self, NULL);
+    make_due(((borrowed *)self)->imported);
 }
 
 static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
@@ -171,7 +171,7 @@ static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
 }
 
 /* Gives `x` the array's dtype, shape and strides, and `memory` the bytes that those reach. */
-static wh_status describe(const wh_dl_array *a, wh_tensor *x, wh_storage *memory)
+static wh_status describe(const wh_dl_tensor *a, wh_tensor *x, wh_storage *memory)
 {
     if (a->device_kind != WH_DL_CPU && a->device_kind != WH_DL_CUDA_PINNED &&
         a->device_kind != WH_DL_ROCM_PINNED)
@@ -184,7 +184,7 @@ static wh_status describe(const wh_dl_array *a, wh_tensor *x, wh_storage *memory
     WH_TRY(wh_check_shape(a->rank, a->shape));
     WH_TRY(wh_check_dense_size(a->rank, a->shape));
     wh_tensor_set_shape(x, dtype, a->rank, a->shape);
-    wh_tensor_pack_strides(x);
+    wh_set_contiguous_strides(x);
     if (wh_elements(x) == 0)
         return WH_OK;
     int64_t size = (int64_t)wh_dtype_size(dtype);
@@ -195,12 +195,12 @@ static wh_status describe(const wh_dl_array *a, wh_tensor *x, wh_storage *memory
         below -= reach < 0 ? reach : 0;
         span += reach < 0 ? -reach : reach;
     }
-    __extension__ __int128 low = (__int128)(uintptr_t)a->base + a->skip_bytes - below * size;
+    __extension__ __int128 low = (__int128)(uintptr_t)a->base + a->byte_offset - below * size;
     if (!a->base || span > INT64_MAX / 16 || low <= 0 || low + span * size > UINTPTR_MAX)
         return wh_fail(WH_ERR_VALUE, "an array of shape %s and strides %s cannot lie at address %p",
                        WH_SHAPE(x), wh_numbers_text(x->rank, x->strides).text, a->base);
     x->offset = (int64_t)below;
-    memory->data = (char *)a->base + a->skip_bytes - x->offset * size;
+    memory->data = (char *)a->base + a->byte_offset - x->offset * size;
     memory->bytes = (size_t)(span * size);
     return WH_OK;
 }
@@ -231,7 +231,7 @@ static wh_tensor *copy_of(const wh_tensor *outside)
     return x;
 }
 
-static wh_tensor *window_on(const wh_tensor *outside, debt *d, bool read_only)
+static wh_tensor *window_on(const wh_tensor *outside, imported *d, bool read_only)
 {
     wh_tensor *x = wh_tensor_blank();
     borrowed *b = x ? wh_object_new(sizeof *b, finish_borrowed) : NULL;
@@ -239,11 +239,11 @@ static wh_tensor *window_on(const wh_tensor *outside, debt *d, bool read_only)
         wh_release(x);
         return NULL;
     }
-    b->debt = d;
+    b->imported = d;
     b->storage.data = outside->storage->data;
     b->storage.bytes = outside->storage->bytes;
     b->storage.read_only = read_only || may_repeat_elements(outside);
-    b->storage.exposed = true;
+    b->storage.external = true;
     b->storage.trusted = read_only;
     x->storage = &b->storage;
     x->offset = outside->offset;
@@ -253,23 +253,24 @@ static wh_tensor *window_on(const wh_tensor *outside, debt *d, bool read_only)
 }
 
 /* The tensor behind a loan of this library's, whose storage counts writes for both sides. */
-static const wh_tensor *own_window(wh_loan loan)
+static const wh_tensor *own_window(wh_dl_managed managed)
 {
-    const lent *l = loan.record;
-    bool own = loan.versioned ? ((wh_dl_versioned *)loan.record)->give_back == take_back_versioned
-                              : ((wh_dl_legacy *)loan.record)->give_back == take_back_legacy;
+    const lent *l = managed.record;
+    bool own = managed.versioned
+                   ? ((wh_dl_versioned *)managed.record)->deleter == take_back_versioned
+                   : ((wh_dl_legacy *)managed.record)->deleter == take_back_legacy;
     return own ? l->window : NULL;
 }
 
-wh_tensor *wh_dlpack_borrow(wh_loan loan, wh_copying copying)
+wh_tensor *wh_dlpack_import(wh_dl_managed managed, wh_copying copying)
 {
-    const wh_dl_versioned *v = loan.record;
-    const wh_dl_legacy *legacy = loan.record;
-    if (loan.versioned && v->major != WH_DL_MAJOR)
+    const wh_dl_versioned *v = managed.record;
+    const wh_dl_legacy *legacy = managed.record;
+    if (managed.versioned && v->major != WH_DL_MAJOR)
         return wh_fail_null(WH_ERR_UNSUPPORTED, "the capsule is of DLPack %u.%u, and not of %d.x",
                             v->major, v->minor, WH_DL_MAJOR);
     wh_tensor outside = {.storage = &(wh_storage){.data = NULL}};
-    if (describe(loan.versioned ? &v->array : &legacy->array, &outside, outside.storage))
+    if (describe(managed.versioned ? &v->array : &legacy->array, &outside, outside.storage))
         return NULL;
     size_t size = wh_dtype_size(outside.dtype);
     bool aligned = (uintptr_t)outside.storage->data % size == 0;
@@ -278,15 +279,15 @@ wh_tensor *wh_dlpack_borrow(wh_loan loan, wh_copying copying)
                             "copy is False, but the address %p of the %s array is not a multiple "
                             "of %zu",
                             wh_data(&outside), wh_dtype_name(outside.dtype), size);
-    debt *d = wh_alloc(1, sizeof *d);
+    imported *d = wh_alloc(1, sizeof *d);
     if (!d)
         return NULL;
-    d->loan = loan;
+    d->managed = managed;
     bool copied = !aligned || wh_elements(&outside) == 0 || copying == WH_COPY_ALWAYS;
-    const wh_tensor *own = own_window(loan);
+    const wh_tensor *own = own_window(managed);
     wh_tensor *x = copied ? copy_of(&outside)
                    : own  ? wh_tensor_alias(own)
-                          : window_on(&outside, d, loan.versioned && v->flags & WH_DL_READ_ONLY);
+                          : window_on(&outside, d, managed.versioned && v->flags & WH_DL_READ_ONLY);
     if (!x) {
         wh_free(d);
         return NULL;

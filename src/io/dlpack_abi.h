@@ -24,24 +24,24 @@ typedef struct {
     int32_t rank;
     wh_dl_type type;
     int64_t *shape;
-    int64_t *strides;    /* in elements; NULL means packed */
-    uint64_t skip_bytes; /* from `base` to the first element */
-} wh_dl_array;
+    int64_t *strides;     /* in elements; NULL means contiguous */
+    uint64_t byte_offset; /* from `base` to the first element */
+} wh_dl_tensor;
 
-/* The borrower of either record calls its `give_back` once, unless that is NULL. */
+/* The borrower of either record calls its `deleter` once, unless that is NULL. */
 typedef struct wh_dl_legacy {
-    wh_dl_array array;
+    wh_dl_tensor array;
     void *context;
-    void (*give_back)(struct wh_dl_legacy *self);
+    void (*deleter)(struct wh_dl_legacy *self);
 } wh_dl_legacy;
 
 /* Under another major version, only the fields before `flags` can be relied on. */
 typedef struct wh_dl_versioned {
     uint32_t major, minor;
     void *context;
-    void (*give_back)(struct wh_dl_versioned *self);
+    void (*deleter)(struct wh_dl_versioned *self);
     uint64_t flags;
-    wh_dl_array array;
+    wh_dl_tensor array;
 } wh_dl_versioned;
 
 #endif

@@ -75,6 +75,9 @@ bool wh_broadcasts_to(const wh_tensor *x, int rank, const int64_t *shape);
 /* `x` with its first `keep` axes, then the other axes of `like`. */
 wh_tensor *wh_reshape_like(wh_tensor *x, wh_tensor *like, int keep);
 
+/* An axis as a member of a `mask` of axes. */
+#define WH_AXIS(axis) ((int64_t)1 << (axis))
+
 /* Drop, or insert, the axes of size 1 whose bits are set. */
 wh_tensor *wh_drop_axes(wh_tensor *x, int64_t mask);
 wh_tensor *wh_insert_axes(wh_tensor *x, int64_t mask);
@@ -92,13 +95,13 @@ void wh_share_storage(const wh_call *call, int64_t offset);
 wh_tensor *wh_sum_like(wh_tensor *x, wh_tensor *like);
 
 /* The product of the sizes of the axes in `mask`, as a 0-D int64 tensor. */
-wh_tensor *wh_count_of(wh_tensor *x, int64_t mask);
+wh_tensor *wh_axes_size(wh_tensor *x, int64_t mask);
 
 /* A number as a 0-D tensor of its dtype, at the place of `like`. */
-wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like);
+wh_tensor *wh_on_device_of(wh_tensor *number, const wh_tensor *like);
 
 /* The int64 numbers below `end`, at the place of `like`. */
-wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like);
+wh_tensor *wh_iota(wh_tensor *end, const wh_tensor *like);
 
 /* How an index tensor addresses an axis; see WH_ATTR_AXIS. */
 typedef struct {

@@ -7,19 +7,19 @@
 
 typedef struct {
     const wh_pattern *p;
-    wh_repeats *result;
-    wh_rows *rows; /* of the result, or NULL if it gets coordinates */
+    wh_duplicates *result;
+    wh_csr *rows; /* of the result, or NULL if it gets coordinates */
     int bits[WH_MAX_RANK];
     int low_bits, entry_bits;
     uint64_t *words, *spare;
     int64_t *starts, *kept; /* each bucket's first word, and its first position */
 } coalescing;
 
-static wh_status new_maps(wh_repeats *r, int64_t entries, int64_t positions)
+static wh_status new_maps(wh_duplicates *r, int64_t nnz, int64_t positions)
 {
-    r->first = wh_map_new(positions, entries);
-    r->later = wh_map_new(entries - positions, entries);
-    r->positions = wh_map_new(entries - positions, entries);
+    r->first = wh_map_new(positions, nnz);
+    r->later = wh_map_new(nnz - positions, nnz);
+    r->positions = wh_map_new(nnz - positions, nnz);
     return r->first && r->later && r->positions ? WH_OK : WH_ERR_MEMORY;
 }
 
@@ -27,8 +27,8 @@ static void describe(const void *args, int64_t begin, int64_t end, uint64_t *res
                      uint64_t *restrict words)
 {
     const coalescing c = *(const coalescing *)args;
-    int64_t buffer[WH_DEAL_BLOCK];
-    uint64_t keys[WH_DEAL_BLOCK];
+    int64_t buffer[WH_PARTITION_BLOCK];
+    uint64_t keys[WH_PARTITION_BLOCK];
     int below = 0;
     for (int d = 0; d < c.p->rank; d++)
         below += c.bits[d];
@@ -131,9 +131,9 @@ static wh_status put_result(coalescing *c, int64_t buckets, int64_t grain)
 {
     const wh_pattern *p = c->p;
     int64_t count = c->kept[buckets];
-    WH_TRY(new_maps(c->result, p->entries, count));
-    if (wh_suits_rows(p->rank, p->shape, count) && c->low_bits >= c->bits[1]) {
-        if (!(c->rows = wh_rows_new(p->shape[0])) || wh_rows_reserve(c->rows, count, p->shape[1])) {
+    WH_TRY(new_maps(c->result, p->nnz, count));
+    if (wh_suits_csr(p->rank, p->shape, count) && c->low_bits >= c->bits[1]) {
+        if (!(c->rows = wh_csr_new(p->shape[0])) || wh_csr_reserve(c->rows, count, p->shape[1])) {
             wh_object_release(c->rows);
             return WH_ERR_MEMORY;
         }
@@ -142,16 +142,16 @@ static wh_status put_result(coalescing *c, int64_t buckets, int64_t grain)
     }
     wh_parallel_for(buckets, grain, put_buckets, c);
     if (c->rows)
-        c->result->coalesced = wh_pattern_of_rows(p->rank, p->shape, c->rows, true);
+        c->result->coalesced = wh_pattern_from_csr(p->rank, p->shape, c->rows, true);
     return c->result->coalesced ? WH_OK : WH_ERR_MEMORY;
 }
 
 static wh_status coalesce_packed(coalescing *c, int64_t buckets)
 {
-    int64_t grain = wh_grain(c->p->entries * 8 / buckets);
+    int64_t grain = wh_grain(c->p->nnz * 8 / buckets);
     c->starts = wh_alloc(buckets + 1, 2 * sizeof(int64_t));
-    c->spare = c->starts ? wh_alloc(c->p->entries, sizeof *c->spare) : NULL;
-    c->words = c->spare ? wh_deal(c->p->entries, buckets, describe, c, c->starts) : NULL;
+    c->spare = c->starts ? wh_alloc(c->p->nnz, sizeof *c->spare) : NULL;
+    c->words = c->spare ? wh_partition(c->p->nnz, buckets, describe, c, c->starts) : NULL;
     if (c->words) {
         c->kept = c->starts + buckets + 1;
         wh_parallel_for(buckets, grain, sort_buckets, c);
@@ -167,38 +167,38 @@ static wh_status coalesce_packed(coalescing *c, int64_t buckets)
 }
 
 /* For shapes whose keys are too long to pack. */
-static wh_status coalesce_in_order(wh_pattern *p, wh_repeats *r, int64_t *order)
+static wh_status coalesce_in_order(wh_pattern *p, wh_duplicates *r, int64_t *order)
 {
     WH_TRY(wh_pattern_need_axes(p));
-    WH_TRY(wh_sort_points(p->rank, (const int64_t *const *)p->axes, p->shape, p->entries, order));
-    wh_pattern *q = r->coalesced = wh_pattern_new(p->rank, p->shape, p->entries);
+    WH_TRY(wh_sort_points(p->rank, (const int64_t *const *)p->axes, p->shape, p->nnz, order));
+    wh_pattern *q = r->coalesced = wh_pattern_new(p->rank, p->shape, p->nnz);
     if (!q)
         return WH_ERR_MEMORY;
     for (int d = 0; d < p->rank; d++)
-        for (int64_t k = 0; k < p->entries; k++)
+        for (int64_t k = 0; k < p->nnz; k++)
             q->axes[d][k] = p->axes[d][order[k]];
     int64_t count = 1;
-    for (int64_t k = 1; k < p->entries; k++)
+    for (int64_t k = 1; k < p->nnz; k++)
         count += wh_compare_entries(q, k - 1, q, k, p->rank) != 0;
-    WH_TRY(new_maps(r, p->entries, count));
+    WH_TRY(new_maps(r, p->nnz, count));
     bool wide = r->first->dtype == WH_INT64;
-    q->entries = 0;
-    for (int64_t k = 0; k < p->entries; k++)
-        if (k > 0 && wh_compare_entries(q, q->entries - 1, q, k, p->rank) == 0) {
-            wh_index_put_at(wh_data(r->later), wide, k - q->entries, order[k]);
-            wh_index_put_at(wh_data(r->positions), wide, k - q->entries, q->entries - 1);
+    q->nnz = 0;
+    for (int64_t k = 0; k < p->nnz; k++)
+        if (k > 0 && wh_compare_entries(q, q->nnz - 1, q, k, p->rank) == 0) {
+            wh_index_put_at(wh_data(r->later), wide, k - q->nnz, order[k]);
+            wh_index_put_at(wh_data(r->positions), wide, k - q->nnz, q->nnz - 1);
         } else {
             for (int d = 0; d < p->rank; d++)
-                q->axes[d][q->entries] = q->axes[d][k];
-            wh_index_put_at(wh_data(r->first), wide, q->entries++, order[k]);
+                q->axes[d][q->nnz] = q->axes[d][k];
+            wh_index_put_at(wh_data(r->first), wide, q->nnz++, order[k]);
         }
     return WH_OK;
 }
 
-static wh_status coalesce(wh_pattern *p, wh_repeats *r)
+static wh_status coalesce(wh_pattern *p, wh_duplicates *r)
 {
     enum { BUCKET_SIZE_BITS = 12 };
-    coalescing c = {p, r, .entry_bits = wh_bits_below(p->entries)};
+    coalescing c = {p, r, .entry_bits = wh_bits_below(p->nnz)};
     int key_bits = 0;
     for (int d = 0; d < p->rank; d++)
         key_bits += c.bits[d] = wh_bits_below(p->shape[d]);
@@ -210,7 +210,7 @@ static wh_status coalesce(wh_pattern *p, wh_repeats *r)
         c.low_bits = key_bits - (int)top_bits;
         return coalesce_packed(&c, (int64_t)1 << top_bits);
     }
-    int64_t *order = wh_alloc(p->entries, sizeof *order);
+    int64_t *order = wh_alloc(p->nnz, sizeof *order);
     wh_status status = order ? coalesce_in_order(p, r, order) : WH_ERR_MEMORY;
     wh_free(order);
     return status;
@@ -218,31 +218,31 @@ static wh_status coalesce(wh_pattern *p, wh_repeats *r)
 
 static void finish_repeats(void *self)
 {
-    wh_repeats *r = self;
+    wh_duplicates *r = self;
     wh_object_release(r->coalesced);
     wh_release(r->first);
     wh_release(r->later);
     wh_release(r->positions);
 }
 
-static void *build_repeats(wh_pattern *p)
+static void *build_duplicates(wh_pattern *p)
 {
-    wh_repeats *r = wh_object_new(sizeof *r, finish_repeats);
-    if (!r || (p->coalesced ? new_maps(r, p->entries, p->entries) : coalesce(p, r))) {
+    wh_duplicates *r = wh_object_new(sizeof *r, finish_repeats);
+    if (!r || (p->coalesced ? new_maps(r, p->nnz, p->nnz) : coalesce(p, r))) {
         wh_object_release(r);
         return NULL;
     }
     if (r->coalesced)
         r->coalesced->coalesced = true;
     void *first = wh_data(r->first);
-    for (int64_t k = 0; p->coalesced && k < p->entries; k++)
+    for (int64_t k = 0; p->coalesced && k < p->nnz; k++)
         wh_index_put_at(first, r->first->dtype == WH_INT64, k, k);
     return r;
 }
 
-const wh_repeats *wh_pattern_repeats(wh_pattern *p)
+const wh_duplicates *wh_pattern_duplicates(wh_pattern *p)
 {
-    return wh_pattern_cache(p, WH_CACHE_REPEATS, build_repeats);
+    return wh_pattern_cache(p, WH_CACHE_REPEATS, build_duplicates);
 }
 
 static void finish_groups(void *self)
@@ -254,38 +254,38 @@ static void finish_groups(void *self)
 }
 
 typedef struct {
-    const wh_repeats *repeats; /* NULL if the pattern is coalesced */
+    const wh_duplicates *repeats; /* NULL if the pattern is coalesced */
     wh_groups *groups;
 } grouping;
 
 /* Items number the positions, and then the later entries. */
 static void fill_groups(void *args, int64_t begin, int64_t end)
 {
-    const wh_repeats *r = ((const grouping *)args)->repeats;
+    const wh_duplicates *r = ((const grouping *)args)->repeats;
     const wh_groups *g = ((const grouping *)args)->groups;
     int64_t *group = wh_data(g->group);
     int64_t *first = wh_data(g->first);
     int64_t count = g->first->shape[0];
     bool wide = r && r->first->dtype == WH_INT64;
-    const void *entries = r ? wh_data(r->first) : NULL;
+    const void *nnz = r ? wh_data(r->first) : NULL;
     for (int64_t k = begin; k < wh_min64(end, count); k++) {
-        first[k] = r ? wh_index_at(entries, wide, k) : k;
+        first[k] = r ? wh_index_at(nnz, wide, k) : k;
         group[first[k]] = k;
     }
     if (!r)
         return;
     const void *positions = wh_data(r->positions);
-    entries = wh_data(r->later);
+    nnz = wh_data(r->later);
     for (int64_t i = wh_max64(begin - count, 0); i < end - count; i++)
-        group[wh_index_at(entries, wide, i)] = wh_index_at(positions, wide, i);
+        group[wh_index_at(nnz, wide, i)] = wh_index_at(positions, wide, i);
 }
 
 static void *build_groups(wh_pattern *p)
 {
-    const wh_repeats *r = p->coalesced ? NULL : wh_pattern_repeats(p);
+    const wh_duplicates *r = p->coalesced ? NULL : wh_pattern_duplicates(p);
     wh_groups *g = p->coalesced || r ? wh_object_new(sizeof *g, finish_groups) : NULL;
     if (g)
-        g->group = wh_tensor_new(WH_INT64, 1, &p->entries);
+        g->group = wh_tensor_new(WH_INT64, 1, &p->nnz);
     if (g && g->group)
         g->first = r ? wh_tensor_new(WH_INT64, 1, r->first->shape) : wh_retain(g->group);
     if (!g || !g->first) {
@@ -293,7 +293,7 @@ static void *build_groups(wh_pattern *p)
         return NULL;
     }
     g->coalesced = r ? wh_object_retain(r->coalesced) : NULL;
-    wh_parallel_for(p->entries, WH_GRAIN, fill_groups, &(grouping){r, g});
+    wh_parallel_for(p->nnz, WH_GRAIN, fill_groups, &(grouping){r, g});
     return g;
 }
 

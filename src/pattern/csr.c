@@ -8,15 +8,15 @@ int64_t wh_line_count(int rank, const int64_t *shape, bool columns)
     return wh_product(2, (int64_t[]){wh_product(rank - 2, shape), shape[rank - 2 + columns]});
 }
 
-bool wh_suits_rows(int rank, const int64_t *shape, int64_t entries)
+bool wh_suits_csr(int rank, const int64_t *shape, int64_t nnz)
 {
     enum { ROWS_PER_ENTRY = 4, FEW_ROWS = 64 };
-    return rank == 2 && entries <= INT32_MAX && shape[0] >= 0 && shape[1] >= 0 &&
-           shape[0] <= wh_min64(ROWS_PER_ENTRY * entries + FEW_ROWS, INT32_MAX) &&
+    return rank == 2 && nnz <= INT32_MAX && shape[0] >= 0 && shape[1] >= 0 &&
+           shape[0] <= wh_min64(ROWS_PER_ENTRY * nnz + FEW_ROWS, INT32_MAX) &&
            shape[1] <= INT32_MAX;
 }
 
-static void list_rows(const wh_rows *r, int64_t begin, int64_t end, int64_t *restrict buffer)
+static void list_rows(const wh_csr *r, int64_t begin, int64_t end, int64_t *restrict buffer)
 {
     enum { RUN = 8 };
     const int64_t *starts = r->starts;
@@ -39,7 +39,7 @@ const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin
                                 int64_t *buffer)
 {
     if (!p->has_axes) {
-        const wh_rows *r = p->caches[WH_CACHE_ROWS];
+        const wh_csr *r = p->caches[WH_CACHE_CSR];
         if (!columns)
             list_rows(r, begin, end, buffer);
         else if (r->wide)
@@ -64,7 +64,7 @@ const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin
 
 static void finish_rows(void *self)
 {
-    wh_rows *r = self;
+    wh_csr *r = self;
     if (!r->lender) {
         wh_free(r->starts);
         wh_free(r->cols);
@@ -73,9 +73,9 @@ static void finish_rows(void *self)
     wh_release(r->order_map);
 }
 
-wh_rows *wh_rows_new(int64_t count)
+wh_csr *wh_csr_new(int64_t count)
 {
-    wh_rows *r = wh_object_new(sizeof *r, finish_rows);
+    wh_csr *r = wh_object_new(sizeof *r, finish_rows);
     if (!r || !(r->starts = wh_alloc(wh_min64(count, INT64_MAX - 1) + 1, sizeof(int64_t)))) {
         wh_object_release(r);
         return NULL;
@@ -85,19 +85,19 @@ wh_rows *wh_rows_new(int64_t count)
     return r;
 }
 
-wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width)
+wh_status wh_csr_reserve(wh_csr *r, int64_t nnz, int64_t width)
 {
-    r->wide = width > INT32_MAX || entries > INT32_MAX;
+    r->wide = width > INT32_MAX || nnz > INT32_MAX;
     size_t size = r->wide ? sizeof(int64_t) : sizeof(int32_t);
-    r->cols = wh_alloc(entries + WH_ROWS_PADDING, size);
+    r->cols = wh_alloc(nnz + WH_CSR_PADDING, size);
     if (!r->cols)
         return WH_ERR_MEMORY;
-    memset((char *)r->cols + (size_t)entries * size, 0, WH_ROWS_PADDING * size);
+    memset((char *)r->cols + (size_t)nnz * size, 0, WH_CSR_PADDING * size);
     return WH_OK;
 }
 
 /* Samples rows, and asks whether each one's middle entry is near that of the row before. */
-void wh_rows_seal(wh_rows *r)
+void wh_csr_seal(wh_csr *r)
 {
     enum { SAMPLES = 256, LEAST_STEP = 17, NEAR = 64 };
     int votes = 0;
@@ -113,9 +113,9 @@ void wh_rows_seal(wh_rows *r)
     r->scattered = votes > 0;
 }
 
-wh_rows *wh_rows_borrow(const wh_rows *lender)
+wh_csr *wh_csr_borrow(const wh_csr *lender)
 {
-    wh_rows *r = wh_object_new(sizeof *r, finish_rows);
+    wh_csr *r = wh_object_new(sizeof *r, finish_rows);
     if (!r)
         return NULL;
     r->lender = wh_object_retain((void *)lender);
@@ -128,14 +128,14 @@ wh_rows *wh_rows_borrow(const wh_rows *lender)
 
 wh_pattern *wh_pattern_transposed(wh_pattern *p)
 {
-    const wh_rows *columns = wh_pattern_rows(p, true);
+    const wh_csr *columns = wh_pattern_csr(p, true);
     if (columns && columns->lender)
         return wh_object_retain(p);
-    return wh_pattern_of_rows(2, (int64_t[]){p->shape[1], p->shape[0]},
-                              columns ? wh_rows_borrow(columns) : NULL, true);
+    return wh_pattern_from_csr(2, (int64_t[]){p->shape[1], p->shape[0]},
+                               columns ? wh_csr_borrow(columns) : NULL, true);
 }
 
-int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts)
+int64_t wh_csr_split(const wh_csr *rows, int64_t part, int64_t parts)
 {
     enum { ROW_COST = 2 };
     double work = (double)(rows->starts[rows->count] + ROW_COST * rows->count) *
@@ -151,9 +151,9 @@ int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts)
     return low;
 }
 
-int64_t wh_workspace_parts(int64_t entries, int64_t width)
+int64_t wh_workspace_parts(int64_t nnz, int64_t width)
 {
     enum { MOST_WORDS = 1 << 25, LEAST_ENTRIES = 2048 };
-    return wh_max64(1, wh_min64(wh_running_threads(), wh_min64(entries / LEAST_ENTRIES,
-                                                               MOST_WORDS / wh_max64(width, 1))));
+    return wh_max64(1, wh_min64(wh_running_threads(),
+                                wh_min64(nnz / LEAST_ENTRIES, MOST_WORDS / wh_max64(width, 1))));
 }

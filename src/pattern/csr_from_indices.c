@@ -24,10 +24,10 @@ static bool copy_checked(int32_t *restrict to, const void *from, bool wide, int6
 }
 
 typedef struct {
-    wh_rows *r;
+    wh_csr *r;
     const void *rows, *cols;
     bool wide;
-    int64_t entries, width;
+    int64_t nnz, width;
     int64_t *bounds; /* a block of entries sets the starts in (bounds[block], bounds[block + 1]] */
     atomic_bool refused;
 } loading;
@@ -60,18 +60,18 @@ static void load_blocks(void *args, int64_t begin, int64_t end)
     loading *l = args;
     for (int64_t block = begin; block < end && !l->refused; block++) {
         int64_t first = block * WH_PATTERN_BLOCK;
-        int64_t count = wh_min64(WH_PATTERN_BLOCK, l->entries - first);
+        int64_t count = wh_min64(WH_PATTERN_BLOCK, l->nnz - first);
         if ((l->rows && !load_starts(l, block, count)) ||
             !copy_checked((int32_t *)l->r->cols + first, l->cols, l->wide, first, count, l->width))
             l->refused = true;
     }
 }
 
-static wh_status load(loading *l, wh_rows **rows)
+static wh_status load(loading *l, wh_csr **rows)
 {
-    wh_status status = l->refused ? WH_OK : wh_rows_reserve(l->r, l->entries, l->width);
+    wh_status status = l->refused ? WH_OK : wh_csr_reserve(l->r, l->nnz, l->width);
     if (status == WH_OK)
-        wh_parallel_for(wh_ceil_div(l->entries, WH_PATTERN_BLOCK),
+        wh_parallel_for(wh_ceil_div(l->nnz, WH_PATTERN_BLOCK),
                         wh_grain(WH_PATTERN_BLOCK / (l->rows ? 2 : 4)), load_blocks, l);
     if (status == WH_OK && !l->refused)
         *rows = l->r;
@@ -80,18 +80,18 @@ static wh_status load(loading *l, wh_rows **rows)
     return status;
 }
 
-wh_status wh_rows_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
-                           bool wide, int64_t entries, wh_rows **rows)
+wh_status wh_csr_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
+                          bool wide, int64_t nnz, wh_csr **rows)
 {
     *rows = NULL;
-    int64_t blocks = wh_ceil_div(entries, WH_PATTERN_BLOCK);
-    loading l = {wh_rows_new(shape[0]), row_indices, col_indices, wide, entries, .width = shape[1]};
+    int64_t blocks = wh_ceil_div(nnz, WH_PATTERN_BLOCK);
+    loading l = {wh_csr_new(shape[0]), row_indices, col_indices, wide, nnz, .width = shape[1]};
     l.bounds = l.r ? wh_alloc_zero(blocks + 1, sizeof(int64_t)) : NULL;
     if (!l.bounds) {
         wh_object_release(l.r);
         return WH_ERR_MEMORY;
     }
-    if (entries == 0)
+    if (nnz == 0)
         memset(l.r->starts, 0, (size_t)(shape[0] + 1) * sizeof(int64_t));
     for (int64_t block = 1; block <= blocks && !l.refused; block++) {
         l.bounds[block] =
@@ -104,12 +104,12 @@ wh_status wh_rows_from_coo(const int64_t *shape, const void *row_indices, const 
     return status;
 }
 
-wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
-                           wh_rows **rows)
+wh_status wh_csr_from_arrays(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
+                             wh_csr **rows)
 {
     *rows = NULL;
-    loading l = {wh_rows_new(shape[0]), .cols = wh_data(cols), .wide = cols->dtype == WH_INT64,
-                 .entries = cols->shape[0], .width = shape[1]};
+    loading l = {wh_csr_new(shape[0]), .cols = wh_data(cols), .wide = cols->dtype == WH_INT64,
+                 .nnz = cols->shape[0], .width = shape[1]};
     if (!l.r)
         return WH_ERR_MEMORY;
     const void *pointers = wh_data(crows);
@@ -121,12 +121,12 @@ wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const w
         falls |= next < start;
         starts[row] = start = next;
     }
-    l.refused = falls || start != l.entries;
+    l.refused = falls || start != l.nnz;
     return load(&l, rows);
 }
 
 typedef struct {
-    const wh_rows *r;
+    const wh_csr *r;
     atomic_bool falls;
 } survey;
 
@@ -147,7 +147,7 @@ static void survey_rows(void *args, int64_t begin, int64_t end)
         s->falls = true;
 }
 
-bool wh_rows_rise(const wh_rows *r)
+bool wh_csr_is_sorted(const wh_csr *r)
 {
     survey s = {.r = r};
     wh_parallel_for(r->count, wh_grain(r->starts[r->count] / (r->count + 1) / 4 + 1), survey_rows,

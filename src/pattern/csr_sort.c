@@ -8,20 +8,20 @@
 #include "base/sort.h"
 #include "pattern/csr_sort_large.h"
 
-enum { AHEAD = WH_ROWS_PADDING / 2 - WH_BATCH, SHORT_RUN = 8 };
+enum { AHEAD = WH_CSR_PADDING / 2 - WH_STRIP, SHORT_RUN = 8 };
 
 typedef struct {
     const wh_pattern *p;
     bool transposed;
     bool far;            /* consecutive entries go to places that are not in cache */
     const int32_t *keys; /* if the pattern holds them in this form */
-    wh_rows *r;
+    wh_csr *r;
     int64_t parts;
     uint32_t *bounds; /* for each part, where each key's run starts in `slots`, and the last ends */
     uint64_t *slots;  /* an entry above its partner */
 } sorting;
 
-/* The keys of `count` entries, followed by WH_ROWS_PADDING other valid keys. */
+/* The keys of `count` entries, followed by WH_CSR_PADDING other valid keys. */
 static const int32_t *keys_of(const sorting *s, int64_t first, int64_t count, int64_t *buffer,
                               int32_t *restrict keys)
 {
@@ -30,15 +30,15 @@ static const int32_t *keys_of(const sorting *s, int64_t first, int64_t count, in
     const int64_t *lines = wh_pattern_lines(s->p, s->transposed, first, first + count, buffer);
     for (int64_t k = 0; k < count; k++)
         keys[k] = (int32_t)lines[k];
-    memset(keys + count, 0, WH_ROWS_PADDING * sizeof *keys);
+    memset(keys + count, 0, WH_CSR_PADDING * sizeof *keys);
     return keys;
 }
 
 WH_INLINE void place_batch(int64_t k, const int n, uint32_t *cursors, const int32_t *keys,
                            const int64_t *partners, int64_t first, uint64_t *slots, const bool far)
 {
-    uint64_t held[WH_BATCH];
-    uint32_t places[WH_BATCH];
+    uint64_t held[WH_STRIP];
+    uint32_t places[WH_STRIP];
     for (int i = 0; i < n; i++)
         held[i] = (uint64_t)(first + k + i) << 32 | (uint64_t)partners[k + i];
     for (int i = 0; far && i < n; i++) {
@@ -53,10 +53,10 @@ WH_INLINE void place_batch(int64_t k, const int n, uint32_t *cursors, const int3
 static void sort_part(const sorting *s, int64_t part)
 {
     int64_t buffer[WH_PATTERN_BLOCK];
-    int32_t narrowed[WH_PATTERN_BLOCK + WH_ROWS_PADDING];
-    uint32_t places[WH_BATCH];
-    int64_t begin = s->p->entries * part / s->parts;
-    int64_t end = s->p->entries * (part + 1) / s->parts;
+    int32_t narrowed[WH_PATTERN_BLOCK + WH_CSR_PADDING];
+    uint32_t places[WH_STRIP];
+    int64_t begin = s->p->nnz * part / s->parts;
+    int64_t end = s->p->nnz * (part + 1) / s->parts;
     int64_t lines = s->r->count;
     uint64_t *slots = s->slots;
     uint32_t *cursors = s->bounds + part * (lines + 1) + 1;
@@ -64,7 +64,7 @@ static void sort_part(const sorting *s, int64_t part)
     for (int64_t at = begin; at < end; at += WH_PATTERN_BLOCK) {
         int64_t count = wh_min64(WH_PATTERN_BLOCK, end - at);
         const int32_t *keys = keys_of(s, at, count, buffer, narrowed);
-        WH_IN_BATCHES(count, wh_take_places, cursors, keys, places, false);
+        WH_IN_STRIPS(count, wh_take_places, cursors, keys, places, false);
     }
     uint32_t start = cursors[-1] = (uint32_t)begin;
     for (int64_t key = 0; key < lines; key++) {
@@ -77,9 +77,9 @@ static void sort_part(const sorting *s, int64_t part)
         const int32_t *keys = keys_of(s, at, count, buffer, narrowed);
         const int64_t *partners = wh_pattern_lines(s->p, !s->transposed, at, at + count, buffer);
         if (s->far)
-            WH_IN_BATCHES(count, place_batch, cursors, keys, partners, at, slots, true);
+            WH_IN_STRIPS(count, place_batch, cursors, keys, partners, at, slots, true);
         else
-            WH_IN_BATCHES(count, place_batch, cursors, keys, partners, at, slots, false);
+            WH_IN_STRIPS(count, place_batch, cursors, keys, partners, at, slots, false);
     }
 }
 
@@ -138,13 +138,13 @@ static void join_keys(void *args, int64_t begin, int64_t end)
         }
 }
 
-static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_rows *r)
+static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_csr *r)
 {
     enum { CACHED_ENTRIES = 1 << 16, CACHED_KEYS = 1 << 18 };
-    const wh_rows *known = p->caches[WH_CACHE_ROWS];
+    const wh_csr *known = p->caches[WH_CACHE_CSR];
     sorting s = {p, transposed, .r = r};
-    s.parts = wh_sorting_parts(p->entries, r->count);
-    s.far = p->entries / s.parts > CACHED_ENTRIES && (!known || known->scattered);
+    s.parts = wh_sorting_parts(p->nnz, r->count);
+    s.far = p->nnz / s.parts > CACHED_ENTRIES && (!known || known->scattered);
     bool sorted = false;
     if (s.far && r->count > CACHED_KEYS)
         WH_TRY(wh_sort_in_stages(p, transposed, r, &sorted));
@@ -152,11 +152,11 @@ static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_rows *r)
         return WH_OK;
     s.keys = transposed && known && !known->order && !known->wide ? known->cols : NULL;
     s.bounds = wh_alloc(r->count + 1, (size_t)s.parts * sizeof *s.bounds);
-    s.slots = wh_alloc(p->entries + SHORT_RUN, sizeof *s.slots);
+    s.slots = wh_alloc(p->nnz + SHORT_RUN, sizeof *s.slots);
     wh_status status = s.bounds && s.slots ? WH_OK : WH_ERR_MEMORY;
     if (status == WH_OK) {
         wh_parallel_for(s.parts, 1, sort_parts, &s);
-        wh_parallel_for(r->count, wh_grain(p->entries / (r->count + 1) + 2), join_keys, &s);
+        wh_parallel_for(r->count, wh_grain(p->nnz / (r->count + 1) + 2), join_keys, &s);
     }
     wh_free(s.bounds);
     wh_free(s.slots);
@@ -164,28 +164,28 @@ static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_rows *r)
 }
 
 /* For sizes of 2^31 and more. */
-static void sort_wide(const wh_pattern *p, bool transposed, wh_rows *r)
+static void sort_wide(const wh_pattern *p, bool transposed, wh_csr *r)
 {
     int64_t *cursors = memset(r->starts + 1, 0, (size_t)r->count * sizeof *cursors);
     int64_t line = 0;
-    for (int64_t k = 0; k < p->entries; k++)
+    for (int64_t k = 0; k < p->nnz; k++)
         cursors[*wh_pattern_lines(p, transposed, k, k + 1, &line)]++;
     for (int64_t key = 0, start = 0; key < r->count; key++) {
         int64_t size = cursors[key];
         cursors[key] = start;
         start += size;
     }
-    for (int64_t k = 0; k < p->entries; k++) {
+    for (int64_t k = 0; k < p->nnz; k++) {
         int64_t slot = cursors[*wh_pattern_lines(p, transposed, k, k + 1, &line)]++;
         wh_index_put_at(r->cols, r->wide, slot, *wh_pattern_lines(p, !transposed, k, k + 1, &line));
         wh_index_put_at(r->order, r->wide, slot, k);
     }
 }
 
-static wh_status sort(wh_pattern *p, bool transposed, wh_rows *r, int64_t width)
+static wh_status sort(wh_pattern *p, bool transposed, wh_csr *r, int64_t width)
 {
-    WH_TRY(wh_rows_reserve(r, p->entries, width));
-    r->order_map = wh_tensor_new(r->wide ? WH_INT64 : WH_INT32, 1, &p->entries);
+    WH_TRY(wh_csr_reserve(r, p->nnz, width));
+    r->order_map = wh_tensor_new(r->wide ? WH_INT64 : WH_INT32, 1, &p->nnz);
     if (!r->order_map)
         return WH_ERR_MEMORY;
     r->order = wh_data(r->order_map);
@@ -196,12 +196,12 @@ static wh_status sort(wh_pattern *p, bool transposed, wh_rows *r, int64_t width)
     return WH_OK;
 }
 
-static bool is_in_order(const wh_rows *r, int64_t entries)
+static bool is_in_order(const wh_csr *r, int64_t nnz)
 {
     int64_t k = 0;
-    while (k < entries && wh_index_at(r->order, r->wide, k) == k)
+    while (k < nnz && wh_index_at(r->order, r->wide, k) == k)
         k++;
-    return k == entries;
+    return k == nnz;
 }
 
 static void *build(wh_pattern *p, bool transposed)
@@ -210,21 +210,21 @@ static void *build(wh_pattern *p, bool transposed)
     int64_t width = wh_line_count(p->rank, p->shape, !transposed);
     if (count < 0 || width < 0)
         return wh_fail_null(WH_ERR_VALUE, "shape %s has too many rows", WH_SHAPE(p));
-    wh_rows *r = NULL;
-    if (!transposed && p->rank == 2 && wh_max64(wh_max64(count, width), p->entries) <= INT32_MAX &&
-        wh_rows_from_coo(p->shape, p->axes[0], p->axes[1], true, p->entries, &r))
+    wh_csr *r = NULL;
+    if (!transposed && p->rank == 2 && wh_max64(wh_max64(count, width), p->nnz) <= INT32_MAX &&
+        wh_csr_from_coo(p->shape, p->axes[0], p->axes[1], true, p->nnz, &r))
         return NULL;
-    if (transposed && wh_mirror_rows(p, &r))
+    if (transposed && wh_csc_if_symmetric(p, &r))
         return NULL;
-    if (!r && (!(r = wh_rows_new(count)) || sort(p, transposed, r, width))) {
+    if (!r && (!(r = wh_csr_new(count)) || sort(p, transposed, r, width))) {
         wh_object_release(r);
         return NULL;
     }
-    if (r->order && is_in_order(r, p->entries)) {
+    if (r->order && is_in_order(r, p->nnz)) {
         wh_release(r->order_map);
         r->order = r->order_map = NULL;
     }
-    wh_rows_seal(r);
+    wh_csr_seal(r);
     return r;
 }
 
@@ -238,8 +238,8 @@ static void *build_columns(wh_pattern *p)
     return build(p, true);
 }
 
-const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed)
+const wh_csr *wh_pattern_csr(wh_pattern *p, bool transposed)
 {
-    return transposed ? wh_pattern_cache(p, WH_CACHE_COLUMNS, build_columns)
-                      : wh_pattern_cache(p, WH_CACHE_ROWS, build_rows);
+    return transposed ? wh_pattern_cache(p, WH_CACHE_CSC, build_columns)
+                      : wh_pattern_cache(p, WH_CACHE_CSR, build_rows);
 }

@@ -11,7 +11,7 @@ enum { BUCKET_ENTRIES = 1 << 14, MOST_BITS = 10 };
 typedef struct {
     const wh_pattern *p;
     bool transposed;
-    wh_rows *r;
+    wh_csr *r;
     int low_bits, entry_shift, key_shift;
     const uint64_t *words;
     const int64_t *starts; /* of the buckets */
@@ -21,7 +21,7 @@ static void describe(const void *args, int64_t begin, int64_t end, uint64_t *res
                      uint64_t *restrict words)
 {
     const staging s = *(const staging *)args;
-    int64_t buffers[2][WH_DEAL_BLOCK];
+    int64_t buffers[2][WH_PARTITION_BLOCK];
     const int64_t *keys = wh_pattern_lines(s.p, s.transposed, begin, end, buffers[0]);
     for (int64_t k = 0; k < end - begin; k++)
         buckets[k] = (uint64_t)keys[k] >> s.low_bits;
@@ -36,8 +36,8 @@ static void describe(const void *args, int64_t begin, int64_t end, uint64_t *res
 WH_INLINE void place(int64_t k, const int n, const staging *s, const uint64_t *words,
                      int64_t *cursors, int32_t *cols, int32_t *order)
 {
-    uint64_t held[WH_BATCH];
-    int64_t slots[WH_BATCH];
+    uint64_t held[WH_STRIP];
+    int64_t slots[WH_STRIP];
     for (int i = 0; i < n; i++)
         held[i] = words[k + i];
     for (int i = 0; i < n; i++)
@@ -63,29 +63,29 @@ static void sort_buckets(void *args, int64_t begin, int64_t end)
         /* Writing the results in order first brings them into the cache. */
         memset(cols + start, 0, (size_t)count * sizeof *cols);
         memset(order + start, 0, (size_t)count * sizeof *order);
-        WH_IN_BATCHES(count, place, &s, words, cursors, NULL, NULL);
+        WH_IN_STRIPS(count, place, &s, words, cursors, NULL, NULL);
         for (int64_t key = 0; key < keys; key++) {
             int64_t size = cursors[key];
             cursors[key] = start;
             start += size;
         }
-        WH_IN_BATCHES(count, place, &s, words, cursors, cols, order);
+        WH_IN_STRIPS(count, place, &s, words, cursors, cols, order);
     }
 }
 
-wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_rows *r, bool *sorted)
+wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_csr *r, bool *sorted)
 {
     staging s = {p, transposed, .r = r};
-    int bits = (int)wh_min64(wh_bits_below(p->entries / BUCKET_ENTRIES + 1), MOST_BITS);
+    int bits = (int)wh_min64(wh_bits_below(p->nnz / BUCKET_ENTRIES + 1), MOST_BITS);
     s.low_bits = (int)wh_max64(wh_bits_below(r->count) - bits, 0);
     s.entry_shift = wh_bits_below(wh_line_count(p->rank, p->shape, !transposed));
-    s.key_shift = s.entry_shift + wh_bits_below(p->entries);
+    s.key_shift = s.entry_shift + wh_bits_below(p->nnz);
     *sorted = s.key_shift + s.low_bits < 64;
     if (!*sorted)
         return WH_OK;
     int64_t buckets = wh_ceil_div(r->count, 1LL << s.low_bits);
     int64_t starts[(1 << MOST_BITS) + 1];
-    uint64_t *words = wh_deal(p->entries, buckets, describe, &s, starts);
+    uint64_t *words = wh_partition(p->nnz, buckets, describe, &s, starts);
     if (!words)
         return WH_ERR_MEMORY;
     s.words = words;

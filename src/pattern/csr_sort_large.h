@@ -5,6 +5,6 @@
 
 /* Fills the narrow rows `r`, which have room for their columns and order. Leaves `*sorted` false
  * if an entry does not fit a word. */
-wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_rows *r, bool *sorted);
+wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_csr *r, bool *sorted);
 
 #endif

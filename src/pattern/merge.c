@@ -14,16 +14,14 @@ static wh_pattern *merge_axes(wh_merge *m, wh_pattern *a, wh_pattern *b, bool al
 {
     if (wh_pattern_need_axes(a) || wh_pattern_need_axes(b))
         return NULL;
-    wh_pattern *q = wh_pattern_new(
-        a->rank, a->shape, all ? a->entries + b->entries : wh_min64(a->entries, b->entries));
+    wh_pattern *q =
+        wh_pattern_new(a->rank, a->shape, all ? a->nnz + b->nnz : wh_min64(a->nnz, b->nnz));
     if (!q)
         return NULL;
     int64_t steps = 0;
     int64_t kept = 0;
-    for (int64_t i = 0, j = 0; i < a->entries || j < b->entries; steps++) {
-        int order = i == a->entries   ? 1
-                    : j == b->entries ? -1
-                                      : wh_compare_entries(a, i, b, j, a->rank);
+    for (int64_t i = 0, j = 0; i < a->nnz || j < b->nnz; steps++) {
+        int order = i == a->nnz ? 1 : j == b->nnz ? -1 : wh_compare_entries(a, i, b, j, a->rank);
         for (int d = 0; (all || order == 0) && d < a->rank; d++)
             q->axes[d][kept] = order <= 0 ? a->axes[d][i] : b->axes[d][j];
         m->sides[steps] = (order <= 0 ? WH_IN_A : 0) | (order >= 0 ? WH_IN_B : 0);
@@ -31,16 +29,16 @@ static wh_pattern *merge_axes(wh_merge *m, wh_pattern *a, wh_pattern *b, bool al
         i += order <= 0;
         j += order >= 0;
     }
-    m->marks[1] = (wh_merge_mark){0, a->entries, b->entries, steps};
-    q->entries = kept;
+    m->marks[1] = (wh_merge_mark){0, a->nnz, b->nnz, steps};
+    q->nnz = kept;
     q->coalesced = true;
     return q;
 }
 
 typedef struct {
     wh_merge *m;
-    const wh_rows *a, *b;
-    wh_rows *c;
+    const wh_csr *a, *b;
+    wh_csr *c;
     uint32_t *cols; /* of C, with each part's laid out as its sides are */
     bool all;
 } merging;
@@ -127,7 +125,7 @@ static void join_parts(void *args, int64_t begin, int64_t end)
     }
 }
 
-static void mark_parts(wh_merge *m, const wh_rows *a, const wh_rows *b)
+static void mark_parts(wh_merge *m, const wh_csr *a, const wh_csr *b)
 {
     int64_t work = a->starts[a->count] + b->starts[b->count] + a->count;
     for (int64_t part = 1, row = 0; part <= m->parts; part++) {
@@ -144,39 +142,38 @@ static void mark_parts(wh_merge *m, const wh_rows *a, const wh_rows *b)
 
 static wh_pattern *merge_rows(wh_merge *m, wh_pattern *a, wh_pattern *b, bool all)
 {
-    merging g = {m, wh_pattern_rows(a, false), wh_pattern_rows(b, false), .all = all};
-    g.c = g.a && g.b ? wh_rows_new(a->shape[0]) : NULL;
-    g.cols =
-        g.c ? wh_alloc(a->entries + b->entries + m->parts * WH_MERGE_SLACK, sizeof *g.cols) : NULL;
+    merging g = {m, wh_pattern_csr(a, false), wh_pattern_csr(b, false), .all = all};
+    g.c = g.a && g.b ? wh_csr_new(a->shape[0]) : NULL;
+    g.cols = g.c ? wh_alloc(a->nnz + b->nnz + m->parts * WH_MERGE_SLACK, sizeof *g.cols) : NULL;
     if (g.cols) {
         mark_parts(m, g.a, g.b);
         wh_parallel_for(m->parts, 1, merge_parts, &g);
         for (int64_t part = 0; part < m->parts; part++)
             m->marks[part + 1].either += m->marks[part].either;
     }
-    if (g.cols && wh_rows_reserve(g.c, kept_before(&g, m->parts), a->shape[1]) == WH_OK) {
+    if (g.cols && wh_csr_reserve(g.c, kept_before(&g, m->parts), a->shape[1]) == WH_OK) {
         wh_parallel_for(m->parts, 8, join_parts, &g);
     } else {
         wh_object_release(g.c);
         g.c = NULL;
     }
     wh_free(g.cols);
-    return wh_pattern_of_rows(2, a->shape, g.c, true);
+    return wh_pattern_from_csr(2, a->shape, g.c, true);
 }
 
 wh_merge *wh_merge_patterns(wh_pattern *a, wh_pattern *b, bool all, wh_pattern **merged)
 {
     enum { PART = 8192 };
-    int64_t entries = a->entries + b->entries;
-    bool by_rows = wh_suits_rows(a->rank, a->shape, entries);
+    int64_t nnz = a->nnz + b->nnz;
+    bool by_rows = wh_suits_csr(a->rank, a->shape, nnz);
     wh_merge *m = wh_object_new(sizeof *m, finish_merge);
     if (!m)
         return NULL;
     m->serials[0] = a->serial;
     m->serials[1] = b->serial;
-    m->parts = by_rows ? entries / PART + 1 : 1;
+    m->parts = by_rows ? nnz / PART + 1 : 1;
     m->marks = wh_alloc_zero(m->parts + 1, sizeof *m->marks);
-    m->sides = wh_alloc(entries + m->parts * WH_MERGE_SLACK, 1);
+    m->sides = wh_alloc(nnz + m->parts * WH_MERGE_SLACK, 1);
     *merged = m->marks && m->sides ? (by_rows ? merge_rows : merge_axes)(m, a, b, all) : NULL;
     if (*merged)
         return m;

@@ -11,7 +11,7 @@ static void finish_pattern(void *self)
         wh_object_release(p->caches[i]);
 }
 
-static wh_pattern *new_bare(int rank, const int64_t *shape, int64_t entries)
+static wh_pattern *new_bare(int rank, const int64_t *shape, int64_t nnz)
 {
     static _Atomic uint64_t made;
     wh_pattern *p = wh_object_new(sizeof *p, finish_pattern);
@@ -19,7 +19,7 @@ static wh_pattern *new_bare(int rank, const int64_t *shape, int64_t entries)
         return NULL;
     p->serial = ++made;
     p->rank = rank;
-    p->entries = entries;
+    p->nnz = nnz;
     memcpy(p->shape, shape, (size_t)rank * sizeof *shape);
     return p;
 }
@@ -38,7 +38,7 @@ static void finish_coordinates(void *self)
 static coordinates *new_coordinates(const wh_pattern *p)
 {
     coordinates *c = wh_object_new(sizeof *c, finish_coordinates);
-    if (!c || !(c->block = wh_alloc(p->entries, (size_t)p->rank * sizeof(int64_t)))) {
+    if (!c || !(c->block = wh_alloc(p->nnz, (size_t)p->rank * sizeof(int64_t)))) {
         wh_object_release(c);
         return NULL;
     }
@@ -50,14 +50,14 @@ static void publish_axes(wh_pattern *p, const coordinates *c)
 {
     wh_lock(p);
     for (int d = 0; !p->has_axes && d < p->rank; d++)
-        p->axes[d] = c->block + d * p->entries;
+        p->axes[d] = c->block + d * p->nnz;
     atomic_store_explicit(&p->has_axes, true, memory_order_release);
     wh_unlock(p);
 }
 
-wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries)
+wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t nnz)
 {
-    wh_pattern *p = new_bare(rank, shape, entries);
+    wh_pattern *p = new_bare(rank, shape, nnz);
     coordinates *c = p ? new_coordinates(p) : NULL;
     if (!c) {
         wh_object_release(p);
@@ -68,15 +68,15 @@ wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries)
     return p;
 }
 
-wh_pattern *wh_pattern_of_rows(int rank, const int64_t *shape, wh_rows *rows, bool coalesced)
+wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *rows, bool coalesced)
 {
     wh_pattern *p = rows ? new_bare(rank, shape, rows->starts[rows->count]) : NULL;
     if (!p) {
         wh_object_release(rows);
         return NULL;
     }
-    wh_rows_seal(rows);
-    p->caches[WH_CACHE_ROWS] = rows;
+    wh_csr_seal(rows);
+    p->caches[WH_CACHE_CSR] = rows;
     p->coalesced = coalesced;
     return p;
 }
@@ -100,7 +100,7 @@ static void fill_coordinates(void *args, int64_t begin, int64_t end)
 {
     const coordinates *c = args;
     for (int d = 0; d < c->pattern->rank; d++) {
-        int64_t *to = c->block + d * c->pattern->entries + begin;
+        int64_t *to = c->block + d * c->pattern->nnz + begin;
         /* If the result is elsewhere, another thread has won and this block is dropped. */
         wh_pattern_axis(c->pattern, d, begin, end, to);
     }
@@ -110,7 +110,7 @@ static void *build_coordinates(wh_pattern *p)
 {
     coordinates *c = new_coordinates(p);
     if (c)
-        wh_parallel_for(p->entries, WH_GRAIN, fill_coordinates, c);
+        wh_parallel_for(p->nnz, WH_GRAIN, fill_coordinates, c);
     return c;
 }
 
@@ -128,12 +128,12 @@ wh_status wh_pattern_need_axes(wh_pattern *p)
 void wh_pattern_seal(wh_pattern *p)
 {
     int64_t k = 1;
-    while (k < p->entries && wh_compare_entries(p, k - 1, p, k, p->rank) < 0)
+    while (k < p->nnz && wh_compare_entries(p, k - 1, p, k, p->rank) < 0)
         k++;
-    p->coalesced = k >= p->entries;
+    p->coalesced = k >= p->nnz;
 }
 
-static bool same_rows(const wh_rows *a, const wh_rows *b)
+static bool same_rows(const wh_csr *a, const wh_csr *b)
 {
     size_t bytes = (size_t)a->starts[a->count] * (a->wide ? sizeof(int64_t) : sizeof(int32_t));
     return memcmp(a->starts, b->starts, (size_t)(a->count + 1) * sizeof(int64_t)) == 0 &&
@@ -142,14 +142,14 @@ static bool same_rows(const wh_rows *a, const wh_rows *b)
 
 bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b)
 {
-    if (a == b || a->rank != b->rank || a->entries != b->entries ||
+    if (a == b || a->rank != b->rank || a->nnz != b->nnz ||
         memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) != 0)
         return a == b;
     if (!a->has_axes && !b->has_axes)
-        return same_rows(a->caches[WH_CACHE_ROWS], b->caches[WH_CACHE_ROWS]);
+        return same_rows(a->caches[WH_CACHE_CSR], b->caches[WH_CACHE_CSR]);
     int64_t buffers[2][WH_PATTERN_BLOCK];
-    for (int64_t begin = 0, end = 0; begin < a->entries; begin = end) {
-        end = wh_min64(begin + WH_PATTERN_BLOCK, a->entries);
+    for (int64_t begin = 0, end = 0; begin < a->nnz; begin = end) {
+        end = wh_min64(begin + WH_PATTERN_BLOCK, a->nnz);
         for (int d = 0; d < a->rank; d++)
             if (memcmp(wh_pattern_axis(a, d, begin, end, buffers[0]),
                        wh_pattern_axis(b, d, begin, end, buffers[1]),
@@ -165,7 +165,7 @@ wh_status wh_pattern_bind(wh_tensor *x, wh_pattern *p)
         return wh_failure();
     wh_tensor_set_shape(x, WH_INT64, p->rank, p->shape);
     x->flags = WH_IS_PATTERN | (p->coalesced ? WH_IS_COALESCED : 0);
-    x->entries = p->entries;
+    x->nnz = p->nnz;
     x->pattern = p;
     return WH_OK;
 }
@@ -223,13 +223,13 @@ static void *build_offsets(wh_pattern *p)
 {
     offsets_cache *cache = wh_object_new(sizeof *cache, finish_offsets);
     if (cache)
-        cache->tensor = wh_map_new(p->entries, wh_product(p->rank, p->shape));
+        cache->tensor = wh_map_new(p->nnz, wh_product(p->rank, p->shape));
     if (!cache || !cache->tensor) {
         wh_object_release(cache);
         return NULL;
     }
     cache->pattern = p;
-    wh_parallel_for(p->entries, WH_GRAIN, fill_offsets, cache);
+    wh_parallel_for(p->nnz, WH_GRAIN, fill_offsets, cache);
     return cache;
 }
 

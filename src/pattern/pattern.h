@@ -13,8 +13,8 @@
 
 typedef enum {
     WH_CACHE_AXES,
-    WH_CACHE_ROWS,
-    WH_CACHE_COLUMNS,
+    WH_CACHE_CSR,
+    WH_CACHE_CSC,
     WH_CACHE_REPEATS,
     WH_CACHE_GROUPS,
     WH_CACHE_ORIGIN,
@@ -32,7 +32,7 @@ typedef struct wh_pattern {
     atomic_int depth; /* in a chain of patterns that each remember the next */
     int rank;
     bool coalesced;
-    int64_t entries;
+    int64_t nnz;
     int64_t shape[WH_MAX_RANK];
     int64_t *axes[WH_MAX_RANK]; /* each entry's coordinates, after wh_pattern_need_axes */
     atomic_bool has_axes;
@@ -40,7 +40,7 @@ typedef struct wh_pattern {
 } wh_pattern;
 
 /* With room for the coordinates, which the maker sets. */
-wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t entries);
+wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t nnz);
 
 wh_status wh_pattern_need_axes(wh_pattern *p);
 
@@ -83,9 +83,9 @@ typedef struct {
     wh_tensor *first;      /* for each position, the first entry there */
     wh_tensor *later;      /* the other entries, by position and then as stored */
     wh_tensor *positions;  /* of those */
-} wh_repeats;
+} wh_duplicates;
 
-const wh_repeats *wh_pattern_repeats(wh_pattern *p);
+const wh_duplicates *wh_pattern_duplicates(wh_pattern *p);
 
 /* The same, with a map over all the entries. Both maps are int64 tensors. */
 typedef struct {
@@ -100,7 +100,7 @@ const wh_groups *wh_pattern_groups(wh_pattern *p);
 /* Each entry's row-major offset, as a borrowed index tensor. The shape must fit a dense tensor. */
 wh_tensor *wh_pattern_offsets(wh_pattern *p);
 
-enum { WH_ROWS_PADDING = 32 };
+enum { WH_CSR_PADDING = 32 };
 
 /* The pattern as compressed rows. The axes before the last two number the blocks of one
  * block-diagonal matrix. A row keeps its entries in stored order. */
@@ -108,22 +108,22 @@ typedef struct {
     wh_object object;
     int64_t count;   /* of rows */
     int64_t *starts; /* count + 1 */
-    void *cols;      /* followed by WH_ROWS_PADDING zeros, so that a kernel may read ahead */
+    void *cols;      /* followed by WH_CSR_PADDING zeros, so that a kernel may read ahead */
     void *order;     /* the entry in each slot, or NULL if that is the slot's own number */
     bool wide;       /* `cols` and `order` are int64, not int32 */
     bool scattered;  /* neighbouring rows have little in common, so prefetching pays */
 
     wh_tensor *order_map; /* owns `order` */
     void *lender;         /* the rows that own `starts` and `cols`, if these do not */
-} wh_rows;
+} wh_csr;
 
-const wh_rows *wh_pattern_rows(wh_pattern *p, bool transposed);
+const wh_csr *wh_pattern_csr(wh_pattern *p, bool transposed);
 
 /* A copy for a kernel's own use. It leaves out the count of references, which other threads move.
  */
-static inline wh_rows wh_rows_view(const wh_rows *r)
+static inline wh_csr wh_csr_view(const wh_csr *r)
 {
-    wh_rows view = {.count = 0};
+    wh_csr view = {.count = 0};
     memcpy((char *)&view + sizeof view.object, (const char *)r + sizeof view.object,
            sizeof view - sizeof view.object);
     return view;
@@ -133,33 +133,33 @@ static inline wh_rows wh_rows_view(const wh_rows *r)
 int64_t wh_line_count(int rank, const int64_t *shape, bool columns);
 
 /* Whether such a pattern is a matrix whose compressed rows are narrow and take O(entries) bytes. */
-bool wh_suits_rows(int rank, const int64_t *shape, int64_t entries);
+bool wh_suits_csr(int rank, const int64_t *shape, int64_t nnz);
 
 /* With room for `starts`, of which the first is 0; and then for `cols`, each below `width`. */
-wh_rows *wh_rows_new(int64_t count);
-wh_status wh_rows_reserve(wh_rows *r, int64_t entries, int64_t width);
+wh_csr *wh_csr_new(int64_t count);
+wh_status wh_csr_reserve(wh_csr *r, int64_t nnz, int64_t width);
 
 /* Rows that share the `starts` and `cols` of `lender`. */
-wh_rows *wh_rows_borrow(const wh_rows *lender);
+wh_csr *wh_csr_borrow(const wh_csr *lender);
 
 /* Sets `scattered`, once the rest is filled. */
-void wh_rows_seal(wh_rows *r);
+void wh_csr_seal(wh_csr *r);
 
 /* Takes over `rows`, which are filled and have no `order`. NULL passes a failure on. */
-wh_pattern *wh_pattern_of_rows(int rank, const int64_t *shape, wh_rows *rows, bool coalesced);
+wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *rows, bool coalesced);
 
 /* Copies and checks the int32 or int64 indices of a matrix that suits rows. `*rows` is NULL, with
  * no error, if an index is out of range or the entries are not in the order of their rows. */
-wh_status wh_rows_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
-                           bool wide, int64_t entries, wh_rows **rows);
-wh_status wh_rows_from_csr(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
-                           wh_rows **rows);
+wh_status wh_csr_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
+                          bool wide, int64_t nnz, wh_csr **rows);
+wh_status wh_csr_from_arrays(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
+                             wh_csr **rows);
 
 /* Whether the columns rise in each of these narrow rows. */
-bool wh_rows_rise(const wh_rows *r);
+bool wh_csr_is_sorted(const wh_csr *r);
 
 /* Sets `*columns` to the compressed columns if `p` is a symmetric matrix, and else to NULL. */
-wh_status wh_mirror_rows(wh_pattern *p, wh_rows **columns);
+wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **columns);
 
 /* The transpose of a coalesced matrix: `p` itself, or a pattern that shares its columns. */
 wh_pattern *wh_pattern_transposed(wh_pattern *p);
@@ -168,10 +168,10 @@ wh_pattern *wh_pattern_transposed(wh_pattern *p);
 wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b);
 
 /* The first row of part `part` of `parts`, which have about equal numbers of entries and rows. */
-int64_t wh_rows_split(const wh_rows *rows, int64_t part, int64_t parts);
+int64_t wh_csr_split(const wh_csr *rows, int64_t part, int64_t parts);
 
-/* How many threads may each have a table of `width` words, for work on `entries`. */
-int64_t wh_workspace_parts(int64_t entries, int64_t width);
+/* How many threads may each have a table of `width` words, for work on `nnz`. */
+int64_t wh_workspace_parts(int64_t nnz, int64_t width);
 
 /* The row, or the column, of entries [begin, end) in that block-diagonal matrix. The result
  * points into the pattern or into `buffer`. */

@@ -11,15 +11,15 @@ typedef struct {
     uint32_t word, bits;
 } piece;
 
-/* Some rows of C, with their columns as `wh_rows` holds them. */
+/* Some rows of C, with their columns as `wh_csr` holds them. */
 typedef struct {
     int64_t first_row, first_entry, count, capacity;
     void *cols;
 } chunk;
 
 typedef struct {
-    const wh_rows *a, *b;
-    wh_rows *c;
+    const wh_csr *a, *b;
+    wh_csr *c;
     int64_t a_height, b_height, width; /* of one block */
     bool wide;                         /* the chunks' columns */
     piece *pieces;                     /* those of a row of B start where its entries do */
@@ -32,7 +32,7 @@ typedef struct {
 static void cut_rows(void *args, int64_t begin, int64_t end)
 {
     const product *p = args;
-    const wh_rows b = wh_rows_view(p->b);
+    const wh_csr b = wh_csr_view(p->b);
     piece *restrict pieces = p->pieces;
     for (int64_t row = begin; row < end; row++) {
         int64_t origin = p->b_height == b.count ? 0 : row / p->b_height * p->width;
@@ -175,7 +175,7 @@ static void find_chunks(void *args, int64_t begin, int64_t end)
 static void join_chunks(void *args, int64_t begin, int64_t end)
 {
     const product *p = args;
-    const wh_rows rows = wh_rows_view(p->c);
+    const wh_csr rows = wh_csr_view(p->c);
     for (const chunk *c = p->chunks + begin; c < p->chunks + end; c++) {
         size_t size = p->wide ? 8 : 4;
         if (rows.wide == p->wide)
@@ -190,10 +190,10 @@ static void join_chunks(void *args, int64_t begin, int64_t end)
 
 static wh_status multiply(product *p, int64_t chunks, int64_t columns)
 {
-    int64_t entries = p->b->starts[p->b->count];
-    wh_parallel_for(p->b->count, wh_grain(entries / (p->b->count + 1) + 2), cut_rows, p);
+    int64_t nnz = p->b->starts[p->b->count];
+    wh_parallel_for(p->b->count, wh_grain(nnz / (p->b->count + 1) + 2), cut_rows, p);
     for (int64_t i = 0; i <= chunks; i++)
-        p->chunks[i].first_row = wh_rows_split(p->a, i, chunks);
+        p->chunks[i].first_row = wh_csr_split(p->a, i, chunks);
     wh_parallel_for(chunks, 1, measure_chunks, p);
 
     /* A product that is plainly too large is refused before it fills the memory. */
@@ -209,7 +209,7 @@ static wh_status multiply(product *p, int64_t chunks, int64_t columns)
                        columns, (int64_t)p->least);
     for (chunk *c = p->chunks; c < p->chunks + chunks; c++)
         c[1].first_entry = c->first_entry + c->count;
-    WH_TRY(wh_rows_reserve(p->c, p->chunks[chunks].first_entry, columns));
+    WH_TRY(wh_csr_reserve(p->c, p->chunks[chunks].first_entry, columns));
     wh_parallel_for(chunks, wh_grain(p->chunks[chunks].first_entry / (4 * chunks + 1)), join_chunks,
                     p);
     return WH_OK;
@@ -223,16 +223,16 @@ wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b)
     shape[rank - 1] = b->shape[rank - 1];
     product p = {
         .a_height = shape[rank - 2], .b_height = b->shape[rank - 2], .width = shape[rank - 1]};
-    if (!(p.a = wh_pattern_rows(a, false)) || !(p.b = wh_pattern_rows(b, false)))
+    if (!(p.a = wh_pattern_csr(a, false)) || !(p.b = wh_pattern_csr(b, false)))
         return NULL;
     if (p.width / WORD > UINT32_MAX)
         return wh_fail_null(WH_ERR_MEMORY, "a product cannot have %" PRId64 " columns", p.width);
     int64_t columns = wh_line_count(rank, shape, true);
     int64_t chunks =
-        wh_min64(wh_min64(a->entries / 512 + 1, 16 * (int64_t)wh_running_threads()), MOST_CHUNKS);
+        wh_min64(wh_min64(a->nnz / 512 + 1, 16 * (int64_t)wh_running_threads()), MOST_CHUNKS);
     p.wide = columns > INT32_MAX;
-    p.c = wh_rows_new(p.a->count);
-    p.pieces = wh_alloc(b->entries, sizeof *p.pieces);
+    p.c = wh_csr_new(p.a->count);
+    p.pieces = wh_alloc(b->nnz, sizeof *p.pieces);
     p.piece_ends = wh_alloc(p.b->count, sizeof *p.piece_ends);
     p.chunks = wh_alloc_zero(chunks + 1, sizeof *p.chunks);
     if (!p.c || !p.pieces || !p.piece_ends || !p.chunks || multiply(&p, chunks, columns)) {
@@ -244,5 +244,5 @@ wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b)
     wh_free(p.chunks);
     wh_free(p.piece_ends);
     wh_free(p.pieces);
-    return wh_pattern_of_rows(rank, shape, p.c, true);
+    return wh_pattern_from_csr(rank, shape, p.c, true);
 }

@@ -8,7 +8,7 @@
 #include "pattern/pattern.h"
 
 typedef struct {
-    const wh_rows *rows;
+    const wh_csr *rows;
     int64_t parts;
     uint32_t *cursors; /* for each part and row */
     uint32_t *order;
@@ -16,7 +16,7 @@ typedef struct {
 } mirroring;
 
 /* The first entry of `row` that is not left of `col`. */
-static inline int64_t find(const wh_rows *r, int64_t row, int64_t col)
+static inline int64_t find(const wh_csr *r, int64_t row, int64_t col)
 {
     const int32_t *cols = r->cols;
     int64_t at = r->starts[row];
@@ -30,11 +30,11 @@ static inline int64_t find(const wh_rows *r, int64_t row, int64_t col)
     return at + 1;
 }
 
-static bool looks_symmetric(const wh_pattern *p, const wh_rows *r)
+static bool looks_symmetric(const wh_pattern *p, const wh_csr *r)
 {
     enum { SAMPLES = 16 };
     const int32_t *cols = r->cols;
-    for (int64_t k = 0, buffer = 0; k < p->entries; k += p->entries / SAMPLES + 1) {
+    for (int64_t k = 0, buffer = 0; k < p->nnz; k += p->nnz / SAMPLES + 1) {
         int64_t row = *wh_pattern_lines(p, false, k, k + 1, &buffer);
         int64_t image = find(r, cols[k], row);
         if (image == r->starts[(int64_t)cols[k] + 1] || cols[image] != row)
@@ -47,17 +47,17 @@ static bool looks_symmetric(const wh_pattern *p, const wh_rows *r)
 static void pair_parts(void *args, int64_t begin, int64_t end)
 {
     mirroring *m = args;
-    const wh_rows *r = m->rows;
+    const wh_csr *r = m->rows;
     const int64_t *starts = r->starts;
     for (int64_t part = begin, lines = r->count; part < end; part++) {
-        int64_t first_row = wh_rows_split(r, part, m->parts);
+        int64_t first_row = wh_csr_split(r, part, m->parts);
         uint32_t *cursors = m->cursors + part * lines;
         for (int64_t row = 0; row < lines; row++)
             cursors[row] = (uint32_t)(first_row ? find(r, row, first_row) : starts[row]);
-        int64_t count = starts[wh_rows_split(r, part + 1, m->parts)] - starts[first_row];
+        int64_t count = starts[wh_csr_split(r, part + 1, m->parts)] - starts[first_row];
         const int32_t *cols = (const int32_t *)r->cols + starts[first_row];
         uint32_t *images = m->order + starts[first_row];
-        WH_IN_BATCHES(count, wh_take_places, cursors, cols, images, true);
+        WH_IN_STRIPS(count, wh_take_places, cursors, cols, images, true);
         int64_t signs = 0;
         for (int64_t row = 0; row < lines; row++)
             signs |= starts[row + 1] - cursors[row];
@@ -79,27 +79,26 @@ static void check_pairs(void *args, int64_t begin, int64_t end)
         m->lopsided = true;
 }
 
-wh_status wh_mirror_rows(wh_pattern *p, wh_rows **columns)
+wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **columns)
 {
     *columns = NULL;
-    if (!p->coalesced || !wh_suits_rows(p->rank, p->shape, p->entries) ||
-        p->shape[0] != p->shape[1])
+    if (!p->coalesced || !wh_suits_csr(p->rank, p->shape, p->nnz) || p->shape[0] != p->shape[1])
         return WH_OK;
-    mirroring m = {wh_pattern_rows(p, false), .parts = wh_sorting_parts(p->entries, p->shape[0])};
+    mirroring m = {wh_pattern_csr(p, false), .parts = wh_sorting_parts(p->nnz, p->shape[0])};
     if (!m.rows)
         return wh_failure();
     if (!looks_symmetric(p, m.rows))
         return WH_OK;
-    wh_rows *r = wh_rows_borrow(m.rows);
+    wh_csr *r = wh_csr_borrow(m.rows);
     m.cursors = wh_alloc(p->shape[0], (size_t)m.parts * sizeof *m.cursors);
     if (r)
-        r->order_map = wh_tensor_new(WH_INT32, 1, &p->entries);
+        r->order_map = wh_tensor_new(WH_INT32, 1, &p->nnz);
     bool ready = r && r->order_map && m.cursors;
     if (ready) {
         m.order = r->order = wh_data(r->order_map);
         wh_parallel_for(m.parts, 1, pair_parts, &m);
         if (!m.lopsided)
-            wh_parallel_for(p->entries, WH_GRAIN, check_pairs, &m);
+            wh_parallel_for(p->nnz, WH_GRAIN, check_pairs, &m);
     }
     wh_free(m.cursors);
     if (ready && !m.lopsided)

@@ -1,6 +1,6 @@
 /* What a device must provide: a table of kernels. A kernel gets operands that the shape rule
  * has checked and outputs that are allocated. Unless its entry here says otherwise, operands
- * are packed; those it does arithmetic on have a compute dtype (wh_compute_dtype).
+ * are contiguous; those it does arithmetic on have a compute dtype (wh_compute_dtype).
  * "Uniform" operands may instead have all strides 0. */
 #ifndef WH_TENSOR_DEVICE_H
 #define WH_TENSOR_DEVICE_H
@@ -85,8 +85,8 @@ typedef struct wh_device {
 
     /* The rest is for accelerators. Their kernels run in a scope, with the devices locked. */
     bool has_float64;
-    wh_buffer *(*take)(const struct wh_device *device, size_t bytes);
-    void (*give)(wh_buffer *buffer);
+    wh_buffer *(*allocate)(const struct wh_device *device, size_t bytes);
+    void (*deallocate)(wh_buffer *buffer);
     wh_status (*upload)(const wh_buffer *buffer, const void *from, size_t bytes);
     wh_status (*download)(const wh_buffer *buffer, size_t offset, void *to, size_t bytes);
 } wh_device;

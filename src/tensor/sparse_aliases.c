@@ -8,31 +8,31 @@ static const char rings;
 
 static void finish_sharer(void *self)
 {
-    wh_release(((wh_sharer *)self)->gradient_of);
-    wh_release(((wh_sharer *)self)->former);
+    wh_release(((wh_alias *)self)->gradient_of);
+    wh_release(((wh_alias *)self)->former);
 }
 
 /* Puts `x` in a ring of its own, unless it has one. */
-static wh_sharer *sharer_for(wh_tensor *x)
+static wh_alias *sharer_for(wh_tensor *x)
 {
     static _Atomic uint64_t groups;
-    wh_family *present = x->family;
-    wh_sharer *made = present ? NULL : wh_object_new(sizeof *made, finish_sharer);
+    wh_view_base *present = x->view_base;
+    wh_alias *made = present ? NULL : wh_object_new(sizeof *made, finish_sharer);
     if (!made)
-        return (wh_sharer *)present;
+        return (wh_alias *)present;
     made->previous = made->next = made;
     made->tensor = x;
     made->group = ++groups;
-    if (atomic_compare_exchange_strong(&x->family, &present, &made->family))
+    if (atomic_compare_exchange_strong(&x->view_base, &present, &made->view_base))
         return made;
     wh_object_release(made);
-    return (wh_sharer *)present;
+    return (wh_alias *)present;
 }
 
 static wh_tensor *joined(wh_tensor *y, wh_tensor *x, bool handle)
 {
-    wh_sharer *old = y ? sharer_for(x) : NULL;
-    wh_sharer *added = old ? sharer_for(y) : NULL;
+    wh_alias *old = y ? sharer_for(x) : NULL;
+    wh_alias *added = old ? sharer_for(y) : NULL;
     if (!added)
         return NULL;
     added->lazy = !handle || old->lazy;
@@ -64,14 +64,14 @@ wh_tensor *wh_as_part(wh_tensor *y, wh_tensor *x)
 {
     if (!joined(y, x, false))
         return NULL;
-    const wh_sharer *whole = wh_sharer_of(x);
-    wh_sharer_of(y)->part_of = whole->part_of ? whole->part_of : whole->group;
+    const wh_alias *whole = wh_alias_of(x);
+    wh_alias_of(y)->part_of = whole->part_of ? whole->part_of : whole->group;
     return y;
 }
 
 wh_tensor *wh_as_gradient(wh_tensor *y, wh_tensor *structure)
 {
-    wh_sharer *sharer = y ? sharer_for(y) : NULL;
+    wh_alias *sharer = y ? sharer_for(y) : NULL;
     if (!sharer)
         return NULL;
     sharer->gradient_of = wh_retain(structure);
@@ -81,10 +81,10 @@ wh_tensor *wh_as_gradient(wh_tensor *y, wh_tensor *structure)
 /* Counts the ring, and fills `list` with owned references if it has room for them all. */
 static int list_ring(wh_tensor *x, wh_tensor **list, int room)
 {
-    const wh_sharer *first = wh_sharer_of(x);
+    const wh_alias *first = wh_alias_of(x);
     int count = 1;
     wh_lock(&rings);
-    for (const wh_sharer *s = first; first && s->next != first; s = s->next)
+    for (const wh_alias *s = first; first && s->next != first; s = s->next)
         count++;
     for (int i = 0; count <= room && i < count; i++, first = first ? first->next : NULL)
         list[i] = wh_retain(first ? first->tensor : x);
@@ -92,7 +92,7 @@ static int list_ring(wh_tensor *x, wh_tensor **list, int room)
     return count;
 }
 
-wh_tensor **wh_sharers(wh_tensor *x, int *count)
+wh_tensor **wh_aliases(wh_tensor *x, int *count)
 {
     for (int room = 4;; room = *count) {
         wh_tensor **list = wh_scratch(room, sizeof(wh_tensor *));
@@ -104,11 +104,11 @@ wh_tensor **wh_sharers(wh_tensor *x, int *count)
     }
 }
 
-bool wh_drop_sharer(wh_tensor *x)
+bool wh_drop_alias(wh_tensor *x)
 {
     wh_lock(&rings);
     bool last = atomic_fetch_sub_explicit(&x->refs, 1, memory_order_acq_rel) == 1;
-    wh_sharer *sharer = last ? wh_sharer_of(x) : NULL;
+    wh_alias *sharer = last ? wh_alias_of(x) : NULL;
     if (sharer) {
         sharer->previous->next = sharer->next;
         sharer->next->previous = sharer->previous;

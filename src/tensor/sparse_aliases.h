@@ -2,27 +2,27 @@
  *
  * Some are handles on one tensor, as x and x.detach() are, and a write must reach them all. Others
  * are lazy copies, such as the CSR form of a sorted COO tensor, and a write must not reach them.
- * Both kinds are kept in a ring, by the `family` of their records. The ring owns no tensor. */
+ * Both kinds are kept in a ring, by the `view_base` of their records. The ring owns no tensor. */
 #ifndef WH_TENSOR_SPARSE_ALIASES_H
 #define WH_TENSOR_SPARSE_ALIASES_H
 
 #include "tensor/tensor.h"
 
-typedef struct wh_sharer {
-    wh_family family;
-    struct wh_sharer *previous, *next;
+typedef struct wh_alias {
+    wh_view_base view_base;
+    struct wh_alias *previous, *next;
     wh_tensor *tensor;
     uint64_t group;    /* equal for the handles on one tensor */
     uint64_t part_of;  /* the group that it was sliced from, or 0 */
     atomic_bool lazy;  /* it is a lazy copy, and no view of its values has been handed out */
     wh_tensor *former; /* its values before a read moved them, for threads that still read those */
     wh_tensor *gradient_of; /* for the gradient of a sparse tensor, that tensor's pattern */
-} wh_sharer;
+} wh_alias;
 
 /* NULL if `x` has never shared its values. */
-static inline wh_sharer *wh_sharer_of(const wh_tensor *x)
+static inline wh_alias *wh_alias_of(const wh_tensor *x)
 {
-    return wh_is_sparse(x) ? (wh_sharer *)x->family : NULL;
+    return wh_is_sparse(x) ? (wh_alias *)x->view_base : NULL;
 }
 
 /* These return the new sparse tensor `y` as a handle on `x`, as a lazy copy of `x`, as one that was
@@ -35,13 +35,13 @@ wh_tensor *wh_as_gradient(wh_tensor *y, wh_tensor *structure);
 /* Whether two tensors of a ring are handles on one tensor. */
 static inline bool wh_are_handles(const wh_tensor *a, const wh_tensor *b)
 {
-    return a == b || wh_sharer_of(a)->group == wh_sharer_of(b)->group;
+    return a == b || wh_alias_of(a)->group == wh_alias_of(b)->group;
 }
 
 /* The tensors in the ring of `x`, which comes first. They and the list belong to the open scope. */
-wh_tensor **wh_sharers(wh_tensor *x, int *count);
+wh_tensor **wh_aliases(wh_tensor *x, int *count);
 
 /* Drops a reference to sparse `x`. If that was the last, takes it from its ring and is true. */
-bool wh_drop_sharer(wh_tensor *x);
+bool wh_drop_alias(wh_tensor *x);
 
 #endif

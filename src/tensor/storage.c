@@ -37,7 +37,7 @@ static void drop_data(wh_storage *storage)
         wh_free(data);
 }
 
-void wh_storage_keep(wh_storage *storage, wh_buffer *buffer)
+void wh_storage_keep_only(wh_storage *storage, wh_buffer *buffer)
 {
     if (!storage->buffers)
         return;
@@ -47,7 +47,7 @@ void wh_storage_keep(wh_storage *storage, wh_buffer *buffer)
         next = b->next;
         b->facts = b->next = NULL;
         if (b != buffer)
-            b->device->give(b);
+            b->device->deallocate(b);
         wh_object_release(facts);
     }
     storage->buffers = buffer;
@@ -58,7 +58,7 @@ void wh_storage_keep(wh_storage *storage, wh_buffer *buffer)
 
 static void finish_storage(void *self)
 {
-    wh_storage_keep(self, NULL);
+    wh_storage_keep_only(self, NULL);
     drop_data(self);
 }
 
@@ -96,7 +96,7 @@ wh_storage *wh_storage_new(const wh_device *place, int64_t count, size_t size)
         return NULL;
     storage->owns_data = true;
     if (wh_is_accelerator(place))
-        atomic_init(&storage->buffers, place->take(place, bytes));
+        atomic_init(&storage->buffers, place->allocate(place, bytes));
     else
         atomic_init(&storage->data, wh_alloc(count, size));
     if (storage->data || storage->buffers)
@@ -172,11 +172,11 @@ wh_status wh_storage_fetch(wh_storage *storage)
 
 static wh_buffer *upload(wh_storage *storage, const wh_device *device)
 {
-    wh_buffer *buffer = wh_storage_fetch(storage) ? NULL : device->take(device, storage->bytes);
+    wh_buffer *buffer = wh_storage_fetch(storage) ? NULL : device->allocate(device, storage->bytes);
     if (!buffer)
         return NULL;
     if (device->upload(buffer, storage->data, storage->bytes) != WH_OK) {
-        device->give(buffer);
+        device->deallocate(buffer);
         return NULL;
     }
     fallbacks += storage->bytes > SCALAR_BYTES;

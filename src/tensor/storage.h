@@ -29,14 +29,14 @@ typedef struct wh_storage {
     bool owns_data;
     bool read_only;
     /* Another library has had the host's copy. It may write there between any two calls, unseen
-     * by `version`, and other exposed storages may overlap it. That copy never moves. */
-    atomic_bool exposed;
-    bool trusted;           /* its lender called it read-only, and is believed */
-    atomic_bool pending;    /* it has no copy yet: the kernel that computes it waits in a queue */
-    atomic_int queued;      /* how many of its references are those of such queues */
-    _Atomic uint32_t batch; /* the stamp of the last batch to hold a write to it */
-    atomic_bool saved;      /* a gradient has needed it; see engine/watch.h */
-    uint64_t checksum;      /* if so, that of its bytes when it was exposed */
+     * by `version`, and other external storages may overlap it. That copy never moves. */
+    atomic_bool external;
+    bool trusted;        /* its lender called it read-only, and is believed */
+    atomic_bool pending; /* it has no copy yet: the kernel that computes it waits in a queue */
+    atomic_int queued;   /* how many of its references are those of such queues */
+    _Atomic uint32_t transaction; /* the stamp of the last transaction to hold a write to it */
+    atomic_bool saved;            /* a gradient has needed it; see engine/watch.h */
+    uint64_t checksum;            /* if so, that of its bytes when it was external */
 } wh_storage;
 
 /* On an accelerator, or for any other `place` on the host. */
@@ -64,14 +64,14 @@ static inline wh_status wh_storage_await(wh_storage *storage, bool writing)
 /* Whether the one holder of `storage` may write over it unseen. */
 static inline bool wh_storage_is_private(const wh_storage *storage)
 {
-    return storage->object.refs == 1 && !storage->exposed;
+    return storage->object.refs == 1 && !storage->external;
 }
 
 /* Whether a write to `a` could change `b`, which may be NULL. */
 static inline bool wh_storages_overlap(const wh_storage *a, const wh_storage *b)
 {
     return a == b ||
-           (a->exposed && b && b->exposed && (uintptr_t)a->data < (uintptr_t)b->data + b->bytes &&
+           (a->external && b && b->external && (uintptr_t)a->data < (uintptr_t)b->data + b->bytes &&
             (uintptr_t)b->data < (uintptr_t)a->data + a->bytes);
 }
 
@@ -82,7 +82,7 @@ wh_status wh_storage_fetch(wh_storage *storage);
 wh_buffer *wh_storage_buffer(wh_storage *storage, const struct wh_device *device);
 
 /* Before a write: drops every copy but `buffer`, or with NULL the host's. */
-void wh_storage_keep(wh_storage *storage, wh_buffer *buffer);
+void wh_storage_keep_only(wh_storage *storage, wh_buffer *buffer);
 
 /* One recursive lock guards all that the library knows of accelerators. */
 void wh_lock_devices(void);

@@ -17,7 +17,7 @@ wh_tensor *wh_tensor_blank(void)
     return x;
 }
 
-void wh_tensor_pack_strides(wh_tensor *x)
+void wh_set_contiguous_strides(wh_tensor *x)
 {
     int64_t stride = 1;
     for (int d = x->rank - 1; d >= 0; d--) {
@@ -29,7 +29,7 @@ void wh_tensor_pack_strides(wh_tensor *x)
 wh_status wh_tensor_allocate(wh_tensor *x)
 {
     WH_TRY(wh_check_dense_size(x->rank, x->shape));
-    wh_tensor_pack_strides(x);
+    wh_set_contiguous_strides(x);
     bool remote = wh_is_accelerator(x->place);
     if (remote)
         WH_TRY(wh_need_dtype_on(x->place, x->dtype));
@@ -73,7 +73,7 @@ void wh_tensor_share(wh_tensor *x, const wh_tensor *source)
     x->storage = wh_object_retain(source->storage);
     x->offset = source->offset;
     x->pattern = wh_object_retain(source->pattern);
-    x->entries = source->entries;
+    x->nnz = source->nnz;
     x->variable = source->variable;
     x->identity = source->identity;
     wh_object_release(old_storage);
@@ -88,15 +88,15 @@ wh_tensor *wh_tensor_alias(const wh_tensor *x)
     return alias;
 }
 
-wh_tensor *wh_tensor_outline(const wh_tensor *x)
+wh_tensor *wh_tensor_meta(const wh_tensor *x)
 {
-    wh_tensor *outline = wh_tensor_blank();
-    if (outline) {
-        wh_tensor_set_shape(outline, x->dtype, x->rank, x->shape);
-        outline->flags = x->flags & WH_IS_NUMBER;
-        outline->place = x->place;
+    wh_tensor *meta = wh_tensor_blank();
+    if (meta) {
+        wh_tensor_set_shape(meta, x->dtype, x->rank, x->shape);
+        meta->flags = x->flags & WH_IS_NUMBER;
+        meta->place = x->place;
     }
-    return outline;
+    return meta;
 }
 
 wh_tensor *wh_tensor_sparse(wh_tensor *structure, wh_tensor *values, wh_layout layout,
@@ -138,7 +138,7 @@ static void close_box(wh_grad_box *box)
 
 void wh_release(wh_tensor *x)
 {
-    if (!x || !(wh_is_sparse(x) ? wh_drop_sharer(x) : WH_DROP_REFERENCE(&x->refs)))
+    if (!x || !(wh_is_sparse(x) ? wh_drop_alias(x) : WH_DROP_REFERENCE(&x->refs)))
         return;
     if (x->box)
         close_box(x->box);
@@ -149,7 +149,7 @@ void wh_release(wh_tensor *x)
     wh_object_release(x->storage);
     wh_object_release(x->pattern);
     wh_object_release(x->node);
-    wh_object_release(x->family);
+    wh_object_release(x->view_base);
     wh_free(x);
 }
 

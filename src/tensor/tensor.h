@@ -28,10 +28,10 @@ typedef struct wh_grad_box {
 
 /* Shared by a tensor and its differentiable views. A recorded write through one of them
  * leaves the others with a history that no longer describes their data. */
-typedef struct wh_family {
+typedef struct wh_view_base {
     wh_object object;
     _Atomic uint64_t writes;
-} wh_family;
+} wh_view_base;
 
 enum {
     WH_IS_PATTERN = 1 << 0,
@@ -41,7 +41,7 @@ enum {
     WH_NEEDS_GRAD = 1 << 4,
     WH_VIEWS_LEAF = 1 << 5,  /* a view of a leaf that needs a gradient */
     WH_VIEWS_HELD = 1 << 12, /* a variable in the memory of a tensor that its program holds */
-    WH_IS_SPARE = 1 << 6     /* read once more, by a call whose result may take its memory */
+    WH_IS_DONATED = 1 << 6   /* read once more, by a call whose result may take its memory */
 };
 
 struct wh_tensor {
@@ -59,7 +59,7 @@ struct wh_tensor {
     int64_t offset; /* in elements, as the strides are */
 
     struct wh_pattern *pattern;
-    int64_t entries; /* of a pattern; a variable that is a size has that size's symbol here */
+    int64_t nnz; /* of a pattern; a variable that is a size has that size's symbol here */
 
     wh_tensor *structure, *values;
     wh_dtype index_dtype;
@@ -69,7 +69,7 @@ struct wh_tensor {
 
     struct wh_node *node;
     wh_grad_box *box;
-    wh_family *_Atomic family;
+    wh_view_base *_Atomic view_base;
     uint64_t writes_seen;
 
     int64_t shape[WH_MAX_RANK];
@@ -79,14 +79,14 @@ struct wh_tensor {
 /* A 0-D dense tensor without storage. */
 wh_tensor *wh_tensor_blank(void);
 
-/* A packed dense tensor whose elements are not set: at a place, or on the host with none. */
+/* A contiguous dense tensor whose elements are not set: at a place, or on the host with none. */
 wh_tensor *wh_tensor_new_on(const struct wh_device *place, wh_dtype dtype, int rank,
                             const int64_t *shape);
 wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape);
 
-/* Gives `x` packed strides and new storage for its dtype, shape and place. */
+/* Gives `x` contiguous strides and new storage for its dtype, shape and place. */
 wh_status wh_tensor_allocate(wh_tensor *x);
-void wh_tensor_pack_strides(wh_tensor *x);
+void wh_set_contiguous_strides(wh_tensor *x);
 
 static inline void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, const int64_t *shape)
 {
@@ -101,7 +101,7 @@ void wh_tensor_share(wh_tensor *x, const wh_tensor *source);
 
 /* A new tensor that shares the data of `x`, or has only its shape; neither has a history. */
 wh_tensor *wh_tensor_alias(const wh_tensor *x);
-wh_tensor *wh_tensor_outline(const wh_tensor *x);
+wh_tensor *wh_tensor_meta(const wh_tensor *x);
 
 /* Joins a pattern tensor and values, retaining both. */
 wh_tensor *wh_tensor_sparse(wh_tensor *structure, wh_tensor *values, wh_layout layout,
@@ -145,7 +145,7 @@ static inline int64_t wh_elements(const wh_tensor *x)
     return wh_product(x->rank, x->shape);
 }
 
-static inline bool wh_is_packed(const wh_tensor *x)
+static inline bool wh_is_contiguous(const wh_tensor *x)
 {
     int64_t expected = 1;
     for (int d = x->rank - 1; d >= 0; d--) {

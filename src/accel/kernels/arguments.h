@@ -37,7 +37,7 @@ typedef struct {
 #define WH_MAP_OPERANDS 13 /* the result is the last */
 #define WH_MAP_STEPS 16
 #define WH_MAP_WORDS 76
-enum { WH_PACKED, WH_STRIDED, WH_IMMEDIATE };
+enum { WH_CONTIGUOUS, WH_STRIDED, WH_IMMEDIATE };
 
 /* What a specialised elementwise kernel has as constants. */
 typedef struct {
@@ -156,7 +156,7 @@ typedef struct {
 typedef struct {
     wh_team team;
     wh_divisor heads;
-    int64_t entries;
+    int64_t nnz;
 } wh_sddmm_arguments;
 
 typedef struct {

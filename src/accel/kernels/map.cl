@@ -60,7 +60,7 @@ KERNEL(wh_map_arguments, BUFFER(out) BUFFER(fault) INPUTS(BUFFER))
         int64_t rest = LESSER(first + e * WH_GROUP, p.count - 1);
         FORM_LOOP
         for (int i = 0; i <= FORM.input_count; i++)
-            offsets[e][i] = FORM.modes[i] == WH_PACKED ? rest : 0;
+            offsets[e][i] = FORM.modes[i] == WH_CONTIGUOUS ? rest : 0;
         FORM_LOOP
         for (int d = FORM.rank - 1; d >= 0; d--) {
             wh_divisor axis = {p.words[3 * d], (uint64_t)p.words[3 * d + 1], p.words[3 * d + 2]};

@@ -30,7 +30,7 @@ KERNEL(wh_sddmm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(left) BU
     T sums[WH_EACH];
     WH_UNROLL
     for (int e = 0; e < WH_EACH; e++) {
-        int64_t entry = LESSER(first + e, p.entries - 1);
+        int64_t entry = LESSER(first + e, p.nnz - 1);
         a[e] = AT(const vector, left) + head * p.team.columns +
                (uint64_t)AT(const uint32_t, rows)[entry] * step;
         b[e] = AT(const vector, right) + head * p.team.columns +
@@ -63,6 +63,6 @@ KERNEL(wh_sddmm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(left) BU
     }
     WH_UNROLL
     for (int e = 0; e < WH_EACH; e++)
-        if (lane == (e & (lanes - 1)) && first + e < p.entries)
+        if (lane == (e & (lanes - 1)) && first + e < p.nnz)
             AT(T, out)[(first + e) * p.heads.size + head] = sums[e];
 }

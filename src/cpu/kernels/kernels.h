@@ -14,11 +14,11 @@ WH_CPU_KERNELS(DECLARE_KERNEL)
 
 const wh_device *K(device)(void);
 
-/* Converts packed elements; one of the two dtypes is a compute dtype. */
+/* Converts contiguous elements; one of the two dtypes is a compute dtype. */
 typedef void wh_converter(void *restrict to, const void *restrict from, int64_t count);
 wh_converter *K(converter)(wh_dtype to, wh_dtype from);
 
-/* A formula on packed blocks of one compute dtype. `out` may be an operand. True on a fault. */
+/* A formula on contiguous blocks of one compute dtype. `out` may be an operand. True on a fault. */
 typedef bool wh_block_formula(void *out, const void *x, const void *y, const void *z,
                               int64_t count);
 wh_block_formula *K(formula)(wh_formula formula, wh_dtype compute);

@@ -14,7 +14,7 @@ static inline bool wants_padding(const wh_tensor *x, int64_t reads)
            reads / REUSE >= wh_extent(x, 0, x->rank - 1);
 }
 
-/* The rows of packed `x`, each followed by zeros; owned. */
+/* The rows of contiguous `x`, each followed by zeros; owned. */
 wh_tensor *K(padded)(const wh_tensor *x);
 
 #endif

@@ -23,7 +23,7 @@ void K(stream_out)(char *to, const char *from, int64_t bytes)
 
 void K(stream_walk)(const wh_walk *w, int64_t begin, int64_t count, char *to)
 {
-    if (wh_walk_is_packed(w)) {
+    if (wh_walk_is_contiguous(w)) {
         K(stream_out)(to, w->data + begin * w->size, count * w->size);
         return;
     }

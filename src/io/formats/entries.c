@@ -55,7 +55,7 @@ wh_tensor *wh_vector_of(const void *data, wh_dtype dtype, int64_t count)
 wh_tensor *wh_placed(wh_tensor *x)
 {
     const wh_device *place = wh_ambient_place() || !x ? wh_ambient_place() : wh_default_place();
-    return place ? wh_settled(x, place) : NULL;
+    return place ? wh_moved_to(x, place) : NULL;
 }
 
 wh_tensor *wh_entries_to_matrix(const wh_entries *entries, wh_dtype dtype, const int64_t *shape)

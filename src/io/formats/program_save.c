@@ -77,10 +77,10 @@ static void put_pattern(writer *w, const wh_tensor *x)
 {
     put(w, WH_RECORD_PATTERN);
     put_shape(w, x);
-    put(w, x->entries);
+    put(w, x->nnz);
     w->status = w->status ? w->status : wh_pattern_need_axes(x->pattern);
     for (int d = 0; !w->status && d < x->rank; d++)
-        put_bytes(w, x->pattern->axes[d], x->entries * WH_WORD);
+        put_bytes(w, x->pattern->axes[d], x->nnz * WH_WORD);
 }
 
 /* Writes a held value before its first use. One that is held twice is written once. */

@@ -36,17 +36,17 @@ static wh_status from_utf16(wh_encoding encoding, wh_bytes *bytes, const char *n
     WH_TRY(wh_reserve(&utf8.data, &utf8.capacity, bytes->size / 2 * 3 + WH_SPARE_BYTES, 1));
     char *in = bytes->data;
     char *out = utf8.data;
-    size_t in_left = (size_t)bytes->size;
-    size_t out_left = (size_t)utf8.capacity;
+    size_t avail_in = (size_t)bytes->size;
+    size_t avail_out = (size_t)utf8.capacity;
     iconv_t converter = iconv_open("UTF-8", encoding == WH_UTF16_BIG ? "UTF-16BE" : "UTF-16LE");
     if ((intptr_t)converter != -1) {
-        (void)iconv(converter, &in, &in_left, &out, &out_left);
+        (void)iconv(converter, &in, &avail_in, &out, &avail_out);
         iconv_close(converter);
     }
     utf8.size = out - utf8.data;
     wh_free(bytes->data);
     *bytes = utf8;
-    if (in_left)
+    if (avail_in)
         return wh_fail(WH_ERR_VALUE, "'%s': its UTF-16 cannot be decoded; save it as UTF-8", name);
     return WH_OK;
 }

@@ -20,17 +20,17 @@ enum { FASTEST_LEVEL = 1 };
 
 /* zlib checks the size of this record when a stream starts. */
 typedef struct {
-    const char *in;
-    unsigned in_left;
-    unsigned long in_total;
-    char *out;
-    unsigned out_left;
-    unsigned long out_total;
+    const char *next_in;
+    unsigned avail_in;
+    unsigned long total_in;
+    char *next_out;
+    unsigned avail_out;
+    unsigned long total_out;
     const char *message;
     void *state;
-    void *(*take)(void *context, unsigned count, unsigned size);
-    void (*give)(void *context, void *memory);
-    void *context;
+    void *(*zalloc)(void *opaque, unsigned count, unsigned size);
+    void (*zfree)(void *opaque, void *memory);
+    void *opaque;
     int data_type;
     unsigned long checksum, reserved;
 } zlib_stream;
@@ -75,15 +75,15 @@ static void load_zlib(void)
                   find(library, "deflateEnd", (void *)&zlib.end_deflating);
 }
 
-static void *take(void *context, unsigned count, unsigned size)
+static void *zalloc(void *opaque, unsigned count, unsigned size)
 {
-    (void)context;
+    (void)opaque;
     return wh_alloc(count, size);
 }
 
-static void give(void *context, void *memory)
+static void zfree(void *opaque, void *memory)
 {
-    (void)context;
+    (void)opaque;
     wh_free(memory);
 }
 
@@ -93,7 +93,8 @@ wh_status wh_zlib_open(wh_zlib **z, bool deflates, const char *name)
     pthread_once(&once, load_zlib);
     if (!(*z = wh_alloc(1, sizeof **z)))
         return WH_ERR_MEMORY;
-    **z = (wh_zlib){.stream = {.take = take, .give = give}, .name = name, .deflates = deflates};
+    **z =
+        (wh_zlib){.stream = {.zalloc = zalloc, .zfree = zfree}, .name = name, .deflates = deflates};
     zlib_stream *stream = &(*z)->stream;
     int code = ZLIB_END;
     if (zlib.loaded)
@@ -122,13 +123,13 @@ void wh_zlib_close(wh_zlib *z)
 static int step(wh_zlib *z, int flush, wh_span *in, wh_bytes *out, int64_t size)
 {
     zlib_stream *stream = &z->stream;
-    stream->in = in->begin;
-    stream->in_left = (unsigned)wh_min64(in->end - in->begin, LONGEST_STEP);
-    stream->out = out->data + out->size;
-    stream->out_left = (unsigned)wh_min64(size - out->size, LONGEST_STEP);
+    stream->next_in = in->begin;
+    stream->avail_in = (unsigned)wh_min64(in->end - in->begin, LONGEST_STEP);
+    stream->next_out = out->data + out->size;
+    stream->avail_out = (unsigned)wh_min64(size - out->size, LONGEST_STEP);
     int code = (z->deflates ? zlib.deflate : zlib.inflate)(stream, flush);
-    in->begin = stream->in;
-    out->size = stream->out - out->data;
+    in->begin = stream->next_in;
+    out->size = stream->next_out - out->data;
     return code;
 }
 

@@ -240,7 +240,7 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
 
 /* Only a maximum or a minimum keeps its result, so a sum's may be changed in place. */
 #define PROPAGATE(id, which, saved)                                                                \
-    WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .outlines = WH_0, .variant = (which),       \
+    WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .meta = WH_0, .variant = (which),           \
                  .infer = infer_propagate, .compose = compose_propagate, .grads = WH_2 | WH_4,     \
                  .saves = {0, 0, (saved)}, .grad = propagate_grad)
 PROPAGATE(propagate, LINEAR, WH_ALL);
@@ -286,7 +286,7 @@ static wh_tensor *receive(side *sides, int64_t op, wh_scatter_mode mode)
     if (!out || mode != WH_SCATTER_MEAN)
         return out;
     wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
-    wh_tensor *counts = wh_put(wh_zero_rows(wh_unsqueeze(one, 0), wh_count_of(out, 1)),
+    wh_tensor *counts = wh_put(wh_zero_rows(wh_unsqueeze(one, 0), wh_axes_size(out, WH_AXIS(0))),
                                sides[OUT].index, one, WH_ROWS, WH_SUM);
     return wh_as_dtype(
         wh_divide_by_counts(out, with_features(WH_MAP(maximum, counts, one), out->rank)),
@@ -298,15 +298,16 @@ static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)
     if (wh_need_dense(x, "x") || (out_size && wh_need_one_element(out_size, "out_size")))
         return NULL;
     if (!out_size || (out_size->storage && out_size->flags & WH_IS_NUMBER))
-        return out_size && wh_first_double(out_size) > 0 ? out_size : wh_count_of(x, 1);
+        return out_size && wh_first_double(out_size) > 0 ? out_size : wh_axes_size(x, WH_AXIS(0));
     out_size = wh_reshape(out_size, 0, NULL);
-    return WH_MAP(where_positive, out_size, out_size, wh_count_of(x, 1));
+    return WH_MAP(where_positive, out_size, out_size, wh_axes_size(x, WH_AXIS(0)));
 }
 
 static wh_tensor *edge_list(wh_tensor *index, const char *name)
 {
-    index = index && index->rank == 2 && wh_may_equal(index->shape[1], 1) ? wh_drop_axes(index, 2)
-                                                                          : index;
+    index = index && index->rank == 2 && wh_may_equal(index->shape[1], 1)
+                ? wh_drop_axes(index, WH_AXIS(1))
+                : index;
     return wh_need_index(index, 1, name) ? NULL : index;
 }
 
@@ -345,7 +346,7 @@ static wh_tensor *send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor 
                           wh_message_op op)
 {
     side sides[] = {{NULL, src, true}, {x, src, false}, {y, dst, false}};
-    sides[OUT].tensor = align_features(sides, wh_count_of(src, 1), op);
+    sides[OUT].tensor = align_features(sides, wh_axes_size(src, WH_AXIS(0)), op);
     return receive(sides, op, WH_SCATTER_ADD);
 }
 

@@ -117,13 +117,13 @@ static wh_status run_sample(const wh_call *call)
     WH_PROCEDURE(NULL, sample(call));
 }
 
-WH_PRIMITIVE(sample_edges, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .outlines = WH_2,
+WH_PRIMITIVE(sample_edges, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .meta = WH_2,
              .random = true, .infer = infer_sample, .host = run_sample);
 
 /* Paddle also takes these lists as columns. */
 static wh_tensor *as_list(wh_tensor *x, const char *name)
 {
-    x = x && x->rank == 2 ? wh_drop_axes(x, 2) : x;
+    x = x && x->rank == 2 ? wh_drop_axes(x, WH_AXIS(1)) : x;
     return wh_need_index(x, 1, name) ? NULL : x;
 }
 
@@ -139,7 +139,7 @@ static wh_status finish(wh_scope scope, wh_status status, wh_tensor **results)
 static wh_status drop_weightless(wh_tensor *weights, wh_tensor **drawn)
 {
     wh_tensor *kept = WH_MAP(not_equal, wh_take(weights, drawn[0], WH_ROWS), wh_scalar_int(0));
-    wh_tensor *none = wh_reshape(wh_beside(wh_scalar_int(0), kept), 1, (int64_t[]){1});
+    wh_tensor *none = wh_reshape(wh_on_device_of(wh_scalar_int(0), kept), 1, (int64_t[]){1});
     wh_tensor *kept_before = wh_concat(2, (wh_tensor *[]){none, wh_cumsum(kept, 0)}, 0);
     wh_tensor *ends = wh_cumsum(drawn[1], 0);
     drawn[1] = WH_MAP(subtract, wh_take(kept_before, ends, WH_ROWS),

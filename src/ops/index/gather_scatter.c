@@ -56,7 +56,7 @@ wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
                                 : WH_APPLY(gather, WH_IN(x, index), ATTRS_OF(at));
 }
 
-WH_PRIMITIVE(addressed_like, .inputs = 2, .attrs = WH_INDEX_ATTRS, .outlines = WH_ALL,
+WH_PRIMITIVE(addressed_like, .inputs = 2, .attrs = WH_INDEX_ATTRS, .meta = WH_ALL,
              .infer = infer_gather, .compose = wh_compose_zeros);
 
 wh_tensor *wh_addressed_like(wh_tensor *x, wh_tensor *index, wh_addressing at)
@@ -94,7 +94,7 @@ static wh_status run_addressed_offsets(const wh_call *call)
     return WH_OK;
 }
 
-WH_PRIMITIVE(addressed_offsets, .inputs = 2, .attrs = WH_INDEX_ATTRS, .outlines = WH_0,
+WH_PRIMITIVE(addressed_offsets, .inputs = 2, .attrs = WH_INDEX_ATTRS, .meta = WH_0,
              .infer = infer_addressed_offsets, .host = run_addressed_offsets);
 
 wh_tensor *wh_addressed_offsets(wh_tensor *x, wh_tensor *index, wh_addressing at)
@@ -109,7 +109,7 @@ static wh_status infer_last_writes(wh_call *call)
     return WH_OK;
 }
 
-WH_PRIMITIVE(last_writes, .inputs = 2, .attrs = WH_INDEX_ATTRS, .outlines = WH_0,
+WH_PRIMITIVE(last_writes, .inputs = 2, .attrs = WH_INDEX_ATTRS, .meta = WH_0,
              .infer = infer_last_writes, .kernel = WH_KERNEL_last_writes);
 
 static wh_status infer_scatter(wh_call *call)

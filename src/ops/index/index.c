@@ -15,7 +15,8 @@ static wh_status address_slices(const wh_tensor *x, const wh_tensor *index, int6
 static wh_tensor *index_select(wh_tensor *x, wh_tensor *index, int64_t axis)
 {
     wh_addressing at;
-    index = index && index->rank == 2 && index->shape[1] == 1 ? wh_drop_axes(index, 2) : index;
+    index =
+        index && index->rank == 2 && index->shape[1] == 1 ? wh_drop_axes(index, WH_AXIS(1)) : index;
     if (address_slices(x, index, axis, &at))
         return NULL;
     return wh_is_sparse(x) ? wh_sparse_select(x, index, at.axis) : wh_take(x, index, at);
@@ -31,8 +32,8 @@ static wh_tensor *gather(wh_tensor *x, wh_tensor *index, int64_t axis)
     if (!x || wh_need_index(index, WH_ANY, "index") || wh_wrap_axis(&axis, x->rank, "axis"))
         return NULL;
     if (index->rank == 0)
-        return wh_drop_axes(index_select(x, wh_unsqueeze(index, 0), axis), 1 << axis);
-    return index_select(x, index->rank == 2 ? wh_drop_axes(index, 2) : index, axis);
+        return wh_drop_axes(index_select(x, wh_unsqueeze(index, 0), axis), WH_AXIS(axis));
+    return index_select(x, index->rank == 2 ? wh_drop_axes(index, WH_AXIS(1)) : index, axis);
 }
 
 wh_tensor *wh_gather(wh_tensor *x, wh_tensor *index, int64_t axis)
@@ -89,7 +90,7 @@ static wh_tensor *scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bo
     if (!x || !updates || wh_need_index(index, WH_ANY, "index") ||
         wh_wrap_axis(&(int64_t){0}, x->rank, "axis"))
         return NULL;
-    index = index->rank == 2 ? wh_drop_axes(index, 2) : index;
+    index = index->rank == 2 ? wh_drop_axes(index, WH_AXIS(1)) : index;
     if (!index || wh_need_index(index, index->rank ? 1 : 0, "index"))
         return NULL;
     /* As in Paddle, updates past the last index are left over. */

@@ -19,7 +19,7 @@ static wh_status infer_ravel(wh_call *call)
     return WH_OK;
 }
 
-WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_ravel,
+WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .meta = WH_0, .infer = infer_ravel,
              .kernel = WH_KERNEL_ravel);
 
 wh_tensor *wh_ravel(wh_tensor *x, wh_tensor *index, int first)
@@ -34,7 +34,7 @@ wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor
     if (!*offsets)
         return wh_failure();
     int64_t k = index->shape[index->rank - 1];
-    *flat = k ? wh_flatten(x, first, first + k - 1) : wh_insert_axes(x, 1 << first);
+    *flat = k ? wh_flatten(x, first, first + k - 1) : wh_insert_axes(x, WH_AXIS(first));
     return *flat ? WH_OK : wh_failure();
 }
 
@@ -216,8 +216,9 @@ static wh_tensor *combine_along(wh_tensor *x, wh_tensor *index, wh_tensor *value
 {
     if (!x || !wh_is_sparse(x))
         return combine_dense(x, index, values, at, mode, include_self);
-    x = wh_make_room(x, wh_addressed_offsets(wh_shape_view(x), index, at), &index);
-    return x ? wh_restored(x, combine_dense(x->values, index, values, WH_ROWS, mode, include_self))
+    x = wh_insert_positions(x, wh_addressed_offsets(wh_shape_view(x), index, at), &index);
+    return x ? wh_with_new_values(
+                   x, combine_dense(x->values, index, values, WH_ROWS, mode, include_self))
              : NULL;
 }
 

@@ -18,7 +18,7 @@ static wh_status infer_mask_check(wh_call *call)
     return wh_infer_same(call);
 }
 
-WH_PRIMITIVE(mask_check, .inputs = 2, .attrs = 1, .strided = WH_0, .outlines = WH_1,
+WH_PRIMITIVE(mask_check, .inputs = 2, .attrs = 1, .strided = WH_0, .meta = WH_1,
              .infer = infer_mask_check, .run = wh_share_operand);
 
 typedef struct {
@@ -225,7 +225,7 @@ static wh_tensor *as_part(wh_tensor *y, wh_tensor *x, int count, const wh_subscr
     for (int i = 0; i < count; i++)
         if (items[i].kind == WH_BY_TENSOR && (items[i].index->rank > 0 || is_mask(&items[i])))
             return y;
-    return wh_in_place_of_view(y, x);
+    return wh_as_read_only_view(y, x);
 }
 
 wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items)

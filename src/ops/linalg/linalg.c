@@ -33,24 +33,24 @@ static wh_tensor *norm(wh_tensor *x, double p, int count, const int64_t *axes, b
     if (isnan(p))
         return wh_fail_null(WH_ERR_VALUE, "p cannot be %g", p);
     x = p < 0 && !stored && wh_is_empty_along(x, mask) ? wh_to_dense(x) : wh_coalesced(x);
-    wh_tensor *sizes = wh_abs(wh_widen(wh_stored(x)));
+    wh_tensor *sizes = wh_abs(wh_widen(wh_values_of(x)));
     if (p == 0 || p == 2)
         sizes = p == 0 ? wh_sign(sizes) : wh_square(sizes);
     else if (p != 1 && !isinf(p))
         sizes = safe_power(sizes, p);
-    wh_tensor *total = reduction_for(p, stored)(wh_restored(x, sizes), count, axes, keepdim);
+    wh_tensor *total = reduction_for(p, stored)(wh_with_new_values(x, sizes), count, axes, keepdim);
     if (!total)
         return NULL;
-    wh_tensor *root = wh_stored(total);
+    wh_tensor *root = wh_values_of(total);
     /* To a negative power, an unstored zero is an infinite term. */
     if (p < 0 && !isinf(p) && !stored && wh_is_sparse(x)) {
-        wh_tensor *full = wh_stored(
+        wh_tensor *full = wh_values_of(
             wh_all(wh_sparse_full_like(x, wh_scalar_int(1), WH_BOOL), count, axes, keepdim));
         root =
             WH_MAP(where, WH_MAP(logical_or, full, WH_MAP(isnan, root)), root, wh_scalar(INFINITY));
     }
     root = p == 0 || p == 1 || isinf(p) ? root : safe_power(root, 1 / p);
-    return wh_restored(
+    return wh_with_new_values(
         total, root && wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_as_dtype(root, x->dtype) : root);
 }
 
@@ -107,7 +107,7 @@ static wh_tensor *diag_embed(wh_tensor *x, int64_t offset, int64_t axis1, int64_
                             WH_SHAPE(x), axis1, axis2);
     int last = x->rank - 1;
     wh_tensor *length =
-        WH_MAP(add, wh_count_of(x, 1 << last), wh_scalar_int(offset < 0 ? -offset : offset));
+        WH_MAP(add, wh_axes_size(x, WH_AXIS(last)), wh_scalar_int(offset < 0 ? -offset : offset));
     wh_tensor *line = wh_move_axis(wh_zero_rows(wh_move_axis(x, last, 0), length), 0, last);
     wh_tensor *square = wh_broadcast_with(wh_unsqueeze(line, -1), wh_unsqueeze(line, -2));
     int64_t perm[WH_MAX_RANK];

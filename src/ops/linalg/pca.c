@@ -105,8 +105,8 @@ static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
 {
     wh_scope scope = wh_scope_begin();
     wh_tensor *rows =
-        wh_zero_rows(wh_broadcast(wh_beside(wh_scalar(0), p->x), 2, (int64_t[]){1, q}),
-                     wh_count_of(wh_shape_view(p->x), 1 << (p->x->rank - 1)));
+        wh_zero_rows(wh_broadcast(wh_on_device_of(wh_scalar(0), p->x), 2, (int64_t[]){1, q}),
+                     wh_axes_size(wh_shape_view(p->x), WH_AXIS(p->x->rank - 1)));
     wh_tensor *tall = wh_as_dtype(wh_random_normal_like(rows), p->x->dtype);
     for (int64_t i = 0; tall && i <= niter; i++) {
         if (i > 0)
@@ -155,7 +155,7 @@ static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_ten
     wh_dtype compute = wh_compute_dtype(dtype);
     WH_TRY(p.x ? factor(&p, q, niter, compute, f) : wh_failure());
     results[0] = wh_as_dtype(wh_matmul(f[BASIS], wh_as_dtype(f[TURN], compute)), dtype);
-    results[1] = wh_as_dtype(wh_drop_axes(f[SIZES], 1 << (x->rank - 2)), wh_real_dtype(dtype));
+    results[1] = wh_as_dtype(wh_drop_axes(f[SIZES], WH_AXIS(x->rank - 2)), wh_real_dtype(dtype));
     results[2] = wh_as_dtype(f[RIGHT], dtype);
     return results[0] && results[1] && results[2] ? WH_OK : wh_failure();
 }

@@ -30,10 +30,10 @@ static wh_tensor *cast(wh_tensor *x, wh_dtype dtype)
 {
     if (x && wh_is_sparse(x) && dtype != x->dtype)
         x = wh_coalesced(x);
-    wh_tensor *values = wh_stored(x);
+    wh_tensor *values = wh_values_of(x);
     if (dtype == WH_BOOL && values && values->dtype != WH_BOOL)
-        return wh_restored(x, WH_MAP(not_equal, values, wh_scalar_int(0)));
-    return wh_restored(x, WH_APPLY(cast, WH_IN(values), WH_ATTR(dtype)));
+        return wh_with_new_values(x, WH_MAP(not_equal, values, wh_scalar_int(0)));
+    return wh_with_new_values(x, WH_APPLY(cast, WH_IN(values), WH_ATTR(dtype)));
 }
 
 wh_tensor *wh_cast(wh_tensor *x, wh_dtype dtype)
@@ -54,7 +54,7 @@ wh_tensor *wh_real(wh_tensor *x)
 static wh_tensor *of_stored(const wh_prim *prim, wh_tensor *x)
 {
     x = wh_coalesced(x);
-    return wh_restored(x, wh_apply(&(wh_op){prim, WH_IN(wh_stored(x)), WH_NO_ATTR}));
+    return wh_with_new_values(x, wh_apply(&(wh_op){prim, WH_IN(wh_values_of(x)), WH_NO_ATTR}));
 }
 
 #define KEEPS_ZERO(name)                                                                           \
@@ -90,7 +90,7 @@ DENSE_ONLY(bitwise_not, wh_dtype_of(x) == WH_BOOL ? WH_MAP(logical_not, x) : WH_
     /* Negation is linear, so duplicates can stay. */
     wh_tensor *wh_neg(wh_tensor *x)
 {
-    WH_OPERATION("neg", wh_restored(x, WH_MAP(neg, wh_stored(x))));
+    WH_OPERATION("neg", wh_with_new_values(x, WH_MAP(neg, wh_values_of(x))));
 }
 
 wh_tensor *wh_deg2rad(wh_tensor *x)
@@ -180,11 +180,11 @@ static wh_tensor *of_entries(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     if (check_mixture(x, y))
         return NULL;
     if (wh_is_sparse(x) && wh_is_sparse(y) && prim == &wh_prim_divide)
-        return wh_of_union(prim, x, y);
+        return wh_map_union(prim, x, y);
     bool sums = prim == &wh_prim_add || prim == &wh_prim_subtract;
     bool stored =
         sums ? (wh_is_sparse(x) ? y : x)->rank == 1 : prim == &wh_prim_pow && wh_is_sparse(x);
-    return stored && wh_is_sparse(x) != wh_is_sparse(y) ? wh_of_stored_values(prim, x, y)
+    return stored && wh_is_sparse(x) != wh_is_sparse(y) ? wh_map_values(prim, x, y)
                                                         : binary(prim, x, y);
 }
 

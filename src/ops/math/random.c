@@ -52,8 +52,8 @@ static wh_status infer_random(wh_call *call)
 }
 
 #define DISTRIBUTION(id, which)                                                                    \
-    WH_PRIMITIVE(id, .inputs = 3, .attrs = 1, .outlines = WH_0, .random = true,                    \
-                 .infer = infer_random, .kernel = WH_KERNEL_random, .variant = (which))
+    WH_PRIMITIVE(id, .inputs = 3, .attrs = 1, .meta = WH_0, .random = true, .infer = infer_random, \
+                 .kernel = WH_KERNEL_random, .variant = (which))
 DISTRIBUTION(random_uniform, WH_UNIFORM);
 DISTRIBUTION(random_normal, WH_NORMAL);
 DISTRIBUTION(random_integers, WH_INTEGERS);

@@ -132,7 +132,7 @@ static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdi
     int64_t mask = 0;
     if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
         return NULL;
-    const wh_device *place = wh_stored(x)->place;
+    const wh_device *place = wh_values_of(x)->place;
     /* Their sum may not fit int64. */
     if (x->dtype == WH_INT64 && (!wh_is_accelerator(place) || place->has_float64))
         return wh_cast(mean(wh_cast(x, WH_FLOAT64), count, axes, keepdim), WH_FLOAT32);
@@ -140,7 +140,8 @@ static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdi
         return wh_sparse_reduce(x, mask, keepdim, WH_SUM, true);
     bool floating = wh_kind_of(x->dtype) >= WH_KIND_FLOAT;
     wh_tensor *sum = wh_sum(floating ? wh_widen(x) : x, count, axes, keepdim);
-    return wh_as_dtype(WH_MAP(divide, sum, wh_count_of(x, mask)), floating ? x->dtype : WH_FLOAT32);
+    return wh_as_dtype(WH_MAP(divide, sum, wh_axes_size(x, mask)),
+                       floating ? x->dtype : WH_FLOAT32);
 }
 
 wh_tensor *wh_mean(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
@@ -164,7 +165,7 @@ static wh_status infer_count(wh_call *call)
     call->out[0]->flags |= WH_IS_NUMBER;
     for (int d = 0; d < call->in[0]->rank; d++)
         if (call->attr[0] == 1 << d && call->in[0]->shape[d] < WH_UNKNOWN)
-            call->out[0]->entries = call->in[0]->shape[d];
+            call->out[0]->nnz = call->in[0]->shape[d];
     return WH_OK;
 }
 
@@ -176,10 +177,10 @@ static wh_tensor *compose_count(const wh_call *call)
     return wh_scalar_int(count);
 }
 
-WH_PRIMITIVE(count, .inputs = 1, .attrs = 1, .outlines = WH_0, .infer = infer_count,
+WH_PRIMITIVE(count, .inputs = 1, .attrs = 1, .meta = WH_0, .infer = infer_count,
              .compose = compose_count);
 
-wh_tensor *wh_count_of(wh_tensor *x, int64_t mask)
+wh_tensor *wh_axes_size(wh_tensor *x, int64_t mask)
 {
     if (x && wh_elements(x) > 0)
         return compose_count(&(wh_call){.in = &x, .attr = &mask});
@@ -213,7 +214,7 @@ static wh_tensor *sum_like_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_broadcast_like(g, call->in[arg]);
 }
 
-WH_PRIMITIVE(sum_like, .inputs = 2, .strided = WH_0, .outlines = WH_1, .infer = infer_sum_like,
+WH_PRIMITIVE(sum_like, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = infer_sum_like,
              .compose = compose_sum_like, .grads = WH_0, .grad = sum_like_grad);
 
 wh_tensor *wh_sum_like(wh_tensor *x, wh_tensor *like)

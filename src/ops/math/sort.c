@@ -47,7 +47,7 @@ static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
                             "k must be from 0 to the size of axis %" PRId64
                             " of shape %s, not %" PRId64,
                             axis, WH_SHAPE(x), k);
-    wh_tensor *first = wh_count_up(wh_scalar_int(k), x);
+    wh_tensor *first = wh_iota(wh_scalar_int(k), x);
     return wh_take(argsort(x, axis, largest), first, (wh_addressing){.axis = axis});
 }
 
@@ -99,7 +99,7 @@ static wh_tensor *cumsum(wh_tensor *x, int64_t axis)
     if (wh_need_dense(x, "x") || wh_wrap_axis(&axis, x->rank ? x->rank : 1, "axis"))
         return NULL;
     wh_tensor *sums = WH_APPLY(cumsum, WH_IN(wh_with_rank(x, 1)), WH_ATTR(axis));
-    return x->rank ? sums : wh_drop_axes(sums, 1);
+    return x->rank ? sums : wh_drop_axes(sums, WH_AXIS(0));
 }
 
 wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)

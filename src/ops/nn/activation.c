@@ -5,7 +5,7 @@
 
 static wh_tensor *relu6(wh_tensor *x)
 {
-    return wh_restored(x, WH_MAP(clip, wh_stored(x), wh_scalar_int(0), wh_scalar_int(6)));
+    return wh_with_new_values(x, WH_MAP(clip, wh_values_of(x), wh_scalar_int(0), wh_scalar_int(6)));
 }
 
 wh_tensor *wh_relu6(wh_tensor *x)
@@ -15,7 +15,7 @@ wh_tensor *wh_relu6(wh_tensor *x)
 
 static wh_tensor *leaky_relu(wh_tensor *x, double slope)
 {
-    return wh_restored(x, WH_MAP(leaky_relu, wh_stored(x), wh_scalar(slope)));
+    return wh_with_new_values(x, WH_MAP(leaky_relu, wh_values_of(x), wh_scalar(slope)));
 }
 
 wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope)
@@ -25,10 +25,10 @@ wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope)
 
 static wh_tensor *elu(wh_tensor *x, double alpha)
 {
-    wh_tensor *values = wh_stored(x);
+    wh_tensor *values = wh_values_of(x);
     wh_tensor *below = WH_MAP(expm1, WH_MAP(where_positive, values, wh_scalar_int(0), values));
     below = alpha == 1 ? below : WH_MAP(multiply, below, wh_scalar(alpha));
-    return wh_restored(x, WH_MAP(where_positive, values, values, below));
+    return wh_with_new_values(x, WH_MAP(where_positive, values, values, below));
 }
 
 wh_tensor *wh_elu(wh_tensor *x, double alpha)
@@ -53,16 +53,16 @@ wh_tensor *wh_log_sigmoid(wh_tensor *x)
 
 static wh_tensor *drop(wh_tensor *x, wh_tensor *keep, double p)
 {
-    wh_tensor *values = wh_stored(x);
+    wh_tensor *values = wh_values_of(x);
     if (values && wh_kind_of(values->dtype) < WH_KIND_FLOAT)
         values = wh_widen(values);
     wh_tensor *dropped = WH_MAP(keep_scaled, keep, values, wh_scalar(p < 1 ? 1 / (1 - p) : 0));
-    return wh_restored(x, wh_if_training(dropped, values));
+    return wh_with_new_values(x, wh_if_training(dropped, values));
 }
 
 static wh_tensor *dropout(wh_tensor *x, double p)
 {
-    return drop(x, wh_random_keep(wh_stored(x), p), p);
+    return drop(x, wh_random_keep(wh_values_of(x), p), p);
 }
 
 wh_tensor *wh_dropout(wh_tensor *x, double p)
@@ -72,7 +72,7 @@ wh_tensor *wh_dropout(wh_tensor *x, double p)
 
 static wh_tensor *dropout_from(wh_tensor *x, double p, int64_t first)
 {
-    return x ? drop(x, wh_random_keep_from(wh_stored(x), p, first), p) : NULL;
+    return x ? drop(x, wh_random_keep_from(wh_values_of(x), p, first), p) : NULL;
 }
 
 wh_tensor *wh_dropout_from(wh_tensor *x, double p, int64_t first)

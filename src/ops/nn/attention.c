@@ -73,13 +73,16 @@ static wh_tensor *attention(wh_tensor *query, wh_tensor *key, wh_tensor *value, 
                                   : wh_all_sparse(mask));
     if (key_padding_mask)
         mask = without_masked(
-            mask, wh_flatten(WH_MAP(logical_or, wh_insert_axes(key_padding_mask, 6), heads), 0, 1));
+            mask,
+            wh_flatten(WH_MAP(logical_or, wh_insert_axes(key_padding_mask, WH_AXIS(1) | WH_AXIS(2)),
+                              heads),
+                       0, 1));
     if (attn_mask)
         mask = without_masked(mask, attn_mask);
     wh_tensor *scores =
         wh_masked_matmul(wh_flatten(wh_widen(query), 0, 1),
                          wh_matrix_transpose(wh_flatten(wh_widen(key), 0, 1)), mask);
-    wh_tensor *scale = wh_rsqrt(wh_as_dtype(wh_count_of(query, 1 << 3), WH_FLOAT64));
+    wh_tensor *scale = wh_rsqrt(wh_as_dtype(wh_axes_size(query, WH_AXIS(3)), WH_FLOAT64));
     wh_tensor *weights = wh_softmax(wh_multiply(scores, scale), -1);
     wh_tensor *out = wh_matmul(weights, wh_flatten(wh_widen(value), 0, 1));
     out = wh_reshape_like(

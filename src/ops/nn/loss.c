@@ -43,8 +43,9 @@ static wh_status soft_samples(wh_tensor *input, wh_tensor *label, const wh_cross
                        WH_SHAPE(input), WH_SHAPE(label));
     label = wh_as_dtype(label, input->dtype);
     if (o->label_smoothing != 0)
-        label = blend(label, WH_MAP(divide, wh_scalar_int(1), wh_count_of(input, 1 << o->axis)),
-                      o->label_smoothing);
+        label =
+            blend(label, WH_MAP(divide, wh_scalar_int(1), wh_axes_size(input, WH_AXIS(o->axis))),
+                  o->label_smoothing);
     if (o->weight)
         s->weight = wh_sum(WH_MAP(multiply, label, class_weights(o, input)), 1, &o->axis, true);
     wh_tensor *factor = o->weight ? WH_MAP(logical_and, label, s->weight) : label;
@@ -146,7 +147,7 @@ static wh_tensor *cross_entropy(wh_tensor *input, wh_tensor *label, wh_cross_ent
 
     wh_tensor *loss = NULL;
     if (o.reduction == WH_REDUCE_NONE) {
-        loss = label->rank < input->rank ? wh_drop_axes(s.loss, 1 << o.axis) : s.loss;
+        loss = label->rank < input->rank ? wh_drop_axes(s.loss, WH_AXIS(o.axis)) : s.loss;
     } else if (o.reduction == WH_REDUCE_SUM) {
         loss = total(s.loss);
     } else if (!s.weight) {

@@ -90,7 +90,7 @@ static wh_tensor *normalize_channels(wh_tensor *x, const wh_batch_norm_options *
                                  ? wh_real(wh_multiply(deviations, wh_conj(deviations)))
                                  : wh_square(deviations);
         wh_tensor *batch_variance = wh_mean(squares, 1, (int64_t[]){0}, false);
-        wh_tensor *filled = wh_cast(wh_count_of(rows, 1), WH_BOOL);
+        wh_tensor *filled = wh_cast(wh_axes_size(rows, WH_AXIS(0)), WH_BOOL);
         if (!batch_variance || !mean || !variance ||
             remember(o->running_mean, batch_mean, filled, o->momentum) ||
             remember(o->running_var, batch_variance, filled, o->momentum))
@@ -130,7 +130,7 @@ static wh_tensor *batch_norm(wh_tensor *x, const wh_batch_norm_options *o, bool 
             WH_ERR_VALUE, "sparse x of shape %s must have its channels last, not on axis %" PRId64,
             WH_SHAPE(x), axis);
     x = wh_coalesced(wh_with_sparse_rank(x, x->rank - 1));
-    return wh_restored(x, normalize_channels(wh_stored(x), o));
+    return wh_with_new_values(x, normalize_channels(wh_values_of(x), o));
 }
 
 wh_tensor *wh_batch_norm(wh_tensor *x, const wh_batch_norm_options *options)
@@ -148,8 +148,8 @@ static wh_tensor *normalize(wh_tensor *x, double p, int64_t axis, double epsilon
     wh_tensor *wide = x && x->dtype < WH_FLOAT32 ? wh_cast(x, WH_FLOAT32) : x;
     wh_tensor *norms = wh_norm(wide, p, 1, &axis, true);
     /* Every line that stores an entry has a stored norm. */
-    wh_tensor *y =
-        wh_divide(wide, wh_restored(norms, wh_maximum(wh_stored(norms), wh_scalar(epsilon))));
+    wh_tensor *y = wh_divide(
+        wide, wh_with_new_values(norms, wh_maximum(wh_values_of(norms), wh_scalar(epsilon))));
     return y && wide != x && wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_cast(y, x->dtype) : y;
 }
 

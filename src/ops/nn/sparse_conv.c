@@ -69,7 +69,7 @@ static bool reaches(const wh_call *call, int64_t e, int64_t position, int64_t *s
 
 static int64_t find_site(const wh_pattern *p, const int64_t *site)
 {
-    for (int64_t low = 0, high = p->entries; low < high;) {
+    for (int64_t low = 0, high = p->nnz; low < high;) {
         int64_t middle = (low + high) / 2;
         int d = 0;
         while (d < p->rank && p->axes[d][middle] == site[d])
@@ -94,7 +94,7 @@ static int64_t list_pairs(const wh_call *call, int64_t *source, int64_t *targets
         positions *= window_of(call, d)[SIZE];
     int64_t count = 0;
     int64_t site[WH_MAX_RANK];
-    for (int64_t e = 0; e < p->entries; e++)
+    for (int64_t e = 0; e < p->nnz; e++)
         for (int64_t position = 0; position < positions; position++) {
             int64_t target = 0;
             if (!reaches(call, e, position, site) ||
@@ -205,7 +205,7 @@ static wh_tensor *convolve(wh_tensor *x, wh_tensor *weight, const wh_window *win
         wh_matmul(wh_widen_half(x->values), wh_flatten(by_input, 1, 2)), by_input, 1);
     wh_tensor *y =
         combine_pairs(x, wh_flatten(products, 0, 1), &w, submanifold ? SUBMANIFOLD : PLAIN);
-    return wh_restored(y, wh_as_dtype(wh_stored(y), x->dtype));
+    return wh_with_new_values(y, wh_as_dtype(wh_values_of(y), x->dtype));
 }
 
 wh_tensor *wh_sparse_conv(wh_tensor *x, wh_tensor *weight, const wh_window *window,

@@ -51,7 +51,7 @@ static bool has_few_rows(const wh_tensor *structure)
     enum { ROWS_PER_ENTRY = 16 };
     int rank = structure->rank;
     int64_t rows = wh_extent(structure, 0, rank - 1);
-    return rank >= 2 && rows >= 0 && rows / ROWS_PER_ENTRY <= structure->entries &&
+    return rank >= 2 && rows >= 0 && rows / ROWS_PER_ENTRY <= structure->nnz &&
            structure->shape[rank - 1] <= INT32_MAX &&
            wh_extent(structure, 0, rank - 2) <= INT32_MAX;
 }
@@ -105,12 +105,12 @@ wh_tensor *wh_sparse_softmax(wh_tensor *x, int64_t axis)
         return NULL;
     int sparse_rank = x->structure->rank;
     if (axis >= sparse_rank)
-        return wh_restored(x, wh_softmax(x->values, axis - sparse_rank + 1));
+        return wh_with_new_values(x, wh_softmax(x->values, axis - sparse_rank + 1));
     wh_tensor *values = wh_kind_of(x->dtype) < WH_KIND_FLOAT ? wh_widen(x->values) : x->values;
     if (axis == sparse_rank - 1)
-        return wh_restored(x, WH_MAP(row_softmax, values, x->structure));
+        return wh_with_new_values(x, WH_MAP(row_softmax, values, x->structure));
     wh_grouping lines;
     return regroup_without(x->structure, axis, &lines)
                ? NULL
-               : wh_restored(x, WH_MAP(segment_softmax, values, lines.group, lines.first));
+               : wh_with_new_values(x, WH_MAP(segment_softmax, values, lines.group, lines.first));
 }

@@ -11,10 +11,11 @@
 
 #include <math.h>
 
-/* A step joins the open batch of writes, or has its own, so that a failure changes nothing. */
+/* A step joins the open transaction of writes, or has its own, so that a failure changes nothing.
+ */
 typedef struct {
     wh_scope scope;
-    wh_batch batch;
+    wh_transaction transaction;
     bool recording;
 } update;
 
@@ -23,18 +24,18 @@ static wh_status begin_update(update *u, const char *name, const wh_tensor *para
 {
     u->scope = wh_enter(name);
     u->recording = wh_set_grad_enabled(false);
-    if (!wh_open_batch)
-        wh_begin_batch(&u->batch);
-    WH_TRY(wh_settle(parameter));
-    WH_TRY(wh_settle(master));
-    return wh_settle(grad);
+    if (!wh_open_transaction)
+        wh_begin_transaction(&u->transaction);
+    WH_TRY(wh_flush_writes_to(parameter));
+    WH_TRY(wh_flush_writes_to(master));
+    return wh_flush_writes_to(grad);
 }
 
 static wh_status end_update(update *u, wh_status status)
 {
-    wh_hold(false);
-    if (wh_open_batch == &u->batch)
-        status = wh_end_batch(&u->batch, status);
+    wh_defer_writes(false);
+    if (wh_open_transaction == &u->transaction)
+        status = wh_end_transaction(&u->transaction, status);
     wh_set_grad_enabled(u->recording);
     return wh_leave(u->scope, status);
 }
@@ -74,9 +75,9 @@ static wh_tensor *grad_of_duplicates(wh_tensor *parameter, wh_tensor *grad, doub
     grad = wh_values_at(grad, wh_coalesced_pattern(parameter->structure, &first));
     if (*decay != 0)
         grad = WH_MAP(add, grad,
-                      WH_MAP(multiply, wh_stored(wh_coalesced(parameter)), wh_scalar(*decay)));
+                      WH_MAP(multiply, wh_values_of(wh_coalesced(parameter)), wh_scalar(*decay)));
     *decay = 0;
-    return wh_put(wh_zeros_view(wh_stored(parameter), parameter->dtype), first, grad, WH_ROWS,
+    return wh_put(wh_zeros_view(wh_values_of(parameter), parameter->dtype), first, grad, WH_ROWS,
                   WH_REPLACE);
 }
 
@@ -87,7 +88,7 @@ static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, 
 {
     WH_TRY(wh_need_same_dtype(parameter, "the parameter", *grad, "its gradient"));
     WH_TRY(wh_need_one_element(rate, "the learning rate"));
-    WH_TRY(wh_own_values(parameter));
+    WH_TRY(wh_make_values_writable(parameter));
     if (wh_kind_of(parameter->dtype) < WH_KIND_FLOAT)
         return wh_fail(WH_ERR_TYPE, "a parameter must have a floating dtype, not %s",
                        wh_dtype_name(parameter->dtype));
@@ -98,7 +99,7 @@ static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, 
     if (rows && !wh_is_sparse(parameter) && wh_sparse_rank(*grad) == 1) {
         wh_tensor *sorted = wh_coalesced(*grad);
         *rows = wh_flatten(wh_indices(sorted), 0, 1);
-        *grad = wh_stored(sorted);
+        *grad = wh_values_of(sorted);
         return *rows ? WH_OK : wh_failure();
     }
     if (!wh_is_sparse(parameter))
@@ -146,7 +147,7 @@ static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *gr
 {
     wh_tensor *rows = NULL;
     WH_TRY(align(parameter, &grad, rate, &weight_decay, weight_decay == 0 ? &rows : NULL));
-    wh_tensor *stored = wh_stored(parameter);
+    wh_tensor *stored = wh_values_of(parameter);
     wh_tensor *values = rows ? wh_take(stored, rows, WH_ROWS) : stored;
     if (master) {
         WH_TRY(check_master(stored, master));
@@ -160,12 +161,12 @@ static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *gr
     rate = rate_for(values, rate);
     const wh_op *descend = WH_OP(subtract, WH_IN(values, WH_MAP(multiply, grad, rate)), WH_NO_ATTR);
     if (!rows && !needs_master(stored)) {
-        wh_hold(true);
+        wh_defer_writes(true);
         return wh_apply_in_place(descend);
     }
     wh_tensor *moved = wh_apply(descend);
     wh_tensor *rounded = wh_as_dtype(moved, stored->dtype);
-    wh_hold(true);
+    wh_defer_writes(true);
     WH_TRY(write_to(stored, rows, rounded));
     return master ? write_to(master, rows, moved) : WH_OK;
 }
@@ -217,7 +218,7 @@ static wh_status infer_adam(wh_call *call)
             fits &= in[i]->dtype == (i == GRAD ? p->dtype : wh_compute_dtype(p->dtype)) &&
                     in[i]->rank == p->rank &&
                     wh_shapes_may_equal(p->rank, p->shape, in[i]->shape) &&
-                    (i == GRAD || !in[i]->storage || wh_is_packed(in[i]));
+                    (i == GRAD || !in[i]->storage || wh_is_contiguous(in[i]));
     if (!fits)
         return wh_fail(WH_ERR_VALUE, "the state does not belong to a %s parameter of shape %s",
                        wh_dtype_name(p->dtype), WH_SHAPE(p));
@@ -241,17 +242,18 @@ static wh_adam_settings settings_of(const wh_call *call, int64_t steps)
     return s;
 }
 
-/* What the kernel works on, owned: a packed copy, if the parameter is strided or has 16 bits. */
+/* What the kernel works on, owned: a contiguous copy, if the parameter is strided or has 16 bits.
+ */
 static wh_tensor *working_values(const wh_call *call)
 {
     wh_tensor *p = call->in[PARAMETER];
     wh_dtype compute = wh_compute_dtype(p->dtype);
     if (!has_master(call))
-        return p->dtype == compute && wh_is_packed(p) ? wh_retain(p) : wh_converted(p, compute);
+        return p->dtype == compute && wh_is_contiguous(p) ? wh_retain(p) : wh_converted(p, compute);
     wh_scope scope = wh_scope_begin();
-    bool holding = wh_hold(false);
+    bool deferring = wh_defer_writes(false);
     wh_tensor *precise = wh_retain(precise_values(p, call->in[MASTER]));
-    wh_hold(holding);
+    wh_defer_writes(deferring);
     wh_leave(scope, precise ? WH_OK : wh_failure());
     return precise;
 }
@@ -267,7 +269,7 @@ static wh_status launch_adam(const wh_call *call, const wh_adam_settings *settin
                                                                   .settings = settings})
                            : wh_failure();
     for (int i = 0; status == WH_OK && !wh_is_accelerator(call->place) && i <= MOMENT2; i++)
-        wh_storage_keep(in[i]->storage, NULL);
+        wh_storage_keep_only(in[i]->storage, NULL);
     if (status == WH_OK && in[PARAMETER] != p) {
         wh_tensor *narrow = wh_converted(in[PARAMETER], p->dtype);
         status = narrow ? wh_copy_into(p, narrow) : wh_failure();
@@ -294,10 +296,10 @@ static wh_status run_adam(const wh_call *call)
     const int64_t *steps = wh_data(call->in[STEPS]);
     wh_adam_settings settings = settings_of(call, WH_WRAP(*steps, +, 1));
     WH_TRY(launch_adam(call, &settings));
-    wh_storage_keep(call->in[STEPS]->storage, NULL);
+    wh_storage_keep_only(call->in[STEPS]->storage, NULL);
     wh_call counting = {.in = call->in + STEPS, .in_count = 1};
-    return wh_is_holding() && !wh_is_accelerator(call->place)
-               ? wh_hold_kernel(count_step, &counting)
+    return wh_is_deferring_writes() && !wh_is_accelerator(call->place)
+               ? wh_defer_kernel(count_step, &counting)
                : count_step(&counting);
 }
 
@@ -314,11 +316,11 @@ static wh_status update_rows(const wh_call *call)
 {
     wh_tensor *rows = call->in[OPERANDS];
     wh_tensor *in[OPERANDS];
-    bool holding = wh_hold(false); /* these reads check the rows */
+    bool deferring = wh_defer_writes(false); /* these reads check the rows */
     for (int i = 0; i < OPERANDS; i++)
         in[i] = i < STEPS ? wh_take(call->in[i], rows, WH_ROWS) : call->in[i];
     in[MASTER] = has_master(call) ? wh_take(call->in[MASTER], rows, WH_ROWS) : in[PARAMETER];
-    wh_hold(holding);
+    wh_defer_writes(deferring);
     WH_TRY(wh_apply_all(WH_OP(adam, in, OPERANDS, call->attr, 1), NULL));
     for (int i = 0; i < STEPS; i++)
         WH_TRY(wh_put_in_place(call->in[i], rows, in[i], WH_ROWS, WH_REPLACE));
@@ -339,7 +341,8 @@ WH_PRIMITIVE(adam_rows, .inputs = OPERANDS + 1, .attrs = 1, .strided = WH_ALL,
 static wh_tensor *new_zeros(const wh_tensor *like, wh_dtype dtype, int rank)
 {
     wh_program *program = wh_set_program(NULL);
-    wh_tensor *x = wh_retain(wh_full(wh_beside(wh_scalar_int(0), like), dtype, rank, like->shape));
+    wh_tensor *x =
+        wh_retain(wh_full(wh_on_device_of(wh_scalar_int(0), like), dtype, rank, like->shape));
     wh_set_program(program);
     return x;
 }
@@ -364,7 +367,7 @@ static wh_status adam_init(const wh_tensor *values, wh_adam_state *state)
 
 wh_status wh_adam_init(wh_tensor *parameter, wh_adam_state *state)
 {
-    WH_PROCEDURE("Adam", adam_init(wh_stored(parameter), state));
+    WH_PROCEDURE("Adam", adam_init(wh_values_of(parameter), state));
 }
 
 static wh_status adam_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
@@ -379,7 +382,7 @@ static wh_status adam_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *g
     wh_tensor *rows = NULL;
     double coupled = o->decoupled ? 0 : o->weight_decay;
     WH_TRY(align(parameter, &grad, rate, &coupled, o->lazy ? &rows : NULL));
-    wh_tensor *values = wh_stored(parameter);
+    wh_tensor *values = wh_values_of(parameter);
     WH_TRY(master ? check_master(values, master) : WH_OK);
     wh_tensor *in[] = {values,
                        s->moment1,
@@ -394,8 +397,8 @@ static wh_status adam_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *g
                        wh_scalar(o->decoupled ? o->weight_decay : coupled),
                        rows};
     for (int i = MOMENT1; i <= STEPS; i++)
-        WH_TRY(wh_settle(in[i]));
-    wh_hold(true);
+        WH_TRY(wh_flush_writes_to(in[i]));
+    wh_defer_writes(true);
     return wh_apply_all(&(wh_op){rows ? &wh_prim_adam_rows : &wh_prim_adam, in,
                                  OPERANDS + (rows != NULL), WH_ATTR(o->decoupled)},
                         NULL);
@@ -428,7 +431,7 @@ static wh_status master_init(wh_tensor *values, wh_tensor **master)
 
 wh_status wh_master_init(wh_tensor *parameter, wh_tensor **master)
 {
-    WH_PROCEDURE("master weights", master_init(wh_stored(parameter), master));
+    WH_PROCEDURE("master weights", master_init(wh_values_of(parameter), master));
 }
 
 static wh_status master_refresh(wh_tensor *values, wh_tensor *master)
@@ -441,5 +444,5 @@ wh_status wh_master_refresh(wh_tensor *parameter, wh_tensor *master)
 {
     update u;
     wh_status status = begin_update(&u, "master weights", parameter, master, NULL);
-    return end_update(&u, status ? status : master_refresh(wh_stored(parameter), master));
+    return end_update(&u, status ? status : master_refresh(wh_values_of(parameter), master));
 }

@@ -10,7 +10,7 @@ static wh_status infer_fold(wh_call *call)
     if (like->rank != structure->rank || !wh_broadcasts_to(like, like->rank, structure->shape))
         return wh_fail(WH_ERR_VALUE, "shape %s does not broadcast to %s", WH_SHAPE(like),
                        WH_SHAPE(structure));
-    wh_infer_pattern(call, like->rank, like->shape, structure->entries, false);
+    wh_infer_pattern(call, like->rank, like->shape, structure->nnz, false);
     return WH_OK;
 }
 
@@ -50,8 +50,8 @@ static wh_status infer_join(wh_call *call)
 /* A pattern's entries, bucketed by their coordinates on the axes that both patterns share. */
 typedef struct {
     const wh_pattern *whole;
-    wh_pattern *keys;          /* the distinct coordinates, sorted; owned */
-    int64_t *starts, *entries; /* as in compressed rows, with a row for each key */
+    wh_pattern *keys;      /* the distinct coordinates, sorted; owned */
+    int64_t *starts, *nnz; /* as in compressed rows, with a row for each key */
 } buckets;
 
 static wh_status fill_buckets(buckets *b, wh_pattern *p, const int64_t *shared)
@@ -61,18 +61,18 @@ static wh_status fill_buckets(buckets *b, wh_pattern *p, const int64_t *shared)
     if (groups) {
         b->whole = p;
         b->keys = wh_object_retain(q->coalesced ? q : groups->coalesced);
-        b->starts = wh_scratch(b->keys->entries + 2 + p->entries, sizeof(int64_t));
+        b->starts = wh_scratch(b->keys->nnz + 2 + p->nnz, sizeof(int64_t));
     }
     if (b->starts) {
         const int64_t *key = wh_data(groups->group);
-        b->entries = b->starts + b->keys->entries + 2;
-        memset(b->starts, 0, (size_t)(b->keys->entries + 2) * sizeof(int64_t));
-        for (int64_t e = 0; e < p->entries; e++)
+        b->nnz = b->starts + b->keys->nnz + 2;
+        memset(b->starts, 0, (size_t)(b->keys->nnz + 2) * sizeof(int64_t));
+        for (int64_t e = 0; e < p->nnz; e++)
             b->starts[key[e] + 2]++;
-        for (int64_t k = 0; k < b->keys->entries; k++)
+        for (int64_t k = 0; k < b->keys->nnz; k++)
             b->starts[k + 2] += b->starts[k + 1];
-        for (int64_t e = 0; e < p->entries; e++)
-            b->entries[b->starts[key[e] + 1]++] = e;
+        for (int64_t e = 0; e < p->nnz; e++)
+            b->nnz[b->starts[key[e] + 1]++] = e;
     }
     wh_object_release(q);
     return b->starts ? wh_pattern_need_axes(b->keys) : wh_failure();
@@ -87,14 +87,14 @@ static void list_pairs(const buckets *a, int64_t i, const buckets *b, int64_t j,
         for (int64_t t = b->starts[j]; t < b->starts[j + 1]; t++, k++)
             for (int d = 0; d < q->rank; d++)
                 q->axes[d][k] =
-                    wh_max64(a->whole->axes[d][a->entries[s]], b->whole->axes[d][b->entries[t]]);
+                    wh_max64(a->whole->axes[d][a->nnz[s]], b->whole->axes[d][b->nnz[t]]);
 }
 
 /* Lists, or with a NULL `q` only counts, the pairs with equal keys. Negative if that overflows. */
 static int64_t match_buckets(const buckets *a, const buckets *b, wh_pattern *q)
 {
     int64_t count = 0;
-    for (int64_t i = 0, j = 0; i < a->keys->entries && j < b->keys->entries;) {
+    for (int64_t i = 0, j = 0; i < a->keys->nnz && j < b->keys->nnz;) {
         int order = wh_compare_entries(a->keys, i, b->keys, j, a->keys->rank);
         if (order == 0) {
             int64_t pairs = wh_product(
@@ -124,7 +124,7 @@ static wh_status join(const wh_call *call, buckets *sides)
                        WH_SHAPE(out));
     /* A result with all of an operand's entries is that operand, with what it has cached. */
     for (int i = 0; i < 2; i++)
-        if (wh_same_shape(call->in[i], out) && count == call->in[i]->entries)
+        if (wh_same_shape(call->in[i], out) && count == call->in[i]->nnz)
             return wh_pattern_bind(out, wh_object_retain(call->in[i]->pattern));
     wh_pattern *q = wh_pattern_new(out->rank, out->shape, count);
     if (!q)
@@ -133,7 +133,7 @@ static wh_status join(const wh_call *call, buckets *sides)
     wh_pattern_seal(q);
     if (q->coalesced)
         return wh_pattern_bind(out, q);
-    const wh_repeats *sorted = wh_pattern_repeats(q);
+    const wh_duplicates *sorted = wh_pattern_duplicates(q);
     wh_status status = wh_pattern_bind(out, sorted ? wh_object_retain(sorted->coalesced) : NULL);
     wh_object_release(q);
     return status;

@@ -5,13 +5,13 @@
 #include "base/parallel.h"
 #include "ops/sparse/sparse.h"
 
-void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64_t entries,
+void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64_t nnz,
                       bool coalesced)
 {
     wh_tensor *out = call->out[0];
     wh_tensor_set_shape(out, WH_INT64, rank, shape);
     out->flags = WH_IS_PATTERN | (coalesced ? WH_IS_COALESCED : 0);
-    out->entries = entries;
+    out->nnz = nnz;
 }
 
 typedef struct {
@@ -43,24 +43,24 @@ static wh_status load_axis(wh_pattern *p, int axis, const wh_tensor *indices, in
 {
     int64_t *to = p->axes[axis];
     axis_copy copy = {to, wh_data(indices), indices->dtype == WH_INT64, first, 0};
-    wh_parallel_for(p->entries, 2 * (int64_t)WH_GRAIN, copy_axis, &copy);
+    wh_parallel_for(p->nnz, 2 * (int64_t)WH_GRAIN, copy_axis, &copy);
     uint64_t largest = copy.largest;
     uint64_t limit = p->shape[axis] < 0 ? INT64_MAX : (uint64_t)p->shape[axis];
-    for (int64_t k = 0; largest >= limit && k < p->entries; k++)
+    for (int64_t k = 0; largest >= limit && k < p->nnz; k++)
         if ((uint64_t)to[k] >= limit)
             return p->shape[axis] < 0
                        ? wh_fail(WH_ERR_INDEX, "index %" PRId64 " is out of range for axis %d",
                                  to[k], axis)
                        : wh_fail_index(to[k], axis, p->shape[axis]);
     if (p->shape[axis] < 0)
-        p->shape[axis] = p->entries ? (int64_t)largest + 1 : 0;
+        p->shape[axis] = p->nnz ? (int64_t)largest + 1 : 0;
     return WH_OK;
 }
 
-static wh_status finish_rows(const wh_call *call, wh_rows *rows)
+static wh_status finish_rows(const wh_call *call, wh_csr *rows)
 {
     wh_tensor *out = call->out[0];
-    return wh_pattern_bind(out, wh_pattern_of_rows(2, out->shape, rows, wh_rows_rise(rows)));
+    return wh_pattern_bind(out, wh_pattern_from_csr(2, out->shape, rows, wh_csr_is_sorted(rows)));
 }
 
 static wh_status finish(const wh_call *call, wh_pattern *p, wh_status status)
@@ -94,17 +94,17 @@ static wh_status run_coo(const wh_call *call)
     const wh_tensor *out = call->out[0];
     const wh_tensor *indices = call->in[0];
     const char *data = wh_data(indices);
-    wh_rows *rows = NULL;
-    if (wh_suits_rows(out->rank, out->shape, out->entries))
-        WH_TRY(wh_rows_from_coo(out->shape, data,
-                                data + (size_t)out->entries * wh_dtype_size(indices->dtype),
-                                indices->dtype == WH_INT64, out->entries, &rows));
+    wh_csr *rows = NULL;
+    if (wh_suits_csr(out->rank, out->shape, out->nnz))
+        WH_TRY(wh_csr_from_coo(out->shape, data,
+                               data + (size_t)out->nnz * wh_dtype_size(indices->dtype),
+                               indices->dtype == WH_INT64, out->nnz, &rows));
     if (rows)
         return finish_rows(call, rows);
-    wh_pattern *p = wh_pattern_new(out->rank, out->shape, out->entries);
+    wh_pattern *p = wh_pattern_new(out->rank, out->shape, out->nnz);
     wh_status status = p ? WH_OK : WH_ERR_MEMORY;
     for (int d = 0; status == WH_OK && d < p->rank; d++)
-        status = load_axis(p, d, indices, d * p->entries);
+        status = load_axis(p, d, indices, d * p->nnz);
     return finish(call, p, status);
 }
 
@@ -159,32 +159,32 @@ static wh_status load_rows(wh_pattern *p, const wh_tensor *crows)
                                "crows must not fall, but crows[%" PRId64 "] is %" PRId64
                                " after %" PRId64,
                                i, end, k - first);
-            if (end > p->entries - first)
+            if (end > p->nnz - first)
                 return wh_fail(WH_ERR_VALUE,
                                "crows[%" PRId64 "] is %" PRId64 ", past the %" PRId64
                                " entries of cols",
-                               i, end, p->entries);
+                               i, end, p->nnz);
             for (; k < first + end; k++) {
                 p->axes[0][k] = batch;
                 p->axes[p->rank - 2][k] = row;
             }
         }
     }
-    if (k != p->entries)
+    if (k != p->nnz)
         return wh_fail(WH_ERR_VALUE, "crows covers %" PRId64 " entries, but cols has %" PRId64, k,
-                       p->entries);
+                       p->nnz);
     return WH_OK;
 }
 
 static wh_status run_csr(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
-    wh_rows *rows = NULL;
-    if (wh_suits_rows(out->rank, out->shape, out->entries))
-        WH_TRY(wh_rows_from_csr(out->shape, call->in[0], call->in[1], &rows));
+    wh_csr *rows = NULL;
+    if (wh_suits_csr(out->rank, out->shape, out->nnz))
+        WH_TRY(wh_csr_from_arrays(out->shape, call->in[0], call->in[1], &rows));
     if (rows)
         return finish_rows(call, rows);
-    wh_pattern *p = wh_pattern_new(out->rank, out->shape, out->entries);
+    wh_pattern *p = wh_pattern_new(out->rank, out->shape, out->nnz);
     wh_status status = p ? load_rows(p, call->in[0]) : WH_ERR_MEMORY;
     return finish(call, p, status ? status : load_axis(p, p->rank - 1, call->in[1], 0));
 }
@@ -199,7 +199,7 @@ static wh_status infer_export(wh_call *call)
     wh_tensor *out = call->out[0];
     if (!wh_is_index_dtype(call->attr[0]))
         return wh_fail(WH_ERR_TYPE, "indices are int32 or int64");
-    int64_t shape[] = {structure->rank, structure->entries};
+    int64_t shape[] = {structure->rank, structure->nnz};
     if (call->variant == CROWS)
         WH_TRY(count_pointers(structure, &shape[1]));
     wh_tensor_set_shape(out, (wh_dtype)call->attr[0], call->variant == INDICES ? 2 : 1,
@@ -211,13 +211,13 @@ static void export_crows(const wh_pattern *p, const wh_tensor *out)
 {
     void *to = wh_data(out);
     int64_t rows = p->shape[p->rank - 2];
-    const wh_rows *known = p->caches[WH_CACHE_ROWS];
+    const wh_csr *known = p->caches[WH_CACHE_CSR];
     for (int64_t i = 0, k = 0, batch = 0; i < out->shape[0]; batch++)
         for (int64_t row = 0, first = k; row <= rows; row++) {
             if (known && !known->order)
                 k = known->starts[batch * rows + row];
             else
-                while (k < p->entries && p->axes[p->rank - 2][k] < row &&
+                while (k < p->nnz && p->axes[p->rank - 2][k] < row &&
                        (p->rank == 2 || p->axes[0][k] == batch))
                     k++;
             wh_index_put_at(to, out->dtype == WH_INT64, i++, k - first);
@@ -242,7 +242,7 @@ static void export_axes(void *args, int64_t begin, int64_t end)
         for (int64_t at = begin; at < end; at += WH_PATTERN_BLOCK) {
             int64_t count = wh_min64(WH_PATTERN_BLOCK, end - at);
             const int64_t *axis = wh_pattern_axis(e->p, d, at, at + count, buffer);
-            for (int64_t k = 0, first = (d - e->first_axis) * e->p->entries + at; k < count; k++) {
+            for (int64_t k = 0, first = (d - e->first_axis) * e->p->nnz + at; k < count; k++) {
                 bits |= axis[k];
                 wh_index_put_at(to, wide, first + k, axis[k]);
             }
@@ -260,9 +260,9 @@ static wh_status run_export(const wh_call *call)
     if (call->variant == CROWS)
         export_crows(p, out);
     else
-        wh_parallel_for(p->entries, 2 * (int64_t)WH_GRAIN, export_axes, &e);
+        wh_parallel_for(p->nnz, 2 * (int64_t)WH_GRAIN, export_axes, &e);
     bool fits =
-        call->variant == CROWS ? out->dtype == WH_INT64 || p->entries <= INT32_MAX : !e.overflows;
+        call->variant == CROWS ? out->dtype == WH_INT64 || p->nnz <= INT32_MAX : !e.overflows;
     return fits ? WH_OK
                 : wh_fail(WH_ERR_VALUE,
                           "the indices of shape %s do not fit int32; cast them to int64",

@@ -21,21 +21,20 @@ static wh_status infer_on_axes(wh_call *call, int maps)
 static wh_status infer_regroup(wh_call *call)
 {
     WH_TRY(infer_on_axes(call, 2));
-    call->out[1]->shape[0] = call->in[0]->entries;
+    call->out[1]->shape[0] = call->in[0]->nnz;
     return WH_OK;
 }
 
 wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axes,
                                const int64_t *shape)
 {
-    wh_pattern *q = wh_pattern_new(rank, shape, p->entries);
+    wh_pattern *q = wh_pattern_new(rank, shape, p->nnz);
     if (!q)
         return NULL;
-    size_t bytes = (size_t)p->entries * sizeof(int64_t);
+    size_t bytes = (size_t)p->nnz * sizeof(int64_t);
     for (int d = 0; d < rank; d++) {
-        const int64_t *from = axes[d] < 0
-                                  ? memset(q->axes[d], 0, bytes)
-                                  : wh_pattern_axis(p, (int)axes[d], 0, p->entries, q->axes[d]);
+        const int64_t *from = axes[d] < 0 ? memset(q->axes[d], 0, bytes)
+                                          : wh_pattern_axis(p, (int)axes[d], 0, p->nnz, q->axes[d]);
         if (from != q->axes[d])
             memcpy(q->axes[d], from, bytes);
     }
@@ -73,12 +72,12 @@ static wh_status run_transpose(const wh_call *call)
 {
     wh_pattern *p = call->in[0]->pattern;
     const wh_tensor *out = call->out[0];
-    bool swaps = p->rank == 2 && wh_suits_rows(out->rank, out->shape, p->entries) &&
+    bool swaps = p->rank == 2 && wh_suits_csr(out->rank, out->shape, p->nnz) &&
                  call->attr[0] == 1 && call->attr[1] == 0;
     wh_pattern *q =
         swaps ? wh_pattern_transposed(p) : wh_pattern_on_axes(p, out->rank, call->attr, out->shape);
-    const wh_tensor *source = q && swaps ? wh_pattern_rows(p, true)->order_map : NULL;
-    const wh_repeats *sorted = q && !source ? wh_pattern_repeats(q) : NULL;
+    const wh_tensor *source = q && swaps ? wh_pattern_csr(p, true)->order_map : NULL;
+    const wh_duplicates *sorted = q && !source ? wh_pattern_duplicates(q) : NULL;
     wh_status status = source || sorted ? WH_OK : wh_failure();
     if (source || sorted) {
         wh_tensor_share(call->out[1], source ? source : sorted->first);
@@ -102,8 +101,9 @@ wh_status wh_regroup(wh_tensor *structure, int count, const int64_t *axes, wh_gr
 
 wh_tensor *wh_combine_groups(wh_tensor *values, const wh_grouping *grouping, wh_combiner how)
 {
-    wh_tensor *start = how == WH_SUM ? wh_zero_rows(values, wh_count_of(grouping->first, 1))
-                                     : wh_take(wh_detach(values), grouping->first, WH_ROWS);
+    wh_tensor *start = how == WH_SUM
+                           ? wh_zero_rows(values, wh_axes_size(grouping->first, WH_AXIS(0)))
+                           : wh_take(wh_detach(values), grouping->first, WH_ROWS);
     return wh_put(start, grouping->group, values, WH_ROWS, how);
 }
 
@@ -137,8 +137,8 @@ static wh_status run_merge(const wh_call *call)
         q->caches[WH_CACHE_ORIGIN] = merge;
     else
         wh_object_release(merge);
-    wh_pattern *same = q->entries == a->entries ? a : b;
-    if (q->entries != same->entries)
+    wh_pattern *same = q->nnz == a->nnz ? a : b;
+    if (q->nnz != same->nnz)
         return wh_pattern_bind(call->out[0], q);
     wh_object_release(q);
     return wh_pattern_bind(call->out[0], wh_object_retain(same));
@@ -161,7 +161,7 @@ static wh_status infer_reshape(wh_call *call)
         !wh_may_equal(wh_elements(structure), wh_extent(like, 0, rank)))
         return wh_fail(WH_ERR_VALUE, "sparse axes %s cannot take shape %s", WH_SHAPE(structure),
                        WH_SHAPE(like));
-    wh_infer_pattern(call, (int)rank, like->shape, structure->entries, true);
+    wh_infer_pattern(call, (int)rank, like->shape, structure->nnz, true);
     return WH_OK;
 }
 
@@ -172,15 +172,15 @@ static wh_status run_reshape(const wh_call *call)
     if (wh_same_shape(call->in[0], out))
         return wh_pattern_bind(out, wh_object_retain(p));
     const wh_tensor *offsets = wh_pattern_offsets(p);
-    wh_pattern *q = offsets ? wh_pattern_new(out->rank, out->shape, p->entries) : NULL;
-    for (int64_t k = 0; q && k < q->entries; k++)
+    wh_pattern *q = offsets ? wh_pattern_new(out->rank, out->shape, p->nnz) : NULL;
+    for (int64_t k = 0; q && k < q->nnz; k++)
         wh_set_entry(q, k, wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k));
     if (q)
         q->coalesced = true;
     return wh_pattern_bind(out, q);
 }
 
-WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
+WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .meta = WH_1,
              .compressed = true, .infer = infer_reshape, .host = run_reshape);
 
 /* For each entry, its offset in the first axes of a dense tensor that broadcasts to the pattern. */
@@ -193,7 +193,7 @@ static wh_status infer_offsets(wh_call *call)
             (dense->shape[d] != 1 && !wh_may_equal(dense->shape[d], structure->shape[d])))
             return wh_fail(WH_ERR_VALUE, "shape %s does not broadcast to the sparse axes %s",
                            WH_SHAPE(dense), WH_SHAPE(structure));
-    wh_tensor_set_shape(call->out[0], WH_INT64, 1, &structure->entries);
+    wh_tensor_set_shape(call->out[0], WH_INT64, 1, &structure->nnz);
     return WH_OK;
 }
 
@@ -202,9 +202,9 @@ static wh_status run_offsets(const wh_call *call)
     const wh_pattern *p = call->in[0]->pattern;
     WH_TRY(wh_tensor_allocate(call->out[0]));
     int64_t buffer[WH_PATTERN_BLOCK];
-    for (int64_t at = 0; at < p->entries; at += WH_PATTERN_BLOCK) {
+    for (int64_t at = 0; at < p->nnz; at += WH_PATTERN_BLOCK) {
         int64_t *restrict offsets = (int64_t *)wh_data(call->out[0]) + at;
-        int64_t count = wh_min64(WH_PATTERN_BLOCK, p->entries - at);
+        int64_t count = wh_min64(WH_PATTERN_BLOCK, p->nnz - at);
         memset(offsets, 0, (size_t)count * sizeof *offsets);
         for (int d = 0; d < p->rank; d++) {
             int64_t size = call->in[1]->shape[d];
@@ -216,7 +216,7 @@ static wh_status run_offsets(const wh_call *call)
     return WH_OK;
 }
 
-WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .outlines = WH_1, .compressed = true,
+WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .meta = WH_1, .compressed = true,
              .infer = infer_offsets, .host = run_offsets);
 
 /* An entry at each of the row-major offsets in operand 1, within the first attr[0] axes of operand
@@ -237,8 +237,8 @@ static wh_status run_points(const wh_call *call)
     const wh_tensor *offsets = call->in[1];
     wh_tensor *out = call->out[0];
     int64_t size = wh_elements(out);
-    wh_pattern *q = wh_pattern_new(out->rank, out->shape, out->entries);
-    for (int64_t k = 0; q && k < q->entries; k++) {
+    wh_pattern *q = wh_pattern_new(out->rank, out->shape, out->nnz);
+    for (int64_t k = 0; q && k < q->nnz; k++) {
         int64_t offset = wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k);
         if (offset < 0 || offset >= size) {
             wh_object_release(q);
@@ -251,5 +251,5 @@ static wh_status run_points(const wh_call *call)
     return wh_pattern_bind(out, q);
 }
 
-WH_PRIMITIVE(pattern_points, .inputs = 2, .attrs = 1, .outlines = WH_0, .infer = infer_points,
+WH_PRIMITIVE(pattern_points, .inputs = 2, .attrs = 1, .meta = WH_0, .infer = infer_points,
              .host = run_points);

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t *bits;
     int64_t *starts; /* each chunk's first entry */
     wh_pattern *pattern;
-    wh_rows *rows; /* instead of that */
+    wh_csr *rows; /* instead of that */
     int64_t width;
 } scan;
 
@@ -129,17 +129,17 @@ static void list_rows(void *args, int64_t begin, int64_t end)
 
 static wh_pattern *list_entries(scan *s, const wh_tensor *x, int64_t chunks)
 {
-    int64_t entries = s->starts[chunks];
-    if (entries > 0 && wh_suits_rows(x->rank, x->shape, entries)) {
+    int64_t nnz = s->starts[chunks];
+    if (nnz > 0 && wh_suits_csr(x->rank, x->shape, nnz)) {
         s->width = x->shape[1];
-        if (!(s->rows = wh_rows_new(x->shape[0])) || wh_rows_reserve(s->rows, entries, s->width)) {
+        if (!(s->rows = wh_csr_new(x->shape[0])) || wh_csr_reserve(s->rows, nnz, s->width)) {
             wh_object_release(s->rows);
             return NULL;
         }
         wh_parallel_for(chunks, 2, list_rows, s);
-        return wh_pattern_of_rows(2, x->shape, s->rows, true);
+        return wh_pattern_from_csr(2, x->shape, s->rows, true);
     }
-    s->pattern = wh_pattern_new(x->rank, x->shape, entries);
+    s->pattern = wh_pattern_new(x->rank, x->shape, nnz);
     if (s->pattern) {
         wh_parallel_for(chunks, 2, list_points, s);
         s->pattern->coalesced = true;

@@ -18,27 +18,27 @@ wh_status wh_need_coalesced(const wh_tensor *structure)
                          WH_SHAPE(structure));
 }
 
-/* Starts a run: a pattern of `entries` in the shape of output 0, and output 1 for its sources. */
-static wh_pattern *begin_moved(const wh_call *call, int64_t entries, int64_t **source)
+/* Starts a run: a pattern of `nnz` in the shape of output 0, and output 1 for its sources. */
+static wh_pattern *begin_moved(const wh_call *call, int64_t nnz, int64_t **source)
 {
-    if (entries < 0)
+    if (nnz < 0)
         return wh_fail_null(WH_ERR_MEMORY, "a result of shape %s would have too many entries",
                             WH_SHAPE(call->out[0]));
-    call->out[1]->shape[0] = entries;
+    call->out[1]->shape[0] = nnz;
     if (wh_tensor_allocate(call->out[1]))
         return NULL;
     *source = wh_data(call->out[1]);
-    return wh_pattern_new(call->out[0]->rank, call->out[0]->shape, entries);
+    return wh_pattern_new(call->out[0]->rank, call->out[0]->shape, nnz);
 }
 
 /* Sorts the distinct entries of `p`, with their sources, and makes it output 0. */
 static wh_status end_moved(const wh_call *call, wh_pattern *p)
 {
-    call->out[1]->shape[0] = p->entries;
+    call->out[1]->shape[0] = p->nnz;
     wh_pattern_seal(p);
     if (p->coalesced)
         return wh_pattern_bind(call->out[0], p);
-    const wh_repeats *sorted = wh_pattern_repeats(p);
+    const wh_duplicates *sorted = wh_pattern_duplicates(p);
     wh_tensor *moved = sorted ? wh_tensor_new(WH_INT64, 1, sorted->first->shape) : NULL;
     wh_status status =
         moved ? wh_pattern_bind(call->out[0], wh_object_retain(sorted->coalesced)) : wh_failure();
@@ -46,7 +46,7 @@ static wh_status end_moved(const wh_call *call, wh_pattern *p)
         const int64_t *source = wh_data(call->out[1]);
         const void *order = wh_data(sorted->first);
         int64_t *to = wh_data(moved);
-        for (int64_t k = 0; k < sorted->coalesced->entries; k++)
+        for (int64_t k = 0; k < sorted->coalesced->nnz; k++)
             to[k] = source[wh_index_at(order, sorted->first->dtype == WH_INT64, k)];
         wh_tensor_share(call->out[1], moved);
     }
@@ -120,11 +120,11 @@ static wh_status run_slice(const wh_call *call)
     int64_t length = wh_clamp_slice(p->shape[axis], &start, call->attr[2], call->attr[3]);
     /* Axis 0 is sorted, so only the entries between the slice's ends are read. */
     int64_t begin = 0;
-    int64_t end = length > 0 ? p->entries : 0;
+    int64_t end = length > 0 ? p->nnz : 0;
     if (axis == 0 && length > 0) {
         int64_t last = start + (length - 1) * call->attr[3];
-        begin = lower_bound(p->axes[0], 1, p->entries, wh_min64(start, last));
-        end = lower_bound(p->axes[0], 1, p->entries, wh_max64(start, last) + 1);
+        begin = lower_bound(p->axes[0], 1, p->nnz, wh_min64(start, last));
+        end = lower_bound(p->axes[0], 1, p->nnz, wh_max64(start, last) + 1);
     }
     int64_t count = 0;
     for (int64_t e = begin; e < end; e++)
@@ -160,9 +160,9 @@ static int64_t match_selected(const wh_pattern *p, int64_t axis, const wh_keyed 
 {
     const int64_t *keys = axis == 0 ? p->axes[0] : (const int64_t *)&wanted->key;
     int64_t step = axis == 0 ? 1 : 2;
-    int64_t key_count = axis == 0 ? p->entries : count;
+    int64_t key_count = axis == 0 ? p->nnz : count;
     int64_t k = 0;
-    for (int64_t i = 0; i < (axis == 0 ? count : p->entries); i++) {
+    for (int64_t i = 0; i < (axis == 0 ? count : p->nnz); i++) {
         int64_t key = axis == 0 ? (int64_t)wanted[i].key : p->axes[axis][i];
         int64_t j = lower_bound(keys, step, key_count, key);
         if (!q)
@@ -225,19 +225,19 @@ static wh_status run_filter(const wh_call *call)
     const wh_pattern *p = call->in[0]->pattern;
     const uint8_t *keep = wh_data(call->in[1]);
     int64_t count = 0;
-    for (int64_t e = 0; e < p->entries; e++)
+    for (int64_t e = 0; e < p->nnz; e++)
         count += keep[e] != 0;
     int64_t *source = NULL;
     wh_pattern *q = begin_moved(call, count, &source);
     if (!q)
         return wh_failure();
     int64_t k = 0;
-    for (int64_t e = 0; e < p->entries && k < count; e++) {
+    for (int64_t e = 0; e < p->nnz && k < count; e++) {
         copy_entry(q, k, p, e);
         source[k] = e;
         k += keep[e] != 0;
     }
-    q->entries = k;
+    q->nnz = k;
     return end_moved(call, q);
 }
 
@@ -260,12 +260,12 @@ static wh_status run_concat(const wh_call *call)
     int64_t axis = call->attr[0];
     int64_t count = 0;
     for (int i = 0; i < call->in_count; i++)
-        count += call->in[i]->entries;
+        count += call->in[i]->nnz;
     int64_t *source = NULL;
     wh_pattern *q = begin_moved(call, count, &source);
     for (int64_t i = 0, k = 0, shift = 0; q && i < call->in_count;
          shift += call->in[i++]->shape[axis])
-        for (int64_t e = 0; e < call->in[i]->entries; e++, k++) {
+        for (int64_t e = 0; e < call->in[i]->nnz; e++, k++) {
             copy_entry(q, k, call->in[i]->pattern, e);
             q->axes[axis][k] += shift;
             source[k] = k;
@@ -306,11 +306,11 @@ static wh_status run_expand(const wh_call *call)
     for (int d = 0; d < rank; d++)
         repeats[d] = p->shape[d] == out->shape[d] ? 1 : out->shape[d];
     int64_t *source = NULL;
-    wh_pattern *q = begin_moved(
-        call, wh_product(2, (int64_t[]){wh_product(rank, repeats), p->entries}), &source);
-    for (int64_t k = 0; q && k < q->entries; k++) {
-        source[k] = k % p->entries;
-        int64_t copy = k / p->entries;
+    wh_pattern *q =
+        begin_moved(call, wh_product(2, (int64_t[]){wh_product(rank, repeats), p->nnz}), &source);
+    for (int64_t k = 0; q && k < q->nnz; k++) {
+        source[k] = k % p->nnz;
+        int64_t copy = k / p->nnz;
         for (int d = rank; d-- > 0;) {
             q->axes[d][k] = p->axes[d][source[k]] + copy % repeats[d];
             copy /= repeats[d];
@@ -319,7 +319,7 @@ static wh_status run_expand(const wh_call *call)
     return q ? end_moved(call, q) : wh_failure();
 }
 
-WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .outlines = WH_1,
+WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .meta = WH_1,
              .infer = infer_expand, .host = run_expand);
 WH_PRIMITIVE(pattern_broadcast, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL,
              .infer = infer_expand, .host = run_expand);

@@ -126,7 +126,7 @@ static wh_tensor *full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
     if (!x)
         return NULL;
     value = fill_value(value, or_else(dtype, x->dtype));
-    return wh_restored(x, wh_clone(wh_broadcast_like(value, wh_stored(x))));
+    return wh_with_new_values(x, wh_clone(wh_broadcast_like(value, wh_values_of(x))));
 }
 
 wh_tensor *wh_sparse_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype)
@@ -239,7 +239,7 @@ wh_tensor *wh_arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype
                 arange(start, end, step, or_else(dtype, integers ? WH_INT64 : WH_FLOAT32)));
 }
 
-wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like)
+wh_tensor *wh_on_device_of(wh_tensor *number, const wh_tensor *like)
 {
     wh_tensor *x = like ? WH_APPLY(cast, WH_IN(number), WH_ATTR(wh_dtype_of(number))) : NULL;
     if (x && !x->identity)
@@ -247,7 +247,7 @@ wh_tensor *wh_beside(wh_tensor *number, const wh_tensor *like)
     return x;
 }
 
-wh_tensor *wh_count_up(wh_tensor *end, const wh_tensor *like)
+wh_tensor *wh_iota(wh_tensor *end, const wh_tensor *like)
 {
-    return wh_arange(wh_beside(wh_scalar_int(0), like), end, wh_scalar_int(1), WH_INT64);
+    return wh_arange(wh_on_device_of(wh_scalar_int(0), like), end, wh_scalar_int(1), WH_INT64);
 }

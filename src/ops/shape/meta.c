@@ -20,12 +20,12 @@ static wh_status infer_zero_rows(wh_call *call)
     bool known = count->storage && (count->flags & WH_IS_NUMBER || !wh_current_program());
     if (known)
         WH_TRY(wh_fetch(count));
-    int64_t symbol = wh_min64(count->entries, WH_UNKNOWN);
+    int64_t symbol = wh_min64(count->nnz, WH_UNKNOWN);
     int64_t rows = call->out[0]->shape[0] = known ? wh_first_int(count) : symbol;
     return known && rows < 0 ? wh_fail(WH_ERR_VALUE, "a size cannot be %" PRId64, rows) : WH_OK;
 }
 
-WH_PRIMITIVE(zero_rows, .inputs = 2, .outlines = WH_0, .infer = infer_zero_rows,
+WH_PRIMITIVE(zero_rows, .inputs = 2, .meta = WH_0, .infer = infer_zero_rows,
              .compose = wh_compose_zeros);
 
 wh_tensor *wh_zero_rows(wh_tensor *like, wh_tensor *count)
@@ -41,7 +41,7 @@ static wh_status infer_broadcast_with(wh_call *call)
     return WH_OK;
 }
 
-WH_PRIMITIVE(broadcast_with, .inputs = 2, .outlines = WH_ALL, .infer = infer_broadcast_with,
+WH_PRIMITIVE(broadcast_with, .inputs = 2, .meta = WH_ALL, .infer = infer_broadcast_with,
              .compose = wh_compose_zeros);
 
 wh_tensor *wh_broadcast_with(wh_tensor *x, wh_tensor *other)

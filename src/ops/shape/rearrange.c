@@ -42,7 +42,7 @@ static wh_tensor *transpose(wh_tensor *x, int rank, const int64_t *perm)
 {
     if (!x || wh_need_list(rank, perm, "perm"))
         return NULL;
-    return wh_is_sparse(x) ? wh_in_place_of_view(wh_sparse_transpose(x, rank, perm), x)
+    return wh_is_sparse(x) ? wh_as_read_only_view(wh_sparse_transpose(x, rank, perm), x)
                            : WH_APPLY(transpose, WH_IN(x), perm, rank);
 }
 
@@ -111,8 +111,8 @@ static wh_status run_broadcast(const wh_call *call)
 
 WH_PRIMITIVE(broadcast, .inputs = 1, .attrs = WH_ANY, .strided = WH_0, .infer = infer_broadcast,
              .run = run_broadcast, .grads = WH_0, .grad = wh_pass_grad);
-WH_PRIMITIVE(broadcast_like, .inputs = 2, .strided = WH_0, .outlines = WH_1,
-             .infer = infer_broadcast, .run = run_broadcast, .grads = WH_0, .grad = wh_pass_grad);
+WH_PRIMITIVE(broadcast_like, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = infer_broadcast,
+             .run = run_broadcast, .grads = WH_0, .grad = wh_pass_grad);
 
 wh_tensor *wh_broadcast(wh_tensor *x, int rank, const int64_t *shape)
 {
@@ -223,14 +223,14 @@ static wh_tensor *concat_part_grad(const wh_call *call, wh_tensor *g, int arg)
     int axis = (int)call->attr[0];
     wh_tensor *start = wh_scalar_int(0);
     for (int i = 1; i < call->in_count - 1; i++)
-        start = WH_MAP(add, start, wh_count_of(call->in[i], 1 << axis));
-    wh_tensor *index =
-        wh_arange(start, WH_MAP(add, start, wh_count_of(g, 1 << axis)), wh_scalar_int(1), WH_INT64);
+        start = WH_MAP(add, start, wh_axes_size(call->in[i], WH_AXIS(axis)));
+    wh_tensor *index = wh_arange(start, WH_MAP(add, start, wh_axes_size(g, WH_AXIS(axis))),
+                                 wh_scalar_int(1), WH_INT64);
     return wh_put(wh_zeros_view(whole, whole->dtype), index, g, (wh_addressing){.axis = axis},
                   WH_SUM);
 }
 
-WH_PRIMITIVE(concat_part, .inputs = WH_ANY, .attrs = 1, .strided = WH_0, .outlines = WH_ALL - WH_0,
+WH_PRIMITIVE(concat_part, .inputs = WH_ANY, .attrs = 1, .strided = WH_0, .meta = WH_ALL - WH_0,
              .infer = infer_concat_part, .compose = compose_concat_part, .grads = WH_0,
              .grad = concat_part_grad);
 

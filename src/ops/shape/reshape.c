@@ -44,7 +44,7 @@ static wh_status run_regroup(const wh_call *call)
     if (!copy)
         return wh_failure();
     out->storage = wh_object_retain(copy->storage);
-    wh_tensor_pack_strides(out);
+    wh_set_contiguous_strides(out);
     wh_release(copy);
     return WH_OK;
 }
@@ -125,7 +125,7 @@ static wh_status infer_reshape_like(wh_call *call)
     return wh_elements(x) == wh_elements(out) ? WH_OK : check_count(x, out, WH_SHAPE(out));
 }
 
-REGROUPING(reshape_like, .inputs = 2, .attrs = 1, .outlines = WH_1);
+REGROUPING(reshape_like, .inputs = 2, .attrs = 1, .meta = WH_1);
 
 static wh_status infer_flatten(wh_call *call)
 {
@@ -232,13 +232,13 @@ static wh_tensor *reshape(wh_tensor *x, int rank, const int64_t *shape)
 
 wh_tensor *wh_reshape(wh_tensor *x, int rank, const int64_t *shape)
 {
-    WH_OPERATION("reshape", wh_in_place_of_view(reshape(x, rank, shape), x));
+    WH_OPERATION("reshape", wh_as_read_only_view(reshape(x, rank, shape), x));
 }
 
 wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
 {
     WH_OPERATION("flatten",
-                 wh_in_place_of_view(regroup(&wh_prim_flatten, x, WH_ATTR(first, last)), x));
+                 wh_as_read_only_view(regroup(&wh_prim_flatten, x, WH_ATTR(first, last)), x));
 }
 
 /* Operand 0, once none of the axes in a mask has turned out to have size 1. */
@@ -274,12 +274,12 @@ static wh_tensor *squeeze(wh_tensor *x, int count, const int64_t *axes)
 
 wh_tensor *wh_squeeze(wh_tensor *x, int count, const int64_t *axes)
 {
-    WH_OPERATION("squeeze", wh_in_place_of_view(squeeze(x, count, axes), x));
+    WH_OPERATION("squeeze", wh_as_read_only_view(squeeze(x, count, axes), x));
 }
 
 wh_tensor *wh_unsqueeze(wh_tensor *x, int64_t axis)
 {
     WH_OPERATION("unsqueeze", !x || wh_wrap_axis(&axis, x->rank + 1, "axis")
                                   ? NULL
-                                  : wh_in_place_of_view(wh_insert_axes(x, (int64_t)1 << axis), x));
+                                  : wh_as_read_only_view(wh_insert_axes(x, WH_AXIS(axis)), x));
 }

@@ -3,16 +3,16 @@
 #include "engine/program.h"
 #include "ops/sparse/sparse.h"
 
-wh_tensor *wh_outline_of(int rank, wh_tensor *const *sizes)
+wh_tensor *wh_meta_of(int rank, wh_tensor *const *sizes)
 {
     if (wh_check_rank(rank))
         return NULL;
-    wh_tensor *outline = wh_as_dtype(wh_scalar_int(0), WH_FLOAT32);
-    wh_tensor *line = wh_insert_axes(outline, 1);
+    wh_tensor *meta = wh_as_dtype(wh_scalar_int(0), WH_FLOAT32);
+    wh_tensor *line = wh_insert_axes(meta, WH_AXIS(0));
     for (int d = 0; d < rank; d++)
-        outline = wh_broadcast_with(
-            outline, wh_insert_axes(wh_zero_rows(line, sizes[d]), (1 << rank) - 1 - (1 << d)));
-    return outline;
+        meta = wh_broadcast_with(
+            meta, wh_insert_axes(wh_zero_rows(line, sizes[d]), (1 << rank) - 1 - (1 << d)));
+    return meta;
 }
 
 enum { X, START, STOP, STEP };
@@ -87,7 +87,7 @@ static wh_tensor *positions_of(wh_tensor *const *in, int64_t axis, int64_t form)
 {
     if (!in[X] || wh_need_axis(in[X], axis))
         return NULL;
-    wh_tensor *all = wh_count_up(wh_count_of(wh_shape_view(in[X]), 1 << axis), in[X]);
+    wh_tensor *all = wh_iota(wh_axes_size(wh_shape_view(in[X]), WH_AXIS(axis)), in[X]);
     return WH_APPLY(slice_by, WH_IN(all, in[START], in[STOP], in[STEP]), WH_ATTR(0, form));
 }
 
@@ -139,26 +139,26 @@ static const wh_prim *plain_step(const wh_call *call)
 static wh_call plain_call(const wh_call *call)
 {
     wh_call plain = *call;
-    const wh_tensor *outline = call->in[--plain.in_count];
-    plain.attr = outline->shape;
+    const wh_tensor *meta = call->in[--plain.in_count];
+    plain.attr = meta->shape;
     plain.attr_count = (int)call->attr[0];
     return plain;
 }
 
 static wh_status infer_pattern_like(wh_call *call)
 {
-    const wh_tensor *outline = call->in[call->in_count - 1];
+    const wh_tensor *meta = call->in[call->in_count - 1];
     const wh_tensor *listed = call->in[call->in_count - 2];
     int64_t rank = call->attr[0];
     bool csr = plain_step(call) == &wh_prim_pattern_csr;
-    if (rank < 1 + csr || rank > (csr ? wh_min64(outline->rank, 3) : outline->rank))
+    if (rank < 1 + csr || rank > (csr ? wh_min64(meta->rank, 3) : meta->rank))
         return wh_fail(WH_ERR_VALUE, "shape %s cannot have %" PRId64 " sparse axes as %s",
-                       WH_SHAPE(outline), rank, csr ? "CSR" : "COO");
+                       WH_SHAPE(meta), rank, csr ? "CSR" : "COO");
     wh_call plain = plain_call(call);
-    if (wh_shape_is_known(outline))
+    if (wh_shape_is_known(meta))
         return plain_step(call)->infer(&plain);
     WH_TRY(wh_need_index(listed, csr ? 1 : 2, csr ? "cols" : "indices"));
-    wh_infer_pattern(call, (int)rank, outline->shape, listed->shape[listed->rank - 1], false);
+    wh_infer_pattern(call, (int)rank, meta->shape, listed->shape[listed->rank - 1], false);
     return WH_OK;
 }
 
@@ -168,25 +168,24 @@ static wh_status run_pattern_like(const wh_call *call)
     return plain_step(call)->host(&plain);
 }
 
-WH_PRIMITIVE(pattern_coo_like, .inputs = 2, .attrs = 1, .outlines = WH_1,
-             .infer = infer_pattern_like, .host = run_pattern_like);
-WH_PRIMITIVE(pattern_csr_like, .inputs = 3, .attrs = 1, .outlines = WH_2,
-             .infer = infer_pattern_like, .host = run_pattern_like);
+WH_PRIMITIVE(pattern_coo_like, .inputs = 2, .attrs = 1, .meta = WH_1, .infer = infer_pattern_like,
+             .host = run_pattern_like);
+WH_PRIMITIVE(pattern_csr_like, .inputs = 3, .attrs = 1, .meta = WH_2, .infer = infer_pattern_like,
+             .host = run_pattern_like);
 
-wh_tensor *wh_sparse_like(wh_tensor *crows, wh_tensor *indices, wh_tensor *values,
-                          wh_tensor *outline)
+wh_tensor *wh_sparse_like(wh_tensor *crows, wh_tensor *indices, wh_tensor *values, wh_tensor *meta)
 {
-    if (!outline || !indices || wh_need_dense(values, "values"))
+    if (!meta || !indices || wh_need_dense(values, "values"))
         return NULL;
-    int64_t rank = outline->rank - (values->rank - 1);
+    int64_t rank = meta->rank - (values->rank - 1);
     wh_tensor *structure =
-        crows ? WH_APPLY(pattern_csr_like, WH_IN(crows, indices, outline), WH_ATTR(rank))
-              : WH_APPLY(pattern_coo_like, WH_IN(indices, outline), WH_ATTR(rank));
+        crows ? WH_APPLY(pattern_csr_like, WH_IN(crows, indices, meta), WH_ATTR(rank))
+              : WH_APPLY(pattern_coo_like, WH_IN(indices, meta), WH_ATTR(rank));
     if (!structure)
         return NULL;
-    if (!wh_shapes_may_equal(values->rank - 1, values->shape + 1, outline->shape + rank))
+    if (!wh_shapes_may_equal(values->rank - 1, values->shape + 1, meta->shape + rank))
         return wh_fail_null(WH_ERR_VALUE, "values of shape %s does not fit shape %s",
-                            WH_SHAPE(values), WH_SHAPE(outline));
+                            WH_SHAPE(values), WH_SHAPE(meta));
     wh_tensor like = {.layout = crows ? WH_CSR : WH_COO,
                       .index_dtype = wh_promote(crows ? crows->dtype : WH_AUTO, indices->dtype)};
     wh_tensor *x = wh_with_values(wh_assemble(structure, values, &like), values);

@@ -12,7 +12,7 @@ static wh_tensor *triangle(wh_tensor *x, int64_t diagonal, const wh_prim *keeps)
     wh_tensor *lines[2];
     for (int i = 0, axis = x->rank - 2; i < 2; i++, axis++)
         lines[i] = wh_is_sparse(x) ? wh_coordinates(x, axis)
-                                   : wh_unsqueeze(wh_count_up(wh_count_of(x, 1 << axis), x), !i);
+                                   : wh_unsqueeze(wh_iota(wh_axes_size(x, WH_AXIS(axis)), x), !i);
     wh_tensor *keep = wh_apply(&(wh_op){
         keeps, WH_IN(WH_MAP(subtract, lines[1], lines[0]), wh_scalar_int(diagonal)), WH_NO_ATTR});
     return wh_is_sparse(x) ? wh_filtered(x, keep) : WH_MAP(where, keep, x, wh_scalar_bool(false));

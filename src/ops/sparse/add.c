@@ -112,7 +112,7 @@ static wh_tensor *compose_sum(const wh_call *call)
         return wh_apply(&(wh_op){
             call->attr[0] ? &wh_prim_subtract : &wh_prim_add,
             WH_IN(wh_project(in[0], in[2], in[4]), wh_project(in[1], in[3], in[4])), WH_NO_ATTR});
-    wh_tensor *out = wh_adopt(wh_tensor_new(dtype, 1, &in[4]->entries));
+    wh_tensor *out = wh_adopt(wh_tensor_new(dtype, 1, &in[4]->nnz));
     if (!out || wh_fetch(in[0]) || wh_fetch(in[1]))
         return NULL;
     wh_parallel_for(merge->parts, 2, sum_parts,

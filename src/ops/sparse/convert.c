@@ -6,9 +6,9 @@ static wh_status infer_entries(wh_call *call)
 {
     WH_TRY(wh_check_entries(call->in[0], call->in[1]));
     wh_infer_same(call);
-    call->out[0]->shape[0] = call->in[1]->entries < 0 && call->in[0]->shape[0] >= 0
+    call->out[0]->shape[0] = call->in[1]->nnz < 0 && call->in[0]->shape[0] >= 0
                                  ? call->in[0]->shape[0]
-                                 : call->in[1]->entries;
+                                 : call->in[1]->nnz;
     return WH_OK;
 }
 
@@ -59,12 +59,12 @@ wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like)
                : x;
 }
 
-wh_tensor *wh_stored(wh_tensor *x)
+wh_tensor *wh_values_of(wh_tensor *x)
 {
     return x && wh_is_sparse(x) ? x->values : x;
 }
 
-wh_tensor *wh_restored(wh_tensor *x, wh_tensor *values)
+wh_tensor *wh_with_new_values(wh_tensor *x, wh_tensor *values)
 {
     return x && wh_is_sparse(x) ? wh_assemble(x->structure, values, x) : values;
 }
@@ -143,8 +143,9 @@ wh_tensor *wh_sparse_csr(wh_tensor *crows, wh_tensor *cols, wh_tensor *values, i
 
 wh_tensor *wh_with_values(wh_tensor *x, wh_tensor *values)
 {
-    WH_OPERATION("with_values",
-                 wh_need_sparse(x, "x") ? NULL : wh_restored(x, view_of(values, x->structure)));
+    WH_OPERATION("with_values", wh_need_sparse(x, "x")
+                                    ? NULL
+                                    : wh_with_new_values(x, view_of(values, x->structure)));
 }
 
 static wh_tensor *to_sparse(wh_tensor *x, int rank, wh_layout layout)
@@ -268,7 +269,7 @@ wh_tensor *wh_cols(wh_tensor *x)
 
 wh_tensor *wh_values(wh_tensor *x)
 {
-    WH_OPERATION("values", wh_need_sparse(x, "x") || wh_part_values(x)
+    WH_OPERATION("values", wh_need_sparse(x, "x") || wh_unshare_values(x)
                                ? NULL
                                : view_of(x->values, x->structure));
 }

@@ -38,7 +38,7 @@ static wh_status infer_guard(wh_call *call)
     const wh_tensor *structure = call->in[0];
     if (call->in[1]->dtype != WH_BOOL || call->in[1]->rank != 0)
         return wh_fail(WH_ERR_TYPE, "a pattern is guarded by a 0-D bool tensor");
-    wh_infer_pattern(call, structure->rank, structure->shape, structure->entries,
+    wh_infer_pattern(call, structure->rank, structure->shape, structure->nnz,
                      structure->flags & WH_IS_COALESCED);
     return WH_OK;
 }
@@ -100,7 +100,8 @@ static wh_tensor *at_entries(const wh_op *op, int at, wh_tensor *x)
         x = i == at ? x : wh_sparse_expand(x, op->in[i]);
     for (int i = 0; x && i < op->in_count; i++)
         in[i] = i == at ? x->values : wh_broadcast_at(op->in[i], x->structure, x->rank);
-    return x ? wh_restored(x, wh_apply(&(wh_op){op->prim, in, op->in_count, WH_NO_ATTR})) : NULL;
+    return x ? wh_with_new_values(x, wh_apply(&(wh_op){op->prim, in, op->in_count, WH_NO_ATTR}))
+             : NULL;
 }
 
 wh_tensor *wh_sparse_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
@@ -134,12 +135,12 @@ static bool is_linear(const wh_prim *prim, const wh_tensor *x, const wh_tensor *
                : (prim == &wh_prim_add || prim == &wh_prim_subtract) && number == 0;
 }
 
-wh_tensor *wh_of_stored_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+wh_tensor *wh_map_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
     int at = !wh_is_sparse(x);
     wh_tensor *sparse = at ? y : x;
     if (is_linear(prim, sparse, at ? x : y))
-        return wh_restored(sparse, of_values(prim, wh_stored(x), wh_stored(y)));
+        return wh_with_new_values(sparse, of_values(prim, wh_values_of(x), wh_values_of(y)));
     /* A quotient's gradients are fractions, which must be summed before they become integers. */
     if (prim == &wh_prim_divide && y->rank > 0 && wh_kind_of(x->dtype) < WH_KIND_FLOAT &&
         y->dtype == x->dtype && !(y = wh_widen(y)))
@@ -165,7 +166,7 @@ static wh_tensor *with_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     wh_tensor *dense = at ? x : y;
     bool sums = prim == &wh_prim_add || prim == &wh_prim_subtract;
     if (absorbs(prim, !at) || (sums && wh_is_zero(dense)))
-        return wh_of_stored_values(prim, x, y);
+        return wh_map_values(prim, x, y);
     if (covers(dense, sparse))
         return of_values(prim, wh_to_dense(x), wh_to_dense(y));
     if (sums && dense->rank == 1)
@@ -235,7 +236,7 @@ wh_tensor *wh_union_with(wh_tensor **x, wh_tensor **y)
     return *x && *y ? WH_MAP(pattern_union, (*x)->structure, (*y)->structure) : NULL;
 }
 
-wh_tensor *wh_of_union(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
+wh_tensor *wh_map_union(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
     wh_tensor *structure = wh_union_with(&x, &y);
     if (!structure)
@@ -271,7 +272,7 @@ static wh_tensor *of_common_entries(const wh_prim *prim, wh_tensor *x, wh_tensor
     if (!structure)
         return NULL;
     if (prim == &wh_prim_divide && wh_kind_of(x->dtype) < WH_KIND_FLOAT && y->dtype == x->dtype &&
-        !(y = wh_restored(y, wh_widen(y->values))))
+        !(y = wh_with_new_values(y, wh_widen(y->values))))
         return NULL;
     return wh_assemble(structure, of_values(prim, read_at(x, structure), read_at(y, structure)), x);
 }
@@ -299,13 +300,13 @@ static wh_tensor *compared(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
     int at = is_threshold(x, y);
     if (!at && !is_threshold(y, x))
-        return wh_of_union(prim, x, y);
+        return wh_map_union(prim, x, y);
     wh_tensor *small = wh_to_dense(at ? x : y);
     const wh_op *op = &(wh_op){prim, WH_IN(at ? small : x, at ? y : small), WH_NO_ATTR};
     double filled = 0;
     if (!small || wh_item(fills(op, at), &filled))
         return NULL;
-    return filled != 0 ? wh_of_union(prim, x, y) : at_entries(op, at, op->in[at]);
+    return filled != 0 ? wh_map_union(prim, x, y) : at_entries(op, at, op->in[at]);
 }
 
 wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
@@ -316,5 +317,5 @@ wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
         return of_common_entries(prim, x, y);
     if (prim == &wh_prim_less_than || prim == &wh_prim_greater_than)
         return compared(prim, x, y);
-    return !is_zero_at_zeros(prim) && refuse_filling(x) ? NULL : wh_of_union(prim, x, y);
+    return !is_zero_at_zeros(prim) && refuse_filling(x) ? NULL : wh_map_union(prim, x, y);
 }

@@ -21,7 +21,7 @@ static wh_tensor *union_of(wh_tensor *a, wh_tensor *b)
                     WH_NO_ATTR);
 }
 
-wh_tensor *wh_make_room(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
+wh_tensor *wh_insert_positions(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
 {
     x = wh_all_sparse(x);
     wh_tensor *written = points(x, offsets);
@@ -29,7 +29,7 @@ wh_tensor *wh_make_room(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
         return NULL;
     wh_tensor *structure = union_of(x->structure, written);
     wh_tensor *values = wh_values_at(x, structure);
-    wh_tensor *numbers = wh_count_up(wh_count_of(values, 1), values);
+    wh_tensor *numbers = wh_iota(wh_axes_size(values, WH_AXIS(0)), values);
     *slots = wh_reshape_like(wh_project(numbers, structure, written), offsets, 0);
     return *slots ? wh_assemble(structure, values, x) : NULL;
 }
@@ -37,8 +37,8 @@ wh_tensor *wh_make_room(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
 static wh_tensor *write_at(wh_tensor *x, wh_tensor *offsets, wh_tensor *source, wh_combiner how)
 {
     wh_tensor *slots = NULL;
-    x = wh_make_room(x, offsets, &slots);
-    return x ? wh_restored(x, wh_put(x->values, slots, source, WH_ROWS, how)) : NULL;
+    x = wh_insert_positions(x, offsets, &slots);
+    return x ? wh_with_new_values(x, wh_put(x->values, slots, source, WH_ROWS, how)) : NULL;
 }
 
 wh_tensor *wh_overwritten(wh_tensor *x, wh_tensor *cleared, wh_tensor *added)
@@ -77,7 +77,7 @@ static wh_status infer_spread(wh_call *call)
         !wh_shapes_may_equal(whole->rank, structure->shape, addressed.shape))
         return wh_fail(WH_ERR_VALUE, "the update has shape %s, but the index addresses shape %s",
                        WH_SHAPE(structure), WH_SHAPE(&addressed));
-    wh_infer_pattern(call, whole->rank, whole->shape, structure->entries, false);
+    wh_infer_pattern(call, whole->rank, whole->shape, structure->nnz, false);
     return WH_OK;
 }
 
@@ -87,12 +87,12 @@ static wh_status run_spread(const wh_call *call)
     const wh_tensor *index = call->in[1];
     int64_t axis = call->attr[0];
     int64_t size = call->in[2]->shape[axis];
-    wh_pattern *q = wh_pattern_new(p->rank, call->in[2]->shape, p->entries);
+    wh_pattern *q = wh_pattern_new(p->rank, call->in[2]->shape, p->nnz);
     if (!q)
         return wh_failure();
-    for (int d = 0; d < p->rank && p->entries > 0; d++)
-        memcpy(q->axes[d], p->axes[d], (size_t)p->entries * sizeof(int64_t));
-    for (int64_t k = 0; k < p->entries; k++) {
+    for (int d = 0; d < p->rank && p->nnz > 0; d++)
+        memcpy(q->axes[d], p->axes[d], (size_t)p->nnz * sizeof(int64_t));
+    for (int64_t k = 0; k < p->nnz; k++) {
         int64_t position = wh_index_at(wh_data(index), index->dtype == WH_INT64, p->axes[axis][k]);
         if (position < 0 || position >= size) {
             wh_object_release(q);
@@ -104,7 +104,7 @@ static wh_status run_spread(const wh_call *call)
     return wh_pattern_bind(call->out[0], q);
 }
 
-WH_PRIMITIVE(pattern_spread, .inputs = 3, .attrs = 1, .patterns = WH_0, .outlines = WH_2,
+WH_PRIMITIVE(pattern_spread, .inputs = 3, .attrs = 1, .patterns = WH_0, .meta = WH_2,
              .infer = infer_spread, .host = run_spread);
 
 static wh_tensor *spread(wh_tensor *x, wh_tensor *index, int64_t axis, wh_tensor *slices)

@@ -16,13 +16,14 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x)
         return y;
     /* A program cannot copy later. */
     if (wh_is_symbolic(y))
-        return y->values->family && y->values->family == x->values->family ? wh_clone(y) : y;
+        return y->values->view_base && y->values->view_base == x->values->view_base ? wh_clone(y)
+                                                                                    : y;
     return y->values->storage == x->values->storage ? wh_as_lazy_copy(y, x) : y;
 }
 
-wh_tensor *wh_in_place_of_view(wh_tensor *y, wh_tensor *x)
+wh_tensor *wh_as_read_only_view(wh_tensor *y, wh_tensor *x)
 {
-    return y && wh_is_sparse(y) ? wh_as_part(wh_restored(y, y->values), x) : y;
+    return y && wh_is_sparse(y) ? wh_as_part(wh_with_new_values(y, y->values), x) : y;
 }
 
 /* Gives the handles on `x`, which are among `ring`, a copy of their values. Histories stay. */
@@ -38,9 +39,9 @@ static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ri
         if (!former)
             return WH_ERR_MEMORY;
         wh_tensor_share(values, copy);
-        former->family = atomic_exchange(&values->family, NULL);
-        if (reading && !wh_sharer_of(ring[i])->former)
-            wh_sharer_of(ring[i])->former = wh_retain(former);
+        former->view_base = atomic_exchange(&values->view_base, NULL);
+        if (reading && !wh_alias_of(ring[i])->former)
+            wh_alias_of(ring[i])->former = wh_retain(former);
         values->writes_seen = 0;
         values->flags &= ~(unsigned)WH_VIEWS_LEAF;
     }
@@ -48,19 +49,19 @@ static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ri
 }
 
 /* Of two that share memory, the one that is written keeps it if it may have views. */
-wh_status wh_own_values(wh_tensor *x)
+wh_status wh_make_values_writable(wh_tensor *x)
 {
     if (!wh_is_sparse(x) || wh_is_symbolic(x))
         return WH_OK;
     int count = 0;
-    wh_tensor **ring = wh_sharers(x, &count);
+    wh_tensor **ring = wh_aliases(x, &count);
     if (!ring)
         return wh_failure();
     const wh_storage *storage = x->values->storage;
     bool lazy = true;
     for (int i = 0; i < count; i++)
         if (wh_are_handles(ring[i], x)) {
-            wh_sharer *sharer = wh_sharer_of(ring[i]);
+            wh_alias *sharer = wh_alias_of(ring[i]);
             lazy &= sharer && atomic_exchange(&sharer->lazy, false);
         }
     if ((lazy && !wh_storage_is_private(storage)) || storage->read_only ||
@@ -72,18 +73,18 @@ wh_status wh_own_values(wh_tensor *x)
     return WH_OK;
 }
 
-wh_status wh_part_values(wh_tensor *x)
+wh_status wh_unshare_values(wh_tensor *x)
 {
-    if (!wh_sharer_of(x) || wh_is_symbolic(x) || wh_current_program())
+    if (!wh_alias_of(x) || wh_is_symbolic(x) || wh_current_program())
         return WH_OK;
     int count = 0;
-    wh_tensor **ring = wh_sharers(x, &count);
+    wh_tensor **ring = wh_aliases(x, &count);
     if (!ring)
         return wh_failure();
     bool lazy = true;
     for (int i = 0; i < count; i++)
         if (wh_are_handles(ring[i], x))
-            lazy &= atomic_exchange(&wh_sharer_of(ring[i])->lazy, false);
+            lazy &= atomic_exchange(&wh_alias_of(ring[i])->lazy, false);
     for (int i = 1; i < count; i++)
         if (!wh_are_handles(ring[i], x) && ring[i]->values->storage == x->values->storage)
             WH_TRY(move_values(lazy ? x : ring[i], count, ring, true));
@@ -94,13 +95,13 @@ wh_status wh_part_values(wh_tensor *x)
  * one would be lost. */
 static wh_status refuse_part(wh_tensor *x)
 {
-    uint64_t whole = wh_sharer_of(x) ? wh_sharer_of(x)->part_of : 0;
+    uint64_t whole = wh_alias_of(x) ? wh_alias_of(x)->part_of : 0;
     if (!whole)
         return WH_OK;
     int count = 0;
-    wh_tensor **ring = wh_sharers(x, &count);
+    wh_tensor **ring = wh_aliases(x, &count);
     for (int i = 1; ring && i < count; i++)
-        if (wh_sharer_of(ring[i])->group == whole)
+        if (wh_alias_of(ring[i])->group == whole)
             return wh_fail(WH_ERR_VALUE,
                            "x, of shape %s, was sliced, transposed or reshaped from a sparse "
                            "tensor, which a write to it cannot "
@@ -111,7 +112,7 @@ static wh_status refuse_part(wh_tensor *x)
 
 wh_status wh_write_values(wh_tensor *x, wh_tensor *values)
 {
-    WH_TRY(values ? wh_own_values(x) : wh_failure());
+    WH_TRY(values ? wh_make_values_writable(x) : wh_failure());
     return wh_write_back(x->values, values);
 }
 
@@ -130,7 +131,7 @@ static wh_tensor *on_entries_of(wh_tensor *x, wh_tensor *source)
 static const char *pinned_by(const wh_tensor *x, const wh_tensor *result, int count,
                              wh_tensor *const *ring)
 {
-    if (wh_sharer_of(x) && wh_sharer_of(x)->gradient_of)
+    if (wh_alias_of(x) && wh_alias_of(x)->gradient_of)
         return "is the gradient of a sparse tensor";
     for (int i = 0; i < count; i++) {
         const wh_tensor *handle = ring[i];
@@ -184,13 +185,13 @@ static wh_status compare_positions(wh_tensor *x, wh_tensor *result, bool *within
     wh_tensor *given = wh_coalesced_pattern(result->structure, NULL);
     if (!own || !given)
         return wh_failure();
-    if (!own->pattern || !given->pattern || given->entries > own->entries)
+    if (!own->pattern || !given->pattern || given->nnz > own->nnz)
         return WH_OK;
     *within = *same = result->structure->pattern == own->pattern;
     if (*same)
         return WH_OK;
     wh_tensor *either = WH_MAP(pattern_union, own, given);
-    *within = either && either->entries == own->entries;
+    *within = either && either->nnz == own->nnz;
     return either ? WH_OK : wh_failure();
 }
 
@@ -205,7 +206,7 @@ static wh_status replace_sparse(wh_tensor *x, wh_tensor *result)
     bool same = false;
     int count = 0;
     WH_TRY(compare_positions(x, result, &within, &same));
-    wh_tensor **ring = wh_sharers(x, &count);
+    wh_tensor **ring = wh_aliases(x, &count);
     if (!ring)
         return wh_failure();
     const char *pin = pinned_by(x, result, count, ring);

@@ -52,7 +52,7 @@ static wh_tensor *elements(wh_tensor *x, int64_t mask)
 {
     wh_tensor *count = positions(x, mask, mask != all_axes(x));
     return value_axes(x, mask)
-               ? WH_MAP(multiply, count, wh_count_of(x->values, value_axes(x, mask)))
+               ? WH_MAP(multiply, count, wh_axes_size(x->values, value_axes(x, mask)))
                : count;
 }
 
@@ -117,7 +117,8 @@ wh_tensor *wh_distinct_elements(wh_tensor *x)
     x = wh_coalesced(x);
     if (!x)
         return NULL;
-    wh_tensor *gap = WH_MAP(less_than, wh_count_of(x->values, 1), positions(x, all_axes(x), false));
+    wh_tensor *gap =
+        WH_MAP(less_than, wh_axes_size(x->values, WH_AXIS(0)), positions(x, all_axes(x), false));
     return wh_concat(
         2, (wh_tensor *[]){x->values, wh_zero_rows(x->values, wh_as_dtype(gap, WH_INT64))}, 0);
 }
@@ -166,7 +167,7 @@ static wh_tensor *reduce_along(wh_tensor *x, int64_t mask, bool keepdim, wh_comb
     wh_tensor *y =
         wh_assemble(groups.structure, wh_as_dtype(values, result_dtype(x, how, mean)), x);
     int64_t sparse_axes = all_axes(x->structure);
-    return !keepdim && (mask & sparse_axes) == sparse_axes ? wh_drop_axes(y, 1) : y;
+    return !keepdim && (mask & sparse_axes) == sparse_axes ? wh_drop_axes(y, WH_AXIS(0)) : y;
 }
 
 bool wh_is_empty_along(const wh_tensor *x, int64_t mask)
@@ -189,8 +190,8 @@ wh_tensor *wh_sparse_all(wh_tensor *x, int64_t mask, bool keepdim)
 {
     wh_tensor *truths = wh_cast(x, WH_BOOL);
     wh_tensor *counts = truths ? wh_sparse_reduce(truths, mask, keepdim, WH_SUM, false) : NULL;
-    return wh_restored(counts,
-                       WH_MAP(equal, wh_stored(counts), wh_as_dtype(elements(x, mask), WH_INT64)));
+    return wh_with_new_values(
+        counts, WH_MAP(equal, wh_values_of(counts), wh_as_dtype(elements(x, mask), WH_INT64)));
 }
 
 wh_tensor *wh_coordinates(wh_tensor *x, int axis)
@@ -209,7 +210,7 @@ static wh_tensor *first_extremes(wh_tensor *x, wh_combiner how)
     if (!x || group(x, mask, true, 1, &lines))
         return NULL;
     wh_tensor *at = wh_coordinates(x, x->rank - 1);
-    wh_tensor *ranks = WH_MAP(subtract, wh_count_up(wh_count_of(x->values, 1), x->values),
+    wh_tensor *ranks = WH_MAP(subtract, wh_iota(wh_axes_size(x->values, WH_AXIS(0)), x->values),
                               wh_take(lines.first, lines.group, WH_ROWS));
     wh_tensor *gap = combined(wh_as_dtype(WH_MAP(equal, at, ranks), WH_INT64), &lines, WH_SUM);
     wh_tensor *best = beside_zeros(combined(x->values, &lines, how), x, mask, &lines, how);
@@ -229,8 +230,8 @@ wh_tensor *wh_sparse_position(wh_tensor *x, int axis, bool keepdim, wh_combiner 
     bool recording = wh_set_grad_enabled(false);
     wh_tensor *found = first_extremes(wh_move_axis(wh_all_sparse(x), axis, last), how);
     wh_set_grad_enabled(recording);
-    found = wh_drop_axes(found, (int64_t)1 << last);
-    return keepdim ? wh_insert_axes(found, (int64_t)1 << axis) : found;
+    found = wh_drop_axes(found, WH_AXIS(last));
+    return keepdim ? wh_insert_axes(found, WH_AXIS(axis)) : found;
 }
 
 /* As in Paddle, the result keeps one sparse axis, and in CSR two. */
@@ -247,8 +248,9 @@ static wh_tensor *reduce_stored(wh_tensor *x, int count, const int64_t *axes, bo
     wh_tensor *values =
         combined(reduce_dense(terms_of(x, how), value_axes(x, mask), keepdim, how), &groups, how);
     if (mean)
-        values = WH_MAP(divide, values,
-                        group_totals(wh_count_of(x->values, value_axes(x, mask)), &groups, values));
+        values =
+            WH_MAP(divide, values,
+                   group_totals(wh_axes_size(x->values, value_axes(x, mask)), &groups, values));
     return wh_assemble(groups.structure, wh_as_dtype(values, result_dtype(x, how, mean)), x);
 }
 

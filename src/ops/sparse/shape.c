@@ -57,7 +57,7 @@ wh_tensor *wh_sparse_select(wh_tensor *x, wh_tensor *index, int64_t axis)
     if (!x)
         return NULL;
     if (axis >= x->structure->rank)
-        return wh_restored(
+        return wh_with_new_values(
             x, wh_take(x->values, index,
                        (wh_addressing){.axis = axis - x->structure->rank + 1, .wrap = true}));
     return wh_move_entries(x, WH_OP(pattern_select, WH_IN(x->structure, index), WH_ATTR(axis)));
@@ -76,7 +76,7 @@ static wh_tensor *slice_axis(wh_tensor *x, int axis, const wh_subscript *item)
     int own = axis - x->structure->rank + 1;
     for (int d = 0; d <= own; d++)
         items[d] = d == own ? *item : WH_WHOLE_AXIS;
-    return wh_restored(x, wh_slice(x->values, own + 1, items));
+    return wh_with_new_values(x, wh_slice(x->values, own + 1, items));
 }
 
 wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items)

@@ -1,5 +1,5 @@
 /* Slices and diagonals of a sparse tensor. A window's elements are numbered in row-major order, and
- * its strides in a packed tensor of the whole shape turn those numbers into positions. */
+ * its strides in a contiguous tensor of the whole shape turn those numbers into positions. */
 #include "ops/pattern/steps.h"
 #include "ops/sparse/index.h"
 
@@ -17,21 +17,22 @@ static wh_status infer_place(wh_call *call)
         !wh_may_equal(call->in[0]->shape[0], wh_elements(&window)))
         return wh_fail(WH_ERR_VALUE, "%s new values do not fit their place of shape %s",
                        WH_SHAPE(call->in[0]), WH_SHAPE(&window));
-    wh_infer_pattern(call, whole->rank, whole->shape, call->in[0]->entries, false);
+    wh_infer_pattern(call, whole->rank, whole->shape, call->in[0]->nnz, false);
     return WH_OK;
 }
 
 static wh_status run_place(const wh_call *call)
 {
     const wh_pattern *p = call->in[0]->pattern;
-    wh_tensor packed = {.storage = &(wh_storage){.data = NULL}};
+    wh_tensor contiguous = {.storage = &(wh_storage){.data = NULL}};
     wh_tensor window = {0};
-    wh_tensor_set_shape(&packed, WH_BOOL, call->in[1]->rank, call->in[1]->shape);
-    wh_tensor_pack_strides(&packed);
-    WH_TRY(wh_infer(&(wh_op){windows[call->variant], WH_IN(&packed), call->attr, call->attr_count},
-                    &window));
-    wh_pattern *q = wh_pattern_new(packed.rank, packed.shape, p->entries);
-    for (int64_t k = 0; q && k < p->entries; k++) {
+    wh_tensor_set_shape(&contiguous, WH_BOOL, call->in[1]->rank, call->in[1]->shape);
+    wh_set_contiguous_strides(&contiguous);
+    WH_TRY(
+        wh_infer(&(wh_op){windows[call->variant], WH_IN(&contiguous), call->attr, call->attr_count},
+                 &window));
+    wh_pattern *q = wh_pattern_new(contiguous.rank, contiguous.shape, p->nnz);
+    for (int64_t k = 0; q && k < p->nnz; k++) {
         int64_t offset = window.offset;
         for (int64_t d = window.rank - 1, rest = p->axes[0][k]; d >= 0; rest /= window.shape[d--])
             offset += rest % window.shape[d] * window.strides[d];
@@ -44,7 +45,7 @@ static wh_status run_place(const wh_call *call)
 
 #define PLACE(id, which, count)                                                                    \
     WH_PRIMITIVE(id, .inputs = 2, .attrs = (count), .variant = (which), .patterns = WH_0,          \
-                 .outlines = WH_1, .infer = infer_place, .host = run_place)
+                 .meta = WH_1, .infer = infer_place, .host = run_place)
 PLACE(pattern_in_slice, SLICE, WH_ANY);
 PLACE(pattern_in_diagonal, DIAGONAL, 3);
 
@@ -62,7 +63,7 @@ static wh_tensor *placed(wh_tensor *x, const wh_op *window, wh_tensor *part)
         window->prim == &wh_prim_slice ? &wh_prim_pattern_in_slice : &wh_prim_pattern_in_diagonal;
     return wh_assemble(
         wh_apply(&(wh_op){place, WH_IN(line, window->in[0]), window->attr, window->attr_count}),
-        wh_stored(part), x);
+        wh_values_of(part), x);
 }
 
 wh_tensor *wh_sparse_read_window(wh_tensor *x, const wh_op *window)

@@ -8,8 +8,8 @@
 
 /* These three pass a dense tensor through, so that one expression serves every layout. */
 wh_tensor *wh_coalesced(wh_tensor *x);
-wh_tensor *wh_stored(wh_tensor *x);
-wh_tensor *wh_restored(wh_tensor *x, wh_tensor *values);
+wh_tensor *wh_values_of(wh_tensor *x);
+wh_tensor *wh_with_new_values(wh_tensor *x, wh_tensor *values);
 
 /* A sparse tensor with the layout and index dtype of `like`. */
 wh_tensor *wh_assemble(wh_tensor *structure, wh_tensor *values, const wh_tensor *like);
@@ -25,7 +25,7 @@ extern const wh_prim wh_prim_pattern_coo, wh_prim_pattern_csr, wh_prim_pattern_n
 wh_tensor *wh_exported(const wh_prim *prim, wh_tensor *x, wh_dtype dtype);
 
 /* Makes output 0 of a shape rule a pattern. */
-void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64_t entries,
+void wh_infer_pattern(const wh_call *call, int rank, const int64_t *shape, int64_t nnz,
                       bool coalesced);
 
 /* Refuses values that do not have one row for each entry. */
@@ -77,14 +77,14 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x);
 
 /* `y`, which would be a view of `x` if they were dense. If it is sparse, a write to it is refused
  * while `x` lives. */
-wh_tensor *wh_in_place_of_view(wh_tensor *y, wh_tensor *x);
+wh_tensor *wh_as_read_only_view(wh_tensor *y, wh_tensor *x);
 
 /* Readies `x` for a view of its values to be handed out: parts it from its lazy copies. */
-wh_status wh_part_values(wh_tensor *x);
+wh_status wh_unshare_values(wh_tensor *x);
 
 /* Readies `x` for a write to its values: parts it from the lazy copies that share their memory, and
  * from memory that it may not change. A dense tensor needs nothing. */
-wh_status wh_own_values(wh_tensor *x);
+wh_status wh_make_values_writable(wh_tensor *x);
 
 /* Writes in place to the values of sparse `x`, and so of every handle on it. */
 wh_status wh_write_values(wh_tensor *x, wh_tensor *values);
@@ -99,8 +99,8 @@ wh_tensor *wh_distinct_elements(wh_tensor *x);
 wh_tensor *wh_union_with(wh_tensor **x, wh_tensor **y);
 
 /* An elementwise primitive on that union; and on the entries of its one sparse operand. */
-wh_tensor *wh_of_union(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
-wh_tensor *wh_of_stored_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
+wh_tensor *wh_map_union(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
+wh_tensor *wh_map_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y);
 
 /* Whether one of the axes in `mask` is known to have size 0. */
 bool wh_is_empty_along(const wh_tensor *x, int64_t mask);

@@ -53,7 +53,7 @@ static wh_status infer_spgemm(wh_call *call)
         return wh_fail(WH_ERR_VALUE, "shape %s is not that of the product", WH_SHAPE(c));
     WH_TRY(wh_check_entries(call->in[0], patterns[target == 0]));
     WH_TRY(wh_check_entries(call->in[1], patterns[target == 2 ? 1 : 2]));
-    wh_tensor_set_shape(call->out[0], call->in[0]->dtype, 1, &patterns[target]->entries);
+    wh_tensor_set_shape(call->out[0], call->in[0]->dtype, 1, &patterns[target]->nnz);
     return WH_OK;
 }
 

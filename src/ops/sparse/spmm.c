@@ -61,7 +61,7 @@ static bool takes_bfloat16(const wh_call *call)
     const wh_tensor *dense = call->in[2];
     return dense->dtype == WH_BFLOAT16 && !wh_is_accelerator(call->place) &&
            call->in[1]->rank == 1 && wh_size(dense, -1) >= 32 &&
-           wh_max64(structure->entries, wh_extent(dense, 0, dense->rank - 1)) <= INT32_MAX;
+           wh_max64(structure->nnz, wh_extent(dense, 0, dense->rank - 1)) <= INT32_MAX;
 }
 
 WH_PRIMITIVE(spmm, .inputs = 3, .attrs = 1, .patterns = WH_0, .widened = WH_1 | WH_2,
@@ -81,7 +81,7 @@ static wh_status infer_sddmm(wh_call *call)
         !wh_shapes_may_equal(left->rank - heads, left->shape + heads, right->shape + heads))
         return wh_fail(WH_ERR_VALUE, "rows of shapes %s and %s do not fit a mask of shape %s",
                        WH_SHAPE(left), WH_SHAPE(right), WH_SHAPE(structure));
-    wh_tensor_set_shape(out, left->dtype, 1, &structure->entries);
+    wh_tensor_set_shape(out, left->dtype, 1, &structure->nnz);
     for (int d = heads; d < left->rank - 1; d++)
         out->shape[out->rank++] = left->shape[d];
     return WH_OK;
@@ -107,7 +107,7 @@ static wh_status infer_batch(wh_call *call)
 }
 
 /* Views of shape [batch..., 1, 1], to broadcast with. */
-WH_PRIMITIVE(batch_view, .inputs = 1, .outlines = WH_0, .infer = infer_batch,
+WH_PRIMITIVE(batch_view, .inputs = 1, .meta = WH_0, .infer = infer_batch,
              .compose = wh_compose_zeros);
 WH_PRIMITIVE(pattern_batch_view, .inputs = 1, .patterns = WH_0, .infer = infer_batch,
              .compose = wh_compose_zeros);

@@ -6,10 +6,10 @@
 
 wh_status wh_check_entries(const wh_tensor *values, const wh_tensor *structure)
 {
-    if (values->rank > 0 && wh_may_equal(values->shape[0], structure->entries))
+    if (values->rank > 0 && wh_may_equal(values->shape[0], structure->nnz))
         return WH_OK;
     return wh_fail(WH_ERR_VALUE, "values has shape %s, but the indices name %" PRId64 " entries",
-                   WH_SHAPE(values), wh_max64(structure->entries, WH_UNKNOWN));
+                   WH_SHAPE(values), wh_max64(structure->nnz, WH_UNKNOWN));
 }
 
 /* Sets `whole` to the shape of the sparse tensor of these values and this pattern. */
@@ -30,7 +30,7 @@ static wh_status infer_values(const wh_tensor *whole, const wh_tensor *structure
         !wh_shapes_may_equal(structure->rank, whole->shape, structure->shape))
         return wh_fail(WH_ERR_VALUE, "shape %s differs from the sparse axes %s", WH_SHAPE(whole),
                        WH_SHAPE(structure));
-    wh_tensor_set_shape(values, whole->dtype, 1, &structure->entries);
+    wh_tensor_set_shape(values, whole->dtype, 1, &structure->nnz);
     for (int d = structure->rank; d < whole->rank; d++)
         values->shape[values->rank++] = whole->shape[d];
     return WH_OK;
@@ -89,7 +89,7 @@ static wh_tensor *densify_grad(const wh_call *call, wh_tensor *g, int arg)
 WH_PRIMITIVE(densify, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_densify,
              .compose = compose_densify, .grads = WH_0, .grad = densify_grad);
 
-WH_PRIMITIVE(shape_view, .inputs = 2, .outlines = WH_0, .patterns = WH_1, .infer = infer_densify,
+WH_PRIMITIVE(shape_view, .inputs = 2, .meta = WH_0, .patterns = WH_1, .infer = infer_densify,
              .compose = wh_compose_zeros);
 
 wh_tensor *wh_shape_view(wh_tensor *x)
@@ -111,14 +111,14 @@ static wh_status infer_coalesce(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
     wh_infer_pattern(call, structure->rank, structure->shape, WH_UNKNOWN, true);
-    wh_tensor_set_shape(call->out[1], WH_INT64, 1, &call->out[0]->entries);
+    wh_tensor_set_shape(call->out[1], WH_INT64, 1, &call->out[0]->nnz);
     return WH_OK;
 }
 
 static wh_status run_coalesce(const wh_call *call)
 {
     wh_pattern *p = call->in[0]->pattern;
-    const wh_repeats *repeats = wh_pattern_repeats(p);
+    const wh_duplicates *repeats = wh_pattern_duplicates(p);
     if (!repeats)
         return wh_failure();
     wh_tensor_share(call->out[1], repeats->first);
@@ -159,10 +159,10 @@ static wh_pattern *reranked(wh_pattern *p, int rank, const int64_t *shape)
     if (wh_pattern_need_axes(p))
         return NULL;
     int64_t block = rank > p->rank ? wh_product(rank - p->rank, shape + p->rank) : 1;
-    wh_pattern *q = wh_pattern_new(rank, shape, wh_product(2, (int64_t[]){p->entries, block}));
-    for (int64_t d = 0, period = block; q && q->entries > 0 && d < rank; d++) {
+    wh_pattern *q = wh_pattern_new(rank, shape, wh_product(2, (int64_t[]){p->nnz, block}));
+    for (int64_t d = 0, period = block; q && q->nnz > 0 && d < rank; d++) {
         period /= d < p->rank ? 1 : shape[d];
-        for (int64_t k = 0; k < q->entries; k++)
+        for (int64_t k = 0; k < q->nnz; k++)
             q->axes[d][k] = d < p->rank ? p->axes[d][k / block] : k / period % shape[d];
     }
     if (q)
@@ -176,7 +176,7 @@ static wh_status run_rerank(const wh_call *call)
     return wh_pattern_bind(out, reranked(call->in[0]->pattern, out->rank, out->shape));
 }
 
-WH_PRIMITIVE(pattern_rerank, .inputs = 2, .attrs = 1, .patterns = WH_0, .outlines = WH_1,
+WH_PRIMITIVE(pattern_rerank, .inputs = 2, .attrs = 1, .patterns = WH_0, .meta = WH_1,
              .infer = infer_rerank, .host = run_rerank);
 
 static wh_status infer_project(wh_call *call)
@@ -188,7 +188,7 @@ static wh_status infer_project(wh_call *call)
 
 static wh_status infer_match(wh_call *call)
 {
-    int64_t most = wh_min64(call->in[0]->entries, call->in[1]->entries);
+    int64_t most = wh_min64(call->in[0]->nnz, call->in[1]->nnz);
     for (int i = 0; i < 2; i++)
         wh_tensor_set_shape(call->out[i], WH_INT64, 1, &most);
     return WH_OK;
@@ -233,8 +233,8 @@ static wh_status run_match(const wh_call *call)
     wh_status status = merge ? WH_OK : wh_failure();
     for (int i = 0; merge && status == WH_OK && i < 2; i++) {
         wh_tensor_set_shape(call->out[i],
-                            wh_max64(from->entries, to->entries) > INT32_MAX ? WH_INT64 : WH_INT32,
-                            1, &shared->entries);
+                            wh_max64(from->nnz, to->nnz) > INT32_MAX ? WH_INT64 : WH_INT32, 1,
+                            &shared->nnz);
         status = wh_tensor_allocate(call->out[i]);
     }
     if (merge && status == WH_OK)
@@ -267,14 +267,14 @@ static wh_tensor *project_sorted(wh_tensor *values, wh_pattern *from, wh_pattern
     if (wh_apply_all(WH_OP(match, WH_IN(operand_of(from), operand_of(to)), WH_NO_ATTR), maps))
         return NULL;
     int64_t count = maps[0]->shape[0];
-    values = count == from->entries ? values : wh_take(values, maps[0], WH_ROWS);
-    return !values || count == to->entries
+    values = count == from->nnz ? values : wh_take(values, maps[0], WH_ROWS);
+    return !values || count == to->nnz
                ? values
-               : wh_put(zero_entries(to->entries, values), maps[1], values, WH_ROWS, WH_REPLACE);
+               : wh_put(zero_entries(to->nnz, values), maps[1], values, WH_ROWS, WH_REPLACE);
 }
 
 /* The first value at each position, with the later ones added in its place. */
-static wh_tensor *summed(wh_tensor *values, const wh_repeats *repeats)
+static wh_tensor *summed(wh_tensor *values, const wh_duplicates *repeats)
 {
     wh_tensor *firsts = wh_take(values, repeats->first, WH_ROWS);
     if (!firsts || repeats->later->shape[0] == 0)
@@ -289,7 +289,7 @@ static wh_tensor *summed(wh_tensor *values, const wh_repeats *repeats)
 
 static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern *to)
 {
-    const wh_repeats *merged = from->coalesced ? NULL : wh_pattern_repeats(from);
+    const wh_duplicates *merged = from->coalesced ? NULL : wh_pattern_duplicates(from);
     const wh_groups *repeated = to->coalesced ? NULL : wh_pattern_groups(to);
     if (!values || (!from->coalesced && !merged) || (!to->coalesced && !repeated))
         return NULL;

@@ -28,13 +28,13 @@ FILE *fopen(const char *restrict path, const char *restrict mode)
 static void the_machine_has_its_available_memory_and_its_swap(void)
 {
     FILES(MEMINFO(3072, 1024), "/proc/self/cgroup", "0::/\n");
-    CHECK(wh_headroom() == 4 * MB && wh_group_limit() == INT64_MAX);
-    CHECK(setenv("WHERRY_OVERCOMMIT", "1", 1) == 0 && wh_headroom() == INT64_MAX);
+    CHECK(wh_available_memory() == 4 * MB && wh_cgroup_memory_limit() == INT64_MAX);
+    CHECK(setenv("WHERRY_OVERCOMMIT", "1", 1) == 0 && wh_available_memory() == INT64_MAX);
     CHECK(unsetenv("WHERRY_OVERCOMMIT") == 0);
     FILES("/proc/meminfo", "MemTotal: 5 kB\nSwapFree: 0 kB\n");
-    CHECK(wh_headroom() == INT64_MAX);
+    CHECK(wh_available_memory() == INT64_MAX);
     files = NULL;
-    CHECK(wh_headroom() == INT64_MAX);
+    CHECK(wh_available_memory() == INT64_MAX);
 }
 
 static void the_tightest_group_above_the_process_counts(void)
@@ -44,9 +44,9 @@ static void the_tightest_group_above_the_process_counts(void)
           "8000\n", "/sys/fs/cgroup/pod/job/memory.current", "1000\n",
           "/sys/fs/cgroup/pod/memory.max", "9000\n", "/sys/fs/cgroup/pod/memory.current", "8500\n",
           "/sys/fs/cgroup/pod/memory.stat", "anon 7\ninactive_file 20\nactive_file 3\n");
-    CHECK(wh_headroom() == 523 && wh_group_limit() == 8000);
+    CHECK(wh_available_memory() == 523 && wh_cgroup_memory_limit() == 8000);
     FILES("/proc/self/cgroup", "0::/\n", "/sys/fs/cgroup/memory.max", "4096\n");
-    CHECK(wh_headroom() == 4096);
+    CHECK(wh_available_memory() == 4096);
     files = NULL;
 }
 
@@ -55,17 +55,17 @@ static void the_tightest_cpu_quota_counts_in_either_version(void)
     FILES("/proc/self/cgroup", "0::/pod/job\n", "/sys/fs/cgroup/pod/job/cpu.max", "max 100000\n",
           "/sys/fs/cgroup/pod/cpu.max", "125000 50000\n", "/sys/fs/cgroup/cpu.max",
           "800000 100000\n");
-    CHECK(wh_group_cores() == 3);
+    CHECK(wh_cgroup_cores() == 3);
     FILES("/proc/self/cgroup", "5:cpuset:/\n4:cpuacct,cpu:/docker/abc\n",
           "/sys/fs/cgroup/cpu/docker/cpu.cfs_quota_us", "-1\n",
           "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n", "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
           "100000\n");
-    CHECK(wh_group_cores() == 1);
+    CHECK(wh_cgroup_cores() == 1);
     CHECK(unsetenv("WHERRY_OVERSUBSCRIBE") == 0 && wh_set_num_threads(8) == WH_OK);
     CHECK(wh_get_num_threads() == 8 && wh_running_threads() == 1);
     FILES("/proc/self/cgroup", "5:cpuset:/\n", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n",
           "/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-    CHECK(wh_group_cores() == INT64_MAX);
+    CHECK(wh_cgroup_cores() == INT64_MAX);
     files = NULL;
 }
 
@@ -77,7 +77,7 @@ static void a_container_of_the_first_version_shows_its_group_at_the_top(void)
           "/sys/fs/cgroup/memory/memory.usage_in_bytes", "3000\n",
           "/sys/fs/cgroup/memory/memory.stat",
           "active_file 1\ntotal_inactive_file 200\ntotal_active_file 100\n");
-    CHECK(wh_headroom() == 2300 && wh_group_limit() == 5000);
+    CHECK(wh_available_memory() == 2300 && wh_cgroup_memory_limit() == 5000);
     files = NULL;
 }
 

@@ -215,18 +215,18 @@ typedef wh_status job(void);
 /* False once the job has asked for no more than `granted` blocks. */
 static bool trial(job *prepare, job *attempt, int64_t granted, int64_t refused, uint64_t *outcome)
 {
-    int64_t blocks = wh_end_census().blocks;
-    wh_begin_census(0, 0);
+    int64_t blocks = wh_end_fault_injection().blocks;
+    wh_begin_fault_injection(0, 0);
     wh_scope scope = wh_scope_begin();
     build_world();
     CHECK(!prepare || prepare() == WH_OK);
     uint64_t before = world_fingerprint();
 
     wh_seed(6);
-    wh_begin_census(granted, refused);
+    wh_begin_fault_injection(granted, refused);
     wh_status status = attempt();
-    bool struck = wh_end_census().requests > granted;
-    wh_begin_census(0, 0);
+    bool struck = wh_end_fault_injection().requests > granted;
+    wh_begin_fault_injection(0, 0);
     if (struck) {
         CHECK(status == WH_ERR_MEMORY && failed_with(WH_ERR_MEMORY, ""));
         CHECK(wh_is_grad_enabled() && world_fingerprint() == before);
@@ -239,7 +239,7 @@ static bool trial(job *prepare, job *attempt, int64_t granted, int64_t refused, 
 
     drop_world();
     wh_scope_end(scope, NULL);
-    CHECK(wh_end_census().blocks == blocks);
+    CHECK(wh_end_fault_injection().blocks == blocks);
     return struck;
 }
 
@@ -269,9 +269,9 @@ static int64_t requests_for_gradients(void)
 {
     wh_scope scope = wh_scope_begin();
     build_world();
-    wh_begin_census(0, 0);
+    wh_begin_fault_injection(0, 0);
     CHECK(wh_backward(loss_on(world.adjacency)) == WH_OK);
-    int64_t requests = wh_end_census().requests;
+    int64_t requests = wh_end_fault_injection().requests;
     drop_world();
     wh_scope_end(scope, NULL);
     return requests;

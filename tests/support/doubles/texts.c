@@ -70,7 +70,7 @@ static void write_form(wh_dtype dtype)
         .step_count = 2,
         .rank = RANK,
         .dtypes = {own, own, compute, own},
-        .modes = {WH_PACKED, WH_STRIDED, WH_IMMEDIATE, dtype % 2 ? WH_STRIDED : WH_PACKED},
+        .modes = {WH_CONTIGUOUS, WH_STRIDED, WH_IMMEDIATE, dtype % 2 ? WH_STRIDED : WH_CONTIGUOUS},
         .starts = {2 * RANK, 2 * RANK, 3 * RANK, 3 * RANK + 2},
         .steps = {{WH_F_ADD, own, 0, 1, 1}, {WH_F_MULTIPLY, own, 3, 2, 2}}};
     char label[32];

@@ -272,7 +272,7 @@ wh_status K(scatter)(const wh_call *call)
     if (bytes == 0)
         return WH_OK;
     p.scatter = p.how == WH_REPLACE ? by_size[p.base.size] : by_dtype[out->dtype];
-    p.source_step = source->rank > 0 && wh_is_packed(source);
+    p.source_step = source->rank > 0 && wh_is_contiguous(source);
     p.large = bytes > STREAMED_BYTES && p.base.data != p.out;
     p.far = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.base.size > CACHED_BYTES;
     int64_t grain = wh_grain(cut(&p));

@@ -14,12 +14,12 @@ static void copy_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     int64_t size = p->to.size;
-    if (wh_walk_is_packed(&p->to) && p->large) {
+    if (wh_walk_is_contiguous(&p->to) && p->large) {
         K(stream_walk)(&p->from, begin, end - begin, p->to.data + begin * size);
         end_streaming();
         return;
     }
-    if (wh_walk_is_packed(&p->to)) {
+    if (wh_walk_is_contiguous(&p->to)) {
         wh_walk_read(&p->from, begin, end - begin, p->to.data + begin * size);
         return;
     }
@@ -82,7 +82,7 @@ wh_status K(copy)(const wh_call *call)
                  ? p.from.shape[last - 1]
                  : 0;
     if (p.rows >= TILE && p.columns >= TILE && (p.from.size == 4 || p.from.size == 8) &&
-        wh_walk_is_packed(&p.to))
+        wh_walk_is_contiguous(&p.to))
         wh_parallel_for(count / p.columns / p.rows * (p.rows / TILE), wh_grain(TILE * p.columns),
                         transpose_strips, &p);
     else

@@ -1,6 +1,6 @@
 /* Elementwise work. A task takes a block that fits the first-level cache, brings each operand
  * to it in the compute dtype, runs the steps, and stores the last one's result. Broadcasting,
- * strides, casts, the 16-bit floats and fusion are all this one loop. An operand that is packed
+ * strides, casts, the 16-bit floats and fusion are all this one loop. An operand that is contiguous
  * in the compute dtype is used where it lies. */
 #include "cpu/kernels/kernels.h"
 #include "cpu/walk.h"
@@ -35,10 +35,10 @@ static const void *fetch(const operand *in, int64_t begin, int64_t count, void *
                          void *staging)
 {
     const void *raw = in->walk.data + begin * in->walk.size;
-    if (!wh_walk_is_packed(&in->walk)) {
-        void *packed = in->load ? staging : block;
-        wh_walk_read(&in->walk, begin, count, packed);
-        raw = packed;
+    if (!wh_walk_is_contiguous(&in->walk)) {
+        void *contiguous = in->load ? staging : block;
+        wh_walk_read(&in->walk, begin, count, contiguous);
+        raw = contiguous;
     }
     if (!in->load)
         return raw;
@@ -53,7 +53,7 @@ static void prefetch_share(const plan *p, int64_t next, int64_t count, int numbe
     int64_t first = next + count * number / p->step_count;
     int64_t end = next + count * (number + 1) / p->step_count;
     for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++)
-        if (wh_walk_is_packed(&in->walk))
+        if (wh_walk_is_contiguous(&in->walk))
             for (int64_t at = first * in->walk.size; at < end * in->walk.size; at += 64)
                 __builtin_prefetch(in->walk.data + at);
     for (int64_t at = first * p->out_size; at < end * p->out_size; at += 64)

@@ -11,7 +11,7 @@ enum { BLOCK = 2048, ROW_COST = 8 };
 typedef struct {
     const void *in;
     void *out;
-    const wh_rows *rows; /* NULL for dense rows of `length` */
+    const wh_csr *rows; /* NULL for dense rows of `length` */
     int64_t length, inner, work;
     wh_row_formula what;
     wh_block_formula *exp;
@@ -47,7 +47,7 @@ wh_status K(softmax)(const wh_call *call)
         return WH_OK;
     p.work = wh_elements(x) / p.length;
     if (call->in_count > 1) {
-        if (!(p.rows = wh_pattern_rows(call->in[1]->pattern, false)))
+        if (!(p.rows = wh_pattern_csr(call->in[1]->pattern, false)))
             return wh_failure();
         p.inner = wh_extent(x, 1, x->rank);
         p.work = x->shape[0] + p.rows->count;

@@ -152,8 +152,8 @@ static void FN(rows)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     if (p->rows) {
-        begin = wh_rows_split(p->rows, begin, p->work);
-        end = wh_rows_split(p->rows, end, p->work);
+        begin = wh_csr_split(p->rows, begin, p->work);
+        end = wh_csr_split(p->rows, end, p->work);
     }
     for (int64_t stop = 0; begin < end; begin = stop) {
         stop = block_end(p, begin, end);

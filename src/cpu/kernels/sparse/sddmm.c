@@ -7,7 +7,7 @@ enum { WAYS = 4, BLOCK = 1024, AHEAD = 24, SLACK = AHEAD + WAYS, RUN = 16, CACHE
 
 typedef struct plan {
     const wh_pattern *pattern;
-    const wh_rows *rows; /* if they list the entries in stored order, with 32-bit columns */
+    const wh_csr *rows; /* if they list the entries in stored order, with 32-bit columns */
     void (*sample)(const struct plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
                    void *to);
     const void *left, *right;
@@ -20,7 +20,7 @@ typedef struct plan {
 #include "cpu/kernels/each_dtype.inc"
 
 /* Spreads compressed rows out for entries [begin, end), from `row` on, which it returns anew. */
-static int64_t spread_rows(const wh_rows *r, int64_t row, int64_t begin, int64_t end,
+static int64_t spread_rows(const wh_csr *r, int64_t row, int64_t begin, int64_t end,
                            int64_t *restrict rows, int64_t *restrict cols)
 {
     for (int64_t k = begin; k < end; k++)
@@ -91,7 +91,7 @@ wh_status K(sddmm)(const wh_call *call)
     if (wh_sums_in_single(out->dtype) && p.width > lanes * WH_SHORT_SUM)
         p.sample = sample_long[out->dtype];
     /* A width of 0 would let a tensor of no size have more rows than can be listed. */
-    const wh_rows *rows = p.width ? wh_pattern_rows(call->in[0]->pattern, false) : NULL;
+    const wh_csr *rows = p.width ? wh_pattern_csr(call->in[0]->pattern, false) : NULL;
     if (!rows) {
         memset(p.out, 0, (size_t)(wh_elements(out) * p.size));
         return p.width ? wh_failure() : WH_OK;

@@ -8,7 +8,7 @@
 enum { CHUNKS_PER_PART = 32, AHEAD = 4 };
 
 typedef struct {
-    wh_rows a, b, c;
+    wh_csr a, b, c;
     void *values[3];
     void *lines;  /* one for each part */
     void *totals; /* of long sums: a line for each part if the target is C, or all of B */
@@ -29,10 +29,10 @@ static wh_status find_long_column(plan *p)
     if (!counts)
         return WH_ERR_MEMORY;
     int64_t k = 0;
-    int64_t entries = p->a.starts[p->a.count];
-    while (k < entries && ++counts[wh_index_at(p->a.cols, p->a.wide, k)] <= WH_SHORT_SUM)
+    int64_t nnz = p->a.starts[p->a.count];
+    while (k < nnz && ++counts[wh_index_at(p->a.cols, p->a.wide, k)] <= WH_SHORT_SUM)
         k++;
-    p->has_long_sums = k < entries;
+    p->has_long_sums = k < nnz;
     wh_free(counts);
     return WH_OK;
 }
@@ -41,7 +41,7 @@ static wh_status find_long_column(plan *p)
  * column of A. */
 static wh_status prepare_long_sums(plan *p, const wh_tensor *out)
 {
-    const wh_rows *rows = p->target == 2 ? &p->a : &p->b;
+    const wh_csr *rows = p->target == 2 ? &p->a : &p->b;
     if (p->target == 1)
         WH_TRY(find_long_column(p));
     else
@@ -62,18 +62,18 @@ wh_status K(spgemm)(const wh_call *call)
     plan p = {.height = c->shape[c->rank - 2],
               .width = c->shape[c->rank - 1],
               .target = (int)call->attr[0]};
-    wh_rows *copies[] = {&p.a, &p.b, &p.c};
+    wh_csr *copies[] = {&p.a, &p.b, &p.c};
     for (int i = 0; i < 3; i++) {
-        const wh_rows *rows = wh_pattern_rows(call->in[2 + i]->pattern, false);
+        const wh_csr *rows = wh_pattern_csr(call->in[2 + i]->pattern, false);
         if (!rows)
             return wh_failure();
-        *copies[i] = (wh_rows){
+        *copies[i] = (wh_csr){
             .count = rows->count, .starts = rows->starts, .cols = rows->cols, .wide = rows->wide};
         p.values[i] = wh_data(i == p.target ? out : call->in[i - (i > p.target)]);
     }
     size_t size = wh_dtype_size(out->dtype);
     p.plain = p.height == p.a.count && !p.a.wide && !p.b.wide && !p.c.wide;
-    p.parts = p.target == 1 ? 1 : wh_workspace_parts(call->in[2]->entries, p.width);
+    p.parts = p.target == 1 ? 1 : wh_workspace_parts(call->in[2]->nnz, p.width);
     WH_TRY(wh_sums_in_single(out->dtype) ? prepare_long_sums(&p, out) : WH_OK);
     p.lines = wh_alloc(p.width, (size_t)p.parts * size);
     if (!p.lines) {

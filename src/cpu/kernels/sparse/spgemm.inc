@@ -91,8 +91,8 @@ static void FN(multiply)(void *args, int64_t begin, int64_t end)
     memset(line, 0, (size_t)p->width * sizeof *line);
     int64_t chunks = p->parts == 1 ? 1 : p->parts * CHUNKS_PER_PART;
     for (int64_t chunk = 0; (chunk = p->next_chunk++) < chunks;) {
-        int64_t high = wh_rows_split(&p->c, chunk + 1, chunks);
-        for (int64_t low = wh_rows_split(&p->c, chunk, chunks); low < high;) {
+        int64_t high = wh_csr_split(&p->c, chunk + 1, chunks);
+        for (int64_t low = wh_csr_split(&p->c, chunk, chunks); low < high;) {
             /* A factor's gradient takes long sums in every row, or in none. */
             int64_t first = !has_long_sums   ? high
                             : p->target == 2 ? wh_next_long_row(&p->a, low, high)

@@ -36,7 +36,7 @@ static void reorder_narrow(void *args, int64_t begin, int64_t end)
 static void multiply_staged(plan p, int64_t begin, int64_t end)
 {
     _Alignas(64) char stage[STAGE_BYTES];
-    wh_rows rows = wh_rows_view(p.rows);
+    wh_csr rows = wh_csr_view(p.rows);
     char *out = p.out;
     const int64_t *starts = rows.starts;
     int64_t bytes = p.out_step * p.size;
@@ -62,7 +62,7 @@ static void multiply_long_row(plan p, int64_t row)
         return;
     }
     int64_t piece[2] = {p.rows->starts[row]};
-    wh_rows rows = wh_rows_view(p.rows);
+    wh_csr rows = wh_csr_view(p.rows);
     rows.count = 1;
     rows.starts = piece;
     p.rows = &rows;
@@ -82,8 +82,8 @@ static void multiply_long_row(plan p, int64_t row)
 static void multiply_range(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
-    begin = wh_rows_split(p->rows, begin, p->work);
-    end = wh_rows_split(p->rows, end, p->work);
+    begin = wh_csr_split(p->rows, begin, p->work);
+    end = wh_csr_split(p->rows, end, p->work);
     for (int64_t stop = 0; begin < end; begin = stop) {
         int64_t limit = p->cuts_rows ? wh_min64(begin + SCANNED_ROWS, end) : end;
         stop = p->cuts_rows ? wh_next_long_row(p->rows, begin, limit) : limit;
@@ -109,8 +109,8 @@ static void multiply_rows(plan *p, int64_t dense_bytes)
     wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
 }
 
-/* Wide rows that are read many times, in no order, are packed one tile's width at a time, so that
- * more of them stay in cache.  */
+/* Wide rows that are read many times, in no order, are contiguous one tile's width at a time, so
+ * that more of them stay in cache.  */
 static wh_status multiply_panels(plan p, const wh_tensor *dense)
 {
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
@@ -163,10 +163,10 @@ wh_status K(spmm)(const wh_call *call)
               .values = wh_data(values),
               .dense = wh_data(dense),
               .starved = &starved};
-    p.rows = wh_pattern_rows(call->in[0]->pattern, call->attr[0]);
+    p.rows = wh_pattern_csr(call->in[0]->pattern, call->attr[0]);
     if (!p.rows)
         return wh_failure();
-    int64_t entries = values->shape[0];
+    int64_t nnz = values->shape[0];
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
     p.size = size;
     p.heads = wh_extent(values, 1, values->rank);
@@ -180,19 +180,19 @@ wh_status K(spmm)(const wh_call *call)
     else if (tiled && p.out_step == 1)
         p.multiply = dense->dtype == WH_FLOAT32 ? K(spmv_f32) : K(spmv_f64);
     else
-        p.cuts_rows = wh_sums_in_single(dense->dtype) && entries > WH_SHORT_SUM;
+        p.cuts_rows = wh_sums_in_single(dense->dtype) && nnz > WH_SHORT_SUM;
 
     void *ordered = NULL;
     if (p.rows->order) {
-        p.out = ordered = wh_alloc(entries * p.heads, (size_t)size);
+        p.out = ordered = wh_alloc(nnz * p.heads, (size_t)size);
         if (!ordered)
             return WH_ERR_MEMORY;
-        wh_parallel_for(entries, wh_grain(2 * p.heads),
-                        narrow ? reorder_narrow : reorder[dense->dtype], &p);
+        wh_parallel_for(nnz, wh_grain(2 * p.heads), narrow ? reorder_narrow : reorder[dense->dtype],
+                        &p);
         p.values = ordered;
     }
     p.out = wh_data(call->out[0]);
-    p.work = entries + 2 * p.rows->count;
+    p.work = nnz + 2 * p.rows->count;
     p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
                (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
     p.staged = tiled && !p.stream && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
@@ -201,9 +201,9 @@ wh_status K(spmm)(const wh_call *call)
     bool panels = tiled && !narrow && p.heads == 1 && p.rows->scattered &&
                   p.width * size > PANEL_BYTES && p.width * size % PANEL_BYTES == 0 &&
                   dense_bytes > CACHED_BYTES / 4 &&
-                  entries / PANEL_REUSE > wh_elements(dense) / p.width;
+                  nnz / PANEL_REUSE > wh_elements(dense) / p.width;
     wh_status status = panels ? multiply_panels(p, dense) : WH_OK;
-    if (tiled && p.heads == 1 && wants_padding(dense, entries))
+    if (tiled && p.heads == 1 && wants_padding(dense, nnz))
         status = multiply_padded(p, dense);
     else if (!panels)
         multiply_rows(&p, dense_bytes);

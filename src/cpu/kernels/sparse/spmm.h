@@ -6,7 +6,7 @@
 #include "pattern/pattern.h"
 
 typedef struct plan {
-    const wh_rows *rows;
+    const wh_csr *rows;
     void (*multiply)(const struct plan *p, int64_t begin, int64_t end);
     const void *values, *dense;
     void *out;

@@ -2,7 +2,7 @@
 static void FN(plain_rows)(const plan *p, int64_t begin, int64_t end)
 {
     const int64_t width = p->width;
-    const wh_rows *r = p->rows;
+    const wh_csr *r = p->rows;
     const int64_t heads = p->heads;
     for (int64_t row = begin; row < end; row++) {
         T *restrict out = (T *)p->out + row * heads * width;
@@ -61,7 +61,7 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
                         int64_t span, const int vectors, const bool prefetch, const bool exact)
 {
     const int count = vectors > 0 ? vectors : 1;
-    const int ahead = vectors <= MAX_VECTORS ? WH_ROWS_PADDING - 8 : WH_ROWS_PADDING / 2;
+    const int ahead = vectors <= MAX_VECTORS ? WH_CSR_PADDING - 8 : WH_CSR_PADDING / 2;
     const int64_t *restrict starts = p->rows->starts;
     const int64_t heads = exact ? 1 : p->heads;
     const int64_t step = exact ? count * LANES : p->dense_step;
@@ -169,7 +169,7 @@ WH_INLINE void FN(head_tile)(const plan *p, int64_t begin, int64_t end, int64_t 
         for (; k < starts[row + 1]; k++) {
             const T *values = (const T *)p->values + k * p->heads;
             if (p->prefetch)
-                FN(fetch_row)(dense + cols[k + WH_ROWS_PADDING / 4] * step, count);
+                FN(fetch_row)(dense + cols[k + WH_CSR_PADDING / 4] * step, count);
 #pragma GCC unroll 16
             for (int v = 0; v < count; v++)
                 sums[v] += values[head[v]] * FN(load)(dense + cols[k] * step + v * LANES);
@@ -206,7 +206,7 @@ WH_INLINE void FN(slim_rows)(const plan *p, int64_t begin, int64_t end, const in
             VEC sums[2] = {{0}};
             for (int64_t k = starts[row]; k < starts[row + 1]; k++) {
                 const T *in = dense + cols[k] * heads * width;
-                __builtin_prefetch(dense + cols[k + WH_ROWS_PADDING / 2] * heads * width);
+                __builtin_prefetch(dense + cols[k + WH_CSR_PADDING / 2] * heads * width);
                 VEC values = FN(load)((const T *)p->values + k * heads + first);
 #pragma GCC unroll 2
                 for (int v = 0; v < width; v++) {

@@ -9,7 +9,7 @@
 
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { SPAN = VECTOR_BYTES / 2, MAX_SPANS = 4, GROUP_ROWS = 16, AHEAD = WH_ROWS_PADDING / 2 };
+enum { SPAN = VECTOR_BYTES / 2, MAX_SPANS = 4, GROUP_ROWS = 16, AHEAD = WH_CSR_PADDING / 2 };
 
 /* wh_to_bfloat16, in the upper half of each word. */
 WH_INLINE words narrowed(VEC v)
@@ -68,7 +68,7 @@ WH_INLINE void tile(const plan *shared, int64_t begin, int64_t end, int64_t firs
                     const int spans)
 {
     /* Copies, which the stores below cannot be taken to change. */
-    const wh_rows rows = {.cols = shared->rows->cols};
+    const wh_csr rows = {.cols = shared->rows->cols};
     plan own = *shared;
     own.rows = &rows;
     const plan *p = &own;
