@@ -1,7 +1,6 @@
 /* Running a function. Each instruction goes through wh_apply again, so every check reruns on the
  * real sizes. A value is dropped after its last use, and an instruction that is the last to read
  * a buffer may write its result there. */
-#include "base/hash_table.h"
 #include "compiler/function.h"
 #include "compiler/memo.h"
 #include "engine/hook.h"
@@ -50,7 +49,7 @@ static wh_status check_feed(const char *name, const wh_tensor *wanted, const wh_
                    layout_name(x), wh_dtype_name(x->dtype), WH_SHAPE(x));
 }
 
-static const wh_tensor *spare_operand(const frame *f, int number)
+static const wh_tensor *donated_operand(const frame *f, int number)
 {
     const wh_instruction *instruction = &f->program->code[number];
     for (int i = 0; !f->recording && i < instruction->in_count; i++) {
@@ -96,7 +95,7 @@ static wh_status step(const frame *f, int number)
     if (outputs && !f->appending && f->program->values[instruction->out]->flags & WH_IS_PATTERN)
         WH_TRY(wh_apply_memoized(&f->plan->memos[number], &op, out));
     else
-        WH_TRY(wh_apply_owned(&op, spare_operand(f, number), out));
+        WH_TRY(wh_apply_owned(&op, donated_operand(f, number), out));
     for (int i = 0; i < instruction->in_count; i++)
         WH_TRY(retire(f, instruction->in[i], number));
     for (int i = 0; i < outputs; i++)
@@ -104,20 +103,35 @@ static wh_status step(const frame *f, int number)
     return WH_OK;
 }
 
-/* Whether `x` has memory that is not yet in the table, to which it is added. */
-static bool is_new_memory(const wh_lookup *seen, const wh_tensor *x)
+/* An item is half a storage's address, and so never negative. */
+static bool is_address(const void *items, int64_t item, const void *storage)
 {
-    return x->storage && (*wh_look_up(seen, x->storage))++ < 0;
+    (void)items;
+    return item == (int64_t)((uintptr_t)storage / 2);
+}
+
+/* Whether `x` has memory that is not yet in the table, to which it is added. */
+static bool is_new_memory(const wh_hash_table *seen, const wh_tensor *x)
+{
+    if (!x->storage)
+        return false;
+    int64_t *slot =
+        wh_hash_find(seen, wh_hash_word(0, (uintptr_t)x->storage), is_address, NULL, x->storage);
+    bool is_new = *slot < 0;
+    *slot = (int64_t)((uintptr_t)x->storage / 2);
+    return is_new;
 }
 
 /* The memory that the caller can reach otherwise: the inputs' and the held tensors'. */
 static wh_status list_memory(const frame *f, wh_tensor *const *inputs, int output_count,
-                             wh_lookup *seen)
+                             wh_hash_table *seen)
 {
     int64_t count = (int64_t)f->program->input_count + output_count;
     for (int v = 0; v < f->program->value_count; v++)
         count += f->program->values[v]->storage != NULL;
-    WH_TRY(wh_lookup_init(seen, count, false));
+    *seen = wh_scratch_table(count);
+    if (!seen->slots)
+        return WH_ERR_MEMORY;
     for (int i = 0; i < f->program->input_count; i++)
         is_new_memory(seen, wh_tracked(inputs[i]));
     for (int v = 0; v < f->program->value_count; v++)
@@ -126,7 +140,7 @@ static wh_status list_memory(const frame *f, wh_tensor *const *inputs, int outpu
 }
 
 /* Whether a caller who changed `y` would change anything else, or the reverse. */
-static bool is_entangled(const frame *f, const wh_tensor *y, const wh_lookup *seen)
+static bool is_entangled(const frame *f, const wh_tensor *y, const wh_hash_table *seen)
 {
     for (int d = 0; d < y->rank; d++)
         if (y->strides[d] == 0 && y->shape[d] > 1)
@@ -138,7 +152,7 @@ static bool is_entangled(const frame *f, const wh_tensor *y, const wh_lookup *se
 }
 
 static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
-                         const wh_lookup *seen)
+                         const wh_hash_table *seen)
 {
     wh_tensor *values = value_of(f, root[1]);
     if (wh_flush_writes_to(values))
@@ -185,7 +199,7 @@ static wh_status execute(const frame *f, const wh_function *function, wh_tensor 
 
     wh_set_grad_enabled(f->recording);
     wh_defer_writes(false);
-    wh_lookup seen = {.slots = NULL};
+    wh_hash_table seen = {.slots = NULL};
     if (f->recording && !f->appending)
         WH_TRY(list_memory(f, inputs, function->output_count, &seen));
     for (int i = 0; i < function->output_count; i++) {

@@ -2,7 +2,6 @@
 #include "compiler/function.h"
 
 #include "base/alloc.h"
-#include "base/hash_table.h"
 #include "engine/tape.h"
 #include "ops/ops.h"
 
@@ -68,18 +67,29 @@ static wh_status refuse_unfed(const wh_program *program, const wh_port *port)
                        : "; a later input has taken its name");
 }
 
+static bool has_name(const void *ports, int64_t port, const void *name)
+{
+    return strcmp(((const wh_port *)ports)[port].name, name) == 0;
+}
+
+static int64_t *find_input(const wh_hash_table *table, const wh_program *program, const char *name)
+{
+    return wh_hash_find(table, wh_hash_text(name), has_name, program->inputs, name);
+}
+
 /* Sets each input's place among the names, or -1. */
 static wh_status place_inputs(const wh_program *program, int count, const char *const *names,
                               int *places)
 {
-    wh_lookup ports;
-    WH_TRY(wh_lookup_init(&ports, program->input_count + 1, true));
+    wh_hash_table ports = wh_scratch_table(program->input_count);
+    if (!ports.slots)
+        return WH_ERR_MEMORY;
     for (int i = 0; i < program->input_count; i++) {
-        *wh_look_up(&ports, program->inputs[i].name) = i;
+        *find_input(&ports, program, program->inputs[i].name) = i;
         places[i] = -1;
     }
     for (int i = 0; i < count; i++) {
-        int port = names[i] ? *wh_look_up(&ports, names[i]) : -1;
+        int64_t port = names[i] ? *find_input(&ports, program, names[i]) : -1;
         if (port < 0)
             return wh_fail(WH_ERR_VALUE, "the program has no input '%s'", names[i] ? names[i] : "");
         if (places[port] >= 0)

@@ -126,28 +126,6 @@ wh_status wh_remove_dead_code(wh_body *body)
     return WH_OK;
 }
 
-/* An open hash table of value or instruction numbers. */
-typedef struct {
-    int *slots;
-    uint64_t mask;
-} table;
-
-static wh_status table_init(table *t, int items)
-{
-    int64_t size = (int64_t)2 << wh_bits_below(items + 1);
-    t->mask = (uint64_t)size - 1;
-    t->slots = wh_scratch(size, sizeof(int));
-    if (t->slots)
-        memset(t->slots, -1, (size_t)size * sizeof(int));
-    return t->slots ? WH_OK : WH_ERR_MEMORY;
-}
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
 /* Numbers are the same if their bits are, patterns if they are one object, and other tensors
  * only as themselves. */
 static void held_key(const wh_tensor *x, uint64_t key[3])
@@ -160,23 +138,26 @@ static void held_key(const wh_tensor *x, uint64_t key[3])
     }
 }
 
-static int first_of_held(const wh_program *program, const table *t, int value)
+static bool has_held_key(const void *program, int64_t value, const void *key)
 {
-    uint64_t key[3];
-    uint64_t other[3];
-    held_key(program->values[value], key);
-    for (uint64_t at = mix(mix(mix(0, key[0]), key[1]), key[2]);; at++) {
-        int *slot = &t->slots[at & t->mask];
-        if (*slot < 0)
-            return *slot = value;
-        held_key(program->values[*slot], other);
-        if (memcmp(key, other, sizeof key) == 0)
-            return *slot;
-    }
+    uint64_t own[3];
+    held_key(((const wh_program *)program)->values[value], own);
+    return memcmp(own, key, sizeof own) == 0;
 }
 
-static bool same_instruction(const wh_instruction *a, const wh_instruction *b)
+static int first_of_held(const wh_program *program, const wh_hash_table *t, int value)
 {
+    uint64_t key[3];
+    held_key(program->values[value], key);
+    uint64_t hash = wh_hash_word(wh_hash_word(wh_hash_word(0, key[0]), key[1]), key[2]);
+    int64_t *slot = wh_hash_find(t, hash, has_held_key, program, key);
+    return (int)(*slot = *slot < 0 ? value : *slot);
+}
+
+static bool is_same_instruction(const void *code, int64_t number, const void *instruction)
+{
+    const wh_instruction *a = (const wh_instruction *)code + number;
+    const wh_instruction *b = instruction;
     return a->prim == b->prim && a->recorded == b->recorded && a->in_count == b->in_count &&
            a->attr_count == b->attr_count &&
            memcmp(a->in, b->in, (size_t)a->in_count * sizeof(int)) == 0 &&
@@ -184,19 +165,17 @@ static bool same_instruction(const wh_instruction *a, const wh_instruction *b)
 }
 
 /* The same instruction from number `since` on, or else this one. */
-static int first_of_instruction(const wh_program *program, const table *t, int number, int since)
+static int first_of_instruction(const wh_program *program, const wh_hash_table *t, int number,
+                                int since)
 {
     const wh_instruction *instruction = &program->code[number];
-    uint64_t at = mix(0, (uintptr_t)instruction->prim);
+    uint64_t hash = wh_hash_word(0, (uintptr_t)instruction->prim);
     for (int i = 0; i < instruction->in_count; i++)
-        at = mix(at, (uint64_t)instruction->in[i]);
+        hash = wh_hash_word(hash, (uint64_t)instruction->in[i]);
     for (int i = 0; i < instruction->attr_count; i++)
-        at = mix(at, (uint64_t)instruction->attr[i]);
-    for (;; at++) {
-        int *slot = &t->slots[at & t->mask];
-        if (*slot < 0 || same_instruction(&program->code[*slot], instruction))
-            return *slot = *slot < since ? number : *slot;
-    }
+        hash = wh_hash_word(hash, (uint64_t)instruction->attr[i]);
+    int64_t *slot = wh_hash_find(t, hash, is_same_instruction, program->code, instruction);
+    return (int)(*slot = *slot < since ? number : *slot);
 }
 
 /* An operand that gives only a known shape need not be computed, or kept. `meta` remembers
@@ -255,7 +234,7 @@ static wh_status fold(wh_program *program, wh_instruction *instruction)
 typedef struct {
     wh_program *program;
     int *same_as, *meta;
-    table seen;
+    wh_hash_table seen;
     int last_write;
 } simplifier;
 
@@ -289,10 +268,10 @@ static wh_status simplify_instruction(simplifier *s, int number)
 wh_status wh_simplify(wh_body *body)
 {
     wh_program *program = body->program;
-    simplifier s = {program, wh_per_value(program, 0), wh_per_value(program, -1), {NULL, 0}, 0};
-    table held;
-    if (!s.same_as || !s.meta || table_init(&s.seen, program->length) ||
-        table_init(&held, program->value_count))
+    simplifier s = {program, wh_per_value(program, 0), wh_per_value(program, -1),
+                    wh_scratch_table(program->length), 0};
+    wh_hash_table held = wh_scratch_table(program->value_count);
+    if (!s.same_as || !s.meta || !s.seen.slots || !held.slots)
         return WH_ERR_MEMORY;
     for (int v = 0; v < program->value_count; v++)
         s.same_as[v] = program->values[v]->identity ? v : first_of_held(program, &held, v);

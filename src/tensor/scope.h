@@ -3,6 +3,7 @@
 #ifndef WH_TENSOR_SCOPE_H
 #define WH_TENSOR_SCOPE_H
 
+#include "base/hash_table.h"
 #include "wherry/tensor.h"
 
 /* wh_scope_begin, which also puts `operation` on errors unless an outer scope has a name. */
@@ -31,6 +32,12 @@ wh_status wh_leave_with(wh_scope scope, wh_status status, int count, wh_tensor *
 
 /* Scratch memory that lasts until the innermost scope ends. */
 void *wh_scratch(int64_t count, size_t size);
+
+/* A hash table for `items` in such memory. Its slots are NULL after a failure. */
+static inline wh_hash_table wh_scratch_table(int64_t items)
+{
+    return wh_hash_table_in(wh_scratch(wh_hash_slots(items), sizeof(int64_t)), items);
+}
 
 /* Hides the open scopes from foreign code that the library calls, and brings them back. */
 int wh_suspend_scopes(void);

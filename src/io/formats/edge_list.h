@@ -3,6 +3,7 @@
 #ifndef WH_IO_FORMATS_EDGE_LIST_H
 #define WH_IO_FORMATS_EDGE_LIST_H
 
+#include "base/hash_table.h"
 #include "io/formats/entries.h"
 #include "io/text/field.h"
 #include "io/text/source.h"
@@ -61,8 +62,7 @@ typedef struct {
     wh_bytes text;   /* the names, each ended by a zero */
     int64_t *starts; /* of each in `text` */
     int64_t count, capacity;
-    int64_t *slots; /* a hash table of their numbers, each plus one */
-    int bits;
+    wh_hash_table table; /* of their numbers, with room for `capacity` */
 } wh_names;
 
 /* In `field`, two quotes stand for one. */

@@ -32,53 +32,52 @@ wh_tensor *wh_renumber_integers(int64_t *ids, int64_t count)
     return distinct;
 }
 
-/* The slot that holds `name`, or the empty one where it belongs. */
+static const char *name_of(const wh_names *names, int64_t number)
+{
+    return names->text.data + names->starts[number];
+}
+
+static bool has_name(const void *names, int64_t number, const void *name)
+{
+    return strcmp(name_of(names, number), name) == 0;
+}
+
 static int64_t *find_slot(const wh_names *names, const char *name)
 {
-    const uint64_t golden = 0x9e3779b97f4a7c15U;
-    uint64_t hash = 0;
-    for (const char *p = name; *p; p++)
-        hash = ((hash ^ hash >> 32) + (unsigned char)*p) * golden;
-    uint64_t mask = (UINT64_C(1) << names->bits) - 1;
-    for (uint64_t at = hash >> (64 - names->bits);; at = (at + 1) & mask) {
-        int64_t *slot = &names->slots[at];
-        if (!*slot || strcmp(names->text.data + names->starts[*slot - 1], name) == 0)
-            return slot;
-    }
+    return wh_hash_find(&names->table, wh_hash_text(name), has_name, names, name);
 }
 
 static wh_status grow(wh_names *names)
 {
-    int bits = names->bits ? names->bits + 1 : 4;
-    int64_t *slots = wh_alloc_zero(INT64_C(1) << bits, sizeof *slots);
+    int64_t capacity = names->capacity;
+    WH_TRY(wh_reserve(&names->starts, &capacity, names->count + 1, sizeof(int64_t)));
+    int64_t *slots = wh_alloc(wh_hash_slots(capacity), sizeof *slots);
     if (!slots)
         return WH_ERR_MEMORY;
-    wh_free(names->slots);
-    names->slots = slots;
-    names->bits = bits;
+    wh_free(names->table.slots);
+    names->table = wh_hash_table_in(slots, capacity);
+    names->capacity = capacity;
     for (int64_t i = 0; i < names->count; i++)
-        *find_slot(names, names->text.data + names->starts[i]) = i + 1;
+        *find_slot(names, name_of(names, i)) = i;
     return WH_OK;
 }
 
 wh_status wh_number_name(wh_names *names, wh_span field, int64_t *number)
 {
     wh_bytes *text = &names->text;
-    if (!names->slots || names->count >> (names->bits - 1))
-        WH_TRY(grow(names));
-    WH_TRY(wh_reserve(&names->starts, &names->capacity, names->count + 1, sizeof(int64_t)));
+    WH_TRY(names->count == names->capacity ? grow(names) : WH_OK);
     WH_TRY(wh_reserve(&text->data, &text->capacity, text->size + (field.end - field.begin) + 1, 1));
     char *end = text->data + text->size;
     for (const char *p = field.begin; p < field.end; p += p[0] == '"' && p[1] == '"' ? 2 : 1)
         *end++ = *p;
     *end++ = '\0';
     int64_t *slot = find_slot(names, text->data + text->size);
-    if (!*slot) {
+    if (*slot < 0) {
         names->starts[names->count] = text->size;
-        *slot = ++names->count;
+        *slot = names->count++;
         text->size = end - text->data;
     }
-    *number = *slot - 1;
+    *number = *slot;
     return WH_OK;
 }
 
@@ -86,5 +85,5 @@ void wh_free_names(wh_names *names)
 {
     wh_free(names->text.data);
     wh_free(names->starts);
-    wh_free(names->slots);
+    wh_free(names->table.slots);
 }

@@ -1,7 +1,6 @@
 /* Saving a function. The file has the operations as they were recorded: the passes run after
  * loading, so they are free to change from release to release. */
 #include "base/alloc.h"
-#include "base/hash_table.h"
 #include "compiler/function.h"
 #include "engine/tape.h"
 #include "io/bytes.h"
@@ -14,8 +13,8 @@ typedef struct {
     const wh_program *program;
     wh_bytes bytes;
     wh_status status;
-    int *numbers;      /* each value's number in the file, or -1 */
-    wh_lookup written; /* the same, for each held tensor or pattern */
+    int *numbers;          /* each value's number in the file, or -1 */
+    wh_hash_table written; /* the first value that held each tensor or pattern */
     int count;
 } writer;
 
@@ -83,21 +82,34 @@ static void put_pattern(writer *w, const wh_tensor *x)
         put_bytes(w, x->pattern->axes[d], x->nnz * WH_WORD);
 }
 
+static const void *content_of(const wh_tensor *x)
+{
+    return x->pattern ? (const void *)x->pattern : x;
+}
+
+static bool has_content(const void *program, int64_t value, const void *content)
+{
+    return content_of(((const wh_program *)program)->values[value]) == content;
+}
+
 /* Writes a held value before its first use. One that is held twice is written once. */
 static void define(writer *w, int value)
 {
     if (value < 0 || w->numbers[value] >= 0)
         return;
     wh_tensor *x = w->program->values[value];
-    int *number = wh_look_up(&w->written, x->pattern ? (void *)x->pattern : (void *)x);
-    if (*number < 0 || x->flags & WH_IS_NUMBER) {
-        if (x->pattern)
-            put_pattern(w, x);
-        else
-            put_tensor(w, x);
-        *number = w->count++;
+    int64_t *first = wh_hash_find(&w->written, wh_hash_word(0, (uintptr_t)content_of(x)),
+                                  has_content, w->program, content_of(x));
+    if (*first >= 0 && !(x->flags & WH_IS_NUMBER)) {
+        w->numbers[value] = w->numbers[*first];
+        return;
     }
-    w->numbers[value] = *number;
+    if (x->pattern)
+        put_pattern(w, x);
+    else
+        put_tensor(w, x);
+    *first = value;
+    w->numbers[value] = w->count++;
 }
 
 static void put_instruction(writer *w, const wh_instruction *instruction)
@@ -165,8 +177,9 @@ static wh_status save(const wh_function *function, const char *path, const char 
     if (!function || !path)
         return wh_failure();
     writer w = {.program = function->body.program,
-                .numbers = wh_per_value(function->body.program, -1)};
-    if (!w.numbers || wh_lookup_init(&w.written, w.program->value_count, false))
+                .numbers = wh_per_value(function->body.program, -1),
+                .written = wh_scratch_table(function->body.program->value_count)};
+    if (!w.numbers || !w.written.slots)
         return WH_ERR_MEMORY;
     put_bytes(&w, WH_PROGRAM_MAGIC, WH_WORD);
     put(&w, WH_PROGRAM_VERSION);

@@ -189,22 +189,25 @@ static wh_status infer_reindex(wh_call *call)
 }
 
 typedef struct {
-    int64_t *slots; /* new numbers, or -1 */
+    wh_hash_table table; /* of the new numbers */
     int64_t *nodes;
     int64_t count;
-    int bits;
 } numbering;
+
+static bool is_node(const void *nodes, int64_t number, const void *node)
+{
+    return ((const int64_t *)nodes)[number] == *(const int64_t *)node;
+}
 
 static int64_t number_of(numbering *n, int64_t node)
 {
-    uint64_t slot = (uint64_t)node * 0x9e3779b97f4a7c15U >> (64 - n->bits);
-    while (n->slots[slot] >= 0 && n->nodes[n->slots[slot]] != node)
-        slot = (slot + 1) & (((uint64_t)1 << n->bits) - 1);
-    if (n->slots[slot] < 0) {
+    int64_t *slot =
+        wh_hash_find(&n->table, wh_hash_word(0, (uint64_t)node), is_node, n->nodes, &node);
+    if (*slot < 0) {
         n->nodes[n->count] = node;
-        n->slots[slot] = n->count++;
+        *slot = n->count++;
     }
-    return n->slots[slot];
+    return *slot;
 }
 
 static wh_status reindex(const wh_call *call)
@@ -212,16 +215,14 @@ static wh_status reindex(const wh_call *call)
     int64_t nodes = call->in[0]->shape[0];
     int64_t edges = call->in[1]->shape[0];
     int64_t lists = call->in[2]->shape[0];
-    numbering n = {.bits = wh_bits_below(nodes + edges + 1) + 1};
-    n.slots = wh_scratch((int64_t)1 << n.bits, sizeof(int64_t));
+    numbering n = {.table = wh_scratch_table(nodes + edges)};
     call->out[2]->shape[0] = nodes + edges;
     for (int i = 0; i < 3; i++)
-        WH_TRY(n.slots ? wh_tensor_allocate(call->out[i]) : WH_ERR_MEMORY);
+        WH_TRY(n.table.slots ? wh_tensor_allocate(call->out[i]) : WH_ERR_MEMORY);
     if (nodes ? lists % nodes : lists)
         return wh_fail(WH_ERR_VALUE,
                        "count has %" PRId64 " elements for the %" PRId64 " nodes of x", lists,
                        nodes);
-    memset(n.slots, -1, sizeof(int64_t) << n.bits);
     n.nodes = wh_data(call->out[2]);
     for (int64_t i = 0; i < nodes; i++)
         if (number_of(&n, at(call->in[0], i)) != i)
