@@ -21,9 +21,9 @@ import numpy as np
 from . import _C
 from ._core import dtypes, modes
 from ._core.errors import WrongType
-from ._core.places import HOST, site_of
+from ._core.places import HOST, resolve_device
 from ._core.tensor import Tensor
-from ._core.transfer import Placed, brought
+from ._core.transfer import DeviceGuard, to_device
 from .autograd import no_grad
 
 if TYPE_CHECKING:
@@ -180,7 +180,7 @@ _VERSION = 1
 _PARTS = {"dense": 1, "coo": 2, "csr": 3}
 
 
-def _packed(x: Tensor, protocol: int) -> tuple[str, list[int], object]:
+def _serialize(x: Tensor, protocol: int) -> tuple[str, list[int], object]:
     data = x.numpy().reshape(-1).view(np.uint8).data
     content = pickle.PickleBuffer(data) if protocol >= 5 else data.tobytes()
     return dtypes.NAMES[x.dtype.value], x.shape, content
@@ -197,19 +197,19 @@ def reduce(x: Tensor, protocol: int) -> tuple[Any, ...]:
             layout, parts = "coo", [x.indices(), x.values()]
         else:
             layout, parts = "csr", [x.crows(), x.cols(), x.values()]
-        packed = [_packed(part, protocol) for part in parts]
-    fields = type(x), layout, x.shape, packed, x.place.name, x.stop_gradient
+        serialized = [_serialize(part, protocol) for part in parts]
+    fields = type(x), layout, x.shape, serialized, x.place.name, x.stop_gradient
     return restore, (_VERSION, *fields), x.__getstate__() or None
 
 
-def _unpacked(dtype: str, shape: Sequence[int], content: object) -> Tensor:
+def _deserialize(dtype: str, shape: Sequence[int], content: object) -> Tensor:
     return _C.from_buffer(content, dtypes.as_dtype(dtype), list(shape))
 
 
-def _assembled(layout: str, shape: list[int], packed: Sequence[Any]) -> Tensor:
-    if _PARTS.get(layout) != len(packed):
-        raise ValueError(f"there is no layout {layout!r} of {len(packed)} parts")
-    parts = [_unpacked(*part) for part in packed]
+def _assembled(layout: str, shape: list[int], serialized: Sequence[Any]) -> Tensor:
+    if _PARTS.get(layout) != len(serialized):
+        raise ValueError(f"there is no layout {layout!r} of {len(serialized)} parts")
+    parts = [_deserialize(*part) for part in serialized]
     if layout == "coo":
         return _C.sparse_coo_tensor(parts[0], parts[1], shape)
     if layout == "csr":
@@ -226,14 +226,14 @@ def restore(version: int, *fields: Any) -> Tensor:
             f"unpickle: the tensor has format version {version!r}, and this release reads "
             f"{_VERSION}"
         )
-    with modes.eager(), Placed(HOST):
+    with modes.eager(), DeviceGuard(HOST):
         try:
-            cls, layout, shape, packed, place, stop_gradient = fields
+            cls, layout, shape, serialized, place, stop_gradient = fields
             if not issubclass(cls, Tensor):
                 raise TypeError(f"{cls!r} is not a class of tensors")
-            x = _assembled(layout, list(shape), packed)
+            x = _assembled(layout, list(shape), serialized)
         except (TypeError, ValueError, OverflowError, BufferError) as error:
             raise ValueError(f"unpickle: the tensor is damaged: {error}") from None
-        x = brought(x, site_of(place, "unpickle"))
+        x = to_device(x, resolve_device(place, "unpickle"))
         x.stop_gradient = stop_gradient
-    return cls._of(x)  # type: ignore[no-any-return]
+    return cls._wrap(x)  # type: ignore[no-any-return]

@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 from .. import _C
 from .._core import modes
-from .._core.places import HOST, site_of
-from .._core.transfer import Placed, brought
+from .._core.places import HOST, resolve_device
+from .._core.transfer import DeviceGuard, to_device
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -138,13 +138,13 @@ def load(
     The tensors are on the current device; with `return_numpy`, the dense ones are arrays. The
     content decides the format, so `safetensors` changes nothing.
     """
-    name, site = _name_of("load", path, "read"), site_of(None, "load")
+    name, device = _name_of("load", path, "read"), resolve_device(None, "load")
 
     def finish(x: Tensor) -> Any:
-        return x.numpy() if return_numpy and x.is_dense() else brought(x, site)
+        return x.numpy() if return_numpy and x.is_dense() else to_device(x, device)
 
     try:
-        with modes.eager(), Placed(HOST):
+        with modes.eager(), DeviceGuard(HOST):
             if name is None:
                 return _read(path, finish, keep_name_table)  # type: ignore[arg-type]
             with open(name, "rb") as file:

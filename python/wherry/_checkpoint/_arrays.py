@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import _C
 from .._core import dtypes
-from .._core.conversion import MAX_RANK, is_uint16, tensor_at
+from .._core.conversion import MAX_RANK, is_uint16, tensor_on
 from .._core.places import HOST
 from .._core.tensor import Tensor
 from ..sparse._formats import numbers
@@ -115,7 +115,7 @@ def _converted(data: bytes, dtype: np.dtype[Any], shape: list[int], bfloat16: bo
     if dtype.kind == "b":  # a file may hold any byte for true
         return _C.from_buffer(data, "uint8", shape).astype("bool")
     array = np.frombuffer(data, dtype).reshape(shape)
-    return tensor_at(HOST, array, "bfloat16") if bfloat16 and is_uint16(array) else numbers(array)
+    return tensor_on(HOST, array, "bfloat16") if bfloat16 and is_uint16(array) else numbers(array)
 
 
 def read_tensor(

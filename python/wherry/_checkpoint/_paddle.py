@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .. import _C
-from .._core.conversion import tensor_at
+from .._core.conversion import tensor_on
 from .._core.places import HOST
 from .._core.tensor import Tensor
 from . import _structure
@@ -98,7 +98,7 @@ class _Builder:
                 return self._finish(self.tensor(item))
             case PaddleGenerator(seed, offset):  # as `get_rng_state` gives it
                 words = [(word + 2**63) % 2**64 - 2**63 for word in (seed, offset)]
-                return self._finish(tensor_at(HOST, words, "int64"))
+                return self._finish(tensor_on(HOST, words, "int64"))
             case NumpyGenerator(dict(state)):
                 return self.built(state, depth)
             case Span() | Spelled():

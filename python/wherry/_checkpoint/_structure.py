@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _C
 from .._core import dtypes
-from .._core.conversion import MAX_RANK, is_uint16, tensor_at
+from .._core.conversion import MAX_RANK, is_uint16, tensor_on
 from .._core.places import HOST
 from .._core.tensor import Tensor
 from ._arrays import Array, Finish, checked_shape, dtype_of, shown
@@ -26,7 +26,7 @@ def _where(name: str) -> str:
 
 def _converted(array: NDArray[Any], name: str) -> Tensor:
     dtype = "bfloat16" if is_uint16(array) else None
-    return tensor_at(HOST, array, dtype, f"save: the array{_where(name)}")
+    return tensor_on(HOST, array, dtype, f"save: the array{_where(name)}")
 
 
 def _plain(item: Any, name: str, role: str) -> Any:

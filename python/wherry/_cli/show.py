@@ -15,7 +15,7 @@ from .._checkpoint import format_of
 from .._core import dtypes, picture
 from .._core.places import HOST
 from .._core.tensor import Tensor
-from .._core.transfer import Placed
+from .._core.transfer import DeviceGuard
 
 _SAVED = (".npz", ".safetensors", ".pdparams", ".pdopt")
 _MATRIX_MARKET = (".mtx", ".mm")
@@ -191,7 +191,7 @@ def _chosen(path: str, tensors: dict[str, Tensor], key: str | None) -> str:
 
 def show(path: str, png: str | None, key: str | None, **options: Any) -> None:
     """`options` are those of `read_edge_list`."""
-    with Placed(HOST):
+    with DeviceGuard(HOST):
         tensors = dict(_tensors(_read(path, options)))
         for name, x in tensors.items() if len(tensors) > 1 else ():
             layout = "dense" if x.is_dense() else f"{x.nnz():,} entries"

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _C
-from .conversion import index_at
+from .conversion import index_on
 from .errors import OutOfRange
-from .transfer import home
+from .transfer import device_of
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -47,7 +47,7 @@ def wrap_axis(operation: str, axis: int, rank: int) -> int:
 def _subscript(item: Any, x: Tensor) -> Any:
     if isinstance(item, _C.Handle) or not isinstance(item, _ARRAYS):
         return item
-    index = index_at(home(x), item, "subscript: an index")
+    index = index_on(device_of(x), item, "subscript: an index")
     return (
         index.astype("int64")
         if 0 in _C.shape(index) and not isinstance(item, np.ndarray)

@@ -11,9 +11,9 @@ from .. import _C
 from . import dtypes, modes
 from .dtypes import NAMES, NUMPY_DTYPES, DataType, DTypeLike, code_of, or_default
 from .errors import WrongType
-from .places import HOST, Site, site_of
+from .places import HOST, Device, resolve_device
 from .sizes import Size, variable_of
-from .transfer import Placed, brought, home
+from .transfer import DeviceGuard, device_of, to_device
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -29,7 +29,7 @@ _RANGES = {
     for code in range(DataType.UINT8.value, DataType.INT64.value + 1)
 }
 _REALS = range(DataType.UINT8.value, DataType.COMPLEX64.value)
-_FEW = 64  # elements, which Python looks through sooner than NumPy starts
+_SMALL_ARRAY = 64  # elements, which Python looks through sooner than NumPy starts
 
 
 def is_uint16(data: object) -> bool:
@@ -47,19 +47,19 @@ def means_bits(dtype: DTypeLike | None, what: str) -> bool:
 
 
 @functools.cache
-def _may_not_fit(source: np.dtype[Any], code: int) -> bool:
+def _may_overflow(source: np.dtype[Any], code: int) -> bool:
     if source.kind == "c":
         return code in _REALS
     return code in _RANGES and source.kind in "iuf" and not np.can_cast(source, NUMPY_DTYPES[code])
 
 
-def check_fit(array: NDArray[Any], dtype: DTypeLike, what: str) -> None:
+def check_range(array: NDArray[Any], dtype: DTypeLike, what: str) -> None:
     """Refuse a number outside an integer's range, or an imaginary part that would be lost.
 
     Fractions are cut and floats are rounded, as in a cast.
     """
     code = code_of(dtype)
-    if not (_may_not_fit(array.dtype, code) and array.size):
+    if not (_may_overflow(array.dtype, code) and array.size):
         return
     if array.dtype.kind == "c" and array.imag.any():
         raise ValueError(
@@ -68,7 +68,11 @@ def check_fit(array: NDArray[Any], dtype: DTypeLike, what: str) -> None:
         )
     if code in _RANGES:
         least, most = _RANGES[code]
-        reals = array.real if array.size <= _FEW else np.stack([array.real.min(), array.real.max()])
+        reals = (
+            array.real
+            if array.size <= _SMALL_ARRAY
+            else np.stack([array.real.min(), array.real.max()])
+        )
         for value in reals.ravel().tolist():
             if not least - 1 < value < most + 1:
                 raise ValueError(
@@ -77,12 +81,12 @@ def check_fit(array: NDArray[Any], dtype: DTypeLike, what: str) -> None:
                 )
 
 
-def check_tensor_fit(x: Tensor, dtype: DTypeLike, what: str) -> None:
+def check_tensor_range(x: Tensor, dtype: DTypeLike, what: str) -> None:
     """The same for a tensor's stored elements, unless a program has yet to compute them."""
     source = DataType.FLOAT32 if x.dtype == DataType.BFLOAT16 else x.dtype
-    if _may_not_fit(NUMPY_DTYPES[source.value], code_of(dtype)) and not _C.is_symbolic(x):
+    if _may_overflow(NUMPY_DTYPES[source.value], code_of(dtype)) and not _C.is_symbolic(x):
         with modes.eager():
-            check_fit((x if x.is_dense() else x.values())._values_array(), dtype, what)
+            check_range((x if x.is_dense() else x.values())._values_array(), dtype, what)
 
 
 MAX_RANK = 12
@@ -90,7 +94,7 @@ MAX_RANK = 12
 _DATA = "to_tensor: data"  # what an error is about, unless the caller knows better
 _DOUBLES = (DataType.FLOAT64.value, DataType.COMPLEX128.value)
 # The extension's parameters whose elements are written into a tensor, and so take its dtype.
-_STORED = ("value", "values", "fill_value", "padding_value")
+_WRITTEN_PARAMETERS = ("value", "values", "fill_value", "padding_value")
 
 
 def _from_array(array: NDArray[Any], what: str) -> Tensor:
@@ -98,14 +102,14 @@ def _from_array(array: NDArray[Any], what: str) -> Tensor:
     if array.dtype in dtypes.CODES:
         return _C.from_buffer(np.asarray(array, order="C"), array.dtype, array.shape)
     if array.dtype.kind == "u" and array.itemsize > 2:
-        check_fit(array, DataType.INT64, what)
+        check_range(array, DataType.INT64, what)
         array = array.astype(np.int64)
     if array.dtype.name not in dtypes.NUMPY_NAMES:
         raise WrongType(
             f"{what} must hold numbers of at most 64 bits, but its dtype is {array.dtype}"
         )
-    packed = np.asarray(array, array.dtype.newbyteorder("="), order="C")
-    return _C.from_buffer(packed, packed.dtype, packed.shape)
+    contiguous = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+    return _C.from_buffer(contiguous, contiguous.dtype, contiguous.shape)
 
 
 def _first_item(data: object, what: str) -> object:
@@ -134,39 +138,39 @@ def _as_array(data: object, what: str) -> NDArray[Any]:
         raise ValueError(f"{what} is not a regular array: {error}") from None
 
 
-def _array_at(site: Site, array: NDArray[Any], dtype: DTypeLike | None, what: str) -> Tensor:
+def _array_on(device: Device, array: NDArray[Any], dtype: DTypeLike | None, what: str) -> Tensor:
     if array.dtype.char == "H" and not means_bits(dtype, what):
         array = array.astype(np.int32)
     if dtype is not None:
-        check_fit(array, dtype, what)
-    if site == HOST == _C.get_place():
+        check_range(array, dtype, what)
+    if device == HOST == _C.get_place():
         x = _from_array(array, what)
         return x if dtype is None else x.astype(dtype)
-    as_it_is = dtype is None or dtypes.NUMPY_NAMES[dtypes.code_of(dtype)] == array.dtype.name
-    with Placed(site if as_it_is else HOST):
-        return brought(_from_array(array, what), site, dtype)
+    same_dtype = dtype is None or dtypes.NUMPY_NAMES[dtypes.code_of(dtype)] == array.dtype.name
+    with DeviceGuard(device if same_dtype else HOST):
+        return to_device(_from_array(array, what), device, dtype)
 
 
-def _stacked(site: Site, items: Sequence[Any], dtype: DTypeLike | None, what: str) -> Tensor:
+def _stacked(device: Device, items: Sequence[Any], dtype: DTypeLike | None, what: str) -> Tensor:
     """Without `dtype`, it is one that holds every item. A Python number counts by its kind."""
-    parts = [tensor_at(site, item, dtype, what) for item in items]
+    parts = [tensor_on(device, item, dtype, what) for item in items]
     if len({x.dtype for x in parts}) > 1:
         common = parts[0].dtype
         for item, x in zip(items, parts, strict=True):
             is_number = type(_first_item(item, what)) in (bool, int, float, complex, Size)
             if not is_number or dtypes.kind_of(x.dtype) > dtypes.kind_of(common):
                 common = dtypes.promoted(common, x.dtype)
-        parts = [tensor_at(site, item, common, what) for item in items]
+        parts = [tensor_on(device, item, common, what) for item in items]
     return _C.stack(parts, 0)
 
 
-def tensor_at(
-    site: Site, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
+def tensor_on(
+    device: Device, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
 ) -> Tensor:
     """`to_tensor`, on a site. An error begins with `what`, the operation and its argument."""
     if isinstance(data, _C.Handle):
         detached = _C.detach(data)
-        x = as_tensor_at(site, detached, dtype, what)
+        x = as_tensor_on(device, detached, dtype, what)
         return _C.cast(x, x.dtype) if x is detached else x
     if isinstance(data, Size):
         number = variable_of(data)
@@ -174,59 +178,59 @@ def tensor_at(
             number, dtype or (or_default(None) if number.is_floating_point() else "int64")
         )
     if isinstance(data, list | tuple) and isinstance(_first_item(data, what), _C.Handle | Size):
-        return _stacked(site, data, dtype, what)
+        return _stacked(device, data, dtype, what)
     array = _as_array(data, what)
     if dtype is None and not isinstance(data, np.ndarray | np.generic):
         dtype = _default_for(array)
-    return _array_at(site, array, dtype, what)
+    return _array_on(device, array, dtype, what)
 
 
-def index_at(site: Site, data: TensorLike, what: str) -> Tensor:
-    """`tensor_at` for positions, which cannot be bfloat16: NumPy's uint16 is their numbers."""
+def index_on(device: Device, data: TensorLike, what: str) -> Tensor:
+    """`tensor_on` for positions, which cannot be bfloat16: NumPy's uint16 is their numbers."""
     widened = is_uint16(_first_item(data, what)) and is_uint16(_as_array(data, what))
-    return tensor_at(site, data, DataType.INT64 if widened else None, what)
+    return tensor_on(device, data, DataType.INT64 if widened else None, what)
 
 
 def as_tensor(data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """Like `to_tensor`, but a tensor keeps its history and, if its dtype is right, its memory."""
     if not isinstance(data, _C.Handle):
-        return tensor_at(site_of(None, "to_tensor"), data, dtype)
+        return tensor_on(resolve_device(None, "to_tensor"), data, dtype)
     return data if dtype is None else data.astype(dtype)
 
 
-def as_tensor_at(
-    site: Site, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
+def as_tensor_on(
+    device: Device, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
 ) -> Tensor:
-    """`as_tensor`, brought to `site`."""
+    """`as_tensor`, brought to `device`."""
     if not isinstance(data, _C.Handle):
-        return tensor_at(site, data, dtype, what)
+        return tensor_on(device, data, dtype, what)
     if dtype is not None:
-        check_tensor_fit(data, dtype, what)
-    return brought(data, site, dtype)
+        check_tensor_range(data, dtype, what)
+    return to_device(data, device, dtype)
 
 
-def as_tensor_beside(
+def as_tensor_on_device_of(
     x: Tensor, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
 ) -> Tensor:
     """`as_tensor`, brought to where `x` is."""
-    return as_tensor_at(home(x), data, dtype, what)
+    return as_tensor_on(device_of(x), data, dtype, what)
 
 
-def as_operand(value: object, met: int, operation: str, parameter: str) -> object:
+def as_operand(value: object, context_dtype: int, operation: str, parameter: str) -> object:
     """Turn a NumPy value or a list into what the extension takes; leave anything else.
 
-    `met` is the number of the dtype that the call names or its tensor has; negative with neither.
+    `context_dtype` is the code of the dtype that the call names or its tensor has, or else -1.
     """
     if isinstance(value, Size):
         return variable_of(value)
-    may_be_bits = met == DataType.BFLOAT16.value and is_uint16(value)
+    may_be_bits = context_dtype == DataType.BFLOAT16.value and is_uint16(value)
     if isinstance(value, np.generic) and value.dtype.kind in "biufc" and not may_be_bits:
         return value.item()
     if not isinstance(value, np.ndarray | np.uint16 | list | tuple):
         return value
-    site, what = site_of(None, operation), f"{operation}: {parameter}"
-    if parameter in _STORED and met >= 0:
-        return tensor_at(site, value, dtypes.BY_CODE[met], what)
-    if met in _DOUBLES and not isinstance(_first_item(value, what), _C.Handle | Size):
+    device, what = resolve_device(None, operation), f"{operation}: {parameter}"
+    if parameter in _WRITTEN_PARAMETERS and context_dtype >= 0:
+        return tensor_on(device, value, dtypes.BY_CODE[context_dtype], what)
+    if context_dtype in _DOUBLES and not isinstance(_first_item(value, what), _C.Handle | Size):
         value = _as_array(value, what)  # which keeps Python's floats whole
-    return tensor_at(site, value, None, what)
+    return tensor_on(device, value, None, what)

@@ -10,8 +10,8 @@ from .. import _C
 from . import modes
 from .dtypes import NAMES, NUMPY_DTYPES, DataType
 from .errors import WrongType
-from .places import CPU, CUDA, HOST, OPENCL, PlaceLike, site_of
-from .transfer import brought, home
+from .places import CPU, CUDA, HOST, OPENCL, PlaceLike, resolve_device
+from .transfer import device_of, to_device
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -23,27 +23,27 @@ _DEVICE_KINDS = {CPU: 1, CUDA: 2, OPENCL: 4}
 _DL_HOST = (1, 0)
 
 
-def _truth(operation: str, copy: object) -> bool | None:
+def _optional_bool(operation: str, copy: object) -> bool | None:
     if copy is not None and not isinstance(copy, bool | np.bool_):
         raise TypeError(f"{operation}: copy must be True, False or None, not {copy!r}")
     return None if copy is None else bool(copy)
 
 
 def _need_host(operation: str, x: Tensor) -> None:
-    if home(x) != HOST and not _C.is_symbolic(x):
+    if device_of(x) != HOST and not _C.is_symbolic(x):
         raise BufferError(
             f"{operation}: the tensor is on {x.place.name}, and only the host's memory can be "
             "shared; use cpu()"
         )
 
 
-def device_of(self: Tensor) -> tuple[int, int]:
+def dlpack_device(self: Tensor) -> tuple[int, int]:
     """Return DLPack's numbers for the tensor's place."""
-    kind, index = home(self)
+    kind, index = device_of(self)
     return _DEVICE_KINDS[kind], index
 
 
-def capsule_of(
+def dlpack_capsule(
     self: Tensor,
     *,
     stream: object = None,
@@ -52,8 +52,8 @@ def capsule_of(
     copy: bool | None = None,
 ) -> Any:
     """Return a DLPack capsule, as the array API standard describes."""
-    copy = _truth("__dlpack__", copy)
-    if dl_device is None or tuple(dl_device) == device_of(self):
+    copy = _optional_bool("__dlpack__", copy)
+    if dl_device is None or tuple(dl_device) == dlpack_device(self):
         _need_host("__dlpack__", self)
     elif tuple(dl_device) != _DL_HOST:
         raise BufferError(f"__dlpack__: dl_device must be the CPU, {_DL_HOST}, not {dl_device}")
@@ -75,7 +75,7 @@ def to_dlpack(x: Tensor) -> Any:
     return _C.to_capsule("to_dlpack", x, False, None)
 
 
-def _ask(producer: Any, to_host: bool, copy: bool | None) -> object:
+def _request_capsule(producer: Any, to_host: bool, copy: bool | None) -> object:
     """Copying is left to the extension, except where the producer has nothing to share."""
     if getattr(producer, "is_neg", bool)():  # PyTorch would lend it without the sign
         raise BufferError("from_dlpack: dlpack has a negation pending; use its resolve_neg()")
@@ -100,18 +100,18 @@ def from_dlpack(
     It is on the CPU unless `device` is given, and a copy only if it must be or `copy` is True.
     With `copy=False`, having to copy is a `BufferError`.
     """
-    copy = _truth("from_dlpack", copy)
-    site = HOST if device is None else site_of(device, "from_dlpack")
-    if site != HOST and copy is False:
+    copy = _optional_bool("from_dlpack", copy)
+    target = HOST if device is None else resolve_device(device, "from_dlpack")
+    if target != HOST and copy is False:
         raise BufferError(f"from_dlpack: copy is False, but only a copy can be on {device}")
-    copy = copy if site == HOST else None
+    copy = copy if target == HOST else None
     if hasattr(dlpack, "__dlpack__"):
-        dlpack = _ask(dlpack, device is not None, copy)
+        dlpack = _request_capsule(dlpack, device is not None, copy)
     x = _C.from_capsule(dlpack, copy)
-    if site == HOST:
+    if target == HOST:
         return x
     with modes.eager():
-        return brought(x, site)
+        return to_device(x, target)
 
 
 def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -121,7 +121,7 @@ def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArr
     _C.need_data(self, "__array__: the tensor")
     code = _C.dtype(self)
     wanted = NUMPY_DTYPES[code] if dtype is None else np.dtype(dtype)
-    if wanted != NUMPY_DTYPES[code] or self.dtype == DataType.BFLOAT16 or home(self) != HOST:
+    if wanted != NUMPY_DTYPES[code] or self.dtype == DataType.BFLOAT16 or device_of(self) != HOST:
         raise ValueError(
             f"__array__: copy is False, but a {NAMES[code]} tensor on {self.place.name} becomes "
             f"a {wanted} array only by a copy"

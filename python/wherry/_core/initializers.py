@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from ..autograd import no_grad
-from .conversion import as_tensor_beside
-from .transfer import beside
+from .conversion import as_tensor_on_device_of
+from .transfer import device_guard
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -19,7 +19,7 @@ class Initializer:
     """Fills the parameter that it is called with."""
 
     def __call__(self, param: Tensor, block: object = None) -> None:
-        with no_grad(), beside(param):
+        with no_grad(), device_guard(param):
             _C.assign(param, self._values(param))
 
     def _values(self, param: Tensor) -> Operand:
@@ -43,7 +43,7 @@ class Assign(Initializer):
         self._value = value
 
     def _values(self, param: Tensor) -> Operand:
-        return as_tensor_beside(param, self._value, param.dtype).reshape(param.shape)
+        return as_tensor_on_device_of(param, self._value, param.dtype).reshape(param.shape)
 
 
 class Uniform(Initializer):

@@ -49,7 +49,7 @@ def _socket() -> int | None:
     return None
 
 
-def _seat() -> str:
+def _rank_identity() -> str:
     """Name this rank of this job. The ranks of a job that it launches have other names."""
     return ":".join([*(os.environ.get(n, "") for n in (*_RANKS, "PMIX_NAMESPACE")), f"{_socket()}"])
 
@@ -83,8 +83,8 @@ def _could_join(pid: int) -> bool:
 
 def is_child_of_a_rank() -> bool:
     """A child inherits the launcher's variables, and would take or wait for its parent's seat."""
-    process, _, seat = os.environ.get(_OWNER, "").partition(" ")
-    taken = seat == _seat() and process != str(os.getpid())
+    process, _, identity = os.environ.get(_OWNER, "").partition(" ")
+    taken = identity == _rank_identity() and process != str(os.getpid())
     cut_off = "PMI_FD" in os.environ and _socket() is None
     return taken or cut_off or any(map(_could_join, _ancestry()[0]))
 
@@ -144,5 +144,5 @@ def _end_without_joining() -> None:
 if is_launched():
     _C.set_local_rank(number(*_LOCAL_RANKS) or 0)
     if not is_child_of_a_rank():
-        os.environ[_OWNER] = f"{os.getpid()} {_seat()}"
+        os.environ[_OWNER] = f"{os.getpid()} {_rank_identity()}"
         atexit.register(_end_without_joining)

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ContextDecorator
 from typing import TYPE_CHECKING, Any
 
 from .. import _C
-from .places import PlaceLike, site_of
+from .places import PlaceLike, resolve_device
 from .programs import Program
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def enable_static() -> None:
 def disable_static(place: PlaceLike | None = None) -> None:
     """Run this thread's operations at once again; `place` becomes the device of new tensors."""
     if place is not None:
-        _C.set_place(*site_of(place, "disable_static"))
+        _C.set_place(*resolve_device(place, "disable_static"))
     _C.change_mode(state, {"static": False})
 
 

@@ -85,12 +85,12 @@ class Parameter(Tensor):
             )
         with modes.eager():
             copy = to_tensor(data, place=data.place if isinstance(data, Tensor) else None)
-            parameter = cls._of(copy.coalesce().clone() if copy.is_sparse() else copy)
+            parameter = cls._wrap(copy.coalesce().clone() if copy.is_sparse() else copy)
         parameter.stop_gradient = not requires_grad
         return parameter
 
     @classmethod
-    def _of(cls, tensor: Tensor, name: str | None = None) -> Self:
+    def _wrap(cls, tensor: Tensor, name: str | None = None) -> Self:
         """Return `tensor` itself as a parameter."""
         parameter = _C.Handle.__new__(cls, tensor)
         parameter.name = name or f"_eager_param_base_{next(_numbers)}"
@@ -121,9 +121,11 @@ class Parameter(Tensor):
             self._configure(vars(self).pop("_attr"))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = super().__deepcopy__(memo)
-        twin.name = (vars(twin).pop("_paddle_name", "") or self.name) + names.numbered("_deepcopy")
-        return twin
+        duplicate = super().__deepcopy__(memo)
+        duplicate.name = (vars(duplicate).pop("_paddle_name", "") or self.name) + names.numbered(
+            "_deepcopy"
+        )
+        return duplicate
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -190,10 +192,10 @@ def create_in(
     parameter, initialized = weight_sharing.find(name, Parameter, sizes, or_default(dtype))
     if parameter is None:
         with modes.eager():
-            parameter = Parameter._of(zeros(sizes, dtype), name)
+            parameter = Parameter._wrap(zeros(sizes, dtype), name)
     if initialized:
         modes.state.main._owns.append(parameter)
-        _amend(parameter, attr)
+        _merge_attr(parameter, attr)
         return parameter
     parameter._configure(attr)
     with modes.initializing(parameter):
@@ -201,11 +203,11 @@ def create_in(
             parameter
         )
     parameter.trainable = attr.trainable
-    weight_sharing.remember(parameter)
+    weight_sharing.register(parameter)
     return parameter
 
 
-def _amend(parameter: Parameter, attr: ParamAttr) -> None:
+def _merge_attr(parameter: Parameter, attr: ParamAttr) -> None:
     """A second mention of a shared parameter changes the settings that it spells out."""
     if attr.regularizer is not None:
         parameter.regularizer = attr.regularizer

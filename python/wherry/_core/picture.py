@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .. import _C
 from . import modes
 from .places import HOST
-from .transfer import Placed
+from .transfer import DeviceGuard
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -67,7 +67,7 @@ def _chunk(kind: bytes, data: bytes) -> bytes:
 def png(x: Tensor) -> bytes:
     """Return a PNG file of about 400 pixels on its long side."""
     sides = _sides(x, _PIXELS)
-    with modes.eager(), Placed(HOST):
+    with modes.eager(), DeviceGuard(HOST):
         grid = _shades(x, sides, _SHADES)
         grid = _stretched(_stretched(grid, 0, sides[0]), 1, sides[1])
         height, width = (size + 2 for size in grid.shape)
@@ -97,7 +97,7 @@ def markup(x: Tensor) -> str:
 def text(x: Tensor, cells: int, plain: bool) -> str:
     """Return at most `cells` cells a side, of two characters each; if `plain`, in ASCII."""
     marks = _ASCII if plain else _BLOCKS
-    with modes.eager(), Placed(HOST):
+    with modes.eager(), DeviceGuard(HOST):
         grid = _shades(x, _sides(x, max(cells, _THINNEST)), len(marks) - 1).tolist()
     edge = "+" + "--" * len(grid[0]) + "+"
     lines = ("|" + "".join(2 * marks[shade] for shade in row) + "|" for row in grid)

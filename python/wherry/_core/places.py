@@ -14,15 +14,15 @@ _PREFIXES = ("cpu", "gpu", "xpu")
 _KINDS = {"gpu": CUDA, "cuda": CUDA, "dcu": CUDA, "xpu": OPENCL}
 
 # A place as the extension takes it: its kind and its number.
-Site: TypeAlias = tuple[int, int]
-HOST: Site = (CPU, 0)
+Device: TypeAlias = tuple[int, int]
+HOST: Device = (CPU, 0)
 
 
 class Place:
     """A device."""
 
     name = ""
-    _site: Site = (-1, 0)
+    _site: Device = (-1, 0)
 
     def is_cpu_place(self) -> bool:
         return self._site[0] == CPU
@@ -73,7 +73,7 @@ class _NumberedPlace(Place):
             raise TypeError(
                 f"{operation}: device_id must be an integer, not {device_id!r}"
             ) from None
-        self._site = existing(self._kind, index, operation)
+        self._site = checked_device(self._kind, index, operation)
         self.name = f"{_PREFIXES[self._kind]}:{index}"
 
 
@@ -92,7 +92,7 @@ class XPUPlace(_NumberedPlace):
 PlaceLike: TypeAlias = Place | str
 
 
-def existing(kind: int, index: int, operation: str) -> Site:
+def checked_device(kind: int, index: int, operation: str) -> Device:
     """Return the site of a device that is there, or raise with the library's reason."""
     if not 0 <= index < 2**31:
         raise ValueError(f"{operation}: there is no device {_PREFIXES[kind]}:{index}")
@@ -105,13 +105,13 @@ def existing(kind: int, index: int, operation: str) -> Site:
 
 
 @functools.cache
-def place_at(site: Site) -> Place:
+def place_for(device: Device) -> Place:
     """Return the place of a site that exists."""
-    kind, index = site
+    kind, index = device
     return CPUPlace() if kind == CPU else (CUDAPlace if kind == CUDA else XPUPlace)(index)
 
 
-def site_of(place: PlaceLike | None, operation: str) -> Site:
+def resolve_device(place: PlaceLike | None, operation: str) -> Device:
     """Return the site that `place` names, which must exist; None is the current one."""
     if place is None:
         return _C.get_place()
@@ -127,9 +127,9 @@ def site_of(place: PlaceLike | None, operation: str) -> Site:
             f"not {place!r}"
         )
     kind = _KINDS[parts[1]]
-    return existing(kind, int(parts[2] or _C.own_device(kind)), operation)
+    return checked_device(kind, int(parts[2] or _C.own_device(kind)), operation)
 
 
 def as_place(place: PlaceLike | None, operation: str) -> Place:
-    """Like `site_of`, but return a place."""
-    return place_at(site_of(place, operation))
+    """Like `resolve_device`, but return a place."""
+    return place_for(resolve_device(place, operation))

@@ -17,7 +17,7 @@ parameters: weakref.WeakValueDictionary[int, Parameter] = weakref.WeakValueDicti
 
 # The variables whose made-up names have been asked for. That can happen when their program is not
 # the current one, so unlike the user's own names these are kept for the whole process.
-made_up_names: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
+generated_names: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
 
 
 def parameters_among(held: list[Tensor]) -> list[Parameter]:
@@ -41,12 +41,12 @@ class Program:
 
         `for_test` leaves out dropout and the optimizer's updates.
         """
-        twin = Program()
-        twin._handle = _C.program_clone(self._handle, for_test)
-        twin._initializes = [] if for_test else list(self._initializes)
-        twin._owns = list(self._owns)
-        twin._named = dict(self._named)
-        return twin
+        duplicate = Program()
+        duplicate._handle = _C.program_clone(self._handle, for_test)
+        duplicate._initializes = [] if for_test else list(self._initializes)
+        duplicate._owns = list(self._owns)
+        duplicate._named = dict(self._named)
+        return duplicate
 
     def all_parameters(self) -> list[Parameter]:
         """Return the parameters that the program reads or writes."""
@@ -56,7 +56,7 @@ class Program:
         return _C.program_text(self._handle)
 
 
-class Directory:
+class NameResolver:
     """Looks up names in a program, for one call of `operation`."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Directory:
 
     def variable(self, name: str) -> Tensor | None:
         """The user's own names come first, and the inputs of a loaded program last."""
-        for look_up in (self._program._named.get, self.parameter, made_up_names.get):
+        for look_up in (self._program._named.get, self.parameter, generated_names.get):
             if (found := look_up(name)) is not None:
                 return found
         return _C.program_input(self._program._handle, name)

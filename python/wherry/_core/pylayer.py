@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _C
-from .transfer import Placed, home
+from .transfer import DeviceGuard, device_of
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -54,7 +54,7 @@ class PyLayerContext:
 
 
 def _tensors_in(items: Sequence[Any]) -> list[Tensor]:
-    return [x for item in items for x in _listed(item) if isinstance(x, _C.Handle)]  # type: ignore[misc]
+    return [x for item in items for x in _as_sequence(item) if isinstance(x, _C.Handle)]  # type: ignore[misc]
 
 
 def _mapped(function: Callable[[Tensor], Any], item: Any, depth: int = 2) -> Any:
@@ -65,7 +65,7 @@ def _mapped(function: Callable[[Tensor], Any], item: Any, depth: int = 2) -> Any
     return function(item) if isinstance(item, _C.Handle) else item  # type: ignore[arg-type]
 
 
-def _listed(result: Any) -> Sequence[Any]:
+def _as_sequence(result: Any) -> Sequence[Any]:
     return result if isinstance(result, list | tuple) else [result]
 
 
@@ -78,27 +78,27 @@ class _Call:
     ) -> None:
         self.layer, self.ctx = layer, ctx
         # `backward` takes an argument for each tensor, and for each list that holds one.
-        self.slots = [item for item in _listed(result) if _tensors_in([item])]
+        self.slots = [item for item in _as_sequence(result) if _tensors_in([item])]
         self.outputs = _tensors_in(self.slots)
         self.required = max(i + 1 for i, x in enumerate(inputs) if not x.stop_gradient)
         self.inputs = [x.detach() if x.is_sparse() else _C.shape(x) for x in inputs]
-        self.site = home(self.outputs[0])
-        self.arrived: dict[int, dict[int, Tensor]] = {}
+        self.device = device_of(self.outputs[0])
+        self.collected: dict[int, dict[int, Tensor]] = {}
 
     def zero(self) -> Tensor:
         """The hub's value, and its gradient."""
-        with Placed(self.site):
+        with DeviceGuard(self.device):
             return _C.full(0, None, ())
 
-    def _leave(self, position: int) -> Callable[[list[Tensor]], list[Tensor]]:
+    def _collecting_rule(self, position: int) -> Callable[[list[Tensor]], list[Tensor]]:
         def rule(arguments: list[Tensor]) -> list[Tensor]:
             output = self.outputs[position]
             grad = output.with_values(arguments[0]) if output.is_sparse() else arguments[0]
-            arrived = self.arrived.get(_C.backward_pass(), {})
-            earlier = arrived.get(position)
-            self.arrived = {
+            collected = self.collected.get(_C.backward_pass(), {})
+            earlier = collected.get(position)
+            self.collected = {
                 _C.backward_pass(): {
-                    **arrived,
+                    **collected,
                     position: grad if earlier is None else earlier + grad,
                 }
             }
@@ -106,15 +106,15 @@ class _Call:
 
         return rule
 
-    def attach(self, hub: Tensor) -> dict[int, Tensor]:
-        """Return the outputs as results of `hub`, by the id of what `forward` returned."""
+    def attach(self, join: Tensor) -> dict[int, Tensor]:
+        """Return the outputs as results of `join`, by the id of what `forward` returned."""
         constant = set(map(id, self.ctx._constant))
         return {
-            id(y): y if id(y) in constant else _C.with_gradient(y, [hub], self._leave(i))
+            id(y): y if id(y) in constant else _C.with_gradient(y, [join], self._collecting_rule(i))
             for i, y in enumerate(self.outputs)
         }
 
-    def _fitted(self, position: int, grad: Tensor | None) -> Tensor | None:
+    def _checked_grad(self, position: int, grad: Tensor | None) -> Tensor | None:
         x = self.inputs[position]
         shape = x if isinstance(x, list) else _C.shape(x)
         if grad is not None and (
@@ -128,8 +128,8 @@ class _Call:
         return grad if grad is None or isinstance(x, list) else _C.values_at(grad, x)
 
     def backward(self, arguments: list[Tensor]) -> list[Tensor | None]:
-        arrived = self.arrived.pop(_C.backward_pass(), {})
-        grads = {id(self.outputs[i]): grad for i, grad in arrived.items()}
+        collected = self.collected.pop(_C.backward_pass(), {})
+        grads = {id(self.outputs[i]): grad for i, grad in collected.items()}
 
         def grad_of(y: Tensor) -> Tensor | None:
             if id(y) in grads or not self.ctx._zeros_for_none:
@@ -146,13 +146,13 @@ class _Call:
             result = self.layer.backward(self.ctx, *_mapped(grad_of, self.slots))
         finally:
             self.ctx._saved = saved
-        flat = [g for item in _listed(result) for g in _listed(item)]
+        flat = [g for item in _as_sequence(result) for g in _as_sequence(item)]
         if not self.required <= len(flat) <= len(self.inputs):
             raise ValueError(
                 f"{self.layer.__name__}.backward: it returned {len(flat)} gradients for "
                 f"{len(self.inputs)} tensor inputs"
             )
-        return [self._fitted(i, grad) for i, grad in enumerate(flat)]
+        return [self._checked_grad(i, grad) for i, grad in enumerate(flat)]
 
 
 class PyLayer:
@@ -176,7 +176,7 @@ class PyLayer:
         recording = _C.is_grad_enabled()
         with _C.Switch(_C.set_grad_enabled, False):
             result = cls.forward(ctx, *args, **kwargs)
-        if not _tensors_in(_listed(result)):
+        if not _tensors_in(_as_sequence(result)):
             raise ValueError(f"{cls.__name__}.forward: it must return a tensor, not {result!r}")
         if not recording or all(x.stop_gradient for x in inputs):
             return result
@@ -187,11 +187,11 @@ class PyLayer:
         constant = set(map(id, ctx._constant))
 
         def distinct(y: Tensor) -> Tensor:
-            twin = y.detach() if id(y) in seen else y
+            duplicate = y.detach() if id(y) in seen else y
             seen.add(id(y))
             if id(y) in constant:
-                ctx._constant.append(twin)
-            return twin
+                ctx._constant.append(duplicate)
+            return duplicate
 
         outputs = _mapped(distinct, result)
         call = _Call(cls, ctx, inputs, outputs)

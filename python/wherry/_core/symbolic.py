@@ -1,6 +1,7 @@
 """Operations' forms for sizes and positions that a program learns only when it runs.
 
-The extension turns to `FORMS`, with the operation's own arguments, when it cannot read an integer.
+When an integer argument is such a symbol, the extension calls the operation's entry in `OVERLOADS`
+instead, with the same arguments.
 """
 
 from __future__ import annotations
@@ -20,12 +21,12 @@ _UNIFORM, _NORMAL, _INTEGERS = range(3)
 _BOOL = 0
 
 
-def outline(operation: str, shape: Any) -> Tensor:
+def meta_tensor(operation: str, shape: Any) -> Tensor:
     """Return a tensor of `shape` that takes no memory."""
     return _C.outline_of(operation, [_C.number(size) for size in size_list(shape)])
 
 
-def _rest(whole: list[Any], taken: list[Any]) -> Any:
+def _inferred_size(whole: list[Any], taken: list[Any]) -> Any:
     """Return what -1 stands for. Sizes that are on both sides cancel, so that it may be known."""
     whole, left = list(whole), []
     for size in taken:
@@ -40,30 +41,31 @@ def _rest(whole: list[Any], taken: list[Any]) -> Any:
     return product(whole) // divisor
 
 
-def _is(size: Any, number: int) -> bool:
+def _is_constant(size: Any, number: int) -> bool:
     return not isinstance(size, Size) and size == number
 
 
 def _reshape(x: Tensor, shape: Any) -> Tensor:
     own = x.shape
     sizes = [
-        own[d] if _is(size, 0) and d < len(own) else size for d, size in enumerate(size_list(shape))
+        own[d] if _is_constant(size, 0) and d < len(own) else size
+        for d, size in enumerate(size_list(shape))
     ]
-    free = [d for d, size in enumerate(sizes) if _is(size, -1)]
+    free = [d for d, size in enumerate(sizes) if _is_constant(size, -1)]
     if len(free) == 1:
-        sizes[free[0]] = _rest(own, sizes[: free[0]] + sizes[free[0] + 1 :])
-    return _C.reshape_like("reshape", x, outline("reshape", sizes))
+        sizes[free[0]] = _inferred_size(own, sizes[: free[0]] + sizes[free[0] + 1 :])
+    return _C.reshape_like("reshape", x, meta_tensor("reshape", sizes))
 
 
 def _expand(x: Tensor, shape: Any) -> Tensor:
     sizes, own = size_list(shape), x.shape
     for d in range(1, min(len(sizes), len(own)) + 1):
-        sizes[-d] = own[-d] if _is(sizes[-d], -1) else sizes[-d]
-    return _C.expand_like("expand", x, outline("expand", sizes))
+        sizes[-d] = own[-d] if _is_constant(sizes[-d], -1) else sizes[-d]
+    return _C.expand_like("expand", x, meta_tensor("expand", sizes))
 
 
 def _full(value: Any, dtype: DTypeLike | None, shape: Any) -> Tensor:
-    return _C.full_like(outline("full", shape), value, dtype)
+    return _C.full_like(meta_tensor("full", shape), value, dtype)
 
 
 def _draw(operation: str, distribution: int) -> Callable[..., Tensor]:
@@ -72,14 +74,14 @@ def _draw(operation: str, distribution: int) -> Callable[..., Tensor]:
             a, b = (_C.cast(_C.number(x), "int64") for x in size_list([a, b]))
         else:
             a, b = (_C.cast(_C.number(x), "float64") for x in (a, b))
-        return _C.draw_like(operation, outline(operation, shape), distribution, a, b, dtype)
+        return _C.draw_like(operation, meta_tensor(operation, shape), distribution, a, b, dtype)
 
     return draw
 
 
-def _count_up(operation: str, count: Any) -> Tensor:
+def _arange(operation: str, count: Any) -> Tensor:
     """Return the numbers below `count`, which must not be negative."""
-    return _C.arange(0, _C.count_of(outline(operation, [count]), 0), 1, "int64")
+    return _C.arange(0, _C.count_of(meta_tensor(operation, [count]), 0), 1, "int64")
 
 
 def _randperm(n: Any, dtype: DTypeLike | None) -> Tensor:
@@ -88,7 +90,7 @@ def _randperm(n: Any, dtype: DTypeLike | None) -> Tensor:
 
 
 def _argtopk(x: Tensor, k: Any, axis: int, largest: bool) -> Tensor:
-    return _C.index_select(_C.argsort(x, axis, largest), _count_up("topk", k), axis)
+    return _C.index_select(_C.argsort(x, axis, largest), _arange("topk", k), axis)
 
 
 def _bincount(x: Tensor, weights: Tensor | None, minlength: Any) -> Tensor:
@@ -99,12 +101,12 @@ def _bincount(x: Tensor, weights: Tensor | None, minlength: Any) -> Tensor:
 
 def _sparse_coo(indices: Tensor, values: Tensor, shape: Any) -> Tensor:
     name = "sparse_coo_tensor"
-    return _C.sparse_like(name, None, indices, values, outline(name, shape))
+    return _C.sparse_like(name, None, indices, values, meta_tensor(name, shape))
 
 
 def _sparse_csr(crows: Tensor, cols: Tensor, values: Tensor, shape: Any) -> Tensor:
     name = "sparse_csr_tensor"
-    return _C.sparse_like(name, crows, cols, values, outline(name, shape))
+    return _C.sparse_like(name, crows, cols, values, meta_tensor(name, shape))
 
 
 def _sparse_diags(
@@ -114,7 +116,7 @@ def _sparse_diags(
     indices, values = [], []
     for diagonal, offset in zip(diagonals, offsets, strict=True):
         ends = rows + min(offset, 0), columns - max(offset, 0)
-        steps = _count_up("diags", _C.minimum(*map(_C.number, ends)))
+        steps = _arange("diags", _C.minimum(*map(_C.number, ends)))
         indices.append(_C.stack([steps - min(offset, 0), steps + max(offset, 0)], 0))
         values.append(_C.expand_like("diags", diagonal, steps))
     x = _C.coalesce(_sparse_coo(_C.concat(indices, 1), _C.concat(values, 0), [rows, columns]))
@@ -175,7 +177,7 @@ def _setitem(x: Tensor, key: Any, value: Any) -> None:
     _C.replace(x, _slice_scatter(x, key, value))
 
 
-FORMS: dict[str, Callable[..., Any]] = {
+OVERLOADS: dict[str, Callable[..., Any]] = {
     "argtopk": _argtopk,
     "bincount": _bincount,
     "expand": _expand,

@@ -25,8 +25,8 @@ from .._ops import math as math_ops
 from . import arguments, conversion, dlpack, dtypes, modes, programs, sizes, symbolic, transfer
 from .dtypes import DataType, DTypeLike
 from .errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
-from .places import Place, place_at
-from .transfer import home
+from .places import Place, place_for
+from .transfer import device_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -55,7 +55,7 @@ class Tensor(_C.Handle):
         """A parameter's or a variable's name, by which it can be fetched."""
         if not self._name and _C.is_symbolic(self):
             self._name = f"variable_{_C.identity(self)}"
-            programs.made_up_names[self._name] = self
+            programs.generated_names[self._name] = self
         return self._name
 
     @name.setter
@@ -93,7 +93,7 @@ class Tensor(_C.Handle):
     @property
     def place(self) -> Place:
         """The device that holds it."""
-        return place_at(home(self))
+        return place_for(device_of(self))
 
     @property
     def T(self) -> Tensor:
@@ -118,8 +118,8 @@ class Tensor(_C.Handle):
         return array
 
     __array__ = dlpack.as_array
-    __dlpack__ = dlpack.capsule_of
-    __dlpack_device__ = dlpack.device_of
+    __dlpack__ = dlpack.dlpack_capsule
+    __dlpack_device__ = dlpack.dlpack_device
 
     def to_scipy(self) -> Any:
         """Return a copy for SciPy: a `csr_array` of a CSR matrix, and otherwise a `coo_array`."""
@@ -184,7 +184,7 @@ class Tensor(_C.Handle):
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         if not isinstance(value, _SINGLE) and isinstance(value, Sequence):
-            value = conversion.as_tensor_beside(self, value, self.dtype, "setitem: value")
+            value = conversion.as_tensor_on_device_of(self, value, self.dtype, "setitem: value")
         _C.setitem(self, arguments.as_key(key, self), value)
 
     @property
@@ -224,14 +224,14 @@ class Tensor(_C.Handle):
     def set_value(self, value: TensorLike) -> None:
         """Overwrite the elements with `value`, of this shape and on any place, unrecorded."""
         with modes.eager(), autograd.no_grad():
-            source = conversion.as_tensor_beside(self, value, self.dtype, "set_value: value")
+            source = conversion.as_tensor_on_device_of(self, value, self.dtype, "set_value: value")
             if source.shape != self.shape:
                 raise FailedCheck(f"set_value: value has shape {source.shape}, not {self.shape}")
             _C.assign(self, source)
 
     def copy_(self, other: TensorLike, blocking: bool = True) -> Tensor:
         """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too."""
-        source = conversion.as_tensor_beside(self, other, self.dtype, "copy_: other")
+        source = conversion.as_tensor_on_device_of(self, other, self.dtype, "copy_: other")
         if self.is_sparse():
             _C.replace(self, source.clone())
         else:
@@ -241,28 +241,28 @@ class Tensor(_C.Handle):
     # Copies and pictures. Their modules load on first use.
 
     @classmethod
-    def _of(cls, tensor: Tensor) -> Self:
+    def _wrap(cls, tensor: Tensor) -> Self:
         """Return `tensor` itself, in this class."""
         return _C.Handle.__new__(cls, tensor)
 
-    def _twin(self, deep: bool) -> Self:
+    def _duplicate(self, deep: bool) -> Self:
         with modes.eager():
-            twin = self._of(_C.clone(self.detach()) if deep else self.detach())
-            twin.stop_gradient = self.stop_gradient
-        return twin
+            duplicate = self._wrap(_C.clone(self.detach()) if deep else self.detach())
+            duplicate.stop_gradient = self.stop_gradient
+        return duplicate
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(self))
 
     def __copy__(self) -> Self:
-        twin = self._twin(deep=False)
-        vars(twin).update(self.__getstate__())
-        return twin
+        duplicate = self._duplicate(deep=False)
+        vars(duplicate).update(self.__getstate__())
+        return duplicate
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self._twin(deep=True)
-        vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
-        return twin
+        duplicate = memo[id(self)] = self._duplicate(deep=True)
+        vars(duplicate).update(copy.deepcopy(self.__getstate__(), memo))
+        return duplicate
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         from .._pickling import reduce
@@ -681,4 +681,6 @@ class Tensor(_C.Handle):
     norm = linalg.norm
 
 
-_C.configure(Tensor, dtypes.CODES, dtypes.code_of, conversion.as_operand, BY_STATUS, symbolic.FORMS)
+_C.configure(
+    Tensor, dtypes.CODES, dtypes.code_of, conversion.as_operand, BY_STATUS, symbolic.OVERLOADS
+)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from . import dtypes
-from .places import CUDA, HOST, Place, PlaceLike, Site, existing, site_of
+from .places import CUDA, HOST, Device, Place, PlaceLike, checked_device, resolve_device
 
 if TYPE_CHECKING:
     from .dtypes import DTypeLike
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 _kept_on_host: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
 
-class Placed(_C.Switch):
-    """Inside a `with` block, this thread makes tensors and runs programs on `site`."""
+class DeviceGuard(_C.Switch):
+    """Inside a `with` block, this thread makes tensors and runs programs on `device`."""
 
     __slots__ = ()
 
-    def __init__(self, site: Site) -> None:
-        _C.Switch.__init__(self, _C.use_place, *site)
+    def __init__(self, device: Device) -> None:
+        _C.Switch.__init__(self, _C.use_place, *device)
 
 
 def keep_on_host(x: Tensor) -> Tensor:
@@ -38,35 +38,35 @@ def may_move(x: Tensor) -> bool:
 
 
 # Where a tensor is. A variable is nowhere yet, and counts as being on the current place.
-home = _C.place_of
+device_of = _C.place_of
 
 
-def beside(x: Tensor) -> Placed:
+def device_guard(x: Tensor) -> DeviceGuard:
     """Make a `with` block's tensors where `x` is."""
-    return Placed(home(x))
+    return DeviceGuard(device_of(x))
 
 
-def home_among(items: Iterable[object]) -> Site | None:
+def common_device(items: Iterable[object]) -> Device | None:
     """Return where the tensors among `items` are; a 0-D one on the CPU goes with any other."""
     found = None
     for item in items:
         if isinstance(item, _C.Handle):
             x: Tensor = item  # type: ignore[assignment]
-            found = home(x)
+            found = device_of(x)
             if found != HOST or _C.rank(x):
                 break
     return found
 
 
-def brought(x: Tensor, site: Site, dtype: DTypeLike | None = None) -> Tensor:
-    """Return `x`, or a differentiable copy, on `site` and in `dtype`.
+def to_device(x: Tensor, device: Device, dtype: DTypeLike | None = None) -> Tensor:
+    """Return `x`, or a differentiable copy, on `device` and in `dtype`.
 
     The CPU does the cast if it is at either end, since a device may lack the other dtype.
     """
-    if dtype is not None and (site != HOST or _C.is_symbolic(x)) and _C.place_of(x) == HOST:
+    if dtype is not None and (device != HOST or _C.is_symbolic(x)) and _C.place_of(x) == HOST:
         x = x.astype(dtype)
-    if not _C.is_symbolic(x) and _C.place_of(x) != site:
-        x = _C.to_place(x, *site)
+    if not _C.is_symbolic(x) and _C.place_of(x) != device:
+        x = _C.to_place(x, *device)
     return x if dtype is None else x.astype(dtype)
 
 
@@ -89,20 +89,20 @@ def to(
     """
     device = other if device is None else device
     if isinstance(device, _C.Handle):
-        site, dtype = home(device), device.dtype
+        target, dtype = device_of(device), device.dtype
     elif device is None:
-        site = home(self)
+        target = device_of(self)
     elif isinstance(device, Place) or (isinstance(device, str) and device not in _DTYPE_NAMES):
-        site = site_of(device, "to")
+        target = resolve_device(device, "to")
     else:
-        site, dtype = home(self), device
-    result = brought(self, site, dtype)
+        target, dtype = device_of(self), device
+    result = to_device(self, target, dtype)
     return _C.clone(self) if copy and result is self else result
 
 
 def cpu(self: Tensor) -> Tensor:
     """Return the tensor on the CPU."""
-    return brought(self, HOST)
+    return to_device(self, HOST)
 
 
 def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
@@ -112,4 +112,4 @@ def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> T
         device_id = index if kind == CUDA else _C.own_device(CUDA)
     if not isinstance(device_id, int):
         raise ValueError(f"cuda: device_id must be an integer or None, not {device_id!r}")
-    return brought(self, existing(CUDA, device_id, "cuda"))
+    return to_device(self, checked_device(CUDA, device_id, "cuda"))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T", bound="Tensor")
 
 
-class _Known(threading.local):
+class _Registry(threading.local):
     def __init__(self) -> None:
         self.latest: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
         self.by_program: weakref.WeakKeyDictionary[Program, dict[str, Tensor]] = (
@@ -28,15 +28,15 @@ class _Known(threading.local):
         return self.by_program.setdefault(program, {})
 
 
-_known = _Known()
+_registry = _Registry()
 
 
-def remember(x: Tensor) -> None:
+def register(x: Tensor) -> None:
     """Note that the current programs use `x`, and that the startup program gives it a value."""
     if not modes.in_dynamic_mode():
-        _known.latest[x.name] = x
+        _registry.latest[x.name] = x
         for program in (modes.state.main, modes.state.startup):
-            _known.of(program)[x.name] = x
+            _registry.of(program)[x.name] = x
 
 
 def find(name: str, kind: type[_T], shape: list[int], dtype: DTypeLike) -> tuple[_T | None, bool]:
@@ -46,15 +46,15 @@ def find(name: str, kind: type[_T], shape: list[int], dtype: DTypeLike) -> tuple
     """
     if modes.in_dynamic_mode():
         return None, False
-    main, startup = _known.of(modes.state.main), _known.of(modes.state.startup)
-    for names in (main, startup, _known.latest):
+    main, startup = _registry.of(modes.state.main), _registry.of(modes.state.startup)
+    for names in (main, startup, _registry.latest):
         x = names.get(name)
         if x is None or x.name != name:
             continue
         if type(x) is kind and x.shape == shape and x.dtype == as_dtype(dtype):
             main[name] = x
             return x, startup.get(name) is x
-        if names is not _known.latest:
+        if names is not _registry.latest:
             raise ValueError(
                 f"create_parameter: {name!r} is already a {x.dtype} {type(x).__name__} of shape "
                 f"{x.shape}, and cannot be shared as {as_dtype(dtype)} of shape {shape}; give "

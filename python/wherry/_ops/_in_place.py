@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
 
-def replaced(
+def apply_in_place(
     x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
 ) -> Tensor:
     """Make `x` the result of `function`, whose gradient may still need the old value."""

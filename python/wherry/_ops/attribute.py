@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core.dtypes import DataType, is_real_float
 from .._core.sizes import symbolic_shape
-from .._core.transfer import beside
+from .._core.transfer import device_guard
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -35,12 +35,12 @@ def is_integer(x: Tensor) -> bool:
 
 def shape(input: Tensor) -> Tensor:
     """Return the sizes as a 1-D int64 tensor; in a program, each run's."""
-    with beside(input):
+    with device_guard(input):
         sizes = [_C.full(size, "int64", ()) for size in symbolic_shape(input)]
         return _C.stack(sizes, 0) if sizes else _C.full(0, "int64", [0])
 
 
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """Return the number of elements as a 0-D int64 tensor; in a program, each run's."""
-    with beside(x):
+    with device_guard(x):
         return _C.full(x.size, "int64", ())

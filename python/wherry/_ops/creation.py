@@ -9,13 +9,13 @@ import numpy as np
 from .. import _C
 from .._core.conversion import (
     as_tensor,
-    as_tensor_beside,
-    check_tensor_fit,
-    tensor_at,
+    as_tensor_on_device_of,
+    check_tensor_range,
+    tensor_on,
 )
 from .._core.dtypes import DataType, DTypeLike, or_default
-from .._core.places import PlaceLike, site_of
-from .._paddle.aliases import aliased, factory, loose_sizes
+from .._core.places import PlaceLike, resolve_device
+from .._paddle.aliases import aliased, factory, variadic_shape
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -34,7 +34,7 @@ def to_tensor(
     an integer `dtype` is an error. NumPy's uint16 needs a `dtype`: with "bfloat16" it is that
     type's bits, and with any other its numbers.
     """
-    x = tensor_at(site_of(place, "to_tensor"), data, dtype)
+    x = tensor_on(resolve_device(place, "to_tensor"), data, dtype)
     if not stop_gradient:
         x.stop_gradient = False
     return x
@@ -51,13 +51,13 @@ def full(
     elif dtype is None and isinstance(fill_value, complex | np.complexfloating):
         dtype = DataType.COMPLEX128
     if isinstance(fill_value, _C.Handle):
-        check_tensor_fit(fill_value, or_default(dtype), "full: fill_value")
+        check_tensor_range(fill_value, or_default(dtype), "full: fill_value")
     return _C.full(fill_value, or_default(dtype), shape)
 
 
 @factory
 @aliased
-@loose_sizes
+@variadic_shape
 def zeros(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of zeros."""
     return _C.full(0, or_default(dtype), shape)
@@ -65,7 +65,7 @@ def zeros(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) 
 
 @factory
 @aliased
-@loose_sizes
+@variadic_shape
 def ones(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor of ones."""
     return _C.full(1, or_default(dtype), shape)
@@ -73,7 +73,7 @@ def ones(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -
 
 @factory
 @aliased
-@loose_sizes
+@variadic_shape
 def empty(shape: Ints, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
     """Return a tensor whose elements are not specified."""
     return zeros(shape, dtype)
@@ -86,7 +86,7 @@ def full_like(
 ) -> Tensor:
     """Return a tensor like `x` filled with `fill_value`, which for a sparse one must be 0."""
     if isinstance(fill_value, _C.Handle) and isinstance(x, _C.Handle):
-        check_tensor_fit(fill_value, x.dtype if dtype is None else dtype, "full_like: fill_value")
+        check_tensor_range(fill_value, x.dtype if dtype is None else dtype, "full_like: fill_value")
     return _C.full_like(x, fill_value, dtype)
 
 
@@ -151,7 +151,7 @@ def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     if output is None:
         return _C.clone(as_tensor(x))
     dtype = None if isinstance(x, _C.Handle) else output.dtype
-    _C.assign(output, as_tensor_beside(output, x, dtype, "assign: x"))
+    _C.assign(output, as_tensor_on_device_of(output, x, dtype, "assign: x"))
     return output
 
 

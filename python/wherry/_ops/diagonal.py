@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core.conversion import as_tensor
 from .._core.errors import FailedCheck
-from .._core.transfer import beside
+from .._core.transfer import device_guard
 from .._paddle.aliases import aliased
-from ._in_place import replaced
+from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -40,7 +40,7 @@ def diagonal_scatter_(
     x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
     """`diagonal_scatter` in place."""
-    return replaced(x, diagonal_scatter, y, offset, axis1, axis2)
+    return apply_in_place(x, diagonal_scatter, y, offset, axis1, axis2)
 
 
 def fill_diagonal_tensor(
@@ -58,7 +58,7 @@ def fill_diagonal_tensor_(
 
 
 def _row_numbers(x: Tensor) -> Tensor:
-    with beside(x):
+    with device_guard(x):
         return _C.arange(0, _C.count_of(x, 0), 1, None)
 
 

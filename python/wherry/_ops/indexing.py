@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 from .. import _C
 from .._core.arguments import SCATTER_MODES
-from .._core.conversion import as_tensor, as_tensor_beside
+from .._core.conversion import as_tensor, as_tensor_on_device_of
 from .._core.errors import BadAddress, WrongType
-from .._core.transfer import beside
+from .._core.transfer import device_guard
 from .._paddle.aliases import Function, aliased, axis_first
-from ._in_place import replaced
+from ._in_place import apply_in_place
 from .creation import zeros
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _scatter_elements(
 
 
 def _scatter_elements_(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
-    return replaced(input, _scatter_elements, *arguments, **keywords)
+    return apply_in_place(input, _scatter_elements, *arguments, **keywords)
 
 
 _BY_ELEMENT: dict[str, Callable[..., Tensor]] = {
@@ -124,12 +124,12 @@ def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None =
 
 def scatter_nd_add_(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
     """`scatter_nd_add` in place."""
-    return replaced(x, scatter_nd_add, index, updates)
+    return apply_in_place(x, scatter_nd_add, index, updates)
 
 
 def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """`scatter_nd_add` into zeros of `shape`."""
-    with beside(updates):
+    with device_guard(updates):
         return _C.scatter_nd_add(zeros(shape, updates.dtype), index, updates)
 
 
@@ -222,19 +222,21 @@ def put_along_axis_(
     broadcast: bool = True,
 ) -> Tensor:
     """`put_along_axis` in place."""
-    return replaced(arr, put_along_axis, indices, values, axis, reduce, include_self, broadcast)
+    return apply_in_place(
+        arr, put_along_axis, indices, values, axis, reduce, include_self, broadcast
+    )
 
 
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
     """Return `value` where `mask` holds, and `x` elsewhere."""
     if not isinstance(mask, _C.Handle) and isinstance(x, _C.Handle):
-        mask = as_tensor_beside(x, mask, "bool")
+        mask = as_tensor_on_device_of(x, mask, "bool")
     return _C.masked_fill(x, as_tensor(mask, "bool"), value)
 
 
 def masked_fill_(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
     """`masked_fill` in place."""
-    return replaced(x, masked_fill, mask, value)
+    return apply_in_place(x, masked_fill, mask, value)
 
 
 @aliased

@@ -11,9 +11,9 @@ from .. import _C
 from .._core.arguments import int_list, wrap_axis
 from .._core.dtypes import DTypeLike
 from .._core.sizes import Size, size_list
-from .._core.symbolic import outline
-from .._paddle.aliases import aliased, loose_sizes
-from ._in_place import replaced
+from .._core.symbolic import meta_tensor
+from .._paddle.aliases import aliased, variadic_shape
+from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -28,7 +28,7 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 
 @aliased
-@loose_sizes
+@variadic_shape
 def reshape(x: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """Return `x` in `shape`, as a view if possible. -1 takes what is left; 0 copies a size."""
     return _C.reshape(x, shape)
@@ -79,7 +79,7 @@ def unsqueeze(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
 
 
 @aliased
-@loose_sizes
+@variadic_shape
 def expand(x: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """Return a copy broadcast to `shape`, in which -1 keeps a size."""
     return _C.expand(x, shape)
@@ -106,7 +106,7 @@ def _split_at_run_time(x: Tensor, evenly: bool, sections: list[Any], axis: int) 
 
     def sized(part: Tensor, size: Any) -> Tensor:
         sizes = [*shape[:axis], size, *shape[axis + 1 :]]
-        return _C.reshape_like("split", part, outline("split", sizes))
+        return _C.reshape_like("split", part, meta_tensor("split", sizes))
 
     if evenly:
         sections = [shape[axis] // sections[0]] * sections[0]
@@ -204,4 +204,4 @@ def select_scatter_(
     x: Tensor, values: Tensor, axis: int, index: int, name: str | None = None
 ) -> Tensor:
     """`select_scatter` in place."""
-    return replaced(x, select_scatter, values, axis, index)
+    return apply_in_place(x, select_scatter, values, axis, index)

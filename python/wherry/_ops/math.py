@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core.dtypes import DataType, DTypeLike
 from .._paddle.aliases import aliased
-from ._in_place import replaced
+from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -69,26 +69,26 @@ def cumsum(
 
 def add_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`add` in place."""
-    return replaced(x, _C.add, y)
+    return apply_in_place(x, _C.add, y)
 
 
 def subtract_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`subtract` in place."""
-    return replaced(x, _C.subtract, y)
+    return apply_in_place(x, _C.subtract, y)
 
 
 def multiply_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`multiply` in place."""
-    return replaced(x, _C.multiply, y)
+    return apply_in_place(x, _C.multiply, y)
 
 
 def divide_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`divide` in place."""
-    return replaced(x, _C.divide, y)
+    return apply_in_place(x, _C.divide, y)
 
 
 def scale_(
     x: Tensor, scale: Operand = 1.0, bias: float = 0.0, bias_after_scale: bool = True
 ) -> Tensor:
     """`scale` in place."""
-    return replaced(x, _scale, scale, bias, bias_after_scale)
+    return apply_in_place(x, _scale, scale, bias, bias_after_scale)

@@ -8,7 +8,7 @@ from .. import _C
 from .._core.dtypes import DataType, DTypeLike
 from .._core.errors import WrongType
 from .._paddle.aliases import aliased
-from ._in_place import replaced
+from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._core.types import Operand
 
 
-def _position(
+def _arg_extreme(
     find: Callable[[Tensor, int, bool], Tensor],
     x: Tensor,
     axis: int | None,
@@ -42,7 +42,7 @@ def argmax(
     name: str | None = None,
 ) -> Tensor:
     """Return the position of the first largest element, as a dense tensor."""
-    return _position(_C.argmax, x, axis, keepdim, dtype)
+    return _arg_extreme(_C.argmax, x, axis, keepdim, dtype)
 
 
 @aliased
@@ -54,7 +54,7 @@ def argmin(
     name: str | None = None,
 ) -> Tensor:
     """Return the position of the first smallest element, as a dense tensor."""
-    return _position(_C.argmin, x, axis, keepdim, dtype)
+    return _arg_extreme(_C.argmin, x, axis, keepdim, dtype)
 
 
 @aliased
@@ -82,7 +82,7 @@ def where_(
     """`where`, written into `x`."""
     if not isinstance(x, _C.Handle) or y is None:
         raise WrongType("where_: give both x, a Tensor, and y")
-    return replaced(x, lambda old: _C.where(condition, old, y))
+    return apply_in_place(x, lambda old: _C.where(condition, old, y))
 
 
 class TopK(NamedTuple):
@@ -90,7 +90,7 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
-def _picked(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+def _take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     return _C.take_along_axis(x, indices, axis, False) if x.ndim else _C.clone(x)
 
 
@@ -114,7 +114,7 @@ def sort(
     name: str | None = None,
 ) -> Tensor:
     """Return the elements in order along `axis`."""
-    return _picked(x, _C.argsort(x, axis, descending), axis)
+    return _take(x, _C.argsort(x, axis, descending), axis)
 
 
 @aliased
@@ -129,7 +129,7 @@ def topk(
     """Return the `k` largest or smallest elements along `axis`, in order, and their positions."""
     axis = -1 if axis is None else axis
     indices = _C.argtopk(x, k, axis, largest)
-    return TopK(_picked(x, indices, axis), indices)
+    return TopK(_take(x, indices, axis), indices)
 
 
 def unique(

@@ -12,9 +12,9 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from .. import _C
-from .._core.places import Site, site_of
+from .._core.places import Device, resolve_device
 from .._core.sizes import Size
-from .._core.transfer import Placed, brought, home_among
+from .._core.transfer import DeviceGuard, common_device, to_device
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,12 +35,12 @@ _ALIASES = {
     "p": ("ord",),
 }
 _INTEGERS = (int, Size)
-_ADDED = {"out", "device", "requires_grad", "pin_memory"}
+_ADDED_KEYWORDS = {"out", "device", "requires_grad", "pin_memory"}
 
 
-def _written(out: Any, result: Any) -> Any:
+def _write_to_out(out: Any, result: Any) -> Any:
     if isinstance(result, tuple):
-        parts = [_written(*pair) for pair in zip(out, result, strict=True)]
+        parts = [_write_to_out(*pair) for pair in zip(out, result, strict=True)]
         return getattr(result, "_make", tuple)(parts)
     if _C.is_leaf(out):
         out.stop_gradient = True
@@ -48,27 +48,27 @@ def _written(out: Any, result: Any) -> Any:
     return out
 
 
-def _plain(function: Callable[..., Any]) -> Callable[..., Any]:
+def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast("Callable[..., Any]", getattr(function, "__wrapped__", function))
 
 
 def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
-    code = _plain(function).__code__
+    code = _unwrapped(function).__code__
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
-def _wrapper(function: Function, unusual: Callable[..., Any], integer_at: int = 0) -> Function:
-    """Send to `unusual` a call with a foreign keyword, or with an integer at `integer_at`."""
-    plain, own = _plain(function), frozenset(_parameters(function)) - _ADDED
+def _wrapper(function: Function, slow_path: Callable[..., Any], integer_at: int = 0) -> Function:
+    """Send to `slow_path` a call with a foreign keyword, or with an integer at `integer_at`."""
+    plain, own = _unwrapped(function), frozenset(_parameters(function)) - _ADDED_KEYWORDS
     at = integer_at or getattr(function, "_integer_at", 0)
 
     @wraps(plain)
     def call(*arguments: Any, **keywords: Any) -> Any:
         if at and len(arguments) > at and type(arguments[at]) in _INTEGERS:
-            return unusual(*arguments, **keywords)
+            return slow_path(*arguments, **keywords)
         if not keywords:
             return plain(*arguments)
-        return (plain if own.issuperset(keywords) else unusual)(*arguments, **keywords)
+        return (plain if own.issuperset(keywords) else slow_path)(*arguments, **keywords)
 
     vars(call)["_integer_at"] = at
     return cast("Function", call)
@@ -88,7 +88,7 @@ def aliased(function: Function) -> Function:
             keywords[names[alias]] = keywords.pop(alias)
         out = keywords.pop("out", None)
         result = function(*arguments, **keywords)
-        return result if out is None else _written(out, result)
+        return result if out is None else _write_to_out(out, result)
 
     return _wrapper(function, call)
 
@@ -105,7 +105,7 @@ def axis_first(function: Function) -> Function:
     return _wrapper(function, call, 1)
 
 
-def loose_sizes(function: Function) -> Function:
+def variadic_shape(function: Function) -> Function:
     """Accept `shape` as separate integers too: `zeros(2, 3)`."""
     first = _parameters(function).index("shape")
 
@@ -127,16 +127,16 @@ def factory(function: Function) -> Function:
         pin_memory: bool = False,
         **keywords: Any,
     ) -> Any:
-        site: Site | None
+        target: Device | None
         if device is not None:
-            site = site_of(device, function.__name__)
+            target = resolve_device(device, function.__name__)
         else:
-            site = home_among([keywords["out"]]) if "out" in keywords else None
-        if site is None:
+            target = common_device([keywords["out"]]) if "out" in keywords else None
+        if target is None:
             x = function(*arguments, **keywords)
         else:
-            with Placed(site):
-                x = brought(function(*arguments, **keywords), site)
+            with DeviceGuard(target):
+                x = to_device(function(*arguments, **keywords), target)
         if requires_grad:
             x.stop_gradient = False
         return x

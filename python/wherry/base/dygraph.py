@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from .. import _C
 from .._core import modes
-from .._core.places import PlaceLike, site_of
+from .._core.places import PlaceLike, resolve_device
 
 __all__ = ["guard"]
 
@@ -15,7 +15,7 @@ def guard(place: PlaceLike | None = None) -> Iterator[None]:
     """Run a `with` block eagerly, with new tensors on `place`, and then restore both."""
     outer = _C.get_place()
     if place is not None:
-        _C.set_place(*site_of(place, "guard"))
+        _C.set_place(*resolve_device(place, "guard"))
     try:
         with modes.eager():
             yield

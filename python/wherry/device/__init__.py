@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, overload
 
 from .. import _C
-from .._core.places import CPU, CUDA, OPENCL, Place, PlaceLike, XPUPlace, place_at
+from .._core.places import CPU, CUDA, OPENCL, Place, PlaceLike, XPUPlace, place_for
 from .._core.places import CPUPlace as CPUPlace
 from . import cuda, xpu
 from ._family import Family
@@ -45,9 +45,9 @@ synchronize = _any.synchronize
 
 def set_device(device: PlaceLike | int) -> Place:
     """Choose the device of new tensors, for every thread, and return its place."""
-    site = _any.site(device, "set_device")
-    _C.set_place(*site)
-    return place_at(site)
+    target = _any.resolve(device, "set_device")
+    _C.set_place(*target)
+    return place_for(target)
 
 
 @overload
@@ -57,15 +57,15 @@ def get_device(input: Tensor) -> int: ...
 def get_device(input: Tensor | None = None) -> str | int:
     """Return the name of the device of new tensors, or a tensor's device number: -1 on the CPU."""
     if input is None:
-        return place_at(_C.get_place()).name
+        return place_for(_C.get_place()).name
     kind, index = _C.place_of(input)
     return -1 if kind == CPU else index
 
 
 def get_available_device() -> list[str]:
     """Return the names of the devices besides the CPU."""
-    sites = [(kind, index) for kind in (CUDA, OPENCL) for index in range(_C.device_count(kind))]
-    return [place_at(site).name for site in sites]
+    devices = [(kind, index) for kind in (CUDA, OPENCL) for index in range(_C.device_count(kind))]
+    return [place_for(device).name for device in devices]
 
 
 def host_fallbacks() -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from .. import _C
-from .._core.places import CPU, CUDA, PlaceLike, Site, existing, site_of
+from .._core.places import CPU, CUDA, Device, PlaceLike, checked_device, resolve_device
 
 DeviceLike: TypeAlias = PlaceLike | int | None
 
@@ -19,22 +19,22 @@ class Family:
     def _kind(self) -> int:
         return self._fixed or _C.get_place()[0] or CUDA
 
-    def site(self, device: DeviceLike, operation: str) -> Site:
+    def resolve(self, device: DeviceLike, operation: str) -> Device:
         if isinstance(device, int) and not isinstance(device, bool):
-            return existing(self._kind(), device, operation)
-        site = site_of(device, operation)  # type: ignore[arg-type]
-        if self._fixed in (None, site[0]):
-            return site
+            return checked_device(self._kind(), device, operation)
+        target = resolve_device(device, operation)  # type: ignore[arg-type]
+        if self._fixed in (None, target[0]):
+            return target
         if device is not None:
             wanted = "a CUDA" if self._fixed == CUDA else "an OpenCL"
             raise ValueError(f"{operation}: device must be {wanted} device, not {device!r}")
-        return existing(self._kind(), _C.own_device(self._kind()), operation)
+        return checked_device(self._kind(), _C.own_device(self._kind()), operation)
 
     def _memory(self, device: DeviceLike, operation: str) -> tuple[int, int, int]:
-        site = self.site(device, operation)
-        if site[0] == CPU:
+        target = self.resolve(device, operation)
+        if target[0] == CPU:
             raise ValueError(f"{operation}: device must be a GPU or an XPU, not the CPU")
-        return _C.device_memory(*site)
+        return _C.device_memory(*target)
 
     def device_count(self) -> int:
         """Return the number of devices of this kind."""
@@ -42,11 +42,11 @@ class Family:
 
     def get_device_name(self, device: DeviceLike = None) -> str:
         """Return the name that the driver gives the device."""
-        return _C.device_name(*self.site(device, "get_device_name"))
+        return _C.device_name(*self.resolve(device, "get_device_name"))
 
     def synchronize(self, device: DeviceLike = None) -> None:
         """Wait until the device has finished its work."""
-        _C.synchronize(*self.site(device, "synchronize"))
+        _C.synchronize(*self.resolve(device, "synchronize"))
 
     def memory_allocated(self, device: DeviceLike = None) -> int:
         """Return the bytes that are in use."""
@@ -63,4 +63,4 @@ class Family:
     def empty_cache(self, device: DeviceLike = None) -> None:
         """Give the memory that is kept for reuse back to the driver."""
         if device is not None or self.device_count():
-            _C.release_device_memory(*self.site(device, "empty_cache"))
+            _C.release_device_memory(*self.resolve(device, "empty_cache"))

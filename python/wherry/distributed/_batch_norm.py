@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._core.conversion import as_tensor_beside
+from .._core.conversion import as_tensor_on_device_of
 from ..autograd import no_grad
 from ._collectives import _widened, all_reduce
 from ._exchange import collective
@@ -35,7 +35,7 @@ def _normalised(layer: BatchNorm1D, x: Tensor) -> Tensor:
         )
     x = x.to_sparse_coo(x.ndim - 1).coalesce()
     rows = _widened(x.values())
-    count = int(_summed(as_tensor_beside(rows, [len(rows)], "int64")))
+    count = int(_summed(as_tensor_on_device_of(rows, [len(rows)], "int64")))
     mean = _sum_over_ranks(rows.sum(0)) / max(count, 1)
     deviations = rows - mean
     variance = _sum_over_ranks(deviations.square().sum(0)) / max(count, 1)

@@ -12,7 +12,7 @@ from .. import _C
 from .._core.dtypes import DataType
 from .._core.tensor import Tensor
 from ..autograd import no_grad
-from ._exchange import agree, collective, described, exchange, gather, share, spans_of
+from ._exchange import agree, collective, describe, exchange, gather, gather_ints, spans_of
 from ._launch import Group, checked_group, init_parallel_env
 
 _FEW_ELEMENTS = 1 << 16
@@ -65,19 +65,19 @@ def _fold(rows: Tensor, op: ReduceOp) -> Tensor:
     return (total / len(rows) if op == ReduceOp.AVG else total).astype(rows.dtype)
 
 
-def reduce_dense(operation: str, terms: str, x: Tensor, op: ReduceOp) -> Tensor:
+def reduce_dense(operation: str, description: str, x: Tensor, op: ReduceOp) -> Tensor:
     """Each rank combines a slice of a large tensor, and all of a small one."""
     group = init_parallel_env()
     size, count = group.world_size, x.size
     if count * size <= _FEW_ELEMENTS:
-        return _fold(gather(operation, terms, x.reshape([1, count])), op).reshape(x.shape)
+        return _fold(gather(operation, description, x.reshape([1, count])), op).reshape(x.shape)
     spans = list(pairwise(count * rank // size for rank in range(size + 1)))
     counts = [end - begin for begin, end in spans]
     own = counts[group.rank]
-    parts = exchange(operation, terms, x.reshape([count]), spans, [own] * size)
+    parts = exchange(operation, description, x.reshape([count]), spans, [own] * size)
     total = _fold(parts.reshape([size, own]), op)
     del parts
-    return gather(operation, f"the result for {terms}", total, counts).reshape(x.shape)
+    return gather(operation, f"the result for {description}", total, counts).reshape(x.shape)
 
 
 def _parts(x: Tensor) -> list[Tensor]:
@@ -95,19 +95,22 @@ def _assembled(parts: Sequence[Tensor], like: Tensor) -> Tensor:
 
 
 def _gather_parts(
-    operation: str, terms: str, parts: Sequence[Tensor]
+    operation: str, description: str, parts: Sequence[Tensor]
 ) -> tuple[list[Tensor], list[Sequence[int]]]:
     """Return each part with the rows of all ranks, and how many of those each rank gave."""
-    counts = list(zip(*share(operation, terms, [len(part) for part in parts]), strict=True))
+    counts = list(
+        zip(*gather_ints(operation, description, [len(part) for part in parts]), strict=True)
+    )
     joined = [
-        gather(operation, f"array {i} of {terms}", part, counts[i]) for i, part in enumerate(parts)
+        gather(operation, f"array {i} of {description}", part, counts[i])
+        for i, part in enumerate(parts)
     ]
     return joined, list(counts)
 
 
-def reduce_sparse(operation: str, terms: str, x: Tensor, op: ReduceOp) -> Tensor:
+def reduce_sparse(operation: str, description: str, x: Tensor, op: ReduceOp) -> Tensor:
     own = x.coalesce() if x.is_sparse_coo() else x.to_sparse_coo()
-    (indices, values), (counts, _) = _gather_parts(operation, terms, _parts(own))
+    (indices, values), (counts, _) = _gather_parts(operation, description, _parts(own))
     total = _assembled([indices, _widened(values)], own).coalesce()
     total = (total / len(counts) if op == ReduceOp.AVG else total).astype(x.dtype)
     return total.to_sparse_csr() if x.is_sparse_csr() else total
@@ -124,7 +127,7 @@ def overwrite(operation: str, x: Tensor, value: Tensor) -> None:
         for own, given in zip(_parts(x)[:-1], _parts(value)[:-1], strict=True)
     ):
         raise ValueError(
-            f"{operation}: {described(x)} needs a gradient, so it must store the same positions "
+            f"{operation}: {describe(x)} needs a gradient, so it must store the same positions "
             "on every rank"
         )
     if x.is_sparse():
@@ -133,16 +136,16 @@ def overwrite(operation: str, x: Tensor, value: Tensor) -> None:
         x.values().copy_(value.values()) if trained else x.copy_(value)
 
 
-def copy_from(operation: str, terms: str, x: Tensor, src: int) -> Tensor:
+def copy_from(operation: str, description: str, x: Tensor, src: int) -> Tensor:
     """Return rank `src`'s `x`; on that rank, `x` itself."""
     group = init_parallel_env()
     sends = group.rank == src
     if x.is_sparse():
-        parts, _ = _gather_parts(operation, terms, [p if sends else p[:0] for p in _parts(x)])
+        parts, _ = _gather_parts(operation, description, [p if sends else p[:0] for p in _parts(x)])
         return x if sends else _assembled(parts, x)
     counts = [int(rank == src and not sends) for rank in range(group.world_size)]
     spans = [(0, int(sends and rank != src)) for rank in range(group.world_size)]
-    received = exchange(operation, terms, x.reshape([1, x.size]), spans, counts)
+    received = exchange(operation, description, x.reshape([1, x.size]), spans, counts)
     return x if sends else received.reshape(x.shape)
 
 
@@ -162,11 +165,11 @@ def all_reduce(
         raise ValueError(f"all_reduce: op must be a ReduceOp, not {op!r}")
     op = ReduceOp(op)
     if op == ReduceOp.AVG and not (tensor.is_floating_point() or tensor.is_complex()):
-        raise TypeError(f"all_reduce: op AVG cannot be stored in {described(tensor)}")
+        raise TypeError(f"all_reduce: op AVG cannot be stored in {describe(tensor)}")
     if tensor.is_sparse() and op not in (ReduceOp.SUM, ReduceOp.AVG):
         raise ValueError(f"all_reduce: op must be SUM or AVG for a sparse tensor, not {op.name}")
     reduce = reduce_sparse if tensor.is_sparse() else reduce_dense
-    total = reduce("all_reduce", f"{op.name} of {described(tensor)}", tensor, op)
+    total = reduce("all_reduce", f"{op.name} of {describe(tensor)}", tensor, op)
     overwrite("all_reduce", tensor, total)
     return Task()
 
@@ -174,7 +177,7 @@ def all_reduce(
 def _can_take(targets: list[Tensor], like: Tensor) -> bool:
     """Return whether each of `targets` is a tensor of its own that can hold one such as `like`."""
     return len(set(map(id, targets))) == len(targets) and all(
-        isinstance(x, Tensor) and described(x) == described(like) and not _C.is_read_only(x)
+        isinstance(x, Tensor) and describe(x) == describe(like) and not _C.is_read_only(x)
         for x in targets
     )
 
@@ -193,13 +196,13 @@ def all_gather(
     if not isinstance(tensor_list, list):
         raise TypeError(f"all_gather: tensor_list must be a list, not {type(tensor_list).__name__}")
     if tensor.is_sparse():
-        parts, counts = _gather_parts("all_gather", described(tensor), _parts(tensor))
+        parts, counts = _gather_parts("all_gather", describe(tensor), _parts(tensor))
         tensor_list[:] = [
             _assembled([p[slice(*span)] for p, span in zip(parts, spans, strict=True)], tensor)
             for spans in zip(*map(spans_of, counts), strict=True)
         ]
         return Task()
-    rows = gather("all_gather", described(tensor), tensor.reshape([1, tensor.size]))
+    rows = gather("all_gather", describe(tensor), tensor.reshape([1, tensor.size]))
     if len(tensor_list) == len(rows) and _can_take(tensor_list, tensor):
         for x, row in zip(tensor_list, rows, strict=True):
             x.copy_(row.reshape(tensor.shape))
@@ -221,7 +224,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
     src = operator.index(src)
     if world.rank != src:
         _need_writable("broadcast", tensor)
-    received = copy_from("broadcast", f"{described(tensor)} from rank {src}", tensor, src)
+    received = copy_from("broadcast", f"{describe(tensor)} from rank {src}", tensor, src)
     overwrite("broadcast", tensor, received)
     return Task()
 

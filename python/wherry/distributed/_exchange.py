@@ -25,7 +25,7 @@ from .._core.dtypes import NUMPY_DTYPES
 from .._core.errors import OutOfRange, WrongType
 from .._core.places import HOST
 from .._core.tensor import Tensor
-from .._core.transfer import brought, home
+from .._core.transfer import device_of, to_device
 from .._ops.creation import to_tensor
 from ._launch import Group, abort, init_parallel_env
 
@@ -43,8 +43,8 @@ _ENDING: Claim = ("has ended", None)
 # An exception is raised again on the other ranks as a class that the same handlers catch.
 _CAUGHT_AS = (TypeError, IndexError, ValueError, MemoryError, OSError, BaseException)
 _RAISED_AS = (WrongType, OutOfRange, ValueError, MemoryError, OSError, RuntimeError)
-_SPIN, _NAP = 5e-3, 2e-4
-_talking = threading.Lock()
+_SPIN, _SLEEP = 5e-3, 2e-4
+_communicating = threading.Lock()
 
 
 def spans_of(counts: Sequence[int]) -> list[Span]:
@@ -76,7 +76,7 @@ def _steps(
     return []
 
 
-class _Talk:
+class _Handshake:
     """One agreement and its messages. MPI moves them only while it is asked about them."""
 
     def __init__(self, group: Group, steps: Steps) -> None:
@@ -102,12 +102,12 @@ class _Talk:
 
     def finish(self) -> list[Claim]:
         try:
-            drowsy = time.monotonic() + _SPIN
+            spin_until = time.monotonic() + _SPIN
             while not self.advance():
-                if self.moving or time.monotonic() < drowsy:
+                if self.moving or time.monotonic() < spin_until:
                     os.sched_yield()
                 else:
-                    time.sleep(_NAP)
+                    time.sleep(_SLEEP)
         except BaseException:
             self.give_up()
         return self.claims or []
@@ -116,11 +116,11 @@ class _Talk:
         """Keep the messages moving from another thread while `work` runs."""
         done = threading.Event()
 
-        def tend() -> None:
-            while not (self.advance() or done.wait(_NAP)):
+        def poll() -> None:
+            while not (self.advance() or done.wait(_SLEEP)):
                 pass
 
-        helper = threading.Thread(target=tend, daemon=True)
+        helper = threading.Thread(target=poll, daemon=True)
         helper.start()
         try:
             work()
@@ -142,15 +142,15 @@ def _disagreement(operation: str, claims: list[Claim]) -> Exception:
             f"{operation}: the ranks disagree: rank 0 {claims[0][0]}, "
             f"but rank {other} {claims[other][0]}"
         )
-    return _told(error)
+    return _mark_broadcast(error)
 
 
-def _told(error: _E) -> _E:
-    vars(error)["_known_to_all_ranks"] = True
+def _mark_broadcast(error: _E) -> _E:
+    vars(error)["_was_broadcast"] = True
     return error
 
 
-def _talk(
+def _handshake(
     group: Group,
     claim: Claim,
     sends: Sequence[memoryview] = (),
@@ -159,57 +159,57 @@ def _talk(
     overlap: bool = False,
 ) -> list[Claim]:
     """Return every rank's claim if they differ, and else nothing."""
-    with _talking:
-        talk = _Talk(group, _steps(group, claim, sends, receives))
+    with _communicating:
+        handshake = _Handshake(group, _steps(group, claim, sends, receives))
         try:
-            if work is not None and not talk.advance() and overlap:
+            if work is not None and not handshake.advance() and overlap:
                 from mpi4py import MPI
 
-                talk.during(work) if MPI.Query_thread() >= MPI.THREAD_SERIALIZED else work()
+                handshake.during(work) if MPI.Query_thread() >= MPI.THREAD_SERIALIZED else work()
             elif work is not None:
                 work()
         except Exception:
             # The others raise on a disagreement, and will not be there to hear of this failure.
-            if not talk.finish():
+            if not handshake.finish():
                 raise
         finally:
-            claims = talk.finish()
+            claims = handshake.finish()
         return claims
 
 
-def is_told(error: BaseException) -> bool:
-    return "_known_to_all_ranks" in vars(error)
+def was_broadcast(error: BaseException) -> bool:
+    return "_was_broadcast" in vars(error)
 
 
-def tell(error: BaseException) -> None:
+def broadcast_error(error: BaseException) -> None:
     """Have the other ranks raise `error` too, from the call that they are in or make next."""
     group = init_parallel_env()
-    if group.world_size > 1 and os.getpid() == group._pid and not is_told(error):
+    if group.world_size > 1 and os.getpid() == group._pid and not was_broadcast(error):
         kind = next(i for i, base in enumerate(_CAUGHT_AS) if isinstance(error, base))
-        _talk(group, (str(error) or type(error).__name__, kind))
-        _told(error)
+        _handshake(group, (str(error) or type(error).__name__, kind))
+        _mark_broadcast(error)
 
 
 @contextmanager
-def together(name: str, told: type[BaseException] = BaseException) -> Iterator[None]:
+def shared_errors(name: str, caught: type[BaseException] = BaseException) -> Iterator[None]:
     """Have an exception of a `with` block on one rank raised on all of them."""
     group = init_parallel_env()
     if os.getpid() != group._pid and group.world_size > 1:
         raise RuntimeError(f"{name}: a child process of rank {group.rank} is not a rank")
     try:
         yield
-    except told as error:
-        tell(error)
+    except caught as error:
+        broadcast_error(error)
         raise
 
 
 def collective(function: Callable[_P, _R], name: str = "") -> Callable[_P, _R]:
-    """Like `together`, for an eager function."""
+    """Like `shared_errors`, for an eager function."""
     name = name or function.__qualname__.removesuffix(".__init__")
 
     @functools.wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with together(name, Exception):
+        with shared_errors(name, Exception):
             if not modes.in_dynamic_mode():
                 raise RuntimeError(f"{name}: a program cannot hold it; call it eagerly")
             return function(*args, **kwargs)
@@ -217,27 +217,27 @@ def collective(function: Callable[_P, _R], name: str = "") -> Callable[_P, _R]:
     return wrapper
 
 
-def take_leave(group: Group) -> None:
+def finalize(group: Group) -> None:
     """Answer each call of the other ranks with this one's end, until they end too."""
     if os.getpid() == group._pid and not sys.modules["mpi4py.MPI"].Is_finalized():
-        while _talk(group, _ENDING):
+        while _handshake(group, _ENDING):
             pass
 
 
-def _claim(operation: str, terms: str) -> Claim:
-    return f"is in {operation}{f' with {terms}' if terms else ''}", None
+def _claim(operation: str, description: str) -> Claim:
+    return f"is in {operation}{f' with {description}' if description else ''}", None
 
 
-def agree(operation: str, terms: str = "") -> None:
-    """Wait for all ranks, and raise on each unless all are in `operation` with these `terms`."""
+def agree(operation: str, description: str = "") -> None:
+    """Wait for all ranks, and raise on each unless all give this operation and description."""
     group = init_parallel_env()
-    if group.world_size > 1 and (claims := _talk(group, _claim(operation, terms))):
+    if group.world_size > 1 and (claims := _handshake(group, _claim(operation, description))):
         raise _disagreement(operation, claims)
 
 
 def exchange(
     operation: str,
-    terms: str,
+    description: str,
     x: Tensor,
     spans: Sequence[Span],
     counts: Sequence[int],
@@ -250,7 +250,7 @@ def exchange(
     """
     group = init_parallel_env()
     row = x.shape[1:]
-    source = _C.packed(brought(x.detach(), HOST))
+    source = _C.packed(to_device(x.detach(), HOST))
     target = _C.unset(x.dtype, [sum(counts), *row])
     step = math.prod(row) * NUMPY_DTYPES[x.dtype.value].itemsize
     sends, receives = (
@@ -261,24 +261,28 @@ def exchange(
         receives[0][:] = sends[0]
         if work is not None:
             work()
-    elif claims := _talk(group, _claim(operation, terms), sends, receives, work, overlap):
+    elif claims := _handshake(
+        group, _claim(operation, description), sends, receives, work, overlap
+    ):
         raise _disagreement(operation, claims)
-    return brought(target, home(x))
+    return to_device(target, device_of(x))
 
 
-def gather(operation: str, terms: str, x: Tensor, counts: Sequence[int] | None = None) -> Tensor:
+def gather(
+    operation: str, description: str, x: Tensor, counts: Sequence[int] | None = None
+) -> Tensor:
     """Return the rows of every rank's `x`. Without `counts`, all have as many."""
     size, rows = init_parallel_env().world_size, x.shape[0]
-    return exchange(operation, terms, x, [(0, rows)] * size, counts or [rows] * size)
+    return exchange(operation, description, x, [(0, rows)] * size, counts or [rows] * size)
 
 
-def share(operation: str, terms: str, numbers: Sequence[int]) -> list[Any]:
+def gather_ints(operation: str, description: str, numbers: Sequence[int]) -> list[Any]:
     """Return each rank's `numbers`, of which all have as many."""
     own = to_tensor([list(numbers)], "int64", "cpu")
-    return list(gather(operation, terms, own).tolist())
+    return list(gather(operation, description, own).tolist())
 
 
-def described(x: Tensor) -> str:
+def describe(x: Tensor) -> str:
     """Return what ranks must agree on to combine `x`."""
     layout = "CSR " if x.is_sparse_csr() else "COO " if x.is_sparse() else ""
     axes = f" and {x.sparse_dim()} sparse axes" if x.is_sparse_coo() else ""

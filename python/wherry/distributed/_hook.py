@@ -19,7 +19,7 @@ from .._core import modes
 from .._core.tensor import Tensor
 from ..autograd import no_grad
 from . import _averaging
-from ._exchange import agree, is_told, tell, together
+from ._exchange import agree, broadcast_error, shared_errors, was_broadcast
 
 if TYPE_CHECKING:
     from ..nn import Layer
@@ -32,7 +32,7 @@ _wrappers: weakref.WeakValueDictionary[int, DataParallel] = weakref.WeakValueDic
 _keys: dict[int, int] = {}  # by the layer's id
 _new_keys = itertools.count(NEVER_PAUSED + 1)
 _paused: list[int] = []  # the keys of the wrapped layers that are inside no_sync
-_untold: list[str] = []  # the failure of a pass that no other rank was waiting for
+_unreported: list[str] = []  # the failure of a pass that no other rank was waiting for
 
 
 def install() -> None:
@@ -52,9 +52,9 @@ def watch(wrapper: DataParallel) -> None:
     install()
 
 
-def start_afresh() -> None:
+def reset_step() -> None:
     """Take it that the ranks are at one step."""
-    _untold.clear()
+    _unreported.clear()
 
 
 @contextmanager
@@ -68,10 +68,10 @@ def paused(layer: Layer) -> Iterator[None]:
 
 
 def _check_step() -> None:
-    if _untold:
+    if _unreported:
         raise RuntimeError(
             "DataParallel: the ranks may be at different steps, since a backward pass failed on "
-            f"one before any average ({_untold[0]}). To go on, bring them to one step, clear "
+            f"one before any average ({_unreported[0]}). To go on, bring them to one step, clear "
             "the gradients and wrap the layer in DataParallel again"
         )
 
@@ -80,9 +80,9 @@ def _failed(error: BaseException, awaited: bool, trains: bool) -> None:
     """Tell the ranks that wait. If none does, nothing shows whether this one now skips a step."""
     if awaited:
         with modes.eager():
-            tell(error)
-    elif trains and not is_told(error) and not _untold:
-        _untold.append(str(error) or type(error).__name__)
+            broadcast_error(error)
+    elif trains and not was_broadcast(error) and not _unreported:
+        _unreported.append(str(error) or type(error).__name__)
 
 
 def _distinct(parameters: Iterable[Tensor]) -> list[Tensor]:
@@ -146,7 +146,7 @@ def end_pass(
     elif error is not None:
         _failed(error, bool(layers or communicates), bool(reached) and modes.in_dynamic_mode())
     elif layers or communicates:
-        with together("DataParallel" if layers else "backward"):
+        with shared_errors("DataParallel" if layers else "backward"):
             if not layers:
                 agree("backward")
             elif kind == _FOR_UPDATE:
@@ -160,7 +160,7 @@ def run_step(key: int, action: int, height: int, operands: list[Tensor]) -> list
     """Take a step of a program."""
     if key in _paused:
         return operands
-    with together("DataParallel"):
+    with shared_errors("DataParallel"):
         _check_step()
         return _averaging.take_step(action, height, operands)
 
@@ -171,5 +171,5 @@ def end_run(keys: list[int], error: BaseException | None) -> None:
     if error is not None:
         _failed(error, awaited, True)
     elif awaited:
-        with together("DataParallel"):
+        with shared_errors("DataParallel"):
             agree("DataParallel", "the end of a program")

@@ -195,12 +195,12 @@ def _join() -> Group:
                 f"Use the mpiexec of the library that mpi4py loads, {mpi.get_vendor()[0]}."
             )
         return _alone()
-    from ._exchange import take_leave
+    from ._exchange import finalize
     from ._hook import install
 
     launcher.joined = True
     _end_job_on_exceptions(group)
-    atexit.register(take_leave, group)
+    atexit.register(finalize, group)
     install()
     return group
 

@@ -17,13 +17,13 @@ from itertools import pairwise
 from .. import _C
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
-from .._core.transfer import beside
+from .._core.transfer import device_guard
 from .._ops.creation import to_tensor
 from ..autograd import no_grad
-from ._exchange import collective, described, exchange, share, spans_of
+from ._exchange import collective, describe, exchange, gather_ints, spans_of
 from ._launch import init_parallel_env
 
-_WORTH_A_THREAD = 1 << 23  # multiplications
+_OVERLAP_THRESHOLD = 1 << 23  # multiplications
 
 
 @dataclass
@@ -45,15 +45,15 @@ class _Plan:
         return replace(self, name=name, sent=self.received, received=self.sent)
 
     def swap(self, x: Tensor, work: Callable[[], object], overlap: bool) -> Tensor:
-        terms = f"{self.name} and {x.dtype.name.lower()} rows of shape {x.shape[1:]}"
+        description = f"{self.name} and {x.dtype.name.lower()} rows of shape {x.shape[1:]}"
         spans = spans_of(self.sent)
-        y = exchange("SplitMatrix.matmul", terms, x, spans, self.received, work, overlap)
+        y = exchange("SplitMatrix.matmul", description, x, spans, self.received, work, overlap)
         return _linear(y, x, self, lambda g, back: back.swap(g, lambda: None, False))
 
-    def swap_beside(self, rows: Tensor, inner: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    def swap_overlapped(self, rows: Tensor, inner: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return the rows that come in exchange for `rows`, and meanwhile `inner @ x`."""
         products: list[Tensor] = []
-        large = inner.nnz() * (x.shape[1] if x.ndim == 2 else 1) > _WORTH_A_THREAD
+        large = inner.nnz() * (x.shape[1] if x.ndim == 2 else 1) > _OVERLAP_THRESHOLD
         received = self.swap(rows, lambda: products.append(inner @ x), large)
         return received, products[0]
 
@@ -69,13 +69,13 @@ def _linear(
 
 
 def _forward(x: Tensor, plan: _Plan, inner: Tensor, outer: Tensor) -> Tensor:
-    fetched, y = plan.swap_beside(_C.index_select(x, plan.wanted, 0), inner, x)
+    fetched, y = plan.swap_overlapped(_C.index_select(x, plan.wanted, 0), inner, x)
     _C.index_add_(y, plan.border, 0, outer @ fetched)
     return y
 
 
 def _backward(g: Tensor, plan: _Plan, inner: Tensor, outer: Tensor) -> Tensor:
-    returned, y = plan.swap_beside(outer @ _C.index_select(g, plan.border, 0), inner, g)
+    returned, y = plan.swap_overlapped(outer @ _C.index_select(g, plan.border, 0), inner, g)
     _C.index_add_(y, plan.wanted, 0, returned)
     return y
 
@@ -88,7 +88,7 @@ def _values(x: Tensor) -> Tensor:
 
 
 def _given(x: object) -> str:
-    return described(x) if isinstance(x, Tensor) else type(x).__name__
+    return describe(x) if isinstance(x, Tensor) else type(x).__name__
 
 
 def _operand_rows(operand_rows: int | None, heights: list[int], columns: int) -> int:
@@ -126,10 +126,12 @@ class SplitMatrix:
         ):
             raise ValueError(f"SplitMatrix: operand_rows must be a count, not {operand_rows!r}")
         height, columns = rows.shape
-        terms = f"{rows.dtype.name.lower()} rows of {columns} columns"
-        heights = [n for (n,) in share("SplitMatrix", terms, [height])]
+        description = f"{rows.dtype.name.lower()} rows of {columns} columns"
+        heights = [n for (n,) in gather_ints("SplitMatrix", description, [height])]
         own = _operand_rows(operand_rows, heights, columns)
-        widths, entries = zip(*share("SplitMatrix", terms, [own, len(_values(rows))]), strict=True)
+        widths, entries = zip(
+            *gather_ints("SplitMatrix", description, [own, len(_values(rows))]), strict=True
+        )
         if sum(widths) != columns:
             raise ValueError(
                 f"SplitMatrix: the ranks' operand_rows, {list(widths)}, must add up to the "
@@ -141,7 +143,7 @@ class SplitMatrix:
         self._entries: int = sum(entries)
         self._holder = group.rank, group.world_size
         SplitMatrix._made += 1
-        with beside(rows):
+        with device_guard(rows):
             self._make_plan(rows.to_sparse_coo(2), [end for _, end in spans_of(widths)])
         self._take(rows)
 

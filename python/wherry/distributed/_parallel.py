@@ -14,7 +14,7 @@ from ..nn import Layer
 from . import _hook
 from ._averaging import copy_at_each_run, tracked
 from ._collectives import copy_from, overwrite
-from ._exchange import agree, collective, described, together
+from ._exchange import agree, collective, describe, shared_errors
 from ._launch import Group, checked_group, init_parallel_env
 
 if TYPE_CHECKING:
@@ -27,11 +27,11 @@ def _take_first_state(layers: Layer) -> None:
     state = layers.state_dict()
     agree("DataParallel", f"{len(state)} parameters and buffers")
     for name, x in state.items():
-        terms = f"{name}, {described(x)}"
+        description = f"{name}, {describe(x)}"
         if getattr(x, "_awaits_startup", False) and not _C.was_written(x):
-            agree("DataParallel", f"{terms} that has no value yet")
+            agree("DataParallel", f"{description} that has no value yet")
         else:
-            overwrite(f"DataParallel: {name}", x, copy_from("DataParallel", terms, x, 0))
+            overwrite(f"DataParallel: {name}", x, copy_from("DataParallel", description, x, 0))
     agree("DataParallel")
     own = set(map(id, state.values()))
     for startup in list(modes.startups):
@@ -59,7 +59,7 @@ class DataParallel(Layer):
         group: Group | None = None,
     ) -> None:
         super().__init__()
-        with modes.eager(), together("DataParallel"):
+        with modes.eager(), shared_errors("DataParallel"):
             world = checked_group("DataParallel", group)
             if not isinstance(layers, Layer):
                 raise TypeError(
@@ -69,7 +69,7 @@ class DataParallel(Layer):
             if world.world_size > 1:
                 _take_first_state(layers)
                 _hook.watch(self)
-                _hook.start_afresh()
+                _hook.reset_step()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy averages its gradients too."""

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core import modes
 from .._core.tensor import Tensor
-from .._core.transfer import beside
-from ._exchange import collective, share
+from .._core.transfer import device_guard
+from ._exchange import collective, gather_ints
 from ._launch import init_parallel_env
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _row_counts(source: Tensor | str | os.PathLike[str]) -> Tensor:
         return _C.count_matrix_market_rows(source)[1]
     if not (isinstance(source, Tensor) and source.is_sparse() and source.ndim == 2):
         raise TypeError(f"balanced_rows: source must be a sparse matrix or a path, not {source!r}")
-    with beside(source):
+    with device_guard(source):
         return _C.bincount(source.to_sparse_coo(2).indices()[0], None, source.shape[0])
 
 
@@ -43,7 +43,7 @@ def balanced_rows(source: Tensor | str | os.PathLike[str]) -> range:
     group = init_parallel_env()
     size = group.world_size
     bounds = _bounds(_row_counts(source), size) if group.rank == 0 else [0] * (size + 1)
-    return range(*share("balanced_rows", "", bounds)[0][group.rank : group.rank + 2])
+    return range(*gather_ints("balanced_rows", "", bounds)[0][group.rank : group.rank + 2])
 
 
 def read_rows(path: str | os.PathLike[str], rows: range, dtype: DTypeLike | None = None) -> Tensor:

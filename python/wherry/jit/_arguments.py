@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import _C
-from .._core.conversion import is_uint16, tensor_at
-from .._core.places import HOST, Site
+from .._core.conversion import is_uint16, tensor_on
+from .._core.places import HOST, Device
 from .._core.tensor import Tensor
-from .._core.transfer import home_among
+from .._core.transfer import common_device
 from ..nn import Layer
 from ..static import InputSpec
 from . import _trees
@@ -60,23 +60,23 @@ def labels(
             yield named or (name if len(tensors) == 1 else numbered), spec
 
 
-def site_of(function: Callable[..., Any], leaves: list[Any]) -> Site:
+def call_device(function: Callable[..., Any], leaves: list[Any]) -> Device:
     """Return where a call runs: where its tensors are, else its layer, else the current place."""
     for leaf in leaves:
         if isinstance(leaf, Tensor) and (_C.rank(leaf) or _C.place_of(leaf) != HOST):
             return _C.place_of(leaf)
     owner = getattr(function, "__self__", None)
     parameters = owner.parameters() if isinstance(owner, Layer) else []
-    return home_among([*leaves, *parameters]) or _C.get_place()
+    return common_device([*leaves, *parameters]) or _C.get_place()
 
 
 def as_tensors(
-    operation: str, site: Site, leaves: list[Any], labels: Iterable[tuple[str, object]]
+    operation: str, device: Device, leaves: list[Any], labels: Iterable[tuple[str, object]]
 ) -> list[Any]:
     """Turn the arrays into tensors. NumPy's uint16 takes the dtype of its spec or input."""
     return [
-        tensor_at(
-            site,
+        tensor_on(
+            device,
             leaf,
             getattr(spec, "dtype", None) if is_uint16(leaf) else None,
             f"{operation}: input {name!r}",

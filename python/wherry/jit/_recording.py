@@ -9,16 +9,16 @@ from typing import Any
 
 from .. import _C
 from .._core import modes
-from .._core.conversion import tensor_at
+from .._core.conversion import tensor_on
 from .._core.programs import Program
 from .._core.sizes import Size
 from .._core.tensor import Tensor
-from .._core.transfer import Placed
+from .._core.transfer import DeviceGuard
 from ..autograd import enable_grad
 from ..nn import Layer
 from ..static import InputSpec
 from . import _arguments, _trees
-from ._watch import Watch
+from ._snapshot import LayerSnapshot
 
 _PLAIN = (type(None), bool, int, float, str)
 
@@ -28,7 +28,7 @@ class Recording:
     program: Program
     names: list[str]
     outputs: list[Tensor]
-    outline: _trees.Outline
+    treedef: _trees.TreeDef
 
 
 def _declare(name: str, given: Tensor | InputSpec, spec: object) -> Tensor:
@@ -42,22 +42,22 @@ def _declare(name: str, given: Tensor | InputSpec, spec: object) -> Tensor:
     return variable
 
 
-def _results(result: Any) -> tuple[list[Tensor], _trees.Outline]:
+def _results(result: Any) -> tuple[list[Tensor], _trees.TreeDef]:
     leaves: list[Any] = []
-    outline = _trees.flatten(result, leaves, lambda item: isinstance(item, Tensor | Size))
-    for constant in _trees.constants(outline):
+    treedef = _trees.flatten(result, leaves, lambda item: isinstance(item, Tensor | Size))
+    for constant in _trees.constants(treedef):
         if not isinstance(constant, _PLAIN):
             raise TypeError(
                 "save: the function may return tensors, real numbers and text, in lists, tuples "
                 f"and dicts, but not {constant!r}"
             )
-    site = _C.get_place()
-    return [x if isinstance(x, Tensor) else tensor_at(site, x) for x in leaves], outline
+    device = _C.get_place()
+    return [x if isinstance(x, Tensor) else tensor_on(device, x) for x in leaves], treedef
 
 
 def _call(
-    function: Callable[..., Any], arguments: _trees.Outline, inputs: list[Tensor], names: list[str]
-) -> tuple[list[Tensor], _trees.Outline]:
+    function: Callable[..., Any], arguments: _trees.TreeDef, inputs: list[Tensor], names: list[str]
+) -> tuple[list[Tensor], _trees.TreeDef]:
     before = [_C.identity(variable) for variable in inputs]
     args, kwargs = _trees.rebuild(arguments, iter(inputs))
     results = _results(function(*args, **kwargs))
@@ -80,30 +80,30 @@ def record(
     """
     leaves: list[Any] = []
     arguments = _trees.flatten((args, kwargs), leaves, _arguments.is_input, _arguments.DEPTH)
-    site = _arguments.site_of(function, leaves)
+    device = _arguments.call_device(function, leaves)
     labels = list(_arguments.labels(_arguments.positional_names(function), args, kwargs, specs))
-    leaves = _arguments.as_tensors("save", site, leaves, labels)
-    names, program, watch = [name for name, _ in labels], Program(), Watch()
+    leaves = _arguments.as_tensors("save", device, leaves, labels)
+    names, program, snapshot = [name for name, _ in labels], Program(), LayerSnapshot()
 
     def declare() -> list[Tensor]:
         return [_declare(name, x, spec) for x, (name, spec) in zip(leaves, labels, strict=True)]
 
     try:
         if isinstance(owner := getattr(function, "__self__", None), Layer):
-            watch.add(owner)
+            snapshot.add(owner)
         with (
-            modes.changed(static=True, main=program, watch_layer=watch.add),
+            modes.changed(static=True, main=program, watch_layer=snapshot.add),
             enable_grad(),
-            Placed(site),
+            DeviceGuard(device),
         ):
-            outputs, outline = _call(function, arguments, inputs := declare(), names)
+            outputs, treedef = _call(function, arguments, inputs := declare(), names)
             _C.check_lost_writes("save", program._handle, outputs, True)
-            watch.refuse_replaced_buffers()
-            first = Recording(program.clone(for_test=True), names, outputs, outline)
-            next_outputs, next_outline = _call(function, arguments, next_inputs := declare(), names)
+            snapshot.refuse_replaced_buffers()
+            first = Recording(program.clone(for_test=True), names, outputs, treedef)
+            next_outputs, next_treedef = _call(function, arguments, next_inputs := declare(), names)
     finally:
-        watch.restore()
-    if repr(outline) != repr(next_outline) or not _C.same_calls(
+        snapshot.restore()
+    if repr(treedef) != repr(next_treedef) or not _C.same_calls(
         program._handle, inputs + next_inputs, outputs + next_outputs
     ):
         raise ValueError(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 from .. import _C
 from .._core import modes
 from .._core.tensor import Tensor
-from .._core.transfer import home_among
+from .._core.transfer import common_device
 from ..nn import Layer
 from ..static import _saving
 from . import _trees
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 def _record(forward: Callable[..., Any], input_spec: Sequence[Any] | None) -> Recording:
     if isinstance(forward, StaticFunction):
         if not input_spec and forward._example:
-            outline, examples = forward._example
-            args, kwargs = _trees.rebuild(outline, iter(examples))
+            treedef, examples = forward._example
+            args, kwargs = _trees.rebuild(treedef, iter(examples))
             sparse = any(example.layout != "dense" for example in examples)
             if sparse or not forward._specs:
                 return record(forward._function, args, kwargs, forward._specs)
@@ -61,7 +61,7 @@ def save(
     function = _C.compile("save", traced.program._handle, traced.names, traced.outputs, True)
     names = {_C.address(x): name for name, x in owner.state_dict().items()}
     notes = {
-        "outputs": _trees.to_json(traced.outline),
+        "outputs": _trees.to_json(traced.treedef),
         "parameters": [
             names.get(_C.address(x), f"parameter_{i}")
             for i, x in enumerate(_saving.trainable(function))
@@ -74,19 +74,19 @@ class TranslatedLayer(Layer):
     """A loaded program, as a layer whose parameters can be trained further."""
 
     def __init__(
-        self, function: object, parameters: dict[str, Parameter], outline: _trees.Outline
+        self, function: object, parameters: dict[str, Parameter], treedef: _trees.TreeDef
     ) -> None:
         super().__init__()
-        self._function, self._outline = function, outline
+        self._function, self._treedef = function, treedef
         self._input_names = list(_C.function_inputs(function))
         # The saved names are the keys of the state, but must not hide the layer's own attributes.
         for name, parameter in parameters.items():
             self.add_parameter(f"{name}_" if hasattr(self, name) else name, parameter)
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a loaded program cannot be pickled or deep-copied; call jit.load again")
@@ -105,16 +105,16 @@ class TranslatedLayer(Layer):
             )
         inputs = [*leaves, *(kwargs[name] for name in rest)]
         if not all(isinstance(x, Tensor) for x in inputs):
-            site = home_among([*inputs, *self._unnamed_tensors()]) or _C.get_place()
-            inputs = as_tensors("run", site, inputs, _C.function_inputs(self._function).items())
-        return _trees.rebuild(self._outline, iter(_C.run(self._function, inputs)))
+            device = common_device([*inputs, *self._unnamed_tensors()]) or _C.get_place()
+            inputs = as_tensors("run", device, inputs, _C.function_inputs(self._function).items())
+        return _trees.rebuild(self._treedef, iter(_C.run(self._function, inputs)))
 
 
 def load(path: _saving.PathLike) -> TranslatedLayer:
     """Return, in eval mode, a layer that `save` or `static.save_inference_model` wrote."""
     function, parameters = _saving.read("load", path)
     count = _C.function_output_count(function)
-    outline: _trees.Outline = None if count == 1 else (list, None, (None,) * count)
+    treedef: _trees.TreeDef = None if count == 1 else (list, None, (None,) * count)
     names = [f"parameter_{i}" for i in range(len(parameters))]
     try:
         notes = json.loads(_C.function_notes(function))
@@ -122,7 +122,7 @@ def load(path: _saving.PathLike) -> TranslatedLayer:
         unused = iter(range(count))
         _trees.rebuild(saved[0], unused)
         if next(unused, None) is None and len(set(saved[1])) == len(names):
-            outline, names = saved
+            treedef, names = saved
     except (ValueError, LookupError, TypeError, StopIteration, RuntimeError):
         pass  # The notes are a C program's own, or there are none.
-    return TranslatedLayer(function, dict(zip(names, parameters, strict=True)), outline).eval()
+    return TranslatedLayer(function, dict(zip(names, parameters, strict=True)), treedef).eval()

@@ -15,7 +15,7 @@ from .. import _C
 from .._core import modes
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
-from .._core.transfer import Placed
+from .._core.transfer import DeviceGuard
 from ..nn import Layer
 from ..static import BuildStrategy, InputSpec
 from . import _arguments, _trees
@@ -23,7 +23,7 @@ from . import _arguments, _trees
 # A smaller result is computed at once: it stays in the cache, so fusing it would gain nothing.
 _LEAST_DEFERRED = 1 << 15
 _NEVER = 2**63 - 1
-_HERE = contextlib.nullcontext()
+_NO_GUARD = contextlib.nullcontext()
 
 _Layer = TypeVar("_Layer", bound=Layer)
 _enabled = True
@@ -43,7 +43,7 @@ class StaticFunction:
         self._function, self._specs, self._optimize = function, specs, optimize
         self._memos = _C.memos_new()
         # The last call's arguments, with a spec in place of each tensor, for `save`.
-        self._example: tuple[_trees.Outline, list[InputSpec]] | None = None
+        self._example: tuple[_trees.TreeDef, list[InputSpec]] | None = None
 
     def __get__(self, instance: object, owner: type | None = None) -> StaticFunction:
         """As a method, give each object its own memos, which die with it."""
@@ -79,19 +79,19 @@ class StaticFunction:
         if not modes.in_dynamic_mode():
             return self._function(*args, **kwargs)
         leaves: list[Any] = []
-        outline = _trees.flatten((args, kwargs), leaves, _arguments.is_data, _arguments.DEPTH)
-        site = _arguments.site_of(self._function, leaves)
+        treedef = _trees.flatten((args, kwargs), leaves, _arguments.is_data, _arguments.DEPTH)
+        device = _arguments.call_device(self._function, leaves)
         if not all(isinstance(leaf, Tensor) for leaf in leaves):
             labels = _arguments.labels(self._names, args, kwargs, self._specs)
-            leaves = _arguments.as_tensors("to_static", site, leaves, labels)
+            leaves = _arguments.as_tensors("to_static", device, leaves, labels)
             args, kwargs = _with_tensors((args, kwargs), leaves)
         if self._specs:
             labels = _arguments.labels(self._names, args, kwargs, self._specs)
             for leaf, (name, spec) in zip(leaves, labels, strict=True):
                 _check_fit(name, spec, leaf)
-        self._example = outline, [InputSpec.from_tensor(leaf) for leaf in leaves]
+        self._example = treedef, [InputSpec.from_tensor(leaf) for leaf in leaves]
         least = _LEAST_DEFERRED if _enabled and self._optimize else _NEVER
-        with Placed(site) if site != _C.get_place() else _HERE:
+        with DeviceGuard(device) if device != _C.get_place() else _NO_GUARD:
             if _C.is_deferring():
                 return self._function(*args, **kwargs)
             return _C.call_deferring(self._memos, least, self._function, args, kwargs)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 # None for a leaf; (type, value) for a constant; (type, keys, children) for a container.
-Outline: TypeAlias = tuple[Any, ...] | None
+TreeDef: TypeAlias = tuple[Any, ...] | None
 
 DEEPEST = 100
 _CONTAINERS = (dict, list, tuple)
@@ -14,7 +14,7 @@ _CONTAINERS = (dict, list, tuple)
 
 def flatten(
     tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool], depth: int = 0
-) -> Outline:
+) -> TreeDef:
     """Append the leaves of `tree` to `leaves`, and return all the rest."""
     if is_leaf(tree):
         leaves.append(tree)
@@ -30,13 +30,13 @@ def flatten(
     return type(tree), keys, tuple([flatten(item, leaves, is_leaf, depth + 1) for item in items])
 
 
-def rebuild(outline: Outline, leaves: Iterator[Any]) -> Any:
-    """Return the tree of `outline`, with other leaves."""
-    if outline is None:
+def rebuild(treedef: TreeDef, leaves: Iterator[Any]) -> Any:
+    """Return the tree of `treedef`, with other leaves."""
+    if treedef is None:
         return next(leaves)
-    if len(outline) == 2:
-        return outline[1]
-    kind, keys, children = outline
+    if len(treedef) == 2:
+        return treedef[1]
+    kind, keys, children = treedef
     return container(kind, keys, [rebuild(child, leaves) for child in children])
 
 
@@ -46,26 +46,26 @@ def container(kind: Any, keys: Any, items: list[Any]) -> Any:
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
-def constants(outline: Outline) -> Iterator[Any]:
-    if outline is not None and len(outline) == 2:
-        yield outline[1]
-    elif outline is not None:
-        for child in outline[2]:
+def constants(treedef: TreeDef) -> Iterator[Any]:
+    if treedef is not None and len(treedef) == 2:
+        yield treedef[1]
+    elif treedef is not None:
+        for child in treedef[2]:
             yield from constants(child)
 
 
-def to_json(outline: Outline) -> Any:
+def to_json(treedef: TreeDef) -> Any:
     """Return an outline as data that JSON holds, if its constants and keys are such."""
-    if outline is None:
+    if treedef is None:
         return None
-    if len(outline) == 2:
-        return {"constant": outline[1]}
-    kind, keys, children = outline
+    if len(treedef) == 2:
+        return {"constant": treedef[1]}
+    kind, keys, children = treedef
     name = "list" if issubclass(kind, list) else "tuple"
     return {name if keys is None else "dict": [to_json(child) for child in children], "keys": keys}
 
 
-def from_json(data: Any) -> Outline:
+def from_json(data: Any) -> TreeDef:
     if data is None:
         return None
     if "constant" in data:

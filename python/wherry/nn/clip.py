@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core.dtypes import DataType
-from .._core.transfer import brought, home
+from .._core.transfer import device_of, to_device
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -18,7 +18,7 @@ def _sum_of_squares(grad: Tensor) -> Tensor:
     if grad.is_sparse():
         narrow = grad.dtype in (DataType.FLOAT16, DataType.BFLOAT16)
         stored = (grad.astype("float32") if narrow else grad).coalesce().values()
-    wide = "float64" if _C.has_float64(*home(grad)) else "float32"
+    wide = "float64" if _C.has_float64(*device_of(grad)) else "float32"
     return stored.abs().astype(wide).square().sum()
 
 
@@ -40,9 +40,9 @@ class ClipGradByGlobalNorm:
         squares = [_sum_of_squares(grad) for p, grad in params_grads if _is_clipped(p)]
         if not squares:
             return params_grads
-        total = functools.reduce(lambda x, y: x + brought(y, home(x)), squares)
+        total = functools.reduce(lambda x, y: x + to_device(y, device_of(x)), squares)
         scale = self.clip_norm / total.sqrt().maximum(self.clip_norm)
         return [
-            (p, grad * brought(scale, home(grad)) if _is_clipped(p) else grad)
+            (p, grad * to_device(scale, device_of(grad)) if _is_clipped(p) else grad)
             for p, grad in params_grads
         ]

@@ -9,7 +9,9 @@ from .. import _C
 from .._core import modes as _mode
 from .._core.places import HOST
 from .._core.tensor import Tensor
-from .._core.transfer import Placed, beside, keep_on_host
+from .._core.transfer import DeviceGuard as Placed
+from .._core.transfer import device_guard as beside
+from .._core.transfer import keep_on_host
 from ..autograd import no_grad
 from ..nn.layer._state import load_state
 from . import _paddle

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._core import modes
-from .._core.conversion import MAX_RANK, tensor_at
+from .._core.conversion import MAX_RANK, tensor_on
 from .._core.places import HOST
 from .._core.tensor import Tensor
-from .._core.transfer import Placed
+from .._core.transfer import DeviceGuard
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -31,9 +31,9 @@ PARTS = {
 def numbers(array: NDArray[Any]) -> Tensor:
     """Return a copy of `array` on the CPU, taking uint16 for integers and not for bfloat16."""
     if array.dtype.kind == "u" and array.itemsize == 2:
-        signed = tensor_at(HOST, array.view(array.dtype.str.replace("u", "i")), "int32")
+        signed = tensor_on(HOST, array.view(array.dtype.str.replace("u", "i")), "int32")
         return _C.bitwise_and(signed, 0xFFFF)
-    return tensor_at(HOST, array)
+    return tensor_on(HOST, array)
 
 
 def _part(arrays: _Arrays, name: str, rank: int) -> Tensor:
@@ -151,5 +151,5 @@ def from_arrays(format: str, shape: Sequence[int], arrays: _Arrays) -> Tensor:
         raise ValueError(f"the format {format} cannot have shape {sizes}")
     if missing := [name for name in PARTS[format] if name not in arrays]:
         raise ValueError(f"the format {format} needs an array {missing[0]!r}")
-    with modes.eager(), Placed(HOST):
+    with modes.eager(), DeviceGuard(HOST):
         return _READERS[format](arrays, sizes)

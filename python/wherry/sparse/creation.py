@@ -12,11 +12,11 @@ import numpy as np
 from .. import _C
 from .._core import modes
 from .._core.arguments import int_list
-from .._core.conversion import as_tensor_at, index_at
+from .._core.conversion import as_tensor_on, index_on
 from .._core.dtypes import or_default
-from .._core.places import HOST, PlaceLike, Site, site_of
+from .._core.places import HOST, Device, PlaceLike, resolve_device
 from .._core.sizes import size_list
-from .._core.transfer import Placed, brought, home_among
+from .._core.transfer import DeviceGuard, common_device, to_device
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 __all__ = ["diags", "eye", "from_scipy", "sparse_coo_tensor", "sparse_csr_tensor"]
 
 
-def _site(operation: str, place: PlaceLike | None, *parts: object) -> Site:
+def _device(operation: str, place: PlaceLike | None, *parts: object) -> Device:
     """Without `place`, it is where the first tensor among the parts is."""
-    return (home_among(parts) if place is None else None) or site_of(place, operation)
+    return (common_device(parts) if place is None else None) or resolve_device(place, operation)
 
 
-def _index(data: TensorLike, site: Site, what: str) -> Tensor:
+def _index(data: TensorLike, device: Device, what: str) -> Tensor:
     """An empty list has no type of its own, and narrow integers are widened."""
-    index = brought(data, site) if isinstance(data, _C.Handle) else index_at(site, data, what)
+    index = to_device(data, device) if isinstance(data, _C.Handle) else index_on(device, data, what)
     empty = not isinstance(data, _C.Handle | np.ndarray) and 0 in _C.shape(index)
     return (
         index.astype("int64") if empty or index.dtype.name in ("UINT8", "INT8", "INT16") else index
@@ -64,11 +64,11 @@ def sparse_coo_tensor(
     Entries may be in any order, and duplicates mean their sum. Without `shape`, each size is the
     largest index plus one. `place` and `stop_gradient` follow `values` unless they are given.
     """
-    site = _site("sparse_coo_tensor", place, values, indices)
+    device = _device("sparse_coo_tensor", place, values, indices)
     return _finish(
         _C.sparse_coo_tensor(
-            _index(indices, home_among([indices]) or HOST, "sparse_coo_tensor: indices"),
-            as_tensor_at(site, values, dtype, "sparse_coo_tensor: values"),
+            _index(indices, common_device([indices]) or HOST, "sparse_coo_tensor: indices"),
+            as_tensor_on(device, values, dtype, "sparse_coo_tensor: values"),
             shape,
         ),
         stop_gradient,
@@ -88,13 +88,13 @@ def sparse_csr_tensor(
 
     `place` and `stop_gradient` follow `values` unless they are given.
     """
-    site = _site("sparse_csr_tensor", place, values, cols, crows)
-    index_site = home_among([cols, crows]) or HOST
+    device = _device("sparse_csr_tensor", place, values, cols, crows)
+    index_device = common_device([cols, crows]) or HOST
     return _finish(
         _C.sparse_csr_tensor(
-            _index(crows, index_site, "sparse_csr_tensor: crows"),
-            _index(cols, index_site, "sparse_csr_tensor: cols"),
-            as_tensor_at(site, values, dtype, "sparse_csr_tensor: values"),
+            _index(crows, index_device, "sparse_csr_tensor: crows"),
+            _index(cols, index_device, "sparse_csr_tensor: cols"),
+            as_tensor_on(device, values, dtype, "sparse_csr_tensor: values"),
             shape,
         ),
         stop_gradient,
@@ -110,9 +110,9 @@ def from_scipy(
     """Return a copy of a SciPy sparse array or matrix: CSR for a CSR matrix, and otherwise COO."""
     from ._scipy import host_tensor
 
-    site = site_of(place, "from_scipy")
+    device = resolve_device(place, "from_scipy")
     with modes.eager():
-        return _finish(as_tensor_at(site, host_tensor(a), dtype, "from_scipy: a"), stop_gradient)
+        return _finish(as_tensor_on(device, host_tensor(a), dtype, "from_scipy: a"), stop_gradient)
 
 
 def _layout(operation: str, format: str) -> int:
@@ -130,7 +130,7 @@ def eye(
 ) -> Tensor:
     """Return a sparse matrix with ones on its diagonal."""
     columns = num_rows if num_columns is None else num_columns
-    with Placed(site_of(place, "eye")):
+    with DeviceGuard(resolve_device(place, "eye")):
         return _C.sparse_eye(num_rows, columns, or_default(dtype), _layout("eye", format))
 
 
@@ -148,14 +148,14 @@ def diags(
     `dtype`, the diagonals' dtypes promote.
     """
     listed: Any = diagonals if np.ndim(offsets) else [diagonals]  # type: ignore[arg-type]
-    site = _site("diags", place, *listed)
-    parts = [as_tensor_at(site, part, dtype) for part in listed]
+    device = _device("diags", place, *listed)
+    parts = [as_tensor_on(device, part, dtype) for part in listed]
     # Python's numbers take the precision of the other diagonals.
     widest = max((part.dtype for part in parts), key=lambda each: each.value, default=None)
     parts = [
         part
         if part.dtype == widest or isinstance(given, _C.Handle | np.ndarray | np.generic)
-        else as_tensor_at(site, given, widest)
+        else as_tensor_on(device, given, widest)
         for given, part in zip(listed, parts, strict=True)
     ]
     places = int_list(offsets)

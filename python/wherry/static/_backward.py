@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
-from .._core.programs import Directory, parameters
+from .._core.programs import NameResolver, parameters
 from ..autograd import _CREATE_GRAPH, _RETAIN_GRAPH, grad
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def append_backward(
     at_once = modes.in_dynamic_mode() and _C.is_deferring()
     program = modes.default_main_program()
     known = list(parameters.values()) if at_once else program.all_parameters()
-    names = Directory("append_backward", program, known)
+    names = NameResolver("append_backward", program, known)
 
     def named(name: str) -> Tensor | str:
         parameter = names.parameter(name)

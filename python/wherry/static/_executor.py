@@ -11,12 +11,12 @@ import numpy as np
 
 from .. import _C
 from .._core import modes
-from .._core.conversion import is_uint16, tensor_at
-from .._core.places import PlaceLike, Site, as_place
-from .._core.programs import Directory, Program, parameters_among
+from .._core.conversion import is_uint16, tensor_on
+from .._core.places import Device, PlaceLike, as_place
+from .._core.programs import NameResolver, Program, parameters_among
 from .._core.sizes import Size
 from .._core.tensor import Tensor
-from .._core.transfer import Placed, brought, may_move
+from .._core.transfer import DeviceGuard, may_move, to_device
 from ..autograd import no_grad
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def check_started(operation: str, parameters: Sequence[Parameter]) -> None:
             )
 
 
-def _variables(names: Directory, fetch_list: object) -> list[Tensor]:
+def _variables(names: NameResolver, fetch_list: object) -> list[Tensor]:
     if isinstance(fetch_list, list | tuple):
         return [variable for item in fetch_list for variable in _variables(names, item)]
     found = names.variable(fetch_list) if isinstance(fetch_list, str) else fetch_list
@@ -93,16 +93,16 @@ def _compile(
     return _Compiled(function, _C.function_inputs(function), awaited, moving, fetched)
 
 
-def _fed(name: str, variable: Tensor, value: TensorLike, site: Site) -> Tensor:
+def _fed(name: str, variable: Tensor, value: TensorLike, device: Device) -> Tensor:
     """Arrays and tensors keep their dtype, which the run checks; Python numbers have none.
 
     NumPy's uint16 is no tensor's dtype, so it takes the input's too.
     """
     if isinstance(value, Tensor):
-        return value if _C.place_of(value) == site else brought(value, site)
+        return value if _C.place_of(value) == device else to_device(value, device)
     try:
         typed = isinstance(value, np.ndarray | np.generic) and not is_uint16(value)
-        return tensor_at(site, value, None if typed else variable.dtype, "its value")
+        return tensor_on(device, value, None if typed else variable.dtype, "its value")
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"run: input {name!r} of shape {variable.shape} cannot be fed: {error}"
@@ -160,7 +160,7 @@ class Executor:
         return_numpy: bool,
         optimize: bool,
     ) -> list[Tensor]:
-        fetched = _variables(Directory("run", program), () if fetch_list is None else fetch_list)
+        fetched = _variables(NameResolver("run", program), () if fetch_list is None else fetch_list)
         for variable in fetched if return_numpy else ():
             if variable.is_sparse():
                 raise TypeError(
@@ -177,13 +177,13 @@ class Executor:
         check_started("run", compiled.awaited)
         compiled.awaited = []
 
-        site = self.place._site
-        with modes.eager(), no_grad(), Placed(site):
+        device = self.place._site
+        with modes.eager(), no_grad(), DeviceGuard(device):
             for x in compiled.held:
-                _C.move_to_place(x, *site)
+                _C.move_to_place(x, *device)
             return _C.run(
                 compiled.function,
-                [_fed(name, x, feed[name], site) for name, x in compiled.inputs.items()],
+                [_fed(name, x, feed[name], device) for name, x in compiled.inputs.items()],
             )
 
     def close(self) -> None:

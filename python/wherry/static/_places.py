@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import _C
-from .._core.places import CUDA, OPENCL, CPUPlace, Place, existing, place_at
+from .._core.places import CUDA, OPENCL, CPUPlace, Place, checked_device, place_for
 
 
 def _places(operation: str, kind: int, device_ids: Sequence[int] | int | None) -> list[Place]:
     if device_ids is None:
         device_ids = range(max(_C.device_count(kind), 1))  # having none is an error
     numbers = [device_ids] if isinstance(device_ids, int) else device_ids
-    return [place_at(existing(kind, number, operation)) for number in numbers]
+    return [place_for(checked_device(kind, number, operation)) for number in numbers]
 
 
 def cpu_places(device_count: int | None = None) -> list[Place]:

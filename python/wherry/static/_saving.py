@@ -53,7 +53,7 @@ def read(operation: str, prefix: PathLike) -> tuple[object, list[Parameter]]:
         named = [(x, name and str(name)) for x, name in zip(tensors, names, strict=True)]
     except (ValueError, LookupError, TypeError, RecursionError):
         named = [(x, None) for x in tensors]  # The notes are a C program's own, or have no names.
-    return function, [Parameter._of(x, name) for x, name in named]
+    return function, [Parameter._wrap(x, name) for x, name in named]
 
 
 def save_inference_model(

@@ -45,7 +45,7 @@ def check_a_product_and_its_gradients(rank, size):
             operand = own(x, matrix.operand_rows, stop_gradient=False)
 
             for passes in 1, 2:
-                with mock.patch.object(_matrix, "_WORTH_A_THREAD", 10**9 * (passes - 1)):
+                with mock.patch.object(_matrix, "_OVERLAP_THRESHOLD", 10**9 * (passes - 1)):
                     y = matrix @ operand
                     y *= 1
                     y.backward(own(g, matrix.rows))

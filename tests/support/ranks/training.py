@@ -8,7 +8,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from wherry import distributed
-from wherry._cli.demo import gcn, graphs, spread
+from wherry._cli.demo import gcn, graphs, multi_rank
 
 from .products import splits
 
@@ -28,11 +28,13 @@ def check_the_gcn_on_uneven_and_empty_shares(rank, size):
         own = slice(*bounds[rank : rank + 2])
         matrix = distributed.SplitMatrix(graph.adjacency[own])
         share = replace(graph, adjacency=matrix, features=graph.features[own])
-        assert_allclose(history(spread.Trainer(share, 1)), expected, 1e-4, 1e-7)
+        assert_allclose(history(multi_rank.Trainer(share, 1)), expected, 1e-4, 1e-7)
 
 
 def check_the_gcn_on_shares_read_from_files(rank, size):
     folder = Path(sys.argv[1])
-    share, whole = spread.load(folder), graphs.load(folder)
+    share, whole = multi_rank.load(folder), graphs.load(folder)
     assert share.features.shape[0] < 1.5 * whole.features.shape[0] / size
-    assert_allclose(history(spread.Trainer(share, 1)), history(gcn.Trainer(whole, 1)), 1e-4, 1e-7)
+    assert_allclose(
+        history(multi_rank.Trainer(share, 1)), history(gcn.Trainer(whole, 1)), 1e-4, 1e-7
+    )

@@ -7,7 +7,7 @@ import time
 
 from ... import device, distributed
 from ...distributed._exchange import collective
-from . import gcn, graphs, spread
+from . import gcn, graphs, multi_rank
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +27,8 @@ def prepare(folder: str | None, seed: int) -> gcn.Trainer:
     """Return a trainer for the whole graph, or under mpiexec for this rank's share."""
     if distributed.get_world_size() == 1:
         return gcn.Trainer(graphs.generate(seed) if folder is None else graphs.load(folder), seed)
-    graph = spread.split(graphs.generate(seed)) if folder is None else spread.load(folder)
-    return spread.Trainer(graph, seed)
+    graph = multi_rank.split(graphs.generate(seed)) if folder is None else multi_rank.load(folder)
+    return multi_rank.Trainer(graph, seed)
 
 
 def _say(text: str) -> None:

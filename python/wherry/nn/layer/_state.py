@@ -6,44 +6,44 @@ from typing import TYPE_CHECKING
 
 from ... import _C
 from ..._core import modes
-from ..._core.conversion import as_tensor_beside
+from ..._core.conversion import as_tensor_on_device_of
 from ..._core.dtypes import DataType, is_real_float
 from ..._core.errors import WrongType
 from ..._core.parameter import Parameter
 from ..._core.tensor import Tensor
-from ..._core.transfer import brought
+from ..._core.transfer import to_device
 from ...autograd import no_grad
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ..._core.places import Site
+    from ..._core.places import Device
     from ..._core.types import TensorLike
     from .base import Layer
 
 
-def _converted(x: Tensor, site: Site, dtype: DataType | None) -> Tensor:
+def _converted(x: Tensor, device: Device, dtype: DataType | None) -> Tensor:
     """Return `x`, moved; or a new tensor, if its dtype changes or it has a history."""
     if dtype is None or not x.is_floating_point():
         dtype = x.dtype
     if not x.is_leaf:
-        return brought(x, site, dtype)
+        return to_device(x, device, dtype)
     if dtype == x.dtype:
-        _C.move_to_place(x, *site)
+        _C.move_to_place(x, *device)
         return x
-    made = brought(x.detach(), site, dtype)
+    made = to_device(x.detach(), device, dtype)
     if isinstance(x, Parameter):
-        made = Parameter._of(made, x.name)
+        made = Parameter._wrap(made, x.name)
         vars(made).update(x.__getstate__())
         x._superseded = True
     made.stop_gradient = x.stop_gradient
     if x.grad is not None:
-        made.grad = brought(x.grad, site, dtype)
+        made.grad = to_device(x.grad, device, dtype)
     x.grad = None
     return made
 
 
-def convert(layers: list[Layer], site: Site | None, dtype: DataType | None) -> None:
+def convert(layers: list[Layer], device: Device | None, dtype: DataType | None) -> None:
     """Convert each tensor once, so that those which the layers share stay shared."""
     if dtype is not None and not is_real_float(dtype):
         raise ValueError(f"to: dtype must be a real floating dtype, not {dtype}")
@@ -54,10 +54,10 @@ def convert(layers: list[Layer], site: Site | None, dtype: DataType | None) -> N
         for name, x in list(vars(layer).items()):
             if isinstance(x, Tensor) and not _C.is_symbolic(x):
                 if id(x) not in done:
-                    done[id(x)] = x, _converted(x, site or _C.place_of(x), dtype)
+                    done[id(x)] = x, _converted(x, device or _C.place_of(x), dtype)
                 setattr(layer, name, done[id(x)][1])
         for x in layer._unnamed_tensors():
-            _C.move_to_place(x, *(site or _C.place_of(x)))
+            _C.move_to_place(x, *(device or _C.place_of(x)))
         layer._dtype = dtype or layer._dtype  # which also outdates the layer's traces
 
 
@@ -65,7 +65,7 @@ def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, Te
     """Copy the values that `given` has for `own`, after checking them all."""
     with modes.eager():
         values = {
-            name: as_tensor_beside(x, given[name], x.dtype, f"{operation}: {name}")
+            name: as_tensor_on_device_of(x, given[name], x.dtype, f"{operation}: {name}")
             for name, x in own.items()
             if name in given
         }

@@ -8,7 +8,7 @@ from ..._core import modes
 from ..._core.dtypes import as_dtype
 from ..._core.errors import WrongType
 from ..._core.parameter import AttrLike, Parameter, create_in
-from ..._core.places import PlaceLike, site_of
+from ..._core.places import PlaceLike, resolve_device
 from ..._core.tensor import Tensor
 from ..._paddle import names
 from ._state import convert, load_state
@@ -211,9 +211,9 @@ class Layer:
 
         A cast makes new parameters, so make the optimizer after it.
         """
-        site = None if device is None else site_of(device, "to")
+        target = None if device is None else resolve_device(device, "to")
         with modes.eager():
-            convert(self.sublayers(True), site, None if dtype is None else as_dtype(dtype))
+            convert(self.sublayers(True), target, None if dtype is None else as_dtype(dtype))
         return self
 
     def _unnamed_tensors(self) -> list[Tensor]:

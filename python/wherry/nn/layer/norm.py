@@ -66,7 +66,7 @@ class BatchNorm1D(Layer):
         if not initialized:
             with modes.starting_up():
                 _C.assign(x, value)
-            weight_sharing.remember(x)
+            weight_sharing.register(x)
         return x
 
     def forward(self, input: Tensor) -> Tensor:

@@ -217,9 +217,9 @@ class SyncBatchNorm(BatchNorm):
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
         """Return `layer` with this class for each sparse `BatchNorm`, sharing their tensors."""
         if isinstance(layer, BatchNorm):
-            twin = cls.__new__(cls)
-            vars(twin).update(vars(layer))
-            return twin
+            duplicate = cls.__new__(cls)
+            vars(duplicate).update(vars(layer))
+            return duplicate
         for name, child in list(layer.named_children()):
             layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
         return layer

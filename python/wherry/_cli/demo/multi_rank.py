@@ -7,7 +7,7 @@ from pathlib import Path
 
 import wherry
 from wherry import _C, Tensor, distributed, nn
-from wherry.distributed._exchange import collective, gather, share
+from wherry.distributed._exchange import collective, gather, gather_ints
 from wherry.nn import functional
 
 from . import gcn, graphs
@@ -20,7 +20,7 @@ def load(folder: str | Path) -> Graph:
     paths = [graphs.matrix_path(Path(folder), stem) for stem in ("adjacency", "features")]
     labelling = graphs.read_labelling(Path(folder), *map(_C.matrix_market_shape, paths))
     rows = distributed.balanced_rows(paths[0])
-    counts = [count for (count,) in share("demo", "", [len(rows)])]
+    counts = [count for (count,) in gather_ints("demo", "", [len(rows)])]
     adjacency = distributed.SplitMatrix(
         graphs.normalise_adjacency(
             distributed.read_rows(paths[0], rows, "float32"),
@@ -57,7 +57,7 @@ class Trainer(gcn.Trainer):
     def __init__(self, graph: Graph, seed: int) -> None:
         super().__init__(graph, seed)
         self._rows: range = graph.adjacency.rows  # type: ignore[attr-defined]
-        entries = [count for (count,) in share("demo", "", [graph.features.nnz()])]
+        entries = [count for (count,) in gather_ints("demo", "", [graph.features.nnz()])]
         before = self._rows.start, sum(entries[: distributed.get_rank()])
         self.model.dropout = _Dropout(self.model.dropout.p, *before)
         self._averaging = distributed.DataParallel(self.model)

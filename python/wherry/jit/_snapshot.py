@@ -18,7 +18,7 @@ def _holds_variable(item: object) -> bool:
     return bool(leaves)
 
 
-class Watch:
+class LayerSnapshot:
     """Puts each layer that it is shown in eval mode, and notes the attributes that it had."""
 
     def __init__(self) -> None:
