@@ -56,7 +56,7 @@ def _subscript(item: Any, x: Tensor) -> Any:
 
 
 def as_key(key: Any, x: Tensor) -> Any:
-    """Return what stands between brackets, with its lists and arrays as tensors beside `x`."""
+    """Return a subscript of `x`, with its lists and arrays as tensors on the device of `x`."""
     if type(key) in _PLAIN or (type(key) is tuple and _PLAIN.issuperset(map(type, key))):
         return key
     if isinstance(key, tuple):

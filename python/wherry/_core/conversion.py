@@ -29,7 +29,7 @@ _RANGES = {
     for code in range(DataType.UINT8.value, DataType.INT64.value + 1)
 }
 _REALS = range(DataType.UINT8.value, DataType.COMPLEX64.value)
-_SMALL_ARRAY = 64  # elements, which Python looks through sooner than NumPy starts
+_SMALL_ARRAY = 64  # elements; up to here, a Python loop is faster than NumPy's min and max
 
 
 def is_uint16(data: object) -> bool:
@@ -37,7 +37,7 @@ def is_uint16(data: object) -> bool:
 
 
 def means_bits(dtype: DTypeLike | None, what: str) -> bool:
-    """Return whether NumPy's uint16, on its way to `dtype`, is bfloat16's bits or numbers."""
+    """Return whether uint16 data that is converted to `dtype` holds the bits of bfloat16."""
     if dtype is None:
         raise WrongType(
             f"{what} is uint16, which may hold numbers or the bits of bfloat16; say which, as in "
@@ -82,7 +82,7 @@ def check_range(array: NDArray[Any], dtype: DTypeLike, what: str) -> None:
 
 
 def check_tensor_range(x: Tensor, dtype: DTypeLike, what: str) -> None:
-    """The same for a tensor's stored elements, unless a program has yet to compute them."""
+    """`check_range` for a tensor's stored values. A variable has none yet, and passes."""
     source = DataType.FLOAT32 if x.dtype == DataType.BFLOAT16 else x.dtype
     if _may_overflow(NUMPY_DTYPES[source.value], code_of(dtype)) and not _C.is_symbolic(x):
         with modes.eager():
@@ -91,7 +91,7 @@ def check_tensor_range(x: Tensor, dtype: DTypeLike, what: str) -> None:
 
 MAX_RANK = 12
 
-_DATA = "to_tensor: data"  # what an error is about, unless the caller knows better
+_DATA = "to_tensor: data"  # the default prefix of an error message
 _DOUBLES = (DataType.FLOAT64.value, DataType.COMPLEX128.value)
 # The extension's parameters whose elements are written into a tensor, and so take its dtype.
 _WRITTEN_PARAMETERS = ("value", "values", "fill_value", "padding_value")
@@ -152,7 +152,7 @@ def _array_on(device: Device, array: NDArray[Any], dtype: DTypeLike | None, what
 
 
 def _stacked(device: Device, items: Sequence[Any], dtype: DTypeLike | None, what: str) -> Tensor:
-    """Without `dtype`, it is one that holds every item. A Python number counts by its kind."""
+    """Stack items in `dtype`, or else in their promoted dtype, where Python's numbers are weak."""
     parts = [tensor_on(device, item, dtype, what) for item in items]
     if len({x.dtype for x in parts}) > 1:
         common = parts[0].dtype
@@ -167,7 +167,7 @@ def _stacked(device: Device, items: Sequence[Any], dtype: DTypeLike | None, what
 def tensor_on(
     device: Device, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
 ) -> Tensor:
-    """`to_tensor`, on a site. An error begins with `what`, the operation and its argument."""
+    """`to_tensor`, on a device. An error begins with `what`, the operation and its argument."""
     if isinstance(data, _C.Handle):
         detached = _C.detach(data)
         x = as_tensor_on(device, detached, dtype, what)
@@ -186,7 +186,7 @@ def tensor_on(
 
 
 def index_on(device: Device, data: TensorLike, what: str) -> Tensor:
-    """`tensor_on` for positions, which cannot be bfloat16: NumPy's uint16 is their numbers."""
+    """`tensor_on` for indices. NumPy's uint16 is read as integers here, never as bfloat16."""
     widened = is_uint16(_first_item(data, what)) and is_uint16(_as_array(data, what))
     return tensor_on(device, data, DataType.INT64 if widened else None, what)
 
@@ -201,7 +201,7 @@ def as_tensor(data: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
 def as_tensor_on(
     device: Device, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
 ) -> Tensor:
-    """`as_tensor`, brought to `device`."""
+    """`as_tensor`, moved to `device`."""
     if not isinstance(data, _C.Handle):
         return tensor_on(device, data, dtype, what)
     if dtype is not None:
@@ -212,7 +212,7 @@ def as_tensor_on(
 def as_tensor_on_device_of(
     x: Tensor, data: TensorLike, dtype: DTypeLike | None = None, what: str = _DATA
 ) -> Tensor:
-    """`as_tensor`, brought to where `x` is."""
+    """`as_tensor`, moved to the device of `x`."""
     return as_tensor_on(device_of(x), data, dtype, what)
 
 
@@ -232,5 +232,5 @@ def as_operand(value: object, context_dtype: int, operation: str, parameter: str
     if parameter in _WRITTEN_PARAMETERS and context_dtype >= 0:
         return tensor_on(device, value, dtypes.BY_CODE[context_dtype], what)
     if context_dtype in _DOUBLES and not isinstance(_first_item(value, what), _C.Handle | Size):
-        value = _as_array(value, what)  # which keeps Python's floats whole
+        value = _as_array(value, what)  # as float64, not the default dtype
     return tensor_on(device, value, None, what)

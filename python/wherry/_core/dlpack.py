@@ -76,8 +76,8 @@ def to_dlpack(x: Tensor) -> Any:
 
 
 def _request_capsule(producer: Any, to_host: bool, copy: bool | None) -> object:
-    """Copying is left to the extension, except where the producer has nothing to share."""
-    if getattr(producer, "is_neg", bool)():  # PyTorch would lend it without the sign
+    """Ask for shared memory, and for a copy only if the producer refuses to share."""
+    if getattr(producer, "is_neg", bool)():  # PyTorch would export it without the negation
         raise BufferError("from_dlpack: dlpack has a negation pending; use its resolve_neg()")
     options: dict[str, object] = {"max_version": _VERSION}
     if to_host:

@@ -1,5 +1,8 @@
-"""What a launcher's variables and processes say of this one. It is loaded with `wherry` under MPI's
-launchers, since a rank may start a child, choose a GPU or end before it joins the job."""
+"""This process's place in an MPI job, read from the launcher's variables and the process tree.
+
+Under a launcher it is imported with `wherry`, since a rank may start a child, choose a GPU or exit
+before it joins the job.
+"""
 
 from __future__ import annotations
 
@@ -50,12 +53,12 @@ def _socket() -> int | None:
 
 
 def _rank_identity() -> str:
-    """Name this rank of this job. The ranks of a job that it launches have other names."""
+    """Return a key for this rank of this job, which differs in a job that this rank launches."""
     return ":".join([*(os.environ.get(n, "") for n in (*_RANKS, "PMIX_NAMESPACE")), f"{_socket()}"])
 
 
 def _process(pid: int | str) -> tuple[str, str, int]:
-    """Return its name, state and parent; nothing of one that is gone."""
+    """Return a process's name, state and parent, which are empty if it has exited."""
     try:
         head, _, tail = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(") ")
         state, parent, _ = tail.split(" ", 2)
@@ -74,7 +77,7 @@ def _ancestry() -> tuple[list[int], int]:
 
 
 def _could_join(pid: int) -> bool:
-    """A shell or another wrapper cannot, and leaves the rank's seat to its child."""
+    """Return whether a process has loaded MPI or Wherry. A wrapper, such as a shell, has not."""
     with suppress(OSError):
         maps = Path(f"/proc/{pid}/maps").read_bytes()
         return b"/mpi4py/MPI." in maps or b"/wherry/_C." in maps
@@ -82,7 +85,7 @@ def _could_join(pid: int) -> bool:
 
 
 def is_child_of_a_rank() -> bool:
-    """A child inherits the launcher's variables, and would take or wait for its parent's seat."""
+    """A child inherits the launcher's variables, and must not join as its parent's rank."""
     process, _, identity = os.environ.get(_OWNER, "").partition(" ")
     taken = identity == _rank_identity() and process != str(os.getpid())
     cut_off = "PMI_FD" in os.environ and _socket() is None

@@ -20,7 +20,7 @@ class _State(threading.local):
     static = False
     main = Program()
     startup = Program()
-    # While `jit.save` traces a function: told of each layer before that is called or changed.
+    # Set while `jit.save` traces, and called with each layer before that runs or is changed.
     watch_layer: Callable[[Any], None] | None = None
 
 

@@ -208,7 +208,7 @@ def create_in(
 
 
 def _merge_attr(parameter: Parameter, attr: ParamAttr) -> None:
-    """A second mention of a shared parameter changes the settings that it spells out."""
+    """Apply a later ParamAttr's non-default settings to a shared parameter."""
     if attr.regularizer is not None:
         parameter.regularizer = attr.regularizer
     if attr.learning_rate != 1:

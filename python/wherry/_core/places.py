@@ -13,7 +13,7 @@ CPU, CUDA, OPENCL = range(3)
 _PREFIXES = ("cpu", "gpu", "xpu")
 _KINDS = {"gpu": CUDA, "cuda": CUDA, "dcu": CUDA, "xpu": OPENCL}
 
-# A place as the extension takes it: its kind and its number.
+# A device as the extension takes it: its kind and its index. `Place` is the object that users see.
 Device: TypeAlias = tuple[int, int]
 HOST: Device = (CPU, 0)
 
@@ -22,7 +22,7 @@ class Place:
     """A device."""
 
     name = ""
-    _site: Device = (-1, 0)
+    _site: Device = (-1, 0)  # pickles hold this name
 
     def is_cpu_place(self) -> bool:
         return self._site[0] == CPU
@@ -93,7 +93,7 @@ PlaceLike: TypeAlias = Place | str
 
 
 def checked_device(kind: int, index: int, operation: str) -> Device:
-    """Return the site of a device that is there, or raise with the library's reason."""
+    """Return that device if it exists, or raise with the library's reason."""
     if not 0 <= index < 2**31:
         raise ValueError(f"{operation}: there is no device {_PREFIXES[kind]}:{index}")
     try:
@@ -106,13 +106,13 @@ def checked_device(kind: int, index: int, operation: str) -> Device:
 
 @functools.cache
 def place_for(device: Device) -> Place:
-    """Return the place of a site that exists."""
+    """Return the Place object of a device that exists."""
     kind, index = device
     return CPUPlace() if kind == CPU else (CUDAPlace if kind == CUDA else XPUPlace)(index)
 
 
 def resolve_device(place: PlaceLike | None, operation: str) -> Device:
-    """Return the site that `place` names, which must exist; None is the current one."""
+    """Return the device that `place` names, which must exist; None is the current one."""
     if place is None:
         return _C.get_place()
     if isinstance(place, Place) and place.name:

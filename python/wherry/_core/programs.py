@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 # Every living Parameter, by the address of its tensor in the library.
 parameters: weakref.WeakValueDictionary[int, Parameter] = weakref.WeakValueDictionary()
 
-# The variables whose made-up names have been asked for. That can happen when their program is not
-# the current one, so unlike the user's own names these are kept for the whole process.
+# Variables by the names that `Tensor.name` generated for them. A name may be read while another
+# program is current, so this table is the process's, whereas the user's names are each program's.
 generated_names: weakref.WeakValueDictionary[str, Tensor] = weakref.WeakValueDictionary()
 
 

@@ -70,8 +70,11 @@ def _as_sequence(result: Any) -> Sequence[Any]:
 
 
 class _Call:
-    """One application. The tape has one gradient a node, so each output gets a node that leaves
-    its gradient here, and all of them lead to a hub whose rule calls `backward`."""
+    """One call of `apply`.
+
+    A node of the tape has one output. So each result gets a node that collects its gradient here,
+    and all of those feed a join node, whose rule calls `backward`.
+    """
 
     def __init__(
         self, layer: type[PyLayer], ctx: PyLayerContext, inputs: list[Tensor], result: Any
@@ -86,7 +89,7 @@ class _Call:
         self.collected: dict[int, dict[int, Tensor]] = {}
 
     def zero(self) -> Tensor:
-        """The hub's value, and its gradient."""
+        """The join node's value, and its gradient."""
         with DeviceGuard(self.device):
             return _C.full(0, None, ())
 

@@ -62,8 +62,8 @@ class Size:
     def __init__(
         self, build: Callable[[], Tensor], symbol: object, kind: type = int, is_size: bool = False
     ) -> None:
-        self._build = build  # appends to the program, which is put off until the value is used
-        self._symbol = symbol  # equal ones have equal values
+        self._build = build  # appends to the program, so it is called only when the value is used
+        self._symbol = symbol  # sizes with equal symbols have equal values
         self._kind, self._is_size = kind, is_size
 
     @property  # type: ignore[misc]

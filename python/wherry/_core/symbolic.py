@@ -1,4 +1,4 @@
-"""Operations' forms for sizes and positions that a program learns only when it runs.
+"""Overloads of operations, for sizes and indices that a program learns only when it runs.
 
 When an integer argument is such a symbol, the extension calls the operation's entry in `OVERLOADS`
 instead, with the same arguments.
@@ -22,12 +22,12 @@ _BOOL = 0
 
 
 def meta_tensor(operation: str, shape: Any) -> Tensor:
-    """Return a tensor of `shape` that takes no memory."""
+    """Return a tensor that has `shape` and no data."""
     return _C.outline_of(operation, [_C.number(size) for size in size_list(shape)])
 
 
 def _inferred_size(whole: list[Any], taken: list[Any]) -> Any:
-    """Return what -1 stands for. Sizes that are on both sides cancel, so that it may be known."""
+    """Return the size that -1 stands for. Equal symbols cancel, which may leave a constant."""
     whole, left = list(whole), []
     for size in taken:
         symbols = [isinstance(other, Size) and other._symbol for other in whole]

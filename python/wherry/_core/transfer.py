@@ -37,17 +37,17 @@ def may_move(x: Tensor) -> bool:
     return _C.address(x) not in _kept_on_host
 
 
-# Where a tensor is. A variable is nowhere yet, and counts as being on the current place.
+# A tensor's device. A variable of a program has none yet, and reports the current one.
 device_of = _C.place_of
 
 
 def device_guard(x: Tensor) -> DeviceGuard:
-    """Make a `with` block's tensors where `x` is."""
+    """Return a guard that makes the device of `x` current for a `with` block."""
     return DeviceGuard(device_of(x))
 
 
 def common_device(items: Iterable[object]) -> Device | None:
-    """Return where the tensors among `items` are; a 0-D one on the CPU goes with any other."""
+    """Return the device of the tensors among `items`. A 0-D CPU tensor yields to any other."""
     found = None
     for item in items:
         if isinstance(item, _C.Handle):
@@ -61,7 +61,7 @@ def common_device(items: Iterable[object]) -> Device | None:
 def to_device(x: Tensor, device: Device, dtype: DTypeLike | None = None) -> Tensor:
     """Return `x`, or a differentiable copy, on `device` and in `dtype`.
 
-    The CPU does the cast if it is at either end, since a device may lack the other dtype.
+    A transfer from or to the CPU casts on the CPU, since a device may lack one of the dtypes.
     """
     if dtype is not None and (device != HOST or _C.is_symbolic(x)) and _C.place_of(x) == HOST:
         x = x.astype(dtype)

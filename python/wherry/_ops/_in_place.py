@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def apply_in_place(
     x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
 ) -> Tensor:
-    """Make `x` the result of `function`, whose gradient may still need the old value."""
+    """Write `function(x, ...)` into `x`. If a gradient is needed, `function` reads a clone."""
     old = x
     for operand in (x, *arguments, *keywords.values()):
         if isinstance(operand, _C.Handle) and _C.requires_grad(operand):  # type: ignore[arg-type]

@@ -58,7 +58,7 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _wrapper(function: Function, slow_path: Callable[..., Any], integer_at: int = 0) -> Function:
-    """Send to `slow_path` a call with a foreign keyword, or with an integer at `integer_at`."""
+    """Send a call to `slow_path` if it has an unknown keyword or an integer at `integer_at`."""
     plain, own = _unwrapped(function), frozenset(_parameters(function)) - _ADDED_KEYWORDS
     at = integer_at or getattr(function, "_integer_at", 0)
 

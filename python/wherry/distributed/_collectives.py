@@ -50,7 +50,7 @@ def _need_tensor(operation: str, tensor: object) -> None:
 
 
 def _need_writable(operation: str, tensor: Tensor) -> None:
-    """Found before data moves, this is an error of the same call on every rank."""
+    """Check before data moves, so that every rank raises from the same call."""
     if _C.is_read_only(tensor):
         raise ValueError(f"{operation}: tensor is read-only, so it cannot take the result")
 

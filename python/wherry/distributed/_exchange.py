@@ -1,4 +1,4 @@
-"""The one way in which ranks talk: they agree on what they are doing, then swap rows.
+"""All communication between ranks: they agree on what they are doing, then exchange rows.
 
 Data moves only straight after an agreement, into memory that was taken before it. A rank that fails
 or ends says so in its next agreement. So no rank waits for a message that will not come.
@@ -77,7 +77,7 @@ def _steps(
 
 
 class _Handshake:
-    """One agreement and its messages. MPI moves them only while it is asked about them."""
+    """One agreement and its messages. MPI makes progress only while it is polled."""
 
     def __init__(self, group: Group, steps: Steps) -> None:
         self.group, self.steps = group, steps
@@ -96,7 +96,7 @@ class _Handshake:
         return self.claims is not None
 
     def give_up(self) -> None:
-        """MPI may still write to the buffers, and the other ranks cannot be told."""
+        """Abort the job: MPI may still write to the buffers, and no error can be sent."""
         traceback.print_exc()
         abort(self.group)
 
@@ -218,7 +218,7 @@ def collective(function: Callable[_P, _R], name: str = "") -> Callable[_P, _R]:
 
 
 def finalize(group: Group) -> None:
-    """Answer each call of the other ranks with this one's end, until they end too."""
+    """At exit, answer each collective of the other ranks with "has ended", until they end too."""
     if os.getpid() == group._pid and not sys.modules["mpi4py.MPI"].Is_finalized():
         while _handshake(group, _ENDING):
             pass

@@ -1,7 +1,7 @@
 """The tape's hook (src/engine/hook.h), which ends each backward pass that concerns other ranks.
 
-Such a pass succeeds on all ranks or on none. A failure is told where the others wait, and the last
-thing that they do together is to agree that there was none.
+Such a pass succeeds on all ranks or on none. A rank that fails broadcasts its error to those that
+wait for it, and the pass ends with an agreement that none has failed.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def install() -> None:
 
 
 def _key(layer: Layer) -> int:
-    """Return a number that no other layer will have, even after this one's end."""
+    """Return a key for the layer that is never reused, unlike its id."""
     if id(layer) not in _keys:
         _keys[id(layer)] = next(_new_keys)
         weakref.finalize(layer, _keys.pop, id(layer))
@@ -53,7 +53,7 @@ def watch(wrapper: DataParallel) -> None:
 
 
 def reset_step() -> None:
-    """Take it that the ranks are at one step."""
+    """Assume that all ranks are at the same step again."""
     _unreported.clear()
 
 
@@ -77,7 +77,7 @@ def _check_step() -> None:
 
 
 def _failed(error: BaseException, awaited: bool, trains: bool) -> None:
-    """Tell the ranks that wait. If none does, nothing shows whether this one now skips a step."""
+    """Broadcast `error` if other ranks wait. If none does, note that this one may skip a step."""
     if awaited:
         with modes.eager():
             broadcast_error(error)

@@ -65,7 +65,7 @@ def _import_mpi() -> Any:
 
 
 def _start_mpi(mpi: Any) -> None:
-    """mpi4py would hold the interpreter's lock, and so stop the thread that keeps watch."""
+    """mpi4py would hold the interpreter's lock, and so stop the watchdog thread."""
     start = ctypes.CDLL(mpi.__file__).MPI_Init_thread
     if code := start(None, None, mpi.THREAD_MULTIPLE, ctypes.byref(ctypes.c_int())):
         raise RuntimeError(f"init_parallel_env: MPI could not start, and gave error {code}")
@@ -86,7 +86,7 @@ def _join_seconds() -> float:
 
 
 def _reason_to_give_up(seconds: float, done: threading.Event) -> str | None:
-    """Wait until `done`, or until there is no hope of that."""
+    """Wait until `done`, or return why the other ranks will never join."""
     start = changed = time.monotonic()
     missing = 0
     while not done.wait(_POLL):

@@ -37,7 +37,7 @@ class _Plan:
     border: Tensor  # this rank's rows that have outer entries
 
     def back(self) -> _Plan:
-        """Return the way back from the latest exchange.
+        """Return the plan of the latest exchange's transpose, for its gradient.
 
         Its name has the exchange's number, so the gradients of two products are never mixed up.
         """

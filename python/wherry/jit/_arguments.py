@@ -18,7 +18,7 @@ from ..nn import Layer
 from ..static import InputSpec
 from . import _trees
 
-DEPTH = -2  # that of (args, kwargs), so that each argument starts at 0
+DEPTH = -2  # of the pair (args, kwargs), so that each argument is at depth 0
 
 
 def is_data(item: object) -> bool:

@@ -1,4 +1,4 @@
-"""Leaving layers as they were, after a function has run on variables."""
+"""Restoring layers after a function has been traced."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _holds_variable(item: object) -> bool:
 
 
 class LayerSnapshot:
-    """Puts each layer that it is shown in eval mode, and notes the attributes that it had."""
+    """Records the attributes of each layer that is added, and puts it in eval mode."""
 
     def __init__(self) -> None:
         # By the layer's id: the layer, each attribute, and the content of each list and dict.
@@ -51,7 +51,7 @@ class LayerSnapshot:
                     )
 
     def restore(self) -> None:
-        """Undo each change. A layer that built a part of itself keeps all but its variables."""
+        """Undo each change. A layer that built parts lazily keeps those that hold no variable."""
         for layer, attributes, contents in self._before.values():
             now = vars(layer)
             changed = [name for name in now if now[name] is not attributes.get(name, self)]

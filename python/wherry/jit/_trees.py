@@ -1,4 +1,4 @@
-"""Nested lists, tuples and dicts, taken apart into their leaves and a hashable outline."""
+"""Nested lists, tuples and dicts, flattened into their leaves and a hashable tree definition."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _CONTAINERS = (dict, list, tuple)
 def flatten(
     tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool], depth: int = 0
 ) -> TreeDef:
-    """Append the leaves of `tree` to `leaves`, and return all the rest."""
+    """Append the leaves of `tree` to `leaves`, and return its structure."""
     if is_leaf(tree):
         leaves.append(tree)
         return None
@@ -55,7 +55,7 @@ def constants(treedef: TreeDef) -> Iterator[Any]:
 
 
 def to_json(treedef: TreeDef) -> Any:
-    """Return an outline as data that JSON holds, if its constants and keys are such."""
+    """Return a tree definition as data that JSON holds, if its constants and keys are such."""
     if treedef is None:
         return None
     if len(treedef) == 2:

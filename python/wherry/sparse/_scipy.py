@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def host_tensor(a: Any) -> Tensor:
-    """Return a SciPy matrix or array on the CPU. Whoever has one has imported SciPy."""
+    """Return a SciPy matrix or array as a CPU tensor, without importing SciPy."""
     scipy = sys.modules.get("scipy.sparse")
     if scipy is None or not scipy.issparse(a):
         raise WrongType(

@@ -58,7 +58,7 @@ def convert(layers: list[Layer], device: Device | None, dtype: DataType | None) 
                 setattr(layer, name, done[id(x)][1])
         for x in layer._unnamed_tensors():
             _C.move_to_place(x, *(device or _C.place_of(x)))
-        layer._dtype = dtype or layer._dtype  # which also outdates the layer's traces
+        layer._dtype = dtype or layer._dtype
 
 
 def load_state(operation: str, own: Mapping[str, Tensor], given: Mapping[str, TensorLike]) -> None:

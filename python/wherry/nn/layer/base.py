@@ -55,7 +55,7 @@ class Layer:
         super().__setattr__(name, value)
 
     def _check_assignment(self, name: str, value: object) -> None:
-        """Refuse what would take a tensor out of the state, and so out of training, unseen."""
+        """Refuse an assignment that would silently drop a parameter, buffer or sublayer."""
         old = vars(self).get(name)
         if isinstance(old, Parameter) or name in self._vacant:
             kind: type = Parameter
