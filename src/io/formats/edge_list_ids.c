@@ -50,7 +50,7 @@ static int64_t *find_slot(const wh_names *names, const char *name)
 static wh_status grow(wh_names *names)
 {
     int64_t capacity = names->capacity;
-    WH_TRY(wh_reserve(&names->starts, &capacity, names->count + 1, sizeof(int64_t)));
+    WH_TRY(wh_reserve(&names->starts, &capacity, wh_max64(2 * capacity, 8), sizeof(int64_t)));
     int64_t *slots = wh_alloc(wh_hash_slots(capacity), sizeof *slots);
     if (!slots)
         return WH_ERR_MEMORY;
