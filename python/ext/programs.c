@@ -233,7 +233,7 @@ static PyObject *same_calls(const argument *a)
     X(mark_fetched, "x:O", mark_fetched(OBJECT(0))) \
     X(memos_new, "", capsule_result(wh_memos_new(), MEMOS_CAPSULE)) \
     X(call_deferring, "memos:O least:i function:O args:O kwargs:O", call_deferring(a)) \
-    X(is_deferring, "", PyBool_FromLong(wh_is_lazy())) \
+    X(is_deferring, "", PyBool_FromLong(wh_lazy != NULL)) \
     X(same_calls, "program:P inputs:T outputs:T", same_calls(a)) \
     X(index_dtype, "x:t", PyLong_FromLong(TENSOR(0)->index_dtype)) \
     X(address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0)))) \

@@ -149,17 +149,18 @@ wh_status wh_accel_gemm(const wh_call *call)
 wh_status wh_accel_adam(const wh_call *call)
 {
     wh_tensor *const *in = call->in;
-    const wh_adam_settings *s = call->settings;
+    wh_adam_settings s;
+    memcpy(&s, call->attr, sizeof s);
     wh_dtype real = wh_real_dtype(in[0]->dtype);
     wh_adam_arguments a = {wh_elements(in[0]) * (real == in[0]->dtype ? 1 : 2),
-                           wh_bits_of_real(s->rate, real),
-                           wh_bits_of_real(s->beta1, real),
-                           wh_bits_of_real(s->beta2, real),
-                           wh_bits_of_real(1 - s->beta1, real),
-                           wh_bits_of_real(1 - s->beta2, real),
-                           wh_bits_of_real(s->epsilon, real),
-                           wh_bits_of_real(s->decay, real),
-                           wh_bits_of_real(s->shrink, real)};
+                           wh_bits_of_real(s.rate, real),
+                           wh_bits_of_real(s.beta1, real),
+                           wh_bits_of_real(s.beta2, real),
+                           wh_bits_of_real(1 - s.beta1, real),
+                           wh_bits_of_real(1 - s.beta2, real),
+                           wh_bits_of_real(s.epsilon, real),
+                           wh_bits_of_real(s.decay, real),
+                           wh_bits_of_real(s.shrink, real)};
     return WH_RUN(call->place, WH_VARIANT(adam, real, 1), a.count,
                   WH_BUFFERS(3, in[0], in[1], in[2], in[3]), a);
 }

@@ -159,8 +159,8 @@ static void *build_columns(wh_pattern *p)
 
 const wh_row_plan *wh_row_plan_of(wh_pattern *p, bool transposed)
 {
-    return transposed ? wh_pattern_cache(p, WH_CACHE_DEVICE_COLUMNS, build_columns)
-                      : wh_pattern_cache(p, WH_CACHE_DEVICE_ROWS, build_rows);
+    static const wh_pattern_key keys[] = {{build_rows}, {build_columns}};
+    return wh_pattern_cache(p, &keys[transposed]);
 }
 
 static wh_tensor *lines_of(const wh_pattern *p, bool columns)
@@ -199,5 +199,6 @@ static void *build_entries(wh_pattern *p)
 
 const wh_entry_plan *wh_entry_plan_of(wh_pattern *p)
 {
-    return wh_pattern_cache(p, WH_CACHE_DEVICE_ENTRIES, build_entries);
+    static const wh_pattern_key key = {build_entries};
+    return wh_pattern_cache(p, &key);
 }

@@ -275,7 +275,6 @@ static wh_status ask_callback(const wh_node *node, const wh_call *call, wh_tenso
                               wh_tensor **given)
 {
     const wh_gradient_rule *rule = &node->callback->rule;
-    memset(given, 0, (size_t)node->in_count * sizeof(wh_tensor *));
     g = wh_own_grad(g);
     if (!g)
         return wh_failure();
@@ -321,8 +320,12 @@ static wh_status step(const pass *p, const visit *v, bool keep)
     enum { FEW = 16 };
     wh_node *node = v->node;
     int waiting = 0;
+    unsigned needed = 0;
     for (int i = 0; i < node->in_count; i++)
-        waiting += needed_operand(p, node, i) != NULL;
+        if (needed_operand(p, node, i)) {
+            waiting++;
+            needed |= 1U << wh_min64(i, 15);
+        }
     if (!waiting)
         return WH_OK;
     int count = snapshot_count(node);
@@ -337,10 +340,12 @@ static wh_status step(const pass *p, const visit *v, bool keep)
                     .attr_count = node->attr_count,
                     .variant = node->prim->variant,
                     .compute = WH_AUTO};
-    wh_tensor **given = node->callback ? in + count : NULL;
+    wh_tensor **given = node->callback || node->prim->all_grads ? in + count : NULL;
     if (given) {
-        current_pass = p->number;
-        WH_TRY(ask_callback(node, &call, g, given));
+        memset(given, 0, (size_t)node->in_count * sizeof(wh_tensor *));
+        current_pass = node->callback ? p->number : current_pass;
+        WH_TRY(node->callback ? ask_callback(node, &call, g, given)
+                              : node->prim->all_grads(&call, g, needed, given));
     }
     /* Of two operands the smaller goes first, so that the larger is freed before its gradient is
      * made. */

@@ -2,6 +2,7 @@
  * memory comes from the call that is at fault. Draws run at once too, and so keep their order. */
 #include "compiler/lazy.h"
 
+#include "base/alloc.h"
 #include "compiler/memo.h"
 #include "compiler/queue.h"
 #include "engine/host_step.h"
@@ -19,7 +20,7 @@ struct wh_memos {
 typedef struct {
     wh_lazy_mode lazy;
     wh_queue *queue;
-    wh_memos *memos;
+    wh_memos *memos; /* NULL for a chain */
     int64_t least;
     int built; /* patterns so far */
 } lazy_call;
@@ -48,6 +49,8 @@ static bool is_within(const wh_tensor *index, int64_t size, bool wraps)
     return !outside;
 }
 
+#define FUSED_CASE(name) case WH_KERNEL_##name:
+
 static bool cannot_fail(wh_kernel kernel, const wh_call *call)
 {
     wh_tensor *const *in = call->in;
@@ -65,7 +68,7 @@ static bool cannot_fail(wh_kernel kernel, const wh_call *call)
     case WH_KERNEL_gemm:
     case WH_KERNEL_spmm:
     case WH_KERNEL_sddmm:
-    case WH_KERNEL_softmax:
+        WH_FUSED_KERNELS(FUSED_CASE)
         return true;
     default:
         return false;
@@ -119,8 +122,9 @@ static wh_status offer(const wh_prim *prim, wh_kernel kernel, const wh_call *cal
 static wh_status run_host_step(const wh_prim *prim, const wh_call *call, wh_lazy_mode *self)
 {
     lazy_call *d = (lazy_call *)self;
-    if (d->least == INT64_MAX || d->built == MEMOS || !(call->out[0]->flags & WH_IS_PATTERN) ||
-        prim->patterns || prim->extra_outputs || prim->random)
+    if (!d->memos || d->least == INT64_MAX || d->built == MEMOS ||
+        !(call->out[0]->flags & WH_IS_PATTERN) || prim->patterns || prim->extra_outputs ||
+        prim->random)
         return wh_run_host_step(prim, call);
     wh_tensor *structure = NULL;
     WH_TRY(wh_apply_memoized(&d->memos->steps[d->built++],
@@ -134,11 +138,35 @@ static wh_status run_host_step(const wh_prim *prim, const wh_call *call, wh_lazy
 wh_status wh_call_lazily(wh_memos *memos, int64_t least, void (*function)(void *context),
                          void *context)
 {
-    lazy_call d = {{offer, run_host_step}, wh_queue_open(), memos, least, 0};
+    lazy_call d = {{offer, run_host_step, NULL}, wh_queue_open(), memos, least, 0};
     if (!d.queue)
         return WH_ERR_MEMORY;
     wh_lazy_mode *outer = wh_set_lazy_mode(&d.lazy);
     function(context);
     wh_set_lazy_mode(outer);
     return wh_queue_close(d.queue);
+}
+
+static wh_status close_chain(wh_lazy_mode *self)
+{
+    wh_status status = wh_queue_close(((lazy_call *)self)->queue);
+    wh_free(self);
+    return status;
+}
+
+static wh_lazy_mode *open_chain(void)
+{
+    lazy_call *d = wh_alloc(1, sizeof *d);
+    wh_queue *queue = d ? wh_queue_open() : NULL;
+    if (!queue) {
+        wh_free(d);
+        return NULL;
+    }
+    *d = (lazy_call){{offer, run_host_step, close_chain}, queue, NULL, WH_LEAST_FUSED, 0};
+    return &d->lazy;
+}
+
+__attribute__((constructor)) static void serve_chains(void)
+{
+    wh_open_chain = open_chain;
 }

@@ -19,6 +19,11 @@ const wh_prim *wh_find_prim(const char *name)
     return NULL;
 }
 
+const wh_prim_entry *wh_registered_prims(void)
+{
+    return registered;
+}
+
 wh_status wh_infer_same(wh_call *call)
 {
     const wh_tensor *x = call->in[0];

@@ -141,7 +141,8 @@ static wh_status run(const wh_prim *prim, const wh_call *call)
 
 static wh_status run_memoized(const wh_prim *prim, const wh_call *call, const key *k)
 {
-    memory *m = wh_pattern_cache(call->in[0]->pattern, WH_CACHE_STEPS, new_memory);
+    static const wh_pattern_key recent_steps = {new_memory};
+    memory *m = wh_pattern_cache(call->in[0]->pattern, &recent_steps);
     if (!m)
         return WH_ERR_MEMORY;
     record *r = look_up(m, k, NULL);

@@ -7,23 +7,24 @@
 #include "engine/tape.h"
 #include "engine/transaction.h"
 
+#include <stdlib.h>
+
 enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
 
 static void *(*before_blocking)(void);
 static void (*after_blocking)(void *token);
 
-static WH_THREAD_LOCAL wh_lazy_mode *lazy;
+static atomic_bool always_compose;
 
-wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next)
+bool wh_force_composition(bool forced)
 {
-    wh_lazy_mode *previous = lazy;
-    lazy = next;
-    return previous;
+    return atomic_exchange(&always_compose, forced);
 }
 
-bool wh_is_lazy(void)
+__attribute__((constructor)) static void read_environment(void)
 {
-    return lazy != NULL;
+    const char *value = getenv("WHERRY_COMPOSE");
+    always_compose = value && strcmp(value, "1") == 0;
 }
 
 void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token))
@@ -50,6 +51,9 @@ static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
         return wh_failure();
     for (int i = 0; i < call->in_count; i++)
         WH_TRY(wh_fetch(call->in[i]));
+    for (int i = 0; call->writes && i < call->in_count; i++)
+        if (wh_in_set(call->writes, i))
+            wh_storage_keep_only(call->in[i]->storage, NULL);
     if (call->out && call->out[0]->storage->buffers) {
         WH_TRY(wh_fetch(call->out[0]));
         wh_storage_keep_only(call->out[0]->storage, NULL);
@@ -103,8 +107,8 @@ static wh_status produce(const wh_prim *prim, wh_kernel kernel, const wh_call *c
 {
     bool queued = false;
     call->out[0]->place = call->place;
-    if (lazy)
-        WH_TRY(lazy->offer(prim, kernel, call, lazy, &queued));
+    if (wh_lazy)
+        WH_TRY(wh_lazy->offer(prim, kernel, call, wh_lazy, &queued));
     if (queued)
         return WH_OK;
     WH_TRY(wh_tensor_allocate(call->out[0]));
@@ -191,6 +195,8 @@ static wh_status compute(const wh_prim *prim, const wh_call *call)
 
 static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
+    if (prim->writes)
+        return wh_launch(prim->kernel, call);
     wh_tensor *out = call->out[0];
     out->place = call->place;
     if (can_reuse(prim, call, donated)) {
@@ -242,8 +248,9 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
     if (prim->host)
         return run_on_host(prim, call);
     WH_TRY(prim->compose ? run_composed(prim, call) : prim->run(call));
-    if (!prim->writes && call->place && !(call->out[0]->flags & WH_IS_NUMBER))
-        call->out[0]->place = call->place;
+    for (int i = 0; call->place && i < wh_output_count(prim); i++)
+        if (!(call->out[i]->flags & (WH_IS_NUMBER | WH_IS_PATTERN)))
+            call->out[i]->place = call->place;
     return WH_OK;
 }
 
@@ -251,7 +258,7 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
 static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     wh_prim narrow;
-    if (prim->takes_narrow && prim->takes_narrow(call)) {
+    if (prim->takes_narrow && !wh_is_accelerator(call->place) && prim->takes_narrow(call)) {
         narrow = *prim;
         narrow.widened = 0;
         prim = &narrow;
@@ -273,9 +280,37 @@ static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh
     return status;
 }
 
-wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donated)
+static bool falls_back(const wh_prim *prim, const wh_call *call)
+{
+    if (!prim->compose || (prim->kernel == WH_KERNEL_NONE && !prim->host))
+        return false;
+    return always_compose ||
+           (wh_is_accelerator(call->place) && !call->place->kernels[prim->kernel]) ||
+           (prim->accepts && !prim->accepts(call));
+}
+
+static wh_status run_placed(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     bool ready = true;
+    for (int i = 0; i < call->in_count; i++)
+        ready &= is_ready(prim, call->in[i], i);
+    const wh_device *outer = wh_set_ambient_place(prim->host ? NULL : call->place);
+    wh_status status = ready ? run_ready(prim, call, donated) : run_prepared(prim, call, donated);
+    wh_set_ambient_place(outer);
+    return status;
+}
+
+static wh_status run_fallback(const wh_prim *prim, const wh_call *call)
+{
+    wh_prim composed = *prim;
+    composed.kernel = WH_KERNEL_NONE;
+    composed.host = NULL;
+    composed.widened = 0;
+    return run_placed(&composed, call, NULL);
+}
+
+wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donated)
+{
     for (int i = 0; i < call->in_count; i++) {
         const wh_tensor *x = call->in[i];
         if (x->identity)
@@ -289,32 +324,12 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donate
             WH_TRY(wh_need_writable(x));
             WH_TRY(wh_storage_await(x->storage, true));
         }
-        ready &= is_ready(prim, x, i);
     }
+    call->writes = prim->writes;
     WH_TRY(wh_choose_place(prim, call));
-    const wh_device *outer = wh_set_ambient_place(prim->host ? NULL : call->place);
-    wh_status status = ready ? run_ready(prim, call, donated) : run_prepared(prim, call, donated);
-    wh_set_ambient_place(outer);
-    for (int i = 0; status == WH_OK && prim->writes && i < call->in_count; i++)
+    WH_TRY(falls_back(prim, call) ? run_fallback(prim, call) : run_placed(prim, call, donated));
+    for (int i = 0; prim->writes && i < call->in_count; i++)
         if (wh_in_set(prim->writes, i))
             call->in[i]->storage->version++;
-    return status;
-}
-
-wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
-                          wh_tensor *const *operands, int count)
-{
-    static const int64_t on_rows[WH_INDEX_ATTRS] = {0};
-    for (int i = 0; i < count; i++)
-        if (!operands[i])
-            return NULL;
-    wh_tensor *out = wh_adopt(blank_like(operands[0], operands[0]->dtype));
-    wh_call launch = {.in = operands,
-                      .out = &out,
-                      .attr = on_rows,
-                      .in_count = count,
-                      .attr_count = WH_INDEX_ATTRS,
-                      .variant = variant,
-                      .place = call->place};
-    return out && produce(NULL, kernel, &launch) == WH_OK ? out : NULL;
+    return WH_OK;
 }

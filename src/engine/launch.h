@@ -10,11 +10,6 @@ wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donate
 /* Runs a kernel at the call's place. */
 wh_status wh_launch(wh_kernel kernel, const wh_call *call);
 
-/* For a primitive that composes: the result of a kernel on ready operands, like the first. An index
- * addresses rows. */
-wh_tensor *wh_launch_like(wh_kernel kernel, int variant, const wh_call *call,
-                          wh_tensor *const *operands, int count);
-
 /* Copies `source`, which broadcasts and has the same dtype, into memory that it does not overlap.
  */
 wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);

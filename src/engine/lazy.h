@@ -1,8 +1,8 @@
-/* Deferred execution, which `to_static` stands on.
+/* Lazy evaluation, which `to_static` and fused chains stand on.
  *
- * While a thread has a deferral, operations check their operands, record on the tape and make views
- * as they always do, but a kernel may wait in a queue. Its result then has a pending storage, and
- * whatever reads that, or writes memory that the queue reads, first runs the queue
+ * While a thread is in lazy mode, operations check their operands, record on the tape and make
+ * views as they always do, but a kernel may wait in a queue. Its result then has a pending storage,
+ * and whatever reads that, or writes memory that the queue reads, first runs the queue
  * (wh_storage_await). So no program can tell that anything waited. compiler/queue.c is the queue.
  */
 #ifndef WH_ENGINE_LAZY_H
@@ -17,10 +17,41 @@ typedef struct wh_lazy_mode {
                        struct wh_lazy_mode *self, bool *queued);
     /* Runs a host step. */
     wh_status (*run_host_step)(const wh_prim *prim, const wh_call *call, struct wh_lazy_mode *self);
+    /* For a chain: runs what waits, and frees `self`. */
+    wh_status (*close)(struct wh_lazy_mode *self);
 } wh_lazy_mode;
 
-/* Sets this thread's deferral, or with NULL none, and returns the previous one. */
-wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next);
-bool wh_is_lazy(void);
+/* This thread's lazy mode, or NULL. */
+extern WH_THREAD_LOCAL wh_lazy_mode *wh_lazy;
+
+/* Sets it, and returns the previous one. */
+static inline wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next)
+{
+    wh_lazy_mode *previous = wh_lazy;
+    wh_lazy = next;
+    return previous;
+}
+
+/* On the CPU, fusing fewer elements than this costs more than it saves. */
+enum { WH_LEAST_FUSED = 1 << 15 };
+
+/* The compiler sets this, to what opens the lazy mode of a chain. */
+extern wh_lazy_mode *(*wh_open_chain)(void);
+
+typedef struct {
+    wh_scope scope;
+    wh_lazy_mode *mode; /* NULL if the steps run as they come */
+    bool failed;
+} wh_chain;
+
+wh_chain wh_begin_chain(const wh_tensor *like);
+wh_tensor *wh_end_chain(wh_chain chain, wh_tensor *result);
+
+/* Returns `expression`, whose elementwise steps on tensors of the size of `like` run as one pass
+ * over memory, in eager mode too. The bits are those of separate steps. A step whose result the
+ * tape saves ends a pass. */
+#define WH_RETURN_FUSED(like, expression)                                                          \
+    wh_chain chain = wh_begin_chain(like);                                                         \
+    return wh_end_chain(chain, chain.failed ? NULL : (expression))
 
 #endif

@@ -1,4 +1,4 @@
-/* Primitives, and the one door that they all go through.
+/* Primitives, and wh_apply, which they all go through.
  *
  * wh_apply checks a call with the shape rule, then runs it or, while the thread has a current
  * program, appends it there; and records it on the tape if an operand needs a gradient. The shape
@@ -47,21 +47,30 @@ typedef struct wh_prim {
     bool unshared;   /* a host step whose result reaches users, and so is never remembered */
     bool compressed; /* a host step that does not need its patterns' `axes` filled */
 
-    /* Whether the kernel takes the `widened` operands of this call as they are. May be NULL. */
+    /* Whether the CPU's kernel takes the `widened` operands of this call as they are. May be NULL.
+     */
     bool (*takes_narrow)(const wh_call *call);
 
-    /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. */
+    /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. It
+     * may also choose the call's `variant`. */
     wh_status (*infer)(wh_call *call);
 
     /* The ways to compute. `kernel` is a device's.
      * `host` reads its operands on the host, wherever they are, and gives the outputs their data.
-     * `run` touches no element itself. `compose` calls other operations, which are not recorded,
-     * and may read every size. */
+     * `run` touches no element itself. */
     wh_kernel kernel;
     int variant;
     wh_status (*host)(const wh_call *call);
     wh_status (*run)(const wh_call *call);
+
+    /* The composition calls other operations, which are not recorded, and may read every size. It
+     * returns the first output, and gives any other its data with wh_tensor_share.
+     *
+     * Beside a `kernel` it is the fallback, and so the kernel's oracle. The kernel runs where the
+     * place has it and `accepts`, if there is one, is true of the call. Beside `host` it serves
+     * accelerators. It gets its operands in their own dtypes. */
     wh_tensor *(*compose)(const wh_call *call);
+    bool (*accepts)(const wh_call *call);
 
     /* The gradient in operand `arg`, one of `grads`, from that of the result. The tape sums it
      * down to the operand's shape and casts it. The rule calls operations, and reads no data and
@@ -70,6 +79,10 @@ typedef struct wh_prim {
     unsigned saves[3];
     bool reads_once; /* the rule takes `g` into one operation, which may then overwrite it */
     wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
+
+    /* Instead of `grad`, for gradients that share work: sets grads[i] for each operand in the set
+     * `needed`, and perhaps for others. */
+    wh_status (*all_grads)(const wh_call *call, wh_tensor *g, unsigned needed, wh_tensor **grads);
 
     /* For a result that is a small part of operand 0: adds `g` to that operand's gradient so far,
      * `total`, in place. It serves passes that record nothing. May be NULL. */
@@ -83,6 +96,11 @@ typedef struct wh_prim_entry {
 
 void wh_register_prim(wh_prim_entry *entry);
 const wh_prim *wh_find_prim(const char *name);
+const wh_prim_entry *wh_registered_prims(void);
+
+/* Makes every primitive that has a composition run it, in all threads, and returns the previous
+ * setting. WHERRY_COMPOSE=1 starts with it on. */
+bool wh_force_composition(bool forced);
 
 /* Defines wh_prim_<id>, and makes its name known to wh_find_prim. */
 #define WH_PRIMITIVE(id, ...)                                                                      \
@@ -93,6 +111,10 @@ const wh_prim *wh_find_prim(const char *name);
         wh_register_prim(&entry);                                                                  \
     }                                                                                              \
     extern const wh_prim wh_prim_##id
+
+/* The same for a step inside a composition or a `run`. No program holds it, so no file can name it,
+ * and its shape rule may trust its caller. */
+#define WH_PRIVATE_PRIMITIVE(id, ...) static const wh_prim wh_prim_##id = {.name = #id, __VA_ARGS__}
 
 static inline int wh_output_count(const wh_prim *prim)
 {

@@ -3,14 +3,13 @@
 #include "base/alloc.h"
 #include "engine/launch.h"
 
-enum { MOST_OPERANDS = 4, WRITTEN_OPERANDS = 3 };
+enum { MOST_OPERANDS = 8, MOST_ATTRS = 8 };
 
 typedef struct wh_deferred_write {
     wh_status (*kernel)(const wh_call *);
     wh_call call;
     wh_tensor *in[MOST_OPERANDS], *out; /* owned */
-    int64_t attr[WH_INDEX_ATTRS];
-    wh_adam_settings settings;
+    int64_t attr[MOST_ATTRS];
 } deferred;
 
 WH_THREAD_LOCAL wh_transaction *wh_open_transaction;
@@ -33,7 +32,7 @@ static void mark(wh_transaction *transaction, const wh_tensor *x)
 wh_status wh_defer_kernel(wh_status (*kernel)(const wh_call *), const wh_call *call)
 {
     wh_transaction *transaction = wh_open_transaction;
-    if (call->in_count > MOST_OPERANDS || call->attr_count > WH_INDEX_ATTRS)
+    if (call->in_count > MOST_OPERANDS || call->attr_count > MOST_ATTRS)
         return wh_fail(WH_ERR_STATE, "a kernel of %d operands cannot wait", call->in_count);
     WH_TRY(wh_reserve(&transaction->deferred, &transaction->capacity, transaction->count + 1,
                       sizeof(deferred)));
@@ -45,14 +44,27 @@ wh_status wh_defer_kernel(wh_status (*kernel)(const wh_call *), const wh_call *c
         mark(transaction, h->out);
     for (int i = 0; i < call->in_count; i++) {
         h->in[i] = wh_retain(call->in[i]);
-        if (!h->out && i < WRITTEN_OPERANDS)
+        if (wh_in_set(call->writes, i))
             mark(transaction, h->in[i]);
     }
     for (int i = 0; i < call->attr_count; i++)
         h->attr[i] = call->attr[i];
-    if (call->settings)
-        h->settings = *(const wh_adam_settings *)call->settings;
     return WH_OK;
+}
+
+static wh_status increment(const wh_call *call)
+{
+    int64_t *count = wh_data(call->in[0]);
+    *count = WH_WRAP(*count, +, 1);
+    return WH_OK;
+}
+
+wh_status wh_count_update(wh_tensor *counter, const wh_device *place)
+{
+    wh_storage_keep_only(counter->storage, NULL);
+    wh_call call = {.in = &counter, .in_count = 1, .writes = WH_0};
+    return wh_is_deferring_writes() && !wh_is_accelerator(place) ? wh_defer_kernel(increment, &call)
+                                                                 : increment(&call);
 }
 
 static wh_status run_deferred(const wh_transaction *transaction)
@@ -67,7 +79,6 @@ static wh_status run_deferred(const wh_transaction *transaction)
         h->call.in = h->in;
         h->call.out = h->out ? &h->out : NULL;
         h->call.attr = h->attr;
-        h->call.settings = &h->settings;
         status = h->kernel(&h->call);
     }
     wh_end_blocking(token);

@@ -45,7 +45,11 @@ static inline bool wh_is_deferring_writes(void)
     return wh_open_transaction && wh_open_transaction->deferring;
 }
 
-/* Lists a kernel of the CPU. It writes its output or, having none, its first three operands. */
+/* Lists a kernel of the CPU. It writes its output, and the operands in the call's `writes`. */
 wh_status wh_defer_kernel(wh_status (*kernel)(const wh_call *), const wh_call *call);
+
+/* Adds 1 to a 0-D int64 `counter` that has been fetched, at the same time as the kernels just
+ * launched at `place` make their writes. The count stays on the host, so reading it never waits. */
+wh_status wh_count_update(wh_tensor *counter, const wh_device *place);
 
 #endif

@@ -242,7 +242,8 @@ static void *build_duplicates(wh_pattern *p)
 
 const wh_duplicates *wh_pattern_duplicates(wh_pattern *p)
 {
-    return wh_pattern_cache(p, WH_CACHE_REPEATS, build_duplicates);
+    static const wh_pattern_key key = {build_duplicates};
+    return wh_pattern_cache(p, &key);
 }
 
 static void finish_groups(void *self)
@@ -299,5 +300,6 @@ static void *build_groups(wh_pattern *p)
 
 const wh_groups *wh_pattern_groups(wh_pattern *p)
 {
-    return wh_pattern_cache(p, WH_CACHE_GROUPS, build_groups);
+    static const wh_pattern_key key = {build_groups};
+    return wh_pattern_cache(p, &key);
 }

@@ -39,7 +39,7 @@ const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin
                                 int64_t *buffer)
 {
     if (!p->has_axes) {
-        const wh_csr *r = p->caches[WH_CACHE_CSR];
+        const wh_csr *r = p->csr;
         if (!columns)
             list_rows(r, begin, end, buffer);
         else if (r->wide)

@@ -141,7 +141,7 @@ static void join_keys(void *args, int64_t begin, int64_t end)
 static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_csr *r)
 {
     enum { CACHED_ENTRIES = 1 << 16, CACHED_KEYS = 1 << 18 };
-    const wh_csr *known = p->caches[WH_CACHE_CSR];
+    const wh_csr *known = p->csr;
     sorting s = {p, transposed, .r = r};
     s.parts = wh_sorting_parts(p->nnz, r->count);
     s.far = p->nnz / s.parts > CACHED_ENTRIES && (!known || known->scattered);
@@ -240,6 +240,6 @@ static void *build_columns(wh_pattern *p)
 
 const wh_csr *wh_pattern_csr(wh_pattern *p, bool transposed)
 {
-    return transposed ? wh_pattern_cache(p, WH_CACHE_CSC, build_columns)
-                      : wh_pattern_cache(p, WH_CACHE_CSR, build_rows);
+    return transposed ? wh_pattern_form(p, &p->csc, build_columns)
+                      : wh_pattern_form(p, &p->csr, build_rows);
 }

@@ -161,6 +161,8 @@ static wh_pattern *merge_rows(wh_merge *m, wh_pattern *a, wh_pattern *b, bool al
     return wh_pattern_from_csr(2, a->shape, g.c, true);
 }
 
+const wh_pattern_key wh_union_origin = {NULL};
+
 wh_merge *wh_merge_patterns(wh_pattern *a, wh_pattern *b, bool all, wh_pattern **merged)
 {
     enum { PART = 8192 };

@@ -4,11 +4,23 @@
 #include "base/lock.h"
 #include "base/parallel.h"
 
+typedef struct wh_attachment {
+    const wh_pattern_key *key;
+    void *data;
+    struct wh_attachment *next;
+} attachment;
+
 static void finish_pattern(void *self)
 {
     wh_pattern *p = self;
-    for (int i = 0; i < WH_CACHE_COUNT; i++)
-        wh_object_release(p->caches[i]);
+    wh_object_release(p->coordinates);
+    wh_object_release(p->csr);
+    wh_object_release(p->csc);
+    for (attachment *a = p->attachments, *next = NULL; a; a = next) {
+        next = a->next;
+        wh_object_release(a->data);
+        wh_free(a);
+    }
 }
 
 static wh_pattern *new_bare(int rank, const int64_t *shape, int64_t nnz)
@@ -63,7 +75,7 @@ wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t nnz)
         wh_object_release(p);
         return NULL;
     }
-    p->caches[WH_CACHE_AXES] = c;
+    p->coordinates = c;
     publish_axes(p, c);
     return p;
 }
@@ -76,7 +88,7 @@ wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *rows, bo
         return NULL;
     }
     wh_csr_seal(rows);
-    p->caches[WH_CACHE_CSR] = rows;
+    p->csr = rows;
     p->coalesced = coalesced;
     return p;
 }
@@ -118,7 +130,7 @@ wh_status wh_pattern_need_axes(wh_pattern *p)
 {
     if (p->has_axes)
         return WH_OK;
-    coordinates *c = wh_pattern_cache(p, WH_CACHE_AXES, build_coordinates);
+    coordinates *c = wh_pattern_form(p, &p->coordinates, build_coordinates);
     if (!c)
         return WH_ERR_MEMORY;
     publish_axes(p, c);
@@ -146,7 +158,7 @@ bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b)
         memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) != 0)
         return a == b;
     if (!a->has_axes && !b->has_axes)
-        return same_rows(a->caches[WH_CACHE_CSR], b->caches[WH_CACHE_CSR]);
+        return same_rows(a->csr, b->csr);
     int64_t buffers[2][WH_PATTERN_BLOCK];
     for (int64_t begin = 0, end = 0; begin < a->nnz; begin = end) {
         end = wh_min64(begin + WH_PATTERN_BLOCK, a->nnz);
@@ -170,16 +182,45 @@ wh_status wh_pattern_bind(wh_tensor *x, wh_pattern *p)
     return WH_OK;
 }
 
-void *wh_pattern_cache(wh_pattern *p, wh_cache cache, void *(*build)(wh_pattern *))
+void *wh_pattern_form(wh_pattern *p, void *_Atomic *form, void *(*build)(wh_pattern *))
 {
-    void *present = p->caches[cache];
+    void *present = *form;
     if (present)
         return present;
     void *built = build(p);
-    if (!built || atomic_compare_exchange_strong(&p->caches[cache], &present, built))
+    if (!built || atomic_compare_exchange_strong(form, &present, built))
         return built;
     wh_object_release(built);
     return present;
+}
+
+void *wh_pattern_find(const wh_pattern *p, const wh_pattern_key *key)
+{
+    for (const attachment *a = p->attachments; a; a = a->next)
+        if (a->key == key)
+            return a->data;
+    return NULL;
+}
+
+void *wh_pattern_attach(wh_pattern *p, const wh_pattern_key *key, void *data)
+{
+    attachment *a = data ? wh_alloc(1, sizeof *a) : NULL;
+    void *present = NULL;
+    if (a) {
+        *a = (attachment){key, data, p->attachments};
+        while (!(present = wh_pattern_find(p, key)))
+            if (atomic_compare_exchange_weak(&p->attachments, &a->next, a))
+                return data;
+    }
+    wh_free(a);
+    wh_object_release(data);
+    return present;
+}
+
+void *wh_pattern_cache(wh_pattern *p, const wh_pattern_key *key)
+{
+    void *present = wh_pattern_find(p, key);
+    return present ? present : wh_pattern_attach(p, key, key->build(p));
 }
 
 wh_tensor *wh_map_new(int64_t count, int64_t limit)
@@ -235,6 +276,7 @@ static void *build_offsets(wh_pattern *p)
 
 wh_tensor *wh_pattern_offsets(wh_pattern *p)
 {
-    offsets_cache *cache = wh_pattern_cache(p, WH_CACHE_OFFSETS, build_offsets);
+    static const wh_pattern_key key = {build_offsets};
+    offsets_cache *cache = wh_pattern_cache(p, &key);
     return cache ? cache->tensor : NULL;
 }

@@ -11,21 +11,6 @@
 
 #include "tensor/tensor.h"
 
-typedef enum {
-    WH_CACHE_AXES,
-    WH_CACHE_CSR,
-    WH_CACHE_CSC,
-    WH_CACHE_REPEATS,
-    WH_CACHE_GROUPS,
-    WH_CACHE_ORIGIN,
-    WH_CACHE_OFFSETS,
-    WH_CACHE_STEPS,
-    WH_CACHE_DEVICE_ROWS,
-    WH_CACHE_DEVICE_COLUMNS,
-    WH_CACHE_DEVICE_ENTRIES,
-    WH_CACHE_COUNT
-} wh_cache;
-
 typedef struct wh_pattern {
     wh_object object;
     uint64_t serial;  /* no other pattern ever has it */
@@ -36,7 +21,8 @@ typedef struct wh_pattern {
     int64_t shape[WH_MAX_RANK];
     int64_t *axes[WH_MAX_RANK]; /* each entry's coordinates, after wh_pattern_need_axes */
     atomic_bool has_axes;
-    void *_Atomic caches[WH_CACHE_COUNT];
+    void *_Atomic coordinates, *_Atomic csr, *_Atomic csc; /* its forms; each NULL until built */
+    struct wh_attachment *_Atomic attachments;
 } wh_pattern;
 
 /* With room for the coordinates, which the maker sets. */
@@ -60,8 +46,20 @@ bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b);
 /* Makes `x` the pattern tensor of `p`, taking over the reference. NULL passes a failure on. */
 wh_status wh_pattern_bind(wh_tensor *x, wh_pattern *p);
 
-/* Returns the cache, a wh_object, calling `build` if it is empty. */
-void *wh_pattern_cache(wh_pattern *p, wh_cache cache, void *(*build)(wh_pattern *));
+/* Returns the wh_object in `*form`, one of those of `p`, calling `build` if there is none. */
+void *wh_pattern_form(wh_pattern *p, void *_Atomic *form, void *(*build)(wh_pattern *));
+
+/* Names one kind of data that is derived from patterns and lives as long as they do. Its owner
+ * defines the key, as a constant whose address is its identity. The data is a wh_object. */
+typedef struct {
+    void *(*build)(wh_pattern *p); /* NULL for data that is only ever attached */
+} wh_pattern_key;
+
+/* Each returns the data, borrowed: NULL if there is none; built if there is none; and `data`, which
+ * it takes over, unless another thread was first. */
+void *wh_pattern_find(const wh_pattern *p, const wh_pattern_key *key);
+void *wh_pattern_cache(wh_pattern *p, const wh_pattern_key *key);
+void *wh_pattern_attach(wh_pattern *p, const wh_pattern_key *key, void *data);
 
 /* Orders entry `i` of `a` and entry `j` of `b` on their first `rank` axes. */
 static inline int wh_compare_entries(const wh_pattern *a, int64_t i, const wh_pattern *b, int64_t j,

@@ -6,6 +6,7 @@
 #define WH_TENSOR_DEVICE_H
 
 #include "tensor/formulas.h"
+#include "tensor/fused_kernels.h"
 #include "tensor/tensor.h"
 #include "wherry/device.h"
 
@@ -18,9 +19,10 @@ typedef struct wh_call {
     int variant;      /* which formula, reduction or distribution of the kernel */
     wh_dtype compute; /* of an elementwise call; set by its shape rule */
     const struct wh_device *place;
-    const void *settings; /* of a kernel whose entry names some */
+    unsigned writes; /* the set of operands that the kernel changes in place */
 } wh_call;
 
+/* The attributes of the kernel `adam`, bit for bit. */
 typedef struct {
     double rate, beta1, beta2, epsilon, decay, shrink;
 } wh_adam_settings;
@@ -66,15 +68,13 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
     X(spmm)        /* pattern, values [entries, heads], dense; attr[0] transposes the pattern */   \
     X(sddmm)       /* pattern, a row for each of its rows, a row for each of its columns */        \
     X(spgemm)      /* two values, the patterns of A, B and AB; attr[0] is the result's */          \
-    X(adam)        /* in place: parameter, two moments; gradient; wh_adam_settings */
+    X(adam)        /* in place: parameter, two moments; gradient */
 
-/* On an accelerator, the primitives that use these compose other kernels instead. */
-#define WH_CPU_KERNELS(X)                                                                          \
-    X(softmax)     /* a wh_row_formula of the last axis, or of the rows of a pattern, in[1] */
-
+/* Every device has those. WH_FUSED_KERNELS are the CPU's alone, a file each in cpu/kernels/fused,
+ * and their primitives have compositions for other places. They never fail on their data. */
 #define WH_KERNEL_NAME(name) WH_KERNEL_##name,
 typedef enum {
-    WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_CPU_KERNELS(WH_KERNEL_NAME) WH_KERNEL_COUNT
+    WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_FUSED_KERNELS(WH_KERNEL_NAME) WH_KERNEL_COUNT
 } wh_kernel;
 /* clang-format on */
 
@@ -97,6 +97,12 @@ extern const wh_device wh_host;
 static inline bool wh_is_accelerator(const wh_device *place)
 {
     return place && place != &wh_host;
+}
+
+/* The widest real dtype that the operations on `x` can compute in. */
+static inline wh_dtype wh_widest_real(const wh_tensor *x)
+{
+    return wh_is_accelerator(x->place) && !x->place->has_float64 ? WH_FLOAT32 : WH_FLOAT64;
 }
 
 wh_status wh_need_dtype_on(const wh_device *accelerator, wh_dtype dtype);

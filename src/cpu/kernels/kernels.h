@@ -1,7 +1,7 @@
 /* Every file of this folder is compiled once for each instruction set, with WH_ISA naming it.
  * K() keeps the copies' symbols apart. */
-#ifndef WH_CPU_KERNELS_H
-#define WH_CPU_KERNELS_H
+#ifndef WH_FUSED_KERNELS_H
+#define WH_FUSED_KERNELS_H
 
 #include "base/parallel.h"
 #include "tensor/device.h"
@@ -10,7 +10,7 @@
 
 #define DECLARE_KERNEL(name) wh_status K(name)(const wh_call *call);
 WH_KERNELS(DECLARE_KERNEL)
-WH_CPU_KERNELS(DECLARE_KERNEL)
+WH_FUSED_KERNELS(DECLARE_KERNEL)
 
 const wh_device *K(device)(void);
 

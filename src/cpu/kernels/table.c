@@ -14,7 +14,7 @@
         return wh_avx2_##name(call);                                                               \
     }
 WH_KERNELS(BORROW)
-WH_CPU_KERNELS(BORROW)
+WH_FUSED_KERNELS(BORROW)
 
 const wh_device *wh_avx2_device(void);
 
@@ -34,7 +34,7 @@ BY_WIDTH(sddmm, 2)
 const wh_device *K(device)(void)
 {
     static wh_device device = {.name = TEXT(WH_ISA),
-                               .kernels = {WH_KERNELS(ENTRY) WH_CPU_KERNELS(ENTRY)}};
+                               .kernels = {WH_KERNELS(ENTRY) WH_FUSED_KERNELS(ENTRY)}};
     K(load_vector_math)();
 #if WH_VECTOR_BYTES == 64
     (void)wh_avx2_device();

@@ -5,8 +5,7 @@
  * blocks that stay in cache, so no tensor of edges by features is ever made. It is linear in each
  * operand, so its gradients are itself with the roles changed. Those of a maximum also carry a
  * gate: the message's own operands and result, which let only the winning edges through. */
-#include "cpu/hubs.h"
-#include "engine/launch.h"
+#include "engine/blocked_scatter.h"
 #include "ops/sparse/sparse.h"
 
 #include <math.h>
@@ -15,7 +14,6 @@
 enum { OUT, A, B, GATE_A, GATE_B, GATE_RESULT, ROLES };
 enum { OP, HOW, BY_EDGE, GATE_OP, ATTRS };
 enum { COPY = WH_MESSAGE_DIVIDE + 1, NO_GATE };
-enum { BLOCK_ELEMENTS = 1 << 16, DEVICE_BLOCK_ELEMENTS = 1 << 27 };
 enum { LINEAR, EXTREME };
 
 typedef struct {
@@ -23,7 +21,7 @@ typedef struct {
     bool by_edge;
 } side;
 
-extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme;
+extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme, wh_prim_segment_count;
 
 static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int64_t gate_op)
 {
@@ -115,46 +113,33 @@ static wh_status propagate_block(const wh_call *call, const side *sides, wh_tens
     return wh_put_in_place(out, index, messages, WH_ROWS, (wh_combiner)call->attr[HOW]);
 }
 
-static wh_status plan_hubs(wh_hubs *hubs, wh_tensor *index, const wh_tensor *out)
+static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_tensor *out,
+                                  int64_t width)
 {
-    WH_TRY(wh_fetch(index));
-    wh_hub_index edges = {.data = wh_data(index),
-                          .wide = index->dtype == WH_INT64,
-                          .blocks = 1,
-                          .count = index->shape[0],
-                          .lanes = 1,
-                          .size = out->shape[0]};
-    return wh_hubs_plan(hubs, &edges, 1,
-                        wh_extent(out, 1, out->rank) * (out->dtype == WH_COMPLEX64 ? 2 : 1));
+    const int64_t edges = call->in[1]->shape[0];
+    bool sums = call->attr[HOW] == WH_SUM && !sides[OUT].by_edge;
+    wh_blocked_scatter blocks;
+    wh_status status = wh_begin_blocks(&blocks, call->place, out, call->in[1], width, sums);
+    for (int64_t begin = 0; status == WH_OK && begin < edges; begin += blocks.length) {
+        int64_t end = wh_min64(begin + blocks.length, edges);
+        wh_scope scope = wh_scope_begin();
+        status = wh_leave(scope,
+                          propagate_block(call, sides, out, begin, end, blocks.apart && begin > 0));
+        status = status ? status : wh_end_block(&blocks, end);
+    }
+    return wh_end_blocks(&blocks, status);
 }
 
-/* A scatter sees one block, and so cannot keep a long sum accurate by itself. On the CPU the hubs
- * are spilled between blocks; an accelerator's blocks are few, and each is summed apart. */
-static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_tensor *out,
-                                  int64_t width, wh_hubs *hubs)
+static wh_status infer_relay(wh_call *call)
 {
-    const bool remote = wh_is_accelerator(call->place);
-    const int64_t edges = call->in[1]->shape[0];
-    const int64_t step = wh_ceil_div(remote ? DEVICE_BLOCK_ELEMENTS : BLOCK_ELEMENTS, width);
-    const bool is_long = call->attr[HOW] == WH_SUM && !sides[OUT].by_edge &&
-                         wh_sums_in_single(out->dtype) && edges > step;
-    WH_TRY(is_long && !remote ? plan_hubs(hubs, side_of(call, OUT).index, out) : WH_OK);
-    for (int64_t begin = 0, next = 0; begin < edges; begin += step) {
-        int64_t end = wh_min64(begin + step, edges);
-        wh_scope scope = wh_scope_begin();
-        WH_TRY(wh_leave(
-            scope, propagate_block(call, sides, out, begin, end, is_long && remote && begin > 0)));
-        WH_TRY(hubs->count ? wh_fetch(out) : WH_OK);
-        for (; next < hubs->count && hubs->spills[next].after <= end; next++)
-            wh_hub_spill(hubs, 0, hubs->spills[next].hub,
-                         (float *)wh_data(out) + hubs->spills[next].place * hubs->width);
-    }
-    for (int64_t i = 0; i < hubs->count; i++)
-        if (hubs->spills[i].is_first)
-            wh_hub_restore(hubs, 0, hubs->spills[i].hub,
-                           (float *)wh_data(out) + hubs->spills[i].place * hubs->width);
-    return WH_OK;
+    call->variant = (int)call->attr[WH_INDEX_ATTRS];
+    return wh_infer_same(call);
 }
+
+/* A scatter by rows, whose fourth operand, if any, picks the source's row for each index. Its last
+ * attribute is the wh_combiner. */
+WH_PRIVATE_PRIMITIVE(relay, .inputs = WH_ANY, .attrs = WH_INDEX_ATTRS + 1, .uniform = WH_0,
+                     .infer = infer_relay, .kernel = WH_KERNEL_scatter);
 
 /* Whether whole rows of A go unchanged to rows of the result, which one scatter does. */
 static bool is_relay(const wh_call *call, const side *sides)
@@ -193,16 +178,11 @@ static wh_tensor *compose_propagate(const wh_call *call)
         wh_tensor *in[] = {out, sides[OUT].index, wh_as_dtype(sides[A].tensor, dtype),
                            sides[A].index};
         return wh_as_dtype(
-            wh_launch_like(WH_KERNEL_scatter, (int)call->attr[HOW], call, in, 4 - sides[A].by_edge),
+            WH_APPLY(relay, in, 4 - sides[A].by_edge, WH_ATTR(0, false, false, call->attr[HOW])),
             like->dtype);
     }
     out = call->attr[HOW] == WH_SUM ? wh_clone(out) : out;
-    if (!out)
-        return NULL;
-    wh_hubs hubs = {.count = 0};
-    wh_status status = propagate_blocks(call, sides, out, width, &hubs);
-    wh_hubs_free(&hubs);
-    return status ? NULL : wh_as_dtype(out, like->dtype);
+    return !out || propagate_blocks(call, sides, out, width) ? NULL : wh_as_dtype(out, like->dtype);
 }
 
 static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
@@ -356,53 +336,6 @@ wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tenso
     WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index, "src_index"),
                                     edge_list(dst_index, "dst_index"), op));
 }
-
-static wh_status infer_segment_count(wh_call *call)
-{
-    call->out[0]->dtype = WH_INT64;
-    return wh_need_index(call->in[0], 1, "segment_ids");
-}
-
-/* One more than the last id, computed where the ids are; 0 if there is none, or they are wrong. */
-static wh_tensor *count_if_rising(wh_tensor *ids)
-{
-    wh_tensor *falls = wh_logical_or(
-        wh_any(wh_less_than(wh_narrow(ids, 0, 1, INT64_MAX), wh_narrow(ids, 0, 0, -1)), 0, NULL,
-               false),
-        wh_any(wh_less_than(wh_narrow(ids, 0, 0, 1), wh_scalar_int(0)), 0, NULL, false));
-    wh_tensor *count =
-        wh_sum(wh_add(wh_as_dtype(wh_narrow(ids, 0, -1, INT64_MAX), WH_INT64), wh_scalar_int(1)), 0,
-               NULL, false);
-    return WH_MAP(where, falls, wh_scalar_int(0), count);
-}
-
-static wh_tensor *compose_segment_count(const wh_call *call)
-{
-    wh_tensor *ids = call->in[0];
-    if (wh_is_accelerator(call->place)) {
-        wh_tensor *count = count_if_rising(ids);
-        if (!count || wh_fetch(count))
-            return NULL;
-        if (wh_first_int(count) > 0)
-            return count;
-    }
-    if (wh_fetch(ids))
-        return NULL;
-    const void *data = wh_data(ids);
-    int64_t last = 0;
-    for (int64_t i = 0; i < ids->shape[0]; i++) {
-        int64_t id = wh_index_at(data, ids->dtype == WH_INT64, i);
-        if (id < last || id == INT64_MAX)
-            return wh_fail_null(
-                WH_ERR_VALUE,
-                "segment_ids must rise from 0 or more, but element %" PRId64 " is %" PRId64, i, id);
-        last = id;
-    }
-    return wh_as_dtype(wh_scalar_int(last + (ids->shape[0] > 0)), WH_INT64);
-}
-
-WH_PRIMITIVE(segment_count, .inputs = 1, .infer = infer_segment_count,
-             .compose = compose_segment_count);
 
 static wh_tensor *segment(wh_tensor *data, wh_tensor *ids, wh_scatter_mode mode)
 {

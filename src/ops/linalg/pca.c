@@ -3,7 +3,6 @@
  * Every tall matrix here is factored through its small Gram matrix, in double precision, so the
  * only factorisation is a small eigenproblem, and the whole has a gradient. Components below about
  * 1e-7 of the largest are lost to rounding, and come out as zeros. */
-#include "engine/launch.h"
 #include "ops/sparse/sparse.h"
 
 static wh_tensor *adjoint(wh_tensor *x)
@@ -21,18 +20,13 @@ static wh_status infer_eigenvectors(wh_call *call)
     return wh_infer_same(call);
 }
 
+/* The eigenvectors. It leaves the eigenvalues on its operand's diagonal, so that must be a copy. */
+WH_PRIVATE_PRIMITIVE(jacobi, .inputs = 1, .infer = wh_infer_same, .kernel = WH_KERNEL_jacobi);
+
 static wh_tensor *compose_eigenvectors(const wh_call *call)
 {
-    wh_tensor *matrix = wh_adopt(wh_converted(call->in[0], WH_COMPLEX128));
-    wh_tensor *vectors =
-        matrix
-            ? wh_adopt(wh_tensor_new_on(matrix->place, WH_COMPLEX128, matrix->rank, matrix->shape))
-            : NULL;
-    if (!vectors ||
-        wh_launch(
-            WH_KERNEL_jacobi,
-            &(wh_call){.in = &matrix, .in_count = 1, .out = &vectors, .place = matrix->place}))
-        return NULL;
+    wh_tensor *matrix = wh_cast(call->in[0], WH_COMPLEX128);
+    wh_tensor *vectors = WH_MAP(jacobi, matrix);
     wh_tensor *order = wh_argsort(wh_real(wh_diagonal(matrix, 0, -2, -1)), -1, true);
     return wh_as_dtype(wh_take_along_axis(vectors, wh_unsqueeze(order, -2), -1, true),
                        call->out[0]->dtype);

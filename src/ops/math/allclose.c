@@ -19,8 +19,7 @@ static wh_tensor *are_close(wh_tensor *x, wh_tensor *y, double rtol, double atol
     if (!x || !y)
         return NULL;
     wh_dtype dtype = wh_compute_dtype(wh_common_dtype(2, (wh_tensor *[]){x, y}));
-    wh_dtype real =
-        wh_is_accelerator(x->place) || wh_is_accelerator(y->place) ? WH_FLOAT32 : WH_FLOAT64;
+    wh_dtype real = wh_widest_real(x->rank ? x : y);
     x = wh_as_dtype(x, dtype);
     y = wh_as_dtype(y, dtype);
     wh_tensor *gap = dtype == WH_INT64 ? integer_gap(x, y, real) : WH_MAP(subtract, x, y);

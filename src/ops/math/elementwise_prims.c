@@ -1,5 +1,6 @@
 /* The elementwise primitives: dtype rules and gradients. tensor/formulas.h has what they compute.
  * The gradient of a complex function is g * conj(f'(x)). */
+#include "engine/lazy.h"
 #include "ops/ops.h"
 
 #define ADD(a, b) WH_MAP(add, a, b)
@@ -235,8 +236,9 @@ FORMULA(cast, CAST, 1, infer_cast, .attrs = 1, .grads = WH_0, .grad = wh_pass_gr
 /* A primitive for its gradient's sake: that of the parts is infinity over infinity far below 0. */
 static wh_tensor *compose_sigmoid(const wh_call *call)
 {
-    return wh_as_dtype(DIV(ONE, ADD(ONE, WH_MAP(exp, WH_MAP(neg, wh_widen(call->in[0]))))),
-                       call->out[0]->dtype);
+    WH_RETURN_FUSED(call->in[0],
+                    wh_as_dtype(DIV(ONE, ADD(ONE, WH_MAP(exp, WH_MAP(neg, wh_widen(call->in[0]))))),
+                                call->out[0]->dtype));
 }
 
 GRAD(sigmoid, MUL(g, wh_conjugate(MUL(y, SUB(ONE, y)))))

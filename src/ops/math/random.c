@@ -1,6 +1,6 @@
 /* Random tensors. Each primitive takes a tensor for its shape and two numbers. */
-#include "cpu/cpu.h"
 #include "engine/place.h"
+#include "engine/program.h"
 #include "ops/ops.h"
 
 #include <math.h>
@@ -99,19 +99,22 @@ wh_tensor *wh_random_keep(wh_tensor *like, double p)
     return WH_APPLY(random_keep, WH_IN(like, probability, probability), WH_ATTR(WH_BOOL));
 }
 
+/* Only the CPU's kernel reads the second attribute, the number of the first element. */
+WH_PRIVATE_PRIMITIVE(random_keep_from, .inputs = 3, .attrs = 2, .meta = WH_0, .random = true,
+                     .infer = infer_random, .kernel = WH_KERNEL_random, .variant = WH_KEEP);
+
 wh_tensor *wh_random_keep_from(wh_tensor *like, double p, int64_t first)
 {
-    const wh_device *cpu = wh_cpu_device();
-    wh_tensor *probability = wh_scalar(p);
-    if (!cpu || !probability || wh_need_data(like, "x"))
+    wh_tensor *shape = wh_need_data(like, "x") ? NULL : wh_adopt(wh_tensor_meta(like));
+    if (!shape)
         return NULL;
-    wh_tensor *keep = wh_adopt(wh_tensor_new(WH_BOOL, like->rank, like->shape));
-    wh_call call = {.in = (wh_tensor *[]){like, probability, probability},
-                    .out = &keep,
-                    .attr = (int64_t[]){WH_BOOL, first},
-                    .attr_count = 2,
-                    .variant = WH_KEEP};
-    return !keep || cpu->kernels[WH_KERNEL_random](&call) ? NULL : keep;
+    shape->place = NULL;
+    wh_program *program = wh_set_program(NULL);
+    wh_tensor *probability = wh_scalar(p);
+    wh_tensor *keep =
+        WH_APPLY(random_keep_from, WH_IN(shape, probability, probability), WH_ATTR(WH_BOOL, first));
+    wh_set_program(program);
+    return keep;
 }
 
 wh_tensor *wh_random_normal_like(wh_tensor *like)

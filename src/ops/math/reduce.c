@@ -132,9 +132,8 @@ static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdi
     int64_t mask = 0;
     if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
         return NULL;
-    const wh_device *place = wh_values_of(x)->place;
     /* Their sum may not fit int64. */
-    if (x->dtype == WH_INT64 && (!wh_is_accelerator(place) || place->has_float64))
+    if (x->dtype == WH_INT64 && wh_widest_real(wh_values_of(x)) == WH_FLOAT64)
         return wh_cast(mean(wh_cast(x, WH_FLOAT64), count, axes, keepdim), WH_FLOAT32);
     if (wh_is_sparse(x))
         return wh_sparse_reduce(x, mask, keepdim, WH_SUM, true);

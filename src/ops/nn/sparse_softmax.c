@@ -1,5 +1,4 @@
 /* Softmax over the stored entries. */
-#include "engine/launch.h"
 #include "ops/pattern/steps.h"
 
 /* The operands are values, and the `group` and `first` maps of their entries. */
@@ -46,9 +45,10 @@ static wh_status infer_by_row(wh_call *call)
 }
 
 /* Listing every row would take too much memory where most are empty. */
-static bool has_few_rows(const wh_tensor *structure)
+static bool has_few_rows(const wh_call *call)
 {
     enum { ROWS_PER_ENTRY = 16 };
+    const wh_tensor *structure = call->in[1];
     int rank = structure->rank;
     int64_t rows = wh_extent(structure, 0, rank - 1);
     return rank >= 2 && rows >= 0 && rows / ROWS_PER_ENTRY <= structure->nnz &&
@@ -69,11 +69,9 @@ static wh_tensor *compose_by_row(const wh_call *call)
     wh_tensor *values = wh_widen(call->in[0]);
     wh_tensor *structure = call->in[1];
     wh_grouping rows;
-    if (!wh_is_accelerator(call->place) && has_few_rows(structure))
-        values = wh_launch_like(WH_KERNEL_softmax, call->variant, call, WH_IN(values, structure));
-    else if (!values || regroup_without(structure, structure->rank - 1, &rows))
+    if (!values || regroup_without(structure, structure->rank - 1, &rows))
         return NULL;
-    else if (call->variant == WH_SOFTMAX)
+    if (call->variant == WH_SOFTMAX)
         values = WH_MAP(segment_softmax, values, rows.group, rows.first);
     else
         values = wh_take(wh_combine_groups(values, &rows, WH_SUM), rows.group, WH_ROWS);
@@ -93,7 +91,8 @@ static wh_tensor *by_row_grad(const wh_call *call, wh_tensor *g, int arg)
 }
 
 #define BY_ROW(id, which, saved)                                                                   \
-    WH_PRIMITIVE(id, .inputs = 2, .patterns = WH_1, .variant = (which), .infer = infer_by_row,     \
+    WH_PRIMITIVE(id, .inputs = 2, .patterns = WH_1, .variant = (which), .widened = WH_0,           \
+                 .infer = infer_by_row, .kernel = WH_KERNEL_softmax, .accepts = has_few_rows,      \
                  .compose = compose_by_row, .grads = WH_0, .saves = {saved}, .grad = by_row_grad)
 BY_ROW(row_softmax, WH_SOFTMAX, WH_OUT);
 BY_ROW(row_totals, WH_ROW_TOTALS, 0);

@@ -137,7 +137,7 @@ static wh_status write_to(wh_tensor *x, wh_tensor *rows, wh_tensor *source)
 static wh_tensor *rate_for(const wh_tensor *values, wh_tensor *rate)
 {
     rate = rate->rank ? wh_reshape(rate, 0, NULL) : rate;
-    if (values->rank && !wh_is_accelerator(values->place) && !wh_current_program())
+    if (values->rank && wh_widest_real(values) == WH_FLOAT64 && !wh_current_program())
         return rate;
     return wh_as_dtype(rate, wh_real_dtype(wh_compute_dtype(values->dtype)));
 }
@@ -258,18 +258,25 @@ static wh_tensor *working_values(const wh_call *call)
     return precise;
 }
 
-static wh_status launch_adam(const wh_call *call, const wh_adam_settings *settings)
+static wh_status infer_nothing(wh_call *call)
+{
+    (void)call;
+    return WH_OK;
+}
+
+enum { SETTINGS = sizeof(wh_adam_settings) / sizeof(int64_t) };
+
+WH_PRIVATE_PRIMITIVE(adam_update, .inputs = 4, .attrs = SETTINGS, .writes = WH_0 | WH_1 | WH_2,
+                     .infer = infer_nothing, .kernel = WH_KERNEL_adam);
+
+static wh_status update_values(const wh_call *call, const wh_adam_settings *settings)
 {
     wh_tensor *p = call->in[PARAMETER];
     wh_tensor *in[] = {working_values(call), call->in[MOMENT1], call->in[MOMENT2], call->in[GRAD]};
-    wh_status status = in[PARAMETER]
-                           ? wh_launch(WH_KERNEL_adam, &(wh_call){.in = in,
-                                                                  .in_count = WH_COUNT(in),
-                                                                  .place = call->place,
-                                                                  .settings = settings})
-                           : wh_failure();
-    for (int i = 0; status == WH_OK && !wh_is_accelerator(call->place) && i <= MOMENT2; i++)
-        wh_storage_keep_only(in[i]->storage, NULL);
+    int64_t attr[SETTINGS];
+    memcpy(attr, settings, sizeof attr);
+    wh_status status =
+        wh_apply_owned(WH_OP(adam_update, in, WH_COUNT(in), attr, SETTINGS), NULL, NULL);
     if (status == WH_OK && in[PARAMETER] != p) {
         wh_tensor *narrow = wh_converted(in[PARAMETER], p->dtype);
         status = narrow ? wh_copy_into(p, narrow) : wh_failure();
@@ -281,13 +288,6 @@ static wh_status launch_adam(const wh_call *call, const wh_adam_settings *settin
     return status;
 }
 
-static wh_status count_step(const wh_call *call)
-{
-    int64_t *steps = wh_data(call->in[0]);
-    *steps = WH_WRAP(*steps, +, 1);
-    return WH_OK;
-}
-
 /* The count of steps is kept on the host, whatever its place. */
 static wh_status run_adam(const wh_call *call)
 {
@@ -295,12 +295,8 @@ static wh_status run_adam(const wh_call *call)
         WH_TRY(i == GRAD || i == MASTER ? WH_OK : wh_fetch(call->in[i]));
     const int64_t *steps = wh_data(call->in[STEPS]);
     wh_adam_settings settings = settings_of(call, WH_WRAP(*steps, +, 1));
-    WH_TRY(launch_adam(call, &settings));
-    wh_storage_keep_only(call->in[STEPS]->storage, NULL);
-    wh_call counting = {.in = call->in + STEPS, .in_count = 1};
-    return wh_is_deferring_writes() && !wh_is_accelerator(call->place)
-               ? wh_defer_kernel(count_step, &counting)
-               : count_step(&counting);
+    WH_TRY(update_values(call, &settings));
+    return wh_count_update(call->in[STEPS], call->place);
 }
 
 WH_PRIMITIVE(adam, .inputs = OPERANDS, .attrs = 1, .strided = WH_0 | 1 << MASTER, .widened = WH_4,

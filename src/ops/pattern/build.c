@@ -211,7 +211,7 @@ static void export_crows(const wh_pattern *p, const wh_tensor *out)
 {
     void *to = wh_data(out);
     int64_t rows = p->shape[p->rank - 2];
-    const wh_csr *known = p->caches[WH_CACHE_CSR];
+    const wh_csr *known = p->csr;
     for (int64_t i = 0, k = 0, batch = 0; i < out->shape[0]; batch++)
         for (int64_t row = 0, first = k; row <= rows; row++) {
             if (known && !known->order)

@@ -133,10 +133,12 @@ static wh_status run_merge(const wh_call *call)
     wh_merge *merge = wh_merge_patterns(a, b, call->variant == UNION, &q);
     if (!merge)
         return wh_failure();
-    if (call->variant == UNION)
-        q->caches[WH_CACHE_ORIGIN] = merge;
-    else
+    if (call->variant != UNION) {
         wh_object_release(merge);
+    } else if (!wh_pattern_attach(q, &wh_union_origin, merge)) {
+        wh_object_release(q);
+        return WH_ERR_MEMORY;
+    }
     wh_pattern *same = q->nnz == a->nnz ? a : b;
     if (q->nnz != same->nnz)
         return wh_pattern_bind(call->out[0], q);

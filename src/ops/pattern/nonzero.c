@@ -175,4 +175,14 @@ static wh_status run_nonzero(const wh_call *call)
     return wh_pattern_bind(call->out[0], p);
 }
 
-WH_PRIMITIVE(pattern_nonzero, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero);
+WH_PRIVATE_PRIMITIVE(pattern_of_mask, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero);
+
+/* A mask is less to send to the host than the values. */
+static wh_tensor *compose_nonzero(const wh_call *call)
+{
+    return WH_MAP(pattern_of_mask,
+                  call->in[0]->dtype == WH_BOOL ? call->in[0] : wh_cast(call->in[0], WH_BOOL));
+}
+
+WH_PRIMITIVE(pattern_nonzero, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero,
+             .compose = compose_nonzero);

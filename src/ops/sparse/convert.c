@@ -158,9 +158,7 @@ static wh_tensor *to_sparse(wh_tensor *x, int rank, wh_layout layout)
                        x))
                  : NULL;
     }
-    /* The pattern is found on the host, and a mask is less to send there than the values. */
-    bool direct = rank == x->rank && !wh_is_symbolic(x) && !wh_is_accelerator(x->place);
-    wh_tensor *mask = direct ? x : wh_cast(x, WH_BOOL);
+    wh_tensor *mask = rank == x->rank ? x : wh_cast(x, WH_BOOL);
     if (rank < x->rank)
         mask = wh_any(wh_flatten(mask, rank, -1), 1, (int64_t[]){-1}, false);
     wh_tensor *structure = WH_APPLY(pattern_nonzero, WH_IN(mask), WH_NO_ATTR);

@@ -9,13 +9,15 @@ typedef struct {
     const wh_adam_settings *settings;
 } plan;
 
-#define TEMPLATE "cpu/kernels/nn/adam.inc"
+#define TEMPLATE "cpu/kernels/math/adam.inc"
 #include "cpu/kernels/each_dtype.inc"
 
 wh_status K(adam)(const wh_call *call)
 {
     wh_tensor *const *in = call->in;
-    plan p = {in, call->settings};
+    wh_adam_settings settings;
+    memcpy(&settings, call->attr, sizeof settings);
+    plan p = {in, &settings};
     wh_dtype real = wh_real_dtype(in[0]->dtype);
     int64_t count = wh_elements(in[0]) * (real == in[0]->dtype ? 1 : 2);
     wh_parallel_for(count, WH_GRAIN / 4, real == WH_FLOAT32 ? update_f32 : update_f64, &p);

@@ -1,6 +1,6 @@
-/* The softmax of each row, dense or of a pattern. Rows are taken a cache's worth at a time, so that
- * the exponential runs over whole blocks however short they are. A row's result depends on that row
- * alone. */
+/* A wh_row_formula of each row: along axis attr[0], after which all sizes are 1, or of the pattern
+ * in[1]. Rows are taken a cache's worth at a time, so that the exponential runs over whole blocks
+ * however short they are. A row's result depends on that row alone. */
 #include "cpu/kernels/kernels.h"
 #include "pattern/pattern.h"
 
@@ -31,7 +31,7 @@ static inline int64_t block_end(const plan *p, int64_t row, int64_t end)
     return row;
 }
 
-#define TEMPLATE "cpu/kernels/nn/softmax.inc"
+#define TEMPLATE "cpu/kernels/fused/softmax.inc"
 #include "cpu/kernels/each_dtype.inc"
 
 wh_status K(softmax)(const wh_call *call)
@@ -39,7 +39,7 @@ wh_status K(softmax)(const wh_call *call)
     const wh_tensor *x = call->in[0];
     plan p = {.in = wh_data(x),
               .out = wh_data(call->out[0]),
-              .length = wh_size(x, -1),
+              .length = wh_size(x, call->attr_count ? call->attr[0] : -1),
               .inner = 1,
               .what = (wh_row_formula)call->variant,
               .exp = K(formula)(WH_F_EXP, x->dtype)};

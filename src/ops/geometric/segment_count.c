@@ -1,0 +1,52 @@
+/* The number of segments that a list of ids names, after a check of their order. */
+#include "ops/ops.h"
+
+static wh_status infer_segment_count(wh_call *call)
+{
+    call->out[0]->dtype = WH_INT64;
+    return wh_need_index(call->in[0], 1, "segment_ids");
+}
+
+/* One more than the last id; 0 if there is none, or they are wrong. */
+static wh_tensor *compose_count_if_rising(const wh_call *call)
+{
+    wh_tensor *ids = call->in[0];
+    wh_tensor *falls = wh_logical_or(
+        wh_any(wh_less_than(wh_narrow(ids, 0, 1, INT64_MAX), wh_narrow(ids, 0, 0, -1)), 0, NULL,
+               false),
+        wh_any(wh_less_than(wh_narrow(ids, 0, 0, 1), wh_scalar_int(0)), 0, NULL, false));
+    wh_tensor *count =
+        wh_sum(wh_add(wh_as_dtype(wh_narrow(ids, 0, -1, INT64_MAX), WH_INT64), wh_scalar_int(1)), 0,
+               NULL, false);
+    return WH_MAP(where, falls, wh_scalar_int(0), count);
+}
+
+WH_PRIVATE_PRIMITIVE(count_if_rising, .inputs = 1, .infer = infer_segment_count,
+                     .kernel = WH_KERNEL_count_segments, .compose = compose_count_if_rising);
+
+/* The ids come to the host only to name the one that is wrong. */
+static wh_tensor *compose_segment_count(const wh_call *call)
+{
+    wh_tensor *ids = call->in[0];
+    wh_tensor *count = WH_MAP(count_if_rising, ids);
+    if (!count || wh_fetch(count))
+        return NULL;
+    if (wh_first_int(count) > 0)
+        return count;
+    if (wh_fetch(ids))
+        return NULL;
+    const void *data = wh_data(ids);
+    int64_t last = 0;
+    for (int64_t i = 0; i < ids->shape[0]; i++) {
+        int64_t id = wh_index_at(data, ids->dtype == WH_INT64, i);
+        if (id < last || id == INT64_MAX)
+            return wh_fail_null(
+                WH_ERR_VALUE,
+                "segment_ids must rise from 0 or more, but element %" PRId64 " is %" PRId64, i, id);
+        last = id;
+    }
+    return wh_as_dtype(wh_scalar_int(0), WH_INT64);
+}
+
+WH_PRIMITIVE(segment_count, .inputs = 1, .infer = infer_segment_count,
+             .compose = compose_segment_count);
