@@ -26,6 +26,7 @@ _FLAGS = {
     "header=True": "--header",
     "header=False": "--no-header",
     "bipartite=True": "--bipartite",
+    "bipartite=False": "--no-bipartite",
     "undirected=False": "--no-undirected",
 }
 # How the files begin that are brought by mistake, or hold a graph in a format that has no reader.

@@ -46,8 +46,13 @@ static bool read_fields(const reader *r, const char *line, int64_t k, wh_span *i
     if (count < table->fewest || count > table->most) {
         bool few = count < table->fewest;
         const char *bound = table->fewest == table->most ? "" : few ? "at least " : "at most ";
-        return wh_blame(fault, line, "expected %s%" PRId64 " fields, but found %" PRId64 ": '%s'",
-                        bound, few ? table->fewest : table->most, count, wh_show_line(line).text);
+        bool may_be_sizes = k == 0 && count > 1 && count < 4 && wh_is_digit(*fields[0].begin) &&
+                            !table->header && !table->declared.is_konect &&
+                            table->options.header == WH_HEADER_AUTO;
+        return wh_blame(fault, line, "expected %s%" PRId64 " fields, but found %" PRId64 ": '%s'%s",
+                        bound, few ? table->fewest : table->most, count, wh_show_line(line).text,
+                        may_be_sizes ? "; if these count the nodes and edges, pass header=True"
+                                     : "");
     }
     for (int role = 0; role < WH_WEIGHT; role++) {
         ids[role] = fields[table->columns[role]];

@@ -14,12 +14,13 @@ static const char *const known_names[][24] = {
     [WH_WEIGHT] = {"weight", "weights", "value", "rating", "edgeweight", "bookrating", "w", "sign",
                    "strength"},
     [WH_ATTRIBUTE] = {"time", "timestamp", "ts", "unixts", "date", "datetime", "year", "type",
-                      "kind", "label", "relation", "predicate"}};
+                      "kind", "label", "relation", "predicate", "edgeid"}};
 
 static const char *const sides[][24] = {
     [WH_SOURCE_ID] = {"user", "userid"}, [WH_TARGET_ID] = {"item", "itemid", "movie", "movieid"}};
 
-/* Case, `_`, `-` and a type, as in "user_id:token", make no difference. */
+/* Case, `_`, `-`, blanks, a type ("user_id:token") and a unit ("weight (kg)") make no difference.
+ */
 static int find_name(const wh_span *names, int64_t count, const char *const *known)
 {
     for (; *known; known++)
@@ -29,10 +30,10 @@ static int find_name(const wh_span *names, int64_t count, const char *const *kno
             for (; p < names[i].end && *rest; p++) {
                 if ((*p | 0x20) == *rest)
                     rest++;
-                else if (rest == *known || (*p != '_' && *p != '-'))
+                else if (rest == *known || (*p != '_' && *p != '-' && *p != ' '))
                     break;
             }
-            if (!*rest && (p == names[i].end || *p == ':'))
+            if (!*rest && (p == names[i].end || *p == ':' || *wh_skip_blanks(p) == '('))
                 return i;
         }
     return -1;
@@ -59,6 +60,14 @@ static bool choose_by_name(wh_edge_table *table, const wh_span *names, int64_t c
     set_columns(table, found[WH_SOURCE_ID], found[WH_TARGET_ID], found[WH_WEIGHT]);
     if (found[WH_SOURCE_ID] >= 0 && found[WH_TARGET_ID] >= 0)
         return true;
+
+    if (!table->kind.bipartite && !table->kind.square && !table->options.undirected &&
+        find_name(names, count, sides[WH_SOURCE_ID]) >= 0 &&
+        find_name(names, count, sides[WH_TARGET_ID]) >= 0)
+        return wh_blame(fault, table->header,
+                        "'%s' names users and items; pass bipartite=True; if they are the "
+                        "same nodes, bipartite=False",
+                        wh_show_line(table->header).text);
 
     /* The ids are the first two columns if the names rule out the third. */
     set_columns(table, 0, 1, found[WH_WEIGHT]);
@@ -154,16 +163,19 @@ static bool holds_integers(const column *c)
     return c->count && c->integers == c->count;
 }
 
-/* Times since the start of a study, like the edges' own numbers, only ever rise. */
+/* A few may be 0 or -1, for unknown. Times since the start of a study, like the edges' own numbers,
+ * only ever rise. */
 static bool holds_times(const column *c)
 {
-    return (c->count && c->times == c->count) || (holds_integers(c) && c->rises >= 16 && !c->falls);
+    return (c->count && 10 * c->times >= 9 * c->count) ||
+           (holds_integers(c) && c->rises >= 16 && !c->falls);
 }
 
 /* Whether `c` has the range of the ids `like`, which `other` has not. */
 static bool holds_ids(const column *c, const column *like, const column *other)
 {
-    return holds_integers(c) && c->count >= 16 && c->largest >= 32 &&
+    return holds_integers(c) && c->count >= 16 &&
+           (c->largest >= 32 || other->times == other->count) &&
            fabs(c->largest - like->largest) <= 0.1 * c->largest &&
            (other->largest > 2 * c->largest || 2 * other->largest < c->largest);
 }
@@ -258,34 +270,50 @@ static bool choose_by_position(wh_edge_table *table, wh_fault *fault)
     return check_third_column(table, c, fault);
 }
 
-/* The comment just above the edges, if it has a known name for each column, or else NULL. */
-static const char *commented_header(const wh_edge_table *table)
+/* The last comment above the edges, if it has a word for each column, or else NULL. */
+static const char *split_comment(const wh_edge_table *table, wh_span *names)
 {
     const char *begin = table->source.block.begin;
     const char *line = table->source.at;
-    if (line == begin)
+    while (line > begin && strchr(" \t\n,;", line[-1]))
+        line--;
+    if (line == begin || table->width > WH_MAX_FIELDS)
         return NULL;
-    for (line--; line > begin && line[-1] != '\n';)
+    while (line > begin && line[-1] != '\n')
         line--;
     line += strspn(line, "%# \t");
-    wh_span names[WH_MAX_FIELDS];
-    int64_t count = wh_split_line(line, table->spelling.separator, names, WH_MAX_FIELDS);
+    char separator = wh_find_separator(line, (int)table->width);
+    return wh_split_line(line, separator, names, WH_MAX_FIELDS) == table->width ? line : NULL;
+}
+
+/* Whether the names are all known, and the source and the target are among them. */
+static bool are_known(const wh_edge_table *table, const wh_span *names)
+{
     int known = 0;
-    for (int role = 0; role <= WH_ATTRIBUTE; role++)
-        known += wh_find_column(table, names, count, role) >= 0;
-    return count == table->width && known == count &&
-                   wh_find_column(table, names, count, WH_SOURCE_ID) >= 0 &&
-                   wh_find_column(table, names, count, WH_TARGET_ID) >= 0
-               ? line
-               : NULL;
+    for (int role = 0; role <= WH_ATTRIBUTE; role++) {
+        bool found = wh_find_column(table, names, table->width, role) >= 0;
+        if (!found && role < WH_WEIGHT)
+            return false;
+        known += found;
+    }
+    return known == table->width;
 }
 
 bool wh_choose_columns(wh_edge_table *table, wh_fault *fault)
 {
     char separator = table->spelling.separator;
-    const char *header = table->header ? table->header : commented_header(table);
+    const char *header = table->header;
     wh_span names[WH_MAX_FIELDS];
     int64_t count = header ? wh_split_line(header, separator, names, WH_MAX_FIELDS) : 0;
+    const char *comment = header ? NULL : split_comment(table, names);
+    if (comment && are_known(table, names)) {
+        header = comment;
+        count = table->width;
+    } else if (comment && table->width == 3 && !table->options.column_count &&
+               !table->declared.is_konect && wh_find_column(table, names, 3, WH_ATTRIBUTE) == 2) {
+        return wh_blame(fault, comment, "'%s' may name the columns; pass columns=(0, 1)" OR_WEIGHTS,
+                        wh_show_line(comment).text);
+    }
     wh_number number;
     /* Between blanks, a name of two words shifts those after it. */
     bool has_named_columns = count >= 2 && !wh_is_number(names[1], &number) &&

@@ -31,15 +31,27 @@ static void read_shape(const char *line, int64_t *shape)
         memcpy(shape, sizes + 1, 2 * sizeof *shape);
 }
 
+/* The end of the comments at the top, among which a title may have a few lines. */
+static const char *end_of_top(wh_lines text)
+{
+    const char *line = wh_next_record(text, text.begin);
+    for (int i = 0; i < 3 && line < text.end && wh_is_heading(line); i++)
+        line = wh_record_after(text, line);
+    return line;
+}
+
 void wh_read_declaration(wh_edge_table *table)
 {
     wh_lines text = table->source.block;
     wh_declaration *d = &table->declared;
-    const char *end = wh_next_record(text, text.begin);
+    const char *end = end_of_top(text);
     bool is_directed = false;
     bool undirected = false;
     bool bipartite = false;
     for (const char *line = text.begin; line < end; line = wh_next_line(text, line)) {
+        char mark = *wh_next_word(line).begin;
+        if (mark != '%' && mark != '#')
+            continue;
         wh_span kind = wh_next_word(after_marks(line));
         wh_span weights = wh_next_word(kind.end);
         bool unweighted = wh_is_word(weights, "unweighted");
@@ -48,8 +60,7 @@ void wh_read_declaration(wh_edge_table *table)
             is_among(weights, "positive dynamic multisigned multiweighted multiposweighted ");
         if (d->is_konect) {
             read_shape(line, d->shape);
-        } else if (*wh_next_word(line).begin == '%' &&
-                   is_among(kind, "sym asym bip undirected directed bipartite ") &&
+        } else if (mark == '%' && is_among(kind, "sym asym bip undirected directed bipartite ") &&
                    (unweighted || weighted || repeats || is_among(weights, " signed "))) {
             *d = (wh_declaration){true, unweighted, weighted, repeats, {0, 0}};
             undirected = is_among(kind, "sym undirected ");
