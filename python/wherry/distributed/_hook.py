@@ -23,16 +23,19 @@ from ._exchange import agree, broadcast_error, shared_errors, was_broadcast
 
 if TYPE_CHECKING:
     from ..nn import Layer
+    from ..static import Program
     from ._parallel import DataParallel
 
 _LOCAL, _ACCUMULATES, _FOR_UPDATE = range(3)
 NEVER_PAUSED = 0
 
 _wrappers: weakref.WeakValueDictionary[int, DataParallel] = weakref.WeakValueDictionary()
+_kept: weakref.WeakKeyDictionary[Program, dict[int, DataParallel]] = weakref.WeakKeyDictionary()
 _keys: dict[int, int] = {}  # by the layer's id
 _new_keys = itertools.count(NEVER_PAUSED + 1)
 _paused: list[int] = []  # the keys of the wrapped layers that are inside no_sync
 _unreported: list[str] = []  # the failure of a pass that no other rank was waiting for
+_idle_passes = 0  # from a loss that needs no gradient, and so reached no layer
 
 
 def install() -> None:
@@ -52,8 +55,16 @@ def watch(wrapper: DataParallel) -> None:
     install()
 
 
+def keep_with_program(wrapper: DataParallel) -> None:
+    """By the time of `minimize`, the caller may hold only the variables that it made."""
+    if not modes.in_dynamic_mode():
+        _kept.setdefault(modes.default_main_program(), {})[id(wrapper)] = wrapper
+
+
 def reset_step() -> None:
     """Assume that all ranks are at the same step again."""
+    global _idle_passes
+    _idle_passes = 0
     _unreported.clear()
 
 
@@ -76,6 +87,12 @@ def _check_step() -> None:
         )
 
 
+def _agree_on_step() -> None:
+    """A rank whose pass was idle went on to its next step while the others waited."""
+    idle = f"{_idle_passes} earlier passes from a loss that needs no gradient"
+    agree("DataParallel", idle if _idle_passes else "")
+
+
 def _failed(error: BaseException, awaited: bool, trains: bool) -> None:
     """Broadcast `error` if other ranks wait. If none does, note that this one may skip a step."""
     if awaited:
@@ -95,7 +112,7 @@ def average_stored(parameters: Sequence[Tensor]) -> None:
     _check_step()
     grads = [_C.stored_grad(p) for p in parameters]
     found = _averaging.averages(parameters, grads, _averaging.mean_now)
-    agree("DataParallel")
+    _agree_on_step()
     for i, average in found.items():
         _C.store_grad(parameters[i], average)
 
@@ -113,7 +130,7 @@ def _average_results(
         mean = _averaging.mean_now if modes.in_dynamic_mode() else later
         for i, average in _averaging.averages(wanted, local, mean).items():
             found[_C.address(wanted[i])] = average
-    agree("DataParallel")
+    _agree_on_step()
     return [found.get(_C.address(x)) for x in inputs]
 
 
@@ -133,6 +150,7 @@ def end_pass(
     error: BaseException | None,
 ) -> list[Tensor | None]:
     """Return the gradients that take the places of `grads`, if any."""
+    global _idle_passes
     if modes.state.watch_layer is not None:  # What jit.save records is one process's.
         return []
     reached = _reached(boxes or set())
@@ -153,6 +171,8 @@ def end_pass(
                 return _average_results(layers, inputs, grads)
             else:
                 average_stored(_distinct(itertools.chain(*layers.values())))
+    elif kind == _ACCUMULATES and not boxes and not _paused:
+        _idle_passes += 1
     return []
 
 

@@ -70,6 +70,7 @@ class DataParallel(Layer):
                 _take_first_state(layers)
                 _hook.watch(self)
                 _hook.reset_step()
+        _hook.keep_with_program(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy averages its gradients too."""
@@ -77,6 +78,7 @@ class DataParallel(Layer):
         _hook.watch(self)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        _hook.keep_with_program(self)
         return self._layers(*args, **kwargs)
 
     def no_sync(self) -> AbstractContextManager[None]:

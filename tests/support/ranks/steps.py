@@ -1,6 +1,7 @@
 """DataParallel under `to_static` and in programs, and backward passes that fail on one rank."""
 
 import copy
+import gc
 import itertools
 import sys
 from contextlib import contextmanager, nullcontext
@@ -74,6 +75,18 @@ def check_a_program_averages_at_each_run(rank, size):
             assert all(rows.is_sparse_coo() and rows.nnz() <= 2 + size for rows in fetched)
         train_alone(oracle, size, 3)
         same_weights(model, oracle)
+
+
+def check_a_program_keeps_the_wrapper(rank, size):
+    for is_wrapped_before in True, False:
+        layer = nn.Linear(1, 1)
+        wrappers = [wherry.DataParallel(layer)] if is_wrapped_before else []
+        with building(main := static.Program()):
+            x = static.data("x", [1, 1], "float32")
+            y = (wrappers.pop() if is_wrapped_before else wherry.DataParallel(layer))(x)
+            gc.collect()
+            [(_, slope)] = static.append_backward(y.sum(), [layer.weight])
+        assert static.Executor().run(main, {"x": [[rank]]}, [slope])[0] == np.mean(range(size))
 
 
 def slope_program(model, paused=False):
@@ -188,6 +201,24 @@ def check_a_pass_that_fails_in_no_sync_stops_the_averaging(rank, size):
             Brittle.apply(unrelated, KeyError).backward()
     model(x).backward()
     assert model.parameters()[0].grad.item() == np.mean(range(size))
+
+
+def check_a_loss_without_a_gradient_on_one_rank_stops_the_averaging(rank, size):
+    model, x = wherry.DataParallel(nn.Linear(1, 1)), wherry.full([1, 1], rank)
+    weight, constant = model.parameters()[0], wherry.zeros([])
+    constant.backward()
+    if rank == 0:
+        with model.no_sync():
+            constant.backward()
+    model(x).backward()
+    if rank == 0:
+        constant.backward()
+    for _ in range(2 * (size > 1)):
+        with assert_raises_regex(ValueError, "loss that needs no gradient"):
+            model(x + 10).backward()
+    model = wherry.DataParallel(model._layers)
+    model(x).backward()
+    assert weight.grad.item() == 2 * np.mean(range(size))
 
 
 def check_each_refused_allocation_fails_the_pass_on_all(rank, size):
