@@ -11,7 +11,7 @@
 #   make test-oldest       the tests that exchange data with NumPy, on the oldest one that is allowed
 #   make fuzz [SECONDS=N]  each fuzzer for that long; what they learn stays in build/fuzz/corpus
 #   make packaging         install by wheel, git URL and CMake, and use each result
-#   make lint, make format
+#   make lint, make format, make generate
 #   make bench [ONLY=...]  time Wherry beside its peers
 #
 # These two download nothing and use no .venv. They need CMake, $(PYTHON) with its headers and
@@ -50,7 +50,7 @@ C_FILES = $(shell find $(wildcard include src python/ext tests examples) \
                        -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.inc' -o -name '*.cl')
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build demo test test-neon sanitize packaging lint format bench clean
+.PHONY: build generate demo test test-neon sanitize packaging lint format bench clean
 .PHONY: fuzz test-long test-oldest test-threads test-peers device-tools packaging-tools build-gpu test-gpu bench-gpu
 .NOTPARALLEL:
 
@@ -98,6 +98,8 @@ test sanitize: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 # Leaves `import wherry` working in .venv, from the sources in python/.
 build: build/release/Makefile
 	$(call compile,build/release,python)
+
+generate: build ; $(BIN)/python tools/generate.py
 
 demo: build
 	$(BIN)/python -m wherry demo $(if $(DATA),"$(DATA)")

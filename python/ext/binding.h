@@ -33,7 +33,9 @@ extern binding_state binding;
  *   t tensor      v tensor or number   o tensor or None    T list of tensors or Nones
  *   i integer     f float              b truth             l None, an integer or a list of them
  *   d dtype       s subscript          p path              n text
- *   N list of texts   P program   F function   O any object */
+ *   N list of texts   P program   F function   O any object
+ * A signature ends with `-> TYPE`, the result's Python type, unless its row's expression begins
+ * with a function that implies one, as tensor_result does. `make generate` writes the stub. */
 typedef struct {
     union {
         wh_tensor *tensor;
@@ -54,6 +56,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *signature;
+    const char *expression; /* the text of what `call` returns */
     PyObject *(*call)(const argument *a);
 } operation;
 
@@ -61,11 +64,13 @@ typedef struct {
 extern const operation tensor_operations[], runtime_operations[], program_operations[],
     exchange_operations[], rank_operations[], device_operations[], file_operations[],
     size_operations[], training_operations[];
+extern const operation *const operation_tables[]; /* all of those, and then NULL */
 
 #define PROGRAM_CAPSULE "wherry.program"
 #define FUNCTION_CAPSULE "wherry.function"
 
 int add_switch(PyObject *module);
+PyObject *describe_tables(PyObject *module, PyObject *unused);
 
 /* What convert_argument returns for an integer that a program learns only when it runs. An
  * exception is set, for an operation that has no form for that. */
@@ -108,12 +113,13 @@ void run_dlpack_deleters(void);
 #define OBJECT(i) (a[i].object)
 #define DTYPE(i) ((wh_dtype)a[i].integer)
 #define LIST(i) (a[i].count < 0 ? 0 : a[i].count), (a[i].items)
+#define NOTHING(call) ((call), Py_NewRef(Py_None))
 #define DEFINE_CALL(name, signature, result)                                                       \
     static PyObject *call_##name(const argument *a)                                                \
     {                                                                                              \
         (void)a;                                                                                   \
         return result;                                                                             \
     }
-#define TABLE_ENTRY(name, signature, result) {#name, signature, call_##name},
+#define TABLE_ENTRY(name, signature, result) {#name, signature, #result, call_##name},
 
 #endif

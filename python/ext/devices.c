@@ -66,18 +66,18 @@ static PyObject *device_memory(wh_place place, bool release)
 #define OPERATIONS(X) \
     X(device_count, "kind:i", PyLong_FromLong(wh_device_count((wh_device_kind)INT(0)))) \
     X(device_name, "kind:i index:i", text_result(wh_device_name(place_of(a)))) \
-    X(has_float64, "kind:i index:i", has_float64(place_of(a))) \
+    X(has_float64, "kind:i index:i -> bool", has_float64(place_of(a))) \
     X(set_place, "kind:i index:i", status_result(wh_set_place(place_of(a)))) \
-    X(get_place, "", get_place()) \
-    X(use_place, "kind:i index:i", use_place(a)) \
-    X(place_of, "x:t", place_result(wh_place_of(TENSOR(0)))) \
+    X(get_place, "-> tuple[int, int]", get_place()) \
+    X(use_place, "kind:i index:i -> tuple[int, int]", use_place(a)) \
+    X(place_of, "x:t -> tuple[int, int]", place_result(wh_place_of(TENSOR(0)))) \
     X(to_place, "x:t kind:i index:i", tensor_result(wh_to_place(TENSOR(0), place_of(a + 1)))) \
     X(move_to_place, "x:t kind:i index:i", status_result(wh_move_to_place(TENSOR(0), place_of(a + 1)))) \
-    X(synchronize, "kind:i index:i", synchronize(place_of(a))) \
+    X(synchronize, "kind:i index:i -> None", synchronize(place_of(a))) \
     X(host_fallbacks, "", PyLong_FromLongLong(wh_host_fallbacks())) \
-    X(device_memory, "kind:i index:i", device_memory(place_of(a), false)) \
-    X(release_device_memory, "kind:i index:i", device_memory(place_of(a), true))
+    X(device_memory, "kind:i index:i -> tuple[int, int, int]", device_memory(place_of(a), false)) \
+    X(release_device_memory, "kind:i index:i -> None", device_memory(place_of(a), true))
 
 OPERATIONS(DEFINE_CALL)
-const operation device_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation device_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

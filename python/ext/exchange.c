@@ -96,10 +96,10 @@ static PyObject *entry_at(const wh_tensor *x, int64_t entry)
 
 /* clang-format off */
 #define OPERATIONS(X) \
-    X(to_capsule, "operation:n x:t versioned:b copy:O", to_capsule(TEXT(0), TENSOR(1), INT(2), OBJECT(3))) \
-    X(from_capsule, "capsule:O copy:O", from_capsule(OBJECT(0), OBJECT(1))) \
-    X(entry_at, "x:t entry:i", entry_at(TENSOR(0), INT(1)))
+    X(to_capsule, "operation:n x:t versioned:b copy:O -> object", to_capsule(TEXT(0), TENSOR(1), INT(2), OBJECT(3))) \
+    X(from_capsule, "capsule:O copy:O -> Tensor", from_capsule(OBJECT(0), OBJECT(1))) \
+    X(entry_at, "x:t entry:i -> list[int]", entry_at(TENSOR(0), INT(1)))
 
 OPERATIONS(DEFINE_CALL)
-const operation exchange_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation exchange_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

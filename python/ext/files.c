@@ -69,13 +69,13 @@ static PyObject *read_libsvm(const argument *a)
 #define OPERATIONS(X) \
     X(read_matrix_market, "path:p dtype:d", tensor_result(wh_read_matrix_market(TEXT(0), DTYPE(1)))) \
     X(read_matrix_market_rows, "path:p dtype:d begin:i end:i", tensor_result(wh_read_matrix_market_rows(TEXT(0), DTYPE(1), INT(2), INT(3), WH_MM_BLOCK_BYTES))) \
-    X(matrix_market_shape, "path:p", shape_in(TEXT(0))) \
-    X(write_matrix_market, "path:p x:t format:n field:n symmetry:n comment:n", write_matrix_market(a)) \
-    X(read_edge_list, "path:p dtype:d undirected:b renumber:b first_id:i num_nodes:i header:i separator:n columns:l kind:l", read_edge_list(a)) \
+    X(matrix_market_shape, "path:p -> list[int]", shape_in(TEXT(0))) \
+    X(write_matrix_market, "path:p x:t format:n field:n symmetry:n comment:n -> None", write_matrix_market(a)) \
+    X(read_edge_list, "path:p dtype:d undirected:b renumber:b first_id:i num_nodes:i header:i separator:n columns:l kind:l -> list[Any]", read_edge_list(a)) \
     X(read_index_list, "path:p limit:i", tensor_result(wh_read_index_list(TEXT(0), INT(1)))) \
-    X(read_libsvm, "path:p dtype:d num_features:i first_id:i multilabel:b query_id:b", read_libsvm(a)) \
-    X(count_matrix_market_rows, "path:p", count_rows(TEXT(0)))
+    X(read_libsvm, "path:p dtype:d num_features:i first_id:i multilabel:b query_id:b -> list[Tensor]", read_libsvm(a)) \
+    X(count_matrix_market_rows, "path:p -> tuple[list[int], Tensor]", count_rows(TEXT(0)))
 
 OPERATIONS(DEFINE_CALL)
-const operation file_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation file_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

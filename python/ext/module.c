@@ -10,6 +10,12 @@
 
 binding_state binding;
 
+const operation *const operation_tables[] = {tensor_operations,   runtime_operations,
+                                             exchange_operations, program_operations,
+                                             size_operations,     file_operations,
+                                             rank_operations,     device_operations,
+                                             training_operations, NULL};
+
 static PyObject *decode(const char *text)
 {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
@@ -320,6 +326,7 @@ static bool is_interrupted(void)
 PyMODINIT_FUNC PyInit__C(void)
 {
     static PyMethodDef methods[] = {{"configure", configure, METH_VARARGS, NULL},
+                                    {"tables", describe_tables, METH_NOARGS, NULL},
                                     {NULL, NULL, 0, NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wherry._C", .m_size = -1,
                                      .m_methods = methods};
@@ -330,16 +337,11 @@ PyMODINIT_FUNC PyInit__C(void)
 
     PyObject *module = PyModule_Create(&definition);
     binding.handle_type = module ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
-    if (!binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
-        add_switch(module) < 0 || add_operations(module, tensor_operations) < 0 ||
-        add_operations(module, runtime_operations) < 0 ||
-        add_operations(module, exchange_operations) < 0 ||
-        add_operations(module, program_operations) < 0 ||
-        add_operations(module, size_operations) < 0 ||
-        add_operations(module, file_operations) < 0 ||
-        add_operations(module, rank_operations) < 0 ||
-        add_operations(module, device_operations) < 0 ||
-        add_operations(module, training_operations) < 0) {
+    bool failed = !binding.handle_type || PyModule_AddType(module, binding.handle_type) < 0 ||
+                  add_switch(module) < 0;
+    for (const operation *const *table = operation_tables; *table && !failed; table++)
+        failed = add_operations(module, *table) < 0;
+    if (failed) {
         Py_XDECREF(module);
         return NULL;
     }

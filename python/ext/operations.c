@@ -1,8 +1,8 @@
-/* The operations on tensors. python/wherry/_C.pyi gives their types. */
+/* The operations on tensors. */
 #include "binding.h"
 
 #define UNARY(X, name) X(name, "x:t", tensor_result(wh_##name(TENSOR(0))))
-#define BINARY(X, name) X(name, "x:v y:v", binary(wh_##name, #name, a))
+#define BINARY(X, name) X(name, "x:v y:v -> Tensor", binary(wh_##name, #name, a))
 #define REDUCTION(X, name)                                                                         \
     X(name, "x:t axis:l keepdim:b", tensor_result(wh_##name(TENSOR(0), LIST(1), INT(2))))
 
@@ -167,27 +167,27 @@ static PyObject *max_pool(const argument *a)
     X(argsort, "x:t axis:i descending:b", tensor_result(wh_argsort(TENSOR(0), INT(1), INT(2)))) \
     X(argtopk, "x:t k:i axis:i largest:b", tensor_result(wh_argtopk(TENSOR(0), INT(1), INT(2), INT(3)))) \
     X(bincount, "x:t weights:o minlength:i", tensor_result(wh_bincount(TENSOR(0), TENSOR(1), INT(2)))) \
-    X(unique, "x:t axis:i", unique(a)) \
-    X(pca_lowrank, "x:t q:i center:b niter:i", pca_lowrank(a)) \
+    X(unique, "x:t axis:i -> list[Tensor]", unique(a)) \
+    X(pca_lowrank, "x:t q:i center:b niter:i -> list[Tensor]", pca_lowrank(a)) \
     X(spmm, "x:t y:t", tensor_result(wh_spmm(TENSOR(0), TENSOR(1)))) \
     X(sddmm, "x:t y:t mask:t", tensor_result(wh_sddmm(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(sparse_eye, "num_rows:i num_columns:i dtype:d layout:i", tensor_result(wh_sparse_eye(INT(0), INT(1), DTYPE(2), INT(3)))) \
-    X(sparse_diags, "diagonals:T offsets:l rows:i columns:i layout:i", sparse_diags(a)) \
+    X(sparse_diags, "diagonals:T offsets:l rows:i columns:i layout:i -> Tensor", sparse_diags(a)) \
     \
     X(send_u_recv, "x:t src_index:t dst_index:t reduce_op:i out_size:v", tensor_result(wh_send_u_recv(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), TENSOR(4)))) \
     X(send_ue_recv, "x:t y:t src_index:t dst_index:t message_op:i reduce_op:i out_size:v", tensor_result(wh_send_ue_recv(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4), INT(5), TENSOR(6)))) \
     X(send_uv, "x:t y:t src_index:t dst_index:t message_op:i", tensor_result(wh_send_uv(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4)))) \
     X(segment_reduce, "data:t segment_ids:t mode:i", tensor_result(wh_segment_reduce(TENSOR(0), TENSOR(1), INT(2)))) \
-    X(sample_neighbors, "row:t colptr:t input_nodes:t edge_weight:o sample_size:i", sample_neighbors(a)) \
-    X(reindex_graph, "x:t neighbors:t count:t", reindex_graph(a)) \
+    X(sample_neighbors, "row:t colptr:t input_nodes:t edge_weight:o sample_size:i -> list[Tensor]", sample_neighbors(a)) \
+    X(reindex_graph, "x:t neighbors:t count:t -> list[Tensor]", reindex_graph(a)) \
     \
     X(elu, "x:t alpha:f", tensor_result(wh_elu(TENSOR(0), REAL(1)))) \
     X(normalize, "x:t p:f axis:i epsilon:f", tensor_result(wh_normalize(TENSOR(0), REAL(1), INT(2), REAL(3)))) \
     X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
     X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
     X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
-    X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b", conv(a)) \
-    X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b", max_pool(a)) \
+    X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b -> Tensor", conv(a)) \
+    X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b -> Tensor", max_pool(a)) \
     X(attention, "query:t key:t value:t sparse_mask:t key_padding_mask:o attn_mask:o", tensor_result(wh_sparse_attention(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), TENSOR(5)))) \
     X(binary_cross_entropy_with_logits, "logit:t label:t pos_weight:o", tensor_result(wh_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(weighted_binary_cross_entropy_with_logits, "logit:t label:t weight:v pos_weight:o", tensor_result(wh_weighted_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
@@ -196,8 +196,8 @@ static PyObject *max_pool(const argument *a)
     X(dropout_along, "x:t p:f axis:l", tensor_result(wh_dropout_along(TENSOR(0), REAL(1), LIST(2)))) \
     X(softmax, "x:t axis:i", tensor_result(wh_softmax(TENSOR(0), INT(1)))) \
     X(log_softmax, "x:t axis:i", tensor_result(wh_log_softmax(TENSOR(0), INT(1)))) \
-    X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f", cross_entropy(a))
+    X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f -> Tensor", cross_entropy(a))
 
 OPERATIONS(DEFINE_CALL)
-const operation tensor_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation tensor_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

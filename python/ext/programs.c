@@ -210,31 +210,31 @@ static PyObject *same_calls(const argument *a)
 #define OPERATIONS(X) \
     X(program_new, "", capsule_result(wh_program_new(), PROGRAM_CAPSULE)) \
     X(program_clone, "program:P for_test:b", capsule_result(wh_program_clone(PROGRAM(0), INT(1)), PROGRAM_CAPSULE)) \
-    X(program_text, "program:P", listing(PROGRAM(0))) \
+    X(program_text, "program:P -> str", listing(PROGRAM(0))) \
     X(program_size, "program:P", PyLong_FromLong(PROGRAM(0)->length + PROGRAM(0)->input_count)) \
-    X(program_held, "program:P", held(PROGRAM(0))) \
-    X(program_input, "program:P name:n", find_input(PROGRAM(0), TEXT(1))) \
-    X(program_input_names, "program:P", input_names(PROGRAM(0))) \
-    X(program_input_name, "program:P x:t", input_name(PROGRAM(0), TENSOR(1))) \
-    X(change_mode, "state:O changes:O", change_mode(OBJECT(0), OBJECT(1))) \
+    X(program_held, "program:P -> list[Tensor]", held(PROGRAM(0))) \
+    X(program_input, "program:P name:n -> Tensor | None", find_input(PROGRAM(0), TEXT(1))) \
+    X(program_input_names, "program:P -> set[str]", input_names(PROGRAM(0))) \
+    X(program_input_name, "program:P x:t -> str | None", input_name(PROGRAM(0), TENSOR(1))) \
+    X(change_mode, "state:O changes:O -> tuple[object, ...]", change_mode(OBJECT(0), OBJECT(1))) \
     X(data, "name:n dtype:d shape:l", tensor_result(wh_input(TEXT(0), DTYPE(1), LIST(2)))) \
     X(sparse_data, "name:n layout:i dtype:d index_dtype:d sparse_dim:i shape:l", tensor_result(wh_sparse_input(TEXT(0), (wh_layout)INT(1), DTYPE(2), DTYPE(3), (int)wh_min64(wh_max64(INT(4), 0), WH_MAX_RANK + 1), LIST(5)))) \
-    X(data_like, "name:n x:t", input_like(TEXT(0), TENSOR(1))) \
-    X(compile, "operation:n program:P feed:N fetch_list:T optimize:b", compile(a)) \
-    X(run, "function:F feed:T", run(FUNCTION(0), LIST(1))) \
-    X(function_text, "function:F", plan_listing(FUNCTION(0))) \
-    X(function_held, "function:F", held(FUNCTION(0)->body.program)) \
-    X(function_inputs, "function:F", function_inputs(FUNCTION(0))) \
+    X(data_like, "name:n x:t -> Tensor", input_like(TEXT(0), TENSOR(1))) \
+    X(compile, "operation:n program:P feed:N fetch_list:T optimize:b -> object", compile(a)) \
+    X(run, "function:F feed:T -> list[Tensor]", run(FUNCTION(0), LIST(1))) \
+    X(function_text, "function:F -> str", plan_listing(FUNCTION(0))) \
+    X(function_held, "function:F -> list[Tensor]", held(FUNCTION(0)->body.program)) \
+    X(function_inputs, "function:F -> dict[str, Tensor]", function_inputs(FUNCTION(0))) \
     X(function_notes, "function:F", text_result(wh_function_notes(FUNCTION(0)))) \
     X(function_output_count, "function:F", PyLong_FromLong(wh_function_output_count(FUNCTION(0)))) \
     X(save, "function:F path:p notes:n", status_result(wh_function_save(FUNCTION(0), TEXT(1), TEXT(2)))) \
     X(load, "path:p", capsule_result(wh_function_load(TEXT(0)), FUNCTION_CAPSULE)) \
     X(check_lost_writes, "operation:n program:P outputs:T any:b", status_result(check_lost_writes(a))) \
-    X(mark_fetched, "x:O", mark_fetched(OBJECT(0))) \
+    X(mark_fetched, "x:O -> Tensor", mark_fetched(OBJECT(0))) \
     X(memos_new, "", capsule_result(wh_memos_new(), MEMOS_CAPSULE)) \
-    X(call_deferring, "memos:O least:i function:O args:O kwargs:O", call_deferring(a)) \
+    X(call_deferring, "memos:O least:i function:O args:O kwargs:O -> Any", call_deferring(a)) \
     X(is_deferring, "", PyBool_FromLong(wh_lazy != NULL)) \
-    X(same_calls, "program:P inputs:T outputs:T", same_calls(a)) \
+    X(same_calls, "program:P inputs:T outputs:T -> bool", same_calls(a)) \
     X(index_dtype, "x:t", PyLong_FromLong(TENSOR(0)->index_dtype)) \
     X(address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0)))) \
     X(identity, "x:t", PyLong_FromUnsignedLongLong(wh_tracked(TENSOR(0))->identity)) \
@@ -243,5 +243,5 @@ static PyObject *same_calls(const argument *a)
     X(was_written, "x:t", PyBool_FromLong(TENSOR(0)->storage && TENSOR(0)->storage->version > 0))
 
 OPERATIONS(DEFINE_CALL)
-const operation program_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation program_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

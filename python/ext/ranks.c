@@ -164,19 +164,19 @@ static PyObject *hook_step(const argument *a)
 #define OPERATIONS(X) \
     X(packed, "x:t", tensor_result(packed(TENSOR(0)))) \
     X(unset, "dtype:d shape:l", tensor_result(wh_tensor_new(DTYPE(0), LIST(1)))) \
-    X(memory, "x:t", memory(TENSOR(0))) \
+    X(memory, "x:t -> memoryview", memory(TENSOR(0))) \
     X(is_read_only, "x:t", PyBool_FromLong(TENSOR(0)->storage && TENSOR(0)->storage->read_only)) \
-    X(stored_grad, "x:t", stored_grad(TENSOR(0))) \
-    X(store_grad, "x:t grad:t", (wh_store_grad(TENSOR(0), TENSOR(1)), Py_NewRef(Py_None))) \
-    X(with_linear_gradient, "result:t inputs:T backward:O", with_linear_gradient(a)) \
-    X(set_tape_hook, "listener:O", set_tape_hook(OBJECT(0))) \
+    X(stored_grad, "x:t -> Tensor | None", stored_grad(TENSOR(0))) \
+    X(store_grad, "x:t grad:t", NOTHING(wh_store_grad(TENSOR(0), TENSOR(1)))) \
+    X(with_linear_gradient, "result:t inputs:T backward:O -> Tensor", with_linear_gradient(a)) \
+    X(set_tape_hook, "listener:O -> None", set_tape_hook(OBJECT(0))) \
     X(box_address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0))->box)) \
-    X(hook_step, "operands:T key:i action:i height:i", hook_step(a)) \
+    X(hook_step, "operands:T key:i action:i height:i -> list[Tensor]", hook_step(a)) \
     X(report_failed_run, "program:P error:O", status_result(listener ? report_run((wh_program *)a[0].items, OBJECT(1)) : WH_OK)) \
-    X(set_local_rank, "rank:i", (wh_set_local_rank((int)INT(0)), Py_NewRef(Py_None))) \
+    X(set_local_rank, "rank:i", NOTHING(wh_set_local_rank((int)INT(0)))) \
     X(own_device, "kind:i", PyLong_FromLong(wh_own_device((wh_device_kind)INT(0)))) \
     X(dropout_from, "x:t p:f first:i", tensor_result(wh_dropout_from(TENSOR(0), REAL(1), INT(2))))
 
 OPERATIONS(DEFINE_CALL)
-const operation rank_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation rank_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

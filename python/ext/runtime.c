@@ -172,11 +172,9 @@ static PyObject *end_census(void)
                          (long long)census.blocks);
 }
 
-#define NOTHING(call) ((call), Py_NewRef(Py_None))
-
 /* clang-format off */
 #define OPERATIONS(X) \
-    X(shape, "x:t", shape_of(TENSOR(0))) \
+    X(shape, "x:t -> list[int]", shape_of(TENSOR(0))) \
     X(rank, "x:t", PyLong_FromLong(wh_rank(TENSOR(0)))) \
     X(dtype, "x:t", PyLong_FromLong(wh_dtype_of(TENSOR(0)))) \
     X(layout, "x:t", PyLong_FromLong(wh_layout_of(TENSOR(0)))) \
@@ -184,16 +182,16 @@ static PyObject *end_census(void)
     X(sparse_rank, "x:t", PyLong_FromLong(wh_sparse_rank(TENSOR(0)))) \
     X(is_coalesced, "x:t", PyBool_FromLong(wh_is_coalesced(TENSOR(0)))) \
     X(is_symbolic, "x:t", PyBool_FromLong(wh_is_symbolic(TENSOR(0)))) \
-    X(only_float, "x:t", only_float(TENSOR(0))) \
+    X(only_float, "x:t -> float | None", only_float(TENSOR(0))) \
     X(need_data, "x:t name:n", status_result(wh_need_data(TENSOR(0), TEXT(1)))) \
-    X(from_buffer, "data:O dtype:d shape:l", from_buffer(OBJECT(0), DTYPE(1), LIST(2))) \
-    X(replace_file, "path:p fill:O", replace_file(TEXT(0), OBJECT(1))) \
-    X(to_buffer, "x:t target:O", to_buffer(TENSOR(0), OBJECT(1))) \
+    X(from_buffer, "data:O dtype:d shape:l -> Tensor", from_buffer(OBJECT(0), DTYPE(1), LIST(2))) \
+    X(replace_file, "path:p fill:O -> None", replace_file(TEXT(0), OBJECT(1))) \
+    X(to_buffer, "x:t target:O -> None", to_buffer(TENSOR(0), OBJECT(1))) \
     \
     X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \
     X(set_requires_grad, "x:t value:b", status_result(wh_set_requires_grad(TENSOR(0), INT(1)))) \
     X(check_history, "x:t", status_result(wh_check_history(wh_tracked(TENSOR(0))))) \
-    X(with_gradient, "result:t inputs:T backward:O", with_gradient(TENSOR(0), LIST(1), OBJECT(2))) \
+    X(with_gradient, "result:t inputs:T backward:O -> Tensor", with_gradient(TENSOR(0), LIST(1), OBJECT(2))) \
     X(backward_pass, "", PyLong_FromUnsignedLongLong(wh_backward_pass())) \
     X(data_version, "x:t", PyLong_FromUnsignedLongLong(data_version(wh_tracked(TENSOR(0))))) \
     X(watch, "x:t", PyLong_FromLongLong((long long)wh_watch(wh_tracked(TENSOR(0))))) \
@@ -203,16 +201,16 @@ static PyObject *end_census(void)
     X(count_of, "x:t axis:i", tensor_result(count_of(TENSOR(0), INT(1)))) \
     X(is_leaf, "x:t", PyBool_FromLong(wh_is_leaf(TENSOR(0)))) \
     X(retain_grad, "x:t", status_result(wh_retain_grad(TENSOR(0)))) \
-    X(get_grad, "x:t", get_grad(TENSOR(0))) \
+    X(get_grad, "x:t -> Tensor | None", get_grad(TENSOR(0))) \
     X(set_grad, "x:t grad:t", status_result(wh_set_grad(TENSOR(0), TENSOR(1)))) \
     X(clear_grad, "x:t set_to_zero:b", NOTHING(wh_clear_grad(TENSOR(0), INT(1)))) \
     X(set_grad_enabled, "mode:b", PyBool_FromLong(wh_set_grad_enabled(INT(0)))) \
     X(is_grad_enabled, "", PyBool_FromLong(wh_is_grad_enabled())) \
-    X(backward, "tensors:T grad_tensors:O flags:i", backward(a)) \
-    X(grad, "outputs:T grad_outputs:T inputs:T flags:i", check_seeds(a, a + 1) ? gradients(a) : NULL) \
+    X(backward, "tensors:T grad_tensors:O flags:i -> None", backward(a)) \
+    X(grad, "outputs:T grad_outputs:T inputs:T flags:i -> list[Tensor | None]", check_seeds(a, a + 1) ? gradients(a) : NULL) \
     \
     X(seed, "seed:i", NOTHING(wh_seed((uint64_t)INT(0)))) \
-    X(random_state, "", random_state()) \
+    X(random_state, "-> list[int]", random_state()) \
     X(set_random_state, "seed:i count:i", NOTHING(wh_set_random_state((uint64_t)INT(0), (uint64_t)INT(1)))) \
     X(set_num_threads, "count:i", status_result(wh_set_num_threads(INT(0)))) \
     X(get_num_threads, "", PyLong_FromLong(wh_get_num_threads())) \
@@ -221,11 +219,11 @@ static PyObject *end_census(void)
     X(blas, "", text_result(wh_blas())) \
     X(suggest_blas, "path:p", NOTHING(wh_suggest_blas(TEXT(0)))) \
     X(assign_later, "x:t value:t", status_result(assign_later(TENSOR(0), TENSOR(1)))) \
-    X(all_or_nothing, "function:O argument:O", all_or_nothing(OBJECT(0), OBJECT(1))) \
+    X(all_or_nothing, "function:O argument:O -> None", all_or_nothing(OBJECT(0), OBJECT(1))) \
     X(begin_census, "granted:i refused:i", NOTHING(wh_begin_fault_injection(INT(0), INT(1)))) \
-    X(end_census, "", end_census()) \
+    X(end_census, "-> tuple[int, int, int]", end_census()) \
     X(take_peak_bytes, "", PyLong_FromSize_t(wh_take_peak_bytes()))
 
 OPERATIONS(DEFINE_CALL)
-const operation runtime_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation runtime_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

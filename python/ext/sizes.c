@@ -38,12 +38,13 @@ static wh_tensor *draw_like(const argument *a)
 #define DEFINE_NAMED(name, signature, result) \
     static wh_tensor *named_##name(const argument *a) { WH_OPERATION(TEXT(0), result); } \
     DEFINE_CALL(name, signature, tensor_result(named_##name(a)))
+#define NAMED_ENTRY(name, signature, result) TABLE_ENTRY(name, signature " -> Tensor", result)
 
 #define OPERATIONS(X) \
-    X(number, "x:v", number(TENSOR(0))) \
-    X(symbol, "x:t axis:i", symbol(TENSOR(0), INT(1)))
+    X(number, "x:v -> Tensor", number(TENSOR(0))) \
+    X(symbol, "x:t axis:i -> int", symbol(TENSOR(0), INT(1)))
 
 NAMED(DEFINE_NAMED)
 OPERATIONS(DEFINE_CALL)
-const operation size_operations[] = {NAMED(TABLE_ENTRY) OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation size_operations[] = {NAMED(NAMED_ENTRY) OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

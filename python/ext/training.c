@@ -130,16 +130,16 @@ static PyObject *rebind(PyObject *object, wh_tensor *data)
 /* clang-format off */
 #define OPERATIONS(X) \
     X(has_same_items, "live:O copy:O", PyBool_FromLong(has_same_items(OBJECT(0), OBJECT(1)))) \
-    X(trained_grads, "parameters:T", trained_grads(LIST(0))) \
-    X(clear_grads, "parameters:T set_to_zero:b", clear_grads(LIST(0), INT(1))) \
-    X(master_for, "parameter:t master:O", master_for(TENSOR(0), OBJECT(1))) \
+    X(trained_grads, "parameters:T -> list[Tensor | None]", trained_grads(LIST(0))) \
+    X(clear_grads, "parameters:T set_to_zero:b -> None", clear_grads(LIST(0), INT(1))) \
+    X(master_for, "parameter:t master:O -> Tensor | None", master_for(TENSOR(0), OBJECT(1))) \
     X(master_refresh, "parameter:t master:t", status_result(wh_master_refresh(TENSOR(0), TENSOR(1)))) \
     X(sgd_step, "parameter:t master:o grad:t rate:v weight_decay:f", status_result(wh_sgd_step_mixed(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), REAL(4)))) \
-    X(adam_init, "parameter:t", adam_init(TENSOR(0))) \
-    X(adam_step, "parameter:t master:o grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b", adam_step(a)) \
-    X(share_data, "x:t data:t", share_data(TENSOR(0), TENSOR(1))) \
-    X(rebind, "x:O data:t", rebind(OBJECT(0), TENSOR(1)))
+    X(adam_init, "parameter:t -> list[Tensor]", adam_init(TENSOR(0))) \
+    X(adam_step, "parameter:t master:o grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b -> None", adam_step(a)) \
+    X(share_data, "x:t data:t -> bool", share_data(TENSOR(0), TENSOR(1))) \
+    X(rebind, "x:O data:t -> None", rebind(OBJECT(0), TENSOR(1)))
 
 OPERATIONS(DEFINE_CALL)
-const operation training_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL, NULL, NULL}};
+const operation training_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
 /* clang-format on */

@@ -24,6 +24,7 @@ from ._core.errors import WrongType
 from ._core.places import HOST, resolve_device
 from ._core.tensor import Tensor
 from ._core.transfer import DeviceGuard, to_device
+from ._ops._methods import Methods
 from .autograd import no_grad
 
 if TYPE_CHECKING:
@@ -170,7 +171,8 @@ def publish(package: str) -> None:
             elif item.__name__ == f"{module}.{name}":
                 modules.append(item.__name__)
     for cls in classes:
-        for name, member in vars(cls).items():
+        inherited = vars(Methods) if cls is Tensor else {}
+        for name, member in {**inherited, **vars(cls)}.items():
             function = member.__func__ if isinstance(member, staticmethod | classmethod) else member
             if isinstance(function, FunctionType):
                 set_path(function, cls.__module__, f"{cls.__qualname__}.{name}")

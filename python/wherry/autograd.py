@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from . import _C
+from ._core.constants import CREATE_GRAPH, RETAIN_GRAPH
 from ._core.pylayer import PyLayer, PyLayerContext
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ __all__ = [
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-_RETAIN_GRAPH, _CREATE_GRAPH = 1, 2
 
 
 def is_grad_enabled() -> bool:
@@ -100,7 +100,7 @@ def backward(
 ) -> None:
     """Add the gradients of `tensors`, weighted by `grad_tensors` or by ones, to the leaves."""
     outputs = _listed(tensors)
-    _C.backward(outputs, _seeds(outputs, grad_tensors), _RETAIN_GRAPH * bool(retain_graph))
+    _C.backward(outputs, _seeds(outputs, grad_tensors), RETAIN_GRAPH * bool(retain_graph))
 
 
 def grad(
@@ -120,7 +120,7 @@ def grad(
         raise ValueError("grad: only_inputs must be True")
     outputs = _listed(outputs)
     retain = create_graph if retain_graph is None else retain_graph
-    flags = (_RETAIN_GRAPH if retain else 0) | (_CREATE_GRAPH if create_graph else 0)
+    flags = (RETAIN_GRAPH if retain else 0) | (CREATE_GRAPH if create_graph else 0)
     grads = _C.grad(outputs, _seeds(outputs, grad_outputs), _listed(inputs), flags)
     for found in grads:
         if found is None and not allow_unused:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from . import _C
-from ._core.arguments import SCATTER_MODES
+from ._core import constants
+from ._core.arguments import option_code
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,27 +27,18 @@ __all__ = [
     "weighted_sample_neighbors",
 ]
 
-_MESSAGES = ("add", "sub", "mul", "div")
-_REDUCTIONS = {
-    "sum": SCATTER_MODES["add"],
-    "mean": SCATTER_MODES["mean"],
-    "max": SCATTER_MODES["amax"],
-    "min": SCATTER_MODES["amin"],
+_MESSAGES = {
+    "add": constants.MESSAGE_ADD,
+    "sub": constants.MESSAGE_SUBTRACT,
+    "mul": constants.MESSAGE_MULTIPLY,
+    "div": constants.MESSAGE_DIVIDE,
 }
-
-
-def _message(operation: str, message_op: str) -> int:
-    if message_op not in _MESSAGES:
-        raise ValueError(f"{operation}: message_op must be one of {_MESSAGES}, not {message_op!r}")
-    return _MESSAGES.index(message_op)
-
-
-def _reduction(operation: str, reduce_op: str) -> int:
-    if reduce_op not in _REDUCTIONS:
-        raise ValueError(
-            f"{operation}: reduce_op must be one of {tuple(_REDUCTIONS)}, not {reduce_op!r}"
-        )
-    return _REDUCTIONS[reduce_op]
+_REDUCTIONS = {
+    "sum": constants.SCATTER_ADD,
+    "mean": constants.SCATTER_MEAN,
+    "max": constants.SCATTER_MAX,
+    "min": constants.SCATTER_MIN,
+}
 
 
 def send_u_recv(
@@ -65,7 +57,7 @@ def send_u_recv(
         x,
         src_index,
         dst_index,
-        _reduction("send_u_recv", reduce_op),
+        option_code("send_u_recv", "reduce_op", reduce_op, _REDUCTIONS),
         0 if out_size is None else out_size,
     )
 
@@ -81,8 +73,10 @@ def send_ue_recv(
     name: str | None = None,
 ) -> Tensor:
     """`send_u_recv` of messages combined with each edge's row of `y`, by "add", "mul", etc."""
-    codes = _message("send_ue_recv", message_op), _reduction("send_ue_recv", reduce_op)
-    return _C.send_ue_recv(x, y, src_index, dst_index, *codes, 0 if out_size is None else out_size)
+    message = option_code("send_ue_recv", "message_op", message_op, _MESSAGES)
+    reduction = option_code("send_ue_recv", "reduce_op", reduce_op, _REDUCTIONS)
+    rows = 0 if out_size is None else out_size
+    return _C.send_ue_recv(x, y, src_index, dst_index, message, reduction, rows)
 
 
 def send_uv(
@@ -94,7 +88,9 @@ def send_uv(
     name: str | None = None,
 ) -> Tensor:
     """Return, for each edge, its source's row of `x` combined with its destination's of `y`."""
-    return _C.send_uv(x, y, src_index, dst_index, _message("send_uv", message_op))
+    return _C.send_uv(
+        x, y, src_index, dst_index, option_code("send_uv", "message_op", message_op, _MESSAGES)
+    )
 
 
 def segment_sum(data: Tensor, segment_ids: Tensor, name: str | None = None) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _C
-from ._core import modes
+from ._core import constants, modes
 from ._core.dtypes import DataType
 
 if TYPE_CHECKING:
@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 
 
 __all__ = ["read_edge_list", "read_libsvm", "read_matrix_market", "write_matrix_market"]
+
+_HEADERS = {
+    None: constants.HEADER_AUTO,
+    True: constants.HEADER_PRESENT,
+    False: constants.HEADER_ABSENT,
+}
+_FIRST_IDS = {None: constants.FIRST_ID_AUTO, 0: constants.FIRST_ID_ZERO, 1: constants.FIRST_ID_ONE}
 
 
 def read_matrix_market(path: str | PathLike[str], dtype: DTypeLike | None = None) -> Tensor:
@@ -99,7 +106,7 @@ def read_edge_list(
             renumber,
             0 if first_id is None else first_id,
             nodes,
-            (None, True, False).index(header),
+            _HEADERS[header],
             "" if separator is None else separator,
             columns,
             [*map(int, kind), targets],
@@ -144,7 +151,7 @@ def read_libsvm(
             path,
             dtype,
             0 if num_features is None else num_features,
-            (None, 0, 1).index(first_id),
+            _FIRST_IDS[first_id],
             multilabel,
             query_id,
         )

@@ -28,6 +28,7 @@ QUOTED_COMMAND = re.compile(
 COMMANDS = {
     "make (lint|test|test-(long|neon|oldest|peers|threads)|fuzz|sanitize|packaging)": ".ci/run",
     "make build": "make test",
+    "make generate": "project/test_generated.py::test_a_new_function_needs_no_other_edit",
     # This is `make build`, and then the command that the test runs.
     "make demo": "cli/test_command_line.py::test_the_demo_reads_a_folder",
     "make format": None,  # It rewrites the sources; `make lint` runs the same tools.

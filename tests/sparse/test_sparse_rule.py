@@ -196,7 +196,7 @@ def public_operations():
     found = {}
     for module in (wherry, F, linalg, geometric, incubate):
         found |= {name: getattr(module, name) for name in module.__all__ if name != "DataParallel"}
-    for name, member in vars(Tensor).items():
+    for name, member in inspect.getmembers(Tensor):
         if not name.startswith("_") or OPERATORS.fullmatch(name):
             found.setdefault(name, member)
     return {

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from .. import _C
 from .._core import dtypes
-from .._core.conversion import MAX_RANK, is_uint16, tensor_on
+from .._core.constants import MAX_RANK
+from .._core.conversion import is_uint16, tensor_on
 from .._core.places import HOST
 from .._core.tensor import Tensor
 from ..sparse._formats import numbers

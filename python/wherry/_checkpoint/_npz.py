@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from .. import _C
-from .._core.conversion import MAX_RANK
+from .._core.constants import MAX_RANK
 from .._core.tensor import Tensor
 from ..sparse import _formats
 from . import _structure

@@ -1,9 +1,9 @@
-"""Axes, lists of integers and subscripts, in the form that the extension takes."""
+"""Axes, lists of integers, options and subscripts, in the form that the extension takes."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from .tensor import Tensor
     from .types import Ints
 
-
-SCATTER_MODES = {"assign": 0, "add": 1, "mul": 2, "multiply": 2, "mean": 3, "amax": 4, "amin": 5}
 
 _ARRAYS = (list, tuple, range, bool, np.ndarray, np.bool_)
 _PLAIN = {int, slice, type(None), type(...)}
@@ -42,6 +40,13 @@ def wrap_axis(operation: str, axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise OutOfRange(f"{operation}: axis {axis} is out of the range [{-rank}, {rank})")
     return operator.index(axis) % rank
+
+
+def option_code(operation: str, parameter: str, option: str, codes: Mapping[str, int]) -> int:
+    """Return the library's number for an option that the user gives as a word."""
+    if not isinstance(option, str) or option not in codes:
+        raise ValueError(f"{operation}: {parameter} must be one of {tuple(codes)}, not {option!r}")
+    return codes[option]
 
 
 def _subscript(item: Any, x: Tensor) -> Any:

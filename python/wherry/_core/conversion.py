@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _C
 from . import dtypes, modes
+from .constants import MAX_RANK
 from .dtypes import NAMES, NUMPY_DTYPES, DataType, DTypeLike, code_of, or_default
 from .errors import WrongType
 from .places import HOST, Device, resolve_device
@@ -88,8 +89,6 @@ def check_tensor_range(x: Tensor, dtype: DTypeLike, what: str) -> None:
         with modes.eager():
             check_range((x if x.is_dense() else x.values())._values_array(), dtype, what)
 
-
-MAX_RANK = 12
 
 _DATA = "to_tensor: data"  # the default prefix of an error message
 _DOUBLES = (DataType.FLOAT64.value, DataType.COMPLEX128.value)

@@ -8,9 +8,10 @@ import numpy as np
 
 from .. import _C
 from . import modes
+from .constants import CPU, CUDA, OPENCL
 from .dtypes import NAMES, NUMPY_DTYPES, DataType
 from .errors import WrongType
-from .places import CPU, CUDA, HOST, OPENCL, PlaceLike, resolve_device
+from .places import HOST, PlaceLike, resolve_device
 from .transfer import device_of, to_device
 
 if TYPE_CHECKING:

@@ -2,36 +2,12 @@
 
 from __future__ import annotations
 
-import enum
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .constants import DataType as DataType
 from .errors import WrongType
-
-
-class DataType(enum.Enum):
-    """An element type. The values are the C library's."""
-
-    BOOL = 0
-    UINT8 = 1
-    INT8 = 2
-    INT16 = 3
-    INT32 = 4
-    INT64 = 5
-    FLOAT16 = 6
-    BFLOAT16 = 7
-    FLOAT32 = 8
-    FLOAT64 = 9
-    COMPLEX64 = 10
-    COMPLEX128 = 11
-
-    def __repr__(self) -> str:
-        return f"wherry.{self.name.lower()}"
-
-    __str__ = __repr__
-    __hash__ = object.__hash__  # Enum's own is Python code, and slows every look-up
-
 
 DTypeLike: TypeAlias = "DataType | str | np.dtype[Any] | type"
 

@@ -4,6 +4,8 @@ Paddle raises different classes for the same fault in different operations. Each
 all of those, so a program's `except` clause works whichever it names.
 """
 
+from . import constants
+
 
 class WrongType(TypeError, ValueError):
     """An argument has the wrong type, dtype or layout."""
@@ -25,13 +27,12 @@ class WrongLayout(SystemError, WrongType):
     """A method of one sparse layout was called on a tensor of another."""
 
 
-BY_STATUS = (
-    RuntimeError,
-    ValueError,
-    WrongType,
-    OutOfRange,
-    MemoryError,
-    RuntimeError,
-    OSError,
-    NotImplementedError,
-)
+_RAISED = {
+    constants.ERR_VALUE: ValueError,
+    constants.ERR_TYPE: WrongType,
+    constants.ERR_INDEX: OutOfRange,
+    constants.ERR_MEMORY: MemoryError,
+    constants.ERR_IO: OSError,
+    constants.ERR_UNSUPPORTED: NotImplementedError,
+}
+BY_STATUS = tuple(_RAISED.get(status, RuntimeError) for status in range(max(_RAISED) + 1))

@@ -8,9 +8,9 @@ import re
 from typing import TypeAlias
 
 from .. import _C
+from .constants import CPU, CUDA, OPENCL
 
-CPU, CUDA, OPENCL = range(3)
-_PREFIXES = ("cpu", "gpu", "xpu")
+_PREFIXES = {CPU: "cpu", CUDA: "gpu", OPENCL: "xpu"}
 _KINDS = {"gpu": CUDA, "cuda": CUDA, "dcu": CUDA, "xpu": OPENCL}
 
 # A device as the extension takes it: its kind and its index. `Place` is the object that users see.

@@ -10,15 +10,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _C
+from .constants import INTEGERS, NORMAL, UNIFORM, DataType
 from .errors import OutOfRange
 from .sizes import Size, is_unknown, product, size_list, variable_of
 
 if TYPE_CHECKING:
     from .dtypes import DTypeLike
     from .tensor import Tensor
-
-_UNIFORM, _NORMAL, _INTEGERS = range(3)
-_BOOL = 0
 
 
 def meta_tensor(operation: str, shape: Any) -> Tensor:
@@ -70,7 +68,7 @@ def _full(value: Any, dtype: DTypeLike | None, shape: Any) -> Tensor:
 
 def _draw(operation: str, distribution: int) -> Callable[..., Tensor]:
     def draw(a: Any, b: Any, dtype: DTypeLike | None, shape: Any) -> Tensor:
-        if distribution == _INTEGERS:
+        if distribution == INTEGERS:
             a, b = (_C.cast(_C.number(x), "int64") for x in size_list([a, b]))
         else:
             a, b = (_C.cast(_C.number(x), "float64") for x in (a, b))
@@ -130,7 +128,8 @@ def _sparse_eye(rows: Any, columns: Any, dtype: DTypeLike | None, layout: int) -
 def _axes_taken(item: Any) -> int:
     if item is None or item is ...:
         return 0
-    return _C.rank(item) if isinstance(item, _C.Handle) and _C.dtype(item) == _BOOL else 1  # type: ignore[arg-type]
+    is_mask = isinstance(item, _C.Handle) and _C.dtype(item) == DataType.BOOL.value  # type: ignore[arg-type]
+    return _C.rank(item) if is_mask else 1
 
 
 def _bounds(item: Any) -> list[Tensor | None] | None:
@@ -183,8 +182,8 @@ OVERLOADS: dict[str, Callable[..., Any]] = {
     "expand": _expand,
     "full": _full,
     "getitem": _getitem,
-    "normal": _draw("normal", _NORMAL),
-    "randint": _draw("randint", _INTEGERS),
+    "normal": _draw("normal", NORMAL),
+    "randint": _draw("randint", INTEGERS),
     "randperm": _randperm,
     "reshape": _reshape,
     "setitem": _setitem,
@@ -193,5 +192,5 @@ OVERLOADS: dict[str, Callable[..., Any]] = {
     "sparse_csr_tensor": _sparse_csr,
     "sparse_diags": _sparse_diags,
     "sparse_eye": _sparse_eye,
-    "uniform": _draw("uniform", _UNIFORM),
+    "uniform": _draw("uniform", UNIFORM),
 }

@@ -1,4 +1,4 @@
-"""The Tensor class. Most methods are the functions of the same name."""
+"""The Tensor class. It inherits the methods that are also functions, which are in `_ops`."""
 
 from __future__ import annotations
 
@@ -10,19 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 import numpy as np
 
 from .. import _C, autograd
-from .._ops import (
-    attribute,
-    creation,
-    elementwise,
-    indexing,
-    linalg,
-    manipulation,
-    reduction,
-    search,
-)
-from .._ops import diagonal as diagonal_ops
-from .._ops import math as math_ops
+from .._ops import attribute, creation
+from .._ops._methods import Methods
 from . import arguments, conversion, dlpack, dtypes, modes, programs, sizes, symbolic, transfer
+from .constants import COO, CSR, DENSE, RETAIN_GRAPH
 from .dtypes import DataType, DTypeLike
 from .errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
 from .places import Place, place_for
@@ -35,12 +26,11 @@ if TYPE_CHECKING:
 
     from .types import Operand, TensorLike
 
-_DENSE, _COO, _CSR = range(3)
 _SINGLE = (_C.Handle, float, int)
 _COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tuple)
 
 
-class Tensor(_C.Handle):
+class Tensor(Methods):
     """A dense, COO or CSR tensor; inside a program, a variable."""
 
     __array_priority__ = 100
@@ -125,7 +115,7 @@ class Tensor(_C.Handle):
         """Return a copy for SciPy: a `csr_array` of a CSR matrix, and otherwise a `coo_array`."""
         from ..sparse._scipy import to_scipy
 
-        return to_scipy(self._in_layout("to_scipy", _COO, _CSR))
+        return to_scipy(self._in_layout("to_scipy", COO, CSR))
 
     def _values_array(self) -> NDArray[Any]:
         _C.need_data(self, "the tensor")
@@ -335,7 +325,7 @@ class Tensor(_C.Handle):
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
-        _C.backward((self,), (grad_tensor,), bool(retain_graph))
+        _C.backward((self,), (grad_tensor,), RETAIN_GRAPH if retain_graph else 0)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Reset the gradient to zeros, or to None."""
@@ -355,19 +345,19 @@ class Tensor(_C.Handle):
 
     def is_dense(self) -> bool:
         """Return whether it is dense."""
-        return _C.layout(self) == _DENSE
+        return _C.layout(self) == DENSE
 
     def is_sparse(self) -> bool:
         """Return whether it is COO or CSR."""
-        return _C.layout(self) != _DENSE
+        return _C.layout(self) != DENSE
 
     def is_sparse_coo(self) -> bool:
         """Return whether it is COO."""
-        return _C.layout(self) == _COO
+        return _C.layout(self) == COO
 
     def is_sparse_csr(self) -> bool:
         """Return whether it is CSR."""
-        return _C.layout(self) == _CSR
+        return _C.layout(self) == CSR
 
     def is_same_shape(self, y: Tensor) -> bool:
         """Return whether `y`, of any layout, has this shape."""
@@ -383,7 +373,7 @@ class Tensor(_C.Handle):
 
     def _in_layout(self, method: str, *layouts: int) -> Tensor:
         if _C.layout(self) not in layouts:
-            names = ("dense", "COO", "CSR")
+            names = {DENSE: "dense", COO: "COO", CSR: "CSR"}
             wanted = " or ".join(names[layout] for layout in layouts)
             raise WrongLayout(
                 f"{method}: the tensor must be {wanted}, not {names[_C.layout(self)]}"
@@ -392,28 +382,28 @@ class Tensor(_C.Handle):
 
     def indices(self) -> Tensor:
         """Return a copy of a COO tensor's indices, [sparse axes, entries]."""
-        return _C.indices(self._in_layout("indices", _COO))
+        return _C.indices(self._in_layout("indices", COO))
 
     def crows(self) -> Tensor:
         """Return a copy of a CSR tensor's row pointers."""
-        return _C.crows(self._in_layout("crows", _CSR))
+        return _C.crows(self._in_layout("crows", CSR))
 
     def cols(self) -> Tensor:
         """Return a copy of a CSR tensor's columns."""
-        return _C.cols(self._in_layout("cols", _CSR))
+        return _C.cols(self._in_layout("cols", CSR))
 
     def values(self) -> Tensor:
         """Return a differentiable view of the stored values."""
-        return _C.values(self._in_layout("values", _COO, _CSR))
+        return _C.values(self._in_layout("values", COO, CSR))
 
     def nnz(self) -> int:
         """Return the number of stored entries."""
-        count = _C.nnz(self._in_layout("nnz", _COO, _CSR))
+        count = _C.nnz(self._in_layout("nnz", COO, CSR))
         return count if count >= 0 else self.values().shape[0]
 
     def is_coalesced(self) -> bool:
         """Return whether the entries are sorted and unique."""
-        return _C.is_coalesced(self._in_layout("is_coalesced", _COO, _CSR))
+        return _C.is_coalesced(self._in_layout("is_coalesced", COO, CSR))
 
     def coalesce(self, name: str | None = None) -> Tensor:
         """Sort the entries and sum duplicates."""
@@ -538,147 +528,6 @@ class Tensor(_C.Handle):
 
     __div__ = __truediv__
     __rdiv__ = __rtruediv__
-
-    # Functions as methods
-
-    neg = elementwise.neg
-    abs = elementwise.abs
-    sign = elementwise.sign
-    square = elementwise.square
-    sqrt = elementwise.sqrt
-    rsqrt = elementwise.rsqrt
-    reciprocal = elementwise.reciprocal
-    exp = elementwise.exp
-    expm1 = elementwise.expm1
-    log = elementwise.log
-    log1p = elementwise.log1p
-    sin = elementwise.sin
-    cos = elementwise.cos
-    tan = elementwise.tan
-    asin = elementwise.asin
-    atan = elementwise.atan
-    sinh = elementwise.sinh
-    cosh = elementwise.cosh
-    tanh = elementwise.tanh
-    asinh = elementwise.asinh
-    atanh = elementwise.atanh
-    floor = elementwise.floor
-    ceil = elementwise.ceil
-    conj = elementwise.conj
-    real = elementwise.real
-    imag = elementwise.imag
-    deg2rad = elementwise.deg2rad
-    rad2deg = elementwise.rad2deg
-    isnan = elementwise.isnan
-    isinf = elementwise.isinf
-    isfinite = elementwise.isfinite
-    logical_not = elementwise.logical_not
-    bitwise_not = elementwise.bitwise_not
-    add = elementwise.add
-    subtract = elementwise.subtract
-    multiply = elementwise.multiply
-    divide = elementwise.divide
-    floor_divide = elementwise.floor_divide
-    remainder = elementwise.remainder
-    pow = elementwise.pow
-    maximum = elementwise.maximum
-    minimum = elementwise.minimum
-    equal = elementwise.equal
-    not_equal = elementwise.not_equal
-    less_than = elementwise.less_than
-    less_equal = elementwise.less_equal
-    greater_than = elementwise.greater_than
-    greater_equal = elementwise.greater_equal
-    logical_and = elementwise.logical_and
-    logical_or = elementwise.logical_or
-    logical_xor = elementwise.logical_xor
-    bitwise_and = elementwise.bitwise_and
-    bitwise_or = elementwise.bitwise_or
-    bitwise_xor = elementwise.bitwise_xor
-    cast = manipulation.cast
-    scale = math_ops.scale
-    clip = math_ops.clip
-
-    allclose = math_ops.allclose
-    sum = reduction.sum
-    mean = reduction.mean
-    max = reduction.max
-    min = reduction.min
-    any = reduction.any
-    all = reduction.all
-    argmax = search.argmax
-    argmin = search.argmin
-    matmul = linalg.matmul
-    reshape = manipulation.reshape
-    flatten = manipulation.flatten
-    transpose = manipulation.transpose
-    t = manipulation.t
-    squeeze = manipulation.squeeze
-    unsqueeze = manipulation.unsqueeze
-    expand = manipulation.expand
-    split = manipulation.split
-    index_select = indexing.index_select
-    index_sample = indexing.index_sample
-    index_fill = indexing.index_fill
-    index_fill_ = indexing.index_fill_
-    diagonal = diagonal_ops.diagonal
-    diagonal_scatter = diagonal_ops.diagonal_scatter
-    clone = creation.clone
-    add_ = math_ops.add_
-    subtract_ = math_ops.subtract_
-    multiply_ = math_ops.multiply_
-    divide_ = math_ops.divide_
-    scale_ = math_ops.scale_
-    fill_ = creation.fill_
-    zero_ = creation.zero_
-    is_complex = attribute.is_complex
-    is_floating_point = attribute.is_floating_point
-    is_integer = attribute.is_integer
-    numel = attribute.numel
-    gather = indexing.gather
-    gather_nd = indexing.gather_nd
-    scatter = indexing.scatter
-    scatter_ = indexing.scatter_
-    scatter_nd_add = indexing.scatter_nd_add
-    scatter_nd_add_ = indexing.scatter_nd_add_
-    index_add = indexing.index_add
-    index_add_ = indexing.index_add_
-    index_put = indexing.index_put
-    index_put_ = indexing.index_put_
-    take_along_axis = indexing.take_along_axis
-    put_along_axis = indexing.put_along_axis
-    put_along_axis_ = indexing.put_along_axis_
-    masked_fill = indexing.masked_fill
-    masked_fill_ = indexing.masked_fill_
-    masked_select = indexing.masked_select
-    nonzero = search.nonzero
-    where = search.where
-    where_ = search.where_
-    slice = manipulation.slice
-    strided_slice = manipulation.strided_slice
-    slice_scatter = manipulation.slice_scatter
-    slice_scatter_ = manipulation.slice_scatter_
-    select_scatter = manipulation.select_scatter
-    select_scatter_ = manipulation.select_scatter_
-    diagonal_scatter_ = diagonal_ops.diagonal_scatter_
-    fill_diagonal_tensor = diagonal_ops.fill_diagonal_tensor
-    fill_diagonal_tensor_ = diagonal_ops.fill_diagonal_tensor_
-    fill_diagonal_ = diagonal_ops.fill_diagonal_
-    diag = diagonal_ops.diag
-    diag_embed = diagonal_ops.diag_embed
-    tril = diagonal_ops.tril
-    triu = diagonal_ops.triu
-    argsort = search.argsort
-    sort = search.sort
-    topk = search.topk
-    cumsum = math_ops.cumsum
-    unique = search.unique
-    bincount = search.bincount
-    bmm = linalg.bmm
-    mv = linalg.mv
-    dot = linalg.dot
-    addmm = linalg.addmm
-    norm = linalg.norm
 
 
 _C.configure(

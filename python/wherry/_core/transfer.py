@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from . import dtypes
-from .places import CUDA, HOST, Device, Place, PlaceLike, checked_device, resolve_device
+from .constants import CUDA
+from .places import HOST, Device, Place, PlaceLike, checked_device, resolve_device
 
 if TYPE_CHECKING:
     from .dtypes import DTypeLike

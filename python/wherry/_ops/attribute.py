@@ -12,6 +12,8 @@ from .._core.transfer import device_guard
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
+NOT_METHODS = ("shape",)
+
 
 def is_tensor(x: object) -> bool:
     """Return whether `x` is a Tensor."""

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
     from .._core.types import Ints, Operand, TensorLike
 
+NOT_EXPORTED = ("fill_", "zero_")
+NOT_METHODS = ("assign", "empty_like", "full_like", "ones_like", "to_tensor", "zeros_like")
+
 
 def to_tensor(
     data: TensorLike,

@@ -6,7 +6,8 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
 from .. import _C
-from .._core.arguments import SCATTER_MODES
+from .._core import constants
+from .._core.arguments import option_code
 from .._core.conversion import as_tensor, as_tensor_on_device_of
 from .._core.errors import BadAddress, WrongType
 from .._core.transfer import device_guard
@@ -19,6 +20,18 @@ if TYPE_CHECKING:
 
     from .._core.tensor import Tensor
     from .._core.types import Ints, Operand
+
+NOT_METHODS = ("scatter_nd",)
+
+_SCATTER_MODES = {
+    "assign": constants.SCATTER_ASSIGN,
+    "add": constants.SCATTER_ADD,
+    "mul": constants.SCATTER_MULTIPLY,
+    "multiply": constants.SCATTER_MULTIPLY,
+    "mean": constants.SCATTER_MEAN,
+    "amax": constants.SCATTER_MAX,
+    "amin": constants.SCATTER_MIN,
+}
 
 
 @aliased
@@ -196,20 +209,8 @@ def put_along_axis(
 
     `reduce` is "assign", "add", "mul", "multiply", "mean", "amax" or "amin".
     """
-    if reduce not in SCATTER_MODES:
-        raise ValueError(
-            f"put_along_axis: reduce must be one of {tuple(SCATTER_MODES)}, not {reduce!r}"
-        )
-    return _along_axis(
-        _C.put_along_axis,
-        arr,
-        indices,
-        values,
-        axis,
-        SCATTER_MODES[reduce],
-        include_self,
-        broadcast,
-    )
+    mode = option_code("put_along_axis", "reduce", reduce, _SCATTER_MODES)
+    return _along_axis(_C.put_along_axis, arr, indices, values, axis, mode, include_self, broadcast)
 
 
 def put_along_axis_(

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
     from .._core.types import Operand
 
+NOT_EXPORTED = ("add_", "divide_", "multiply_", "scale_", "subtract_")
+
 
 def scale(
     x: Tensor,

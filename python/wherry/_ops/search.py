@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
     from .._core.types import Operand
 
+NOT_EXPORTED = ("TopK",)
+
 
 def _arg_extreme(
     find: Callable[[Tensor, int, bool], Tensor],

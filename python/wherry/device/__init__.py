@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, overload
 
 from .. import _C
-from .._core.places import CPU, CUDA, OPENCL, Place, PlaceLike, XPUPlace, place_for
+from .._core.constants import CPU, CUDA, OPENCL
 from .._core.places import CPUPlace as CPUPlace
+from .._core.places import Place, PlaceLike, XPUPlace, place_for
 from . import cuda, xpu
 from ._family import Family
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from .. import _C
-from .._core.places import CPU, CUDA, Device, PlaceLike, checked_device, resolve_device
+from .._core.constants import CPU, CUDA
+from .._core.places import Device, PlaceLike, checked_device, resolve_device
 
 DeviceLike: TypeAlias = PlaceLike | int | None
 

@@ -1,6 +1,6 @@
 """The CUDA devices. Without `device`, a function means the current one, or else this rank's."""
 
-from .._core.places import CUDA
+from .._core.constants import CUDA
 from ._family import Family
 
 __all__ = [

@@ -1,6 +1,6 @@
 """The OpenCL devices. Without `device`, a function means the current one, or else this rank's."""
 
-from .._core.places import OPENCL
+from .._core.constants import OPENCL
 from ._family import Family
 
 __all__ = [

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
+from .._core.constants import PASS_ACCUMULATES, PASS_FOR_UPDATE, PASS_LOCAL
 from .._core.tensor import Tensor
 from ..autograd import no_grad
 from . import _averaging
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from ..static import Program
     from ._parallel import DataParallel
 
-_LOCAL, _ACCUMULATES, _FOR_UPDATE = range(3)
 NEVER_PAUSED = 0
 
 _wrappers: weakref.WeakValueDictionary[int, DataParallel] = weakref.WeakValueDictionary()
@@ -154,24 +154,24 @@ def end_pass(
     if modes.state.watch_layer is not None:  # What jit.save records is one process's.
         return []
     reached = _reached(boxes or set())
-    layers = {k: own for k, own in reached.items() if kind != _LOCAL and k not in _paused}
-    if kind == _FOR_UPDATE:
+    layers = {k: own for k, own in reached.items() if kind != PASS_LOCAL and k not in _paused}
+    if kind == PASS_FOR_UPDATE:
         wanted = set(map(_C.address, inputs))
         layers = {k: own for k, own in layers.items() if wanted & set(map(_C.address, own))}
     if error is not None and boxes is None:  # It may or may not have been one that others wait for.
         _failed(error, False, bool(_wrappers))
-        _failed(error, kind != _LOCAL and not _paused, False)
+        _failed(error, kind != PASS_LOCAL and not _paused, False)
     elif error is not None:
         _failed(error, bool(layers or communicates), bool(reached) and modes.in_dynamic_mode())
     elif layers or communicates:
         with shared_errors("DataParallel" if layers else "backward"):
             if not layers:
                 agree("backward")
-            elif kind == _FOR_UPDATE:
+            elif kind == PASS_FOR_UPDATE:
                 return _average_results(layers, inputs, grads)
             else:
                 average_stored(_distinct(itertools.chain(*layers.values())))
-    elif kind == _ACCUMULATES and not boxes and not _paused:
+    elif kind == PASS_ACCUMULATES and not boxes and not _paused:
         _idle_passes += 1
     return []
 

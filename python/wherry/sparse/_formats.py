@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._core import modes
-from .._core.conversion import MAX_RANK, tensor_on
+from .._core.constants import MAX_RANK
+from .._core.conversion import tensor_on
 from .._core.places import HOST
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard

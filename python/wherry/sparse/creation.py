@@ -12,6 +12,7 @@ import numpy as np
 from .. import _C
 from .._core import modes
 from .._core.arguments import int_list
+from .._core.constants import COO, CSR
 from .._core.conversion import as_tensor_on, index_on
 from .._core.dtypes import or_default
 from .._core.places import HOST, Device, PlaceLike, resolve_device
@@ -118,7 +119,7 @@ def from_scipy(
 def _layout(operation: str, format: str) -> int:
     if format not in ("coo", "csr"):
         raise ValueError(f"{operation}: format must be 'coo' or 'csr', not {format!r}")
-    return 1 if format == "coo" else 2
+    return COO if format == "coo" else CSR
 
 
 def eye(

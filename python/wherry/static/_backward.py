@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
+from .._core.constants import CREATE_GRAPH, FOR_UPDATE, RETAIN_GRAPH
 from .._core.programs import NameResolver, parameters
-from ..autograd import _CREATE_GRAPH, _RETAIN_GRAPH, grad
+from ..autograd import grad
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
-_RECORDED = _RETAIN_GRAPH | _CREATE_GRAPH
-_FOR_UPDATE = 1 << 8  # WH_FOR_UPDATE
+_RECORDED = RETAIN_GRAPH | CREATE_GRAPH
 
 
 def gradients(
@@ -66,5 +66,5 @@ def append_backward(
         raise ValueError(
             f"append_backward: loss, of shape {loss.shape}, is not a variable of a program"
         )
-    grads = _C.grad([loss], [None], wanted, _FOR_UPDATE | (0 if at_once else _RECORDED))
+    grads = _C.grad([loss], [None], wanted, FOR_UPDATE | (0 if at_once else _RECORDED))
     return [(item, found) for item, found in zip(wanted, grads, strict=True) if found is not None]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
+from .._core.arguments import option_code
+from .._core.constants import COO, CSR, DENSE
 from .._core.dtypes import DataType, DTypeLike, as_dtype, or_default
 from .._core.errors import FailedCheck
 from .._core.sizes import Size
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
 
-_LAYOUTS = ("dense", "coo", "csr")
+_LAYOUTS = {"dense": DENSE, "coo": COO, "csr": CSR}
+_LAYOUT_NAMES = {code: name for name, code in _LAYOUTS.items()}
 
 
 def _sizes(shape: Sequence[int | None]) -> list[int]:
@@ -71,9 +74,7 @@ class InputSpec:
         layout: str = "dense",
         sparse_dim: int | None = None,
     ) -> None:
-        if layout not in _LAYOUTS:
-            raise ValueError(f"InputSpec: layout must be one of {_LAYOUTS}, not {layout!r}")
-        if layout == "dense" and sparse_dim:
+        if option_code("InputSpec", "layout", layout, _LAYOUTS) == DENSE and sparse_dim:
             raise ValueError(f"InputSpec: sparse_dim is {sparse_dim}, but layout is 'dense'")
         self.shape = tuple(_sizes(shape))
         self.dtype = as_dtype(dtype)
@@ -87,8 +88,8 @@ class InputSpec:
         spec = object.__new__(cls)
         spec.shape, spec.dtype = tuple(_C.shape(tensor)), tensor.dtype
         spec.name, spec.stop_gradient = name, tensor.stop_gradient
-        if layout := _C.layout(tensor):
-            spec.layout, spec.sparse_dim = _LAYOUTS[layout], _C.sparse_rank(tensor)
+        if (layout := _C.layout(tensor)) != DENSE:
+            spec.layout, spec.sparse_dim = _LAYOUT_NAMES[layout], _C.sparse_rank(tensor)
             spec._index_dtype = DataType(_C.index_dtype(tensor))
         return spec
 
@@ -99,7 +100,7 @@ class InputSpec:
             x = _C.data(name, self.dtype, shape)
         else:
             rank = len(shape) if self.sparse_dim is None else self.sparse_dim
-            layout = _LAYOUTS.index(self.layout)
+            layout = _LAYOUTS[self.layout]
             x = _C.sparse_data(name, layout, self.dtype, self._index_dtype, rank, shape)
         x.name = name
         return x

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import _C
-from .._core.places import CUDA, OPENCL, CPUPlace, Place, checked_device, place_for
+from .._core.constants import CUDA, OPENCL
+from .._core.places import CPUPlace, Place, checked_device, place_for
 
 
 def _places(operation: str, kind: int, device_ids: Sequence[int] | int | None) -> list[Place]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ... import _C
+from ..._ops.elementwise import tanh as tanh
 
 if TYPE_CHECKING:
     from ..._core.dtypes import DTypeLike

@@ -5,24 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ... import _C
+from ..._core.arguments import option_code
+from ..._core.constants import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
 from ._casts import _dense, _is_sparse, _widened
 
 if TYPE_CHECKING:
     from ..._core.tensor import Tensor
 
 
-_REDUCTIONS = ("none", "mean", "sum")
-
-
-def _reduction_code(operation: str, reduction: str) -> int:
-    if reduction not in _REDUCTIONS:
-        raise ValueError(f"{operation}: reduction must be one of {_REDUCTIONS}, not {reduction!r}")
-    return _REDUCTIONS.index(reduction)
+_REDUCTIONS = {"none": REDUCE_NONE, "mean": REDUCE_MEAN, "sum": REDUCE_SUM}
 
 
 def _reduced(operation: str, loss: Tensor, reduction: str) -> Tensor:
-    code = _reduction_code(operation, reduction)
-    return (_C.mean, _C.sum)[code - 1](loss, None, False) if code else loss
+    code = option_code(operation, "reduction", reduction, _REDUCTIONS)
+    if code == REDUCE_NONE:
+        return loss
+    return (_C.mean if code == REDUCE_MEAN else _C.sum)(loss, None, False)
 
 
 def cross_entropy(
@@ -38,7 +36,7 @@ def cross_entropy(
     name: str | None = None,
 ) -> Tensor:
     """Return the cross entropy of scores with class numbers, or with distributions."""
-    code = _reduction_code("cross_entropy", reduction)
+    code = option_code("cross_entropy", "reduction", reduction, _REDUCTIONS)
     return _C.cross_entropy(
         input, label, weight, ignore_index, code, soft_label, axis, use_softmax, label_smoothing
     )
