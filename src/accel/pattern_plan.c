@@ -96,7 +96,7 @@ static wh_tensor *borrowed(void *data, wh_dtype dtype, int64_t count)
 {
     wh_tensor *x = wh_tensor_blank();
     if (x)
-        x->storage = wh_storage_borrow(data, (size_t)count * wh_dtype_size(dtype));
+        x->storage = wh_storage_wrap(data, (size_t)count * wh_dtype_size(dtype));
     if (x && x->storage) {
         wh_tensor_set_shape(x, dtype, 1, &count);
         return x;

@@ -1,15 +1,17 @@
-/* Whether a large block would fit in the memory that is left. One thread calls these at a time. */
+/* Checks that a large block fits in the memory that is left, before it is mapped. Not
+ * thread-safe. */
 #ifndef WH_BASE_ADMISSION_H
 #define WH_BASE_ADMISSION_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The system is asked only when the blocks admitted since its last answer add up to a good part of
- * what it had then. */
+/* Whether `bytes` more would fit. The system is asked again only once the blocks admitted since its
+ * last answer use up an eighth of what it had left. */
 bool wh_admit(size_t bytes);
 
-/* The system does not count a page until it is written, so new blocks are followed until then. */
+/* The system does not count a page as used until it is written, so new blocks are tracked until
+ * then. */
 void wh_follow_block(void *base, size_t bytes);
 void wh_forget_block(const void *base);
 

@@ -1,6 +1,6 @@
-/* Small blocks come from malloc, by way of the thread's spares. Large ones are mapped, and kept in
- * a list when freed. The list is trimmed so that the process never holds much more than it has
- * needed at once. Under AddressSanitizer every block comes from malloc, so that it is watched. */
+/* Small blocks come from malloc, through the thread's free lists. Large ones are mapped, and cached
+ * when freed. The cache is trimmed so that the process never holds much more than its peak. Under
+ * AddressSanitizer every block comes from malloc, so that it is checked. */
 #include "base/alloc.h"
 
 #include "base/admission.h"
@@ -16,11 +16,11 @@
 #include <unistd.h>
 
 #if defined(__SANITIZE_ADDRESS__)
-#define WATCHED 1
+#define UNDER_ASAN 1
 #elif defined(__has_feature)
-#define WATCHED __has_feature(address_sanitizer)
+#define UNDER_ASAN __has_feature(address_sanitizer)
 #else
-#define WATCHED 0
+#define UNDER_ASAN 0
 #endif
 
 enum {
@@ -38,8 +38,7 @@ enum {
 /* Lies just below the address that the caller gets. */
 typedef struct {
     void *base;
-    size_t
-        mapped; /* its bytes; for a block from malloc, its class of spares, UNCLASSED or COUNTED */
+    size_t mapped; /* its bytes; or, if from malloc, its size class, UNCLASSED or COUNTED */
 } header;
 
 static struct {
@@ -50,13 +49,13 @@ static struct {
     bool cannot_move; /* the system has refused to move a page */
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* A request below `ceiling` is served at once. A census lowers it to 0, and so costs nothing
- * otherwise. */
+/* A request below `ceiling` takes the fast path. Fault injection lowers it to 0, and so costs
+ * nothing while it is off. */
 static atomic_size_t ceiling;
 
 static struct {
     _Atomic int64_t requests, bytes, blocks, first_refused, refusals;
-} census;
+} injection;
 
 static void lock(void)
 {
@@ -122,8 +121,7 @@ static size_t round_size(size_t bytes)
     return (bytes + step - 1) / step * step;
 }
 
-/* Moves one huge page, from the end of an idle block, to `to`. If that fails, `to` may be unmapped.
- */
+/* Moves the last huge page of an idle block to `to`. On failure, `to` may be left unmapped. */
 static bool move_page(header *donor, char *to)
 {
 #ifdef MREMAP_FIXED
@@ -138,8 +136,8 @@ static bool move_page(header *donor, char *to)
 #endif
 }
 
-/* New pages, of which as many as can be are those that idle blocks hold beyond `kept` bytes: moving
- * a page costs far less than clearing one. Each becomes a mapping of its own, and a process may
+/* Maps `bytes`, reusing the huge pages that idle blocks hold beyond `kept` bytes: moving a page
+ * costs far less than clearing one. Each moved page becomes a mapping of its own, and a process may
  * have only so many. */
 static void *map_recycling(size_t bytes, size_t kept)
 {
@@ -163,7 +161,7 @@ static void *map_recycling(size_t bytes, size_t kept)
     return pages;
 }
 
-/* The system counts idle blocks as used, so they go before a request is refused. */
+/* The system counts idle blocks as used, so they are unmapped before a request is refused. */
 static bool make_room(size_t bytes)
 {
     if (wh_admit(bytes))
@@ -209,7 +207,7 @@ static header take_large(size_t bytes)
     return block;
 }
 
-static __attribute__((noinline)) void give_large(header block)
+static __attribute__((noinline)) void cache_large(header block)
 {
     lock();
     cache.live_bytes -= block.mapped;
@@ -247,23 +245,23 @@ static bool has_room(size_t bytes)
     return fits;
 }
 
-static void *allocate_watched(size_t bytes)
+static void *allocate_for_asan(size_t bytes)
 {
     void *memory = has_room(bytes) ? malloc(bytes ? bytes : 1) : NULL;
-    census.blocks += memory != NULL;
+    injection.blocks += memory != NULL;
     return memory;
 }
 
 static __attribute__((noinline)) void *allocate_counted(size_t bytes)
 {
-    int64_t past = census.requests++ - census.first_refused;
-    if (bytes >= cache.physical || (past >= 0 && past < census.refusals))
+    int64_t past = injection.requests++ - injection.first_refused;
+    if (bytes >= cache.physical || (past >= 0 && past < injection.refusals))
         return NULL;
-    census.bytes += (int64_t)bytes;
-    if (WATCHED)
-        return allocate_watched(bytes);
+    injection.bytes += (int64_t)bytes;
+    if (UNDER_ASAN)
+        return allocate_for_asan(bytes);
     void *memory = aligned_in((header){malloc(bytes + LINE), COUNTED});
-    census.blocks += memory != NULL;
+    injection.blocks += memory != NULL;
     return memory;
 }
 
@@ -271,8 +269,8 @@ static void *allocate(size_t bytes)
 {
     if (bytes >= atomic_load_explicit(&ceiling, memory_order_relaxed))
         return allocate_counted(bytes);
-    if (WATCHED)
-        return allocate_watched(bytes);
+    if (UNDER_ASAN)
+        return allocate_for_asan(bytes);
     if (bytes >= ALIGNED_FROM)
         return allocate_aligned(bytes);
     size_t size_class = bytes / LINE;
@@ -303,8 +301,8 @@ void wh_free(void *memory)
 {
     if (!memory)
         return;
-    if (WATCHED) {
-        census.blocks--;
+    if (UNDER_ASAN) {
+        injection.blocks--;
         free(memory);
         return;
     }
@@ -312,9 +310,9 @@ void wh_free(void *memory)
     if (block.mapped < UNCLASSED && wh_free_list_push(block.base, block.mapped))
         return;
     if (block.mapped == COUNTED)
-        census.blocks--;
+        injection.blocks--;
     if (block.mapped > COUNTED)
-        give_large(block);
+        cache_large(block);
     else
         free(block.base);
 }
@@ -358,16 +356,16 @@ size_t wh_physical_bytes(void)
 
 void wh_begin_fault_injection(int64_t granted, int64_t refused)
 {
-    census.requests = census.bytes = 0;
-    census.first_refused = granted;
-    census.refusals = refused;
+    injection.requests = injection.bytes = 0;
+    injection.first_refused = granted;
+    injection.refusals = refused;
     ceiling = 0;
 }
 
 wh_alloc_counts wh_end_fault_injection(void)
 {
     ceiling = cache.physical;
-    return (wh_alloc_counts){census.requests, census.bytes, census.blocks};
+    return (wh_alloc_counts){injection.requests, injection.bytes, injection.blocks};
 }
 
 size_t wh_take_peak_bytes(void)

@@ -15,7 +15,7 @@ void wh_free(void *memory);
  * A failure leaves it as it was. */
 wh_status wh_reserve(void *array_address, int64_t *capacity, int64_t needed, size_t size);
 
-/* Fails with WH_ERR_MEMORY if that many bytes of another allocator's could not be filled. */
+/* Fails with WH_ERR_MEMORY if there is no room for `bytes` that another allocator will provide. */
 wh_status wh_need_room(size_t bytes);
 
 char *wh_copy_text(const char *text);
@@ -23,11 +23,11 @@ char *wh_copy_text(const char *text);
 /* The machine's memory, or the limit of the process's control group if that is less. */
 size_t wh_physical_bytes(void);
 
-/* For tests. A census counts every thread's requests. It grants the first `granted`, refuses the
- * next `refused`, and grants the rest. */
+/* Fault injection, for tests. It counts every thread's allocations, grants the first `granted`,
+ * refuses the next `refused`, and grants the rest. */
 typedef struct {
     int64_t requests, bytes;
-    int64_t blocks; /* rises by one for each block of any census that is still in use */
+    int64_t blocks; /* counted blocks not yet freed, from this or any earlier injection */
 } wh_alloc_counts;
 
 void wh_begin_fault_injection(int64_t granted, int64_t refused);

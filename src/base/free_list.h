@@ -1,6 +1,6 @@
-/* Each thread keeps a few of the small blocks that it frees. An operation makes and drops more
- * records than malloc's own such lists hold. A block may go to any thread's list, and no list is
- * shared, so there is no lock for fork() to copy. */
+/* Per-thread free lists of small blocks. An operation allocates and frees more records than
+ * malloc's own thread cache holds. A block may go to any thread's list, and no list is shared, so
+ * there is no lock for fork() to copy. */
 #ifndef WH_BASE_FREE_LIST_H
 #define WH_BASE_FREE_LIST_H
 
@@ -13,13 +13,13 @@ typedef struct wh_free_block {
     int count; /* from here to the list's end */
 } wh_free_block;
 
-/* The thread's list for each class of size; NULL until it keeps a block. */
+/* The thread's list for each size class; NULL until it first frees a block. */
 extern WH_THREAD_LOCAL wh_free_block **wh_free_lists;
 
 /* Makes the lists, which are emptied when the thread exits. False if it cannot. */
 bool wh_init_free_lists(void);
 
-/* A block that was kept in this class, or NULL. */
+/* NULL if the list is empty. */
 static inline void *wh_free_list_pop(size_t size_class)
 {
     wh_free_block *block = wh_free_lists ? wh_free_lists[size_class] : NULL;
@@ -28,7 +28,7 @@ static inline void *wh_free_list_pop(size_t size_class)
     return block;
 }
 
-/* Keeps a block from malloc, unless there are enough. */
+/* Takes a block from malloc. False if the list is full. */
 static inline bool wh_free_list_push(void *memory, size_t size_class)
 {
     if (!wh_free_lists && !wh_init_free_lists())

@@ -7,12 +7,13 @@
 void wh_lock(const void *object);
 void wh_unlock(const void *object);
 
-/* Round a call into another library, whose own locks a child could inherit. Any number of threads
- * may be between the two at once. */
+/* Bracket a call into another library, whose own locks a child could inherit: fork() waits
+ * meanwhile. Any number of threads may be between the two at once. */
 void wh_delay_forks(void);
 void wh_allow_forks(void);
 
-/* dlopen, as such a call. Threads that the library starts as it loads take no signal. */
+/* dlopen between those two. Threads that the library starts as it loads have all signals
+ * blocked. */
 void *wh_open_library(const char *path, int flags);
 
 #endif

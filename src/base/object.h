@@ -14,12 +14,12 @@ typedef struct wh_object {
 /* `size` zeroed bytes with one reference. */
 void *wh_object_new(size_t size, void (*finish)(void *self));
 
-/* Frees an object without references. Those that die while another is being finished wait in a
- * list, so a chain of any length is freed without recursion. */
+/* Frees an object whose count is 0. Objects that reach 0 during another's `finish` wait in a list,
+ * so a chain of any length is freed without recursion. */
 void wh_object_destroy(wh_object *object);
 
-/* Drops one of the references in `*refs`, and is true if that was the last. No other thread can
- * see a count of 1, so the usual case takes no locked instruction. */
+/* Decrements `*refs`, and is true if that was the last reference. A count of 1 means that no other
+ * thread holds the object, so the usual case needs no locked instruction. */
 #define WH_DROP_REFERENCE(refs)                                                                    \
     (atomic_load_explicit(refs, memory_order_acquire) == 1 ||                                      \
      atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1)

@@ -26,14 +26,14 @@ typedef struct {
 static struct {
     _Alignas(64) atomic_uint generation;
     atomic_int callers_core;
-    atomic_int members; /* OPEN while workers may join, plus those who have */
+    atomic_int members; /* OPEN while workers may join, plus how many have */
     wh_task *task;
     void *args;
     int64_t count, grain;
     int threads;
 
     _Alignas(64) atomic_flag busy;
-    atomic_int asked, wanted, sleepers; /* the threads that were set, and those that may run */
+    atomic_int asked, wanted, sleepers; /* threads requested; allowed to run; asleep */
     int workers;
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -157,7 +157,8 @@ static int64_t threads_from(const char *variable)
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-/* The most that any caller has been seen to have, since one may be pinned to a single core. */
+/* The most cores in any caller's affinity mask so far, since one caller may be pinned to a single
+ * core. A cgroup's quota caps it. */
 static int usable_cores(void)
 {
     static atomic_int most;

@@ -94,7 +94,8 @@ static wh_status fail(wh_replacement *r, const char *action)
     return WH_ERR_IO;
 }
 
-/* As /dev/stdout does when the output goes to a file, which would lose all else in it. */
+/* Whether `path` links to the file that standard output or error goes to, as /dev/stdout may.
+ * Replacing that file would lose the rest of the output. */
 static bool links_to_output(const char *path, const struct stat *target)
 {
     struct stat facts;

@@ -1,5 +1,5 @@
-/* Replacing a file whole or not at all: the content goes to a new file in the same folder, which
- * takes the name once it is on the disk. A symbolic link stays, and its target is replaced. */
+/* Replacing a file atomically: the content goes to a new file in the same folder, which is renamed
+ * once it is on the disk. A symbolic link stays, and its target is replaced. */
 #ifndef WH_BASE_REPLACE_FILE_H
 #define WH_BASE_REPLACE_FILE_H
 
@@ -10,7 +10,7 @@ typedef struct wh_replacement {
     int folder;
     const char *path, *name;
     char *resolved;
-    char partial[64]; /* the new file's name meanwhile; empty while it has none */
+    char partial[64]; /* the new file's temporary name; empty while it has none */
 } wh_replacement;
 
 /* On success, one of the next two must follow, and `path` must last until then. */

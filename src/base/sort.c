@@ -19,9 +19,10 @@ static void insertion_sort(const wh_keyed *from, wh_keyed *to, int64_t count)
     }
 }
 
-/* Deals the pairs by the `digit` bits above `shift`, and leaves each bucket's end in `ends`. */
-static void deal(const wh_keyed *from, wh_keyed *to, int64_t count, int shift, int digit,
-                 int64_t *ends)
+/* Partitions the pairs by the `digit` bits above `shift`, and leaves each bucket's end in
+ * `ends`. */
+static void partition(const wh_keyed *from, wh_keyed *to, int64_t count, int shift, int digit,
+                      int64_t *ends)
 {
     uint64_t mask = (1U << digit) - 1;
     memset(ends, 0, sizeof *ends << digit);
@@ -37,26 +38,26 @@ static void deal(const wh_keyed *from, wh_keyed *to, int64_t count, int shift, i
 }
 
 typedef struct {
-    wh_keyed *pairs, *spare;
+    wh_keyed *pairs, *scratch;
     const int64_t *ends;
     int bits;
-    bool into_spare;
+    bool into_scratch;
 } buckets;
 
 static void sort_buckets(void *args, int64_t begin, int64_t end);
 
-/* The result lands in `spare` if `into_spare`, else in `pairs`. */
-static void sort_range(wh_keyed *pairs, wh_keyed *spare, int64_t count, int bits, bool into_spare,
-                       bool parallel)
+/* The result lands in `scratch` if `into_scratch`, else in `pairs`. */
+static void sort_range(wh_keyed *pairs, wh_keyed *scratch, int64_t count, int bits,
+                       bool into_scratch, bool parallel)
 {
     if (count <= BY_INSERTION || bits == 0) {
-        insertion_sort(pairs, into_spare ? spare : pairs, count);
+        insertion_sort(pairs, into_scratch ? scratch : pairs, count);
         return;
     }
     int digit = (int)wh_min64(wh_min64(bits, DIGIT_BITS), wh_bits_below(count) - 1);
     int64_t ends[1 << digit];
-    deal(pairs, spare, count, bits - digit, digit, ends);
-    buckets b = {spare, pairs, ends, bits - digit, !into_spare};
+    partition(pairs, scratch, count, bits - digit, digit, ends);
+    buckets b = {scratch, pairs, ends, bits - digit, !into_scratch};
     if (parallel)
         wh_parallel_for(1 << digit, 1, sort_buckets, &b);
     else
@@ -68,18 +69,18 @@ static void sort_buckets(void *args, int64_t begin, int64_t end)
     const buckets *b = args;
     for (int64_t i = begin; i < end; i++) {
         int64_t start = i ? b->ends[i - 1] : 0;
-        sort_range(b->pairs + start, b->spare + start, b->ends[i] - start, b->bits, b->into_spare,
-                   false);
+        sort_range(b->pairs + start, b->scratch + start, b->ends[i] - start, b->bits,
+                   b->into_scratch, false);
     }
 }
 
 wh_status wh_sort_keyed(wh_keyed *pairs, int64_t count, int bits)
 {
-    wh_keyed *spare = wh_alloc(count, sizeof *spare);
-    if (!spare)
+    wh_keyed *scratch = wh_alloc(count, sizeof *scratch);
+    if (!scratch)
         return WH_ERR_MEMORY;
-    sort_range(pairs, spare, count, bits, false, count > WH_GRAIN);
-    wh_free(spare);
+    sort_range(pairs, scratch, count, bits, false, count > WH_GRAIN);
+    wh_free(scratch);
     return WH_OK;
 }
 

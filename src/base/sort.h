@@ -1,3 +1,4 @@
+/* Stable radix sorts, and the steps that the counting sorts of patterns share. */
 #ifndef WH_BASE_SORT_H
 #define WH_BASE_SORT_H
 
@@ -17,9 +18,9 @@ wh_status wh_sort_keyed(wh_keyed *pairs, int64_t count, int bits);
 wh_status wh_sort_points(int rank, const int64_t *const *axes, const int64_t *shape, int64_t count,
                          int64_t *order);
 
-/* Calls step(k, n, ...) on strips of n items that cover [0, count). Where the processor may not
- * guess past a store, as in many virtual machines, a load waits for every earlier store's address.
- * So a step that stores at computed addresses loads all of its strip first. */
+/* Calls step(k, n, ...) on strips of n items that cover [0, count). Where speculative store bypass
+ * is disabled, as in many virtual machines, a load waits for every earlier store's address. So a
+ * step that stores at computed addresses loads all of its strip first. */
 enum { WH_STRIP = 4 };
 #define WH_IN_STRIPS(count, step, ...)                                                             \
     do {                                                                                           \
@@ -30,8 +31,8 @@ enum { WH_STRIP = 4 };
             step(strip, 1, __VA_ARGS__);                                                           \
     } while (0)
 
-/* A step that advances each key's cursor. Where they stood goes to the start of `places`, or with
- * `listed` beside the keys. */
+/* A counting sort's step: increments each key's cursor, and puts its old value in places[i], or
+ * with `listed` in places[k + i]. */
 WH_INLINE void wh_take_places(int64_t k, const int n, uint32_t *cursors, const int32_t *keys,
                               uint32_t *places, const bool listed)
 {
@@ -50,18 +51,18 @@ static inline int64_t wh_sorting_parts(int64_t count, int64_t keys)
 
 enum { WH_PARTITION_BLOCK = 1024, WH_BUCKET_BITS = 11 };
 
-/* Gives the bucket of each of the items [begin, end), at most WH_PARTITION_BLOCK, and unless
- * `words` is NULL the word that stands for it. */
+/* Writes the bucket of each of the items [begin, end), at most WH_PARTITION_BLOCK of them, and
+ * unless `words` is NULL each item packed into a word. */
 typedef void wh_bucket_function(const void *args, int64_t begin, int64_t end,
                                 uint64_t *restrict buckets, uint64_t *restrict words);
 
-/* The words of `count` items, bucket by bucket and otherwise in order; the caller frees them.
- * `starts` gets the bounds of the buckets, of which there are at most 2^WH_BUCKET_BITS. */
-uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *describe,
+/* A stable parallel partition: returns the words of `count` items, bucket by bucket, for the caller
+ * to free. `starts` gets the bounds of the buckets, of which there are at most 2^WH_BUCKET_BITS. */
+uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *classify,
                        const void *args, int64_t *starts);
 
 /* Sorts words that fit the cache. Those that agree on their `bits` bits above `shift` must be in
  * order already, and no higher bit may be set. */
-void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, int bits);
+void wh_sort_words(uint64_t *words, uint64_t *scratch, int64_t count, int shift, int bits);
 
 #endif

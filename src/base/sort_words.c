@@ -1,5 +1,5 @@
-/* Sorting in two stages: one pass over memory deals 64-bit words into buckets, and each bucket is
- * then sorted in cache. */
+/* Sorting in two stages: one pass over memory partitions 64-bit words into buckets, and each bucket
+ * is then sorted in cache. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -7,16 +7,16 @@
 #include <string.h>
 
 typedef struct {
-    wh_bucket_function *describe;
+    wh_bucket_function *classify;
     const void *args;
     int64_t count, parts, stride;
     int64_t *cursors; /* for each part and bucket; no two parts share a cache line */
     uint64_t *words;  /* NULL while counting */
-} dealing;
+} partitioning;
 
 /* A step that adds one to the counter of each word's key, and leaves the old counts in `slots`. */
-WH_INLINE void tally(int64_t k, const int n, int64_t *counters, const uint64_t *words, int shift,
-                     uint64_t mask, int64_t *slots)
+WH_INLINE void count_strip(int64_t k, const int n, int64_t *counters, const uint64_t *words,
+                           int shift, uint64_t mask, int64_t *slots)
 {
     uint64_t keys[WH_STRIP];
     for (int i = 0; i < n; i++)
@@ -29,25 +29,26 @@ static inline void count_keys(int64_t *counters, const uint64_t *words, int64_t 
                               uint64_t mask)
 {
     int64_t slots[WH_STRIP];
-    WH_IN_STRIPS(count, tally, counters, words, shift, mask, slots);
+    WH_IN_STRIPS(count, count_strip, counters, words, shift, mask, slots);
 }
 
-WH_INLINE void deal_batch(int64_t k, const int n, int64_t *cursors, const uint64_t *keys, int shift,
-                          uint64_t mask, const uint64_t *words, uint64_t *to, const bool far)
+WH_INLINE void scatter_strip(int64_t k, const int n, int64_t *cursors, const uint64_t *keys,
+                             int shift, uint64_t mask, const uint64_t *words, uint64_t *to,
+                             const bool prefetch)
 {
     uint64_t held[WH_STRIP];
     int64_t slots[WH_STRIP];
     for (int i = 0; i < n; i++)
         held[i] = words[k + i];
-    tally(k, n, cursors, keys, shift, mask, slots);
+    count_strip(k, n, cursors, keys, shift, mask, slots);
     for (int i = 0; i < n; i++) {
         to[slots[i]] = held[i];
-        if (far)
+        if (prefetch)
             __builtin_prefetch(to + slots[i] + 8, 1);
     }
 }
 
-static void deal_part(const dealing *d, int64_t part)
+static void partition_part(const partitioning *d, int64_t part)
 {
     uint64_t buckets[WH_PARTITION_BLOCK];
     uint64_t words[WH_PARTITION_BLOCK];
@@ -56,30 +57,30 @@ static void deal_part(const dealing *d, int64_t part)
     int64_t end = d->count * (part + 1) / d->parts;
     for (int64_t begin = d->count * part / d->parts; begin < end; begin += WH_PARTITION_BLOCK) {
         int64_t count = wh_min64(WH_PARTITION_BLOCK, end - begin);
-        d->describe(d->args, begin, begin + count, buckets, to ? words : NULL);
+        d->classify(d->args, begin, begin + count, buckets, to ? words : NULL);
         if (to)
-            WH_IN_STRIPS(count, deal_batch, cursors, buckets, 0, UINT64_MAX, words, to, true);
+            WH_IN_STRIPS(count, scatter_strip, cursors, buckets, 0, UINT64_MAX, words, to, true);
         else
             count_keys(cursors, buckets, count, 0, UINT64_MAX);
     }
 }
 
-static void deal_parts(void *args, int64_t begin, int64_t end)
+static void partition_parts(void *args, int64_t begin, int64_t end)
 {
     for (int64_t part = begin; part < end; part++)
-        deal_part(args, part);
+        partition_part(args, part);
 }
 
-uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *describe,
+uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *classify,
                        const void *args, int64_t *starts)
 {
     int64_t parts = wh_sorting_parts(count, buckets);
-    dealing d = {describe, args, count, parts, buckets + 16, NULL, NULL};
+    partitioning d = {classify, args, count, parts, buckets + 16, NULL, NULL};
     d.cursors = wh_alloc_zero(parts * d.stride, sizeof(int64_t));
     if (!d.cursors)
         return NULL;
     if (buckets > 1)
-        wh_parallel_for(parts, 1, deal_parts, &d);
+        wh_parallel_for(parts, 1, partition_parts, &d);
     for (int64_t part = 0; buckets == 1 && part < parts; part++)
         d.cursors[part * d.stride] = count * (part + 1) / parts - count * part / parts;
     for (int64_t bucket = 0, start = 0; bucket < buckets; bucket++) {
@@ -93,7 +94,7 @@ uint64_t *wh_partition(int64_t count, int64_t buckets, wh_bucket_function *descr
     starts[buckets] = count;
     d.words = wh_alloc(count + 8, sizeof *d.words);
     if (d.words)
-        wh_parallel_for(parts, 1, deal_parts, &d);
+        wh_parallel_for(parts, 1, partition_parts, &d);
     wh_free(d.cursors);
     return d.words;
 }
@@ -120,10 +121,10 @@ static void sort_by_digit(const uint64_t *from, uint64_t *to, int64_t count, int
         cursors[digit] = start;
         start += size;
     }
-    WH_IN_STRIPS(count, deal_batch, cursors, from, shift, mask, from, to, false);
+    WH_IN_STRIPS(count, scatter_strip, cursors, from, shift, mask, from, to, false);
 }
 
-void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, int bits)
+void wh_sort_words(uint64_t *words, uint64_t *scratch, int64_t count, int shift, int bits)
 {
     enum { BY_INSERTION = 32 };
     int64_t sorted = 1;
@@ -138,7 +139,7 @@ void wh_sort_words(uint64_t *words, uint64_t *spare, int64_t count, int shift, i
     uint64_t *from = words;
     for (int64_t passes = wh_ceil_div(bits, wh_min64(WH_BUCKET_BITS, wh_bits_below(count)));
          passes > 0; passes--) {
-        uint64_t *to = from == words ? spare : words;
+        uint64_t *to = from == words ? scratch : words;
         int digit = (int)wh_ceil_div(bits, passes);
         sort_by_digit(from, to, count, shift, digit);
         shift += digit;

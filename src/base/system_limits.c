@@ -1,3 +1,4 @@
+/* Reading /proc/meminfo and the cgroups, of version 1 or 2. */
 #include "base/system_limits.h"
 
 #include "base/util.h"
@@ -12,12 +13,12 @@ enum { PATH_BYTES = 512, KILOBYTE = 1024 };
 typedef struct {
     int64_t limit, room, cores;
     bool with_room;
-} figures;
+} limits;
 
 /* One controller of one version of the control groups, and how to read a group's folder. */
 typedef struct hierarchy {
     const char *controller, *mount;
-    void (*read)(const struct hierarchy *h, const char *folder, figures *least);
+    void (*read)(const struct hierarchy *h, const char *folder, limits *least);
     const char *limit, *usage, *cached[2]; /* for a quota, `usage` is the file of the period */
 } hierarchy;
 
@@ -49,7 +50,7 @@ static int64_t read_number(const char *folder, const char *name, int64_t absent)
 }
 
 /* Cached files count as usage, but can be dropped. */
-static void read_memory(const hierarchy *h, const char *folder, figures *least)
+static void read_memory(const hierarchy *h, const char *folder, limits *least)
 {
     int64_t limit = read_number(folder, h->limit, INT64_MAX);
     if (limit >= INT64_MAX / 4)
@@ -60,8 +61,8 @@ static void read_memory(const hierarchy *h, const char *folder, figures *least)
                                                 read_sum(folder, "memory.stat", 2, h->cached, 0));
 }
 
-/* A quota is so many microseconds in each period. The second version has both in one line. */
-static void read_quota(const hierarchy *h, const char *folder, figures *least)
+/* A quota is so many microseconds in each period. Version 2 has both in one line. */
+static void read_quota(const hierarchy *h, const char *folder, limits *least)
 {
     int64_t quota = read_number(folder, h->limit, -1);
     if (quota <= 0)
@@ -94,7 +95,7 @@ static const hierarchy processor[VERSIONS] = {
     {"cpu", "/sys/fs/cgroup/cpu", read_quota, "cpu.cfs_quota_us", "cpu.cfs_period_us", {NULL}}};
 
 /* A container may show only the top of the path, so folders that are missing are passed over. */
-static void climb(const hierarchy *h, const char *group, figures *least)
+static void read_up_from(const hierarchy *h, const char *group, limits *least)
 {
     char folder[PATH_BYTES];
     (void)snprintf(folder, sizeof folder, "%s%.*s", h->mount, (int)strcspn(group, "\n"),
@@ -119,16 +120,16 @@ static const char *group_in(const char *line, const char *controller)
     return NULL;
 }
 
-static figures survey_groups(const hierarchy *versions, bool with_room)
+static limits read_cgroups(const hierarchy *versions, bool with_room)
 {
-    figures least = {INT64_MAX, INT64_MAX, INT64_MAX, with_room};
+    limits least = {INT64_MAX, INT64_MAX, INT64_MAX, with_room};
     char line[PATH_BYTES];
     FILE *file = fopen("/proc/self/cgroup", "re");
     while (file && fgets(line, sizeof line, file))
         for (const hierarchy *h = versions; h != versions + VERSIONS; h++) {
             const char *group = group_in(line, h->controller);
             if (group)
-                climb(h, group, &least);
+                read_up_from(h, group, &least);
         }
     if (file)
         (void)fclose(file);
@@ -143,15 +144,15 @@ int64_t wh_available_memory(void)
     int64_t kilobytes =
         read_sum("/proc", "meminfo", 2, (const char *[]){"MemAvailable:", "SwapFree:"}, -1);
     bool known = kilobytes >= 0 && kilobytes < INT64_MAX / KILOBYTE;
-    return wh_min64(known ? kilobytes * KILOBYTE : INT64_MAX, survey_groups(memory, true).room);
+    return wh_min64(known ? kilobytes * KILOBYTE : INT64_MAX, read_cgroups(memory, true).room);
 }
 
 int64_t wh_cgroup_memory_limit(void)
 {
-    return survey_groups(memory, false).limit;
+    return read_cgroups(memory, false).limit;
 }
 
 int64_t wh_cgroup_cores(void)
 {
-    return survey_groups(processor, false).cores;
+    return read_cgroups(processor, false).cores;
 }

@@ -1,5 +1,5 @@
-/* What the system says of its memory and processor time. Linux grants mappings that it cannot fill,
- * and kills the process that touches them, so the allocator asks first. */
+/* The system's limits on memory and processor time. Linux overcommits memory, and kills the process
+ * that touches too much, so the allocator asks first. */
 #ifndef WH_BASE_SYSTEM_LIMITS_H
 #define WH_BASE_SYSTEM_LIMITS_H
 

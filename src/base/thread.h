@@ -1,4 +1,4 @@
-/* Memory of each thread's own, for what is too large to be WH_THREAD_LOCAL. */
+/* Per-thread blocks, for data that is too large to be WH_THREAD_LOCAL. */
 #ifndef WH_BASE_THREAD_H
 #define WH_BASE_THREAD_H
 

@@ -9,8 +9,8 @@
 #define WH_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define WH_INLINE static inline __attribute__((always_inline))
 
-/* A shared library reaches a thread's variable by a call, unless it takes the space that glibc sets
- * aside. All of a process's libraries share that, so these must stay few and small. */
+/* A shared library reaches a thread-local variable by a call, unless it uses glibc's static TLS
+ * reserve. All of a process's libraries share that, so these variables must stay few and small. */
 #ifdef __GLIBC__
 #define WH_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
 #else

@@ -1,5 +1,6 @@
-/* Coalescing. An entry's key is its coordinates, packed side by side. The key's top bits choose a
- * bucket, and the rest share one word with the entry's number, so sorting the words is stable. */
+/* Coalescing. An entry's key is its coordinates, bit-packed into one word. The key's top bits
+ * choose a bucket, and the rest share a word with the entry's number, so sorting the words is
+ * stable. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -8,10 +9,10 @@
 typedef struct {
     const wh_pattern *p;
     wh_duplicates *result;
-    wh_csr *rows; /* of the result, or NULL if it gets coordinates */
+    wh_csr *csr; /* of the result, or NULL if it gets coordinates */
     int bits[WH_MAX_RANK];
     int low_bits, entry_bits;
-    uint64_t *words, *spare;
+    uint64_t *words, *scratch;
     int64_t *starts, *kept; /* each bucket's first word, and its first position */
 } coalescing;
 
@@ -23,7 +24,7 @@ static wh_status new_maps(wh_duplicates *r, int64_t nnz, int64_t positions)
     return r->first && r->later && r->positions ? WH_OK : WH_ERR_MEMORY;
 }
 
-static void describe(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
+static void classify(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
                      uint64_t *restrict words)
 {
     const coalescing c = *(const coalescing *)args;
@@ -52,7 +53,7 @@ static void sort_buckets(void *args, int64_t begin, int64_t end)
     for (int64_t bucket = begin; bucket < end; bucket++) {
         uint64_t *words = c.words + c.starts[bucket];
         int64_t count = c.starts[bucket + 1] - c.starts[bucket];
-        wh_sort_words(words, c.spare + c.starts[begin], count, c.entry_bits, c.low_bits);
+        wh_sort_words(words, c.scratch + c.starts[begin], count, c.entry_bits, c.low_bits);
         int64_t distinct = count > 0;
         for (int64_t k = 1; k < count; k++)
             distinct += (words[k - 1] ^ words[k]) >> c.entry_bits != 0;
@@ -68,7 +69,7 @@ WH_INLINE void list_entries(const coalescing *c, int64_t bucket, const bool wide
     void *later = wh_data(c->result->later);
     void *positions = wh_data(c->result->positions);
     int64_t base = c->kept[bucket];
-    int64_t repeat = c->starts[bucket] - base;
+    int64_t duplicate = c->starts[bucket] - base;
     int shift = c->entry_bits;
     uint64_t mask = ((uint64_t)1 << shift) - 1;
     uint64_t top = (uint64_t)bucket << c->low_bits;
@@ -77,8 +78,8 @@ WH_INLINE void list_entries(const coalescing *c, int64_t bucket, const bool wide
         uint64_t key = top | words[i] >> shift;
         int64_t entry = (int64_t)(words[i] & mask);
         if (key == previous) {
-            wh_index_put_at(later, wide, repeat, entry);
-            wh_index_put_at(positions, wide, repeat++, base + k - 1);
+            wh_index_put_at(later, wide, duplicate, entry);
+            wh_index_put_at(positions, wide, duplicate++, base + k - 1);
         } else {
             wh_index_put_at(first, wide, base + k, entry);
             words[k++] = previous = key;
@@ -86,15 +87,15 @@ WH_INLINE void list_entries(const coalescing *c, int64_t bucket, const bool wide
     }
 }
 
-/* A bucket holds whole rows. */
-static void put_rows(const coalescing *c, int64_t bucket, const uint64_t *keys, int64_t count)
+/* No row spans two buckets. */
+static void write_csr(const coalescing *c, int64_t bucket, const uint64_t *keys, int64_t count)
 {
     int shift = c->bits[1];
     int64_t base = c->kept[bucket];
-    int64_t low = wh_min64(bucket << (c->low_bits - shift), c->rows->count);
-    int64_t high = wh_min64((bucket + 1) << (c->low_bits - shift), c->rows->count);
-    int64_t *restrict ends = c->rows->starts + 1;
-    int32_t *restrict cols = (int32_t *)c->rows->cols + base;
+    int64_t low = wh_min64(bucket << (c->low_bits - shift), c->csr->count);
+    int64_t high = wh_min64((bucket + 1) << (c->low_bits - shift), c->csr->count);
+    int64_t *restrict ends = c->csr->starts + 1;
+    int32_t *restrict cols = (int32_t *)c->csr->cols + base;
     memset(ends + low, 0, (size_t)(high - low) * sizeof *ends);
     for (int64_t k = 0; k < count; k++) {
         cols[k] = (int32_t)(keys[k] & (((uint64_t)1 << shift) - 1));
@@ -104,7 +105,7 @@ static void put_rows(const coalescing *c, int64_t bucket, const uint64_t *keys, 
         ends[row] = end = wh_max64(end, ends[row]);
 }
 
-static void put_axes(const coalescing *c, int64_t bucket, const uint64_t *keys, int64_t count)
+static void write_axes(const coalescing *c, int64_t bucket, const uint64_t *keys, int64_t count)
 {
     for (int d = c->p->rank - 1, shift = 0; d >= 0; shift += c->bits[d--]) {
         int64_t *restrict axis = c->result->coalesced->axes[d] + c->kept[bucket];
@@ -114,7 +115,7 @@ static void put_axes(const coalescing *c, int64_t bucket, const uint64_t *keys, 
     }
 }
 
-static void put_buckets(void *args, int64_t begin, int64_t end)
+static void write_buckets(void *args, int64_t begin, int64_t end)
 {
     const coalescing *c = args;
     for (int64_t bucket = begin; bucket < end; bucket++) {
@@ -122,27 +123,27 @@ static void put_buckets(void *args, int64_t begin, int64_t end)
             list_entries(c, bucket, true);
         else
             list_entries(c, bucket, false);
-        (c->rows ? put_rows : put_axes)(c, bucket, c->words + c->starts[bucket],
-                                        c->kept[bucket + 1] - c->kept[bucket]);
+        (c->csr ? write_csr : write_axes)(c, bucket, c->words + c->starts[bucket],
+                                          c->kept[bucket + 1] - c->kept[bucket]);
     }
 }
 
-static wh_status put_result(coalescing *c, int64_t buckets, int64_t grain)
+static wh_status write_result(coalescing *c, int64_t buckets, int64_t grain)
 {
     const wh_pattern *p = c->p;
     int64_t count = c->kept[buckets];
     WH_TRY(new_maps(c->result, p->nnz, count));
     if (wh_suits_csr(p->rank, p->shape, count) && c->low_bits >= c->bits[1]) {
-        if (!(c->rows = wh_csr_new(p->shape[0])) || wh_csr_reserve(c->rows, count, p->shape[1])) {
-            wh_object_release(c->rows);
+        if (!(c->csr = wh_csr_new(p->shape[0])) || wh_csr_reserve(c->csr, count, p->shape[1])) {
+            wh_object_release(c->csr);
             return WH_ERR_MEMORY;
         }
     } else if (!(c->result->coalesced = wh_pattern_new(p->rank, p->shape, count))) {
         return WH_ERR_MEMORY;
     }
-    wh_parallel_for(buckets, grain, put_buckets, c);
-    if (c->rows)
-        c->result->coalesced = wh_pattern_from_csr(p->rank, p->shape, c->rows, true);
+    wh_parallel_for(buckets, grain, write_buckets, c);
+    if (c->csr)
+        c->result->coalesced = wh_pattern_from_csr(p->rank, p->shape, c->csr, true);
     return c->result->coalesced ? WH_OK : WH_ERR_MEMORY;
 }
 
@@ -150,8 +151,8 @@ static wh_status coalesce_packed(coalescing *c, int64_t buckets)
 {
     int64_t grain = wh_grain(c->p->nnz * 8 / buckets);
     c->starts = wh_alloc(buckets + 1, 2 * sizeof(int64_t));
-    c->spare = c->starts ? wh_alloc(c->p->nnz, sizeof *c->spare) : NULL;
-    c->words = c->spare ? wh_partition(c->p->nnz, buckets, describe, c, c->starts) : NULL;
+    c->scratch = c->starts ? wh_alloc(c->p->nnz, sizeof *c->scratch) : NULL;
+    c->words = c->scratch ? wh_partition(c->p->nnz, buckets, classify, c, c->starts) : NULL;
     if (c->words) {
         c->kept = c->starts + buckets + 1;
         wh_parallel_for(buckets, grain, sort_buckets, c);
@@ -159,8 +160,8 @@ static wh_status coalesce_packed(coalescing *c, int64_t buckets)
         for (int64_t bucket = 0; bucket < buckets; bucket++)
             c->kept[bucket + 1] += c->kept[bucket];
     }
-    wh_free(c->spare);
-    wh_status status = c->words ? put_result(c, buckets, grain) : WH_ERR_MEMORY;
+    wh_free(c->scratch);
+    wh_status status = c->words ? write_result(c, buckets, grain) : WH_ERR_MEMORY;
     wh_free(c->words);
     wh_free(c->starts);
     return status;
@@ -216,7 +217,7 @@ static wh_status coalesce(wh_pattern *p, wh_duplicates *r)
     return status;
 }
 
-static void finish_repeats(void *self)
+static void finish_duplicates(void *self)
 {
     wh_duplicates *r = self;
     wh_object_release(r->coalesced);
@@ -227,7 +228,7 @@ static void finish_repeats(void *self)
 
 static void *build_duplicates(wh_pattern *p)
 {
-    wh_duplicates *r = wh_object_new(sizeof *r, finish_repeats);
+    wh_duplicates *r = wh_object_new(sizeof *r, finish_duplicates);
     if (!r || (p->coalesced ? new_maps(r, p->nnz, p->nnz) : coalesce(p, r))) {
         wh_object_release(r);
         return NULL;
@@ -255,30 +256,30 @@ static void finish_groups(void *self)
 }
 
 typedef struct {
-    const wh_duplicates *repeats; /* NULL if the pattern is coalesced */
+    const wh_duplicates *duplicates; /* NULL if the pattern is coalesced */
     wh_groups *groups;
 } grouping;
 
-/* Items number the positions, and then the later entries. */
+/* The range counts the distinct positions first, and then the duplicates. */
 static void fill_groups(void *args, int64_t begin, int64_t end)
 {
-    const wh_duplicates *r = ((const grouping *)args)->repeats;
+    const wh_duplicates *r = ((const grouping *)args)->duplicates;
     const wh_groups *g = ((const grouping *)args)->groups;
     int64_t *group = wh_data(g->group);
     int64_t *first = wh_data(g->first);
     int64_t count = g->first->shape[0];
     bool wide = r && r->first->dtype == WH_INT64;
-    const void *nnz = r ? wh_data(r->first) : NULL;
+    const void *entries = r ? wh_data(r->first) : NULL;
     for (int64_t k = begin; k < wh_min64(end, count); k++) {
-        first[k] = r ? wh_index_at(nnz, wide, k) : k;
+        first[k] = r ? wh_index_at(entries, wide, k) : k;
         group[first[k]] = k;
     }
     if (!r)
         return;
     const void *positions = wh_data(r->positions);
-    nnz = wh_data(r->later);
+    entries = wh_data(r->later);
     for (int64_t i = wh_max64(begin - count, 0); i < end - count; i++)
-        group[wh_index_at(nnz, wide, i)] = wh_index_at(positions, wide, i);
+        group[wh_index_at(entries, wide, i)] = wh_index_at(positions, wide, i);
 }
 
 static void *build_groups(wh_pattern *p)

@@ -1,4 +1,4 @@
-/* Compressed rows: their memory, and reading a pattern as one block-diagonal matrix. */
+/* Allocating and sharing CSR arrays, and reading a pattern as one block-diagonal matrix. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "pattern/pattern.h"
@@ -62,20 +62,20 @@ const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin
     return buffer;
 }
 
-static void finish_rows(void *self)
+static void finish_csr(void *self)
 {
     wh_csr *r = self;
-    if (!r->lender) {
+    if (!r->owner) {
         wh_free(r->starts);
         wh_free(r->cols);
     }
-    wh_object_release(r->lender);
+    wh_object_release(r->owner);
     wh_release(r->order_map);
 }
 
 wh_csr *wh_csr_new(int64_t count)
 {
-    wh_csr *r = wh_object_new(sizeof *r, finish_rows);
+    wh_csr *r = wh_object_new(sizeof *r, finish_csr);
     if (!r || !(r->starts = wh_alloc(wh_min64(count, INT64_MAX - 1) + 1, sizeof(int64_t)))) {
         wh_object_release(r);
         return NULL;
@@ -113,26 +113,26 @@ void wh_csr_seal(wh_csr *r)
     r->scattered = votes > 0;
 }
 
-wh_csr *wh_csr_borrow(const wh_csr *lender)
+wh_csr *wh_csr_share(const wh_csr *owner)
 {
-    wh_csr *r = wh_object_new(sizeof *r, finish_rows);
+    wh_csr *r = wh_object_new(sizeof *r, finish_csr);
     if (!r)
         return NULL;
-    r->lender = wh_object_retain((void *)lender);
-    r->count = lender->count;
-    r->starts = lender->starts;
-    r->cols = lender->cols;
-    r->wide = lender->wide;
+    r->owner = wh_object_retain((void *)owner);
+    r->count = owner->count;
+    r->starts = owner->starts;
+    r->cols = owner->cols;
+    r->wide = owner->wide;
     return r;
 }
 
 wh_pattern *wh_pattern_transposed(wh_pattern *p)
 {
     const wh_csr *columns = wh_pattern_csr(p, true);
-    if (columns && columns->lender)
+    if (columns && columns->owner)
         return wh_object_retain(p);
     return wh_pattern_from_csr(2, (int64_t[]){p->shape[1], p->shape[0]},
-                               columns ? wh_csr_borrow(columns) : NULL, true);
+                               columns ? wh_csr_share(columns) : NULL, true);
 }
 
 int64_t wh_csr_split(const wh_csr *rows, int64_t part, int64_t parts)

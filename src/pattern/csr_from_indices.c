@@ -1,10 +1,10 @@
-/* Compressed rows from indices that are already in the order of their rows. Each index is read
- * once and its copy is checked, so no write by another thread can undo the check. */
+/* CSR from indices that are already sorted by row. Each index is read once and its copy is checked,
+ * so no write by another thread can undo the check. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "pattern/pattern.h"
 
-/* Whether all lie in [0, limit), for a limit that fits int32. */
+/* Copies indices to int32. True if all lie in [0, limit), for a limit that fits int32. */
 static bool copy_checked(int32_t *restrict to, const void *from, bool wide, int64_t begin,
                          int64_t count, int64_t limit)
 {
@@ -29,7 +29,7 @@ typedef struct {
     bool wide;
     int64_t nnz, width;
     int64_t *bounds; /* a block of entries sets the starts in (bounds[block], bounds[block + 1]] */
-    atomic_bool refused;
+    atomic_bool rejected;
 } loading;
 
 static bool load_starts(const loading *l, int64_t block, int64_t count)
@@ -38,10 +38,10 @@ static bool load_starts(const loading *l, int64_t block, int64_t count)
     int64_t begin = block * WH_PATTERN_BLOCK;
     int64_t low = l->bounds[block];
     int64_t high = l->bounds[block + 1];
-    int falls = !copy_checked(rows, l->rows, l->wide, begin, count, l->r->count);
+    int descents = !copy_checked(rows, l->rows, l->wide, begin, count, l->r->count);
     for (int64_t k = 1; k < count; k++)
-        falls |= rows[k - 1] > rows[k];
-    if (falls || count < 1 || rows[0] < low || rows[count - 1] > high)
+        descents |= rows[k - 1] > rows[k];
+    if (descents || count < 1 || rows[0] < low || rows[count - 1] > high)
         return false;
     int64_t *restrict starts = l->r->starts;
     memset(starts + low + 1, 0, (size_t)(high - low) * sizeof *starts);
@@ -58,32 +58,32 @@ static bool load_starts(const loading *l, int64_t block, int64_t count)
 static void load_blocks(void *args, int64_t begin, int64_t end)
 {
     loading *l = args;
-    for (int64_t block = begin; block < end && !l->refused; block++) {
+    for (int64_t block = begin; block < end && !l->rejected; block++) {
         int64_t first = block * WH_PATTERN_BLOCK;
         int64_t count = wh_min64(WH_PATTERN_BLOCK, l->nnz - first);
         if ((l->rows && !load_starts(l, block, count)) ||
             !copy_checked((int32_t *)l->r->cols + first, l->cols, l->wide, first, count, l->width))
-            l->refused = true;
+            l->rejected = true;
     }
 }
 
-static wh_status load(loading *l, wh_csr **rows)
+static wh_status load(loading *l, wh_csr **csr)
 {
-    wh_status status = l->refused ? WH_OK : wh_csr_reserve(l->r, l->nnz, l->width);
+    wh_status status = l->rejected ? WH_OK : wh_csr_reserve(l->r, l->nnz, l->width);
     if (status == WH_OK)
         wh_parallel_for(wh_ceil_div(l->nnz, WH_PATTERN_BLOCK),
                         wh_grain(WH_PATTERN_BLOCK / (l->rows ? 2 : 4)), load_blocks, l);
-    if (status == WH_OK && !l->refused)
-        *rows = l->r;
+    if (status == WH_OK && !l->rejected)
+        *csr = l->r;
     else
         wh_object_release(l->r);
     return status;
 }
 
 wh_status wh_csr_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
-                          bool wide, int64_t nnz, wh_csr **rows)
+                          bool wide, int64_t nnz, wh_csr **csr)
 {
-    *rows = NULL;
+    *csr = NULL;
     int64_t blocks = wh_ceil_div(nnz, WH_PATTERN_BLOCK);
     loading l = {wh_csr_new(shape[0]), row_indices, col_indices, wide, nnz, .width = shape[1]};
     l.bounds = l.r ? wh_alloc_zero(blocks + 1, sizeof(int64_t)) : NULL;
@@ -93,64 +93,64 @@ wh_status wh_csr_from_coo(const int64_t *shape, const void *row_indices, const v
     }
     if (nnz == 0)
         memset(l.r->starts, 0, (size_t)(shape[0] + 1) * sizeof(int64_t));
-    for (int64_t block = 1; block <= blocks && !l.refused; block++) {
+    for (int64_t block = 1; block <= blocks && !l.rejected; block++) {
         l.bounds[block] =
             block < blocks ? wh_index_at(row_indices, wide, block * WH_PATTERN_BLOCK) : shape[0];
         if (l.bounds[block] < l.bounds[block - 1])
-            l.refused = true;
+            l.rejected = true;
     }
-    wh_status status = load(&l, rows);
+    wh_status status = load(&l, csr);
     wh_free(l.bounds);
     return status;
 }
 
 wh_status wh_csr_from_arrays(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
-                             wh_csr **rows)
+                             wh_csr **csr)
 {
-    *rows = NULL;
+    *csr = NULL;
     loading l = {wh_csr_new(shape[0]), .cols = wh_data(cols), .wide = cols->dtype == WH_INT64,
                  .nnz = cols->shape[0], .width = shape[1]};
     if (!l.r)
         return WH_ERR_MEMORY;
     const void *pointers = wh_data(crows);
     bool wide = crows->dtype == WH_INT64;
-    bool falls = wh_index_at(pointers, wide, 0) != 0;
+    bool descents = wh_index_at(pointers, wide, 0) != 0;
     int64_t start = 0;
     for (int64_t row = 1, count = shape[0], *starts = l.r->starts; row <= count; row++) {
         int64_t next = wh_index_at(pointers, wide, row);
-        falls |= next < start;
+        descents |= next < start;
         starts[row] = start = next;
     }
-    l.refused = falls || start != l.nnz;
-    return load(&l, rows);
+    l.rejected = descents || start != l.nnz;
+    return load(&l, csr);
 }
 
 typedef struct {
     const wh_csr *r;
-    atomic_bool falls;
-} survey;
+    atomic_bool descents;
+} order_check;
 
 /* Counts the places where the columns do not rise, less those where a row begins. */
-static void survey_rows(void *args, int64_t begin, int64_t end)
+static void check_rows(void *args, int64_t begin, int64_t end)
 {
-    survey *s = args;
+    order_check *s = args;
     const int64_t *starts = s->r->starts;
     const int32_t *cols = s->r->cols;
-    int32_t falls = 0;
+    int32_t descents = 0;
     for (int64_t k = starts[begin] + 1; k < starts[end]; k++)
-        falls += cols[k - 1] >= cols[k];
+        descents += cols[k - 1] >= cols[k];
     while (begin < end && starts[begin] == starts[begin + 1])
         begin++;
     for (int64_t row = begin + 1; row < end; row++)
-        falls -= (starts[row] < starts[row + 1]) & (cols[starts[row] - 1] >= cols[starts[row]]);
-    if (falls)
-        s->falls = true;
+        descents -= (starts[row] < starts[row + 1]) & (cols[starts[row] - 1] >= cols[starts[row]]);
+    if (descents)
+        s->descents = true;
 }
 
 bool wh_csr_is_sorted(const wh_csr *r)
 {
-    survey s = {.r = r};
-    wh_parallel_for(r->count, wh_grain(r->starts[r->count] / (r->count + 1) / 4 + 1), survey_rows,
+    order_check s = {.r = r};
+    wh_parallel_for(r->count, wh_grain(r->starts[r->count] / (r->count + 1) / 4 + 1), check_rows,
                     &s);
-    return !s.falls;
+    return !s.descents;
 }

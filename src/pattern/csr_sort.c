@@ -1,8 +1,8 @@
-/* A pattern's compressed rows or columns, by a stable counting sort of its entries. A "key" is the
- * line that an entry is sorted by, and its "partner" is its other line.
+/* A pattern's CSR or CSC form, by a stable counting sort of its entries. For CSR an entry's "key"
+ * is its row and its "partner" is its column; for CSC they are the other way round.
  *
- * Each thread sorts a part of the entries into memory of its own, so that no two write to one
- * cache line, and an entry is one store. The parts are then joined key by key. */
+ * Each thread sorts a part of the entries into memory of its own, so that no two write to one cache
+ * line, and an entry is one store. The parts are then joined key by key. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -13,12 +13,12 @@ enum { AHEAD = WH_CSR_PADDING / 2 - WH_STRIP, SHORT_RUN = 8 };
 typedef struct {
     const wh_pattern *p;
     bool transposed;
-    bool far;            /* consecutive entries go to places that are not in cache */
+    bool prefetch;       /* consecutive entries go to places that are not in cache */
     const int32_t *keys; /* if the pattern holds them in this form */
     wh_csr *r;
     int64_t parts;
     uint32_t *bounds; /* for each part, where each key's run starts in `slots`, and the last ends */
-    uint64_t *slots;  /* an entry above its partner */
+    uint64_t *slots;  /* an entry's number in the high half, and its partner in the low */
 } sorting;
 
 /* The keys of `count` entries, followed by WH_CSR_PADDING other valid keys. */
@@ -34,14 +34,15 @@ static const int32_t *keys_of(const sorting *s, int64_t first, int64_t count, in
     return keys;
 }
 
-WH_INLINE void place_batch(int64_t k, const int n, uint32_t *cursors, const int32_t *keys,
-                           const int64_t *partners, int64_t first, uint64_t *slots, const bool far)
+WH_INLINE void place_strip(int64_t k, const int n, uint32_t *cursors, const int32_t *keys,
+                           const int64_t *partners, int64_t first, uint64_t *slots,
+                           const bool prefetch)
 {
     uint64_t held[WH_STRIP];
     uint32_t places[WH_STRIP];
     for (int i = 0; i < n; i++)
         held[i] = (uint64_t)(first + k + i) << 32 | (uint64_t)partners[k + i];
-    for (int i = 0; far && i < n; i++) {
+    for (int i = 0; prefetch && i < n; i++) {
         __builtin_prefetch(cursors + keys[k + i + AHEAD + AHEAD], 1);
         __builtin_prefetch(slots + cursors[keys[k + i + AHEAD]], 1);
     }
@@ -76,10 +77,10 @@ static void sort_part(const sorting *s, int64_t part)
         int64_t count = wh_min64(WH_PATTERN_BLOCK, end - at);
         const int32_t *keys = keys_of(s, at, count, buffer, narrowed);
         const int64_t *partners = wh_pattern_lines(s->p, !s->transposed, at, at + count, buffer);
-        if (s->far)
-            WH_IN_STRIPS(count, place_batch, cursors, keys, partners, at, slots, true);
+        if (s->prefetch)
+            WH_IN_STRIPS(count, place_strip, cursors, keys, partners, at, slots, true);
         else
-            WH_IN_STRIPS(count, place_batch, cursors, keys, partners, at, slots, false);
+            WH_IN_STRIPS(count, place_strip, cursors, keys, partners, at, slots, false);
     }
 }
 
@@ -126,7 +127,7 @@ static void join_keys(void *args, int64_t begin, int64_t end)
             const uint32_t *run = s.bounds + part * step + key;
             const uint64_t *from = s.slots + run[0];
             int64_t count = run[1] - run[0];
-            /* Steps of one length may overshoot, so that most runs cost no branch. */
+            /* Copies of a fixed length may overshoot, so that most runs cost no branch. */
             int64_t k = 0;
             if (at + count + SHORT_RUN > stop)
                 unpack(from, count, cols + at, order + at);
@@ -138,16 +139,16 @@ static void join_keys(void *args, int64_t begin, int64_t end)
         }
 }
 
-static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_csr *r)
+static wh_status sort_int32(wh_pattern *p, bool transposed, wh_csr *r)
 {
     enum { CACHED_ENTRIES = 1 << 16, CACHED_KEYS = 1 << 18 };
     const wh_csr *known = p->csr;
     sorting s = {p, transposed, .r = r};
     s.parts = wh_sorting_parts(p->nnz, r->count);
-    s.far = p->nnz / s.parts > CACHED_ENTRIES && (!known || known->scattered);
+    s.prefetch = p->nnz / s.parts > CACHED_ENTRIES && (!known || known->scattered);
     bool sorted = false;
-    if (s.far && r->count > CACHED_KEYS)
-        WH_TRY(wh_sort_in_stages(p, transposed, r, &sorted));
+    if (s.prefetch && r->count > CACHED_KEYS)
+        WH_TRY(wh_csr_sort_large(p, transposed, r, &sorted));
     if (sorted)
         return WH_OK;
     s.keys = transposed && known && !known->order && !known->wide ? known->cols : NULL;
@@ -164,7 +165,7 @@ static wh_status sort_narrow(wh_pattern *p, bool transposed, wh_csr *r)
 }
 
 /* For sizes of 2^31 and more. */
-static void sort_wide(const wh_pattern *p, bool transposed, wh_csr *r)
+static void sort_int64(const wh_pattern *p, bool transposed, wh_csr *r)
 {
     int64_t *cursors = memset(r->starts + 1, 0, (size_t)r->count * sizeof *cursors);
     int64_t line = 0;
@@ -190,9 +191,9 @@ static wh_status sort(wh_pattern *p, bool transposed, wh_csr *r, int64_t width)
         return WH_ERR_MEMORY;
     r->order = wh_data(r->order_map);
     if (!r->wide && r->count <= INT32_MAX)
-        return sort_narrow(p, transposed, r);
+        return sort_int32(p, transposed, r);
     WH_TRY(wh_pattern_need_axes(p));
-    sort_wide(p, transposed, r);
+    sort_int64(p, transposed, r);
     return WH_OK;
 }
 
@@ -228,18 +229,18 @@ static void *build(wh_pattern *p, bool transposed)
     return r;
 }
 
-static void *build_rows(wh_pattern *p)
+static void *build_csr(wh_pattern *p)
 {
     return build(p, false);
 }
 
-static void *build_columns(wh_pattern *p)
+static void *build_csc(wh_pattern *p)
 {
     return build(p, true);
 }
 
 const wh_csr *wh_pattern_csr(wh_pattern *p, bool transposed)
 {
-    return transposed ? wh_pattern_form(p, &p->csc, build_columns)
-                      : wh_pattern_form(p, &p->csr, build_rows);
+    return transposed ? wh_pattern_form(p, &p->csc, build_csc)
+                      : wh_pattern_form(p, &p->csr, build_csr);
 }

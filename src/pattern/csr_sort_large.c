@@ -1,6 +1,6 @@
-/* Compressed rows or columns of a large pattern whose entries are scattered. Sorting them at once
- * would miss the cache at every entry, so they are dealt into buckets of neighbouring keys first.
- * A word holds the low bits of an entry's key, then its number, then its partner. */
+/* The sort of csr_sort.c for a large pattern whose entries are scattered. One counting sort would
+ * miss the cache at every entry, so they are first partitioned into buckets of neighbouring keys. A
+ * word holds the low bits of an entry's key, then its number, then its partner. */
 #include "pattern/csr_sort_large.h"
 
 #include "base/alloc.h"
@@ -17,7 +17,7 @@ typedef struct {
     const int64_t *starts; /* of the buckets */
 } staging;
 
-static void describe(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
+static void classify(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
                      uint64_t *restrict words)
 {
     const staging s = *(const staging *)args;
@@ -73,7 +73,7 @@ static void sort_buckets(void *args, int64_t begin, int64_t end)
     }
 }
 
-wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_csr *r, bool *sorted)
+wh_status wh_csr_sort_large(const wh_pattern *p, bool transposed, wh_csr *r, bool *sorted)
 {
     staging s = {p, transposed, .r = r};
     int bits = (int)wh_min64(wh_bits_below(p->nnz / BUCKET_ENTRIES + 1), MOST_BITS);
@@ -85,7 +85,7 @@ wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_csr *r, boo
         return WH_OK;
     int64_t buckets = wh_ceil_div(r->count, 1LL << s.low_bits);
     int64_t starts[(1 << MOST_BITS) + 1];
-    uint64_t *words = wh_partition(p->nnz, buckets, describe, &s, starts);
+    uint64_t *words = wh_partition(p->nnz, buckets, classify, &s, starts);
     if (!words)
         return WH_ERR_MEMORY;
     s.words = words;

@@ -3,8 +3,8 @@
 
 #include "pattern/pattern.h"
 
-/* Fills the narrow rows `r`, which have room for their columns and order. Leaves `*sorted` false
- * if an entry does not fit a word. */
-wh_status wh_sort_in_stages(const wh_pattern *p, bool transposed, wh_csr *r, bool *sorted);
+/* Fills `r`, whose int32 `cols` and `order` are allocated. Leaves `*sorted` false, and does
+ * nothing, if an entry cannot be packed into one word. */
+wh_status wh_csr_sort_large(const wh_pattern *p, bool transposed, wh_csr *r, bool *sorted);
 
 #endif

@@ -1,3 +1,5 @@
+/* The merge of two patterns: in parallel on CSR where that suits, and else serially on
+ * coordinates. */
 #include "pattern/merge.h"
 
 #include "base/alloc.h"
@@ -39,19 +41,19 @@ typedef struct {
     wh_merge *m;
     const wh_csr *a, *b;
     wh_csr *c;
-    uint32_t *cols; /* of C, with each part's laid out as its sides are */
+    uint32_t *cols; /* of the result; each part's start at wh_part_offset */
     bool all;
 } merging;
 
 /* Keeps the compiler from turning a choice of this value into a branch. */
-WH_INLINE uint32_t settled(uint32_t value)
+WH_INLINE uint32_t opaque(uint32_t value)
 {
     __asm__("" : "+r"(value));
     return value;
 }
 
-/* Which pattern comes next is a coin toss, so the loop has no branch on it. Each side's next column
- * is loaded before it is known to be needed, so that no comparison waits for a load. */
+/* Which pattern comes next is unpredictable, so the loop has no branch on it. Each side's next
+ * column is loaded before it is known to be needed, so that no comparison waits for a load. */
 WH_INLINE void merge_part(const merging *g, int64_t part, const bool all)
 {
     wh_merge_mark *mark = g->m->marks + part;
@@ -65,8 +67,8 @@ WH_INLINE void merge_part(const merging *g, int64_t part, const bool all)
         const uint32_t *a_end = (const uint32_t *)g->a->cols + g->a->starts[row + 1];
         const uint32_t *b_end = (const uint32_t *)g->b->cols + g->b->starts[row + 1];
         for (uint32_t x = *a, y = *b; a < a_end && b < b_end; steps++) {
-            uint32_t next_x = settled(a[1]);
-            uint32_t next_y = settled(b[1]);
+            uint32_t next_x = opaque(a[1]);
+            uint32_t next_y = opaque(b[1]);
             int64_t in_a = x <= y;
             int64_t in_b = y <= x;
             cols[all ? steps : kept] = x < y ? x : y;
@@ -74,8 +76,8 @@ WH_INLINE void merge_part(const merging *g, int64_t part, const bool all)
             kept += in_a & in_b;
             a += in_a;
             b += in_b;
-            next_x = settled(x <= y ? next_x : x);
-            y = y <= settled(x) ? next_y : y;
+            next_x = opaque(x <= y ? next_x : x);
+            y = y <= opaque(x) ? next_y : y;
             x = next_x;
         }
         /* One side's remainder, in steps that may overshoot, so that most rows take one. */
@@ -140,7 +142,7 @@ static void mark_parts(wh_merge *m, const wh_csr *a, const wh_csr *b)
     }
 }
 
-static wh_pattern *merge_rows(wh_merge *m, wh_pattern *a, wh_pattern *b, bool all)
+static wh_pattern *merge_csr(wh_merge *m, wh_pattern *a, wh_pattern *b, bool all)
 {
     merging g = {m, wh_pattern_csr(a, false), wh_pattern_csr(b, false), .all = all};
     g.c = g.a && g.b ? wh_csr_new(a->shape[0]) : NULL;
@@ -167,16 +169,16 @@ wh_merge *wh_merge_patterns(wh_pattern *a, wh_pattern *b, bool all, wh_pattern *
 {
     enum { PART = 8192 };
     int64_t nnz = a->nnz + b->nnz;
-    bool by_rows = wh_suits_csr(a->rank, a->shape, nnz);
+    bool use_csr = wh_suits_csr(a->rank, a->shape, nnz);
     wh_merge *m = wh_object_new(sizeof *m, finish_merge);
     if (!m)
         return NULL;
     m->serials[0] = a->serial;
     m->serials[1] = b->serial;
-    m->parts = by_rows ? nnz / PART + 1 : 1;
+    m->parts = use_csr ? nnz / PART + 1 : 1;
     m->marks = wh_alloc_zero(m->parts + 1, sizeof *m->marks);
     m->sides = wh_alloc(nnz + m->parts * WH_MERGE_SLACK, 1);
-    *merged = m->marks && m->sides ? (by_rows ? merge_rows : merge_axes)(m, a, b, all) : NULL;
+    *merged = m->marks && m->sides ? (use_csr ? merge_csr : merge_axes)(m, a, b, all) : NULL;
     if (*merged)
         return m;
     wh_object_release(m);

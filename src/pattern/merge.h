@@ -1,4 +1,4 @@
-/* Walking two coalesced patterns of one shape together. */
+/* Merging two coalesced patterns of one shape, for their union or intersection. */
 #ifndef WH_PATTERN_MERGE_H
 #define WH_PATTERN_MERGE_H
 
@@ -6,7 +6,7 @@
 
 enum { WH_IN_A = 1, WH_IN_B = 2, WH_IN_BOTH = 3 };
 
-/* Where a part of the walk starts: its row, and how many entries come before it in each pattern
+/* Where a part of the merge starts: its row, and how many entries come before it in each pattern
  * and in their union. */
 typedef struct {
     int64_t row, a, b, either;

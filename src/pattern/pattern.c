@@ -80,15 +80,15 @@ wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t nnz)
     return p;
 }
 
-wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *rows, bool coalesced)
+wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *csr, bool coalesced)
 {
-    wh_pattern *p = rows ? new_bare(rank, shape, rows->starts[rows->count]) : NULL;
+    wh_pattern *p = csr ? new_bare(rank, shape, csr->starts[csr->count]) : NULL;
     if (!p) {
-        wh_object_release(rows);
+        wh_object_release(csr);
         return NULL;
     }
-    wh_csr_seal(rows);
-    p->csr = rows;
+    wh_csr_seal(csr);
+    p->csr = csr;
     p->coalesced = coalesced;
     return p;
 }
@@ -113,7 +113,8 @@ static void fill_coordinates(void *args, int64_t begin, int64_t end)
     const coordinates *c = args;
     for (int d = 0; d < c->pattern->rank; d++) {
         int64_t *to = c->block + d * c->pattern->nnz + begin;
-        /* If the result is elsewhere, another thread has won and this block is dropped. */
+        /* The result is not `to` only if another thread has won the race; this block is then
+         * dropped. */
         wh_pattern_axis(c->pattern, d, begin, end, to);
     }
 }
@@ -145,7 +146,7 @@ void wh_pattern_seal(wh_pattern *p)
     p->coalesced = k >= p->nnz;
 }
 
-static bool same_rows(const wh_csr *a, const wh_csr *b)
+static bool same_csr(const wh_csr *a, const wh_csr *b)
 {
     size_t bytes = (size_t)a->starts[a->count] * (a->wide ? sizeof(int64_t) : sizeof(int32_t));
     return memcmp(a->starts, b->starts, (size_t)(a->count + 1) * sizeof(int64_t)) == 0 &&
@@ -158,7 +159,7 @@ bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b)
         memcmp(a->shape, b->shape, (size_t)a->rank * sizeof(int64_t)) != 0)
         return a == b;
     if (!a->has_axes && !b->has_axes)
-        return same_rows(a->csr, b->csr);
+        return same_csr(a->csr, b->csr);
     int64_t buffers[2][WH_PATTERN_BLOCK];
     for (int64_t begin = 0, end = 0; begin < a->nnz; begin = end) {
         end = wh_min64(begin + WH_PATTERN_BLOCK, a->nnz);

@@ -1,11 +1,11 @@
 /* The positions that a sparse tensor stores.
  *
- * A pattern is filled by its maker, sealed, and never changes again, so kernels trust it.
- * No caller outside the library ever holds its memory. What kernels derive from it is built
- * on first use and kept; threads may race to do so, and one of them wins.
+ * A pattern is filled, sealed, and then immutable, so kernels trust it. No caller outside the
+ * library ever holds its memory. Derived data is built on first use and cached; threads may race to
+ * build it, and one of them wins.
  *
- * A pattern is born either as coordinates or as compressed rows, which are a quarter of the bytes.
- * The other form is then one of those derived things. */
+ * A pattern is created either as COO coordinates or as CSR, which takes a quarter of the bytes. The
+ * other form is then derived on demand. */
 #ifndef WH_PATTERN_PATTERN_H
 #define WH_PATTERN_PATTERN_H
 
@@ -13,8 +13,8 @@
 
 typedef struct wh_pattern {
     wh_object object;
-    uint64_t serial;  /* no other pattern ever has it */
-    atomic_int depth; /* in a chain of patterns that each remember the next */
+    uint64_t serial;  /* unique in the process */
+    atomic_int depth; /* in a chain of patterns that each cache the next */
     int rank;
     bool coalesced;
     int64_t nnz;
@@ -25,7 +25,7 @@ typedef struct wh_pattern {
     struct wh_attachment *_Atomic attachments;
 } wh_pattern;
 
-/* With room for the coordinates, which the maker sets. */
+/* Allocates `axes`, for the caller to fill. */
 wh_pattern *wh_pattern_new(int rank, const int64_t *shape, int64_t nnz);
 
 wh_status wh_pattern_need_axes(wh_pattern *p);
@@ -38,7 +38,7 @@ enum { WH_PATTERN_BLOCK = 1024 };
 const int64_t *wh_pattern_axis(const wh_pattern *p, int axis, int64_t begin, int64_t end,
                                int64_t *buffer);
 
-/* Finds out whether the entries are coalesced. */
+/* Sets `coalesced`, once `axes` is filled. */
 void wh_pattern_seal(wh_pattern *p);
 
 bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b);
@@ -71,24 +71,25 @@ static inline int wh_compare_entries(const wh_pattern *a, int64_t i, const wh_pa
     return 0;
 }
 
-/* A list of `count` numbers below `limit`, not yet set: int32 where that will do, else int64. */
+/* An uninitialised index tensor for `count` numbers below `limit`: int32 if they fit, else
+ * int64. */
 wh_tensor *wh_map_new(int64_t count, int64_t limit);
 
-/* How the entries fall into distinct positions. The maps are int32 or int64. */
+/* The entries grouped by position, as coalescing needs them. The maps are int32 or int64. */
 typedef struct {
     wh_object object;
-    wh_pattern *coalesced; /* NULL if the pattern itself is */
+    wh_pattern *coalesced; /* NULL if the pattern is already coalesced */
     wh_tensor *first;      /* for each position, the first entry there */
-    wh_tensor *later;      /* the other entries, by position and then as stored */
-    wh_tensor *positions;  /* of those */
+    wh_tensor *later;      /* the duplicates, by position and then in stored order */
+    wh_tensor *positions;  /* the position of each duplicate */
 } wh_duplicates;
 
 const wh_duplicates *wh_pattern_duplicates(wh_pattern *p);
 
-/* The same, with a map over all the entries. Both maps are int64 tensors. */
+/* The same, with each entry's position, as numpy.unique's inverse. Both maps are int64. */
 typedef struct {
     wh_object object;
-    wh_pattern *coalesced; /* NULL if the pattern itself is */
+    wh_pattern *coalesced; /* NULL if the pattern is already coalesced */
     wh_tensor *group;      /* for each entry, its position in the coalesced pattern */
     wh_tensor *first;      /* for each position, the first entry there */
 } wh_groups;
@@ -100,25 +101,25 @@ wh_tensor *wh_pattern_offsets(wh_pattern *p);
 
 enum { WH_CSR_PADDING = 32 };
 
-/* The pattern as compressed rows. The axes before the last two number the blocks of one
- * block-diagonal matrix. A row keeps its entries in stored order. */
+/* The pattern as CSR, or its transpose as CSR, which is CSC. The axes before the last two number
+ * the blocks of one block-diagonal matrix. A row keeps its entries in stored order. */
 typedef struct {
     wh_object object;
     int64_t count;   /* of rows */
-    int64_t *starts; /* count + 1 */
+    int64_t *starts; /* count + 1 row pointers, SciPy's indptr */
     void *cols;      /* followed by WH_CSR_PADDING zeros, so that a kernel may read ahead */
-    void *order;     /* the entry in each slot, or NULL if that is the slot's own number */
+    void *order;     /* each slot's entry number, or NULL for the identity */
     bool wide;       /* `cols` and `order` are int64, not int32 */
     bool scattered;  /* neighbouring rows have little in common, so prefetching pays */
 
     wh_tensor *order_map; /* owns `order` */
-    void *lender;         /* the rows that own `starts` and `cols`, if these do not */
+    void *owner;          /* the wh_csr that owns `starts` and `cols`, or NULL for this one */
 } wh_csr;
 
+/* CSR, or with `transposed` CSC. It is cached in the pattern. */
 const wh_csr *wh_pattern_csr(wh_pattern *p, bool transposed);
 
-/* A copy for a kernel's own use. It leaves out the count of references, which other threads move.
- */
+/* A by-value copy for a kernel. It skips the reference count, which other threads change. */
 static inline wh_csr wh_csr_view(const wh_csr *r)
 {
     wh_csr view = {.count = 0};
@@ -127,39 +128,41 @@ static inline wh_csr wh_csr_view(const wh_csr *r)
     return view;
 }
 
-/* The number of rows, or of columns, of that matrix; negative if it overflows. */
+/* The rows, or the columns, of the block-diagonal matrix; negative if that overflows. */
 int64_t wh_line_count(int rank, const int64_t *shape, bool columns);
 
-/* Whether such a pattern is a matrix whose compressed rows are narrow and take O(entries) bytes. */
+/* Whether such a pattern is a matrix whose CSR form fits int32 and takes O(nnz) bytes. */
 bool wh_suits_csr(int rank, const int64_t *shape, int64_t nnz);
 
-/* With room for `starts`, of which the first is 0; and then for `cols`, each below `width`. */
+/* The first allocates `starts`, and sets starts[0]. The second allocates `cols`, each below
+ * `width`. */
 wh_csr *wh_csr_new(int64_t count);
 wh_status wh_csr_reserve(wh_csr *r, int64_t nnz, int64_t width);
 
-/* Rows that share the `starts` and `cols` of `lender`. */
-wh_csr *wh_csr_borrow(const wh_csr *lender);
+/* Shares the `starts` and `cols` of `owner`. */
+wh_csr *wh_csr_share(const wh_csr *owner);
 
 /* Sets `scattered`, once the rest is filled. */
 void wh_csr_seal(wh_csr *r);
 
-/* Takes over `rows`, which are filled and have no `order`. NULL passes a failure on. */
-wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *rows, bool coalesced);
+/* Takes over `csr`, which is filled and has no `order`. NULL passes a failure on. */
+wh_pattern *wh_pattern_from_csr(int rank, const int64_t *shape, wh_csr *csr, bool coalesced);
 
-/* Copies and checks the int32 or int64 indices of a matrix that suits rows. `*rows` is NULL, with
- * no error, if an index is out of range or the entries are not in the order of their rows. */
+/* Copy and check the int32 or int64 indices of a matrix for which wh_suits_csr holds. `*csr` is
+ * NULL, with no error, if an index is out of range or the entries are not sorted by row. */
 wh_status wh_csr_from_coo(const int64_t *shape, const void *row_indices, const void *col_indices,
-                          bool wide, int64_t nnz, wh_csr **rows);
+                          bool wide, int64_t nnz, wh_csr **csr);
 wh_status wh_csr_from_arrays(const int64_t *shape, const wh_tensor *crows, const wh_tensor *cols,
-                             wh_csr **rows);
+                             wh_csr **csr);
 
-/* Whether the columns rise in each of these narrow rows. */
+/* Whether the columns, which must be int32, strictly increase in each row. */
 bool wh_csr_is_sorted(const wh_csr *r);
 
-/* Sets `*columns` to the compressed columns if `p` is a symmetric matrix, and else to NULL. */
-wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **columns);
+/* Sets `*csc` to the CSC form if `p` is a symmetric matrix, and else to NULL. */
+wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **csc);
 
-/* The transpose of a coalesced matrix: `p` itself, or a pattern that shares its columns. */
+/* The transpose of a coalesced matrix: `p` itself if symmetric, or a pattern that shares its
+ * CSC. */
 wh_pattern *wh_pattern_transposed(wh_pattern *p);
 
 /* The pattern of the product of two coalesced batches of matrices. */
@@ -168,11 +171,11 @@ wh_pattern *wh_pattern_product(wh_pattern *a, wh_pattern *b);
 /* The first row of part `part` of `parts`, which have about equal numbers of entries and rows. */
 int64_t wh_csr_split(const wh_csr *rows, int64_t part, int64_t parts);
 
-/* How many threads may each have a table of `width` words, for work on `nnz`. */
+/* How many threads should share `nnz` entries, if each needs a table of `width` words. */
 int64_t wh_workspace_parts(int64_t nnz, int64_t width);
 
-/* The row, or the column, of entries [begin, end) in that block-diagonal matrix. The result
- * points into the pattern or into `buffer`. */
+/* The row, or the column, of entries [begin, end) in the block-diagonal matrix. The result points
+ * into the pattern or into `buffer`. */
 const int64_t *wh_pattern_lines(const wh_pattern *p, bool columns, int64_t begin, int64_t end,
                                 int64_t *buffer);
 

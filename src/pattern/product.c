@@ -1,6 +1,6 @@
 /* The pattern of a product, C = A B. A row of C is gathered in a bitmap with a summary bit for each
- * word, and so is read out in order. The rows of B are first cut into words of that bitmap, which
- * makes neighbouring columns one step. */
+ * word, and so is read out in order. The rows of B are first packed into words of that bitmap
+ * ("pieces"), so that neighbouring columns are set in one step. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "pattern/pattern.h"
@@ -56,7 +56,7 @@ typedef struct {
     int64_t summaries;
 } bitmap;
 
-/* What the rows of B that a row of A names add up to. */
+/* Totals over the rows of B that one row of A selects. */
 typedef struct {
     int64_t terms, longest, pieces;
 } extent;

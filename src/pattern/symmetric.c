@@ -1,7 +1,6 @@
-/* The compressed columns of a symmetric pattern, such as a mesh or an undirected graph, are its
- * compressed rows. Only `order` is new: it pairs each entry with its mirror image. Going down the
- * rows meets the images in each other row from left to right, so a cursor for each row finds them.
- */
+/* The CSC form of a symmetric pattern, such as a mesh or an undirected graph, is its CSR form. Only
+ * `order` is new: it pairs each entry (i, j) with its mirror image (j, i). Going down the rows
+ * meets the images in each other row from left to right, so a cursor for each row finds them. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -12,7 +11,7 @@ typedef struct {
     int64_t parts;
     uint32_t *cursors; /* for each part and row */
     uint32_t *order;
-    atomic_bool lopsided;
+    atomic_bool asymmetric;
 } mirroring;
 
 /* The first entry of `row` that is not left of `col`. */
@@ -43,7 +42,8 @@ static bool looks_symmetric(const wh_pattern *p, const wh_csr *r)
     return true;
 }
 
-/* Gives each entry an entry of the row that its column names, unless that row runs out. */
+/* Pairs each entry (i, j) with the next unused one of row j. A row that runs out shows
+ * asymmetry. */
 static void pair_parts(void *args, int64_t begin, int64_t end)
 {
     mirroring *m = args;
@@ -62,11 +62,11 @@ static void pair_parts(void *args, int64_t begin, int64_t end)
         for (int64_t row = 0; row < lines; row++)
             signs |= starts[row + 1] - cursors[row];
         if (signs < 0)
-            m->lopsided = true;
+            m->asymmetric = true;
     }
 }
 
-/* Two entries that were given each other are mirror images. */
+/* The pattern is symmetric if every pairing is mutual. */
 static void check_pairs(void *args, int64_t begin, int64_t end)
 {
     mirroring *m = args;
@@ -76,12 +76,12 @@ static void check_pairs(void *args, int64_t begin, int64_t end)
     for (int64_t k = begin; k < end; k++)
         wrong |= order[order[k]] ^ (uint32_t)k;
     if (wrong)
-        m->lopsided = true;
+        m->asymmetric = true;
 }
 
-wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **columns)
+wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **csc)
 {
-    *columns = NULL;
+    *csc = NULL;
     if (!p->coalesced || !wh_suits_csr(p->rank, p->shape, p->nnz) || p->shape[0] != p->shape[1])
         return WH_OK;
     mirroring m = {wh_pattern_csr(p, false), .parts = wh_sorting_parts(p->nnz, p->shape[0])};
@@ -89,7 +89,7 @@ wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **columns)
         return wh_failure();
     if (!looks_symmetric(p, m.rows))
         return WH_OK;
-    wh_csr *r = wh_csr_borrow(m.rows);
+    wh_csr *r = wh_csr_share(m.rows);
     m.cursors = wh_alloc(p->shape[0], (size_t)m.parts * sizeof *m.cursors);
     if (r)
         r->order_map = wh_tensor_new(WH_INT32, 1, &p->nnz);
@@ -97,12 +97,12 @@ wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **columns)
     if (ready) {
         m.order = r->order = wh_data(r->order_map);
         wh_parallel_for(m.parts, 1, pair_parts, &m);
-        if (!m.lopsided)
+        if (!m.asymmetric)
             wh_parallel_for(p->nnz, WH_GRAIN, check_pairs, &m);
     }
     wh_free(m.cursors);
-    if (ready && !m.lopsided)
-        *columns = r;
+    if (ready && !m.asymmetric)
+        *csc = r;
     else
         wh_object_release(r);
     return ready ? WH_OK : WH_ERR_MEMORY;

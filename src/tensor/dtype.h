@@ -1,4 +1,4 @@
-/* Facts about element types. */
+/* Dtypes: sizes, kinds and promotion. */
 #ifndef WH_TENSOR_DTYPE_H
 #define WH_TENSOR_DTYPE_H
 

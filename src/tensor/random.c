@@ -1,3 +1,4 @@
+/* The global random state, and the key of each draw. */
 #include "tensor/random.h"
 
 #include "tensor/random_state.h"

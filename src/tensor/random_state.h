@@ -1,4 +1,4 @@
-/* The place in the random sequence: the seed, and the count of draws since it was set. */
+/* The generator's state: the seed, and the number of draws since it was set. */
 #ifndef WH_TENSOR_RANDOM_STATE_H
 #define WH_TENSOR_RANDOM_STATE_H
 

@@ -1,3 +1,4 @@
+/* Each thread's stack of the tensors that its open scopes own. */
 #include "tensor/scope.h"
 
 #include "base/alloc.h"
@@ -8,7 +9,8 @@
 
 enum { KEPT_SLOTS = 256 };
 
-/* The slots are the thread's own block, or an array that lasts until the last scope is empty. */
+/* `slots` is the thread's own block. If that overflows, it is a larger array, which is freed once
+ * the stack is empty. */
 static WH_THREAD_LOCAL struct {
     int depth;
     uint32_t count, capacity;

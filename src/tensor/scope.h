@@ -6,10 +6,10 @@
 #include "base/hash_table.h"
 #include "wherry/tensor.h"
 
-/* wh_scope_begin, which also puts `operation` on errors unless an outer scope has a name. */
+/* Like wh_scope_begin. Error messages start with `operation`, unless an outer scope has a name. */
 wh_scope wh_enter(const char *operation);
 
-/* Ends a scope that has no tensor to hand on. */
+/* Ends a scope that returns a status and no tensor. */
 wh_status wh_leave(wh_scope scope, wh_status status);
 
 /* Runs `expression` as the operation `name`, and returns its tensor or its status. */
@@ -27,7 +27,7 @@ wh_tensor *wh_adopt(wh_tensor *owned);
  * references are dropped and the array is cleared. */
 wh_status wh_adopt_all(int count, wh_tensor **owned, wh_status status);
 
-/* Ends a scope that hands on several tensors, as wh_scope_end does one. */
+/* Ends a scope that returns several tensors, as wh_scope_end does one. */
 wh_status wh_leave_with(wh_scope scope, wh_status status, int count, wh_tensor **results);
 
 /* Scratch memory that lasts until the innermost scope ends. */

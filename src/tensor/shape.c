@@ -83,7 +83,7 @@ wh_status wh_axis_mask(int count, const int64_t *axes, int rank, int64_t *mask)
     *mask = count ? 0 : (1 << rank) - 1;
     for (int i = 0; i < count; i++) {
         int64_t axis = axes[i];
-        /* As in Paddle, a 0-D tensor answers to axes 0 and -1. */
+        /* As in Paddle, a 0-D tensor accepts axes 0 and -1. */
         WH_TRY(wh_wrap_axis(&axis, rank ? rank : 1, "axis"));
         if (*mask >> axis & 1)
             return wh_fail(WH_ERR_VALUE, "axis %" PRId64 " is given twice", axis);

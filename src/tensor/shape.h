@@ -21,8 +21,8 @@ static inline bool wh_may_equal(int64_t a, int64_t b)
 
 bool wh_shapes_may_equal(int rank, const int64_t *a, const int64_t *b);
 
-/* The product of `count` sizes: a lone symbol itself, else WH_UNKNOWN if one is unknown or
- * the product overflows. */
+/* The product of `count` sizes. With an unknown size it is that symbol if all the others are 1, 0
+ * if one is 0, and else WH_UNKNOWN, as on overflow. wh_unusual_product is the slow path. */
 int64_t wh_unusual_product(int count, const int64_t *sizes);
 
 static inline int64_t wh_product(int count, const int64_t *sizes)
@@ -34,14 +34,14 @@ static inline int64_t wh_product(int count, const int64_t *sizes)
     return product;
 }
 
-/* Refuses a rank that is out of range, or a negative size. */
+/* Fail for a rank that is out of range, or a negative size. */
 wh_status wh_check_rank(int64_t rank);
 wh_status wh_check_shape(int rank, const int64_t *shape);
 
 /* Refuses known sizes whose bytes could not be addressed, even if another size is 0. */
 wh_status wh_check_dense_size(int rank, const int64_t *shape);
 
-/* Takes `*axis`, which may count from the end, into [0, rank). */
+/* Normalises `*axis`, which may count from the end, to [0, rank). */
 wh_status wh_wrap_axis(int64_t *axis, int rank, const char *name);
 
 /* A bit for each of `axes`; every bit if `count` is 0. */

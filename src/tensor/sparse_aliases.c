@@ -1,3 +1,4 @@
+/* Linking sparse tensors into rings of aliases, and listing a ring. */
 #include "tensor/sparse_aliases.h"
 
 #include "base/lock.h"
@@ -6,18 +7,18 @@
 /* One lock guards every ring, and the last reference to each tensor in one. */
 static const char rings;
 
-static void finish_sharer(void *self)
+static void finish_alias(void *self)
 {
     wh_release(((wh_alias *)self)->gradient_of);
     wh_release(((wh_alias *)self)->former);
 }
 
 /* Puts `x` in a ring of its own, unless it has one. */
-static wh_alias *sharer_for(wh_tensor *x)
+static wh_alias *ensure_alias(wh_tensor *x)
 {
     static _Atomic uint64_t groups;
     wh_view_base *present = x->view_base;
-    wh_alias *made = present ? NULL : wh_object_new(sizeof *made, finish_sharer);
+    wh_alias *made = present ? NULL : wh_object_new(sizeof *made, finish_alias);
     if (!made)
         return (wh_alias *)present;
     made->previous = made->next = made;
@@ -29,10 +30,10 @@ static wh_alias *sharer_for(wh_tensor *x)
     return (wh_alias *)present;
 }
 
-static wh_tensor *joined(wh_tensor *y, wh_tensor *x, bool handle)
+static wh_tensor *join_ring(wh_tensor *y, wh_tensor *x, bool handle)
 {
-    wh_alias *old = y ? sharer_for(x) : NULL;
-    wh_alias *added = old ? sharer_for(y) : NULL;
+    wh_alias *old = y ? ensure_alias(x) : NULL;
+    wh_alias *added = old ? ensure_alias(y) : NULL;
     if (!added)
         return NULL;
     added->lazy = !handle || old->lazy;
@@ -52,17 +53,17 @@ static wh_tensor *joined(wh_tensor *y, wh_tensor *x, bool handle)
 
 wh_tensor *wh_as_handle(wh_tensor *y, wh_tensor *x)
 {
-    return joined(y, x, true);
+    return join_ring(y, x, true);
 }
 
 wh_tensor *wh_as_lazy_copy(wh_tensor *y, wh_tensor *x)
 {
-    return joined(y, x, false);
+    return join_ring(y, x, false);
 }
 
 wh_tensor *wh_as_part(wh_tensor *y, wh_tensor *x)
 {
-    if (!joined(y, x, false))
+    if (!join_ring(y, x, false))
         return NULL;
     const wh_alias *whole = wh_alias_of(x);
     wh_alias_of(y)->part_of = whole->part_of ? whole->part_of : whole->group;
@@ -71,10 +72,10 @@ wh_tensor *wh_as_part(wh_tensor *y, wh_tensor *x)
 
 wh_tensor *wh_as_gradient(wh_tensor *y, wh_tensor *structure)
 {
-    wh_alias *sharer = y ? sharer_for(y) : NULL;
-    if (!sharer)
+    wh_alias *alias = y ? ensure_alias(y) : NULL;
+    if (!alias)
         return NULL;
-    sharer->gradient_of = wh_retain(structure);
+    alias->gradient_of = wh_retain(structure);
     return y;
 }
 
@@ -108,10 +109,10 @@ bool wh_drop_alias(wh_tensor *x)
 {
     wh_lock(&rings);
     bool last = atomic_fetch_sub_explicit(&x->refs, 1, memory_order_acq_rel) == 1;
-    wh_alias *sharer = last ? wh_alias_of(x) : NULL;
-    if (sharer) {
-        sharer->previous->next = sharer->next;
-        sharer->next->previous = sharer->previous;
+    wh_alias *alias = last ? wh_alias_of(x) : NULL;
+    if (alias) {
+        alias->previous->next = alias->next;
+        alias->next->previous = alias->previous;
     }
     wh_unlock(&rings);
     return last;

@@ -62,7 +62,7 @@ static void finish_storage(void *self)
     drop_data(self);
 }
 
-wh_storage *wh_storage_borrow(void *data, size_t bytes)
+wh_storage *wh_storage_wrap(void *data, size_t bytes)
 {
     wh_storage *storage = wh_object_new(sizeof *storage, finish_storage);
     if (storage) {
@@ -72,7 +72,7 @@ wh_storage *wh_storage_borrow(void *data, size_t bytes)
     return storage;
 }
 
-/* A small one holds its bytes, and has nothing to finish until it gains another copy. */
+/* A small storage shares one block with its bytes, and needs no `finish` until it is uploaded. */
 static wh_storage *new_inline(size_t bytes)
 {
     enum { HEAD = (sizeof(wh_storage) + 15) / 16 * 16 };
@@ -91,7 +91,7 @@ wh_storage *wh_storage_new(const wh_device *place, int64_t count, size_t size)
         bytes = SIZE_MAX;
     if (!wh_is_accelerator(place) && bytes <= INLINE_BYTES)
         return new_inline(bytes);
-    wh_storage *storage = wh_storage_borrow(NULL, bytes);
+    wh_storage *storage = wh_storage_wrap(NULL, bytes);
     if (!storage)
         return NULL;
     storage->owns_data = true;
@@ -107,7 +107,7 @@ wh_storage *wh_storage_new(const wh_device *place, int64_t count, size_t size)
 
 wh_storage *wh_storage_promise(size_t bytes)
 {
-    wh_storage *storage = wh_storage_borrow(NULL, bytes);
+    wh_storage *storage = wh_storage_wrap(NULL, bytes);
     if (storage) {
         storage->owns_data = true;
         atomic_init(&storage->pending, true);

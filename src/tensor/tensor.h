@@ -1,11 +1,11 @@
 /* The tensor record. One struct has three roles:
- *   dense    a strided window on a storage;
+ *   dense    a strided view of a storage;
  *   pattern  a wh_pattern as an operand, which users never see;
  *   sparse   a pattern tensor and a dense one of values, shown as COO or CSR.
  * Primitives and the tape see only the first two. Either may be symbolic, a value of a
- * program with no data; a dense tensor may also be a bare shape.
+ * program with no data; a dense tensor may also be a meta tensor, with only a shape and dtype.
  *
- * The constructors here return owned references and know nothing of scopes. */
+ * The constructors here return owned references, which belong to no scope. */
 #ifndef WH_TENSOR_TENSOR_H
 #define WH_TENSOR_TENSOR_H
 
@@ -21,9 +21,9 @@
 typedef struct wh_grad_box {
     wh_object object;
     atomic_bool closed;
-    atomic_bool zeroed;               /* no `grad` reads as zeros */
+    atomic_bool zeroed;               /* a NULL `grad` means zeros */
     wh_tensor *grad;                  /* under wh_lock */
-    const struct wh_device *moved_to; /* where the tensor has gone, perhaps since it was used */
+    const struct wh_device *moved_to; /* the tensor's place, if it was ever moved */
 } wh_grad_box;
 
 /* Shared by a tensor and its differentiable views. A recorded write through one of them
@@ -36,12 +36,12 @@ typedef struct wh_view_base {
 enum {
     WH_IS_PATTERN = 1 << 0,
     WH_IS_COALESCED = 1 << 1, /* a pattern that is sorted and unique */
-    WH_IS_NUMBER = 1 << 2,    /* from wh_scalar: immutable, and without a precision of its own */
+    WH_IS_NUMBER = 1 << 2,    /* from wh_scalar: immutable, and weak in dtype promotion */
     WH_IS_CONSTANT = 1 << 3,  /* held by a program, and never changed */
     WH_NEEDS_GRAD = 1 << 4,
     WH_VIEWS_LEAF = 1 << 5,  /* a view of a leaf that needs a gradient */
-    WH_VIEWS_HELD = 1 << 12, /* a variable in the memory of a tensor that its program holds */
-    WH_IS_DONATED = 1 << 6   /* read once more, by a call whose result may take its memory */
+    WH_VIEWS_HELD = 1 << 12, /* a variable that is a view of a tensor that its program holds */
+    WH_IS_DONATED = 1 << 6   /* its last reader's result may reuse its memory */
 };
 
 struct wh_tensor {
@@ -51,20 +51,20 @@ struct wh_tensor {
     wh_dtype dtype;
     int rank;
 
-    /* Where its operations run. NULL, which goes with any place, marks what the library has made
-     * from numbers and patterns alone. */
+    /* Where its operations run. NULL for a tensor made from numbers and patterns alone, which can
+     * be combined with one at any place. */
     const struct wh_device *place;
 
     wh_storage *storage;
     int64_t offset; /* in elements, as the strides are */
 
     struct wh_pattern *pattern;
-    int64_t nnz; /* of a pattern; a variable that is a size has that size's symbol here */
+    int64_t nnz; /* of a pattern; in a variable that holds a size, that size's symbol */
 
     wh_tensor *structure, *values;
     wh_dtype index_dtype;
 
-    int variable;      /* the place in its program's values */
+    int variable;      /* its index in its program's values */
     uint64_t identity; /* of that value; 0 unless symbolic */
 
     struct wh_node *node;
@@ -79,7 +79,7 @@ struct wh_tensor {
 /* A 0-D dense tensor without storage. */
 wh_tensor *wh_tensor_blank(void);
 
-/* A contiguous dense tensor whose elements are not set: at a place, or on the host with none. */
+/* An uninitialised contiguous dense tensor: at `place`, or on the host with no place. */
 wh_tensor *wh_tensor_new_on(const struct wh_device *place, wh_dtype dtype, int rank,
                             const int64_t *shape);
 wh_tensor *wh_tensor_new(wh_dtype dtype, int rank, const int64_t *shape);
@@ -96,10 +96,10 @@ static inline void wh_tensor_set_shape(wh_tensor *x, wh_dtype dtype, int rank, c
         x->shape[d] = shape[d];
 }
 
-/* Makes `x` show the data of dense or pattern `source`. Its history stays its own. */
+/* Makes `x` share the data of dense or pattern `source`. It keeps its own autograd history. */
 void wh_tensor_share(wh_tensor *x, const wh_tensor *source);
 
-/* A new tensor that shares the data of `x`, or has only its shape; neither has a history. */
+/* A new tensor that shares the data of `x`, and a meta tensor like `x`. Neither has a history. */
 wh_tensor *wh_tensor_alias(const wh_tensor *x);
 wh_tensor *wh_tensor_meta(const wh_tensor *x);
 
@@ -119,7 +119,7 @@ static inline bool wh_is_symbolic(const wh_tensor *x)
     return wh_is_sparse(x) ? x->values->identity || x->structure->identity : x->identity != 0;
 }
 
-/* Makes wh_data good for a tensor that may be on an accelerator. */
+/* Call before wh_data on a tensor that may be on an accelerator, or not yet computed. */
 static inline wh_status wh_fetch(const wh_tensor *x)
 {
     return !x->storage || x->storage->data ? WH_OK : wh_storage_fetch(x->storage);
@@ -174,7 +174,7 @@ static inline bool wh_shape_is_known(const wh_tensor *x)
 
 #define WH_SHAPE(x) (wh_sizes_text((x)->rank, (x)->shape).text)
 
-/* Each refuses NULL and the other layouts, naming the argument. */
+/* Each fails for NULL or the wrong layout, naming the argument. */
 static inline wh_status wh_need_dense(const wh_tensor *x, const char *name)
 {
     if (!x)
@@ -207,7 +207,7 @@ static inline wh_status wh_need_writable(const wh_tensor *x)
                    WH_SHAPE(x));
 }
 
-/* Refuses also a symbolic tensor, which has nothing to read. */
+/* Like wh_need_dense, but also fails for a symbolic tensor, which has no data. */
 wh_status wh_need_data(const wh_tensor *x, const char *name);
 
 #endif
