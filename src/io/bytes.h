@@ -4,7 +4,7 @@
 
 #include "base/replace_file.h"
 
-/* `data` comes from base/alloc.h. Whoever declares the record frees it, after a failure too. */
+/* `data` comes from base/alloc.h. The struct's owner frees it, even after a failure. */
 typedef struct {
     char *data;
     int64_t size, capacity;
@@ -14,10 +14,10 @@ typedef struct {
     const char *begin, *end;
 } wh_span;
 
-/* Readers leave this much room after the content, so that ending a text needs no copy. */
+/* Readers leave this much room after the content, so a text can be terminated in place. */
 enum { WH_SPARE_BYTES = 16 };
 
-/* Fills empty `bytes` with all that `path` yields. It may name a pipe. */
+/* Reads all of `path`, which may be a pipe, into empty `bytes`. */
 wh_status wh_read_file(const char *path, wh_bytes *bytes);
 
 wh_status wh_open_file(const char *path, int *file);

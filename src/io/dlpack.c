@@ -13,7 +13,7 @@ static const uint8_t kinds[WH_DTYPE_COUNT] = {
     WH_DL_BOOL,  WH_DL_UINT,   WH_DL_INT,   WH_DL_INT,   WH_DL_INT,     WH_DL_INT,
     WH_DL_FLOAT, WH_DL_BFLOAT, WH_DL_FLOAT, WH_DL_FLOAT, WH_DL_COMPLEX, WH_DL_COMPLEX};
 
-/* Giving back */
+/* Deleters */
 
 typedef struct wh_dl_import {
     wh_dl_managed managed;
@@ -32,59 +32,59 @@ void wh_dlpack_delete(wh_dl_managed managed)
         legacy->deleter(legacy);
 }
 
-static void make_due(imported *d)
+static void queue_deleter(imported *d)
 {
     d->next = wh_dlpack_pending;
     while (!atomic_compare_exchange_weak(&wh_dlpack_pending, &d->next, d))
         continue;
 }
 
-/* Giving one loan back can end another, so a chain of them is a loop here and no recursion. */
+/* A deleter can release another import, so chains are handled by a loop, not by recursion. */
 void wh_dlpack_run_deleters(void)
 {
-    static WH_THREAD_LOCAL bool settling;
-    if (settling)
+    static WH_THREAD_LOCAL bool running;
+    if (running)
         return;
-    settling = true;
+    running = true;
     for (imported *d = atomic_exchange(&wh_dlpack_pending, NULL); d;) {
         imported done = *d;
         wh_free(d);
         wh_dlpack_delete(done.managed);
         d = done.next ? done.next : atomic_exchange(&wh_dlpack_pending, NULL);
     }
-    settling = false;
+    running = false;
 }
 
-/* Lending */
+/* Export */
 
-/* `window` is an alias with no history, so any thread may release it. */
+/* `alias` has no autograd history, so any thread may release it. */
 typedef struct {
     union {
         wh_dl_legacy legacy;
         wh_dl_versioned versioned;
     };
-    wh_tensor *window;
-} lent;
+    wh_tensor *alias;
+} exported;
 
-static void take_back(lent *l)
+static void delete_export(exported *l)
 {
-    wh_release(l->window);
+    wh_release(l->alias);
     wh_free(l);
     wh_dlpack_run_deleters();
 }
 
-static void take_back_legacy(wh_dl_legacy *self)
+static void delete_legacy(wh_dl_legacy *self)
 {
-    take_back(self->context);
+    delete_export(self->context);
 }
 
-static void take_back_versioned(wh_dl_versioned *self)
+static void delete_versioned(wh_dl_versioned *self)
 {
-    take_back(self->context);
+    delete_export(self->context);
 }
 
-/* Why the memory of `x` cannot be lent, or NULL. */
-static const char *obstacle_to_lending(const wh_tensor *x, bool versioned)
+/* Why `x` cannot be exported without a copy, or NULL. */
+static const char *why_copy_is_needed(const wh_tensor *x, bool versioned)
 {
     if (wh_is_accelerator(x->place))
         return "is on a device";
@@ -107,47 +107,47 @@ static wh_tensor *host_copy(wh_tensor *x)
 wh_status wh_dlpack_export(wh_tensor *x, wh_copying copying, wh_dl_managed *managed)
 {
     WH_TRY(wh_need_data(x, "the tensor"));
-    const char *obstacle = obstacle_to_lending(x, managed->versioned);
+    const char *obstacle = why_copy_is_needed(x, managed->versioned);
     if (obstacle && copying == WH_COPY_NEVER)
         return wh_fail(WH_ERR_UNSUPPORTED, "copy is False, but the tensor, of shape %s, %s",
                        WH_SHAPE(x), obstacle);
     bool copied = obstacle || copying == WH_COPY_ALWAYS;
     WH_TRY(wh_storage_await(x->storage, !copied));
-    wh_tensor *window = copied ? host_copy(x) : wh_fetch(x) ? NULL : wh_tensor_alias(x);
-    lent *l = window ? wh_alloc(1, sizeof *l) : NULL;
+    wh_tensor *alias = copied ? host_copy(x) : wh_fetch(x) ? NULL : wh_tensor_alias(x);
+    exported *l = alias ? wh_alloc(1, sizeof *l) : NULL;
     if (!l) {
-        wh_release(window);
+        wh_release(alias);
         return wh_failure();
     }
-    wh_mark_external(window->storage);
-    wh_dl_tensor array = {.base = wh_data(window),
+    wh_mark_external(alias->storage);
+    wh_dl_tensor array = {.base = wh_data(alias),
                           .device_kind = WH_DL_CPU,
                           .rank = x->rank,
                           .type = {kinds[x->dtype], (uint8_t)(8 * wh_dtype_size(x->dtype)), 1},
-                          .shape = window->shape,
-                          .strides = window->strides};
+                          .shape = alias->shape,
+                          .strides = alias->strides};
     uint64_t flags = copied ? WH_DL_COPIED : x->storage->read_only ? WH_DL_READ_ONLY : 0;
     if (managed->versioned)
         l->versioned =
-            (wh_dl_versioned){WH_DL_MAJOR, WH_DL_MINOR, l, take_back_versioned, flags, array};
+            (wh_dl_versioned){WH_DL_MAJOR, WH_DL_MINOR, l, delete_versioned, flags, array};
     else
-        l->legacy = (wh_dl_legacy){array, l, take_back_legacy};
-    l->window = window;
+        l->legacy = (wh_dl_legacy){array, l, delete_legacy};
+    l->alias = alias;
     managed->record = l;
     return WH_OK;
 }
 
-/* Borrowing */
+/* Import */
 
 typedef struct {
     wh_storage storage;
     imported *imported;
-} borrowed;
+} imported_storage;
 
-static void finish_borrowed(void *self)
+static void finish_imported(void *self)
 {
     wh_storage_keep_only(self, NULL);
-    make_due(((borrowed *)self)->imported);
+    queue_deleter(((imported_storage *)self)->imported);
 }
 
 static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
@@ -205,7 +205,7 @@ static wh_status describe(const wh_dl_tensor *a, wh_tensor *x, wh_storage *memor
     return WH_OK;
 }
 
-/* False if each axis steps over all that the finer ones reach, as in any slice or transpose. */
+/* False if each axis's stride exceeds the span of the finer axes, as in any slice or transpose. */
 static bool may_repeat_elements(const wh_tensor *x)
 {
     for (int d = 0; d < x->rank; d++) {
@@ -219,7 +219,7 @@ static bool may_repeat_elements(const wh_tensor *x)
     return false;
 }
 
-/* A walk takes any alignment, as the kernels do not. */
+/* Copies with wh_walk, which accepts unaligned data. The kernels do not. */
 static wh_tensor *copy_of(const wh_tensor *outside)
 {
     wh_tensor *x = wh_tensor_new_on(&wh_host, outside->dtype, outside->rank, outside->shape);
@@ -231,10 +231,10 @@ static wh_tensor *copy_of(const wh_tensor *outside)
     return x;
 }
 
-static wh_tensor *window_on(const wh_tensor *outside, imported *d, bool read_only)
+static wh_tensor *wrap_memory(const wh_tensor *outside, imported *d, bool read_only)
 {
     wh_tensor *x = wh_tensor_blank();
-    borrowed *b = x ? wh_object_new(sizeof *b, finish_borrowed) : NULL;
+    imported_storage *b = x ? wh_object_new(sizeof *b, finish_imported) : NULL;
     if (!b) {
         wh_release(x);
         return NULL;
@@ -252,14 +252,14 @@ static wh_tensor *window_on(const wh_tensor *outside, imported *d, bool read_onl
     return x;
 }
 
-/* The tensor behind a loan of this library's, whose storage counts writes for both sides. */
-static const wh_tensor *own_window(wh_dl_managed managed)
+/* The tensor behind one of our own exports, or NULL. Sharing its storage lets both sides see the
+ * count of writes. */
+static const wh_tensor *own_export(wh_dl_managed managed)
 {
-    const lent *l = managed.record;
-    bool own = managed.versioned
-                   ? ((wh_dl_versioned *)managed.record)->deleter == take_back_versioned
-                   : ((wh_dl_legacy *)managed.record)->deleter == take_back_legacy;
-    return own ? l->window : NULL;
+    const exported *l = managed.record;
+    bool own = managed.versioned ? ((wh_dl_versioned *)managed.record)->deleter == delete_versioned
+                                 : ((wh_dl_legacy *)managed.record)->deleter == delete_legacy;
+    return own ? l->alias : NULL;
 }
 
 wh_tensor *wh_dlpack_import(wh_dl_managed managed, wh_copying copying)
@@ -284,16 +284,17 @@ wh_tensor *wh_dlpack_import(wh_dl_managed managed, wh_copying copying)
         return NULL;
     d->managed = managed;
     bool copied = !aligned || wh_elements(&outside) == 0 || copying == WH_COPY_ALWAYS;
-    const wh_tensor *own = own_window(managed);
+    const wh_tensor *own = own_export(managed);
     wh_tensor *x = copied ? copy_of(&outside)
-                   : own  ? wh_tensor_alias(own)
-                          : window_on(&outside, d, managed.versioned && v->flags & WH_DL_READ_ONLY);
+                   : own
+                       ? wh_tensor_alias(own)
+                       : wrap_memory(&outside, d, managed.versioned && v->flags & WH_DL_READ_ONLY);
     if (!x) {
         wh_free(d);
         return NULL;
     }
     x->place = &wh_host;
     if (copied || own)
-        make_due(d);
+        queue_deleter(d);
     return x;
 }

@@ -1,5 +1,5 @@
-/* Lending dense tensors to other libraries, and borrowing theirs. Either way the storage is marked
- * as external for good (tensor/storage.h). Patterns are never lent. */
+/* Exporting and importing dense tensors through DLPack. Either way the storage is permanently
+ * marked as external (tensor/storage.h). Patterns are never exported. */
 #ifndef WH_IO_DLPACK_H
 #define WH_IO_DLPACK_H
 
@@ -7,7 +7,7 @@
 
 typedef enum { WH_COPY_NEVER, WH_COPY_ALWAYS, WH_COPY_IF_NEEDED } wh_copying;
 
-/* One of the two records of dlpack_abi.h. */
+/* A wh_dl_versioned or a wh_dl_legacy. */
 typedef struct {
     void *record;
     bool versioned;
@@ -15,16 +15,16 @@ typedef struct {
 
 /* These two fail with WH_ERR_UNSUPPORTED where the memory cannot be shared as asked. */
 
-/* Fills `loan->record`, which is on the host, and may be given back by any thread. */
+/* Sets `managed->record`, whose memory is on the host. Any thread may call its deleter. */
 wh_status wh_dlpack_export(wh_tensor *x, wh_copying copying, wh_dl_managed *managed);
 
-/* A tensor on the CPU, owned. It takes over the loan only if it succeeds. */
+/* A new reference to a CPU tensor. It takes ownership of `managed` only on success. */
 wh_tensor *wh_dlpack_import(wh_dl_managed managed, wh_copying copying);
 
 void wh_dlpack_delete(wh_dl_managed managed);
 
-/* A lender may run any code when it gets its memory back, and a storage dies in the middle of the
- * library's work. So finished loans wait until this is called, from outside any operation. */
+/* A producer's deleter may run any code, and a storage can be freed in the middle of an operation.
+ * So deleters are queued until this is called, outside any operation. */
 void wh_dlpack_run_deleters(void);
 
 extern struct wh_dl_import *_Atomic wh_dlpack_pending;

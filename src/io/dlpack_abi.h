@@ -1,4 +1,4 @@
-/* The records that DLPack 1.x passes between libraries. Their layout is fixed by that standard. */
+/* The structs of DLPack 1.x. The standard fixes their layout. */
 #ifndef WH_IO_DLPACK_ABI_H
 #define WH_IO_DLPACK_ABI_H
 
@@ -28,7 +28,7 @@ typedef struct {
     uint64_t byte_offset; /* from `base` to the first element */
 } wh_dl_tensor;
 
-/* The borrower of either record calls its `deleter` once, unless that is NULL. */
+/* The consumer of either struct calls its `deleter` once, unless that is NULL. */
 typedef struct wh_dl_legacy {
     wh_dl_tensor array;
     void *context;

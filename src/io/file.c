@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIPE_BYTES = 64 << 10, SHARE_BYTES = 2 << 20, LONGEST_READ = 1 << 30 };
+enum { PIPE_BYTES = 64 << 10, PART_BYTES = 2 << 20, LONGEST_READ = 1 << 30 };
 
 typedef struct {
     int file;
@@ -19,21 +19,21 @@ typedef struct {
     atomic_bool failed;
 } shared_read;
 
-static void read_share(void *args, int64_t begin, int64_t end)
+static void read_part(void *args, int64_t begin, int64_t end)
 {
     shared_read *r = args;
-    for (; begin < end && !r->failed; begin += SHARE_BYTES) {
-        int64_t size = wh_min64(end - begin, SHARE_BYTES);
+    for (; begin < end && !r->failed; begin += PART_BYTES) {
+        int64_t size = wh_min64(end - begin, PART_BYTES);
         if (pread(r->file, r->data + begin, (size_t)size, begin) != size)
             r->failed = true;
     }
 }
 
-/* A head start for read_all, which begins again after any trouble here and reports it. */
+/* A fast path. After any error here, read_all starts over and reports it. */
 static void read_in_parallel(int file, int64_t size, wh_bytes *bytes)
 {
     shared_read r = {.file = file, .data = bytes->data};
-    wh_parallel_for(size, SHARE_BYTES, read_share, &r);
+    wh_parallel_for(size, PART_BYTES, read_part, &r);
     if (!r.failed && lseek(file, size, SEEK_SET) == size)
         bytes->size = size;
 }
@@ -56,12 +56,12 @@ wh_status wh_read_more(int file, const char *path, wh_bytes *bytes, int64_t size
 
 static wh_status read_all(int file, const char *path, wh_bytes *bytes)
 {
-    struct stat facts;
-    if (fstat(file, &facts) != 0)
+    struct stat info;
+    if (fstat(file, &info) != 0)
         return wh_fail_errno("read", path);
-    int64_t expected = S_ISREG(facts.st_mode) ? facts.st_size : PIPE_BYTES;
+    int64_t expected = S_ISREG(info.st_mode) ? info.st_size : PIPE_BYTES;
     WH_TRY(wh_reserve(&bytes->data, &bytes->capacity, expected + WH_SPARE_BYTES, 1));
-    if (expected > SHARE_BYTES)
+    if (expected > PART_BYTES)
         read_in_parallel(file, expected, bytes);
     for (int64_t size = bytes->capacity;; size += size / 2) {
         WH_TRY(wh_read_more(file, path, bytes, size));

@@ -12,7 +12,7 @@ typedef struct {
     const wh_edge_table *table;
     wh_chunk *chunks;
     wh_entries out;
-    int64_t lowest, highest[2]; /* id; the source's and the target's */
+    int64_t lowest, highest[2]; /* the valid ids; a separate limit for sources and targets */
     int64_t first_id;
     atomic_bool met_a_name; /* under `renumber` */
 } reader;
@@ -92,7 +92,7 @@ static bool read_id(reader *r, wh_span field, int side, int64_t *id, wh_fault *f
                         : "for names, pass renumber=True");
 }
 
-/* A form without indices has no plain lines. */
+/* With no indices in `f`, every line takes the slow path. */
 WH_INLINE void parse_chunk(reader *r, wh_form f, wh_chunk *c)
 {
     wh_spelling plain = r->table->spelling;
@@ -132,7 +132,7 @@ static void parse_chunks(void *args, int64_t begin, int64_t end)
     reader *r = args;
     const wh_edge_table *table = r->table;
     const int *columns = table->columns;
-    /* A plain line's tabs are any blanks, so an empty field shows only in the count. */
+    /* The fast path treats tabs as blanks, so it sees an empty field only as a wrong count. */
     bool is_plain =
         columns[WH_SOURCE_ID] == 0 && columns[WH_TARGET_ID] == 1 && columns[WH_WEIGHT] <= 2 &&
         table->fewest <= table->width &&
@@ -238,7 +238,7 @@ static int64_t given_size(const wh_edge_table *table, int side)
     return side && table->kind.targets ? table->kind.targets : table->options.nodes;
 }
 
-/* Whether the ids are left to count from 1, as the file says, unless one of them is 0. */
+/* Whether to trust the file that ids start at 1, unless one of them is 0. */
 static bool may_count_from_one(const wh_edge_table *table)
 {
     return table->declared.is_konect && !table->options.first_id && !table->kind.from_zero;
@@ -261,7 +261,7 @@ static void find_shape(const wh_edge_table *table, int64_t first_id, graph *g)
 /* Many programs write the numbers of nodes and of edges above the edges. */
 static bool starts_with_sizes(const wh_edge_table *table, const wh_entries *e)
 {
-    enum { FEWEST = 8 }; /* in fewer lines, chance gives such a first one */
+    enum { FEWEST = 8 }; /* with fewer lines, the first may fit by chance */
     if (table->options.header != WH_HEADER_AUTO || table->header || table->declared.is_konect ||
         table->columns[WH_SOURCE_ID] != 0 || e->count < FEWEST)
         return false;
@@ -352,13 +352,13 @@ static bool is_balanced(const wh_entries *e, const int64_t *edges, int64_t count
 static wh_status find_listed_reverses(const wh_source *source, const graph *g, bool *needs_reverse)
 {
     const wh_entries *e = &g->entries;
-    const int64_t *order = wh_order_with_images(e, g->shape[0]);
+    const int64_t *order = wh_order_with_mirrors(e, g->shape[0]);
     if (!order)
         return wh_failure();
-    int64_t guilty = e->count;
+    int64_t offender = e->count;
     for (int64_t begin = 0, end = 0; begin < e->count; begin = end) {
         int64_t reverse = e->count;
-        for (; end < e->count && wh_same_or_image(e, order[begin], order[end]); end++)
+        for (; end < e->count && wh_same_or_mirror(e, order[begin], order[end]); end++)
             if (e->rows[order[end]] != e->rows[order[begin]])
                 reverse = wh_min64(reverse, order[end]);
         if (reverse == e->count)
@@ -366,11 +366,11 @@ static wh_status find_listed_reverses(const wh_source *source, const graph *g, b
         for (int64_t i = begin; i < end; i++)
             needs_reverse[order[i]] = false;
         if (!is_balanced(e, order + begin, end - begin))
-            guilty = wh_min64(guilty, reverse);
+            offender = wh_min64(offender, reverse);
     }
-    if (guilty == e->count)
+    if (offender == e->count)
         return WH_OK;
-    const char *line = wh_find_record(wh_source_rest(source), guilty);
+    const char *line = wh_find_record(wh_source_rest(source), offender);
     return wh_fail_on_line(source->path, wh_source_line(source, line),
                            "the edge '%s' is also listed the other way, with another weight or "
                            "another number of times; pass undirected=False, and combine the "
@@ -463,7 +463,7 @@ static wh_status check_options(const wh_edge_list_options *o)
     return WH_OK;
 }
 
-/* The results are the matrix and the ids, of which the caller takes `lists` lists. */
+/* `results` gets the matrix, then the lists of ids. The caller has room for `lists` lists. */
 static wh_status read_file(const char *path, wh_edge_table *table, int lists, wh_tensor **results)
 {
     graph g = {0};

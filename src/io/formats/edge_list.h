@@ -11,7 +11,7 @@
 
 enum { WH_SOURCE_ID, WH_TARGET_ID, WH_WEIGHT, WH_ROLES };
 
-/* What a column's name may say besides: that it holds neither ids nor weights. */
+/* The role of a column whose name says that it holds neither ids nor weights. */
 enum { WH_ATTRIBUTE = WH_ROLES };
 
 /* What the comments at the top of a file say. */
@@ -23,7 +23,7 @@ typedef struct {
 } wh_declaration;
 
 typedef struct {
-    wh_source source; /* whole; `at` is the first edge */
+    wh_source source; /* the whole file; `at` is the first edge */
     wh_edge_list_options options;
     wh_graph_kind kind;
     wh_declaration declared;
@@ -31,15 +31,15 @@ typedef struct {
 
     bool has_names;     /* the ids are text */
     const char *header; /* or NULL */
-    const char *count;  /* a line above the edges with a number alone, or NULL */
+    const char *count;  /* a line above the edges that holds one number, or NULL */
     wh_spelling spelling;
-    int64_t width;         /* of most lines */
+    int64_t width;         /* the number of fields on most lines */
     int64_t fewest, most;  /* fields on a line */
-    bool has_unused;       /* columns, so that an empty field cannot be taken for padding */
+    bool has_unused;       /* some columns are unused, so an empty field is not padding */
     int columns[WH_ROLES]; /* the weight's is -1 if there is none */
 } wh_edge_table;
 
-/* Fills in `declared`, and the options that were left to the file. */
+/* Fills in `declared`, and the options that the caller left for the file to decide. */
 void wh_read_declaration(wh_edge_table *table);
 
 /* The column whose name gives it `role`, or -1. */
@@ -57,7 +57,7 @@ int64_t wh_split_edge(const wh_edge_table *table, const char *line, wh_span *fie
 /* Replaces the integers by their ranks, and returns the distinct ones. */
 wh_tensor *wh_renumber_integers(int64_t *ids, int64_t count);
 
-/* Numbers names in the order in which they first come. It starts as zeros. */
+/* Numbers names in order of first appearance. Zero-initialise it. */
 typedef struct {
     wh_bytes text;   /* the names, each ended by a zero */
     int64_t *starts; /* of each in `text` */

@@ -1,5 +1,5 @@
-/* Which columns of an edge list hold the source, the target and the weight. The caller says, or
- * else their names, or else they come in that order, unless a sample of the lines casts doubt. */
+/* Which columns of an edge list hold the source, the target and the weight: those the caller chose,
+ * or else those the header names, or else the first three, unless a sample casts doubt. */
 #include "io/formats/edge_list.h"
 
 enum { SAMPLE = 256, SAMPLE_WIDTH = 4 };
@@ -90,7 +90,7 @@ static bool choose_by_name(wh_edge_table *table, const wh_span *names, int64_t c
                     wh_show_line(table->header).text);
 }
 
-/* One column of lines from all over the file. */
+/* One column of a sample of lines spread over the file. */
 typedef struct {
     wh_span fields[SAMPLE];
     int count, words, numbers, integers, times;
@@ -163,15 +163,15 @@ static bool holds_integers(const column *c)
     return c->count && c->integers == c->count;
 }
 
-/* A few may be 0 or -1, for unknown. Times since the start of a study, like the edges' own numbers,
- * only ever rise. */
+/* A few may be 0 or -1, for unknown. A column that only rises also counts: it holds elapsed times
+ * or edge numbers. */
 static bool holds_times(const column *c)
 {
     return (c->count && 10 * c->times >= 9 * c->count) ||
            (holds_integers(c) && c->rises >= 16 && !c->falls);
 }
 
-/* Whether `c` has the range of the ids `like`, which `other` has not. */
+/* Whether `c` spans the same range as the id column `like`, while `other` does not. */
 static bool holds_ids(const column *c, const column *like, const column *other)
 {
     return holds_integers(c) && c->count >= 16 &&
@@ -196,7 +196,7 @@ static int count_among(const column *c, const column *in)
     return total;
 }
 
-/* Relations repeat, and are not found among the heads. */
+/* A score. In (head, relation, tail) triples, relations repeat and never occur as heads. */
 static int likeness_to_relations(const column *c, const column *heads)
 {
     bool other_kind = holds_words(c) && !holds_words(heads);
@@ -315,7 +315,7 @@ bool wh_choose_columns(wh_edge_table *table, wh_fault *fault)
                         wh_show_line(comment).text);
     }
     wh_number number;
-    /* Between blanks, a name of two words shifts those after it. */
+    /* With blanks as separators, a two-word name would shift the names after it. */
     bool has_named_columns = count >= 2 && !wh_is_number(names[1], &number) &&
                              (separator != ' ' || count <= table->width);
     bool is_given = table->options.column_count;
@@ -332,7 +332,7 @@ bool wh_choose_columns(wh_edge_table *table, wh_fault *fault)
     if (has_named_columns)
         table->width = table->most = wh_max64(count, table->width);
     table->has_unused = table->width > (columns[WH_WEIGHT] < 0 ? 2 : 3);
-    /* Between blanks, a field that is missing or has two words shows only in the count. */
+    /* With blanks as separators, only the count reveals a missing or two-word field. */
     if (is_given || (has_named_columns && separator != ' '))
         table->fewest = used;
     if (is_given ? !has_named_columns || separator == ' '

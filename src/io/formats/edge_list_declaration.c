@@ -1,7 +1,7 @@
 /* The comments with which KONECT, Network Repository and SNAP say what a file holds. */
 #include "io/formats/edge_list.h"
 
-/* Whether `word` is in `list`, which has a space after each of its own. */
+/* Whether `word` is in `list`, where each word is followed by a space. */
 static bool is_among(wh_span word, const char *list)
 {
     for (const char *end; (end = strchr(list, ' ')); list = end + 1) {
@@ -31,7 +31,7 @@ static void read_shape(const char *line, int64_t *shape)
         memcpy(shape, sizes + 1, 2 * sizeof *shape);
 }
 
-/* The end of the comments at the top, among which a title may have a few lines. */
+/* The end of the leading comments, which may have up to three lines of title among them. */
 static const char *end_of_top(wh_lines text)
 {
     const char *line = wh_next_record(text, text.begin);

@@ -6,7 +6,7 @@ enum { VOTERS = 32 };
 
 typedef struct {
     char separator;
-    bool has_integers; /* as its ids */
+    bool has_integers; /* both ids are integers */
     int64_t width;
 } line_shape;
 
@@ -16,9 +16,9 @@ int64_t wh_split_edge(const wh_edge_table *table, const char *line, wh_span *fie
     if (table->has_names)
         return wh_split_names(line, separator, fields, WH_MAX_FIELDS);
     int64_t count = wh_split_line(line, separator, fields, WH_MAX_FIELDS);
-    /* Numbers are lined up with any mixture of tabs and spaces. */
-    bool misfits = table->has_unused ? count < 2 : count < table->fewest || count > table->most;
-    if (separator == '\t' && misfits)
+    /* Tab-separated numbers may be aligned with any mixture of tabs and spaces. */
+    bool wrong_count = table->has_unused ? count < 2 : count < table->fewest || count > table->most;
+    if (separator == '\t' && wrong_count)
         return wh_split_line(line, ' ', fields, WH_MAX_FIELDS);
     return count;
 }
@@ -85,7 +85,8 @@ static line_shape vote(const wh_edge_table *table)
     return best;
 }
 
-/* MovieLens's "::" becomes a comma and a blank. Names may hold it too, so numbers must show it. */
+/* Rewrites MovieLens's "::" as ", ". A name may contain "::" too, so it counts as the separator
+ * only on a line of numbers. */
 static void replace_double_colons(wh_edge_table *table)
 {
     wh_lines text = table->source.block;
@@ -122,7 +123,7 @@ static row row_at(const wh_edge_table *table, const char *line)
     return r;
 }
 
-static bool names(const wh_edge_table *table, const row *r, int role)
+static bool has_column(const wh_edge_table *table, const row *r, int role)
 {
     return wh_find_column(table, r->fields, r->count, role) >= 0;
 }
@@ -132,7 +133,7 @@ static bool could_be_edge(const wh_edge_table *table, const row *r)
     return table->spelling.separator == ' ' ? r->count == table->width : r->count >= 2;
 }
 
-/* The next record that is not a rule under a heading. */
+/* The next record, skipping horizontal rules such as "-----". */
 static const char *next_row(wh_lines text, const char *line)
 {
     do
@@ -141,8 +142,8 @@ static const char *next_row(wh_lines text, const char *line)
     return line;
 }
 
-/* The line that names the source and the target, or NULL. Above it, a title may look like an edge
- * between names, though under `renumber` only in one of its lines. */
+/* The line that names the source and target columns, or NULL. Titles above it may look like edges
+ * between names, but under `renumber` only one of them may. */
 static const char *find_known_header(const wh_edge_table *table)
 {
     wh_lines text = table->source.block;
@@ -151,7 +152,8 @@ static const char *find_known_header(const wh_edge_table *table)
          i++, line = next_row(text, line)) {
         row r = row_at(table, line);
         bool fits = table->spelling.separator != ' ' || r.count <= table->width;
-        if (fits && !r.numbers && names(table, &r, WH_SOURCE_ID) && names(table, &r, WH_TARGET_ID))
+        if (fits && !r.numbers && has_column(table, &r, WH_SOURCE_ID) &&
+            has_column(table, &r, WH_TARGET_ID))
             return line;
         if (shape_of(table, line).has_integers)
             break;
@@ -192,10 +194,11 @@ static bool find_header_above_integers(wh_edge_table *table, wh_fault *fault)
                             wh_show_line(line).text);
         if (!is_present && (!starts_with_word || (r.count == table->width && r.numbers)))
             return ask_for_header(line, fault);
-        bool lacks_one = r.count == table->width - 1 && r.count >= 2 && *line == '"'; /* R's */
+        bool lacks_one =
+            r.count == table->width - 1 && r.count >= 2 && *line == '"'; /* as R writes it */
         table->header = r.count >= table->width || lacks_one ? line : NULL;
     }
-    if (line == text.end) { /* not all lines are a title */
+    if (line == text.end) { /* a file cannot be all title */
         line = table->source.at;
         table->header = table->count = NULL;
     }
@@ -230,8 +233,8 @@ static bool is_like_the_rest(const wh_edge_table *table, const row *first, const
     return false;
 }
 
-/* Among names, the first line that could be an edge is one or the header. Returns it if in doubt.
- */
+/* With text ids, the first line that could be an edge is either one or the header. Returns that
+ * line if it is ambiguous, and else NULL. */
 static const char *find_header_above_names(wh_edge_table *table)
 {
     wh_lines text = table->source.block;
@@ -247,8 +250,9 @@ static const char *find_header_above_names(wh_edge_table *table)
             table->source.at = next;
             return NULL;
         }
-        bool names_ends = names(table, &r, WH_SOURCE_ID) && names(table, &r, WH_TARGET_ID);
-        return !names_ends && is_like_the_rest(table, &r, next) ? NULL : line;
+        bool names_both_ids =
+            has_column(table, &r, WH_SOURCE_ID) && has_column(table, &r, WH_TARGET_ID);
+        return !names_both_ids && is_like_the_rest(table, &r, next) ? NULL : line;
     }
     return NULL;
 }
@@ -310,7 +314,7 @@ bool wh_find_edge_layout(wh_edge_table *table, wh_fault *fault)
     if (doubtful && options->renumber)
         return ask_for_header(doubtful, fault);
 
-    /* The vote says nothing of ids that the header puts in other columns. */
+    /* The vote assumed ids in columns 0 and 1, so it is void if the header says otherwise. */
     if (!options->column_count && table->columns[WH_SOURCE_ID] + table->columns[WH_TARGET_ID] > 1)
         table->has_names = met_names;
     find_decimal_mark(table);

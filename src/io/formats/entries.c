@@ -28,7 +28,7 @@ bool wh_uses_both_triangles(const wh_entries *entries)
     return above < 0 && below < 0;
 }
 
-const int64_t *wh_order_with_images(const wh_entries *entries, int64_t side)
+const int64_t *wh_order_with_mirrors(const wh_entries *entries, int64_t side)
 {
     int64_t count = entries->count;
     int64_t *order = wh_scratch(count, 3 * sizeof *order);

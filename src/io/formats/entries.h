@@ -1,4 +1,4 @@
-/* A matrix on its way out of a file. */
+/* The COO entries that a reader has parsed. */
 #ifndef WH_IO_FORMATS_ENTRIES_H
 #define WH_IO_FORMATS_ENTRIES_H
 
@@ -28,11 +28,11 @@ static inline void wh_copy_entry(const wh_entries *to, int64_t at, const wh_entr
 
 bool wh_uses_both_triangles(const wh_entries *entries);
 
-/* The entries' numbers, in scratch, ordered so that those at a position and at its image across
- * the diagonal are together, and otherwise as listed. Cost: a sort. */
-const int64_t *wh_order_with_images(const wh_entries *entries, int64_t side);
+/* A permutation of the entries, in scratch memory, that puts those at (i, j) and (j, i) together,
+ * and is otherwise stable. Cost: a sort. */
+const int64_t *wh_order_with_mirrors(const wh_entries *entries, int64_t side);
 
-static inline bool wh_same_or_image(const wh_entries *e, int64_t i, int64_t j)
+static inline bool wh_same_or_mirror(const wh_entries *e, int64_t i, int64_t j)
 {
     return (e->rows[i] == e->rows[j] && e->cols[i] == e->cols[j]) ||
            (e->rows[i] == e->cols[j] && e->cols[i] == e->rows[j]);
@@ -41,10 +41,10 @@ static inline bool wh_same_or_image(const wh_entries *e, int64_t i, int64_t j)
 /* A copy of `count` elements on the host, which belongs to the open scope. */
 wh_tensor *wh_vector_of(const void *data, wh_dtype dtype, int64_t count);
 
-/* `x`, which a reader has built on the host, at the place of new tensors. */
+/* Moves `x`, which a reader built on the host, to the place where new tensors go. */
 wh_tensor *wh_placed(wh_tensor *x);
 
-/* A COO tensor there. */
+/* A COO tensor at that place. */
 wh_tensor *wh_entries_to_matrix(const wh_entries *entries, wh_dtype dtype, const int64_t *shape);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct {
     int64_t count, capacity, limit;
 } list;
 
-/* A # ends the line's words wherever it stands. */
+/* A # starts a comment even inside a word. */
 static wh_span next_word(const char *p)
 {
     wh_span word = wh_next_word(p);

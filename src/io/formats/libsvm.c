@@ -12,7 +12,7 @@
 
 #include <stdlib.h>
 
-/* A matrix on its way. The tensors belong to the open scope. */
+/* A CSR matrix being built. The tensors belong to the open scope. */
 typedef struct {
     wh_tensor *crows, *cols;
     int64_t *starts, *ids; /* their data */
@@ -136,7 +136,7 @@ static bool parse_query(const reader *r, int64_t row, wh_span text, wh_fault *fa
                          fault);
 }
 
-/* For a feature that the quick scan leaves: a wrong one, or one with an id such as +3. */
+/* The slow path: an invalid feature, or one with an id such as +3. */
 static bool scan_any_feature(const char *p, int64_t *id, wh_number *value, wh_fault *fault)
 {
     wh_span word = word_at(p);
@@ -159,7 +159,7 @@ WH_INLINE bool store_value(wh_dtype dtype, const wh_number *number, void *values
     return wh_fit_real(number, dtype, (double *)values + k, at, fault);
 }
 
-/* Every feature that is stored has used up a colon, so the row cannot overflow. */
+/* Rows were sized by counting colons, and each stored feature uses one, so none can overflow. */
 static bool parse_features(const reader *r, int64_t row, wh_span text, wh_fault *fault)
 {
     void *values = wh_data(r->values);
@@ -233,7 +233,8 @@ static wh_status make_room(rows *m, int64_t count)
     return WH_OK;
 }
 
-/* scikit-learn writes this above the samples. Without it, only an id of 0 can tell. */
+/* Whether ids start at 0 or 1. scikit-learn says so in a comment above the samples; otherwise only
+ * an id of 0 can tell. */
 static int64_t find_first_id(const reader *r, wh_lines text)
 {
     if (r->options.first_id != WH_FIRST_ID_AUTO)

@@ -9,10 +9,10 @@ static wh_status parse(wh_mm_file *file, wh_entries *entries)
 {
     int64_t k = -1;
     WH_TRY(wh_mm_read_entries(file, entries));
-    WH_TRY(wh_mm_find_listed_image(file, entries, &k));
+    WH_TRY(wh_mm_find_listed_mirror(file, entries, &k));
     if (k >= 0)
-        return wh_mm_refuse_image(file, wh_find_record(wh_source_rest(&file->source), k),
-                                  entries->rows[k], entries->cols[k]);
+        return wh_mm_refuse_mirror(file, wh_find_record(wh_source_rest(&file->source), k),
+                                   entries->rows[k], entries->cols[k]);
     return WH_OK;
 }
 
@@ -24,7 +24,7 @@ static wh_tensor *read_matrix(const char *path, wh_dtype dtype)
     wh_status status = wh_mm_open(&file, path, dtype, WH_WHOLE_FILE);
     if (status == WH_OK)
         status = parse(&file, &entries);
-    wh_source_close(&file.source); /* so that what follows can have the text's memory */
+    wh_source_close(&file.source); /* frees the text before the expansion allocates */
     if (status == WH_OK)
         status = wh_mm_expand(&file, &entries);
     wh_end_blocking(token);

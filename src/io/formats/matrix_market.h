@@ -1,5 +1,5 @@
-/* The stages of the Matrix Market reader: the header, the entries as the file lists them,
- * and the matrix that those stand for. */
+/* The stages of the Matrix Market reader: the header, the entries as listed, and their expansion
+ * into the matrix. An entry's mirror is the entry across the diagonal. */
 #ifndef WH_IO_FORMATS_MATRIX_MARKET_H
 #define WH_IO_FORMATS_MATRIX_MARKET_H
 
@@ -8,7 +8,7 @@
 #include "io/text/source.h"
 
 /* These two hold `block_bytes` of the text at a time, and check every line as the whole reader
- * does. An entry that is listed with its image is noticed only by a read of one of their rows. */
+ * does. An entry that is listed with its mirror is noticed only by a read of one of their rows. */
 enum { WH_MM_BLOCK_BYTES = 1 << 20 };
 
 /* Rows [begin, end) of what wh_read_matrix_market gives, in its order. */
@@ -18,7 +18,7 @@ wh_tensor *wh_read_matrix_market_rows(const char *path, wh_dtype dtype, int64_t 
 /* The number of entries in each row, as int64. */
 wh_tensor *wh_count_matrix_market_rows(const char *path, int64_t shape[2], int64_t block_bytes);
 
-/* Reads only the header, unless it takes the entries to tell which line holds the sizes. */
+/* Reads only the header, unless the entries are needed to tell which line holds the sizes. */
 wh_status wh_matrix_market_shape(const char *path, int64_t shape[2]);
 
 typedef enum { WH_MM_REAL, WH_MM_INTEGER, WH_MM_COMPLEX, WH_MM_PATTERN } wh_mm_field;
@@ -27,11 +27,11 @@ typedef enum { WH_MM_GENERAL, WH_MM_SYMMETRIC, WH_MM_SKEW, WH_MM_HERMITIAN } wh_
 /* The words of the banner. */
 typedef enum { WH_MM_OBJECT, WH_MM_FORMAT, WH_MM_FIELD, WH_MM_SYMMETRY, WH_MM_SLOTS } wh_mm_slot;
 
-/* The value that `word` gives `slot`, and the reverse. A format's value is whether it is array. */
+/* Converts a banner word to its value, and back. The format's value is true for "array". */
 bool wh_mm_choose(wh_mm_slot slot, wh_span word, int *value, wh_fault *fault);
 const char *wh_mm_word(wh_mm_slot slot, int value);
 
-/* An array lists its columns in turn, each from this row down. */
+/* The array format lists each column from this row down. */
 static inline int64_t wh_mm_top_row(wh_mm_symmetry symmetry, int64_t col)
 {
     return symmetry == WH_MM_GENERAL ? 0 : col + (symmetry == WH_MM_SKEW);
@@ -45,14 +45,14 @@ typedef struct {
     wh_mm_field field;
     wh_mm_symmetry symmetry;
     int64_t shape[2];
-    int64_t claimed; /* the entries that the header promises, which nothing may trust */
+    int64_t claimed; /* the header's entry count, which is not to be trusted */
 
     wh_form form; /* of each line of the body */
     wh_spelling spelling;
     bool has_semicolons, mark_is_settled;
 
     int64_t found;       /* the entries in the blocks so far */
-    int64_t excess_line; /* of the first that the header did not promise */
+    int64_t excess_line; /* the line of the first entry beyond `claimed` */
     int64_t next[2];     /* the position of an array's next entry */
 } wh_mm_file;
 
@@ -91,11 +91,11 @@ static inline bool wh_mm_is_kept(const wh_mm_file *file, const wh_entries *entri
     return (words[0] | words[1]) << (file->dtype > WH_INT64) != 0; /* -0.0 is zero */
 }
 
-/* A file that lists an entry and its image too may mean their sum, or may be a full matrix under
- * the wrong banner. This sets `*first` to the first entry that follows its image, or to -1.
- * Cost: a sort, which only files that use both triangles pay. */
-wh_status wh_mm_find_listed_image(const wh_mm_file *file, const wh_entries *entries,
-                                  int64_t *first);
-wh_status wh_mm_refuse_image(const wh_mm_file *file, const char *line, int64_t row, int64_t col);
+/* A file that lists an entry and its mirror too may mean their sum, or may be a full matrix under
+ * the wrong banner. This sets `*first` to the first entry that follows its mirror, or to -1. Cost:
+ * a sort, which only files that use both triangles pay. */
+wh_status wh_mm_find_listed_mirror(const wh_mm_file *file, const wh_entries *entries,
+                                   int64_t *first);
+wh_status wh_mm_refuse_mirror(const wh_mm_file *file, const char *line, int64_t row, int64_t col);
 
 #endif

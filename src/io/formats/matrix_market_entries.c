@@ -110,7 +110,7 @@ WH_INLINE bool is_inside(const wh_mm_file *file, const wh_entry *e)
 WH_INLINE void parse_chunk(const reader *r, wh_form f, wh_chunk *c)
 {
     static const char one[] = "1";
-    /* What no line overwrites: a pattern's value, and a place off the diagonal. */
+    /* Defaults: a pattern file's value is 1, and an unknown position is off the diagonal. */
     wh_entry e = {.index = {2, 1}, .value = {{.text = {one, one + 1}, .digits = 1}}};
     const char *line = c->lines.begin;
     for (int64_t k = c->first; k < c->first + c->count;) {

@@ -1,5 +1,5 @@
-/* From the entries that a file lists to those of its matrix. The listed ones keep their
- * order, and their images across the diagonal follow in the same order. */
+/* From the entries that a file lists to those of its matrix. The listed ones keep their order, and
+ * their mirrors across the diagonal follow in the same order. */
 #include "io/formats/matrix_market.h"
 
 #include "base/parallel.h"
@@ -8,8 +8,8 @@
 enum { BLOCK = WH_GRAIN };
 
 typedef struct {
-    int64_t kept, images;
-    int64_t kept_at, images_at;
+    int64_t kept, mirrors;
+    int64_t kept_at, mirrors_at;
 } block;
 
 typedef struct {
@@ -29,21 +29,21 @@ static void count_blocks(void *args, int64_t begin, int64_t end)
         for (int64_t k = b * BLOCK; k < wh_min64((b + 1) * BLOCK, x->in.count); k++) {
             bool kept = wh_mm_is_kept(x->file, &x->in, k);
             counts.kept += kept;
-            counts.images += kept & mirrored & (x->in.rows[k] != x->in.cols[k]);
+            counts.mirrors += kept & mirrored & (x->in.rows[k] != x->in.cols[k]);
         }
         x->blocks[b] = counts;
     }
 }
 
-WH_INLINE void put(const expansion *x, int64_t at, int64_t k, bool image)
+WH_INLINE void put(const expansion *x, int64_t at, int64_t k, bool mirror)
 {
     wh_mm_symmetry symmetry = x->file->symmetry;
-    x->out.rows[at] = image ? x->in.cols[k] : x->in.rows[k];
-    x->out.cols[at] = image ? x->in.rows[k] : x->in.cols[k];
+    x->out.rows[at] = mirror ? x->in.cols[k] : x->in.rows[k];
+    x->out.cols[at] = mirror ? x->in.rows[k] : x->in.cols[k];
     for (int64_t part = 0; part < x->words; part++) {
         uint64_t word;
         memcpy(&word, x->in.data + (k * x->words + part) * 8, sizeof word);
-        if (image && (symmetry == WH_MM_SKEW || (symmetry == WH_MM_HERMITIAN && part == 1)))
+        if (mirror && (symmetry == WH_MM_SKEW || (symmetry == WH_MM_HERMITIAN && part == 1)))
             word = x->dtype == WH_INT64 ? 0 - word : word ^ UINT64_C(1) << 63;
         memcpy(x->out.data + (at * x->words + part) * 8, &word, sizeof word);
     }
@@ -58,7 +58,7 @@ static void fill_blocks(void *args, int64_t begin, int64_t end)
             continue;
         put(&x, next.kept_at++, k, false);
         if (x.file->symmetry != WH_MM_GENERAL && x.in.rows[k] != x.in.cols[k])
-            put(&x, next.images_at++, k, true);
+            put(&x, next.mirrors_at++, k, true);
     }
 }
 
@@ -79,38 +79,39 @@ wh_status wh_mm_expand(const wh_mm_file *file, wh_entries *entries)
     block total = {0};
     for (int64_t b = 0; b < blocks; b++) {
         x.blocks[b].kept_at = total.kept;
-        x.blocks[b].images_at = total.images;
+        x.blocks[b].mirrors_at = total.mirrors;
         total.kept += x.blocks[b].kept;
-        total.images += x.blocks[b].images;
+        total.mirrors += x.blocks[b].mirrors;
     }
     for (int64_t b = 0; b < blocks; b++)
-        x.blocks[b].images_at += total.kept;
-    if (total.kept == x.in.count && total.images == 0)
+        x.blocks[b].mirrors_at += total.kept;
+    if (total.kept == x.in.count && total.mirrors == 0)
         return WH_OK;
-    WH_TRY(wh_entries_new(total.kept + total.images, x.dtype, entries));
+    WH_TRY(wh_entries_new(total.kept + total.mirrors, x.dtype, entries));
     x.out = *entries;
     wh_parallel_for(blocks, 1, fill_blocks, &x);
     return WH_OK;
 }
 
-wh_status wh_mm_find_listed_image(const wh_mm_file *file, const wh_entries *entries, int64_t *first)
+wh_status wh_mm_find_listed_mirror(const wh_mm_file *file, const wh_entries *entries,
+                                   int64_t *first)
 {
     *first = -1;
     if (file->symmetry == WH_MM_GENERAL || !wh_uses_both_triangles(entries))
         return WH_OK;
-    const int64_t *order = wh_order_with_images(entries, file->shape[0]);
+    const int64_t *order = wh_order_with_mirrors(entries, file->shape[0]);
     if (!order)
         return wh_failure();
     for (int64_t i = 1; i < entries->count; i++) {
         int64_t k = order[i];
-        if (wh_same_or_image(entries, k, order[i - 1]) &&
+        if (wh_same_or_mirror(entries, k, order[i - 1]) &&
             entries->rows[k] != entries->rows[order[i - 1]] && (*first < 0 || k < *first))
             *first = k;
     }
     return WH_OK;
 }
 
-wh_status wh_mm_refuse_image(const wh_mm_file *file, const char *line, int64_t row, int64_t col)
+wh_status wh_mm_refuse_mirror(const wh_mm_file *file, const char *line, int64_t row, int64_t col)
 {
     return wh_fail_on_line(file->source.path, wh_source_line(&file->source, line),
                            "the entry (%" PRId64 ", %" PRId64

@@ -53,7 +53,7 @@ const char *wh_mm_word(wh_mm_slot slot, int value)
     return c->word;
 }
 
-/* Whatever stands above the banner is a title. */
+/* Lines above the banner are skipped as a title. */
 static wh_status seek_banner(wh_source *source)
 {
     wh_excerpt first = wh_show_line(source->at);

@@ -20,7 +20,7 @@ static wh_status visit_blocks(wh_mm_file *file, visitor *visit, void *state)
     }
 }
 
-/* Holds every value, for a reader that keeps none. */
+/* A dtype that accepts any file, for readers that discard the values. */
 static const wh_dtype widest = WH_COMPLEX128;
 
 static wh_status read_shape(const char *path, int64_t *shape)
@@ -78,7 +78,7 @@ wh_tensor *wh_count_matrix_market_rows(const char *path, int64_t shape[2], int64
     WH_OPERATION("read_matrix_market", count_rows(path, shape, block_bytes));
 }
 
-/* The listed entries that lie in the rows, or whose images do. */
+/* The listed entries that lie in the rows, or whose mirrors do. */
 typedef struct {
     int64_t begin, end;
     wh_bytes records; /* for each: its row, its column and its value */
@@ -128,19 +128,19 @@ static wh_status unpack(const selection *s, wh_dtype dtype, wh_entries *entries)
     return WH_OK;
 }
 
-/* Here `count` is the number of selected entries that come before the guilty one. */
+/* Here `count` is the number of selected entries that come before the offending one. */
 static wh_status refuse_selected(const wh_mm_file *file, const wh_entries *listed, void *state)
 {
     selection *s = state;
     for (int64_t k = 0; k < listed->count; k++)
         if (is_selected(s, file, listed, k) && s->count-- == 0)
-            return wh_mm_refuse_image(file, wh_find_record(wh_source_rest(&file->source), k),
-                                      listed->rows[k], listed->cols[k]);
+            return wh_mm_refuse_mirror(file, wh_find_record(wh_source_rest(&file->source), k),
+                                       listed->rows[k], listed->cols[k]);
     return WH_OK;
 }
 
 /* Reads the file again, to name the line. */
-static wh_status refuse_image(const wh_mm_file *file, selection s)
+static wh_status refuse_mirror(const wh_mm_file *file, selection s)
 {
     wh_mm_file again;
     const char *path = file->source.path;
@@ -183,9 +183,9 @@ static wh_status select_rows(wh_mm_file *file, selection *s, wh_entries *entries
     wh_free(s->records.data);
     WH_TRY(status);
     int64_t first = -1;
-    WH_TRY(wh_mm_find_listed_image(file, entries, &first));
+    WH_TRY(wh_mm_find_listed_mirror(file, entries, &first));
     if (first >= 0)
-        return refuse_image(file, (selection){.begin = s->begin, .end = s->end, .count = first});
+        return refuse_mirror(file, (selection){.begin = s->begin, .end = s->end, .count = first});
     WH_TRY(wh_mm_expand(file, entries));
     return narrow(s, entries);
 }

@@ -67,7 +67,7 @@ static wh_status read_comments(wh_mm_file *file, sizes *found, int *count)
 /* What the records say, the first one included. */
 typedef struct {
     int64_t records;
-    int64_t largest[2]; /* index, after the first record */
+    int64_t largest[2]; /* the largest indices after the first record */
     bool needs_largest;
 } survey;
 
@@ -92,8 +92,8 @@ static bool add_to_survey(void *state, wh_lines text, bool is_last)
     return is_last;
 }
 
-/* Sets `*chosen` to the comment that has the number of entries, unless the size line `stated`,
- * which may be NULL, fits them. It stays if there is none. */
+/* Points `*chosen` at the comment whose entry count matches the file, if there is one, unless the
+ * size line `stated`, which may be NULL, fits the entries. */
 static wh_status choose(const wh_mm_file *file, const sizes *stated, const sizes *comments,
                         int count, const sizes **chosen)
 {

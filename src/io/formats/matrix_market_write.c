@@ -19,7 +19,7 @@ typedef struct {
     wh_dtype dtype;
     const void *values;
 
-    int64_t first; /* entry of this round */
+    int64_t first; /* the first entry of this round */
     char *text;    /* with equal room for each of its runs */
     int64_t run_bytes;
     char *ends[ROUND_RUNS];
@@ -79,19 +79,19 @@ static bool same(double a, double b)
     return a == b || (isnan(a) && isnan(b));
 }
 
-static bool matches_image(const writer *w, int64_t k)
+static bool matches_mirror(const writer *w, int64_t k)
 {
-    int64_t image = find_entry(w, col_of(w, k), row_of(w, k));
+    int64_t mirror = find_entry(w, col_of(w, k), row_of(w, k));
     if (w->field == WH_MM_PATTERN)
-        return image >= 0;
+        return mirror >= 0;
     value a = value_at(w, k);
-    value b = value_at(w, image);
+    value b = value_at(w, mirror);
     if (w->symmetry == WH_MM_SYMMETRIC)
         return a.integer == b.integer && same(a.real, b.real) && same(a.imaginary, b.imaginary);
     if (w->symmetry == WH_MM_HERMITIAN)
-        return image == k ? a.imaginary == 0
-                          : same(a.real, b.real) && same(a.imaginary, -b.imaginary);
-    if (image == k)
+        return mirror == k ? a.imaginary == 0
+                           : same(a.real, b.real) && same(a.imaginary, -b.imaginary);
+    if (mirror == k)
         return a.integer == 0 && a.real == 0 && a.imaginary == 0;
     return b.integer != INT64_MIN && a.integer == -b.integer && same(a.real, -b.real) &&
            same(a.imaginary, -b.imaginary);
@@ -101,7 +101,7 @@ static bool matches_image(const writer *w, int64_t k)
 static wh_status check_entries(const writer *w, int64_t *listed)
 {
     for (int64_t k = 0; k < w->count; k++) {
-        if (w->symmetry != WH_MM_GENERAL && !matches_image(w, k))
+        if (w->symmetry != WH_MM_GENERAL && !matches_mirror(w, k))
             return wh_fail(WH_ERR_VALUE,
                            "x is not %s, as x[%" PRId64 ", %" PRId64 "] and x[%" PRId64 ", %" PRId64
                            "] show",
@@ -155,16 +155,16 @@ static void print_runs(void *args, int64_t begin, int64_t end)
 typedef struct {
     wh_replacement file;
     wh_zlib *deflater; /* or NULL */
-    wh_bytes packed;
+    wh_bytes compressed;
 } sink;
 
 static wh_status put(sink *s, const char *begin, const char *end, bool is_last)
 {
     if (!s->deflater)
         return wh_replacement_write(&s->file, begin, end - begin);
-    s->packed.size = 0;
-    WH_TRY(wh_deflate(s->deflater, (wh_span){begin, end}, is_last, &s->packed));
-    return wh_replacement_write(&s->file, s->packed.data, s->packed.size);
+    s->compressed.size = 0;
+    WH_TRY(wh_deflate(s->deflater, (wh_span){begin, end}, is_last, &s->compressed));
+    return wh_replacement_write(&s->file, s->compressed.data, s->compressed.size);
 }
 
 static wh_status put_header(const writer *w, const char *comment, int64_t listed, sink *s)
@@ -219,7 +219,7 @@ static wh_status write_file(writer *w, const char *path, const char *comment)
     if (status == WH_OK)
         status = put_entries(w, &s);
     wh_zlib_close(s.deflater);
-    wh_free(s.packed.data);
+    wh_free(s.compressed.data);
     if (status == WH_OK)
         return wh_replacement_commit(&s.file);
     wh_replacement_abandon(&s.file);
@@ -269,7 +269,7 @@ static wh_status choose_banner(writer *w, const wh_tensor *x, const wh_matrix_ma
     return WH_OK;
 }
 
-/* A packed copy, which no other thread can change between the checks and the printing. */
+/* A contiguous copy, which no other thread can change between the checks and the printing. */
 static const void *snapshot(wh_tensor *x, wh_dtype dtype)
 {
     x = x ? wh_adopt(wh_converted(x, dtype)) : NULL;

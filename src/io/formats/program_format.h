@@ -26,7 +26,7 @@ typedef enum { WH_ROLE_DATA = 0, WH_ROLE_PARAMETER = 1, WH_ROLE_NUMBER = 2 } wh_
 /* The CRC-32 of zlib and PNG. */
 uint32_t wh_crc32(const void *data, int64_t size);
 
-/* wh_function_load of a file's content, which lies on a multiple of eight. */
+/* wh_function_load on a file's content, which must be aligned to eight bytes. */
 wh_function *wh_parse_function(const void *data, int64_t size, const char *name);
 
 #endif

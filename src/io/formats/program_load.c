@@ -68,7 +68,7 @@ static wh_status take_value(reader *r, wh_tensor **x)
     return WH_OK;
 }
 
-static wh_status take_face(reader *r, wh_port *port)
+static wh_status take_layout(reader *r, wh_port *port)
 {
     int64_t layout = 0;
     int64_t index_dtype = 0;
@@ -95,7 +95,7 @@ static wh_status read_input(reader *r, const char **name)
     int rank = 0;
     const int64_t *shape = NULL;
     WH_TRY(take_text(r, name));
-    WH_TRY(take_face(r, &port));
+    WH_TRY(take_layout(r, &port));
     WH_TRY(take(r, 0, WH_MAX_RANK, "a sparse rank", &sparse_rank));
     WH_TRY(take(r, 0, WH_DTYPE_COUNT - 1, "a dtype", &dtype));
     WH_TRY(take_list(r, &rank, &shape));
@@ -107,7 +107,7 @@ static wh_status read_input(reader *r, const char **name)
     return define(r, x->values);
 }
 
-/* Held tensors are made outside the program. */
+/* Constants and parameters are created outside the program. */
 static wh_status take_tensor(reader *r, wh_dtype dtype, int rank, const int64_t *shape,
                              wh_tensor **x)
 {
@@ -195,7 +195,7 @@ static wh_status read_output(reader *r, wh_tensor **y)
     wh_port port;
     int64_t none = 0;
     wh_tensor *structure = NULL;
-    WH_TRY(take_face(r, &port));
+    WH_TRY(take_layout(r, &port));
     WH_TRY(port.layout == WH_DENSE ? take(r, -1, -1, "a dense output's pattern", &none)
                                    : take_value(r, &structure));
     WH_TRY(take_value(r, y));

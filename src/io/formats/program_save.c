@@ -92,7 +92,7 @@ static bool has_content(const void *program, int64_t value, const void *content)
     return content_of(((const wh_program *)program)->values[value]) == content;
 }
 
-/* Writes a held value before its first use. One that is held twice is written once. */
+/* Writes a captured tensor or pattern before its first use, and only once. */
 static void define(writer *w, int value)
 {
     if (value < 0 || w->numbers[value] >= 0)
@@ -137,7 +137,7 @@ static void put_instruction(writer *w, const wh_instruction *instruction)
         w->numbers[instruction->out + i] = w->count++;
 }
 
-static void put_face(writer *w, const wh_port *port)
+static void put_layout(writer *w, const wh_port *port)
 {
     put(w, port->layout);
     put(w, port->layout == WH_DENSE ? WH_INT64 : port->index_dtype);
@@ -150,7 +150,7 @@ static void put_function(writer *w, const wh_function *function)
     for (int i = 0; i < program->input_count; i++) {
         const wh_port *port = &program->inputs[i];
         put_text(w, port->name);
-        put_face(w, port);
+        put_layout(w, port);
         put(w, wh_sparse_rank(function->inputs[i]));
         put(w, function->inputs[i]->dtype);
         put_shape(w, function->inputs[i]);
@@ -166,7 +166,7 @@ static void put_function(writer *w, const wh_function *function)
     put(w, WH_RECORD_END);
     put(w, function->output_count);
     for (int i = 0; i < function->output_count; i++, roots += 2) {
-        put_face(w, &function->outputs[i]);
+        put_layout(w, &function->outputs[i]);
         put(w, roots[0] < 0 ? -1 : w->numbers[roots[0]]);
         put(w, w->numbers[roots[1]]);
     }

@@ -13,7 +13,7 @@ typedef struct {
 } wh_chunk;
 
 typedef struct {
-    wh_chunk *each; /* the open scope's */
+    wh_chunk *each; /* owned by the open scope */
     int64_t count, records;
 } wh_chunks;
 

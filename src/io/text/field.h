@@ -1,5 +1,5 @@
 /* A table's fields as indices and as values of a dtype. Each function sets `fault` if it returns
- * false, and may run in a task. */
+ * false, and may run on a worker thread. */
 #ifndef WH_IO_TEXT_FIELD_H
 #define WH_IO_TEXT_FIELD_H
 
@@ -12,7 +12,7 @@ typedef struct {
     char separator, decimal_mark;
 } wh_spelling;
 
-/* A line's fields. Loops over lines are compiled for each form, with these as constants. */
+/* The numbers of index and value fields on a line. Loops are specialised for each form. */
 typedef struct {
     int indices, values;
 } wh_form;
@@ -32,8 +32,8 @@ WH_INLINE const char *wh_skip_separator(const char *p, char separator)
     return *next == separator ? wh_skip_blanks(next + 1) : NULL;
 }
 
-/* Scans a line of nothing but unquoted fields, whose indices are digits with no leading zero, and
- * returns the next. NULL leaves the line to the functions below, which read these alike. */
+/* The fast path: scans a line of unquoted fields, whose indices are digits with no leading zero,
+ * and returns the next line. On NULL, use the functions below, which agree on such lines. */
 WH_INLINE const char *wh_scan_plain_line(wh_spelling s, wh_form f, const char *p, wh_entry *e)
 {
     p = wh_skip_blanks(p);
@@ -62,7 +62,7 @@ WH_INLINE const char *wh_scan_plain_line(wh_spelling s, wh_form f, const char *p
 /* Whether `field` is a number with either decimal mark. */
 bool wh_is_number(wh_span field, wh_number *number);
 
-/* Whether a record reads as a title or a header, and not as numbers with a slip in them. */
+/* Whether a record reads as a title or a header, and not as numbers with a typo in them. */
 bool wh_is_heading(const char *line);
 
 /* Reads a size or an index, which messages call `what`. */

@@ -11,14 +11,14 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { ZLIB_OK = 0, ZLIB_END = 1, ZLIB_NO_MEMORY = -4, ZLIB_STARVED = -5, GZIP_WINDOW = 16 + 15 };
+enum { ZLIB_OK = 0, ZLIB_END = 1, ZLIB_NO_MEMORY = -4, ZLIB_BUF_ERROR = -5, GZIP_WINDOW = 16 + 15 };
 enum { ZLIB_FINISH = 4, ZLIB_DEFLATED = 8, ZLIB_MEMORY_LEVEL = 8 };
 enum { LONGEST_STEP = 1 << 30, LIKELY_RATIO = 32, DEFLATING_ROOM = 64 << 10 };
 
 /* On digits, the higher levels take several times as long and save about a tenth. */
 enum { FASTEST_LEVEL = 1 };
 
-/* zlib checks the size of this record when a stream starts. */
+/* zlib's z_stream, whose size it checks when a stream starts. */
 typedef struct {
     const char *next_in;
     unsigned avail_in;
@@ -134,23 +134,23 @@ static int step(wh_zlib *z, int flush, wh_span *in, wh_bytes *out, int64_t size)
 }
 
 /* A file may hold several members, and zeros after any of them. */
-wh_status wh_inflate(wh_zlib *z, wh_span *packed, bool is_last, wh_bytes *plain, int64_t size,
+wh_status wh_inflate(wh_zlib *z, wh_span *compressed, bool is_last, wh_bytes *plain, int64_t size,
                      bool *ended)
 {
     if (z->between_members) {
-        while (packed->begin < packed->end && *packed->begin == 0)
-            packed->begin++;
-        if (packed->begin == packed->end) {
+        while (compressed->begin < compressed->end && *compressed->begin == 0)
+            compressed->begin++;
+        if (compressed->begin == compressed->end) {
             *ended = is_last;
             return WH_OK;
         }
         zlib.reset(&z->stream);
     }
-    int code = step(z, 0, packed, plain, size);
+    int code = step(z, 0, compressed, plain, size);
     z->between_members = code == ZLIB_END;
     if (code == ZLIB_NO_MEMORY)
         return WH_ERR_MEMORY;
-    if (code == ZLIB_STARVED)
+    if (code == ZLIB_BUF_ERROR)
         return wh_fail(WH_ERR_VALUE, "'%s': the gzip data is truncated", z->name);
     if (code != ZLIB_OK && code != ZLIB_END)
         return wh_fail(WH_ERR_VALUE, "'%s': the gzip data is corrupt (%s)", z->name,
@@ -158,12 +158,13 @@ wh_status wh_inflate(wh_zlib *z, wh_span *packed, bool is_last, wh_bytes *plain,
     return WH_OK;
 }
 
-wh_status wh_deflate(wh_zlib *z, wh_span plain, bool is_last, wh_bytes *packed)
+wh_status wh_deflate(wh_zlib *z, wh_span plain, bool is_last, wh_bytes *compressed)
 {
     int code = ZLIB_OK;
     while (code == ZLIB_OK && (is_last || plain.begin < plain.end)) {
-        WH_TRY(wh_reserve(&packed->data, &packed->capacity, packed->size + DEFLATING_ROOM, 1));
-        code = step(z, is_last ? ZLIB_FINISH : 0, &plain, packed, packed->capacity);
+        WH_TRY(wh_reserve(&compressed->data, &compressed->capacity,
+                          compressed->size + DEFLATING_ROOM, 1));
+        code = step(z, is_last ? ZLIB_FINISH : 0, &plain, compressed, compressed->capacity);
     }
     if (code != ZLIB_OK && code != ZLIB_END)
         return wh_fail(WH_ERR_IO, "cannot compress '%s': zlib gives the code %d", z->name, code);
@@ -171,17 +172,17 @@ wh_status wh_deflate(wh_zlib *z, wh_span plain, bool is_last, wh_bytes *packed)
 }
 
 /* The last four bytes state the inflated size, but a damaged file may state anything. */
-static int64_t likely_size(const wh_bytes *packed)
+static int64_t likely_size(const wh_bytes *compressed)
 {
     int64_t stated = 0;
-    for (int64_t i = 1; i <= wh_min64(4, packed->size); i++)
-        stated = stated << 8 | (unsigned char)packed->data[packed->size - i];
-    return wh_min64(stated, packed->size * LIKELY_RATIO);
+    for (int64_t i = 1; i <= wh_min64(4, compressed->size); i++)
+        stated = stated << 8 | (unsigned char)compressed->data[compressed->size - i];
+    return wh_min64(stated, compressed->size * LIKELY_RATIO);
 }
 
-wh_status wh_inflate_rest(wh_zlib *z, const wh_bytes *packed, wh_span unread, wh_bytes *plain)
+wh_status wh_inflate_rest(wh_zlib *z, const wh_bytes *compressed, wh_span unread, wh_bytes *plain)
 {
-    int64_t expected = likely_size(packed);
+    int64_t expected = likely_size(compressed);
     for (bool ended = false; !ended;) {
         int64_t needed = wh_max64(expected, plain->size) + WH_SPARE_BYTES;
         WH_TRY(wh_reserve(&plain->data, &plain->capacity, needed, 1));

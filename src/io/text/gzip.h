@@ -4,7 +4,7 @@
 
 #include "io/bytes.h"
 
-/* So much of a file's start tells its kind. */
+/* This many bytes identify a file's kind. */
 enum { WH_MAGIC_BYTES = 512 };
 
 bool wh_is_gzip(const wh_bytes *start);
@@ -15,15 +15,15 @@ typedef struct wh_zlib wh_zlib;
 wh_status wh_zlib_open(wh_zlib **z, bool deflates, const char *name);
 void wh_zlib_close(wh_zlib *z); /* accepts NULL */
 
-/* Uses some of `packed` to append to `plain`, which has room for `size` bytes and gets no more.
- * `is_last` says that nothing follows `packed`, and `*ended` that nothing is left to inflate. */
-wh_status wh_inflate(wh_zlib *z, wh_span *packed, bool is_last, wh_bytes *plain, int64_t size,
+/* Inflates part of `compressed`, appending to `plain` up to `size` bytes. `is_last` says that no
+ * input follows, and `*ended` is set when nothing is left to inflate. */
+wh_status wh_inflate(wh_zlib *z, wh_span *compressed, bool is_last, wh_bytes *plain, int64_t size,
                      bool *ended);
 
-/* Appends all that is left to `plain`. `packed` is the whole file, and `unread` its end. */
-wh_status wh_inflate_rest(wh_zlib *z, const wh_bytes *packed, wh_span unread, wh_bytes *plain);
+/* Inflates the rest into `plain`. `compressed` is the whole file, and `unread` its tail. */
+wh_status wh_inflate_rest(wh_zlib *z, const wh_bytes *compressed, wh_span unread, wh_bytes *plain);
 
-/* Takes all of `plain`, which is under a gigabyte, and appends what is ready to `packed`. */
-wh_status wh_deflate(wh_zlib *z, wh_span plain, bool is_last, wh_bytes *packed);
+/* Takes all of `plain`, which is under a gigabyte, and appends what is ready to `compressed`. */
+wh_status wh_deflate(wh_zlib *z, wh_span plain, bool is_last, wh_bytes *compressed);
 
 #endif

@@ -199,7 +199,7 @@ double wh_number_to_double(const wh_number *number)
         value = rare_magnitude(number);
         return number->negative ? -value : value;
     }
-    bits |= (uint64_t)number->negative << 63; /* a branch on the sign would be a coin toss */
+    bits |= (uint64_t)number->negative << 63; /* a branch on the sign would mispredict */
     memcpy(&value, &bits, sizeof value);
     return value;
 }
@@ -271,7 +271,7 @@ bool wh_may_be_grouped(wh_span field)
     return true;
 }
 
-/* Between commas, a decimal one needs quotes. */
+/* In a comma-separated file, a decimal comma must be quoted. */
 static bool may_hold_commas(wh_lines text, char separator)
 {
     return wh_holds(text, separator == ',' ? '"' : ',');
@@ -301,7 +301,7 @@ bool wh_find_decimal_mark(wh_mark_search *search, wh_lines text, bool is_last)
             if (search->comma_is_likely && mark == ',')
                 search->mark = ',';
         }
-        /* Spares most texts a walk to their end. */
+        /* Stops early if no comma follows, as in most files. */
         walk_on = walk_on || may_hold_commas((wh_span){line, text.end}, search->separator);
         if (!walk_on)
             break;

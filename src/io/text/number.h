@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* So many digits always fit in a uint64_t. */
+/* This many digits always fit in a uint64_t. */
 enum { WH_EXACT_DIGITS = 19 };
 
 /* The magnitude is digits * 10^exponent, and a little more if `inexact`. */
@@ -66,7 +66,7 @@ static inline bool wh_is_plain(const wh_number *number)
 
 bool wh_is_whole(const wh_number *number);
 
-/* False if the number is not whole, or passes 2^64. */
+/* False if the number is not whole, or is 2^64 or more. */
 bool wh_magnitude_of(const wh_number *number, uint64_t *magnitude);
 
 /* False if the number is not whole, or does not fit. */
@@ -82,7 +82,7 @@ static inline bool wh_number_to_int(const wh_number *number, int64_t *value)
 /* The nearest double, which is infinite on overflow. */
 double wh_number_to_double(const wh_number *number);
 
-/* The nearest float, where rounding the nearest double again could miss it. */
+/* The nearest float, without the double rounding of going through a double. */
 float wh_number_to_float(const wh_number *number);
 
 /* At most 17 digits, and mostly the fewest, that give back `value`, which is finite and positive.
@@ -94,14 +94,14 @@ enum { WH_PRINTED_BYTES = 32 };
 char *wh_print_integer(char *p, int64_t value);
 char *wh_print_double(char *p, double value);
 
-/* Whether `field` is like 1,234 or 12.345, whose mark may only set off the thousands. */
+/* Whether `field` is like 1,234 or 12.345, whose mark may be a thousands separator. */
 bool wh_may_be_grouped(wh_span field);
 
 /* A search for a table's decimal mark, which is that of the first number that leaves no doubt. */
 typedef struct {
     char separator;
     int first_column, end_column; /* those that hold values */
-    bool comma_is_likely;         /* settles the matter if every number leaves doubt */
+    bool comma_is_likely;         /* breaks the tie if every number is ambiguous */
     char mark;                    /* the best guess so far; at first a point */
 } wh_mark_search;
 

@@ -32,9 +32,9 @@ static wh_status fill_plain(wh_source *s, int64_t size)
     WH_TRY(wh_reserve(&s->plain.data, &s->plain.capacity, size, 1));
     while (s->plain.size < size && !s->plain_ended) {
         if (s->unread.begin == s->unread.end && !s->file_ended) {
-            s->packed.size = 0;
-            WH_TRY(read_up_to(s, &s->packed, s->block_bytes));
-            s->unread = (wh_span){s->packed.data, s->packed.data + s->packed.size};
+            s->compressed.size = 0;
+            WH_TRY(read_up_to(s, &s->compressed, s->block_bytes));
+            s->unread = (wh_span){s->compressed.data, s->compressed.data + s->compressed.size};
         }
         WH_TRY(
             wh_inflate(s->inflater, &s->unread, s->file_ended, &s->plain, size, &s->plain_ended));
@@ -65,8 +65,8 @@ static wh_status load_block(wh_source *s)
     return decode(s);
 }
 
-/* A head ends with a line. If that leaves less than half, it ends with a word of the long line
- * that follows, or inside a word that is as long. */
+/* Cuts the head at a line's end. If that keeps less than half, cuts after a word of the long line
+ * that follows, or failing that inside the word. */
 static int64_t head_size(const wh_source *s)
 {
     const char *data = s->plain.data;
@@ -92,7 +92,7 @@ static wh_status check_head(const wh_source *s, wh_head_check *check, const void
     memcpy(head.text.data, s->plain.data, (size_t)head.text.size);
     wh_status status = decode(&head);
     if (status == WH_OK) {
-        undecided = wh_next_record(head.block, head.at) == head.block.end; /* it is not empty */
+        undecided = wh_next_record(head.block, head.at) == head.block.end; /* records may follow */
         wh_scope scope = wh_scope_begin();
         status = wh_leave(scope, check(&head, state));
     }
@@ -104,8 +104,8 @@ static wh_status check_head(const wh_source *s, wh_head_check *check, const void
 static wh_status start(wh_source *s, wh_head_check *check, const void *state)
 {
     if (wh_is_gzip(&s->plain)) {
-        s->packed = s->plain;
-        s->unread = (wh_span){s->packed.data, s->packed.data + s->packed.size};
+        s->compressed = s->plain;
+        s->unread = (wh_span){s->compressed.data, s->compressed.data + s->compressed.size};
         s->plain = (wh_bytes){0};
         s->plain_ended = false;
         WH_TRY(wh_zlib_open(&s->inflater, false, s->path));
@@ -122,17 +122,17 @@ static wh_status open_whole(wh_source *s, wh_head_check *check, const void *stat
     WH_TRY(wh_read_file(s->path, &s->plain));
     WH_TRY(start(s, check, state));
     if (!s->plain_ended)
-        WH_TRY(wh_inflate_rest(s->inflater, &s->packed, s->unread, &s->plain));
-    wh_free(s->packed.data);
+        WH_TRY(wh_inflate_rest(s->inflater, &s->compressed, s->unread, &s->plain));
+    wh_free(s->compressed.data);
     s->text = s->plain;
-    s->packed = s->plain = (wh_bytes){0};
+    s->compressed = s->plain = (wh_bytes){0};
     return decode(s);
 }
 
 static wh_status open_blocks(wh_source *s, wh_head_check *check, const void *state)
 {
-    struct stat facts;
-    if (stat(s->path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode))
+    struct stat info;
+    if (stat(s->path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
         return wh_fail(WH_ERR_VALUE, "'%s' must be a regular file, as it may be read twice",
                        s->path);
     WH_TRY(wh_open_file(s->path, &s->file));
@@ -155,7 +155,7 @@ void wh_source_close(wh_source *source)
     if (source->file >= 0)
         close(source->file);
     wh_zlib_close(source->inflater);
-    wh_free(source->packed.data);
+    wh_free(source->compressed.data);
     wh_free(source->plain.data);
     wh_free(source->text.data);
 }

@@ -10,17 +10,17 @@ enum { WH_WHOLE_FILE = 0 };
 
 typedef struct {
     const char *path;
-    int64_t block_bytes; /* a block passes this only to hold one line */
+    int64_t block_bytes; /* exceeded only to hold one long line */
     wh_lines block;      /* may be empty, unless it is the first */
     const char *at;      /* the first of its lines that the reader has not taken */
     bool is_last;
     int64_t lines_before;
-    bool *undecided; /* only in a head; set if the rest of the file could clear a failure */
+    bool *undecided; /* only in a head; set if the rest of the file could undo a failure */
 
     int file;
     wh_zlib *inflater;
-    wh_bytes packed, plain, text; /* as read; inflated, but not yet in a block; the block's */
-    wh_span unread;               /* of `packed` */
+    wh_bytes compressed, plain, text; /* as read; inflated, not yet in a block; the block's */
+    wh_span unread;                   /* of `compressed` */
     bool file_ended, plain_ended;
     wh_encoding encoding;
 } wh_source;

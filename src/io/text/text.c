@@ -24,24 +24,24 @@ static bool is_comment_mark(char c)
     return c == '%' || c == '#';
 }
 
-static bool parts_words(char c)
+static bool separates_words(char c)
 {
     return wh_is_blank(c) || c == ',' || c == ';' || c == '"';
 }
 
 wh_span wh_next_word(const char *p)
 {
-    while (parts_words(*p))
+    while (separates_words(*p))
         p++;
     wh_span word = {p, p};
-    while (*word.end != '\n' && !parts_words(*word.end))
+    while (*word.end != '\n' && !separates_words(*word.end))
         word.end++;
     return word;
 }
 
 static bool is_record(const char *p)
 {
-    while (parts_words(*p))
+    while (separates_words(*p))
         p++;
     return *p != '\n' && !is_comment_mark(*p);
 }
@@ -98,7 +98,7 @@ int64_t wh_count_records(wh_lines text)
     return count;
 }
 
-/* Takes a blank, then a mark with some text after it: "50 %" is not 50 and a comment. */
+/* A comment needs a blank, a mark and some text: "50 %" is not 50 and a comment. */
 static bool starts_comment(const char *p, bool among_names)
 {
     return wh_is_blank(p[0]) && is_comment_mark(p[1]) && (!among_names || wh_is_blank(p[2])) &&

@@ -1,8 +1,6 @@
-/* Lines and fields of a table in text, as people and spreadsheets save it.
- *
- * Every line of a wh_lines ends in '\n', and eight readable bytes follow the last one, so
- * scanners need no bounds. Only wh_decode_text uses the thread's error state;
- * the rest may run in a task. */
+/* Lines and fields of a table in text, as people and spreadsheets save it. Every line of a wh_lines
+ * ends in '\n', and eight readable bytes follow the last one, so scanners need no bounds. Only
+ * wh_decode_text uses the thread's error state; the rest may run on worker threads. */
 #ifndef WH_IO_TEXT_TEXT_H
 #define WH_IO_TEXT_TEXT_H
 
@@ -95,7 +93,7 @@ char wh_find_separator(const char *line, int count);
 typedef struct {
     const char *at;
     char cause[247];
-    bool is_provisional; /* later lines could clear it */
+    bool is_provisional; /* later lines may show it to be no fault */
 } wh_fault;
 
 void wh_set_fault(wh_fault *fault, const char *at, const char *format, ...)
