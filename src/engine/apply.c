@@ -86,8 +86,8 @@ wh_dtype wh_compute_dtype_of(const wh_op *op)
                                                                                 : WH_AUTO;
 }
 
-/* A write to a variable gives it a new value, which its family cannot follow; but one in the memory
- * of a held tensor is really written when the program runs. */
+/* A write to a variable gives it a new value, which its other views cannot follow. But a write to a
+ * view of a captured tensor does reach memory when the program runs. */
 static wh_status note_sharing(wh_tensor *view, wh_tensor *base)
 {
     if (base->identity && !(base->flags & WH_VIEWS_HELD))

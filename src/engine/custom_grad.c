@@ -11,8 +11,8 @@ static wh_tensor *refuse_grad(const wh_call *call, wh_tensor *g, int arg)
                         "take the gradient inside, or call the PyLayer eagerly");
 }
 
-/* It reads nothing of the other operands, but they are not meta tensors: a pass would put stand-ins
- * in their place, and the gradient would be lost in silence. */
+/* The other operands' data is never read, but they must not be declared `meta`: a pass would
+ * replace them with meta tensors, and their gradients would silently be lost. */
 WH_PRIMITIVE(custom, .inputs = WH_ANY, .strided = WH_ALL, .infer = wh_infer_same,
              .run = wh_share_operand, .grads = WH_ALL - WH_0, .saves = {WH_OUT, WH_OUT, WH_OUT},
              .grad = refuse_grad);

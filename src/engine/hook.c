@@ -6,14 +6,14 @@ const wh_hook *_Atomic wh_tape_hook;
 typedef struct {
     int depth;
     const char *operation;
-} outside;
+} saved_state;
 
-static outside leave_scopes(void)
+static saved_state leave_scopes(void)
 {
-    return (outside){wh_suspend_scopes(), wh_set_operation(NULL)};
+    return (saved_state){wh_suspend_scopes(), wh_set_operation(NULL)};
 }
 
-static wh_status return_to_scopes(outside from, wh_status status)
+static wh_status return_to_scopes(saved_state from, wh_status status)
 {
     wh_set_operation(from.operation);
     wh_resume_scopes(from.depth);
@@ -24,7 +24,7 @@ static wh_status return_to_scopes(outside from, wh_status status)
 
 wh_status wh_hook_end_pass(const wh_pass_end *end)
 {
-    outside from = leave_scopes();
+    saved_state from = leave_scopes();
     wh_status status = wh_tape_hook->end_pass(end);
     status = return_to_scopes(from, end->status ? end->status : status);
     return wh_adopt_all(end->count, end->replaced, status);
@@ -32,7 +32,7 @@ wh_status wh_hook_end_pass(const wh_pass_end *end)
 
 wh_status wh_hook_end_run(const wh_program *program)
 {
-    outside from = leave_scopes();
+    saved_state from = leave_scopes();
     return return_to_scopes(from, wh_tape_hook->end_run(program));
 }
 
@@ -51,7 +51,7 @@ static wh_status infer_rows(wh_call *call)
 static wh_status run_step(const wh_call *call)
 {
     wh_tensor *results[WH_MAX_OUTPUTS] = {NULL};
-    outside from = leave_scopes();
+    saved_state from = leave_scopes();
     wh_status status = return_to_scopes(from, wh_tape_hook->step(call, results));
     for (int i = 0; i < call->in_count; i++) {
         if (status == WH_OK)
@@ -69,7 +69,7 @@ static wh_tensor *refuse_grad(const wh_call *call, wh_tensor *g, int arg)
                         "take this rank's with static.gradients()");
 }
 
-/* Like random draws, steps give something new each time. */
+/* Marked `random`, since each run gives a new result. */
 static const wh_prim across_ranks = {.name = "across_ranks",
                                      .inputs = 1,
                                      .attrs = WH_HOOK_ATTRS,

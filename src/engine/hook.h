@@ -1,9 +1,8 @@
-/* The tape's hook, through which several processes train as one.
- *
- * It hears of the end of each backward pass, before that is final, and may replace the gradients or
- * fail the pass. Inside a program it may append steps that call it again at each run. No pass
- * drops, merges or reorders those, a clone for test keeps only those that it needs, and no file
- * holds one. The hook's functions are called outside any scope. */
+/* The hook for distributed training. It is called at the end of each backward pass, before the
+ * gradients are final, and may replace them or fail the pass. Inside a program it may append steps
+ * that call it again at each run. No compiler pass drops, merges or reorders those, a clone for
+ * test keeps only those it needs, and they cannot be saved. The hook's functions are called outside
+ * any scope. */
 #ifndef WH_ENGINE_HOOK_H
 #define WH_ENGINE_HOOK_H
 
@@ -17,18 +16,18 @@ typedef enum { WH_PASS_LOCAL, WH_PASS_ACCUMULATES, WH_PASS_FOR_UPDATE } wh_pass_
 typedef struct {
     wh_pass_kind kind;
     wh_status status;
-    bool communicates;   /* one of its rules does, whether or not it came that far */
+    bool communicates;   /* a rule in its graph communicates, even if it was not reached */
     wh_grad_box **boxes; /* of the tensors in its graph; NULL if it failed before it found them */
     int64_t box_count;
 
-    /* For an update: the inputs, and the gradient of each one's values or NULL. The hook puts in
-     * `replaced`, which are NULL, references that it gives up. */
+    /* For an update: the inputs, and the gradient of each one's values or NULL. `replaced` starts
+     * as NULLs, and the hook may store new references there. */
     int count;
     wh_tensor *const *inputs, *const *grads;
     wh_tensor **replaced;
 } wh_pass_end;
 
-/* What a step is to do is the hook's own business, as are `key` and `height`. */
+/* A step's attributes, which only the hook interprets. */
 enum { WH_HOOK_KEY, WH_HOOK_ACTION, WH_HOOK_HEIGHT, WH_HOOK_ATTRS };
 
 typedef struct {
@@ -38,7 +37,7 @@ typedef struct {
     /* Puts in `results` a reference for each operand. */
     wh_status (*step)(const wh_call *call, wh_tensor **results);
 
-    /* Ends a run of a program that has steps. A failure drops the updates that are waiting. */
+    /* Ends a run of a program that has steps. A failure drops the updates that were deferred. */
     wh_status (*end_run)(const wh_program *program);
 } wh_hook;
 

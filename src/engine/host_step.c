@@ -1,8 +1,8 @@
-/* A step that reads only patterns and shapes always gives the same results, so its first pattern
- * remembers a few of them. A training loop then builds each pattern and each map once, and they
- * keep their copies on a device. Without an accelerator in use, a step is remembered only when it
- * comes a second time, so that work done once holds no memory. Results remember their own steps in
- * turn, so the length of such a chain is bounded, and so are the bytes of all of them. */
+/* Host steps are memoized. One that reads only patterns and shapes always gives the same results,
+ * so its first pattern caches the last few. A training loop then builds each pattern and index map
+ * once, and they keep their device copies. With no accelerator in use, a step is cached only when
+ * it is repeated, so one-off work holds no memory. Cached patterns have caches of their own, so
+ * both the depth of that chain and the total bytes are bounded. */
 #include "engine/host_step.h"
 
 #include "accel/devices.h"
@@ -10,16 +10,16 @@
 #include "base/lock.h"
 #include "pattern/pattern.h"
 
-enum { KEY_WORDS = 48, SLOTS = 8, DEEPEST = 12, SHARE_OF_MEMORY = 8 };
+enum { KEY_WORDS = 48, SLOTS = 8, MAX_DEPTH = 12, SHARE_OF_MEMORY = 8 };
 
-static _Atomic int64_t held_bytes;
+static _Atomic int64_t cached_bytes;
 
 typedef struct {
     int length;
     int64_t words[KEY_WORDS];
 } key;
 
-/* A result that is an operand is kept as its number, so that no pattern can come to own itself. */
+/* A result that is an operand is stored as its index, which avoids a reference cycle. */
 typedef struct {
     wh_object object;
     key key;
@@ -32,25 +32,25 @@ typedef struct {
 typedef struct {
     wh_object object;
     record *recent[SLOTS]; /* the latest first; under wh_lock */
-} memory;
+} step_cache;
 
 static void finish_record(void *self)
 {
     for (int i = 0; i < WH_MAX_OUTPUTS; i++)
         wh_release(((record *)self)->out[i]);
-    held_bytes -= ((record *)self)->bytes;
+    cached_bytes -= ((record *)self)->bytes;
 }
 
-static void finish_memory(void *self)
+static void finish_cache(void *self)
 {
     for (int i = 0; i < SLOTS; i++)
-        wh_object_release(((memory *)self)->recent[i]);
+        wh_object_release(((step_cache *)self)->recent[i]);
 }
 
-static void *new_memory(wh_pattern *p)
+static void *new_cache(wh_pattern *p)
 {
     (void)p;
-    return wh_object_new(sizeof(memory), finish_memory);
+    return wh_object_new(sizeof(step_cache), finish_cache);
 }
 
 static bool append(key *k, int count, const int64_t *words)
@@ -77,8 +77,9 @@ static bool find_key(const wh_prim *prim, const wh_call *call, key *k)
     return found;
 }
 
-/* Returns the record of `k`, owned, and puts first `newer`, or else that record. */
-static record *look_up(memory *m, const key *k, record *newer)
+/* Returns a new reference to the record of `k`, or NULL. Moves `newer`, or else that record, to the
+ * front. */
+static record *look_up(step_cache *m, const key *k, record *newer)
 {
     wh_lock(m);
     int at = 0;
@@ -98,7 +99,7 @@ static record *look_up(memory *m, const key *k, record *newer)
     return found;
 }
 
-static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh_call *call,
+static wh_status remember(step_cache *m, const key *k, const wh_prim *prim, const wh_call *call,
                           bool fill)
 {
     record *r = wh_object_new(sizeof *r, finish_record);
@@ -116,10 +117,10 @@ static wh_status remember(memory *m, const key *k, const wh_prim *prim, const wh
         bytes += x->pattern ? x->nnz * x->rank * (int64_t)sizeof(int64_t) : 0;
         bytes += x->storage ? (int64_t)x->storage->bytes : 0;
     }
-    r->filled = fill && depth <= DEEPEST &&
-                held_bytes + bytes <= (int64_t)(wh_physical_bytes() / SHARE_OF_MEMORY);
+    r->filled = fill && depth <= MAX_DEPTH &&
+                cached_bytes + bytes <= (int64_t)(wh_physical_bytes() / SHARE_OF_MEMORY);
     r->bytes = r->filled ? bytes : 0;
-    held_bytes += r->bytes;
+    cached_bytes += r->bytes;
     if (r->filled && r->operand < 0 && call->out[0]->pattern)
         call->out[0]->pattern->depth = depth;
     for (int i = r->operand >= 0; r->filled && i < wh_output_count(prim); i++)
@@ -141,8 +142,8 @@ static wh_status run(const wh_prim *prim, const wh_call *call)
 
 static wh_status run_memoized(const wh_prim *prim, const wh_call *call, const key *k)
 {
-    static const wh_pattern_key recent_steps = {new_memory};
-    memory *m = wh_pattern_cache(call->in[0]->pattern, &recent_steps);
+    static const wh_pattern_key recent_steps = {new_cache};
+    step_cache *m = wh_pattern_cache(call->in[0]->pattern, &recent_steps);
     if (!m)
         return WH_ERR_MEMORY;
     record *r = look_up(m, k, NULL);
@@ -167,7 +168,7 @@ wh_status wh_run_host_step(const wh_prim *prim, const wh_call *call)
         if (!wh_in_set(prim->meta, i))
             WH_TRY(wh_fetch(call->in[i]));
     WH_TRY(run(prim, call));
-    /* Patterns and their maps have no place. */
+    /* Patterns and their index maps have no place. */
     for (int i = 0; !prim->patterns && !call->out[0]->pattern && i < wh_output_count(prim); i++)
         call->out[i]->place = call->place;
     return WH_OK;

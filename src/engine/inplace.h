@@ -11,7 +11,7 @@ wh_status wh_write_back(wh_tensor *x, wh_tensor *result);
  * recorded and the primitive allows. Such a primitive must check before its first write. */
 wh_status wh_apply_in_place(const wh_op *op);
 
-/* Whether changing `x` with `operand` must show on the tape or in a program. */
+/* Whether changing `x` with `operand` must be recorded on the tape or in a program. */
 bool wh_write_is_recorded(const wh_tensor *x, const wh_tensor *operand);
 
 #endif

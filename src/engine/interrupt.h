@@ -4,10 +4,10 @@
 
 #include "wherry/base.h"
 
-/* The hook may run the program's signal handlers, and returns whether to stop. */
+/* The hook may run the application's signal handlers, and returns whether to stop. */
 void wh_set_interrupt_hook(bool (*hook)(void));
 
-/* Fails if the hook says so. It finds none of the caller's scopes or waiting writes. */
+/* Fails if the hook asks to stop. The hook runs outside the caller's scopes and transaction. */
 wh_status wh_check_interrupt(void);
 
 #endif

@@ -155,7 +155,7 @@ static wh_dtype dtype_taken(const wh_prim *prim, const wh_tensor *x, int i)
 
 static bool is_ready(const wh_prim *prim, const wh_tensor *x, int i)
 {
-    /* A launch waits for all its operands, so one that gives only a shape goes without its data. */
+    /* A launch awaits every operand, so a pending shape-only one becomes a meta tensor first. */
     if (wh_in_set(prim->meta, i))
         return !(prim->kernel && x->storage && x->storage->pending);
     if (wh_in_set(prim->patterns, i))
@@ -219,7 +219,7 @@ static wh_status run_kernel(const wh_prim *prim, const wh_call *call, const wh_t
     return status;
 }
 
-/* Nothing waits inside a host step, which reads its results at once. */
+/* Lazy mode is off inside a host step, which reads its results at once. */
 static wh_status run_on_host(const wh_prim *prim, const wh_call *call)
 {
     wh_lazy_mode *outer = wh_set_lazy_mode(NULL);
@@ -254,7 +254,7 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
     return WH_OK;
 }
 
-/* Variadic primitives take strides, so the operands here are few. */
+/* Variadic primitives accept any strides and never get here, so MAX_PREPARED is enough. */
 static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     wh_prim narrow;

@@ -4,7 +4,7 @@
 
 #include "engine/primitive.h"
 
-/* Brings the operands into the form that `prim` takes, and gives the outputs their data. */
+/* Converts the operands to the form that `prim` takes, and computes the outputs. */
 wh_status wh_execute(const wh_prim *prim, wh_call *call, const wh_tensor *donated);
 
 /* Runs a kernel at the call's place. */
@@ -18,8 +18,8 @@ wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);
  * Like any result it may be pending, so wh_fetch comes before wh_data. */
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
 
-/* Lets an interpreter give up its lock round long work on data. No tensor's record, tape or
- * program that another thread can see changes between the two calls. */
+/* Lets an interpreter release its lock around long work on data. Between the two calls, no tensor
+ * struct, tape or program that another thread can see is changed. */
 void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token));
 void *wh_begin_blocking(int64_t work);
 void wh_end_blocking(void *token);

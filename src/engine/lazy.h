@@ -1,10 +1,8 @@
-/* Lazy evaluation, which `to_static` and fused chains stand on.
- *
- * While a thread is in lazy mode, operations check their operands, record on the tape and make
- * views as they always do, but a kernel may wait in a queue. Its result then has a pending storage,
- * and whatever reads that, or writes memory that the queue reads, first runs the queue
- * (wh_storage_await). So no program can tell that anything waited. compiler/queue.c is the queue.
- */
+/* Lazy evaluation, which `to_static` and fused chains are built on. While a thread is in lazy mode,
+ * operations check their operands, record on the tape and make views as they always do, but a
+ * kernel may wait in a queue. Its result then has a pending storage, and whatever reads that, or
+ * writes memory that the queue reads, first runs the queue (wh_storage_await). So the delay cannot
+ * be observed. compiler/queue.c is the queue. */
 #ifndef WH_ENGINE_LAZY_H
 #define WH_ENGINE_LAZY_H
 
@@ -12,12 +10,12 @@
 
 typedef struct wh_lazy_mode {
     /* Sets `*queued`, and gives the output a pending storage, if the kernel can wait. `prim` is
-     * NULL for a launch of the library's own. */
+     * NULL for an internal copy or cast. */
     wh_status (*offer)(const wh_prim *prim, wh_kernel kernel, const wh_call *call,
                        struct wh_lazy_mode *self, bool *queued);
     /* Runs a host step. */
     wh_status (*run_host_step)(const wh_prim *prim, const wh_call *call, struct wh_lazy_mode *self);
-    /* For a chain: runs what waits, and frees `self`. */
+    /* For a chain: runs the queue, and frees `self`. */
     wh_status (*close)(struct wh_lazy_mode *self);
 } wh_lazy_mode;
 
@@ -35,7 +33,7 @@ static inline wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next)
 /* On the CPU, fusing fewer elements than this costs more than it saves. */
 enum { WH_LEAST_FUSED = 1 << 15 };
 
-/* The compiler sets this, to what opens the lazy mode of a chain. */
+/* Opens the lazy mode of a chain. The compiler sets it at load time. */
 extern wh_lazy_mode *(*wh_open_chain)(void);
 
 typedef struct {

@@ -112,7 +112,7 @@ const wh_device *wh_set_ambient_place(const wh_device *place)
     return previous;
 }
 
-static wh_status refuse_mixture(const wh_tensor *a, const wh_tensor *b)
+static wh_status refuse_mixed_places(const wh_tensor *a, const wh_tensor *b)
 {
     return wh_fail(WH_ERR_VALUE,
                    "an operand of shape %s is on %s, but one of shape %s is on %s; bring them "
@@ -120,32 +120,32 @@ static wh_status refuse_mixture(const wh_tensor *a, const wh_tensor *b)
                    WH_SHAPE(a), a->place->name, WH_SHAPE(b), b->place->name);
 }
 
-/* In falling order of their say: operands with data, those that give only a shape, the ambient
- * place for a result with axes, and 0-D CPU tensors. */
+/* In order of precedence: operands with data, shape-only operands, the ambient place if the result
+ * has axes, and 0-D CPU tensors. */
 wh_status wh_choose_place(const wh_prim *prim, wh_call *call)
 {
-    const wh_tensor *firm = NULL;
-    const wh_device *hinted = NULL;
-    const wh_device *weak = NULL;
+    const wh_tensor *with_data = NULL;
+    const wh_device *from_meta = NULL;
+    const wh_device *from_scalar = NULL;
     for (int i = 0; i < call->in_count; i++) {
         const wh_tensor *x = call->in[i];
         if (!x->place)
             continue;
         if (wh_in_set(prim->meta, i))
-            hinted = hinted ? hinted : x->place;
+            from_meta = from_meta ? from_meta : x->place;
         else if (x->rank == 0 && x->place == &wh_host && !wh_needs_grad(x) &&
                  !wh_in_set(prim->writes, i))
-            weak = x->place;
-        else if (firm && firm->place != x->place)
-            return refuse_mixture(firm, x);
+            from_scalar = x->place;
+        else if (with_data && with_data->place != x->place)
+            return refuse_mixed_places(with_data, x);
         else
-            firm = x;
+            with_data = x;
     }
-    call->place = firm ? firm->place : hinted;
+    call->place = with_data ? with_data->place : from_meta;
     if (!call->place && !prim->writes && call->out[0]->rank > 0 &&
-        (weak || prim->kernel || prim->compose))
+        (from_scalar || prim->kernel || prim->compose))
         call->place = ambient;
-    call->place = call->place ? call->place : weak;
+    call->place = call->place ? call->place : from_scalar;
     return WH_OK;
 }
 

@@ -10,12 +10,12 @@ const wh_device *wh_device_at(wh_place place);
 /* The place of new tensors; NULL with an error if WHERRY_DEVICE names none. */
 const wh_device *wh_default_place(void);
 
-/* Where this thread's kernels run if no operand has a place; with NULL, on the host, for a result
- * that has none either. Setting it returns the previous one. */
+/* The ambient place is where this thread's kernels run if no operand has a place. If it is NULL
+ * they run on the host, and the result has no place. The setter returns the previous one. */
 const wh_device *wh_ambient_place(void);
 const wh_device *wh_set_ambient_place(const wh_device *place);
 
-/* Sets the call's place from its operands, and refuses a mixture. */
+/* Sets the call's place from its operands, and fails if they are on different devices. */
 wh_status wh_choose_place(const wh_prim *prim, wh_call *call);
 
 typedef struct {
@@ -27,14 +27,14 @@ typedef struct {
 wh_creation wh_begin_creation(const char *name);
 wh_tensor *wh_end_creation(wh_creation creation, wh_tensor *x);
 
-/* WH_OPERATION for one that makes a tensor from nothing. A user's call of it gets the default
- * place; that of another operation gets the ambient one, if any. */
+/* WH_OPERATION for creation functions, such as zeros. Called by a user, they use the default place;
+ * called by another operation, the ambient one, if any. */
 #define WH_CREATION(name, expression)                                                              \
     wh_creation creation = wh_begin_creation(name);                                                \
     return wh_end_creation(creation, creation.failed ? NULL : (expression))
 
-/* The device of a kind that a name without a number means. The ranks of a machine take them in
- * turn, by their numbers on it. */
+/* The index that a device name without one, such as "gpu", means: the local rank modulo the number
+ * of devices. */
 int wh_own_device(wh_device_kind kind);
 void wh_set_local_rank(int rank);
 

@@ -12,7 +12,7 @@
 
 enum { WH_ANY = -1, WH_MAX_OUTPUTS = 4 };
 
-/* Sets of operands. Operands past the last bit share it. */
+/* Sets of operands, as bit masks. Bit 15 stands for operand 15 and all later ones. */
 enum {
     WH_0 = 1,
     WH_1 = 2,
@@ -36,15 +36,15 @@ typedef struct wh_prim {
 
     unsigned patterns; /* these are patterns; the others are dense */
     unsigned meta;     /* only their shapes are read */
-    unsigned strided;  /* taken with any strides; the others are contiguous first */
+    unsigned strided;  /* accepted with any strides; the others are made contiguous first */
     unsigned uniform;  /* taken contiguous, or with all strides 0 */
-    unsigned widened;  /* brought to their compute dtype, with the result narrowed after */
+    unsigned widened;  /* cast to their compute dtype; the result is cast back */
     unsigned reuses;   /* the result may take the memory of one of these */
     unsigned writes;   /* changed in place; such a primitive has no output */
     bool view;         /* the result shares the memory of operand 0 */
-    bool alias;        /* likewise, but their histories are apart */
+    bool alias;        /* likewise, but they do not share a history */
     bool random;
-    bool unshared;   /* a host step whose result reaches users, and so is never remembered */
+    bool unshared;   /* a host step whose result reaches users, and so is never memoized */
     bool compressed; /* a host step that does not need its patterns' `axes` filled */
 
     /* Whether the CPU's kernel takes the `widened` operands of this call as they are. May be NULL.
@@ -72,12 +72,13 @@ typedef struct wh_prim {
     wh_tensor *(*compose)(const wh_call *call);
     bool (*accepts)(const wh_call *call);
 
-    /* The gradient in operand `arg`, one of `grads`, from that of the result. The tape sums it
-     * down to the operand's shape and casts it. The rule calls operations, and reads no data and
-     * no size, so it serves every device and mode. It finds data only in saves[arg]. */
+    /* The gradient in operand `arg`, one of `grads`, from that of the result. The tape sums it down
+     * to the operand's shape and casts it. The rule calls operations, and reads no data and no
+     * size, so it serves every device and mode. Only the tensors in saves[arg] still have their
+     * data. */
     unsigned grads;
     unsigned saves[3];
-    bool reads_once; /* the rule takes `g` into one operation, which may then overwrite it */
+    bool reads_once; /* the rule passes `g` to one operation, which may then overwrite it */
     wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
 
     /* Instead of `grad`, for gradients that share work: sets grads[i] for each operand in the set
@@ -85,7 +86,7 @@ typedef struct wh_prim {
     wh_status (*all_grads)(const wh_call *call, wh_tensor *g, unsigned needed, wh_tensor **grads);
 
     /* For a result that is a small part of operand 0: adds `g` to that operand's gradient so far,
-     * `total`, in place. It serves passes that record nothing. May be NULL. */
+     * `total`, in place. Used only when the backward pass is not recorded. May be NULL. */
     wh_status (*add_grad)(const wh_call *call, wh_tensor *g, wh_tensor *total);
 } wh_prim;
 
@@ -138,7 +139,7 @@ typedef struct {
 #define WH_OP(id, ...) (&(wh_op){&wh_prim_##id, __VA_ARGS__})
 #define WH_APPLY(id, ...) wh_apply(WH_OP(id, __VA_ARGS__))
 
-/* The only output. Like every operation's result, it goes to the open scope. */
+/* The only output. Like every operation's result, it belongs to the open scope. */
 wh_tensor *wh_apply(const wh_op *op);
 
 /* All the outputs, likewise. They are NULL after a failure. */
@@ -156,7 +157,7 @@ wh_dtype wh_compute_dtype_of(const wh_op *op);
 /* The shape rule of a result like operand 0. */
 wh_status wh_infer_same(wh_call *call);
 
-/* The way to run a primitive whose result is operand 0. */
+/* The `run` of a primitive whose result is operand 0. */
 wh_status wh_share_operand(const wh_call *call);
 
 /* The gradient rule that leaves summing and casting to the tape. */

@@ -1,15 +1,14 @@
-/* A program: a list of operations on numbered values, each set once.
- *
- * A value is an input, the output of an operation, or a tensor from outside that the program
- * holds and reads anew at each run: a parameter, say. Programs only grow, so a clone shares the
- * numbers of its original's values, and the variables made before it are good in both. */
+/* A program: a list of operations on numbered values, each assigned once. A value is an input, the
+ * output of an operation, or a captured tensor: one from outside, such as a parameter, that is read
+ * anew at each run. Programs only grow, so a clone keeps its original's numbering, and variables
+ * made before it are valid in both. */
 #ifndef WH_ENGINE_PROGRAM_H
 #define WH_ENGINE_PROGRAM_H
 
 #include "engine/primitive.h"
 #include "wherry/program.h"
 
-/* An input or an output, by its values. */
+/* An input or an output, by the numbers of its values. */
 typedef struct {
     char *name; /* NULL for an output */
     wh_layout layout;
@@ -24,13 +23,13 @@ typedef struct {
     int out;       /* the first of its outputs, which are consecutive */
     bool recorded; /* gradients were on when it was appended */
     bool trains;   /* a write that only training makes: an optimizer's, or a running statistic's */
-    int64_t *attr; /* one block with `in` */
+    int64_t *attr; /* shares one allocation with `in` */
     int *in;
 } wh_instruction;
 
 struct wh_program {
     wh_object object;
-    wh_tensor **values; /* variables, and the held tensors themselves */
+    wh_tensor **values; /* variables and captured tensors */
     wh_instruction *code;
     wh_port *inputs;
     int value_count, length, input_count;
@@ -57,14 +56,14 @@ wh_tensor *wh_port_variable(const wh_program *program, const wh_port *port);
 extern const wh_prim wh_prim_if_training;
 wh_tensor *wh_if_training(wh_tensor *training, wh_tensor *testing);
 
-/* Says so of the write that was just appended, if a program is being built. */
+/* Marks the write that was just appended as training-only, if a program is being built. */
 void wh_mark_training_write(void);
 
-/* Holds `x`, which nothing will change again, and returns a variable for it. Outside a program
+/* Captures `x`, which must never change again, and returns a variable for it. Outside a program
  * this is `x` itself. */
 wh_tensor *wh_constant(wh_tensor *x);
 
-/* The number of variable `x`, or of a new value that holds `x`. -1 on failure. */
+/* The number of variable `x`, or of a new value that captures `x`. -1 on failure. */
 int wh_program_value(wh_program *program, wh_tensor *x);
 
 wh_status wh_check_variable(const wh_program *program, const wh_tensor *x);

@@ -53,7 +53,7 @@ bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
     return s->tensor != NULL;
 }
 
-/* The data is read outside the lock, through a window that no other pass can empty. */
+/* The data is read outside the lock, through an alias that no other backward pass can free. */
 bool wh_snapshot_changed_outside(const wh_snapshot *s)
 {
     wh_tensor window = {0};
@@ -127,13 +127,13 @@ wh_status wh_set_view_base(wh_tensor *view, wh_tensor *base)
     if (base->flags & WH_IS_NUMBER)
         return WH_OK;
     if (!view_base) {
-        wh_view_base *founded = wh_object_new(sizeof *founded, NULL);
-        if (!founded)
+        wh_view_base *created = wh_object_new(sizeof *created, NULL);
+        if (!created)
             return WH_ERR_MEMORY;
-        if (atomic_compare_exchange_strong(&base->view_base, &view_base, founded))
-            view_base = founded;
+        if (atomic_compare_exchange_strong(&base->view_base, &view_base, created))
+            view_base = created;
         else
-            wh_object_release(founded);
+            wh_object_release(created);
     }
     atomic_init(&view->view_base, wh_object_retain(view_base));
     view->writes_seen = base->writes_seen;

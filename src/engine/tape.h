@@ -11,10 +11,10 @@
 
 typedef struct {
     wh_tensor *tensor; /* with data if the gradient needs it, and with the operand's node */
-    wh_tensor *held;   /* in a program, the operand itself if it was made outside; owned */
+    wh_tensor *held;   /* in a program, the operand itself if it is captured; owned */
     uint64_t version;  /* of that data when it was saved */
     uint64_t checksum; /* from wh_watch */
-    bool has_data;     /* which a backward pass may since have dropped, under wh_lock */
+    bool has_data;     /* a backward pass may since have freed it, under wh_lock */
 } wh_snapshot;
 
 bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct wh_node {
     wh_object object;
     const wh_prim *prim;   /* NULL for a leaf */
-    uint64_t order;        /* above that of every node it points to */
+    uint64_t order;        /* greater than that of every node it points to */
     wh_grad_box *box;      /* if the result keeps its gradient */
     wh_callback *callback; /* takes the place of the primitive's rule */
     int in_count, attr_count;
@@ -59,7 +59,7 @@ void wh_bind_node(wh_tensor *x, wh_node *node);
 
 wh_status wh_set_view_base(wh_tensor *view, wh_tensor *base);
 
-/* Refuses a tensor that was changed through another view in a way its history does not show. */
+/* Fails if `x` was changed in place through another view, which its history does not show. */
 wh_status wh_check_history(const wh_tensor *x);
 wh_status wh_check_histories(const wh_op *op);
 

@@ -3,13 +3,13 @@
 #include "base/alloc.h"
 #include "engine/launch.h"
 
-enum { MOST_OPERANDS = 8, MOST_ATTRS = 8 };
+enum { MAX_OPERANDS = 8, MAX_ATTRS = 8 };
 
 typedef struct wh_deferred_write {
     wh_status (*kernel)(const wh_call *);
     wh_call call;
-    wh_tensor *in[MOST_OPERANDS], *out; /* owned */
-    int64_t attr[MOST_ATTRS];
+    wh_tensor *in[MAX_OPERANDS], *out; /* owned */
+    int64_t attr[MAX_ATTRS];
 } deferred;
 
 WH_THREAD_LOCAL wh_transaction *wh_open_transaction;
@@ -32,7 +32,7 @@ static void mark(wh_transaction *transaction, const wh_tensor *x)
 wh_status wh_defer_kernel(wh_status (*kernel)(const wh_call *), const wh_call *call)
 {
     wh_transaction *transaction = wh_open_transaction;
-    if (call->in_count > MOST_OPERANDS || call->attr_count > MOST_ATTRS)
+    if (call->in_count > MAX_OPERANDS || call->attr_count > MAX_ATTRS)
         return wh_fail(WH_ERR_STATE, "a kernel of %d operands cannot wait", call->in_count);
     WH_TRY(wh_reserve(&transaction->deferred, &transaction->capacity, transaction->count + 1,
                       sizeof(deferred)));
@@ -85,7 +85,7 @@ static wh_status run_deferred(const wh_transaction *transaction)
     return status;
 }
 
-static wh_status empty(wh_transaction *transaction, wh_status status)
+static wh_status commit_or_drop(wh_transaction *transaction, wh_status status)
 {
     if (!transaction->count)
         return status;
@@ -104,12 +104,12 @@ static wh_status empty(wh_transaction *transaction, wh_status status)
 wh_status wh_end_transaction(wh_transaction *transaction, wh_status status)
 {
     wh_open_transaction = transaction->outer;
-    return empty(transaction, status);
+    return commit_or_drop(transaction, status);
 }
 
 wh_status wh_flush_writes(void)
 {
-    return wh_open_transaction ? empty(wh_open_transaction, WH_OK) : WH_OK;
+    return wh_open_transaction ? commit_or_drop(wh_open_transaction, WH_OK) : WH_OK;
 }
 
 wh_status wh_flush_writes_to(const wh_tensor *x)

@@ -1,9 +1,8 @@
-/* Writes in place that happen all together or not at all, such as an optimizer's step.
- *
- * While a thread has a transaction open, the kernels that it launches under wh_defer_writes are
- * only listed. They run when the transaction is committed, after everything that could fail. So
- * they must be kernels that allocate nothing and meet no bad index. Accelerators' kernels are never
- * deferred. */
+/* Writes in place that happen all together or not at all, such as an optimizer's step. While a
+ * thread has a transaction open, the kernels that it launches under wh_defer_writes are only
+ * queued. They run when the transaction is committed, after everything that could fail. So they
+ * must be kernels that allocate nothing and cannot meet a bad index. Accelerators' kernels are
+ * never deferred. */
 #ifndef WH_ENGINE_TRANSACTION_H
 #define WH_ENGINE_TRANSACTION_H
 
@@ -13,7 +12,7 @@ typedef struct wh_transaction {
     struct wh_deferred_write *deferred;
     int64_t count, capacity;
     struct wh_transaction *outer;
-    uint32_t stamp; /* on each storage that a deferred kernel will write */
+    uint32_t stamp; /* set on each storage that a deferred kernel will write */
     bool deferring, writes_external;
 } wh_transaction;
 
@@ -45,7 +44,7 @@ static inline bool wh_is_deferring_writes(void)
     return wh_open_transaction && wh_open_transaction->deferring;
 }
 
-/* Lists a kernel of the CPU. It writes its output, and the operands in the call's `writes`. */
+/* Queues a CPU kernel. It writes its output, and the operands in the call's `writes`. */
 wh_status wh_defer_kernel(wh_status (*kernel)(const wh_call *), const wh_call *call);
 
 /* Adds 1 to a 0-D int64 `counter` that has been fetched, at the same time as the kernels just

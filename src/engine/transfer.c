@@ -63,8 +63,8 @@ wh_status wh_copy_out(wh_tensor *x, void *data)
     return copy(x, data, false);
 }
 
-/* A contiguous copy of dense `x` at `place`, for the scope. Between two devices it crosses the
- * host. */
+/* A contiguous copy of dense `x` at `place`, owned by the scope. A copy between two devices goes
+ * through the host. */
 static wh_tensor *copied_to(wh_tensor *x, const wh_device *place)
 {
     wh_tensor *y = wh_adopt(wh_tensor_new_on(place, x->dtype, x->rank, x->shape));

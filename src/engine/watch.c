@@ -58,15 +58,15 @@ static void sum_blocks(void *args, int64_t begin, int64_t end)
 /* A broadcast axis is read once. */
 static uint64_t checksum_of(const wh_tensor *x)
 {
-    wh_tensor window = {
+    wh_tensor view = {
         .dtype = x->dtype, .rank = x->rank, .storage = x->storage, .offset = x->offset};
     for (int d = 0; d < x->rank; d++) {
-        window.shape[d] = x->strides[d] ? x->shape[d] : wh_min64(x->shape[d], 1);
-        window.strides[d] = x->strides[d];
+        view.shape[d] = x->strides[d] ? x->shape[d] : wh_min64(x->shape[d], 1);
+        view.strides[d] = x->strides[d];
     }
-    summing s = {.count = wh_elements(&window)};
+    summing s = {.count = wh_elements(&view)};
     if (s.count > 0) {
-        wh_walk_start(&s.walk, &window, &window);
+        wh_walk_start(&s.walk, &view, &view);
         wh_parallel_for(wh_ceil_div(s.count, BLOCK_BYTES / s.walk.size), wh_grain(BLOCK_BYTES / 16),
                         sum_blocks, &s);
     }

@@ -1,9 +1,7 @@
-/* Noticing another library's writes to data that a gradient needs.
- *
- * Memory shared through DLPack changes without its version moving. So whoever saves it takes a
- * checksum of the elements, and takes it again before the gradient reads them: two passes, and no
- * copy. Memory that is shared only after it was saved gets one checksum, of all its bytes, as it is
- * exported. Memory that is never shared is never read. */
+/* Detecting another library's writes to data that a gradient needs. Memory shared through DLPack
+ * can change while its version does not. So a checksum is taken when it is saved, and again before
+ * the gradient reads it: two passes, and no copy. Memory that is exported after it was saved gets a
+ * checksum of all its bytes at export. Memory that is never shared is never read. */
 #ifndef WH_ENGINE_WATCH_H
 #define WH_ENGINE_WATCH_H
 
@@ -14,7 +12,7 @@ uint64_t wh_watch(const wh_tensor *x);
 
 bool wh_changed_outside(const wh_tensor *x, uint64_t checksum);
 
-/* Marks a storage as external, before another library gets its host's copy. */
+/* Marks a storage as external, before another library gets its host memory. */
 void wh_mark_external(wh_storage *storage);
 
 #endif
