@@ -18,7 +18,7 @@ static bool same_memory(const wh_tensor *a, const wh_tensor *b)
            memcmp(a->strides, b->strides, (size_t)a->rank * sizeof(int64_t)) == 0;
 }
 
-static wh_status compare_held(const wh_tensor *a, const wh_tensor *b, bool *same)
+static wh_status compare_captured(const wh_tensor *a, const wh_tensor *b, bool *same)
 {
     *same = !a->identity && !b->identity && a->dtype == b->dtype && wh_same_shape(a, b) &&
             !a->pattern == !b->pattern && !a->storage == !b->storage;
@@ -46,7 +46,7 @@ static void pair_values(comparison *c, int first, int second)
 static wh_status pair_dense(comparison *c, const wh_tensor *a, const wh_tensor *b)
 {
     if (!a->identity || !b->identity)
-        return c->same ? compare_held(a, b, &c->same) : WH_OK;
+        return c->same ? compare_captured(a, b, &c->same) : WH_OK;
     WH_TRY(wh_check_variable(c->program, a));
     WH_TRY(wh_check_variable(c->program, b));
     pair_values(c, a->variable, b->variable);
@@ -71,7 +71,7 @@ static wh_status compare_values(comparison *c, int first, int second)
 {
     const wh_program *program = c->program;
     if (c->producer[first] < 0 || c->producer[second] < 0)
-        return compare_held(program->values[first], program->values[second], &c->same);
+        return compare_captured(program->values[first], program->values[second], &c->same);
     const wh_instruction *a = &program->code[c->producer[first]];
     const wh_instruction *b = &program->code[c->producer[second]];
     c->same = a->prim == b->prim && first - a->out == second - b->out &&

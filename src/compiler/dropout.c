@@ -1,6 +1,6 @@
-/* The gradient of a rectifier and a dropout after it. An element passes both just where the
- * dropout's result is positive, so the backward pass can read that alone. The mask and the
- * rectifier's result then die in the forward pass, and no bit changes. */
+/* Simplifies the gradient of ReLU followed by dropout. An element passes both exactly where the
+ * dropout's result is positive, so the backward pass needs only that result. The mask and the
+ * ReLU's result are then freed in the forward pass, and no bit changes. */
 #include "compiler/function.h"
 #include "ops/ops.h"
 

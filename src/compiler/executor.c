@@ -14,7 +14,7 @@
 typedef struct {
     wh_plan *plan;
     const wh_program *program;
-    wh_tensor **slots; /* owned; a held tensor has none */
+    wh_tensor **slots; /* owned; NULL for a captured tensor */
     wh_tensor **operands;
     bool recording, appending;
     wh_transaction transaction; /* the updates, which a failed run drops */
@@ -64,7 +64,7 @@ static const wh_tensor *donated_operand(const frame *f, int number)
     return NULL;
 }
 
-/* After instruction `number`, keeps only as much of a value as later ones need. */
+/* After instruction `number`, frees a value, or keeps only its shape if that is still needed. */
 static wh_status retire(const frame *f, int value, int number)
 {
     wh_tensor *x = f->slots[value];
@@ -122,7 +122,7 @@ static bool is_new_memory(const wh_hash_table *seen, const wh_tensor *x)
     return is_new;
 }
 
-/* The memory that the caller can reach otherwise: the inputs' and the held tensors'. */
+/* Collects the storages that the caller can already reach: of inputs and captured tensors. */
 static wh_status list_memory(const frame *f, wh_tensor *const *inputs, int output_count,
                              wh_hash_table *seen)
 {
@@ -139,15 +139,15 @@ static wh_status list_memory(const frame *f, wh_tensor *const *inputs, int outpu
     return WH_OK;
 }
 
-/* Whether a caller who changed `y` would change anything else, or the reverse. */
-static bool is_entangled(const frame *f, const wh_tensor *y, const wh_hash_table *seen)
+/* Whether `y` must be copied so that writing to it changes nothing else, and vice versa. */
+static bool needs_copy(const frame *f, const wh_tensor *y, const wh_hash_table *seen)
 {
     for (int d = 0; d < y->rank; d++)
         if (y->strides[d] == 0 && y->shape[d] > 1)
             return true;
     if (y->flags & WH_IS_NUMBER || (y->refs == 1 && wh_storage_is_private(y->storage)))
         return y->flags & WH_IS_NUMBER;
-    /* The tape shares it, but guards itself by the version. */
+    /* Only the tape shares it, and the tape checks the version. */
     return !f->recording || y->refs > 1 || !is_new_memory(seen, y);
 }
 
@@ -158,7 +158,7 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
     if (wh_flush_writes_to(values))
         return NULL;
     if (!f->slots[root[1]] ||
-        (f->appending ? !values->identity || values->refs > 1 : is_entangled(f, values, seen)))
+        (f->appending ? !values->identity || values->refs > 1 : needs_copy(f, values, seen)))
         values = wh_clone(values);
     if (values && !values->place && !values->identity)
         values->place = wh_ambient_place();
@@ -170,7 +170,7 @@ static wh_tensor *result(const frame *f, const wh_port *port, const int *root,
     return wh_adopt(wh_tensor_sparse(structure, values, port->layout, port->index_dtype));
 }
 
-/* Once an update has really been made, the run goes on to make the rest. */
+/* Interrupts are ignored once an update has been committed, so that the rest are made too. */
 static wh_status run_steps(const frame *f)
 {
     bool updated = false;
@@ -222,7 +222,8 @@ static bool any_needs_grad(const wh_function *function, wh_tensor *const *inputs
     return found;
 }
 
-/* Where steps run whose operands have no place: beside the inputs, or else the held tensors. */
+/* Where to run steps whose operands have no place: that of the inputs, or else of the captured
+ * tensors. */
 static const wh_device *place_of_run(const wh_program *program, wh_tensor *const *inputs)
 {
     const wh_device *place = NULL;

@@ -77,24 +77,24 @@ static int64_t *find_input(const wh_hash_table *table, const wh_program *program
     return wh_hash_find(table, wh_hash_text(name), has_name, program->inputs, name);
 }
 
-/* Sets each input's place among the names, or -1. */
-static wh_status place_inputs(const wh_program *program, int count, const char *const *names,
-                              int *places)
+/* Sets each input's index in `names`, or -1. */
+static wh_status match_inputs(const wh_program *program, int count, const char *const *names,
+                              int *positions)
 {
     wh_hash_table ports = wh_scratch_table(program->input_count);
     if (!ports.slots)
         return WH_ERR_MEMORY;
     for (int i = 0; i < program->input_count; i++) {
         *find_input(&ports, program, program->inputs[i].name) = i;
-        places[i] = -1;
+        positions[i] = -1;
     }
     for (int i = 0; i < count; i++) {
         int64_t port = names[i] ? *find_input(&ports, program, names[i]) : -1;
         if (port < 0)
             return wh_fail(WH_ERR_VALUE, "the program has no input '%s'", names[i] ? names[i] : "");
-        if (places[port] >= 0)
+        if (positions[port] >= 0)
             return wh_fail(WH_ERR_VALUE, "input '%s' is named twice", names[i]);
-        places[port] = i;
+        positions[port] = i;
     }
     return WH_OK;
 }
@@ -105,19 +105,20 @@ static wh_status set_inputs(wh_function *f, int count, const char *const *names)
     wh_program *program = f->body.program;
     WH_TRY(wh_need_list(count, names, "inputs"));
     int *uses = wh_per_value(program, 0);
-    int *places = wh_scratch(program->input_count, sizeof *places);
+    int *positions = wh_scratch(program->input_count, sizeof *positions);
     wh_port *ports = wh_scratch(program->input_count, sizeof *ports);
-    WH_TRY(uses && places && ports ? place_inputs(program, count, names, places) : WH_ERR_MEMORY);
+    WH_TRY(uses && positions && ports ? match_inputs(program, count, names, positions)
+                                      : WH_ERR_MEMORY);
     wh_count_uses(&f->body, uses);
     for (int i = 0; i < program->input_count; i++) {
         ports[i] = program->inputs[i];
-        if (places[i] < 0 &&
+        if (positions[i] < 0 &&
             (uses[ports[i].values] || (ports[i].structure >= 0 && uses[ports[i].structure])))
             return refuse_unfed(program, &program->inputs[i]);
     }
     for (int i = 0; i < program->input_count; i++)
-        if (places[i] >= 0)
-            program->inputs[places[i]] = ports[i];
+        if (positions[i] >= 0)
+            program->inputs[positions[i]] = ports[i];
         else
             wh_free(ports[i].name);
     program->input_count = count;

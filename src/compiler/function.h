@@ -1,10 +1,11 @@
-/* A compiled function: the live part of a program, with its ports, and plans to run it by. */
+/* A compiled function: the live part of a program, its inputs and outputs, and its execution
+ * plans. */
 #ifndef WH_COMPILER_FUNCTION_H
 #define WH_COMPILER_FUNCTION_H
 
 #include "engine/program.h"
 
-/* Code, and the value behind each output port: its pattern (or -1), then its values. */
+/* A program and its roots. Each output has two: its pattern (or -1), then its values. */
 typedef struct {
     wh_program *program;
     int *roots;
@@ -50,8 +51,8 @@ wh_status wh_schedule(wh_body *body); /* delays results, so that fewer are held 
 
 extern const wh_prim wh_prim_fused;
 
-/* A saved function makes no writes. This refuses a user's write to a held tensor: any, or only one
- * that the outputs are computed from. */
+/* A saved function makes no writes, so this fails on a user's write to a captured tensor: on every
+ * one if `any`, and else only on one that the outputs depend on. */
 wh_status wh_check_lost_writes(const wh_program *program, int count, wh_tensor *const *outputs,
                                bool any);
 
@@ -69,10 +70,10 @@ int *wh_per_value(const wh_program *program, int initial);
 /* Adds to `uses` how often each value is an operand or a result. */
 void wh_count_uses(const wh_body *body, int *uses);
 
-/* An instruction on its values as the program knows them; the operand list is scratch. */
+/* The operation of an instruction, on the program's own values. The operand list is scratch. */
 wh_status wh_op_of(const wh_program *program, const wh_instruction *instruction, wh_op *op);
 
-/* Whether `x` is a held tensor that can never change. */
+/* Whether `x` is a captured tensor that can never change. */
 static inline bool wh_is_fixed(const wh_tensor *x)
 {
     return !x->identity &&

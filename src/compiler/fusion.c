@@ -64,8 +64,8 @@ static void add_step(group *g, const wh_program *program, int number)
     }
 }
 
-/* A smaller operand would be computed again for each element that it is broadcast to. */
-static bool fills(const wh_tensor *x, const wh_tensor *result)
+/* Whether `x` is not broadcast. Fusing one that is would recompute it for each copy. */
+static bool is_not_broadcast(const wh_tensor *x, const wh_tensor *result)
 {
     for (int d = 0; x->rank == result->rank && d < x->rank; d++)
         if (x->shape[d] == 1 && result->shape[d] != 1)
@@ -84,7 +84,7 @@ static int next_step(const fuser *f, const group *g, int after, int before)
         int p = f->producer[value];
         if (p > after && p < before && p > best && g->uses[i] == f->uses[value] &&
             f->compute[p] == f->compute[root] &&
-            fills(values[value], values[f->program->code[root].out]))
+            is_not_broadcast(values[value], values[f->program->code[root].out]))
             best = p;
     }
     return best;

@@ -1,5 +1,5 @@
-/* Which kernels wait. One that could fail on its data runs at once, so every error but a lack of
- * memory comes from the call that is at fault. Draws run at once too, and so keep their order. */
+/* Which kernels are queued. One that could fail on its data runs at once, so every error but a lack
+ * of memory comes from the call at fault. Random draws run at once too, and keep their order. */
 #include "compiler/lazy.h"
 
 #include "base/alloc.h"
@@ -75,8 +75,9 @@ static bool cannot_fail(wh_kernel kernel, const wh_call *call)
     }
 }
 
-/* Whether to start waiting, with operands that are all there. An index would soon have to be
- * checked, and the check of a lone element's index costs as much as its use. */
+/* Whether to queue a kernel that has no pending operand. Not if its result may be an index, which
+ * would soon be read for checking; nor a gather or scatter of short rows, where checking the index
+ * costs as much as using it. */
 static bool is_worth_waiting(const lazy_call *d, wh_kernel kernel, const wh_call *call)
 {
     enum { NARROWEST_ROW = 8 };
@@ -103,7 +104,7 @@ static wh_status offer(const wh_prim *prim, wh_kernel kernel, const wh_call *cal
     bool follows = false;
     for (int i = 0; i < call->in_count; i++) {
         const wh_storage *storage = call->in[i]->storage;
-        /* External memory changes unseen, and a storage without references lies on the stack. */
+        /* External memory can change unseen, and a storage with no references is on the stack. */
         if (storage && (storage->external || !storage->object.refs))
             return WH_OK;
         follows |= storage && storage->pending;

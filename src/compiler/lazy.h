@@ -8,8 +8,8 @@
 typedef struct wh_memos wh_memos;
 wh_memos *wh_memos_new(void);
 
-/* Calls `function(context)`, and then runs all that waits. On the CPU, a result of fewer than
- * `least` elements waits only if an operand does; with INT64_MAX nothing waits anywhere. */
+/* Calls `function(context)`, and then runs the queue. On the CPU, a result of fewer than `least`
+ * elements is queued only if an operand is pending. INT64_MAX turns queueing off everywhere. */
 wh_status wh_call_lazily(wh_memos *memos, int64_t least, void (*function)(void *context),
                          void *context);
 

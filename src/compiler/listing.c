@@ -7,9 +7,9 @@
 typedef struct {
     char *text;
     size_t size, length;
-} page;
+} text_buffer;
 
-__attribute__((format(printf, 2, 3))) static void put(page *p, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void put(text_buffer *p, const char *format, ...)
 {
     size_t room = p->length < p->size ? p->size - p->length : 0;
     va_list arguments;
@@ -18,12 +18,12 @@ __attribute__((format(printf, 2, 3))) static void put(page *p, const char *forma
     va_end(arguments);
 }
 
-static void put_type(page *p, const wh_tensor *x)
+static void put_type(text_buffer *p, const wh_tensor *x)
 {
     put(p, "%s%s", x->flags & WH_IS_PATTERN ? "pattern" : wh_dtype_name(x->dtype), WH_SHAPE(x));
 }
 
-static void put_operand(page *p, const wh_program *program, int value)
+static void put_operand(text_buffer *p, const wh_program *program, int value)
 {
     const wh_tensor *x = program->values[value];
     if (x->identity) {
@@ -38,7 +38,7 @@ static void put_operand(page *p, const wh_program *program, int value)
     }
 }
 
-static void put_definition(page *p, const wh_program *program, int first, int last)
+static void put_definition(text_buffer *p, const wh_program *program, int first, int last)
 {
     put(p, "  ");
     for (int value = first; value <= last; value++) {
@@ -50,7 +50,7 @@ static void put_definition(page *p, const wh_program *program, int first, int la
 
 size_t wh_program_text(const wh_program *program, char *text, size_t size)
 {
-    page p = {text, text ? size : 0, 0};
+    text_buffer p = {text, text ? size : 0, 0};
     put(&p, "program {\n");
     for (int i = 0; program && i < program->input_count; i++) {
         const wh_port *port = &program->inputs[i];

@@ -1,7 +1,6 @@
-/* The memo shares the operands' memory and notes its version, which every write moves. So long
- * as that stands, the memory is a true record of what the step saw: a new operand is the same if
- * it is that very memory, or has equal bytes. Memory that is external changes unseen, so the memo
- * keeps a copy of it. */
+/* The memo shares the operands' memory and notes its version, which every write increments. While
+ * the version holds, a new operand matches if it is the same memory or has equal bytes. External
+ * memory can change unseen, so the memo keeps a copy of it. */
 #include "compiler/memo.h"
 
 #include "engine/launch.h"

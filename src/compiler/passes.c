@@ -126,9 +126,8 @@ wh_status wh_remove_dead_code(wh_body *body)
     return WH_OK;
 }
 
-/* Numbers are the same if their bits are, patterns if they are one object, and other tensors
- * only as themselves. */
-static void held_key(const wh_tensor *x, uint64_t key[3])
+/* A captured value's key. Scalars match by their bits, patterns and other tensors by identity. */
+static void captured_key(const wh_tensor *x, uint64_t key[3])
 {
     key[0] = x->pattern ? (uintptr_t)x->pattern : (uintptr_t)x;
     key[1] = key[2] = 0;
@@ -138,19 +137,19 @@ static void held_key(const wh_tensor *x, uint64_t key[3])
     }
 }
 
-static bool has_held_key(const void *program, int64_t value, const void *key)
+static bool has_captured_key(const void *program, int64_t value, const void *key)
 {
     uint64_t own[3];
-    held_key(((const wh_program *)program)->values[value], own);
+    captured_key(((const wh_program *)program)->values[value], own);
     return memcmp(own, key, sizeof own) == 0;
 }
 
-static int first_of_held(const wh_program *program, const wh_hash_table *t, int value)
+static int first_of_captured(const wh_program *program, const wh_hash_table *t, int value)
 {
     uint64_t key[3];
-    held_key(program->values[value], key);
+    captured_key(program->values[value], key);
     uint64_t hash = wh_hash_word(wh_hash_word(wh_hash_word(0, key[0]), key[1]), key[2]);
-    int64_t *slot = wh_hash_find(t, hash, has_held_key, program, key);
+    int64_t *slot = wh_hash_find(t, hash, has_captured_key, program, key);
     return (int)(*slot = *slot < 0 ? value : *slot);
 }
 
@@ -164,7 +163,7 @@ static bool is_same_instruction(const void *code, int64_t number, const void *in
            memcmp(a->attr, b->attr, (size_t)a->attr_count * sizeof(int64_t)) == 0;
 }
 
-/* The same instruction from number `since` on, or else this one. */
+/* An identical instruction from number `since` on, or else `number`. */
 static int first_of_instruction(const wh_program *program, const wh_hash_table *t, int number,
                                 int since)
 {
@@ -178,8 +177,8 @@ static int first_of_instruction(const wh_program *program, const wh_hash_table *
     return (int)(*slot = *slot < since ? number : *slot);
 }
 
-/* An operand that gives only a known shape need not be computed, or kept. `meta` remembers
- * the stand-in for each of the original values. */
+/* Replaces a shape-only operand of known shape with a meta tensor, so that it need not be computed
+ * or kept. `meta` maps each original value to its meta tensor. */
 static wh_status use_known_shapes(wh_program *program, wh_instruction *instruction, int *meta)
 {
     for (int i = 0; i < instruction->in_count; i++) {
@@ -196,8 +195,8 @@ static wh_status use_known_shapes(wh_program *program, wh_instruction *instructi
     return WH_OK;
 }
 
-/* Computes an instruction now if it can never give anything else. One that fails is left to
- * fail when it runs. */
+/* Constant folding: computes an instruction now if its operands are fixed. One that fails is left
+ * to fail when it runs. */
 static wh_status fold(wh_program *program, wh_instruction *instruction)
 {
     for (int i = 0; i < instruction->in_count; i++)
@@ -270,11 +269,11 @@ wh_status wh_simplify(wh_body *body)
     wh_program *program = body->program;
     simplifier s = {program, wh_per_value(program, 0), wh_per_value(program, -1),
                     wh_scratch_table(program->length), 0};
-    wh_hash_table held = wh_scratch_table(program->value_count);
-    if (!s.same_as || !s.meta || !s.seen.slots || !held.slots)
+    wh_hash_table captured = wh_scratch_table(program->value_count);
+    if (!s.same_as || !s.meta || !s.seen.slots || !captured.slots)
         return WH_ERR_MEMORY;
     for (int v = 0; v < program->value_count; v++)
-        s.same_as[v] = program->values[v]->identity ? v : first_of_held(program, &held, v);
+        s.same_as[v] = program->values[v]->identity ? v : first_of_captured(program, &captured, v);
     for (int i = 0; i < program->length; i++)
         WH_TRY(simplify_instruction(&s, i));
     for (int i = 0; i < body->root_count; i++)

@@ -1,9 +1,8 @@
-/* The queue is a program whose values are windows on real storages. When it runs, the reference
+/* The queue is a program whose values are views of real storages. When it runs, the reference
  * counts tell which results anything else still holds. Those are the roots, and the compiler's
  * passes drop, fuse and reorder the rest. No write comes between its kernels: a write runs the
- * queue first.
- *
- * A tensor may reach another thread while it is pending, so any thread may run any queue. */
+ * queue first. A tensor may reach another thread while it is pending, so any thread may run any
+ * queue. */
 #include "compiler/queue.h"
 
 #include "base/alloc.h"
@@ -19,7 +18,7 @@
 #include <time.h>
 
 /* Values are found by a linear search. */
-enum { MOST_VALUES = 1024 };
+enum { MAX_VALUES = 1024 };
 
 struct wh_queue {
     wh_object object;
@@ -28,16 +27,16 @@ struct wh_queue {
     _Atomic uintptr_t runner; /* the thread that is running it, or 0 */
     uint64_t serial;
     wh_queue *older;
-    wh_program *program; /* NULL while nothing waits */
+    wh_program *program; /* NULL while the queue is empty */
     size_t largest;      /* the bytes of the largest pending result */
 };
 
-/* Any kernel but `map`. These attributes follow the call's own. */
+/* The extra attributes of a queued kernel other than `map`. They follow the call's own. */
 enum { KERNEL, VARIANT, REUSES, LAUNCH_ATTRS };
 static const wh_prim launch_prim = {.name = "launch"};
 
-/* Another window on a pending result. It computes nothing, and only orders the readers. */
-static const wh_prim window_prim = {.name = "window", .view = true};
+/* Another view of a pending result. It computes nothing, and only orders the readers. */
+static const wh_prim view_prim = {.name = "window", .view = true};
 
 static wh_queue *newest; /* of the open queues; under wh_lock */
 
@@ -59,7 +58,7 @@ static wh_status find_roots(wh_body *body)
     body->roots = wh_scratch(program->length, sizeof(int));
     for (int i = 0; body->roots && i < program->length; i++) {
         const wh_storage *storage = program->values[program->code[i].out]->storage;
-        if (program->code[i].prim != &window_prim && storage->object.refs > storage->queued)
+        if (program->code[i].prim != &view_prim && storage->object.refs > storage->queued)
             body->roots[body->root_count++] = program->code[i].out;
     }
     return body->roots ? WH_OK : WH_ERR_MEMORY;
@@ -96,7 +95,7 @@ static int find_donor(const wh_program *program, int number, unsigned reuses, co
     return -1;
 }
 
-/* The result is computed apart, so that no other thread finds it half written. */
+/* The result is computed in another storage, so that no other thread sees it half written. */
 static wh_status run_instruction(wh_program *program, int number, const int *last_read)
 {
     const wh_instruction *instruction = &program->code[number];
@@ -136,10 +135,10 @@ static double seconds(void)
     return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
 }
 
-/* An interrupt loses the results that still wait, so a short run is left to finish. */
+/* An interrupt loses the pending results, so a short run is allowed to finish. */
 static wh_status run_program(wh_program *program)
 {
-    const double patient_until = seconds() + 0.25;
+    const double interruptible_after = seconds() + 0.25;
     WH_TRY(optimize(&(wh_body){.program = program}));
     int *last_read = wh_per_value(program, -1);
     int *produced = wh_per_value(program, false);
@@ -156,8 +155,8 @@ static wh_status run_program(wh_program *program)
 
     for (int i = 0; i < program->length; i++) {
         const wh_instruction *instruction = &program->code[i];
-        if (instruction->prim != &window_prim) {
-            WH_TRY(seconds() > patient_until ? wh_check_interrupt() : WH_OK);
+        if (instruction->prim != &view_prim) {
+            WH_TRY(seconds() > interruptible_after ? wh_check_interrupt() : WH_OK);
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, run_instruction(program, i, last_read)));
         }
@@ -176,7 +175,7 @@ static wh_status flush(wh_queue *queue)
     wh_program *program = queue->program;
     if (!program)
         return WH_OK;
-    /* Any call may bring this about, so the thread's state is set aside. */
+    /* Any call may trigger a flush, so the thread's state is saved and restored. */
     wh_scope scope = wh_enter("to_static");
     wh_lazy_mode *lazy = wh_set_lazy_mode(NULL);
     wh_program *building = wh_set_program(NULL);
@@ -221,7 +220,8 @@ static int find_storage(const wh_program *program, const wh_storage *storage)
     return -1;
 }
 
-/* The newest open queue before number `serial` that is this thread's, or is not; owned. */
+/* A new reference to the newest open queue before `serial`: this thread's if `own`, and else
+ * another's. */
 static wh_queue *queue_before(uint64_t serial, bool own)
 {
     wh_lock(&newest);
@@ -258,7 +258,7 @@ static wh_status flush_for(wh_storage *storage, bool writing)
 
 /* Adding */
 
-static bool same_window(const wh_tensor *a, const wh_tensor *b)
+static bool same_view(const wh_tensor *a, const wh_tensor *b)
 {
     return a->storage == b->storage && a->pattern == b->pattern && a->offset == b->offset &&
            a->dtype == b->dtype && !((a->flags ^ b->flags) & WH_IS_NUMBER) && wh_same_shape(a, b) &&
@@ -294,10 +294,10 @@ static int append(wh_program *program, const wh_op *op, const int *in, const wh_
 static int value_of(wh_program *program, const wh_tensor *x)
 {
     for (int v = program->value_count - 1; v >= 0; v--)
-        if (same_window(program->values[v], x))
+        if (same_view(program->values[v], x))
             return v;
     if (x->storage && x->storage->pending)
-        return append(program, &(wh_op){.prim = &window_prim, .in_count = 1},
+        return append(program, &(wh_op){.prim = &view_prim, .in_count = 1},
                       &(int){find_storage(program, x->storage)}, x);
     int value = add_value(program, x);
     if (value >= 0)
@@ -323,7 +323,7 @@ static size_t count_orphans(const wh_program *program)
 static bool is_full(const wh_queue *queue)
 {
     enum { ORPHANS = 2, SLACK = 1 << 20 };
-    return queue->program && (queue->program->value_count >= MOST_VALUES ||
+    return queue->program && (queue->program->value_count >= MAX_VALUES ||
                               count_orphans(queue->program) > ORPHANS * queue->largest + SLACK);
 }
 
@@ -418,7 +418,7 @@ wh_status wh_queue_close(wh_queue *queue)
     return status;
 }
 
-/* A child has none of the other threads, which may have been running their queues. */
+/* A forked child lacks the other threads, which may have been running their queues. */
 static void keep_own_queues(void)
 {
     for (wh_queue **link = &newest; *link;)
@@ -428,7 +428,7 @@ static void keep_own_queues(void)
             *link = (*link)->older;
 }
 
-__attribute__((constructor)) static void serve_storages(void)
+__attribute__((constructor)) static void install_hooks(void)
 {
     wh_set_flush_hook(flush_for);
     pthread_atfork(NULL, NULL, keep_own_queues);

@@ -1,4 +1,4 @@
-/* The queue of kernels that wait; see engine/lazy.h. */
+/* The queue of lazy kernels; see engine/lazy.h. */
 #ifndef WH_COMPILER_QUEUE_H
 #define WH_COMPILER_QUEUE_H
 
@@ -12,8 +12,9 @@ wh_queue *wh_queue_open(void);
 /* Runs what is left, and frees the queue. */
 wh_status wh_queue_close(wh_queue *queue);
 
-/* Lists a kernel that cannot fail on its data, gives its one output a pending storage, and sets
- * `*queued`; unless an operand is pending in another queue. `prim` may be NULL but for `map`. */
+/* Queues a kernel that cannot fail on its data, gives its one output a pending storage, and sets
+ * `*queued`. Does nothing if an operand is pending in another queue. `prim` may be NULL, except for
+ * `map`. */
 wh_status wh_queue_add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, const wh_call *call,
                        bool *queued);
 

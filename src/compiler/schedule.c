@@ -1,24 +1,24 @@
-/* Scheduling for memory: an instruction waits for as long as others still read its operands and
- * none needs its result. The result then lives less long, and no operand any longer. */
+/* Scheduling to save memory: an instruction is delayed while others still read its operands and
+ * none needs its result. That shortens the result's lifetime, and lengthens no operand's. */
 #include "compiler/function.h"
 
 typedef struct {
-    int *heavy;     /* of each value: whether the run holds memory for it */
+    int *allocated; /* for each value, whether the run allocates its memory */
     int *last_read; /* of each value; -1 until the backward walk meets one */
     int *first_use;
-    int *waiting, *next; /* of each instruction: a list of those that move to just after it */
+    int *waiting, *next; /* for each instruction, a list of those that move to just after it */
 } scheduler;
 
-static void find_heavy(const scheduler *s, const wh_program *program)
+static void find_allocated(const scheduler *s, const wh_program *program)
 {
     for (int number = 0; number < program->length; number++) {
         const wh_instruction *at = &program->code[number];
         for (int i = 0; i < wh_output_count(at->prim); i++)
-            s->heavy[at->out + i] = !at->prim->view || s->heavy[at->in[0]];
+            s->allocated[at->out + i] = !at->prim->view || s->allocated[at->in[0]];
     }
 }
 
-/* The instruction that `number` may follow, at most `limit`. Draws keep their order. */
+/* The last instruction that `number` may move after, up to `limit`. Random draws do not move. */
 static int latest_place(const scheduler *s, const wh_instruction *instruction, int number,
                         int limit)
 {
@@ -28,7 +28,7 @@ static int latest_place(const scheduler *s, const wh_instruction *instruction, i
     for (int i = 0; i < wh_output_count(prim); i++)
         limit = (int)wh_min64(limit, s->first_use[instruction->out + i] - 1);
     for (int i = 0; i < instruction->in_count; i++)
-        if (s->heavy[instruction->in[i]] && !wh_in_set(prim->meta, i))
+        if (s->allocated[instruction->in[i]] && !wh_in_set(prim->meta, i))
             limit = (int)wh_min64(limit, s->last_read[instruction->in[i]]);
     return (int)wh_max64(limit, number);
 }
@@ -62,9 +62,9 @@ wh_status wh_schedule(wh_body *body)
                    wh_per_value(program, program->length), wh_scratch(program->length, sizeof(int)),
                    wh_scratch(program->length, sizeof(int))};
     wh_instruction *code = wh_scratch(program->length, sizeof *code);
-    if (!s.heavy || !s.last_read || !s.first_use || !s.waiting || !s.next || !code)
+    if (!s.allocated || !s.last_read || !s.first_use || !s.waiting || !s.next || !code)
         return WH_ERR_MEMORY;
-    find_heavy(&s, program);
+    find_allocated(&s, program);
     find_places(&s, program);
     for (int place = 0, count = 0; place < program->length; place++)
         for (int i = s.waiting[place]; i >= 0; i = s.next[i])

@@ -2,7 +2,7 @@
 #include "compiler/function.h"
 #include "engine/tape.h"
 
-/* For each value, the held one whose memory it lies in, or -1. */
+/* For each value, the captured tensor whose memory it lies in, or -1. */
 static int *find_bases(const wh_program *program)
 {
     int *base = wh_per_value(program, -1);
