@@ -1,7 +1,7 @@
-/* The backward pass. Nodes are numbered as they are made, so falling order visits each after
- * all its users. The pass keeps its state in arrays of its own, never in the nodes, and runs in
- * loops, so a tape may be any length. Gradient rules call ordinary operations: inside a program
- * the same pass appends the gradient to it. */
+/* The backward pass. Nodes are numbered as they are made, so descending order visits each after all
+ * its users. The pass keeps its state in arrays of its own, never in the nodes, and runs in loops,
+ * so a tape may be any length. Gradient rules call ordinary operations: inside a program the same
+ * pass appends the gradient to it. */
 #include "autograd/grad.h"
 #include "base/alloc.h"
 #include "base/lock.h"
@@ -15,18 +15,18 @@ typedef struct {
     wh_tensor *grad;    /* owned */
     wh_tensor *earlier; /* owned; the sum of the terms before those in `grad`, or NULL */
     int64_t added;      /* the elements that have been added to `grad` */
-    int64_t uses;       /* the most terms that there can be */
+    int64_t uses;       /* an upper bound on the number of terms */
     wh_dtype dtype;     /* of the terms */
     bool target;        /* its gradient is a result */
     bool needed;        /* it is a target or leads to one */
 } visit;
 
 typedef struct {
-    visit *visits; /* in falling order */
+    visit *visits; /* in descending order */
     wh_node **heap;
     uint64_t number;
     bool collected;     /* `visits` is complete */
-    wh_box_state *undo; /* scratch; with a hook, what the pass has added to */
+    wh_box_state *undo; /* scratch; with a hook, the gradients as they were before the pass */
     int64_t undo_count;
     int64_t count, capacity, heap_count, heap_capacity;
 } pass;
@@ -111,7 +111,7 @@ static int snapshot_count(const wh_node *node)
     return node->prim ? node->in_count + wh_output_count(node->prim) : 0;
 }
 
-static wh_status refuse_spent(const wh_node *node)
+static wh_status refuse_freed(const wh_node *node)
 {
     return wh_fail(WH_ERR_STATE,
                    "an earlier backward pass freed what %s saved; give that pass retain_graph=True",
@@ -129,7 +129,7 @@ static wh_status check_saved(const wh_node *node)
         bool external = storage && storage->external;
         wh_unlock(s);
         if (!storage)
-            return refuse_spent(node);
+            return refuse_freed(node);
         if (changed && !wh_current_program())
             return wh_fail(WH_ERR_STATE,
                            "a tensor of shape %s that the gradient of %s needs was changed in "
@@ -164,7 +164,7 @@ static wh_status mark_needed(const pass *p)
     return WH_OK;
 }
 
-static wh_status keep_in(wh_tensor **place, wh_tensor *g)
+static wh_status replace(wh_tensor **place, wh_tensor *g)
 {
     if (!g)
         return wh_failure();
@@ -174,9 +174,8 @@ static wh_status keep_in(wh_tensor **place, wh_tensor *g)
     return WH_OK;
 }
 
-/* Readies the sum so far for the term `g`. Two terms round once as it is. Of more, a 16-bit sum is
- * widened, and a long one is summed in blocks, so that rounding errors do not grow with the number
- * of a tensor's uses. */
+/* Prepares the running sum for the term `g`. With more than two terms, a 16-bit sum is widened and
+ * a long one is summed in blocks, so that rounding errors do not grow with a tensor's uses. */
 static wh_status prepare_sum(visit *v, const wh_tensor *g)
 {
     enum { BLOCK = 256 };
@@ -185,37 +184,37 @@ static wh_status prepare_sum(visit *v, const wh_tensor *g)
     int64_t size = wh_max64(wh_elements(wh_tracked(v->grad)), 1);
     v->added += wh_max64(wh_min64(wh_elements(wh_tracked(g)), size), 1);
     if (v->grad->dtype == WH_FLOAT16 || v->grad->dtype == WH_BFLOAT16)
-        WH_TRY(keep_in(&v->grad, wh_cast(v->grad, WH_FLOAT32)));
+        WH_TRY(replace(&v->grad, wh_cast(v->grad, WH_FLOAT32)));
     if (v->added / BLOCK < size)
         return WH_OK;
-    WH_TRY(keep_in(&v->earlier, v->earlier ? wh_add_grads(v->earlier, v->grad) : v->grad));
+    WH_TRY(replace(&v->earlier, v->earlier ? wh_add_grads(v->earlier, v->grad) : v->grad));
     wh_release(v->grad);
     v->grad = NULL;
     v->added = 0;
     return WH_OK;
 }
 
-static wh_status deliver(visit *v, wh_tensor *g)
+static wh_status add_term(visit *v, wh_tensor *g)
 {
     if (!g)
         return wh_failure();
     v->dtype = g->dtype;
-    return keep_in(&v->grad, v->grad ? wh_add_grads(v->grad, g) : g);
+    return replace(&v->grad, v->grad ? wh_add_grads(v->grad, g) : g);
 }
 
 /* Completes the sum, once all its terms are in. */
 static wh_status total(visit *v)
 {
     if (v->earlier) {
-        WH_TRY(keep_in(&v->grad, v->grad ? wh_add_grads(v->earlier, v->grad) : v->earlier));
+        WH_TRY(replace(&v->grad, v->grad ? wh_add_grads(v->earlier, v->grad) : v->earlier));
         wh_release(v->earlier);
         v->earlier = NULL;
     }
-    return v->grad->dtype == v->dtype ? WH_OK : keep_in(&v->grad, wh_cast(v->grad, v->dtype));
+    return v->grad->dtype == v->dtype ? WH_OK : replace(&v->grad, wh_cast(v->grad, v->dtype));
 }
 
-/* The rule gets its own copies of the saved tensors, which no other pass can empty. The result's
- * copy points to the node, so that a recorded pass can be differentiated in turn. */
+/* The rule gets its own aliases of the saved tensors, which no other pass can free. The result's
+ * alias points to the node, so that a recorded pass can be differentiated in turn. */
 static wh_status restore(wh_node *node, wh_tensor **tensors)
 {
     for (int i = 0; i < snapshot_count(node); i++) {
@@ -223,7 +222,7 @@ static wh_status restore(wh_node *node, wh_tensor **tensors)
         wh_tensor *x = tensors[i] = s->tensor;
         if (!x || x->flags & (WH_IS_NUMBER | WH_IS_PATTERN) || !(s->has_data || x->identity))
             continue;
-        /* A held tensor may be moved or given other memory later, so the program reads that one. */
+        /* A captured tensor may get other memory later, so the program reads the tensor itself. */
         if (s->held && wh_current_program()) {
             if (!(tensors[i] = wh_if_training(s->held, s->held)))
                 return wh_failure();
@@ -237,14 +236,14 @@ static wh_status restore(wh_node *node, wh_tensor **tensors)
         wh_tensor_share(tensors[i], x);
         wh_unlock(s);
         if (s->has_data && !tensors[i]->storage)
-            return refuse_spent(node);
+            return refuse_freed(node);
         wh_bind_node(tensors[i], i == node->in_count ? node : x->node);
     }
     return WH_OK;
 }
 
-/* Frees what the node saved, but for the operands and outputs in `kept`. */
-static void spend(wh_node *node, wh_tensor *const *restored, unsigned kept)
+/* Frees what the node saved, except the operands and outputs in `kept`. */
+static void free_saved(wh_node *node, wh_tensor *const *restored, unsigned kept)
 {
     for (int i = 0; i < snapshot_count(node); i++) {
         bool wanted =
@@ -265,13 +264,13 @@ static void spend(wh_node *node, wh_tensor *const *restored, unsigned kept)
 }
 
 /* Sums and casts a rule's result to fit operand `x`. */
-static wh_tensor *conformed(wh_tensor *g, wh_tensor *x)
+static wh_tensor *fit_to_operand(wh_tensor *g, wh_tensor *x)
 {
     return g && wh_is_sparse(g) ? g : wh_as_dtype(wh_sum_like(g, x), x->dtype);
 }
 
-/* Fills `given`, which follows the operands, from the caller's own rule. */
-static wh_status ask_callback(const wh_node *node, const wh_call *call, wh_tensor *g,
+/* Calls the user's rule, which fills `given` with a gradient for each operand. */
+static wh_status run_callback(const wh_node *node, const wh_call *call, wh_tensor *g,
                               wh_tensor **given)
 {
     const wh_gradient_rule *rule = &node->callback->rule;
@@ -300,12 +299,12 @@ static wh_tensor *apply_rule(const visit *v, const wh_call *call, wh_tensor *g, 
     if (!donated)
         return prim->grad(call, g, arg);
     g->flags |= WH_IS_DONATED;
-    wh_tensor *share = prim->grad(call, g, arg);
+    wh_tensor *term = prim->grad(call, g, arg);
     g->flags &= ~(unsigned)WH_IS_DONATED;
-    return share;
+    return term;
 }
 
-/* So that many slices of one tensor do not each cost as much as all of it. */
+/* Adding in place keeps each of many slices of one tensor from costing as much as all of it. */
 static bool can_add_in_place(const wh_prim *prim, const wh_tensor *g, const wh_tensor *total)
 {
     return prim->add_grad && total && total->storage && total->refs == 1 &&
@@ -344,7 +343,7 @@ static wh_status step(const pass *p, const visit *v, bool keep)
     if (given) {
         memset(given, 0, (size_t)node->in_count * sizeof(wh_tensor *));
         current_pass = node->callback ? p->number : current_pass;
-        WH_TRY(node->callback ? ask_callback(node, &call, g, given)
+        WH_TRY(node->callback ? run_callback(node, &call, g, given)
                               : node->prim->all_grads(&call, g, needed, given));
     }
     /* Of two operands the smaller goes first, so that the larger is freed before its gradient is
@@ -356,7 +355,7 @@ static wh_status step(const pass *p, const visit *v, bool keep)
         if (!operand || (given && !given[i]))
             continue;
         if (reversed && turn == 1 && !given)
-            spend(node, in, node->prim->saves[i]);
+            free_saved(node, in, node->prim->saves[i]);
         if (operand->grad) {
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, prepare_sum(operand, node->prim->add_grad ? g : operand->grad)));
@@ -366,12 +365,12 @@ static wh_status step(const pass *p, const visit *v, bool keep)
             WH_TRY(wh_leave(scope, node->prim->add_grad(&call, g, operand->grad)));
             continue;
         }
-        wh_tensor *share =
+        wh_tensor *term =
             given ? wh_to_dense(given[i]) : apply_rule(v, &call, g, i, --waiting == 0);
-        WH_TRY(wh_leave(scope, deliver(operand, conformed(share, in[i]))));
+        WH_TRY(wh_leave(scope, add_term(operand, fit_to_operand(term, in[i]))));
     }
     if (!keep)
-        spend(node, in, 0);
+        free_saved(node, in, 0);
     return WH_OK;
 }
 
@@ -386,7 +385,7 @@ static wh_status seed(const pass *p, wh_tensor *y, wh_tensor *given)
     if (!v || !v->needed)
         return WH_OK;
     WH_TRY(prepare_sum(v, g));
-    return deliver(v, g);
+    return add_term(v, g);
 }
 
 static wh_status start(pass *p, int count, wh_tensor *const *outputs)
@@ -415,7 +414,7 @@ static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
         WH_TRY(wh_leave(scope, seed(p, outputs[i], seeds ? seeds[i] : NULL)));
     }
     bool keep = flags & WH_RETAIN_GRAPH || wh_current_program();
-    bool called_back = false; /* a caller's rule may have written to what others saved */
+    bool called_back = false; /* a user's rule may have changed saved tensors */
     for (visit *v = p->visits; v < p->visits + p->count; v++) {
         if (v->earlier || (v->grad && v->grad->dtype != v->dtype)) {
             wh_scope scope = wh_scope_begin();
@@ -460,7 +459,7 @@ static bool communicates(const pass *p)
     return found;
 }
 
-/* Tells the hook of the end of a pass, unless that went well and concerns nobody else. */
+/* Calls the hook at the end of a pass, unless it succeeded and involves no other rank. */
 static wh_status report(const pass *p, wh_pass_end end)
 {
     end.communicates = p->collected && communicates(p);

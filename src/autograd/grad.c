@@ -15,7 +15,7 @@ wh_tensor *wh_own_grad(wh_tensor *g)
     return sole && wh_is_contiguous(values) ? g : wh_clone(g);
 }
 
-/* A position stored k times has gradient g, not k times g, so one entry speaks for each. */
+/* A position stored k times has gradient g, not k times g, so only its first entry is used. */
 wh_tensor *wh_grad_from_values(wh_tensor *x, wh_tensor *g)
 {
     g = wh_is_sparse(x) ? wh_to_dense(g) : g;
@@ -26,7 +26,7 @@ wh_tensor *wh_grad_from_values(wh_tensor *x, wh_tensor *g)
     return wh_assemble(structure, wh_take(g, first, (wh_addressing){.axis = 0}), x);
 }
 
-/* `g` at the place of `x`, once it is found to fit. */
+/* Checks the dtype, shape and place of `g` against `x`. A 0-D CPU `g` is moved to its place. */
 static wh_tensor *checked_grad(wh_tensor *x, wh_tensor *g)
 {
     if (wh_need_same_dtype(x, "the tensor", g, "its gradient"))
@@ -52,8 +52,8 @@ wh_tensor *wh_grad_to_values(wh_tensor *x, wh_tensor *g)
     return g && wh_is_sparse(x) ? wh_values_at(g, x->structure) : wh_to_dense(g);
 }
 
-/* Once a user has read the gradient of a sparse tensor, its box holds what the user got, so that a
- * write to that takes effect. This is the pattern of such a tensor, or NULL. */
+/* Once a user has read a sparse tensor's gradient, the box holds the sparse tensor that the user
+ * got, so that writes to it take effect. Returns its owner's pattern if `g` is one, or NULL. */
 static wh_tensor *presented_for(const wh_tensor *g)
 {
     return g && wh_alias_of(g) ? wh_alias_of(g)->gradient_of : NULL;
@@ -76,7 +76,7 @@ wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b)
                   b && wh_is_sparse(b) ? wh_to_dense(b) : b);
 }
 
-/* Puts in `grad` what the box holds, for the scope. */
+/* Sets `*grad` to the box's gradient, owned by the scope. */
 static wh_status peek(wh_grad_box *box, wh_tensor **grad)
 {
     wh_lock(box);

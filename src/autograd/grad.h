@@ -1,4 +1,5 @@
-/* Gradients as users hold them. All of these need an open scope. */
+/* Gradients as users see them. A box (wh_grad_box) is where a tensor's gradient accumulates. All of
+ * these need an open scope. */
 #ifndef WH_AUTOGRAD_GRAD_H
 #define WH_AUTOGRAD_GRAD_H
 
@@ -21,16 +22,16 @@ wh_tensor *wh_add_grads(wh_tensor *a, wh_tensor *b);
 wh_status wh_stored_grad(const wh_tensor *x, wh_tensor **grad);
 void wh_store_grad(wh_tensor *x, wh_tensor *grad);
 
-/* Has the custom gradient of the new tensor `y` do without `y` itself. */
+/* Stops the custom gradient of the new tensor `y` from saving `y` itself. */
 void wh_forget_result(wh_tensor *y);
 
-/* A number for the backward pass that this thread is in, which no other pass has. */
+/* A unique number for the backward pass that this thread is in. */
 uint64_t wh_backward_pass(void);
 
 /* Adds `count` gradients to their boxes: all of them, or on failure none. */
 wh_status wh_accumulate(int64_t count, wh_grad_box *const *boxes, wh_tensor *const *grads);
 
-/* What a box held, for as long as the scope is open. */
+/* A box's saved content, valid while the scope is open. */
 typedef struct {
     wh_grad_box *box;
     wh_tensor *grad;
