@@ -1,9 +1,7 @@
-/* Kernels are compiled when they are first needed, and kept in memory and on the disk.
- *
- * A file's name is a hash of the compiler and the source, and it ends with a hash of those and its
- * content. It appears whole or not at all, so processes may share the folder. Whatever cannot be
- * read, checked or loaded is compiled again, and a folder that cannot be written costs only time.
- */
+/* Kernels are compiled on first use, and cached in memory and on disk. A file's name is a hash of
+ * the compiler and the source, and it ends with a checksum of those and its content. It is written
+ * atomically, so processes may share the folder. Whatever cannot be read, checked or loaded is
+ * compiled again, and a folder that cannot be written costs only time. */
 #include "accel/driver.h"
 #include "base/alloc.h"
 #include "base/replace_file.h"
@@ -48,13 +46,13 @@ static bool find_path(wh_bits key, char path[PATH_MAX])
 
 static bool read_cached(const char *path, wh_bits key, wh_binary *binary)
 {
-    struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size <= (off_t)sizeof key)
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size <= (off_t)sizeof key)
         return false;
     FILE *file = fopen(path, "rbe");
-    binary->data = file ? wh_alloc(facts.st_size, 1) : NULL;
-    binary->size = (size_t)facts.st_size - sizeof key;
-    bool whole = binary->data && fread(binary->data, (size_t)facts.st_size, 1, file) == 1;
+    binary->data = file ? wh_alloc(info.st_size, 1) : NULL;
+    binary->size = (size_t)info.st_size - sizeof key;
+    bool whole = binary->data && fread(binary->data, (size_t)info.st_size, 1, file) == 1;
     if (file)
         (void)fclose(file);
     wh_bits check = whole ? hashed(key, binary->data, binary->size) : key;

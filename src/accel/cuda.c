@@ -1,5 +1,6 @@
-/* The CUDA driver. Work goes to the default stream of the device's primary context, so it is in
- * order with that of other libraries in the process. The context is current only during a call. */
+/* The CUDA driver. Work goes to the default stream of the device's primary context, so it is
+ * ordered with the work of other libraries in the process. The context is current only during a
+ * call. */
 #include "accel/cuda_toolkit.h"
 #include "accel/devices.h"
 #include "base/alloc.h"

@@ -18,7 +18,7 @@ static struct {
     WH_CUBLAS_FUNCTIONS(WH_FUNCTION_FIELD)
 } cublas;
 
-/* Leaves the name that it was opened by in `path`. */
+/* Sets `path` to the name that opened it. */
 static void *open_library(const char *name, int driver, char path[PATH_MAX])
 {
     const char *home = secure_getenv("CUDA_HOME");
@@ -110,7 +110,7 @@ static bool has_cublas(int driver)
     return found;
 }
 
-/* cuBLAS stores by columns, and so sees the transpose of a matrix that is stored by rows. */
+/* cuBLAS is column-major, so it sees a row-major matrix as its transpose. */
 typedef struct {
     int operation;
     int64_t step;

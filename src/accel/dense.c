@@ -1,8 +1,8 @@
 /* The dense product, Adam's step and small eigenproblems. */
 #include "accel/job.h"
 
-/* Finds one stride for all the batch axes of `x`, as it broadcasts to `out`, and asks that its
- * matrices lie as a BLAS takes them. */
+/* Finds one stride for all the batch axes of `x`, broadcast to `out`. False if there is none, or if
+ * the matrices are not in a layout that a BLAS accepts. */
 static bool find_strides(const wh_tensor *x, const wh_tensor *out, int64_t strides[3])
 {
     int64_t rows = wh_size(x, -2);
@@ -78,7 +78,7 @@ static wh_status multiply_at_once(const product *p, const wh_tensor *out, int64_
                   WH_BUFFERS(1, &to, &p->x, &p->y), p->g);
 }
 
-/* Leaves the products of the inner axis's pieces one after another. */
+/* Writes the partial products over the inner axis's pieces to `pieces`, one after another. */
 static wh_status multiply_pieces(const product *p, const wh_tensor *pieces)
 {
     const int64_t size = p->batch * p->g.m * p->g.n;
@@ -98,9 +98,9 @@ static wh_status multiply_pieces(const product *p, const wh_tensor *pieces)
     return WH_OK;
 }
 
-/* Neither our kernel nor cuBLAS bounds its run of additions, so in single precision a long inner
- * axis is cut into pieces, whose products are then summed. Where those would take much memory, it
- * is first halved. */
+/* Neither our kernel nor cuBLAS bounds the length of a running sum, so in single precision a long
+ * inner axis is cut into pieces, whose products are then summed. If those would take too much
+ * memory, the axis is first halved. */
 static wh_status multiply(const product *p, const wh_tensor *out, int64_t offset)
 {
     enum { MOST_ELEMENTS = 1 << 26 };

@@ -16,15 +16,15 @@ typedef struct {
     int count;
     const char *why;
     wh_accelerator *open[MAX_DEVICES];
-} family;
+} backend;
 
-static family families[] = {{.driver = &wh_cuda_driver}, {.driver = &wh_opencl_driver}};
+static backend backends[] = {{.driver = &wh_cuda_driver}, {.driver = &wh_opencl_driver}};
 static atomic_bool in_use;
 
-/* A driver's threads and its link to the device stay with the parent. */
+/* After a fork, a driver's threads and its link to the device stay with the parent. */
 static void lose_drivers(void)
 {
-    for (family *f = families; f != families + WH_COUNT(families); f++) {
+    for (backend *f = backends; f != backends + WH_COUNT(backends); f++) {
         f->lost = f->started && f->count > 0;
         if (f->lost)
             f->why = "this process was forked after the driver had started; start processes by "
@@ -38,11 +38,11 @@ static void watch_forks(void)
     pthread_atfork(wh_lock_devices, wh_unlock_devices, lose_drivers);
 }
 
-static family *family_of(wh_device_kind kind)
+static backend *backend_of(wh_device_kind kind)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    family *f = &families[kind - WH_CUDA];
+    backend *f = &backends[kind - WH_CUDA];
     wh_lock_devices();
     if (!f->started) {
         f->count = (int)wh_min64(f->driver->start(&f->why), MAX_DEVICES);
@@ -56,13 +56,13 @@ int wh_device_count(wh_device_kind kind)
 {
     if (kind != WH_CUDA && kind != WH_OPENCL)
         return kind == WH_CPU;
-    const family *f = family_of(kind);
+    const backend *f = backend_of(kind);
     return f->lost ? 0 : f->count;
 }
 
 wh_status wh_need_driver(const wh_accelerator *a)
 {
-    const family *f = &families[a->device.place.kind - WH_CUDA];
+    const backend *f = &backends[a->device.place.kind - WH_CUDA];
     return f->lost ? wh_fail(WH_ERR_STATE, "%s cannot be used: %s", a->name, f->why) : WH_OK;
 }
 
@@ -106,7 +106,7 @@ static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
 
 const wh_device *wh_open_accelerator(wh_place place)
 {
-    family *f = family_of(place.kind);
+    backend *f = backend_of(place.kind);
     if (f->lost || f->count == 0)
         return wh_fail_null(f->lost ? WH_ERR_STATE : WH_ERR_VALUE,
                             "the device %s:%d cannot be used: %s", f->driver->prefix, place.index,

@@ -23,9 +23,9 @@ typedef struct wh_accelerator {
     wh_device device;
     const struct wh_driver *driver;
     char name[16], model[128];
-    char compiler[384]; /* all that a compiled kernel depends on, but for its source */
+    char compiler[384]; /* everything but the source that a binary depends on */
     size_t capacity;
-    void *own; /* the driver's */
+    void *own; /* the driver's private state */
 
     wh_buffer *idle[WH_SIZE_CLASSES];
     size_t live_bytes, idle_bytes, peak_bytes;
@@ -34,7 +34,7 @@ typedef struct wh_accelerator {
 } wh_accelerator;
 
 typedef struct wh_driver {
-    const char *prefix; /* of its places' names */
+    const char *prefix; /* of its device names, such as "gpu" */
 
     /* Loads the driver, once. With no device it leaves the reason in `why`. */
     int (*start)(const char **why);
@@ -45,7 +45,7 @@ typedef struct wh_driver {
     wh_status (*allocate)(wh_accelerator *a, size_t bytes, void **handle);
     void (*free)(wh_accelerator *a, void *handle);
 
-    /* The host's memory is free to change, or filled, when these return. */
+    /* Synchronous: the host's memory may be changed, or has been filled, when these return. */
     wh_status (*upload)(wh_accelerator *a, wh_pointer to, const void *from, size_t bytes);
     wh_status (*download)(wh_accelerator *a, void *to, wh_pointer from, size_t bytes);
     wh_status (*copy)(wh_accelerator *a, wh_pointer to, wh_pointer from, size_t bytes);
@@ -56,8 +56,9 @@ typedef struct wh_driver {
     wh_status (*launch)(wh_accelerator *a, void *kernel, int64_t groups, int count,
                         const wh_pointer *pointers, const void *arguments, size_t size);
 
-    /* A library's product of matrices that have a stride of 1; may be NULL. It gives
-     * WH_ERR_UNSUPPORTED, with no message, where it cannot serve. `pointers` are C, A and B. */
+    /* A vendor library's product of matrices with one stride of 1; may be NULL. It returns
+     * WH_ERR_UNSUPPORTED, with no message, for a case that it cannot handle. `pointers` are C, A
+     * and B. */
     wh_status (*gemm)(wh_accelerator *a, wh_dtype dtype, int64_t batch, const wh_gemm_arguments *g,
                       const wh_pointer *pointers);
 } wh_driver;
@@ -72,7 +73,7 @@ static inline wh_accelerator *wh_accelerator_of(const wh_device *device)
 /* Fails in a process that was forked after a driver had started. */
 wh_status wh_need_driver(const wh_accelerator *a);
 
-/* The pool's side of wh_device. */
+/* wh_device's `allocate` and `deallocate`. */
 wh_buffer *wh_pool_alloc(const wh_device *device, size_t bytes);
 void wh_pool_free(wh_buffer *buffer);
 

@@ -25,7 +25,7 @@ static wh_status generate(const wh_call *call, wh_generate_arguments g, bool int
 
 wh_status wh_accel_arange(const wh_call *call)
 {
-    return generate(call, (wh_generate_arguments){.what = WH_COUNTING},
+    return generate(call, (wh_generate_arguments){.what = WH_ARANGE},
                     call->in[0]->dtype <= WH_INT64 && call->in[1]->dtype <= WH_INT64, call->in);
 }
 

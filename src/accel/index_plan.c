@@ -1,6 +1,6 @@
 #include "accel/index_plan.h"
 
-enum { SURVEY_GROUPS = 512, SURVEY_SHARE = 4 * WH_GROUP, KEPT_WINDOWS = 8 };
+enum { SURVEY_GROUPS = 512, SURVEY_SHARE = 4 * WH_GROUP, KEPT_VIEWS = 8 };
 
 static void forget_order(wh_index_plan *plan)
 {
@@ -49,7 +49,7 @@ static wh_index_plan *plan_of(const wh_device *device, const wh_tensor *index)
     for (wh_index_plan *plan = buffer->facts; plan; plan = plan->next) {
         if (plan->offset == index->offset && plan->count == count)
             return plan;
-        if (++passed == KEPT_WINDOWS) {
+        if (++passed == KEPT_VIEWS) {
             wh_object_release(plan->next);
             plan->next = NULL;
         }
@@ -103,7 +103,7 @@ wh_status wh_begin_indexing(const wh_call *call, wh_indexing *ix)
 
 bool wh_is_distinct(const wh_indexing *ix)
 {
-    return ix->at.count.size == 1 || ix->plan->disorder == WH_RISING;
+    return ix->at.count.size == 1 || ix->plan->disorder == WH_INCREASING;
 }
 
 static void use_addresses(const wh_indexing *ix)
@@ -124,8 +124,8 @@ wh_status wh_plan_keys(const wh_indexing *ix)
     WH_TRY(keys ? WH_RUN(ix->device, WH_VARIANT(addresses, WH_AUTO, 1), count,
                          WH_BUFFERS(1, keys, ix->index), ix->keyed)
                 : wh_failure());
-    bool rows_rise = ix->plan->disorder != WH_UNSORTED || ix->keyed.count.size == 1;
-    if (!rows_rise || ix->keyed.inner.size > 1)
+    bool rows_sorted = ix->plan->disorder != WH_UNSORTED || ix->keyed.count.size == 1;
+    if (!rows_sorted || ix->keyed.inner.size > 1)
         WH_TRY(wh_sort_lines(ix->device, count, &keys, &order));
     ix->plan->keys = wh_retain(keys);
     ix->plan->order = wh_retain(order);

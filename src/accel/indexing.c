@@ -30,7 +30,7 @@ wh_status wh_accel_gather(const wh_call *call)
     return move(&ix, (wh_move_arguments){.writes = false}, call->out[0], call->in[0], NULL);
 }
 
-/* A scatter's operands. Those that travel with the arguments are NULL here. */
+/* A scatter's operands. Those passed by value in the kernel's arguments are NULL here. */
 typedef struct {
     wh_indexing ix;
     wh_update update;
@@ -44,7 +44,7 @@ static wh_status copy_base(const wh_call *call)
                                                   : wh_copy_on(call->place, call->out[0], base);
 }
 
-/* Filling many of the slices is one pass: a choice between the value and the base. */
+/* Fills many slices in one pass, as where(named, value, base). */
 static wh_status fill_named(const wh_call *call, const wh_indexing *ix)
 {
     WH_TRY(wh_plan_named(ix));
@@ -67,11 +67,11 @@ static wh_status replace(const wh_call *call, const scatter *s)
                 (ix->at.inner.size == 1 && ix->outer > 1 ? DENSE_ENOUGH : 1) >=
             ix->slices)
         return fill_named(call, ix);
-    bool contested = !uniform && !wh_is_distinct(ix);
-    WH_TRY(contested ? wh_plan_last(ix) : WH_OK);
+    bool may_collide = !uniform && !wh_is_distinct(ix);
+    WH_TRY(may_collide ? wh_plan_last(ix) : WH_OK);
     WH_TRY(copy_base(call));
     return move(ix, (wh_move_arguments){.value = s->update.source, .writes = true}, s->out,
-                s->source, contested ? ix->plan->last : NULL);
+                s->source, may_collide ? ix->plan->last : NULL);
 }
 
 static bool fits_windows(const scatter *s, wh_window_arguments *w)
@@ -104,8 +104,8 @@ static wh_status run_combine(const scatter *s, wh_combine_arguments c, int vecto
                   c);
 }
 
-/* With few updates for the size of the result, teams are given runs, and the base is copied first.
- */
+/* With few updates for the size of the result, the base is copied first, and each team takes a run
+ * of equal keys instead of a slice. */
 static wh_status combine_sorted(const wh_call *call, scatter s)
 {
     const wh_indexing *ix = &s.ix;
@@ -136,7 +136,7 @@ static wh_status combine_sorted(const wh_call *call, scatter s)
     return run_combine(&s, c, vector, by_slice ? ix->slices : count, partial);
 }
 
-/* Leaves a uniform operand in `bits`, or any other, contiguous in `shape`'s elements, in
+/* Passes a uniform `x` by value in `bits`, and any other as `count` contiguous elements in
  * `*operand`. */
 static wh_status take_operand(const wh_device *device, const wh_tensor *x, int64_t count,
                               const wh_tensor **operand, wh_bits *bits)
@@ -212,7 +212,7 @@ wh_status wh_accel_ravel(const wh_call *call)
     WH_TRY(wh_read_back(flag, &fault));
     if (!fault)
         return WH_OK;
-    /* The CPU's kernel finds the index to name. */
+    /* The CPU's kernel finds the bad index, for the message. */
     const wh_device *cpu = wh_cpu_device();
     WH_TRY(!cpu || wh_fetch(points) || wh_fetch(out) ? wh_failure()
                                                      : cpu->kernels[WH_KERNEL_ravel](call));

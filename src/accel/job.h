@@ -1,5 +1,5 @@
-/* What the host's side of every accelerator kernel shares. It runs in a scope, which owns its
- * scratch tensors. */
+/* Helpers for the host code that launches accelerator kernels. That code runs in a scope, which
+ * owns its scratch tensors. */
 #ifndef WH_ACCEL_JOB_H
 #define WH_ACCEL_JOB_H
 
@@ -39,18 +39,19 @@ wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count)
 /* Waits for contiguous `x`, and reads it. */
 wh_status wh_read_back(const wh_tensor *x, void *to);
 
-/* A word of 0 for a kernel to set. */
+/* An int64 zero on the device, for a kernel to set. */
 wh_tensor *wh_new_flag(const wh_device *device);
 
 wh_divisor wh_divisor_of(int64_t size);
 
-/* Whether `x` is one value that the host has, and so can travel with the arguments. */
+/* Whether `x` is a single value in host memory, which can be passed as a kernel argument. */
 static inline bool wh_is_immediate(const wh_tensor *x)
 {
     return x->storage->data && wh_is_uniform(x);
 }
 
-/* The first element of host-resident `x` in `dtype`, of which one is a compute dtype. */
+/* The first element of host-resident `x` in `dtype`, where one of the two dtypes is a compute
+ * dtype. */
 wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits);
 wh_bits wh_bits_of_real(double value, wh_dtype dtype);
 
@@ -68,8 +69,8 @@ wh_status wh_map_bits(const wh_device *device, wh_formula formula, const wh_tens
 wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tensor *from);
 wh_tensor *wh_contiguous_on(const wh_device *device, const wh_tensor *x);
 
-/* Sorts each line of `*keys`, stably, and leaves in `*order` where each came from in its line, or
- * if it is given, what that held there. Both are replaced, and may be overwritten. */
+/* Sorts each run of `line` keys, stably. `*order` gets each key's original position in its line or,
+ * if given, is permuted with the keys. Both are replaced, and may be overwritten. */
 wh_status wh_sort_lines(const wh_device *device, int64_t line, wh_tensor **keys, wh_tensor **order);
 
 #endif

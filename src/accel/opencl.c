@@ -24,7 +24,7 @@ static struct {
 static state found[MAX_FOUND];
 static pid_t owner;
 
-/* A driver that computes on the CPU must not still be at work while the process takes it apart. */
+/* A driver that computes on the CPU must be idle before the exiting process unloads it. */
 static void finish_all(void)
 {
     for (int i = 0; getpid() == owner && i < MAX_FOUND; i++)

@@ -37,7 +37,8 @@ static wh_status append(pieces *list, piece item)
     return WH_OK;
 }
 
-/* Adds `whole` to `list` in pieces of at most `length`, and to `later` the sum of those. */
+/* Appends `whole` to `list` in pieces of at most `length`, and to `later` a piece that sums
+ * them. */
 static wh_status add_row(wh_row_plan *plan, pieces *list, pieces *later, piece whole,
                          int64_t length)
 {
@@ -92,7 +93,7 @@ static wh_status arrange(wh_row_plan *plan, const pieces *list, wh_keyed *pairs)
     return WH_OK;
 }
 
-static wh_tensor *borrowed(void *data, wh_dtype dtype, int64_t count)
+static wh_tensor *wrap_array(void *data, wh_dtype dtype, int64_t count)
 {
     wh_tensor *x = wh_tensor_blank();
     if (x)
@@ -108,9 +109,9 @@ static wh_tensor *borrowed(void *data, wh_dtype dtype, int64_t count)
 static wh_status fill_rows(wh_row_plan *plan, const wh_csr *rows, int64_t nnz)
 {
     plan->scattered = rows->scattered;
-    plan->starts = borrowed(rows->starts, WH_INT64, rows->count + 1);
-    plan->cols = borrowed(rows->cols, WH_INT32, nnz);
-    plan->order = rows->order ? borrowed(rows->order, WH_INT32, nnz) : NULL;
+    plan->starts = wrap_array(rows->starts, WH_INT64, rows->count + 1);
+    plan->cols = wrap_array(rows->cols, WH_INT32, nnz);
+    plan->order = rows->order ? wrap_array(rows->order, WH_INT32, nnz) : NULL;
     if (!plan->starts || !plan->cols || (rows->order && !plan->order))
         return WH_ERR_MEMORY;
     pieces list = {NULL, 0, 0};

@@ -1,5 +1,5 @@
 /* A pattern as the accelerators' kernels read it. The host builds each form once, and its tensors
- * cross to a device when a kernel first takes them. */
+ * are copied to a device on first use. */
 #ifndef WH_ACCEL_PATTERN_PLAN_H
 #define WH_ACCEL_PATTERN_PLAN_H
 
@@ -7,15 +7,15 @@
 
 enum { WH_MAX_PASSES = 8 };
 
-/* Compressed rows, cut into pieces of about one length. The first pass reads entries, and each
- * later one the partial sums that long rows left in the pass before. */
+/* CSR rows, cut into pieces of similar length. The first pass reads entries, and each later one the
+ * partial sums that long rows left in the pass before. */
 typedef struct {
     wh_object object;
     wh_tensor *starts, *cols, *order; /* as in wh_csr */
     wh_tensor *pieces;                /* four int32 each; see kernels/spmm.cl */
     int passes;
-    int64_t first[WH_MAX_PASSES + 1]; /* piece of each pass */
-    int64_t terms[WH_MAX_PASSES];     /* that a piece of each pass has, on average */
+    int64_t first[WH_MAX_PASSES + 1]; /* the first piece of each pass */
+    int64_t terms[WH_MAX_PASSES];     /* the mean length of each pass's pieces */
     int64_t partials;
     bool scattered;
 } wh_row_plan;

@@ -1,5 +1,6 @@
-/* Device memory is kept when it is freed, since asking a driver waits for the device. The queue is
- * in order, so a block can serve again at once. There are eight sizes to each doubling. */
+/* A caching allocator: freed device memory is kept, since calling the driver synchronises the
+ * device. The queue is in order, so a block can be reused at once. There are eight size classes to
+ * each doubling. */
 #include "accel/devices.h"
 #include "accel/driver.h"
 #include "base/alloc.h"
@@ -29,8 +30,7 @@ void wh_pool_release(const wh_device *device)
     wh_unlock_devices();
 }
 
-/* Idle blocks go back if they have come to outweigh twice what was ever in use, or memory is short.
- */
+/* Idle blocks are returned to the driver if they exceed twice the peak use, or memory is short. */
 static wh_buffer *new_buffer(wh_accelerator *a, size_t bytes)
 {
     if (bytes > a->capacity - a->live_bytes)

@@ -1,5 +1,5 @@
 /* Reductions and running sums along the middle of [outer, n, inner]. A long middle is cut into
- * pieces by the shape alone, and their results are taken in turn. */
+ * pieces by the shape alone, and their results are reduced again. */
 #include "accel/job.h"
 
 enum {
@@ -31,7 +31,7 @@ static wh_line_arguments cut(lines l, int64_t piece, int how)
                                .how = how};
 }
 
-/* Threads share a piece as far as that keeps their reads side by side and the device busy. */
+/* Threads share a piece as far as that keeps their reads coalesced and the device busy. */
 static int ways_for(lines l, int64_t piece, int64_t items)
 {
     int64_t most = WH_GROUP >> (l.inner == 1 ? 0 : wh_bits_below(wh_min64(l.inner, WH_TEAM)));

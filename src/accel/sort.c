@@ -30,14 +30,14 @@ wh_status wh_accel_argsort(const wh_call *call)
     const wh_tensor *out = call->out[0];
     wh_key_arguments k = {.total = wh_elements(out),
                           .step = call->attr[1] ? x->shape[1] : 1,
-                          .falling = call->attr[0] != 0};
+                          .descending = call->attr[0] != 0};
     wh_tensor *keys = wh_scratch_on(call->place, WH_INT64, k.total);
     wh_tensor *order = NULL;
     if (!keys || k.total == 0)
         return keys ? WH_OK : wh_failure();
     if (k.step == 0) {
         wh_generate_arguments g = {
-            .count = k.total, .b = {1, 0}, .what = WH_COUNTING, .dtype = WH_INT64};
+            .count = k.total, .b = {1, 0}, .what = WH_ARANGE, .dtype = WH_INT64};
         return WH_RUN(call->place, WH_VARIANT(generate, WH_INT64, 1), k.total, WH_BUFFERS(1, out),
                       g);
     }

@@ -66,7 +66,7 @@ wh_status wh_accel_sddmm(const wh_call *call)
                   WH_BUFFERS(1, out, plan->rows, plan->cols, call->in[1], call->in[2]), s);
 }
 
-/* The two values are those of the other two patterns, in order: the walked one, then the sought. */
+/* The two value operands belong to the other two patterns: first the walked, then the searched. */
 wh_status wh_accel_spgemm(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];

@@ -1,4 +1,4 @@
-/* The place that each index names, as a key to sort by. */
+/* The destination of each index, as a sort key. */
 KERNEL(wh_addresses, BUFFER(out) BUFFER(index))
 {
     if (ITEM < p.total)

@@ -6,13 +6,13 @@
 #include <stdint.h>
 #endif
 
-/* The threads of a group, the most that exchange values, and the items that one of them takes in
- * the kernels that stream. */
+/* The threads of a work-group (a CUDA block); the most threads of a team, which exchange values (a
+ * warp); and the items that each thread takes in the streaming kernels. */
 #define WH_GROUP 256
 #define WH_TEAM 32
 #define WH_EACH 4
 
-/* The most terms that a thread adds plainly, one after another. */
+/* The most terms that a thread adds without Kahan's compensation. */
 #define WH_PLAIN_TERMS 512
 
 /* An element of up to 16 bytes. */
@@ -43,7 +43,7 @@ enum { WH_CONTIGUOUS, WH_STRIDED, WH_IMMEDIATE };
 typedef struct {
     uint8_t input_count, step_count, rank;
     uint8_t dtypes[WH_MAP_OPERANDS], modes[WH_MAP_OPERANDS];
-    uint8_t starts[WH_MAP_OPERANDS]; /* of its strides or its value, among the words */
+    uint8_t starts[WH_MAP_OPERANDS]; /* where its strides or its value start in `words` */
     uint8_t steps[WH_MAP_STEPS][5];  /* formula, result dtype, three operands */
 } wh_map_form;
 
@@ -61,7 +61,7 @@ typedef struct {
     int32_t has_carried, wants_values;
 } wh_line_arguments;
 
-enum { WH_COUNTING = -1 }; /* beside the distributions */
+enum { WH_ARANGE = -1 }; /* arange, among the random distributions */
 
 typedef struct {
     int64_t count;
@@ -70,7 +70,7 @@ typedef struct {
     int32_t what, dtype;
 } wh_generate_arguments;
 
-/* `total` elements in [outer, count, inner] that an index takes to [outer, size, inner]. */
+/* How an index maps `total` elements of [outer, count, inner] into [outer, size, inner]. */
 typedef struct {
     wh_divisor inner, count;
     int64_t total, size, wrap;
@@ -83,7 +83,7 @@ typedef struct {
     int32_t writes, uniform, masked, unused;
 } wh_move_arguments;
 
-enum { WH_RISING, WH_SORTED, WH_UNSORTED };
+enum { WH_INCREASING, WH_SORTED, WH_UNSORTED };
 
 typedef struct {
     int64_t count, stride;
@@ -98,7 +98,7 @@ typedef struct {
 
 typedef struct {
     int64_t total, first, step;
-    int32_t falling, has_order;
+    int32_t descending, has_order;
 } wh_key_arguments;
 
 typedef struct {
@@ -131,13 +131,14 @@ typedef struct {
     int32_t mode, has_order, wide_picks, unused;
 } wh_combine_arguments;
 
-/* With as much again for its claims, under the 32 KiB of local memory that OpenCL promises. */
+/* With as much again for window.cl's `claims`, this fits the 32 KiB of local memory that OpenCL
+ * guarantees. */
 #define WH_WINDOW_BYTES 16368
 
 typedef struct {
     wh_update update;
     wh_addresses at;
-    int64_t blocks, windows; /* of a group, and of a block */
+    int64_t blocks, windows; /* blocks per group, windows per block */
     int64_t total;           /* of the result */
 } wh_window_arguments;
 

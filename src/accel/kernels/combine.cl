@@ -1,6 +1,7 @@
 /* A scatter that combines, without atomics. The index is sorted, and a team owns one slice of the
  * result and reads the run of updates that falls there. A first pass reduces every chunk of the
- * sorted index that lies within one run, so that a hub is shared out by entries. */
+ * sorted index that lies within one run, so that a destination with many updates is shared among
+ * teams. */
 KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(source) BUFFER(keys)
                                  BUFFER(order) BUFFER(starts) BUFFER(picks))
 {
@@ -77,7 +78,7 @@ KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(sou
         for (int e = 0; e < WH_EACH; e++)
             if (t + e * ways < terms)
                 EACH_LANE(v)
-        total.at[v] = carries ? add_carrying(total.at[v], next[e].at[v], &lost.at[v])
+        total.at[v] = carries ? kahan_add(total.at[v], next[e].at[v], &lost.at[v])
                               : combine(how, total.at[v], next[e].at[v]);
     }
     for (int distance = ways / 2; distance > 0; distance /= 2) {

@@ -16,12 +16,12 @@ static inline T subtract(T a, T b)
 }
 
 /* Times i, and times -i. */
-static inline T turned(T a)
+static inline T times_i(T a)
 {
     return pair(-a.y, a.x);
 }
 
-static inline T turned_back(T a)
+static inline T times_minus_i(T a)
 {
     return pair(a.y, -a.x);
 }
@@ -32,8 +32,8 @@ static inline T divide(T a, T b)
     if (!NONZERO(b))
         return pair(a.x / b.x, a.y / b.x);
     if (fabs(b.x) < fabs(b.y)) {
-        a = turned_back(a);
-        b = turned_back(b);
+        a = times_minus_i(a);
+        b = times_minus_i(b);
     }
     R ratio = b.y / b.x;
     R size = b.x + b.y * ratio;
@@ -122,11 +122,11 @@ static inline T complex_atanh(T a)
     return pair(copysign(real, a.x), HALF * atan2(2 * a.y, (1 - x) * (1 + x) - a.y * a.y));
 }
 
-#define complex_sin(a) turned_back(complex_sinh(turned(a)))
-#define complex_cos(a) complex_cosh(turned(a))
-#define complex_tan(a) turned_back(complex_tanh(turned(a)))
-#define complex_atan(a) turned_back(complex_atanh(turned(a)))
-#define complex_asinh(a) turned_back(complex_asin(turned(a)))
+#define complex_sin(a) times_minus_i(complex_sinh(times_i(a)))
+#define complex_cos(a) complex_cosh(times_i(a))
+#define complex_tan(a) times_minus_i(complex_tanh(times_i(a)))
+#define complex_atan(a) times_minus_i(complex_atanh(times_i(a)))
+#define complex_asinh(a) times_minus_i(complex_asin(times_i(a)))
 
 /* clang-format off */
 #define COMPLEX_FORMULAS(X)                                                                        \

@@ -1,4 +1,4 @@
-/* The dense product where no library serves: a group makes one square tile of the result. */
+/* The dense product without a vendor library: a group makes one square tile of the result. */
 #define SIDE 16
 
 KERNEL(wh_gemm_arguments, BUFFER(out) BUFFER(a) BUFFER(b))

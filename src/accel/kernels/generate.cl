@@ -1,4 +1,5 @@
-/* Ranges and random numbers, from the same counters as on the CPU. A group is one of its blocks. */
+/* Ranges and random numbers, from the same counters as on the CPU. A group computes one of the CPU
+ * kernel's blocks. */
 WH_INLINE uint64_t draw(uint64_t key, int64_t counter)
 {
     uint32_t low = (uint32_t)counter;

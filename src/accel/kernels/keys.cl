@@ -1,4 +1,4 @@
-/* Integers in the order of the elements, of which NaN is the largest. */
+/* Integer sort keys that order as the elements do, with NaN largest. */
 KERNEL(wh_key_arguments, BUFFER(out) BUFFER(x) BUFFER(order))
 {
     if (ITEM >= p.total)
@@ -10,5 +10,5 @@ KERNEL(wh_key_arguments, BUFFER(out) BUFFER(x) BUFFER(order))
 #if !IS_INTEGER
     key = IS_NAN(i.value) ? LARGEST : i.value == 0 ? 0 : key < 0 ? key ^ LARGEST : key;
 #endif
-    AT(int64_t, out)[ITEM] = p.falling ? ~key : key;
+    AT(int64_t, out)[ITEM] = p.descending ? ~key : key;
 }

@@ -1,4 +1,4 @@
-/* A gather, or a scatter whose writes cannot disagree. */
+/* A gather, or a scatter whose writes cannot conflict. */
 #if VECTOR == 16
 typedef struct __attribute__((aligned(16))) {
     uint64_t low, high;

@@ -49,7 +49,8 @@ typedef R T;
 
 #define IS_NAN(a) ((a) != (a))
 
-/* The compilers fuse nothing themselves, so that a chain rounds as its steps would alone. */
+/* Contraction is off in the compilers, so that a fused chain rounds as its separate steps would. So
+ * a fused multiply-add must be asked for. */
 WH_INLINE T add_product(T sum, T a, T b)
 {
 #if IS_INTEGER || IS_COMPLEX || DTYPE < 0
@@ -59,7 +60,7 @@ WH_INLINE T add_product(T sum, T a, T b)
 #endif
 }
 
-/* What rounding took from `sum + term`; 0 where that is not finite. */
+/* The rounding error of `sum + term`; 0 where that is not finite. */
 WH_INLINE R lost_in_sum(R sum, R term)
 {
 #if IS_INTEGER || DTYPE < 0
@@ -72,7 +73,7 @@ WH_INLINE R lost_in_sum(R sum, R term)
 
 /* Kahan's addition, for a sum of any length. `lost` starts at 0, and carries each rounding error to
  * the next term. */
-WH_INLINE T add_carrying(T sum, T term, T *lost)
+WH_INLINE T kahan_add(T sum, T term, T *lost)
 {
     term = add(term, *lost);
     *lost = pair(lost_in_sum(REAL(sum), REAL(term)), lost_in_sum(IMAGINARY(sum), IMAGINARY(term)));
@@ -88,7 +89,7 @@ WH_INLINE T combine(int how, T old, T value)
     return how == WH_SUM ? add(old, value) : multiply(old, value);
 }
 
-/* What `combine` leaves another value alone with. */
+/* The identity element of `combine`. */
 WH_INLINE T neutral(int how)
 {
     if (how == WH_SUM || how == WH_PRODUCT)
@@ -127,7 +128,7 @@ WH_INLINE vector spread(T value)
     return all;
 }
 
-/* Replaces `unit` with that of the thread whose number differs in `bit`. Every thread of the group
+/* Replaces `value` with that of the thread whose number differs in `bit`. Every thread of the group
  * must get there, in a kernel that starts with WITH_EXCHANGE. */
 #ifdef WH_OPENCL
 #define WITH_EXCHANGE LOCAL vector exchanged[WH_GROUP]

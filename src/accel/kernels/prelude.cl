@@ -31,7 +31,7 @@ typedef unsigned long long uint64_t;
 #define WH_INLINE static __forceinline__
 #define GLOBAL
 #define LOCAL __shared__
-/* Aiming at more groups than this, the compiler saves registers by taking loads one at a time. */
+/* If it aims at more resident blocks, the compiler saves registers by serialising the loads. */
 #ifndef RESIDENT
 #define RESIDENT 4
 #endif

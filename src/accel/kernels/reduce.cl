@@ -1,5 +1,6 @@
 /* Reduces each piece of the middle of [outer, n, inner]. Neighbouring threads read neighbouring
- * elements, and meet in a tree of fixed shape. An extreme carries its position. */
+ * elements, and are combined in a tree of fixed shape. A maximum or minimum carries its
+ * position. */
 typedef struct {
     T value;
     int64_t position;
@@ -10,8 +11,8 @@ WH_INLINE candidate merged(int how, candidate a, candidate b)
 #if !IS_COMPLEX
     if (how != WH_SUM) {
         bool ahead = how == WH_MAX || how == WH_ARGMAX ? b.value > a.value : b.value < a.value;
-        bool level = b.value == a.value || (IS_NAN(a.value) && IS_NAN(b.value));
-        return (level ? b.position < a.position : ahead || IS_NAN(b.value)) ? b : a;
+        bool tied = b.value == a.value || (IS_NAN(a.value) && IS_NAN(b.value));
+        return (tied ? b.position < a.position : ahead || IS_NAN(b.value)) ? b : a;
     }
 #endif
     a.value = add(a.value, b.value);

@@ -9,7 +9,7 @@ WH_INLINE T long_dot(GLOBAL const vector *a, GLOBAL const vector *b, int first, 
         vector y = b[column];
         T term = pair(0, 0);
         EACH_LANE(v) term = add_product(term, x.at[v], y.at[v]);
-        sum = add_carrying(sum, term, &lost);
+        sum = kahan_add(sum, term, &lost);
     }
     return sum;
 }

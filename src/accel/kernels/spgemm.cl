@@ -32,7 +32,7 @@ KERNEL(wh_spgemm_arguments, BUFFER(out) BUFFER(rows) BUFFER(cols) BUFFER(walked_
             continue;
         T a = AT(const T, walked)[p.has_order ? AT(const int32_t, walked_order)[k] : k];
         T b = AT(const T, sought)[low];
-        sum = span[1] - span[0] > WH_PLAIN_TERMS ? add_carrying(sum, multiply(a, b), &lost)
+        sum = span[1] - span[0] > WH_PLAIN_TERMS ? kahan_add(sum, multiply(a, b), &lost)
                                                  : add_product(sum, a, b);
     }
     AT(T, out)[ITEM] = sum;

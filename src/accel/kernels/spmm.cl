@@ -2,7 +2,7 @@
  * by side, and its ways share out the entries. A row of several pieces leaves partial sums, which
  * later passes add up as `plain` rows. */
 typedef struct __attribute__((aligned(16))) {
-    int32_t begin, end, target, unused; /* a negative target is the complement of a partial sum */
+    int32_t begin, end, target, unused; /* a negative target is ~(a partial sum's index) */
 } piece;
 
 /* A batch's loads are all issued before its sums. Past the end, a term is 0 times 0. */

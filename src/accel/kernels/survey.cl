@@ -1,17 +1,17 @@
-/* For each group's share of an index: the complement of its least, its greatest, and how far it is
- * from rising. All three combine as maxima. */
+/* For each group's part of an index: ~minimum, maximum, and how far it is from strictly increasing.
+ * All three are combined as maxima. */
 #define RAISE(to, value) to = (value) > to ? (value) : to
 
 KERNEL(wh_survey_arguments, BUFFER(out) BUFFER(index))
 {
     LOCAL int64_t shared[3][WH_GROUP];
-    int64_t found[3] = {SMALLEST, SMALLEST, WH_RISING};
+    int64_t found[3] = {SMALLEST, SMALLEST, WH_INCREASING};
     for (int64_t i = ITEM; i < p.count; i += p.stride) {
         int64_t value = index_at(AT(const char, index), p.wide, i);
         int64_t before = index_at(AT(const char, index), p.wide, i - (i > 0));
         RAISE(found[0], ~value);
         RAISE(found[1], value);
-        RAISE(found[2], i == 0 || before < value ? WH_RISING
+        RAISE(found[2], i == 0 || before < value ? WH_INCREASING
                         : before == value        ? WH_SORTED
                                                  : WH_UNSORTED);
     }

@@ -1,7 +1,7 @@
-/* A scatter along an axis, which needs no sort. A group holds a window of the result in local
- * memory and reads the updates that may fall there. Those that meet take turns, in their own order:
- * in each round the earliest claim to a place wins it. A place gains at most one term a round, so
- * after many rounds a sum's window moves to the result and starts again from zero. */
+/* A scatter along an axis, without a sort. A group holds a window of the result in local memory and
+ * reads the updates that may fall there. Colliding updates take turns in index order: in each round
+ * the earliest claim to an element wins. An element gains at most one term a round, so after many
+ * rounds a sum's window is added to the result and starts again from zero. */
 #define WINDOW ((int)(WH_WINDOW_BYTES / sizeof(T)))
 #define TILE (WH_GROUP * WH_EACH)
 
@@ -27,7 +27,7 @@ KERNEL(wh_window_arguments, BUFFER(out) BUFFER(base) BUFFER(source) BUFFER(index
 
     /* Each round's claims are below those of the rounds before, so none need be cleared. */
     int round = 0;
-    int moved = 0; /* the round after which the window last moved */
+    int moved = 0; /* the round of the last flush to the result */
     for (int64_t first = block * block_updates; first < end; first += TILE) {
         int places[WH_EACH];
         T updates[WH_EACH];
