@@ -23,7 +23,7 @@ static struct {
     int (*get_threads)(void); /* NULL if its threads are never touched */
     void (*set_threads)(int);
     int most_callers, callers;
-    int own_threads; /* as the first of the present callers found them */
+    int own_threads; /* its own thread count, to restore after the last caller */
     pthread_mutex_t lock;
     pthread_cond_t vacancy;
 } blas = {.lock = PTHREAD_MUTEX_INITIALIZER, .vacancy = PTHREAD_COND_INITIALIZER};
@@ -42,8 +42,9 @@ static void *find(void *library, const char *name)
     return symbol ? symbol : dlsym(library, name);
 }
 
-/* OpenBLAS has a buffer for each of the threads that it was built for, and no more. A build on
- * OpenMP keeps a count for each caller, so it stays as it is, and has one caller at a time. */
+/* OpenBLAS has a buffer for each of the threads that it was built for, which limits concurrent
+ * callers. An OpenMP build keeps a thread count per caller, so its count is left alone, and it gets
+ * one caller at a time. */
 static void learn_threads(void *library, const char *config, bool is_private)
 {
     enum { ON_OPENMP = 2 };
@@ -100,7 +101,7 @@ const char *wh_blas(void)
     return wh_have_blas() ? blas.description : "none";
 }
 
-/* A library that others share runs on one thread only while it has a caller from here. */
+/* A BLAS that other libraries share is set to one thread only while we are calling it. */
 static void begin_call(void)
 {
     wh_delay_forks();

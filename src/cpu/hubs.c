@@ -1,10 +1,10 @@
 /* Counting every destination's terms would cost as much as the scatter, so the index is sampled.
  *
- * In a sorted index, a run that fills a batch is spilled after it, so no sum passes two batches.
- * In any other, one step in each STRIDE is read, at an offset that a hash picks so that no period
- * in the data can hide a hub, and a destination is spilled at every fourth sighting: about every
- * 256 terms. It takes 1,677 terms to lose 1e-4 at worst, and their odds of three sightings or fewer
- * are near 1e-8. A needless spill does no harm. */
+ * In a sorted index, a run that fills a batch is spilled after it, so no sum passes two batches. In
+ * any other, one step in each STRIDE is read, at an offset that a hash picks so that no periodic
+ * data can hide a hub, and a destination is spilled at every fourth sighting: about every 256
+ * terms. It takes 1,677 terms to lose 1e-4 at worst, and their odds of three sightings or fewer are
+ * near 1e-8. A needless spill does no harm. */
 #include "cpu/hubs.h"
 
 #include "base/alloc.h"
@@ -26,7 +26,7 @@ typedef struct {
     bool shared; /* ... which is fewer than the destinations */
 } survey;
 
-static uint64_t scrambled(uint64_t x)
+static uint64_t hash64(uint64_t x)
 {
     x *= 0x9e3779b97f4a7c15U;
     return (x ^ x >> 32) * 0x9e3779b97f4a7c15U;
@@ -56,12 +56,12 @@ static wh_status propose_runs(survey *s)
 
 static int64_t sampled_step(const wh_hub_index *ix, int64_t stride)
 {
-    int64_t offset = (int64_t)(scrambled((uint64_t)stride) >> (64 - STRIDE_BITS));
+    int64_t offset = (int64_t)(hash64((uint64_t)stride) >> (64 - STRIDE_BITS));
     return wh_min64(stride * STRIDE + offset, ix->count - 1);
 }
 
-/* Proposes every fourth sighting of a destination. Where destinations share the counters, it
- * proposes each sighting that finds its counter full, and leaves the choice for later. */
+/* Proposes a spill at every fourth sighting of a destination. If destinations share counters, it
+ * proposes one at each sighting that finds its counter full, and `choose` thins them out. */
 WH_INLINE wh_status propose_samples(survey *s, int64_t block, uint8_t *restrict counters,
                                     const int64_t lanes, const bool shared)
 {
@@ -79,7 +79,7 @@ WH_INLINE wh_status propose_samples(survey *s, int64_t block, uint8_t *restrict 
             if ((uint64_t)at >= (uint64_t)ix.size)
                 continue;
             uint64_t place = (uint64_t)(at * lanes + lane);
-            uint8_t *counter = counters + (shared ? scrambled(place) >> shift : place);
+            uint8_t *counter = counters + (shared ? hash64(place) >> shift : place);
             if (__builtin_expect(++*counter < SIGHTINGS, 1))
                 continue;
             *counter = shared ? SIGHTINGS - 1 : 0;

@@ -16,11 +16,11 @@ typedef struct {
     const void *data;
     bool wide, sorted;
     int64_t blocks, count, lanes, size;
-    int64_t wrap; /* what a negative index gains */
+    int64_t wrap; /* added to a negative index */
 } wh_hub_index;
 
 typedef struct {
-    int64_t block, after; /* it follows that many steps of that block's index */
+    int64_t block, after; /* it follows step `after` of that block's index */
     int64_t place;        /* the hub's offset in [size, lanes] */
     int64_t hub;          /* its number */
     bool is_first;        /* of that hub's spills */
@@ -34,7 +34,7 @@ typedef struct {
 } wh_hubs;
 
 /* Plans for `copies` results that share the index. `h` needs wh_hubs_free even after a failure.
- * Indices out of range are passed over. */
+ * Indices out of range are skipped. */
 wh_status wh_hubs_plan(wh_hubs *h, const wh_hub_index *index, int64_t copies, int64_t width);
 void wh_hubs_free(wh_hubs *h);
 

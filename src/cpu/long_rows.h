@@ -1,4 +1,4 @@
-/* Finding the compressed rows that are too long for a plain sum in single precision. */
+/* Finding the CSR rows that are too long for a plain sum in single precision. */
 #ifndef WH_CPU_LONG_ROWS_H
 #define WH_CPU_LONG_ROWS_H
 
@@ -6,7 +6,7 @@
 #include "tensor/device.h"
 
 /* The first of rows [begin, end) with over WH_SHORT_SUM entries, or `end`. Rows that together have
- * no more than that are passed at one step. */
+ * no more than that are skipped in one step. */
 static inline int64_t wh_next_long_row(const wh_csr *rows, int64_t begin, int64_t end)
 {
     enum { STEP = 32 };

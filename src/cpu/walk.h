@@ -7,7 +7,7 @@
 typedef struct {
     char *data;
     int64_t size; /* of an element */
-    int rank;     /* at least 1, after merging the axes that can be */
+    int rank;     /* at least 1, after merging axes where possible */
     int64_t shape[WH_MAX_RANK], strides[WH_MAX_RANK];
 } wh_walk;
 

@@ -32,7 +32,7 @@ WH_INLINE T FN(total)(VEC v)
     return last == 1 ? sum[0] + sum[1] : (sum[0] + sum[last - 1]) + (sum[1] + sum[last]);
 }
 
-/* The sum of `n` elements, after which two vectors may be read. */
+/* The sum of `n` elements. Two vectors past their end must be readable. */
 WH_INLINE T FN(padded_sum)(const T *x, int64_t n)
 {
     VEC low = {0};

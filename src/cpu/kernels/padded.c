@@ -6,7 +6,7 @@ typedef struct {
     int64_t rows, bytes, padded;
 } plan;
 
-/* But for the last rows, whole vectors are read, and the excess is masked. */
+/* Except in the last rows, whole vectors are read, and the excess is masked. */
 static void pad_rows(void *args, int64_t begin, int64_t end)
 {
     typedef char bytes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));

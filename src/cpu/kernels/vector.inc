@@ -51,8 +51,8 @@ WH_INLINE void FN(store_part)(T *to, VEC v, int64_t count)
 }
 
 /* The first `piece` and the last `piece` of `count` elements, side by side. A masked load is slow
- * on some processors; where lanes do not mix, this serves for any count from `piece` to twice that.
- */
+ * on some processors; where lanes are independent, this replaces it for any count from `piece` to
+ * twice that. */
 WH_INLINE VEC FN(load_ends)(const T *from, int64_t count, const int64_t piece)
 {
     const T *last = from + count - piece;
@@ -78,13 +78,13 @@ WH_INLINE void FN(store_ends)(T *to, VEC v, int64_t count, const int64_t piece)
     memcpy(to + count - piece, (const T *)&v + piece, (size_t)piece * sizeof(T));
 }
 
-/* A store to an aligned place that bypasses the caches, where there is one; see end_streaming. */
+/* A non-temporal store to an aligned address, if the ISA has one; see end_streaming. */
 WH_INLINE void FN(stream)(T *to, VEC v)
 {
 #if defined(__AVX512F__)
     _mm512_stream_ps((float *)to, (__m512)v);
 #elif WH_VECTOR_BYTES == 64
-    if ((uintptr_t)to % VECTOR_BYTES) /* AVX-512 would fault, so its stand-in does */
+    if ((uintptr_t)to % VECTOR_BYTES) /* faults as AVX-512 would */
         __builtin_trap();
     *(UNALIGNED *)to = v;
 #elif defined(__AVX2__)

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "cpu/kernels/kernels.h"
 
-/* An unsigned number in the order of the element. */
+/* A sort key: an unsigned number that orders as the element does. */
 static uint64_t key_of(wh_dtype dtype, const void *data, int64_t i)
 {
     const uint64_t top = (uint64_t)1 << 63;

@@ -8,11 +8,11 @@ typedef struct {
     char *out;
     int64_t unit; /* the bytes that one index moves */
     int64_t lanes;
-    bool far; /* the operand is out of cache */
+    bool out_of_cache;
     atomic_bool skipped;
 } plan;
 
-/* Indices [first, end), into one block, which have `lanes` to each position. */
+/* Gathers indices [first, end) of one block, with `lanes` indices to each position. */
 WH_INLINE bool gather_elements(indexing ix, const char *in, char *out, int64_t first, int64_t end,
                                const int64_t unit, const int64_t lanes, const bool wide)
 {
@@ -30,8 +30,8 @@ WH_INLINE bool gather_elements(indexing ix, const char *in, char *out, int64_t f
     return skipped;
 }
 
-/* Reads that are dense in their block go in runs, between which the next block is fetched in order.
- */
+/* If the reads cover most of their block, they go in runs, with the next block prefetched
+ * between. */
 WH_INLINE bool gather_sized(const plan *p, const char *in, char *out, int64_t first, int64_t end,
                             const int64_t unit)
 {
@@ -40,7 +40,7 @@ WH_INLINE bool gather_sized(const plan *p, const char *in, char *out, int64_t fi
     if (p->lanes > 1)
         return gather_elements(ix, in, out, first, end, unit, p->lanes, ix.wide);
     int64_t block = ix.size * unit;
-    bool fetch = p->far && block < CACHED_BYTES / 8 && ix.count * LINE >= block;
+    bool fetch = p->out_of_cache && block < CACHED_BYTES / 8 && ix.count * LINE >= block;
     int64_t share = fetch ? wh_ceil_div(block * RUN, ix.count * LINE) * LINE : 0;
     bool skipped = false;
     for (int64_t fetched = 0, run = fetch ? RUN : end - first; first < end;
@@ -58,7 +58,7 @@ static bool gather_rows(const plan *p, const char *in, char *out, int64_t first,
 {
     const indexing ix = p->ix;
     const int64_t unit = p->unit;
-    const int64_t fetched = p->far ? wh_min64(unit, FETCHED_BYTES) : 0;
+    const int64_t fetched = p->out_of_cache ? wh_min64(unit, FETCHED_BYTES) : 0;
     bool skipped = false;
     for (int64_t i = first; i < end; i++, out += unit) {
         uint64_t next = fetched ? position(&ix, wh_min64(i + AHEAD, end - 1)) : 0;
@@ -91,7 +91,7 @@ static bool gather_block(const plan *p, const char *in, char *out, int64_t first
     }
 }
 
-/* Items number [outer, count]. */
+/* Work items range over [outer, count]. */
 static void gather_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
@@ -113,7 +113,7 @@ wh_status K(gather)(const wh_call *call)
         return check_indices(call, &p.ix);
     p.lanes = p.ix.along ? p.ix.inner : 1;
     p.unit = (p.ix.along ? 1 : p.ix.inner) * (int64_t)wh_dtype_size(call->in[0]->dtype);
-    p.far = p.ix.outer * p.ix.size * p.lanes * p.unit > CACHED_BYTES;
+    p.out_of_cache = p.ix.outer * p.ix.size * p.lanes * p.unit > CACHED_BYTES;
     wh_parallel_for(p.ix.outer * p.ix.count, wh_grain(p.ix.inner + 3), gather_range, &p);
     return p.skipped ? report_skipped(call, &p.ix) : WH_OK;
 }

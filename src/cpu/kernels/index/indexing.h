@@ -9,7 +9,7 @@ typedef struct {
     const void *index;
     bool wide, along;
     int64_t outer, size, inner, count;
-    int64_t wrap; /* what a negative index gains */
+    int64_t wrap; /* added to a negative index */
 } indexing;
 
 static inline indexing indexing_of(const wh_call *call)

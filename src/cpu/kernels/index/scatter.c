@@ -34,9 +34,9 @@ typedef struct plan {
     const char *source;
     int64_t source_step; /* 0 for a uniform source */
     char *out;
-    int64_t parts, slices; /* of each block, and of each part */
+    int64_t parts, slices; /* parts per block, slices per part */
     wh_hubs hubs;
-    bool sorted, large, far;
+    bool sorted, large, out_of_cache;
     atomic_bool skipped;
 } plan;
 
@@ -95,7 +95,7 @@ static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*
 #define T uint16_t
 #include "cpu/kernels/index/scatter.inc"
 
-/* The first of sorted indices that reaches `slice`. */
+/* The first position in a sorted index whose value is at least `slice`. */
 static int64_t first_at(const indexing *ix, int64_t slice)
 {
     int64_t low = 0;
@@ -176,7 +176,7 @@ static void scatter_range(void *args, int64_t begin, int64_t end)
         end_streaming();
 }
 
-WH_INLINE bool falls(const void *index, int64_t begin, int64_t end, const bool wide)
+WH_INLINE bool decreases(const void *index, int64_t begin, int64_t end, const bool wide)
 {
     int found = 0;
     for (int64_t i = begin; i < end; i++)
@@ -185,13 +185,13 @@ WH_INLINE bool falls(const void *index, int64_t begin, int64_t end, const bool w
     return found;
 }
 
-/* Sets `skipped` if the indices fall anywhere. */
-static void look_for_fall(void *args, int64_t begin, int64_t end)
+/* Sets `skipped` if the indices decrease anywhere. */
+static void find_decrease(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
     for (; begin < end && !p->skipped; begin += BATCH)
-        if (p->ix.wide ? falls(p->ix.index, begin, wh_min64(begin + BATCH, end), true)
-                       : falls(p->ix.index, begin, wh_min64(begin + BATCH, end), false))
+        if (p->ix.wide ? decreases(p->ix.index, begin, wh_min64(begin + BATCH, end), true)
+                       : decreases(p->ix.index, begin, wh_min64(begin + BATCH, end), false))
             p->skipped = true;
 }
 
@@ -201,12 +201,12 @@ static bool is_sorted(plan *p)
     if (ix->along || ix->count == 0 || wh_index_at(ix->index, ix->wide, 0) < 0 ||
         wh_index_at(ix->index, ix->wide, ix->count - 1) >= ix->size)
         return false;
-    wh_parallel_for(ix->count - 1, 4 * (int64_t)WH_GRAIN, look_for_fall, p);
+    wh_parallel_for(ix->count - 1, 4 * (int64_t)WH_GRAIN, find_decrease, p);
     return !atomic_exchange(&p->skipped, false);
 }
 
-/* With unsorted indices every part reads them all, which pays only if there is more to do than
- * that. */
+/* Splits the output into parts, and returns the cost of one. With unsorted indices every part reads
+ * them all, which pays only if the other work is larger. */
 static int64_t cut(plan *p)
 {
     const indexing *ix = &p->ix;
@@ -228,7 +228,8 @@ static int64_t cut(plan *p)
 static wh_status plan_hubs(plan *p)
 {
     const indexing *ix = &p->ix;
-    /* Whether `cut` looked at a short index depends on the base, and the rounding must not. */
+    /* Whether `cut` tests a short index for order depends on the base, and the rounding must
+     * not. */
     bool sorted = p->sorted && ix->count * ix->inner > 4 * (int64_t)WH_GRAIN;
     int64_t blocks = ix->along ? ix->outer : 1;
     int64_t lanes = ix->along ? ix->inner : 1;
@@ -274,7 +275,7 @@ wh_status K(scatter)(const wh_call *call)
     p.scatter = p.how == WH_REPLACE ? by_size[p.base.size] : by_dtype[out->dtype];
     p.source_step = source->rank > 0 && wh_is_contiguous(source);
     p.large = bytes > STREAMED_BYTES && p.base.data != p.out;
-    p.far = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.base.size > CACHED_BYTES;
+    p.out_of_cache = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.base.size > CACHED_BYTES;
     int64_t grain = wh_grain(cut(&p));
     bool is_long = p.how == WH_SUM && p.ix.count > WH_SHORT_SUM && wh_sums_in_single(out->dtype);
     wh_status status = is_long ? plan_hubs(&p) : WH_OK;

@@ -90,7 +90,7 @@ WH_INLINE bool FN(scatter_rows)(const plan *p, const range *r, const wh_combiner
 {
     const int64_t width = p->ix.inner;
     const int64_t fetched =
-        p->far && !p->sorted ? wh_min64(width * (int64_t)sizeof(T), FETCHED_BYTES) : 0;
+        p->out_of_cache && !p->sorted ? wh_min64(width * (int64_t)sizeof(T), FETCHED_BYTES) : 0;
     const bool picked = p->picks.index;
     const bool uniform = !p->source_step;
     T *out = (T *)r->out;
@@ -152,7 +152,7 @@ static bool FN(scatter_any)(const plan *p, const range *r)
     return has_rows(p) ? FN(scatter_rows)(p, r, p->how) : FN(scatter_lanes)(p, r);
 }
 
-/* Only the common combinations have loops of their own, which keeps the build short. */
+/* Only the common cases have specialised loops, which keeps the build short. */
 static bool FN(scatter)(const plan *p, const range *r)
 {
     switch (p->how) {

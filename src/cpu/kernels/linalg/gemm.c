@@ -1,8 +1,8 @@
-/* The dense product. The result is cut into blocks by its shape alone. A BLAS multiplies the
- * blocks of products that are large in every direction; tall, thin ones, which is what graph
- * networks have, are faster on the register tile here. A small result of a deep product is also
- * cut in depth, and the pieces are added in order. So is any product that is deeper than
- * sums of panels, ours or a BLAS's, can bear in single precision. */
+/* The dense product. The result is cut into blocks by its shape alone. A BLAS multiplies the blocks
+ * of products that are large in every direction; tall, thin ones, which is what graph networks
+ * have, are faster on the register tile here. A small result of a deep product is also cut in
+ * depth, and the pieces are added in order. So is any product that is too deep for an accurate
+ * single-precision sum, ours or a BLAS's. */
 #include "base/alloc.h"
 #include "cpu/blas.h"
 #include "cpu/kernels/kernels.h"

@@ -1,7 +1,7 @@
 #ifdef IS_REAL
 #include "cpu/kernels/vector.inc"
 
-/* Up to TILE_ROWS rows by `vectors` vectors of C, held in registers. A is read where it lies. */
+/* Up to TILE_ROWS rows by `vectors` vectors of C, held in registers. A is not packed. */
 WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, int64_t b_step, T *c,
                         int64_t rows, int64_t columns, int64_t depth, bool add, const int vectors)
 {

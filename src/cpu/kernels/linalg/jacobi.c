@@ -4,7 +4,7 @@
 #include <complex.h>
 #include <math.h>
 
-/* Mixes two lines of a matrix, whose elements are `step` apart. */
+/* Applies a Jacobi rotation to two rows or columns, whose elements are `step` apart. */
 static void rotate(double complex *p, double complex *q, int64_t step, int64_t n, double c,
                    double complex s)
 {
@@ -18,7 +18,7 @@ static void rotate(double complex *p, double complex *q, int64_t step, int64_t n
 /* One of Jacobi's sweeps over Hermitian `a`, which gathers its rotations in `v`. */
 static bool sweep(double complex *a, double complex *v, int64_t n)
 {
-    bool turned = false;
+    bool rotated = false;
     for (int64_t p = 0; p < n; p++)
         for (int64_t q = p + 1; q < n; q++) {
             double size = cabs(a[p * n + q]);
@@ -32,9 +32,9 @@ static bool sweep(double complex *a, double complex *v, int64_t n)
             rotate(a + p * n, a + q * n, 1, n, cos(angle), conj(s));
             rotate(v + p, v + q, n, n, cos(angle), s);
             a[p * n + q] = a[q * n + p] = 0;
-            turned = true;
+            rotated = true;
         }
-    return turned;
+    return rotated;
 }
 
 wh_status K(jacobi)(const wh_call *call)

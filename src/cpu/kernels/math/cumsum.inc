@@ -1,4 +1,4 @@
-/* Items number [outer, inner]. */
+/* Work items range over [outer, inner]. */
 static void FN(cumsum)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;

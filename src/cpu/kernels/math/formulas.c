@@ -5,7 +5,7 @@
 #include <complex.h>
 #include <math.h>
 
-/* An output block is an operand's own, or apart from it; it never overlaps one in part. */
+/* An output block is either the same memory as an operand or disjoint from it. */
 #ifdef __clang__
 #define INDEPENDENT
 #else

@@ -50,7 +50,7 @@ WH_INLINE VEC FN(call)(FN(routine) * routine, VEC v)
     return u.whole;
 }
 
-/* The tail takes the same routine, so a value's place does not change its result. */
+/* The tail takes the same routine, so a value's position does not change its result. */
 static bool FN(vector_loop)(FN(routine) * routine, T *out, const T *x, int64_t count)
 {
     int64_t i = 0;

@@ -1,5 +1,5 @@
-/* Tensors made from nothing: ranges and random numbers. Values are computed as int64 or double,
- * a block at a time, and stored in any dtype. */
+/* Ranges and random numbers. Values are computed as int64 or double, a block at a time, and stored
+ * in any dtype. */
 #include "cpu/kernels/kernels.h"
 #include "tensor/random.h"
 
@@ -60,7 +60,7 @@ static void uniform(const plan *p, int64_t first, block *values)
     for (int i = 0; i < BLOCK; i++)
         values->real[i] = p->a + (p->b - p->a) * fraction(words[i]);
 
-    /* A value that rounds up to the open end takes the closed one. */
+    /* A value that rounds up to the excluded upper bound becomes the lower bound. */
     block narrow;
     block rounded;
     K(converter)(p->dtype, WH_FLOAT64)(&narrow, values, BLOCK);

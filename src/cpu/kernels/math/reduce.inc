@@ -30,7 +30,7 @@ static void FN(sum)(const void *from, int64_t n, int64_t width, int64_t step, vo
         out[i] = (T)totals[i];
 }
 
-/* Whole rows, each of fewer elements than `sum` has ways. */
+/* Sums whole rows of fewer than WAYS elements. */
 static void FN(short_sums)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;

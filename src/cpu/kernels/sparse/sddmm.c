@@ -7,7 +7,7 @@ enum { WAYS = 4, BLOCK = 1024, AHEAD = 24, SLACK = AHEAD + WAYS, RUN = 16, CACHE
 
 typedef struct plan {
     const wh_pattern *pattern;
-    const wh_csr *rows; /* if they list the entries in stored order, with 32-bit columns */
+    const wh_csr *rows; /* set if the entries are in CSR order, with 32-bit columns */
     void (*sample)(const struct plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
                    void *to);
     const void *left, *right;
@@ -19,9 +19,9 @@ typedef struct plan {
 #define TEMPLATE "cpu/kernels/sparse/sddmm.inc"
 #include "cpu/kernels/each_dtype.inc"
 
-/* Spreads compressed rows out for entries [begin, end), from `row` on, which it returns anew. */
-static int64_t spread_rows(const wh_csr *r, int64_t row, int64_t begin, int64_t end,
-                           int64_t *restrict rows, int64_t *restrict cols)
+/* Expands CSR entries [begin, end) to COO, starting at `row`. Returns the last row. */
+static int64_t csr_to_coo(const wh_csr *r, int64_t row, int64_t begin, int64_t end,
+                          int64_t *restrict rows, int64_t *restrict cols)
 {
     for (int64_t k = begin; k < end; k++)
         cols[k - begin] = ((const int32_t *)r->cols)[k];
@@ -54,7 +54,7 @@ static void sample_range(void *args, int64_t begin, int64_t end)
         stop = wh_min64(begin + BLOCK, end);
         int64_t count = stop - begin;
         if (p->rows) {
-            row = spread_rows(p->rows, row, begin, stop, rows, cols);
+            row = csr_to_coo(p->rows, row, begin, stop, rows, cols);
         } else {
             memmove(rows, wh_pattern_lines(p->pattern, false, begin, stop, rows),
                     (size_t)count * sizeof *rows);
@@ -90,7 +90,7 @@ wh_status K(sddmm)(const wh_call *call)
     int64_t lanes = out->dtype == WH_FLOAT32 ? VECTOR_BYTES / p.size : 1;
     if (wh_sums_in_single(out->dtype) && p.width > lanes * WH_SHORT_SUM)
         p.sample = sample_long[out->dtype];
-    /* A width of 0 would let a tensor of no size have more rows than can be listed. */
+    /* With a width of 0, an empty tensor could have too many rows to build the CSR. */
     const wh_csr *rows = p.width ? wh_pattern_csr(call->in[0]->pattern, false) : NULL;
     if (!rows) {
         memset(p.out, 0, (size_t)(wh_elements(out) * p.size));

@@ -52,7 +52,7 @@ WH_INLINE void FN(dots)(const T *const *a, const T *const *b, int64_t first, int
     FN(totals)(sums, totals);
 }
 
-/* `rows` and `cols` go on past `count`, with valid numbers. */
+/* `rows` and `cols` are padded past `count` with valid indices. */
 WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
                             T *out, const int64_t heads, const int64_t width, const int64_t piece)
 {

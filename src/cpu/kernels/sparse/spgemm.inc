@@ -1,4 +1,4 @@
-/* With `plain`, the matrix is one block and its columns are narrow. With `widened`, the sums
+/* With `plain`, the matrix is one block and its column indices are int32. With `widened`, the sums
  * are held in ACC: those of C in the line `totals`, and those of B in the array of that name. */
 WH_INLINE void FN(triples)(const plan *p, int64_t begin, int64_t end, U *restrict line,
                            ACC *restrict totals, const int target, const bool plain,

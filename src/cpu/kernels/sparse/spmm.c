@@ -1,7 +1,7 @@
-/* Sparse times dense. A row belongs to one task and is summed in a fixed order, so the thread
- * count cannot change the result. Tasks are balanced by entries. The transposed product uses the
- * pattern's compressed columns, and so needs no atomics either. In single precision, a long row is
- * multiplied in pieces, which are added in double. */
+/* Sparse times dense. A row belongs to one task and is summed in a fixed order, so the thread count
+ * cannot change the result. Tasks are balanced by entries. The transposed product uses the
+ * pattern's CSC, and so needs no atomics either. In single precision, a long row is multiplied in
+ * pieces, which are added in double. */
 #include "cpu/kernels/sparse/spmm.h"
 #include "base/alloc.h"
 #include "cpu/kernels/padded.h"
@@ -32,7 +32,7 @@ static void reorder_narrow(void *args, int64_t begin, int64_t end)
             ((const uint16_t *)p->values)[((const int32_t *)p->rows->order)[k]];
 }
 
-/* Rows that cannot be streamed as they are made go out a few at a time. */
+/* Rows that cannot be streamed as they are computed go through a buffer, a few at a time. */
 static void multiply_staged(plan p, int64_t begin, int64_t end)
 {
     _Alignas(64) char stage[STAGE_BYTES];
@@ -51,14 +51,14 @@ static void multiply_staged(plan p, int64_t begin, int64_t end)
     }
 }
 
-/* Each piece is a row of its own, whose product passes through the result's row. */
+/* Multiplies each piece as a row of its own, into the result's row, and adds those in double. */
 static void multiply_long_row(plan p, int64_t row)
 {
     const int64_t floats = p.heads * p.width * p.size / (int64_t)sizeof(float);
     const int64_t end = p.rows->starts[row + 1];
     double *totals = wh_alloc_zero(floats, sizeof *totals);
     if (!totals) {
-        *p.starved = true;
+        *p.out_of_memory = true;
         return;
     }
     int64_t piece[2] = {p.rows->starts[row]};
@@ -109,8 +109,8 @@ static void multiply_rows(plan *p, int64_t dense_bytes)
     wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
 }
 
-/* Wide rows that are read many times, in no order, are contiguous one tile's width at a time, so
- * that more of them stay in cache.  */
+/* Wide rows that are read many times, in no order, are copied to a panel one tile's width at a
+ * time, so that more of them stay in cache. */
 static wh_status multiply_panels(plan p, const wh_tensor *dense)
 {
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
@@ -158,11 +158,11 @@ wh_status K(spmm)(const wh_call *call)
     const wh_tensor *dense = call->in[2];
     if (wh_elements(call->out[0]) == 0)
         return WH_OK;
-    atomic_bool starved = false;
+    atomic_bool out_of_memory = false;
     plan p = {.multiply = multiply[dense->dtype],
               .values = wh_data(values),
               .dense = wh_data(dense),
-              .starved = &starved};
+              .out_of_memory = &out_of_memory};
     p.rows = wh_pattern_csr(call->in[0]->pattern, call->attr[0]);
     if (!p.rows)
         return wh_failure();
@@ -208,7 +208,7 @@ wh_status K(spmm)(const wh_call *call)
     else if (!panels)
         multiply_rows(&p, dense_bytes);
     wh_free(ordered);
-    return starved
+    return out_of_memory
                ? wh_fail(WH_ERR_MEMORY,
                          "out of memory for the sums of a row of %" PRId64 " elements", p.out_step)
                : status;

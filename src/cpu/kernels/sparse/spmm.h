@@ -13,8 +13,8 @@ typedef struct plan {
     int64_t heads, width, work, size;
     int64_t dense_step, out_step; /* between rows */
     bool prefetch, stream, staged;
-    bool cuts_rows;       /* `multiply` takes only short sums */
-    atomic_bool *starved; /* a task could not allocate */
+    bool cuts_rows;             /* `multiply` takes only short sums */
+    atomic_bool *out_of_memory; /* a task ran out of memory */
 } plan;
 
 /* Rows of a product with one vector, and of one in bfloat16 that is at least a vector wide. */

@@ -28,7 +28,7 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 #include "cpu/kernels/vector.inc"
 
 /* A `vectors` of 0, -1 or -2 stands for a span of at least a half, a quarter or an eighth of one;
- * PADDED for one of under a vector, which the dense rows fill out. */
+ * PADDED for a span under a vector whose dense rows are padded to a whole one. */
 #define PIECE(vectors) wh_max64(LANES / (2 << ((vectors) < 0 ? -(vectors) : 0)), 1)
 
 /* Adds one entry's share to a tile's sums. */
@@ -249,7 +249,7 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
 }
 #endif
 
-/* Gives each slot its entry's values, `piece` at a time. */
+/* Permutes the values into CSR order, copying `piece` at a time. */
 WH_INLINE void FN(reorder_by)(const plan *p, int64_t begin, int64_t end, const int64_t heads,
                               const int64_t piece, const bool wide)
 {

@@ -67,7 +67,7 @@ WH_INLINE void sum_pieces(const plan *p, int64_t begin, int64_t end, int64_t fir
 WH_INLINE void tile(const plan *shared, int64_t begin, int64_t end, int64_t first, int64_t length,
                     const int spans)
 {
-    /* Copies, which the stores below cannot be taken to change. */
+    /* Local copies, so that the compiler knows the stores below do not alias them. */
     const wh_csr rows = {.cols = shared->rows->cols};
     plan own = *shared;
     own.rows = &rows;
