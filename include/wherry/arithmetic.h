@@ -46,10 +46,10 @@ WH_API wh_tensor *wh_isfinite(wh_tensor *x);
 WH_API wh_tensor *wh_logical_not(wh_tensor *x);
 WH_API wh_tensor *wh_bitwise_not(wh_tensor *x);
 
-/* With a sparse operand, a product or a quotient of it is sparse. Otherwise the result is dense if
- * a dense operand has its whole shape, is sparse if it is 0 wherever nothing is stored, and else is
- * refused. A sum, maximum, minimum or clip with a smaller dense operand needs that to be a number.
- */
+/* Sparse operands. A product with one, or a quotient of one, is sparse. Any other result is dense
+ * if a dense operand has the full shape, sparse if it is 0 wherever nothing is stored, and
+ * otherwise an error. In a sum, maximum, minimum or clip, a smaller dense operand must be a
+ * number. */
 WH_API wh_tensor *wh_add(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_subtract(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_maximum(wh_tensor *x, wh_tensor *y);
@@ -107,15 +107,16 @@ WH_API wh_tensor *wh_norm(wh_tensor *x, double p, int count, const int64_t *axes
 /* Running sums; those of bool and of integers are int64. */
 WH_API wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis);
 
-/* The stable order along `axis`, in which NaN is the largest, and its first `k` positions. */
+/* The indices that sort `x` stably along `axis`, with NaN largest; and the first `k` of them. */
 WH_API wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending);
 WH_API wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest);
 
-/* The results are the distinct slices along `axis`, sorted; where each first occurs; which of them
- * each slice is; and how often each occurs. */
+/* The results are the sorted distinct slices along `axis`, the index of each one's first
+ * occurrence, the inverse indices, and the counts. */
 WH_API wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4]);
 
-/* How often each number from 0 occurs in 1-D `x`, or unless `weights` is NULL their sums. */
+/* How often each number from 0 occurs in 1-D `x`, or the sum of its `weights` if those are not
+ * NULL. */
 WH_API wh_tensor *wh_bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength);
 
 #endif

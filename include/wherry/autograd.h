@@ -34,7 +34,7 @@ WH_API wh_status wh_backward(wh_tensor *y);
 WH_API wh_status wh_backward_from(int count, wh_tensor *const *outputs, wh_tensor *const *seeds,
                                   unsigned flags);
 
-/* Puts in `grads` the gradient of the outputs in each input, or NULL where they do not
+/* Puts in `grads` the gradient of the outputs with respect to each input, or NULL where they do not
  * depend on it, and changes no leaf. */
 WH_API wh_status wh_gradients(int count, wh_tensor *const *outputs, wh_tensor *const *seeds,
                               int input_count, wh_tensor *const *inputs, unsigned flags,
@@ -49,9 +49,9 @@ WH_API wh_status wh_set_grad(wh_tensor *x, wh_tensor *grad);
 /* Drops it. With `to_zero`, a tensor that had a gradient then reads as having zeros. */
 WH_API void wh_clear_grad(wh_tensor *x, bool to_zero);
 
-/* `backward` gets the gradient of the result and the result itself. It puts in `grads`, which are
- * NULL, references that it gives up, one for each input that has a gradient. For sparse tensors all
- * of these are the stored values. It is called outside any scope. `release` may be NULL. */
+/* `backward` gets the gradient of the result and the result itself. `grads` starts as NULLs, and it
+ * stores there a new reference for each input that has a gradient. For sparse tensors all of these
+ * are the stored values. It is called outside any scope. `release` may be NULL. */
 typedef struct wh_gradient_rule {
     wh_status (*backward)(void *context, wh_tensor *grad, wh_tensor *result, int count,
                           wh_tensor **grads);

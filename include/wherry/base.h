@@ -31,10 +31,10 @@ typedef enum wh_status {
     WH_ERR_VALUE = 1,      /* a wrong shape, argument or file content */
     WH_ERR_TYPE = 2,       /* a wrong dtype or layout */
     WH_ERR_INDEX = 3,      /* an index or axis out of range */
-    WH_ERR_MEMORY = 4,     /* memory that cannot be had */
+    WH_ERR_MEMORY = 4,     /* out of memory */
     WH_ERR_STATE = 5,      /* a valid call at the wrong time */
     WH_ERR_IO = 6,         /* the system refused a file operation */
-    WH_ERR_UNSUPPORTED = 7 /* meaningful, but not offered */
+    WH_ERR_UNSUPPORTED = 7 /* meaningful, but not implemented */
 } wh_status;
 
 typedef enum wh_dtype {

@@ -27,7 +27,7 @@ WH_API wh_tensor *wh_send_ue_recv(wh_tensor *x, wh_tensor *y, wh_tensor *src_ind
 WH_API wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tensor *dst_index,
                              wh_message_op op);
 
-/* Reduces the rows of `data` by their ids, which must not fall. */
+/* Reduces the rows of `data` by their ids, which must not decrease. */
 WH_API wh_tensor *wh_segment_reduce(wh_tensor *data, wh_tensor *segment_ids, wh_scatter_mode mode);
 
 /* Draws, without replacement, up to `sample_size` of the edges row[colptr[n] : colptr[n + 1]] of

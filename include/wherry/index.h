@@ -1,10 +1,10 @@
-/* Reading and writing by position. Index tensors are int32 or int64, and every index is
- * checked: one out of range fails with WH_ERR_INDEX and changes nothing. A name that
- * ends in an underscore changes `x` in place.
+/* Reading and writing by position. Index tensors are int32 or int64, and every index is checked:
+ * one out of range fails with WH_ERR_INDEX and changes nothing. A name that ends in an underscore
+ * changes `x` in place.
  *
  * `x` may be sparse. Reading whole slices or a block then gives a sparse tensor, and reading single
- * elements a dense one; writing gives a sparse tensor that also stores the written places. Filling
- * slices with the number 0 adds no entry, and writing sparse slices adds only theirs. */
+ * elements a dense one; writing gives a sparse tensor that also stores the written positions.
+ * Filling slices with the number 0 adds no entry, and writing sparse slices adds only theirs. */
 #ifndef WHERRY_INDEX_H
 #define WHERRY_INDEX_H
 
@@ -12,7 +12,7 @@
 
 typedef enum wh_subscript_kind {
     WH_SLICE = 0,    /* start:stop:step as in Python; INT64_MIN and INT64_MAX are open ends */
-    WH_AT = 1,       /* position `start`; the axis goes */
+    WH_AT = 1,       /* position `start`; the axis is dropped */
     WH_NEW_AXIS = 2, /* a new axis of size 1 */
     WH_ELLIPSIS = 3, /* as many whole axes as are not named */
     WH_BY_TENSOR = 4 /* `index`: integers, or a bool mask over as many axes as it has */
@@ -83,7 +83,7 @@ typedef enum wh_scatter_mode {
 
 /* `indices` has the rank of `x`, and names a position on `axis` for each of its elements. On the
  * other axes it broadcasts to `x` (in reading, with `x`) or, without `broadcast`, covers the start
- * of `x`. Without `include_self`, a place that is written forgets its old value. An integer mean
+ * of `x`. Without `include_self`, the old value of a written element is left out. An integer mean
  * rounds down, and equal extremes share the gradient. */
 WH_API wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis,
                                      bool broadcast);

@@ -9,7 +9,7 @@
  * int64 for an integer one and complex128 for a complex one. */
 WH_API wh_tensor *wh_read_matrix_market(const char *path, wh_dtype dtype);
 
-/* Words of the banner, of which NULL leaves each to its default. */
+/* Words of the banner. NULL means the default. */
 typedef struct wh_matrix_market_options {
     const char *format;   /* "coordinate", or "array", the default for a dense tensor */
     const char *field;    /* "real", "integer", "complex" or "pattern"; by default, the dtype's */
@@ -17,9 +17,9 @@ typedef struct wh_matrix_market_options {
     const char *comment;  /* any lines of text */
 } wh_matrix_market_options;
 
-/* Writes matrix `x`, of any layout, dtype and place, gzipped if `path` ends in ".gz". The file
- * appears whole or not at all. `options` may be NULL.
- * Fails with WH_ERR_VALUE if `x` lacks the symmetry, or the field cannot hold a value. */
+/* Writes matrix `x`, of any layout, dtype and place, gzipped if `path` ends in ".gz". The file is
+ * replaced atomically. `options` may be NULL. Fails with WH_ERR_VALUE if `x` lacks the symmetry, or
+ * the field cannot hold a value. */
 WH_API wh_status wh_write_matrix_market(const char *path, wh_tensor *x,
                                         const wh_matrix_market_options *options);
 
@@ -29,11 +29,11 @@ typedef enum wh_header {
     WH_HEADER_ABSENT = 2
 } wh_header;
 
-/* A zero leaves the matter to the file. */
+/* A field left at zero is inferred from the file. */
 typedef struct wh_edge_list_options {
     bool undirected;  /* each edge goes both ways */
     bool renumber;    /* the ids are any integers or names, and those that occur are the nodes */
-    int64_t first_id; /* of node 0 */
+    int64_t first_id; /* the id of node 0 */
     int64_t nodes;    /* by default, as many as the largest id needs */
     wh_header header; /* whether a line names the columns */
     char separator;   /* ',', ';', '\t', ':' for "::", or ' ' for any blanks */
@@ -48,12 +48,12 @@ typedef struct wh_edge_list_options {
 WH_API wh_tensor *wh_read_edge_list(const char *path, wh_dtype dtype,
                                     const wh_edge_list_options *options, wh_tensor **ids);
 
-/* What kind of graph an edge list holds, whatever it declares. A zero leaves that to the file. */
+/* What kind of graph an edge list holds, whatever it declares. A field left at zero is inferred. */
 typedef struct wh_graph_kind {
     bool bipartite;  /* the sources are the rows, and the targets are other nodes, the columns */
     bool square;     /* not bipartite */
     bool directed;   /* not undirected */
-    bool from_zero;  /* a `first_id` of 0 is meant */
+    bool from_zero;  /* a `first_id` of 0 is explicit, not the default */
     int64_t targets; /* the columns of a bipartite graph, if not `nodes` */
 } wh_graph_kind;
 
@@ -73,7 +73,7 @@ typedef enum wh_first_id {
 /* Zeros are the defaults. */
 typedef struct wh_libsvm_options {
     int64_t features;     /* by default, as many as the largest id needs */
-    wh_first_id first_id; /* of column 0 */
+    wh_first_id first_id; /* the id of column 0 */
     bool multilabel;      /* a sample has any number of classes, between commas */
 } wh_libsvm_options;
 

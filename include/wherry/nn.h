@@ -122,14 +122,14 @@ WH_API wh_status wh_adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *
 WH_API wh_status wh_master_init(wh_tensor *parameter, wh_tensor **master);
 
 /* These leave the rounded `master` in `parameter`. An element of the parameter that was given
- * another value since the last step goes on from that value. */
+ * another value since the last step continues from that value. */
 WH_API wh_status wh_sgd_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
                                    wh_tensor *rate, double weight_decay);
 WH_API wh_status wh_adam_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
                                     wh_tensor *rate, const wh_adam_state *state,
                                     const wh_adam_options *options);
 
-/* Takes such elements into `master` now. Only a reader of `master` needs this; the steps do not. */
+/* Copies such changed elements into `master` now. Only code that reads `master` needs this. */
 WH_API wh_status wh_master_refresh(wh_tensor *parameter, wh_tensor *master);
 
 #endif

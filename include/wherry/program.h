@@ -1,8 +1,8 @@
 /* Programs: operations recorded once, then optimised, run many times, saved and loaded.
  *
- * While a thread has a current program, every operation checks its operands and is appended
- * there instead of running. Its result is a variable: a tensor with a dtype and a shape but no
- * data. A tensor made earlier, a parameter say, is held by the program and read at each run.
+ * While a thread has a current program, every operation checks its operands and is appended there
+ * instead of running. Its result is a variable: a tensor with a dtype and a shape but no data. A
+ * tensor made earlier, a parameter say, is captured by the program and read at each run.
  * wh_gradients and the optimizer steps append their operations like any other. */
 #ifndef WHERRY_PROGRAM_H
 #define WHERRY_PROGRAM_H
@@ -14,8 +14,8 @@ typedef struct wh_function wh_function;
 
 WH_API wh_program *wh_program_new(void);
 
-/* A copy, in which the variables made so far are good too. `for_test` leaves out dropout and
- * every update of a held tensor. */
+/* A copy, in which the variables made so far are valid too. `for_test` leaves out dropout and every
+ * update of a captured tensor. */
 WH_API wh_program *wh_program_clone(const wh_program *program, bool for_test);
 
 /* No thread may have it as its current program. Accepts NULL. */
@@ -37,7 +37,7 @@ WH_API size_t wh_program_text(const wh_program *program, char *text, size_t size
 
 enum { WH_UNOPTIMIZED = 1 };
 
-/* The part of `program` that computes `outputs` or updates a held tensor, as a function of the
+/* The part of `program` that computes `outputs` or updates a captured tensor, as a function of the
  * named inputs. Later changes to the program do not reach it. */
 WH_API wh_function *wh_compile(const wh_program *program, int input_count,
                                const char *const *input_names, int output_count,
@@ -58,8 +58,8 @@ WH_API int wh_function_output_count(const wh_function *function);
 WH_API const char *wh_function_input_name(const wh_function *function, int input);
 WH_API const wh_tensor *wh_function_input(const wh_function *function, int input);
 
-/* Saves the function with the tensors that it holds, and `notes`, any text or NULL. The file
- * appears whole or not at all. A function that updates tensors cannot be saved. */
+/* Saves the function with its captured tensors, and `notes`, any text or NULL. The file is replaced
+ * atomically. A function that updates tensors cannot be saved. */
 WH_API wh_status wh_function_save(const wh_function *function, const char *path, const char *notes);
 WH_API wh_function *wh_function_load(const char *path);
 

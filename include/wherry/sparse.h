@@ -1,12 +1,12 @@
 /* Sparse tensors: an immutable pattern, and a dense tensor with a value for each entry.
  *
- * A tensor keeps the order and the duplicates that it was given, and duplicates mean
- * their sum. Gradients of sparse tensors are sparse.
+ * A tensor keeps the order and the duplicates that it was given, and duplicates mean their sum.
+ * Gradients of sparse tensors are sparse.
  *
  * A function of the other headers gives on a sparse tensor the values and the shape that it gives
  * on the dense form, or fails with WH_ERR_VALUE or WH_ERR_TYPE. There are two exceptions: an
- * unstored zero stays zero when it is multiplied or divided, and wh_softmax takes unstored places
- * as masked. The meanings over stored entries have names that begin with wh_sparse_. */
+ * unstored zero stays zero when it is multiplied or divided, and wh_softmax takes unstored
+ * positions as masked. The meanings over stored entries have names that begin with wh_sparse_. */
 #ifndef WHERRY_SPARSE_H
 #define WHERRY_SPARSE_H
 
@@ -35,7 +35,7 @@ WH_API wh_tensor *wh_to_dense(wh_tensor *x);
 /* Sorts the entries and sums duplicates. The pattern remembers the sort. */
 WH_API wh_tensor *wh_coalesce(wh_tensor *x);
 
-/* Changes the dtype that the indices show, that of the values, or both; WH_AUTO keeps one. */
+/* Casts the indices, the values or both. WH_AUTO keeps a dtype. */
 WH_API wh_tensor *wh_sparse_cast(wh_tensor *x, wh_dtype index_dtype, wh_dtype value_dtype);
 
 /* Copies of the indices of a COO tensor, and of a CSR one. */

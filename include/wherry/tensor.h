@@ -32,8 +32,8 @@ WH_API wh_tensor *wh_scope_end(wh_scope scope, wh_tensor *result);
 /* A copy of row-major `data`. */
 WH_API wh_tensor *wh_from_data(const void *data, wh_dtype dtype, int rank, const int64_t *shape);
 
-/* Numbers to use as operands. They take the precision of the tensor they meet:
- * a float16 tensor times wh_scalar(0.1) is float16. */
+/* Numbers to use as operands. They take the precision of the other operand: a float16 tensor times
+ * wh_scalar(0.1) is float16. */
 WH_API wh_tensor *wh_scalar(double value);
 WH_API wh_tensor *wh_scalar_int(int64_t value);
 WH_API wh_tensor *wh_scalar_bool(bool value);
