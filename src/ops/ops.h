@@ -1,5 +1,5 @@
 /* What the families of operations offer each other. Every function here must be called inside a
- * scope, returns a tensor that belongs to it, and passes a NULL operand on. */
+ * scope, returns a tensor that belongs to it, and returns NULL for a NULL operand. */
 #ifndef WH_OPS_OPS_H
 #define WH_OPS_OPS_H
 
@@ -24,7 +24,7 @@ extern const wh_prim wh_prim_add, wh_prim_subtract, wh_prim_multiply, wh_prim_di
  * than those with axes, and a number only if it is higher than both. */
 wh_dtype wh_common_dtype(int count, wh_tensor *const *operands);
 
-/* The shape rules' part that broadcasts all the operands into output 0. */
+/* For shape rules: broadcasts all the operands into output 0. */
 wh_status wh_infer_broadcast(wh_call *call);
 
 /* These return `x` itself where there is nothing to do. */
@@ -51,7 +51,7 @@ wh_tensor *wh_zero_rows(wh_tensor *like, wh_tensor *count);
 wh_tensor *wh_broadcast_with(wh_tensor *x, wh_tensor *other);
 wh_tensor *wh_compose_zeros(const wh_call *call);
 
-/* A shape rule's part: joins operand `i` to output 0 along the axis in attribute 0. */
+/* For shape rules: concatenates operand `i` to output 0 along the axis in attribute 0. */
 wh_status wh_join_shapes(const wh_call *call, int i);
 
 enum { WH_MAX_SUBSCRIPTS = 2 * WH_MAX_RANK + 1 };
@@ -62,14 +62,14 @@ bool wh_is_whole_axis(const wh_subscript *item);
 /* Python's slice arithmetic. Returns the length, and leaves the first position in `start`. */
 int64_t wh_clamp_slice(int64_t size, int64_t *start, int64_t stop, int64_t step);
 
-/* Checks subscripts without tensors, and counts the axes that they leave to an ellipsis. */
+/* Checks basic subscripts, those without tensors, and counts the axes left to an ellipsis. */
 wh_status wh_count_skipped(const wh_tensor *x, int count, const wh_subscript *items, int *skipped);
 
 /* wh_slice and wh_slice_scatter for such subscripts. */
 wh_tensor *wh_basic_slice(wh_tensor *x, int count, const wh_subscript *items);
 wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value);
 
-/* Whether `x` broadcasts to `shape` without changing it, or may. */
+/* Whether `x` broadcasts to exactly `shape`, or may once unknown sizes are known. */
 bool wh_broadcasts_to(const wh_tensor *x, int rank, const int64_t *shape);
 
 /* `x` with its first `keep` axes, then the other axes of `like`. */
@@ -129,11 +129,11 @@ wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor
 /* The positions of the nonzero elements, [rank, count]. */
 wh_tensor *wh_true_indices(wh_tensor *x);
 
-/* A mean from sums and counts, in the kind of the sums. */
+/* sums / counts. Integer sums give integers, rounded towards zero. */
 wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts);
 
-/* `base` with `source`, of any layout, which is 0-D or has the shape that wh_take would give,
- * combined in. */
+/* `base` with `source` scattered into it by `how`. `source`, of any layout, is 0-D or has the shape
+ * that wh_take would give. */
 wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
                   wh_combiner how);
 wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
@@ -151,8 +151,8 @@ wh_status wh_need_list(int count, const void *items, const char *name);
 /* True with probability 1 - p, in the shape of `like`. */
 wh_tensor *wh_random_keep(wh_tensor *like, double p);
 
-/* The same for the elements of a larger tensor from number `first` on, and dropout by it: ranks
- * that each hold some rows then drop what one process would. Neither can be part of a program. */
+/* The same, and dropout with it, for a part of a larger tensor that starts at element `first`.
+ * Ranks that each hold some rows then drop what one process would. Neither can be in a program. */
 wh_tensor *wh_random_keep_from(wh_tensor *like, double p, int64_t first);
 wh_tensor *wh_dropout_from(wh_tensor *x, double p, int64_t first);
 

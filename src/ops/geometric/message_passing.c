@@ -1,10 +1,10 @@
 /* Message passing and segment reductions.
  *
- * One primitive combines two operands for each edge and reduces into a third place. Each of the
- * three is addressed by an index tensor, or has a row for each edge. It works through the edges in
- * blocks that stay in cache, so no tensor of edges by features is ever made. It is linear in each
- * operand, so its gradients are itself with the roles changed. Those of a maximum also carry a
- * gate: the message's own operands and result, which let only the winning edges through. */
+ * One primitive combines two operands for each edge and reduces into a third. Each of the three is
+ * addressed by an index tensor, or has a row for each edge. It works through the edges in blocks
+ * that stay in cache, so no tensor of edges by features is ever made. It is linear in each operand,
+ * so its gradients are itself with the roles changed. Those of a maximum also carry a gate: the
+ * message's own operands and result, which select the winning edges. */
 #include "engine/blocked_scatter.h"
 #include "ops/sparse/sparse.h"
 
@@ -89,7 +89,7 @@ static wh_tensor *message(const side *pair, int64_t op, int64_t begin, int64_t e
 }
 
 /* Combines the messages of edges [begin, end) into `out`. With `apart`, they are summed from zero
- * first, so that a row's run of additions does not go on from block to block. */
+ * first, so that rounding errors do not build up from block to block. */
 static wh_status propagate_block(const wh_call *call, const side *sides, wh_tensor *out,
                                  int64_t begin, int64_t end, bool apart)
 {
@@ -130,7 +130,7 @@ static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_ten
     return wh_end_blocks(&blocks, status);
 }
 
-static wh_status infer_relay(wh_call *call)
+static wh_status infer_scatter_rows(wh_call *call)
 {
     call->variant = (int)call->attr[WH_INDEX_ATTRS];
     return wh_infer_same(call);
@@ -138,11 +138,11 @@ static wh_status infer_relay(wh_call *call)
 
 /* A scatter by rows, whose fourth operand, if any, picks the source's row for each index. Its last
  * attribute is the wh_combiner. */
-WH_PRIVATE_PRIMITIVE(relay, .inputs = WH_ANY, .attrs = WH_INDEX_ATTRS + 1, .uniform = WH_0,
-                     .infer = infer_relay, .kernel = WH_KERNEL_scatter);
+WH_PRIVATE_PRIMITIVE(scatter_rows, .inputs = WH_ANY, .attrs = WH_INDEX_ATTRS + 1, .uniform = WH_0,
+                     .infer = infer_scatter_rows, .kernel = WH_KERNEL_scatter);
 
-/* Whether whole rows of A go unchanged to rows of the result, which one scatter does. */
-static bool is_relay(const wh_call *call, const side *sides)
+/* Whether whole rows of A are copied to rows of the result, which a single scatter can do. */
+static bool is_row_copy(const wh_call *call, const side *sides)
 {
     const wh_tensor *x = sides[A].tensor;
     const wh_tensor *out = call->out[0];
@@ -151,7 +151,7 @@ static bool is_relay(const wh_call *call, const side *sides)
            memcmp(x->shape + 1, out->shape + 1, (size_t)(x->rank - 1) * sizeof(int64_t)) == 0;
 }
 
-/* Zeros; but for an extreme, the rows that an edge reaches hold what any message beats. */
+/* Zeros; but for a maximum or minimum, the rows that an edge reaches start at -inf or inf. */
 static wh_tensor *starting_rows(const wh_call *call, side out, wh_dtype dtype)
 {
     wh_tensor *zeros =
@@ -174,12 +174,12 @@ static wh_tensor *compose_propagate(const wh_call *call)
     const wh_tensor *like = call->out[0];
     wh_dtype dtype = sides[OUT].by_edge ? like->dtype : wh_compute_dtype(like->dtype);
     wh_tensor *out = starting_rows(call, sides[OUT], dtype);
-    if (is_relay(call, sides)) {
+    if (is_row_copy(call, sides)) {
         wh_tensor *in[] = {out, sides[OUT].index, wh_as_dtype(sides[A].tensor, dtype),
                            sides[A].index};
-        return wh_as_dtype(
-            WH_APPLY(relay, in, 4 - sides[A].by_edge, WH_ATTR(0, false, false, call->attr[HOW])),
-            like->dtype);
+        return wh_as_dtype(WH_APPLY(scatter_rows, in, 4 - sides[A].by_edge,
+                                    WH_ATTR(0, false, false, call->attr[HOW])),
+                           like->dtype);
     }
     out = call->attr[HOW] == WH_SUM ? wh_clone(out) : out;
     return !out || propagate_blocks(call, sides, out, width) ? NULL : wh_as_dtype(out, like->dtype);
@@ -211,7 +211,7 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
         propagate(sides, scales ? (role == A ? op : WH_MESSAGE_MULTIPLY) : COPY, WH_SUM, gate_op);
     if (role == B && op == WH_MESSAGE_DIVIDE) {
         wh_tensor *divisor = wh_conjugate(call->in[arg]);
-        /* A row that no edge reads may hold 0. */
+        /* Avoids 0 / 0 in a row that no edge reads. */
         divisor = WH_MAP(where, WH_MAP(logical_or, sum, divisor), divisor, wh_scalar_int(1));
         return WH_MAP(neg, WH_MAP(divide, WH_MAP(divide, sum, divisor), divisor));
     }

@@ -43,8 +43,8 @@ static wh_status infer_sample(wh_call *call)
 }
 
 /* Floyd's algorithm: O(count), however many edges the node has. `taken` is left clear. */
-static void choose_evenly(stream *s, int64_t degree, int64_t count, wh_keyed *taken,
-                          int64_t *chosen)
+static void choose_uniformly(stream *s, int64_t degree, int64_t count, wh_keyed *taken,
+                             int64_t *chosen)
 {
     for (int64_t i = 0, limit = degree - count; i < count; i++, limit++) {
         int64_t pick = wh_min64((int64_t)(next_fraction(s) * (double)(limit + 1)), limit);
@@ -55,7 +55,7 @@ static void choose_evenly(stream *s, int64_t degree, int64_t count, wh_keyed *ta
         taken[chosen[i]].item = 0;
 }
 
-/* The first arrivals of exponential clocks whose rates are the weights. */
+/* Weighted sampling without replacement: the `count` smallest of Exp(1) / weight. */
 static wh_status choose_by_weight(stream *s, const double *weights, int64_t degree, int64_t count,
                                   wh_keyed *clocks, int64_t *chosen)
 {
@@ -105,7 +105,7 @@ static wh_status sample(const wh_call *call)
             WH_TRY(choose_by_weight(&s, (const double *)wh_data(call->in[3]) + spans[i], degree,
                                     counts[i], work, chosen));
         else if (counts[i] < degree)
-            choose_evenly(&s, degree, counts[i], work, chosen);
+            choose_uniformly(&s, degree, counts[i], work, chosen);
         for (int64_t j = 0; j < counts[i]; j++)
             chosen[j] = spans[i] + (counts[i] < degree ? chosen[j] : j);
     }
@@ -134,9 +134,9 @@ static wh_status finish(wh_scope scope, wh_status status, wh_tensor **results)
     return wh_leave_with(scope, status, 3, results);
 }
 
-/* `drawn` is the edges and their counts. An edge of weight 0 comes last in a draw, so it is there
- * only if the others have run out. */
-static wh_status drop_weightless(wh_tensor *weights, wh_tensor **drawn)
+/* Drops the edges of weight 0 from `drawn`, the edges and their counts. They come last in a draw,
+ * so they are there only if the others ran out. */
+static wh_status drop_zero_weights(wh_tensor *weights, wh_tensor **drawn)
 {
     wh_tensor *kept = WH_MAP(not_equal, wh_take(weights, drawn[0], WH_ROWS), wh_scalar_int(0));
     wh_tensor *none = wh_reshape(wh_on_device_of(wh_scalar_int(0), kept), 1, (int64_t[]){1});
@@ -156,7 +156,7 @@ static wh_status sample_neighbors(wh_tensor *row, wh_tensor *colptr, wh_tensor *
                        weights ? wh_as_dtype(wh_flatten(weights, 0, -1), WH_FLOAT64) : NULL};
     wh_tensor *out[2];
     WH_TRY(wh_apply_all(WH_OP(sample_edges, in, weights ? 4 : 3, WH_ATTR(size)), out));
-    WH_TRY(weights ? drop_weightless(in[3], out) : WH_OK);
+    WH_TRY(weights ? drop_zero_weights(in[3], out) : WH_OK);
     results[0] = wh_take(row, out[0], WH_ROWS);
     results[1] = wh_cast(out[1], WH_INT32);
     results[2] = out[0];
@@ -176,8 +176,8 @@ wh_status wh_sample_neighbors(wh_tensor *row, wh_tensor *colptr, wh_tensor *inpu
                   results);
 }
 
-/* The operands are the nodes, their neighbours and the counts, which may go round the nodes
- * several times, once for each kind of edge. */
+/* The operands are the nodes, their neighbours and the counts. There may be several counts for each
+ * node, one for each edge type. */
 static wh_status infer_reindex(wh_call *call)
 {
     for (int i = 0; i < 3; i++) {

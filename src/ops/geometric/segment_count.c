@@ -1,4 +1,4 @@
-/* The number of segments that a list of ids names, after a check of their order. */
+/* The number of segments, after checking that the ids are sorted. */
 #include "ops/ops.h"
 
 static wh_status infer_segment_count(wh_call *call)
@@ -7,28 +7,28 @@ static wh_status infer_segment_count(wh_call *call)
     return wh_need_index(call->in[0], 1, "segment_ids");
 }
 
-/* One more than the last id; 0 if there is none, or they are wrong. */
-static wh_tensor *compose_count_if_rising(const wh_call *call)
+/* One more than the last id; 0 if there are none, or they are negative or unsorted. */
+static wh_tensor *compose_count_if_sorted(const wh_call *call)
 {
     wh_tensor *ids = call->in[0];
-    wh_tensor *falls = wh_logical_or(
+    wh_tensor *invalid = wh_logical_or(
         wh_any(wh_less_than(wh_narrow(ids, 0, 1, INT64_MAX), wh_narrow(ids, 0, 0, -1)), 0, NULL,
                false),
         wh_any(wh_less_than(wh_narrow(ids, 0, 0, 1), wh_scalar_int(0)), 0, NULL, false));
     wh_tensor *count =
         wh_sum(wh_add(wh_as_dtype(wh_narrow(ids, 0, -1, INT64_MAX), WH_INT64), wh_scalar_int(1)), 0,
                NULL, false);
-    return WH_MAP(where, falls, wh_scalar_int(0), count);
+    return WH_MAP(where, invalid, wh_scalar_int(0), count);
 }
 
-WH_PRIVATE_PRIMITIVE(count_if_rising, .inputs = 1, .infer = infer_segment_count,
-                     .kernel = WH_KERNEL_count_segments, .compose = compose_count_if_rising);
+WH_PRIVATE_PRIMITIVE(count_if_sorted, .inputs = 1, .infer = infer_segment_count,
+                     .kernel = WH_KERNEL_count_segments, .compose = compose_count_if_sorted);
 
-/* The ids come to the host only to name the one that is wrong. */
+/* The ids are copied to the host only to report the one that is wrong. */
 static wh_tensor *compose_segment_count(const wh_call *call)
 {
     wh_tensor *ids = call->in[0];
-    wh_tensor *count = WH_MAP(count_if_rising, ids);
+    wh_tensor *count = WH_MAP(count_if_sorted, ids);
     if (!count || wh_fetch(count))
         return NULL;
     if (wh_first_int(count) > 0)

@@ -128,7 +128,7 @@ static wh_status infer_scatter(wh_call *call)
     return wh_infer_same(call);
 }
 
-/* Of the writes to one place the last wins, and it alone gets the gradient. */
+/* Of the writes to one position the last wins, and it alone gets the gradient. */
 static wh_tensor *replace_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     wh_tensor *index = call->in[1];
@@ -153,7 +153,7 @@ static wh_tensor *extreme_grad(const wh_call *call, wh_tensor *g, int arg)
                   wh_scalar_int(0));
 }
 
-/* A factor's slope is the product of the others, which is found with the zeros set aside. */
+/* A factor's derivative is the product of the others, with zeros handled separately. */
 static wh_tensor *product_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     wh_tensor *index = call->in[1];

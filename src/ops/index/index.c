@@ -41,7 +41,7 @@ wh_tensor *wh_gather(wh_tensor *x, wh_tensor *index, int64_t axis)
     WH_OPERATION("gather", gather(x, index, axis));
 }
 
-/* The writing operations are made once, to return a copy or to change `x` and return that. */
+/* Returns a changed copy or, if `in_place`, changes `x` and returns it. */
 static wh_tensor *put(wh_tensor *x, wh_tensor *index, wh_tensor *source, wh_addressing at,
                       wh_combiner how, bool in_place)
 {
@@ -93,7 +93,7 @@ static wh_tensor *scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bo
     index = index->rank == 2 ? wh_drop_axes(index, WH_AXIS(1)) : index;
     if (!index || wh_need_index(index, index->rank ? 1 : 0, "index"))
         return NULL;
-    /* As in Paddle, updates past the last index are left over. */
+    /* As in Paddle, updates past the last index are ignored. */
     if (index->rank == 1 && updates->rank > 0 && index->shape[0] >= 0 &&
         updates->shape[0] > index->shape[0])
         updates = wh_narrow(updates, 0, 0, index->shape[0]);

@@ -69,8 +69,8 @@ static wh_tensor *one_slice_like(wh_tensor *x, int64_t axis)
                              (wh_addressing){.axis = axis});
 }
 
-/* Brings `*index` to the size of `x` on the other axes or, without `broadcast`, `*part` of x to
- * that of the index. */
+/* With `broadcast`, expands `*index` to the size of `x` on the other axes. Without, sets `part` to
+ * the slice of `x` that the index covers. */
 static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, bool broadcast,
                              wh_subscript *part)
 {
@@ -78,14 +78,14 @@ static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, boo
         return wh_failure();
     WH_TRY(wh_need_index(*index, x->rank, "indices"));
     WH_TRY(wh_wrap_axis(axis, x->rank, "axis"));
-    bool stretches = false;
+    bool expands = false;
     for (int d = 0; d < x->rank; d++) {
         int64_t size = (*index)->shape[d];
         part[d] = WH_WHOLE_AXIS;
         if (d == *axis || size == x->shape[d])
             continue;
         if (size < 0 || (broadcast && (size == 1 || x->shape[d] < 0)))
-            stretches |= broadcast;
+            expands |= broadcast;
         else if (!broadcast && (x->shape[d] < 0 || size < x->shape[d]))
             part[d].stop = size;
         else
@@ -93,7 +93,7 @@ static wh_status align_along(wh_tensor *x, wh_tensor **index, int64_t *axis, boo
                            "indices of shape %s does not fit arr of shape %s on axis %d",
                            WH_SHAPE(*index), WH_SHAPE(x), d);
     }
-    if (stretches)
+    if (expands)
         *index = wh_broadcast_like(*index, wh_broadcast_with(*index, one_slice_like(x, *axis)));
     return *index ? WH_OK : wh_failure();
 }
@@ -107,7 +107,7 @@ static bool is_cut(const wh_tensor *x, const wh_subscript *part)
 }
 
 /* `x` broadcast with `index` on the other axes. */
-static wh_tensor *stretched(wh_tensor *x, wh_tensor *index, int64_t axis)
+static wh_tensor *broadcast_with_index(wh_tensor *x, wh_tensor *index, int64_t axis)
 {
     if (!x || wh_need_index(index, x->rank, "indices") || wh_wrap_axis(&axis, x->rank, "axis"))
         return NULL;
@@ -123,7 +123,7 @@ static wh_tensor *stretched(wh_tensor *x, wh_tensor *index, int64_t axis)
 static wh_tensor *take_along_axis(wh_tensor *x, wh_tensor *index, int64_t axis, bool broadcast)
 {
     wh_subscript part[WH_MAX_RANK];
-    x = broadcast ? stretched(x, index, axis) : x;
+    x = broadcast ? broadcast_with_index(x, index, axis) : x;
     if (align_along(x, &index, &axis, broadcast, part))
         return NULL;
     return wh_take(is_cut(x, part) ? wh_slice(x, x->rank, part) : x, index,
@@ -169,7 +169,7 @@ static wh_tensor *shared_slope_grad(const wh_call *call, wh_tensor *g, int arg)
 WH_PRIMITIVE(shared_slope, .inputs = 2, .strided = WH_ALL, .infer = infer_shared_slope,
              .run = wh_share_operand, .grads = WH_0, .saves = {WH_1}, .grad = shared_slope_grad);
 
-/* How many of the old value and the new ones count at each place; at least 1. */
+/* For each position, the count in `old` plus those in `new` scattered there; at least 1. */
 static wh_tensor *tally(wh_tensor *old, wh_tensor *index, wh_tensor *new, wh_addressing at)
 {
     return WH_MAP(maximum,

@@ -44,7 +44,8 @@ static bool is_mask(const wh_subscript *item)
     return item->kind == WH_BY_TENSOR && item->index->dtype == WH_BOOL;
 }
 
-/* Stands whole axes in for the tensors and the integers; a 0-D mask gets a new axis to index. */
+/* Lists the basic subscripts, with a whole-axis slice for each tensor and integer. A 0-D mask gets
+ * a new axis to index. */
 static wh_status list_basic(plan *p, int count, const wh_subscript *items)
 {
     for (int i = 0; i < count; i++) {
@@ -104,7 +105,7 @@ static wh_status find_indices(plan *p, int count, const wh_subscript *items, wh_
         else
             axis += items[i].kind == WH_ELLIPSIS ? skipped : 1;
     }
-    /* Indexed axes that are apart go to the front. */
+    /* As in NumPy, indexed axes that are not adjacent go to the front. */
     p->first = runs > 1 ? 0 : __builtin_ctzll((uint64_t)indexed);
     for (int d = 0, ahead = 0, behind = p->index_count; d < sliced->rank; d++)
         p->perm[runs == 1 ? d : (indexed >> d & 1 ? ahead++ : behind++)] = d;
@@ -185,8 +186,9 @@ static wh_tensor *sparse_block(const plan *p, const int64_t *perm)
     return wh_sparse_reshape(block, like);
 }
 
-/* One list of slices keeps a sparse tensor sparse, in its layout, however large its shape. */
-static int lone_list(const wh_tensor *x, int count, const wh_subscript *items)
+/* The axis of the only 1-D index among slices of sparse `x`, or -1. That case keeps the tensor
+ * sparse and in its layout, however large its shape. */
+static int single_index_axis(const wh_tensor *x, int count, const wh_subscript *items)
 {
     int found = -1;
     for (int i = 0; x && wh_is_sparse(x) && count <= x->rank && i < count; i++) {
@@ -204,7 +206,7 @@ static wh_tensor *read_items(wh_tensor *x, int count, const wh_subscript *items)
     if (!has_tensor(count, items))
         return wh_basic_slice(x, count, items);
     plan p = {.basic_count = 0};
-    int axis = lone_list(x, count, items);
+    int axis = single_index_axis(x, count, items);
     if (axis >= 0)
         return list_basic(&p, count, items)
                    ? NULL

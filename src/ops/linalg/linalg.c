@@ -1,10 +1,10 @@
-/* Norms, products with a name of their own, and diagonal matrices. */
+/* Norms, addmm and diag_embed. */
 #include "ops/math/number_range.h"
 #include "ops/sparse/sparse.h"
 
 #include <math.h>
 
-/* x to the power p for x >= 0, with slope 0 at 0 where it would be infinite. */
+/* x to the power p for x >= 0, with derivative 0 at 0 where it would be infinite. */
 static wh_tensor *safe_power(wh_tensor *x, double p)
 {
     wh_tensor *base = WH_MAP(where, WH_MAP(equal, x, wh_scalar_int(0)), wh_scalar_int(1), x);

@@ -32,7 +32,8 @@ static wh_tensor *compose_eigenvectors(const wh_call *call)
                        call->out[0]->dtype);
 }
 
-/* Turning within an eigenspace changes nothing that is used here, so equal eigenvalues give 0. */
+/* A rotation within an eigenspace changes nothing that is used here, so equal eigenvalues give
+ * 0. */
 static wh_tensor *eigenvectors_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     wh_tensor *v = call->out[0];
@@ -41,11 +42,11 @@ static wh_tensor *eigenvectors_grad(const wh_call *call, wh_tensor *g, int arg)
     wh_tensor *gaps = wh_subtract(values, wh_matrix_transpose(values));
     wh_tensor *apart = wh_greater_than(
         wh_abs(gaps), wh_multiply(wh_max(values, 1, (int64_t[]){-1}, true), wh_scalar(1e-13)));
-    wh_tensor *turns =
+    wh_tensor *rotations =
         WH_MAP(where, apart,
                wh_divide(wh_matmul(adjoint(v), g), WH_MAP(where, apart, gaps, wh_scalar_int(1))),
                wh_scalar_int(0));
-    wh_tensor *slope = wh_matmul(wh_matmul(v, turns), adjoint(v));
+    wh_tensor *slope = wh_matmul(wh_matmul(v, rotations), adjoint(v));
     return wh_multiply(wh_add(slope, adjoint(slope)), wh_scalar(0.5));
 }
 
@@ -89,7 +90,7 @@ static wh_tensor *orthonormal(wh_scope *scope, wh_tensor *tall)
     return keep_only(scope, tall ? left_vectors(tall, &s, &v) : NULL);
 }
 
-/* A basis of centred columns is centred already, so this way the plain matrix serves. */
+/* x^H basis. The basis is already centred, so `x` need not be. */
 static wh_tensor *adjoint_times(const problem *p, wh_tensor *basis)
 {
     return adjoint(wh_matmul(adjoint(basis), p->x));
@@ -113,10 +114,10 @@ static wh_tensor *range_of(const problem *p, int64_t q, int64_t niter)
     return wh_scope_end(scope, tall);
 }
 
-enum { BASIS, RIGHT, SIZES, TURN, FACTORS };
+enum { BASIS, RIGHT, SINGULAR, ROTATION, FACTORS };
 
-/* The centred matrix is about BASIS TURN diag(SIZES) RIGHT^H, with the basis in `dtype`. Each
- * scope ends as soon as a tall matrix is spent. */
+/* The centred matrix is about BASIS TURN diag(SIZES) RIGHT^H, with the basis in `dtype`. Each scope
+ * ends as soon as its tall matrices are no longer needed. */
 static wh_status factor(const problem *p, int64_t q, int64_t niter, wh_dtype dtype,
                         wh_tensor *factors[FACTORS])
 {
@@ -127,7 +128,7 @@ static wh_status factor(const problem *p, int64_t q, int64_t niter, wh_dtype dty
     wh_status status = wh_leave_with(inner, parts[0] && parts[1] ? WH_OK : wh_failure(), 2, parts);
     factors[BASIS] = parts[0];
     if (status == WH_OK)
-        factors[RIGHT] = left_vectors(parts[1], &factors[SIZES], &factors[TURN]);
+        factors[RIGHT] = left_vectors(parts[1], &factors[SINGULAR], &factors[ROTATION]);
     return wh_leave_with(outer, factors[RIGHT] ? WH_OK : wh_failure(), FACTORS, factors);
 }
 
@@ -148,8 +149,8 @@ static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_ten
     wh_tensor *f[FACTORS] = {NULL};
     wh_dtype compute = wh_compute_dtype(dtype);
     WH_TRY(p.x ? factor(&p, q, niter, compute, f) : wh_failure());
-    results[0] = wh_as_dtype(wh_matmul(f[BASIS], wh_as_dtype(f[TURN], compute)), dtype);
-    results[1] = wh_as_dtype(wh_drop_axes(f[SIZES], WH_AXIS(x->rank - 2)), wh_real_dtype(dtype));
+    results[0] = wh_as_dtype(wh_matmul(f[BASIS], wh_as_dtype(f[ROTATION], compute)), dtype);
+    results[1] = wh_as_dtype(wh_drop_axes(f[SINGULAR], WH_AXIS(x->rank - 2)), wh_real_dtype(dtype));
     results[2] = wh_as_dtype(f[RIGHT], dtype);
     return results[0] && results[1] && results[2] ? WH_OK : wh_failure();
 }

@@ -2,7 +2,7 @@
 #include "ops/sparse/sparse.h"
 
 /* Integers are subtracted exactly, in halves that cannot overflow. */
-static wh_tensor *integer_gap(wh_tensor *x, wh_tensor *y, wh_dtype dtype)
+static wh_tensor *integer_difference(wh_tensor *x, wh_tensor *y, wh_dtype dtype)
 {
     wh_tensor *base = wh_scalar_int((int64_t)1 << 32);
     wh_tensor *high =
@@ -22,19 +22,21 @@ static wh_tensor *are_close(wh_tensor *x, wh_tensor *y, double rtol, double atol
     wh_dtype real = wh_widest_real(x->rank ? x : y);
     x = wh_as_dtype(x, dtype);
     y = wh_as_dtype(y, dtype);
-    wh_tensor *gap = dtype == WH_INT64 ? integer_gap(x, y, real) : WH_MAP(subtract, x, y);
+    wh_tensor *difference =
+        dtype == WH_INT64 ? integer_difference(x, y, real) : WH_MAP(subtract, x, y);
     wh_tensor *size = WH_MAP(abs, dtype == WH_INT64 ? wh_as_dtype(y, real) : y);
     wh_tensor *bound = WH_MAP(add, WH_MAP(multiply, size, wh_scalar(rtol)), wh_scalar(atol));
-    wh_tensor *close = WH_MAP(
-        logical_or, WH_MAP(equal, x, y),
-        WH_MAP(logical_and, WH_MAP(less_equal, WH_MAP(abs, gap), bound), WH_MAP(isfinite, y)));
+    wh_tensor *close =
+        WH_MAP(logical_or, WH_MAP(equal, x, y),
+               WH_MAP(logical_and, WH_MAP(less_equal, WH_MAP(abs, difference), bound),
+                      WH_MAP(isfinite, y)));
     if (equal_nan)
         close = WH_MAP(logical_or, close, WH_MAP(logical_and, WH_MAP(isnan, x), WH_MAP(isnan, y)));
     return wh_all(close, 0, NULL, false);
 }
 
-/* The elements of `x` that the dense tensor `other` can meet. */
-static wh_tensor *met_by(wh_tensor *x, const wh_tensor *other)
+/* The elements of `x` to compare with dense `other`. */
+static wh_tensor *elements_to_compare(wh_tensor *x, const wh_tensor *other)
 {
     return wh_is_sparse(x) && wh_elements(other) == 1 ? wh_distinct_elements(x) : wh_to_dense(x);
 }
@@ -44,7 +46,8 @@ static wh_tensor *allclose(wh_tensor *x, wh_tensor *y, double rtol, double atol,
     if (!x || !y)
         return NULL;
     if (!wh_is_sparse(x) || !wh_is_sparse(y))
-        return are_close(met_by(x, y), met_by(y, x), rtol, atol, equal_nan);
+        return are_close(elements_to_compare(x, y), elements_to_compare(y, x), rtol, atol,
+                         equal_nan);
     wh_tensor *either = wh_union_with(&x, &y);
     return either
                ? are_close(wh_values_at(x, either), wh_values_at(y, either), rtol, atol, equal_nan)

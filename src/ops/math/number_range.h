@@ -1,6 +1,6 @@
 /* Refusing a number that a dtype cannot hold: one outside an integer's range, or with an imaginary
- * part for a real dtype. Fractions are cut and floats are rounded, as in a cast. Only numbers from
- * wh_scalar and its kin are checked; NULL and all other tensors pass. */
+ * part for a real dtype. Fractions are truncated and floats are rounded, as in a cast. Only numbers
+ * from wh_scalar and its variants are checked; NULL and all other tensors pass. */
 #ifndef WH_OPS_MATH_NUMBER_RANGE_H
 #define WH_OPS_MATH_NUMBER_RANGE_H
 

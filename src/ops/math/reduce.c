@@ -72,7 +72,7 @@ static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, b
     return widened ? wh_as_dtype(x, dtype) : x;
 }
 
-/* Over no elements, only a sum is 0. */
+/* Only a sum is 0 over an empty axis, so the other reductions need the dense form. */
 static wh_tensor *dense_if_empty(wh_tensor *x, int64_t mask)
 {
     return wh_is_sparse(x) && wh_is_empty_along(x, mask) ? wh_to_dense(x) : x;
@@ -132,7 +132,7 @@ static wh_tensor *mean(wh_tensor *x, int count, const int64_t *axes, bool keepdi
     int64_t mask = 0;
     if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
         return NULL;
-    /* Their sum may not fit int64. */
+    /* A sum of int64 may overflow. */
     if (x->dtype == WH_INT64 && wh_widest_real(wh_values_of(x)) == WH_FLOAT64)
         return wh_cast(mean(wh_cast(x, WH_FLOAT64), count, axes, keepdim), WH_FLOAT32);
     if (wh_is_sparse(x))

@@ -3,8 +3,8 @@
 #include "ops/math/number_range.h"
 #include "ops/sparse/sparse.h"
 
-/* The order along the last axis; with attr[1], that of the rows of a matrix, compared as words
- * are. attr[0] is for falling order. Equal elements keep their order, and NaN is the largest. */
+/* The sorting order along the last axis; with attr[1], the lexicographic order of a matrix's rows.
+ * attr[0] means descending. The sort is stable, and NaN is the largest. */
 static wh_status infer_argsort(wh_call *call)
 {
     const wh_tensor *x = call->in[0];

@@ -1,4 +1,3 @@
-/* Dropout. */
 #include "engine/program.h"
 #include "ops/sparse/sparse.h"
 

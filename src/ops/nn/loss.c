@@ -1,4 +1,3 @@
-/* Losses. */
 #include "ops/ops.h"
 
 /* Each sample's loss and weight, with the class axis kept at size 1. A NULL weight is 1. */

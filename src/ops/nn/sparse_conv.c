@@ -1,8 +1,8 @@
 /* Convolution and pooling over the stored sites of a [batch, spatial..., channels] tensor.
  *
  * The pattern step writes a rule book: for each pair of an input site and a kernel position that
- * reaches an output site, the two of them. A convolution then multiplies every site by every
- * kernel position's matrix in one product, gathers the pairs, and sums them by output. */
+ * reaches an output site, the input and the output. A convolution then multiplies every site by
+ * every kernel position's matrix in one product, gathers the pairs, and sums them by output. */
 #include "ops/pattern/steps.h"
 
 /* The attributes are the mode, then these for each spatial axis. */

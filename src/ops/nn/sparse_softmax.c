@@ -44,7 +44,7 @@ static wh_status infer_by_row(wh_call *call)
     return wh_infer_same(call);
 }
 
-/* Listing every row would take too much memory where most are empty. */
+/* The kernel needs the CSR, which would take too much memory if most rows are empty. */
 static bool has_few_rows(const wh_call *call)
 {
     enum { ROWS_PER_ENTRY = 16 };

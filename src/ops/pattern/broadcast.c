@@ -2,7 +2,7 @@
  * would make of an entry, unless the result stores them. */
 #include "ops/pattern/steps.h"
 
-/* The entries of operand 0 in the shape of operand 1, at 0 on each axis where that has size 1. */
+/* The entries of operand 0 in the shape of operand 1, with coordinate 0 on its axes of size 1. */
 static wh_status infer_fold(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
@@ -50,8 +50,8 @@ static wh_status infer_join(wh_call *call)
 /* A pattern's entries, bucketed by their coordinates on the axes that both patterns share. */
 typedef struct {
     const wh_pattern *whole;
-    wh_pattern *keys;      /* the distinct coordinates, sorted; owned */
-    int64_t *starts, *nnz; /* as in compressed rows, with a row for each key */
+    wh_pattern *keys;          /* the distinct coordinates, sorted; owned */
+    int64_t *starts, *entries; /* as in CSR, with a row for each key */
 } buckets;
 
 static wh_status fill_buckets(buckets *b, wh_pattern *p, const int64_t *shared)
@@ -65,14 +65,14 @@ static wh_status fill_buckets(buckets *b, wh_pattern *p, const int64_t *shared)
     }
     if (b->starts) {
         const int64_t *key = wh_data(groups->group);
-        b->nnz = b->starts + b->keys->nnz + 2;
+        b->entries = b->starts + b->keys->nnz + 2;
         memset(b->starts, 0, (size_t)(b->keys->nnz + 2) * sizeof(int64_t));
         for (int64_t e = 0; e < p->nnz; e++)
             b->starts[key[e] + 2]++;
         for (int64_t k = 0; k < b->keys->nnz; k++)
             b->starts[k + 2] += b->starts[k + 1];
         for (int64_t e = 0; e < p->nnz; e++)
-            b->nnz[b->starts[key[e] + 1]++] = e;
+            b->entries[b->starts[key[e] + 1]++] = e;
     }
     wh_object_release(q);
     return b->starts ? wh_pattern_need_axes(b->keys) : wh_failure();
@@ -87,7 +87,7 @@ static void list_pairs(const buckets *a, int64_t i, const buckets *b, int64_t j,
         for (int64_t t = b->starts[j]; t < b->starts[j + 1]; t++, k++)
             for (int d = 0; d < q->rank; d++)
                 q->axes[d][k] =
-                    wh_max64(a->whole->axes[d][a->nnz[s]], b->whole->axes[d][b->nnz[t]]);
+                    wh_max64(a->whole->axes[d][a->entries[s]], b->whole->axes[d][b->entries[t]]);
 }
 
 /* Lists, or with a NULL `q` only counts, the pairs with equal keys. Negative if that overflows. */
@@ -122,7 +122,7 @@ static wh_status join(const wh_call *call, buckets *sides)
     if (count < 0)
         return wh_fail(WH_ERR_MEMORY, "a result of shape %s would have too many entries",
                        WH_SHAPE(out));
-    /* A result with all of an operand's entries is that operand, with what it has cached. */
+    /* If the result has the same entries as an operand, that operand is reused with its caches. */
     for (int i = 0; i < 2; i++)
         if (wh_same_shape(call->in[i], out) && count == call->in[i]->nnz)
             return wh_pattern_bind(out, wh_object_retain(call->in[i]->pattern));

@@ -1,7 +1,6 @@
 /* The pattern steps that start from tensors, and those that turn a pattern back into indices.
- * Indices are copied first and the copy is checked, so no later write can undo the check.
- * A matrix is first tried as compressed rows. What that refuses is loaded as coordinates, which
- * also finds the words for an error. */
+ * Indices are copied first and the copy is checked, so no later write can undo the check. A matrix
+ * is first tried as CSR. If that fails it is loaded as COO, which also reports any error. */
 #include "base/parallel.h"
 #include "ops/sparse/sparse.h"
 

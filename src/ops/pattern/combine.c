@@ -122,7 +122,7 @@ static wh_status infer_merge(wh_call *call)
     return WH_OK;
 }
 
-/* A result with all of an operand's entries is that operand, with what it has cached. */
+/* If the result has the same entries as an operand, that operand is reused with its caches. */
 static wh_status run_merge(const wh_call *call)
 {
     wh_pattern *a = call->in[0]->pattern;

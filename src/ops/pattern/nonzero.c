@@ -13,7 +13,7 @@ typedef struct {
     uint64_t *bits;
     int64_t *starts; /* each chunk's first entry */
     wh_pattern *pattern;
-    wh_csr *rows; /* instead of that */
+    wh_csr *rows; /* filled instead of `pattern`, for CSR */
     int64_t width;
 } scan;
 
@@ -177,7 +177,7 @@ static wh_status run_nonzero(const wh_call *call)
 
 WH_PRIVATE_PRIMITIVE(pattern_of_mask, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero);
 
-/* A mask is less to send to the host than the values. */
+/* A bool mask is cheaper to copy to the host than the values. */
 static wh_tensor *compose_nonzero(const wh_call *call)
 {
     return WH_MAP(pattern_of_mask,

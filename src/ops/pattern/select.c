@@ -18,7 +18,7 @@ wh_status wh_need_coalesced(const wh_tensor *structure)
                          WH_SHAPE(structure));
 }
 
-/* Starts a run: a pattern of `nnz` in the shape of output 0, and output 1 for its sources. */
+/* Allocates a pattern of `nnz` entries in the shape of output 0, and output 1 for its sources. */
 static wh_pattern *begin_moved(const wh_call *call, int64_t nnz, int64_t **source)
 {
     if (nnz < 0)
@@ -68,7 +68,7 @@ static void copy_entry(wh_pattern *to, int64_t k, const wh_pattern *from, int64_
         to->axes[d][k] = from->axes[d][entry];
 }
 
-/* The shape rule's start for a step on the axis in attribute 0. */
+/* The part of the shape rule that the steps on the axis in attribute 0 share. */
 static wh_status infer_on_axis(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];

@@ -15,8 +15,8 @@ extern const wh_prim wh_prim_pattern_reshape, wh_prim_pattern_slice, wh_prim_pat
 
 extern const wh_prim wh_prim_project, wh_prim_project_sum;
 
-/* A shape rule's part: output 0 is a coalesced pattern of unknown entries, and each further
- * output an int64 map of unknown length. */
+/* For shape rules: output 0 is a coalesced pattern of unknown nnz, and each further output an int64
+ * map of unknown length. */
 void wh_infer_moved(const wh_call *call, int rank, const int64_t *shape, int maps);
 
 /* Refuses a pattern that is not known to be coalesced. */
@@ -39,12 +39,12 @@ wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axe
 /* Sparse `x` on the pattern that `op` makes, with its values moved along. */
 wh_tensor *wh_move_entries(wh_tensor *x, const wh_op *op);
 
-/* The entries that agree on `axes`, which lists the kept ones in their new order, with -1 for a
- * new axis of size 1. */
+/* Groups the entries that agree on `axes`, which lists the kept axes in their new order, with -1
+ * for a new axis of size 1. */
 typedef struct {
     wh_tensor *structure; /* one entry a group */
-    wh_tensor *group;     /* of each old entry */
-    wh_tensor *first;     /* old entry of each group */
+    wh_tensor *group;     /* the group of each old entry */
+    wh_tensor *first;     /* the first old entry of each group */
 } wh_grouping;
 
 wh_status wh_regroup(wh_tensor *structure, int count, const int64_t *axes, wh_grouping *grouping);

@@ -1,5 +1,5 @@
-/* Shapes as values. Each result is zeros with zero strides, which costs nothing, and serves
- * wherever sizes are needed that a program may not know yet. */
+/* Shapes as values. Each result is a view of zeros with zero strides, which costs nothing and
+ * carries sizes that a program may not know yet. */
 #include "engine/program.h"
 #include "ops/ops.h"
 
@@ -16,7 +16,7 @@ static wh_status infer_zero_rows(wh_call *call)
     if (call->in[0]->rank == 0)
         return wh_fail(WH_ERR_VALUE, "a 0-D tensor has no rows");
     wh_infer_same(call);
-    /* Inside a program, a held count may still change. */
+    /* Inside a program, a captured count may still change. */
     bool known = count->storage && (count->flags & WH_IS_NUMBER || !wh_current_program());
     if (known)
         WH_TRY(wh_fetch(count));

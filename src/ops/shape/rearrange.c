@@ -187,7 +187,8 @@ static wh_tensor *compose_concat(const wh_call *call)
     return window ? out : NULL;
 }
 
-/* The part of operand 0 that the last operand fills, after those between them. */
+/* The gradient of concat: the part of operand 0 that belongs to the last operand. The operands in
+ * between are the parts before it. */
 static wh_status infer_concat_part(wh_call *call)
 {
     int64_t axis = call->attr[0];

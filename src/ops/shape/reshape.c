@@ -186,8 +186,8 @@ wh_tensor *wh_reshape_like(wh_tensor *x, wh_tensor *like, int keep)
 
 extern const wh_prim wh_prim_kept_axes;
 
-/* Whether a request may change the dense axes of sparse `x`. The answer reads no size, so that a
- * program which knows none gives its result the sparse axes that eager mode does. */
+/* Whether a request may change the dense axes of sparse `x`. It ignores sizes, so a program with
+ * unknown sizes gets the same sparse axes as eager mode. */
 static bool moves_dense_axes(const wh_prim *prim, const wh_tensor *x, const int64_t *attr,
                              int count, int rank)
 {
@@ -241,7 +241,7 @@ wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
                  wh_as_read_only_view(regroup(&wh_prim_flatten, x, WH_ATTR(first, last)), x));
 }
 
-/* Operand 0, once none of the axes in a mask has turned out to have size 1. */
+/* Operand 0, after checking that no axis in the mask has size 1. */
 static wh_status infer_kept_axes(wh_call *call)
 {
     const wh_tensor *x = call->in[0];
@@ -256,8 +256,7 @@ static wh_status infer_kept_axes(wh_call *call)
 
 REGROUPING(kept_axes, .inputs = 1, .attrs = 1);
 
-/* A size that is not known yet is taken for 1 just if its axis is named, and checked at run time.
- */
+/* An unknown size is assumed to be 1 only if its axis is named, and is checked at run time. */
 static wh_tensor *squeeze(wh_tensor *x, int count, const int64_t *axes)
 {
     int64_t mask = 0;

@@ -19,7 +19,7 @@ enum { X, START, STOP, STEP };
 enum { AXIS, FORM };
 enum { NO_START = 1, NO_STOP = 2, ONE_POSITION = 4 };
 
-/* Inside a program, a held tensor may still change. */
+/* Inside a program, a captured tensor may still change. */
 static bool is_known(const wh_tensor *bound)
 {
     return bound->storage && (bound->flags & WH_IS_NUMBER || !wh_current_program());
@@ -35,7 +35,7 @@ static wh_status read_bounds(const wh_call *call, wh_subscript *item)
     int64_t form = call->attr[FORM];
     int64_t size = call->in[X]->shape[call->attr[AXIS]];
     int64_t start = values[START];
-    bool rising = values[STEP] > 0;
+    bool forward = values[STEP] > 0;
     if (form & ONE_POSITION) {
         if (start < -size || start >= size)
             return wh_fail_index(start, call->attr[AXIS], size);
@@ -45,8 +45,8 @@ static wh_status read_bounds(const wh_call *call, wh_subscript *item)
     }
     if (values[STEP] == 0)
         return wh_fail(WH_ERR_VALUE, "a slice's step must not be 0");
-    *item = (wh_subscript){WH_SLICE, form & NO_START ? (rising ? 0 : INT64_MAX) : start,
-                           form & NO_STOP ? (rising ? INT64_MAX : INT64_MIN) : values[STOP],
+    *item = (wh_subscript){WH_SLICE, form & NO_START ? (forward ? 0 : INT64_MAX) : start,
+                           form & NO_STOP ? (forward ? INT64_MAX : INT64_MIN) : values[STOP],
                            values[STEP], NULL};
     return WH_OK;
 }
@@ -130,7 +130,7 @@ wh_tensor *wh_slice_by(wh_tensor *x, wh_bounds bounds)
     return WH_APPLY(slice_by, in, STEP + 1, WH_ATTR(bounds.axis, form));
 }
 
-/* The constructors' steps, with the shape of their last operand in place of the attributes. */
+/* pattern_coo or pattern_csr, with the shape of the last operand in place of the attributes. */
 static const wh_prim *plain_step(const wh_call *call)
 {
     return call->in_count == 2 ? &wh_prim_pattern_coo : &wh_prim_pattern_csr;

@@ -57,7 +57,7 @@ static int64_t stride_of(const wh_tensor *x, int64_t axis)
     return x->storage ? x->strides[axis] : 0;
 }
 
-/* A window's shape rule also leaves its strides, and its offset within the operand. */
+/* These shape rules also set the view's strides, and its offset within the operand. */
 static wh_status infer_slice(wh_call *call)
 {
     const wh_tensor *x = call->in[0];
@@ -156,7 +156,7 @@ static wh_status add_window_grad(const wh_call *call, wh_tensor *g, wh_tensor *t
     return sum ? wh_copy_into(window, sum) : wh_failure();
 }
 
-/* A slice's new content broadcasts; a diagonal's has its very shape. */
+/* A slice's new content broadcasts; a diagonal's must have exactly its shape. */
 static wh_status infer_replacement(wh_call *call)
 {
     const wh_tensor *part = call->in[1];
@@ -243,7 +243,7 @@ wh_tensor *wh_without_leading_ones(wh_tensor *x)
     return ones ? wh_drop_axes(x, (1 << ones) - 1) : x;
 }
 
-/* Zero and a sparse value add no entry but the value's own. */
+/* Writing 0 adds no entry, and writing a sparse value adds only its own. */
 static wh_tensor *sparse_scatter(wh_tensor *x, const wh_op *window, wh_tensor *value, bool clears,
                                  int count, const wh_subscript *items)
 {

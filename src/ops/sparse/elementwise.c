@@ -1,5 +1,5 @@
 /* Elementwise operations with sparse operands. Each gives what it gives on the dense forms, as a
- * sparse tensor if the unstored places stay zero, or else is refused. */
+ * sparse tensor if the unstored positions stay zero, or else is refused. */
 #include "engine/program.h"
 #include "ops/pattern/steps.h"
 
@@ -32,7 +32,7 @@ static wh_status refuse_filling(const wh_tensor *x)
                    WH_SHAPE(x));
 }
 
-/* Operand 0, a pattern, once the bool in operand 1 is found to be false. */
+/* Operand 0, a pattern, after checking that the bool in operand 1 is false. */
 static wh_status infer_guard(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
@@ -66,22 +66,22 @@ static wh_tensor *fills(const wh_op *op, int at)
     return found;
 }
 
-/* Whether a dense operand may have a gradient from the places where the sparse one is 0. */
-static bool slopes_at_zero(const wh_prim *prim)
+/* Whether a dense operand may have a gradient from the positions where the sparse one is 0. */
+static bool has_gradient_at_zero(const wh_prim *prim)
 {
     return prim == &wh_prim_add || prim == &wh_prim_subtract || prim == &wh_prim_maximum ||
            prim == &wh_prim_minimum || prim == &wh_prim_clip;
 }
 
-/* The sparse operand at `at`, if its zeros stay zero. A program that is given numbers is refused
- * at once; one that is given tensors finds out when it runs. */
+/* The sparse operand at `at`, or an error if its zeros would not stay zero. With scalar operands
+ * that is checked at once; with tensors, a program checks when it runs. */
 static wh_tensor *keeping_zeros(const wh_op *op, int at)
 {
     wh_tensor *x = op->in[at];
     bool numbers = true;
     for (int i = 0; i < op->in_count; i++)
         numbers &= i == at || (op->in[i]->flags & WH_IS_NUMBER && op->in[i]->storage);
-    if (!numbers && slopes_at_zero(op->prim) && refuse_filling(x))
+    if (!numbers && has_gradient_at_zero(op->prim) && refuse_filling(x))
         return NULL;
     if (!numbers && wh_current_program())
         return wh_with_pattern(x, WH_MAP(pattern_guard, x->structure, fills(op, at)));
@@ -148,8 +148,8 @@ wh_tensor *wh_map_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     return at_entries(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR}, at, sparse);
 }
 
-/* Whether the result is no larger than the dense operand. An unknown size is taken for more than 1.
- */
+/* Whether the result is no larger than the dense operand. An unknown size is assumed to be more
+ * than 1. */
 static bool covers(const wh_tensor *dense, const wh_tensor *sparse)
 {
     for (int d = 1; d <= sparse->rank; d++)
@@ -181,7 +181,7 @@ static wh_tensor *with_dense(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     return at_entries(op, at, keeping_zeros(op, at));
 }
 
-/* Coalesces two sparse tensors, and gives them as many axes and as many sparse ones. */
+/* Coalesces two sparse tensors, and gives them the same rank and the same sparse rank. */
 static wh_status align(wh_tensor **x, wh_tensor **y)
 {
     int rank = (*x)->rank;
@@ -294,8 +294,8 @@ static bool is_threshold(const wh_tensor *small, const wh_tensor *x)
            (elements <= FEW || elements / TIMES_THE_ENTRIES <= wh_nnz(x) + wh_nnz(small));
 }
 
-/* A comparison with a smaller operand, such as each row's mean, is made at the larger one's entries
- * alone if it is false at the rest. */
+/* A comparison with a smaller operand, such as each row's mean, is computed only at the larger
+ * one's entries if it is false everywhere else. */
 static wh_tensor *compared(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
     int at = is_threshold(x, y);

@@ -173,13 +173,13 @@ static wh_tensor *where(wh_tensor *condition, wh_tensor *x, wh_tensor *y, wh_ten
     return wh_assemble(structure, chosen, like);
 }
 
-static wh_tensor *grown(wh_tensor *x, wh_tensor *whole)
+static wh_tensor *expanded(wh_tensor *x, wh_tensor *whole)
 {
     return wh_is_sparse(x) ? wh_sparse_expand(wh_all_sparse(x), whole) : x;
 }
 
-/* The result stores what the sparse operands store. A dense operand adds the places that choose it.
- */
+/* The result stores what the sparse operands store. A dense operand adds the positions where it is
+ * chosen. */
 wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
 {
     if (!wh_is_sparse(x) && !wh_is_sparse(y))
@@ -188,9 +188,9 @@ wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
         return WH_MAP(where, wh_to_dense(condition), wh_to_dense(x), y);
     wh_tensor *whole = wh_broadcast_with(wh_broadcast_with(wh_shape_view(x), wh_shape_view(y)),
                                          wh_shape_view(condition));
-    condition = grown(condition, whole);
-    x = grown(x, whole);
-    y = grown(y, whole);
+    condition = expanded(condition, whole);
+    x = expanded(x, whole);
+    y = expanded(y, whole);
     if (!condition || !x || !y)
         return NULL;
     wh_tensor *like = wh_is_sparse(x) ? x : y;

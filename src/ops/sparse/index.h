@@ -6,7 +6,7 @@
 
 extern const wh_prim wh_prim_slice, wh_prim_diagonal, wh_prim_last_writes;
 
-/* `x`, also storing the elements at `offsets`, and for each of those its entry. */
+/* `x` with entries added at `offsets`. `*slots` gets the entry number of each offset. */
 wh_tensor *wh_insert_positions(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots);
 
 /* The entries of `x` that `cleared` stores become 0, and `added` is added. */

@@ -1,8 +1,8 @@
 /* Writing to a sparse tensor in place.
  *
- * A write that keeps the stored positions goes into the memory of the values, so every handle, view
- * and program sees it. One that changes them gives each handle the new pattern and values, and is
- * refused where something else depends on the old ones. */
+ * A write that keeps the stored positions goes into the memory of the values, so every alias, view
+ * and program sees it. One that changes them gives each handle (tensor/sparse_aliases.h) the new
+ * pattern and values, and is refused where something else depends on the old ones. */
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "engine/program.h"
@@ -48,7 +48,7 @@ static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ri
     return copy ? WH_OK : wh_failure();
 }
 
-/* Of two that share memory, the one that is written keeps it if it may have views. */
+/* When two tensors share memory, the one being written keeps it if it may have views. */
 wh_status wh_make_values_writable(wh_tensor *x)
 {
     if (!wh_is_sparse(x) || wh_is_symbolic(x))
@@ -91,8 +91,8 @@ wh_status wh_unshare_values(wh_tensor *x)
     return WH_OK;
 }
 
-/* A write to a view of a dense tensor reaches that tensor. The sparse form of a view is a copy, so
- * one would be lost. */
+/* Writing to a dense view changes its base. A sparse "view" is a copy, so the write would be lost,
+ * and is refused. */
 static wh_status refuse_part(wh_tensor *x)
 {
     uint64_t whole = wh_alias_of(x) ? wh_alias_of(x)->part_of : 0;
@@ -127,9 +127,9 @@ static wh_tensor *on_entries_of(wh_tensor *x, wh_tensor *source)
                   WH_ROWS, WH_REPLACE);
 }
 
-/* What depends on the pattern of `x`, in words; NULL if it may change. */
-static const char *pinned_by(const wh_tensor *x, const wh_tensor *result, int count,
-                             wh_tensor *const *ring)
+/* Why the pattern of `x` must not change, for a message; NULL if it may. */
+static const char *why_pattern_is_fixed(const wh_tensor *x, const wh_tensor *result, int count,
+                                        wh_tensor *const *ring)
 {
     if (wh_alias_of(x) && wh_alias_of(x)->gradient_of)
         return "is the gradient of a sparse tensor";
@@ -174,8 +174,8 @@ static wh_status rebind(wh_tensor *x, wh_tensor *result, int count, wh_tensor *c
     return wh_adopt_all(dropped, old, WH_OK);
 }
 
-/* Whether each position of `result` is known to be stored in `x`; and whether `result` has the very
- * pattern that coalescing `x` gave. */
+/* Sets `*within` if each position of `result` is known to be stored in `x`, and `*same` if `result`
+ * has the same pattern object as coalesced `x`. */
 static wh_status compare_positions(wh_tensor *x, wh_tensor *result, bool *within, bool *same)
 {
     *within = *same = false;
@@ -209,14 +209,14 @@ static wh_status replace_sparse(wh_tensor *x, wh_tensor *result)
     wh_tensor **ring = wh_aliases(x, &count);
     if (!ring)
         return wh_failure();
-    const char *pin = pinned_by(x, result, count, ring);
-    if (same || (within && pin))
+    const char *reason = why_pattern_is_fixed(x, result, count, ring);
+    if (same || (within && reason))
         return wh_write_values(x, on_entries_of(x, result));
-    if (pin)
+    if (reason)
         return wh_fail(WH_ERR_VALUE,
                        "x, of shape %s, %s, and its entries cannot change; write to a clone(), or "
                        "to x.values()",
-                       WH_SHAPE(x), pin);
+                       WH_SHAPE(x), reason);
     return rebind(x, result, count, ring);
 }
 

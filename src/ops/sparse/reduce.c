@@ -40,8 +40,8 @@ static int64_t value_axes(const wh_tensor *x, int64_t mask)
     return mask >> x->structure->rank << 1;
 }
 
-/* How many positions the sparse axes in `mask` span. A result that would be nonzero if there were
- * none cannot be sparse, and asks for `nonempty`. */
+/* How many positions the sparse axes in `mask` span. With `nonempty`, zero is an error: the result
+ * would be nonzero everywhere, and so could not be sparse. */
 static wh_tensor *positions(wh_tensor *x, int64_t mask, bool nonempty)
 {
     return WH_APPLY(pattern_count, WH_IN(x->structure), WH_ATTR(mask, nonempty));
@@ -141,9 +141,10 @@ static wh_tensor *reduce_whole(wh_tensor *x, bool keepdim, wh_combiner how, bool
     return with_axes_kept(wh_as_dtype(result, result_dtype(x, how, mean)), x, keepdim);
 }
 
-/* A tie with the unstored zeros leaves the stored one its whole gradient, as any tie does. */
-static wh_tensor *beside_zeros(wh_tensor *extremes, wh_tensor *x, int64_t mask,
-                               const wh_grouping *groups, wh_combiner how)
+/* Accounts for the unstored zeros. A stored element that ties with them keeps its whole
+ * gradient. */
+static wh_tensor *with_unstored_zeros(wh_tensor *extremes, wh_tensor *x, int64_t mask,
+                                      const wh_grouping *groups, wh_combiner how)
 {
     wh_tensor *has_gap = WH_MAP(less_than, group_totals(wh_scalar_int(1), groups, extremes),
                                 wh_as_dtype(positions(x, mask, true), WH_INT64));
@@ -163,7 +164,7 @@ static wh_tensor *reduce_along(wh_tensor *x, int64_t mask, bool keepdim, wh_comb
     if (mean)
         values = WH_MAP(divide, values, elements(x, mask));
     if (how != WH_SUM && groups.group)
-        values = beside_zeros(values, x, mask, &groups, how);
+        values = with_unstored_zeros(values, x, mask, &groups, how);
     wh_tensor *y =
         wh_assemble(groups.structure, wh_as_dtype(values, result_dtype(x, how, mean)), x);
     int64_t sparse_axes = all_axes(x->structure);
@@ -202,7 +203,8 @@ wh_tensor *wh_coordinates(wh_tensor *x, int axis)
 }
 
 /* The position of the first extreme in each line along the last axis, which is kept. The entries of
- * a line are adjacent and sorted, so its first gap comes after those that lie at their own rank. */
+ * a line are adjacent and sorted, so its first unstored position is the count of those whose
+ * coordinate equals their index in the line. */
 static wh_tensor *first_extremes(wh_tensor *x, wh_combiner how)
 {
     wh_grouping lines;
@@ -213,7 +215,7 @@ static wh_tensor *first_extremes(wh_tensor *x, wh_combiner how)
     wh_tensor *ranks = WH_MAP(subtract, wh_iota(wh_axes_size(x->values, WH_AXIS(0)), x->values),
                               wh_take(lines.first, lines.group, WH_ROWS));
     wh_tensor *gap = combined(wh_as_dtype(WH_MAP(equal, at, ranks), WH_INT64), &lines, WH_SUM);
-    wh_tensor *best = beside_zeros(combined(x->values, &lines, how), x, mask, &lines, how);
+    wh_tensor *best = with_unstored_zeros(combined(x->values, &lines, how), x, mask, &lines, how);
     wh_tensor *wins =
         WH_MAP(logical_or, WH_MAP(equal, x->values, wh_take(best, lines.group, WH_ROWS)),
                WH_MAP(isnan, x->values));

@@ -6,7 +6,7 @@
 enum { SLICE, DIAGONAL };
 static const wh_prim *const windows[] = {&wh_prim_slice, &wh_prim_diagonal};
 
-/* A 1-D pattern over a window's elements, as one over those of operand 1. */
+/* Maps a 1-D pattern over a window's elements to positions in operand 1. */
 static wh_status infer_place(wh_call *call)
 {
     const wh_tensor *whole = call->in[1];

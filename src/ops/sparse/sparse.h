@@ -79,11 +79,12 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x);
  * while `x` lives. */
 wh_tensor *wh_as_read_only_view(wh_tensor *y, wh_tensor *x);
 
-/* Readies `x` for a view of its values to be handed out: parts it from its lazy copies. */
+/* Before a view of the values of `x` is handed out, stops sharing them with copy-on-write
+ * copies. */
 wh_status wh_unshare_values(wh_tensor *x);
 
-/* Readies `x` for a write to its values: parts it from the lazy copies that share their memory, and
- * from memory that it may not change. A dense tensor needs nothing. */
+/* Before a write to the values of `x`, stops sharing them with copy-on-write copies, and moves them
+ * out of memory that must not change. Does nothing to a dense tensor. */
 wh_status wh_make_values_writable(wh_tensor *x);
 
 /* Writes in place to the values of sparse `x`, and so of every handle on it. */

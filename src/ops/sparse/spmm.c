@@ -135,7 +135,7 @@ static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
         return x ? spmm(x->structure, x->values, wh_with_batch_of(dense, x), transposed) : NULL;
     }
 
-    /* One matrix for a whole batch: the batch joins the width. */
+    /* One matrix for a whole batch: the batch axes are folded into the width. */
     wh_tensor *side_by_side = wh_move_axis(dense, dense->rank - 2, 0);
     wh_tensor *product = spmm(x->structure, x->values, wh_flatten(side_by_side, 1, -1), transposed);
     return wh_move_axis(wh_reshape_like(product, side_by_side, 1), 0, dense->rank - 2);

@@ -221,7 +221,7 @@ static void match_parts(void *args, int64_t begin, int64_t end)
     }
 }
 
-/* For equal patterns the maps have only their length, which tells that no value moves. */
+/* For equal patterns the maps get only a length, which shows that no value moves. */
 static wh_status run_match(const wh_call *call)
 {
     wh_pattern *from = call->in[0]->pattern;
@@ -273,7 +273,7 @@ static wh_tensor *project_sorted(wh_tensor *values, wh_pattern *from, wh_pattern
                : wh_put(zero_entries(to->nnz, values), maps[1], values, WH_ROWS, WH_REPLACE);
 }
 
-/* The first value at each position, with the later ones added in its place. */
+/* The first value at each position, plus its duplicates. */
 static wh_tensor *summed(wh_tensor *values, const wh_duplicates *repeats)
 {
     wh_tensor *firsts = wh_take(values, repeats->first, WH_ROWS);
@@ -287,7 +287,7 @@ static wh_tensor *summed(wh_tensor *values, const wh_duplicates *repeats)
     return wh_adopt(sums);
 }
 
-static wh_tensor *project_level(wh_tensor *values, wh_pattern *from, wh_pattern *to)
+static wh_tensor *project_same_rank(wh_tensor *values, wh_pattern *from, wh_pattern *to)
 {
     const wh_duplicates *merged = from->coalesced ? NULL : wh_pattern_duplicates(from);
     const wh_groups *repeated = to->coalesced ? NULL : wh_pattern_groups(to);
@@ -304,14 +304,14 @@ static wh_tensor *compose_project(const wh_call *call)
     wh_pattern *from = call->in[1]->pattern;
     wh_pattern *to = call->in[2]->pattern;
     if (from->rank == to->rank)
-        return project_level(values, from, to);
+        return project_same_rank(values, from, to);
     bool raise = from->rank < to->rank;
     wh_pattern *spread =
         raise ? reranked(from, to->rank, to->shape) : reranked(to, from->rank, from->shape);
     if (!spread)
         return NULL;
-    values = raise ? project_level(wh_flatten(values, 0, to->rank - from->rank), spread, to)
-                   : wh_reshape_like(project_level(values, from, spread), call->out[0], 0);
+    values = raise ? project_same_rank(wh_flatten(values, 0, to->rank - from->rank), spread, to)
+                   : wh_reshape_like(project_same_rank(values, from, spread), call->out[0], 0);
     wh_object_release(spread);
     return values;
 }
