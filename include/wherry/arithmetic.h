@@ -47,9 +47,8 @@ WH_API wh_tensor *wh_logical_not(wh_tensor *x);
 WH_API wh_tensor *wh_bitwise_not(wh_tensor *x);
 
 /* Sparse operands. A product with one, or a quotient of one, is sparse. Any other result is dense
- * if a dense operand has the full shape, sparse if it is 0 wherever nothing is stored, and
- * otherwise an error. In a sum, maximum, minimum or clip, a smaller dense operand must be a
- * number. */
+ * if a dense operand has the full shape, sparse if it is 0 wherever nothing is stored, and else an
+ * error. A sum, maximum, minimum or clip needs a smaller dense operand to be a number. */
 WH_API wh_tensor *wh_add(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_subtract(wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_maximum(wh_tensor *x, wh_tensor *y);
@@ -115,8 +114,7 @@ WH_API wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest
  * occurrence, the inverse indices, and the counts. */
 WH_API wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4]);
 
-/* How often each number from 0 occurs in 1-D `x`, or the sum of its `weights` if those are not
- * NULL. */
+/* How often each number from 0 occurs in 1-D `x`, or, given `weights`, the sum of its weights. */
 WH_API wh_tensor *wh_bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength);
 
 #endif

@@ -1,9 +1,8 @@
 /* Devices: where tensors live and operations run.
  *
- * An operation runs where its operands are, and fails if they are on different devices. Numbers,
- * and 0-D CPU tensors that need no gradient, mix with any device. Work on an accelerator is queued,
- * and reading a result waits for it. The drivers are loaded on first use, so none need be
- * installed. */
+ * An operation runs where its operands are, and fails if their devices differ. Numbers, and 0-D CPU
+ * tensors that need no gradient, mix with any device. Work on an accelerator is queued, and reading
+ * a result waits for it. The drivers are loaded on first use, so none need be installed. */
 #ifndef WHERRY_DEVICE_H
 #define WHERRY_DEVICE_H
 

@@ -1,5 +1,4 @@
-/* NVRTC and cuBLAS. Each is loaded in the newest version that a driver of major version `driver`
- * can run. */
+/* NVRTC and cuBLAS. Each is loaded in the newest version that major version `driver` can run. */
 #ifndef WH_ACCEL_CUDA_TOOLKIT_H
 #define WH_ACCEL_CUDA_TOOLKIT_H
 

@@ -136,8 +136,7 @@ static wh_status combine_sorted(const wh_call *call, scatter s)
     return run_combine(&s, c, vector, by_slice ? ix->slices : count, partial);
 }
 
-/* Passes a uniform `x` by value in `bits`, and any other as `count` contiguous elements in
- * `*operand`. */
+/* Puts a uniform `x` in `bits`, and any other, as `count` contiguous elements, in `*operand`. */
 static wh_status take_operand(const wh_device *device, const wh_tensor *x, int64_t count,
                               const wh_tensor **operand, wh_bits *bits)
 {

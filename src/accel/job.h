@@ -50,8 +50,7 @@ static inline bool wh_is_immediate(const wh_tensor *x)
     return x->storage->data && wh_is_uniform(x);
 }
 
-/* The first element of host-resident `x` in `dtype`, where one of the two dtypes is a compute
- * dtype. */
+/* The first element of host-resident `x` in `dtype`, one of them a compute dtype. */
 wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits);
 wh_bits wh_bits_of_real(double value, wh_dtype dtype);
 

@@ -37,8 +37,7 @@ static wh_status append(pieces *list, piece item)
     return WH_OK;
 }
 
-/* Appends `whole` to `list` in pieces of at most `length`, and to `later` a piece that sums
- * them. */
+/* Adds `whole` to `list` in pieces of at most `length`, and to `later` a piece that sums them. */
 static wh_status add_row(wh_row_plan *plan, pieces *list, pieces *later, piece whole,
                          int64_t length)
 {

@@ -1,4 +1,3 @@
-/* Stable sorting. */
 #include "accel/job.h"
 
 wh_status wh_sort_lines(const wh_device *device, int64_t line, wh_tensor **keys, wh_tensor **order)

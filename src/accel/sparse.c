@@ -1,4 +1,3 @@
-/* The three sparse products. */
 #include "accel/job.h"
 #include "accel/pattern_plan.h"
 

@@ -1,5 +1,4 @@
-/* Checks that a large block fits in the memory that is left, before it is mapped. Not
- * thread-safe. */
+/* Checks that a large block fits in the free memory, before it is mapped. Not thread-safe. */
 #ifndef WH_BASE_ADMISSION_H
 #define WH_BASE_ADMISSION_H
 
@@ -10,7 +9,7 @@
  * last answer use up an eighth of what it had left. */
 bool wh_admit(size_t bytes);
 
-/* The system does not count a page as used until it is written, so new blocks are tracked until
+/* The system counts a page as used only once it is written, so new blocks are tracked until
  * then. */
 void wh_follow_block(void *base, size_t bytes);
 void wh_forget_block(const void *base);

@@ -19,8 +19,7 @@ static void insertion_sort(const wh_keyed *from, wh_keyed *to, int64_t count)
     }
 }
 
-/* Partitions the pairs by the `digit` bits above `shift`, and leaves each bucket's end in
- * `ends`. */
+/* Partitions the pairs by the `digit` bits above `shift`, with each bucket's end in `ends`. */
 static void partition(const wh_keyed *from, wh_keyed *to, int64_t count, int shift, int digit,
                       int64_t *ends)
 {

@@ -222,8 +222,7 @@ static bool any_needs_grad(const wh_function *function, wh_tensor *const *inputs
     return found;
 }
 
-/* Where to run steps whose operands have no place: that of the inputs, or else of the captured
- * tensors. */
+/* The place for steps whose operands have none: the inputs', or else the captured tensors'. */
 static const wh_device *place_of_run(const wh_program *program, wh_tensor *const *inputs)
 {
     const wh_device *place = NULL;

@@ -1,5 +1,4 @@
-/* A compiled function: the live part of a program, its inputs and outputs, and its execution
- * plans. */
+/* A compiled function: the live part of a program, its inputs and outputs, and plans to run it. */
 #ifndef WH_COMPILER_FUNCTION_H
 #define WH_COMPILER_FUNCTION_H
 

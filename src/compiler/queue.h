@@ -13,8 +13,7 @@ wh_queue *wh_queue_open(void);
 wh_status wh_queue_close(wh_queue *queue);
 
 /* Queues a kernel that cannot fail on its data, gives its one output a pending storage, and sets
- * `*queued`. Does nothing if an operand is pending in another queue. `prim` may be NULL, except for
- * `map`. */
+ * `*queued`. Does nothing if an operand is pending in another queue. Only `map` needs `prim`. */
 wh_status wh_queue_add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, const wh_call *call,
                        bool *queued);
 

@@ -77,8 +77,7 @@ static bool find_key(const wh_prim *prim, const wh_call *call, key *k)
     return found;
 }
 
-/* Returns a new reference to the record of `k`, or NULL. Moves `newer`, or else that record, to the
- * front. */
+/* The record of `k`, owned, or NULL. Moves `newer`, or else that record, to the front. */
 static record *look_up(step_cache *m, const key *k, record *newer)
 {
     wh_lock(m);

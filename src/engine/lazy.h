@@ -13,7 +13,6 @@ typedef struct wh_lazy_mode {
      * NULL for an internal copy or cast. */
     wh_status (*offer)(const wh_prim *prim, wh_kernel kernel, const wh_call *call,
                        struct wh_lazy_mode *self, bool *queued);
-    /* Runs a host step. */
     wh_status (*run_host_step)(const wh_prim *prim, const wh_call *call, struct wh_lazy_mode *self);
     /* For a chain: runs the queue, and frees `self`. */
     wh_status (*close)(struct wh_lazy_mode *self);
@@ -22,7 +21,6 @@ typedef struct wh_lazy_mode {
 /* This thread's lazy mode, or NULL. */
 extern WH_THREAD_LOCAL wh_lazy_mode *wh_lazy;
 
-/* Sets it, and returns the previous one. */
 static inline wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next)
 {
     wh_lazy_mode *previous = wh_lazy;

@@ -15,7 +15,7 @@ const wh_device *wh_default_place(void);
 const wh_device *wh_ambient_place(void);
 const wh_device *wh_set_ambient_place(const wh_device *place);
 
-/* Sets the call's place from its operands, and fails if they are on different devices. */
+/* Sets the call's place from its operands, and fails if their devices differ. */
 wh_status wh_choose_place(const wh_prim *prim, wh_call *call);
 
 typedef struct {
@@ -33,8 +33,7 @@ wh_tensor *wh_end_creation(wh_creation creation, wh_tensor *x);
     wh_creation creation = wh_begin_creation(name);                                                \
     return wh_end_creation(creation, creation.failed ? NULL : (expression))
 
-/* The index that a device name without one, such as "gpu", means: the local rank modulo the number
- * of devices. */
+/* The index of a bare device name such as "gpu": the local rank modulo the device count. */
 int wh_own_device(wh_device_kind kind);
 void wh_set_local_rank(int rank);
 

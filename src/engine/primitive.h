@@ -74,8 +74,7 @@ typedef struct wh_prim {
 
     /* The gradient in operand `arg`, one of `grads`, from that of the result. The tape sums it down
      * to the operand's shape and casts it. The rule calls operations, and reads no data and no
-     * size, so it serves every device and mode. Only the tensors in saves[arg] still have their
-     * data. */
+     * size, so it serves every device and mode. Only those in saves[arg] still have data. */
     unsigned grads;
     unsigned saves[3];
     bool reads_once; /* the rule passes `g` to one operation, which may then overwrite it */

@@ -1,5 +1,4 @@
-/* The merge of two patterns: in parallel on CSR where that suits, and else serially on
- * coordinates. */
+/* The merge of two patterns: in parallel on CSR where that suits, and else serially on COO. */
 #include "pattern/merge.h"
 
 #include "base/alloc.h"

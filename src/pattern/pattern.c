@@ -113,8 +113,7 @@ static void fill_coordinates(void *args, int64_t begin, int64_t end)
     const coordinates *c = args;
     for (int d = 0; d < c->pattern->rank; d++) {
         int64_t *to = c->block + d * c->pattern->nnz + begin;
-        /* The result is not `to` only if another thread has won the race; this block is then
-         * dropped. */
+        /* If another thread has won the race, the result is not `to` and this block is dropped. */
         wh_pattern_axis(c->pattern, d, begin, end, to);
     }
 }

@@ -71,8 +71,7 @@ static inline int wh_compare_entries(const wh_pattern *a, int64_t i, const wh_pa
     return 0;
 }
 
-/* An uninitialised index tensor for `count` numbers below `limit`: int32 if they fit, else
- * int64. */
+/* An unfilled index tensor for `count` numbers below `limit`: int32 if they fit, or int64. */
 wh_tensor *wh_map_new(int64_t count, int64_t limit);
 
 /* The entries grouped by position, as coalescing needs them. The maps are int32 or int64. */
@@ -161,8 +160,7 @@ bool wh_csr_is_sorted(const wh_csr *r);
 /* Sets `*csc` to the CSC form if `p` is a symmetric matrix, and else to NULL. */
 wh_status wh_csc_if_symmetric(wh_pattern *p, wh_csr **csc);
 
-/* The transpose of a coalesced matrix: `p` itself if symmetric, or a pattern that shares its
- * CSC. */
+/* The transpose of a coalesced matrix: `p` if symmetric, or a pattern that shares its CSC. */
 wh_pattern *wh_pattern_transposed(wh_pattern *p);
 
 /* The pattern of the product of two coalesced batches of matrices. */

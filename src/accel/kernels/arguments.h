@@ -131,8 +131,7 @@ typedef struct {
     int32_t mode, has_order, wide_picks, unused;
 } wh_combine_arguments;
 
-/* With as much again for window.cl's `claims`, this fits the 32 KiB of local memory that OpenCL
- * guarantees. */
+/* With as much again for window.cl's `claims`, this fits OpenCL's minimum local memory, 32 KiB. */
 #define WH_WINDOW_BYTES 16368
 
 typedef struct {

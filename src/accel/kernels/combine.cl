@@ -1,7 +1,6 @@
 /* A scatter that combines, without atomics. The index is sorted, and a team owns one slice of the
  * result and reads the run of updates that falls there. A first pass reduces every chunk of the
- * sorted index that lies within one run, so that a destination with many updates is shared among
- * teams. */
+ * sorted index that lies within one run, so that teams share a destination with many updates. */
 KERNEL(wh_combine_arguments, BUFFER(out) BUFFER(partial) BUFFER(base) BUFFER(source) BUFFER(keys)
                                  BUFFER(order) BUFFER(starts) BUFFER(picks))
 {

@@ -1,6 +1,5 @@
 /* Reduces each piece of the middle of [outer, n, inner]. Neighbouring threads read neighbouring
- * elements, and are combined in a tree of fixed shape. A maximum or minimum carries its
- * position. */
+ * elements, and are combined in a tree of fixed shape. A max or min carries its position. */
 typedef struct {
     T value;
     int64_t position;

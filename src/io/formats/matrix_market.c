@@ -1,4 +1,3 @@
-/* Reading a whole file. */
 #include "io/formats/matrix_market.h"
 
 #include "engine/launch.h"

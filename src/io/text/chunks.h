@@ -17,7 +17,6 @@ typedef struct {
     int64_t count, records;
 } wh_chunks;
 
-/* The first pass. */
 wh_status wh_cut_into_chunks(wh_lines text, wh_chunks *chunks);
 
 /* NULL if there is none. */

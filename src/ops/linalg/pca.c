@@ -32,8 +32,7 @@ static wh_tensor *compose_eigenvectors(const wh_call *call)
                        call->out[0]->dtype);
 }
 
-/* A rotation within an eigenspace changes nothing that is used here, so equal eigenvalues give
- * 0. */
+/* A rotation within an eigenspace changes nothing used here, so equal eigenvalues give 0. */
 static wh_tensor *eigenvectors_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     wh_tensor *v = call->out[0];

@@ -62,8 +62,7 @@ wh_tensor *wh_as_element(wh_tensor *value, wh_dtype dtype)
     return wh_need_fit(value, dtype) ? NULL : wh_as_dtype(value, dtype);
 }
 
-/* A bound beyond the dtype's range is harmless if it never clips, and so is adding -1 to a
- * uint8. */
+/* An out-of-range bound is harmless if it never clips, and so is adding -1 to a uint8. */
 static wh_status operand_fits(const wh_prim *prim, int position, int64_t value, wh_dtype dtype)
 {
     if (prim == &wh_prim_clip)

@@ -148,8 +148,7 @@ wh_tensor *wh_map_values(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     return at_entries(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR}, at, sparse);
 }
 
-/* Whether the result is no larger than the dense operand. An unknown size is assumed to be more
- * than 1. */
+/* Whether the result is no larger than the dense operand. An unknown size counts as above 1. */
 static bool covers(const wh_tensor *dense, const wh_tensor *sparse)
 {
     for (int d = 1; d <= sparse->rank; d++)

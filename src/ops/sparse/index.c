@@ -178,8 +178,7 @@ static wh_tensor *expanded(wh_tensor *x, wh_tensor *whole)
     return wh_is_sparse(x) ? wh_sparse_expand(wh_all_sparse(x), whole) : x;
 }
 
-/* The result stores what the sparse operands store. A dense operand adds the positions where it is
- * chosen. */
+/* The result stores the sparse operands' entries, and the positions that choose a dense one. */
 wh_tensor *wh_sparse_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
 {
     if (!wh_is_sparse(x) && !wh_is_sparse(y))

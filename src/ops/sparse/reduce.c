@@ -141,8 +141,7 @@ static wh_tensor *reduce_whole(wh_tensor *x, bool keepdim, wh_combiner how, bool
     return with_axes_kept(wh_as_dtype(result, result_dtype(x, how, mean)), x, keepdim);
 }
 
-/* Accounts for the unstored zeros. A stored element that ties with them keeps its whole
- * gradient. */
+/* Includes the unstored zeros. A stored element that ties with them keeps its whole gradient. */
 static wh_tensor *with_unstored_zeros(wh_tensor *extremes, wh_tensor *x, int64_t mask,
                                       const wh_grouping *groups, wh_combiner how)
 {

@@ -17,7 +17,6 @@ wh_tensor *wh_assemble(wh_tensor *structure, wh_tensor *values, const wh_tensor 
 /* Sparse `x` with `rank` sparse axes. */
 wh_tensor *wh_with_sparse_rank(wh_tensor *x, int rank);
 
-/* The pattern steps. */
 extern const wh_prim wh_prim_pattern_coo, wh_prim_pattern_csr, wh_prim_pattern_nonzero,
     wh_prim_pattern_rerank, wh_prim_pattern_indices, wh_prim_pattern_crows, wh_prim_pattern_cols;
 
@@ -79,8 +78,7 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x);
  * while `x` lives. */
 wh_tensor *wh_as_read_only_view(wh_tensor *y, wh_tensor *x);
 
-/* Before a view of the values of `x` is handed out, stops sharing them with copy-on-write
- * copies. */
+/* Stops sharing the values of `x` with copy-on-write copies, before a view of them is made. */
 wh_status wh_unshare_values(wh_tensor *x);
 
 /* Before a write to the values of `x`, stops sharing them with copy-on-write copies, and moves them

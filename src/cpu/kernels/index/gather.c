@@ -30,8 +30,7 @@ WH_INLINE bool gather_elements(indexing ix, const char *in, char *out, int64_t f
     return skipped;
 }
 
-/* If the reads cover most of their block, they go in runs, with the next block prefetched
- * between. */
+/* If the reads cover most of their block, the next block is prefetched between runs of them. */
 WH_INLINE bool gather_sized(const plan *p, const char *in, char *out, int64_t first, int64_t end,
                             const int64_t unit)
 {

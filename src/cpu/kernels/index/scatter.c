@@ -228,8 +228,7 @@ static int64_t cut(plan *p)
 static wh_status plan_hubs(plan *p)
 {
     const indexing *ix = &p->ix;
-    /* Whether `cut` tests a short index for order depends on the base, and the rounding must
-     * not. */
+    /* Whether `cut` checks a short index's order depends on the base, and rounding must not. */
     bool sorted = p->sorted && ix->count * ix->inner > 4 * (int64_t)WH_GRAIN;
     int64_t blocks = ix->along ? ix->outer : 1;
     int64_t lanes = ix->along ? ix->inner : 1;

@@ -43,8 +43,7 @@ WH_INLINE void transpose_tile(const plan *p, const char *from, char *to, const i
         memcpy(to + i * p->columns * size, tile[i], (size_t)(TILE * size));
 }
 
-/* Work items range over [batch, strips of rows]. The last strip also takes the rows that are left
- * over. */
+/* Work items range over [batch, strips of rows]. The last strip also takes the leftover rows. */
 static void transpose_strips(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;

@@ -1,5 +1,4 @@
-/* Ranges and random numbers. Values are computed as int64 or double, a block at a time, and stored
- * in any dtype. */
+/* Ranges and random numbers, computed a block at a time as int64 or double, then cast. */
 #include "cpu/kernels/kernels.h"
 #include "tensor/random.h"
 

@@ -1,7 +1,6 @@
 /* The values of a sparse product, or of a factor's gradient. A task walks rows of A and C together,
  * and holds the row of C in a dense workspace, its line. Rows of B are shared between rows, so the
- * sum into B runs on one thread. Where a sum in single precision may be long, it is held in
- * double. */
+ * sum into B runs on one thread. A single-precision sum that may be long is held in double. */
 #include "base/alloc.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/long_rows.h"
