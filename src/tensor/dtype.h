@@ -52,6 +52,20 @@ static inline wh_dtype wh_real_dtype(wh_dtype dtype)
     return dtype == WH_COMPLEX64 ? WH_FLOAT32 : WH_FLOAT64;
 }
 
+/* The range of an integer dtype, or bool. */
+static inline int64_t wh_dtype_max(wh_dtype dtype)
+{
+    static const int64_t highest[] = {
+        [WH_BOOL] = 1,          [WH_UINT8] = UINT8_MAX, [WH_INT8] = INT8_MAX,
+        [WH_INT16] = INT16_MAX, [WH_INT32] = INT32_MAX, [WH_INT64] = INT64_MAX};
+    return highest[dtype];
+}
+
+static inline int64_t wh_dtype_min(wh_dtype dtype)
+{
+    return dtype <= WH_UINT8 ? 0 : -wh_dtype_max(dtype) - 1;
+}
+
 /* The smallest dtype of the higher kind that holds both. */
 wh_dtype wh_promote(wh_dtype a, wh_dtype b);
 

@@ -50,7 +50,7 @@ WH_INLINE bool to_integer(const wh_mm_file *file, const wh_number *number, int64
     if (!wh_fit_integer(number, file->dtype, value, line, fault))
         return false;
     if (file->symmetry == WH_MM_SKEW &&
-        (*value < -wh_highest_integer(file->dtype) || -*value < wh_lowest_integer(file->dtype)))
+        (*value < -wh_dtype_max(file->dtype) || -*value < wh_dtype_min(file->dtype)))
         return wh_blame(fault, line, "the negative of %s, across the diagonal, does not fit %s",
                         wh_show(number->text).text, wh_dtype_name(file->dtype));
     return true;

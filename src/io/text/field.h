@@ -71,25 +71,11 @@ bool wh_read_count(wh_span field, const char *what, int64_t low, int64_t high, i
 
 bool wh_read_value(wh_span field, char decimal_mark, wh_number *value, wh_fault *fault);
 
-/* Of an integer dtype, or bool. */
-WH_INLINE int64_t wh_highest_integer(wh_dtype dtype)
-{
-    static const int64_t highest[] = {
-        [WH_BOOL] = 1,          [WH_UINT8] = UINT8_MAX, [WH_INT8] = INT8_MAX,
-        [WH_INT16] = INT16_MAX, [WH_INT32] = INT32_MAX, [WH_INT64] = INT64_MAX};
-    return highest[dtype];
-}
-
-WH_INLINE int64_t wh_lowest_integer(wh_dtype dtype)
-{
-    return dtype <= WH_UINT8 ? 0 : -wh_highest_integer(dtype) - 1;
-}
-
 WH_INLINE bool wh_fit_integer(const wh_number *number, wh_dtype dtype, int64_t *value,
                               const char *line, wh_fault *fault)
 {
-    if (!wh_number_to_int(number, value) || *value < wh_lowest_integer(dtype) ||
-        *value > wh_highest_integer(dtype))
+    if (!wh_number_to_int(number, value) || *value < wh_dtype_min(dtype) ||
+        *value > wh_dtype_max(dtype))
         return wh_blame(fault, line, "the value %s does not fit %s; ask for %s dtype",
                         wh_show(number->text).text, wh_dtype_name(dtype),
                         wh_is_whole(number) && dtype != WH_INT64 ? "a wider" : "a floating");

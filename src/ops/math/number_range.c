@@ -4,14 +4,6 @@
 
 #include <math.h>
 
-static const int64_t least[] = {
-    [WH_INT8] = INT8_MIN, [WH_INT16] = INT16_MIN, [WH_INT32] = INT32_MIN, [WH_INT64] = INT64_MIN};
-static const int64_t most[] = {[WH_UINT8] = UINT8_MAX,
-                               [WH_INT8] = INT8_MAX,
-                               [WH_INT16] = INT16_MAX,
-                               [WH_INT32] = INT32_MAX,
-                               [WH_INT64] = INT64_MAX};
-
 static bool is_number(const wh_tensor *x)
 {
     return x && x->flags & WH_IS_NUMBER && x->storage;
@@ -29,15 +21,15 @@ static wh_status integer_within(int64_t value, int64_t low, int64_t high, wh_dty
     return value >= low && value <= high
                ? WH_OK
                : wh_fail(WH_ERR_VALUE, "the number %" PRId64 OUTSIDE, value, wh_dtype_name(dtype),
-                         least[dtype], most[dtype]);
+                         wh_dtype_min(dtype), wh_dtype_max(dtype));
 }
 
 static wh_status real_fits(double value, wh_dtype dtype)
 {
-    return trunc(value) >= (double)least[dtype] && value < (double)most[dtype] + 1
+    return trunc(value) >= (double)wh_dtype_min(dtype) && value < (double)wh_dtype_max(dtype) + 1
                ? WH_OK
                : wh_fail(WH_ERR_VALUE, "the number %.17g" OUTSIDE, value, wh_dtype_name(dtype),
-                         least[dtype], most[dtype]);
+                         wh_dtype_min(dtype), wh_dtype_max(dtype));
 }
 
 wh_status wh_need_fit(const wh_tensor *number, wh_dtype dtype)
@@ -47,7 +39,8 @@ wh_status wh_need_fit(const wh_tensor *number, wh_dtype dtype)
         return WH_OK;
     WH_TRY(wh_fetch(number));
     if (number->dtype <= WH_INT64)
-        return integer_within(wh_first_int(number), least[dtype], most[dtype], dtype);
+        return integer_within(wh_first_int(number), wh_dtype_min(dtype), wh_dtype_max(dtype),
+                              dtype);
     if (number->dtype != WH_COMPLEX128)
         return real_fits(wh_first_double(number), dtype);
     const double *parts = wh_data(number);
@@ -68,13 +61,14 @@ static wh_status operand_fits(const wh_prim *prim, int position, int64_t value, 
     if (prim == &wh_prim_clip)
         prim = position == 1 ? &wh_prim_maximum : &wh_prim_minimum;
     if (prim == &wh_prim_maximum)
-        return integer_within(value, INT64_MIN, most[dtype], dtype);
+        return integer_within(value, INT64_MIN, wh_dtype_max(dtype), dtype);
     if (prim == &wh_prim_minimum)
-        return integer_within(value, least[dtype], INT64_MAX, dtype);
+        return integer_within(value, wh_dtype_min(dtype), INT64_MAX, dtype);
     if (prim == &wh_prim_add || prim == &wh_prim_subtract || prim == &wh_prim_multiply)
-        return integer_within(value, wh_min64(least[dtype], -most[dtype]), most[dtype], dtype);
+        return integer_within(value, wh_min64(wh_dtype_min(dtype), -wh_dtype_max(dtype)),
+                              wh_dtype_max(dtype), dtype);
     if (prim == &wh_prim_where || (prim == &wh_prim_floor_divide && position == 0))
-        return integer_within(value, least[dtype], most[dtype], dtype);
+        return integer_within(value, wh_dtype_min(dtype), wh_dtype_max(dtype), dtype);
     return WH_OK;
 }
 
@@ -106,6 +100,6 @@ wh_status wh_need_range_fit(const wh_tensor *start, const wh_tensor *step, int64
     }
     int64_t first = wh_first_int(start);
     int64_t last = WH_WRAP(first, +, WH_WRAP(count - 1, *, wh_first_int(step)));
-    WH_TRY(integer_within(first, least[dtype], most[dtype], dtype));
-    return integer_within(last, least[dtype], most[dtype], dtype);
+    WH_TRY(integer_within(first, wh_dtype_min(dtype), wh_dtype_max(dtype), dtype));
+    return integer_within(last, wh_dtype_min(dtype), wh_dtype_max(dtype), dtype);
 }

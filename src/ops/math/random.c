@@ -7,12 +7,10 @@
 
 static wh_status check_integer_range(int64_t low, int64_t high, wh_dtype dtype)
 {
-    static const int64_t least[] = {0, 0, INT8_MIN, INT16_MIN, INT32_MIN};
-    static const int64_t most[] = {1, UINT8_MAX, INT8_MAX, INT16_MAX, INT32_MAX};
     if (low >= high)
         return wh_fail(WH_ERR_VALUE, "low (%" PRId64 ") must be below high (%" PRId64 ")", low,
                        high);
-    if (dtype < WH_INT64 && (low < least[dtype] || high - 1 > most[dtype]))
+    if (dtype < WH_INT64 && (low < wh_dtype_min(dtype) || high - 1 > wh_dtype_max(dtype)))
         return wh_fail(WH_ERR_VALUE,
                        "the range from low %" PRId64 " to high %" PRId64 " does not fit %s", low,
                        high, wh_dtype_name(dtype));
