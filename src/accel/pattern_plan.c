@@ -107,7 +107,6 @@ static wh_tensor *wrap_array(void *data, wh_dtype dtype, int64_t count)
 
 static wh_status fill_rows(wh_row_plan *plan, const wh_csr *rows, int64_t nnz)
 {
-    plan->scattered = rows->scattered;
     plan->starts = wrap_array(rows->starts, WH_INT64, rows->count + 1);
     plan->cols = wrap_array(rows->cols, WH_INT32, nnz);
     plan->order = rows->order ? wrap_array(rows->order, WH_INT32, nnz) : NULL;

@@ -17,7 +17,6 @@ typedef struct {
     int64_t first[WH_MAX_PASSES + 1]; /* the first piece of each pass */
     int64_t terms[WH_MAX_PASSES];     /* the mean length of each pass's pieces */
     int64_t partials;
-    bool scattered;
 } wh_row_plan;
 
 const wh_row_plan *wh_row_plan_of(wh_pattern *p, bool transposed);

@@ -38,7 +38,7 @@ enum {
     X(jacobi, 1 << WH_COMPLEX128)
 
 #define WH_SOURCE_NAME(name, variants) WH_SOURCE_##name,
-typedef enum { WH_SOURCES(WH_SOURCE_NAME) WH_SOURCE_COUNT } wh_source;
+typedef enum { WH_SOURCES(WH_SOURCE_NAME) } wh_source;
 /* clang-format on */
 
 typedef struct {
