@@ -1,4 +1,4 @@
-"""Python's and NumPy's data as tensors, with the checks that the numbers fit the dtype."""
+"""Data as tensors, with the checks that the numbers fit the dtype; operands as dense or wider."""
 
 from __future__ import annotations
 
@@ -233,3 +233,16 @@ def as_operand(value: object, context_dtype: int, operation: str, parameter: str
     if context_dtype in _DOUBLES and not isinstance(_first_item(value, what), _C.Handle | Size):
         value = _as_array(value, what)  # as float64, not the default dtype
     return tensor_on(device, value, None, what)
+
+
+def is_sparse(x: object) -> bool:
+    return isinstance(x, _C.Handle) and _C.sparse_rank(x) > 0  # type: ignore[arg-type]
+
+
+def as_dense(x: Tensor) -> Tensor:
+    return _C.to_dense(x) if is_sparse(x) else x
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return a tensor of 16-bit floats in float32, and any other as it is."""
+    return x.astype("float32") if x.dtype in (DataType.FLOAT16, DataType.BFLOAT16) else x

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._core.conversion import as_tensor_on_device_of
+from .._core.conversion import as_tensor_on_device_of, widened
 from ..autograd import no_grad
-from ._collectives import _widened, all_reduce
+from ._collectives import all_reduce
 from ._exchange import collective
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _normalised(layer: BatchNorm1D, x: Tensor) -> Tensor:
             f"shape {x.shape} and data_format {layer._data_format!r}"
         )
     x = x.to_sparse_coo(x.ndim - 1).coalesce()
-    rows = _widened(x.values())
+    rows = widened(x.values())
     count = int(_summed(as_tensor_on_device_of(rows, [len(rows)], "int64")))
     mean = _sum_over_ranks(rows.sum(0)) / max(count, 1)
     deviations = rows - mean

@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from .. import _C
-from .._core.dtypes import DataType
+from .._core.conversion import widened
 from .._core.tensor import Tensor
 from ..autograd import no_grad
 from ._exchange import agree, collective, describe, exchange, gather, gather_ints, spans_of
 from ._launch import Group, checked_group, init_parallel_env
 
 _FEW_ELEMENTS = 1 << 16
-_NARROW = (DataType.FLOAT16, DataType.BFLOAT16)
 
 
 class ReduceOp(enum.IntEnum):
@@ -55,13 +54,9 @@ def _need_writable(operation: str, tensor: Tensor) -> None:
         raise ValueError(f"{operation}: tensor is read-only, so it cannot take the result")
 
 
-def _widened(x: Tensor) -> Tensor:
-    return x.astype(DataType.FLOAT32) if x.dtype in _NARROW else x
-
-
 def _fold(rows: Tensor, op: ReduceOp) -> Tensor:
     """In the order of the ranks, so that the result does not depend on the network."""
-    total = functools.reduce(_COMBINE[op], _widened(rows))
+    total = functools.reduce(_COMBINE[op], widened(rows))
     return (total / len(rows) if op == ReduceOp.AVG else total).astype(rows.dtype)
 
 
@@ -111,7 +106,7 @@ def _gather_parts(
 def reduce_sparse(operation: str, description: str, x: Tensor, op: ReduceOp) -> Tensor:
     own = x.coalesce() if x.is_sparse_coo() else x.to_sparse_coo()
     (indices, values), (counts, _) = _gather_parts(operation, description, _parts(own))
-    total = _assembled([indices, _widened(values)], own).coalesce()
+    total = _assembled([indices, widened(values)], own).coalesce()
     total = (total / len(counts) if op == ReduceOp.AVG else total).astype(x.dtype)
     return total.to_sparse_csr() if x.is_sparse_csr() else total
 

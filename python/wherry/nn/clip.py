@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._core.dtypes import DataType
+from .._core.conversion import widened
 from .._core.transfer import device_of, to_device
 
 if TYPE_CHECKING:
@@ -14,10 +14,7 @@ if TYPE_CHECKING:
 
 
 def _sum_of_squares(grad: Tensor) -> Tensor:
-    stored = grad
-    if grad.is_sparse():
-        narrow = grad.dtype in (DataType.FLOAT16, DataType.BFLOAT16)
-        stored = (grad.astype("float32") if narrow else grad).coalesce().values()
+    stored = widened(grad).coalesce().values() if grad.is_sparse() else grad
     wide = "float64" if _C.has_float64(*device_of(grad)) else "float32"
     return stored.abs().astype(wide).square().sum()
 

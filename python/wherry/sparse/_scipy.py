@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _C
 from .._core import modes
-from .._core.dtypes import DataType
+from .._core.conversion import widened
 from .._core.errors import WrongType
 from ..autograd import no_grad
 from ._formats import PARTS, from_arrays
@@ -48,9 +48,7 @@ def to_scipy(x: Tensor) -> Any:
     with modes.eager(), no_grad():
         compressed = x.is_sparse_csr() and x.ndim == 2
         x = x if compressed else x.to_sparse_coo(x.ndim)
-        values = x.values().cpu()
-        if x.dtype in (DataType.FLOAT16, DataType.BFLOAT16):
-            values = values.astype("float32")
+        values = widened(x.values().cpu())
         if compressed:
             parts = values.numpy(), x.cols().numpy(), x.crows().numpy()
             return scipy.csr_array(parts, shape=tuple(x.shape))

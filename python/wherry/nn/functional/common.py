@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ... import _C
+from ..._core.conversion import as_dense, widened
 from ...autograd import no_grad
-from ._casts import _dense, _widened
 
 if TYPE_CHECKING:
     from ..._core.tensor import Tensor
@@ -18,7 +18,7 @@ def linear(
 ) -> Tensor:
     """Return `x @ weight + bias`. Any may be sparse; with a bias the result is dense."""
     out = _C.matmul(x, weight)
-    return out if bias is None else _C.add(_dense(out), _dense(bias))
+    return out if bias is None else _C.add(as_dense(out), as_dense(bias))
 
 
 def dropout(
@@ -88,6 +88,6 @@ def embedding(
         return _C.embedding(x, weight, padding, sparse)
     # Each row's gradient is summed first, and then divided once.
     read, _, inverse, repeats = _C.unique(_C.flatten(x, 0, -1), 0)
-    rows = _widened(_C.embedding(read, weight, padding, sparse))
+    rows = widened(_C.embedding(read, weight, padding, sparse))
     rows = rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
     return _C.embedding(inverse.reshape(x.shape), rows, -1, False).astype(weight.dtype)

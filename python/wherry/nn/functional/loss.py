@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ... import _C
 from ..._core.arguments import option_code
 from ..._core.constants import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
-from ._casts import _dense, _is_sparse, _widened
+from ..._core.conversion import as_dense, is_sparse, widened
 
 if TYPE_CHECKING:
     from ..._core.tensor import Tensor
@@ -46,10 +46,10 @@ def mse_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
     """Return the squared error. It is sparse until it is reduced, if both operands are."""
-    if _is_sparse(input) != _is_sparse(label):
-        input, label = _dense(input), _dense(label)
+    if is_sparse(input) != is_sparse(label):
+        input, label = as_dense(input), as_dense(label)
     errors = _C.subtract(input, label)
-    loss = _reduced("mse_loss", _C.square(wide := _widened(errors)), reduction)
+    loss = _reduced("mse_loss", _C.square(wide := widened(errors)), reduction)
     return loss if wide is errors else loss.astype(errors.dtype)
 
 
