@@ -93,15 +93,14 @@ def dtype_names(section: Section) -> Iterator[str]:
 
 
 class Family:
-    """A module whose names are exported: those of its `__all__`, or else all that are public.
+    """A module whose public names its package exports, less those in its `NOT_EXPORTED`.
 
-    Public are its definitions and its `import name as name`, less those in `NOT_EXPORTED`. A
-    function that takes a tensor first is also a method, unless it is in `NOT_METHODS`.
+    Public are its definitions, its `import name as name`, and any `__all__`. A function that takes
+    a tensor first is also a method, unless it is in `NOT_METHODS`.
     """
 
     def __init__(self, file: Path) -> None:
         text = render(file) if file in GENERATED else (PACKAGE / file).read_text()
-        self.file = file
         public, methods, lists = [], [], {}
         for node in ast.parse(text).body:
             match node:
@@ -112,7 +111,9 @@ class Family:
                     public += [alias.name for alias in aliases if alias.asname == alias.name]
                 case ast.Assign([ast.Name("__all__" | "NOT_EXPORTED" | "NOT_METHODS" as name)]):
                     lists[name] = ast.literal_eval(node.value)
-        self.exports = sorted({*lists.get("__all__", public)} - {*lists.get("NOT_EXPORTED", ())})
+        self.exports = sorted(
+            {*public, *lists.get("__all__", ())} - {*lists.get("NOT_EXPORTED", ())}
+        )
         self.methods = [name for name in methods if name not in lists.get("NOT_METHODS", ())]
 
 

@@ -70,16 +70,16 @@ def test_the_check_names_a_stale_file_and_leaves_it(checkout):
 
 
 def test_a_new_function_needs_no_other_edit(checkout):
-    for family, name in ("_ops/math.py", "doubled"), ("nn/functional/norm.py", "doubled_norm"):
+    for family in "_ops/math.py", "nn/functional/norm.py", "sparse/unary.py":
         with open(checkout / "python/wherry" / family, "a") as file:
-            file.write(f"\n\ndef {name}(x: Tensor) -> Tensor:\n    return x * 2\n")
+            file.write("\n\ndef doubled(x: Tensor) -> Tensor:\n    return x * 2\n")
 
     assert generate(checkout).returncode == 0
     result = python(
         checkout,
         "-c",
-        "from wherry import *; from wherry.nn.functional import *\n"
-        "print(doubled_norm(doubled(ones([])).doubled()).item())",
+        "from wherry import *\n"
+        "print(sparse.doubled(nn.functional.doubled(doubled(ones([])).doubled())).item())",
     )
 
-    assert result.stdout == "8.0\n", result.stderr
+    assert result.stdout == "16.0\n", result.stderr
