@@ -151,7 +151,7 @@ def read_libsvm(
             path,
             dtype,
             0 if num_features is None else num_features,
-            _FIRST_IDS[first_id],
+            _FIRST_IDS[None if first_id is None else int(first_id)],
             multilabel,
             query_id,
         )

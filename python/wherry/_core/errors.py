@@ -32,6 +32,7 @@ _RAISED = {
     constants.ERR_TYPE: WrongType,
     constants.ERR_INDEX: OutOfRange,
     constants.ERR_MEMORY: MemoryError,
+    constants.ERR_STATE: RuntimeError,
     constants.ERR_IO: OSError,
     constants.ERR_UNSUPPORTED: NotImplementedError,
 }
