@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "engine/tape.h"
+#include "ops/optim/optimizer.h"
 #include "ops/sparse/sparse.h"
 
 /* Whether `live` has the very items of `copy`, through nested lists and dicts. It calls no Python.
@@ -57,10 +58,15 @@ static wh_status follow(wh_tensor *state, wh_tensor *parameter)
                : wh_move_to_place(state, wh_place_of(parameter));
 }
 
+static bool has_16_bits(const wh_tensor *x)
+{
+    return x->dtype == WH_FLOAT16 || x->dtype == WH_BFLOAT16;
+}
+
 /* The master weights that `parameter` is to have now: `master`, new ones, or None. */
 static PyObject *master_for(wh_tensor *parameter, PyObject *master)
 {
-    if (parameter->dtype != WH_FLOAT16 && parameter->dtype != WH_BFLOAT16)
+    if (!has_16_bits(parameter))
         Py_RETURN_NONE;
     if (PyObject_TypeCheck(master, binding.handle_type))
         return follow(((handle *)master)->tensor, parameter) ? raise_error() : Py_NewRef(master);
@@ -68,21 +74,30 @@ static PyObject *master_for(wh_tensor *parameter, PyObject *master)
     return wh_master_init(parameter, &made) ? raise_error() : tensor_result(made);
 }
 
-static PyObject *adam_init(wh_tensor *parameter)
+/* The values, the gradient and the rate for a rule's `update`, and the rows if it has only some. */
+static PyObject *read_update(const argument *a)
 {
-    wh_adam_state s = {NULL, NULL, NULL};
-    wh_status status = wh_adam_init(parameter, &s);
-    return tensors_result(status, 3, (wh_tensor *[]){s.moment1, s.moment2, s.steps});
+    wh_update_operands o = {NULL, NULL, NULL, NULL};
+    wh_status status =
+        wh_read_update(TEXT(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), REAL(5), INT(6), &o);
+    return tensors_result(status, o.rows ? 4 : 3,
+                          (wh_tensor *[]){o.values, o.grad, o.rate, o.rows});
 }
 
+/* The state is a dict of the two moments and the count of steps, in that order. */
 static PyObject *adam_step(const argument *a)
 {
-    wh_tensor **state = a[4].items;
-    if (a[4].count != 3)
-        return PyErr_Format(PyExc_ValueError, "Adam: the state must be three tensors");
-    for (int i = 0; i < 3; i++)
+    wh_tensor *state[3];
+    Py_ssize_t at = 0;
+    for (int i = 0; i < 3; i++) {
+        PyObject *item = NULL;
+        if (!PyDict_Check(OBJECT(4)) || !PyDict_Next(OBJECT(4), &at, NULL, &item) ||
+            !PyObject_TypeCheck(item, binding.handle_type))
+            return PyErr_Format(PyExc_ValueError, "Adam: the state must be three tensors");
+        state[i] = ((handle *)item)->tensor;
         if (follow(state[i], TENSOR(0)) != WH_OK)
             return raise_error();
+    }
     return status_result(wh_adam_step_mixed(
         TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), &(wh_adam_state){state[0], state[1], state[2]},
         &(wh_adam_options){REAL(5), REAL(6), REAL(7), REAL(8), INT(9), INT(10)}));
@@ -132,11 +147,13 @@ static PyObject *rebind(PyObject *object, wh_tensor *data)
     X(has_same_items, "live:O copy:O", PyBool_FromLong(has_same_items(OBJECT(0), OBJECT(1)))) \
     X(trained_grads, "parameters:T -> list[Tensor | None]", trained_grads(LIST(0))) \
     X(clear_grads, "parameters:T set_to_zero:b -> None", clear_grads(LIST(0), INT(1))) \
+    X(is_sparse_or_16_bit, "x:t", PyBool_FromLong(wh_is_sparse(TENSOR(0)) || has_16_bits(TENSOR(0)))) \
     X(master_for, "parameter:t master:O -> Tensor | None", master_for(TENSOR(0), OBJECT(1))) \
     X(master_refresh, "parameter:t master:t", status_result(wh_master_refresh(TENSOR(0), TENSOR(1)))) \
+    X(read_update, "name:n parameter:t master:o grad:t rate:t weight_decay:f by_rows:b -> list[Tensor]", read_update(a)) \
+    X(write_update, "name:n x:t rows:o source:t", status_result(wh_write_update(TEXT(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
     X(sgd_step, "parameter:t master:o grad:t rate:v weight_decay:f", status_result(wh_sgd_step_mixed(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), REAL(4)))) \
-    X(adam_init, "parameter:t -> list[Tensor]", adam_init(TENSOR(0))) \
-    X(adam_step, "parameter:t master:o grad:t rate:v state:T beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b -> None", adam_step(a)) \
+    X(adam_step, "parameter:t master:o grad:t rate:v state:O beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b -> None", adam_step(a)) \
     X(share_data, "x:t data:t -> bool", share_data(TENSOR(0), TENSOR(1))) \
     X(rebind, "x:O data:t -> None", rebind(OBJECT(0), TENSOR(1)))
 

@@ -1,9 +1,10 @@
-"""What every optimizer shares: parameter groups, the learning rate, clipping and state."""
+"""The base class: everything about an optimizer but its update rule."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat, TypeAlias
 
 from .. import _C
 from .._core import modes as _mode
@@ -15,7 +16,7 @@ from .._core.transfer import keep_on_host
 from ..autograd import no_grad
 from ..nn.layer._state import load_state
 from . import _paddle
-from ._groups import Group, Setting, Slot, members, snapshot
+from ._groups import Group, Options, Setting, Slot, State, members, snapshot
 
 if TYPE_CHECKING:
     from .._core.programs import Program
@@ -23,40 +24,92 @@ if TYPE_CHECKING:
 
 Pairs: TypeAlias = list[tuple[Tensor, Tensor]]
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]]
-Decay: TypeAlias = SupportsFloat | None
 Clip: TypeAlias = Callable[[Pairs], Pairs]
+# Each parameter's results, by the address of its memory: the target, its rows and the new values.
+Writes: TypeAlias = dict[int, list[tuple[Tensor, Tensor | None, Tensor]]]
 
 
 def _version(x: Tensor) -> tuple[int, int]:
     return _C.storage_address(x), _C.data_version(x)
 
 
+def _working_values(parameter: Tensor) -> Tensor:
+    values = parameter.values() if parameter.is_sparse() else parameter.detach()
+    return values.astype("float32") if values.dtype.name in ("FLOAT16", "BFLOAT16") else values
+
+
 class Optimizer:
-    """The base class of optimizers.
+    """The base class of optimizers. A subclass defines `update`, and `init_state` if it has state.
 
     `parameters` lists tensors, or groups: dicts with "params" and their own "weight_decay" or
     "grad_clip", a "learning_rate" that multiplies the optimizer's, or the rule's options. Each step
     reads the settings anew, and the groups from `_param_groups`.
 
     A float16 or bfloat16 parameter is trained through float32 master weights, unless
-    `multi_precision` is False. An element that is given another value goes on from that value.
+    `multi_precision` is False. A value written to the parameter overrides its master's.
+
+    Attributes:
+        default_options: The rule's options, which the constructor and each group may set. With
+            "lazy_mode" true, a row-sparse gradient updates only its rows.
+        ignores_zero_grad: Whether a zero gradient leaves an element and its state unchanged. A
+            row-sparse gradient then updates only its rows, unless there is weight decay.
+        decoupled_decay: Whether `weight_decay` shrinks the value, instead of joining the gradient.
+        paddle_names: Paddle's name for each tensor of the state, for its `.pdopt` files. For a
+            count of steps that Paddle keeps as powers, a dict from each power's name to its option.
+
+    Examples:
+        >>> class Momentum(Optimizer):
+        ...     default_options = {"momentum": 0.5}
+        ...
+        ...     def init_state(self, value, options):
+        ...         return {"velocity": wherry.zeros_like(value)}
+        ...
+        ...     def update(self, value, grad, state, rate, options):
+        ...         state["velocity"] = options["momentum"] * state["velocity"] + grad
+        ...         return value - rate * state["velocity"]
+        >>> w = wherry.nn.Parameter([4.0])
+        >>> optimizer = Momentum(1.0, [w])
+        >>> w.backward()
+        >>> optimizer.step()
+        >>> optimizer.step()
+        >>> w.tolist()
+        [1.5]
     """
 
-    _STATE_NAMES: tuple[str, ...] = ()
+    default_options: ClassVar[Options] = {}
+    ignores_zero_grad: ClassVar[bool] = False
+    decoupled_decay: ClassVar[bool] = False
+    paddle_names: ClassVar[_paddle.Names] = {}
+
+    # One call that does the work of `update` in place, from a state that starts as zeros.
+    _fused_update: ClassVar[Callable[..., None] | None] = None
     regularization: Any = Setting("weight_decay")
     _grad_clip = Setting("grad_clip")
     _multi_precision = Setting("multi_precision")
-    _last_read: list[Any] | None = None  # the groups and the defaults, as `_read_groups` saw them
+    _last_read: list[Any] | None = None  # a snapshot, with which `_read_groups` detects changes
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """A fused update stands for its own class's hooks, so overriding either turns it off."""
+        super().__init_subclass__(**kwargs)
+        rule = next(base for base in cls.__mro__ if vars(base).keys() & {"init_state", "update"})
+        cls._fused_update = vars(rule).get("_fused_update")
 
     def __init__(
         self,
         learning_rate: float,
-        parameters: Parameters | None,
-        weight_decay: SupportsFloat | None,
-        grad_clip: Clip | None,
+        parameters: Parameters | None = None,
+        weight_decay: SupportsFloat | None = None,
+        grad_clip: Clip | None = None,
         multi_precision: bool = True,
+        *,
+        name: str | None = None,
         **options: Any,
     ) -> None:
+        if unknown := sorted(options.keys() - self.default_options.keys()):
+            raise TypeError(
+                f"{type(self).__name__}: {unknown} are not among its options, "
+                f"{list(self.default_options)}"
+            )
         if isinstance(parameters, Tensor | dict):
             raise TypeError(
                 f"{type(self).__name__}: parameters must be a list of tensors or of groups"
@@ -71,6 +124,7 @@ class Optimizer:
             "weight_decay": weight_decay,
             "grad_clip": grad_clip,
             "multi_precision": multi_precision,
+            **self.default_options,
             **options,
         }
         self._given = parameters is not None
@@ -79,7 +133,7 @@ class Optimizer:
             for item in parameters or ()
         ]
         self._slots: dict[int, Slot] = {}
-        self._removed: list[Slot] = []  # their state waits, in case they come back
+        self._removed: list[Slot] = []  # kept so that a parameter added again has its state
         self._read_groups()
         for slot in self._slots.values():
             if not hasattr(decay := slot.options["weight_decay"] or 0.0, "__float__"):
@@ -87,6 +141,31 @@ class Optimizer:
                     f"{type(self).__name__}: weight_decay must be a number or an L2Decay, not "
                     f"{decay!r}"
                 )
+
+    def init_state(self, value: Tensor, options: Options) -> State:
+        """Return a parameter's initial state: dense tensors, by name.
+
+        Args:
+            value: The parameter, or a sparse one's values; in float32 if it has 16 bits.
+            options: The settings of the parameter's group.
+        """
+        return {}
+
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        """Return a parameter's new value, and put its new state in `state`.
+
+        A static program calls this once, with variables, so keep all that changes in `state`.
+
+        Args:
+            value: As for `init_state`, but a copy; perhaps of a row-sparse gradient's rows alone.
+            grad: Dense and like `value`, after clipping and weight decay. Do not write to it.
+            state: Copies of the state's tensors; of those with axes, the same rows as `value`.
+            rate: The parameter's learning rate, 0-D.
+            options: As for `init_state`.
+        """
+        raise NotImplementedError(f"{type(self).__name__}: a subclass must define update")
 
     def __getstate__(self) -> dict[str, Any]:
         """The slots are keyed by their parameters' identities, which a copy does not keep."""
@@ -102,6 +181,8 @@ class Optimizer:
         for name, slot in state["_slots"]:
             slot.renamed, slot.loaded_at = (slot.parameter.name, name), None
             slot.entries = None
+            if isinstance(old := vars(slot)["state"], list):  # release 0.1.0: Adam's, or empty
+                slot.state = dict(zip(("moment1", "moment2", "steps"), old, strict=False)) or None
             self._follow_entries(slot)
         keep_on_host(self._rate)
 
@@ -183,43 +264,61 @@ class Optimizer:
             self._param_groups.append(parameter)
         return self._slots[id(parameter)]
 
-    def _new_state(self, parameter: Tensor) -> list[Tensor]:
-        return []
+    def _initial_state(self, slot: Slot) -> State:
+        with no_grad(), beside(slot.parameter):
+            state = self.init_state(_working_values(slot.parameter), slot.options)
+            if not isinstance(state, dict) or not all(
+                isinstance(key, str) and key != "master" and isinstance(x, Tensor) and x.is_dense()
+                for key, x in state.items()
+            ):
+                raise TypeError(
+                    f"{type(self).__name__}: init_state must return a dict of dense tensors, by "
+                    f"names other than 'master', not {state!r}"
+                )
+            # A user's tensors may share memory with each other, or with the parameter.
+            return state if self._fused_update else {key: x.clone() for key, x in state.items()}
 
-    def _state(self, slot: Slot) -> list[Tensor]:
-        """Return the state, which is made on first use and follows its parameter."""
-        if not slot.state:
-            with beside(slot.parameter):
-                slot.state = self._new_state(slot.parameter)
-        elif _C.place_of(slot.state[0]) != (site := _C.place_of(slot.parameter)):
-            for tensor in slot.state:
+    def _state(self, slot: Slot) -> State:
+        """Return the state, on its parameter's device. It is made on first use."""
+        if slot.state is None:
+            with _mode.eager():
+                slot.state = self._initial_state(slot)
+        site = _C.place_of(slot.parameter)
+        for tensor in slot.state.values():
+            if _C.place_of(tensor) != site:
                 _C.move_to_place(tensor, *site)
         return slot.state
 
     def _follow_entries(self, slot: Slot) -> None:
-        """Keep the state with its positions, when a sparse parameter is given other entries."""
+        """When a sparse parameter's pattern changes, keep the state of the positions that stay."""
         new, old = slot.parameter, slot.entries
         if _C.pattern_address(new) == (0 if old is None else _C.pattern_address(old)):
             return
         with _mode.eager():
             if old is not None and new.is_sparse() and old.shape == new.shape:
-                slot.state = [
-                    _C.values_at(old.with_values(x), new).clone() if x.ndim else x
-                    for x in slot.state
-                ]
+
+                def carried(x: Tensor, initial: Tensor) -> Tensor:
+                    stays = _C.values_at(old.with_values(_C.full_like(x, 1, None)), new) != 0
+                    return _C.where(stays, _C.values_at(old.with_values(x), new), initial)
+
+                if slot.state:
+                    initial, state = self._initial_state(slot), self._state(slot)
+                    slot.state = {
+                        key: carried(x, initial[key]) if x.ndim else x for key, x in state.items()
+                    }
                 slot.master = None
             slot.entries = (
                 new.with_values(_C.full_like(new.values(), 0, "bool")) if new.is_sparse() else None
             )
 
     def _master(self, slot: Slot) -> Tensor | None:
-        """Return the master weights, if it is to have any. They too follow the parameter."""
+        """Return the master weights, on the parameter's device, or None if it needs none."""
         wanted = slot.options["multi_precision"]
         slot.master = _C.master_for(slot.parameter, slot.master) if wanted else None
         return slot.master
 
     def _current_master(self, slot: Slot) -> Tensor | None:
-        """Return the master weights for a reader, with what was written to the parameter.
+        """Return the master weights, refreshed with any outside writes to the parameter.
 
         Ones that were just loaded are left alone, since the parameter may be loaded next.
         """
@@ -229,9 +328,64 @@ class Optimizer:
                 _C.master_refresh(slot.parameter, master)
         return master
 
-    def _update(self, slot: Slot, grad: Tensor, rate: Tensor, regularizer: Decay) -> None:
-        """Take one parameter's step. `regularizer` is its own."""
-        raise NotImplementedError("use SGD, Adam or AdamW")
+    def _decouple(
+        self, slot: Slot, grad: Tensor, regularizer: SupportsFloat | None
+    ) -> tuple[Tensor, SupportsFloat | None]:
+        """Return the gradient with the regularizer's term, and the decay that shrinks the value."""
+        if regularizer is not None and float(regularizer) != 0:
+            with no_grad():
+                grad = grad.to_dense() if slot.parameter.is_dense() else grad
+                grad = grad + slot.parameter * float(regularizer)
+        return grad, slot.options["weight_decay"]
+
+    def _compute_update(
+        self, writes: Writes, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat
+    ) -> None:
+        """Run `update` on copies of the parameter and its state; add the results to `writes`."""
+        name, parameter, options = type(self).__name__, slot.parameter, slot.options
+        for write in writes.pop(_C.storage_address(parameter), ()):  # it is tied to an earlier one
+            _C.write_update(name, *write)
+        decay, state = float(decay), self._state(slot)
+        coupled = 0.0 if self.decoupled_decay else decay
+        by_rows = options.get("lazy_mode") or (self.ignores_zero_grad and decay == 0)
+        value, grad, rate, *listed = _C.read_update(
+            name, parameter, slot.master, grad, rate, coupled, by_rows
+        )
+        rows = listed[0] if listed else None
+        if decay != coupled:
+            value = value * (1 - rate * decay)
+        copies = {}
+        for key, x in state.items():
+            if rows is None or not x.ndim:
+                copies[key] = x.clone()
+            elif x.shape[0] == parameter.shape[0]:
+                copies[key] = _C.index_select(x, rows, 0)
+            else:
+                raise ValueError(
+                    f"{name}: to update by rows, state {key!r} must be 0-D or have the parameter's "
+                    f"{parameter.shape[0]} rows, not shape {x.shape}"
+                )
+        new = dict(copies)
+        result = self.update(value, grad, new, rate, options)
+        if new.keys() != state.keys():
+            raise ValueError(f"{name}: update must keep the state {list(state)}, not {list(new)}")
+
+        def checked(what: str, x: object, like: Tensor) -> Tensor:
+            if not isinstance(x, Tensor) or not x.is_dense():
+                raise TypeError(f"{name}: update must give a dense tensor as {what}, not {x!r}")
+            if _C.shape(x) != _C.shape(like):
+                raise ValueError(
+                    f"{name}: update must give {what} the shape {like.shape}, not {x.shape}"
+                )
+            return x.astype(like.dtype)
+
+        result = checked("the new value", result, value)
+        own = [(parameter, rows, result.astype(parameter.dtype))]
+        if slot.master is not None:
+            own.append((slot.master, rows, result))
+        for key, x in state.items():
+            own.append((x, rows if x.ndim else None, checked(repr(key), new[key], copies[key])))
+        writes[_C.storage_address(parameter)] = own
 
     def _clipped(self, pairs: Pairs) -> Pairs:
         """Clip together all the gradients whose groups have the same clip."""
@@ -244,22 +398,38 @@ class Optimizer:
         return [pair for part in parts for pair in part]
 
     def _apply(self, pairs: Pairs) -> None:
-        _C.all_or_nothing(self._update_each, self._clipped(pairs) if self._clips else pairs)
+        apply = self._update_each if self._fused_update else self._compute_then_write
+        _C.all_or_nothing(apply, self._clipped(pairs) if self._clips else pairs)
 
-    def _update_each(self, pairs: Pairs) -> None:
-        slots, update, rate = self._slots, self._update, self._rate
+    def _compute_then_write(self, pairs: Pairs) -> None:
+        """Writing last means that an `update` that raises changes nothing, on any device."""
+        writes: Writes = {}
+        with no_grad():
+            self._update_each(pairs, partial(self._compute_update, writes))
+            for own in writes.values():
+                for write in own:
+                    _C.write_update(type(self).__name__, *write)
+
+    def _update_each(self, pairs: Pairs, update: Any = None) -> None:
+        update = update or self._fused_update
+        slots, rate, decoupled = self._slots, self._rate, self.decoupled_decay
         for parameter, grad in pairs:
             slot = slots.get(id(parameter)) or self._slot(parameter)
-            if _C.layout(parameter):
+            if _C.is_sparse_or_16_bit(parameter):
                 self._follow_entries(slot)
+                self._master(slot)
+            else:
+                slot.master = None
             options = slot.options
             factor = options["learning_rate"]
             if own := getattr(parameter, "optimize_attr", None):
                 factor = factor * own.get("learning_rate", 1.0)
-            wanted = options["multi_precision"]  # `_master`, without the cost of a call
-            slot.master = _C.master_for(parameter, slot.master) if wanted else None
-            regularizer = getattr(parameter, "regularizer", None)
-            update(slot, grad, rate if factor == 1.0 else rate * factor, regularizer)
+            decay = getattr(parameter, "regularizer", None)
+            if decoupled:
+                grad, decay = self._decouple(slot, grad, decay)
+            elif decay is None:
+                decay = options["weight_decay"]
+            update(slot, grad, rate if factor == 1.0 else rate * factor, decay or 0.0)
 
     def _accumulated(self, given: Iterable[Tensor] | None = None) -> Pairs:
         self._read_groups()
@@ -314,9 +484,11 @@ class Optimizer:
     def _reset_at_startup(self, slots: list[Slot]) -> None:
         for slot in slots if _mode.state.static and _mode.state.watch_layer is None else ():
             with _mode.starting_up():
-                # Master weights of zero give way to whatever value the parameter has.
-                for tensor in slot.state + ([] if slot.master is None else [slot.master]):
-                    _C.assign(tensor, 0)
+                initial = {} if self._fused_update else self._initial_state(slot)
+                for key, tensor in (slot.state or {}).items():
+                    _C.assign(tensor, initial.get(key, 0))
+                if slot.master is not None:  # the parameter overrides a master that differs
+                    _C.assign(slot.master, 0)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Reset the parameters' gradients to zeros, or to None."""
@@ -343,28 +515,28 @@ class Optimizer:
         entries = {}
         for position, slot in enumerate(self._read_groups()):
             self._follow_entries(slot)
-            state = self._state(slot) if self._STATE_NAMES else []
-            for name, tensor in zip(self._STATE_NAMES, state, strict=True):
+            for name, tensor in self._state(slot).items():
                 entries[f"{position}.{name}"] = tensor
             if (master := master_of(slot)) is not None:
                 entries[f"{position}.master"] = master
-            _paddle.label(slot)
+            _paddle.label(slot, self.paddle_names)
         return entries
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Return what the optimizer remembers, keyed by each parameter's position."""
+        """Return the state and the master weights, keyed by each parameter's position."""
         return self._entries(self._current_master)
 
     def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> None:
-        """Take up a state from `state_dict`, or one that Paddle saved.
+        """Load a state from `state_dict`, or one that Paddle saved.
 
         Master weights that it lacks start from the parameters, which may be loaded before or after.
         """
         own = self._entries(self._master)
         slots = list(self._slots.values())
         given = {key: x for key, x in state_dict.items() if key != _paddle.SCHEDULE}
-        if _paddle.is_from_paddle(given):
-            given = _paddle.from_paddle(given, slots)
+        if _paddle.is_from_paddle(given, self.paddle_names):
+            with _mode.eager():
+                given = _paddle.from_paddle(given, slots, self.paddle_names, self._initial_state)
         optional = {f"{position}.master": slot for position, slot in enumerate(slots)}
         if differing := (own.keys() ^ given.keys()) - optional.keys():
             raise ValueError(f"set_state_dict: the states differ in {sorted(differing, key=str)}")

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from .._core.tensor import Tensor
+
+State: TypeAlias = dict[str, Tensor]
+Options: TypeAlias = Mapping[str, Any]
 
 
 @dataclass(eq=False)
 class Slot:
-    """One parameter, with its group's settings and what the optimizer remembers of it."""
+    """One parameter, with its group's options, its state and its master weights."""
 
     parameter: Tensor
-    options: Mapping[str, Any]
-    state: list[Tensor] = field(default_factory=list)
+    options: Options
+    state: State | None = None  # made on first use
     master: Tensor | None = None
     loaded_at: tuple[int, int] | None = None  # the parameter's version when `master` was loaded
-    entries: Tensor | None = None  # those of a sparse parameter, for which `state` has its rows
+    entries: Tensor | None = None  # a sparse parameter's pattern, as of the last use of `state`
     # After a deep copy: the parameter's new name, and the one that the optimizer knew.
     renamed: tuple[str, str] | None = None
 
@@ -29,7 +32,7 @@ class Slot:
 
 
 class Group(dict[str, Any]):
-    """A group's "params" and settings. Those that it lacks read as the optimizer's."""
+    """A group's "params" and settings. A missing setting falls back to the optimizer's."""
 
     def __init__(self, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
         super().__init__(given)
@@ -78,7 +81,7 @@ def snapshot(groups: list[Any]) -> list[Any] | None:
 
 
 class Setting:
-    """An attribute of an optimizer that is the default of a groups' setting."""
+    """An optimizer's attribute that reads and writes the default of a group's setting."""
 
     def __init__(self, key: str) -> None:
         self._key = key

@@ -1,8 +1,9 @@
 """An optimizer's state as Paddle keeps it.
 
-Wherry keys the state by a parameter's position and counts steps. Paddle keys it by the parameter's
-name, and keeps each beta to the power of the next step. Its master weights are a dict by
-that name, and the other state of such a parameter goes by the master's name.
+Wherry's keys are a parameter's position and a name in its state, as in `0.moment1`. Paddle's are
+the parameter's name and Paddle's own for the tensor, as in `linear_0.w_0_moment1_0`. Its master
+weights are a dict by the parameter's name, and that parameter's other keys use the master's name.
+A rule gives the mapping in `paddle_names`.
 """
 
 from __future__ import annotations
@@ -11,18 +12,19 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
-    from ._groups import Slot
+    from ._groups import Slot, State
 
-_POWERS = ("beta1_pow_acc", "beta2_pow_acc")
-_KINDS = ("moment1", "moment2", *_POWERS)
-_KEY = rf"(?s)(.+?)(?:_fp32_master_\d+)?_({'|'.join(_KINDS)})_\d+"
+# Paddle's name for each tensor of the state. In place of a count of steps, Paddle may keep options
+# to the power of the next step: those are a mapping from each power's name to the option's.
+Names: TypeAlias = Mapping[str, str | Mapping[str, str]]
+
 SCHEDULE = "LR_Scheduler"
 MASTERS = "master_weights"
 
@@ -31,46 +33,59 @@ def _name(slot: Slot) -> str:
     return getattr(slot.parameter, "_paddle_name", "") or slot.parameter.name
 
 
-def _betas(slot: Slot) -> tuple[float, float]:
-    return float(slot.options["beta1"]), float(slot.options["beta2"])
+def _kinds(names: Names) -> list[str]:
+    return [kind for item in names.values() for kind in ([item] if isinstance(item, str) else item)]
 
 
-def label(slot: Slot) -> None:
-    """Leave on the state's tensors what `as_paddle_entries` needs, wherever they are taken."""
-    name = _name(slot)
+def _parse(key: object, names: Names) -> tuple[str, str] | None:
+    """Return the parameter's name and the tensor's, if `key` is one of Paddle's for this rule."""
+    kinds = "|".join(map(re.escape, _kinds(names)))
+    found = re.fullmatch(rf"(?s)(.+?)(?:_fp32_master_\d+)?_({kinds})_\d+", str(key))
+    return (found[1], found[2]) if found and kinds else None
+
+
+def label(slot: Slot, names: Names) -> None:
+    """Attach Paddle's keys to the state's tensors, for `save`, which never sees the optimizer.
+
+    If `names` lacks a part of the state, all of it keeps Wherry's keys.
+    """
+    name, state = _name(slot), slot.state or {}
+    if not state.keys() <= names.keys():
+        return
     if slot.master is not None:
         vars(slot.master)["_master_of"] = name
         name = slot.master.name = f"{name}_fp32_master_0"
-    if len(slot.state) == 3 and {"beta1", "beta2"} <= slot.options.keys():
-        dtype = "float64" if slot.state[0].dtype.name in ("FLOAT64", "COMPLEX128") else "float32"
-        for tensor in slot.state:
-            vars(tensor)["_paddle_owner"] = name, _betas(slot), dtype
+    dtype = "float64" if slot.parameter.dtype.name in ("FLOAT64", "COMPLEX128") else "float32"
+    for own, tensor in state.items():
+        if isinstance(theirs := names[own], str):
+            bases: dict[str, float | None] = {f"{name}_{theirs}_0": None}
+        else:
+            bases = {f"{name}_{kind}_0": float(slot.options[key]) for kind, key in theirs.items()}
+        vars(tensor)["_paddle_keys"] = own, bases, dtype
+
+
+def _is_key_for(key: object, name: str) -> bool:
+    return isinstance(key, str) and bool(re.fullmatch(rf"\d+\.{re.escape(name)}", key))
 
 
 def as_paddle_entries(key: object, x: Any) -> dict[str, Any] | None:
-    """Return what stands in Paddle for one item of a dict, if it is of an optimizer's state."""
-    found = isinstance(key, str) and re.fullmatch(r"\d+\.(moment1|moment2|steps)", key)
-    if not found or not hasattr(x, "_paddle_owner"):
+    """Return Paddle's items for one item of a dict, if that is part of an optimizer's state."""
+    own, bases, dtype = getattr(x, "_paddle_keys", ("", None, None))
+    if bases is None or not _is_key_for(key, own):
         return None
-    name, betas, dtype = x._paddle_owner
-    if found[1] != "steps":
-        return {f"{name}_{found[1]}_0": x}
     return {
-        f"{name}_{kind}_0": np.array([beta ** (max(int(x), 0) + 1)], dtype)
-        for kind, beta in zip(_POWERS, betas, strict=True)
+        name: x if base is None else np.array([base ** (max(int(x), 0) + 1)], dtype)
+        for name, base in bases.items()
     }
 
 
 def master_owner(key: object, x: Any) -> str | None:
-    """Return the name under which Paddle has an item of a dict, if it is a master's."""
-    found = isinstance(key, str) and re.fullmatch(r"\d+\.master", key)
-    return getattr(x, "_master_of", None) if found else None
+    """Return the parameter's name, if an item of a dict holds its master weights."""
+    return getattr(x, "_master_of", None) if _is_key_for(key, "master") else None
 
 
-def is_from_paddle(state: Mapping[str, Any]) -> bool:
-    return MASTERS in state or any(
-        isinstance(key, str) and re.fullmatch(_KEY, key) for key in state
-    )
+def is_from_paddle(state: Mapping[str, Any], names: Names) -> bool:
+    return MASTERS in state or any(_parse(key, names) for key in state)
 
 
 def _renumbered(names: Iterable[str]) -> list[str]:
@@ -85,7 +100,7 @@ def _renumbered(names: Iterable[str]) -> list[str]:
 
 
 def _owners(given: list[str], slots: list[Slot]) -> dict[int, str]:
-    """Return the name that the state has for each position. Some have never had a gradient."""
+    """Match the `given` names to positions. Paddle omits parameters that never had a gradient."""
     own = [_name(slot) for slot in slots]
     theirs = dict(zip(_renumbered(given), given, strict=True))
     trained = [i for i, slot in enumerate(slots) if not slot.parameter.stop_gradient]
@@ -108,42 +123,47 @@ def _owners(given: list[str], slots: list[Slot]) -> dict[int, str]:
     return readings[0]
 
 
-def _steps(name: str, entry: Mapping[str, Any], slot: Slot) -> int:
-    """The larger beta fades last, so its power tells the count for as long as that matters."""
-    beta, kind = max(zip(_betas(slot), _POWERS, strict=True))
+def _steps(name: str, entry: Mapping[str, Any], powers: Mapping[str, str], slot: Slot) -> int:
+    """Recover the count from the power of the largest base, which is the last to underflow."""
+    base, kind = max((float(slot.options[key]), kind) for kind, key in powers.items())
     power = np.asarray(entry[kind], "float64")
     if power.size != 1 or not 0 <= power.item() < 1:
         raise ValueError(f"set_state_dict: {name}_{kind} must be one number in [0, 1), not {power}")
-    if beta == 0:
+    if base == 0:
         return 0
-    return max(round(math.log(max(power.item(), 1e-300)) / math.log(beta)) - 1, 0)
+    return max(round(math.log(max(power.item(), 1e-300)) / math.log(base)) - 1, 0)
 
 
-def from_paddle(state: Mapping[str, Any], slots: list[Slot]) -> dict[str, Any]:
-    """Return Paddle's state under Wherry's keys."""
+def from_paddle(
+    state: Mapping[str, Any], slots: list[Slot], names: Names, initial: Callable[[Slot], State]
+) -> dict[str, Any]:
+    """Return Paddle's state under Wherry's keys. A parameter that it omits gets `initial`."""
     masters = state.get(MASTERS, {})
     if not isinstance(masters, Mapping):
         raise ValueError(f"set_state_dict: {MASTERS} must be a dict, not {type(masters).__name__}")
+    tensors = {key: value for key, value in state.items() if key != MASTERS}
     if not any(slot.state or slot.master is not None for slot in slots):
-        return {key: value for key, value in state.items() if key != MASTERS}
-    has_moments = any(slot.state for slot in slots)
+        return tensors
     entries: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, value in state.items():
-        if key == MASTERS:
-            continue
-        found = re.fullmatch(_KEY, str(key))
-        if not found or not has_moments or found[2] in entries[found[1]]:
+    for key, value in tensors.items():
+        name, kind = _parse(key, names) or ("", "")
+        if not name or kind in entries[name]:
             raise ValueError(f"set_state_dict: the optimizer has no use for {key!r}")
-        entries[found[1]][found[2]] = value
-    for name, entry in entries.items():
-        if missing := [f"{name}_{kind}" for kind in _KINDS if kind not in entry]:
-            raise ValueError(f"set_state_dict: the state lacks {missing}")
+        entries[name][kind] = value
     owners = _owners(list(dict.fromkeys([*entries, *masters])), slots)
     converted = {f"{i}.master": masters[name] for i, name in owners.items() if name in masters}
-    for i, slot in enumerate(slots if has_moments else ()):
-        x = slot.parameter.values() if slot.parameter.is_sparse() else slot.parameter
+    for i, slot in enumerate(slots):
         entry = entries[owners[i]] if i in owners else {}
-        for kind in ("moment1", "moment2"):
-            converted[f"{i}.{kind}"] = entry[kind] if entry else np.zeros(x.shape, "float32")
-        converted[f"{i}.steps"] = _steps(owners[i], entry, slot) if entry else 0
+        if not entry:
+            converted |= {f"{i}.{own}": x for own, x in initial(slot).items()}
+            continue
+        used = {own: names[own] for own in slot.state or () if own in names}
+        if missing := [f"{owners[i]}_{kind}" for kind in _kinds(used) if kind not in entry]:
+            raise ValueError(f"set_state_dict: the state lacks {missing}")
+        if extra := [f"{owners[i]}_{kind}" for kind in entry if kind not in _kinds(used)]:
+            raise ValueError(f"set_state_dict: the optimizer has no use for {extra}")
+        for own, item in used.items():
+            converted[f"{i}.{own}"] = (
+                entry[item] if isinstance(item, str) else _steps(owners[i], entry, item, slot)
+            )
     return converted

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat
 
 from .. import _C
-from ..autograd import no_grad
-from ._base import Clip, Decay, Optimizer, Parameters
-from ._groups import NotOffered, Setting, Slot
+from ._base import Clip, Optimizer, Parameters
+from ._groups import NotOffered, Options, Setting, Slot, State
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .._core.tensor import Tensor
+    from ._paddle import Names
 
 
 class SGD(Optimizer):
@@ -30,16 +30,20 @@ class SGD(Optimizer):
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision)
 
-    def _update(self, slot: Slot, grad: Tensor, rate: Tensor, regularizer: Decay) -> None:
-        decay = slot.options["weight_decay"] if regularizer is None else regularizer
-        _C.sgd_step(slot.parameter, slot.master, grad, rate, decay or 0.0)
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        return value - rate * grad
+
+    def _fused_update(self, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat) -> None:
+        _C.sgd_step(slot.parameter, slot.master, grad, rate, decay)
 
 
-def _with_l2(parameter: Tensor, grad: Tensor, decay: SupportsFloat) -> Tensor:
-    if float(decay) == 0:
-        return grad
-    with no_grad():
-        return (grad.to_dense() if parameter.is_dense() else grad) + parameter * float(decay)
+def _by_parts(function: Callable[..., Tensor], *operands: Tensor) -> Tensor:
+    """Apply `function` to real operands, or to the real and the imaginary parts separately."""
+    if not operands[0].is_complex():
+        return function(*operands)
+    return function(*map(_C.real, operands)) + 1j * function(*map(_C.imag, operands))
 
 
 class Adam(Optimizer):
@@ -48,9 +52,17 @@ class Adam(Optimizer):
     With `lazy_mode`, a gradient with sparse rows updates those rows alone.
     """
 
-    _STATE_NAMES = ("moment1", "moment2", "steps")
-    _DECOUPLED = False
-    _apply_decay_param_fun: Callable[[str], bool] | None = None
+    default_options: ClassVar[Options] = {
+        "beta1": 0.9,
+        "beta2": 0.999,
+        "epsilon": 1e-08,
+        "lazy_mode": False,
+    }
+    paddle_names: ClassVar[Names] = {
+        "moment1": "moment1",
+        "moment2": "moment2",
+        "steps": {"beta1_pow_acc": "beta1", "beta2_pow_acc": "beta2"},
+    }
     _beta1 = Setting("beta1")
     _beta2 = Setting("beta2")
     _epsilon = Setting("epsilon")
@@ -92,24 +104,23 @@ class Adam(Optimizer):
         state["_defaults"]["lazy_mode"] = state.pop("_lazy")
         return super()._upgraded(state)
 
-    def _new_state(self, parameter: Tensor) -> list[Tensor]:
-        return _C.adam_init(parameter)
+    def init_state(self, value: Tensor, options: Options) -> State:
+        moments = {key: _C.full_like(value, 0, None) for key in ("moment1", "moment2")}
+        return {**moments, "steps": _C.full(0, "int64", ())}
 
-    def _update(self, slot: Slot, grad: Tensor, rate: Tensor, regularizer: Decay) -> None:
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        beta1, beta2, epsilon = (float(options[key]) for key in ("beta1", "beta2", "epsilon"))
+        state["moment1"] = beta1 * state["moment1"] + (1 - beta1) * grad
+        state["moment2"] = beta2 * state["moment2"] + (1 - beta2) * _by_parts(_C.square, grad)
+        state["steps"] = state["steps"] + 1
+        steps = state["steps"].astype(rate.dtype)
+        first, second = state["moment1"] / (1 - beta1**steps), state["moment2"] / (1 - beta2**steps)
+        return value - rate * _by_parts(lambda m, v: m / (v.sqrt() + epsilon), first, second)
+
+    def _fused_update(self, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat) -> None:
         options = slot.options
-        decay = options["weight_decay"]
-        if self._DECOUPLED:
-            if regularizer is not None or self.regularization is not None:
-                grad = _with_l2(
-                    slot.parameter,
-                    grad,
-                    self.regularization if regularizer is None else regularizer,
-                )
-            decays = self._apply_decay_param_fun
-            if decays is not None and not decays(slot.name):
-                decay = 0.0
-        elif regularizer is not None:
-            decay = regularizer
         _C.adam_step(
             slot.parameter,
             slot.master,
@@ -119,8 +130,8 @@ class Adam(Optimizer):
             options["beta1"],
             options["beta2"],
             options["epsilon"],
-            decay or 0.0,
-            self._DECOUPLED,
+            decay,
+            self.decoupled_decay,
             options["lazy_mode"],
         )
 
@@ -132,8 +143,9 @@ class AdamW(Adam):
     decays. A parameter's own `regularizer` joins its gradient besides.
     """
 
-    _DECOUPLED = True
+    decoupled_decay = True
     regularization: Any = None
+    _apply_decay_param_fun: Callable[[str], bool] | None = None
     _weight_decay = Setting("weight_decay")
     _lr_ratio = NotOffered()
     _use_lowprecision_moment = NotOffered()
@@ -165,6 +177,15 @@ class AdamW(Adam):
             multi_precision,
         )
         self._apply_decay_param_fun = apply_decay_param_fun
+
+    def _decouple(
+        self, slot: Slot, grad: Tensor, regularizer: SupportsFloat | None
+    ) -> tuple[Tensor, SupportsFloat | None]:
+        regularizer = self.regularization if regularizer is None else regularizer
+        if regularizer is not None:
+            grad, _ = super()._decouple(slot, grad, regularizer)
+        decays = self._apply_decay_param_fun
+        return grad, slot.options["weight_decay"] if decays is None or decays(slot.name) else 0.0
 
     def _upgraded(self, state: dict[str, Any]) -> dict[str, Any]:
         """In release 0.1.0 a parameter's regularizer was its decoupled decay."""

@@ -3,6 +3,8 @@
  * A 16-bit parameter may have master weights: a float32 copy that takes the steps, and whose
  * rounding the parameter then holds. An element of the master counts only while it rounds to the
  * parameter's. So any other write to the parameter wins, and nothing has to watch for one. */
+#include "ops/optim/optimizer.h"
+
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "engine/program.h"
@@ -142,11 +144,13 @@ static wh_tensor *rate_for(const wh_tensor *values, wh_tensor *rate)
     return wh_as_dtype(rate, wh_real_dtype(wh_compute_dtype(values->dtype)));
 }
 
-static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad, wh_tensor *rate,
-                          double weight_decay)
+/* Here `values` may still be the parameter's own, and have 16 bits. */
+static wh_status read_operands(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
+                               wh_tensor *rate, double weight_decay, bool by_rows,
+                               wh_update_operands *out)
 {
     wh_tensor *rows = NULL;
-    WH_TRY(align(parameter, &grad, rate, &weight_decay, weight_decay == 0 ? &rows : NULL));
+    WH_TRY(align(parameter, &grad, rate, &weight_decay, by_rows ? &rows : NULL));
     wh_tensor *stored = wh_values_of(parameter);
     wh_tensor *values = rows ? wh_take(stored, rows, WH_ROWS) : stored;
     if (master) {
@@ -158,17 +162,62 @@ static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *gr
     grad = wh_widen(grad);
     if (weight_decay != 0)
         grad = WH_MAP(add, grad, WH_MAP(multiply, wh_widen(values), wh_scalar(weight_decay)));
-    rate = rate_for(values, rate);
-    const wh_op *descend = WH_OP(subtract, WH_IN(values, WH_MAP(multiply, grad, rate)), WH_NO_ATTR);
-    if (!rows && !needs_master(stored)) {
+    *out = (wh_update_operands){values, grad, rate_for(values, rate), rows};
+    return WH_OK;
+}
+
+/* Turns operands that the scope owns into those that wh_read_update promises. */
+static wh_status export_operands(wh_update_operands in, const wh_tensor *parameter,
+                                 wh_update_operands *out)
+{
+    wh_tensor *values = wh_widen(in.values);
+    if (!in.rows && !needs_master(parameter))
+        values = wh_clone(values);
+    wh_tensor *rate = values ? wh_as_dtype(in.rate, wh_real_dtype(values->dtype)) : NULL;
+    if (!rate || !in.grad)
+        return wh_failure();
+    *out = (wh_update_operands){wh_retain(values), wh_retain(in.grad), wh_retain(rate),
+                                wh_retain(in.rows)};
+    return WH_OK;
+}
+
+wh_status wh_read_update(const char *name, wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
+                         wh_tensor *rate, double weight_decay, bool by_rows,
+                         wh_update_operands *out)
+{
+    update u;
+    wh_update_operands in = {NULL, NULL, NULL, NULL};
+    wh_status status = begin_update(&u, name, parameter, master, grad);
+    if (status == WH_OK)
+        status = read_operands(parameter, master, grad, rate, weight_decay, by_rows, &in);
+    return end_update(&u, status ? status : export_operands(in, parameter, out));
+}
+
+wh_status wh_write_update(const char *name, wh_tensor *x, wh_tensor *rows, wh_tensor *source)
+{
+    update u;
+    wh_status status = begin_update(&u, name, x, NULL, source);
+    wh_defer_writes(true);
+    return end_update(&u, status ? status : write_to(wh_values_of(x), rows, source));
+}
+
+static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad, wh_tensor *rate,
+                          double weight_decay)
+{
+    wh_update_operands in = {NULL, NULL, NULL, NULL};
+    WH_TRY(read_operands(parameter, master, grad, rate, weight_decay, weight_decay == 0, &in));
+    wh_tensor *stored = wh_values_of(parameter);
+    const wh_op *descend =
+        WH_OP(subtract, WH_IN(in.values, WH_MAP(multiply, in.grad, in.rate)), WH_NO_ATTR);
+    if (!in.rows && !needs_master(stored)) {
         wh_defer_writes(true);
         return wh_apply_in_place(descend);
     }
     wh_tensor *moved = wh_apply(descend);
     wh_tensor *rounded = wh_as_dtype(moved, stored->dtype);
     wh_defer_writes(true);
-    WH_TRY(write_to(stored, rows, rounded));
-    return master ? write_to(master, rows, moved) : WH_OK;
+    WH_TRY(write_to(stored, in.rows, rounded));
+    return master ? write_to(master, in.rows, moved) : WH_OK;
 }
 
 wh_status wh_sgd_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
