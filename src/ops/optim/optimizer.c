@@ -1,4 +1,4 @@
-/* Optimizer steps. A sparse parameter is updated in its stored values.
+/* What every optimizer's step shares. A sparse parameter is updated in its stored values.
  *
  * A 16-bit parameter may have master weights: a float32 copy that takes the steps, and whose
  * rounding the parameter then holds. An element of the master counts only while it rounds to the
@@ -8,21 +8,9 @@
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "engine/program.h"
-#include "engine/transaction.h"
-#include "ops/sparse/sparse.h"
 
-#include <math.h>
-
-/* A step joins the open transaction of writes, or has its own, so that a failure changes nothing.
- */
-typedef struct {
-    wh_scope scope;
-    wh_transaction transaction;
-    bool recording;
-} update;
-
-static wh_status begin_update(update *u, const char *name, const wh_tensor *parameter,
-                              const wh_tensor *master, const wh_tensor *grad)
+wh_status wh_begin_update(wh_update *u, const char *name, const wh_tensor *parameter,
+                          const wh_tensor *master, const wh_tensor *grad)
 {
     u->scope = wh_enter(name);
     u->recording = wh_set_grad_enabled(false);
@@ -33,7 +21,7 @@ static wh_status begin_update(update *u, const char *name, const wh_tensor *para
     return wh_flush_writes_to(grad);
 }
 
-static wh_status end_update(update *u, wh_status status)
+wh_status wh_end_update(wh_update *u, wh_status status)
 {
     wh_defer_writes(false);
     if (wh_open_transaction == &u->transaction)
@@ -42,16 +30,11 @@ static wh_status end_update(update *u, wh_status status)
     return wh_leave(u->scope, status);
 }
 
-static bool needs_master(const wh_tensor *x)
-{
-    return x->dtype == WH_FLOAT16 || x->dtype == WH_BFLOAT16;
-}
-
-static wh_status check_master(const wh_tensor *values, const wh_tensor *master)
+wh_status wh_check_master(const wh_tensor *values, const wh_tensor *master)
 {
     if (!values || wh_need_dense(master, "the master weights"))
         return wh_failure();
-    if (needs_master(values) && master->dtype == WH_FLOAT32 && wh_same_shape(values, master))
+    if (wh_needs_master(values) && master->dtype == WH_FLOAT32 && wh_same_shape(values, master))
         return WH_OK;
     return wh_fail(WH_ERR_VALUE,
                    "%s master weights of shape %s do not belong to a %s parameter with values of "
@@ -60,8 +43,7 @@ static wh_status check_master(const wh_tensor *values, const wh_tensor *master)
                    WH_SHAPE(values));
 }
 
-/* What 16-bit `values` stand for, as a new float32 tensor. */
-static wh_tensor *precise_values(wh_tensor *values, wh_tensor *master)
+wh_tensor *wh_precise_values(wh_tensor *values, wh_tensor *master)
 {
     if (!values || !master)
         return NULL;
@@ -83,10 +65,8 @@ static wh_tensor *grad_of_duplicates(wh_tensor *parameter, wh_tensor *grad, doub
                   WH_REPLACE);
 }
 
-/* Brings `*grad` to the shape of the parameter's values or, if `rows` is given and it has sparse
- * rows, to those rows and their numbers. `*decay` times the parameter is still to be added. */
-static wh_status align(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, double *decay,
-                       wh_tensor **rows)
+wh_status wh_align_grad(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate, double *decay,
+                        wh_tensor **rows)
 {
     WH_TRY(wh_need_same_dtype(parameter, "the parameter", *grad, "its gradient"));
     WH_TRY(wh_need_one_element(rate, "the learning rate"));
@@ -127,8 +107,7 @@ static wh_status run_store_rows(const wh_call *call)
 WH_PRIMITIVE(store_rows, .inputs = 3, .strided = WH_0, .writes = WH_0, .infer = infer_store_rows,
              .run = run_store_rows);
 
-/* Writes `source` to `rows` of `x`, or with NULL to all of it. */
-static wh_status write_to(wh_tensor *x, wh_tensor *rows, wh_tensor *source)
+wh_status wh_write_rows(wh_tensor *x, wh_tensor *rows, wh_tensor *source)
 {
     return rows ? wh_apply_all(WH_OP(store_rows, WH_IN(x, rows, source), WH_NO_ATTR), NULL)
                 : wh_write_back(x, source);
@@ -144,18 +123,17 @@ static wh_tensor *rate_for(const wh_tensor *values, wh_tensor *rate)
     return wh_as_dtype(rate, wh_real_dtype(wh_compute_dtype(values->dtype)));
 }
 
-/* Here `values` may still be the parameter's own, and have 16 bits. */
-static wh_status read_operands(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
-                               wh_tensor *rate, double weight_decay, bool by_rows,
-                               wh_update_operands *out)
+wh_status wh_read_operands(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
+                           wh_tensor *rate, double weight_decay, bool by_rows,
+                           wh_update_operands *out)
 {
     wh_tensor *rows = NULL;
-    WH_TRY(align(parameter, &grad, rate, &weight_decay, by_rows ? &rows : NULL));
+    WH_TRY(wh_align_grad(parameter, &grad, rate, &weight_decay, by_rows ? &rows : NULL));
     wh_tensor *stored = wh_values_of(parameter);
     wh_tensor *values = rows ? wh_take(stored, rows, WH_ROWS) : stored;
     if (master) {
-        WH_TRY(check_master(stored, master));
-        values = precise_values(values, rows ? wh_take(master, rows, WH_ROWS) : master);
+        WH_TRY(wh_check_master(stored, master));
+        values = wh_precise_values(values, rows ? wh_take(master, rows, WH_ROWS) : master);
     }
     if (!values)
         return wh_failure();
@@ -171,7 +149,7 @@ static wh_status export_operands(wh_update_operands in, const wh_tensor *paramet
                                  wh_update_operands *out)
 {
     wh_tensor *values = wh_widen(in.values);
-    if (!in.rows && !needs_master(parameter))
+    if (!in.rows && !wh_needs_master(parameter))
         values = wh_clone(values);
     wh_tensor *rate = values ? wh_as_dtype(in.rate, wh_real_dtype(values->dtype)) : NULL;
     if (!rate || !in.grad)
@@ -185,284 +163,20 @@ wh_status wh_read_update(const char *name, wh_tensor *parameter, wh_tensor *mast
                          wh_tensor *rate, double weight_decay, bool by_rows,
                          wh_update_operands *out)
 {
-    update u;
+    wh_update u;
     wh_update_operands in = {NULL, NULL, NULL, NULL};
-    wh_status status = begin_update(&u, name, parameter, master, grad);
+    wh_status status = wh_begin_update(&u, name, parameter, master, grad);
     if (status == WH_OK)
-        status = read_operands(parameter, master, grad, rate, weight_decay, by_rows, &in);
-    return end_update(&u, status ? status : export_operands(in, parameter, out));
+        status = wh_read_operands(parameter, master, grad, rate, weight_decay, by_rows, &in);
+    return wh_end_update(&u, status ? status : export_operands(in, parameter, out));
 }
 
 wh_status wh_write_update(const char *name, wh_tensor *x, wh_tensor *rows, wh_tensor *source)
 {
-    update u;
-    wh_status status = begin_update(&u, name, x, NULL, source);
+    wh_update u;
+    wh_status status = wh_begin_update(&u, name, x, NULL, source);
     wh_defer_writes(true);
-    return end_update(&u, status ? status : write_to(wh_values_of(x), rows, source));
-}
-
-static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad, wh_tensor *rate,
-                          double weight_decay)
-{
-    wh_update_operands in = {NULL, NULL, NULL, NULL};
-    WH_TRY(read_operands(parameter, master, grad, rate, weight_decay, weight_decay == 0, &in));
-    wh_tensor *stored = wh_values_of(parameter);
-    const wh_op *descend =
-        WH_OP(subtract, WH_IN(in.values, WH_MAP(multiply, in.grad, in.rate)), WH_NO_ATTR);
-    if (!in.rows && !needs_master(stored)) {
-        wh_defer_writes(true);
-        return wh_apply_in_place(descend);
-    }
-    wh_tensor *moved = wh_apply(descend);
-    wh_tensor *rounded = wh_as_dtype(moved, stored->dtype);
-    wh_defer_writes(true);
-    WH_TRY(write_to(stored, in.rows, rounded));
-    return master ? write_to(master, in.rows, moved) : WH_OK;
-}
-
-wh_status wh_sgd_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
-                            wh_tensor *rate, double weight_decay)
-{
-    update u;
-    wh_status status = begin_update(&u, "SGD", parameter, master, grad);
-    return end_update(&u, status ? status : sgd_step(parameter, master, grad, rate, weight_decay));
-}
-
-wh_status wh_sgd_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate, double weight_decay)
-{
-    return wh_sgd_step_mixed(parameter, NULL, grad, rate, weight_decay);
-}
-
-/* A parameter without master weights stands in their place too. */
-enum {
-    PARAMETER,
-    MOMENT1,
-    MOMENT2,
-    STEPS,
-    GRAD,
-    MASTER,
-    RATE,
-    BETA1,
-    BETA2,
-    EPSILON,
-    DECAY,
-    OPERANDS
-};
-
-enum { ADAM_WRITES = WH_0 | WH_1 | WH_2 | WH_3 | 1 << MASTER };
-
-static bool has_master(const wh_call *call)
-{
-    return call->in[MASTER]->dtype != call->in[PARAMETER]->dtype;
-}
-
-static wh_status infer_adam(wh_call *call)
-{
-    wh_tensor *const *in = call->in;
-    const wh_tensor *p = in[PARAMETER];
-    bool fits = wh_kind_of(p->dtype) >= WH_KIND_FLOAT && in[STEPS]->dtype == WH_INT64 &&
-                in[STEPS]->rank == 0;
-    for (int i = MOMENT1; i <= GRAD; i++)
-        if (i != STEPS)
-            fits &= in[i]->dtype == (i == GRAD ? p->dtype : wh_compute_dtype(p->dtype)) &&
-                    in[i]->rank == p->rank &&
-                    wh_shapes_may_equal(p->rank, p->shape, in[i]->shape) &&
-                    (i == GRAD || !in[i]->storage || wh_is_contiguous(in[i]));
-    if (!fits)
-        return wh_fail(WH_ERR_VALUE, "the state does not belong to a %s parameter of shape %s",
-                       wh_dtype_name(p->dtype), WH_SHAPE(p));
-    for (int i = RATE; i < OPERANDS; i++)
-        WH_TRY(wh_need_one_element(in[i], "a setting"));
-    return has_master(call) ? check_master(p, in[MASTER]) : WH_OK;
-}
-
-static wh_adam_settings settings_of(const wh_call *call, int64_t steps)
-{
-    wh_tensor *const *in = call->in;
-    double rate = wh_first_double(in[RATE]);
-    double decay = wh_first_double(in[DECAY]);
-    bool decoupled = call->attr[0];
-    wh_adam_settings s = {.beta1 = wh_first_double(in[BETA1]), .beta2 = wh_first_double(in[BETA2])};
-    double correction = sqrt(1 - pow(s.beta2, (double)steps));
-    s.rate = rate * correction / (1 - pow(s.beta1, (double)steps));
-    s.epsilon = wh_first_double(in[EPSILON]) * correction;
-    s.decay = decoupled ? 0 : decay;
-    s.shrink = decoupled ? 1 - rate * decay : 1;
-    return s;
-}
-
-/* What the kernel works on, owned: a contiguous copy, if the parameter is strided or has 16 bits.
- */
-static wh_tensor *working_values(const wh_call *call)
-{
-    wh_tensor *p = call->in[PARAMETER];
-    wh_dtype compute = wh_compute_dtype(p->dtype);
-    if (!has_master(call))
-        return p->dtype == compute && wh_is_contiguous(p) ? wh_retain(p) : wh_converted(p, compute);
-    wh_scope scope = wh_scope_begin();
-    bool deferring = wh_defer_writes(false);
-    wh_tensor *precise = wh_retain(precise_values(p, call->in[MASTER]));
-    wh_defer_writes(deferring);
-    wh_leave(scope, precise ? WH_OK : wh_failure());
-    return precise;
-}
-
-static wh_status infer_nothing(wh_call *call)
-{
-    (void)call;
-    return WH_OK;
-}
-
-enum { SETTINGS = sizeof(wh_adam_settings) / sizeof(int64_t) };
-
-WH_PRIVATE_PRIMITIVE(adam_update, .inputs = 4, .attrs = SETTINGS, .writes = WH_0 | WH_1 | WH_2,
-                     .infer = infer_nothing, .kernel = WH_KERNEL_adam);
-
-static wh_status update_values(const wh_call *call, const wh_adam_settings *settings)
-{
-    wh_tensor *p = call->in[PARAMETER];
-    wh_tensor *in[] = {working_values(call), call->in[MOMENT1], call->in[MOMENT2], call->in[GRAD]};
-    int64_t attr[SETTINGS];
-    memcpy(attr, settings, sizeof attr);
-    wh_status status =
-        wh_apply_owned(WH_OP(adam_update, in, WH_COUNT(in), attr, SETTINGS), NULL, NULL);
-    if (status == WH_OK && in[PARAMETER] != p) {
-        wh_tensor *narrow = wh_converted(in[PARAMETER], p->dtype);
-        status = narrow ? wh_copy_into(p, narrow) : wh_failure();
-        wh_release(narrow);
-    }
-    if (status == WH_OK && has_master(call))
-        status = wh_copy_into(call->in[MASTER], in[PARAMETER]);
-    wh_release(in[PARAMETER]);
-    return status;
-}
-
-/* The count of steps is kept on the host, whatever its place. */
-static wh_status run_adam(const wh_call *call)
-{
-    for (int i = STEPS; i < OPERANDS; i++)
-        WH_TRY(i == GRAD || i == MASTER ? WH_OK : wh_fetch(call->in[i]));
-    const int64_t *steps = wh_data(call->in[STEPS]);
-    wh_adam_settings settings = settings_of(call, WH_WRAP(*steps, +, 1));
-    WH_TRY(update_values(call, &settings));
-    return wh_count_update(call->in[STEPS], call->place);
-}
-
-WH_PRIMITIVE(adam, .inputs = OPERANDS, .attrs = 1, .strided = WH_0 | 1 << MASTER, .widened = WH_4,
-             .writes = ADAM_WRITES, .infer = infer_adam, .run = run_adam);
-
-/* The same for the rows that one more operand lists. */
-static wh_status infer_adam_rows(wh_call *call)
-{
-    return wh_need_index(call->in[OPERANDS], 1, "rows");
-}
-
-static wh_status update_rows(const wh_call *call)
-{
-    wh_tensor *rows = call->in[OPERANDS];
-    wh_tensor *in[OPERANDS];
-    bool deferring = wh_defer_writes(false); /* these reads check the rows */
-    for (int i = 0; i < OPERANDS; i++)
-        in[i] = i < STEPS ? wh_take(call->in[i], rows, WH_ROWS) : call->in[i];
-    in[MASTER] = has_master(call) ? wh_take(call->in[MASTER], rows, WH_ROWS) : in[PARAMETER];
-    wh_defer_writes(deferring);
-    WH_TRY(wh_apply_all(WH_OP(adam, in, OPERANDS, call->attr, 1), NULL));
-    for (int i = 0; i < STEPS; i++)
-        WH_TRY(wh_put_in_place(call->in[i], rows, in[i], WH_ROWS, WH_REPLACE));
-    return has_master(call)
-               ? wh_put_in_place(call->in[MASTER], rows, in[MASTER], WH_ROWS, WH_REPLACE)
-               : WH_OK;
-}
-
-static wh_status run_adam_rows(const wh_call *call)
-{
-    WH_PROCEDURE(NULL, update_rows(call));
-}
-
-WH_PRIMITIVE(adam_rows, .inputs = OPERANDS + 1, .attrs = 1, .strided = WH_ALL,
-             .writes = ADAM_WRITES, .infer = infer_adam_rows, .run = run_adam_rows);
-
-/* Made at once, inside a program too. */
-static wh_tensor *new_zeros(const wh_tensor *like, wh_dtype dtype, int rank)
-{
-    wh_program *program = wh_set_program(NULL);
-    wh_tensor *x =
-        wh_retain(wh_full(wh_on_device_of(wh_scalar_int(0), like), dtype, rank, like->shape));
-    wh_set_program(program);
-    return x;
-}
-
-static wh_status adam_init(const wh_tensor *values, wh_adam_state *state)
-{
-    WH_TRY(wh_need_data(values, "the parameter"));
-    if (!state)
-        return wh_fail(WH_ERR_VALUE, "state is NULL");
-    wh_dtype dtype = wh_compute_dtype(values->dtype);
-    wh_adam_state made = {new_zeros(values, dtype, values->rank),
-                          new_zeros(values, dtype, values->rank), new_zeros(values, WH_INT64, 0)};
-    if (made.moment1 && made.moment2 && made.steps) {
-        *state = made;
-        return WH_OK;
-    }
-    wh_release(made.moment1);
-    wh_release(made.moment2);
-    wh_release(made.steps);
-    return wh_failure();
-}
-
-wh_status wh_adam_init(wh_tensor *parameter, wh_adam_state *state)
-{
-    WH_PROCEDURE("Adam", adam_init(wh_values_of(parameter), state));
-}
-
-static wh_status adam_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
-                           wh_tensor *rate, const wh_adam_state *s, const wh_adam_options *o)
-{
-    if (!s || !o)
-        return wh_fail(WH_ERR_VALUE, "state or options is NULL");
-    if (!(o->beta1 >= 0 && o->beta1 < 1 && o->beta2 >= 0 && o->beta2 < 1 && o->epsilon >= 0))
-        return wh_fail(WH_ERR_VALUE,
-                       "beta1 (%g) and beta2 (%g) must be in [0, 1), and epsilon (%g) not negative",
-                       o->beta1, o->beta2, o->epsilon);
-    wh_tensor *rows = NULL;
-    double coupled = o->decoupled ? 0 : o->weight_decay;
-    WH_TRY(align(parameter, &grad, rate, &coupled, o->lazy ? &rows : NULL));
-    wh_tensor *values = wh_values_of(parameter);
-    WH_TRY(master ? check_master(values, master) : WH_OK);
-    wh_tensor *in[] = {values,
-                       s->moment1,
-                       s->moment2,
-                       s->steps,
-                       grad,
-                       master ? master : values,
-                       rate,
-                       wh_scalar(o->beta1),
-                       wh_scalar(o->beta2),
-                       wh_scalar(o->epsilon),
-                       wh_scalar(o->decoupled ? o->weight_decay : coupled),
-                       rows};
-    for (int i = MOMENT1; i <= STEPS; i++)
-        WH_TRY(wh_flush_writes_to(in[i]));
-    wh_defer_writes(true);
-    return wh_apply_all(&(wh_op){rows ? &wh_prim_adam_rows : &wh_prim_adam, in,
-                                 OPERANDS + (rows != NULL), WH_ATTR(o->decoupled)},
-                        NULL);
-}
-
-wh_status wh_adam_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
-                             wh_tensor *rate, const wh_adam_state *state,
-                             const wh_adam_options *options)
-{
-    update u;
-    wh_status status = begin_update(&u, "Adam", parameter, master, grad);
-    return end_update(&u,
-                      status ? status : adam_step(parameter, master, grad, rate, state, options));
-}
-
-wh_status wh_adam_step(wh_tensor *parameter, wh_tensor *grad, wh_tensor *rate,
-                       const wh_adam_state *state, const wh_adam_options *options)
-{
-    return wh_adam_step_mixed(parameter, NULL, grad, rate, state, options);
+    return wh_end_update(&u, status ? status : wh_write_rows(wh_values_of(x), rows, source));
 }
 
 static wh_status master_init(wh_tensor *values, wh_tensor **master)
@@ -470,8 +184,8 @@ static wh_status master_init(wh_tensor *values, wh_tensor **master)
     WH_TRY(wh_need_data(values, "the parameter"));
     if (!master)
         return wh_fail(WH_ERR_VALUE, "master is NULL");
-    *master = needs_master(values) ? wh_converted(values, WH_FLOAT32) : NULL;
-    return *master || !needs_master(values) ? WH_OK : wh_failure();
+    *master = wh_needs_master(values) ? wh_converted(values, WH_FLOAT32) : NULL;
+    return *master || !wh_needs_master(values) ? WH_OK : wh_failure();
 }
 
 wh_status wh_master_init(wh_tensor *parameter, wh_tensor **master)
@@ -481,13 +195,13 @@ wh_status wh_master_init(wh_tensor *parameter, wh_tensor **master)
 
 static wh_status master_refresh(wh_tensor *values, wh_tensor *master)
 {
-    WH_TRY(check_master(values, master));
-    return wh_write_back(master, precise_values(values, master));
+    WH_TRY(wh_check_master(values, master));
+    return wh_write_back(master, wh_precise_values(values, master));
 }
 
 wh_status wh_master_refresh(wh_tensor *parameter, wh_tensor *master)
 {
-    update u;
-    wh_status status = begin_update(&u, "master weights", parameter, master, NULL);
-    return end_update(&u, status ? status : master_refresh(wh_values_of(parameter), master));
+    wh_update u;
+    wh_status status = wh_begin_update(&u, "master weights", parameter, master, NULL);
+    return wh_end_update(&u, status ? status : master_refresh(wh_values_of(parameter), master));
 }
