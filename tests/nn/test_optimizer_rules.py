@@ -270,6 +270,7 @@ def test_a_gradient_without_rows_changes_nothing():
     optimizer = Momentum(RATE, [w], lazy_mode=True)
     train_rows("eager", optimizer, w)
     before = bits(optimizer, [w])
+    nn.functional.embedding(wherry.zeros([0], "int64"), w, sparse=True).sum().backward()
     assert w.grad.nnz() == 0
     optimizer.step()
     assert bits(optimizer, [w]) == before

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from .._core.tensor import Tensor
-from ..optimizer._paddle import MASTERS, as_paddle_entries, master_owner
+from .._paddle.pdopt import MASTERS, as_paddle_entries, master_owner
 from ._arrays import Array, dtype_of, pieces, size_of
 from ._structure import PARTS
 

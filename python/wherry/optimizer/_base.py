@@ -10,12 +10,10 @@ from .. import _C
 from .._core import modes as _mode
 from .._core.places import HOST
 from .._core.tensor import Tensor
-from .._core.transfer import DeviceGuard as Placed
-from .._core.transfer import device_guard as beside
-from .._core.transfer import keep_on_host
+from .._core.transfer import DeviceGuard, device_guard, keep_on_host
+from .._paddle import pdopt
 from ..autograd import no_grad
 from ..nn.layer._state import load_state
-from . import _paddle
 from ._groups import Group, Options, Setting, Slot, State, members, snapshot
 
 if TYPE_CHECKING:
@@ -79,7 +77,7 @@ class Optimizer:
     default_options: ClassVar[Options] = {}
     ignores_zero_grad: ClassVar[bool] = False
     decoupled_decay: ClassVar[bool] = False
-    paddle_names: ClassVar[_paddle.Names] = {}
+    paddle_names: ClassVar[pdopt.Names] = {}
 
     # One call that does the work of `update` in place, from a state that starts as zeros.
     _fused_update: ClassVar[Callable[..., None] | None] = None
@@ -116,7 +114,7 @@ class Optimizer:
             )
         if parameters is None and _mode.in_dynamic_mode():
             raise AttributeError(f"{type(self).__name__}: parameters must be given in eager mode")
-        with _mode.eager(), Placed(HOST):
+        with _mode.eager(), DeviceGuard(HOST):
             self._rate = keep_on_host(_C.full(0, "float64", ()))
         self.set_lr(learning_rate)
         self._defaults = {
@@ -265,7 +263,7 @@ class Optimizer:
         return self._slots[id(parameter)]
 
     def _initial_state(self, slot: Slot) -> State:
-        with no_grad(), beside(slot.parameter):
+        with no_grad(), device_guard(slot.parameter):
             state = self.init_state(_working_values(slot.parameter), slot.options)
             if not isinstance(state, dict) or not all(
                 isinstance(key, str) and key != "master" and isinstance(x, Tensor) and x.is_dense()
@@ -519,7 +517,7 @@ class Optimizer:
                 entries[f"{position}.{name}"] = tensor
             if (master := master_of(slot)) is not None:
                 entries[f"{position}.master"] = master
-            _paddle.label(slot, self.paddle_names)
+            pdopt.label(slot, self.paddle_names)
         return entries
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -533,10 +531,10 @@ class Optimizer:
         """
         own = self._entries(self._master)
         slots = list(self._slots.values())
-        given = {key: x for key, x in state_dict.items() if key != _paddle.SCHEDULE}
-        if _paddle.is_from_paddle(given, self.paddle_names):
+        given = {key: x for key, x in state_dict.items() if key != pdopt.SCHEDULE}
+        if pdopt.is_from_paddle(given, self.paddle_names):
             with _mode.eager():
-                given = _paddle.from_paddle(given, slots, self.paddle_names, self._initial_state)
+                given = pdopt.from_paddle(given, slots, self.paddle_names, self._initial_state)
         optional = {f"{position}.master": slot for position, slot in enumerate(slots)}
         if differing := (own.keys() ^ given.keys()) - optional.keys():
             raise ValueError(f"set_state_dict: the states differ in {sorted(differing, key=str)}")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .._core.tensor import Tensor
-    from ._paddle import Names
+    from .._paddle.pdopt import Names
 
 
 class SGD(Optimizer):

@@ -19,7 +19,7 @@ import numpy as np
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from ._groups import Slot, State
+    from ..optimizer._groups import Slot, State
 
 # Paddle's name for each tensor of the state. In place of a count of steps, Paddle may keep options
 # to the power of the next step: those are a mapping from each power's name to the option's.
