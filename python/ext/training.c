@@ -142,7 +142,6 @@ static PyObject *rebind(PyObject *object, wh_tensor *data)
     X(has_same_items, "live:O copy:O", PyBool_FromLong(has_same_items(OBJECT(0), OBJECT(1)))) \
     X(trained_grads, "parameters:T -> list[Tensor | None]", trained_grads(LIST(0))) \
     X(clear_grads, "parameters:T set_to_zero:b -> None", clear_grads(LIST(0), INT(1))) \
-    X(is_sparse_or_16_bit, "x:t", PyBool_FromLong(wh_is_sparse(TENSOR(0)) || wh_needs_master(TENSOR(0)))) \
     X(master_for, "parameter:t master:O -> Tensor | None", master_for(TENSOR(0), OBJECT(1))) \
     X(master_refresh, "parameter:t master:t", status_result(wh_master_refresh(TENSOR(0), TENSOR(1)))) \
     X(read_update, "name:n parameter:t master:o grad:t rate:t weight_decay:f by_rows:b -> list[Tensor]", read_update(a)) \

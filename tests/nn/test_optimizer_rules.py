@@ -225,6 +225,15 @@ def test_decoupled_decay_shrinks_the_value_and_a_regularizer_joins_the_gradient(
     check(w, value)
 
 
+def test_decoupled_decay_does_not_join_the_gradient():
+    class Decoupled(Momentum):
+        decoupled_decay = True
+
+    w = parameter()
+    descend(Decoupled(RATE, [w], weight_decay=0.5), [w], GRADS[:1])
+    check(w, START * (1 - RATE * 0.5) - RATE * GRADS[0])
+
+
 @each_rule
 @pytest.mark.parametrize("decay", [0.0, 0.25])
 def test_a_row_sparse_gradient_means_its_dense_form(rule, decay, way):
@@ -263,6 +272,12 @@ def test_a_step_on_rows_takes_no_memory_for_the_rest(way, resting_bytes):
     train(way, optimizer, lambda ids: table(ids).sum(), [(ids,) for ids in IDS])
     assert _C.take_peak_bytes() - resting < 100_000
     assert optimizer.state_dict()["0.squares"][:5, 0].tolist() == [3.5, 10.5, 0.5, 6.5, 1.5]
+
+
+def test_a_row_sparse_gradient_is_clipped(way):
+    w = parameter()
+    train_rows(way, Adagrad(RATE, [w], grad_clip=nn.ClipGradByGlobalNorm(1.0)), w)
+    check(w, expected(Adagrad, [grad / np.linalg.norm(grad) for grad in row_grads()]))
 
 
 def test_a_gradient_without_rows_changes_nothing():

@@ -36,6 +36,13 @@ def _working_values(parameter: Tensor) -> Tensor:
     return values.astype("float32") if values.dtype.name in ("FLOAT16", "BFLOAT16") else values
 
 
+def _with_l2(parameter: Tensor, grad: Tensor, decay: SupportsFloat) -> Tensor:
+    if float(decay) == 0:
+        return grad
+    with no_grad():
+        return (grad.to_dense() if parameter.is_dense() else grad) + parameter * float(decay)
+
+
 class Optimizer:
     """The base class of optimizers. A subclass defines `update`, and `init_state` if it has state.
 
@@ -82,6 +89,7 @@ class Optimizer:
     # One call that does the work of `update` in place, from a state that starts as zeros.
     _fused_update: ClassVar[Callable[..., None] | None] = None
     regularization: Any = Setting("weight_decay")
+    _apply_decay_param_fun: Callable[[str], bool] | None = None
     _grad_clip = Setting("grad_clip")
     _multi_precision = Setting("multi_precision")
     _last_read: list[Any] | None = None  # a snapshot, with which `_read_groups` detects changes
@@ -91,6 +99,8 @@ class Optimizer:
         super().__init_subclass__(**kwargs)
         rule = next(base for base in cls.__mro__ if vars(base).keys() & {"init_state", "update"})
         cls._fused_update = vars(rule).get("_fused_update")
+        if cls.decoupled_decay and isinstance(cls.regularization, Setting):
+            cls.regularization = None  # a default regularizer, apart from `weight_decay`
 
     def __init__(
         self,
@@ -179,8 +189,6 @@ class Optimizer:
         for name, slot in state["_slots"]:
             slot.renamed, slot.loaded_at = (slot.parameter.name, name), None
             slot.entries = None
-            if isinstance(old := vars(slot)["state"], list):  # release 0.1.0: Adam's, or empty
-                slot.state = dict(zip(("moment1", "moment2", "steps"), old, strict=False)) or None
             self._follow_entries(slot)
         keep_on_host(self._rate)
 
@@ -326,16 +334,6 @@ class Optimizer:
                 _C.master_refresh(slot.parameter, master)
         return master
 
-    def _decouple(
-        self, slot: Slot, grad: Tensor, regularizer: SupportsFloat | None
-    ) -> tuple[Tensor, SupportsFloat | None]:
-        """Return the gradient with the regularizer's term, and the decay that shrinks the value."""
-        if regularizer is not None and float(regularizer) != 0:
-            with no_grad():
-                grad = grad.to_dense() if slot.parameter.is_dense() else grad
-                grad = grad + slot.parameter * float(regularizer)
-        return grad, slot.options["weight_decay"]
-
     def _compute_update(
         self, writes: Writes, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat
     ) -> None:
@@ -413,20 +411,23 @@ class Optimizer:
         slots, rate, decoupled = self._slots, self._rate, self.decoupled_decay
         for parameter, grad in pairs:
             slot = slots.get(id(parameter)) or self._slot(parameter)
-            if _C.is_sparse_or_16_bit(parameter):
+            if _C.layout(parameter):
                 self._follow_entries(slot)
-                self._master(slot)
-            else:
-                slot.master = None
             options = slot.options
             factor = options["learning_rate"]
             if own := getattr(parameter, "optimize_attr", None):
                 factor = factor * own.get("learning_rate", 1.0)
-            decay = getattr(parameter, "regularizer", None)
+            wanted = options["multi_precision"]  # `_master`, without the cost of a call
+            slot.master = _C.master_for(parameter, slot.master) if wanted else None
+            decay, regularizer = options["weight_decay"], getattr(parameter, "regularizer", None)
             if decoupled:
-                grad, decay = self._decouple(slot, grad, decay)
-            elif decay is None:
-                decay = options["weight_decay"]
+                regularizer = self.regularization if regularizer is None else regularizer
+                if regularizer is not None:
+                    grad = _with_l2(parameter, grad, regularizer)
+                if (decays := self._apply_decay_param_fun) is not None and not decays(slot.name):
+                    decay = 0.0
+            elif regularizer is not None:
+                decay = regularizer
             update(slot, grad, rate if factor == 1.0 else rate * factor, decay or 0.0)
 
     def _accumulated(self, given: Iterable[Tensor] | None = None) -> Pairs:

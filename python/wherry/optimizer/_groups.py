@@ -25,6 +25,11 @@ class Slot:
     # After a deep copy: the parameter's new name, and the one that the optimizer knew.
     renamed: tuple[str, str] | None = None
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        if isinstance(old := fields["state"], list):  # release 0.1.0: Adam's, or empty
+            self.state = dict(zip(("moment1", "moment2", "steps"), old, strict=False)) or None
+
     @property
     def name(self) -> str:
         name = self.parameter.name

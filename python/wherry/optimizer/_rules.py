@@ -144,8 +144,6 @@ class AdamW(Adam):
     """
 
     decoupled_decay = True
-    regularization: Any = None
-    _apply_decay_param_fun: Callable[[str], bool] | None = None
     _weight_decay = Setting("weight_decay")
     _lr_ratio = NotOffered()
     _use_lowprecision_moment = NotOffered()
@@ -177,15 +175,6 @@ class AdamW(Adam):
             multi_precision,
         )
         self._apply_decay_param_fun = apply_decay_param_fun
-
-    def _decouple(
-        self, slot: Slot, grad: Tensor, regularizer: SupportsFloat | None
-    ) -> tuple[Tensor, SupportsFloat | None]:
-        regularizer = self.regularization if regularizer is None else regularizer
-        if regularizer is not None:
-            grad, _ = super()._decouple(slot, grad, regularizer)
-        decays = self._apply_decay_param_fun
-        return grad, slot.options["weight_decay"] if decays is None or decays(slot.name) else 0.0
 
     def _upgraded(self, state: dict[str, Any]) -> dict[str, Any]:
         """In release 0.1.0 a parameter's regularizer was its decoupled decay."""
