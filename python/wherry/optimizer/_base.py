@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat, TypeAlias
 
 from .. import _C
 from .._core import modes as _mode
+from .._core.conversion import widened
 from .._core.places import HOST
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, device_guard, keep_on_host
@@ -29,11 +30,6 @@ Writes: TypeAlias = dict[int, list[tuple[Tensor, Tensor | None, Tensor]]]
 
 def _version(x: Tensor) -> tuple[int, int]:
     return _C.storage_address(x), _C.data_version(x)
-
-
-def _working_values(parameter: Tensor) -> Tensor:
-    values = parameter.values() if parameter.is_sparse() else parameter.detach()
-    return values.astype("float32") if values.dtype.name in ("FLOAT16", "BFLOAT16") else values
 
 
 def _with_l2(parameter: Tensor, grad: Tensor, decay: SupportsFloat) -> Tensor:
@@ -272,7 +268,8 @@ class Optimizer:
 
     def _initial_state(self, slot: Slot) -> State:
         with no_grad(), device_guard(slot.parameter):
-            state = self.init_state(_working_values(slot.parameter), slot.options)
+            values = slot.parameter.values() if slot.parameter.is_sparse() else slot.parameter
+            state = self.init_state(widened(values.detach()), slot.options)
             if not isinstance(state, dict) or not all(
                 isinstance(key, str) and key != "master" and isinstance(x, Tensor) and x.is_dense()
                 for key, x in state.items()
