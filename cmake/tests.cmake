@@ -26,6 +26,14 @@ foreach(source IN LISTS private_sources)
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
 
+# tools/run_tests.sh chooses by label. A test without one runs on each instruction set.
+#   device   runs once, on the device under test
+#   once     runs on the best instruction set only; QEMU is too slow for it, or cannot fork threads
+#   threads  runs under TSan too
+set_tests_properties(test_devices PROPERTIES LABELS device)
+set_tests_properties(test_fork test_no_memory PROPERTIES LABELS once)
+set_tests_properties(test_program test_races test_threads PROPERTIES LABELS threads)
+
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
 foreach(source IN LISTS example_sources)
   cmake_path(GET source STEM name)

@@ -20,6 +20,8 @@ import wherry
 from wherry import static
 from wherry.autograd import PyLayer
 
+pytestmark = pytest.mark.binding
+
 X = sample((3,))
 
 

@@ -7,6 +7,8 @@ from command_line import command
 
 import wherry
 
+pytestmark = pytest.mark.process
+
 
 def test_info_shows_what_the_environment_chose():
     lines = command("info", WHERRY_ISA="baseline", WHERRY_NUM_THREADS="3").stdout.splitlines()

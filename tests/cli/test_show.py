@@ -16,6 +16,8 @@ import wherry
 from wherry import __main__ as command_line
 from wherry import sparse
 
+pytestmark = pytest.mark.numpy
+
 
 @pytest.fixture
 def show(capsys, monkeypatch):

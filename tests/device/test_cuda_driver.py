@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wherry
 
-pytestmark = pytest.mark.device
+pytestmark = pytest.mark.driver
 
 MEGABYTE = 1 << 20
 OUT_OF_MEMORY, LAUNCH_OUT_OF_RESOURCES = 2, 701

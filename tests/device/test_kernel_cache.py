@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from doubles import cuda, run
 
-pytestmark = pytest.mark.device
+pytestmark = pytest.mark.driver
 
 # It needs one kernel.
 PROGRAM = """

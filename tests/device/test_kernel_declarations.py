@@ -6,7 +6,7 @@ import pytest
 from doubles import HERE, attempt, toolkit, unavailable
 from paths import ROOT
 
-pytestmark = pytest.mark.device
+pytestmark = pytest.mark.driver
 
 # The text to replace, its replacement, and what the compiler must then say.
 MISTAKES = {

@@ -8,7 +8,7 @@ import pytest
 from doubles import C_OPTIONS, HERE, attempt, run, toolkit
 from paths import ROOT
 
-pytestmark = pytest.mark.device
+pytestmark = pytest.mark.driver
 
 SOURCES = ["accel/cuda_toolkit", "accel/devices", "accel/sources"]
 SOURCES += ["base/alloc", "tensor/dtype", "base/error", "base/free_list", "base/thread"]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import wherry
 from wherry.nn import functional
 
-pytestmark = pytest.mark.device
+pytestmark = pytest.mark.driver
 
 
 @isolated(opencl_without_double)

@@ -56,6 +56,7 @@ def test_every_rank_passes_every_check(launch, folder, size):
 
 
 @pytest.mark.parametrize("generated", [False, True])
+@pytest.mark.process
 def test_the_demo_prints_once_what_one_process_prints(launch, folder, generated):
     command = ["-m", "wherry", "demo", *([] if generated else [folder]), "--epochs", 3]
     alone, together = (launch(size, *command).stdout for size in (0, 2 if generated else 4))
@@ -67,6 +68,7 @@ def test_the_demo_prints_once_what_one_process_prints(launch, folder, generated)
     assert re.search(r"classes, on \d ranks\n", together)
 
 
+@pytest.mark.process
 def test_the_manuals_example_runs(launch, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/distributed.md").read_text(), re.S)
@@ -74,6 +76,7 @@ def test_the_manuals_example_runs(launch, tmp_path, monkeypatch):
     assert job.returncode == 0, job.stderr
 
 
+@pytest.mark.process
 def test_the_demo_reports_a_bad_file_once(launch, folder):
     with (folder / "features.mtx").open("a") as file:
         file.write("7\n")
@@ -91,6 +94,7 @@ def test_the_demo_reports_a_bad_file_once(launch, folder):
         ("os.kill(os.getpid(), 9)", "(?i)killed"),
     ],
 )
+@pytest.mark.process
 def test_a_rank_that_stops_ends_the_job(launch, fault, message):
     program = f"""
 import os, sys, wherry
@@ -104,6 +108,7 @@ print("went on")
     assert re.search(message, job.stdout + job.stderr)
 
 
+@pytest.mark.process
 def test_an_exception_before_joining_ends_the_job(launch):
     program = """
 import os, wherry
@@ -114,12 +119,14 @@ wherry.distributed.barrier()
     assert job.returncode != 0 and "AssertionError: my own words" in job.stderr
 
 
+@pytest.mark.process
 def test_a_child_of_a_rank_is_told_that_it_is_not_one(launch):
     program = "import wherry; wherry.distributed.get_rank()"
     job = launch(0, "-c", program, PMI_RANK="0", PMI_FD="99")
     assert "a child process of a rank is not a rank" in job.stderr
 
 
+@pytest.mark.process
 def test_a_missing_mpi_says_how_to_install_it(launch, tmp_path):
     (tmp_path / "mpi4py.py").write_text("raise ImportError('there is none')")
     hidden = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
@@ -129,6 +136,7 @@ def test_a_missing_mpi_says_how_to_install_it(launch, tmp_path):
     assert job.returncode == 1 and "pip install 'wherry[mpi]'" in job.stderr
 
 
+@pytest.mark.process
 def test_another_librarys_launcher_is_noticed(launch):
     program = "import wherry; wherry.distributed.init_parallel_env()"
     assert (
@@ -137,6 +145,7 @@ def test_another_librarys_launcher_is_noticed(launch):
     )
 
 
+@pytest.mark.process
 def test_ranks_share_the_cores_unless_told_otherwise(launch):
     program = """
 import os, wherry
@@ -149,6 +158,7 @@ os.write(1, b"%d " % wherry.get_num_threads())
         assert job.stdout.split() == [str(expected)] * 2
 
 
+@pytest.mark.process
 def test_a_share_of_the_cores_follows_each_ranks_binding():
     socket, other = set(range(12)), set(range(12, 24))
     assert fair_threads(socket, [socket] * 3 + [other]) == 4
@@ -158,6 +168,7 @@ def test_a_share_of_the_cores_follows_each_ranks_binding():
 
 
 @pytest.mark.slow
+@pytest.mark.process
 def test_a_message_of_more_than_two_gibibytes(launch):
     program = """
 import wherry

@@ -1,8 +1,10 @@
 #!/bin/sh
-# run.sh PYTHON FOLDER SECONDS FUZZER: runs one fuzzer, and shows its log only if it finds a fault.
-python=$1 folder=$2 seconds=$3 fuzzer=$4
-name=$(basename "$fuzzer" .py)
-case $fuzzer in *.py) set -- "$python" "$fuzzer" ;; *) set -- "$fuzzer" ;; esac
+# run.sh SECONDS SOURCE: runs the fuzzer of that source, and shows its log only if it finds a fault.
+seconds=$1 source=$2 folder=build/fuzz
+name=$(basename "${source%.*}")
+export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64
+export UBSAN_OPTIONS=print_stacktrace=1
+case $source in *.py) set -- .venv/bin/python "$source" ;; *) set -- "$folder/fuzzers/$name" ;; esac
 mkdir -p "$folder/corpus/$name"
 if "$@" -max_total_time="$seconds" -timeout=200 -max_len=4096 -artifact_prefix="$folder/$name-" \
     "$folder/corpus/$name" > "$folder/$name.log" 2>&1; then

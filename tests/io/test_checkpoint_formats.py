@@ -15,6 +15,8 @@ from numpy.testing import assert_array_equal
 import wherry
 from wherry import nn, sparse
 
+pytestmark = pytest.mark.numpy
+
 REAL = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 WIDENED = {"uint16": "int32", "uint32": "int64", "uint64": "int64"}
 MATRIX = np.array([[0, 1, 0, 0, 2, 0], [3, 0, 0, 0, 0, 0], [0] * 6, [0, 0, 0, 60000, 0, 5]])

@@ -13,6 +13,8 @@ from paths import FIXTURES
 
 import wherry
 
+pytestmark = pytest.mark.numpy
+
 
 def npy(array, **options):
     np.lib.format.write_array(file := io.BytesIO(), np.asanyarray(array), **options)

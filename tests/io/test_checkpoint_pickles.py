@@ -14,6 +14,8 @@ from test_checkpoint_formats import REAL, refused
 import wherry
 from wherry import nn, optimizer, sparse
 
+pytestmark = pytest.mark.numpy
+
 NAMES = "StructuredToParameterName@@"
 PROTOCOLS = [2, 3, 4, 5]
 

@@ -15,6 +15,8 @@ from numpy.testing import assert_array_equal
 import wherry
 from wherry import nn, optimizer, sparse
 
+pytestmark = pytest.mark.numpy
+
 SUFFIXES = [".safetensors", ".npz", ".pdparams"]
 
 

@@ -15,6 +15,8 @@ from paths import FIXTURES
 import wherry
 from wherry import nn, sparse
 
+pytestmark = pytest.mark.numpy
+
 SUFFIXES = [".safetensors", ".npz", ".pdparams"]
 
 

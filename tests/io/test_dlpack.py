@@ -18,6 +18,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import wherry
 from wherry import from_dlpack, geometric, sparse
 
+pytestmark = [pytest.mark.binding, pytest.mark.numpy]
+
 DTYPES = [
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
     *("float16", "float32", "float64", "complex64", "complex128"),

@@ -12,6 +12,8 @@ from test_matrix_market import dense
 import wherry
 from wherry.io import read_edge_list
 
+pytestmark = pytest.mark.numpy
+
 CLEAN = "0 1 1.125\n2 0 -10.5\n3 3 1.5e-20\n0 2 7\n"
 EDGES = [(0, 1, 1.125), (2, 0, -10.5), (3, 3, 1.5e-20), (0, 2, 7)]
 CSV = CLEAN.replace(" ", ",")

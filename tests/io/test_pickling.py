@@ -12,6 +12,8 @@ from paths import FIXTURES
 import wherry
 from wherry import jit, nn, sparse
 
+pytestmark = pytest.mark.numpy
+
 FIXTURE = FIXTURES / "version-1.pickle"
 
 

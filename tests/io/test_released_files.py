@@ -20,6 +20,8 @@ from released import FORMATS, MODELS, describe, elements, results_of, tensor_fro
 import wherry
 from wherry import jit, nn, optimizer, sparse
 
+pytestmark = pytest.mark.numpy
+
 # No file can hold these.
 UNSAVED = {
     "adam": "it writes in place",

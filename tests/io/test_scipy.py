@@ -12,6 +12,8 @@ from numpy.testing import assert_array_equal
 import wherry
 from wherry import sparse
 
+pytestmark = pytest.mark.numpy
+
 DENSE = np.array([[1, 0, 2, 0], [0, 0, 0, 0], [0, 3, 4, 0], [5, 0, 0, 6], [0] * 4, [0, 7, 0, 0]])
 
 

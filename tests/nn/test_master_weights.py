@@ -14,6 +14,8 @@ import wherry
 from wherry import _C, nn, sparse, static
 from wherry.optimizer import SGD, Adam, AdamW
 
+pytestmark = pytest.mark.kernel
+
 NARROW = ["float16", "bfloat16"]
 RULES = [SGD, Adam, AdamW]
 RATE, DECAY = 2.0**-13, 0.25

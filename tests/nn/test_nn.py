@@ -21,6 +21,8 @@ import wherry
 from wherry import nn
 from wherry.nn import functional
 
+pytestmark = pytest.mark.kernel
+
 
 def log_softmax(x, axis=-1):
     shifted = x.astype(float) - x.max(axis, keepdims=True)

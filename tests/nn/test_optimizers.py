@@ -6,6 +6,8 @@ from oracle import FLOATS, assert_close, assert_equal, sample, sparse_tensor, te
 
 from wherry.optimizer import SGD, Adam, AdamW
 
+pytestmark = pytest.mark.kernel
+
 
 def reference(rule, value, grads, rate, decay):
     first = second = 0

@@ -15,6 +15,8 @@ from wherry.nn.functional import cross_entropy, dropout, softmax
 from wherry.sparse import sparse_coo_tensor as coo
 from wherry.sparse import sparse_csr_tensor as csr
 
+pytestmark = pytest.mark.binding
+
 HUGE = 2**40
 VALUES = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
 

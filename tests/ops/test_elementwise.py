@@ -23,6 +23,8 @@ from oracle import (
 
 import wherry
 
+pytestmark = pytest.mark.kernel
+
 ANALYTIC = {
     **{
         name: getattr(np, name)

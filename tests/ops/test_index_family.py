@@ -20,6 +20,8 @@ from support_table import cells, rows_index, rows_order
 import wherry
 from wherry import sparse
 
+pytestmark = pytest.mark.kernel
+
 ALL_LAYOUTS = ["dense", *LAYOUTS]
 X = thinned(sample((3, 4)), 0.6)
 MASK = sample((3, 4), "bool")

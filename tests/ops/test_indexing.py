@@ -9,6 +9,8 @@ from oracle import DTYPES, NUMBERS, assert_equal, check_gradients, sample, tenso
 
 import wherry
 
+pytestmark = pytest.mark.numpy
+
 
 @pytest.mark.parametrize("index_dtype", ["int32", "int64"])
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -9,6 +9,8 @@ import wherry
 from wherry import geometric, sparse
 from wherry.nn import functional
 
+pytestmark = pytest.mark.kernel
+
 REALS = ["float32", "float64"]
 
 

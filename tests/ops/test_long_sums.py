@@ -24,6 +24,8 @@ import wherry
 from wherry import geometric, sparse
 from wherry.nn import functional
 
+pytestmark = pytest.mark.kernel
+
 
 @pytest.mark.parametrize("name", GROUPS)
 def test_a_hub_among_short_groups(name):

@@ -8,6 +8,8 @@ from oracle import NUMBERS, assert_equal, check_gradients, sample, tensor, whole
 
 import wherry
 
+pytestmark = pytest.mark.kernel
+
 SIZES = {
     "thin": (1500, 16, 7),
     "deep": (16, 5000, 7),

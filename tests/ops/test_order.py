@@ -12,6 +12,8 @@ from scipy.stats import chisquare, rankdata
 import wherry
 from wherry import static
 
+pytestmark = pytest.mark.kernel
+
 AWKWARD = st.sampled_from([-np.inf, -1.5, -0.0, 0.0, 2.0**-100, 2.0, np.inf, np.nan])
 EXTREME = st.sampled_from([-(2**63), -1, 0, 2**53, 2**53 + 1, 2**63 - 1])
 SHAPES = array_shapes(max_dims=3, min_side=0, max_side=5)

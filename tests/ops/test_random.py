@@ -8,6 +8,8 @@ from oracle import FLOATS, array, assert_equal, dtype_of
 
 import wherry
 
+pytestmark = pytest.mark.kernel
+
 COUNT = 100_000
 
 

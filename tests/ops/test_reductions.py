@@ -20,6 +20,8 @@ from oracle import (
 
 import wherry
 
+pytestmark = pytest.mark.kernel
+
 
 @given(array_shapes(min_dims=0, max_dims=4), st.booleans(), st.data())
 def test_any_axes_of_a_view_reduce_as_in_numpy(shape, keepdim, data):

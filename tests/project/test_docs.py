@@ -16,6 +16,8 @@ import api_reference
 import pytest
 from paths import ROOT
 
+pytestmark = pytest.mark.process
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -17,6 +17,8 @@ from paths import ROOT
 import wherry
 from wherry._cli.demo import graphs
 
+pytestmark = pytest.mark.process
+
 EXAMPLES = ROOT / "examples"
 
 

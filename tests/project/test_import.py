@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.process
+
 DEFERRED = ["base", "distributed", "framework", "jit", "static", "utils"]
 
 

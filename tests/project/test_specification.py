@@ -11,6 +11,8 @@ from paths import TESTS
 
 import wherry
 
+pytestmark = pytest.mark.numpy
+
 PADDLE_SUPPORT = TESTS / "paddle_support"
 
 

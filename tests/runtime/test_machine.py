@@ -7,6 +7,8 @@ import sys
 import pytest
 from paths import SUPPORT
 
+pytestmark = pytest.mark.process
+
 
 def output_of(script, **variables):
     environment = {name: value for name, value in os.environ.items() if "THREADS" not in name}

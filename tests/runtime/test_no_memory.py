@@ -16,6 +16,8 @@ from workloads import WAYS, Training
 import wherry
 from wherry import io, sparse
 
+pytestmark = pytest.mark.binding
+
 
 @pytest.fixture(autouse=True, scope="module")
 def _without_older_garbage():

@@ -20,6 +20,8 @@ from oracle import (
 
 from wherry import sparse
 
+pytestmark = pytest.mark.kernel
+
 WIDTHS = [*range(73), 95, 96, 97, 127, 128, 129, 191, 255, 256, 257, 300]
 
 

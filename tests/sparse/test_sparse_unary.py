@@ -21,6 +21,8 @@ from oracle import (
 
 from wherry import sparse
 
+pytestmark = pytest.mark.kernel
+
 ANALYTIC = {
     **{
         name: (getattr(sparse, name), getattr(np, name))

@@ -24,7 +24,7 @@ from wherry import jit, nn, sparse, static
 X = sample((4, 3), "float32")
 
 
-pytestmark = pytest.mark.usefixtures("deferring_all")
+pytestmark = [pytest.mark.usefixtures("deferring_all"), pytest.mark.binding, pytest.mark.numpy]
 
 
 def test_gradients_reach_eager_code():

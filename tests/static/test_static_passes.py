@@ -9,6 +9,8 @@ import wherry
 from wherry import _C, sparse, static
 from wherry._cli.demo import gcn, graphs
 
+pytestmark = pytest.mark.kernel
+
 X = sample((4, 4))
 
 

@@ -13,6 +13,8 @@ import wherry
 from wherry import base, static
 from wherry.nn import functional
 
+pytestmark = pytest.mark.numpy
+
 X = sample((4, 3), "float32")
 
 

@@ -12,6 +12,8 @@ from programs import building, run
 import wherry
 from wherry import nn, sparse, static
 
+pytestmark = [pytest.mark.binding, pytest.mark.numpy]
+
 FIRST = wherry.to_tensor([0])
 
 

@@ -9,6 +9,8 @@ from pictures import decoded
 import wherry
 from wherry import sparse
 
+pytestmark = pytest.mark.numpy
+
 
 def as_numpy_prints(array, label=""):
     prefix = " " * 7 + label

@@ -24,6 +24,8 @@ from oracle import (
 
 import wherry
 
+pytestmark = [pytest.mark.binding, pytest.mark.numpy]
+
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_shape_round_trips(dtype):
