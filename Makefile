@@ -20,7 +20,7 @@ MAKEFLAGS += --no-print-directory
 # These configure and build in a folder of build/, and copy the package with its extension there.
 cmake = $(BIN)/cmake
 configure = $(cmake) -S . -B build/$(1) -G 'Unix Makefiles' --log-level=WARNING \
-    --no-warn-unused-cli -DCMAKE_TARGET_MESSAGES=OFF -DCMAKE_INSTALL_MESSAGE=NEVER
+    -DCMAKE_TARGET_MESSAGES=OFF -DCMAKE_INSTALL_MESSAGE=NEVER
 compile = MAKEFLAGS=-s $(cmake) --build build/$(1) --parallel $(JOBS)
 stage = @rm -rf build/$(1)/site && mkdir build/$(1)/site && cp -R python/wherry build/$(1)/site && \
     rm -rf build/$(1)/site/wherry/_C.abi3.so build/$(1)/site/wherry/_blas && \

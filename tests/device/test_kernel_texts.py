@@ -59,7 +59,7 @@ def test_every_file_with_a_kernel_has_variants(texts, tmp_path):
     assert listed == {f"wherry_{file.stem}" for file in files}
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("architecture", [pytest.param(80, marks=pytest.mark.slow), 90])
 def test_nvrtc_compiles_every_variant(texts, nvrtc, tmp_path, architecture):
     files = written(texts, tmp_path, "cuda", True)
 

@@ -47,7 +47,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("size", [0, 1, 2, 3, 4])
+@pytest.mark.parametrize("size", [0, 1, 2, 3, pytest.param(4, marks=pytest.mark.slow)])
 def test_every_rank_passes_every_check(launch, folder, size):
     job = launch(size, "-m", "ranks", folder)
     assert job.returncode == 0, job.stderr

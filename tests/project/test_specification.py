@@ -55,7 +55,9 @@ def test_paddle_file_passes_whole(shared, tmp_path, name):
     check_passes_whole(shared / "paddle-tests" / name, tmp_path, "cpu")
 
 
-@pytest.mark.parametrize("name", COUNTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if "xpu" in name else pytest.mark.slow) for name in COUNTS]
+)
 def test_paddle_file_passes_whole_with_new_tensors_on_a_device(shared, device, tmp_path, name):
     """As in a Paddle that was built for the device. Much of each file names no place."""
     check_passes_whole(shared / "paddle-tests" / name, tmp_path, device.name)

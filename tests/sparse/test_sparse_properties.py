@@ -19,6 +19,8 @@ from programs import building, run
 import wherry
 from wherry import sparse
 
+pytestmark = pytest.mark.kernel
+
 SEEDS = range(40)
 
 

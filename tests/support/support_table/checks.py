@@ -75,9 +75,9 @@ def check_cell(row, layout, dtype, mode, place):
         check_gradients(row, case, out, grads, layout, dtype)
 
 
-def check_row(row, layout, place):
-    """Check every dtype and mode, with the operands on `place` and new tensors on the CPU."""
-    for dtype in reversed(NUMBERS):
+def check_row(row, layout, place, dtypes=NUMBERS):
+    """Check each dtype and mode, with the operands on `place` and new tensors on the CPU."""
+    for dtype in reversed(dtypes):
         for mode in MODES:
             try:
                 check_cell(row, layout, dtype, mode, place)
