@@ -45,7 +45,7 @@ include(cmake/kernels.cmake)
 
 # The accelerators' kernels are compiled at run time, from text that the library carries.
 file(GLOB device_texts CONFIGURE_DEPENDS src/accel/kernels/*)
-foreach(header formulas half scalars threefry)
+foreach(header elementwise half scalars threefry)
   list(APPEND device_texts ${PROJECT_SOURCE_DIR}/src/tensor/${header}.h)
 endforeach()
 list(JOIN device_texts "," listed)

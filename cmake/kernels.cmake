@@ -1,6 +1,13 @@
 # The CPU kernels are compiled once for each instruction set. On AArch64 the baseline is NEON.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
 
+# A file of src/cpu/kernels/fused defines the kernel of its name.
+file(GLOB fused CONFIGURE_DEPENDS src/cpu/kernels/fused/*.c)
+list(TRANSFORM fused REPLACE ".*/(.*)\\.c$" "X(\\1)")
+list(JOIN fused " " fused)
+file(CONFIGURE OUTPUT generated/fused_kernels.h CONTENT "#define WH_FUSED_KERNELS(X) ${fused}\n")
+target_include_directories(wherry_options INTERFACE ${PROJECT_BINARY_DIR}/generated)
+
 function(wherry_add_isa isa sources)
   add_library(wherry_${isa} OBJECT ${sources})
   target_link_libraries(wherry_${isa} PRIVATE wherry_options)

@@ -105,7 +105,7 @@ def resting_bytes():
 @pytest.fixture
 def deferring_all(monkeypatch):
     """Has `to_static` treat the smallest tensors as it does large ones."""
-    monkeypatch.setattr("wherry.jit._tracing._LEAST_DEFERRED", 0)
+    monkeypatch.setattr("wherry.jit._tracing.LEAST_FUSED", 0)
 
 
 @pytest.hookimpl(tryfirst=True)

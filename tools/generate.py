@@ -89,6 +89,15 @@ def dtype_names(section: Section) -> Iterator[str]:
     return (f"{name} = dtype.{name.upper()}" for name, _ in tables()["dtypes"])
 
 
+def elementwise(section: Section) -> Iterator[str]:
+    for name, doc, operands in tables()["elementwise"]:
+        parameters, arguments = [("x: Tensor", "x"), ("x: Tensor, y: Operand", "x, y")][
+            operands - 1
+        ]
+        yield f"\n\ndef {name}({parameters}, name: str | None = None) -> Tensor:"
+        yield from (f'    """{doc}"""', f"    return _C.{name}({arguments})")
+
+
 # The families' exports and methods
 
 
@@ -167,6 +176,7 @@ SECTIONS: dict[str, Callable[[Section], Iterator[str]]] = {
     "stubs": stubs,
     "constants": constants,
     "dtype_names": dtype_names,
+    "elementwise": elementwise,
     "exports": exports,
     "method_modules": method_modules,
     "methods": methods,

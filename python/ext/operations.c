@@ -1,6 +1,8 @@
 /* The operations on tensors. */
 #include "binding.h"
 
+#include "tensor/elementwise.h"
+
 #define UNARY(X, name) X(name, "x:t", tensor_result(wh_##name(TENSOR(0))))
 #define BINARY(X, name) X(name, "x:v y:v -> Tensor", binary(wh_##name, #name, a))
 #define REDUCTION(X, name)                                                                         \
@@ -77,21 +79,11 @@ static PyObject *max_pool(const argument *a)
 
 /* clang-format off */
 #define OPERATIONS(X) \
-    UNARY(X, neg) UNARY(X, abs) UNARY(X, sign) UNARY(X, square) UNARY(X, sqrt) UNARY(X, expm1) \
-    UNARY(X, log1p) UNARY(X, sin) UNARY(X, tan) UNARY(X, asin) UNARY(X, atan) UNARY(X, sinh) \
-    UNARY(X, tanh) UNARY(X, asinh) UNARY(X, atanh) UNARY(X, floor) UNARY(X, ceil) \
-    UNARY(X, deg2rad) UNARY(X, rad2deg) UNARY(X, conj) UNARY(X, real) UNARY(X, imag) \
-    UNARY(X, isnan) UNARY(X, isinf) UNARY(X, exp) UNARY(X, log) UNARY(X, cos) UNARY(X, cosh) \
-    UNARY(X, rsqrt) UNARY(X, reciprocal) UNARY(X, sigmoid) UNARY(X, isfinite) \
-    UNARY(X, logical_not) UNARY(X, bitwise_not) UNARY(X, relu) UNARY(X, relu6) \
+    UNARY(X, deg2rad) UNARY(X, rad2deg) UNARY(X, real) UNARY(X, reciprocal) UNARY(X, sigmoid) \
+    UNARY(X, bitwise_not) UNARY(X, relu) UNARY(X, relu6) \
     UNARY(X, clone) UNARY(X, detach) UNARY(X, to_csr) UNARY(X, to_dense) UNARY(X, coalesce) \
     UNARY(X, indices) UNARY(X, crows) UNARY(X, cols) UNARY(X, values) \
-    BINARY(X, add) BINARY(X, subtract) BINARY(X, multiply) BINARY(X, divide) BINARY(X, pow) \
-    BINARY(X, floor_divide) BINARY(X, remainder) BINARY(X, maximum) BINARY(X, minimum) \
-    BINARY(X, equal) BINARY(X, not_equal) BINARY(X, less_than) BINARY(X, less_equal) \
-    BINARY(X, greater_than) BINARY(X, greater_equal) BINARY(X, logical_and) \
-    BINARY(X, logical_or) BINARY(X, logical_xor) BINARY(X, bitwise_and) BINARY(X, bitwise_or) \
-    BINARY(X, bitwise_xor) BINARY(X, matmul) \
+    BINARY(X, pow) BINARY(X, matmul) \
     REDUCTION(X, sum) REDUCTION(X, mean) REDUCTION(X, max) REDUCTION(X, min) \
     REDUCTION(X, any) REDUCTION(X, all) \
     REDUCTION(X, sparse_sum) REDUCTION(X, sparse_mean) REDUCTION(X, sparse_max) \
@@ -198,6 +190,11 @@ static PyObject *max_pool(const argument *a)
     X(log_softmax, "x:t axis:i", tensor_result(wh_log_softmax(TENSOR(0), INT(1)))) \
     X(cross_entropy, "input:t label:t weight:o ignore_index:i reduction:i soft_label:b axis:i use_softmax:b label_smoothing:f -> Tensor", cross_entropy(a))
 
-OPERATIONS(DEFINE_CALL)
-const operation tensor_operations[] = {OPERATIONS(TABLE_ENTRY) {NULL}};
+#define UNARY_CALL(name, ...) UNARY(DEFINE_CALL, name)
+#define BINARY_CALL(name, ...) BINARY(DEFINE_CALL, name)
+#define UNARY_ENTRY(name, ...) UNARY(TABLE_ENTRY, name)
+#define BINARY_ENTRY(name, ...) BINARY(TABLE_ENTRY, name)
+WH_UNARY_OPS(UNARY_CALL) WH_BINARY_OPS(BINARY_CALL) OPERATIONS(DEFINE_CALL)
+const operation tensor_operations[] = {
+    WH_UNARY_OPS(UNARY_ENTRY) WH_BINARY_OPS(BINARY_ENTRY) OPERATIONS(TABLE_ENTRY) {0}};
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include "autograd/grad.h"
 #include "base/alloc.h"
 #include "cpu/blas.h"
+#include "engine/primitive.h"
 #include "engine/transaction.h"
 #include "engine/watch.h"
 #include "io/bytes.h"
@@ -213,6 +214,7 @@ static PyObject *end_census(void)
     X(random_state, "-> list[int]", random_state()) \
     X(set_random_state, "seed:i count:i", NOTHING(wh_set_random_state((uint64_t)INT(0), (uint64_t)INT(1)))) \
     X(set_num_threads, "count:i", status_result(wh_set_num_threads(INT(0)))) \
+    X(force_composition, "forced:b", PyBool_FromLong(wh_force_composition(INT(0)))) \
     X(get_num_threads, "", PyLong_FromLong(wh_get_num_threads())) \
     X(version, "", text_result(wh_version())) \
     X(isa, "", text_result(wh_isa())) \

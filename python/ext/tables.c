@@ -3,10 +3,11 @@
 #include "binding.h"
 
 #include "engine/hook.h"
+#include "engine/lazy.h"
 
 /* clang-format off */
 #define CONSTANTS(X) \
-    X(MAX_RANK) \
+    X(MAX_RANK) X(LEAST_FUSED) \
     X(ERR_VALUE) X(ERR_TYPE) X(ERR_INDEX) X(ERR_MEMORY) X(ERR_STATE) X(ERR_IO) X(ERR_UNSUPPORTED) \
     X(DENSE) X(COO) X(CSR) \
     X(CPU) X(CUDA) X(OPENCL) \
@@ -20,6 +21,9 @@
     X(FIRST_ID_AUTO) X(FIRST_ID_ZERO) X(FIRST_ID_ONE)
 /* clang-format on */
 #define CONSTANT(name) {#name, WH_##name},
+
+#define UNARY(name, flags, formulas, gradient, doc) {#name, doc, 1},
+#define BINARY(name, flags, formulas, gradient, doc) {#name, doc, 2},
 
 /* Takes over `item`. After a failure `*list` is NULL, with an exception set. */
 static void append(PyObject **list, PyObject *item)
@@ -36,6 +40,10 @@ PyObject *describe_tables(PyObject *module, PyObject *unused)
         const char *name;
         int value;
     } named[] = {CONSTANTS(CONSTANT)};
+    static const struct {
+        const char *name, *doc;
+        int operands;
+    } rows[] = {WH_UNARY_OPS(UNARY) WH_BINARY_OPS(BINARY)};
 
     PyObject *operations = PyList_New(0);
     for (const operation *const *table = operation_tables; *table; table++)
@@ -47,6 +55,14 @@ PyObject *describe_tables(PyObject *module, PyObject *unused)
     PyObject *dtypes = constants ? PyList_New(0) : NULL;
     for (int dtype = 0; dtypes && dtype < WH_DTYPE_COUNT; dtype++)
         append(&dtypes, Py_BuildValue("si", wh_dtype_name((wh_dtype)dtype), dtype));
-    return Py_BuildValue("{sNsNsN}", "operations", operations, "constants", constants, "dtypes",
-                         dtypes);
+    PyObject *elementwise = dtypes ? PyList_New(0) : NULL;
+    for (int i = 0; elementwise && i < WH_COUNT(rows); i++)
+        append(&elementwise, Py_BuildValue("ssi", rows[i].name, rows[i].doc, rows[i].operands));
+    PyObject *primitives = elementwise ? PyList_New(0) : NULL;
+    for (const wh_prim_entry *at = wh_registered_prims(); primitives && at; at = at->next)
+        if (!at->prim->writes)
+            append(&primitives, Py_BuildValue("siii", at->prim->name, at->prim->inputs,
+                                              at->prim->attrs, wh_output_count(at->prim)));
+    return Py_BuildValue("{sNsNsNsNsN}", "operations", operations, "constants", constants, "dtypes",
+                         dtypes, "elementwise", elementwise, "primitives", primitives);
 }

@@ -54,7 +54,7 @@ static wh_status fill_named(const wh_call *call, const wh_indexing *ix)
     const wh_tensor *source = call->in[2];
     const wh_tensor *value =
         &(wh_tensor){.dtype = source->dtype, .storage = source->storage, .offset = source->offset};
-    return wh_map_bits(ix->device, WH_F_WHERE, call->out[0], 3,
+    return wh_map_bits(ix->device, WH_F_where, call->out[0], 3,
                        (const wh_tensor *[]){&named, value, call->in[0]});
 }
 

@@ -81,7 +81,7 @@ wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits)
     wh_call cast = {.in = &from,
                     .in_count = 1,
                     .out = &to,
-                    .variant = WH_F_CAST,
+                    .variant = WH_F_cast,
                     .compute = wh_compute_dtype(x->dtype)};
     return cpu ? cpu->kernels[WH_KERNEL_map](&cast) : wh_failure();
 }

@@ -107,7 +107,7 @@ static bool set_steps(wh_map_form *form, const wh_call *call)
     for (int s = 0; s < form->step_count; s++) {
         for (int i = 0; i < WH_STEP_ATTRS; i++)
             form->steps[s][i] = (uint8_t)*attr++;
-        divides |= form->steps[s][0] == WH_F_REMAINDER || form->steps[s][0] == WH_F_FLOOR_DIVIDE;
+        divides |= form->steps[s][0] == WH_F_remainder || form->steps[s][0] == WH_F_floor_divide;
     }
     return divides && call->compute == WH_INT64;
 }
@@ -147,9 +147,9 @@ wh_status wh_accel_map(const wh_call *call)
 {
     const wh_tensor *x = call->in[0];
     const wh_tensor *out = call->out[0];
-    if (call->variant == WH_F_CAST && x->dtype == out->dtype)
+    if (call->variant == WH_F_cast && x->dtype == out->dtype)
         return x->storage == out->storage ? WH_OK : wh_accel_copy(call);
-    if (call->variant != WH_F_CAST || !wh_is_immediate(x) || wh_elements(x) == 0)
+    if (call->variant != WH_F_cast || !wh_is_immediate(x) || wh_elements(x) == 0)
         return map(call);
     /* The host casts a number, which may be a double that the device cannot hold. */
     wh_bits bits;
@@ -188,7 +188,7 @@ wh_status wh_accel_copy(const wh_call *call)
     const wh_tensor *out = call->out[0];
     int64_t count = wh_elements(out);
     if (count == 0 || mode_of(x, out, false) != WH_CONTIGUOUS || !wh_is_contiguous(out))
-        return wh_map_bits(call->place, WH_F_CAST, out, 1, &x);
+        return wh_map_bits(call->place, WH_F_cast, out, 1, &x);
     wh_accelerator *a = wh_accelerator_of(call->place);
     wh_pointer pointers[2];
     WH_TRY(wh_find_pointers(call->place, WH_BUFFERS(1, out, x), pointers));

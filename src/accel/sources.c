@@ -9,10 +9,10 @@
 /* The build embeds each file as wh_text_<its stem>. */
 #define DECLARE(name, variants) extern const char wh_text_##name[];
 WH_SOURCES(DECLARE)
-extern const char wh_text_prelude[], wh_text_arguments[], wh_text_formulas[], wh_text_numbers[],
+extern const char wh_text_prelude[], wh_text_arguments[], wh_text_elementwise[], wh_text_numbers[],
     wh_text_half[], wh_text_scalars[], wh_text_threefry[], wh_text_elements[], wh_text_complex[];
 
-_Static_assert(WH_FORMULA_COUNT <= 64, "a specialised kernel has a bit for each formula");
+_Static_assert(WH_FORMULA_COUNT <= 256, "a form has a byte for a formula");
 _Static_assert(WH_MAP_OPERANDS == WH_MAX_FUSED_INPUTS + 1 && WH_MAP_STEPS == WH_MAX_FUSED_STEPS,
                "a form holds any fused chain");
 
@@ -64,10 +64,10 @@ static void put_constants(text *t)
 
 static void put_form(text *t, const wh_map_form *form)
 {
-    uint64_t used = 0;
+    put(t, "#define IS_USED(formula) (0");
     for (int s = 0; s < form->step_count; s++)
-        used |= (uint64_t)1 << form->steps[s][0];
-    put(t, "#define USED_FORMULAS 0x%" PRIx64 "\n#define FIXED_FORM ", used);
+        put(t, " | ((formula) == %d)", form->steps[s][0]);
+    put(t, ")\n#define FIXED_FORM ");
     for (size_t i = 0; i < sizeof *form; i++)
         put(t, "%d,", ((const uint8_t *)form)[i]);
     put(t, "\n");
@@ -94,7 +94,7 @@ char *wh_kernel_text(const wh_variant *variant, wh_device_kind kind, bool has_fl
     put_constants(&t);
     if (variant->form)
         put_form(&t, variant->form);
-    put(&t, "%s%s%s%s", wh_text_prelude, wh_text_arguments, wh_text_formulas, wh_text_numbers);
+    put(&t, "%s%s%s%s", wh_text_prelude, wh_text_arguments, wh_text_elementwise, wh_text_numbers);
     if (variant->source == WH_SOURCE_map || variant->source == WH_SOURCE_generate)
         put(&t, "%s%s%s%s", wh_text_half, wh_text_scalars, wh_text_elements,
             variant->source == WH_SOURCE_map ? wh_text_complex : wh_text_threefry);

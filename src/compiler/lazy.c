@@ -57,7 +57,7 @@ static bool cannot_fail(wh_kernel kernel, const wh_call *call)
     switch (kernel) {
     case WH_KERNEL_map:
         return call->compute != WH_INT64 ||
-               (call->variant != WH_F_FLOOR_DIVIDE && call->variant != WH_F_REMAINDER);
+               (call->variant != WH_F_floor_divide && call->variant != WH_F_remainder);
     case WH_KERNEL_gather:
     case WH_KERNEL_scatter:
         return is_within(in[1], in[0]->shape[call->attr[WH_ATTR_AXIS]], call->attr[WH_ATTR_WRAP]) &&

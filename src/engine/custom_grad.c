@@ -13,6 +13,7 @@ static wh_tensor *refuse_grad(const wh_call *call, wh_tensor *g, int arg)
 
 /* The other operands' data is never read, but they must not be declared `meta`: a pass would
  * replace them with meta tensors, and their gradients would silently be lost. */
+/* Saved: `custom` | x, like... | | x; a `PyLayer`'s result, which has no gradient once saved */
 WH_PRIMITIVE(custom, .inputs = WH_ANY, .strided = WH_ALL, .infer = wh_infer_same,
              .run = wh_share_operand, .grads = WH_ALL - WH_0, .saves = {WH_OUT, WH_OUT, WH_OUT},
              .grad = refuse_grad);

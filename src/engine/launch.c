@@ -131,7 +131,7 @@ static wh_status convert_into(wh_tensor *target, wh_tensor *source)
     wh_call call = {.in = &source,
                     .in_count = 1,
                     .out = &target,
-                    .variant = WH_F_CAST,
+                    .variant = WH_F_cast,
                     .compute = wh_compute_dtype(source->dtype),
                     .place = target->place};
     return target->storage ? wh_launch(kernel, &call) : produce(NULL, kernel, &call);

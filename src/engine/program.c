@@ -295,6 +295,7 @@ static wh_status infer_if_training(wh_call *call)
     return wh_infer_same(call);
 }
 
+/* Saved: `if_training` | x, like | | x, with its gradient */
 WH_PRIMITIVE(if_training, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = infer_if_training,
              .run = wh_share_operand, .grads = WH_0, .grad = wh_pass_grad);
 

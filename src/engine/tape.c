@@ -161,6 +161,7 @@ wh_status wh_check_histories(const wh_op *op)
 }
 
 /* A primitive, so that a program also stops gradients when it is replayed on the tape. */
+/* Saved: `detach` | x | | x, without its gradient */
 WH_PRIMITIVE(detach, .inputs = 1, .strided = WH_0, .alias = true, .infer = wh_infer_same,
              .run = wh_share_operand);
 

@@ -7,17 +7,9 @@
 #include "wherry/wherry.h"
 
 /* Elementwise primitives mix any dtypes; only their public forms are stricter. */
-extern const wh_prim wh_prim_add, wh_prim_subtract, wh_prim_multiply, wh_prim_divide, wh_prim_pow,
-    wh_prim_floor_divide, wh_prim_remainder, wh_prim_maximum, wh_prim_minimum, wh_prim_equal,
-    wh_prim_not_equal, wh_prim_less_than, wh_prim_less_equal, wh_prim_greater_than,
-    wh_prim_greater_equal, wh_prim_logical_not, wh_prim_logical_and, wh_prim_logical_or,
-    wh_prim_logical_xor, wh_prim_bitwise_not, wh_prim_bitwise_and, wh_prim_bitwise_or,
-    wh_prim_bitwise_xor, wh_prim_where, wh_prim_where_positive, wh_prim_keep_scaled, wh_prim_clip,
-    wh_prim_relu, wh_prim_leaky_relu, wh_prim_sigmoid, wh_prim_cast, wh_prim_neg, wh_prim_abs,
-    wh_prim_sign, wh_prim_square, wh_prim_sqrt, wh_prim_rsqrt, wh_prim_exp, wh_prim_expm1,
-    wh_prim_log, wh_prim_log1p, wh_prim_sin, wh_prim_cos, wh_prim_tan, wh_prim_asin, wh_prim_atan,
-    wh_prim_sinh, wh_prim_cosh, wh_prim_tanh, wh_prim_asinh, wh_prim_atanh, wh_prim_floor,
-    wh_prim_ceil, wh_prim_conj, wh_prim_imag, wh_prim_isnan, wh_prim_isinf, wh_prim_isfinite;
+#define WH_DECLARE_PRIMITIVE(name, ...) extern const wh_prim wh_prim_##name;
+WH_FORMULAS(WH_DECLARE_PRIMITIVE)
+extern const wh_prim wh_prim_sigmoid;
 #define WH_MAP(id, ...) WH_APPLY(id, WH_IN(__VA_ARGS__), WH_NO_ATTR)
 
 /* The dtype that the operands promote to. A 0-D tensor counts only if it is of a higher kind

@@ -5,8 +5,8 @@
 #ifndef WH_TENSOR_DEVICE_H
 #define WH_TENSOR_DEVICE_H
 
-#include "tensor/formulas.h"
-#include "tensor/fused_kernels.h"
+#include "fused_kernels.h"
+#include "tensor/elementwise.h"
 #include "tensor/tensor.h"
 #include "wherry/device.h"
 

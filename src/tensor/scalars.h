@@ -4,7 +4,7 @@
 
 #ifndef WH_ON_DEVICE
 #include "base/util.h"
-#include "tensor/formulas.h"
+#include "tensor/elementwise.h"
 
 #include <math.h>
 

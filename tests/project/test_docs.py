@@ -202,12 +202,3 @@ def test_the_api_reference_is_current():
 
 def test_the_api_reference_says_what_each_name_means():
     assert re.findall(r"(?m)^\| (.*) \|  \|$", api_reference.PAGE.read_text()) == []
-
-
-def test_the_format_lists_the_primitives_that_a_file_can_hold():
-    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
-    defined = re.findall(r"^WH_PRIMITIVE\((\w+),(.*?)\);", sources, re.MULTILINE | re.DOTALL)
-    saved = {name for name, fields in defined if ".writes" not in fields}
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/program-format.md").read_text()))
-    assert len(saved) > 50
-    assert saved - listed == set()

@@ -48,6 +48,13 @@ def test_no_file_includes_a_later_layer():
     assert upward_includes(ROOT) == []
 
 
+def test_operations_name_no_device_and_launch_no_kernel():
+    forbidden = re.compile(r'wh_is_accelerator|wh_launch|->kernels|#include "(?:cpu|accel)/')
+    files = [file for file in (ROOT / "src/ops").rglob("*") if file.is_file()]
+    assert files
+    assert [(f.name, found) for f in files for found in forbidden.findall(f.read_text())] == []
+
+
 @pytest.mark.parametrize("spelling", ['"ops/late.h"', '"../ops/late.h"', "<ops/late.h>"])
 def test_an_upward_include_is_found_however_it_is_spelled(tmp_path, spelling):
     (tmp_path / "src/base").mkdir(parents=True)

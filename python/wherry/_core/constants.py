@@ -6,6 +6,7 @@
 import enum
 
 MAX_RANK = 12
+LEAST_FUSED = 32768
 ERR_VALUE = 1
 ERR_TYPE = 2
 ERR_INDEX = 3

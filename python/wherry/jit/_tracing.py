@@ -13,6 +13,7 @@ from typing import Any, TypeVar, overload
 
 from .. import _C
 from .._core import modes
+from .._core.constants import LEAST_FUSED
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard
@@ -20,8 +21,6 @@ from ..nn import Layer
 from ..static import BuildStrategy, InputSpec
 from . import _arguments, _trees
 
-# A smaller result is computed at once: it stays in the cache, so fusing it would gain nothing.
-_LEAST_DEFERRED = 1 << 15
 _NEVER = 2**63 - 1
 _NO_GUARD = contextlib.nullcontext()
 
@@ -90,7 +89,7 @@ class StaticFunction:
             for leaf, (name, spec) in zip(leaves, labels, strict=True):
                 _check_fit(name, spec, leaf)
         self._example = treedef, [InputSpec.from_tensor(leaf) for leaf in leaves]
-        least = _LEAST_DEFERRED if _enabled and self._optimize else _NEVER
+        least = LEAST_FUSED if _enabled and self._optimize else _NEVER
         with DeviceGuard(device) if device != _C.get_place() else _NO_GUARD:
             if _C.is_deferring():
                 return self._function(*args, **kwargs)

@@ -122,38 +122,46 @@ static inline T complex_atanh(T a)
     return pair(copysign(real, a.x), HALF * atan2(2 * a.y, (1 - x) * (1 + x) - a.y * a.y));
 }
 
-#define complex_sin(a) times_minus_i(complex_sinh(times_i(a)))
-#define complex_cos(a) complex_cosh(times_i(a))
-#define complex_tan(a) times_minus_i(complex_tanh(times_i(a)))
-#define complex_atan(a) times_minus_i(complex_atanh(times_i(a)))
-#define complex_asinh(a) times_minus_i(complex_asin(times_i(a)))
-
 /* clang-format off */
 #define COMPLEX_FORMULAS(X)                                                                        \
-    X(CAST, a)                                                                                     \
-    X(EQUAL, TRUTH(a.x == b.x && a.y == b.y))                                                      \
-    X(NOT_EQUAL, TRUTH(a.x != b.x || a.y != b.y))                                                  \
-    X(LOGICAL_NOT, TRUTH(!NONZERO(a)))                                                             \
-    X(LOGICAL_AND, TRUTH(NONZERO(a) && NONZERO(b)))                                                \
-    X(LOGICAL_OR, TRUTH(NONZERO(a) || NONZERO(b)))                                                 \
-    X(LOGICAL_XOR, TRUTH(NONZERO(a) != NONZERO(b)))                                                \
-    X(WHERE, NONZERO(a) ? b : c)                                                                   \
-    X(NEG, pair(-a.x, -a.y))                                                                       \
-    X(SQUARE, multiply(a, a))                                                                      \
-    X(ADD, add(a, b))                                                                              \
-    X(SUBTRACT, subtract(a, b))                                                                    \
-    X(MULTIPLY, multiply(a, b))                                                                    \
-    X(DIVIDE, divide(a, b))                                                                        \
-    X(KEEP_SCALED, NONZERO(a) ? multiply(b, c) : pair(0, 0))                                       \
-    X(SQRT, complex_sqrt(a))                                                                       \
-    X(RSQRT, divide(ONE, complex_sqrt(a)))                                                         \
-    X(ABS, pair(hypot(a.x, a.y), 0))                                                               \
-    X(SIGN, NONZERO(a) ? divide(a, pair(hypot(a.x, a.y), 0)) : pair(0, 0))                         \
-    X(CONJ, pair(a.x, -a.y))                                                                       \
-    X(IMAG, pair(a.y, 0))                                                                          \
-    X(ISNAN, TRUTH(IS_NAN(a.x) || IS_NAN(a.y)))                                                    \
-    X(ISINF, TRUTH(fabs(a.x) == INFINITY || fabs(a.y) == INFINITY))                                \
-    X(ISFINITE, TRUTH(fabs(a.x) < INFINITY && fabs(a.y) < INFINITY))                               \
-    X(POW, complex_power(a, b))
+    X(cast, a)                                                                                     \
+    X(equal, TRUTH(a.x == b.x && a.y == b.y))                                                      \
+    X(not_equal, TRUTH(a.x != b.x || a.y != b.y))                                                  \
+    X(logical_not, TRUTH(!NONZERO(a)))                                                             \
+    X(logical_and, TRUTH(NONZERO(a) && NONZERO(b)))                                                \
+    X(logical_or, TRUTH(NONZERO(a) || NONZERO(b)))                                                 \
+    X(logical_xor, TRUTH(NONZERO(a) != NONZERO(b)))                                                \
+    X(where, NONZERO(a) ? b : c)                                                                   \
+    X(neg, pair(-a.x, -a.y))                                                                       \
+    X(square, multiply(a, a))                                                                      \
+    X(add, add(a, b))                                                                              \
+    X(subtract, subtract(a, b))                                                                    \
+    X(multiply, multiply(a, b))                                                                    \
+    X(divide, divide(a, b))                                                                        \
+    X(keep_scaled, NONZERO(a) ? multiply(b, c) : pair(0, 0))                                       \
+    X(sqrt, complex_sqrt(a))                                                                       \
+    X(rsqrt, divide(ONE, complex_sqrt(a)))                                                         \
+    X(abs, pair(hypot(a.x, a.y), 0))                                                               \
+    X(sign, NONZERO(a) ? divide(a, pair(hypot(a.x, a.y), 0)) : pair(0, 0))                         \
+    X(conj, pair(a.x, -a.y))                                                                       \
+    X(imag, pair(a.y, 0))                                                                          \
+    X(isnan, TRUTH(IS_NAN(a.x) || IS_NAN(a.y)))                                                    \
+    X(isinf, TRUTH(fabs(a.x) == INFINITY || fabs(a.y) == INFINITY))                                \
+    X(isfinite, TRUTH(fabs(a.x) < INFINITY && fabs(a.y) < INFINITY))                               \
+    X(exp, complex_exp(a))                                                                         \
+    X(expm1, complex_expm1(a))                                                                     \
+    X(log, complex_log(a))                                                                         \
+    X(log1p, complex_log1p(a))                                                                     \
+    X(sinh, complex_sinh(a))                                                                       \
+    X(cosh, complex_cosh(a))                                                                       \
+    X(tanh, complex_tanh(a))                                                                       \
+    X(asin, complex_asin(a))                                                                       \
+    X(atanh, complex_atanh(a))                                                                     \
+    X(sin, times_minus_i(complex_sinh(times_i(a))))                                                \
+    X(cos, complex_cosh(times_i(a)))                                                               \
+    X(tan, times_minus_i(complex_tanh(times_i(a))))                                                \
+    X(atan, times_minus_i(complex_atanh(times_i(a))))                                              \
+    X(asinh, times_minus_i(complex_asin(times_i(a))))                                              \
+    X(pow, complex_power(a, b))
 /* clang-format on */
 #endif

@@ -9,17 +9,22 @@
 #define FORM p.form
 #define FORM_LOOP WH_ROLLED
 #define EACH 1
-#define USED_FORMULAS (~(uint64_t)0)
+#define IS_USED(formula) 1
 #endif
 
 #define M(function) function
-#define CASE(name, expression)                                                                     \
-    case WH_F_##name:                                                                              \
-        if ((uint64_t)USED_FORMULAS >> WH_F_##name & 1)                                            \
+#define CASE_NONE(id, text)
+#define CASE_LIBM(id, function) CASE_PLAIN(id, function(a))
+#define CASE_PLAIN(id, expression)                                                                 \
+    case id:                                                                                       \
+        if (IS_USED(id))                                                                           \
             result = (expression);                                                                 \
         break;
-#define REAL_CASE(name, function) CASE(name, function(a))
-#define COMPLEX_CASE(name, function) CASE(name, complex_##function(a))
+#define COMPLEX_CASE(name, expression) CASE_PLAIN(WH_F_##name, expression)
+#define INTEGER_CASE(name, flags, formulas, gradient, last)                                        \
+    WH_FORM(WH_OF_INTEGERS, CASE, WH_F_##name, WH_FORMS_##formulas)
+#define REAL_CASE(name, flags, formulas, gradient, last)                                           \
+    WH_FORM(WH_OF_REALS, CASE, WH_F_##name, WH_FORMS_##formulas)
 
 /* clang-format off */
 WH_INLINE T apply(int formula, T a, T b, T c, bool *faulted)
@@ -28,12 +33,11 @@ WH_INLINE T apply(int formula, T a, T b, T c, bool *faulted)
     T result = a;
     switch (formula) {
 #if IS_COMPLEX
-    COMPLEX_FORMULAS(CASE) WH_LIBRARY_FORMULAS(COMPLEX_CASE)
+    COMPLEX_FORMULAS(COMPLEX_CASE)
 #elif IS_INTEGER
-    WH_FORMULAS_OF_ALL(CASE) WH_FORMULAS_OF_ORDERED(CASE) WH_FORMULAS_OF_INTEGERS(CASE)
+    WH_FORMULAS(INTEGER_CASE)
 #else
-    WH_FORMULAS_OF_ALL(CASE) WH_FORMULAS_OF_ORDERED(CASE) WH_FORMULAS_OF_FRACTIONS(CASE)
-    WH_FORMULAS_OF_REALS(CASE) WH_LIBRARY_FORMULAS(REAL_CASE)
+    WH_FORMULAS(REAL_CASE)
 #endif
     }
     *faulted |= fault;

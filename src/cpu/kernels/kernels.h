@@ -1,7 +1,7 @@
 /* Every file of this folder is compiled once for each instruction set, with WH_ISA naming it.
  * K() keeps the copies' symbols apart. */
-#ifndef WH_FUSED_KERNELS_H
-#define WH_FUSED_KERNELS_H
+#ifndef WH_CPU_KERNELS_H
+#define WH_CPU_KERNELS_H
 
 #include "base/parallel.h"
 #include "tensor/device.h"

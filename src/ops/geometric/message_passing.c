@@ -223,6 +223,10 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .meta = WH_0, .variant = (which),           \
                  .infer = infer_propagate, .compose = compose_propagate, .grads = WH_2 | WH_4,     \
                  .saves = {0, 0, (saved)}, .grad = propagate_grad)
+/* Saved: `propagate`, `propagate_extreme` | pairs of a tensor and an index: like, a, b, and with
+ * a gate its a, b and result | operation (0 to 3 for + - * /, 4 copy), reduction (0 sum; for
+ * `propagate_extreme`, 1 max or 2 min), mask of the pairs with a row for each edge, the gate's
+ * operation (5 for none) | each edge's message reduced into its row */
 PROPAGATE(propagate, LINEAR, WH_ALL);
 PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT);
 

@@ -117,6 +117,8 @@ static wh_status run_sample(const wh_call *call)
     WH_PROCEDURE(NULL, sample(call));
 }
 
+/* Saved: `sample_edges` | first edges, ends, like, and perhaps weights | sample size | the drawn
+ * edges; their counts */
 WH_PRIMITIVE(sample_edges, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .meta = WH_2,
              .random = true, .infer = infer_sample, .host = run_sample);
 
@@ -256,6 +258,7 @@ static wh_status run_reindex(const wh_call *call)
     WH_PROCEDURE(NULL, reindex(call));
 }
 
+/* Saved: `reindex` | nodes, neighbours, counts | | sources; destinations; nodes */
 WH_PRIMITIVE(reindex, .inputs = 3, .extra_outputs = 2, .infer = infer_reindex, .host = run_reindex);
 
 wh_status wh_reindex_graph(wh_tensor *x, wh_tensor *neighbors, wh_tensor *count,

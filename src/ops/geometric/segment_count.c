@@ -48,5 +48,6 @@ static wh_tensor *compose_segment_count(const wh_call *call)
     return wh_as_dtype(wh_scalar_int(0), WH_INT64);
 }
 
+/* Saved: `segment_count` | ids | | the last id plus one, after checking their order */
 WH_PRIMITIVE(segment_count, .inputs = 1, .infer = infer_segment_count,
              .compose = compose_segment_count);

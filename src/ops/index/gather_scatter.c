@@ -47,6 +47,8 @@ static wh_tensor *gather_grad(const wh_call *call, wh_tensor *g, int arg)
                   WH_SUM);
 }
 
+/* Saved: `gather` | x, index | axis, along, wrap | NumPy's `take`, or with `along` its
+ * `take_along_axis`; `wrap` allows negative indices */
 WH_PRIMITIVE(gather, .inputs = 2, .attrs = WH_INDEX_ATTRS, .infer = infer_gather,
              .kernel = WH_KERNEL_gather, .grads = WH_0, .saves = {WH_1}, .grad = gather_grad);
 
@@ -56,6 +58,8 @@ wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
                                 : WH_APPLY(gather, WH_IN(x, index), ATTRS_OF(at));
 }
 
+/* Saved: `addressed_like`; `addressed_offsets` | like, index | as `gather` | zeros in the shape
+ * of that `gather`; the offsets that it reads */
 WH_PRIMITIVE(addressed_like, .inputs = 2, .attrs = WH_INDEX_ATTRS, .meta = WH_ALL,
              .infer = infer_gather, .compose = wh_compose_zeros);
 
@@ -109,6 +113,8 @@ static wh_status infer_last_writes(wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `last_writes` | like, index | axis, along, wrap | whether each index is the last for
+ * its place */
 WH_PRIMITIVE(last_writes, .inputs = 2, .attrs = WH_INDEX_ATTRS, .meta = WH_0,
              .infer = infer_last_writes, .kernel = WH_KERNEL_last_writes);
 
@@ -179,12 +185,16 @@ static wh_tensor *product_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id, .inputs = 3, .attrs = WH_INDEX_ATTRS, .uniform = WH_0 | WH_2, .reuses = WH_0, \
                  .infer = infer_scatter, .kernel = WH_KERNEL_scatter, .variant = (how),            \
                  .grads = WH_0 | WH_2, __VA_ARGS__)
+/* Saved: `scatter`; `scatter_add` | x, index, update | axis, along, wrap | x with those places
+ * replaced; added to */
 SCATTER(scatter, WH_REPLACE, .saves = {WH_1, 0, WH_1}, .grad = replace_grad);
 SCATTER(scatter_add, WH_SUM, .widened = WH_0 | WH_2, .saves = {0, 0, WH_1}, .grad = add_grad);
 
 #define COMBINING(id, how, rule)                                                                   \
     SCATTER(id, how, .widened = WH_0 | WH_2, .saves = {WH_ALL | WH_OUT, 0, WH_ALL | WH_OUT},       \
             .grad = (rule))
+/* Saved: `scatter_max` `scatter_min` `scatter_multiply` | x, index, update | as `scatter` | x
+ * with the updates combined in */
 COMBINING(scatter_max, WH_MAX, extreme_grad);
 COMBINING(scatter_min, WH_MIN, extreme_grad);
 COMBINING(scatter_multiply, WH_PRODUCT, product_grad);

@@ -19,6 +19,7 @@ static wh_status infer_ravel(wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `ravel` | like, points | first axis | each point's offset within its axes */
 WH_PRIMITIVE(ravel, .inputs = 2, .attrs = 1, .meta = WH_0, .infer = infer_ravel,
              .kernel = WH_KERNEL_ravel);
 
@@ -166,6 +167,7 @@ static wh_tensor *shared_slope_grad(const wh_call *call, wh_tensor *g, int arg)
 }
 
 /* Operand 0, with its gradient divided by the counts in operand 1. */
+/* Saved: `shared_slope` | x, counts | | x, with its gradient divided by the counts */
 WH_PRIMITIVE(shared_slope, .inputs = 2, .strided = WH_ALL, .infer = infer_shared_slope,
              .run = wh_share_operand, .grads = WH_0, .saves = {WH_1}, .grad = shared_slope_grad);
 

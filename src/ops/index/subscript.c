@@ -18,6 +18,8 @@ static wh_status infer_mask_check(wh_call *call)
     return wh_infer_same(call);
 }
 
+/* Saved: `mask_check` | mask, like | axis | the mask, checked to have the sizes from that axis
+ * on */
 WH_PRIMITIVE(mask_check, .inputs = 2, .attrs = 1, .strided = WH_0, .meta = WH_1,
              .infer = infer_mask_check, .run = wh_share_operand);
 

@@ -24,6 +24,7 @@ static wh_tensor *matmul_grad(const wh_call *call, wh_tensor *g, int arg)
     return arg == 0 ? wh_matmul(g, adjoint) : wh_matmul(adjoint, g);
 }
 
+/* Saved: `matmul` | x, y | | the product over the last two axes */
 WH_PRIMITIVE(matmul, .inputs = 2, .strided = WH_ALL, .widened = WH_ALL, .infer = infer_matmul,
              .kernel = WH_KERNEL_gemm, .grads = WH_ALL, .saves = {WH_1, WH_0}, .grad = matmul_grad);
 

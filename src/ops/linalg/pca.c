@@ -49,6 +49,7 @@ static wh_tensor *eigenvectors_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_multiply(wh_add(slope, adjoint(slope)), wh_scalar(0.5));
 }
 
+/* Saved: `eigenvectors` | Hermitian x | | as columns, by falling eigenvalue */
 WH_PRIMITIVE(eigenvectors, .inputs = 1, .infer = infer_eigenvectors,
              .compose = compose_eigenvectors, .grads = WH_0, .saves = {WH_0 | WH_OUT},
              .grad = eigenvectors_grad);

@@ -51,46 +51,40 @@ wh_tensor *wh_real(wh_tensor *x)
     WH_OPERATION("real", cast(x, wh_real_dtype(wh_dtype_of(x))));
 }
 
-static wh_tensor *of_stored(const wh_prim *prim, wh_tensor *x)
+static wh_tensor *unary(const wh_prim *prim, unsigned flags, wh_tensor *x)
 {
-    x = wh_coalesced(x);
+    if (!(flags & (WH_KEEPS_ZERO | WH_LINEAR)))
+        return wh_apply(&(wh_op){prim, WH_IN(x), WH_NO_ATTR});
+    x = flags & WH_LINEAR ? x : wh_coalesced(x);
     return wh_with_new_values(x, wh_apply(&(wh_op){prim, WH_IN(wh_values_of(x)), WH_NO_ATTR}));
 }
 
-#define KEEPS_ZERO(name)                                                                           \
+#define UNARY(name, flags, ...)                                                                    \
     wh_tensor *wh_##name(wh_tensor *x)                                                             \
     {                                                                                              \
-        WH_OPERATION(#name, of_stored(&wh_prim_##name, x));                                        \
+        WH_OPERATION(#name, unary(&wh_prim_##name, flags, x));                                     \
     }
-#define DENSE_ONLY(name, expression)                                                               \
-    wh_tensor *wh_##name(wh_tensor *x)                                                             \
-    {                                                                                              \
-        WH_OPERATION(#name, expression);                                                           \
-    }
+WH_UNARY_OPS(UNARY)
 
-/* clang-format off */
-KEEPS_ZERO(abs) KEEPS_ZERO(sign) KEEPS_ZERO(square) KEEPS_ZERO(sqrt) KEEPS_ZERO(expm1)
-KEEPS_ZERO(log1p) KEEPS_ZERO(sin) KEEPS_ZERO(tan) KEEPS_ZERO(asin) KEEPS_ZERO(atan)
-KEEPS_ZERO(sinh) KEEPS_ZERO(tanh) KEEPS_ZERO(asinh) KEEPS_ZERO(atanh) KEEPS_ZERO(floor)
-KEEPS_ZERO(ceil) KEEPS_ZERO(conj) KEEPS_ZERO(imag) KEEPS_ZERO(isnan) KEEPS_ZERO(isinf)
-KEEPS_ZERO(relu)
-
-DENSE_ONLY(exp, WH_MAP(exp, x))
-DENSE_ONLY(log, WH_MAP(log, x))
-DENSE_ONLY(cos, WH_MAP(cos, x))
-DENSE_ONLY(cosh, WH_MAP(cosh, x))
-DENSE_ONLY(rsqrt, WH_MAP(rsqrt, x))
-DENSE_ONLY(sigmoid, WH_MAP(sigmoid, x))
-DENSE_ONLY(isfinite, WH_MAP(isfinite, x))
-DENSE_ONLY(reciprocal, WH_MAP(divide, wh_scalar_int(1), x))
-DENSE_ONLY(logical_not, WH_MAP(logical_not, x))
-DENSE_ONLY(bitwise_not, wh_dtype_of(x) == WH_BOOL ? WH_MAP(logical_not, x) : WH_MAP(bitwise_not, x))
-    /* clang-format on */
-
-    /* Negation is linear, so duplicates can stay. */
-    wh_tensor *wh_neg(wh_tensor *x)
+wh_tensor *wh_relu(wh_tensor *x)
 {
-    WH_OPERATION("neg", wh_with_new_values(x, WH_MAP(neg, wh_values_of(x))));
+    WH_OPERATION("relu", unary(&wh_prim_relu, WH_KEEPS_ZERO, x));
+}
+
+wh_tensor *wh_sigmoid(wh_tensor *x)
+{
+    WH_OPERATION("sigmoid", WH_MAP(sigmoid, x));
+}
+
+wh_tensor *wh_reciprocal(wh_tensor *x)
+{
+    WH_OPERATION("reciprocal", WH_MAP(divide, wh_scalar_int(1), x));
+}
+
+wh_tensor *wh_bitwise_not(wh_tensor *x)
+{
+    WH_OPERATION("bitwise_not",
+                 wh_dtype_of(x) == WH_BOOL ? WH_MAP(logical_not, x) : WH_MAP(bitwise_not, x));
 }
 
 wh_tensor *wh_deg2rad(wh_tensor *x)
@@ -124,7 +118,6 @@ static wh_tensor *binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
                                               : wh_apply(&(wh_op){prim, WH_IN(x, y), WH_NO_ATTR});
 }
 
-/* A 16-bit tensor is compared with a number as it would store that number. */
 static wh_tensor *compare(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
 {
     if (!x || !y)
@@ -147,26 +140,17 @@ wh_tensor *wh_pow(wh_tensor *x, wh_tensor *y)
     WH_OPERATION("pow", is_square(x, y) ? wh_square(x) : binary(&wh_prim_pow, x, y));
 }
 
-#define BINARY(name, how)                                                                          \
+#define BINARY(name, flags, ...)                                                                   \
     wh_tensor *wh_##name(wh_tensor *x, wh_tensor *y)                                               \
     {                                                                                              \
-        WH_OPERATION(#name, wh_need_operands_fit(&wh_prim_##name, WH_IN(x, y))                     \
-                                ? NULL                                                             \
-                                : how(&wh_prim_##name, x, y));                                     \
+        WH_OPERATION(#name,                                                                        \
+                     wh_need_operands_fit(&wh_prim_##name, WH_IN(x, y))                            \
+                         ? NULL                                                                    \
+                         : ((flags)&WH_COMPARES ? compare : binary)(&wh_prim_##name, x, y));       \
     }
+WH_BINARY_OPS(BINARY)
 
-/* clang-format off */
-BINARY(multiply, binary) BINARY(divide, binary)
-BINARY(add, binary) BINARY(subtract, binary)
-BINARY(floor_divide, binary) BINARY(remainder, binary)
-BINARY(maximum, binary) BINARY(minimum, binary)
-BINARY(logical_and, binary) BINARY(logical_or, binary) BINARY(logical_xor, binary)
-BINARY(bitwise_and, binary) BINARY(bitwise_or, binary) BINARY(bitwise_xor, binary)
-BINARY(equal, compare) BINARY(less_than, compare) BINARY(greater_than, compare)
-BINARY(not_equal, compare) BINARY(less_equal, compare) BINARY(greater_equal, compare)
-    /* clang-format on */
-
-    wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
+wh_tensor *wh_clip(wh_tensor *x, wh_tensor *low, wh_tensor *high)
 {
     WH_OPERATION("clip", wh_need_operands_fit(&wh_prim_clip, WH_IN(x, low, high)) ? NULL
                          : x && wh_is_sparse(x) ? wh_sparse_clip(x, low, high)

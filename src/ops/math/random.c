@@ -52,6 +52,8 @@ static wh_status infer_random(wh_call *call)
 #define DISTRIBUTION(id, which)                                                                    \
     WH_PRIMITIVE(id, .inputs = 3, .attrs = 1, .meta = WH_0, .random = true, .infer = infer_random, \
                  .kernel = WH_KERNEL_random, .variant = (which))
+/* Saved: `random_uniform` `random_integers`; `random_normal`; `random_keep` | like, a, b | dtype
+ * | draws in [a, b); of mean a and deviation b; true with probability 1 - a */
 DISTRIBUTION(random_uniform, WH_UNIFORM);
 DISTRIBUTION(random_normal, WH_NORMAL);
 DISTRIBUTION(random_integers, WH_INTEGERS);

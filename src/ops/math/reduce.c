@@ -49,6 +49,8 @@ static wh_tensor *extreme_grad(const wh_call *call, wh_tensor *g, int arg)
 #define REDUCTION(id, how, ...)                                                                    \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = ATTRS, .widened = WH_0, .infer = infer_reduce,          \
                  .kernel = WH_KERNEL_reduce, .variant = (how), __VA_ARGS__)
+/* Saved: `sum` `max` `min` `argmax` `argmin` | x | first, end, keepdim | reduced over the axes
+ * [first, end) */
 REDUCTION(sum, WH_SUM, .grads = WH_0, .grad = sum_grad);
 REDUCTION(max, WH_MAX, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_grad);
 REDUCTION(min, WH_MIN, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_grad);
@@ -176,6 +178,7 @@ static wh_tensor *compose_count(const wh_call *call)
     return wh_scalar_int(count);
 }
 
+/* Saved: `count` | like | mask | the product of those sizes */
 WH_PRIMITIVE(count, .inputs = 1, .attrs = 1, .meta = WH_0, .infer = infer_count,
              .compose = compose_count);
 
@@ -213,6 +216,7 @@ static wh_tensor *sum_like_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_broadcast_like(g, call->in[arg]);
 }
 
+/* Saved: `sum_like` | x, like | | summed down to that shape */
 WH_PRIMITIVE(sum_like, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = infer_sum_like,
              .compose = compose_sum_like, .grads = WH_0, .grad = sum_like_grad);
 

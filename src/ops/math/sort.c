@@ -15,6 +15,7 @@ static wh_status infer_argsort(wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `argsort`; `cumsum` | x | descending, by rows; axis | */
 WH_PRIMITIVE(argsort, .inputs = 1, .attrs = 2, .widened = WH_0, .infer = infer_argsort,
              .kernel = WH_KERNEL_argsort);
 

@@ -22,6 +22,7 @@ static wh_tensor *lookup_grad(const wh_call *call, wh_tensor *g, int arg)
         wh_assemble(structure, rows, &(wh_tensor){.layout = WH_COO, .index_dtype = WH_INT64}));
 }
 
+/* Saved: `lookup` | table, index | | its rows, with a gradient of sparse rows */
 WH_PRIMITIVE(lookup, .inputs = 2, .strided = WH_ALL, .infer = infer_lookup,
              .compose = compose_lookup, .grads = WH_0, .saves = {WH_1}, .grad = lookup_grad);
 

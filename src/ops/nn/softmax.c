@@ -51,6 +51,7 @@ static wh_tensor *softmax_grad(const wh_call *call, wh_tensor *g, int arg)
                  .infer = infer_softmax, .kernel = WH_KERNEL_softmax,                              \
                  .accepts = has_contiguous_rows, .compose = compose_softmax, .grads = WH_0,        \
                  .saves = {WH_OUT}, .grad = softmax_grad)
+/* Saved: `softmax` `log_softmax` | x | axis | */
 SOFTMAX(softmax, WH_SOFTMAX);
 SOFTMAX(log_softmax, WH_LOG_SOFTMAX);
 

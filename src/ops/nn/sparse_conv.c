@@ -142,6 +142,9 @@ static wh_status run_rules(const wh_call *call)
     return status;
 }
 
+/* Saved: `pattern_rules` | P | mode (0 plain, 1 submanifold, 2 pool, 3 pool rounding up), then
+ * size, stride, before, after, dilation for each spatial axis | the output sites; each pair's
+ * source; its target; each site's first pair */
 WH_PRIMITIVE(pattern_rules, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 3, .patterns = WH_0,
              .infer = infer_rules, .host = run_rules);
 

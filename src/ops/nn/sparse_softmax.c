@@ -30,6 +30,7 @@ static wh_tensor *segment_softmax_grad(const wh_call *call, wh_tensor *g, int ar
     return WH_MAP(multiply, y, WH_MAP(subtract, g, spread(call, WH_MAP(multiply, g, y), WH_SUM)));
 }
 
+/* Saved: `segment_softmax` | values, group, first | | the softmax within each group */
 WH_PRIMITIVE(segment_softmax, .inputs = 3, .infer = infer_segment_softmax,
              .compose = compose_segment_softmax, .grads = WH_0, .saves = {WH_1 | WH_2 | WH_OUT},
              .grad = segment_softmax_grad);
@@ -94,6 +95,8 @@ static wh_tensor *by_row_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id, .inputs = 2, .patterns = WH_1, .variant = (which), .widened = WH_0,           \
                  .infer = infer_by_row, .kernel = WH_KERNEL_softmax, .accepts = has_few_rows,      \
                  .compose = compose_by_row, .grads = WH_0, .saves = {saved}, .grad = by_row_grad)
+/* Saved: `row_softmax`; `row_totals` | values, coalesced pattern | | the softmax along the
+ * pattern's last axis; each entry's sum along it */
 BY_ROW(row_softmax, WH_SOFTMAX, WH_OUT);
 BY_ROW(row_totals, WH_ROW_TOTALS, 0);
 

@@ -30,6 +30,8 @@ static wh_status run_fold(const wh_call *call)
     return wh_pattern_bind(call->out[0], folded(call->in[0]->pattern, call->in[1]->shape));
 }
 
+/* Saved: `pattern_fold` | P, P | | the first's entries in the second's shape, at 0 on each axis
+ * where that has size 1 */
 WH_PRIMITIVE(pattern_fold, .inputs = 2, .patterns = WH_ALL, .compressed = true, .infer = infer_fold,
              .host = run_fold);
 
@@ -149,4 +151,5 @@ static wh_status run_join(const wh_call *call)
     return wh_leave(scope, status);
 }
 
+/* Saved: `pattern_join` | P, P | | the positions that both store once they are broadcast */
 WH_PRIMITIVE(pattern_join, .inputs = 2, .patterns = WH_ALL, .infer = infer_join, .host = run_join);

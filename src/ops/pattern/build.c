@@ -107,6 +107,8 @@ static wh_status run_coo(const wh_call *call)
     return finish(call, p, status);
 }
 
+/* Saved: `pattern_coo`; `pattern_csr` | indices; crows, cols | the sparse shape | a checked
+ * pattern; a COO size of -1 is the largest index plus one */
 WH_PRIMITIVE(pattern_coo, .inputs = 1, .attrs = WH_ANY, .infer = infer_coo, .host = run_coo);
 
 static wh_status count_pointers(const wh_tensor *structure, int64_t *count)
@@ -271,6 +273,7 @@ static wh_status run_export(const wh_call *call)
 #define EXPORT(id, which)                                                                          \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = 1, .patterns = WH_0, .variant = (which),                \
                  .unshared = true, .compressed = true, .infer = infer_export, .host = run_export)
+/* Saved: `pattern_indices` `pattern_crows` `pattern_cols` | P | index dtype | the indices */
 EXPORT(pattern_indices, INDICES);
 EXPORT(pattern_crows, CROWS);
 EXPORT(pattern_cols, COLS);

@@ -59,6 +59,8 @@ static wh_status run_regroup(const wh_call *call)
     return status;
 }
 
+/* Saved: `pattern_regroup` | P | the kept axes, -1 for a new one | the pattern on those axes;
+ * each old entry's new one; each new entry's first old one */
 WH_PRIMITIVE(pattern_regroup, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 2, .patterns = WH_0,
              .compressed = true, .infer = infer_regroup, .host = run_regroup);
 
@@ -88,6 +90,8 @@ static wh_status run_transpose(const wh_call *call)
     return status;
 }
 
+/* Saved: `pattern_transpose` | P | the old axis for each new one | the pattern with its axes in
+ * that order; its source map */
 WH_PRIMITIVE(pattern_transpose, .inputs = 1, .attrs = WH_ANY, .extra_outputs = 1, .patterns = WH_0,
              .compressed = true, .infer = infer_transpose, .host = run_transpose);
 
@@ -146,6 +150,7 @@ static wh_status run_merge(const wh_call *call)
     return wh_pattern_bind(call->out[0], wh_object_retain(same));
 }
 
+/* Saved: `pattern_union` `pattern_intersection` | P, P | | */
 WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .compressed = true,
              .infer = infer_merge, .host = run_merge);
 WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
@@ -182,6 +187,8 @@ static wh_status run_reshape(const wh_call *call)
     return wh_pattern_bind(out, q);
 }
 
+/* Saved: `pattern_reshape` | P, like | sparse axes | the same entries in the first sizes of
+ * `like` */
 WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .meta = WH_1,
              .compressed = true, .infer = infer_reshape, .host = run_reshape);
 
@@ -218,6 +225,7 @@ static wh_status run_offsets(const wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `pattern_offsets` | P, like | | each entry's offset in `like`, which broadcasts */
 WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .meta = WH_1, .compressed = true,
              .infer = infer_offsets, .host = run_offsets);
 
@@ -253,5 +261,6 @@ static wh_status run_points(const wh_call *call)
     return wh_pattern_bind(out, q);
 }
 
+/* Saved: `pattern_points` | like, offsets | sparse axes | an entry at each row-major offset */
 WH_PRIMITIVE(pattern_points, .inputs = 2, .attrs = 1, .meta = WH_0, .infer = infer_points,
              .host = run_points);

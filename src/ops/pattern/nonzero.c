@@ -184,5 +184,6 @@ static wh_tensor *compose_nonzero(const wh_call *call)
                   call->in[0]->dtype == WH_BOOL ? call->in[0] : wh_cast(call->in[0], WH_BOOL));
 }
 
+/* Saved: `pattern_nonzero` | x | | the pattern of its nonzero elements */
 WH_PRIMITIVE(pattern_nonzero, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero,
              .compose = compose_nonzero);

@@ -142,6 +142,8 @@ static wh_status run_slice(const wh_call *call)
     return q ? end_moved(call, q) : wh_failure();
 }
 
+/* Saved: `pattern_slice`; `pattern_select` | P; P, index | axis, start, stop, step; axis | the
+ * part; its source map */
 WH_PRIMITIVE(pattern_slice, .inputs = 1, .attrs = 4, .extra_outputs = 1, .patterns = WH_0,
              .infer = infer_slice, .host = run_slice);
 
@@ -241,6 +243,8 @@ static wh_status run_filter(const wh_call *call)
     return end_moved(call, q);
 }
 
+/* Saved: `pattern_filter`; `pattern_expand` | P, bool keep; P, like | | the kept entries; P
+ * broadcast with `like`; each with its source map */
 WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0,
              .infer = infer_filter, .host = run_filter);
 
@@ -273,6 +277,8 @@ static wh_status run_concat(const wh_call *call)
     return q ? end_moved(call, q) : wh_failure();
 }
 
+/* Saved: `pattern_concat` | any number of P | axis | the joined pattern; its source map, over
+ * all the operands' entries */
 WH_PRIMITIVE(pattern_concat, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .patterns = WH_ALL,
              .infer = infer_concat, .host = run_concat);
 
@@ -321,5 +327,6 @@ static wh_status run_expand(const wh_call *call)
 
 WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .meta = WH_1,
              .infer = infer_expand, .host = run_expand);
+/* Saved: `pattern_broadcast` | P, P | | the first broadcast with the second; its source map */
 WH_PRIMITIVE(pattern_broadcast, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL,
              .infer = infer_expand, .host = run_expand);

@@ -222,6 +222,7 @@ static wh_status infer_arange(wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `arange` | start, step, end | dtype | */
 WH_PRIMITIVE(arange, .inputs = 3, .attrs = 1, .infer = infer_arange, .kernel = WH_KERNEL_arange);
 
 static wh_tensor *arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype dtype)

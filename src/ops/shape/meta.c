@@ -25,6 +25,8 @@ static wh_status infer_zero_rows(wh_call *call)
     return known && rows < 0 ? wh_fail(WH_ERR_VALUE, "a size cannot be %" PRId64, rows) : WH_OK;
 }
 
+/* Saved: `zero_rows`; `broadcast_with` | like, count; like, like | | zeros with that many rows;
+ * in the broadcast shape */
 WH_PRIMITIVE(zero_rows, .inputs = 2, .meta = WH_0, .infer = infer_zero_rows,
              .compose = wh_compose_zeros);
 

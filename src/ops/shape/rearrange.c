@@ -35,6 +35,7 @@ static wh_tensor *transpose_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_transpose(g, rank, inverse);
 }
 
+/* Saved: `transpose` | x | the permutation | */
 WH_PRIMITIVE(transpose, .inputs = 1, .attrs = WH_ANY, .strided = WH_0, .view = true,
              .infer = infer_transpose, .run = run_transpose, .grads = WH_0, .grad = transpose_grad);
 
@@ -109,8 +110,10 @@ static wh_status run_broadcast(const wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `broadcast` | x | the shape | as `expand` */
 WH_PRIMITIVE(broadcast, .inputs = 1, .attrs = WH_ANY, .strided = WH_0, .infer = infer_broadcast,
              .run = run_broadcast, .grads = WH_0, .grad = wh_pass_grad);
+/* Saved: `broadcast_like` | x, like | | */
 WH_PRIMITIVE(broadcast_like, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = infer_broadcast,
              .run = run_broadcast, .grads = WH_0, .grad = wh_pass_grad);
 
@@ -231,6 +234,8 @@ static wh_tensor *concat_part_grad(const wh_call *call, wh_tensor *g, int arg)
                   WH_SUM);
 }
 
+/* Saved: `concat_part` | x, like... | axis | the part of x that the last operand would fill,
+ * after the others */
 WH_PRIMITIVE(concat_part, .inputs = WH_ANY, .attrs = 1, .strided = WH_0, .meta = WH_ALL - WH_0,
              .infer = infer_concat_part, .compose = compose_concat_part, .grads = WH_0,
              .grad = concat_part_grad);
@@ -249,6 +254,7 @@ static wh_tensor *concat_grad(const wh_call *call, wh_tensor *g, int arg)
     return WH_APPLY(concat_part, in, arg + 2, WH_ATTR(axis));
 }
 
+/* Saved: `concat` | any number | axis | */
 WH_PRIMITIVE(concat, .inputs = WH_ANY, .attrs = 1, .strided = WH_ALL, .infer = infer_concat,
              .compose = compose_concat, .grads = WH_ALL, .grad = concat_grad);
 

@@ -110,6 +110,7 @@ static wh_status infer_reshape(wh_call *call)
     return fits ? WH_OK : check_count(x, out, wh_numbers_text(out->rank, call->attr).text);
 }
 
+/* Saved: `reshape` | x | the shape | as `reshape` */
 REGROUPING(reshape, .inputs = 1, .attrs = WH_ANY);
 
 static wh_status infer_reshape_like(wh_call *call)
@@ -125,6 +126,7 @@ static wh_status infer_reshape_like(wh_call *call)
     return wh_elements(x) == wh_elements(out) ? WH_OK : check_count(x, out, WH_SHAPE(out));
 }
 
+/* Saved: `reshape_like` | x, like | kept | that shape, but with the first `kept` sizes of x */
 REGROUPING(reshape_like, .inputs = 2, .attrs = 1, .meta = WH_1);
 
 static wh_status infer_flatten(wh_call *call)
@@ -145,6 +147,7 @@ static wh_status infer_flatten(wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `flatten` | x | first, last | */
 REGROUPING(flatten, .inputs = 1, .attrs = 2);
 
 static wh_status infer_drop_axes(wh_call *call)
@@ -160,6 +163,8 @@ static wh_status infer_drop_axes(wh_call *call)
     return WH_OK;
 }
 
+/* Saved: `drop_axes`; `insert_axes` | x | mask, of x; of the result | without, or with, axes of
+ * size 1 */
 REGROUPING(drop_axes, .inputs = 1, .attrs = 1);
 
 static wh_status infer_insert_axes(wh_call *call)
@@ -254,6 +259,7 @@ static wh_status infer_kept_axes(wh_call *call)
     return wh_infer_same(call);
 }
 
+/* Saved: `kept_axes` | x | mask | x, checked to have no size 1 among those axes */
 REGROUPING(kept_axes, .inputs = 1, .attrs = 1);
 
 /* An unknown size is assumed to be 1 only if its axis is named, and is checked at run time. */

@@ -98,6 +98,8 @@ static wh_tensor *slice_by_grad(const wh_call *call, wh_tensor *g, int arg)
                   (wh_addressing){.axis = call->attr[AXIS]}, WH_REPLACE);
 }
 
+/* Saved: `slice_by` | x, start, stop, step | axis, form | the slice of that axis. The form adds
+ * 1 to omit start, 2 to omit stop, and 4 for just the position start, which must exist */
 WH_PRIMITIVE(slice_by, .inputs = 4, .attrs = 2, .strided = WH_0, .view = true,
              .infer = infer_slice_by, .compose = compose_slice_by, .grads = WH_0,
              .saves = {WH_1 | WH_2 | WH_3}, .grad = slice_by_grad);
@@ -168,6 +170,8 @@ static wh_status run_pattern_like(const wh_call *call)
     return plain_step(call)->host(&plain);
 }
 
+/* Saved: `pattern_coo_like`; `pattern_csr_like` | indices, like; crows, cols, like | sparse axes
+ * | a checked pattern in the first sizes of `like` */
 WH_PRIMITIVE(pattern_coo_like, .inputs = 2, .attrs = 1, .meta = WH_1, .infer = infer_pattern_like,
              .host = run_pattern_like);
 WH_PRIMITIVE(pattern_csr_like, .inputs = 3, .attrs = 1, .meta = WH_2, .infer = infer_pattern_like,

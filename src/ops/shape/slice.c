@@ -194,7 +194,11 @@ static wh_tensor *replacement_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id##_scatter, .inputs = 2, .attrs = (count), .variant = (which),                  \
                  .strided = WH_ALL, .infer = infer_replacement, .compose = compose_replacement,    \
                  .grads = WH_ALL, .grad = replacement_grad)
+/* Saved: `slice`; `slice_scatter` | x; x, part | kind, start, stop, step for each subscript |
+ * the part; x with it replaced. Kinds: 0 slice, 1 position, 2 new axis, 3 ellipsis */
 WINDOW(slice, SLICE, WH_ANY);
+/* Saved: `diagonal`; `diagonal_scatter` | x; x, part | offset, axis1, axis2 | the diagonal; x
+ * with it replaced */
 WINDOW(diagonal, DIAGONAL, 3);
 
 static wh_status encode(int count, const wh_subscript *items, int64_t *attr)

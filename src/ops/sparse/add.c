@@ -38,6 +38,8 @@ static wh_tensor *sum_grad(const wh_call *call, wh_tensor *g, int arg)
     return arg == 1 && call->attr[0] ? WH_MAP(neg, g) : g;
 }
 
+/* Saved: `project_sum` | u, v, A, B, C (patterns) | subtracts | real 1-D u on A plus or minus v
+ * on B, read at the entries of C */
 WH_PRIMITIVE(project_sum, .inputs = 5, .attrs = 1, .patterns = WH_2 | WH_3 | WH_4,
              .infer = infer_sum, .kernel = WH_KERNEL_sparse_add, .accepts = has_merge,
              .compose = compose_sum, .grads = WH_0 | WH_1, .grad = sum_grad);

@@ -14,6 +14,7 @@ static wh_status infer_entries(wh_call *call)
 
 /* A view of values that checks their count. It gives each sparse tensor its own values tensor, to
  * carry its autograd history. */
+/* Saved: `entries` | values, P | | the values, checked to be one for each entry */
 WH_PRIMITIVE(entries, .inputs = 2, .strided = WH_0, .patterns = WH_1, .view = true,
              .infer = infer_entries, .run = wh_share_operand, .grads = WH_0, .grad = wh_pass_grad);
 

@@ -50,6 +50,7 @@ static wh_status run_guard(const wh_call *call)
                : wh_pattern_bind(call->out[0], wh_object_retain(call->in[0]->pattern));
 }
 
+/* Saved: `pattern_guard` | P, 0-D bool | | P, or an error if the bool is true */
 WH_PRIMITIVE(pattern_guard, .inputs = 2, .patterns = WH_0, .compressed = true, .infer = infer_guard,
              .host = run_guard);
 

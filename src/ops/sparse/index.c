@@ -104,6 +104,8 @@ static wh_status run_spread(const wh_call *call)
     return wh_pattern_bind(call->out[0], q);
 }
 
+/* Saved: `pattern_spread` | P, index, like | axis | the entries of P, with slice j moved to
+ * slice `index[j]` of `like` */
 WH_PRIMITIVE(pattern_spread, .inputs = 3, .attrs = 1, .patterns = WH_0, .meta = WH_2,
              .infer = infer_spread, .host = run_spread);
 

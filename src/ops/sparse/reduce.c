@@ -26,6 +26,8 @@ static wh_tensor *compose_pattern_count(const wh_call *call)
     return wh_scalar(count);
 }
 
+/* Saved: `pattern_count` | P | mask, nonempty | the product of those sizes, as a float64 number;
+ * with `nonempty`, an error if it is 0 */
 WH_PRIMITIVE(pattern_count, .inputs = 1, .attrs = 2, .patterns = WH_0, .infer = infer_pattern_count,
              .compose = compose_pattern_count);
 

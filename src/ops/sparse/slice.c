@@ -46,6 +46,8 @@ static wh_status run_place(const wh_call *call)
 #define PLACE(id, which, count)                                                                    \
     WH_PRIMITIVE(id, .inputs = 2, .attrs = (count), .variant = (which), .patterns = WH_0,          \
                  .meta = WH_1, .infer = infer_place, .host = run_place)
+/* Saved: `pattern_in_slice`; `pattern_in_diagonal` | 1-D P, like | as `slice`; as `diagonal` |
+ * the entries of that flattened part, placed in `like` */
 PLACE(pattern_in_slice, SLICE, WH_ANY);
 PLACE(pattern_in_diagonal, DIAGONAL, 3);
 

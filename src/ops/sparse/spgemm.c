@@ -33,6 +33,7 @@ static wh_status run_product(const wh_call *call)
                            wh_pattern_product(call->in[0]->pattern, call->in[1]->pattern));
 }
 
+/* Saved: `pattern_product` | A, B | | the pattern of their product */
 WH_PRIMITIVE(pattern_product, .inputs = 2, .patterns = WH_ALL, .compressed = true,
              .infer = infer_product, .host = run_product);
 
@@ -71,6 +72,8 @@ static wh_tensor *spgemm_grad(const wh_call *call, wh_tensor *g, int arg)
         WH_ATTR(roles[arg]));
 }
 
+/* Saved: `spgemm` | u, v, A, B, C (patterns) | 0, 1 or 2 | over the triples of C = A B, the sums
+ * on that pattern of u times v, which lie on the other two */
 WH_PRIMITIVE(spgemm, .inputs = 5, .attrs = 1, .patterns = WH_2 | WH_3 | WH_4,
              .widened = WH_0 | WH_1, .infer = infer_spgemm, .kernel = WH_KERNEL_spgemm,
              .grads = WH_0 | WH_1, .saves = {WH_1, WH_0}, .grad = spgemm_grad);

@@ -63,6 +63,7 @@ static bool takes_bfloat16(const wh_call *call)
            wh_max64(structure->nnz, wh_extent(dense, 0, dense->rank - 1)) <= INT32_MAX;
 }
 
+/* Saved: `spmm` | P, values, x | transposed | the sparse matrix, or its transpose, times x */
 WH_PRIMITIVE(spmm, .inputs = 3, .attrs = 1, .patterns = WH_0, .widened = WH_1 | WH_2,
              .takes_narrow = takes_bfloat16, .infer = infer_spmm, .kernel = WH_KERNEL_spmm,
              .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1}, .grad = spmm_grad);
@@ -91,6 +92,7 @@ static wh_tensor *sddmm_grad(const wh_call *call, wh_tensor *g, int arg)
     return spmm(call->in[0], g, wh_conjugate(call->in[3 - arg]), arg == 2);
 }
 
+/* Saved: `sddmm` | P, a, b | | for each entry (i, j), row i of a times row j of b */
 WH_PRIMITIVE(sddmm, .inputs = 3, .patterns = WH_0, .widened = WH_1 | WH_2, .infer = infer_sddmm,
              .kernel = WH_KERNEL_sddmm, .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1},
              .grad = sddmm_grad);
@@ -106,6 +108,8 @@ static wh_status infer_batch(wh_call *call)
 }
 
 /* Views of shape [batch..., 1, 1], to broadcast with. */
+/* Saved: `batch_view`; `pattern_batch_view` | like; P | | zeros in that shape, with the last two
+ * sizes 1 */
 WH_PRIMITIVE(batch_view, .inputs = 1, .meta = WH_0, .infer = infer_batch,
              .compose = wh_compose_zeros);
 WH_PRIMITIVE(pattern_batch_view, .inputs = 1, .patterns = WH_0, .infer = infer_batch,

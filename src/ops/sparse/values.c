@@ -61,6 +61,7 @@ static wh_tensor *sample_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_densify(g, call->in[arg + 1]);
 }
 
+/* Saved: `sample`; `densify` | x, P; values, P | | x at the entries; the dense tensor */
 WH_PRIMITIVE(sample, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_sample,
              .compose = compose_sample, .grads = WH_0, .grad = sample_grad);
 
@@ -89,6 +90,7 @@ static wh_tensor *densify_grad(const wh_call *call, wh_tensor *g, int arg)
 WH_PRIMITIVE(densify, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_densify,
              .compose = compose_densify, .grads = WH_0, .grad = densify_grad);
 
+/* Saved: `shape_view` | like (values), P | | zeros in the sparse tensor's shape */
 WH_PRIMITIVE(shape_view, .inputs = 2, .meta = WH_0, .patterns = WH_1, .infer = infer_densify,
              .compose = wh_compose_zeros);
 
@@ -125,6 +127,8 @@ static wh_status run_coalesce(const wh_call *call)
     return wh_pattern_bind(call->out[0], wh_object_retain(p->coalesced ? p : repeats->coalesced));
 }
 
+/* Saved: `pattern_coalesce` | P | | the sorted, unique pattern; for each of its entries, the
+ * first such entry of P */
 WH_PRIMITIVE(pattern_coalesce, .inputs = 1, .extra_outputs = 1, .patterns = WH_0,
              .compressed = true, .infer = infer_coalesce, .host = run_coalesce);
 
@@ -176,6 +180,8 @@ static wh_status run_rerank(const wh_call *call)
     return wh_pattern_bind(out, reranked(call->in[0]->pattern, out->rank, out->shape));
 }
 
+/* Saved: `pattern_rerank` | P, like (its values) | sparse axes | the same blocks with that many
+ * sparse axes */
 WH_PRIMITIVE(pattern_rerank, .inputs = 2, .attrs = 1, .patterns = WH_0, .meta = WH_1,
              .infer = infer_rerank, .host = run_rerank);
 
@@ -321,6 +327,8 @@ static wh_tensor *project_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_project(g, call->in[arg + 2], call->in[arg + 1]);
 }
 
+/* Saved: `project` | values, from, to | | the sparse tensor on `from`, read at the entries of
+ * `to` */
 WH_PRIMITIVE(project, .inputs = 3, .strided = WH_0, .patterns = WH_1 | WH_2, .view = true,
              .infer = infer_project, .compose = compose_project, .grads = WH_0,
              .grad = project_grad);

@@ -72,7 +72,7 @@ static void write_form(wh_dtype dtype)
         .dtypes = {own, own, compute, own},
         .modes = {WH_CONTIGUOUS, WH_STRIDED, WH_IMMEDIATE, dtype % 2 ? WH_STRIDED : WH_CONTIGUOUS},
         .starts = {2 * RANK, 2 * RANK, 3 * RANK, 3 * RANK + 2},
-        .steps = {{WH_F_ADD, own, 0, 1, 1}, {WH_F_MULTIPLY, own, 3, 2, 2}}};
+        .steps = {{WH_F_add, own, 0, 1, 1}, {WH_F_multiply, own, 3, 2, 2}}};
     char label[32];
     snprintf(label, sizeof label, "of-%s-", wh_dtype_name(dtype));
     write_text((wh_variant){.source = WH_SOURCE_map, .dtype = compute, .vector = 1, .form = &form},

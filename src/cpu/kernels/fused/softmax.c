@@ -42,7 +42,7 @@ wh_status K(softmax)(const wh_call *call)
               .length = wh_size(x, call->attr_count ? call->attr[0] : -1),
               .inner = 1,
               .what = (wh_row_formula)call->variant,
-              .exp = K(formula)(WH_F_EXP, x->dtype)};
+              .exp = K(formula)(WH_F_exp, x->dtype)};
     if (wh_elements(x) == 0)
         return WH_OK;
     p.work = wh_elements(x) / p.length;

@@ -1,6 +1,17 @@
 /* Each formula of T as a loop over a block. */
-#define LOOP(name, expression)                                                                     \
-    static bool FN(name)(void *out, const void *x, const void *y, const void *z, int64_t count)    \
+#if defined(IS_INTEGER)
+#define KIND WH_OF_INTEGERS
+#elif defined(IS_REAL)
+#define KIND WH_OF_REALS
+#else
+#define KIND WH_OF_COMPLEXES
+#endif
+
+#define LOOP(name, flags, formulas, ...) WH_FORM(KIND, LOOP, WH_F_##name, WH_FORMS_##formulas)
+#define LOOP_NONE(id, text)
+#define LOOP_LIBM(id, function) LOOP_PLAIN(id, M(function)(a))
+#define LOOP_PLAIN(id, expression)                                                                 \
+    static bool FN(id)(void *out, const void *x, const void *y, const void *z, int64_t count)      \
     {                                                                                              \
         bool fault = false;                                                                        \
         INDEPENDENT for (int64_t i = 0; i < count; i++)                                            \
@@ -11,25 +22,13 @@
         }                                                                                          \
         return fault;                                                                              \
     }
-#define LIBRARY_LOOP(name, function) LOOP(name, M(function)(a))
-#define ENTRY(name, ...) [WH_F_##name] = FN(name),
+WH_FORMULAS(LOOP)
 
-#if defined(IS_INTEGER)
-#define FORMULAS(X, LIBRARY) WH_FORMULAS_OF_ORDERED(X) WH_FORMULAS_OF_INTEGERS(X)
-#elif defined(IS_REAL)
-#define FORMULAS(X, LIBRARY)                                                                       \
-    WH_FORMULAS_OF_ORDERED(X)                                                                      \
-    WH_FORMULAS_OF_FRACTIONS(X) WH_FORMULAS_OF_REALS(X) WH_LIBRARY_FORMULAS(LIBRARY)
-#else
-#define FORMULAS(X, LIBRARY)                                                                       \
-    WH_FORMULAS_OF_FRACTIONS(X) WH_FORMULAS_OF_COMPLEXES(X) WH_LIBRARY_FORMULAS(LIBRARY)
-#endif
-
-WH_FORMULAS_OF_ALL(LOOP)
-FORMULAS(LOOP, LIBRARY_LOOP)
-
-static wh_block_formula *FN(table)[WH_FORMULA_COUNT] = {WH_FORMULAS_OF_ALL(ENTRY)
-                                                            FORMULAS(ENTRY, ENTRY)};
+#define ENTRY(name, flags, formulas, ...) WH_FORM(KIND, ENTRY, WH_F_##name, WH_FORMS_##formulas)
+#define ENTRY_NONE(id, text)
+#define ENTRY_LIBM ENTRY_PLAIN
+#define ENTRY_PLAIN(id, text) [id] = FN(id),
+static wh_block_formula *FN(table)[WH_FORMULA_COUNT] = {WH_FORMULAS(ENTRY)};
 
 #ifdef IS_REAL
 #include "cpu/kernels/vector.inc"
@@ -61,14 +60,17 @@ static bool FN(vector_loop)(FN(routine) * routine, T *out, const T *x, int64_t c
     return false;
 }
 
-#define VECTOR_LOOP(name, function)                                                                \
-    static bool FN(vector_##name)(void *out, const void *x, const void *y, const void *z,          \
-                                  int64_t count)                                                   \
+#define VECTOR(name, flags, formulas, ...) WH_FORM(KIND, VECTOR, WH_F_##name, WH_FORMS_##formulas)
+#define VECTOR_NONE(id, text)
+#define VECTOR_PLAIN(id, text)
+#define VECTOR_LIBM(id, function)                                                                  \
+    static bool FN(vector_##id)(void *out, const void *x, const void *y, const void *z,            \
+                                int64_t count)                                                     \
     {                                                                                              \
         (void)y, (void)z;                                                                          \
-        return FN(vector_loop)(FN(vector_math)[WH_F_##name], out, x, count);                       \
+        return FN(vector_loop)(FN(vector_math)[id], out, x, count);                                \
     }
-WH_LIBRARY_FORMULAS(VECTOR_LOOP)
+WH_FORMULAS(VECTOR)
 
 static void FN(load_vector)(wh_formula formula, const char *name, wh_block_formula *loop)
 {
@@ -80,12 +82,13 @@ static void FN(load_vector)(wh_formula formula, const char *name, wh_block_formu
 
 static void FN(load_vectors)(void)
 {
-#define LOAD(name, function)                                                                       \
-    FN(load_vector)                                                                                \
-    (WH_F_##name, sizeof(T) == sizeof(float) ? #function "f" : #function, FN(vector_##name));
-    WH_LIBRARY_FORMULAS(LOAD)
+#define LOAD(name, flags, formulas, ...) WH_FORM(KIND, LOAD, WH_F_##name, WH_FORMS_##formulas)
+#define LOAD_NONE(id, text)
+#define LOAD_PLAIN(id, text)
+#define LOAD_LIBM(id, function)                                                                    \
+    FN(load_vector)(id, sizeof(T) == sizeof(float) ? #function "f" : #function, FN(vector_##id));
+    WH_FORMULAS(LOAD)
 }
 #endif
 
-#undef LOOP
-#undef FORMULAS
+#undef KIND

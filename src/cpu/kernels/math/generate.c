@@ -80,9 +80,9 @@ static void normal(const plan *p, int64_t first, block *values)
         radius[i] = 1 - fraction(words[i]);
         angle[i] = 2 * M_PI * fraction(words[HALF + i]);
     }
-    K(formula)(WH_F_LOG, WH_FLOAT64)(radius, radius, radius, radius, HALF);
-    K(formula)(WH_F_COS, WH_FLOAT64)(values->real, angle, angle, angle, HALF);
-    K(formula)(WH_F_SIN, WH_FLOAT64)(values->real + HALF, angle, angle, angle, HALF);
+    K(formula)(WH_F_log, WH_FLOAT64)(radius, radius, radius, radius, HALF);
+    K(formula)(WH_F_cos, WH_FLOAT64)(values->real, angle, angle, angle, HALF);
+    K(formula)(WH_F_sin, WH_FLOAT64)(values->real + HALF, angle, angle, angle, HALF);
     for (int i = 0; i < BLOCK; i++)
         values->real[i] = p->a + p->b * sqrt(-2 * radius[i % HALF]) * values->real[i];
 }

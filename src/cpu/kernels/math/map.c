@@ -104,15 +104,18 @@ static void add_step(plan *p, const int64_t *attr, wh_dtype compute)
     step *s = &p->steps[p->step_count++];
     s->store = result == compute ? NULL : K(converter)(result, compute);
     s->reload = result == compute ? NULL : K(converter)(compute, result);
-    s->formula = attr[0] == WH_F_CAST && s->store ? NULL : K(formula)((wh_formula)attr[0], compute);
+    s->formula = attr[0] == WH_F_cast && s->store ? NULL : K(formula)((wh_formula)attr[0], compute);
     for (int i = 0; i < 3; i++)
         s->operands[i] = (int)attr[2 + i];
 }
 
+#define COST(name, flags, ...) [WH_F_##name] = ((flags)&WH_COSTLY) != 0,
+static const bool costly[WH_FORMULA_COUNT] = {WH_FORMULAS(COST)};
+
 wh_status K(map)(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
-    if (call->variant == WH_F_CAST && call->in[0]->dtype == out->dtype)
+    if (call->variant == WH_F_cast && call->in[0]->dtype == out->dtype)
         return wh_data(call->in[0]) == wh_data(out) ? WH_OK : K(copy)(call);
     plan p;
     p.input_count = call->in_count;
@@ -134,7 +137,7 @@ wh_status K(map)(const wh_call *call)
         for (int i = 0; i < call->attr_count - 1; i += WH_STEP_ATTRS)
             add_step(&p, call->attr + i, call->compute);
 
-    bool costly = call->variant >= WH_F_EXP && call->variant <= WH_F_ATANH;
-    wh_parallel_for(wh_elements(out), costly ? WH_GRAIN / 4 : WH_GRAIN, map_range, &p);
+    wh_parallel_for(wh_elements(out), costly[call->variant] ? WH_GRAIN / 4 : WH_GRAIN, map_range,
+                    &p);
     return p.fault ? wh_fail_division() : WH_OK;
 }
