@@ -26,6 +26,14 @@ WH_API wh_tensor *wh_log_softmax(wh_tensor *x, int64_t axis);
 /* `x` over its p-norm along `axis`, or over `epsilon` if that is larger. */
 WH_API wh_tensor *wh_normalize(wh_tensor *x, double p, int64_t axis, double epsilon);
 
+/* Gives each block of dense `x` over its last `rank` axes, whose sizes are `normalized_shape`, mean
+ * 0 and variance 1, with `epsilon` added to the variance. Then it multiplies by `weight` and adds
+ * `bias`, each NULL or with an element for each of a block's. Integers give float32.
+ * Cost: one pass over `x`, and one for all the gradients.
+ * Fails with WH_ERR_VALUE if the shapes do not fit. */
+WH_API wh_tensor *wh_layer_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
+                                wh_tensor *weight, wh_tensor *bias, double epsilon);
+
 /* Rows `x` of `weight`; zeros for `padding_index`, unless that is negative. With `sparse_grad` the
  * gradient of `weight` is a COO tensor of the rows that were read. */
 WH_API wh_tensor *wh_embedding(wh_tensor *x, wh_tensor *weight, int64_t padding_index,

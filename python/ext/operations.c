@@ -175,6 +175,7 @@ static PyObject *max_pool(const argument *a)
     \
     X(elu, "x:t alpha:f", tensor_result(wh_elu(TENSOR(0), REAL(1)))) \
     X(normalize, "x:t p:f axis:i epsilon:f", tensor_result(wh_normalize(TENSOR(0), REAL(1), INT(2), REAL(3)))) \
+    X(layer_norm, "x:t normalized_shape:l weight:o bias:o epsilon:f", tensor_result(wh_layer_norm(TENSOR(0), LIST(1), TENSOR(2), TENSOR(3), REAL(4)))) \
     X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
     X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
     X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \

@@ -125,6 +125,19 @@ ROWS = [
         dtype=fractional,
     ),
     Row(
+        "`layer_norm`",
+        [varied(3, 2, 3, whole=(1, 6)), dense(6), dense(2, 3)],
+        lambda x, w, b: F.layer_norm(x, [2, 3], w, b, 0.25),
+        lambda x, w, b: (
+            (x - x.mean((1, 2), keepdims=True))
+            / np.sqrt(x.var((1, 2), keepdims=True) + 0.25)
+            * w.reshape(2, 3)
+            + b
+        ),
+        gaps=FILLS | {"complex": "It is defined for real numbers."},
+        dtype=fractional,
+    ),
+    Row(
         "`linear`", [X, varied(4, 2), dense(2)], F.linear, lambda x, w, b: x @ w + b, result="dense"
     ),
     Row(

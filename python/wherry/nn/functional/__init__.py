@@ -26,6 +26,7 @@ from .loss import (
 )
 from .norm import (
     batch_norm,
+    layer_norm,
     normalize,
 )
 
@@ -36,6 +37,7 @@ __all__ = [
     "dropout",
     "elu",
     "embedding",
+    "layer_norm",
     "leaky_relu",
     "linear",
     "log_sigmoid",

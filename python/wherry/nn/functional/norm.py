@@ -9,6 +9,7 @@ from ..._core import modes
 
 if TYPE_CHECKING:
     from ..._core.tensor import Tensor
+    from ..._core.types import Ints
 
 
 def normalize(
@@ -16,6 +17,32 @@ def normalize(
 ) -> Tensor:
     """Divide `x`, of any layout, by its p-norm along `axis`, or by `epsilon` if that is larger."""
     return _C.normalize(x, p, axis, epsilon)
+
+
+def layer_norm(
+    x: Tensor,
+    normalized_shape: Ints,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each sample over the last axes of `x`.
+
+    The result is `(x - mean) / sqrt(variance + epsilon) * weight + bias`, where the mean and the
+    biased variance are taken over those axes.
+
+    Args:
+        x: A dense tensor whose shape ends with `normalized_shape`.
+        normalized_shape: The sizes of the axes to normalise over.
+        weight: A factor for each element of those axes, flat or in their shape.
+        bias: A term for each, likewise.
+        epsilon: Keeps the divisor above 0.
+
+    Returns:
+        A tensor like `x`; integers give float32.
+    """
+    return _C.layer_norm(x, normalized_shape, weight, bias, epsilon)
 
 
 def _batch_mode(

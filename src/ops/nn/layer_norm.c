@@ -1,0 +1,179 @@
+/* Layer normalisation, and its gradient. */
+#include "engine/lazy.h"
+#include "ops/ops.h"
+
+static const int64_t last_axis[] = {-1};
+
+static double epsilon_of(const wh_call *call)
+{
+    double epsilon;
+    memcpy(&epsilon, call->attr, sizeof epsilon);
+    return epsilon;
+}
+
+/* Operand 0 has rows, operand 1 is the weight, and operand 2 has the shape of operand `like`. */
+static wh_status check_operands(const wh_call *call, int like)
+{
+    wh_tensor *const *in = call->in;
+    bool fits = in[0]->rank > 0 && in[1]->rank == 1 && in[2]->rank == in[like]->rank &&
+                wh_may_equal(in[1]->shape[0], wh_size(in[0], -1));
+    for (int d = 0; fits && d < in[2]->rank; d++)
+        fits = wh_may_equal(in[2]->shape[d], in[like]->shape[d]);
+    if (!fits)
+        return wh_fail(WH_ERR_VALUE, "shapes %s, %s and %s do not fit", WH_SHAPE(in[0]),
+                       WH_SHAPE(in[1]), WH_SHAPE(in[2]));
+    for (int i = 0; i < 3; i++)
+        if (wh_kind_of(in[i]->dtype) != WH_KIND_FLOAT ||
+            wh_compute_dtype(in[i]->dtype) != wh_compute_dtype(in[0]->dtype))
+            return wh_fail(WH_ERR_TYPE, "the operands must be real and alike, not %s and %s",
+                           wh_dtype_name(in[0]->dtype), wh_dtype_name(in[i]->dtype));
+    return WH_OK;
+}
+
+static bool has_elements(const wh_call *call)
+{
+    return wh_elements(call->in[0]) > 0;
+}
+
+static wh_tensor *row_means(wh_tensor *x)
+{
+    return wh_mean(x, 1, last_axis, true);
+}
+
+/* The rows with mean 0 and variance 1, and the factor that gave them that variance. The second
+ * mean takes out the rounding of the first, which matters where a row varies little. */
+static wh_tensor *standardized(const wh_call *call, wh_tensor **factor)
+{
+    wh_tensor *x = wh_widen(call->in[0]);
+    x = WH_MAP(subtract, x, row_means(x));
+    x = WH_MAP(subtract, x, row_means(x));
+    *factor = WH_MAP(rsqrt, WH_MAP(add, row_means(WH_MAP(square, x)), wh_scalar(epsilon_of(call))));
+    return WH_MAP(multiply, x, *factor);
+}
+
+/* The gradients in x, the weight and the bias, from operations that have gradients themselves. */
+static wh_status gradients(const wh_call *call, wh_tensor *g, wh_tensor **grads)
+{
+    wh_tensor *factor = NULL;
+    wh_tensor *unit = standardized(call, &factor);
+    g = wh_widen(g);
+    wh_tensor *weighted = WH_MAP(multiply, g, call->in[1]);
+    wh_tensor *along = WH_MAP(multiply, unit, row_means(WH_MAP(multiply, weighted, unit)));
+    grads[0] = WH_MAP(
+        multiply, WH_MAP(subtract, WH_MAP(subtract, weighted, row_means(weighted)), along), factor);
+    grads[1] = wh_sum_like(WH_MAP(multiply, g, unit), call->in[1]);
+    grads[2] = wh_sum_like(g, call->in[1]);
+    return grads[0] && grads[1] && grads[2] ? WH_OK : wh_failure();
+}
+
+static wh_status infer_grad(wh_call *call)
+{
+    WH_TRY(check_operands(call, 0));
+    for (int i = 0; i < 3; i++) {
+        const wh_tensor *like = call->in[i > 0];
+        wh_tensor_set_shape(call->out[i], wh_compute_dtype(like->dtype), like->rank, like->shape);
+    }
+    return WH_OK;
+}
+
+static wh_tensor *compose_grad(const wh_call *call)
+{
+    wh_tensor *grads[3];
+    if (gradients(call, call->in[2], grads))
+        return NULL;
+    wh_tensor_share(call->out[1], grads[1]);
+    wh_tensor_share(call->out[2], grads[2]);
+    return grads[0];
+}
+
+/* Saved: `layer_norm_grad` | x, weight, g | as `layer_norm` | the gradients in x; the weight; the
+ * bias */
+WH_PRIMITIVE(layer_norm_grad, .inputs = 3, .attrs = 1, .extra_outputs = 2, .widened = WH_ALL,
+             .infer = infer_grad, .kernel = WH_KERNEL_layer_norm, .variant = 1,
+             .accepts = has_elements, .compose = compose_grad);
+
+static wh_status infer_layer_norm(wh_call *call)
+{
+    WH_TRY(check_operands(call, 1));
+    return wh_infer_same(call);
+}
+
+static wh_tensor *compose_layer_norm(const wh_call *call)
+{
+    wh_tensor *factor = NULL;
+    wh_tensor *unit = standardized(call, &factor);
+    WH_RETURN_FUSED(call->in[0],
+                    wh_as_dtype(WH_MAP(add, WH_MAP(multiply, unit, call->in[1]), call->in[2]),
+                                call->out[0]->dtype));
+}
+
+static wh_status layer_norm_grads(const wh_call *call, wh_tensor *g, unsigned needed,
+                                  wh_tensor **grads)
+{
+    (void)needed;
+    if (wh_is_grad_enabled())
+        return gradients(call, g, grads);
+    return wh_apply_all(WH_OP(layer_norm_grad, WH_IN(call->in[0], call->in[1], g), call->attr, 1),
+                        grads);
+}
+
+/* Saved: `layer_norm` | x, weight, bias | epsilon, as a float64's bits | x normalised along its
+ * last axis */
+WH_PRIMITIVE(layer_norm, .inputs = 3, .attrs = 1, .widened = WH_ALL, .infer = infer_layer_norm,
+             .kernel = WH_KERNEL_layer_norm, .accepts = has_elements, .compose = compose_layer_norm,
+             .grads = WH_ALL, .saves = {WH_0 | WH_1, WH_0 | WH_1, WH_0 | WH_1},
+             .all_grads = layer_norm_grads);
+
+/* A weight or a bias as a vector that computes as `x` does; `fill` stands for an absent one. */
+static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_tensor *x,
+                            int64_t size)
+{
+    wh_dtype dtype = wh_compute_dtype(x->dtype);
+    if (!given)
+        return wh_broadcast(wh_as_dtype(wh_scalar_int(fill), dtype), 1, &size);
+    if (wh_need_dense(given, name))
+        return NULL;
+    if (wh_kind_of(given->dtype) == WH_KIND_COMPLEX)
+        return wh_fail_null(WH_ERR_TYPE, "%s must be real, not %s", name,
+                            wh_dtype_name(given->dtype));
+    wh_tensor *vector = given->rank == 1 ? given : wh_flatten(given, 0, -1);
+    if (vector && !wh_may_equal(vector->shape[0], size))
+        return wh_fail_null(
+            WH_ERR_VALUE, "%s of shape %s must have %" PRId64 " elements, as normalized_shape has",
+            name, WH_SHAPE(given), size);
+    return wh_as_dtype(vector, dtype);
+}
+
+static wh_tensor *layer_norm(wh_tensor *x, int rank, const int64_t *shape, wh_tensor *weight,
+                             wh_tensor *bias, double epsilon)
+{
+    if (wh_need_dense(x, "x") || wh_need_list(rank, shape, "normalized_shape"))
+        return NULL;
+    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
+        return wh_fail_null(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(x->dtype));
+    if (!(epsilon >= 0))
+        return wh_fail_null(WH_ERR_VALUE, "epsilon must be at least 0, not %g", epsilon);
+    int64_t size = 1;
+    bool fits = rank > 0 && rank <= x->rank;
+    for (int d = 0; fits && d < rank; d++)
+        fits = shape[d] >= 0 && wh_may_equal(shape[d], x->shape[x->rank - rank + d]) &&
+               !__builtin_mul_overflow(size, shape[d], &size);
+    if (!fits)
+        return wh_fail_null(WH_ERR_VALUE,
+                            "normalized_shape %s must be the last sizes of x, which has shape %s",
+                            wh_sizes_text(rank, shape).text, WH_SHAPE(x));
+    int64_t bits;
+    memcpy(&bits, &epsilon, sizeof bits);
+    wh_tensor *rows = rank == 1 ? x : wh_flatten(x, -rank, -1);
+    rows = wh_kind_of(x->dtype) == WH_KIND_FLOAT ? rows : wh_widen(rows);
+    weight = rows ? as_vector(weight, "weight", 1, rows, size) : NULL;
+    bias = weight ? as_vector(bias, "bias", 0, rows, size) : NULL;
+    wh_tensor *y = WH_APPLY(layer_norm, WH_IN(rows, weight, bias), WH_ATTR(bits));
+    return rank == 1 ? y : wh_reshape_like(y, x, 0);
+}
+
+wh_tensor *wh_layer_norm(wh_tensor *x, int rank, const int64_t *normalized_shape, wh_tensor *weight,
+                         wh_tensor *bias, double epsilon)
+{
+    WH_OPERATION("layer_norm", layer_norm(x, rank, normalized_shape, weight, bias, epsilon));
+}
