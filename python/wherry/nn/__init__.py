@@ -33,6 +33,7 @@ from .layer.norm import (
     BatchNorm1D,
     BatchNorm2D,
     BatchNorm3D,
+    LayerNorm,
 )
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "Embedding",
     "Layer",
     "LayerList",
+    "LayerNorm",
     "LeakyReLU",
     "Linear",
     "Parameter",

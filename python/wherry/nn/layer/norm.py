@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ... import _C
@@ -14,9 +16,45 @@ from .. import functional
 from .base import Layer
 
 if TYPE_CHECKING:
-    from collections.abc import Container
+    from collections.abc import Container, Sequence
 
-    from ..._core.parameter import AttrLike
+    from ..._core.parameter import AttrLike, Parameter
+
+
+def _affine(
+    layer: Layer, shape: list[int], weight: AttrLike, bias: AttrLike
+) -> tuple[Parameter | None, Parameter | None]:
+    """Return a weight of ones and a bias of zeros, each unless its attribute is False."""
+    return (
+        None
+        if weight is False
+        else layer.create_parameter(shape, weight, default_initializer=Constant(1)),
+        None if bias is False else layer.create_parameter(shape, bias, is_bias=True),
+    )
+
+
+class LayerNorm(Layer):
+    """Normalises each sample over its last axes, of sizes `normalized_shape`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        epsilon: float = 1e-05,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        shape = (
+            [*normalized_shape] if isinstance(normalized_shape, Iterable) else [normalized_shape]
+        )
+        self._normalized_shape, self._epsilon = shape, epsilon
+        self.weight, self.bias = _affine(self, [math.prod(shape)], weight_attr, bias_attr)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.layer_norm(
+            input, self._normalized_shape, self.weight, self.bias, self._epsilon
+        )
 
 
 class BatchNorm1D(Layer):
@@ -41,14 +79,7 @@ class BatchNorm1D(Layer):
         self._momentum, self._epsilon = momentum, epsilon
         self._data_format, self._use_global_stats = data_format, use_global_stats
         shape = [num_features]
-        self.weight = (
-            None
-            if weight_attr is False
-            else self.create_parameter(shape, weight_attr, default_initializer=Constant(1))
-        )
-        self.bias = (
-            None if bias_attr is False else self.create_parameter(shape, bias_attr, is_bias=True)
-        )
+        self.weight, self.bias = _affine(self, shape, weight_attr, bias_attr)
         self._mean = self._statistic(name and f"{name}_mean", shape, 0)
         self._variance = self._statistic(name and f"{name}_variance", shape, 1)
         self.register_buffer("_mean", self._mean)
