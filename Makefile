@@ -32,8 +32,10 @@ build: build/release/Makefile
 	@rm -f python/wherry/_C.abi3.so
 	@$(cmake) --install build/release --component python --prefix python
 
-generate: build
-	$(BIN)/python tools/generate.py
+generate: build .venv/test.txt
+	$(BIN)/python tools/generate.py && $(BIN)/python tools/stored_primitives.py
+	$(BIN)/python tests/support/api_reference.py
+	PYTHONPATH=tests/support $(BIN)/python -m support_table
 
 demo: build
 	$(BIN)/python -m wherry demo $(if $(DATA),"$(DATA)")

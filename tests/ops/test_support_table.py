@@ -34,6 +34,4 @@ def test_each_other_cell_is_the_same_on_a_device(device, row, layout):
 
 
 def test_the_manual_shows_the_current_table():
-    assert page.PATH.read_text() == page.text(), (
-        "run PYTHONPATH=tests/support python -m support_table"
-    )
+    assert page.PATH.read_text() == page.text(), "run `make generate`"

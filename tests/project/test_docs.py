@@ -48,12 +48,6 @@ COMMANDS = {
     "python -m wherry info": "cli/test_command_line.py::test_info_shows_what_the_environment_chose",
     "python -m wherry run": "cli/test_command_line.py::test_run_resolves_paddle_to_wherry",
     "python -m wherry show": "cli/test_show.py::test_show_describes_and_draws",
-    "python tests/support/api_reference.py": (
-        "project/test_docs.py::test_the_api_reference_is_current"
-    ),
-    "PYTHONPATH=tests/support python -m support_table": (
-        "ops/test_support_table.py::test_the_manual_shows_the_current_table"
-    ),
     r"mpiexec -n \d+ python -m wherry demo": (
         "distributed/test_distributed.py::test_the_demo_prints_once_what_one_process_prints"
     ),
@@ -195,9 +189,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_api_reference_is_current():
-    assert api_reference.PAGE.read_text() == api_reference.page(), (
-        "run tests/support/api_reference.py"
-    )
+    assert api_reference.PAGE.read_text() == api_reference.page(), "run `make generate`"
 
 
 def test_the_api_reference_says_what_each_name_means():

@@ -2,7 +2,7 @@
 
 Each module `rows_*.py` here is a family. The first line of its docstring is the family's title,
 and `ROWS` lists its rows. test_support_table.py walks every cell of every row, and
-`PYTHONPATH=tests/support python -m support_table` writes docs/support.md from them.
+`make generate` writes docs/support.md from them.
 """
 
 import importlib

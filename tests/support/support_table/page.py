@@ -23,7 +23,7 @@ be sparse, with that operand's pattern.
 Floats are float16, bfloat16, float32 and float64. Complex is complex64 and complex128. Integers are
 uint8, int8, int16, int32 and int64.
 
-`PYTHONPATH=tests/support python -m support_table` writes this page from
+`make generate` writes this page from
 `tests/support/support_table/`.
 """
 
