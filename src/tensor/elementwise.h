@@ -67,6 +67,9 @@ enum {
       SLOPE(a, MAP(rsqrt, ADD(ONE, MUL(a, a)))), "Return the inverse hyperbolic sine of each element.") \
     X(atanh, WH_KEEPS_ZERO | WH_COSTLY, LIBM(atanh), \
       SLOPE(a, DIV(ONE, one_minus_square(a))), "Return the inverse hyperbolic tangent of each element.") \
+    X(erf, WH_KEEPS_ZERO | WH_COSTLY, REAL_LIBM(erf), \
+      SLOPE(a, MUL(MAP(exp, MAP(neg, MUL(a, a))), wh_scalar(1.1283791670955126 /* 2 / sqrt(pi) */))), \
+      "Return the error function of each element.") \
     X(floor, WH_KEEPS_ZERO, INTEGERS_REALS(a, M(floor)(a)), \
       GRAD(WH_0, (0), wh_zeros_view(g, a->dtype)), "Return the floor of each element.") \
     X(ceil, WH_KEEPS_ZERO, INTEGERS_REALS(a, M(ceil)(a)), \

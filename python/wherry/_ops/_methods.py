@@ -58,6 +58,7 @@ class Methods(_C.Handle):
     tanh = _elementwise.tanh
     asinh = _elementwise.asinh
     atanh = _elementwise.atanh
+    erf = _elementwise.erf
     floor = _elementwise.floor
     ceil = _elementwise.ceil
     conj = _elementwise.conj

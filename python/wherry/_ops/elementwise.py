@@ -114,6 +114,11 @@ def atanh(x: Tensor, name: str | None = None) -> Tensor:
     return _C.atanh(x)
 
 
+def erf(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the error function of each element."""
+    return _C.erf(x)
+
+
 def floor(x: Tensor, name: str | None = None) -> Tensor:
     """Return the floor of each element."""
     return _C.floor(x)

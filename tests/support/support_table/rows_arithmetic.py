@@ -1,5 +1,7 @@
 """Elementwise arithmetic."""
 
+import math
+
 import numpy as np
 
 import wherry
@@ -60,6 +62,12 @@ ROWS = [
     unary("sqrt", np.sqrt, POSITIVE),
     unary("log1p", np.log1p, POSITIVE),
     unary("expm1", np.expm1),
+    unary(
+        "erf",
+        np.vectorize(math.erf),
+        module=wherry,
+        gaps={"complex": "It is defined for real numbers."},
+    ),
     unary("deg2rad", lambda x: x * np.pi / 180),
     unary("rad2deg", lambda x: x * 180 / np.pi),
     Row("`square`", [X], sparse.square, np.square),
