@@ -38,7 +38,8 @@ endif()
 add_library(wherry_options INTERFACE)
 target_include_directories(wherry_options INTERFACE include src)
 target_compile_definitions(wherry_options INTERFACE _GNU_SOURCE)
-target_compile_options(wherry_options INTERFACE -fno-math-errno -fno-semantic-interposition)
+target_compile_options(wherry_options INTERFACE -fno-math-errno -fno-semantic-interposition
+                       -Werror=implicit-function-declaration)
 target_link_libraries(wherry_options INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 
 include(cmake/kernels.cmake)
