@@ -1,5 +1,5 @@
 # Each target does its own set-up, in .venv/ and build/. It needs a C compiler and Python 3.11+.
-# docs/architecture.md#checks says what each one runs. ARGS go to pytest.
+# docs/contributing.md#checks says what each one runs. ARGS go to pytest.
 
 PYTHON ?= python3
 PEERS ?= build/peers

@@ -210,14 +210,14 @@ def test_a_step_that_fails_changes_no_master(rule):
     (a.sum().astype("float16") + b).backward()
     before = state()
     for granted in itertools.count():
-        _C.begin_census(granted, 1)
+        _C.begin_fault_injection(granted, 1)
         try:
             optimizer.step()
             break
         except MemoryError:
             pass
         finally:
-            _C.end_census()
+            _C.end_fault_injection()
         assert state() == before
     assert granted > 10 and state() != before
 

@@ -488,14 +488,14 @@ def test_a_step_that_runs_out_of_memory_changes_nothing(way):
             optimizer.minimize(loss_of(static.data("ids", [-1], "int64")))
     before = bits(optimizer, parameters)
     for granted in itertools.count():
-        _C.begin_census(granted, 1)
+        _C.begin_fault_injection(granted, 1)
         try:
             step()
             break
         except MemoryError:
             pass
         finally:
-            _C.end_census()
+            _C.end_fault_injection()
         assert bits(optimizer, parameters) == before
     assert granted > 50
     assert [optimizer.state_dict()[f"{i}.steps"].item() for i in (0, 1)] == [1, 1]

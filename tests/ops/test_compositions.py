@@ -63,12 +63,12 @@ def run(name, shape, dtype):
     make, call = FUSED[name]
     operands = make(shape, dtype)
     weights = tensor(sample(shape, dtype, seed=9), dtype)
-    _C.begin_census(ALL, 0)
+    _C.begin_fault_injection(ALL, 0)
     try:
         out = call(*operands).to_dense()
         (out * weights[: out.shape[0]]).sum().backward()
     finally:
-        requests, _, _ = _C.end_census()
+        requests, _, _ = _C.end_fault_injection()
     return [out, *(x.grad for x in operands)], requests
 
 

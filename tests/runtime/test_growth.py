@@ -134,11 +134,11 @@ JOBS = [
 
 
 def cost(job, n):
-    _C.begin_census(0, 0)
+    _C.begin_fault_injection(0, 0)
     try:
         job(n)
     finally:
-        requests, size, _ = _C.end_census()
+        requests, size, _ = _C.end_fault_injection()
     return np.array([requests, size])
 
 

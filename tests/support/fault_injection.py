@@ -11,19 +11,19 @@ ALL = 2**62
 
 def blocks():
     gc.collect()
-    return _C.end_census()[2]
+    return _C.end_fault_injection()[2]
 
 
 def attempt(work, granted, refused):
     """Return whether an allocation was refused, and the result or the MemoryError's class."""
     wherry.seed(2)
-    _C.begin_census(granted, refused)
+    _C.begin_fault_injection(granted, refused)
     try:
         result = work()
     except MemoryError:
         result = MemoryError
     finally:
-        requests, _, _ = _C.end_census()
+        requests, _, _ = _C.end_fault_injection()
     return requests > granted, result
 
 

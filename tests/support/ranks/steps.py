@@ -226,14 +226,14 @@ def check_each_refused_allocation_fails_the_pass_on_all(rank, size):
     for granted in itertools.count(0, 7):
         model = wherry.DataParallel(layer)
         loss = model(wherry.to_tensor([rank])).sum() * rank
-        _C.begin_census(granted, int(rank == 0))
+        _C.begin_fault_injection(granted, int(rank == 0))
         try:
             loss.backward()
             break
         except MemoryError:
             assert all(p.grad is None for p in layer.parameters())
         finally:
-            _C.end_census()
+            _C.end_fault_injection()
     assert granted > 0 and layer.parameters()[2].grad.item() == np.mean(range(size))
 
 
