@@ -168,9 +168,9 @@ static PyObject *all_or_nothing(PyObject *function, PyObject *operand)
 
 static PyObject *end_fault_injection(void)
 {
-    wh_alloc_counts census = wh_end_fault_injection();
-    return Py_BuildValue("LLL", (long long)census.requests, (long long)census.bytes,
-                         (long long)census.blocks);
+    wh_alloc_counts counts = wh_end_fault_injection();
+    return Py_BuildValue("LLL", (long long)counts.requests, (long long)counts.bytes,
+                         (long long)counts.blocks);
 }
 
 /* clang-format off */
@@ -223,7 +223,7 @@ static PyObject *end_fault_injection(void)
     X(assign_later, "x:t value:t", status_result(assign_later(TENSOR(0), TENSOR(1)))) \
     X(all_or_nothing, "function:O argument:O -> None", all_or_nothing(OBJECT(0), OBJECT(1))) \
     X(begin_fault_injection, "granted:i refused:i", NOTHING(wh_begin_fault_injection(INT(0), INT(1)))) \
-    X(end_fault_injection, "-> tuple[int, int, int]", end_census()) \
+    X(end_fault_injection, "-> tuple[int, int, int]", end_fault_injection()) \
     X(take_peak_bytes, "", PyLong_FromSize_t(wh_take_peak_bytes()))
 
 OPERATIONS(DEFINE_CALL)
