@@ -12,9 +12,10 @@ from __future__ import annotations
 
 import pickle
 import sys
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +27,6 @@ from ._core.tensor import Tensor
 from ._core.transfer import DeviceGuard, to_device
 from ._ops._methods import Methods
 from .autograd import no_grad
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 # What a pickle can hold that has no public path: its name in this module, and its definition.
 _INTERNAL = {

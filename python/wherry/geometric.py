@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from . import _C
 from ._core import constants
 from ._core.arguments import option_code
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ._core.tensor import Tensor
+from ._core.tensor import Tensor
 
 __all__ = [
     "reindex_graph",

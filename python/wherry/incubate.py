@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from . import geometric
+from ._core.tensor import Tensor
 from .geometric import segment_max, segment_mean, segment_min, segment_sum
-
-if TYPE_CHECKING:
-    from ._core.tensor import Tensor
 
 __all__ = [
     "graph_reindex",

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
 
 from . import _C
 from ._core import constants, modes
-from ._core.dtypes import DataType
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from os import PathLike
-
-    from ._core.dtypes import DTypeLike
-    from ._core.tensor import Tensor
-
+from ._core.dtypes import DataType, DTypeLike
+from ._core.tensor import Tensor
 
 __all__ = ["read_edge_list", "read_libsvm", "read_matrix_market", "write_matrix_market"]
 

@@ -7,17 +7,16 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
 from .. import _C
 from .._core import modes
 from .._core.places import HOST, resolve_device
+from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, to_device
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from .._core.tensor import Tensor
     from ._arrays import Finish
 
 

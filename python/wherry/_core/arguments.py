@@ -12,10 +12,10 @@ from .. import _C
 from .conversion import index_on
 from .errors import OutOfRange
 from .transfer import device_of
+from .types import Ints
 
 if TYPE_CHECKING:
     from .tensor import Tensor
-    from .types import Ints
 
 
 _ARRAYS = (list, tuple, range, bool, np.ndarray, np.bool_)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,14 +16,12 @@ from .errors import WrongType
 from .places import HOST, Device, resolve_device
 from .sizes import Size, variable_of
 from .transfer import DeviceGuard, device_of, to_device
+from .types import TensorLike
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from numpy.typing import NDArray
 
     from .tensor import Tensor
-    from .types import TensorLike
 
 
 _RANGES = {

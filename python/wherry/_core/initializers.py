@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 from .. import _C
 from ..autograd import no_grad
 from .conversion import as_tensor_on_device_of
+from .tensor import Tensor
 from .transfer import device_guard
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
-    from .types import Operand, TensorLike
+from .types import Operand, TensorLike
 
 
 class Initializer:

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import copy
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from .. import _C
 from .._ops.creation import to_tensor, zeros
 from .._paddle import names
+from ..regularizer import L2Decay
 from . import modes, programs, weight_sharing
 from .arguments import int_list
-from .dtypes import or_default
+from .dtypes import DTypeLike, or_default
 from .initializers import Constant, Initializer, XavierUniform
 from .tensor import Tensor
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..regularizer import L2Decay
-    from .dtypes import DTypeLike
-    from .types import Ints, Operand, TensorLike
+from .types import Ints, Operand, TensorLike
 
 _numbers = itertools.count()
 

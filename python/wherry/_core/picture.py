@@ -6,15 +6,12 @@ import base64
 import html
 import struct
 import zlib
-from typing import TYPE_CHECKING
 
 from .. import _C
 from . import modes
 from .places import HOST
+from .tensor import Tensor
 from .transfer import DeviceGuard
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
 
 _PIXELS = 400
 _THINNEST = 8  # the long side is at most this many times the short one

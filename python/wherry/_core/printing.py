@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import math
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +13,10 @@ import numpy as np
 from .. import _C
 from ..autograd import no_grad
 from . import dtypes, modes
+from .tensor import Tensor
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from numpy.typing import NDArray
-
-    from .tensor import Tensor
 
 _INDENT = " " * len("Tensor(")
 _MOST_SHOWN = 6**4

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .constants import INTEGERS, NORMAL, UNIFORM, DataType
+from .dtypes import DTypeLike
 from .errors import OutOfRange
 from .sizes import Size, is_unknown, product, size_list, variable_of
 
 if TYPE_CHECKING:
-    from .dtypes import DTypeLike
     from .tensor import Tensor
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
@@ -18,13 +18,10 @@ from .dtypes import DataType, DTypeLike
 from .errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
 from .places import Place, place_for
 from .transfer import device_of
+from .types import Operand, TensorLike
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from numpy.typing import NDArray
-
-    from .types import Operand, TensorLike
 
 _SINGLE = (_C.Handle, float, int)
 _COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tuple)

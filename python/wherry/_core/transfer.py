@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from .. import _C
 from . import dtypes
 from .constants import CUDA
+from .dtypes import DTypeLike
 from .places import HOST, Device, Place, PlaceLike, checked_device, resolve_device
 
 if TYPE_CHECKING:
-    from .dtypes import DTypeLike
     from .tensor import Tensor
 
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import threading
 import weakref
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from . import modes
-from .dtypes import as_dtype
-
-if TYPE_CHECKING:
-    from .dtypes import DTypeLike
-    from .programs import Program
-    from .tensor import Tensor
+from .dtypes import DTypeLike, as_dtype
+from .programs import Program
+from .tensor import Tensor
 
 _T = TypeVar("_T", bound="Tensor")
 

@@ -15,11 +15,11 @@ from .._core.conversion import (
 )
 from .._core.dtypes import DataType, DTypeLike, or_default
 from .._core.places import PlaceLike, resolve_device
+from .._core.types import Ints, Operand, TensorLike
 from .._paddle.aliases import aliased, factory, variadic_shape
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
-    from .._core.types import Ints, Operand, TensorLike
 
 NOT_EXPORTED = ("fill_", "zero_")
 NOT_METHODS = ("assign", "empty_like", "full_like", "ones_like", "to_tensor", "zeros_like")

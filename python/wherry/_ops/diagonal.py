@@ -8,12 +8,12 @@ from .. import _C
 from .._core.conversion import as_tensor
 from .._core.errors import FailedCheck
 from .._core.transfer import device_guard
+from .._core.types import TensorLike
 from .._paddle.aliases import aliased
 from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
-    from .._core.types import TensorLike
 
 
 @aliased

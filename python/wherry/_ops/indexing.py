@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,15 +12,13 @@ from .._core.arguments import option_code
 from .._core.conversion import as_tensor, as_tensor_on_device_of
 from .._core.errors import BadAddress, WrongType
 from .._core.transfer import device_guard
+from .._core.types import Ints, Operand
 from .._paddle.aliases import Function, aliased, axis_first
 from ._in_place import apply_in_place
 from .creation import zeros
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
     from .._core.tensor import Tensor
-    from .._core.types import Ints, Operand
 
 NOT_METHODS = ("scatter_nd",)
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core.arguments import int_list
 from .._core.dtypes import DTypeLike
+from .._core.types import Ints
 from .._paddle.aliases import aliased
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
-    from .._core.types import Ints
 
 
 def _swap_last(x: Tensor) -> Tensor:

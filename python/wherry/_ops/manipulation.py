@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -12,14 +13,12 @@ from .._core.arguments import int_list, wrap_axis
 from .._core.dtypes import DTypeLike
 from .._core.sizes import Size, size_list
 from .._core.symbolic import meta_tensor
+from .._core.types import Ints, Operand
 from .._paddle.aliases import aliased, variadic_shape
 from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from .._core.tensor import Tensor
-    from .._core.types import Ints, Operand
 
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:

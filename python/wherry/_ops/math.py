@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core.dtypes import DataType, DTypeLike
+from .._core.types import Operand
 from .._paddle.aliases import aliased
 from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
-    from .._core.types import Operand
 
 NOT_EXPORTED = ("add_", "divide_", "multiply_", "scale_", "subtract_")
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C
 from .._core.dtypes import DataType, DTypeLike
 from .._core.errors import WrongType
+from .._core.types import Operand
 from .._paddle.aliases import aliased
 from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from .._core.tensor import Tensor
-    from .._core.types import Operand
 
 NOT_EXPORTED = ("TopK",)
 

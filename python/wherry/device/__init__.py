@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, overload
+from typing import overload
 
 from .. import _C
 from .._core.constants import CPU, CUDA, OPENCL
 from .._core.places import CPUPlace as CPUPlace
 from .._core.places import Place, PlaceLike, XPUPlace, place_for
+from .._core.tensor import Tensor
 from . import cuda, xpu
 from ._family import Family
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
 
 __all__ = [
     "XPUPlace",

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from .. import _C
 from .._core.conversion import as_tensor_on_device_of, widened
+from .._core.tensor import Tensor
 from ..autograd import no_grad
+from ..nn import BatchNorm1D
 from ._collectives import all_reduce
 from ._exchange import collective
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
-    from ..nn import BatchNorm1D
 
 
 def _summed(x: Tensor) -> Tensor:

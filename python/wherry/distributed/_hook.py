@@ -19,11 +19,11 @@ from .._core import modes
 from .._core.constants import PASS_ACCUMULATES, PASS_FOR_UPDATE, PASS_LOCAL
 from .._core.tensor import Tensor
 from ..autograd import no_grad
+from ..nn import Layer
 from . import _averaging
 from ._exchange import agree, broadcast_error, shared_errors, was_broadcast
 
 if TYPE_CHECKING:
-    from ..nn import Layer
     from ..static import Program
     from ._parallel import DataParallel
 

@@ -12,13 +12,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn
+from types import TracebackType
+from typing import Any, NoReturn
 
 from .. import _C
 from .._core import launcher
-
-if TYPE_CHECKING:
-    from types import TracebackType
 
 _THREADS = ("WHERRY_NUM_THREADS", "OMP_NUM_THREADS")
 _JOIN_SECONDS = 300

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _C
 from .._core import modes
 from .._core.tensor import Tensor
+from .._core.types import TensorLike
 from ..autograd import no_grad
 from ..nn import Layer
 from . import _hook
@@ -16,9 +17,6 @@ from ._averaging import copy_at_each_run, tracked
 from ._collectives import copy_from, overwrite
 from ._exchange import agree, collective, describe, shared_errors
 from ._launch import Group, checked_group, init_parallel_env
-
-if TYPE_CHECKING:
-    from .._core.types import TensorLike
 
 
 @no_grad

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
+from .._core.dtypes import DTypeLike
 from .._core.tensor import Tensor
 from .._core.transfer import device_guard
 from ._exchange import collective, gather_ints
 from ._launch import init_parallel_env
-
-if TYPE_CHECKING:
-    from .._core.dtypes import DTypeLike
 
 
 def _bounds(counts: Tensor, parts: int) -> list[int]:

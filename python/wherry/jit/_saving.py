@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from .. import _C
 from .._core import modes
+from .._core.parameter import Parameter
 from .._core.tensor import Tensor
 from .._core.transfer import common_device
 from ..nn import Layer
@@ -16,9 +17,6 @@ from . import _trees
 from ._arguments import as_tensors, is_input
 from ._recording import Recording, record
 from ._tracing import StaticFunction
-
-if TYPE_CHECKING:
-    from .._core.parameter import Parameter
 
 
 def _record(forward: Callable[..., Any], input_spec: Sequence[Any] | None) -> Recording:

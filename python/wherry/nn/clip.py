@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core.conversion import widened
+from .._core.tensor import Tensor
 from .._core.transfer import device_of, to_device
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
 
 
 def _sum_of_squares(grad: Tensor) -> Tensor:

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat, TypeAlias
+from typing import Any, ClassVar, SupportsFloat, TypeAlias
 
 from .. import _C
 from .._core import modes as _mode
 from .._core.conversion import widened
 from .._core.places import HOST
+from .._core.programs import Program
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, device_guard, keep_on_host
+from .._core.types import TensorLike
 from .._paddle import pdopt
 from ..autograd import no_grad
 from ..nn.layer._state import load_state
 from ._groups import Group, Options, Setting, Slot, State, members, snapshot
-
-if TYPE_CHECKING:
-    from .._core.programs import Program
-    from .._core.types import TensorLike
 
 Pairs: TypeAlias = list[tuple[Tensor, Tensor]]
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]]

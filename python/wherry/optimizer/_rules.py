@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsFloat
+from collections.abc import Callable
+from typing import Any, ClassVar, SupportsFloat
 
 from .. import _C
+from .._core.tensor import Tensor
+from .._paddle.pdopt import Names
 from ._base import Clip, Optimizer, Parameters
 from ._groups import NotOffered, Options, Setting, Slot, State
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from .._core.tensor import Tensor
-    from .._paddle.pdopt import Names
 
 
 class SGD(Optimizer):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from .. import _C
 from .._core import modes
 from .._core.conversion import widened
 from .._core.errors import WrongType
+from .._core.tensor import Tensor
 from ..autograd import no_grad
 from ._formats import PARTS, from_arrays
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
 
 
 def host_tensor(a: Any) -> Tensor:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from .. import _C
 from .._core.sizes import symbolic_shape
+from .._core.tensor import Tensor
+from .._core.types import Operand
 from .._ops.elementwise import multiply
 from .._ops.linalg import mv
 from .._ops.manipulation import concat
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
-    from .._core.types import Operand
 
 __all__ = [
     "add",

@@ -5,7 +5,8 @@ A pattern is built on the host, so indices are read where they are and never sen
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +15,12 @@ from .._core import modes
 from .._core.arguments import int_list
 from .._core.constants import COO, CSR
 from .._core.conversion import as_tensor_on, index_on
-from .._core.dtypes import or_default
+from .._core.dtypes import DTypeLike, or_default
 from .._core.places import HOST, Device, PlaceLike, resolve_device
 from .._core.sizes import size_list
+from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, common_device, to_device
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from .._core.dtypes import DTypeLike
-    from .._core.tensor import Tensor
-    from .._core.types import Ints, TensorLike
+from .._core.types import Ints, TensorLike
 
 __all__ = ["diags", "eye", "from_scipy", "sparse_coo_tensor", "sparse_csr_tensor"]
 

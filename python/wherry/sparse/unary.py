@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING
 
 from .. import _C
+from .._core.dtypes import DTypeLike
+from .._core.tensor import Tensor
+from .._core.types import Ints, Operand
 from .._ops import manipulation
 from .._ops.elementwise import (
     abs,
@@ -28,11 +30,6 @@ from .._ops.elementwise import (
 )
 from .._ops.manipulation import reshape, transpose
 from .._paddle.aliases import aliased
-
-if TYPE_CHECKING:
-    from .._core.dtypes import DTypeLike
-    from .._core.tensor import Tensor
-    from .._core.types import Ints, Operand
 
 __all__ = [
     "abs",

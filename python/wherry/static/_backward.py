@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
 from .._core.constants import CREATE_GRAPH, FOR_UPDATE, RETAIN_GRAPH
 from .._core.programs import NameResolver, parameters
+from .._core.tensor import Tensor
 from ..autograd import grad
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
 
 _RECORDED = RETAIN_GRAPH | CREATE_GRAPH
 

@@ -5,23 +5,21 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _C
 from .._core import modes
 from .._core.conversion import is_uint16, tensor_on
+from .._core.parameter import Parameter
 from .._core.places import Device, PlaceLike, as_place
 from .._core.programs import NameResolver, Program, parameters_among
 from .._core.sizes import Size
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, may_move, to_device
+from .._core.types import TensorLike
 from ..autograd import no_grad
-
-if TYPE_CHECKING:
-    from .._core.parameter import Parameter
-    from .._core.types import TensorLike
 
 _KEPT_FUNCTIONS = 32
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core import modes
@@ -12,12 +12,7 @@ from .._core.constants import COO, CSR, DENSE
 from .._core.dtypes import DataType, DTypeLike, as_dtype, or_default
 from .._core.errors import FailedCheck
 from .._core.sizes import Size
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from .._core.tensor import Tensor
-
+from .._core.tensor import Tensor
 
 _LAYOUTS = {"dense": DENSE, "coo": COO, "csr": CSR}
 _LAYOUT_NAMES = {code: name for name, code in _LAYOUTS.items()}

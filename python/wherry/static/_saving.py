@@ -5,17 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from .. import _C
 from .._core import modes
 from .._core.parameter import Parameter
 from .._core.programs import Program, parameters, parameters_among
 from .._core.tensor import Tensor
-from ._executor import check_started
-
-if TYPE_CHECKING:
-    from ._executor import Executor
+from ._executor import Executor, check_started
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core.parameter import AttrLike, create_in
+from .._core.tensor import Tensor
 from .._ops.elementwise import tanh
 from .._paddle.names import Scope
 from ..nn import functional
-
-if TYPE_CHECKING:
-    from .._core.tensor import Tensor
 
 __all__ = ["fc"]
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ... import _C
+from ..._core.dtypes import DTypeLike
+from ..._core.tensor import Tensor
 from ..._ops.elementwise import tanh as tanh
-
-if TYPE_CHECKING:
-    from ..._core.dtypes import DTypeLike
-    from ..._core.tensor import Tensor
 
 
 def relu(x: Tensor, name: str | None = None) -> Tensor:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ... import _C
 from ..._core.conversion import as_dense, widened
+from ..._core.tensor import Tensor
+from ..._core.types import Ints
 from ...autograd import no_grad
-
-if TYPE_CHECKING:
-    from ..._core.tensor import Tensor
-    from ..._core.types import Ints
 
 
 def linear(

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ... import _C
 from ..._core.arguments import option_code
 from ..._core.constants import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
 from ..._core.conversion import as_dense, is_sparse, widened
-
-if TYPE_CHECKING:
-    from ..._core.tensor import Tensor
-
+from ..._core.tensor import Tensor
 
 _REDUCTIONS = {"none": REDUCE_NONE, "mean": REDUCE_MEAN, "sum": REDUCE_SUM}
 

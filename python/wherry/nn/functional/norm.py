@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ... import _C
 from ..._core import modes
-
-if TYPE_CHECKING:
-    from ..._core.tensor import Tensor
-    from ..._core.types import Ints
+from ..._core.tensor import Tensor
+from ..._core.types import Ints
 
 
 def normalize(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ... import _C
@@ -10,15 +11,13 @@ from ..._core.conversion import as_tensor_on_device_of
 from ..._core.dtypes import DataType, is_real_float
 from ..._core.errors import WrongType
 from ..._core.parameter import Parameter
+from ..._core.places import Device
 from ..._core.tensor import Tensor
 from ..._core.transfer import to_device
+from ..._core.types import TensorLike
 from ...autograd import no_grad
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from ..._core.places import Device
-    from ..._core.types import TensorLike
     from .base import Layer
 
 

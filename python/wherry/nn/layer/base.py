@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
 
 from ..._core import modes
-from ..._core.dtypes import as_dtype
+from ..._core.dtypes import DTypeLike, as_dtype
 from ..._core.errors import WrongType
 from ..._core.parameter import AttrLike, Parameter, create_in
 from ..._core.places import PlaceLike, resolve_device
 from ..._core.tensor import Tensor
+from ..._core.types import Ints, TensorLike
 from ..._paddle import names
+from ..initializer import Initializer
 from ._state import convert, load_state
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
-
-    from ..._core.dtypes import DTypeLike
-    from ..._core.types import Ints, TensorLike
-    from ..initializer import Initializer
 
 
 class Layer:

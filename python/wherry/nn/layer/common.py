@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..._core import modes
+from ..._core.dtypes import DTypeLike
+from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
+from ..._core.types import Ints
 from ...autograd import no_grad
 from .. import functional
 from ..functional.common import _padding_row
 from .base import Layer
-
-if TYPE_CHECKING:
-    from ..._core.dtypes import DTypeLike
-    from ..._core.parameter import AttrLike
-    from ..._core.types import Ints
 
 
 class Linear(Layer):

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from ..._core.tensor import Tensor
 from .. import functional
 from .base import Layer
-
-if TYPE_CHECKING:
-    from ..._core.tensor import Tensor
 
 
 class CrossEntropyLoss(Layer):

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Container, Iterable, Sequence
 
 from ... import _C
 from ..._core import modes, weight_sharing
 from ..._core.dtypes import or_default
 from ..._core.initializers import Constant
+from ..._core.parameter import AttrLike, Parameter
 from ..._core.tensor import Tensor
 from ..._ops.creation import full
 from .. import functional
 from .base import Layer
-
-if TYPE_CHECKING:
-    from collections.abc import Container, Sequence
-
-    from ..._core.parameter import AttrLike, Parameter
 
 
 def _affine(

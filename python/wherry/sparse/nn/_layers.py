@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 from ..._core.errors import FailedCheck
 from ..._core.initializers import Normal
+from ..._core.parameter import AttrLike
+from ..._core.tensor import Tensor
+from ..._core.types import Ints
 from ...nn import BatchNorm1D, Layer
 from . import functional
-
-if TYPE_CHECKING:
-    from ..._core.parameter import AttrLike
-    from ..._core.tensor import Tensor
-    from ..._core.types import Ints
-    from .functional import _Padding
+from .functional import _Padding
 
 
 class _Conv(Layer):

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from ... import _C
 from ..._core.arguments import int_list
 from ..._core.errors import FailedCheck
+from ..._core.tensor import Tensor
+from ..._core.types import Ints
 from ...nn.functional import dropout, leaky_relu, relu, relu6
 from ...nn.functional.norm import _batch_mode
-
-if TYPE_CHECKING:
-    from ..._core.tensor import Tensor
-    from ..._core.types import Ints
 
 __all__ = [
     "attention",
