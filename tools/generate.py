@@ -159,13 +159,13 @@ def methods(section: Section) -> Iterator[str]:
 
 
 def all_names(section: Section) -> Iterator[str]:
-    """List the public names that the text above assigns, or imports from the package."""
+    """List the public names that the text above defines, or imports from the package."""
     names = set()
     for node in ast.walk(ast.parse(section.above)):
         match node:
             case ast.ImportFrom(names=aliases) if node.level:
                 names |= {alias.asname or alias.name for alias in aliases}
-            case ast.Assign([ast.Name(name)]) if node.col_offset == 0:
+            case ast.Assign([ast.Name(name)]) | ast.FunctionDef(name) if node.col_offset == 0:
                 names.add(name)
     yield from ("__all__ = [", *(f'    "{n}",' for n in sorted(names) if n[0] != "_"), "]")
 
