@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -23,8 +23,22 @@ from .types import Operand, TensorLike
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+_Operator: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
+
 _SINGLE = (_C.Handle, float, int)
 _COMPARABLE = (_C.Handle, int, float, complex, np.generic, np.ndarray, list, tuple)
+
+
+def _operators(operation: Callable[[Any, Any], Tensor]) -> tuple[_Operator, _Operator]:
+    """Return the methods for `tensor op other` and for `other op tensor`."""
+
+    def forward(self: Tensor, other: Operand) -> Tensor:
+        return operation(self, other)
+
+    def reflected(self: Tensor, other: Operand) -> Tensor:
+        return operation(other, self)
+
+    return forward, reflected
 
 
 class Tensor(Methods):
@@ -430,71 +444,18 @@ class Tensor(Methods):
 
     # Operators
 
-    def __add__(self, other: Operand) -> Tensor:
-        return _C.add(self, other)
-
-    def __radd__(self, other: Operand) -> Tensor:
-        return _C.add(other, self)
-
-    def __sub__(self, other: Operand) -> Tensor:
-        return _C.subtract(self, other)
-
-    def __rsub__(self, other: Operand) -> Tensor:
-        return _C.subtract(other, self)
-
-    def __mul__(self, other: Operand) -> Tensor:
-        return _C.multiply(self, other)
-
-    def __rmul__(self, other: Operand) -> Tensor:
-        return _C.multiply(other, self)
-
-    def __truediv__(self, other: Operand) -> Tensor:
-        return _C.divide(self, other)
-
-    def __rtruediv__(self, other: Operand) -> Tensor:
-        return _C.divide(other, self)
-
-    def __floordiv__(self, other: Operand) -> Tensor:
-        return _C.floor_divide(self, other)
-
-    def __rfloordiv__(self, other: Operand) -> Tensor:
-        return _C.floor_divide(other, self)
-
-    def __mod__(self, other: Operand) -> Tensor:
-        return _C.remainder(self, other)
-
-    def __rmod__(self, other: Operand) -> Tensor:
-        return _C.remainder(other, self)
-
-    def __pow__(self, other: Operand) -> Tensor:
-        return _C.pow(self, other)
-
-    def __rpow__(self, other: Operand) -> Tensor:
-        return _C.pow(other, self)
-
-    def __matmul__(self, other: Operand) -> Tensor:
-        return _C.matmul(self, other)
-
-    def __rmatmul__(self, other: Operand) -> Tensor:
-        return _C.matmul(other, self)
-
-    def __and__(self, other: Operand) -> Tensor:
-        return _C.bitwise_and(self, other)
-
-    def __rand__(self, other: Operand) -> Tensor:
-        return _C.bitwise_and(other, self)
-
-    def __or__(self, other: Operand) -> Tensor:
-        return _C.bitwise_or(self, other)
-
-    def __ror__(self, other: Operand) -> Tensor:
-        return _C.bitwise_or(other, self)
-
-    def __xor__(self, other: Operand) -> Tensor:
-        return _C.bitwise_xor(self, other)
-
-    def __rxor__(self, other: Operand) -> Tensor:
-        return _C.bitwise_xor(other, self)
+    __add__, __radd__ = _operators(_C.add)
+    __sub__, __rsub__ = _operators(_C.subtract)
+    __mul__, __rmul__ = _operators(_C.multiply)
+    __truediv__, __rtruediv__ = _operators(_C.divide)
+    __floordiv__, __rfloordiv__ = _operators(_C.floor_divide)
+    __mod__, __rmod__ = _operators(_C.remainder)
+    __pow__, __rpow__ = _operators(_C.pow)
+    __matmul__, __rmatmul__ = _operators(_C.matmul)
+    __and__, __rand__ = _operators(_C.bitwise_and)
+    __or__, __ror__ = _operators(_C.bitwise_or)
+    __xor__, __rxor__ = _operators(_C.bitwise_xor)
+    __div__, __rdiv__ = __truediv__, __rtruediv__
 
     def __lt__(self, other: Operand) -> Tensor:
         return _C.less_than(self, other)
@@ -522,9 +483,6 @@ class Tensor(Methods):
 
     def __invert__(self) -> Tensor:
         return _C.bitwise_not(self)
-
-    __div__ = __truediv__
-    __rdiv__ = __rtruediv__
 
 
 _C.configure(
