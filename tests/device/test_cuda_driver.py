@@ -1,6 +1,7 @@
 """The CUDA host code and the kernels' CUDA text, on a double of the driver that runs them."""
 
 import ctypes
+import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,6 +56,7 @@ def test_elementwise_work():
     for rows in (5, 700):  # the general kernel, and specialised ones
         x, y = normal(rows, 50), normal(50)
         check(wherry.tanh(on_gpu(x).T * on_gpu(y)[:, None]), np.tanh(x.T * y[:, None]))
+    check(on_gpu(y).erf(), np.vectorize(math.erf)(y).astype(y.dtype))
     check(on_gpu(x)[3:9].clone(), x[3:9])
     assert_array_equal(on_gpu(y).astype("float16").numpy(), y.astype("float16"))
     assert (on_gpu([7, -7]) // on_gpu([2, 2])).tolist() == [3, -4]

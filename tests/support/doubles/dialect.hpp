@@ -54,7 +54,10 @@ static inline int atomicMin(int *place, int value)
 #define BINARY(name) OVERLOAD(name, OF_TWO, (a, b))
 UNARY(sqrt) UNARY(exp) UNARY(expm1) UNARY(log) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan)
 UNARY(asin) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(atanh)
-UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint)
+UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(erf)
+/* The rest of C's, so that a new row of tensor/elementwise.h needs no line here. */
+UNARY(acos) UNARY(acosh) UNARY(cbrt) UNARY(erfc) UNARY(exp2) UNARY(lgamma) UNARY(log10) UNARY(log2)
+UNARY(logb) UNARY(round) UNARY(tgamma) UNARY(trunc) BINARY(fdim) BINARY(nextafter) BINARY(remainder)
 BINARY(pow) BINARY(fmod) BINARY(hypot) BINARY(atan2) BINARY(copysign) BINARY(fmin) BINARY(fmax)
 OVERLOAD(fma, OF_THREE, (a, b, c))
 template <class T> static T sinpi(T turns) { return (T)sin(3.14159265358979323846 * turns); }
