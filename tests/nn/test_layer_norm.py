@@ -75,6 +75,23 @@ def test_the_layer_has_flat_parameters_and_survives_saving(tmp_path):
         assert_allclose(model(tensor(x)).numpy(), standardized(x, (1, 2), 0.5), atol=1e-6)
 
 
+@pytest.mark.parametrize("wrong", [(3, 2), (1, 6), (6, 1), (1, 3), (2, 4)])
+def test_a_program_checks_each_unknown_size_as_it_runs(tmp_path, wrong):
+    spec = wherry.static.InputSpec([None, None, None])
+    wherry.jit.save(lambda x: F.layer_norm(x, [2, 3]), str(tmp_path / "m"), [spec])
+    model = wherry.jit.load(str(tmp_path / "m"))
+    x = sample([5, 2, 3], "float32")
+    assert_allclose(model(tensor(x)).numpy(), standardized(x, (1, 2)), atol=1e-6)
+    with pytest.raises(ValueError, match="shape"):
+        model(wherry.ones([5, *wrong]))
+
+
+@pytest.mark.parametrize("shape", [-1, [-2, -3], [], 3.0, "ab", None])
+def test_the_layer_refuses_a_bad_shape(shape):
+    with pytest.raises((TypeError, ValueError), match="LayerNorm: normalized_shape must be"):
+        nn.LayerNorm(shape)
+
+
 def test_a_failed_allocation_loses_nothing():
     def work():
         x, w = tensor(sample([4, 3], "float16"), grad=True), tensor(sample([3]), grad=True)
@@ -91,6 +108,7 @@ def test_a_failed_allocation_loses_nothing():
         ([[1, 2, 3]], r"normalized_shape \[1, 2, 3\]"),
         ([3, wherry.ones([2])], r"weight of shape \[2\] must have 3 elements"),
         ([3, None, wherry.ones([1])], r"bias of shape \[1\] must have 3 elements"),
+        ([[2, 3], wherry.ones([3, 2])], r"weight of shape \[3, 2\] must be flat or have shape"),
         ([3, None, None, -1], "epsilon must be at least 0, not -1"),
     ],
 )

@@ -125,9 +125,10 @@ WH_PRIMITIVE(layer_norm, .inputs = 3, .attrs = 1, .widened = WH_ALL, .infer = in
              .all_grads = layer_norm_grads);
 
 /* A weight or a bias as a vector that computes as `x` does; `fill` stands for an absent one. */
-static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_tensor *x,
-                            int64_t size)
+static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_tensor *x, int rank,
+                            const int64_t *shape)
 {
+    int64_t size = wh_product(rank, shape);
     wh_dtype dtype = wh_compute_dtype(x->dtype);
     if (!given)
         return wh_broadcast(wh_as_dtype(wh_scalar_int(fill), dtype), 1, &size);
@@ -136,6 +137,10 @@ static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_ten
     if (wh_kind_of(given->dtype) == WH_KIND_COMPLEX)
         return wh_fail_null(WH_ERR_TYPE, "%s must be real, not %s", name,
                             wh_dtype_name(given->dtype));
+    for (int d = 0; rank > 1 && given->rank == rank && d < rank; d++)
+        if (!wh_may_equal(given->shape[d], shape[d]))
+            return wh_fail_null(WH_ERR_VALUE, "%s of shape %s must be flat or have shape %s", name,
+                                WH_SHAPE(given), wh_sizes_text(rank, shape).text);
     wh_tensor *vector = given->rank == 1 ? given : wh_flatten(given, 0, -1);
     if (vector && !wh_may_equal(vector->shape[0], size))
         return wh_fail_null(
@@ -166,10 +171,15 @@ static wh_tensor *layer_norm(wh_tensor *x, int rank, const int64_t *shape, wh_te
     memcpy(&bits, &epsilon, sizeof bits);
     wh_tensor *rows = rank == 1 ? x : wh_flatten(x, -rank, -1);
     rows = wh_kind_of(x->dtype) == WH_KIND_FLOAT ? rows : wh_widen(rows);
-    weight = rows ? as_vector(weight, "weight", 1, rows, size) : NULL;
-    bias = weight ? as_vector(bias, "bias", 0, rows, size) : NULL;
+    weight = rows ? as_vector(weight, "weight", 1, rows, rank, shape) : NULL;
+    bias = weight ? as_vector(bias, "bias", 0, rows, rank, shape) : NULL;
     wh_tensor *y = WH_APPLY(layer_norm, WH_IN(rows, weight, bias), WH_ATTR(bits));
-    return rank == 1 ? y : wh_reshape_like(y, x, 0);
+    if (rank == 1)
+        return y;
+    /* The primitive sees only the sizes' product. A broadcast makes each run check them all. */
+    if (!wh_shape_is_known(x))
+        x = wh_broadcast_with(x, wh_broadcast(wh_scalar_int(0), rank, shape));
+    return wh_reshape_like(y, x, 0);
 }
 
 wh_tensor *wh_layer_norm(wh_tensor *x, int rank, const int64_t *normalized_shape, wh_tensor *weight,

@@ -43,6 +43,10 @@ class LayerNorm(Layer):
         shape = (
             [*normalized_shape] if isinstance(normalized_shape, Iterable) else [normalized_shape]
         )
+        if not shape or not all(hasattr(size, "__index__") and size >= 0 for size in shape):
+            raise ValueError(
+                f"LayerNorm: normalized_shape must be one or more sizes, not {normalized_shape!r}"
+            )
         self._normalized_shape, self._epsilon = shape, epsilon
         self.weight, self.bias = _affine(self, [math.prod(shape)], weight_attr, bias_attr)
 
