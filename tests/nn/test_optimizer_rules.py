@@ -574,3 +574,9 @@ def test_a_faulty_rule_is_told_what_is_wrong(error, cause, hooks):
 def test_an_unknown_option_is_refused():
     with pytest.raises(TypeError, match="Momentum: \\['momentun'\\] are not among its options"):
         Momentum(RATE, [parameter()], momentun=0.5)
+
+
+@pytest.mark.parametrize("option", ["learning_rate", "weight_decay", "grad_clip", "params"])
+def test_an_option_cannot_hide_a_setting_of_every_optimizer(option):
+    with pytest.raises(TypeError, match=f"Hiding: default_options cannot hold \\['{option}'\\]"):
+        type("Hiding", (Momentum,), {"default_options": {option: 0.5}})

@@ -24,6 +24,7 @@ Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]]
 Clip: TypeAlias = Callable[[Pairs], Pairs]
 # Each parameter's results, by the address of its memory: the target, its rows and the new values.
 Writes: TypeAlias = dict[int, list[tuple[Tensor, Tensor | None, Tensor]]]
+_COMMON_SETTINGS = {"params", "learning_rate", "weight_decay", "grad_clip", "multi_precision"}
 
 
 def _version(x: Tensor) -> tuple[int, int]:
@@ -91,6 +92,11 @@ class Optimizer:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         """A fused update stands for its own class's hooks, so overriding either turns it off."""
         super().__init_subclass__(**kwargs)
+        if taken := sorted(cls.default_options.keys() & _COMMON_SETTINGS):
+            raise TypeError(
+                f"{cls.__name__}: default_options cannot hold {taken}, which every optimizer has; "
+                "give other defaults in __init__"
+            )
         rule = next(base for base in cls.__mro__ if vars(base).keys() & {"init_state", "update"})
         cls._fused_update = vars(rule).get("_fused_update")
         if cls.decoupled_decay and isinstance(cls.regularization, Setting):
