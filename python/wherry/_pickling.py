@@ -160,7 +160,9 @@ def publish(package: str) -> None:
 
     for name, path in _INTERNAL.items():
         module, _, attribute = path.partition(":")
-        set_path(getattr(sys.modules.get(module), attribute, None), __name__, name)
+        # A traceback shows an exception's path, so it keeps the released one, a row of `_MOVED`.
+        shown = "wherry._errors" if module == "wherry._core.errors" else __name__
+        set_path(getattr(sys.modules.get(module), attribute, None), shown, name)
     for module in modules:
         contents = vars(sys.modules[module])
         for name in contents["__all__"]:

@@ -6,6 +6,7 @@ import io
 import pickle
 import subprocess
 import sys
+import traceback
 
 import pytest
 from paths import FIXTURES
@@ -16,7 +17,7 @@ from wherry import jit, nn, sparse, static
 
 # Each line has a private module of 0.1.0, and the names in it that a user's pickle could hold.
 RELEASED_PATHS = FIXTURES / "release-0.1.0-paths.txt"
-STABLE = "wherry._pickling"
+STABLE = {"wherry._pickling", "wherry._errors"}
 
 
 def exports(module=wherry):
@@ -53,7 +54,7 @@ def private_modules_in(item):
     own = {module for module in named if module.partition(".")[0] == "wherry"}
     assert own, f"the pickle of {item!r} names nothing of Wherry's"
     public = {f"{module.__name__}.{name}" for module, name, _ in exports()}
-    return own - public - {"wherry", STABLE}
+    return own - public - {"wherry"} - STABLE
 
 
 def test_every_path_of_the_release_resolves_in_a_fresh_process():
@@ -120,6 +121,13 @@ def test_tensors_settings_and_results_name_only_public_paths():
         *(wherry.distributed.SplitMatrix(sparse.eye(2)), wherry.distributed.ReduceOp.SUM),
     ]
     assert [item for item in items if private_modules_in(item)] == []
+
+
+def test_a_traceback_does_not_blame_pickling():
+    with pytest.raises(TypeError) as caught:
+        wherry.erf(None)
+    assert traceback.format_exception_only(caught.value)[0].startswith("wherry._errors.WrongType: ")
+    assert type(pickle.loads(pickle.dumps(caught.value))) is caught.type
 
 
 def test_a_function_has_its_shortest_path():
