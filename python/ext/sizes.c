@@ -27,11 +27,11 @@ static wh_tensor *draw_like(const argument *a)
 
 /* clang-format off */
 #define NAMED(X) \
-    X(outline_of, "operation:n shape:T", wh_meta_of(LIST(1))) \
-    X(reshape_like, "operation:n x:t outline:t", wh_shaped_as(TENSOR(1), TENSOR(2))) \
-    X(expand_like, "operation:n x:t outline:t", wh_expanded(TENSOR(1), wh_broadcast_like(wh_shape_view(TENSOR(1)), TENSOR(2)))) \
-    X(draw_like, "operation:n outline:t distribution:i a:v b:v dtype:d", draw_like(a)) \
-    X(sparse_like, "operation:n crows:o indices:t values:t outline:t", wh_sparse_like(TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4))) \
+    X(meta_of, "operation:n shape:T", wh_meta_of(LIST(1))) \
+    X(reshape_like, "operation:n x:t like:t", wh_shaped_as(TENSOR(1), TENSOR(2))) \
+    X(expand_like, "operation:n x:t like:t", wh_expanded(TENSOR(1), wh_broadcast_like(wh_shape_view(TENSOR(1)), TENSOR(2)))) \
+    X(draw_like, "operation:n like:t distribution:i a:v b:v dtype:d", draw_like(a)) \
+    X(sparse_like, "operation:n crows:o indices:t values:t like:t", wh_sparse_like(TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4))) \
     X(slice_by, "operation:n x:t axis:i start:o stop:o step:o", wh_slice_by(TENSOR(1), BOUNDS(2))) \
     X(positions_by, "operation:n x:t axis:i start:o stop:o step:o", wh_positions_by(TENSOR(1), BOUNDS(2)))
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def meta_tensor(operation: str, shape: Any) -> Tensor:
     """Return a tensor that has `shape` and no data."""
-    return _C.outline_of(operation, [_C.number(size) for size in size_list(shape)])
+    return _C.meta_of(operation, [_C.number(size) for size in size_list(shape)])
 
 
 def _inferred_size(whole: list[Any], taken: list[Any]) -> Any:

@@ -58,7 +58,7 @@ def averages(
     with modes.eager():
         values = [tracked(p).detach() for p in parameters]
         digest = hashlib.blake2b(repr([describe(x) for x in values]).encode(), digest_size=4)
-        description = f"the gradients of {len(values)} parameters (outline {digest.hexdigest()})"
+        description = f"the gradients of {len(values)} parameters (digest {digest.hexdigest()})"
         own = [_NONE if g is None else _ROWS if g.is_sparse() else _DENSE for g in grads]
         kinds = [
             max(column)
