@@ -99,9 +99,6 @@ PyObject *raise_error(void);
 /* A list of tensors, with None for NULL. Takes over the references. */
 PyObject *tensors_result(wh_status status, int count, wh_tensor **tensors);
 
-/* wh_with_gradient, for a function that takes [gradient, result] and returns a list. */
-PyObject *with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs, PyObject *backward);
-
 /* wh_dlpack_run_deleters, with any exception set aside. */
 void run_dlpack_deleters(void);
 

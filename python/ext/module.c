@@ -111,11 +111,6 @@ typedef struct {
     char names[MAX_ARGUMENTS][24];
 } entry;
 
-static bool was_array(const entry *e, const argument *a, int i)
-{
-    return e->kinds[i] == 'v' && a[i].tensor && a[i].owner && !a[i].made;
-}
-
 /* The dtype that the call names, or else that of its first tensor which is no condition. */
 static wh_dtype dtype_met(const entry *e, const argument *a)
 {
@@ -154,8 +149,8 @@ static int bring_arrays_along(const entry *e, const argument *a)
             (!guide || (guide->rank == 0 && wh_place_of(guide).kind == WH_CPU)))
             guide = a[i].tensor;
     for (int i = 0; guide && i < e->count; i++)
-        if (was_array(e, a, i) && !wh_is_symbolic(a[i].tensor) &&
-            wh_move_to_place(a[i].tensor, wh_place_of(guide)))
+        if (e->kinds[i] == 'v' && a[i].tensor && a[i].owner && !a[i].made &&
+            !wh_is_symbolic(a[i].tensor) && wh_move_to_place(a[i].tensor, wh_place_of(guide)))
             return raise_error() ? 0 : -1;
     return 0;
 }

@@ -1,4 +1,5 @@
-/* What wherry.distributed needs beyond the public operations. */
+/* Python functions as gradient rules and as the tape's hook, and what else wherry.distributed needs
+ * beyond the public operations. */
 #include "binding.h"
 
 #include "autograd/grad.h"
@@ -34,22 +35,6 @@ static PyObject *stored_grad(wh_tensor *x)
     return grad ? tensor_result(grad) : Py_NewRef(Py_None);
 }
 
-/* Like with_gradient, for a rule that all ranks run together. It does not read the result, which
- * may then change or go. */
-static PyObject *with_linear_gradient(const argument *a)
-{
-    PyObject *y = with_gradient(TENSOR(0), LIST(1), OBJECT(2));
-    wh_tensor *result = y ? ((handle *)y)->tensor : NULL;
-    if (result && result->node) {
-        wh_forget_result(result);
-        result->node->callback->communicates = true;
-    }
-    return y;
-}
-
-/* The module whose functions are the tape's hook. Their exceptions stay set, for raise_error. */
-static PyObject *listener;
-
 static PyObject *list_of(int count, wh_tensor *const *tensors)
 {
     PyObject *list = PyList_New(count);
@@ -62,16 +47,53 @@ static PyObject *list_of(int count, wh_tensor *const *tensors)
 }
 
 /* Takes over `returned`, a list of at most `count` tensors or Nones. */
-static wh_status take_results(PyObject *returned, int count, wh_tensor **results)
+static wh_status take_results(const char *name, PyObject *returned, int count, wh_tensor **results)
 {
     argument list = {.owner = NULL};
-    bool converted = returned && convert_argument(&list, 'T', returned, "hook", "the result") == 0;
+    bool converted = returned && convert_argument(&list, 'T', returned, name, "the result") == 0;
     for (int i = 0; converted && i < count && i < list.count; i++)
         results[i] = wh_retain(((wh_tensor **)list.items)[i]);
     clear_argument(&list);
     Py_XDECREF(returned);
     return converted ? WH_OK : WH_ERR_STATE;
 }
+
+/* A failure leaves Python's exception set, and raise_error passes that on. */
+static wh_status call_backward(void *function, wh_tensor *grad, wh_tensor *result, int count,
+                               wh_tensor **grads)
+{
+    PyObject *arguments = list_of(2, (wh_tensor *[]){grad, result});
+    return take_results("backward", PyObject_CallFunction(function, "(N)", arguments), count,
+                        grads);
+}
+
+static void release_function(void *function)
+{
+    Py_DecRef(function);
+}
+
+/* The function takes [gradient, result] and returns a list. */
+static PyObject *with_gradient(const argument *a)
+{
+    wh_gradient_rule rule = {call_backward, release_function, Py_NewRef(OBJECT(2))};
+    return tensor_result(wh_with_gradient(TENSOR(0), LIST(1), rule));
+}
+
+/* Like with_gradient, for a rule that all ranks run together. It does not read the result, which
+ * may then change or go. */
+static PyObject *with_linear_gradient(const argument *a)
+{
+    PyObject *y = with_gradient(a);
+    wh_tensor *result = y ? ((handle *)y)->tensor : NULL;
+    if (result && result->node) {
+        wh_forget_result(result);
+        result->node->callback->communicates = true;
+    }
+    return y;
+}
+
+/* The module whose functions are the tape's hook. Their exceptions stay set, for raise_error. */
+static PyObject *listener;
 
 static PyObject *boxes_of(const wh_pass_end *end)
 {
@@ -98,7 +120,7 @@ static wh_status end_pass(const wh_pass_end *end)
     PyObject *returned = PyObject_CallMethod(
         listener, "end_pass", "iiNNNO", (int)end->kind, (int)end->communicates, boxes_of(end),
         list_of(end->count, end->inputs), list_of(end->count, end->grads), error ? error : Py_None);
-    wh_status status = take_results(returned, end->count, end->replaced);
+    wh_status status = take_results("hook", returned, end->count, end->replaced);
     if (type)
         PyErr_Restore(type, error, trace);
     return status;
@@ -108,6 +130,7 @@ static wh_status step(const wh_call *call, wh_tensor **results)
 {
     const int64_t *attr = call->attr;
     return take_results(
+        "hook",
         PyObject_CallMethod(listener, "run_step", "LLLN", (long long)attr[WH_HOOK_KEY],
                             (long long)attr[WH_HOOK_ACTION], (long long)attr[WH_HOOK_HEIGHT],
                             list_of(call->in_count, call->in)),
@@ -168,6 +191,7 @@ static PyObject *hook_step(const argument *a)
     X(is_read_only, "x:t", PyBool_FromLong(TENSOR(0)->storage && TENSOR(0)->storage->read_only)) \
     X(stored_grad, "x:t -> Tensor | None", stored_grad(TENSOR(0))) \
     X(store_grad, "x:t grad:t", NOTHING(wh_store_grad(TENSOR(0), TENSOR(1)))) \
+    X(with_gradient, "result:t inputs:T backward:O -> Tensor", with_gradient(a)) \
     X(with_linear_gradient, "result:t inputs:T backward:O -> Tensor", with_linear_gradient(a)) \
     X(set_tape_hook, "listener:O -> None", set_tape_hook(OBJECT(0))) \
     X(box_address, "x:t", PyLong_FromVoidPtr(wh_tracked(TENSOR(0))->box)) \

@@ -192,7 +192,6 @@ static PyObject *end_fault_injection(void)
     X(requires_grad, "x:t", PyBool_FromLong(wh_requires_grad(TENSOR(0)))) \
     X(set_requires_grad, "x:t value:b", status_result(wh_set_requires_grad(TENSOR(0), INT(1)))) \
     X(check_history, "x:t", status_result(wh_check_history(wh_tracked(TENSOR(0))))) \
-    X(with_gradient, "result:t inputs:T backward:O -> Tensor", with_gradient(TENSOR(0), LIST(1), OBJECT(2))) \
     X(backward_pass, "", PyLong_FromUnsignedLongLong(wh_backward_pass())) \
     X(data_version, "x:t", PyLong_FromUnsignedLongLong(data_version(wh_tracked(TENSOR(0))))) \
     X(watch, "x:t", PyLong_FromLongLong((long long)wh_watch(wh_tracked(TENSOR(0))))) \

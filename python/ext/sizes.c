@@ -7,12 +7,6 @@
 
 #define BOUNDS(i) ((wh_bounds){INT(i), TENSOR((i) + 1), TENSOR((i) + 2), TENSOR((i) + 3)})
 
-/* A tensor that the library keeps as a number. */
-static PyObject *number(wh_tensor *x)
-{
-    return tensor_result(wh_retain(x));
-}
-
 static PyObject *symbol(const wh_tensor *x, int64_t axis)
 {
     return wh_need_axis(x, axis) ? raise_error() : PyLong_FromLongLong(x->shape[axis]);
@@ -41,7 +35,7 @@ static wh_tensor *draw_like(const argument *a)
 #define NAMED_ENTRY(name, signature, result) TABLE_ENTRY(name, signature " -> Tensor", result)
 
 #define OPERATIONS(X) \
-    X(number, "x:v -> Tensor", number(TENSOR(0))) \
+    X(number, "x:v", tensor_result(wh_retain(TENSOR(0)))) \
     X(symbol, "x:t axis:i -> int", symbol(TENSOR(0), INT(1)))
 
 NAMED(DEFINE_NAMED)

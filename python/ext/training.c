@@ -3,7 +3,6 @@
 
 #include "engine/tape.h"
 #include "ops/optim/optimizer.h"
-#include "ops/sparse/sparse.h"
 
 /* Whether `live` has the very items of `copy`, through nested lists and dicts. It calls no Python.
  */

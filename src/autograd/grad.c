@@ -1,7 +1,6 @@
 #include "autograd/grad.h"
 
 #include "base/lock.h"
-#include "engine/program.h"
 #include "ops/sparse/sparse.h"
 #include "tensor/sparse_aliases.h"
 
@@ -31,7 +30,7 @@ static wh_tensor *checked_grad(wh_tensor *x, wh_tensor *g)
 {
     if (wh_need_same_dtype(x, "the tensor", g, "its gradient"))
         return NULL;
-    if (x->rank != g->rank || !wh_shapes_may_equal(x->rank, x->shape, g->shape))
+    if (!wh_may_be_same_shape(x, g))
         return wh_fail_null(WH_ERR_VALUE, "the tensor has shape %s but its gradient has shape %s",
                             WH_SHAPE(x), WH_SHAPE(g));
     const wh_device *own = wh_tracked(x)->place;

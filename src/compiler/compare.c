@@ -12,19 +12,13 @@ typedef struct {
     bool same;
 } comparison;
 
-static bool same_memory(const wh_tensor *a, const wh_tensor *b)
-{
-    return a->storage == b->storage && a->offset == b->offset &&
-           memcmp(a->strides, b->strides, (size_t)a->rank * sizeof(int64_t)) == 0;
-}
-
 static wh_status compare_captured(const wh_tensor *a, const wh_tensor *b, bool *same)
 {
     *same = !a->identity && !b->identity && a->dtype == b->dtype && wh_same_shape(a, b) &&
             !a->pattern == !b->pattern && !a->storage == !b->storage;
     if (*same && a->pattern)
         *same = wh_same_pattern(a->pattern, b->pattern);
-    if (!*same || !a->storage || same_memory(a, b))
+    if (!*same || !a->storage || wh_same_memory(a, b))
         return WH_OK;
     WH_TRY(wh_fetch(a));
     WH_TRY(wh_fetch(b));

@@ -36,7 +36,7 @@ static wh_status check_feed(const char *name, const wh_tensor *wanted, const wh_
         return wh_failure();
     bool alike = x->dtype == wanted->dtype && x->layout == wanted->layout &&
                  wh_sparse_rank(x) == wh_sparse_rank(wanted);
-    if (alike && x->rank == wanted->rank && wh_shapes_may_equal(x->rank, x->shape, wanted->shape))
+    if (alike && wh_may_be_same_shape(x, wanted))
         return WH_OK;
     if (x->layout == wanted->layout && wh_sparse_rank(x) != wh_sparse_rank(wanted) &&
         x->rank == wanted->rank)

@@ -33,8 +33,7 @@ static bool same_operand(const wh_snapshot *seen, const wh_tensor *x)
         return true;
     if (old->storage->version != seen->version || old->storage->external)
         return false;
-    if (old->storage == x->storage && old->offset == x->offset &&
-        memcmp(old->strides, x->strides, (size_t)x->rank * sizeof(int64_t)) == 0)
+    if (wh_same_memory(old, x))
         return true;
     return wh_is_contiguous(old) && wh_is_contiguous(x) && !wh_fetch(old) && !wh_fetch(x) &&
            memcmp(wh_data(old), wh_data(x), (size_t)wh_elements(x) * wh_dtype_size(x->dtype)) == 0;

@@ -260,9 +260,8 @@ static wh_status flush_for(wh_storage *storage, bool writing)
 
 static bool same_view(const wh_tensor *a, const wh_tensor *b)
 {
-    return a->storage == b->storage && a->pattern == b->pattern && a->offset == b->offset &&
-           a->dtype == b->dtype && !((a->flags ^ b->flags) & WH_IS_NUMBER) && wh_same_shape(a, b) &&
-           (!a->storage || memcmp(a->strides, b->strides, (size_t)a->rank * sizeof(int64_t)) == 0);
+    return wh_same_memory(a, b) && a->pattern == b->pattern && a->dtype == b->dtype &&
+           !((a->flags ^ b->flags) & WH_IS_NUMBER) && wh_same_shape(a, b);
 }
 
 static int add_value(wh_program *program, const wh_tensor *x)

@@ -31,6 +31,12 @@ wh_status wh_infer_same(wh_call *call)
     return WH_OK;
 }
 
+wh_status wh_infer_nothing(wh_call *call)
+{
+    (void)call;
+    return WH_OK;
+}
+
 wh_status wh_share_operand(const wh_call *call)
 {
     wh_tensor_share(call->out[0], call->in[0]);

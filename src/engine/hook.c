@@ -70,30 +70,12 @@ static wh_tensor *refuse_grad(const wh_call *call, wh_tensor *g, int arg)
 }
 
 /* Marked `random`, since each run gives a new result. */
-static const wh_prim across_ranks = {.name = "across_ranks",
-                                     .inputs = 1,
-                                     .attrs = WH_HOOK_ATTRS,
-                                     .random = true,
-                                     .infer = wh_infer_same,
-                                     .run = run_step,
-                                     .grads = WH_0,
-                                     .grad = refuse_grad};
+WH_PRIVATE_PRIMITIVE(across_ranks, .inputs = 1, .attrs = WH_HOOK_ATTRS, .random = true,
+                     .infer = wh_infer_same, .run = run_step, .grads = WH_0, .grad = refuse_grad);
 
-static const wh_prim rows_across_ranks = {.name = "rows_across_ranks",
-                                          .inputs = 2,
-                                          .attrs = WH_HOOK_ATTRS,
-                                          .extra_outputs = 1,
-                                          .random = true,
-                                          .infer = infer_rows,
-                                          .run = run_step,
-                                          .grads = WH_0,
-                                          .grad = refuse_grad};
-
-static wh_status infer_nothing(wh_call *call)
-{
-    (void)call;
-    return WH_OK;
-}
+WH_PRIVATE_PRIMITIVE(rows_across_ranks, .inputs = 2, .attrs = WH_HOOK_ATTRS, .extra_outputs = 1,
+                     .random = true, .infer = infer_rows, .run = run_step, .grads = WH_0,
+                     .grad = refuse_grad);
 
 static wh_status run_nothing(const wh_call *call)
 {
@@ -108,7 +90,7 @@ const wh_prim wh_prim_keep_step = {.name = "keep_step",
                                    .attrs = WH_HOOK_ATTRS,
                                    .strided = WH_0,
                                    .writes = WH_1,
-                                   .infer = infer_nothing,
+                                   .infer = wh_infer_nothing,
                                    .run = run_nothing};
 
 static wh_status append_step(int count, wh_tensor *const *operands, const int64_t *attr,
@@ -116,7 +98,7 @@ static wh_status append_step(int count, wh_tensor *const *operands, const int64_
 {
     if (!wh_tape_hook || !wh_current_program())
         return wh_fail(WH_ERR_STATE, "a step needs a hook and a program");
-    const wh_prim *prim = count == 1 ? &across_ranks : &rows_across_ranks;
+    const wh_prim *prim = count == 1 ? &wh_prim_across_ranks : &wh_prim_rows_across_ranks;
     WH_TRY(wh_apply_all(&(wh_op){prim, operands, count, attr, WH_HOOK_ATTRS}, results));
     WH_TRY(wh_apply_all(WH_OP(keep_step, results, 1, attr, WH_HOOK_ATTRS), NULL));
     wh_mark_training_write();

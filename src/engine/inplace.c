@@ -11,8 +11,7 @@ static wh_status infer_store(wh_call *call)
     if (source->dtype != target->dtype)
         return wh_fail(WH_ERR_TYPE, "the result is %s, but x is %s", wh_dtype_name(source->dtype),
                        wh_dtype_name(target->dtype));
-    if (source->rank != target->rank ||
-        !wh_shapes_may_equal(source->rank, source->shape, target->shape))
+    if (!wh_may_be_same_shape(source, target))
         return wh_fail(WH_ERR_VALUE, "the result has shape %s, but x has %s", WH_SHAPE(source),
                        WH_SHAPE(target));
     return WH_OK;

@@ -112,8 +112,8 @@ bool wh_force_composition(bool forced);
     }                                                                                              \
     extern const wh_prim wh_prim_##id
 
-/* The same for a step inside a composition or a `run`. No program holds it, so no file can name it,
- * and its shape rule may trust its caller. */
+/* The same, but not registered, as for a step inside a composition or a `run`. No file can name it,
+ * so its shape rule may trust its caller. */
 #define WH_PRIVATE_PRIMITIVE(id, ...) static const wh_prim wh_prim_##id = {.name = #id, __VA_ARGS__}
 
 static inline int wh_output_count(const wh_prim *prim)
@@ -153,8 +153,9 @@ wh_status wh_infer(const wh_op *op, wh_tensor *out);
 /* The dtype that an elementwise operation computes in; WH_AUTO for any other. */
 wh_dtype wh_compute_dtype_of(const wh_op *op);
 
-/* The shape rule of a result like operand 0. */
+/* The shape rule of a result like operand 0, and that of a write which needs no check. */
 wh_status wh_infer_same(wh_call *call);
+wh_status wh_infer_nothing(wh_call *call);
 
 /* The `run` of a primitive whose result is operand 0. */
 wh_status wh_share_operand(const wh_call *call);

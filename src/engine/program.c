@@ -288,8 +288,7 @@ static wh_status infer_if_training(wh_call *call)
 {
     const wh_tensor *a = call->in[0];
     const wh_tensor *b = call->in[1];
-    if (a->dtype != b->dtype || a->rank != b->rank ||
-        !wh_shapes_may_equal(a->rank, a->shape, b->shape))
+    if (a->dtype != b->dtype || !wh_may_be_same_shape(a, b))
         return wh_fail(WH_ERR_VALUE,
                        "the values for training and for testing differ in dtype or shape");
     return wh_infer_same(call);

@@ -89,14 +89,8 @@ static wh_tensor *transfer_grad(const wh_call *call, wh_tensor *g, int arg)
 }
 
 /* Operand 0 at the place of operand 1. No program holds it. */
-static const wh_prim wh_prim_transfer = {.name = "transfer",
-                                         .inputs = 2,
-                                         .strided = WH_0,
-                                         .meta = WH_1,
-                                         .infer = wh_infer_same,
-                                         .compose = compose_transfer,
-                                         .grads = WH_0,
-                                         .grad = transfer_grad};
+WH_PRIVATE_PRIMITIVE(transfer, .inputs = 2, .strided = WH_0, .meta = WH_1, .infer = wh_infer_same,
+                     .compose = compose_transfer, .grads = WH_0, .grad = transfer_grad);
 
 static wh_tensor *transferred(wh_tensor *x, const wh_device *place)
 {
@@ -123,11 +117,6 @@ wh_tensor *wh_to_place(wh_tensor *x, wh_place place)
     WH_OPERATION("to", to_place(x, wh_device_at(place)));
 }
 
-static bool is_at(const wh_tensor *x, const wh_device *place)
-{
-    return x->place == place || (!x->place && place == &wh_host);
-}
-
 static wh_status move(wh_tensor *x, const wh_device *place)
 {
     if (!x || !place)
@@ -136,7 +125,7 @@ static wh_status move(wh_tensor *x, const wh_device *place)
     WH_TRY(wh_need_data(x, "x"));
     if (x->flags & WH_IS_NUMBER)
         return WH_OK;
-    if (is_at(x, place)) {
+    if (x->place == place || (!x->place && place == &wh_host)) {
         if (!x->place)
             x->place = place;
         return WH_OK;

@@ -40,6 +40,13 @@ wh_status wh_need_axis(const wh_tensor *x, int64_t axis)
     return WH_OK;
 }
 
+wh_status wh_need_real(const wh_tensor *x, const char *name)
+{
+    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
+        return wh_fail(WH_ERR_TYPE, "%s must be real, not %s", name, wh_dtype_name(x->dtype));
+    return WH_OK;
+}
+
 wh_status wh_need_order(const wh_tensor *x)
 {
     if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)

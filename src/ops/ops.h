@@ -78,6 +78,7 @@ wh_tensor *wh_without_leading_ones(wh_tensor *x);
 /* Views with one axis moved, with the last two swapped, and of part of one axis. */
 wh_tensor *wh_move_axis(wh_tensor *x, int from, int to);
 wh_tensor *wh_matrix_transpose(wh_tensor *x);
+wh_tensor *wh_slice_axis(wh_tensor *x, int axis, wh_subscript item);
 wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop);
 
 /* Gives a view's output the memory of operand 0, `offset` elements in. */
@@ -137,6 +138,7 @@ wh_status wh_need_same_dtype(const wh_tensor *x, const char *x_name, const wh_te
                              const char *y_name);
 wh_status wh_need_one_element(const wh_tensor *x, const char *name);
 wh_status wh_need_axis(const wh_tensor *x, int64_t axis);
+wh_status wh_need_real(const wh_tensor *x, const char *name);
 wh_status wh_need_order(const wh_tensor *x);
 wh_status wh_need_list(int count, const void *items, const char *name);
 

@@ -137,12 +137,15 @@ wh_status wh_pattern_need_axes(wh_pattern *p)
     return WH_OK;
 }
 
-void wh_pattern_seal(wh_pattern *p)
+wh_pattern *wh_pattern_seal(wh_pattern *p)
 {
+    if (!p)
+        return NULL;
     int64_t k = 1;
     while (k < p->nnz && wh_compare_entries(p, k - 1, p, k, p->rank) < 0)
         k++;
     p->coalesced = k >= p->nnz;
+    return p;
 }
 
 static bool same_csr(const wh_csr *a, const wh_csr *b)

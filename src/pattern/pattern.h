@@ -38,8 +38,8 @@ enum { WH_PATTERN_BLOCK = 1024 };
 const int64_t *wh_pattern_axis(const wh_pattern *p, int axis, int64_t begin, int64_t end,
                                int64_t *buffer);
 
-/* Sets `coalesced`, once `axes` is filled. */
-void wh_pattern_seal(wh_pattern *p);
+/* Sets `coalesced`, once `axes` is filled. Returns `p`, which may be NULL. */
+wh_pattern *wh_pattern_seal(wh_pattern *p);
 
 bool wh_same_pattern(const wh_pattern *a, const wh_pattern *b);
 

@@ -164,6 +164,18 @@ static inline bool wh_same_shape(const wh_tensor *a, const wh_tensor *b)
     return same;
 }
 
+static inline bool wh_may_be_same_shape(const wh_tensor *a, const wh_tensor *b)
+{
+    return a->rank == b->rank && wh_shapes_may_equal(a->rank, a->shape, b->shape);
+}
+
+/* Whether two tensors of one shape view the same elements. */
+static inline bool wh_same_memory(const wh_tensor *a, const wh_tensor *b)
+{
+    return a->storage == b->storage && a->offset == b->offset &&
+           (!a->storage || memcmp(a->strides, b->strides, (size_t)a->rank * sizeof(int64_t)) == 0);
+}
+
 static inline bool wh_shape_is_known(const wh_tensor *x)
 {
     for (int d = 0; d < x->rank; d++)

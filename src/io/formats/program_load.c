@@ -4,7 +4,6 @@
 #include "base/alloc.h"
 #include "compiler/function.h"
 #include "engine/place.h"
-#include "engine/tape.h"
 #include "io/bytes.h"
 #include "io/formats/program_format.h"
 #include "ops/sparse/sparse.h"

@@ -127,8 +127,7 @@ static wh_status infer_scatter(wh_call *call)
     WH_TRY(wh_need_same_dtype(x, "x", source, "the update"));
     if (call->variant == WH_MAX || call->variant == WH_MIN)
         WH_TRY(wh_need_order(x));
-    if (source->rank > 0 && (source->rank != addressed.rank ||
-                             !wh_shapes_may_equal(source->rank, source->shape, addressed.shape)))
+    if (source->rank > 0 && !wh_may_be_same_shape(source, &addressed))
         return wh_fail(WH_ERR_VALUE, "the update has shape %s, but the index addresses shape %s",
                        WH_SHAPE(source), WH_SHAPE(&addressed));
     return wh_infer_same(call);

@@ -2,8 +2,6 @@
 #include "ops/math/number_range.h"
 #include "ops/sparse/index.h"
 
-/* Each point of operand 1, [..., k], as an offset within axes [attr[0], attr[0] + k) of operand 0.
- */
 static wh_status infer_ravel(wh_call *call)
 {
     const wh_tensor *x = call->in[0];
@@ -136,11 +134,6 @@ wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis, bo
     WH_OPERATION("take_along_axis", take_along_axis(x, indices, axis, broadcast));
 }
 
-static wh_tensor *number_like(int64_t value, const wh_tensor *x)
-{
-    return wh_as_dtype(wh_scalar_int(value), wh_dtype_of(x));
-}
-
 wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts)
 {
     if (!sums || wh_kind_of(sums->dtype) >= WH_KIND_FLOAT)
@@ -154,11 +147,10 @@ wh_tensor *wh_divide_by_counts(wh_tensor *sums, wh_tensor *counts)
 
 static wh_status infer_shared_slope(wh_call *call)
 {
-    return call->in[0]->rank == call->in[1]->rank &&
-                   wh_shapes_may_equal(call->in[0]->rank, call->in[0]->shape, call->in[1]->shape)
-               ? wh_infer_same(call)
-               : wh_fail(WH_ERR_VALUE, "counts of shape %s do not fit shape %s",
-                         WH_SHAPE(call->in[1]), WH_SHAPE(call->in[0]));
+    if (!wh_may_be_same_shape(call->in[0], call->in[1]))
+        return wh_fail(WH_ERR_VALUE, "counts of shape %s do not fit shape %s",
+                       WH_SHAPE(call->in[1]), WH_SHAPE(call->in[0]));
+    return wh_infer_same(call);
 }
 
 static wh_tensor *shared_slope_grad(const wh_call *call, wh_tensor *g, int arg)
@@ -166,7 +158,6 @@ static wh_tensor *shared_slope_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_divide_by_counts(g, call->in[1 - arg]);
 }
 
-/* Operand 0, with its gradient divided by the counts in operand 1. */
 /* Saved: `shared_slope` | x, counts | | x, with its gradient divided by the counts */
 WH_PRIMITIVE(shared_slope, .inputs = 2, .strided = WH_ALL, .infer = infer_shared_slope,
              .run = wh_share_operand, .grads = WH_0, .saves = {WH_1}, .grad = shared_slope_grad);
@@ -191,8 +182,9 @@ static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *value
     }
     if (!include_self && how != WH_REPLACE)
         x = wh_put(x, index,
-                   how == WH_SUM || how == WH_PRODUCT ? number_like(how == WH_PRODUCT, x)
-                                                      : wh_detach(values),
+                   how == WH_SUM || how == WH_PRODUCT
+                       ? wh_as_dtype(wh_scalar_int(how == WH_PRODUCT), wh_dtype_of(x))
+                       : wh_detach(values),
                    at, WH_REPLACE);
     wh_tensor *out = wh_put(x, index, values, at, how);
     if (!out || mode < WH_SCATTER_MEAN)

@@ -6,7 +6,6 @@
 #include "ops/math/number_range.h"
 #include "ops/sparse/index.h"
 
-/* Operand 0, after checking that it has the sizes of operand 1 from axis attr[0] on. */
 static wh_status infer_mask_check(wh_call *call)
 {
     const wh_tensor *mask = call->in[0];
@@ -138,12 +137,6 @@ static wh_status address(plan *p)
                              &p->offsets);
 }
 
-static wh_status make_plan(plan *p, wh_tensor *x, int count, const wh_subscript *items)
-{
-    WH_TRY(begin_plan(p, x, count, items));
-    return address(p);
-}
-
 /* Whether the indices span a block, as in x[i[:, None], j]: each runs along at most one axis of
  * their common shape, and no two along the same. `perm` then puts the indexed axes in that order.
  */
@@ -273,7 +266,7 @@ static wh_tensor *replaced(wh_tensor *x, int count, const wh_subscript *items, w
     plan p = {.basic_count = 0};
     if (!has_tensor(count, items))
         return wh_basic_scatter(x, count, items, value);
-    return make_plan(&p, x, count, items) ? NULL : with_written(&p, x, value, how);
+    return begin_plan(&p, x, count, items) || address(&p) ? NULL : with_written(&p, x, value, how);
 }
 
 wh_tensor *wh_slice_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
@@ -293,7 +286,8 @@ static wh_status write_items(wh_tensor *x, int count, const wh_subscript *items,
     if (!has_tensor(count, items))
         return wh_assign(wh_basic_slice(x, count, items), wh_without_leading_ones(value));
     plan p = {.basic_count = 0};
-    WH_TRY(make_plan(&p, x, count, items));
+    WH_TRY(begin_plan(&p, x, count, items));
+    WH_TRY(address(&p));
     if (p.flat->storage != x->storage)
         return wh_write_back(x, with_written(&p, x, value, how));
     return wh_put_in_place(p.flat, p.offsets, source_for(&p, value),

@@ -1,6 +1,5 @@
 /* Random tensors. Each primitive takes a tensor for its shape and two numbers. */
 #include "engine/place.h"
-#include "engine/program.h"
 #include "ops/ops.h"
 
 #include <math.h>

@@ -80,11 +80,7 @@ static wh_status infer_cumsum(wh_call *call)
 
 static wh_tensor *reversed(wh_tensor *x, int64_t axis)
 {
-    wh_subscript items[WH_MAX_RANK];
-    for (int d = 0; d <= axis; d++)
-        items[d] =
-            d == axis ? (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL} : WH_WHOLE_AXIS;
-    return wh_slice(x, (int)axis + 1, items);
+    return wh_slice_axis(x, (int)axis, (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL});
 }
 
 static wh_tensor *cumsum_grad(const wh_call *call, wh_tensor *g, int arg)

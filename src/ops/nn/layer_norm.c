@@ -15,11 +15,8 @@ static double epsilon_of(const wh_call *call)
 static wh_status check_operands(const wh_call *call, int like)
 {
     wh_tensor *const *in = call->in;
-    bool fits = in[0]->rank > 0 && in[1]->rank == 1 && in[2]->rank == in[like]->rank &&
-                wh_may_equal(in[1]->shape[0], wh_size(in[0], -1));
-    for (int d = 0; fits && d < in[2]->rank; d++)
-        fits = wh_may_equal(in[2]->shape[d], in[like]->shape[d]);
-    if (!fits)
+    if (in[0]->rank == 0 || in[1]->rank != 1 || !wh_may_be_same_shape(in[2], in[like]) ||
+        !wh_may_equal(in[1]->shape[0], wh_size(in[0], -1)))
         return wh_fail(WH_ERR_VALUE, "shapes %s, %s and %s do not fit", WH_SHAPE(in[0]),
                        WH_SHAPE(in[1]), WH_SHAPE(in[2]));
     for (int i = 0; i < 3; i++)
@@ -132,11 +129,8 @@ static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_ten
     wh_dtype dtype = wh_compute_dtype(x->dtype);
     if (!given)
         return wh_broadcast(wh_as_dtype(wh_scalar_int(fill), dtype), 1, &size);
-    if (wh_need_dense(given, name))
+    if (wh_need_dense(given, name) || wh_need_real(given, name))
         return NULL;
-    if (wh_kind_of(given->dtype) == WH_KIND_COMPLEX)
-        return wh_fail_null(WH_ERR_TYPE, "%s must be real, not %s", name,
-                            wh_dtype_name(given->dtype));
     for (int d = 0; rank > 1 && given->rank == rank && d < rank; d++)
         if (!wh_may_equal(given->shape[d], shape[d]))
             return wh_fail_null(WH_ERR_VALUE, "%s of shape %s must be flat or have shape %s", name,
@@ -152,10 +146,9 @@ static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_ten
 static wh_tensor *layer_norm(wh_tensor *x, int rank, const int64_t *shape, wh_tensor *weight,
                              wh_tensor *bias, double epsilon)
 {
-    if (wh_need_dense(x, "x") || wh_need_list(rank, shape, "normalized_shape"))
+    if (wh_need_dense(x, "x") || wh_need_list(rank, shape, "normalized_shape") ||
+        wh_need_real(x, "x"))
         return NULL;
-    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail_null(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(x->dtype));
     if (!(epsilon >= 0))
         return wh_fail_null(WH_ERR_VALUE, "epsilon must be at least 0, not %g", epsilon);
     int64_t size = 1;

@@ -37,7 +37,7 @@ static wh_tensor *class_weights(const wh_cross_entropy_options *o, const wh_tens
 static wh_status soft_samples(wh_tensor *input, wh_tensor *label, const wh_cross_entropy_options *o,
                               samples *s)
 {
-    if (label->rank != input->rank || !wh_shapes_may_equal(label->rank, label->shape, input->shape))
+    if (!wh_may_be_same_shape(label, input))
         return wh_fail(WH_ERR_VALUE, "a soft label must have the input's shape %s, not %s",
                        WH_SHAPE(input), WH_SHAPE(label));
     label = wh_as_dtype(label, input->dtype);
@@ -117,8 +117,7 @@ static wh_status hard_samples(wh_tensor *input, wh_tensor *label, const wh_cross
 
 static wh_status check_options(const wh_tensor *input, wh_cross_entropy_options *o)
 {
-    if (wh_kind_of(input->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "input must be real, not %s", wh_dtype_name(input->dtype));
+    WH_TRY(wh_need_real(input, "input"));
     WH_TRY(wh_wrap_axis(&o->axis, input->rank, "axis"));
     if ((unsigned)o->reduction > WH_REDUCE_SUM)
         return wh_fail(WH_ERR_VALUE, "%d is not a reduction", (int)o->reduction);
@@ -177,7 +176,7 @@ static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_te
     if (!label || wh_need_dense(logit, "logit") || wh_need_dense(label, "label") ||
         (weight && wh_need_dense(weight, "weight")))
         return NULL;
-    if (logit->rank != label->rank || !wh_shapes_may_equal(logit->rank, logit->shape, label->shape))
+    if (!wh_may_be_same_shape(logit, label))
         return wh_fail_null(WH_ERR_VALUE, "logit has shape %s but label has shape %s",
                             WH_SHAPE(logit), WH_SHAPE(label));
     wh_tensor *x = wh_widen(logit);

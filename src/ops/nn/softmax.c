@@ -6,8 +6,7 @@ static wh_status infer_softmax(wh_call *call)
     const wh_tensor *x = call->in[0];
     int64_t mask = 0;
     WH_TRY(wh_axis_mask(1, call->attr, x->rank, &mask));
-    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(x->dtype));
+    WH_TRY(wh_need_real(x, "x"));
     wh_infer_same(call);
     call->out[0]->dtype = wh_kind_of(x->dtype) == WH_KIND_FLOAT ? x->dtype : WH_FLOAT32;
     return WH_OK;

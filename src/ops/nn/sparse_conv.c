@@ -111,8 +111,6 @@ static int64_t list_pairs(const wh_call *call, int64_t *source, int64_t *targets
     return count;
 }
 
-/* The outputs are the pattern, each pair's source and target, and a map with a row for each site.
- */
 static wh_status run_rules(const wh_call *call)
 {
     wh_tensor *const *out = call->out;

@@ -1,7 +1,6 @@
 /* Softmax over the stored entries. */
 #include "ops/pattern/steps.h"
 
-/* The operands are values, and the `group` and `first` maps of their entries. */
 static wh_status infer_segment_softmax(wh_call *call)
 {
     WH_TRY(wh_need_index(call->in[1], 1, "group"));
@@ -35,7 +34,6 @@ WH_PRIMITIVE(segment_softmax, .inputs = 3, .infer = infer_segment_softmax,
              .compose = compose_segment_softmax, .grads = WH_0, .saves = {WH_1 | WH_2 | WH_OUT},
              .grad = segment_softmax_grad);
 
-/* The operands are values and their coalesced pattern, whose rows run along its last axis. */
 static wh_status infer_by_row(wh_call *call)
 {
     WH_TRY(wh_need_coalesced(call->in[1]));

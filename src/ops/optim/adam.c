@@ -1,9 +1,7 @@
 /* Adam and AdamW, in one pass over the parameter and its two moments. */
 #include "ops/optim/optimizer.h"
 
-#include "engine/inplace.h"
 #include "engine/launch.h"
-#include "engine/program.h"
 
 #include <math.h>
 
@@ -39,8 +37,7 @@ static wh_status infer_adam(wh_call *call)
     for (int i = MOMENT1; i <= GRAD; i++)
         if (i != STEPS)
             fits &= in[i]->dtype == (i == GRAD ? p->dtype : wh_compute_dtype(p->dtype)) &&
-                    in[i]->rank == p->rank &&
-                    wh_shapes_may_equal(p->rank, p->shape, in[i]->shape) &&
+                    wh_may_be_same_shape(in[i], p) &&
                     (i == GRAD || !in[i]->storage || wh_is_contiguous(in[i]));
     if (!fits)
         return wh_fail(WH_ERR_VALUE, "the state does not belong to a %s parameter of shape %s",
@@ -81,16 +78,10 @@ static wh_tensor *working_values(const wh_call *call)
     return precise;
 }
 
-static wh_status infer_nothing(wh_call *call)
-{
-    (void)call;
-    return WH_OK;
-}
-
 enum { SETTINGS = sizeof(wh_adam_settings) / sizeof(int64_t) };
 
 WH_PRIVATE_PRIMITIVE(adam_update, .inputs = 4, .attrs = SETTINGS, .writes = WH_0 | WH_1 | WH_2,
-                     .infer = infer_nothing, .kernel = WH_KERNEL_adam);
+                     .infer = wh_infer_nothing, .kernel = WH_KERNEL_adam);
 
 static wh_status update_values(const wh_call *call, const wh_adam_settings *settings)
 {

@@ -74,8 +74,7 @@ wh_status wh_align_grad(wh_tensor *parameter, wh_tensor **grad, wh_tensor *rate,
     if (wh_kind_of(parameter->dtype) < WH_KIND_FLOAT)
         return wh_fail(WH_ERR_TYPE, "a parameter must have a floating dtype, not %s",
                        wh_dtype_name(parameter->dtype));
-    if (parameter->rank != (*grad)->rank ||
-        !wh_shapes_may_equal(parameter->rank, parameter->shape, (*grad)->shape))
+    if (!wh_may_be_same_shape(parameter, *grad))
         return wh_fail(WH_ERR_VALUE, "the parameter has shape %s but its gradient has shape %s",
                        WH_SHAPE(parameter), WH_SHAPE(*grad));
     if (rows && !wh_is_sparse(parameter) && wh_sparse_rank(*grad) == 1) {

@@ -2,7 +2,6 @@
  * would make of an entry, unless the result stores them. */
 #include "ops/pattern/steps.h"
 
-/* The entries of operand 0 in the shape of operand 1, with coordinate 0 on its axes of size 1. */
 static wh_status infer_fold(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
@@ -35,7 +34,6 @@ static wh_status run_fold(const wh_call *call)
 WH_PRIMITIVE(pattern_fold, .inputs = 2, .patterns = WH_ALL, .compressed = true, .infer = infer_fold,
              .host = run_fold);
 
-/* The positions that both patterns store once they are broadcast. */
 static wh_status infer_join(wh_call *call)
 {
     const wh_tensor *a = call->in[0];

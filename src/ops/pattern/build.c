@@ -68,8 +68,7 @@ static wh_status finish(const wh_call *call, wh_pattern *p, wh_status status)
         wh_object_release(p);
         return status;
     }
-    wh_pattern_seal(p);
-    return wh_pattern_bind(call->out[0], p);
+    return wh_pattern_bind(call->out[0], wh_pattern_seal(p));
 }
 
 static wh_status infer_coo(wh_call *call)

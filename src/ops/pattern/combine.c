@@ -38,8 +38,7 @@ wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axe
         if (from != q->axes[d])
             memcpy(q->axes[d], from, bytes);
     }
-    wh_pattern_seal(q);
-    return q;
+    return wh_pattern_seal(q);
 }
 
 static wh_status run_regroup(const wh_call *call)
@@ -119,7 +118,7 @@ static wh_status infer_merge(wh_call *call)
     const wh_tensor *b = call->in[1];
     WH_TRY(wh_need_coalesced(a));
     WH_TRY(wh_need_coalesced(b));
-    if (a->rank != b->rank || !wh_shapes_may_equal(a->rank, a->shape, b->shape))
+    if (!wh_may_be_same_shape(a, b))
         return wh_fail(WH_ERR_VALUE, "sparse operands must have one shape, not %s and %s",
                        WH_SHAPE(a), WH_SHAPE(b));
     wh_infer_moved(call, a->rank, a->shape, 0);
@@ -156,7 +155,6 @@ WH_PRIMITIVE(pattern_union, .inputs = 2, .patterns = WH_ALL, .variant = UNION, .
 WH_PRIMITIVE(pattern_intersection, .inputs = 2, .patterns = WH_ALL, .variant = INTERSECTION,
              .compressed = true, .infer = infer_merge, .host = run_merge);
 
-/* The same entries, in the first attr[0] axes of operand 1. */
 static wh_status infer_reshape(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
@@ -192,7 +190,6 @@ static wh_status run_reshape(const wh_call *call)
 WH_PRIMITIVE(pattern_reshape, .inputs = 2, .attrs = 1, .patterns = WH_0, .meta = WH_1,
              .compressed = true, .infer = infer_reshape, .host = run_reshape);
 
-/* For each entry, its offset in the first axes of a dense tensor that broadcasts to the pattern. */
 static wh_status infer_offsets(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
@@ -229,8 +226,6 @@ static wh_status run_offsets(const wh_call *call)
 WH_PRIMITIVE(pattern_offsets, .inputs = 2, .patterns = WH_0, .meta = WH_1, .compressed = true,
              .infer = infer_offsets, .host = run_offsets);
 
-/* An entry at each of the row-major offsets in operand 1, within the first attr[0] axes of operand
- * 0. */
 static wh_status infer_points(wh_call *call)
 {
     const wh_tensor *like = call->in[0];
@@ -256,9 +251,7 @@ static wh_status run_points(const wh_call *call)
         }
         wh_set_entry(q, k, offset);
     }
-    if (q)
-        wh_pattern_seal(q);
-    return wh_pattern_bind(out, q);
+    return wh_pattern_bind(out, wh_pattern_seal(q));
 }
 
 /* Saved: `pattern_points` | like, offsets | sparse axes | an entry at each row-major offset */

@@ -78,7 +78,6 @@ static wh_status infer_on_axis(wh_call *call)
     return WH_OK;
 }
 
-/* The attributes are axis, start, stop and step. */
 static wh_status infer_slice(wh_call *call)
 {
     WH_TRY(infer_on_axis(call));
@@ -248,7 +247,6 @@ static wh_status run_filter(const wh_call *call)
 WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0,
              .infer = infer_filter, .host = run_filter);
 
-/* The sources number the entries of all the operands in turn. */
 static wh_status infer_concat(wh_call *call)
 {
     WH_TRY(infer_on_axis(call));

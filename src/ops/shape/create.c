@@ -1,6 +1,5 @@
 /* Making tensors, and moving data in and out of them. */
 #include "engine/inplace.h"
-#include "engine/launch.h"
 #include "engine/place.h"
 #include "engine/program.h"
 #include "engine/tape.h"
@@ -40,9 +39,7 @@ static wh_status need_real_number(wh_tensor *x, const char *name)
 {
     WH_TRY(wh_need_data(x, name));
     WH_TRY(wh_need_one_element(x, name));
-    if (wh_kind_of(x->dtype) == WH_KIND_COMPLEX)
-        return wh_fail(WH_ERR_TYPE, "%s must be real, not %s", name, wh_dtype_name(x->dtype));
-    return WH_OK;
+    return wh_need_real(x, name);
 }
 
 static wh_status item(wh_tensor *x, double *value)
@@ -191,7 +188,6 @@ static bool are_integers(wh_tensor *const *bounds)
            bounds[2]->dtype <= WH_INT64;
 }
 
-/* The operands are start, step and end. */
 static wh_status infer_arange(wh_call *call)
 {
     static const char *const names[] = {"start", "step", "end"};

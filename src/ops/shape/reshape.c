@@ -230,14 +230,12 @@ wh_tensor *wh_insert_axes(wh_tensor *x, int64_t mask)
     return regroup(&wh_prim_insert_axes, x, WH_ATTR(mask));
 }
 
-static wh_tensor *reshape(wh_tensor *x, int rank, const int64_t *shape)
-{
-    return wh_need_list(rank, shape, "shape") ? NULL : regroup(&wh_prim_reshape, x, shape, rank);
-}
-
 wh_tensor *wh_reshape(wh_tensor *x, int rank, const int64_t *shape)
 {
-    WH_OPERATION("reshape", wh_as_read_only_view(reshape(x, rank, shape), x));
+    WH_OPERATION("reshape",
+                 wh_need_list(rank, shape, "shape")
+                     ? NULL
+                     : wh_as_read_only_view(regroup(&wh_prim_reshape, x, shape, rank), x));
 }
 
 wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
@@ -246,7 +244,6 @@ wh_tensor *wh_flatten(wh_tensor *x, int64_t first, int64_t last)
                  wh_as_read_only_view(regroup(&wh_prim_flatten, x, WH_ATTR(first, last)), x));
 }
 
-/* Operand 0, after checking that no axis in the mask has size 1. */
 static wh_status infer_kept_axes(wh_call *call)
 {
     const wh_tensor *x = call->in[0];

@@ -74,11 +74,9 @@ static wh_status infer_slice_by(wh_call *call)
 
 static wh_tensor *compose_slice_by(const wh_call *call)
 {
-    int axis = (int)call->attr[AXIS];
-    wh_subscript items[WH_MAX_RANK];
-    for (int d = 0; d < axis; d++)
-        items[d] = WH_WHOLE_AXIS;
-    return read_bounds(call, &items[axis]) ? NULL : wh_basic_slice(call->in[X], axis + 1, items);
+    wh_subscript item = WH_WHOLE_AXIS;
+    return read_bounds(call, &item) ? NULL
+                                    : wh_slice_axis(call->in[X], (int)call->attr[AXIS], item);
 }
 
 extern const wh_prim wh_prim_slice_by;

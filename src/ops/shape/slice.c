@@ -163,10 +163,8 @@ static wh_status infer_replacement(wh_call *call)
     wh_tensor window = {0};
     WH_TRY(wh_infer(&(wh_op){windows[call->variant], call->in, 1, call->attr, call->attr_count},
                     &window));
-    bool fits = call->variant == SLICE
-                    ? wh_broadcasts_to(part, window.rank, window.shape)
-                    : part->rank == window.rank &&
-                          wh_shapes_may_equal(part->rank, part->shape, window.shape);
+    bool fits = call->variant == SLICE ? wh_broadcasts_to(part, window.rank, window.shape)
+                                       : wh_may_be_same_shape(part, &window);
     if (!fits)
         return wh_fail(WH_ERR_VALUE, "the new values have shape %s, but their place has shape %s",
                        WH_SHAPE(part), WH_SHAPE(&window));
@@ -231,12 +229,17 @@ wh_tensor *wh_basic_slice(wh_tensor *x, int count, const wh_subscript *items)
                                             : WH_APPLY(slice, WH_IN(x), attr, count * ITEM_ATTRS);
 }
 
-wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop)
+wh_tensor *wh_slice_axis(wh_tensor *x, int axis, wh_subscript item)
 {
     wh_subscript items[WH_MAX_RANK];
     for (int d = 0; d <= axis; d++)
-        items[d] = d == axis ? (wh_subscript){WH_SLICE, start, stop, 1, NULL} : WH_WHOLE_AXIS;
+        items[d] = d == axis ? item : WH_WHOLE_AXIS;
     return wh_basic_slice(x, axis + 1, items);
+}
+
+wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop)
+{
+    return wh_slice_axis(x, axis, (wh_subscript){WH_SLICE, start, stop, 1, NULL});
 }
 
 wh_tensor *wh_without_leading_ones(wh_tensor *x)

@@ -2,7 +2,6 @@
 #include "ops/pattern/steps.h"
 #include "pattern/merge.h"
 
-/* The operands are two tensors of values, their patterns, and the pattern of the result. */
 static wh_status infer_sum(wh_call *call)
 {
     wh_tensor *const *in = call->in;

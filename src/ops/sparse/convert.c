@@ -1,6 +1,5 @@
 /* Making sparse tensors, converting them, and taking them apart. */
 #include "ops/sparse/sparse.h"
-#include "tensor/sparse_aliases.h"
 
 static wh_status infer_entries(wh_call *call)
 {
@@ -292,7 +291,7 @@ static wh_tensor *mask_as(wh_tensor *x, wh_tensor *mask)
 {
     if (!x || wh_need_sparse(mask, "mask"))
         return NULL;
-    if (x->rank != mask->rank || !wh_shapes_may_equal(x->rank, x->shape, mask->shape))
+    if (!wh_may_be_same_shape(x, mask))
         return wh_fail_null(WH_ERR_VALUE, "x has shape %s but mask has shape %s", WH_SHAPE(x),
                             WH_SHAPE(mask));
     wh_tensor *structure = wh_coalesced_pattern(mask->structure, NULL);

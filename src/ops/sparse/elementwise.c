@@ -32,7 +32,6 @@ static wh_status refuse_filling(const wh_tensor *x)
                    WH_SHAPE(x));
 }
 
-/* Operand 0, a pattern, after checking that the bool in operand 1 is false. */
 static wh_status infer_guard(wh_call *call)
 {
     const wh_tensor *structure = call->in[0];

@@ -9,11 +9,6 @@ static wh_tensor *points(wh_tensor *x, wh_tensor *offsets)
     return x ? WH_APPLY(pattern_points, WH_IN(wh_shape_view(x), offsets), WH_ATTR(x->rank)) : NULL;
 }
 
-static wh_tensor *read_at(wh_tensor *x, wh_tensor *offsets)
-{
-    return wh_reshape_like(wh_values_at(x, points(x, offsets)), offsets, 0);
-}
-
 static wh_tensor *union_of(wh_tensor *a, wh_tensor *b)
 {
     return WH_APPLY(pattern_union,
@@ -73,8 +68,7 @@ static wh_status infer_spread(wh_call *call)
     WH_TRY(wh_infer(
         WH_OP(gather, WH_IN(call->in[2], call->in[1]), WH_ATTR(call->attr[0], false, false)),
         &addressed));
-    if (structure->rank != whole->rank ||
-        !wh_shapes_may_equal(whole->rank, structure->shape, addressed.shape))
+    if (!wh_may_be_same_shape(structure, &addressed))
         return wh_fail(WH_ERR_VALUE, "the update has shape %s, but the index addresses shape %s",
                        WH_SHAPE(structure), WH_SHAPE(&addressed));
     wh_infer_pattern(call, whole->rank, whole->shape, structure->nnz, false);
@@ -100,8 +94,7 @@ static wh_status run_spread(const wh_call *call)
         }
         q->axes[axis][k] = position;
     }
-    wh_pattern_seal(q);
-    return wh_pattern_bind(call->out[0], q);
+    return wh_pattern_bind(call->out[0], wh_pattern_seal(q));
 }
 
 /* Saved: `pattern_spread` | P, index, like | axis | the entries of P, with slice j moved to
@@ -159,8 +152,10 @@ wh_tensor *wh_sparse_put(wh_tensor *x, wh_tensor *index, wh_tensor *source, wh_a
 wh_tensor *wh_sparse_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
 {
     wh_tensor *whole = wh_shape_view(x);
-    if (!index || at.along || x->rank == 1)
-        return read_at(x, wh_addressed_offsets(whole, index, at));
+    if (!index || at.along || x->rank == 1) {
+        wh_tensor *offsets = wh_addressed_offsets(whole, index, at);
+        return wh_reshape_like(wh_values_at(x, points(x, offsets)), offsets, 0);
+    }
     wh_tensor *selected = wh_sparse_select(x, wh_flatten(index, 0, -1), at.axis);
     return index->rank == 1 ? selected
                             : wh_sparse_reshape(selected, wh_addressed_like(whole, index, at));

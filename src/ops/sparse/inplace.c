@@ -6,7 +6,6 @@
 #include "engine/inplace.h"
 #include "engine/launch.h"
 #include "engine/program.h"
-#include "engine/tape.h"
 #include "ops/pattern/steps.h"
 #include "tensor/sparse_aliases.h"
 
@@ -232,7 +231,7 @@ static wh_status replace(wh_tensor *x, wh_tensor *result)
                        "x.to_dense(), or make the operand sparse with sparse_mask()",
                        WH_SHAPE(x));
     WH_TRY(wh_need_same_dtype(result, "the result", x, "x"));
-    if (result->rank != x->rank || !wh_shapes_may_equal(x->rank, x->shape, result->shape))
+    if (!wh_may_be_same_shape(result, x))
         return wh_fail(WH_ERR_VALUE, "the result has shape %s, but x has %s%s", WH_SHAPE(result),
                        WH_SHAPE(x),
                        wh_broadcasts_to(result, x->rank, x->shape) ? "; expand() it first" : "");

@@ -125,11 +125,6 @@ wh_tensor *wh_distinct_elements(wh_tensor *x)
         2, (wh_tensor *[]){x->values, wh_zero_rows(x->values, wh_as_dtype(gap, WH_INT64))}, 0);
 }
 
-static wh_tensor *with_axes_kept(wh_tensor *result, const wh_tensor *x, bool keepdim)
-{
-    return keepdim ? wh_insert_axes(result, all_axes(x)) : result;
-}
-
 static wh_tensor *reduce_whole(wh_tensor *x, bool keepdim, wh_combiner how, bool mean)
 {
     /* Duplicates of a narrower dtype round or wrap when they are summed, so that comes first. */
@@ -140,7 +135,8 @@ static wh_tensor *reduce_whole(wh_tensor *x, bool keepdim, wh_combiner how, bool
         return NULL;
     wh_tensor *result = reduce_dense(values, all_axes(values), false, how);
     result = mean ? WH_MAP(divide, result, elements(x, all_axes(x))) : result;
-    return with_axes_kept(wh_as_dtype(result, result_dtype(x, how, mean)), x, keepdim);
+    result = wh_as_dtype(result, result_dtype(x, how, mean));
+    return keepdim ? wh_insert_axes(result, all_axes(x)) : result;
 }
 
 /* Includes the unstored zeros. A stored element that ties with them keeps its whole gradient. */

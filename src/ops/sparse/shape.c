@@ -72,11 +72,7 @@ static wh_tensor *slice_axis(wh_tensor *x, int axis, const wh_subscript *item)
     if (axis < x->structure->rank)
         return wh_move_entries(x, WH_OP(pattern_slice, WH_IN(x->structure),
                                         WH_ATTR(axis, item->start, item->stop, item->step)));
-    wh_subscript items[WH_MAX_RANK];
-    int own = axis - x->structure->rank + 1;
-    for (int d = 0; d <= own; d++)
-        items[d] = d == own ? *item : WH_WHOLE_AXIS;
-    return wh_with_new_values(x, wh_slice(x->values, own + 1, items));
+    return wh_with_new_values(x, wh_slice_axis(x->values, axis - x->structure->rank + 1, *item));
 }
 
 wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items)
@@ -139,8 +135,7 @@ wh_tensor *wh_sparse_expand(wh_tensor *x, wh_tensor *other)
 {
     if (!x || !other)
         return NULL;
-    if (other->rank > x->rank)
-        x = wh_insert_axes(x, (1 << (other->rank - x->rank)) - 1);
+    x = wh_with_rank(x, other->rank);
     other = x ? wh_with_rank(other, x->rank) : NULL;
     bool may_grow = false;
     for (int d = 0; other && d < x->structure->rank; d++)

@@ -6,7 +6,6 @@
 enum { SLICE, DIAGONAL };
 static const wh_prim *const windows[] = {&wh_prim_slice, &wh_prim_diagonal};
 
-/* Maps a 1-D pattern over a window's elements to positions in operand 1. */
 static wh_status infer_place(wh_call *call)
 {
     const wh_tensor *whole = call->in[1];
@@ -38,9 +37,7 @@ static wh_status run_place(const wh_call *call)
             offset += rest % window.shape[d] * window.strides[d];
         wh_set_entry(q, k, offset);
     }
-    if (q)
-        wh_pattern_seal(q);
-    return wh_pattern_bind(call->out[0], q);
+    return wh_pattern_bind(call->out[0], wh_pattern_seal(q));
 }
 
 #define PLACE(id, which, count)                                                                    \

@@ -37,8 +37,6 @@ static wh_status run_product(const wh_call *call)
 WH_PRIMITIVE(pattern_product, .inputs = 2, .patterns = WH_ALL, .compressed = true,
              .infer = infer_product, .host = run_product);
 
-/* The operands are two tensors of values, then the patterns of A, B and C. The attribute names
- * the result's pattern; the values lie on the other two, in order. */
 static wh_status infer_spgemm(wh_call *call)
 {
     wh_tensor *const *patterns = call->in + 2;

@@ -143,8 +143,6 @@ wh_tensor *wh_coalesced_pattern(wh_tensor *structure, wh_tensor **first)
     return out[0];
 }
 
-/* The same blocks with another number of sparse axes; operand 1 gives the sizes of the dense ones.
- */
 static wh_status infer_rerank(wh_call *call)
 {
     wh_tensor whole = {0};
@@ -169,9 +167,7 @@ static wh_pattern *reranked(wh_pattern *p, int rank, const int64_t *shape)
         for (int64_t k = 0; k < q->nnz; k++)
             q->axes[d][k] = d < p->rank ? p->axes[d][k / block] : k / period % shape[d];
     }
-    if (q)
-        wh_pattern_seal(q);
-    return q;
+    return wh_pattern_seal(q);
 }
 
 static wh_status run_rerank(const wh_call *call)
@@ -250,14 +246,9 @@ static wh_status run_match(const wh_call *call)
     return status;
 }
 
-/* The entries that two coalesced patterns share, as numbered in each. No program holds it. */
-static const wh_prim wh_prim_match = {.name = "match",
-                                      .inputs = 2,
-                                      .extra_outputs = 1,
-                                      .patterns = WH_ALL,
-                                      .compressed = true,
-                                      .infer = infer_match,
-                                      .host = run_match};
+/* The entries that two coalesced patterns share, as numbered in each. */
+WH_PRIVATE_PRIMITIVE(match, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL, .compressed = true,
+                     .infer = infer_match, .host = run_match);
 
 static wh_tensor *operand_of(wh_pattern *p)
 {
