@@ -49,13 +49,8 @@ def send_u_recv(
 
     The result has `out_size` rows if that is positive, else as many as `x`. Unreached rows are 0.
     """
-    return _C.send_u_recv(
-        x,
-        src_index,
-        dst_index,
-        option_code("send_u_recv", "reduce_op", reduce_op, _REDUCTIONS),
-        0 if out_size is None else out_size,
-    )
+    reduction = option_code("send_u_recv", "reduce_op", reduce_op, _REDUCTIONS)
+    return _C.send_u_recv(x, src_index, dst_index, reduction, 0 if out_size is None else out_size)
 
 
 def send_ue_recv(
@@ -84,9 +79,8 @@ def send_uv(
     name: str | None = None,
 ) -> Tensor:
     """Return, for each edge, its source's row of `x` combined with its destination's of `y`."""
-    return _C.send_uv(
-        x, y, src_index, dst_index, option_code("send_uv", "message_op", message_op, _MESSAGES)
-    )
+    message = option_code("send_uv", "message_op", message_op, _MESSAGES)
+    return _C.send_uv(x, y, src_index, dst_index, message)
 
 
 def segment_sum(data: Tensor, segment_ids: Tensor, name: str | None = None) -> Tensor:
@@ -125,19 +119,15 @@ def weighted_sample_neighbors(
     """
     if return_eids and eids is None:
         raise ValueError("sample_neighbors: eids must be given with return_eids=True")
-    if (
-        return_eids
-        and eids is not None
-        and -1 not in (eids.size, row.size)
-        and eids.size != row.size
-    ):
+    eids = eids if return_eids else None
+    if eids is not None and -1 not in (eids.size, row.size) and eids.size != row.size:
         raise ValueError(
             f"sample_neighbors: eids of shape {eids.shape} must match row of shape {row.shape}"
         )
     neighbors, count, edges = _C.sample_neighbors(
         row, colptr, input_nodes, edge_weight, sample_size
     )
-    if not return_eids or eids is None:
+    if eids is None:
         return neighbors, count
     return neighbors, count, eids.flatten().index_select(edges)
 

@@ -1,7 +1,5 @@
 """Moving elements between files and tensors, a piece at a time, so that no second copy is made."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """One of NumPy's arrays, alone in a file or as a member of an archive."""
 
-from __future__ import annotations
-
 import io
 import math
 import sys
@@ -12,15 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core.tensor import Tensor
-from ._arrays import (
-    Finish,
-    Source,
-    check_size,
-    checked_shape,
-    number_type,
-    read_tensor,
-    reordered,
-)
+from ._arrays import Finish, Source, check_size, checked_shape, number_type, read_tensor, reordered
 
 _MAX_HEADER = 10_000
 _MAX_EMPTY_ITEMS = 1 << 20  # texts and lists that take no bytes of the file

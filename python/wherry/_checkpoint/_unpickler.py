@@ -5,8 +5,6 @@ arguments it checks and notes. Bytes stay in the file until they are wanted. `pi
 would take memory on a claimed length or memo index, and hash keys nested to any depth.
 """
 
-from __future__ import annotations
-
 import pickle
 import struct
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`python -m wherry info`: the version, and what the machine offers."""
 
-from __future__ import annotations
-
 from .. import _C, __version__, device
 
 

@@ -28,11 +28,9 @@ def int_list(value: Ints) -> list[int]:
         return [value]
     if hasattr(value, "tolist"):
         value = value.tolist()
-    return (
-        [operator.index(item) for item in value]
-        if isinstance(value, Iterable)
-        else [operator.index(value)]
-    )
+    if isinstance(value, Iterable):
+        return [operator.index(item) for item in value]
+    return [operator.index(value)]
 
 
 def wrap_axis(operation: str, axis: int, rank: int) -> int:
@@ -53,11 +51,8 @@ def _subscript(item: Any, x: Tensor) -> Any:
     if isinstance(item, _C.Handle) or not isinstance(item, _ARRAYS):
         return item
     index = index_on(device_of(x), item, "subscript: an index")
-    return (
-        index.astype("int64")
-        if 0 in _C.shape(index) and not isinstance(item, np.ndarray)
-        else index
-    )
+    is_empty_list = 0 in _C.shape(index) and not isinstance(item, np.ndarray)
+    return index.astype("int64") if is_empty_list else index
 
 
 def as_key(key: Any, x: Tensor) -> Any:

@@ -4,8 +4,6 @@ Under a launcher it is imported with `wherry`, since a rank may start a child, c
 before it joins the job.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import signal

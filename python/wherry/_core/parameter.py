@@ -195,9 +195,8 @@ def create_in(
         return parameter
     parameter._configure(attr)
     with modes.initializing(parameter):
-        (attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform()))(
-            parameter
-        )
+        usual = Constant() if is_bias else XavierUniform()
+        (attr.initializer or default_initializer or usual)(parameter)
     parameter.trainable = attr.trainable
     weight_sharing.register(parameter)
     return parameter

@@ -1,7 +1,5 @@
 """Pictures of a sparse matrix's pattern: each cell is as dark as it has many entries."""
 
-from __future__ import annotations
-
 import base64
 import html
 import struct

@@ -99,12 +99,8 @@ class _Call:
             grad = output.with_values(arguments[0]) if output.is_sparse() else arguments[0]
             collected = self.collected.get(_C.backward_pass(), {})
             earlier = collected.get(position)
-            self.collected = {
-                _C.backward_pass(): {
-                    **collected,
-                    position: grad if earlier is None else earlier + grad,
-                }
-            }
+            total = grad if earlier is None else earlier + grad
+            self.collected = {_C.backward_pass(): {**collected, position: total}}
             return [self.zero()]
 
         return rule

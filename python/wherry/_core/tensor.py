@@ -286,11 +286,8 @@ class Tensor(Methods):
         return markup(self) if is_matrix(self) else None
 
     def __format__(self, spec: str) -> str:
-        return (
-            format(self.item(), spec)
-            if spec or (self.ndim == 0 and not _C.is_symbolic(self))
-            else repr(self)
-        )
+        is_number = spec or (self.ndim == 0 and not _C.is_symbolic(self))
+        return format(self.item(), spec) if is_number else repr(self)
 
     # Gradients
 

@@ -1,7 +1,5 @@
 """In static mode a name stands for one tensor, in all the programs that a thread builds."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from typing import TypeVar

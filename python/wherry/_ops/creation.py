@@ -7,12 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _C
-from .._core.conversion import (
-    as_tensor,
-    as_tensor_on_device_of,
-    check_tensor_range,
-    tensor_on,
-)
+from .._core.conversion import as_tensor, as_tensor_on_device_of, check_tensor_range, tensor_on
 from .._core.dtypes import DataType, DTypeLike, or_default
 from .._core.places import PlaceLike, resolve_device
 from .._core.types import Ints, Operand, TensorLike

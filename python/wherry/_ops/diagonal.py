@@ -97,11 +97,9 @@ def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None 
     """Return a matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
     if _C.rank(x) > 2:
         raise ValueError(f"diag: x must be a vector or a matrix, but has shape {x.shape}")
-    return (
-        _C.diag_embed(_C.flatten(x, 0, -1), offset, 0, 1, padding_value)
-        if x.ndim < 2
-        else _C.clone(_C.diagonal(x, offset, 0, 1))
-    )
+    if x.ndim < 2:
+        return _C.diag_embed(_C.flatten(x, 0, -1), offset, 0, 1, padding_value)
+    return _C.clone(_C.diagonal(x, offset, 0, 1))
 
 
 @aliased

@@ -1,7 +1,5 @@
 """Running a Paddle script with `paddle` resolved to Wherry."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.abc
 import importlib.machinery

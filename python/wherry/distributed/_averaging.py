@@ -1,7 +1,5 @@
 """Averaging gradients over the ranks: at once, or by steps that a program takes at each run."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -60,10 +58,8 @@ def averages(
         digest = hashlib.blake2b(repr([describe(x) for x in values]).encode(), digest_size=4)
         description = f"the gradients of {len(values)} parameters (digest {digest.hexdigest()})"
         own = [_NONE if g is None else _ROWS if g.is_sparse() else _DENSE for g in grads]
-        kinds = [
-            max(column)
-            for column in zip(*gather_ints("DataParallel", description, own), strict=True)
-        ]
+        by_rank = gather_ints("DataParallel", description, own)
+        kinds = [max(column) for column in zip(*by_rank, strict=True)]
 
     found: dict[int, Tensor] = {}
     for bucket in _buckets({i: x for i, x in enumerate(values) if kinds[i] == _DENSE}):

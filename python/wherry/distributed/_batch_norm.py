@@ -1,7 +1,5 @@
 """Batch normalisation of a sparse tensor whose sites are spread over the ranks."""
 
-from __future__ import annotations
-
 from .. import _C
 from .._core.conversion import as_tensor_on_device_of, widened
 from .._core.tensor import Tensor

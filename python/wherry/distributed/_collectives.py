@@ -93,9 +93,8 @@ def _gather_parts(
     operation: str, description: str, parts: Sequence[Tensor]
 ) -> tuple[list[Tensor], list[Sequence[int]]]:
     """Return each part with the rows of all ranks, and how many of those each rank gave."""
-    counts = list(
-        zip(*gather_ints(operation, description, [len(part) for part in parts]), strict=True)
-    )
+    lengths = gather_ints(operation, description, [len(part) for part in parts])
+    counts = list(zip(*lengths, strict=True))
     joined = [
         gather(operation, f"array {i} of {description}", part, counts[i])
         for i, part in enumerate(parts)

@@ -1,9 +1,6 @@
 """The tensors among a function's arguments: their names, their specs and their place."""
 
-from __future__ import annotations
-
 import inspect
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -49,9 +46,8 @@ def labels(
         given: list[Any] = []
         _trees.flatten(argument, tensors, is_input)
         _trees.flatten(spec_of.get(name), given, is_input)
-        for i, spec in zip(
-            range(len(tensors)), itertools.chain(given, itertools.repeat(None)), strict=False
-        ):
+        for i in range(len(tensors)):
+            spec = given[i] if i < len(given) else None
             named = spec.name if isinstance(spec, InputSpec) else None
             numbered = f"{name}_{i}"
             while numbered in taken:

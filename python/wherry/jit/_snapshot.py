@@ -1,7 +1,5 @@
 """Restoring layers after a function has been traced."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any
 

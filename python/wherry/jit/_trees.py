@@ -1,7 +1,5 @@
 """Nested lists, tuples and dicts, flattened into their leaves and a hashable tree definition."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 

@@ -1,7 +1,5 @@
 """An optimizer's parameters, in groups that have settings of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias

@@ -1,8 +1,9 @@
 """Sparse tensors from the arrays of SciPy's storage formats, which may hold anything."""
 
-from __future__ import annotations
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
-from typing import TYPE_CHECKING, Any
+from numpy.typing import NDArray
 
 from .. import _C
 from .._core import modes
@@ -12,12 +13,7 @@ from .._core.places import HOST
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard
 
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from numpy.typing import NDArray
-
-    _Arrays = Mapping[str, NDArray[Any] | Tensor]
+_Arrays: TypeAlias = Mapping[str, NDArray[Any] | Tensor]
 
 # The arrays of each format, by SciPy's names.
 PARTS = {

@@ -1,7 +1,5 @@
 """To and from SciPy's sparse arrays. Both ways copy."""
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 from typing import Any

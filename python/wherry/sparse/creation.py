@@ -62,14 +62,9 @@ def sparse_coo_tensor(
     largest index plus one. `place` and `stop_gradient` follow `values` unless they are given.
     """
     device = _device("sparse_coo_tensor", place, values, indices)
-    return _finish(
-        _C.sparse_coo_tensor(
-            _index(indices, common_device([indices]) or HOST, "sparse_coo_tensor: indices"),
-            as_tensor_on(device, values, dtype, "sparse_coo_tensor: values"),
-            shape,
-        ),
-        stop_gradient,
-    )
+    indices = _index(indices, common_device([indices]) or HOST, "sparse_coo_tensor: indices")
+    values = as_tensor_on(device, values, dtype, "sparse_coo_tensor: values")
+    return _finish(_C.sparse_coo_tensor(indices, values, shape), stop_gradient)
 
 
 def sparse_csr_tensor(
@@ -87,15 +82,10 @@ def sparse_csr_tensor(
     """
     device = _device("sparse_csr_tensor", place, values, cols, crows)
     index_device = common_device([cols, crows]) or HOST
-    return _finish(
-        _C.sparse_csr_tensor(
-            _index(crows, index_device, "sparse_csr_tensor: crows"),
-            _index(cols, index_device, "sparse_csr_tensor: cols"),
-            as_tensor_on(device, values, dtype, "sparse_csr_tensor: values"),
-            shape,
-        ),
-        stop_gradient,
-    )
+    crows = _index(crows, index_device, "sparse_csr_tensor: crows")
+    cols = _index(cols, index_device, "sparse_csr_tensor: cols")
+    values = as_tensor_on(device, values, dtype, "sparse_csr_tensor: values")
+    return _finish(_C.sparse_csr_tensor(crows, cols, values, shape), stop_gradient)
 
 
 def from_scipy(

@@ -78,12 +78,8 @@ def save_inference_model(
                 "program"
             )
         names.append(name)
-    write(
-        "save_inference_model",
-        path_prefix,
-        _C.compile("save_inference_model", program._handle, names, outputs, True),
-        {},
-    )
+    function = _C.compile("save_inference_model", program._handle, names, outputs, True)
+    write("save_inference_model", path_prefix, function, {})
 
 
 def load_inference_model(path_prefix: PathLike, executor: Executor | None = None) -> list[Any]:

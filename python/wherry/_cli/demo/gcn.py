@@ -1,7 +1,5 @@
 """The two-layer GCN of Kipf and Welling (2017), with their settings."""
 
-from __future__ import annotations
-
 import wherry
 from wherry import Tensor, nn
 from wherry.nn import functional

@@ -1,7 +1,5 @@
 """The demo on several ranks. Each holds some rows of both matrices, and all of the labels."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

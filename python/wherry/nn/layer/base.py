@@ -94,14 +94,11 @@ class Layer:
         default_initializer: Initializer | None = None,
     ) -> Parameter:
         """Return a new parameter, to be set as an attribute."""
-        return create_in(
-            self._paddle_scope,
-            shape,
-            dtype or self._dtype,
-            attr,
-            is_bias,
-            default_initializer,
-        )
+        dtype = dtype or self._dtype
+        return create_in(self._paddle_scope, shape, dtype, attr, is_bias, default_initializer)
+
+    def _create_bias(self, shape: Ints, attr: AttrLike) -> Parameter | None:
+        return None if attr is False else self.create_parameter(shape, attr, is_bias=True)
 
     def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
         """Set `parameter` as the attribute `name`, and return it."""
@@ -247,12 +244,8 @@ class Layer:
         lines = [
             f"({name}): {child!r}".replace("\n", "\n  ") for name, child in self.named_children()
         ]
-        return (
-            f"{type(self).__name__}("
-            + "".join(f"\n  {line}" for line in lines)
-            + "\n" * bool(lines)
-            + ")"
-        )
+        body = "".join(f"\n  {line}" for line in lines) + "\n" * bool(lines)
+        return f"{type(self).__name__}({body})"
 
 
 def _join(path: str, name: str) -> str:

@@ -24,7 +24,7 @@ def _affine(
         None
         if weight is False
         else layer.create_parameter(shape, weight, default_initializer=Constant(1)),
-        None if bias is False else layer.create_parameter(shape, bias, is_bias=True),
+        layer._create_bias(shape, bias),
     )
 
 

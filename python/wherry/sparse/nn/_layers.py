@@ -49,11 +49,7 @@ class _Conv(Layer):
         self.weight = self.create_parameter(
             [*kernel, in_channels, out_channels], weight_attr, default_initializer=Normal(0, std)
         )
-        self.bias = (
-            None
-            if bias_attr is False
-            else self.create_parameter([out_channels], bias_attr, is_bias=True)
-        )
+        self.bias = self._create_bias([out_channels], bias_attr)
 
     @property
     def _padding(self) -> _Padding:

@@ -87,12 +87,13 @@ def _per_axis(operation: str, name: str, value: Ints, rank: int) -> list[int]:
 def _pads(
     operation: str,
     padding: _Padding,
-    sizes: list[int],
+    x: Tensor,
     kernel: list[int],
     strides: list[int],
     dilations: list[int],
 ) -> list[int]:
     """Return the padding before and after each spatial axis, from any of Paddle's spellings."""
+    sizes, strides = _C.shape(x)[1:-1], [max(s, 1) for s in strides]
     rank = len(sizes)
     if isinstance(padding, str):
         if padding.upper() == "VALID":
@@ -113,11 +114,9 @@ def _pads(
             raise ValueError(f"{operation}: padding {padding} must pad only the spatial axes")
         return [side for pair in pairs for side in pair]
     items = int_list(given)
-    return (
-        items
-        if len(items) == 2 * rank
-        else [side for side in _per_axis(operation, "padding", items, rank) for _ in range(2)]
-    )
+    if len(items) == 2 * rank:
+        return items
+    return [side for side in _per_axis(operation, "padding", items, rank) for _ in range(2)]
 
 
 def _check_layout(operation: str, x: Tensor, rank: int, data_format: str) -> None:
@@ -146,18 +145,9 @@ def _conv(
             f"{operation}: groups must be 1 and weight {rank + 2}-D, not {groups} and of shape "
             f"{weight.shape}"
         )
-    strides, dilations = (
-        _per_axis(operation, "stride", stride, rank),
-        _per_axis(operation, "dilation", dilation, rank),
-    )
-    pads = _pads(
-        operation,
-        padding,
-        _C.shape(x)[1:-1],
-        _C.shape(weight)[:rank],
-        [max(s, 1) for s in strides],
-        dilations,
-    )
+    strides = _per_axis(operation, "stride", stride, rank)
+    dilations = _per_axis(operation, "dilation", dilation, rank)
+    pads = _pads(operation, padding, x, _C.shape(weight)[:rank], strides, dilations)
     out = _C.sparse_conv(x, weight, strides, pads, dilations, submanifold)
     if bias is None:
         return out
@@ -250,7 +240,5 @@ def max_pool3d(
         raise FailedCheck(f"max_pool3d: x must be sparse, but is dense of shape {x.shape}")
     kernel = _per_axis("max_pool3d", "kernel_size", kernel_size, 3)
     strides = kernel if stride is None else _per_axis("max_pool3d", "stride", stride, 3)
-    pads = _pads(
-        "max_pool3d", padding, _C.shape(x)[1:-1], kernel, [max(s, 1) for s in strides], [1] * 3
-    )
+    pads = _pads("max_pool3d", padding, x, kernel, strides, [1] * 3)
     return _C.sparse_max_pool(x, kernel, strides, pads, ceil_mode)
