@@ -17,7 +17,7 @@ KERNELS = ROOT / "src/accel/kernels"
 
 
 @pytest.fixture(scope="session")
-def texts(tool, tmp_path_factory):
+def texts(tool, built, tmp_path_factory):
     """The program of doubles/texts.c. The library hides what it calls, so it has its own copy."""
     folder = tmp_path_factory.mktemp("texts")
     files = {file.stem: file for file in [*ROOT.glob("src/tensor/*.h"), *KERNELS.iterdir()]}
@@ -25,7 +25,8 @@ def texts(tool, tmp_path_factory):
     run(tool("cmake"), *embed, "-P", ROOT / "cmake/embed.cmake")
     sources = [HERE / "texts.c", folder / "embedded.c", *(ROOT / f"src/{s}.c" for s in SOURCES)]
     only_what_is_used = ["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
-    run(tool("gcc"), *C_OPTIONS, *only_what_is_used, *sources, "-o", folder / "texts", "-ldl")
+    options = [*C_OPTIONS, f"-I{built('generated/fused_kernels.h').parent}", *only_what_is_used]
+    run(tool("gcc"), *options, *sources, "-o", folder / "texts", "-ldl")
     return folder / "texts"
 
 
