@@ -64,4 +64,9 @@ typedef struct wh_gradient_rule {
 WH_API wh_tensor *wh_with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs,
                                    wh_gradient_rule rule);
 
+/* Has each backward pass call `rule` on the gradient of `x`, given as both `grad` and `result`,
+ * with a count of 1. What it stores, if anything, replaces that gradient, and must have its shape.
+ */
+WH_API wh_status wh_add_grad_hook(wh_tensor *x, wh_gradient_rule rule);
+
 #endif

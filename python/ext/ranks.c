@@ -79,6 +79,12 @@ static PyObject *with_gradient(const argument *a)
     return tensor_result(wh_with_gradient(TENSOR(0), LIST(1), rule));
 }
 
+static PyObject *add_grad_hook(const argument *a)
+{
+    wh_gradient_rule rule = {call_backward, release_function, Py_NewRef(OBJECT(1))};
+    return status_result(wh_add_grad_hook(TENSOR(0), rule));
+}
+
 /* Like with_gradient, for a rule that all ranks run together. It does not read the result, which
  * may then change or go. */
 static PyObject *with_linear_gradient(const argument *a)
@@ -191,6 +197,7 @@ static PyObject *hook_step(const argument *a)
     X(is_read_only, "x:t", PyBool_FromLong(TENSOR(0)->storage && TENSOR(0)->storage->read_only)) \
     X(stored_grad, "x:t -> Tensor | None", stored_grad(TENSOR(0))) \
     X(store_grad, "x:t grad:t", NOTHING(wh_store_grad(TENSOR(0), TENSOR(1)))) \
+    X(add_grad_hook, "x:t hook:O -> None", add_grad_hook(a)) \
     X(with_gradient, "result:t inputs:T backward:O -> Tensor", with_gradient(a)) \
     X(with_linear_gradient, "result:t inputs:T backward:O -> Tensor", with_linear_gradient(a)) \
     X(set_tape_hook, "listener:O -> None", set_tape_hook(OBJECT(0))) \

@@ -17,9 +17,12 @@ from ._core.modes import disable_static, enable_static, in_dynamic_mode
 from ._core.parameter import ParamAttr, create_parameter
 from ._core.places import CPUPlace, CUDAPlace, XPUPlace
 from ._core.runtime import get_num_threads, set_num_threads
+from ._core.shape import Shape as Size
 from ._core.tensor import Tensor
+from ._paddle import paths as _paths
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import get_device, set_device
+from .device import is_compiled_with_cinn, is_compiled_with_custom_device, is_compiled_with_distribute
 from .device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
 from ._ops.attribute import (
     is_complex,
@@ -212,7 +215,7 @@ else:
         if name == "DataParallel":
             return __getattr__("distributed").DataParallel
         if name not in _DEFERRED:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            return _paths.look_up(__name__, name)
         return _import_module(f".{name}", __name__)
 
     def __dir__():
@@ -242,6 +245,7 @@ __all__ = [
     "CUDAPlace",
     "DataParallel",
     "ParamAttr",
+    "Size",
     "Tensor",
     "XPUPlace",
     "abs",
@@ -342,7 +346,10 @@ __all__ = [
     "int64",
     "int8",
     "io",
+    "is_compiled_with_cinn",
     "is_compiled_with_cuda",
+    "is_compiled_with_custom_device",
+    "is_compiled_with_distribute",
     "is_compiled_with_rocm",
     "is_compiled_with_xpu",
     "is_complex",

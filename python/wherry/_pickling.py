@@ -26,6 +26,7 @@ from ._core.places import HOST, resolve_device
 from ._core.tensor import Tensor
 from ._core.transfer import DeviceGuard, to_device
 from ._ops._methods import Methods
+from ._paddle import paths
 from .autograd import no_grad
 
 # What a pickle can hold that has no public path: its name in this module, and its definition.
@@ -33,6 +34,8 @@ _INTERNAL = {
     "BadAddress": "wherry._core.errors:BadAddress",
     "FailedCheck": "wherry._core.errors:FailedCheck",
     "Family": "wherry.device._family:Family",
+    "ForwardHooks": "wherry.nn.layer._members:ForwardHooks",
+    "HookHandle": "wherry._core.grad_hooks:HookHandle",
     "Group": "wherry.optimizer._groups:Group",
     "OutOfRange": "wherry._core.errors:OutOfRange",
     "Scope": "wherry._paddle.names:Scope",
@@ -164,6 +167,7 @@ def publish(package: str) -> None:
         shown = "wherry._errors" if module == "wherry._core.errors" else __name__
         set_path(getattr(sys.modules.get(module), attribute, None), shown, name)
     for module in modules:
+        paths.complete(sys.modules[module])
         contents = vars(sys.modules[module])
         for name in contents["__all__"]:
             if not isinstance(item := contents.get(name), ModuleType):

@@ -269,11 +269,10 @@ static wh_tensor *fit_to_operand(wh_tensor *g, wh_tensor *x)
     return g && wh_is_sparse(g) ? g : wh_as_dtype(wh_sum_like(g, x), x->dtype);
 }
 
-/* Calls the user's rule, which fills `given` with a gradient for each operand. */
-static wh_status run_callback(const wh_node *node, const wh_call *call, wh_tensor *g,
-                              wh_tensor **given)
+/* Calls the user's rule, which fills `given` with `count` gradients. */
+static wh_status run_callback(const wh_callback *callback, wh_tensor *g, wh_tensor *result,
+                              int count, wh_tensor **given)
 {
-    const wh_gradient_rule *rule = &node->callback->rule;
     g = wh_own_grad(g);
     if (!g)
         return wh_failure();
@@ -281,12 +280,28 @@ static wh_status run_callback(const wh_node *node, const wh_call *call, wh_tenso
     int depth = wh_suspend_scopes();
     const char *operation = wh_set_operation(NULL);
     wh_status status =
-        rule->backward(rule->context, g, call->out[0], node->in_count - 1, given + 1);
+        callback->rule.backward(callback->rule.context, g, result ? result : g, count, given);
     wh_set_operation(operation);
     wh_resume_scopes(depth);
     if (status != WH_OK && wh_error_status() == WH_OK)
         wh_set_error(status, "a custom gradient failed");
-    return wh_adopt_all(node->in_count, given, status);
+    return wh_adopt_all(count, given, status);
+}
+
+static wh_status run_hooks(visit *v)
+{
+    for (const wh_callback *hook = v->node->hooks; hook; hook = hook->next) {
+        wh_tensor *given = NULL;
+        WH_TRY(run_callback(hook, v->grad, NULL, 1, &given));
+        if (given && (given->rank != v->grad->rank ||
+                      !wh_shapes_may_equal(given->rank, given->shape, v->grad->shape)))
+            return wh_fail(WH_ERR_VALUE, "a hook gave shape %s for a gradient of shape %s",
+                           WH_SHAPE(given), WH_SHAPE(v->grad));
+        WH_TRY(given
+                   ? replace(&v->grad, given->dtype == v->dtype ? given : wh_cast(given, v->dtype))
+                   : WH_OK);
+    }
+    return WH_OK;
 }
 
 /* The last rule to read a gradient that nothing else holds may write over it. */
@@ -343,8 +358,9 @@ static wh_status step(const pass *p, const visit *v, bool keep)
     if (given) {
         memset(given, 0, (size_t)node->in_count * sizeof(wh_tensor *));
         current_pass = node->callback ? p->number : current_pass;
-        WH_TRY(node->callback ? run_callback(node, &call, g, given)
-                              : node->prim->all_grads(&call, g, needed, given));
+        WH_TRY(node->callback
+                   ? run_callback(node->callback, g, call.out[0], node->in_count - 1, given + 1)
+                   : node->prim->all_grads(&call, g, needed, given));
     }
     /* Of two operands the smaller goes first, so that the larger is freed before its gradient is
      * made. */
@@ -419,6 +435,16 @@ static wh_status propagate(const pass *p, int count, wh_tensor *const *outputs,
         if (v->earlier || (v->grad && v->grad->dtype != v->dtype)) {
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, total(v)));
+        }
+        if (v->grad && v->node->hooks && (v->node->prim || flags & WH_FOR_UPDATE)) {
+            wh_scope scope = wh_scope_begin();
+            WH_TRY(wh_leave(scope, run_hooks(v)));
+            called_back = true;
+        }
+        if (!keep && v->node->prim && v->node->hooks) { /* which may hold the tensor's own graph */
+            wh_callback *hooks = v->node->hooks;
+            v->node->hooks = NULL;
+            wh_object_release(hooks);
         }
         if (v->grad && v->node->prim) {
             WH_TRY(wh_check_interrupt());
@@ -506,7 +532,7 @@ static wh_status backward(pass *p, int count, wh_tensor *const *outputs, wh_tens
                                      "use gradients() or an optimizer's minimize()");
     WH_TRY(start(p, count, outputs));
     int64_t targets = mark_boxes(p);
-    WH_TRY(propagate(p, count, outputs, seeds, flags));
+    WH_TRY(propagate(p, count, outputs, seeds, flags | WH_FOR_UPDATE));
     wh_grad_box **boxes = wh_scratch(targets, sizeof(wh_grad_box *));
     wh_tensor **grads = wh_scratch(targets, sizeof(wh_tensor *));
     if (!boxes || !grads)

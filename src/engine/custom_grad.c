@@ -25,6 +25,18 @@ static void finish_callback(void *self)
     if (callback->rule.release)
         callback->rule.release(callback->rule.context);
     wh_resume_scopes(depth);
+    wh_object_release(callback->next);
+}
+
+/* Releases the rule's context if it fails. */
+static wh_callback *new_callback(wh_gradient_rule rule)
+{
+    wh_callback *callback = wh_object_new(sizeof *callback, finish_callback);
+    if (callback)
+        callback->rule = rule;
+    else if (rule.release)
+        rule.release(rule.context);
+    return callback;
 }
 
 static wh_tensor *with_gradient(wh_tensor *result, int count, wh_tensor *const *inputs,
@@ -52,12 +64,30 @@ wh_tensor *wh_with_gradient(wh_tensor *result, int count, wh_tensor *const *inpu
                             wh_gradient_rule rule)
 {
     wh_scope scope = wh_enter("PyLayer");
-    wh_callback *callback = wh_object_new(sizeof *callback, finish_callback);
-    if (callback)
-        callback->rule = rule;
-    else if (rule.release)
-        rule.release(rule.context);
+    wh_callback *callback = new_callback(rule);
     wh_tensor *y = with_gradient(result, count, inputs, callback);
     wh_object_release(callback);
     return wh_scope_end(scope, y);
+}
+
+static wh_status add_hook(wh_tensor *x, wh_callback *hook)
+{
+    if (!x || !hook)
+        return wh_failure();
+    if (!wh_requires_grad(x) || !hook->rule.backward)
+        return wh_fail(WH_ERR_VALUE, "it needs a tensor that requires a gradient, and a function");
+    wh_callback **last = &wh_tracked(x)->node->hooks;
+    while (*last)
+        last = &(*last)->next;
+    *last = wh_object_retain(hook);
+    return WH_OK;
+}
+
+wh_status wh_add_grad_hook(wh_tensor *x, wh_gradient_rule rule)
+{
+    wh_scope scope = wh_enter("register_hook");
+    wh_callback *hook = new_callback(rule);
+    wh_status status = add_hook(x, hook);
+    wh_object_release(hook);
+    return wh_leave(scope, status);
 }

@@ -57,13 +57,14 @@ static wh_status check_writable(const wh_tensor *x)
     return WH_OK;
 }
 
+/* As in Paddle, a retained gradient stays that of the value which the tensor had then. */
 static void rebind(wh_tensor *x, wh_node *node)
 {
-    if (x->node && x->node->box) {
+    if (wh_is_leaf(x) && x->node && x->node->box) {
         wh_object_release(x->node->box);
         x->node->box = NULL;
     }
-    if (node && x->box && !node->box)
+    if (wh_is_leaf(x) && node && x->box && !node->box)
         node->box = wh_object_retain(x->box);
     wh_bind_node(x, node);
 }

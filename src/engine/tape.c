@@ -28,6 +28,7 @@ static void finish_node(void *self)
     }
     wh_object_release(node->box);
     wh_object_release(node->callback);
+    wh_object_release(node->hooks);
 }
 
 static wh_node *new_node(int snapshots, int attr_count)
@@ -245,5 +246,10 @@ wh_status wh_retain_grad(wh_tensor *x)
     if (!x)
         return wh_failure();
     x = wh_tracked(x);
+    if (x->box && !wh_is_leaf(x) && !x->node->box) { /* it belongs to a value before a write */
+        x->box->closed = true;
+        wh_object_release(x->box);
+        x->box = NULL;
+    }
     return x->node ? attach_box(x, x->node) : WH_OK;
 }

@@ -22,10 +22,11 @@ bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
 /* Whether another library has written to a node's saved data. */
 bool wh_snapshot_changed_outside(const wh_snapshot *s);
 
-typedef struct {
+typedef struct wh_callback {
     wh_object object;
     wh_gradient_rule rule;
-    bool communicates; /* other processes wait for the rule; see hook.h */
+    struct wh_callback *next; /* in a node's hooks; owned */
+    bool communicates;        /* other processes wait for the rule; see hook.h */
 } wh_callback;
 
 typedef struct wh_node {
@@ -34,6 +35,7 @@ typedef struct wh_node {
     uint64_t order;        /* greater than that of every node it points to */
     wh_grad_box *box;      /* if the result keeps its gradient */
     wh_callback *callback; /* takes the place of the primitive's rule */
+    wh_callback *hooks;    /* each may replace the result's gradient */
     int in_count, attr_count;
     int64_t *attr;
     wh_snapshot saved[]; /* the operands, then the outputs, which may be NULL */

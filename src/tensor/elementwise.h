@@ -123,9 +123,10 @@ enum {
 /* Primitives whose public functions, if any, are written by hand. The last column counts operands. */
 #define WH_OTHER_OPS(X) \
     X(relu, 0, ORDERED(a < 0 ? 0 : a), GRAD(WH_0, (WH_OUT), MAP(where_positive, y, g, ZERO)), 1) \
+    X(relu6, WH_READS_G_TWICE, ORDERED(a < 0 ? 0 : (a > 6 ? 6 : a)), GRAD(WH_0, (WH_OUT), relu6_slope(y, g)), 1) \
     X(bitwise_not, 0, INTEGERS(~a), FLAT, 1) \
     X(leaky_relu, WH_READS_G_TWICE, REALS(a < 0 ? a * b : a), \
-      GRAD(WH_0, (WH_0 | WH_1), MAP(where_positive, a, g, MUL(g, b))), 2) \
+      GRAD(WH_0, (WH_0 | WH_1), leaky_grad(a, b, g)), 2) \
     X(pow, 0, BY_KIND(integer_power(a, b), M(pow)(a, b), complex_power(a, b)), \
       GRAD(WH_ALL, (WH_ALL), MUL(g, CONJ(pow_slope(a, b, arg)))), 2) \
     X(clip, 0, ORDERED((a < b ? b : a) > c ? c : (a < b ? b : a)), \

@@ -70,6 +70,7 @@ class Parameter(Tensor):
     need_clip = True
     optimize_attr: dict[str, Any]
     _awaits_startup = False
+    _is_statistic = False  # a running statistic, which no optimizer numbers or changes
     _superseded = False  # by a parameter of another dtype, in Layer.to
 
     def __new__(cls, data: TensorLike, requires_grad: bool = True) -> Self:
@@ -107,7 +108,7 @@ class Parameter(Tensor):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has its values, so it needs no startup program."""
-        state = {**vars(self), "optimize_attr": copy.copy(self.optimize_attr)}
+        state = {**super().__getstate__(), "optimize_attr": copy.copy(self.optimize_attr)}
         return {key: state[key] for key in state if key not in ("_awaits_startup", "_superseded")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ _BLOCKS, _ASCII = " ░▒▓█", " .+*#"
 
 
 def is_matrix(x: Tensor) -> bool:
-    return x.sparse_dim() == 2 and not _C.is_symbolic(x)
+    return _C.sparse_rank(x) == 2 and not _C.is_symbolic(x)
 
 
 def coordinates(x: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ def _coordinates(x: Tensor) -> str:
 
 
 def _pointers(x: Tensor) -> str:
-    *batches, rows, _ = x.shape[: x.sparse_dim()]
+    *batches, rows, _ = x.shape[: _C.sparse_rank(x)]
     count = math.prod(batches) * (rows + 1)
     edge = _edge([max(count, x.nnz())])
     if not edge:

@@ -12,11 +12,23 @@ import numpy as np
 from .. import _C, autograd
 from .._ops import attribute, creation
 from .._ops._methods import Methods
-from . import arguments, conversion, dlpack, dtypes, modes, programs, sizes, symbolic, transfer
+from . import (
+    arguments,
+    conversion,
+    dlpack,
+    dtypes,
+    grad_hooks,
+    modes,
+    programs,
+    sizes,
+    symbolic,
+    transfer,
+)
 from .constants import COO, CSR, DENSE, RETAIN_GRAPH
 from .dtypes import DataType, DTypeLike
 from .errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
 from .places import Place, place_for
+from .shape import Shape
 from .transfer import device_of
 from .types import Operand, TensorLike
 
@@ -48,8 +60,20 @@ class Tensor(Methods):
     __hash__ = object.__hash__
     _name = ""
 
-    def __new__(cls, data: TensorLike, dtype: DTypeLike | None = None) -> Self:
-        return _C.Handle.__new__(cls, creation.to_tensor(data, dtype))
+    def __new__(cls, data: Any = 0, *sizes: Any, dtype: DTypeLike | None = None) -> Self:
+        """Return a copy of `data`, or for integers, zeros of that shape. A list gives floats."""
+        if len(sizes) == 1 and not isinstance(sizes[0], int):
+            dtype, sizes = sizes[0], sizes[1:]
+        if type(data) is int:
+            return _C.Handle.__new__(cls, creation.zeros([data, *sizes], dtype))
+        if sizes:
+            raise WrongType(
+                f"Tensor: give data or sizes, but {sizes} follows a {type(data).__name__}"
+            )
+        x = creation.to_tensor(data, dtype)
+        if dtype is None and isinstance(data, list | tuple) and not x.is_complex():
+            x = creation.to_tensor(data, dtypes.or_default(None))
+        return _C.Handle.__new__(cls, x)
 
     @property
     def name(self) -> str:
@@ -66,10 +90,10 @@ class Tensor(Methods):
             modes.state.main._named[value] = self
 
     @property
-    def shape(self) -> list[int]:
+    def shape(self) -> Shape:
         """The sizes. One that a program learns only when it runs is a symbol that equals -1."""
         shape = _C.shape(self)
-        return sizes.symbolic_shape(self) if -1 in shape else shape
+        return Shape(sizes.symbolic_shape(self) if -1 in shape else shape)
 
     @property
     def ndim(self) -> int:
@@ -253,7 +277,7 @@ class Tensor(Methods):
         return duplicate
 
     def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {key: item for key, item in vars(self).items() if key != "_grad_hooks"}
 
     def __copy__(self) -> Self:
         duplicate = self._duplicate(deep=False)
@@ -345,6 +369,8 @@ class Tensor(Methods):
         """Keep the gradient of a tensor that is not a leaf."""
         _C.retain_grad(self)
 
+    register_hook = grad_hooks.register_hook
+
     def detach(self) -> Tensor:
         """Return a tensor with the same memory and no history."""
         return _C.detach(self)
@@ -372,8 +398,8 @@ class Tensor(Methods):
         return self.shape == sizes.symbolic_shape(y)
 
     def sparse_dim(self) -> int:
-        """Return how many leading axes are sparse."""
-        return _C.sparse_rank(self)
+        """Return how many axes are sparse: the leading ones in COO, and in CSR the last 2."""
+        return 2 if self.is_sparse_csr() else _C.sparse_rank(self)
 
     def dense_dim(self) -> int:
         """Return how many trailing axes are dense."""
@@ -428,7 +454,7 @@ class Tensor(Methods):
     def to_sparse_coo(self, sparse_dim: int | None = None) -> Tensor:
         """Return a COO tensor with that many sparse axes; by default all, or as many as now."""
         return _C.to_sparse_coo(
-            self, self.sparse_dim() or self.ndim if sparse_dim is None else sparse_dim
+            self, _C.sparse_rank(self) or self.ndim if sparse_dim is None else sparse_dim
         )
 
     def to_sparse_csr(self) -> Tensor:

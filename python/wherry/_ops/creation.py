@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _C
+from .._core import modes
 from .._core.conversion import as_tensor, as_tensor_on_device_of, check_tensor_range, tensor_on
 from .._core.dtypes import DataType, DTypeLike, or_default
 from .._core.places import PlaceLike, resolve_device
@@ -145,11 +146,21 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 
 
 def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
-    """Return a differentiable copy of `x`, written into `output` if that is given."""
+    """Return a differentiable copy of `x`, written into `output` if that is given.
+
+    An `output` of another shape, or of another dtype than a tensor `x`, takes that of `x`.
+    """
     if output is None:
         return _C.clone(as_tensor(x))
     dtype = None if isinstance(x, _C.Handle) else output.dtype
-    _C.assign(output, as_tensor_on_device_of(output, x, dtype, "assign: x"))
+    source = as_tensor_on_device_of(output, x, dtype, "assign: x")
+    alike = (source.shape, source.dtype) == (output.shape, output.dtype)
+    if alike or _C.is_symbolic(output) or _C.is_symbolic(source) or not modes.in_dynamic_mode():
+        _C.assign(output, source)
+    elif output.stop_gradient and not source.stop_gradient and _C.is_grad_enabled():
+        _C.rebind(output, source.clone())
+    else:
+        output.data = source.detach().clone()
     return output
 
 

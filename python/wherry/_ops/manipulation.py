@@ -114,11 +114,17 @@ def _split_at_run_time(x: Tensor, evenly: bool, sections: list[Any], axis: int) 
         sections = [rest if type(size) is int and size == -1 else size for size in sections]
     whole, lead = sized(x, sum(map(abs, sections))), (builtins.slice(None),) * axis
     cuts = pairwise(accumulate(sections, initial=0))
-    return [sized(whole[*lead, a:b], size) for size, (a, b) in zip(sections, cuts, strict=True)]
+    return [
+        sized(whole[*lead, a:b], size).clone() for size, (a, b) in zip(sections, cuts, strict=True)
+    ]
 
 
+@aliased
 def split(x: Tensor, num_or_sections: Ints, axis: int = 0, name: str | None = None) -> list[Tensor]:
-    """Cut `x` into that many equal views, or views of those sizes, of which one may be -1."""
+    """Cut `x` into that many equal parts, or parts of those sizes, of which one may be -1.
+
+    The parts are copies; a slice gives a view.
+    """
     axis = wrap_axis("split", axis, _C.rank(x))
     listed = isinstance(num_or_sections, list | tuple) or getattr(num_or_sections, "ndim", 0) > 0
     size, sections = _C.shape(x)[axis], (size_list if listed else int_list)(num_or_sections)
@@ -133,7 +139,7 @@ def split(x: Tensor, num_or_sections: Ints, axis: int = 0, name: str | None = No
             f"split: num_or_sections {num_or_sections} does not divide the {size} of axis {axis}"
         )
     lead = (builtins.slice(None),) * axis
-    return [x[(*lead, builtins.slice(a, b))] for a, b in pairwise(accumulate(sections, initial=0))]
+    return [_C.clone(x[*lead, a:b]) for a, b in pairwise(accumulate(sections, initial=0))]
 
 
 def _key(operation: str, x: Tensor, axes: Ints, *bounds: Ints) -> tuple[builtins.slice, ...]:

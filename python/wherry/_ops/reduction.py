@@ -25,6 +25,8 @@ def sum(
     name: str | None = None,
 ) -> Tensor:
     """Return the sum. That of bool or of integers is int64, unless `dtype` is given."""
+    if isinstance(dtype, bool):  # PyTorch's order, with keepdim first
+        dtype, keepdim = keepdim or None, dtype
     if dtype is None:
         return _C.sum(x, axis, keepdim)
     return _C.sum(x.astype(dtype), axis, keepdim).astype(dtype)
@@ -49,7 +51,7 @@ def mean(
 def max(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the maximum. Each tied element gets the whole gradient."""
+    """Return the maximum. Tied elements share the gradient."""
     return _C.max(x, axis, keepdim)
 
 
@@ -57,7 +59,7 @@ def max(
 def min(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the minimum. Each tied element gets the whole gradient."""
+    """Return the minimum. Tied elements share the gradient."""
     return _C.min(x, axis, keepdim)
 
 

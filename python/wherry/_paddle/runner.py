@@ -8,6 +8,8 @@ import runpy
 import sys
 from types import ModuleType
 
+from .paths import lacks
+
 
 class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Makes each `paddle...` module the very `wherry...` module, never a second copy."""
@@ -21,7 +23,7 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         try:
             module = importlib.import_module(f"wherry{dot}{rest}")
         except ModuleNotFoundError:
-            raise ModuleNotFoundError(f"Wherry has no {fullname}", name=fullname) from None
+            raise ModuleNotFoundError(lacks(f"wherry{dot}{rest}"), name=fullname) from None
         return importlib.machinery.ModuleSpec(fullname, self, loader_state=module)
 
     def exec_module(self, module: ModuleType) -> None:

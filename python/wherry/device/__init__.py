@@ -21,7 +21,10 @@ __all__ = [
     "get_device",
     "get_device_name",
     "host_fallbacks",
+    "is_compiled_with_cinn",
     "is_compiled_with_cuda",
+    "is_compiled_with_custom_device",
+    "is_compiled_with_distribute",
     "is_compiled_with_rocm",
     "is_compiled_with_xpu",
     "max_memory_allocated",
@@ -75,6 +78,21 @@ def host_fallbacks() -> int:
 def is_compiled_with_cuda() -> bool:
     """Return whether a CUDA device can be used."""
     return _C.device_count(CUDA) > 0
+
+
+def is_compiled_with_cinn() -> bool:
+    """Return False: Wherry has its own compiler."""
+    return False
+
+
+def is_compiled_with_custom_device(device_type: str) -> bool:
+    """Return False: there are no plug-in devices."""
+    return False
+
+
+def is_compiled_with_distribute() -> bool:
+    """Return True: `distributed` is always there."""
+    return True
 
 
 def is_compiled_with_rocm() -> bool:

@@ -72,7 +72,7 @@ class DataParallel(Layer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy averages its gradients too."""
-        vars(self).update(state)
+        super().__setstate__(state)
         _hook.watch(self)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -89,11 +89,13 @@ class DataParallel(Layer):
         if init_parallel_env().world_size > 1:
             _hook.average_stored(self.parameters())
 
-    def state_dict(self) -> dict[str, Tensor]:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         """Return the state of the wrapped layer, under its own names."""
-        return self._layers.state_dict()
+        return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> tuple[list[str], list[str]]:
-        return self._layers.set_state_dict(state_dict)
+    def set_state_dict(
+        self, state_dict: Mapping[str, TensorLike], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]]:
+        return self._layers.set_state_dict(state_dict, use_structured_name)
 
     set_dict = load_dict = set_state_dict

@@ -57,7 +57,7 @@ def save(
         for sublayer, training in flags:
             sublayer.training = training
     function = _C.compile("save", traced.program._handle, traced.names, traced.outputs, True)
-    names = {_C.address(x): name for name, x in owner.state_dict().items()}
+    names = {_C.address(x): name for name, x in reversed(owner.state_dict().items())}
     notes = {
         "outputs": _trees.to_json(traced.treedef),
         "parameters": [

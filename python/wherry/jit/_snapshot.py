@@ -41,7 +41,7 @@ class LayerSnapshot:
 
     def refuse_replaced_buffers(self) -> None:
         for layer, attributes, _ in self._before.values():
-            for name in layer._buffers:
+            for name in layer._persistent:
                 if attributes.get(name) is not None and is_unknown(vars(layer).get(name)):
                     raise ValueError(
                         f"save: the layer replaces its buffer {name!r}, and a saved program keeps "

@@ -23,7 +23,10 @@ from .layer.common import (
     Linear,
 )
 from .layer.container import (
+    LayerDict,
     LayerList,
+    ParameterDict,
+    ParameterList,
     Sequential,
 )
 from .layer.loss import (
@@ -45,11 +48,14 @@ __all__ = [
     "Dropout",
     "Embedding",
     "Layer",
+    "LayerDict",
     "LayerList",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
     "Parameter",
+    "ParameterDict",
+    "ParameterList",
     "ReLU",
     "ReLU6",
     "Sequential",

@@ -246,7 +246,9 @@ class Optimizer:
         slots: dict[int, Slot] = {}
         for parameters, options in members(type(self).__name__, self._param_groups, self._defaults):
             for parameter in parameters:
-                if (key := id(parameter)) not in slots:
+                if (key := id(parameter)) not in slots and not getattr(
+                    parameter, "_is_statistic", False
+                ):
                     slot = slots[key] = known.get(key) or self._new_slot(parameter)
                     slot.options = options
         self._removed = [known[key] for key in known.keys() - slots.keys()]

@@ -71,21 +71,31 @@ def sparse_csr_tensor(
     crows: TensorLike,
     cols: TensorLike,
     values: TensorLike,
-    shape: Ints,
+    shape: Ints | None = None,
     dtype: DTypeLike | None = None,
     place: PlaceLike | None = None,
     stop_gradient: bool | None = None,
 ) -> Tensor:
     """Return a CSR matrix, or a batch of them, in which each one's `crows` start again at 0.
 
+    Without `shape` it is the least that holds the entries.
     `place` and `stop_gradient` follow `values` unless they are given.
     """
     device = _device("sparse_csr_tensor", place, values, cols, crows)
     index_device = common_device([cols, crows]) or HOST
-    crows = _index(crows, index_device, "sparse_csr_tensor: crows")
-    cols = _index(cols, index_device, "sparse_csr_tensor: cols")
-    values = as_tensor_on(device, values, dtype, "sparse_csr_tensor: values")
-    return _finish(_C.sparse_csr_tensor(crows, cols, values, shape), stop_gradient)
+    starts = _index(crows, index_device, "sparse_csr_tensor: crows")
+    columns = _index(cols, index_device, "sparse_csr_tensor: cols")
+    stored = as_tensor_on(device, values, dtype, "sparse_csr_tensor: values")
+    shape = _least_csr_shape(starts, columns) if shape is None else shape
+    return _finish(_C.sparse_csr_tensor(starts, columns, stored, shape), stop_gradient)
+
+
+def _least_csr_shape(crows: Tensor, cols: Tensor) -> list[int]:
+    """Each matrix of a batch shows itself by a fall in `crows`, so an empty one needs a shape."""
+    crows = crows.flatten()
+    matrices = 1 + int((crows[1:] < crows[:-1]).sum())
+    sizes = [max(len(crows) // matrices - 1, 0), int(cols.max()) + 1 if cols.size else 0]
+    return sizes if matrices == 1 else [matrices, *sizes]
 
 
 def from_scipy(

@@ -1,4 +1,5 @@
-/* x[...] with tensors among the subscripts, by NumPy's rules.
+/* x[...] with tensors among the subscripts, by NumPy's rules, except that, as in Paddle, integers
+ * have no say in where the indexed axes go.
  *
  * The slices are applied first. The axes that tensors index are then brought together and merged
  * into one, which a single list of offsets addresses. */
@@ -97,20 +98,32 @@ static wh_status find_indices(plan *p, int count, const wh_subscript *items, wh_
     int64_t indexed = 0;
     int runs = 0;
     bool in_run = false;
+    int first = 0; /* of the axes that stay, those before the first index */
     for (int i = 0, axis = 0; i < count; i++) {
-        bool advanced = items[i].kind == WH_BY_TENSOR || items[i].kind == WH_AT;
-        runs += advanced && !in_run;
-        in_run = advanced;
-        if (advanced)
+        bool integer = items[i].kind == WH_AT || (items[i].kind == WH_BY_TENSOR &&
+                                                  items[i].index->rank == 0 && !is_mask(&items[i]));
+        if (!integer) {
+            runs += items[i].kind == WH_BY_TENSOR && !in_run;
+            in_run = items[i].kind == WH_BY_TENSOR;
+        }
+        int staying = items[i].kind == WH_ELLIPSIS ? skipped : 1;
+        if (integer || in_run) {
             WH_TRY(add_indices(p, &items[i], sliced, &axis, &indexed));
-        else
-            axis += items[i].kind == WH_ELLIPSIS ? skipped : 1;
+        } else {
+            axis += staying;
+            first += runs ? 0 : staying;
+        }
     }
-    /* As in NumPy, indexed axes that are not adjacent go to the front. */
-    p->first = runs > 1 ? 0 : __builtin_ctzll((uint64_t)indexed);
-    for (int d = 0, ahead = 0, behind = p->index_count; d < sliced->rank; d++)
-        p->perm[runs == 1 ? d : (indexed >> d & 1 ? ahead++ : behind++)] = d;
-    p->moved = runs == 1 ? sliced : wh_transpose(sliced, sliced->rank, p->perm);
+    /* Indexed axes that are not adjacent go to the front. */
+    p->first = runs == 1 ? first : runs ? 0 : __builtin_ctzll((uint64_t)indexed);
+    bool moves = false;
+    for (int d = 0, next = p->first, other = 0; d < sliced->rank; d++) {
+        other += other == p->first ? p->index_count : 0;
+        int to = indexed >> d & 1 ? next++ : other++;
+        p->perm[to] = d;
+        moves |= to != d;
+    }
+    p->moved = moves ? wh_transpose(sliced, sliced->rank, p->perm) : sliced;
     return p->moved ? WH_OK : wh_failure();
 }
 

@@ -117,13 +117,24 @@ static wh_tensor *winner_grad(wh_tensor *high, wh_tensor *low, wh_tensor *g)
                   WH_MAP(where, WH_MAP(less_than, low, high), g, ZERO));
 }
 
+/* Where the result is operand `arg`. On a bound it is `x`. */
 static wh_tensor *clip_source(wh_tensor *x, wh_tensor *low, wh_tensor *high, int arg)
 {
-    wh_tensor *capped = WH_MAP(greater_equal, WH_MAP(maximum, x, low), high);
+    wh_tensor *capped = WH_MAP(greater_than, WH_MAP(maximum, x, low), high);
     if (arg == 2)
         return capped;
-    wh_tensor *chosen = arg == 0 ? WH_MAP(greater_than, x, low) : WH_MAP(less_equal, x, low);
+    wh_tensor *chosen = arg == 0 ? WH_MAP(greater_equal, x, low) : WH_MAP(less_than, x, low);
     return WH_MAP(greater_than, chosen, capped);
+}
+
+static wh_tensor *leaky_grad(wh_tensor *x, wh_tensor *slope, wh_tensor *g)
+{
+    WH_RETURN_FUSED(g, WH_MAP(where_positive, WH_MAP(neg, x), MUL(g, slope), g));
+}
+
+static wh_tensor *relu6_slope(wh_tensor *y, wh_tensor *g)
+{
+    WH_RETURN_FUSED(g, WH_MAP(where_positive, MUL(y, SUB(wh_scalar_int(6), y)), g, ZERO));
 }
 
 /* A row's gradient as: the operands that have one, what is saved for each, and the rule. */
@@ -156,7 +167,8 @@ static wh_tensor *clip_source(wh_tensor *x, wh_tensor *low, wh_tensor *high, int
 WH_UNARY_OPS(UNARY)
 WH_BINARY_OPS(BINARY)
 
-/* Saved: `bitwise_not` `relu`; `leaky_relu` `pow` | x; x, y | | the function of that name */
+/* Saved: `bitwise_not` `relu` `relu6`; `leaky_relu` `pow` | x; x, y | | the function of that name
+ */
 /* Saved: `clip`; `where`; `where_positive`; `keep_scaled` | a, b, c | | a within [b, c];
  * `a ? b : c`; `a > 0 ? b : c`; `a ? b * c : 0` */
 WH_OTHER_OPS(OTHER)

@@ -40,9 +40,14 @@ static wh_tensor *sum_grad(const wh_call *call, wh_tensor *g, int arg)
     return wh_broadcast_like(unreduced(call, g), call->in[arg]);
 }
 
+extern const wh_prim wh_prim_sum;
+
+/* Tied elements share the gradient. */
 static wh_tensor *extreme_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     wh_tensor *chosen = WH_MAP(equal, call->in[arg], unreduced(call, call->out[0]));
+    wh_tensor *ties = WH_APPLY(sum, WH_IN(chosen), call->attr, ATTRS);
+    g = WH_MAP(divide, wh_widen_half(g), WH_MAP(maximum, ties, wh_scalar_int(1)));
     return WH_MAP(where, chosen, unreduced(call, g), wh_scalar_int(0));
 }
 
@@ -57,10 +62,24 @@ REDUCTION(min, WH_MIN, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_
 REDUCTION(argmax, WH_ARGMAX, .grads = 0);
 REDUCTION(argmin, WH_ARGMIN, .grads = 0);
 
+/* The axes of `mask` become one run, so that ties across all of them share equally. */
+static wh_tensor *reduce_at_once(const wh_prim *prim, wh_tensor *x, int64_t mask, bool keepdim)
+{
+    int64_t perm[WH_MAX_RANK];
+    int kept = x->rank - __builtin_popcountll((uint64_t)mask);
+    for (int d = 0, ahead = 0, behind = kept; d < x->rank; d++)
+        perm[mask >> d & 1 ? behind++ : ahead++] = d;
+    wh_tensor *y = wh_apply(
+        &(wh_op){prim, WH_IN(wh_transpose(x, x->rank, perm)), WH_ATTR(kept, x->rank, false)});
+    return keepdim ? wh_insert_axes(y, mask) : y;
+}
+
 static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, bool keepdim)
 {
     wh_dtype dtype = x->dtype;
     bool several_runs = mask & (mask + (mask & -mask));
+    if (several_runs && prim->variant != WH_SUM && (wh_requires_grad(x) || x->identity))
+        return reduce_at_once(prim, x, mask, keepdim);
     bool widened = several_runs && wh_kind_of(dtype) == WH_KIND_FLOAT;
     x = widened ? wh_widen(x) : x;
     do {

@@ -4,7 +4,7 @@
 
 static wh_tensor *relu6(wh_tensor *x)
 {
-    return wh_with_new_values(x, WH_MAP(clip, wh_values_of(x), wh_scalar_int(0), wh_scalar_int(6)));
+    return wh_with_new_values(x, WH_MAP(relu6, wh_values_of(x)));
 }
 
 wh_tensor *wh_relu6(wh_tensor *x)

@@ -43,7 +43,7 @@ def dropout(
         out = _C.multiply(out, 1 - p)
     if inplace and out is not x:
         (_C.replace if x.is_sparse() else _C.assign)(x, out)
-    return x if inplace else out
+    return x if inplace else _C.clone(x) if out is x else out
 
 
 def _padding_row(padding_idx: int | None, rows: int) -> int:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from ..._core import modes
 from ..._core.dtypes import DTypeLike, as_dtype
 from ..._core.errors import WrongType
+from ..._core.grad_hooks import HookHandle
 from ..._core.parameter import AttrLike, Parameter, create_in
 from ..._core.places import PlaceLike, resolve_device
 from ..._core.tensor import Tensor
 from ..._core.types import Ints, TensorLike
 from ..._paddle import names
 from ..initializer import Initializer
+from ._members import ForwardHooks, Members
 from ._state import convert, load_state
 
 
@@ -26,7 +28,8 @@ class Layer:
 
     training = True
     _dtype: DTypeLike | None = None
-    _buffers: tuple[str, ...] = ()
+    _persistent: tuple[str, ...] = ()  # the buffers that are part of the state
+    _hooks: ForwardHooks | None = None
     _paddle_scope: names.Scope | None = None
     _vacant: tuple[str, ...] = ()  # the parameters that were set to None
     _PICKLED_OPTIONS: tuple[str, ...] = ()  # what release 0.1.0 pickled as the tuple `_options`
@@ -42,7 +45,43 @@ class Layer:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if (watch := modes.state.watch_layer) is not None:
             watch(self)
+        if self._hooks is not None:
+            return self._hooks.call(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def _own_hooks(self) -> ForwardHooks:
+        self._hooks = self._hooks or ForwardHooks()
+        return self._hooks
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookHandle:
+        """Call `hook(layer, inputs)` before `forward`; what it returns replaces the inputs."""
+        return HookHandle(self._own_hooks().before, (hook, with_kwargs), prepend)
+
+    def register_forward_post_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> HookHandle:
+        """Call `hook(layer, inputs, output)` after `forward`; what it returns is the output."""
+        return HookHandle(self._own_hooks().after, (hook, with_kwargs), prepend)
+
+    register_forward_hook = register_forward_post_hook
+
+    def full_name(self) -> str:
+        """Return the name that begins those of its parameters, such as `linear_0`."""
+        return self._paddle_scope._name if self._paddle_scope else ""
+
+    @property
+    def _parameters(self) -> Members:
+        return Members(self, lambda item: isinstance(item, Parameter), self.add_parameter)
+
+    @property
+    def _buffers(self) -> Members:
+        return Members(self, _is_buffer, self.register_buffer)
+
+    @property
+    def _sub_layers(self) -> Members:
+        return Members(self, lambda item: isinstance(item, Layer), self.add_sublayer)
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._check_assignment(name, value)
@@ -56,8 +95,8 @@ class Layer:
         if isinstance(old, Parameter) or name in self._vacant:
             kind: type = Parameter
             remedy = f"to change its elements, use {name}.set_value(), or -= under no_grad()"
-        elif isinstance(old, Layer) or name in self._buffers:
-            kind = Tensor if name in self._buffers else Layer
+        elif isinstance(old, Layer) or name in self._persistent:
+            kind = Tensor if name in self._persistent else Layer
             remedy = "to use the name for something else, del it first"
         else:
             return
@@ -71,11 +110,13 @@ class Layer:
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        self._buffers = tuple(other for other in self._buffers if other != name)
+        self._persistent = tuple(other for other in self._persistent if other != name)
         self._vacant = tuple(other for other in self._vacant if other != name)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if "_buffers" in state:  # its name in release 0.1.0
+            vars(self)["_persistent"] = vars(self).pop("_buffers")
         if self._PICKLED_OPTIONS and self._PICKLED_OPTIONS[0] not in state:
             vars(self).update(
                 zip(self._PICKLED_OPTIONS, vars(self).pop("_options", ()), strict=False)
@@ -93,12 +134,11 @@ class Layer:
         is_bias: bool = False,
         default_initializer: Initializer | None = None,
     ) -> Parameter:
-        """Return a new parameter, to be set as an attribute."""
+        """Return a new parameter, to be set as an attribute; or None, if `attr` is False."""
+        if attr is False:
+            return None  # type: ignore[return-value]
         dtype = dtype or self._dtype
         return create_in(self._paddle_scope, shape, dtype, attr, is_bias, default_initializer)
-
-    def _create_bias(self, shape: Ints, attr: AttrLike) -> Parameter | None:
-        return None if attr is False else self.create_parameter(shape, attr, is_bias=True)
 
     def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
         """Set `parameter` as the attribute `name`, and return it."""
@@ -112,6 +152,10 @@ class Layer:
 
     def add_sublayer(self, name: str, sublayer: Layer) -> Layer:
         """Set `sublayer` as the attribute `name`, and return it."""
+        if sublayer is not None and not isinstance(sublayer, Layer):
+            raise WrongType(
+                f"add_sublayer: {name!r} must be a Layer, not {type(sublayer).__name__}"
+            )
         setattr(self, name, sublayer)
         return sublayer
 
@@ -123,54 +167,84 @@ class Layer:
                 "to_tensor()"
             )
         setattr(self, name, tensor)
-        self._buffers = (
-            tuple(other for other in self._buffers if other != name) + (name,) * persistable
+        self._persistent = (
+            tuple(other for other in self._persistent if other != name) + (name,) * persistable
         )
 
     def named_children(self) -> Iterator[tuple[str, Layer]]:
-        """Yield the layers that are attributes of this one, with their names."""
-        return ((name, item) for name, item in vars(self).items() if isinstance(item, Layer))
+        """Yield each layer that is an attribute of this one once, with its name."""
+        return _once(self._sub_layers.items())
 
     def children(self) -> Iterator[Layer]:
-        """Yield the layers that are attributes of this one."""
+        """Yield the layers of `named_children`."""
         return (child for _, child in self.named_children())
 
     def named_sublayers(
-        self, prefix: str = "", include_self: bool = False
+        self, prefix: str = "", include_self: bool = False, *, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Layer]]:
-        """Yield every layer below this one once, parents first, with its dotted name."""
+        """Yield every layer below this one, parents first, with its dotted name."""
         seen: set[int] = set()
-        pending: list[tuple[str, Layer]] = [(prefix, self)]
+        pending: list[tuple[str, Layer, set[int]]] = [(prefix, self, seen)]
         while pending:
-            path, layer = pending.pop()
-            if id(layer) not in seen:
-                seen.add(id(layer))
-                if include_self or layer is not self:
-                    yield path, layer
-                pending += reversed(
-                    [(_join(path, name), child) for name, child in layer.named_children()]
-                )
+            path, layer, above = pending.pop()
+            if id(layer) in above:
+                continue
+            above = seen if remove_duplicate else set(above)  # a cycle ends in either case
+            above.add(id(layer))
+            if include_self or layer is not self:
+                yield path, layer
+            children = reversed(layer._sub_layers.items())
+            pending += [(_join(path, name), child, above) for name, child in children]
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
         """Return the layers of `named_sublayers`."""
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
+    def get_sublayer(self, target: str) -> Layer:
+        """Return the layer with that dotted name."""
+        found = dict(self.named_sublayers(include_self=True, remove_duplicate=False)).get(target)
+        if found is None:
+            raise AttributeError(f"get_sublayer: {type(self).__name__} has no layer {target!r}")
+        return found
+
+    def _named(
+        self,
+        members: Callable[[Layer], Iterable[tuple[str, Any]]],
+        prefix: str,
+        below: bool,
+        once: bool,
+    ) -> Iterator[tuple[str, Any]]:
+        layers = (
+            self.named_sublayers(prefix, True, remove_duplicate=once) if below else [(prefix, self)]
+        )
+        pairs = (
+            (_join(path, name), item) for path, layer in layers for name, item in members(layer)
+        )
+        return _once(pairs) if once else pairs
+
     def named_parameters(
-        self, prefix: str = "", include_sublayers: bool = True
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Yield every parameter once, with its dotted name."""
-        seen: set[int] = set()
-        for path, layer in (
-            self.named_sublayers(prefix, True) if include_sublayers else [(prefix, self)]
-        ):
-            for name, item in vars(layer).items():
-                if isinstance(item, Parameter) and id(item) not in seen:
-                    seen.add(id(item))
-                    yield _join(path, name), item
+        """Yield every parameter, with its dotted name."""
+        return self._named(
+            lambda x: x._parameters.items(), prefix, include_sublayers, remove_duplicate
+        )
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """Return the parameters of `named_parameters`."""
         return [item for _, item in self.named_parameters(include_sublayers=include_sublayers)]
+
+    def named_buffers(
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """Yield every tensor that is an attribute and no parameter, with its dotted name."""
+        return self._named(
+            lambda x: x._buffers.items(), prefix, include_sublayers, remove_duplicate
+        )
+
+    def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        """Return the tensors of `named_buffers`."""
+        return [item for _, item in self.named_buffers(include_sublayers=include_sublayers)]
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Freeze, or unfreeze, every parameter of this layer and those below it."""
@@ -185,13 +259,15 @@ class Layer:
         fn(self)
         return self
 
-    def train(self) -> Self:
-        """Put this layer and all below it in training mode."""
-        return self.apply(lambda layer: setattr(layer, "training", True))
+    def train(self, mode: bool = True) -> Self:
+        """Put this layer and all below it in training mode, or take them out of it."""
+        for layer in self.sublayers(True):
+            layer.training = bool(mode)
+        return self
 
     def eval(self) -> Self:
         """Take this layer and all below it out of training mode."""
-        return self.apply(lambda layer: setattr(layer, "training", False))
+        return Layer.train(self, False)
 
     def to(
         self,
@@ -209,6 +285,10 @@ class Layer:
             convert(self.sublayers(True), target, None if dtype is None else as_dtype(dtype))
         return self
 
+    def astype(self, dtype: DTypeLike) -> Self:
+        """Return `to(dtype=dtype)`."""
+        return self.to(dtype=dtype)
+
     def _unnamed_tensors(self) -> list[Tensor]:
         """Return the tensors that the layer reads and that are no attribute of it."""
         return []
@@ -218,34 +298,63 @@ class Layer:
         for parameter in self.parameters():
             parameter.clear_grad(set_to_zero)
 
-    def state_dict(self) -> dict[str, Tensor]:
-        """Return the parameters and buffers themselves, by dotted name."""
-        return {
-            _join(path, name): item
-            for path, layer in self.named_sublayers(include_self=True)
-            for name, item in vars(layer).items()
-            if isinstance(item, Parameter) or (name in layer._buffers and isinstance(item, Tensor))
-        }
+    def _own_state(self) -> list[tuple[str, Tensor]]:
+        kept = [pair for pair in self._buffers.items() if pair[0] in self._persistent]
+        return [*self._parameters.items(), *kept]
 
-    def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> tuple[list[str], list[str]]:
+    def state_dict(
+        self,
+        destination: dict[str, Tensor] | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> dict[str, Tensor]:
+        """Return the parameters and buffers themselves; a shared one stands under each name."""
+        state = {} if destination is None else destination
+        for name, x in self._named(Layer._own_state, "", include_sublayers, False):
+            state[structured_name_prefix + name] = x if keep_vars else x.detach()
+        return state
+
+    def set_state_dict(
+        self, state_dict: Mapping[str, TensorLike], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]]:
         """Copy values in, and return the names that were missing and those that were unexpected.
 
-        A value of the wrong shape or with other entries is an error, and then nothing changes.
+        The keys are dotted names, or without `use_structured_name` each tensor's own `name`. A
+        value of the wrong shape or with other entries is an error, and then nothing changes.
         """
         own = self.state_dict()
+        own = own if use_structured_name else {x.name: x for x in own.values()}
         load_state("set_state_dict", own, state_dict)
-        return [name for name in own if name not in state_dict], [
-            name for name in state_dict if name not in own
-        ]
+        loaded = {id(x) for name, x in own.items() if name in state_dict}
+        missing = [name for name, x in own.items() if id(x) not in loaded]
+        return missing, [name for name in state_dict if name not in own]
 
     set_dict = load_dict = set_state_dict
 
+    def extra_repr(self) -> str:
+        """Return what `repr` shows of the layer's own settings."""
+        return ""
+
     def __repr__(self) -> str:
         lines = [
-            f"({name}): {child!r}".replace("\n", "\n  ") for name, child in self.named_children()
+            f"({name}): {child!r}".replace("\n", "\n  ") for name, child in self._sub_layers.items()
         ]
-        body = "".join(f"\n  {line}" for line in lines) + "\n" * bool(lines)
-        return f"{type(self).__name__}({body})"
+        below = "".join(f"\n  {line}" for line in lines) + "\n" * bool(lines)
+        return f"{type(self).__name__}({self.extra_repr()}{below})"
+
+
+def _is_buffer(item: object) -> bool:
+    return isinstance(item, Tensor) and not isinstance(item, Parameter)
+
+
+def _once(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen: set[int] = set()
+    for name, item in pairs:
+        if id(item) not in seen:
+            seen.add(id(item))
+            yield name, item
 
 
 def _join(path: str, name: str) -> str:

@@ -26,7 +26,7 @@ class Linear(Layer):
     ) -> None:
         super().__init__()
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
-        self.bias = self._create_bias([out_features], bias_attr)
+        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.linear(input, self.weight, self.bias)

@@ -6,12 +6,9 @@ import math
 from collections.abc import Container, Iterable, Sequence
 
 from ... import _C
-from ..._core import modes, weight_sharing
-from ..._core.dtypes import or_default
 from ..._core.initializers import Constant
-from ..._core.parameter import AttrLike, Parameter
+from ..._core.parameter import AttrLike, ParamAttr, Parameter
 from ..._core.tensor import Tensor
-from ..._ops.creation import full
 from .. import functional
 from .base import Layer
 
@@ -24,7 +21,7 @@ def _affine(
         None
         if weight is False
         else layer.create_parameter(shape, weight, default_initializer=Constant(1)),
-        layer._create_bias(shape, bias),
+        layer.create_parameter(shape, bias, is_bias=True),
     )
 
 
@@ -81,23 +78,11 @@ class BatchNorm1D(Layer):
         self.weight, self.bias = _affine(self, shape, weight_attr, bias_attr)
         self._mean = self._statistic(name and f"{name}_mean", shape, 0)
         self._variance = self._statistic(name and f"{name}_variance", shape, 1)
-        self.register_buffer("_mean", self._mean)
-        self.register_buffer("_variance", self._variance)
 
     def _statistic(self, name: str | None, shape: list[int], value: float) -> Tensor:
-        """Return a running statistic, which is named, and shared, as a parameter is."""
-        assert self._paddle_scope is not None
-        name = name or self._paddle_scope.next_name(is_bias=False)
-        x, initialized = weight_sharing.find(name, Tensor, shape, or_default(None))
-        if x is None:
-            with modes.eager():
-                x = full(shape, value)
-                x.name = name
-        if not initialized:
-            with modes.starting_up():
-                _C.assign(x, value)
-            weight_sharing.register(x)
-        return x
+        made = self.create_parameter(shape, ParamAttr(name, Constant(value), trainable=False))
+        made._is_statistic = True
+        return made
 
     def forward(self, input: Tensor) -> Tensor:
         if _C.rank(input) not in self._RANKS:

@@ -49,7 +49,7 @@ class _Conv(Layer):
         self.weight = self.create_parameter(
             [*kernel, in_channels, out_channels], weight_attr, default_initializer=Normal(0, std)
         )
-        self.bias = self._create_bias([out_channels], bias_attr)
+        self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
 
     @property
     def _padding(self) -> _Padding:
