@@ -78,8 +78,8 @@ WH_API wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
 WH_API wh_tensor *wh_allclose(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan);
 
 /* Reductions over `count` axes, or over all if `count` is 0. wh_sum of bool or of
- * integers gives int64. A NaN is both the maximum and the minimum, and each tied
- * element gets the whole gradient.
+ * integers gives int64. A NaN is both the maximum and the minimum, and tied elements
+ * share the gradient.
  *
  * A sparse tensor gives a sparse result, in O(entries), or over all its axes a dense one. */
 WH_API wh_tensor *wh_sum(wh_tensor *x, int count, const int64_t *axes, bool keepdim);

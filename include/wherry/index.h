@@ -24,7 +24,8 @@ typedef struct wh_subscript {
     wh_tensor *index;
 } wh_subscript;
 
-/* x[items], by NumPy's rules: a view of a dense tensor unless a subscript is a tensor. */
+/* x[items], by NumPy's rules, but with the integers applied first: a view of a dense tensor unless
+ * a subscript is a tensor. */
 WH_API wh_tensor *wh_slice(wh_tensor *x, int count, const wh_subscript *items);
 
 /* x[items] = value, broadcast and cast: on a copy, and in place. */

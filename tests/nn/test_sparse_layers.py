@@ -167,7 +167,7 @@ def test_no_site_at_all_changes_nothing():
     out = model(coo(np.zeros((1, 3, 3, 3, 2)), "float32"))
     out.values().sum().backward()
     assert (out.shape, out.nnz()) == ([1, 2, 2, 2, 3], 0)
-    assert all(not array(parameter.grad).any() for parameter in model.parameters())
+    assert all(not array(p.grad).any() for p in model.parameters() if p.trainable)
     assert_equal(model[1]._variance, np.ones(4))
 
 

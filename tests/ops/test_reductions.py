@@ -88,10 +88,13 @@ def test_gradients(name):
         )
 
 
-def test_each_tied_maximum_gets_the_whole_gradient():
+def test_tied_maxima_share_the_gradient():
     x = tensor([3.0, 1.0, 3.0], grad=True)
     x.max().backward()
-    assert_equal(x.grad, [1, 0, 1])
+    assert_equal(x.grad, [0.5, 0, 0.5])
+    y = tensor([[[3.0, 3.0]], [[3.0, 1.0]]], grad=True)
+    (y.max([0, 2]) * 3).backward()
+    assert_equal(y.grad, [[[1, 1]], [[1, 0]]])
 
 
 def test_sum_in_a_given_dtype():

@@ -1,4 +1,7 @@
-"""x[...] and x[...] = value against NumPy, on random keys and in every layout."""
+"""x[...] and x[...] = value against NumPy, on random keys and in every layout.
+
+Unlike NumPy's, integers act before the other subscripts.
+"""
 
 import numpy as np
 import pytest
@@ -45,6 +48,22 @@ def random_key(rng, shape):
     return tuple(key)
 
 
+def for_numpy(values, key):
+    """Return the key of index arrays that selects what `key` does when its integers act first."""
+    values[key]  # for its errors
+    integers, others = [], []
+    for item in key:
+        array = np.asarray(item)
+        if array.dtype.kind == "i" and array.ndim == 0:
+            integers.append(int(item))
+        elif item is ...:
+            integers, others = [*integers, ...], [*others, ...]
+        else:
+            axes = 0 if item is None else array.ndim if array.dtype == bool else 1
+            integers, others = [*integers, *[slice(None)] * axes], [*others, item]
+    return tuple(np.asarray(at[*integers])[*others] for at in np.indices(values.shape))
+
+
 def cases(layout, count):
     rng = np.random.default_rng(LAYOUTS.index(layout))
     for seed in range(count):
@@ -64,15 +83,15 @@ def test_reading_with_random_keys(layout):
         x = made(values, layout).detach()
         x.stop_gradient = False
         try:
-            expected = values[key]
+            plain = for_numpy(values, key)
         except IndexError:
             with pytest.raises(ValueError):
                 x[key]
             continue
-        out = x[key]
+        out, expected = x[key], values[plain]
         assert_equal(out, expected)
         weights, gradient = whole(np.shape(expected), seed=1), np.zeros_like(values)
-        np.add.at(gradient, key, weights)
+        np.add.at(gradient, plain, weights)
         out.to_dense().backward(tensor(weights))
         assert_equal(x.grad, stored_part(gradient, x))
 
@@ -83,7 +102,7 @@ def test_writing_with_random_keys(layout):
         x = made(values, layout)
         before = layout_of(x)
         try:
-            shape = np.shape(values[key])
+            shape = np.shape(values[plain := for_numpy(values, key)])
         except IndexError:
             with pytest.raises(ValueError):
                 x[key] = 1
@@ -94,7 +113,7 @@ def test_writing_with_random_keys(layout):
             shape = [1 if rng.random() < 0.3 else n for n in shape[rng.integers(len(shape) + 1) :]]
         new = [0, 7][kind] if kind < 2 else whole(shape, seed=2)
         x[key] = new if kind < 2 else made(new, "coo" if kind % 2 and shape else "dense")
-        values[key] = new
+        values[plain] = new
         assert_equal(x, values)
         assert layout_of(x) == before
 
@@ -103,7 +122,7 @@ def test_writing_with_random_keys(layout):
 def test_only_what_survives_a_write_gets_a_gradient(layout):
     for values, key, rng in cases(layout, 150):
         try:
-            shape = np.shape(values[key])
+            shape = np.shape(values[plain := for_numpy(values, key)])
         except IndexError:
             continue
         x = made(values, layout)
@@ -113,7 +132,7 @@ def test_only_what_survives_a_write_gets_a_gradient(layout):
         out[key] = new
         out.to_dense().backward(tensor(weights))
         source = np.full(values.shape, -1)
-        source[key] = np.arange(new.size).reshape(shape)
+        source[plain] = np.arange(new.size).reshape(shape)
         taken = np.bincount(source[source >= 0], weights[source >= 0], new.size).reshape(shape)
         assert_equal(x.grad, stored_part(weights * (source < 0), x))
         assert_equal(new.grad, stored_part(taken, new))

@@ -78,10 +78,10 @@ def test_the_meanings_over_stored_entries_are_in_sparse(a):
     assert_equal(sparse.full_like(a, 7), 7 * (A != 0))
 
 
-def test_a_stored_zero_that_ties_with_unstored_ones_gets_the_whole_gradient():
+def test_a_stored_zero_that_ties_with_unstored_ones_shares_the_gradient():
     x = sparse.sparse_coo_tensor([[0, 0, 1], [0, 1, 0]], [0.0, -1, -2], [2, 3], stop_gradient=False)
     (x.max(1).sum() + x.max()).backward()
-    assert x.grad.values().tolist() == [2, 0, 0]
+    assert x.grad.values().tolist() == [1 / 2 + 1 / 4, 0, 0]
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -176,7 +176,7 @@ def test_nothing_leaves_a_layers_state_unseen():
         linear.add_parameter("gain", wherry.ones([1]))
     with pytest.raises(TypeError, match="register_buffer"):
         linear.register_buffer("gain", np.ones(1))
-    norm._mean = norm._mean + 1
+    norm._mean.set_value(norm._mean + 1)
     layer[0] = nn.Linear(1, 1, Constant(2))
     assert list(layer.state_dict()) == keys
     assert [layer.state_dict()[key].item() for key in ("0.weight", "1._mean")] == [2, 1]
@@ -258,11 +258,15 @@ def test_a_layers_setting_acts_as_its_argument_does(make, inputs, attribute, arg
     def observe(layer):
         wherry.seed(0)
         for p in layer.parameters():
-            p.set_value(sample(p.shape))
+            p.set_value(sample(p.shape) if p.trainable else p)
         out = layer(*inputs()).to_dense()
         if layer.parameters():
             out.sum().backward()
-        grads = [(p.grad.is_sparse(), p.grad.to_dense().tolist()) for p in layer.parameters()]
+        grads = [
+            (p.grad.is_sparse(), p.grad.to_dense().tolist())
+            for p in layer.parameters()
+            if p.trainable
+        ]
         return out.tolist(), grads, [x.tolist() for x in layer.state_dict().values()]
 
     assigned = make()

@@ -129,7 +129,8 @@ static wh_tensor *clip_source(wh_tensor *x, wh_tensor *low, wh_tensor *high, int
 
 static wh_tensor *leaky_grad(wh_tensor *x, wh_tensor *slope, wh_tensor *g)
 {
-    WH_RETURN_FUSED(g, WH_MAP(where_positive, WH_MAP(neg, x), MUL(g, slope), g));
+    WH_RETURN_FUSED(
+        g, WH_MAP(where_positive, WH_MAP(neg, wh_as_dtype(x, g->dtype)), MUL(g, slope), g));
 }
 
 static wh_tensor *relu6_slope(wh_tensor *y, wh_tensor *g)

@@ -2,6 +2,8 @@
  * entries by the axes that stay, so they cost O(entries) whatever the shape. */
 #include "ops/pattern/steps.h"
 
+extern const wh_prim wh_prim_shared_slope;
+
 enum { MASK, NONEMPTY };
 
 /* The product of the sizes in a mask, as a float64 number, which cannot overflow. */
@@ -102,9 +104,9 @@ static wh_tensor *group_totals(wh_tensor *term, const wh_grouping *groups, const
 }
 
 /* Sums stay in their compute dtype until the end. */
-static wh_tensor *terms_of(wh_tensor *x, wh_combiner how)
+static wh_tensor *terms_of(wh_tensor *x)
 {
-    return wh_as_dtype(x->values, how == WH_SUM ? wh_compute_dtype(x->dtype) : x->dtype);
+    return wh_as_dtype(x->values, wh_compute_dtype(x->dtype));
 }
 
 static wh_dtype result_dtype(const wh_tensor *x, wh_combiner how, bool mean)
@@ -125,21 +127,45 @@ wh_tensor *wh_distinct_elements(wh_tensor *x)
         2, (wh_tensor *[]){x->values, wh_zero_rows(x->values, wh_as_dtype(gap, WH_INT64))}, 0);
 }
 
+static bool may_need_grad(const wh_tensor *x)
+{
+    return wh_requires_grad(x) || x->values->identity;
+}
+
+static wh_tensor *as_count(wh_tensor *x)
+{
+    return wh_as_dtype(x, WH_INT64);
+}
+
+/* `distinct` has one block of zeros for all the unstored ones, which share a tie's gradient too. */
+static wh_tensor *shared_with_unstored(wh_tensor *extreme, wh_tensor *distinct, wh_tensor *x)
+{
+    wh_tensor *counted = wh_sum(WH_MAP(equal, distinct, extreme), 0, NULL, false);
+    wh_tensor *others =
+        WH_MAP(subtract, elements(x, all_axes(x)), wh_axes_size(distinct, all_axes(distinct)));
+    wh_tensor *share =
+        WH_MAP(add, WH_MAP(divide, wh_as_dtype(others, wh_compute_dtype(x->dtype)), counted),
+               wh_scalar_int(1));
+    return WH_MAP(shared_slope, extreme,
+                  WH_MAP(where, WH_MAP(equal, extreme, wh_scalar_int(0)), share, wh_scalar_int(1)));
+}
+
 static wh_tensor *reduce_whole(wh_tensor *x, bool keepdim, wh_combiner how, bool mean)
 {
     /* Duplicates of a narrower dtype round or wrap when they are summed, so that comes first. */
     if (how != WH_SUM || x->dtype != wh_compute_dtype(x->dtype))
         x = wh_coalesced(x);
-    wh_tensor *values = !x ? NULL : how == WH_SUM ? terms_of(x, how) : wh_distinct_elements(x);
+    wh_tensor *values = !x ? NULL : how == WH_SUM ? terms_of(x) : wh_distinct_elements(x);
     if (!values)
         return NULL;
     wh_tensor *result = reduce_dense(values, all_axes(values), false, how);
+    if (how != WH_SUM && wh_kind_of(x->dtype) == WH_KIND_FLOAT && may_need_grad(x))
+        result = shared_with_unstored(result, values, x);
     result = mean ? WH_MAP(divide, result, elements(x, all_axes(x))) : result;
     result = wh_as_dtype(result, result_dtype(x, how, mean));
     return keepdim ? wh_insert_axes(result, all_axes(x)) : result;
 }
 
-/* Includes the unstored zeros. A stored element that ties with them keeps its whole gradient. */
 static wh_tensor *with_unstored_zeros(wh_tensor *extremes, wh_tensor *x, int64_t mask,
                                       const wh_grouping *groups, wh_combiner how)
 {
@@ -151,17 +177,53 @@ static wh_tensor *with_unstored_zeros(wh_tensor *extremes, wh_tensor *x, int64_t
     return WH_MAP(where, WH_MAP(logical_and, has_gap, beaten), zero, extremes);
 }
 
+/* Each group's extreme, of the dense form or else of the stored entries. As in a dense tensor, all
+ * the elements that tie share its gradient: combining groups gives each the whole, and reducing
+ * dense axes shares it among their positions. */
+static wh_tensor *group_extremes(wh_tensor *x, int64_t mask, bool keepdim,
+                                 const wh_grouping *groups, wh_combiner how, bool unstored)
+{
+    int64_t axes = value_axes(x, mask);
+    wh_tensor *best = combined(x->values, groups, how);
+    best = unstored && groups->group ? with_unstored_zeros(best, x, mask, groups, how) : best;
+    wh_tensor *result = reduce_dense(best, axes, keepdim, how);
+    if (!groups->group || wh_kind_of(x->dtype) != WH_KIND_FLOAT || !may_need_grad(x))
+        return result;
+    wh_tensor *zero = wh_scalar_int(0);
+    wh_tensor *one = wh_scalar_int(1);
+    wh_tensor *ties = combined(
+        as_count(WH_MAP(equal, x->values, wh_take(best, groups->group, WH_ROWS))), groups, WH_SUM);
+    if (unstored) {
+        wh_tensor *gaps =
+            WH_MAP(subtract, as_count(positions(x, mask, true)), group_totals(one, groups, best));
+        ties = WH_MAP(add, ties, WH_MAP(where, WH_MAP(equal, best, zero), gaps, zero));
+    }
+    if (axes) {
+        wh_tensor *wins = WH_MAP(equal, best, reduce_dense(best, axes, true, how));
+        ties =
+            WH_MAP(divide,
+                   wh_as_dtype(reduce_dense(WH_MAP(where, wins, ties, zero), axes, keepdim, WH_SUM),
+                               wh_compute_dtype(x->dtype)),
+                   WH_MAP(maximum, reduce_dense(wins, axes, keepdim, WH_SUM), one));
+    }
+    return WH_MAP(shared_slope, result, WH_MAP(maximum, ties, one));
+}
+
+static wh_tensor *group_sums(wh_tensor *x, int64_t mask, bool keepdim, const wh_grouping *groups)
+{
+    return combined(reduce_dense(terms_of(x), value_axes(x, mask), keepdim, WH_SUM), groups,
+                    WH_SUM);
+}
+
 static wh_tensor *reduce_along(wh_tensor *x, int64_t mask, bool keepdim, wh_combiner how, bool mean)
 {
     wh_grouping groups;
     if (!x || group(x, mask, keepdim, 1, &groups))
         return NULL;
-    wh_tensor *values =
-        combined(reduce_dense(terms_of(x, how), value_axes(x, mask), keepdim, how), &groups, how);
+    wh_tensor *values = how == WH_SUM ? group_sums(x, mask, keepdim, &groups)
+                                      : group_extremes(x, mask, keepdim, &groups, how, true);
     if (mean)
         values = WH_MAP(divide, values, elements(x, mask));
-    if (how != WH_SUM && groups.group)
-        values = with_unstored_zeros(values, x, mask, &groups, how);
     wh_tensor *y =
         wh_assemble(groups.structure, wh_as_dtype(values, result_dtype(x, how, mean)), x);
     int64_t sparse_axes = all_axes(x->structure);
@@ -244,8 +306,8 @@ static wh_tensor *reduce_stored(wh_tensor *x, int count, const int64_t *axes, bo
     x = wh_coalesced(x);
     if (!x || group(x, mask, keepdim, x->layout == WH_CSR ? 2 : 1, &groups))
         return NULL;
-    wh_tensor *values =
-        combined(reduce_dense(terms_of(x, how), value_axes(x, mask), keepdim, how), &groups, how);
+    wh_tensor *values = how == WH_SUM ? group_sums(x, mask, keepdim, &groups)
+                                      : group_extremes(x, mask, keepdim, &groups, how, false);
     if (mean)
         values =
             WH_MAP(divide, values,

@@ -1,0 +1,43 @@
+"""Paddle's other module paths, and what a program learns of a name that Wherry lacks."""
+
+import importlib
+
+import pytest
+
+import wherry
+from wherry import nn
+from wherry._paddle import paths
+
+
+@pytest.mark.parametrize(("path", "home"), paths._HOME.items())
+def test_each_path_has_the_names_of_its_package(path, home):
+    module, package = importlib.import_module(path), importlib.import_module(home)
+    names = [name for name in package.__all__ if callable(getattr(package, name))]
+    assert names
+    assert all(getattr(module, name) is getattr(package, name) for name in names)
+
+
+def test_a_path_is_an_attribute_too():
+    assert wherry.nn.loss.CrossEntropyLoss is nn.layer.CrossEntropyLoss is nn.CrossEntropyLoss
+    assert wherry.framework.ParamAttr is wherry.ParamAttr
+    assert not wherry.tensor([1.0], requires_grad=True).stop_gradient
+
+
+@pytest.mark.parametrize("path", ["", ".nn", ".nn.functional", ".sparse.nn", ".static", ".utils"])
+def test_a_missing_name_says_that_wherry_lacks_it(path):
+    module = importlib.import_module(f"wherry{path}")
+    with pytest.raises(AttributeError, match=f"Wherry has no paddle{path}.abacus; "):
+        _ = module.abacus
+
+
+def test_a_private_module_imports_and_refuses_each_use():
+    from wherry import _C_ops
+    from wherry.distributed.fleet.base import role_maker
+
+    class Mine(role_maker.RoleMaker):
+        pass
+
+    with pytest.raises(NotImplementedError, match=r"Wherry has no paddle\._C_ops\.add"):
+        _C_ops.add(1, 2)
+    with pytest.raises(NotImplementedError, match="RoleMaker"):
+        Mine()
