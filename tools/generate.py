@@ -90,11 +90,14 @@ def dtype_names(section: Section) -> Iterator[str]:
 
 
 def elementwise(section: Section) -> Iterator[str]:
+    """The arguments name the rows whose functions have options, and are written by hand."""
     for name, doc, operands in tables()["elementwise"]:
+        if name in section.arguments:
+            continue
         parameters, arguments = [("x: Tensor", "x"), ("x: Tensor, y: Operand", "x, y")][
             operands - 1
         ]
-        yield f"\n\ndef {name}({parameters}, name: str | None = None) -> Tensor:"
+        yield f"\n\n@aliased\ndef {name}({parameters}, name: str | None = None) -> Tensor:"
         yield from (f'    """{doc}"""', f"    return _C.{name}({arguments})")
 
 
@@ -111,7 +114,9 @@ class Family:
     def __init__(self, file: Path) -> None:
         text = render(file) if file in GENERATED else (PACKAGE / file).read_text()
         public, methods, lists = [], [], {}
-        for node in ast.parse(text).body:
+        body = ast.parse(text).body
+        self.functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
+        for node in body:
             match node:
                 case ast.FunctionDef(name) | ast.ClassDef(name) if not name.startswith("_"):
                     public.append(name)
@@ -158,6 +163,65 @@ def methods(section: Section) -> Iterator[str]:
         yield from (f"{name} = _{module}.{name}" for name in family.methods)
 
 
+# Other names of the families' functions, and their forms in place
+
+
+@functools.cache
+def sources(file: Path) -> dict[str, tuple[str, ast.FunctionDef]]:
+    """Return the module and the definition of each function in the families beside `file`."""
+    beside = {*GENERATED, *(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))} - {file}
+    patterns = sorted(each.name for each in beside if each.parent == file.parent)
+    return {
+        name: (module, node)
+        for module, family in families(Section(file, patterns, ""))
+        for name, node in family.functions.items()
+        if not name.startswith("_")
+    }
+
+
+def source_modules(section: Section) -> Iterator[str]:
+    modules = sorted({module for module, _ in sources(section.file).values()})
+    return (f"from . import {module} as _{module}" for module in modules)
+
+
+def forwarder(section: Section, name: str, target: str, doc: str, through: str) -> Iterator[str]:
+    """Define `name` with the signature of `target`, which it calls directly or `through` a rule."""
+    module, node = sources(section.file)[target]
+    passed = [p.arg for p in node.args.args]
+    passed += [f"{p.arg}={p.arg}" for p in node.args.kwonlyargs]
+    passed += [f"**{node.args.kwarg.arg}"] if node.args.kwarg else []
+    function = f"_{module}.{target}"
+    if through:
+        function, passed = through, [passed[0], function, *passed[1:]]
+    decorators = {"aliased", "variadic_shape"} & {*map(ast.unparse, node.decorator_list)}
+    yield "\n"
+    yield from (f"@{decorator}" for decorator in sorted(decorators))
+    yield f"def {name}({ast.unparse(node.args)}) -> {ast.unparse(node.returns or ast.Name('Any'))}:"
+    yield from (f'    """{doc}"""', f"    return {function}({', '.join(passed)})")
+
+
+def aliases(section: Section) -> Iterator[str]:
+    """Each argument is `name=function`."""
+    for name, _, target in (word.partition("=") for word in section.arguments):
+        yield from forwarder(section, name, target, f"`{target}` under another name.", "")
+
+
+def in_place(section: Section) -> Iterator[str]:
+    """The arguments are a rule, then functions, `name=function`, or whole families.
+
+    A family's questions, whose names begin with "is", have no form in place, and a form that some
+    family defines itself is left to it.
+    """
+    known, (rule, *words) = sources(section.file), section.arguments
+    for word in words:
+        family = [n for n, (module, _) in known.items() if module == word and n[:2] != "is"]
+        for name, _, target in (each.partition("=") for each in family or [word]):
+            if f"{name}_" not in known and f"def {name}_(" not in section.above:
+                yield from forwarder(
+                    section, f"{name}_", target or name, f"`{name}` in place.", rule
+                )
+
+
 def all_names(section: Section) -> Iterator[str]:
     """List the public names that the text above defines, or imports from the package."""
     names = set()
@@ -180,6 +244,9 @@ SECTIONS: dict[str, Callable[[Section], Iterator[str]]] = {
     "exports": exports,
     "method_modules": method_modules,
     "methods": methods,
+    "source_modules": source_modules,
+    "aliases": aliases,
+    "in_place": in_place,
     "__all__": all_names,
 }
 

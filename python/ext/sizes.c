@@ -12,6 +12,19 @@ static PyObject *symbol(const wh_tensor *x, int64_t axis)
     return wh_need_axis(x, axis) ? raise_error() : PyLong_FromLongLong(x->shape[axis]);
 }
 
+static PyObject *stride(const wh_tensor *x, int64_t axis)
+{
+    return wh_need_data(x, "stride: the tensor") || wh_need_axis(x, axis)
+               ? raise_error()
+               : PyLong_FromLongLong(x->strides[axis]);
+}
+
+/* Whether `view` has the memory of `x`, or one of them has none to compare. */
+static bool may_share(const wh_tensor *x, const wh_tensor *view)
+{
+    return !x->storage || !view->storage || x->storage == view->storage || wh_elements(x) == 0;
+}
+
 static wh_tensor *draw_like(const argument *a)
 {
     if (INT(2) < WH_UNIFORM || INT(2) > WH_INTEGERS)
@@ -35,6 +48,8 @@ static wh_tensor *draw_like(const argument *a)
 #define NAMED_ENTRY(name, signature, result) TABLE_ENTRY(name, signature " -> Tensor", result)
 
 #define OPERATIONS(X) \
+    X(may_share, "x:t view:t", PyBool_FromLong(may_share(TENSOR(0), TENSOR(1)))) \
+    X(stride, "x:t axis:i -> int", stride(TENSOR(0), INT(1))) \
     X(number, "x:v", tensor_result(wh_retain(TENSOR(0)))) \
     X(symbol, "x:t axis:i -> int", symbol(TENSOR(0), INT(1)))
 

@@ -118,7 +118,18 @@ static PyObject *share_data(wh_tensor *x, wh_tensor *data)
     Py_RETURN_TRUE;
 }
 
-/* Makes a Python tensor stand for another one. Nothing else may hold the one that it leaves. */
+/* Makes a Python tensor stand for another one. */
+static PyObject *stand_for(PyObject *object, wh_tensor *data)
+{
+    if (!PyObject_TypeCheck(object, binding.handle_type))
+        return PyErr_Format(PyExc_TypeError, "x must be a Tensor");
+    wh_tensor *old = ((handle *)object)->tensor;
+    ((handle *)object)->tensor = wh_retain(data);
+    wh_release(old);
+    Py_RETURN_NONE;
+}
+
+/* The same, if nothing else holds the one that it leaves. */
 static PyObject *rebind(PyObject *object, wh_tensor *data)
 {
     if (!PyObject_TypeCheck(object, binding.handle_type))
@@ -131,9 +142,7 @@ static PyObject *rebind(PyObject *object, wh_tensor *data)
             "must have its dtype (%s), its shape %s and its layout and entries, but is %s of "
             "shape %s; use a new tensor instead",
             wh_dtype_name(old->dtype), WH_SHAPE(old), wh_dtype_name(data->dtype), WH_SHAPE(data));
-    ((handle *)object)->tensor = wh_retain(data);
-    wh_release(old);
-    Py_RETURN_NONE;
+    return stand_for(object, data);
 }
 
 /* clang-format off */
@@ -148,6 +157,7 @@ static PyObject *rebind(PyObject *object, wh_tensor *data)
     X(sgd_step, "parameter:t master:o grad:t rate:v weight_decay:f", status_result(wh_sgd_step_mixed(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), REAL(4)))) \
     X(adam_step, "parameter:t master:o grad:t rate:v state:O beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b -> None", adam_step(a)) \
     X(share_data, "x:t data:t -> bool", share_data(TENSOR(0), TENSOR(1))) \
+    X(stand_for, "x:O data:t -> None", stand_for(OBJECT(0), TENSOR(1))) \
     X(rebind, "x:O data:t -> None", rebind(OBJECT(0), TENSOR(1)))
 
 OPERATIONS(DEFINE_CALL)

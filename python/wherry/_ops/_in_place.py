@@ -6,19 +6,50 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _C
+from .._core.dtypes import DataType
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
+
+_BOOL = DataType.BOOL.value
 
 
 def apply_in_place(
     x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
 ) -> Tensor:
-    """Write `function(x, ...)` into `x`. If a gradient is needed, `function` reads a clone."""
+    """Write `function(x, ...)` into `x`. If a gradient is needed, `function` reads a clone.
+
+    Truth values are written as 0 and 1.
+    """
     old = x
     for operand in (x, *arguments, *keywords.values()):
         if isinstance(operand, _C.Handle) and _C.requires_grad(operand):  # type: ignore[arg-type]
             old = _C.clone(x)
             break
-    _C.replace(x, function(old, *arguments, **keywords))
+    result = function(old, *arguments, **keywords)
+    _C.replace(x, result.astype(x.dtype) if _C.dtype(result) == _BOOL else result)
+    return x
+
+
+def rebind_in_place(
+    x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
+) -> Tensor:
+    """Make `x` stand for `function(x, ...)`, which may have another shape or dtype."""
+    result = function(x, *arguments, **keywords)
+    if _C.is_symbolic(result) and not _C.is_symbolic(x):
+        raise ValueError(
+            f"{function.__name__}_: a program cannot change the shape or the dtype of a tensor "
+            f"from outside; use {function.__name__}"
+        )
+    if _C.is_symbolic(x) or not _C.requires_grad(x):
+        _C.stand_for(x, result)
+    elif not _C.is_grad_enabled():
+        x.data = result
+    elif _C.is_leaf(x):
+        raise ValueError(
+            f"{function.__name__}_: x is a leaf that needs a gradient, so it can change only "
+            "under no_grad()"
+        )
+    else:
+        _C.stand_for(x, result)
     return x

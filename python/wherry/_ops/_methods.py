@@ -5,6 +5,8 @@
 
 from .. import _C
 from . import attribute as _attribute
+from . import axes as _axes
+from . import contraction as _contraction
 from . import creation as _creation
 from . import diagonal as _diagonal
 from . import elementwise as _elementwise
@@ -12,8 +14,10 @@ from . import indexing as _indexing
 from . import linalg as _linalg
 from . import manipulation as _manipulation
 from . import math as _math
+from . import parts as _parts
 from . import reduction as _reduction
 from . import search as _search
+from . import variants as _variants
 
 
 class Methods(_C.Handle):
@@ -25,6 +29,27 @@ class Methods(_C.Handle):
     is_complex = _attribute.is_complex
     is_integer = _attribute.is_integer
     numel = _attribute.numel
+    permute = _axes.permute
+    moveaxis = _axes.moveaxis
+    swapaxes = _axes.swapaxes
+    matrix_transpose = _axes.matrix_transpose
+    ravel = _axes.ravel
+    unflatten = _axes.unflatten
+    view = _axes.view
+    view_as = _axes.view_as
+    narrow = _axes.narrow
+    crop = _axes.crop
+    flip = _axes.flip
+    roll = _axes.roll
+    rot90 = _axes.rot90
+    tile = _axes.tile
+    repeat = _axes.repeat
+    expand_as = _axes.expand_as
+    tensordot = _contraction.tensordot
+    inner = _contraction.inner
+    outer = _contraction.outer
+    kron = _contraction.kron
+    vecdot = _contraction.vecdot
     clone = _creation.clone
     fill_ = _creation.fill_
     zero_ = _creation.zero_
@@ -67,8 +92,6 @@ class Methods(_C.Handle):
     isinf = _elementwise.isinf
     isfinite = _elementwise.isfinite
     logical_not = _elementwise.logical_not
-    add = _elementwise.add
-    subtract = _elementwise.subtract
     multiply = _elementwise.multiply
     divide = _elementwise.divide
     floor_divide = _elementwise.floor_divide
@@ -114,6 +137,7 @@ class Methods(_C.Handle):
     index_fill = _indexing.index_fill
     index_fill_ = _indexing.index_fill_
     matmul = _linalg.matmul
+    mm = _linalg.mm
     bmm = _linalg.bmm
     mv = _linalg.mv
     dot = _linalg.dot
@@ -134,15 +158,22 @@ class Methods(_C.Handle):
     slice_scatter_ = _manipulation.slice_scatter_
     select_scatter = _manipulation.select_scatter
     select_scatter_ = _manipulation.select_scatter_
+    add = _math.add
+    subtract = _math.subtract
+    sigmoid = _math.sigmoid
     scale = _math.scale
     clip = _math.clip
     allclose = _math.allclose
     cumsum = _math.cumsum
-    add_ = _math.add_
-    subtract_ = _math.subtract_
-    multiply_ = _math.multiply_
-    divide_ = _math.divide_
-    scale_ = _math.scale_
+    chunk = _parts.chunk
+    unbind = _parts.unbind
+    unstack = _parts.unstack
+    tensor_split = _parts.tensor_split
+    split_with_sizes = _parts.split_with_sizes
+    hsplit = _parts.hsplit
+    vsplit = _parts.vsplit
+    dsplit = _parts.dsplit
+    add_n = _parts.add_n
     sum = _reduction.sum
     mean = _reduction.mean
     max = _reduction.max
@@ -159,3 +190,91 @@ class Methods(_C.Handle):
     topk = _search.topk
     unique = _search.unique
     bincount = _search.bincount
+    broadcast_to = _variants.broadcast_to
+    clamp = _variants.clamp
+    div = _variants.div
+    eq = _variants.eq
+    ge = _variants.ge
+    ger = _variants.ger
+    greater = _variants.greater
+    gt = _variants.gt
+    le = _variants.le
+    less = _variants.less
+    lt = _variants.lt
+    mul = _variants.mul
+    ne = _variants.ne
+    reverse = _variants.reverse
+    sub = _variants.sub
+    swapdims = _variants.swapdims
+    take_along_dim = _variants.take_along_dim
+    true_divide = _variants.true_divide
+    neg_ = _variants.neg_
+    abs_ = _variants.abs_
+    sign_ = _variants.sign_
+    square_ = _variants.square_
+    sqrt_ = _variants.sqrt_
+    rsqrt_ = _variants.rsqrt_
+    exp_ = _variants.exp_
+    expm1_ = _variants.expm1_
+    log_ = _variants.log_
+    log1p_ = _variants.log1p_
+    sin_ = _variants.sin_
+    cos_ = _variants.cos_
+    tan_ = _variants.tan_
+    asin_ = _variants.asin_
+    atan_ = _variants.atan_
+    sinh_ = _variants.sinh_
+    cosh_ = _variants.cosh_
+    tanh_ = _variants.tanh_
+    asinh_ = _variants.asinh_
+    atanh_ = _variants.atanh_
+    erf_ = _variants.erf_
+    floor_ = _variants.floor_
+    ceil_ = _variants.ceil_
+    conj_ = _variants.conj_
+    imag_ = _variants.imag_
+    logical_not_ = _variants.logical_not_
+    multiply_ = _variants.multiply_
+    divide_ = _variants.divide_
+    floor_divide_ = _variants.floor_divide_
+    remainder_ = _variants.remainder_
+    maximum_ = _variants.maximum_
+    minimum_ = _variants.minimum_
+    equal_ = _variants.equal_
+    not_equal_ = _variants.not_equal_
+    less_than_ = _variants.less_than_
+    less_equal_ = _variants.less_equal_
+    greater_than_ = _variants.greater_than_
+    greater_equal_ = _variants.greater_equal_
+    logical_and_ = _variants.logical_and_
+    logical_or_ = _variants.logical_or_
+    logical_xor_ = _variants.logical_xor_
+    bitwise_and_ = _variants.bitwise_and_
+    bitwise_or_ = _variants.bitwise_or_
+    bitwise_xor_ = _variants.bitwise_xor_
+    reciprocal_ = _variants.reciprocal_
+    real_ = _variants.real_
+    deg2rad_ = _variants.deg2rad_
+    rad2deg_ = _variants.rad2deg_
+    bitwise_not_ = _variants.bitwise_not_
+    pow_ = _variants.pow_
+    addmm_ = _variants.addmm_
+    clamp_ = _variants.clamp_
+    clip_ = _variants.clip_
+    cumsum_ = _variants.cumsum_
+    div_ = _variants.div_
+    mul_ = _variants.mul_
+    add_ = _variants.add_
+    scale_ = _variants.scale_
+    sigmoid_ = _variants.sigmoid_
+    sub_ = _variants.sub_
+    subtract_ = _variants.subtract_
+    tril_ = _variants.tril_
+    triu_ = _variants.triu_
+    cast_ = _variants.cast_
+    flatten_ = _variants.flatten_
+    reshape_ = _variants.reshape_
+    squeeze_ = _variants.squeeze_
+    t_ = _variants.t_
+    transpose_ = _variants.transpose_
+    unsqueeze_ = _variants.unsqueeze_

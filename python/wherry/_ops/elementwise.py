@@ -8,252 +8,290 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _C
+from .._paddle.aliases import aliased
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
     from .._core.types import Operand
 
 
+@aliased
 def neg(x: Tensor, name: str | None = None) -> Tensor:
     """Return the negative of each element."""
     return _C.neg(x)
 
 
+@aliased
 def abs(x: Tensor, name: str | None = None) -> Tensor:
     """Return the magnitude of each element."""
     return _C.abs(x)
 
 
+@aliased
 def sign(x: Tensor, name: str | None = None) -> Tensor:
     """Return the sign of each element."""
     return _C.sign(x)
 
 
+@aliased
 def square(x: Tensor, name: str | None = None) -> Tensor:
     """Return the square of each element."""
     return _C.square(x)
 
 
+@aliased
 def sqrt(x: Tensor, name: str | None = None) -> Tensor:
     """Return the square root of each element."""
     return _C.sqrt(x)
 
 
+@aliased
 def rsqrt(x: Tensor, name: str | None = None) -> Tensor:
     """Return 1 over the square root of each element."""
     return _C.rsqrt(x)
 
 
+@aliased
 def exp(x: Tensor, name: str | None = None) -> Tensor:
     """Return the exponential of each element."""
     return _C.exp(x)
 
 
+@aliased
 def expm1(x: Tensor, name: str | None = None) -> Tensor:
     """Return exp(x) - 1 of each element."""
     return _C.expm1(x)
 
 
+@aliased
 def log(x: Tensor, name: str | None = None) -> Tensor:
     """Return the natural logarithm of each element."""
     return _C.log(x)
 
 
+@aliased
 def log1p(x: Tensor, name: str | None = None) -> Tensor:
     """Return log(1 + x) of each element."""
     return _C.log1p(x)
 
 
+@aliased
 def sin(x: Tensor, name: str | None = None) -> Tensor:
     """Return the sine of each element."""
     return _C.sin(x)
 
 
+@aliased
 def cos(x: Tensor, name: str | None = None) -> Tensor:
     """Return the cosine of each element."""
     return _C.cos(x)
 
 
+@aliased
 def tan(x: Tensor, name: str | None = None) -> Tensor:
     """Return the tangent of each element."""
     return _C.tan(x)
 
 
+@aliased
 def asin(x: Tensor, name: str | None = None) -> Tensor:
     """Return the arcsine of each element."""
     return _C.asin(x)
 
 
+@aliased
 def atan(x: Tensor, name: str | None = None) -> Tensor:
     """Return the arctangent of each element."""
     return _C.atan(x)
 
 
+@aliased
 def sinh(x: Tensor, name: str | None = None) -> Tensor:
     """Return the hyperbolic sine of each element."""
     return _C.sinh(x)
 
 
+@aliased
 def cosh(x: Tensor, name: str | None = None) -> Tensor:
     """Return the hyperbolic cosine of each element."""
     return _C.cosh(x)
 
 
+@aliased
 def tanh(x: Tensor, name: str | None = None) -> Tensor:
     """Return the hyperbolic tangent of each element."""
     return _C.tanh(x)
 
 
+@aliased
 def asinh(x: Tensor, name: str | None = None) -> Tensor:
     """Return the inverse hyperbolic sine of each element."""
     return _C.asinh(x)
 
 
+@aliased
 def atanh(x: Tensor, name: str | None = None) -> Tensor:
     """Return the inverse hyperbolic tangent of each element."""
     return _C.atanh(x)
 
 
+@aliased
 def erf(x: Tensor, name: str | None = None) -> Tensor:
     """Return the error function of each element."""
     return _C.erf(x)
 
 
+@aliased
 def floor(x: Tensor, name: str | None = None) -> Tensor:
     """Return the floor of each element."""
     return _C.floor(x)
 
 
+@aliased
 def ceil(x: Tensor, name: str | None = None) -> Tensor:
     """Return the ceiling of each element."""
     return _C.ceil(x)
 
 
+@aliased
 def conj(x: Tensor, name: str | None = None) -> Tensor:
     """Return the complex conjugate of each element."""
     return _C.conj(x)
 
 
+@aliased
 def imag(x: Tensor, name: str | None = None) -> Tensor:
     """Return the imaginary part of each element."""
     return _C.imag(x)
 
 
+@aliased
 def isnan(x: Tensor, name: str | None = None) -> Tensor:
     """Return where `x` is NaN."""
     return _C.isnan(x)
 
 
+@aliased
 def isinf(x: Tensor, name: str | None = None) -> Tensor:
     """Return where `x` is infinite."""
     return _C.isinf(x)
 
 
+@aliased
 def isfinite(x: Tensor, name: str | None = None) -> Tensor:
     """Return where `x` is finite."""
     return _C.isfinite(x)
 
 
+@aliased
 def logical_not(x: Tensor, name: str | None = None) -> Tensor:
     """Return where `x` is zero."""
     return _C.logical_not(x)
 
 
-def add(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Return `x + y`."""
-    return _C.add(x, y)
-
-
-def subtract(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Return `x - y`."""
-    return _C.subtract(x, y)
-
-
+@aliased
 def multiply(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x * y`."""
     return _C.multiply(x, y)
 
 
+@aliased
 def divide(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x / y`; integers give float32."""
     return _C.divide(x, y)
 
 
+@aliased
 def floor_divide(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x // y`, rounded down."""
     return _C.floor_divide(x, y)
 
 
+@aliased
 def remainder(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x % y`, with the sign of `y`."""
     return _C.remainder(x, y)
 
 
+@aliased
 def maximum(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return the larger of `x` and `y`; NaN wins."""
     return _C.maximum(x, y)
 
 
+@aliased
 def minimum(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return the smaller of `x` and `y`; NaN wins."""
     return _C.minimum(x, y)
 
 
+@aliased
 def equal(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x == y`."""
     return _C.equal(x, y)
 
 
+@aliased
 def not_equal(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x != y`."""
     return _C.not_equal(x, y)
 
 
+@aliased
 def less_than(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x < y`."""
     return _C.less_than(x, y)
 
 
+@aliased
 def less_equal(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x <= y`."""
     return _C.less_equal(x, y)
 
 
+@aliased
 def greater_than(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x > y`."""
     return _C.greater_than(x, y)
 
 
+@aliased
 def greater_equal(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x >= y`."""
     return _C.greater_equal(x, y)
 
 
+@aliased
 def logical_and(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return where both are nonzero."""
     return _C.logical_and(x, y)
 
 
+@aliased
 def logical_or(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return where either is nonzero."""
     return _C.logical_or(x, y)
 
 
+@aliased
 def logical_xor(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return where just one is nonzero."""
     return _C.logical_xor(x, y)
 
 
+@aliased
 def bitwise_and(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x & y`."""
     return _C.bitwise_and(x, y)
 
 
+@aliased
 def bitwise_or(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x | y`."""
     return _C.bitwise_or(x, y)
 
 
+@aliased
 def bitwise_xor(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x ^ y`."""
     return _C.bitwise_xor(x, y)
@@ -284,6 +322,7 @@ def bitwise_not(x: Tensor, name: str | None = None) -> Tensor:
     return _C.bitwise_not(x)
 
 
+@aliased
 def pow(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x ** y`."""
     return _C.pow(x, y)

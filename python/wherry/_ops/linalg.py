@@ -31,6 +31,12 @@ def matmul(
     return _C.matmul(_swap_last(x) if transpose_x else x, _swap_last(y) if transpose_y else y)
 
 
+@aliased
+def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
+    """`matmul` without options."""
+    return _C.matmul(input, mat2)
+
+
 def _product(operation: str, x: Tensor, y: Tensor, ranks: tuple[int, int]) -> Tensor:
     if (_C.rank(x), _C.rank(y)) != ranks:
         raise ValueError(

@@ -1,7 +1,4 @@
-"""Arithmetic with options, arithmetic in place, and running sums.
-
-The result of an operation in place must have the shape and the dtype of `x`.
-"""
+"""Arithmetic with options, and running sums."""
 
 from __future__ import annotations
 
@@ -11,12 +8,27 @@ from .. import _C
 from .._core.dtypes import DataType, DTypeLike
 from .._core.types import Operand
 from .._paddle.aliases import aliased
-from ._in_place import apply_in_place
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
-NOT_EXPORTED = ("add_", "divide_", "multiply_", "scale_", "subtract_")
+
+@aliased
+def add(x: Tensor, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
+    """Return `x + alpha * y`."""
+    return _C.add(x, y if alpha == 1 else y * alpha)
+
+
+@aliased
+def subtract(x: Tensor, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
+    """Return `x - alpha * y`."""
+    return _C.subtract(x, y if alpha == 1 else y * alpha)
+
+
+@aliased
+def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
+    """Return `1 / (1 + exp(-x))`."""
+    return _C.sigmoid(x)
 
 
 def scale(
@@ -33,9 +45,7 @@ def scale(
     return (x * scale + bias if bias_after_scale else (x + bias) * scale).astype(x.dtype)
 
 
-_scale = scale  # for `scale_`, whose parameter hides the name
-
-
+@aliased
 def clip(
     x: Tensor, min: Operand | None = None, max: Operand | None = None, name: str | None = None
 ) -> Tensor:
@@ -67,30 +77,3 @@ def cumsum(
     x = x if dtype is None else x.astype(dtype)
     sums = _C.cumsum(_C.flatten(x, 0, -1), 0) if axis is None else _C.cumsum(x, axis)
     return sums if dtype is None else sums.astype(dtype)
-
-
-def add_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """`add` in place."""
-    return apply_in_place(x, _C.add, y)
-
-
-def subtract_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """`subtract` in place."""
-    return apply_in_place(x, _C.subtract, y)
-
-
-def multiply_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """`multiply` in place."""
-    return apply_in_place(x, _C.multiply, y)
-
-
-def divide_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """`divide` in place."""
-    return apply_in_place(x, _C.divide, y)
-
-
-def scale_(
-    x: Tensor, scale: Operand = 1.0, bias: float = 0.0, bias_after_scale: bool = True
-) -> Tensor:
-    """`scale` in place."""
-    return apply_in_place(x, _scale, scale, bias, bias_after_scale)

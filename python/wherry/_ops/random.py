@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _C
 from .._core import modes
 from .._core.dtypes import DTypeLike, or_default
-from .._core.tensor import Tensor
 from .._core.types import Ints, TensorLike
 from .._paddle.aliases import aliased, factory
 from .creation import to_tensor
+
+if TYPE_CHECKING:
+    from .._core.tensor import Tensor
 
 
 def seed(seed: int) -> None:

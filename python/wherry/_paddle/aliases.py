@@ -20,20 +20,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ALIASES = {
     "x": ("input", "tensors", "A"),
-    "y": ("other", "tensor", "mat2"),
+    "y": ("other", "tensor", "mat2", "vec2"),
     "arr": ("input",),
     "value": ("source", "values"),
-    "axis": ("dim",),
+    "axis": ("dim", "dims"),
+    "axes": ("dims",),
+    "axis0": ("dim0",),
     "keepdim": ("keepdims",),
     "axis1": ("dim1",),
     "axis2": ("dim2",),
     "start_axis": ("start_dim",),
     "stop_axis": ("end_dim",),
-    "shape": ("size",),
+    "shape": ("size", "sizes"),
+    "shape_or_dtype": ("size", "dtype"),
+    "repeat_times": ("dims",),
+    "num_or_indices": ("indices_or_sections", "indices", "sections"),
     "num_rows": ("n",),
     "num_columns": ("m",),
     "p": ("ord",),
 }
+_LISTS = ("shape", "shape_or_dtype", "size", "repeat_times", "repeats", "dims", "axis")
 _INTEGERS = (int, Size)
 _ADDED_KEYWORDS = {"out", "device", "requires_grad", "pin_memory"}
 
@@ -106,8 +112,8 @@ def axis_first(function: Function) -> Function:
 
 
 def variadic_shape(function: Function) -> Function:
-    """Accept `shape` as separate integers too: `zeros(2, 3)`."""
-    first = _parameters(function).index("shape")
+    """Accept a shape, or a list of axes, as separate integers too: `zeros(2, 3)`."""
+    first = next(i for i, name in enumerate(_parameters(function)) if name in _LISTS)
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         if len(arguments) > first + 1 and type(arguments[first + 1]) in _INTEGERS:
