@@ -60,6 +60,14 @@ WH_API wh_tensor *wh_normal(double mean, double std, wh_dtype dtype, int rank,
 WH_API wh_tensor *wh_randint(int64_t low, int64_t high, wh_dtype dtype, int rank,
                              const int64_t *shape);
 
+/* Normal numbers, given that they lie in [a, b]. The bounds are values, and not counts of `std`. */
+WH_API wh_tensor *wh_truncated_normal(double mean, double std, double a, double b, wh_dtype dtype,
+                                      int rank, const int64_t *shape);
+
+/* `gain` times a matrix whose rows, or columns if they are fewer, are orthonormal; each such matrix
+ * is as likely. Cost: O(rows * columns * the smaller of them). */
+WH_API wh_tensor *wh_random_orthogonal(int64_t rows, int64_t columns, double gain, wh_dtype dtype);
+
 /* The numbers below `n` in random order; int64 for WH_AUTO. */
 WH_API wh_tensor *wh_randperm(int64_t n, wh_dtype dtype);
 

@@ -105,6 +105,8 @@ static PyObject *max_pool(const argument *a)
     X(full_like, "x:t fill_value:v dtype:d", tensor_result(wh_full_like(TENSOR(0), TENSOR(1), DTYPE(2)))) \
     X(arange, "start:v end:v step:v dtype:d", tensor_result(wh_arange(TENSOR(0), TENSOR(1), TENSOR(2), DTYPE(3)))) \
     X(uniform, "min:f max:f dtype:d shape:l", tensor_result(wh_uniform(REAL(0), REAL(1), DTYPE(2), LIST(3)))) \
+    X(truncated_normal, "mean:f std:f a:f b:f dtype:d shape:l", tensor_result(wh_truncated_normal(REAL(0), REAL(1), REAL(2), REAL(3), DTYPE(4), LIST(5)))) \
+    X(random_orthogonal, "rows:i columns:i gain:f dtype:d", tensor_result(wh_random_orthogonal(INT(0), INT(1), REAL(2), DTYPE(3)))) \
     X(normal, "mean:f std:f dtype:d shape:l", tensor_result(wh_normal(REAL(0), REAL(1), DTYPE(2), LIST(3)))) \
     X(randint, "low:i high:i dtype:d shape:l", tensor_result(wh_randint(INT(0), INT(1), DTYPE(2), LIST(3)))) \
     \

@@ -5,17 +5,17 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 from .. import _C
 from .._ops.creation import to_tensor, zeros
 from .._paddle import names
-from ..regularizer import L2Decay
+from ..regularizer import L1Decay, L2Decay
 from . import modes, programs, weight_sharing
 from .arguments import int_list
 from .dtypes import DTypeLike, or_default
-from .initializers import Constant, Initializer, XavierUniform
+from .initializers import Initializer, default_for
 from .tensor import Tensor
 from .types import Ints, Operand, TensorLike
 
@@ -33,9 +33,10 @@ class ParamAttr:
     name: str | None = None
     initializer: Initializer | None = None
     learning_rate: float = 1.0
-    regularizer: L2Decay | None = None
+    regularizer: L1Decay | L2Decay | None = None
     trainable: bool = True
-    need_clip: bool = field(default=True, kw_only=True)
+    do_model_average: bool = True
+    need_clip: bool = True
 
 
 AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
@@ -66,7 +67,7 @@ class Parameter(Tensor):
     as `ParamAttr` gave them. Under `no_grad`, `-=` and the like write in place.
     """
 
-    regularizer: L2Decay | None = None
+    regularizer: L1Decay | L2Decay | None = None
     need_clip = True
     optimize_attr: dict[str, Any]
     _awaits_startup = False
@@ -196,8 +197,7 @@ def create_in(
         return parameter
     parameter._configure(attr)
     with modes.initializing(parameter):
-        usual = Constant() if is_bias else XavierUniform()
-        (attr.initializer or default_initializer or usual)(parameter)
+        (attr.initializer or default_for(is_bias, default_initializer))(parameter, None)
     parameter.trainable = attr.trainable
     weight_sharing.register(parameter)
     return parameter

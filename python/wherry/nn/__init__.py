@@ -7,6 +7,8 @@ from .._core.parameter import Parameter
 from . import functional, initializer
 from .clip import (
     ClipGradByGlobalNorm,
+    ClipGradByNorm,
+    ClipGradByValue,
 )
 from .layer.activation import (
     LeakyReLU,
@@ -44,6 +46,8 @@ __all__ = [
     "BatchNorm2D",
     "BatchNorm3D",
     "ClipGradByGlobalNorm",
+    "ClipGradByNorm",
+    "ClipGradByValue",
     "CrossEntropyLoss",
     "Dropout",
     "Embedding",

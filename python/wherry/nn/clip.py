@@ -40,3 +40,37 @@ class ClipGradByGlobalNorm:
             (p, grad * to_device(scale, device_of(grad)) if _is_clipped(p) else grad)
             for p, grad in params_grads
         ]
+
+
+class ClipGradByNorm:
+    """Scales each gradient, sparse ones too, to a norm of at most `clip_norm`."""
+
+    def __init__(self, clip_norm: float) -> None:
+        if not clip_norm > 0:
+            raise ValueError(f"ClipGradByNorm: clip_norm must be positive, not {clip_norm}")
+        self.clip_norm = float(clip_norm)
+
+    def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
+        clip = ClipGradByGlobalNorm(self.clip_norm)
+        return [clip([pair])[0] for pair in params_grads]
+
+
+class ClipGradByValue:
+    """Limits each element of the gradients to [min, max]. `min` is `-max` by default.
+
+    A sparse gradient stays sparse if the range holds 0.
+    """
+
+    def __init__(self, max: float, min: float | None = None) -> None:
+        self.max, self.min = float(max), float(-max if min is None else min)
+        if not self.min <= self.max:
+            raise ValueError(f"ClipGradByValue: min ({self.min}) must not exceed max ({self.max})")
+
+    def _limited(self, grad: Tensor) -> Tensor:
+        if grad.is_dense() or not self.min <= 0 <= self.max:
+            return grad.to_dense().clip(self.min, self.max)
+        grad = grad.coalesce()
+        return grad.with_values(grad.values().clip(self.min, self.max))
+
+    def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
+        return [(p, self._limited(grad) if _is_clipped(p) else grad) for p, grad in params_grads]

@@ -4,14 +4,22 @@
 """Parameters' first values."""
 
 from .._core.initializers import Assign, Constant, Initializer, Normal, Uniform
-from .._core.initializers import XavierNormal, XavierUniform
+from .._core.initializers import Dirac, KaimingNormal, KaimingUniform, Orthogonal, TruncatedNormal
+from .._core.initializers import XavierNormal, XavierUniform, calculate_gain, set_global_initializer
 
 __all__ = [
     "Assign",
     "Constant",
+    "Dirac",
     "Initializer",
+    "KaimingNormal",
+    "KaimingUniform",
     "Normal",
+    "Orthogonal",
+    "TruncatedNormal",
     "Uniform",
     "XavierNormal",
     "XavierUniform",
+    "calculate_gain",
+    "set_global_initializer",
 ]

@@ -1,6 +1,20 @@
 """Optimizers."""
 
+from . import lr
+from ._adaptive import Adadelta, Adagrad, Adamax, Lamb, RMSProp
 from ._base import Optimizer
-from ._rules import SGD, Adam, AdamW
+from ._rules import SGD, Adam, AdamW, Momentum
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
+__all__ = [
+    "SGD",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Lamb",
+    "Momentum",
+    "Optimizer",
+    "RMSProp",
+    "lr",
+]

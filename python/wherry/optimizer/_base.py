@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, ClassVar, SupportsFloat, TypeAlias
 
@@ -13,14 +14,17 @@ from .._core.places import HOST
 from .._core.programs import Program
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, device_guard, keep_on_host
-from .._core.types import TensorLike
 from .._paddle import pdopt
 from ..autograd import no_grad
 from ..nn.layer._state import load_state
+from ..regularizer import L1Decay
 from ._groups import Group, Options, Setting, Slot, State, members, snapshot
+from .lr import LRScheduler
 
 Pairs: TypeAlias = list[tuple[Tensor, Tensor]]
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]]
+Rate: TypeAlias = float | LRScheduler
+Decay: TypeAlias = SupportsFloat | L1Decay | None
 Clip: TypeAlias = Callable[[Pairs], Pairs]
 # Each parameter's results, by the address of its memory: the target, its rows and the new values.
 Writes: TypeAlias = dict[int, list[tuple[Tensor, Tensor | None, Tensor]]]
@@ -31,11 +35,23 @@ def _version(x: Tensor) -> tuple[int, int]:
     return _C.storage_address(x), _C.data_version(x)
 
 
-def _with_l2(parameter: Tensor, grad: Tensor, decay: SupportsFloat) -> Tensor:
-    if float(decay) == 0:
+def _regularized(slot: Slot, grad: Tensor, decay: SupportsFloat | L1Decay) -> Tensor:
+    """Add the penalty's gradient; in lazy mode, to the rows that a row-sparse `grad` has."""
+    coeff = decay._coeff if isinstance(decay, L1Decay) else float(decay)
+    if coeff == 0:
         return grad
+
+    def slope(x: Tensor) -> Tensor:
+        return (_C.sign(x) if isinstance(decay, L1Decay) else x) * coeff
+
     with no_grad():
-        return (grad.to_dense() if parameter.is_dense() else grad) + parameter * float(decay)
+        if slot.parameter.is_sparse():
+            return grad + slope(slot.parameter)
+        if slot.options.get("lazy_mode") and grad.is_sparse_coo() and grad.sparse_dim() == 1:
+            grad = grad.coalesce()
+            rows = _C.index_select(slot.parameter, grad.indices()[0], 0)
+            return grad.with_values(grad.values() + slope(rows))
+        return grad.to_dense() + slope(slot.parameter)
 
 
 class Optimizer:
@@ -58,7 +74,7 @@ class Optimizer:
             count of steps that Paddle keeps as powers, a dict from each power's name to its option.
 
     Examples:
-        >>> class Momentum(Optimizer):
+        >>> class HeavyBall(Optimizer):
         ...     default_options = {"momentum": 0.5}
         ...
         ...     def init_state(self, value, options):
@@ -68,7 +84,7 @@ class Optimizer:
         ...         state["velocity"] = options["momentum"] * state["velocity"] + grad
         ...         return value - rate * state["velocity"]
         >>> w = wherry.nn.Parameter([4.0])
-        >>> optimizer = Momentum(1.0, [w])
+        >>> optimizer = HeavyBall(1.0, [w])
         >>> w.backward()
         >>> optimizer.step()
         >>> optimizer.step()
@@ -85,6 +101,9 @@ class Optimizer:
     _fused_update: ClassVar[Callable[..., None] | None] = None
     regularization: Any = Setting("weight_decay")
     _apply_decay_param_fun: Callable[[str], bool] | None = None
+    _lr_ratio: Callable[[Tensor], float] | None = None
+    _schedule: LRScheduler | None = None
+    _clips_across_groups = False  # as one that release 0.1.0 pickled does
     _grad_clip = Setting("grad_clip")
     _multi_precision = Setting("multi_precision")
     _last_read: list[Any] | None = None  # a snapshot, with which `_read_groups` detects changes
@@ -104,9 +123,9 @@ class Optimizer:
 
     def __init__(
         self,
-        learning_rate: float,
+        learning_rate: Rate,
         parameters: Parameters | None = None,
-        weight_decay: SupportsFloat | None = None,
+        weight_decay: Decay = None,
         grad_clip: Clip | None = None,
         multi_precision: bool = True,
         *,
@@ -126,7 +145,7 @@ class Optimizer:
             raise AttributeError(f"{type(self).__name__}: parameters must be given in eager mode")
         with _mode.eager(), DeviceGuard(HOST):
             self._rate = keep_on_host(_C.full(0, "float64", ()))
-        self.set_lr(learning_rate)
+        self._learning_rate = learning_rate
         self._defaults = {
             "learning_rate": 1.0,
             "weight_decay": weight_decay,
@@ -144,10 +163,13 @@ class Optimizer:
         self._removed: list[Slot] = []  # kept so that a parameter added again has its state
         self._read_groups()
         for slot in self._slots.values():
-            if not hasattr(decay := slot.options["weight_decay"] or 0.0, "__float__"):
+            decay = slot.options["weight_decay"] or 0.0
+            joins = isinstance(decay, L1Decay) and not self.decoupled_decay
+            if not joins and not hasattr(decay, "__float__"):
+                kinds = "" if self.decoupled_decay else ", an L1Decay"
                 raise TypeError(
-                    f"{type(self).__name__}: weight_decay must be a number or an L2Decay, not "
-                    f"{decay!r}"
+                    f"{type(self).__name__}: weight_decay must be a number{kinds} or an L2Decay, "
+                    f"not {decay!r}"
                 )
 
     def init_state(self, value: Tensor, options: Options) -> State:
@@ -205,15 +227,22 @@ class Optimizer:
             "_param_groups": groups,
             "_slots": [(slot.parameter.name, slot) for slot in slots],
             "_removed": [],
+            "_clips_across_groups": True,
         }
 
     @property
-    def _learning_rate(self) -> float:
-        return self.get_lr()
+    def _learning_rate(self) -> Rate:
+        return self.get_lr() if self._schedule is None else self._schedule
 
     @_learning_rate.setter
-    def _learning_rate(self, value: float) -> None:
-        self.set_lr(value)
+    def _learning_rate(self, value: Rate) -> None:
+        if not isinstance(value, LRScheduler):
+            self._write_rate(value)
+        if (old := self._schedule) is not None:
+            old._rates = tuple(rate for rate in old._rates if rate is not self._rate)
+        self._schedule = value if isinstance(value, LRScheduler) else None
+        if self._schedule is not None:
+            self._schedule._rates += (self._rate,)
 
     @property
     def _parameter_list(self) -> list[Any]:
@@ -337,11 +366,14 @@ class Optimizer:
                 _C.master_refresh(slot.parameter, master)
         return master
 
+    def _options_for(self, slot: Slot) -> Options:
+        return slot.options
+
     def _compute_update(
         self, writes: Writes, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat
     ) -> None:
         """Run `update` on copies of the parameter and its state; add the results to `writes`."""
-        name, parameter, options = type(self).__name__, slot.parameter, slot.options
+        name, parameter, options = type(self).__name__, slot.parameter, self._options_for(slot)
         for write in writes.pop(_C.storage_address(parameter), ()):  # it is tied to an earlier one
             _C.write_update(name, *write)
         decay, state = float(decay), self._state(slot)
@@ -387,11 +419,12 @@ class Optimizer:
         writes[_C.storage_address(parameter)] = own
 
     def _clipped(self, pairs: Pairs) -> Pairs:
-        """Clip together all the gradients whose groups have the same clip."""
+        """Clip each group's gradients apart from the others'."""
         by_clip: dict[int, tuple[Clip | None, Pairs]] = {}
         for pair in pairs:
-            clip = self._slot(pair[0]).options["grad_clip"]
-            by_clip.setdefault(id(clip), (clip, []))[1].append(pair)
+            options = self._slot(pair[0]).options
+            key = id(options["grad_clip"] if self._clips_across_groups else options)
+            by_clip.setdefault(key, (options["grad_clip"], []))[1].append(pair)
         with no_grad():
             parts = [part if clip is None else clip(part) for clip, part in by_clip.values()]
         return [pair for part in parts for pair in part]
@@ -420,17 +453,21 @@ class Optimizer:
             factor = options["learning_rate"]
             if own := getattr(parameter, "optimize_attr", None):
                 factor = factor * own.get("learning_rate", 1.0)
+            if self._lr_ratio is not None:
+                factor = factor * self._lr_ratio(parameter)
             wanted = options["multi_precision"]  # `_master`, without the cost of a call
             slot.master = _C.master_for(parameter, slot.master) if wanted else None
             decay, regularizer = options["weight_decay"], getattr(parameter, "regularizer", None)
             if decoupled:
                 regularizer = self.regularization if regularizer is None else regularizer
                 if regularizer is not None:
-                    grad = _with_l2(parameter, grad, regularizer)
+                    grad = _regularized(slot, grad, regularizer)
                 if (decays := self._apply_decay_param_fun) is not None and not decays(slot.name):
                     decay = 0.0
             elif regularizer is not None:
                 decay = regularizer
+            if decay is not None and not decoupled and isinstance(decay, L1Decay):
+                grad, decay = _regularized(slot, grad, decay), 0.0
             update(slot, grad, rate if factor == 1.0 else rate * factor, decay or 0.0)
 
     def _accumulated(self, given: Iterable[Tensor] | None = None) -> Pairs:
@@ -499,12 +536,30 @@ class Optimizer:
 
     clear_gradients = clear_grad
 
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Reset the parameters' gradients to None, or to zeros."""
+        self.clear_grad(not set_to_none)
+
     def get_lr(self) -> float:
         """Return the learning rate."""
         return float(self._rate)
 
     def set_lr(self, value: float) -> None:
         """Set the learning rate, also for programs that are already built."""
+        if self._schedule is not None:
+            raise RuntimeError(
+                f"set_lr: the rate follows a {type(self._schedule).__name__}, and so cannot be "
+                f"set to {value!r}"
+            )
+        self._write_rate(value)
+
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Follow `scheduler` from now on, also in programs that are already built."""
+        if not isinstance(scheduler, LRScheduler):
+            raise TypeError(f"set_lr_scheduler: scheduler must be an LRScheduler, not {scheduler!r}")
+        self._learning_rate = scheduler
+
+    def _write_rate(self, value: float) -> None:
         if not hasattr(value, "__float__"):
             raise TypeError(f"{type(self).__name__}: learning_rate must be a number, not {value!r}")
         if not 0 <= value < float("inf"):
@@ -524,11 +579,26 @@ class Optimizer:
             pdopt.label(slot, self.paddle_names)
         return entries
 
-    def state_dict(self) -> dict[str, Tensor]:
-        """Return the state and the master weights, keyed by each parameter's position."""
-        return self._entries(self._current_master)
+    def state_dict(self) -> dict[str, Any]:
+        """Return the state and the master weights by each parameter's position, and the schedule's."""
+        schedule = {} if self._schedule is None else {pdopt.SCHEDULE: self._schedule.state_dict()}
+        return {**self._entries(self._current_master), **schedule}
 
-    def set_state_dict(self, state_dict: Mapping[str, TensorLike]) -> None:
+    @contextmanager
+    def _schedule_at(self, state: Mapping[str, Any] | None) -> Iterator[None]:
+        """Load the schedule's state, if there are both, and undo that if the block fails."""
+        if self._schedule is None or state is None:
+            yield
+            return
+        before = self._schedule.state_dict()
+        try:
+            self._schedule.set_state_dict(state)
+            yield
+        except Exception:
+            self._schedule.set_state_dict(before)
+            raise
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Load a state from `state_dict`, or one that Paddle saved.
 
         Master weights that it lacks start from the parameters, which may be loaded before or after.
@@ -543,7 +613,10 @@ class Optimizer:
         if differing := (own.keys() ^ given.keys()) - optional.keys():
             raise ValueError(f"set_state_dict: the states differ in {sorted(differing, key=str)}")
         for key in (own.keys() & optional.keys()) - given.keys():
-            given[key] = _C.master_for(optional[key].parameter, None)  # type: ignore[assignment]
-        load_state("set_state_dict", own, given)
+            given[key] = _C.master_for(optional[key].parameter, None)
+        with self._schedule_at(state_dict.get(pdopt.SCHEDULE)):
+            load_state("set_state_dict", own, given)
         for slot in slots:
             slot.loaded_at = _version(slot.parameter)
+
+    load_state_dict = set_state_dict

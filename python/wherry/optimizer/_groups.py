@@ -96,17 +96,18 @@ class Setting:
         optimizer._defaults[self._key] = value
 
 
-class NotOffered:
-    """An attribute for an option of Paddle's that cannot be turned on."""
+class Fixed:
+    """An attribute for an option that shapes the state, and so cannot be changed later."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, optimizer: Any, owner: type | None = None) -> None:
-        return None
+    def __get__(self, optimizer: Any, owner: type | None = None) -> bool:
+        return optimizer is not None and vars(optimizer).get(self._name, False)
 
     def __set__(self, optimizer: Any, value: Any) -> None:
-        if value:
+        if bool(value) != self.__get__(optimizer):
             raise NotImplementedError(
-                f"{type(optimizer).__name__}: {self._name} is not offered, and cannot be {value!r}"
+                f"{type(optimizer).__name__}: {self._name} cannot be changed to {value!r}; make a "
+                "new optimizer"
             )

@@ -8,8 +8,24 @@ from typing import Any, ClassVar, SupportsFloat
 from .. import _C
 from .._core.tensor import Tensor
 from .._paddle.pdopt import Names
-from ._base import Clip, Optimizer, Parameters
-from ._groups import NotOffered, Options, Setting, Slot, State
+from ._base import Clip, Decay, Optimizer, Parameters, Rate, Writes
+from ._groups import Fixed, Options, Setting, Slot, State
+
+
+def check_ranges(rule: Optimizer, shares: Options, **sizes: float) -> None:
+    """Check that the `shares` are in [0, 1), and the `sizes` not negative."""
+    for key, x in {**shares, **sizes}.items():
+        if not x >= 0 or (key in shares and x >= 1):
+            wanted = "in [0, 1)" if key in shares else "0 or more"
+            raise ValueError(f"{type(rule).__name__}: {key} must be {wanted}, not {x}")
+
+
+def zeros_for(value: Tensor, *names: str) -> State:
+    return {name: _C.full_like(value, 0, None) for name in names}
+
+
+def counted(state: State) -> State:
+    return {**state, "steps": _C.full(0, "int64", ())}
 
 
 class SGD(Optimizer):
@@ -17,12 +33,11 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: Rate = 0.001,
         parameters: Parameters | None = None,
-        weight_decay: SupportsFloat | None = None,
+        weight_decay: Decay = None,
         grad_clip: Clip | None = None,
         multi_precision: bool = True,
-        *,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision)
@@ -36,6 +51,55 @@ class SGD(Optimizer):
         _C.sgd_step(slot.parameter, slot.master, grad, rate, decay)
 
 
+class Momentum(Optimizer):
+    """Steps by velocity = momentum * velocity + rescale_grad * gradient, or Nesterov's way.
+
+    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    """
+
+    default_options: ClassVar[Options] = {'momentum': 0.9, 'use_nesterov': False, 'rescale_grad': 1.0, 'lazy_mode': False}
+    paddle_names: ClassVar[Names] = {"velocity": "velocity"}
+    _momentum = Setting("momentum")
+    _use_nesterov = Setting("use_nesterov")
+    _rescale_grad = Setting("rescale_grad")
+
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        momentum: float = 0.9,
+        parameters: Parameters | None = None,
+        use_nesterov: bool = False,
+        weight_decay: Decay = None,
+        grad_clip: Clip | None = None,
+        multi_precision: bool = True,
+        rescale_grad: float = 1.0,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+        *,
+        lazy_mode: bool = False,
+    ) -> None:
+        check_ranges(self, {}, momentum=momentum)
+        if not rescale_grad > 0:
+            raise ValueError(f"Momentum: rescale_grad must be positive, not {rescale_grad}")
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision, momentum=momentum, use_nesterov=use_nesterov, rescale_grad=rescale_grad, lazy_mode=lazy_mode)
+
+    def init_state(self, value: Tensor, options: Options) -> State:
+        return zeros_for(value, "velocity")
+
+    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
+        momentum, scale = options["momentum"], options["rescale_grad"]
+        grad = grad if scale == 1 else scale * grad
+        step = state["velocity"] = momentum * state["velocity"] + grad
+        return value - rate * (grad + momentum * step if options["use_nesterov"] else step)
+
+    def _compute_update(
+        self, writes: Writes, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat
+    ) -> None:
+        """The decay joins the gradient before `update` rescales it, and must not be rescaled."""
+        decay = float(decay) / slot.options["rescale_grad"]
+        super()._compute_update(writes, slot, grad, rate, decay)
+
+
 def _by_parts(function: Callable[..., Tensor], *operands: Tensor) -> Tensor:
     """Apply `function` to real operands, or to the real and the imaginary parts separately."""
     if not operands[0].is_complex():
@@ -43,10 +107,24 @@ def _by_parts(function: Callable[..., Tensor], *operands: Tensor) -> Tensor:
     return function(*map(_C.real, operands)) + 1j * function(*map(_C.imag, operands))
 
 
+def adam_direction(grad: Tensor, state: State, options: Options) -> Tensor:
+    """Advance Adam's state, and return its step for a rate of 1."""
+    beta1, beta2, epsilon = (float(options[key]) for key in ("beta1", "beta2", "epsilon"))
+    first = state["moment1"] = beta1 * state["moment1"] + (1 - beta1) * grad
+    second = state["moment2"] = beta2 * state["moment2"] + (1 - beta2) * _by_parts(_C.square, grad)
+    if "moment2_max" in state:
+        second = state["moment2_max"] = _by_parts(_C.maximum, state["moment2_max"], second)
+    state["steps"] = state["steps"] + 1
+    steps = state["steps"].astype(first.real().dtype if first.is_complex() else first.dtype)
+    first, second = first / (1 - beta1**steps), second / (1 - beta2**steps)
+    return _by_parts(lambda m, v: m / (v.sqrt() + epsilon), first, second)
+
+
 class Adam(Optimizer):
     """Adam (Kingma and Ba, 2015). `weight_decay` times the parameter joins its gradient.
 
-    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    With `lazy_mode`, a gradient with sparse rows updates those rows alone. With `amsgrad`, the
+    divisor comes from the largest second moment so far (Reddi, Kale and Kumar, 2018).
     """
 
     default_options: ClassVar[Options] = {
@@ -58,33 +136,33 @@ class Adam(Optimizer):
     paddle_names: ClassVar[Names] = {
         "moment1": "moment1",
         "moment2": "moment2",
+        "moment2_max": "moment2_max",
         "steps": {"beta1_pow_acc": "beta1", "beta2_pow_acc": "beta2"},
     }
     _beta1 = Setting("beta1")
     _beta2 = Setting("beta2")
     _epsilon = Setting("epsilon")
     _lazy_mode = Setting("lazy_mode")
-    _amsgrad = NotOffered()
+    _amsgrad = Fixed()
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: Rate = 0.001,
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-08,
         parameters: Parameters | None = None,
-        weight_decay: SupportsFloat | None = None,
+        weight_decay: Decay = None,
         grad_clip: Clip | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = True,
-        *,
+        use_multi_tensor: bool = False,
+        amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
-        if not (0 <= beta1 < 1 and 0 <= beta2 < 1 and epsilon >= 0):
-            raise ValueError(
-                f"{type(self).__name__}: beta1 ({beta1}) and beta2 ({beta2}) must be in [0, 1), "
-                f"and epsilon ({epsilon}) not negative"
-            )
+        if amsgrad:
+            vars(self).update(_amsgrad=True, _fused_update=None)
+        check_ranges(self, {"beta1": beta1, "beta2": beta2}, epsilon=epsilon)
         super().__init__(
             learning_rate,
             parameters,
@@ -102,19 +180,13 @@ class Adam(Optimizer):
         return super()._upgraded(state)
 
     def init_state(self, value: Tensor, options: Options) -> State:
-        moments = {key: _C.full_like(value, 0, None) for key in ("moment1", "moment2")}
-        return {**moments, "steps": _C.full(0, "int64", ())}
+        largest = ["moment2_max"] if self._amsgrad else []
+        return counted(zeros_for(value, "moment1", "moment2", *largest))
 
     def update(
         self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
     ) -> Tensor:
-        beta1, beta2, epsilon = (float(options[key]) for key in ("beta1", "beta2", "epsilon"))
-        state["moment1"] = beta1 * state["moment1"] + (1 - beta1) * grad
-        state["moment2"] = beta2 * state["moment2"] + (1 - beta2) * _by_parts(_C.square, grad)
-        state["steps"] = state["steps"] + 1
-        steps = state["steps"].astype(rate.dtype)
-        first, second = state["moment1"] / (1 - beta1**steps), state["moment2"] / (1 - beta2**steps)
-        return value - rate * _by_parts(lambda m, v: m / (v.sqrt() + epsilon), first, second)
+        return value - rate * adam_direction(grad, state, options)
 
     def _fused_update(self, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat) -> None:
         options = slot.options
@@ -137,29 +209,35 @@ class AdamW(Adam):
     """Adam whose weight decay shrinks the parameter itself (Loshchilov and Hutter, 2019).
 
     `apply_decay_param_fun` takes a parameter's name, such as `linear_0.b_0`, and says whether it
-    decays. A parameter's own `regularizer` joins its gradient besides.
+    decays. A parameter's own `regularizer` joins its gradient besides. `lr_ratio` takes a parameter,
+    and gives a factor for its rate.
     """
 
     decoupled_decay = True
     _weight_decay = Setting("weight_decay")
-    _lr_ratio = NotOffered()
-    _use_lowprecision_moment = NotOffered()
+    _use_lowprecision_moment = Fixed()
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: Rate = 0.001,
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-08,
         parameters: Parameters | None = None,
         weight_decay: SupportsFloat = 0.01,
-        *,
+        use_lowprecision_moment: bool = False,
+        lr_ratio: Callable[[Tensor], float] | None = None,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
         grad_clip: Clip | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = True,
+        amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
+        if use_lowprecision_moment:
+            raise NotImplementedError(
+                "AdamW: use_lowprecision_moment cannot be True; the moments have 32 bits or more"
+            )
         super().__init__(
             learning_rate,
             beta1,
@@ -170,8 +248,9 @@ class AdamW(Adam):
             grad_clip,
             lazy_mode,
             multi_precision,
+            amsgrad=amsgrad,
         )
-        self._apply_decay_param_fun = apply_decay_param_fun
+        self._apply_decay_param_fun, self._lr_ratio = apply_decay_param_fun, lr_ratio
 
     def _upgraded(self, state: dict[str, Any]) -> dict[str, Any]:
         """In release 0.1.0 a parameter's regularizer was its decoupled decay."""
