@@ -11,6 +11,7 @@
 #include "io.h"
 #include "nn.h"
 #include "program.h"
+#include "sequence.h"
 #include "shape.h"
 #include "sparse.h"
 #include "tensor.h"

@@ -40,6 +40,21 @@ SEVERAL(pca_lowrank, 3, TENSOR(0), INT(1), INT(2), INT(3))
 SEVERAL(sample_neighbors, 3, TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4))
 SEVERAL(reindex_graph, 3, TENSOR(0), TENSOR(1), TENSOR(2))
 
+/* The first two arguments are a cell's kind and its five weights. */
+static wh_cell cell_of(const argument *a)
+{
+    wh_tensor *w[5] = {0};
+    for (int i = 0; i < 5 && i < a[1].count; i++)
+        w[i] = ((wh_tensor **)a[1].items)[i];
+    return (wh_cell){(wh_cell_kind)INT(0), w[0], w[1], w[2], w[3], w[4]};
+}
+
+SEVERAL(rnn_cell, 2, (wh_cell[]){cell_of(a)}, TENSOR(2), TENSOR(3), TENSOR(4))
+SEVERAL(rnn, 3, (wh_cell[]){cell_of(a)}, TENSOR(2), TENSOR(3), TENSOR(4),
+        &(wh_rnn_options){TENSOR(5), INT(6), INT(7), INT(8)})
+SEVERAL(attention, 2, TENSOR(0), TENSOR(1), TENSOR(2),
+        &(wh_attention_options){TENSOR(3), INT(4), INT(5), INT(6), REAL(7), REAL(8)})
+
 static PyObject *sparse_diags(const argument *a)
 {
     if (a[0].count != a[1].count)
@@ -183,6 +198,9 @@ static PyObject *max_pool(const argument *a)
     X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
     X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b -> Tensor", conv(a)) \
     X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b -> Tensor", max_pool(a)) \
+    X(rnn_cell, "kind:i weights:T inputs:t h:o c:o -> list[Tensor]", rnn_cell(a)) \
+    X(rnn, "kind:i weights:T inputs:t h:o c:o sequence_length:o reverse:b time_major:b zero_padding:b -> list[Tensor]", rnn(a)) \
+    X(dense_attention, "query:t key:t value:t attn_mask:o finite:b is_causal:b has_scale:b scale:f dropout_p:f -> list[Tensor]", attention(a)) \
     X(attention, "query:t key:t value:t sparse_mask:t key_padding_mask:o attn_mask:o", tensor_result(wh_sparse_attention(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), TENSOR(5)))) \
     X(binary_cross_entropy_with_logits, "logit:t label:t pos_weight:o", tensor_result(wh_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(weighted_binary_cross_entropy_with_logits, "logit:t label:t weight:v pos_weight:o", tensor_result(wh_weighted_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \

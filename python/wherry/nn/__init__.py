@@ -16,6 +16,9 @@ from .layer.activation import (
     ReLU6,
     Softmax,
 )
+from .layer.attention import (
+    MultiHeadAttention,
+)
 from .layer.base import (
     Layer,
 )
@@ -40,30 +43,65 @@ from .layer.norm import (
     BatchNorm3D,
     LayerNorm,
 )
+from .layer.rnn import (
+    BiRNN,
+    GRU,
+    LSTM,
+    RNN,
+    SimpleRNN,
+)
+from .layer.rnn_cells import (
+    GRUCell,
+    LSTMCell,
+    RNNCellBase,
+    SimpleRNNCell,
+)
+from .layer.transformer import (
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 
 __all__ = [
     "BatchNorm1D",
     "BatchNorm2D",
     "BatchNorm3D",
+    "BiRNN",
     "ClipGradByGlobalNorm",
     "ClipGradByNorm",
     "ClipGradByValue",
     "CrossEntropyLoss",
     "Dropout",
     "Embedding",
+    "GRU",
+    "GRUCell",
+    "LSTM",
+    "LSTMCell",
     "Layer",
     "LayerDict",
     "LayerList",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
+    "MultiHeadAttention",
     "Parameter",
     "ParameterDict",
     "ParameterList",
+    "RNN",
+    "RNNCellBase",
     "ReLU",
     "ReLU6",
     "Sequential",
+    "SimpleRNN",
+    "SimpleRNNCell",
     "Softmax",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "functional",
     "initializer",
 ]

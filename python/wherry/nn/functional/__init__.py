@@ -14,6 +14,9 @@ from .activation import (
     softmax,
     tanh,
 )
+from .attention import (
+    scaled_dot_product_attention,
+)
 from .common import (
     dropout,
     embedding,
@@ -46,6 +49,7 @@ __all__ = [
     "normalize",
     "relu",
     "relu6",
+    "scaled_dot_product_attention",
     "sigmoid",
     "softmax",
     "tanh",
