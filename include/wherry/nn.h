@@ -55,6 +55,44 @@ typedef struct wh_window {
     int64_t size[3], stride[3], padding[3][2], dilation[3];
 } wh_window;
 
+/* As the padding before an axis of dense images: as much on both sides as gives ceil(size / stride)
+ * windows, with the odd element after. */
+enum { WH_SAME_PADDING = -1 };
+
+typedef struct wh_conv_options {
+    wh_window window;
+    int64_t groups;
+    bool channels_last;
+    /* For the transpose: more elements at each axis's end or, unless 0, the result's sizes. */
+    int64_t output_padding[3], output_size[3];
+} wh_conv_options;
+
+/* The cross-correlation of dense, floating `x`, [batch, channels, spatial...] with one to three
+ * spatial axes, and `weight`, [filters, channels / groups, size...]; plus `bias`, which may be
+ * NULL. The transpose is its gradient in `x`, and takes a `weight` of [channels, filters / groups,
+ * size...]. Cost: a matrix product, with the windows of a few images in memory at a time. Fails
+ * with WH_ERR_VALUE if the shapes do not fit, or if an axis would have no window. */
+WH_API wh_tensor *wh_conv(wh_tensor *x, wh_tensor *weight, wh_tensor *bias,
+                          const wh_conv_options *options);
+WH_API wh_tensor *wh_conv_transpose(wh_tensor *x, wh_tensor *weight, wh_tensor *bias,
+                                    const wh_conv_options *options);
+
+typedef struct wh_pool_options {
+    wh_window window; /* without dilation */
+    bool channels_last;
+    bool ceil_mode;     /* a last window may reach beyond the padding */
+    bool adaptive;      /* `window.size` is the result's, or 0 to keep one; the rest is not read */
+    bool count_padding; /* a mean counts the padding as zeros */
+    double divisor;     /* unless 0, what a mean divides each sum by */
+} wh_pool_options;
+
+/* The mean, or the maximum, of each window of each channel of such an `x`. The second result is the
+ * int32 offset of the first maximum among the spatial axes, and that element gets the gradient. A
+ * window that holds only padding has the lowest finite number as its maximum, at offset -1.
+ * Cost: O(windows * their size). Fails as wh_conv does. */
+WH_API wh_tensor *wh_avg_pool(wh_tensor *x, const wh_pool_options *options);
+WH_API wh_status wh_max_pool(wh_tensor *x, const wh_pool_options *options, wh_tensor *results[2]);
+
 /* Sparse `x` is [batch, spatial..., channels], and `weight` [size..., in, out]. The result stores
  * each site that a stored one reaches; if `submanifold`, the sites of `x`, with stride 1 and the
  * kernel centred. */

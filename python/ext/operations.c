@@ -85,6 +85,42 @@ static PyObject *conv(const argument *a)
     return tensor_result(wh_sparse_conv(TENSOR(0), TENSOR(1), &w, INT(5)));
 }
 
+static wh_conv_options conv_options(const argument *a)
+{
+    wh_conv_options options = {
+        .window = window_of(&a[3], &a[4]), .groups = INT(6), .channels_last = INT(7)};
+    copy_list(options.window.dilation, sizeof options.window.dilation, &a[5]);
+    return options;
+}
+
+static PyObject *dense_conv(const argument *a)
+{
+    wh_conv_options options = conv_options(a);
+    return tensor_result(wh_conv(TENSOR(0), TENSOR(1), TENSOR(2), &options));
+}
+
+static PyObject *conv_transpose(const argument *a)
+{
+    wh_conv_options options = conv_options(a);
+    copy_list(options.output_padding, sizeof options.output_padding, &a[8]);
+    copy_list(options.output_size, sizeof options.output_size, &a[9]);
+    return tensor_result(wh_conv_transpose(TENSOR(0), TENSOR(1), TENSOR(2), &options));
+}
+
+static PyObject *dense_pool(const argument *a, bool max)
+{
+    wh_pool_options options = {.window = window_of(&a[2], &a[3]),
+                               .ceil_mode = INT(4),
+                               .adaptive = INT(5),
+                               .channels_last = INT(6),
+                               .count_padding = !max && !INT(7),
+                               .divisor = max ? 0 : REAL(8)};
+    copy_list(options.window.size, sizeof options.window.size, &a[1]);
+    wh_tensor *results[2];
+    return max ? tensors_result(wh_max_pool(TENSOR(0), &options, results), 2, results)
+               : tensor_result(wh_avg_pool(TENSOR(0), &options));
+}
+
 static PyObject *max_pool(const argument *a)
 {
     wh_window w = window_of(&a[2], &a[3]);
@@ -196,6 +232,10 @@ static PyObject *max_pool(const argument *a)
     X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
     X(batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
     X(sparse_batch_norm, "x:t running_mean:t running_var:t weight:o bias:o axis:i training:b also_for_test:b momentum:f epsilon:f", tensor_result(wh_sparse_batch_norm(TENSOR(0), &(wh_batch_norm_options){TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), INT(5), INT(6), REAL(8), REAL(9), INT(7)}))) \
+    X(conv, "x:t weight:t bias:o stride:l padding:l dilation:l groups:i channels_last:b -> Tensor", dense_conv(a)) \
+    X(conv_transpose, "x:t weight:t bias:o stride:l padding:l dilation:l groups:i channels_last:b output_padding:l output_size:l -> Tensor", conv_transpose(a)) \
+    X(max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b adaptive:b channels_last:b -> list[Tensor]", dense_pool(a, true)) \
+    X(avg_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b adaptive:b channels_last:b exclusive:b divisor_override:f -> Tensor", dense_pool(a, false)) \
     X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b -> Tensor", conv(a)) \
     X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b -> Tensor", max_pool(a)) \
     X(rnn_cell, "kind:i weights:T inputs:t h:o c:o -> list[Tensor]", rnn_cell(a)) \
