@@ -19,6 +19,10 @@ WH_API wh_tensor *wh_dropout(wh_tensor *x, double p);
 /* The same with one draw for each position along `axes`, shared by the other axes. */
 WH_API wh_tensor *wh_dropout_along(wh_tensor *x, double p, int count, const int64_t *axes);
 
+/* Dropout for SELU networks, which keeps a mean of 0 and a variance of 1. `x` is dense. With
+ * `channels` there is one draw for each position along the first two axes. */
+WH_API wh_tensor *wh_alpha_dropout(wh_tensor *x, double p, bool channels);
+
 /* The softmax of a sparse tensor is over its stored entries. */
 WH_API wh_tensor *wh_softmax(wh_tensor *x, int64_t axis);
 WH_API wh_tensor *wh_log_softmax(wh_tensor *x, int64_t axis);
@@ -33,6 +37,34 @@ WH_API wh_tensor *wh_normalize(wh_tensor *x, double p, int64_t axis, double epsi
  * Fails with WH_ERR_VALUE if the shapes do not fit. */
 WH_API wh_tensor *wh_layer_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
                                 wh_tensor *weight, wh_tensor *bias, double epsilon);
+
+/* Gives each of `groups` runs of channels, in each sample of dense `x`, mean 0 and variance 1. The
+ * samples are on axis 0 and the channels on `axis`. `weight` and `bias` are NULL, or have an
+ * element for each channel. For wh_instance_norm each channel is a group. Fails with WH_ERR_VALUE
+ * if `groups` does not divide the channels. */
+WH_API wh_tensor *wh_group_norm(wh_tensor *x, int64_t groups, int64_t axis, wh_tensor *weight,
+                                wh_tensor *bias, double epsilon);
+WH_API wh_tensor *wh_instance_norm(wh_tensor *x, int64_t axis, wh_tensor *weight, wh_tensor *bias,
+                                   double epsilon);
+
+/* x / sqrt(mean(x^2) + epsilon) * weight, over the blocks that wh_layer_norm has. */
+WH_API wh_tensor *wh_rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
+                              wh_tensor *weight, double epsilon);
+
+/* y[n, k] = x1[n] weight[k] x2[n]^T + bias[k], of dense operands. `bias` may be NULL.
+ * Cost: O(rows * elements of the weight). */
+WH_API wh_tensor *wh_bilinear(wh_tensor *x1, wh_tensor *x2, wh_tensor *weight, wh_tensor *bias);
+
+/* float32 with a new last axis, which is 1 at each class number of `x` and else 0. `num_classes`
+ * holds one integer, or is NULL for the fewest that will do.
+ * Fails with WH_ERR_INDEX for a number that is no class. */
+WH_API wh_tensor *wh_one_hot(wh_tensor *x, wh_tensor *num_classes);
+
+/* y[..., j] = j < x[...], for j below `maxlen`, which holds one integer or is NULL for max(x). */
+WH_API wh_tensor *wh_sequence_mask(wh_tensor *x, wh_tensor *maxlen, wh_dtype dtype);
+
+/* (1 - epsilon) label + epsilon prior_dist, along the last axis. A NULL prior is uniform. */
+WH_API wh_tensor *wh_label_smooth(wh_tensor *label, wh_tensor *prior_dist, double epsilon);
 
 /* Rows `x` of `weight`; zeros for `padding_index`, unless that is negative. With `sparse_grad` the
  * gradient of `weight` is a COO tensor of the rows that were read. */
@@ -108,7 +140,8 @@ WH_API wh_tensor *wh_sparse_attention(wh_tensor *query, wh_tensor *key, wh_tenso
                                       wh_tensor *sparse_mask, wh_tensor *key_padding_mask,
                                       wh_tensor *attn_mask);
 
-/* Each element's loss. `pos_weight`, which may be NULL, weighs the positive labels. */
+/* Each element's loss, which is 0 where the label is -100. `pos_weight`, which may be NULL, weighs
+ * the positive labels. */
 WH_API wh_tensor *wh_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
                                                       wh_tensor *pos_weight);
 

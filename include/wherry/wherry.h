@@ -9,6 +9,7 @@
 #include "geometric.h"
 #include "index.h"
 #include "io.h"
+#include "loss.h"
 #include "nn.h"
 #include "program.h"
 #include "sequence.h"

@@ -243,6 +243,34 @@ static PyObject *max_pool(const argument *a)
     X(dense_attention, "query:t key:t value:t attn_mask:o finite:b is_causal:b has_scale:b scale:f dropout_p:f -> list[Tensor]", attention(a)) \
     X(attention, "query:t key:t value:t sparse_mask:t key_padding_mask:o attn_mask:o", tensor_result(wh_sparse_attention(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4), TENSOR(5)))) \
     X(binary_cross_entropy_with_logits, "logit:t label:t pos_weight:o", tensor_result(wh_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(log_loss, "input:t label:t epsilon:f", tensor_result(wh_log_loss(TENSOR(0), TENSOR(1), REAL(2)))) \
+    X(binary_cross_entropy, "input:t label:t weight:o reduction:i", tensor_result(wh_binary_cross_entropy(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
+    X(sigmoid_focal_loss, "logit:t label:t normalizer:o alpha:f gamma:f reduction:i", tensor_result(wh_sigmoid_focal_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), REAL(4), INT(5)))) \
+    X(smooth_l1_loss, "input:t label:t delta:f is_huber:b reduction:i", tensor_result(wh_smooth_l1_loss(TENSOR(0), TENSOR(1), REAL(2), INT(3), INT(4)))) \
+    X(kl_div, "input:t label:t log_target:b per_sample:b reduction:i", tensor_result(wh_kl_div(TENSOR(0), TENSOR(1), INT(2), INT(3), INT(4)))) \
+    X(poisson_nll_loss, "input:t label:t log_input:b full:b epsilon:f reduction:i", tensor_result(wh_poisson_nll_loss(TENSOR(0), TENSOR(1), INT(2), INT(3), REAL(4), INT(5)))) \
+    X(gaussian_nll_loss, "input:t label:t variance:t full:b epsilon:f reduction:i", tensor_result(wh_gaussian_nll_loss(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), REAL(4), INT(5)))) \
+    X(nll_loss, "input:t label:t weight:o ignore_index:i reduction:i", tensor_result(wh_nll_loss(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), INT(4)))) \
+    X(dice_loss, "input:t label:t epsilon:f", tensor_result(wh_dice_loss(TENSOR(0), TENSOR(1), REAL(2)))) \
+    X(margin_ranking_loss, "input:t other:t label:t margin:f reduction:i", tensor_result(wh_margin_ranking_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), INT(4)))) \
+    X(hinge_embedding_loss, "input:t label:t margin:f reduction:i", tensor_result(wh_hinge_embedding_loss(TENSOR(0), TENSOR(1), REAL(2), INT(3)))) \
+    X(cosine_embedding_loss, "input1:t input2:t label:t margin:f reduction:i", tensor_result(wh_cosine_embedding_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), INT(4)))) \
+    X(triplet_margin_loss, "positive:t negative:t between:o margin:f reduction:i", tensor_result(wh_triplet_margin_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), INT(4)))) \
+    X(soft_margin_loss, "input:t label:t reduction:i", tensor_result(wh_soft_margin_loss(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(multi_label_soft_margin_loss, "input:t label:t weight:o reduction:i", tensor_result(wh_multi_label_soft_margin_loss(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
+    X(multi_margin_loss, "input:t label:t weight:o p:f margin:f reduction:i", tensor_result(wh_multi_margin_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), REAL(4), INT(5)))) \
+    X(npair_loss, "anchor:t positive:t labels:t l2_reg:f", tensor_result(wh_npair_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3)))) \
+    X(cosine_similarity, "x1:t x2:t axis:i eps:f", tensor_result(wh_cosine_similarity(TENSOR(0), TENSOR(1), INT(2), REAL(3)))) \
+    X(pairwise_distance, "x:t y:t p:f epsilon:f keepdim:b", tensor_result(wh_pairwise_distance(TENSOR(0), TENSOR(1), REAL(2), REAL(3), INT(4)))) \
+    X(bilinear, "x1:t x2:t weight:t bias:o", tensor_result(wh_bilinear(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
+    X(one_hot, "x:t num_classes:o", tensor_result(wh_one_hot(TENSOR(0), TENSOR(1)))) \
+    X(sequence_mask, "x:t maxlen:o dtype:d", tensor_result(wh_sequence_mask(TENSOR(0), TENSOR(1), DTYPE(2)))) \
+    X(label_smooth, "label:t prior_dist:o epsilon:f", tensor_result(wh_label_smooth(TENSOR(0), TENSOR(1), REAL(2)))) \
+    X(alpha_dropout, "x:t p:f channels:b", tensor_result(wh_alpha_dropout(TENSOR(0), REAL(1), INT(2)))) \
+    X(group_norm, "x:t num_groups:i axis:i weight:o bias:o epsilon:f", tensor_result(wh_group_norm(TENSOR(0), INT(1), INT(2), TENSOR(3), TENSOR(4), REAL(5)))) \
+    X(instance_norm, "x:t axis:i weight:o bias:o eps:f", tensor_result(wh_instance_norm(TENSOR(0), INT(1), TENSOR(2), TENSOR(3), REAL(4)))) \
+    X(rms_norm, "input:t normalized_shape:l weight:o eps:f", tensor_result(wh_rms_norm(TENSOR(0), LIST(1), TENSOR(2), REAL(3)))) \
+    X(pad, "x:t pad:l mode:i value:v", tensor_result(wh_pad(TENSOR(0), LIST(1), INT(2), TENSOR(3)))) \
     X(weighted_binary_cross_entropy_with_logits, "logit:t label:t weight:v pos_weight:o", tensor_result(wh_weighted_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
     X(leaky_relu, "x:t negative_slope:f", tensor_result(wh_leaky_relu(TENSOR(0), REAL(1)))) \
     X(dropout, "x:t p:f", tensor_result(wh_dropout(TENSOR(0), REAL(1)))) \

@@ -1,6 +1,8 @@
 #include "engine/program.h"
 #include "ops/sparse/sparse.h"
 
+#include <math.h>
+
 static wh_tensor *drop(wh_tensor *x, wh_tensor *keep, double p)
 {
     wh_tensor *values = wh_values_of(x);
@@ -45,4 +47,26 @@ static wh_tensor *dropout_along(wh_tensor *x, double p, int count, const int64_t
 wh_tensor *wh_dropout_along(wh_tensor *x, double p, int count, const int64_t *axes)
 {
     WH_OPERATION("dropout", dropout_along(x, p, count, axes));
+}
+
+/* A dropped element takes the limit of SELU at minus infinity. */
+static wh_tensor *alpha_dropout(wh_tensor *x, double p, bool channels)
+{
+    const double limit = -1.7580993408473766;
+    if (wh_need_dense(x, "x") || wh_need_real(x, "x") || (channels && wh_need_axis(x, 1)))
+        return NULL;
+    wh_tensor *draws_like = x;
+    for (int d = 2; channels && d < x->rank; d++)
+        draws_like = wh_narrow(draws_like, d, 0, 1);
+    double scale = p < 1 ? 1 / sqrt((1 - p) * (1 + p * limit * limit)) : 0;
+    wh_tensor *wide = wh_widen(x);
+    wh_tensor *y = WH_MAP(where, wh_random_keep(draws_like, p), wide, wh_scalar(limit));
+    y = WH_MAP(multiply, WH_MAP(subtract, y, wh_scalar(p * limit)), wh_scalar(scale));
+    y = wh_if_training(y, wide);
+    return wh_kind_of(x->dtype) == WH_KIND_FLOAT ? wh_as_dtype(y, x->dtype) : y;
+}
+
+wh_tensor *wh_alpha_dropout(wh_tensor *x, double p, bool channels)
+{
+    WH_OPERATION("alpha_dropout", alpha_dropout(x, p, channels));
 }

@@ -181,13 +181,16 @@ static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_te
                             WH_SHAPE(logit), WH_SHAPE(label));
     wh_tensor *x = wh_widen(logit);
     label = x ? wh_as_dtype(label, x->dtype) : NULL;
+    /* An ignored element has no term of either kind. */
+    wh_tensor *counted = WH_MAP(not_equal, label, wh_scalar_int(-100));
+    label = WH_MAP(where, counted, label, wh_scalar_int(0));
     if (weight) {
         x = masked(x, weight, false);
         label = masked(label, weight, false);
     }
     wh_tensor *positive =
         log_sigmoid_times(x, pos_weight ? WH_MAP(multiply, label, pos_weight) : label);
-    wh_tensor *negative = log_sigmoid_times(wh_neg(x), WH_MAP(subtract, wh_scalar_int(1), label));
+    wh_tensor *negative = log_sigmoid_times(wh_neg(x), WH_MAP(subtract, counted, label));
     wh_tensor *loss = wh_neg(WH_MAP(add, positive, negative));
     loss = wh_kind_of(logit->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, logit->dtype) : loss;
     return weight ? wh_multiply(loss, weight) : loss;

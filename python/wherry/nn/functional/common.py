@@ -46,6 +46,70 @@ def dropout(
     return x if inplace else _C.clone(x) if out is x else out
 
 
+def _channel_dropout(
+    operation: str, formats: tuple[str, str], x: Tensor, p: float, training: bool, data_format: str
+) -> Tensor:
+    if data_format not in formats:
+        raise ValueError(f"{operation}: data_format must be one of {formats}, not {data_format!r}")
+    if _C.rank(x) != len(data_format):
+        raise ValueError(f"{operation}: x must be {data_format}, but has shape {x.shape}")
+    return dropout(x, p, [0, data_format.index("C")], training)
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zero each channel of [batch, channels, length] or [channels, length] with probability `p`."""
+    if _C.rank(input) not in (2, 3):
+        raise ValueError(f"dropout1d: input must have 2 or 3 axes, but has shape {input.shape}")
+    return dropout(input, p, [*range(_C.rank(input) - 1)], training, inplace)
+
+
+def dropout2d(
+    x: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Zero each channel of each image with probability `p`, and divide the others by `1 - p`."""
+    return _channel_dropout("dropout2d", ("NCHW", "NHWC"), x, p, training, data_format)
+
+
+def dropout3d(
+    x: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """Zero each channel of each volume with probability `p`, and divide the others by `1 - p`."""
+    return _channel_dropout("dropout3d", ("NCDHW", "NDHWC"), x, p, training, data_format)
+
+
+def _alpha_dropout(x: Tensor, p: float, training: bool, channels: bool) -> Tensor:
+    if training and 0 < p <= 1:
+        return _C.alpha_dropout(x, p, channels)
+    return dropout(x, p, training=False)
+
+
+def alpha_dropout(
+    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
+) -> Tensor:
+    """Drop each element to SELU's lower limit with probability `p`, and rescale them all.
+
+    An input of mean 0 and variance 1 keeps both.
+    """
+    return _alpha_dropout(x, p, training, False)
+
+
+def feature_alpha_dropout(
+    x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
+) -> Tensor:
+    """Return `alpha_dropout` with one draw for each channel of [batch, channels, ...]."""
+    return _alpha_dropout(x, p, training, True)
+
+
 def _padding_row(padding_idx: int | None, rows: int) -> int:
     if padding_idx is None:
         return -1

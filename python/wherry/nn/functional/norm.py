@@ -42,6 +42,64 @@ def layer_norm(
     return _C.layer_norm(x, normalized_shape, weight, bias, epsilon)
 
 
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Ints,
+    weight: Tensor | None = None,
+    eps: float = 1e-05,
+    name: str | None = None,
+) -> Tensor:
+    """Return `input / sqrt(mean(input ** 2) + eps) * weight`, with the mean over the last axes."""
+    return _C.rms_norm(input, normalized_shape, weight, eps)
+
+
+def _channel_axis(operation: str, data_format: str) -> int:
+    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
+        raise ValueError(f"{operation}: data_format cannot be {data_format!r}")
+    return 1 if data_format[1] == "C" else -1
+
+
+def group_norm(
+    x: Tensor,
+    num_groups: int,
+    epsilon: float = 1e-05,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Give each group of channels, in each sample, mean 0 and variance 1.
+
+    `weight` and `bias` then scale and shift each channel.
+    """
+    return _C.group_norm(
+        x, num_groups, _channel_axis("group_norm", data_format), weight, bias, epsilon
+    )
+
+
+def instance_norm(
+    x: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-05,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """Return `group_norm` with a group for each channel.
+
+    As in Paddle, there are no running statistics: those given are neither read nor moved.
+    """
+    if not use_input_stats:
+        raise ValueError(
+            "instance_norm: use_input_stats cannot be False; use batch_norm for fixed statistics"
+        )
+    return _C.instance_norm(x, _channel_axis("instance_norm", data_format), weight, bias, eps)
+
+
 def _batch_mode(
     training: bool, data_format: str, use_global_stats: bool | None
 ) -> tuple[int, bool, bool]:
@@ -49,11 +107,9 @@ def _batch_mode(
 
     `jit.save` has put the layers in eval mode, so what it sees is what inference does.
     """
-    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
-        raise ValueError(f"batch_norm: data_format cannot be {data_format!r}")
     batch = training if use_global_stats is None else not use_global_stats
     for_test = use_global_stats is False or modes.state.watch_layer is not None
-    return 1 if data_format[1] == "C" else -1, batch, for_test
+    return _channel_axis("batch_norm", data_format), batch, for_test
 
 
 def batch_norm(

@@ -6,6 +6,7 @@ import math
 from collections.abc import Container, Iterable, Sequence
 
 from ... import _C
+from ..._core.dtypes import DTypeLike
 from ..._core.initializers import Constant
 from ..._core.parameter import AttrLike, ParamAttr, Parameter
 from ..._core.tensor import Tensor
@@ -35,8 +36,13 @@ class LayerNorm(Layer):
         weight_attr: AttrLike = None,
         bias_attr: AttrLike = None,
         name: str | None = None,
+        *,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(dtype=dtype)
         shape = (
             [*normalized_shape] if isinstance(normalized_shape, Iterable) else [normalized_shape]
         )
@@ -45,48 +51,152 @@ class LayerNorm(Layer):
                 f"LayerNorm: normalized_shape must be one or more sizes, not {normalized_shape!r}"
             )
         self._normalized_shape, self._epsilon = shape, epsilon
+        weight_attr = weight_attr if elementwise_affine else False
+        bias_attr = bias_attr if elementwise_affine and bias else False
         self.weight, self.bias = _affine(self, [math.prod(shape)], weight_attr, bias_attr)
+        if device is not None:
+            self.to(device)
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.layer_norm(
             input, self._normalized_shape, self.weight, self.bias, self._epsilon
         )
 
+    def extra_repr(self) -> str:
+        return f"normalized_shape={self._normalized_shape}, epsilon={self._epsilon}"
 
-class BatchNorm1D(Layer):
-    """Normalises each channel over the batch, and keeps running statistics for eval mode."""
 
-    _RANKS: Container[int] = (2, 3)
-    _PICKLED_OPTIONS = ("_momentum", "_epsilon", "_data_format", "_use_global_stats")
-    _normalize = staticmethod(functional.batch_norm)
+class GroupNorm(Layer):
+    """`functional.group_norm`, with a weight and a bias for each channel."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        epsilon: float = 1e-05,
+        *,
+        affine: bool = True,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._num_groups, self._num_channels = num_groups, num_channels
+        self._epsilon, self._data_format = epsilon, data_format
+        attrs = (weight_attr, bias_attr) if affine else (False, False)
+        self.weight, self.bias = _affine(self, [num_channels], *attrs)
+        if device is not None:
+            self.to(device)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.group_norm(
+            input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"num_groups={self._num_groups}, num_channels={self._num_channels}, "
+            f"epsilon={self._epsilon}"
+        )
+
+
+class _InstanceNormBase(Layer):
+    _RANKS: tuple[int, ...]
+    _FORMAT: str  # what a `data_format` of None stands for
 
     def __init__(
         self,
         num_features: int,
-        momentum: float = 0.9,
         epsilon: float = 1e-05,
+        momentum: float = 0.9,
         weight_attr: AttrLike = None,
         bias_attr: AttrLike = None,
-        data_format: str = "NCL",
-        use_global_stats: bool | None = None,
+        data_format: str | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__()
-        self._momentum, self._epsilon = momentum, epsilon
-        self._data_format, self._use_global_stats = data_format, use_global_stats
-        shape = [num_features]
-        self.weight, self.bias = _affine(self, shape, weight_attr, bias_attr)
-        self._mean = self._statistic(name and f"{name}_mean", shape, 0)
-        self._variance = self._statistic(name and f"{name}_variance", shape, 1)
+        self._num_features, self._epsilon, self._momentum = num_features, epsilon, momentum
+        self._data_format = data_format or self._FORMAT
+        self.scale, self.bias = _affine(self, [num_features], weight_attr, bias_attr)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if _C.rank(input) not in self._RANKS:
+            raise ValueError(f"{type(self).__name__}: input cannot have shape {input.shape}")
+        return functional.instance_norm(
+            input,
+            weight=self.scale,
+            bias=self.bias,
+            eps=self._epsilon,
+            data_format=self._data_format,
+        )
+
+    def extra_repr(self) -> str:
+        return f"num_features={self._num_features}, epsilon={self._epsilon}"
+
+
+class InstanceNorm1D(_InstanceNormBase):
+    """Normalises each channel of each sequence. Its parameters are `scale` and `bias`."""
+
+    _RANKS, _FORMAT = (2, 3), "NCL"
+
+
+class InstanceNorm2D(_InstanceNormBase):
+    """The same for two spatial axes."""
+
+    _RANKS, _FORMAT = (4,), "NCHW"
+
+
+class InstanceNorm3D(_InstanceNormBase):
+    """The same for three spatial axes."""
+
+    _RANKS, _FORMAT = (5,), "NCDHW"
+
+
+class _RunningNorm(Layer):
+    """The parameters and running statistics of every batch norm."""
+
+    _RANKS: Container[int] = range(2, 6)
+    _PICKLED_OPTIONS = ("_momentum", "_epsilon", "_data_format", "_use_global_stats")
+    _SYNCHRONIZED = False
+    _normalize = staticmethod(functional.batch_norm)
+    _momentum: float
+    _epsilon: float
+    _data_format: str
+    _use_global_stats: bool | None
+
+    def _create_state(
+        self,
+        channels: int,
+        weight_attr: AttrLike,
+        bias_attr: AttrLike,
+        mean_name: str | None,
+        variance_name: str | None,
+    ) -> None:
+        self.weight, self.bias = _affine(self, [channels], weight_attr, bias_attr)
+        self._mean = self._statistic(mean_name, [channels], 0)
+        self._variance = self._statistic(variance_name, [channels], 1)
 
     def _statistic(self, name: str | None, shape: list[int], value: float) -> Tensor:
         made = self.create_parameter(shape, ParamAttr(name, Constant(value), trainable=False))
         made._is_statistic = True
         return made
 
+    @property
+    def _num_features(self) -> int:
+        return self._mean.shape[0]
+
     def forward(self, input: Tensor) -> Tensor:
         if _C.rank(input) not in self._RANKS:
             raise ValueError(f"{type(self).__name__}: input cannot have shape {input.shape}")
+        frozen = not self.training if self._use_global_stats is None else self._use_global_stats
+        if self._SYNCHRONIZED and not frozen:
+            from ...distributed import _batch_norm, get_world_size, is_initialized
+
+            if is_initialized() and get_world_size() > 1:
+                return _batch_norm.across_ranks(self, input)
         return self._normalize(
             input,
             self._mean,
@@ -101,13 +211,129 @@ class BatchNorm1D(Layer):
         )
 
 
-class BatchNorm2D(BatchNorm1D):
+class BatchNorm(_RunningNorm):
+    """Paddle's older batch norm, for 2 to 5 axes, followed by the activation named `act`.
+
+    `is_test` starts it in eval mode. `use_global_stats` keeps to the running statistics while it
+    trains, and `trainable_statistics` to the batch's in eval mode. `in_place` and
+    `do_model_average_for_mean_and_var` change no result.
+    """
+
+    def __init__(
+        self,
+        num_channels: int,
+        act: str | None = None,
+        is_test: bool = False,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        dtype: DTypeLike = "float32",
+        data_layout: str = "NCHW",
+        in_place: bool = False,
+        moving_mean_name: str | None = None,
+        moving_variance_name: str | None = None,
+        do_model_average_for_mean_and_var: bool = True,
+        use_global_stats: bool = False,
+        trainable_statistics: bool = False,
+    ) -> None:
+        super().__init__(dtype="float32" if dtype == "float16" else dtype)
+        if act is not None and act not in functional.__all__:
+            raise ValueError(f"BatchNorm: act must name a function of nn.functional, not {act!r}")
+        self._act, self._momentum, self._epsilon = act, momentum, epsilon
+        self._data_format = data_layout
+        self._use_global_stats = use_global_stats or (False if trainable_statistics else None)
+        self._create_state(
+            num_channels, param_attr, bias_attr, moving_mean_name, moving_variance_name
+        )
+        if is_test:
+            self.eval()
+
+    def forward(self, input: Tensor) -> Tensor:
+        out = super().forward(input)
+        return out if self._act is None else getattr(functional, self._act)(out)
+
+
+class _BatchNormBase(_RunningNorm):
+    _FORMAT = "NCHW"  # what a `data_format` of None stands for
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str | None = None,
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._momentum, self._epsilon = momentum, epsilon
+        self._data_format, self._use_global_stats = data_format or self._FORMAT, use_global_stats
+        names = name and f"{name}_mean", name and f"{name}_variance"
+        self._create_state(num_features, weight_attr, bias_attr, *names)
+
+    def extra_repr(self) -> str:
+        layout = "" if self._data_format == "NCHW" else f", data_format={self._data_format}"
+        return (
+            f"num_features={self._num_features}, momentum={self._momentum}, "
+            f"epsilon={self._epsilon}{layout}"
+        )
+
+
+class BatchNorm1D(_BatchNormBase):
+    """Normalises each channel over the batch, and keeps running statistics for eval mode."""
+
+    _RANKS: Container[int] = (2, 3)
+    _FORMAT = "NCL"
+
+
+class BatchNorm2D(_BatchNormBase):
     """The same for two spatial axes."""
 
     _RANKS = (4,)
 
 
-class BatchNorm3D(BatchNorm1D):
+class BatchNorm3D(_BatchNormBase):
     """The same for three spatial axes."""
 
-    _RANKS = (5,)
+    _RANKS, _FORMAT = (5,), "NCDHW"
+
+
+class SyncBatchNorm(_BatchNormBase):
+    """A batch norm over the samples of all the ranks, each of which must call it while training."""
+
+    _SYNCHRONIZED = True
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-05,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            num_features, momentum, epsilon, weight_attr, bias_attr, data_format, name=name
+        )
+
+    @classmethod
+    def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
+        """Return `layer` with this class for each `BatchNorm1D`, 2D and 3D, sharing their tensors.
+
+        A sparse batch norm becomes `sparse.nn.SyncBatchNorm`.
+        """
+        from ...sparse import nn as sparse_nn
+
+        if isinstance(layer, sparse_nn.BatchNorm):
+            return sparse_nn.SyncBatchNorm.convert_sync_batchnorm(layer)
+        if isinstance(layer, _BatchNormBase):
+            duplicate = cls.__new__(cls)
+            vars(duplicate).update(vars(layer))
+            return duplicate
+        for name, child in list(layer.named_children()):
+            layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
+        return layer

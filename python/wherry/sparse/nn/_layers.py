@@ -186,6 +186,8 @@ class BatchNorm(BatchNorm1D):
 class SyncBatchNorm(BatchNorm):
     """`BatchNorm` over the sites of all the ranks, each of which must call it while training."""
 
+    _SYNCHRONIZED = True
+
     def __init__(
         self,
         num_features: int,
@@ -197,14 +199,6 @@ class SyncBatchNorm(BatchNorm):
         name: str | None = None,
     ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format)
-
-    def forward(self, input: Tensor) -> Tensor:
-        from ...distributed import _batch_norm, get_world_size, is_initialized
-
-        frozen = not self.training if self._use_global_stats is None else self._use_global_stats
-        if frozen or not is_initialized() or get_world_size() == 1:
-            return super().forward(input)
-        return _batch_norm.across_ranks(self, input)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
