@@ -27,6 +27,10 @@ WH_API wh_tensor *wh_atanh(wh_tensor *x);
 WH_API wh_tensor *wh_erf(wh_tensor *x);
 WH_API wh_tensor *wh_floor(wh_tensor *x);
 WH_API wh_tensor *wh_ceil(wh_tensor *x);
+WH_API wh_tensor *wh_trunc(wh_tensor *x);
+WH_API wh_tensor *wh_frac(wh_tensor *x);                      /* x - trunc(x) */
+WH_API wh_tensor *wh_round(wh_tensor *x, int64_t decimals);   /* a tie goes to the even digit */
+WH_API wh_tensor *wh_stanh(wh_tensor *x, double a, double b); /* b tanh(a x) */
 WH_API wh_tensor *wh_deg2rad(wh_tensor *x);
 WH_API wh_tensor *wh_rad2deg(wh_tensor *x);
 WH_API wh_tensor *wh_conj(wh_tensor *x);
@@ -35,9 +39,21 @@ WH_API wh_tensor *wh_imag(wh_tensor *x);
 WH_API wh_tensor *wh_isnan(wh_tensor *x);
 WH_API wh_tensor *wh_isinf(wh_tensor *x);
 
+/* Replaces NaN and the infinities. A NaN for either infinity means the last finite number. */
+WH_API wh_tensor *wh_nan_to_num(wh_tensor *x, double nan, double posinf, double neginf);
+
 /* These do not, and take dense tensors only. */
 WH_API wh_tensor *wh_exp(wh_tensor *x);
 WH_API wh_tensor *wh_log(wh_tensor *x);
+WH_API wh_tensor *wh_log2(wh_tensor *x);
+WH_API wh_tensor *wh_log10(wh_tensor *x);
+WH_API wh_tensor *wh_acos(wh_tensor *x);
+WH_API wh_tensor *wh_acosh(wh_tensor *x);
+WH_API wh_tensor *wh_sinc(wh_tensor *x); /* sin(pi x) / (pi x) */
+WH_API wh_tensor *wh_angle(wh_tensor *x);
+WH_API wh_tensor *wh_signbit(wh_tensor *x);
+WH_API wh_tensor *wh_lgamma(wh_tensor *x);
+WH_API wh_tensor *wh_digamma(wh_tensor *x);
 WH_API wh_tensor *wh_cos(wh_tensor *x);
 WH_API wh_tensor *wh_cosh(wh_tensor *x);
 WH_API wh_tensor *wh_rsqrt(wh_tensor *x);
@@ -46,6 +62,26 @@ WH_API wh_tensor *wh_sigmoid(wh_tensor *x);
 WH_API wh_tensor *wh_isfinite(wh_tensor *x);
 WH_API wh_tensor *wh_logical_not(wh_tensor *x);
 WH_API wh_tensor *wh_bitwise_not(wh_tensor *x);
+
+/* log(x / (1 - x)). If `eps` is positive, `x` is first limited to [eps, 1 - eps]. */
+WH_API wh_tensor *wh_logit(wh_tensor *x, double eps);
+
+/* Of several dense tensors, whose dtypes may differ. */
+WH_API wh_tensor *wh_atan2(wh_tensor *x, wh_tensor *y); /* integers give float64 */
+WH_API wh_tensor *wh_hypot(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_copysign(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_logaddexp(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_heaviside(wh_tensor *x, wh_tensor *y); /* x > 0, or y where x is 0 */
+WH_API wh_tensor *wh_complex(wh_tensor *real, wh_tensor *imag);
+WH_API wh_tensor *wh_lerp(wh_tensor *x, wh_tensor *y, wh_tensor *weight);
+
+/* A NaN loses, and at a tie `x` gets the gradient. */
+WH_API wh_tensor *wh_fmax(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_fmin(wh_tensor *x, wh_tensor *y);
+
+/* A negative count shifts every bit out. An arithmetic shift copies the sign bit. */
+WH_API wh_tensor *wh_bitwise_left_shift(wh_tensor *x, wh_tensor *y);
+WH_API wh_tensor *wh_bitwise_right_shift(wh_tensor *x, wh_tensor *y, bool arithmetic);
 
 /* Sparse operands. A product with one, or a quotient of one, is sparse. Any other result is dense
  * if a dense operand has the full shape, sparse if it is 0 wherever nothing is stored, and else an
@@ -89,6 +125,40 @@ WH_API wh_tensor *wh_min(wh_tensor *x, int count, const int64_t *axes, bool keep
 WH_API wh_tensor *wh_any(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 WH_API wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
 
+/* Reductions of dense tensors. A product of integers keeps their dtype. */
+WH_API wh_tensor *wh_prod(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_logsumexp(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_nansum(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+WH_API wh_tensor *wh_nanmean(wh_tensor *x, int count, const int64_t *axes, bool keepdim);
+
+/* The sum of n squared distances from their mean, over n - correction; and its square root. */
+WH_API wh_tensor *wh_var(wh_tensor *x, int count, const int64_t *axes, bool keepdim,
+                         double correction);
+WH_API wh_tensor *wh_std(wh_tensor *x, int count, const int64_t *axes, bool keepdim,
+                         double correction);
+
+/* What a quantile is when it falls between two elements. */
+typedef enum wh_interpolation {
+    WH_INTERPOLATE_LINEAR = 0,
+    WH_INTERPOLATE_LOWER = 1,
+    WH_INTERPOLATE_HIGHER = 2,
+    WH_INTERPOLATE_MIDPOINT = 3,
+    WH_INTERPOLATE_NEAREST = 4
+} wh_interpolation;
+
+/* The `q_count` quantiles `q` of dense `x`, along a new first axis. A NaN gives NaN, unless
+ * `skip_nan`. Cost: one sort.
+ * Fails with WH_ERR_VALUE if a `q` is outside [0, 1], or the reduced axes are empty. */
+WH_API wh_tensor *wh_quantile(wh_tensor *x, int count, const int64_t *axes, bool keepdim,
+                              int q_count, const double *q, wh_interpolation interpolation,
+                              bool skip_nan);
+
+/* Likewise the mean of the two middle elements, or the `lower` one. Ties share the gradient.
+ * wh_argmedian is the position of the lower one. */
+WH_API wh_tensor *wh_median(wh_tensor *x, int count, const int64_t *axes, bool keepdim, bool lower,
+                            bool skip_nan);
+WH_API wh_tensor *wh_argmedian(wh_tensor *x, int64_t axis, bool keepdim, bool skip_nan);
+
 /* The int64 position of the first extreme element along `axis`; always dense. */
 WH_API wh_tensor *wh_argmax(wh_tensor *x, int64_t axis, bool keepdim);
 WH_API wh_tensor *wh_argmin(wh_tensor *x, int64_t axis, bool keepdim);
@@ -106,6 +176,18 @@ WH_API wh_tensor *wh_norm(wh_tensor *x, double p, int count, const int64_t *axes
 
 /* Running sums; those of bool and of integers are int64. */
 WH_API wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis);
+
+/* Running products, in the dtype of `x`, and the logarithms of running sums of exp(x).
+ * Cost: log2(size of the axis) passes over `x`. */
+WH_API wh_tensor *wh_cumprod(wh_tensor *x, int64_t axis);
+WH_API wh_tensor *wh_logcumsumexp(wh_tensor *x, int64_t axis);
+
+/* At that cost, the position of the last largest, or smallest, element so far. NaN is both. */
+WH_API wh_tensor *wh_cumulative_argmax(wh_tensor *x, int64_t axis);
+WH_API wh_tensor *wh_cumulative_argmin(wh_tensor *x, int64_t axis);
+
+/* The areas of the trapezoids between neighbours along `axis`. `widths` broadcasts with them. */
+WH_API wh_tensor *wh_trapezoid_areas(wh_tensor *y, wh_tensor *widths, int64_t axis);
 
 /* The indices that sort `x` stably along `axis`, with NaN largest; and the first `k` of them. */
 WH_API wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending);

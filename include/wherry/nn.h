@@ -9,8 +9,40 @@ WH_API wh_tensor *wh_relu(wh_tensor *x);
 WH_API wh_tensor *wh_relu6(wh_tensor *x);
 WH_API wh_tensor *wh_leaky_relu(wh_tensor *x, double negative_slope);
 WH_API wh_tensor *wh_elu(wh_tensor *x, double alpha);
+WH_API wh_tensor *wh_celu(wh_tensor *x, double alpha);
+WH_API wh_tensor *wh_selu(wh_tensor *x, double scale, double alpha);
+WH_API wh_tensor *wh_gelu(wh_tensor *x, bool approximate);
+WH_API wh_tensor *wh_silu(wh_tensor *x);
+WH_API wh_tensor *wh_mish(wh_tensor *x);
+WH_API wh_tensor *wh_hardswish(wh_tensor *x);
+WH_API wh_tensor *wh_softsign(wh_tensor *x);
+WH_API wh_tensor *wh_tanhshrink(wh_tensor *x);
+WH_API wh_tensor *wh_softshrink(wh_tensor *x, double threshold);
+WH_API wh_tensor *wh_hardshrink(wh_tensor *x, double threshold);
+
+/* So do these, if their settings map zero to zero. */
+WH_API wh_tensor *wh_hardtanh(wh_tensor *x, double low, double high);
+WH_API wh_tensor *wh_thresholded_relu(wh_tensor *x, double threshold, double value);
 
 WH_API wh_tensor *wh_log_sigmoid(wh_tensor *x);
+WH_API wh_tensor *wh_hardsigmoid(wh_tensor *x, double slope, double offset);
+WH_API wh_tensor *wh_softplus(wh_tensor *x, double beta, double threshold);
+
+/* Scales the elements below zero: by `weight`, which holds one number or one for each position
+ * along `axis`; or each by its own draw from [lower, upper), and by their mean unless `training`.
+ */
+WH_API wh_tensor *wh_prelu(wh_tensor *x, wh_tensor *weight, int64_t axis);
+WH_API wh_tensor *wh_rrelu(wh_tensor *x, double lower, double upper, bool training);
+
+/* The largest of each run of `groups` elements along `axis`. The first gets a tie's gradient. */
+WH_API wh_tensor *wh_maxout(wh_tensor *x, int64_t groups, int64_t axis);
+
+/* For the halves a and b of `x` along `axis`: a sigmoid(b), and silu(a) b. */
+WH_API wh_tensor *wh_glu(wh_tensor *x, int64_t axis);
+WH_API wh_tensor *wh_swiglu(wh_tensor *x, int64_t axis);
+
+/* softmax((x + Gumbel noise) / temperature). With `hard` it is one-hot, with the same gradient. */
+WH_API wh_tensor *wh_gumbel_softmax(wh_tensor *x, double temperature, bool hard, int64_t axis);
 
 /* Zeroes each element, or each stored entry, with probability `p`, and divides the
  * others by 1 - p. */

@@ -55,6 +55,24 @@ SEVERAL(rnn, 3, (wh_cell[]){cell_of(a)}, TENSOR(2), TENSOR(3), TENSOR(4),
 SEVERAL(attention, 2, TENSOR(0), TENSOR(1), TENSOR(2),
         &(wh_attention_options){TENSOR(3), INT(4), INT(5), INT(6), REAL(7), REAL(8)})
 
+static PyObject *quantile(const argument *a)
+{
+    Py_ssize_t count = PyTuple_Size(a[3].object);
+    if (count < 0)
+        return NULL;
+    double *q = count <= INT_MAX ? PyMem_Calloc((size_t)count + 1, sizeof *q) : NULL;
+    if (!q)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        q[i] = PyFloat_AsDouble(PyTuple_GetItem(a[3].object, i));
+    PyObject *result = NULL;
+    if (!PyErr_Occurred())
+        result = tensor_result(wh_quantile(TENSOR(0), LIST(1), INT(2), (int)count, q,
+                                           (wh_interpolation)INT(4), INT(5)));
+    PyMem_Free(q);
+    return result;
+}
+
 static PyObject *sparse_diags(const argument *a)
 {
     if (a[0].count != a[1].count)
@@ -143,6 +161,28 @@ static PyObject *max_pool(const argument *a)
     X(sparse_norm, "x:t p:f axis:l keepdim:b", tensor_result(wh_sparse_norm(TENSOR(0), REAL(1), LIST(2), INT(3)))) \
     X(sparse_full_like, "x:t fill_value:v dtype:d", tensor_result(wh_sparse_full_like(TENSOR(0), TENSOR(1), DTYPE(2)))) \
     X(allclose, "x:v y:v rtol:f atol:f equal_nan:b", tensor_result(wh_allclose(TENSOR(0), TENSOR(1), REAL(2), REAL(3), INT(4)))) \
+    UNARY(X, frac) UNARY(X, sinc) UNARY(X, angle) UNARY(X, lgamma) UNARY(X, digamma) \
+    BINARY(X, atan2) BINARY(X, hypot) BINARY(X, copysign) BINARY(X, logaddexp) BINARY(X, heaviside) \
+    BINARY(X, fmax) BINARY(X, fmin) BINARY(X, bitwise_left_shift) \
+    REDUCTION(X, prod) REDUCTION(X, logsumexp) \
+    REDUCTION(X, nansum) REDUCTION(X, nanmean) \
+    X(round, "x:t decimals:i", tensor_result(wh_round(TENSOR(0), INT(1)))) \
+    X(stanh, "x:t scale_a:f scale_b:f", tensor_result(wh_stanh(TENSOR(0), REAL(1), REAL(2)))) \
+    X(nan_to_num, "x:t nan:f posinf:f neginf:f", tensor_result(wh_nan_to_num(TENSOR(0), REAL(1), REAL(2), REAL(3)))) \
+    X(logit, "x:t eps:f", tensor_result(wh_logit(TENSOR(0), REAL(1)))) \
+    X(complex, "real:t imag:t", tensor_result(wh_complex(TENSOR(0), TENSOR(1)))) \
+    X(lerp, "x:t y:v weight:v", tensor_result(wh_lerp(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(bitwise_right_shift, "x:t y:v is_arithmetic:b", tensor_result(wh_bitwise_right_shift(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(var, "x:t axis:l keepdim:b correction:f", tensor_result(wh_var(TENSOR(0), LIST(1), INT(2), REAL(3)))) \
+    X(std, "x:t axis:l keepdim:b correction:f", tensor_result(wh_std(TENSOR(0), LIST(1), INT(2), REAL(3)))) \
+    X(median, "x:t axis:l keepdim:b lower:b skip_nan:b", tensor_result(wh_median(TENSOR(0), LIST(1), INT(2), INT(3), INT(4)))) \
+    X(argmedian, "x:t axis:i keepdim:b skip_nan:b", tensor_result(wh_argmedian(TENSOR(0), INT(1), INT(2), INT(3)))) \
+    X(cumprod, "x:t axis:i", tensor_result(wh_cumprod(TENSOR(0), INT(1)))) \
+    X(logcumsumexp, "x:t axis:i", tensor_result(wh_logcumsumexp(TENSOR(0), INT(1)))) \
+    X(cumulative_argmax, "x:t axis:i", tensor_result(wh_cumulative_argmax(TENSOR(0), INT(1)))) \
+    X(cumulative_argmin, "x:t axis:i", tensor_result(wh_cumulative_argmin(TENSOR(0), INT(1)))) \
+    X(trapezoid_areas, "y:t dx:v axis:i", tensor_result(wh_trapezoid_areas(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(quantile, "x:t axis:l keepdim:b q:O interpolation:i skip_nan:b -> Tensor", quantile(a)) \
     X(triu, "x:t diagonal:i", tensor_result(wh_triu(TENSOR(0), INT(1)))) \
     X(tril, "x:t diagonal:i", tensor_result(wh_tril(TENSOR(0), INT(1)))) \
     X(argmax, "x:t axis:i keepdim:b", tensor_result(wh_argmax(TENSOR(0), INT(1), INT(2)))) \
@@ -227,6 +267,22 @@ static PyObject *max_pool(const argument *a)
     X(reindex_graph, "x:t neighbors:t count:t -> list[Tensor]", reindex_graph(a)) \
     \
     X(elu, "x:t alpha:f", tensor_result(wh_elu(TENSOR(0), REAL(1)))) \
+    UNARY(X, silu) UNARY(X, mish) UNARY(X, hardswish) UNARY(X, softsign) UNARY(X, tanhshrink) \
+    X(celu, "x:t alpha:f", tensor_result(wh_celu(TENSOR(0), REAL(1)))) \
+    X(selu, "x:t scale:f alpha:f", tensor_result(wh_selu(TENSOR(0), REAL(1), REAL(2)))) \
+    X(gelu, "x:t approximate:b", tensor_result(wh_gelu(TENSOR(0), INT(1)))) \
+    X(softshrink, "x:t threshold:f", tensor_result(wh_softshrink(TENSOR(0), REAL(1)))) \
+    X(hardshrink, "x:t threshold:f", tensor_result(wh_hardshrink(TENSOR(0), REAL(1)))) \
+    X(hardtanh, "x:t min:f max:f", tensor_result(wh_hardtanh(TENSOR(0), REAL(1), REAL(2)))) \
+    X(thresholded_relu, "x:t threshold:f value:f", tensor_result(wh_thresholded_relu(TENSOR(0), REAL(1), REAL(2)))) \
+    X(hardsigmoid, "x:t slope:f offset:f", tensor_result(wh_hardsigmoid(TENSOR(0), REAL(1), REAL(2)))) \
+    X(softplus, "x:t beta:f threshold:f", tensor_result(wh_softplus(TENSOR(0), REAL(1), REAL(2)))) \
+    X(prelu, "x:t weight:t axis:i", tensor_result(wh_prelu(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(rrelu, "x:t lower:f upper:f training:b", tensor_result(wh_rrelu(TENSOR(0), REAL(1), REAL(2), INT(3)))) \
+    X(maxout, "x:t groups:i axis:i", tensor_result(wh_maxout(TENSOR(0), INT(1), INT(2)))) \
+    X(glu, "x:t axis:i", tensor_result(wh_glu(TENSOR(0), INT(1)))) \
+    X(swiglu, "x:t axis:i", tensor_result(wh_swiglu(TENSOR(0), INT(1)))) \
+    X(gumbel_softmax, "x:t temperature:f hard:b axis:i", tensor_result(wh_gumbel_softmax(TENSOR(0), REAL(1), INT(2), INT(3)))) \
     X(normalize, "x:t p:f axis:i epsilon:f", tensor_result(wh_normalize(TENSOR(0), REAL(1), INT(2), REAL(3)))) \
     X(layer_norm, "x:t normalized_shape:l weight:o bias:o epsilon:f", tensor_result(wh_layer_norm(TENSOR(0), LIST(1), TENSOR(2), TENSOR(3), REAL(4)))) \
     X(embedding, "x:t weight:t padding_idx:i sparse:b", tensor_result(wh_embedding(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \

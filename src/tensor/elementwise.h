@@ -50,12 +50,18 @@ enum {
       GRAD(WH_0, (WH_0), DIV(g, CONJ(a))), "Return the natural logarithm of each element.") \
     X(log1p, WH_KEEPS_ZERO | WH_COSTLY, LIBM(log1p), \
       GRAD(WH_0, (WH_0), DIV(g, CONJ(ADD(ONE, wh_widen(a))))), "Return log(1 + x) of each element.") \
+    X(log2, WH_COSTLY, REAL_LIBM(log2), \
+      SLOPE(a, DIV(wh_scalar(M_LOG2E), a)), "Return the logarithm to base 2 of each element.") \
+    X(log10, WH_COSTLY, REAL_LIBM(log10), \
+      SLOPE(a, DIV(wh_scalar(M_LOG10E), a)), "Return the logarithm to base 10 of each element.") \
     X(sin, WH_KEEPS_ZERO | WH_COSTLY, LIBM(sin), SLOPE(a, MAP(cos, a)), "Return the sine of each element.") \
     X(cos, WH_COSTLY, LIBM(cos), SLOPE(a, MAP(neg, MAP(sin, a))), "Return the cosine of each element.") \
     X(tan, WH_KEEPS_ZERO | WH_COSTLY, LIBM(tan), \
       SLOPE(y, ADD(ONE, MUL(y, y))), "Return the tangent of each element.") \
     X(asin, WH_KEEPS_ZERO | WH_COSTLY, LIBM(asin), \
       SLOPE(a, MAP(rsqrt, one_minus_square(a))), "Return the arcsine of each element.") \
+    X(acos, WH_COSTLY, REAL_LIBM(acos), \
+      SLOPE(a, MAP(neg, MAP(rsqrt, one_minus_square(a)))), "Return the arccosine of each element.") \
     X(atan, WH_KEEPS_ZERO | WH_COSTLY, LIBM(atan), \
       SLOPE(a, DIV(ONE, ADD(ONE, MUL(a, a)))), "Return the arctangent of each element.") \
     X(sinh, WH_KEEPS_ZERO | WH_COSTLY, LIBM(sinh), \
@@ -65,6 +71,9 @@ enum {
       SLOPE(y, one_minus_square(y)), "Return the hyperbolic tangent of each element.") \
     X(asinh, WH_KEEPS_ZERO | WH_COSTLY, LIBM(asinh), \
       SLOPE(a, MAP(rsqrt, ADD(ONE, MUL(a, a)))), "Return the inverse hyperbolic sine of each element.") \
+    X(acosh, WH_COSTLY, REAL_LIBM(acosh), \
+      SLOPE(a, MUL(MAP(rsqrt, SUB(a, ONE)), MAP(rsqrt, ADD(a, ONE)))), \
+      "Return the inverse hyperbolic cosine of each element.") \
     X(atanh, WH_KEEPS_ZERO | WH_COSTLY, LIBM(atanh), \
       SLOPE(a, DIV(ONE, one_minus_square(a))), "Return the inverse hyperbolic tangent of each element.") \
     X(erf, WH_KEEPS_ZERO | WH_COSTLY, REAL_LIBM(erf), \
@@ -74,6 +83,8 @@ enum {
       GRAD(WH_0, (0), wh_zeros_view(g, a->dtype)), "Return the floor of each element.") \
     X(ceil, WH_KEEPS_ZERO, INTEGERS_REALS(a, M(ceil)(a)), \
       GRAD(WH_0, (0), wh_zeros_view(g, a->dtype)), "Return the ceiling of each element.") \
+    X(trunc, WH_KEEPS_ZERO, INTEGERS_REALS(a, M(trunc)(a)), \
+      GRAD(WH_0, (0), wh_zeros_view(g, a->dtype)), "Return each element rounded towards zero.") \
     X(conj, WH_KEEPS_ZERO, BY_KIND(a, a, conj(a)), \
       GRAD(WH_0, (0), CONJ(g)), "Return the complex conjugate of each element.") \
     X(imag, WH_KEEPS_ZERO | WH_TO_REAL, BY_KIND(0, 0, M(imag)(a)), \
@@ -84,6 +95,8 @@ enum {
       FLAT, "Return where `x` is infinite.") \
     X(isfinite, WH_TO_BOOL, BY_KIND(1, M(fabs)(a) < INFINITY, isfinite(M(real)(a)) && isfinite(M(imag)(a))), \
       FLAT, "Return where `x` is finite.") \
+    X(signbit, WH_TO_BOOL, INTEGERS_REALS(a < 0, M(copysign)((T)1, a) < 0), \
+      FLAT, "Return where the sign bit of `x` is set, as it is in -0.0.") \
     X(logical_not, WH_TO_BOOL, ALL(a == 0), FLAT, "Return where `x` is zero.")
 
 /* Integers wrap, and a zero divisor of one sets `fault`. */
@@ -125,6 +138,15 @@ enum {
     X(relu, 0, ORDERED(a < 0 ? 0 : a), GRAD(WH_0, (WH_OUT), MAP(where_positive, y, g, ZERO)), 1) \
     X(relu6, WH_READS_G_TWICE, ORDERED(a < 0 ? 0 : (a > 6 ? 6 : a)), GRAD(WH_0, (WH_OUT), relu6_slope(y, g)), 1) \
     X(bitwise_not, 0, INTEGERS(~a), FLAT, 1) \
+    X(round, 0, INTEGERS_REALS(a, M(rint)(a)), GRAD(WH_0, (0), wh_zeros_view(g, a->dtype)), 1) \
+    X(erfc, WH_COSTLY, REAL_LIBM(erfc), \
+      SLOPE(a, MUL(MAP(exp, MAP(neg, MUL(a, a))), wh_scalar(-M_2_SQRTPI))), 1) \
+    X(atan2, WH_COSTLY, REALS(M(atan2)(a, b)), GRAD(WH_ALL, (WH_ALL), MUL(g, atan2_slope(a, b, arg))), 2) \
+    X(hypot, WH_COSTLY, REALS(M(hypot)(a, b)), \
+      GRAD(WH_ALL, (WH_0 | WH_OUT, WH_1 | WH_OUT), MUL(g, DIV(call->in[arg], y))), 2) \
+    X(shift_left, 0, INTEGERS((uint64_t)b < 64 ? WH_WRAP(a, <<, b) : 0), FLAT, 2) \
+    X(shift_right, 0, INTEGERS(a >> ((uint64_t)b < 64 ? b : 63)), FLAT, 2) \
+    X(straight_through, 0, ORDERED(a), GRAD(WH_1, (0), g), 2) \
     X(leaky_relu, WH_READS_G_TWICE, REALS(a < 0 ? a * b : a), \
       GRAD(WH_0, (WH_0 | WH_1), leaky_grad(a, b, g)), 2) \
     X(pow, 0, BY_KIND(integer_power(a, b), M(pow)(a, b), complex_power(a, b)), \

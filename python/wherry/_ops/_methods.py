@@ -10,6 +10,7 @@ from . import contraction as _contraction
 from . import creation as _creation
 from . import diagonal as _diagonal
 from . import elementwise as _elementwise
+from . import formulas as _formulas
 from . import indexing as _indexing
 from . import linalg as _linalg
 from . import manipulation as _manipulation
@@ -17,6 +18,7 @@ from . import math as _math
 from . import parts as _parts
 from . import reduction as _reduction
 from . import search as _search
+from . import statistics as _statistics
 from . import variants as _variants
 
 
@@ -73,24 +75,30 @@ class Methods(_C.Handle):
     expm1 = _elementwise.expm1
     log = _elementwise.log
     log1p = _elementwise.log1p
+    log2 = _elementwise.log2
+    log10 = _elementwise.log10
     sin = _elementwise.sin
     cos = _elementwise.cos
     tan = _elementwise.tan
     asin = _elementwise.asin
+    acos = _elementwise.acos
     atan = _elementwise.atan
     sinh = _elementwise.sinh
     cosh = _elementwise.cosh
     tanh = _elementwise.tanh
     asinh = _elementwise.asinh
+    acosh = _elementwise.acosh
     atanh = _elementwise.atanh
     erf = _elementwise.erf
     floor = _elementwise.floor
     ceil = _elementwise.ceil
+    trunc = _elementwise.trunc
     conj = _elementwise.conj
     imag = _elementwise.imag
     isnan = _elementwise.isnan
     isinf = _elementwise.isinf
     isfinite = _elementwise.isfinite
+    signbit = _elementwise.signbit
     logical_not = _elementwise.logical_not
     multiply = _elementwise.multiply
     divide = _elementwise.divide
@@ -116,6 +124,36 @@ class Methods(_C.Handle):
     rad2deg = _elementwise.rad2deg
     bitwise_not = _elementwise.bitwise_not
     pow = _elementwise.pow
+    round = _formulas.round
+    frac = _formulas.frac
+    logit = _formulas.logit
+    sinc = _formulas.sinc
+    stanh = _formulas.stanh
+    lgamma = _formulas.lgamma
+    gammaln = _formulas.gammaln
+    digamma = _formulas.digamma
+    nan_to_num = _formulas.nan_to_num
+    isposinf = _formulas.isposinf
+    isneginf = _formulas.isneginf
+    isreal = _formulas.isreal
+    negative = _formulas.negative
+    sgn = _formulas.sgn
+    mod = _formulas.mod
+    floor_mod = _formulas.floor_mod
+    atan2 = _formulas.atan2
+    hypot = _formulas.hypot
+    copysign = _formulas.copysign
+    fmax = _formulas.fmax
+    fmin = _formulas.fmin
+    logaddexp = _formulas.logaddexp
+    heaviside = _formulas.heaviside
+    lerp = _formulas.lerp
+    bitwise_left_shift = _formulas.bitwise_left_shift
+    bitwise_right_shift = _formulas.bitwise_right_shift
+    angle = _formulas.angle
+    polar = _formulas.polar
+    as_real = _formulas.as_real
+    as_complex = _formulas.as_complex
     gather = _indexing.gather
     gather_nd = _indexing.gather_nd
     scatter = _indexing.scatter
@@ -190,6 +228,26 @@ class Methods(_C.Handle):
     topk = _search.topk
     unique = _search.unique
     bincount = _search.bincount
+    amax = _statistics.amax
+    amin = _statistics.amin
+    prod = _statistics.prod
+    logsumexp = _statistics.logsumexp
+    nansum = _statistics.nansum
+    nanmean = _statistics.nanmean
+    count_nonzero = _statistics.count_nonzero
+    var = _statistics.var
+    std = _statistics.std
+    median = _statistics.median
+    nanmedian = _statistics.nanmedian
+    quantile = _statistics.quantile
+    nanquantile = _statistics.nanquantile
+    cumprod = _statistics.cumprod
+    logcumsumexp = _statistics.logcumsumexp
+    cummax = _statistics.cummax
+    cummin = _statistics.cummin
+    diff = _statistics.diff
+    trapezoid = _statistics.trapezoid
+    cumulative_trapezoid = _statistics.cumulative_trapezoid
     broadcast_to = _variants.broadcast_to
     clamp = _variants.clamp
     div = _variants.div
@@ -218,21 +276,27 @@ class Methods(_C.Handle):
     expm1_ = _variants.expm1_
     log_ = _variants.log_
     log1p_ = _variants.log1p_
+    log2_ = _variants.log2_
+    log10_ = _variants.log10_
     sin_ = _variants.sin_
     cos_ = _variants.cos_
     tan_ = _variants.tan_
     asin_ = _variants.asin_
+    acos_ = _variants.acos_
     atan_ = _variants.atan_
     sinh_ = _variants.sinh_
     cosh_ = _variants.cosh_
     tanh_ = _variants.tanh_
     asinh_ = _variants.asinh_
+    acosh_ = _variants.acosh_
     atanh_ = _variants.atanh_
     erf_ = _variants.erf_
     floor_ = _variants.floor_
     ceil_ = _variants.ceil_
+    trunc_ = _variants.trunc_
     conj_ = _variants.conj_
     imag_ = _variants.imag_
+    signbit_ = _variants.signbit_
     logical_not_ = _variants.logical_not_
     multiply_ = _variants.multiply_
     divide_ = _variants.divide_

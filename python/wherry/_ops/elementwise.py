@@ -76,6 +76,18 @@ def log1p(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @aliased
+def log2(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the logarithm to base 2 of each element."""
+    return _C.log2(x)
+
+
+@aliased
+def log10(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the logarithm to base 10 of each element."""
+    return _C.log10(x)
+
+
+@aliased
 def sin(x: Tensor, name: str | None = None) -> Tensor:
     """Return the sine of each element."""
     return _C.sin(x)
@@ -97,6 +109,12 @@ def tan(x: Tensor, name: str | None = None) -> Tensor:
 def asin(x: Tensor, name: str | None = None) -> Tensor:
     """Return the arcsine of each element."""
     return _C.asin(x)
+
+
+@aliased
+def acos(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the arccosine of each element."""
+    return _C.acos(x)
 
 
 @aliased
@@ -130,6 +148,12 @@ def asinh(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @aliased
+def acosh(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the inverse hyperbolic cosine of each element."""
+    return _C.acosh(x)
+
+
+@aliased
 def atanh(x: Tensor, name: str | None = None) -> Tensor:
     """Return the inverse hyperbolic tangent of each element."""
     return _C.atanh(x)
@@ -151,6 +175,12 @@ def floor(x: Tensor, name: str | None = None) -> Tensor:
 def ceil(x: Tensor, name: str | None = None) -> Tensor:
     """Return the ceiling of each element."""
     return _C.ceil(x)
+
+
+@aliased
+def trunc(x: Tensor, name: str | None = None) -> Tensor:
+    """Return each element rounded towards zero."""
+    return _C.trunc(x)
 
 
 @aliased
@@ -181,6 +211,12 @@ def isinf(x: Tensor, name: str | None = None) -> Tensor:
 def isfinite(x: Tensor, name: str | None = None) -> Tensor:
     """Return where `x` is finite."""
     return _C.isfinite(x)
+
+
+@aliased
+def signbit(x: Tensor, name: str | None = None) -> Tensor:
+    """Return where the sign bit of `x` is set, as it is in -0.0."""
+    return _C.signbit(x)
 
 
 @aliased

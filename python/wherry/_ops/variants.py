@@ -22,6 +22,7 @@ from . import contraction as _contraction
 from . import creation as _creation
 from . import diagonal as _diagonal
 from . import elementwise as _elementwise
+from . import formulas as _formulas
 from . import indexing as _indexing
 from . import linalg as _linalg
 from . import manipulation as _manipulation
@@ -30,6 +31,7 @@ from . import parts as _parts
 from . import random as _random
 from . import reduction as _reduction
 from . import search as _search
+from . import statistics as _statistics
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -228,6 +230,18 @@ def log1p_(x: Tensor, name: str | None=None) -> Tensor:
 
 
 @aliased
+def log2_(x: Tensor, name: str | None=None) -> Tensor:
+    """`log2` in place."""
+    return apply_in_place(x, _elementwise.log2, name)
+
+
+@aliased
+def log10_(x: Tensor, name: str | None=None) -> Tensor:
+    """`log10` in place."""
+    return apply_in_place(x, _elementwise.log10, name)
+
+
+@aliased
 def sin_(x: Tensor, name: str | None=None) -> Tensor:
     """`sin` in place."""
     return apply_in_place(x, _elementwise.sin, name)
@@ -249,6 +263,12 @@ def tan_(x: Tensor, name: str | None=None) -> Tensor:
 def asin_(x: Tensor, name: str | None=None) -> Tensor:
     """`asin` in place."""
     return apply_in_place(x, _elementwise.asin, name)
+
+
+@aliased
+def acos_(x: Tensor, name: str | None=None) -> Tensor:
+    """`acos` in place."""
+    return apply_in_place(x, _elementwise.acos, name)
 
 
 @aliased
@@ -282,6 +302,12 @@ def asinh_(x: Tensor, name: str | None=None) -> Tensor:
 
 
 @aliased
+def acosh_(x: Tensor, name: str | None=None) -> Tensor:
+    """`acosh` in place."""
+    return apply_in_place(x, _elementwise.acosh, name)
+
+
+@aliased
 def atanh_(x: Tensor, name: str | None=None) -> Tensor:
     """`atanh` in place."""
     return apply_in_place(x, _elementwise.atanh, name)
@@ -306,6 +332,12 @@ def ceil_(x: Tensor, name: str | None=None) -> Tensor:
 
 
 @aliased
+def trunc_(x: Tensor, name: str | None=None) -> Tensor:
+    """`trunc` in place."""
+    return apply_in_place(x, _elementwise.trunc, name)
+
+
+@aliased
 def conj_(x: Tensor, name: str | None=None) -> Tensor:
     """`conj` in place."""
     return apply_in_place(x, _elementwise.conj, name)
@@ -315,6 +347,12 @@ def conj_(x: Tensor, name: str | None=None) -> Tensor:
 def imag_(x: Tensor, name: str | None=None) -> Tensor:
     """`imag` in place."""
     return apply_in_place(x, _elementwise.imag, name)
+
+
+@aliased
+def signbit_(x: Tensor, name: str | None=None) -> Tensor:
+    """`signbit` in place."""
+    return apply_in_place(x, _elementwise.signbit, name)
 
 
 @aliased

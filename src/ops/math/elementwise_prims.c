@@ -1,16 +1,10 @@
 /* The primitives of the table in tensor/elementwise.h: their dtype rules and gradients.
  * The gradient of a complex function is g * conj(f'(x)). */
 #include "engine/lazy.h"
-#include "ops/ops.h"
+#include "ops/math/formula.h"
 
 #define MAP WH_MAP
 #define CONJ wh_conjugate
-#define ADD(a, b) WH_MAP(add, a, b)
-#define SUB(a, b) WH_MAP(subtract, a, b)
-#define MUL(a, b) WH_MAP(multiply, a, b)
-#define DIV(a, b) WH_MAP(divide, a, b)
-#define ZERO wh_scalar_int(0)
-#define ONE wh_scalar_int(1)
 
 wh_dtype wh_common_dtype(int count, wh_tensor *const *operands)
 {
@@ -110,6 +104,12 @@ static wh_tensor *pow_slope(wh_tensor *base, wh_tensor *exponent, int arg)
     return MUL(WH_MAP(pow, base, exponent), WH_MAP(log, WH_MAP(where, flat, ONE, base)));
 }
 
+static wh_tensor *atan2_slope(wh_tensor *rise, wh_tensor *run, int arg)
+{
+    wh_tensor *radius = WH_MAP(hypot, wh_widen(rise), wh_widen(run));
+    return DIV(DIV(arg == 0 ? run : WH_MAP(neg, rise), radius), radius);
+}
+
 /* `g` where `high` is above `low`. Equal operands share it. */
 static wh_tensor *winner_grad(wh_tensor *high, wh_tensor *low, wh_tensor *g)
 {
@@ -172,6 +172,9 @@ WH_BINARY_OPS(BINARY)
  */
 /* Saved: `clip`; `where`; `where_positive`; `keep_scaled` | a, b, c | | a within [b, c];
  * `a ? b : c`; `a > 0 ? b : c`; `a ? b * c : 0` */
+/* Saved: `round` `erfc`; `atan2` `hypot` | x; x, y | | C's `rint`, or its function of that name */
+/* Saved: `shift_left` `shift_right` | x, y | | `x << y`, `x >> y`; all bits leave if y < 0 */
+/* Saved: `straight_through` | a, b | | a, with its gradient going to b */
 WH_OTHER_OPS(OTHER)
 
 static wh_status infer_cast(wh_call *call)
