@@ -8,7 +8,7 @@ from os import environ as _environ
 from typing import TYPE_CHECKING
 
 from . import _C, _pickling
-from . import autograd, device, geometric, incubate, io, linalg, nn, optimizer, regularizer, sparse
+from . import autograd, device, geometric, incubate, io, linalg, metric, nn, optimizer, regularizer, sparse
 from ._checkpoint import load, save
 from ._core.dlpack import from_dlpack, to_dlpack
 from ._core.dtypes import DataType as dtype
@@ -710,6 +710,7 @@ __all__ = [
     "mean",
     "median",
     "meshgrid",
+    "metric",
     "min",
     "minimum",
     "minimum_",

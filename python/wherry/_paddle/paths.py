@@ -16,7 +16,8 @@ _PARTS = {
     "wherry.base": "param_attr",
     "wherry.distributed": "collective parallel",
     "wherry.framework": "io",
-    "wherry.io": "dataloader reader",
+    "wherry.io": "dataloader dataloader.batch_sampler dataloader.collate dataloader.dataset "
+    "dataloader.sampler dataloader.worker reader",
     "wherry.metric": "metrics",
     "wherry.nn": "common conv loss norm rnn layer layer.activation layer.common layer.container "
     "layer.conv layer.distance layer.layers layer.loss layer.norm layer.pooling layer.rnn "

@@ -120,7 +120,7 @@ class Executor:
     def run(
         self,
         program: Program | CompiledProgram | None = None,
-        feed: Mapping[str, TensorLike] | None = None,
+        feed: Mapping[str, TensorLike] | list[Mapping[str, TensorLike]] | None = None,
         fetch_list: Sequence[Tensor | str] | Tensor | str | None = None,
         *,
         return_numpy: bool = True,
@@ -137,6 +137,8 @@ class Executor:
             optimize = program._strategy.optimize
             program = program._program
         program = modes.default_main_program() if program is None else program
+        if isinstance(feed, list) and len(feed) == 1:  # a loader gives a feed for each place
+            feed = feed[0]
         feed = {} if feed is None else feed
         if not isinstance(program, Program) or not isinstance(feed, Mapping):
             raise TypeError(

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-from . import _C
-from ._core import constants, modes
-from ._core.dtypes import DataType, DTypeLike
-from ._core.tensor import Tensor
-
-__all__ = ["read_edge_list", "read_libsvm", "read_matrix_market", "write_matrix_market"]
+from .. import _C
+from .._core import constants, modes
+from .._core.dtypes import DataType, DTypeLike
+from .._core.tensor import Tensor
 
 _HEADERS = {
     None: constants.HEADER_AUTO,
