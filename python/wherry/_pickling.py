@@ -45,6 +45,8 @@ _INTERNAL = {
     "WrongLayout": "wherry._core.errors:WrongLayout",
     "WrongType": "wherry._core.errors:WrongType",
     "_Plan": "wherry.distributed._matrix:_Plan",
+    "_SpectralNorm": "wherry.nn.utils:_SpectralNorm",
+    "_WeightNorm": "wherry.nn.utils:_WeightNorm",
     "sparse_coo_tensor": "wherry.base._eager:sparse_coo_tensor",
 }
 

@@ -258,7 +258,7 @@ def test_the_count_of_steps_is_found_and_a_parameter_without_state_starts_anew(s
     ("cause", "state"),
     [
         ("for the parameters \\['c'\\]", paddle_state("c")),
-        ("no use for 'a_moment2_max_0'", paddle_state("a") | {"a_moment2_max_0": 0}),
+        ("no use for \\['a_moment2_max'", paddle_state("a") | {"a_moment2_max_0": 0}),
         ("lacks \\['a_moment2'", {"a_moment1_0": [0]}),
         ("one number in", paddle_state("a") | {"a_beta2_pow_acc_0": [np.nan]}),
         ("must have shape", paddle_state("a") | {"a_moment2_0": [1, 2]}),

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wherry
 
+RULES = ["Adam", "SGD", "AdamW", "Adam_amsgrad", "SGD_scheduled", "Momentum_scheduled", "Adagrad"]
+RULES += ["RMSProp", "RMSProp_centered", "Adadelta", "Adamax", "Lamb"]
 SCRIPT = """
 import sys
 from pathlib import Path
@@ -38,11 +40,21 @@ def train(model, rule):
         (model(paddle.to_tensor([0, 1, 2, 4])) - 1).square().sum().backward()
         rule.step()
         rule.clear_grad()
+        if not isinstance(rule._learning_rate, float):
+            rule._learning_rate.step()
 
 
 def pair(name):
     model = MyGCN2Net(name)
-    return model, getattr(paddle.optimizer, name)(0.01, parameters=model.parameters())
+    kind, _, variant = name.partition("_")
+    options = {
+        "amsgrad": {"amsgrad": True, "beta2": 0.5, "epsilon": 1e-3},
+        "centered": {"centered": True, "momentum": 0.5, "epsilon": 1e-3},
+    }.get(variant, {})
+    rate, lr = {"Adadelta": 1.0, "Lamb": 0.1}.get(kind, 0.01), paddle.optimizer.lr
+    if variant == "scheduled":
+        rate = lr.LinearWarmup(lr.ExponentialDecay(0.01, 0.7), 2, 0.001, 0.01)
+    return model, getattr(paddle.optimizer, kind)(rate, parameters=model.parameters(), **options)
 
 
 def start(folder):
@@ -81,7 +93,7 @@ def slices(folder):
 
 
 paddle.seed(1)
-made = {name: pair(name) for name in ("Adam", "SGD", "AdamW")}
+made = {name: pair(name) for name in RULES}
 for job in sys.argv[1:]:
     name, folder = job.split("=")
     globals()[name](folder)
@@ -103,7 +115,7 @@ def objects():
 @pytest.fixture(scope="module")
 def folder(paddle_python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
-    (folder / "script.py").write_text(SCRIPT)
+    (folder / "script.py").write_text(f"RULES = {RULES}{SCRIPT}")
     for name, obj in objects().items():
         for protocol in PROTOCOLS:
             wherry.save(obj, folder / f"objects/{name}-{protocol}.pdparams", protocol)
@@ -120,7 +132,7 @@ def folder(paddle_python, tmp_path_factory):
 
 
 @pytest.mark.parametrize("origin", ["wherry", "paddle"])
-@pytest.mark.parametrize("rule", ["SGD", "Adam", "AdamW"])
+@pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("form", ["whole", "apart"])
 def test_a_run_goes_on_in_the_other_library(origin, rule, form, folder):
     unbroken, resumed, first = (

@@ -102,7 +102,65 @@ test_optimizers = same_as_paddle(
             "Adam(0.1, parameters=groups, grad_clip=nn.ClipGradByGlobalNorm(0.7))",
         ],
     ),
+    *(
+        trained("SGD(0.02, p)", f"seen.append(nn.utils.{call})")
+        for call in [
+            "clip_grad_norm_(p, 0.7)",
+            "clip_grad_norm_(p, 0.7, 0)",
+            "clip_grad_norm_(p[0], 700.0, 1)",
+            "clip_grad_norm_(p, 0.7, float('inf'))",
+            "clip_grad_value_(p, 0.7)",
+        ]
+    ),
     tolerance=1e-4,
+)
+
+# Paddle's Momentum and RMSProp skip rows unless the indices are sorted.
+test_row_sparse_gradients = same_as_paddle(
+    *(
+        f"""
+        table = seeded(nn.Embedding(9, 2, sparse=True))
+        optimizer = paddle.optimizer.{rule}(0.1, parameters=table.parameters(), grad_clip={clip})
+        for _ in range(4):
+            (table(ints(9, 5).sort()) * data(5, 2)).sum().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+        table.weight.detach()
+        """
+        for rule, clip in [
+            ("Momentum", None),
+            ("Adagrad", None),
+            ("RMSProp", None),
+            ("SGD", "nn.ClipGradByNorm(0.5)"),
+        ]
+    )
+)
+
+test_utils = same_as_paddle(
+    *(
+        f"layer = seeded(nn.utils.weight_norm(nn.Linear(3, 4), dim={dim}))\n"
+        "layer(x(2, 3)), list(layer.state_dict().items())"
+        for dim in (0, 1, -1, -2, None)
+    ),
+    """
+    layer = nn.Linear(3, 4, nn.initializer.Assign(data(3, 4)))
+    before = [p.detach().clone() for p in nn.utils.weight_norm(layer).parameters()]
+    nn.utils.remove_weight_norm(layer)
+    before, list(layer.state_dict().items()), layer(x(2, 3))
+    """,
+    *(
+        f"""
+        layer = seeded(nn.utils.spectral_norm(nn.Linear(3, 4), {options}))
+        for vector in layer.weight_u, layer.weight_v:
+            vector.set_value(data(*vector.shape))
+        first = layer(x(2, 3))
+        layer.eval()
+        first, layer(x(2, 3)), list(layer.state_dict().items())
+        """
+        for options in ("", "'weight', 3, dim=0")
+    ),
+    "nn.utils.parameters_to_vector(seeded(nn.Linear(2, 3)).parameters()).detach()",
+    "p = nn.Linear(2, 3).parameters(); nn.utils.vector_to_parameters(data(9), p); p",
 )
 
 INITIALIZERS = [

@@ -80,11 +80,13 @@ class TruncatedNormal(Initializer):
         self._mean, self._std, self._a, self._b = mean, std, a, b
 
     def _values(self, param: Tensor) -> Operand:
-        return _C.truncated_normal(self._mean, self._std, self._a, self._b, param.dtype, param.shape)
+        return _C.truncated_normal(
+            self._mean, self._std, self._a, self._b, param.dtype, param.shape
+        )
 
 
 def _fans(shape: list[int]) -> tuple[int, int]:
-    """Count the inputs and outputs of a unit. A matrix is [in, out], and a filter [out, in, ...]."""
+    """Count a unit's inputs and outputs. A matrix is [in, out], and a filter [out, in, ...]."""
     first, second = (shape * 2 or [1, 1])[:2]
     field = math.prod(shape[2:])
     return (first, second) if len(shape) <= 2 else (second * field, first * field)
@@ -122,7 +124,7 @@ class XavierNormal(_Xavier):
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """Return the factor on weights that makes up for an activation. `param` is leaky_relu's slope."""
+    """Return the factor that makes up for an activation. `param` is leaky_relu's slope."""
     slope = 0.01 if param is None else param
     gains = {"linear": 1.0, "sigmoid": 1.0, "tanh": 5 / 3, "selu": 0.75, "relu": math.sqrt(2)}
     gains["leaky_relu"] = math.sqrt(2 / (1 + slope**2))
@@ -171,7 +173,7 @@ class KaimingNormal(_Kaiming):
 
 
 class Orthogonal(Initializer):
-    """`gain` times a random matrix with orthonormal rows or columns. Later axes count as columns."""
+    """`gain` times a random matrix with orthonormal rows or columns. Later axes are columns too."""
 
     def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
         self._gain = gain
@@ -218,5 +220,5 @@ def set_global_initializer(
 
 
 def default_for(is_bias: bool, own: Initializer | None) -> Initializer:
-    """Return the initializer of a parameter whose `ParamAttr` has none, and whose layer has `own`."""
+    """Choose an initializer where the `ParamAttr` has none, and the layer has `own`."""
     return _global[bool(is_bias)] or own or (Constant() if is_bias else XavierUniform())

@@ -27,7 +27,8 @@ class ParamAttr:
     """How to make and train one parameter. `learning_rate` multiplies the optimizer's.
 
     Without `need_clip`, gradient clipping neither counts nor scales its gradient. In static mode,
-    parameters with the same `name` are one parameter.
+    parameters with the same `name` are one parameter. Nothing here averages models, so
+    `do_model_average` changes nothing.
     """
 
     name: str | None = None

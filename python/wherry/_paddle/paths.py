@@ -23,7 +23,8 @@ _PARTS = {
     "layer.conv layer.distance layer.layers layer.loss layer.norm layer.pooling layer.rnn "
     "layer.transformer",
     "wherry.nn.functional": "activation common conv distance extension input loss norm pooling",
-    "wherry.nn.initializer": "assign constant initializer kaiming normal uniform xavier",
+    "wherry.nn.initializer": "assign constant dirac initializer kaiming normal orthogonal "
+    "uniform xavier",
     "wherry.optimizer": "adadelta adagrad adam adamax adamw lamb momentum optimizer rmsprop sgd",
 }
 _HOME = {f"{home}.{part}": home for home, parts in _PARTS.items() for part in parts.split()}

@@ -4,7 +4,7 @@
 """Layers."""
 
 from .._core.parameter import Parameter
-from . import functional, initializer
+from . import functional, initializer, utils
 from .clip import (
     ClipGradByGlobalNorm,
     ClipGradByNorm,
@@ -322,4 +322,5 @@ __all__ = [
     "ZeroPad3D",
     "functional",
     "initializer",
+    "utils",
 ]

@@ -10,10 +10,11 @@ from .._core.tensor import Tensor
 from .._core.transfer import device_of, to_device
 
 
-def _sum_of_squares(grad: Tensor) -> Tensor:
+def _magnitudes(grad: Tensor) -> Tensor:
+    """Return the sizes of the stored elements, in the widest dtype of their device."""
     stored = widened(grad).coalesce().values() if grad.is_sparse() else grad
     wide = "float64" if _C.has_float64(*device_of(grad)) else "float32"
-    return stored.abs().astype(wide).square().sum()
+    return stored.abs().astype(wide)
 
 
 def _is_clipped(parameter: Tensor) -> bool:
@@ -31,7 +32,7 @@ class ClipGradByGlobalNorm:
         self.clip_norm = float(clip_norm)
 
     def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
-        squares = [_sum_of_squares(grad) for p, grad in params_grads if _is_clipped(p)]
+        squares = [_magnitudes(grad).square().sum() for p, grad in params_grads if _is_clipped(p)]
         if not squares:
             return params_grads
         total = functools.reduce(lambda x, y: x + to_device(y, device_of(x)), squares)

@@ -26,7 +26,11 @@ class Adagrad(Optimizer):
     `lazy_mode`.
     """
 
-    default_options: ClassVar[Options] = {'epsilon': 1e-06, 'initial_accumulator_value': 0.0, 'lazy_mode': False}
+    default_options: ClassVar[Options] = {
+        "epsilon": 1e-06,
+        "initial_accumulator_value": 0.0,
+        "lazy_mode": False,
+    }
     paddle_names: ClassVar[Names] = {"moment": "moment"}
     ignores_zero_grad = True
     initial_accumulator_value = Setting("initial_accumulator_value")
@@ -46,15 +50,26 @@ class Adagrad(Optimizer):
         lazy_mode: bool = False,
     ) -> None:
         check_ranges(self, {}, epsilon=epsilon, initial_accumulator_value=initial_accumulator_value)
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision, epsilon=epsilon, initial_accumulator_value=initial_accumulator_value, lazy_mode=lazy_mode)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision,
+            epsilon=epsilon,
+            initial_accumulator_value=initial_accumulator_value,
+            lazy_mode=lazy_mode,
+        )
 
     def init_state(self, value: Tensor, options: Options) -> State:
         zeros = _real_zeros(self, value, "moment")["moment"]
         return {"moment": zeros + options["initial_accumulator_value"]}
 
-    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
         state["moment"] = state["moment"] + grad.square()
-        return value - rate * grad / (state["moment"].sqrt() + options["epsilon"])
+        return value - rate * grad / (state["moment"].sqrt() + float(options["epsilon"]))
 
 
 class RMSProp(Optimizer):
@@ -63,8 +78,18 @@ class RMSProp(Optimizer):
     With `lazy_mode`, a gradient with sparse rows updates those rows alone.
     """
 
-    default_options: ClassVar[Options] = {'rho': 0.95, 'epsilon': 1e-06, 'momentum': 0.0, 'centered': False, 'lazy_mode': False}
-    paddle_names: ClassVar[Names] = {"momentum": "momentum", "mean_square": "mean_square", "mean_grad": "mean_grad"}
+    default_options: ClassVar[Options] = {
+        "rho": 0.95,
+        "epsilon": 1e-06,
+        "momentum": 0.0,
+        "centered": False,
+        "lazy_mode": False,
+    }
+    paddle_names: ClassVar[Names] = {
+        "momentum": "momentum",
+        "mean_square": "mean_square",
+        "mean_grad": "mean_grad",
+    }
     _rho = Setting("rho")
     _epsilon = Setting("epsilon")
     _momentum = Setting("momentum")
@@ -86,20 +111,33 @@ class RMSProp(Optimizer):
         lazy_mode: bool = False,
     ) -> None:
         check_ranges(self, {"rho": rho}, epsilon=epsilon, momentum=momentum)
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision, rho=rho, epsilon=epsilon, momentum=momentum, centered=centered, lazy_mode=lazy_mode)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision,
+            rho=rho,
+            epsilon=epsilon,
+            momentum=momentum,
+            centered=centered,
+            lazy_mode=lazy_mode,
+        )
 
     def init_state(self, value: Tensor, options: Options) -> State:
         return _real_zeros(self, value, "momentum", "mean_square", "mean_grad")
 
-    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
-        rho = options["rho"]
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        rho, momentum = float(options["rho"]), float(options["momentum"])
         spread = state["mean_square"] = rho * state["mean_square"] + (1 - rho) * grad.square()
         if options["centered"]:
             state["mean_grad"] = rho * state["mean_grad"] + (1 - rho) * grad
             spread = (spread - state["mean_grad"].square()).maximum(0)  # rounding can go below
-        step = rate * grad / (spread + options["epsilon"]).sqrt()
-        if options["momentum"]:
-            step = step + options["momentum"] * state["momentum"]
+        step = rate * grad / (spread + float(options["epsilon"])).sqrt()
+        if momentum:
+            step = step + momentum * state["momentum"]
         state["momentum"] = step
         return value - step
 
@@ -110,8 +148,11 @@ class Adadelta(Optimizer):
     With `lazy_mode`, a gradient with sparse rows updates those rows alone.
     """
 
-    default_options: ClassVar[Options] = {'epsilon': 1e-06, 'rho': 0.95, 'lazy_mode': False}
-    paddle_names: ClassVar[Names] = {"mean_square": "_avg_squared_grad", "mean_square_step": "_avg_squared_update"}
+    default_options: ClassVar[Options] = {"epsilon": 1e-06, "rho": 0.95, "lazy_mode": False}
+    paddle_names: ClassVar[Names] = {
+        "mean_square": "_avg_squared_grad",
+        "mean_square_step": "_avg_squared_update",
+    }
     _epsilon = Setting("epsilon")
     _rho = Setting("rho")
 
@@ -129,13 +170,24 @@ class Adadelta(Optimizer):
         lazy_mode: bool = False,
     ) -> None:
         check_ranges(self, {"rho": rho}, epsilon=epsilon)
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision, epsilon=epsilon, rho=rho, lazy_mode=lazy_mode)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision,
+            epsilon=epsilon,
+            rho=rho,
+            lazy_mode=lazy_mode,
+        )
 
     def init_state(self, value: Tensor, options: Options) -> State:
         return _real_zeros(self, value, "mean_square", "mean_square_step")
 
-    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
-        rho, epsilon = options["rho"], options["epsilon"]
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        rho, epsilon = float(options["rho"]), float(options["epsilon"])
         state["mean_square"] = rho * state["mean_square"] + (1 - rho) * grad.square()
         ratio = (state["mean_square_step"] + epsilon) / (state["mean_square"] + epsilon)
         step = ratio.sqrt() * grad
@@ -149,8 +201,17 @@ class Adamax(Optimizer):
     With `lazy_mode`, a gradient with sparse rows updates those rows alone.
     """
 
-    default_options: ClassVar[Options] = {'beta1': 0.9, 'beta2': 0.999, 'epsilon': 1e-08, 'lazy_mode': False}
-    paddle_names: ClassVar[Names] = {"moment": "moment", "inf_norm": "inf_norm", "steps": {"beta1_pow_acc": "beta1"}}
+    default_options: ClassVar[Options] = {
+        "beta1": 0.9,
+        "beta2": 0.999,
+        "epsilon": 1e-08,
+        "lazy_mode": False,
+    }
+    paddle_names: ClassVar[Names] = {
+        "moment": "moment",
+        "inf_norm": "inf_norm",
+        "steps": {"beta1_pow_acc": "beta1"},
+    }
     _beta1 = Setting("beta1")
     _beta2 = Setting("beta2")
     _epsilon = Setting("epsilon")
@@ -170,12 +231,24 @@ class Adamax(Optimizer):
         lazy_mode: bool = False,
     ) -> None:
         check_ranges(self, {"beta1": beta1, "beta2": beta2}, epsilon=epsilon)
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision, beta1=beta1, beta2=beta2, epsilon=epsilon, lazy_mode=lazy_mode)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            lazy_mode=lazy_mode,
+        )
 
     def init_state(self, value: Tensor, options: Options) -> State:
         return counted(_real_zeros(self, value, "moment", "inf_norm"))
 
-    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
         beta1, beta2, epsilon = (float(options[key]) for key in ("beta1", "beta2", "epsilon"))
         state["moment"] = beta1 * state["moment"] + (1 - beta1) * grad
         state["inf_norm"] = grad.abs().maximum(beta2 * state["inf_norm"] + epsilon)
@@ -191,7 +264,13 @@ class Lamb(Optimizer):
     step is not scaled, unless `always_adapt`.
     """
 
-    default_options: ClassVar[Options] = {'lamb_weight_decay': 0.01, 'beta1': 0.9, 'beta2': 0.999, 'epsilon': 1e-06, 'always_adapt': False}
+    default_options: ClassVar[Options] = {
+        "lamb_weight_decay": 0.01,
+        "beta1": 0.9,
+        "beta2": 0.999,
+        "epsilon": 1e-06,
+        "always_adapt": False,
+    }
     paddle_names: ClassVar[Names] = Adam.paddle_names
     _lamb_weight_decay = Setting("lamb_weight_decay")
     _beta1 = Setting("beta1")
@@ -214,7 +293,18 @@ class Lamb(Optimizer):
         name: str | None = None,
     ) -> None:
         check_ranges(self, {"beta1": beta1, "beta2": beta2}, epsilon=epsilon)
-        super().__init__(learning_rate, parameters, None, grad_clip, multi_precision, lamb_weight_decay=lamb_weight_decay, beta1=beta1, beta2=beta2, epsilon=epsilon, always_adapt=always_adapt)
+        super().__init__(
+            learning_rate,
+            parameters,
+            None,
+            grad_clip,
+            multi_precision,
+            lamb_weight_decay=lamb_weight_decay,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            always_adapt=always_adapt,
+        )
         self._exclude_from_weight_decay_fn = exclude_from_weight_decay_fn
 
     def _options_for(self, slot: Slot) -> Options:
@@ -226,7 +316,9 @@ class Lamb(Optimizer):
     def init_state(self, value: Tensor, options: Options) -> State:
         return counted(_real_zeros(self, value, "moment1", "moment2"))
 
-    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
         decay = float(options["lamb_weight_decay"])
         step = adam_direction(grad, state, options) + decay * value
         if decay > 0 or options["always_adapt"]:

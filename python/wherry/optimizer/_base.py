@@ -239,10 +239,12 @@ class Optimizer:
         if not isinstance(value, LRScheduler):
             self._write_rate(value)
         if (old := self._schedule) is not None:
-            old._rates = tuple(rate for rate in old._rates if rate is not self._rate)
+            old._optimizer_rates = tuple(
+                rate for rate in old._optimizer_rates if rate is not self._rate
+            )
         self._schedule = value if isinstance(value, LRScheduler) else None
         if self._schedule is not None:
-            self._schedule._rates += (self._rate,)
+            self._schedule._optimizer_rates += (self._rate,)
 
     @property
     def _parameter_list(self) -> list[Any]:
@@ -556,7 +558,9 @@ class Optimizer:
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         """Follow `scheduler` from now on, also in programs that are already built."""
         if not isinstance(scheduler, LRScheduler):
-            raise TypeError(f"set_lr_scheduler: scheduler must be an LRScheduler, not {scheduler!r}")
+            raise TypeError(
+                f"set_lr_scheduler: scheduler must be an LRScheduler, not {scheduler!r}"
+            )
         self._learning_rate = scheduler
 
     def _write_rate(self, value: float) -> None:
@@ -580,7 +584,7 @@ class Optimizer:
         return entries
 
     def state_dict(self) -> dict[str, Any]:
-        """Return the state and the master weights by each parameter's position, and the schedule's."""
+        """Return the state and the master weights, by position, and the schedule's place."""
         schedule = {} if self._schedule is None else {pdopt.SCHEDULE: self._schedule.state_dict()}
         return {**self._entries(self._current_master), **schedule}
 

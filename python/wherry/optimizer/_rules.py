@@ -57,7 +57,12 @@ class Momentum(Optimizer):
     With `lazy_mode`, a gradient with sparse rows updates those rows alone.
     """
 
-    default_options: ClassVar[Options] = {'momentum': 0.9, 'use_nesterov': False, 'rescale_grad': 1.0, 'lazy_mode': False}
+    default_options: ClassVar[Options] = {
+        "momentum": 0.9,
+        "use_nesterov": False,
+        "rescale_grad": 1.0,
+        "lazy_mode": False,
+    }
     paddle_names: ClassVar[Names] = {"velocity": "velocity"}
     _momentum = Setting("momentum")
     _use_nesterov = Setting("use_nesterov")
@@ -81,16 +86,29 @@ class Momentum(Optimizer):
         check_ranges(self, {}, momentum=momentum)
         if not rescale_grad > 0:
             raise ValueError(f"Momentum: rescale_grad must be positive, not {rescale_grad}")
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, multi_precision, momentum=momentum, use_nesterov=use_nesterov, rescale_grad=rescale_grad, lazy_mode=lazy_mode)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision,
+            momentum=momentum,
+            use_nesterov=use_nesterov,
+            rescale_grad=rescale_grad,
+            lazy_mode=lazy_mode,
+        )
 
     def init_state(self, value: Tensor, options: Options) -> State:
         return zeros_for(value, "velocity")
 
-    def update(self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options) -> Tensor:
-        momentum, scale = options["momentum"], options["rescale_grad"]
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        momentum, scale = float(options["momentum"]), options["rescale_grad"]
         grad = grad if scale == 1 else scale * grad
-        step = state["velocity"] = momentum * state["velocity"] + grad
-        return value - rate * (grad + momentum * step if options["use_nesterov"] else step)
+        state["velocity"] = momentum * state["velocity"] + grad
+        step = grad + state["velocity"] * momentum if options["use_nesterov"] else state["velocity"]
+        return value - rate * step
 
     def _compute_update(
         self, writes: Writes, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat
@@ -209,8 +227,8 @@ class AdamW(Adam):
     """Adam whose weight decay shrinks the parameter itself (Loshchilov and Hutter, 2019).
 
     `apply_decay_param_fun` takes a parameter's name, such as `linear_0.b_0`, and says whether it
-    decays. A parameter's own `regularizer` joins its gradient besides. `lr_ratio` takes a parameter,
-    and gives a factor for its rate.
+    decays. A parameter's own `regularizer` joins its gradient besides. `lr_ratio` takes a
+    parameter, and gives a factor for its rate.
     """
 
     decoupled_decay = True

@@ -59,7 +59,9 @@ class LRScheduler:
     """
 
     last_lr: float
-    _rates: tuple[Tensor, ...] = ()  # of its optimizers; their programs read these at each run
+    _optimizer_rates: tuple[
+        Tensor, ...
+    ] = ()  # of its optimizers; their programs read these at each run
 
     def __init__(
         self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
@@ -71,9 +73,9 @@ class LRScheduler:
         self._need(learning_rate >= 0, "learning_rate", learning_rate, "0 or more")
         self.base_lr = self.last_lr = float(learning_rate)
         self.last_epoch, self.verbose = last_epoch, verbose
-        self._start()
+        self._take_first_step()
 
-    def _start(self) -> None:
+    def _take_first_step(self) -> None:
         self.step()
 
     def _need(self, holds: bool, name: str, value: object, wanted: str) -> None:
@@ -90,9 +92,9 @@ class LRScheduler:
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if name in ("last_lr", "_rates"):
+        if name in ("last_lr", "_optimizer_rates"):
             with modes.eager():
-                for rate in self._rates:
+                for rate in self._optimizer_rates:
                     rate.set_value(float(self()))
 
     def __call__(self) -> float:
@@ -108,9 +110,9 @@ class LRScheduler:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         direct = None if epoch is None else getattr(self, "_get_closed_form_lr", None)
         self.last_lr = (direct or self.get_lr)()
-        self._report()
+        self._print_if_verbose()
 
-    def _report(self) -> None:
+    def _print_if_verbose(self) -> None:
         if self.verbose:
             print(f"Epoch {self.last_epoch}: {type(self).__name__} gives the rate {self.last_lr}")
 
@@ -387,7 +389,7 @@ class CosineAnnealingDecay(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Half cosines down to `eta_min`: the first `T_0` epochs long, and each `T_mult` times the last.
+    """Half cosines down to `eta_min`: the first lasts `T_0`, and each `T_mult` times the last.
 
     `step` takes fractions of an epoch too (Loshchilov and Hutter, 2017).
     """
@@ -525,7 +527,7 @@ class ReduceOnPlateau(LRScheduler):
         self.cooldown, self.min_lr, self.epsilon = cooldown, min_lr, epsilon
         super().__init__(learning_rate, 0, verbose)
 
-    def _start(self) -> None:
+    def _take_first_step(self) -> None:
         self.best: float | None = None
         self.cooldown_counter = self.num_bad_epochs = 0
 
@@ -555,4 +557,4 @@ class ReduceOnPlateau(LRScheduler):
             lower = max(self.last_lr * self.factor, self.min_lr)
             if self.last_lr - lower > self.epsilon:
                 self.last_lr = lower
-                self._report()
+                self._print_if_verbose()
