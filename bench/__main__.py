@@ -16,6 +16,7 @@ from .families import (
     products,
     ranks,
     scaling,
+    sequences,
     specified,
     static,
 )
@@ -42,6 +43,7 @@ FAMILIES = {
     "files": files.read,
     "gcn": gcn.cases,
     "gat": gat.cases,
+    "sequences": sequences.cases,
 }
 # These set Wherry beside itself, or measure memory. They run once, in float32 on all threads.
 ONCE = {

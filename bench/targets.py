@@ -42,6 +42,11 @@ CPU: Targets = {
     "GCN epoch, small graph": [Target(10, TORCH), Target(3, TUNED)],
     "GCN epoch, large graph": [Target(2, TORCH), Target(None, TUNED)],
     "GAT epoch": [Target(4, TORCH)],
+    **{
+        work + backward: [Target(1 / 3, TORCH, 1 / 3)]
+        for work in ("GRU", "LSTM", "multi-head attention")
+        for backward in ("", ", with backward")
+    },
     "SpMM in bfloat16": [Target(1, ("float32",))],
     "threads on large work": [Target(1.6, ("one thread",))],
     "threads on small work": [Target(0.95, ("one thread",), floor=0.9)],  # level, but for noise

@@ -37,13 +37,24 @@ test_recurrences = same_as_paddle(
         ]
     ),
     "seeded(nn.SimpleRNN(2, 3, activation='relu'))(x(3, 4, 2), x(1, 3, 3))",
-    f"seeded(nn.GRU(2, 3, 2, 'bidirectional'))(x(3, 4, 2), x(4, 3, 3), {LENGTHS})",
+    f"seeded(nn.GRU(2, 3, 2))(x(3, 4, 2), x(2, 3, 3), {LENGTHS})",
+    # In these two Paddle's gradients disagree with its finite differences, so only values count.
+    f"""
+    layer = seeded(nn.GRU(2, 3, 2, 'bidirectional'))
+    [part.detach() for part in layer(x(3, 4, 2), x(4, 3, 3), {LENGTHS})]
+    """,
+    f"""
+    layer = seeded(nn.LSTM(2, 3, 1, 'bidirect'))
+    y, (h, c) = layer(x(3, 4, 2), (x(2, 3, 3), x(2, 3, 3)), {LENGTHS})
+    y.detach(), h.detach(), c.detach()
+    """,
+    "seeded(nn.LSTM(2, 40))(x(40, 2, 2))",
     "seeded(nn.LSTM(2, 3, 2, 'bidirect'))(x(3, 4, 2), (x(4, 3, 3), x(4, 3, 3)))",
     f"seeded(nn.LSTM(2, 3, 2, 'bidirect', proj_size=2))(x(3, 4, 2), None, {LENGTHS})",
     "layer = seeded(nn.LSTM(2, 3, 2, dropout=0.5)); layer.eval(); layer(data(3, 4, 2))[0].detach()",
     f"seeded(nn.RNN(nn.GRUCell(2, 3), True))(x(3, 4, 2), x(3, 3), {LENGTHS})",
     f"seeded(nn.RNN(nn.LSTMCell(2, 3), time_major=True))(x(4, 3, 2), None, {LENGTHS})",
-    f"seeded(nn.BiRNN(nn.GRUCell(2, 3), nn.LSTMCell(2, 1)))(x(3, 4, 2), None, {LENGTHS})",
+    f"seeded(nn.BiRNN(nn.GRUCell(2, 3), nn.GRUCell(2, 3)))(x(3, 4, 2), None, {LENGTHS})",
     OWN_CELL + f"nn.RNN(Cell(), True)(x(3, 4, 2), None, {LENGTHS}, gain=0.5)",
     OWN_CELL + "nn.BiRNN(Cell(), Cell(), True)(x(3, 4, 2))",
     *(

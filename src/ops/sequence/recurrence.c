@@ -1,5 +1,7 @@
 /* Recurrent cells, and their runs over time. Each gate has products of its own, so that every
- * elementwise step is on contiguous memory and no gradient is scattered into a wider tensor. */
+ * elementwise step is on contiguous memory and no gradient is scattered into a wider tensor. The
+ * exception is a small LSTM, whose time goes on the number of operations: its gates share one
+ * product. */
 #include "engine/lazy.h"
 #include "engine/program.h"
 #include "ops/ops.h"
@@ -7,12 +9,13 @@
 #define ADD(a, b) WH_MAP(add, a, b)
 #define MUL(a, b) WH_MAP(multiply, a, b)
 
-enum { MAX_GATES = 4, GRU_CANDIDATE = 2 };
+enum { MAX_GATES = 4, GRU_CANDIDATE = 2, SMALL_GATE = 1536 /* elements */ };
 
 /* A checked cell, cut into gates and widened. */
 typedef struct {
     wh_cell_kind kind;
-    int count;
+    int count;                    /* of the products: one for each gate, or one for all */
+    int64_t span;                 /* the columns of a product */
     int64_t hidden, width;        /* of a gate, and of h */
     wh_tensor *input[MAX_GATES];  /* the products of x, with the biases that can join them */
     wh_tensor *weight[MAX_GATES]; /* [width, hidden] */
@@ -86,12 +89,17 @@ static wh_status check_cell(const wh_cell *cell, const wh_tensor *x, int rank, g
 
 static wh_tensor *rows_of_gate(const gates *g, wh_tensor *w, int gate)
 {
-    return wh_widen(wh_narrow(w, 0, gate * g->hidden, (gate + 1) * g->hidden));
+    return wh_widen(wh_narrow(w, 0, gate * g->span, (gate + 1) * g->span));
 }
 
 static wh_status split_gates(const wh_cell *cell, wh_tensor *x, gates *g)
 {
-    x = wh_widen(x);
+    if (!(x = wh_widen(x)))
+        return wh_failure();
+    int64_t batch = wh_size(x, -2);
+    bool joined = g->kind == WH_CELL_LSTM && batch > 0 && g->hidden <= SMALL_GATE / batch;
+    g->span = joined ? g->count * g->hidden : g->hidden;
+    g->count = joined ? 1 : g->count;
     for (int k = 0; k < g->count; k++) {
         wh_tensor *bias = cell->bias_hh ? rows_of_gate(g, cell->bias_hh, k) : NULL;
         if (cell->bias_hh && !bias)
@@ -127,14 +135,14 @@ static wh_tensor *initial(wh_tensor *given, const char *name, wh_tensor *like, c
     return given ? wh_broadcast_like(wh_widen(given), like) : wh_zeros_view(like, like->dtype);
 }
 
-/* Completes the state that the caller gave. `gate` has the shape of one step's gate. */
+/* Completes the state that the caller gave. `gate` has the shape of one step's product. */
 static wh_status start(const gates *g, wh_tensor *gate, const wh_tensor *x, state *s)
 {
     if (s->c && g->kind != WH_CELL_LSTM)
         return wh_fail(WH_ERR_VALUE, "only an LSTM takes the state c");
     s->h = initial(s->h, "the state h", wh_narrow(gate, 1, 0, g->width), x);
     if (s->h && g->kind == WH_CELL_LSTM)
-        s->c = initial(s->c, "the state c", gate, x);
+        s->c = initial(s->c, "the state c", wh_narrow(gate, 1, 0, g->hidden), x);
     return s->h && (s->c || g->kind != WH_CELL_LSTM) ? WH_OK : wh_failure();
 }
 
@@ -179,15 +187,34 @@ static wh_tensor *fused_output(const gates *g, wh_tensor *const *a, wh_tensor *c
                                                     : WH_MAP(relu, ADD(a[0], b[0])));
 }
 
+static wh_tensor *columns_of_gate(const gates *g, wh_tensor *all, int gate)
+{
+    return wh_narrow(all, 1, gate * g->hidden, (gate + 1) * g->hidden);
+}
+
+/* An LSTM's step from the `sums` of all its gates. The candidate's sigmoid is not used. */
+static state joined_lstm(const gates *g, wh_tensor *sums, wh_tensor *c)
+{
+    wh_tensor *candidate = WH_MAP(tanh, columns_of_gate(g, sums, 2));
+    wh_tensor *open = WH_MAP(sigmoid, sums);
+    wh_tensor *kept = MUL(columns_of_gate(g, open, 1), c);
+    c = ADD(kept, MUL(columns_of_gate(g, open, 0), candidate));
+    wh_tensor *squashed = WH_MAP(tanh, c);
+    return (state){MUL(columns_of_gate(g, open, 3), squashed), c};
+}
+
 static wh_status advance(const gates *g, wh_tensor *const *a, state *s)
 {
     wh_tensor *b[MAX_GATES] = {0};
     for (int k = 0; k < g->count; k++)
         if (!(b[k] = wh_matmul(s->h, g->weight[k])))
             return wh_failure();
-    if (g->kind == WH_CELL_LSTM)
-        s->c = fused_memory(a, b, s->c);
-    s->h = fused_output(g, a, b, *s);
+    if (g->span > g->hidden) {
+        *s = joined_lstm(g, ADD(a[0], b[0]), s->c);
+    } else {
+        s->c = s->c ? fused_memory(a, b, s->c) : NULL;
+        s->h = fused_output(g, a, b, *s);
+    }
     s->h = g->projection ? wh_matmul(s->h, g->projection) : s->h;
     return s->h ? WH_OK : wh_failure();
 }
@@ -312,6 +339,9 @@ static wh_status rnn(const wh_cell *cell, wh_tensor *x, state s, const wh_rnn_op
     /* One contiguous copy serves all the gates. */
     steps = clears ? WH_MAP(where, valid, steps, wh_scalar_int(0)) : axis ? wh_clone(steps) : steps;
     WH_TRY(split_gates(cell, steps, &g));
+    for (int k = 0; k < g.count; k++) /* so that no step transposes them again */
+        if (!(g.weight[k] = wh_clone(g.weight[k])))
+            return wh_failure();
     wh_tensor *gate = wh_zeros_view(g.input[0], g.input[0]->dtype);
     bool empty = x->shape[axis] == 0;
     WH_TRY(start(&g, empty ? wh_sum(gate, 1, (int64_t[]){0}, false) : step_of(gate, 0), x, &s));

@@ -21,7 +21,7 @@ class MultiHeadAttention(Layer):
     """
 
     class Cache(NamedTuple):
-        """Earlier steps' keys and values, [batch, heads, length, head_dim], which a call extends."""
+        """Earlier keys and values, [batch, heads, length, head_dim], which a call extends."""
 
         k: Tensor
         v: Tensor
@@ -98,7 +98,7 @@ class MultiHeadAttention(Layer):
         """
         if cache is not None and not isinstance(cache, self.Cache | self.StaticCache):
             raise TypeError(
-                f"MultiHeadAttention: cache must come from gen_cache, not be a {type(cache).__name__}"
+                f"MultiHeadAttention: cache must be from gen_cache, not {type(cache).__name__}"
             )
         q = self._heads(self.q_proj, query, "query")
         if isinstance(cache, self.StaticCache):

@@ -223,7 +223,7 @@ class _Stack(LayerList):
             sequence_length: Integers [batch]. A later step keeps the state, and its output is
                 zeros, except with `proj_size`.
         """
-        finals = []
+        finals: list[Any] = []
         for depth, states in enumerate(self._split(initial_states)):
             if depth:
                 inputs = functional.dropout(inputs, self.dropout, training=self.training)

@@ -178,7 +178,7 @@ class _Blocks(Layer):
 
 
 class TransformerEncoder(_Blocks):
-    """`encoder_layer`, then new layers made with its arguments, `num_layers` in all; then `norm`."""
+    """`encoder_layer`, and new layers with its arguments, `num_layers` in all; then `norm`."""
 
     def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__(encoder_layer, num_layers, norm)
@@ -193,7 +193,7 @@ class TransformerEncoder(_Blocks):
 
 
 class TransformerDecoder(_Blocks):
-    """`decoder_layer`, then new layers made with its arguments, `num_layers` in all; then `norm`."""
+    """`decoder_layer`, and new layers with its arguments, `num_layers` in all; then `norm`."""
 
     def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -251,13 +251,14 @@ class Transformer(Layer):
         super().__init__()
         weights = _for_encoder_and_decoder(weight_attr, "weight_attr")
         biases = _for_encoder_and_decoder(bias_attr, "bias_attr")
-        sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, attn_dropout, act_dropout, normalize_before
+        attrs: list[Any] = list(zip(weights, biases, strict=True))
+        options: list[Any] = [d_model, nhead, dim_feedforward, dropout, activation]
+        options += [attn_dropout, act_dropout, normalize_before]
         if custom_encoder is None:
-            first: Layer = TransformerEncoderLayer(*sizes, *options, weights[0], biases[0])
+            first: Layer = TransformerEncoderLayer(*options, *attrs[0])
             custom_encoder = TransformerEncoder(first, num_encoder_layers, LayerNorm(d_model))
         if custom_decoder is None:
-            first = TransformerDecoderLayer(*sizes, *options, weights[1], biases[1])
+            first = TransformerDecoderLayer(*options, *attrs[1])
             custom_decoder = TransformerDecoder(first, num_decoder_layers, LayerNorm(d_model))
         self.encoder, self.decoder = custom_encoder, custom_decoder
         self.d_model, self.nhead = d_model, nhead
