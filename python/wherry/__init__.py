@@ -417,11 +417,11 @@ from ._ops.variants import (
 )
 
 if TYPE_CHECKING:
-    from . import base, distributed, framework, jit, static, utils
+    from . import amp, base, distributed, framework, jit, static, utils, version
     from .distributed import DataParallel
 else:
     # These are costly to import or seldom needed, so they load on first use.
-    _DEFERRED = ("base", "distributed", "framework", "jit", "static", "utils")
+    _DEFERRED = ("amp", "base", "distributed", "framework", "jit", "static", "utils", "version")
 
     def __getattr__(name):
         if name == "DataParallel":
@@ -475,6 +475,7 @@ __all__ = [
     "allclose",
     "amax",
     "amin",
+    "amp",
     "angle",
     "any",
     "arange",
@@ -864,6 +865,7 @@ __all__ = [
     "utils",
     "var",
     "vecdot",
+    "version",
     "view",
     "view_as",
     "vsplit",

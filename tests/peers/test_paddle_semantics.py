@@ -73,3 +73,17 @@ test_layers = same_as_paddle(
     "seeded(nn.LayerNorm([2, 5]))(x(3, 2, 5))",
     "paddle.nn.layer.common.Linear is nn.Linear and paddle.tensor.math.add is paddle.add",
 )
+
+test_the_environment = same_as_paddle(
+    "[paddle.version.full_version, paddle.version.major, paddle.distributed.ParallelEnv().nranks]",
+    """
+    layer = seeded(nn.Linear(2, 2))
+    sgd, scaler = paddle.optimizer.SGD(0.1, layer.parameters()), paddle.amp.GradScaler()
+    with paddle.amp.auto_cast(enable=False):
+        loss = layer(data(3, 2)).sum()
+    scaler.scale(loss).backward()
+    scaler.step(sgd)
+    scaler.update()
+    layer.weight.detach()
+    """,
+)

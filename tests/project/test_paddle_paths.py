@@ -41,3 +41,8 @@ def test_a_private_module_imports_and_refuses_each_use():
         _C_ops.add(1, 2)
     with pytest.raises(NotImplementedError, match="RoleMaker"):
         Mine()
+
+
+def test_auto_cast_says_that_it_casts_nothing():
+    with pytest.warns(UserWarning, match="casts nothing"), wherry.amp.auto_cast():
+        assert (wherry.ones([1, 1]) @ wherry.ones([1, 1])).dtype == wherry.float32

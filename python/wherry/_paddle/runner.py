@@ -8,6 +8,7 @@ import runpy
 import sys
 from types import ModuleType
 
+from ..version import full_version
 from .paths import lacks
 
 
@@ -32,7 +33,11 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def run(script: str, arguments: list[str]) -> None:
-    """Run `script` as `python script arguments...` would."""
+    """Run `script` as `python script arguments...` would.
+
+    Scripts choose their calls by `paddle.__version__`, so that becomes Paddle's number.
+    """
+    vars(sys.modules["wherry"])["__version__"] = full_version
     sys.meta_path.insert(0, _Alias())
     sys.argv = [script, *arguments]
     sys.path[: 0 if sys.flags.safe_path else 1] = [os.path.dirname(os.path.abspath(script))]

@@ -6,12 +6,14 @@
 from .. import _pickling
 from ._collectives import ReduceOp, all_gather, all_reduce, barrier, broadcast
 from ._launch import get_local_rank, get_rank, get_world_size, init_parallel_env, is_initialized
+from ._launch import ParallelEnv
 from ._matrix import SplitMatrix
 from ._parallel import DataParallel
 from ._shares import balanced_rows, read_rows
 
 __all__ = [
     "DataParallel",
+    "ParallelEnv",
     "ReduceOp",
     "SplitMatrix",
     "all_gather",

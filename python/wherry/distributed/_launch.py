@@ -242,3 +242,11 @@ def get_local_rank() -> int:
 def get_world_size(group: Group | None = None) -> int:
     """Return the number of ranks."""
     return checked_group("get_world_size", group).world_size
+
+
+class ParallelEnv:
+    """This process's place in the job, under Paddle's older names."""
+
+    rank = local_rank = property(lambda self: get_rank())
+    world_size = nranks = property(lambda self: get_world_size())
+    device_id = dev_id = property(lambda self: get_local_rank())
