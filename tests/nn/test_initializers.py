@@ -91,7 +91,7 @@ def test_a_startup_program_and_16_bits_give_the_same_values(initializer):
 def test_a_device_gives_the_same_values(initializer, device):
     w = nn.Parameter(wherry.to_tensor(np.zeros([3, 2, 2]), "float32", device))
     wherry.seed(0)
-    initializer(w, w.block)
+    initializer(w, None)
     assert_allclose(w.numpy(), drawn(initializer, [3, 2, 2]), atol=1e-4)
 
 
