@@ -417,21 +417,23 @@ from ._ops.variants import (
 )
 
 if TYPE_CHECKING:
-    from . import amp, base, distributed, framework, jit, static, utils, version
+    from . import amp, base, distributed, framework, jit, reader, static, utils, version
     from .distributed import DataParallel
+    from .reader import batch
 else:
     # These are costly to import or seldom needed, so they load on first use.
-    _DEFERRED = ("amp", "base", "distributed", "framework", "jit", "static", "utils", "version")
+    _DEFERRED = "amp base distributed framework jit reader static utils version".split()
+    _HOMES = {"DataParallel": "distributed", "batch": "reader"}
 
     def __getattr__(name):
-        if name == "DataParallel":
-            return __getattr__("distributed").DataParallel
+        if name in _HOMES:
+            return getattr(__getattr__(_HOMES[name]), name)
         if name not in _DEFERRED:
             return _paths.look_up(__name__, name)
         return _import_module(f".{name}", __name__)
 
     def __dir__():
-        return sorted({*globals(), *_DEFERRED, "DataParallel"})
+        return sorted({*globals(), *_DEFERRED, *_HOMES})
 
     if _environ.keys() & {"PMI_RANK", "PMI_ID", "PMI_SIZE", "PMIX_RANK"}:
         _import_module("._core.launcher", __name__)
@@ -499,6 +501,7 @@ __all__ = [
     "atleast_3d",
     "autograd",
     "base",
+    "batch",
     "bfloat16",
     "bincount",
     "bitwise_and",
@@ -761,6 +764,7 @@ __all__ = [
     "randn",
     "randperm",
     "ravel",
+    "reader",
     "real",
     "real_",
     "reciprocal",

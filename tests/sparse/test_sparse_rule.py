@@ -179,7 +179,7 @@ OUTSIDE = set(
     set_rng_state sparse_dim sparse_mask to_dlpack to_scipy uniform values with_values zeros
     """.split()  # noqa: SIM905
 )
-OUTSIDE |= {"register_hook", *(name for name in wherry.__all__ if "is_compiled" in name)}
+OUTSIDE |= {"batch", "register_hook", *(name for name in wherry.__all__ if "is_compiled" in name)}
 # These take lists of edges, and must refuse a sparse one as the rows of `send_u_recv` show.
 OUTSIDE |= {
     name for name in (*geometric.__all__, *incubate.__all__) if re.search("neigh|reindex", name)
