@@ -141,13 +141,14 @@ sys.meta_path.append(_MovedModules())
 
 
 def _has_private_path(item: object) -> bool:
-    """A module is public if it has `__all__`, and no underscore begins its name."""
+    """A module is public if it has `__all__`, and is neither underscored nor a family of `nn`."""
     if not isinstance(item, FunctionType | type):
         return False
     module = item.__module__
     if module == __name__ or not module.startswith("wherry."):
         return False
-    return "._" in module or "__all__" not in vars(sys.modules[module])
+    family = module.startswith(("wherry.nn.layer.", "wherry.nn.functional."))
+    return family or "._" in module or "__all__" not in vars(sys.modules[module])
 
 
 def publish(package: str) -> None:
