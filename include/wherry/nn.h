@@ -79,9 +79,10 @@ WH_API wh_tensor *wh_group_norm(wh_tensor *x, int64_t groups, int64_t axis, wh_t
 WH_API wh_tensor *wh_instance_norm(wh_tensor *x, int64_t axis, wh_tensor *weight, wh_tensor *bias,
                                    double epsilon);
 
-/* x / sqrt(mean(x^2) + epsilon) * weight, over the blocks that wh_layer_norm has. */
-WH_API wh_tensor *wh_rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
-                              wh_tensor *weight, double epsilon);
+/* The results are x * factor * weight, over the blocks that wh_layer_norm has, and a vector of each
+ * block's factor, 1 / sqrt(mean(x^2) + epsilon), which is at least float32 and has no gradient. */
+WH_API wh_status wh_rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
+                             wh_tensor *weight, double epsilon, wh_tensor *results[2]);
 
 /* y[n, k] = x1[n] weight[k] x2[n]^T + bias[k], of dense operands. `bias` may be NULL.
  * Cost: O(rows * elements of the weight). */

@@ -36,6 +36,7 @@ static PyObject *cross_entropy(const argument *a)
         return tensors_result(wh_##name(__VA_ARGS__, results), count, results);                    \
     }
 SEVERAL(unique, 4, TENSOR(0), INT(1))
+SEVERAL(rms_norm, 2, TENSOR(0), LIST(1), TENSOR(2), REAL(3))
 SEVERAL(pca_lowrank, 3, TENSOR(0), INT(1), INT(2), INT(3))
 SEVERAL(sample_neighbors, 3, TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4))
 SEVERAL(reindex_graph, 3, TENSOR(0), TENSOR(1), TENSOR(2))
@@ -325,7 +326,7 @@ static PyObject *max_pool(const argument *a)
     X(alpha_dropout, "x:t p:f channels:b", tensor_result(wh_alpha_dropout(TENSOR(0), REAL(1), INT(2)))) \
     X(group_norm, "x:t num_groups:i axis:i weight:o bias:o epsilon:f", tensor_result(wh_group_norm(TENSOR(0), INT(1), INT(2), TENSOR(3), TENSOR(4), REAL(5)))) \
     X(instance_norm, "x:t axis:i weight:o bias:o eps:f", tensor_result(wh_instance_norm(TENSOR(0), INT(1), TENSOR(2), TENSOR(3), REAL(4)))) \
-    X(rms_norm, "input:t normalized_shape:l weight:o eps:f", tensor_result(wh_rms_norm(TENSOR(0), LIST(1), TENSOR(2), REAL(3)))) \
+    X(rms_norm, "input:t normalized_shape:l weight:o eps:f -> list[Tensor]", rms_norm(a)) \
     X(pad, "x:t pad:l mode:i value:v", tensor_result(wh_pad(TENSOR(0), LIST(1), INT(2), TENSOR(3)))) \
     X(weighted_binary_cross_entropy_with_logits, "logit:t label:t weight:v pos_weight:o", tensor_result(wh_weighted_binary_cross_entropy_with_logits(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
     X(leaky_relu, "x:t negative_slope:f", tensor_result(wh_leaky_relu(TENSOR(0), REAL(1)))) \

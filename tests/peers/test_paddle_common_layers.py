@@ -14,7 +14,9 @@ def trained(layer, shape):
     """A training step, the running statistics that it leaves, and then eval mode."""
     return f"""
     layer = seeded({layer})
-    layer(x({shape})), layer.state_dict(), layer.eval() and None, layer(data({shape}))
+    out = layer(x({shape}))
+    state = {{name: item.clone().detach() for name, item in layer.state_dict().items()}}
+    out, state, layer.eval()(data({shape})).detach()
     """
 
 
@@ -104,7 +106,10 @@ test_common_layers = same_as_paddle(
     trained("nn.BatchNorm1D(3, data_format='NLC', use_global_stats=False)", SHAPES[1]),
     trained("nn.BatchNorm3D(3, data_format='NDHWC')", SHAPES[3]),
     trained("nn.GroupNorm(3, 6, data_format='NHWC')", "2, 2, 3, 6"),
-    trained("nn.GroupNorm(2, 4, affine=False)", SHAPES[1]),
+    "nn.GroupNorm(2, 4, eps=0.1, affine=False)(data(2, 4, 3))",  # Paddle's gradient is wrong
+    "F.layer_norm(input=x(2, 3), normalized_shape=[3], eps=0.001)",
+    "F.normalize(data(2, 3), dim=0, eps=2.0)",
+    "F.pairwise_distance(x1=x(2, 3), x2=x(2, 3), eps=0.1), F.pad(input=x(2), pad=[1, 1])",
     trained("nn.InstanceNorm1D(4, weight_attr=False, bias_attr=False)", "2, 4, 5"),
     trained("nn.LayerNorm(3, bias=False, dtype='float32')", SHAPES[1]),
     trained("nn.LayerNorm(3, elementwise_affine=False)", SHAPES[1]),

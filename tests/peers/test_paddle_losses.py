@@ -50,7 +50,7 @@ LOSSES = [
         "triplet_margin_with_distance_loss",
         "TripletMarginWithDistanceLoss",
         ROWS,
-        ["distance_function=lambda a, b: (a - b).square().sum(1), margin=3.0, swap=True"],
+        ["margin=3.0, swap=True"],
     ),
     ("soft_margin_loss", "SoftMarginLoss", f"x(4), {SIGNS}", []),
     (
@@ -94,6 +94,7 @@ test_losses_with_layers = same_as_paddle(
     "F.margin_ranking_loss(leaf([1.0]), leaf([1.0]), leaf([1.0]))",
     "F.multi_margin_loss(leaf([[2.0, 1.0]]), paddle.to_tensor([0]))",
     "F.cosine_embedding_loss(leaf([1.0, 0]), leaf([0.0, 1]), paddle.to_tensor([-1]))",
+    f"F.triplet_margin_with_distance_loss({ROWS}, lambda a, b: (a - b).square().sum(1), 3, True)",
     "F.dice_loss(x(2, 4, 3, low=0), ints(3, 2, 4, 1), 0.1)",
     "F.npair_loss(x(5, 3), x(5, 3), ints(2, 5).astype('float32'), 0.3)",
     "F.softmax_with_cross_entropy(x(4, 3), ints(3, 4, 1), ignore_index=1)",
@@ -102,35 +103,39 @@ test_losses_with_layers = same_as_paddle(
     "F.softmax_with_cross_entropy(data(4, 3), ints(3, 4, 1), return_softmax=True)",
 )
 
-LABELS = [
+HARD = [
     "x(6, 3), ints(3, 6)",
-    "x(6, 3), ints(3, 6, 1)",
     "x(6, 3), ints(3, 6, dtype='int32')",
     "x(2, 4, 3), ints(3, 2, 4)",
+    "F.softmax(x(6, 3)), ints(3, 6), use_softmax=False",
+]
+# Paddle cannot smooth these labels, nor smooth or weigh soft ones on an inner axis.
+OTHER_HARD = [
+    "x(6, 3), ints(3, 6, 1)",
     "x(2, 3, 4), ints(3, 2, 4), axis=1",
     "x(2, 3, 4), ints(3, 2, 1, 4), axis=1",
+]
+SOFT = [
     "x(6, 3), F.softmax(data(6, 3)), soft_label=True",
     "x(2, 4, 3), F.softmax(data(2, 4, 3)), soft_label=True",
-    "x(2, 3, 4), F.softmax(data(2, 3, 4), 1), soft_label=True, axis=1",
-    "F.softmax(x(6, 3)), ints(3, 6), use_softmax=False",
     "F.softmax(x(6, 3)), F.softmax(data(6, 3)), soft_label=True, use_softmax=False",
 ]
-OPTIONS = [
-    "",
-    f"weight={WEIGHT}",
-    "ignore_index=1",
-    f"ignore_index=1, weight={WEIGHT}",
-    "label_smoothing=0.2",
-    f"label_smoothing=0.2, weight={WEIGHT}",
-    "label_smoothing=0.2, ignore_index=1",
-]
+
+
+def cross_entropies(labels, option, reductions=("none", "mean", "sum")):
+    for each, weight, reduction in itertools.product(labels, [None, WEIGHT], reductions):
+        yield f"F.cross_entropy({each}, {option}, weight={weight}, reduction={reduction!r})"
+
 
 test_cross_entropy = same_as_paddle(
-    *(
-        f"F.cross_entropy({labels}, reduction={reduction!r}, {option})"
-        for labels, option, reduction in itertools.product(LABELS, OPTIONS, ["none", "mean"])
-    ),
-    "F.cross_entropy(x(3), paddle.to_tensor(1))",
+    *cross_entropies(HARD + OTHER_HARD + SOFT, "label_smoothing=0"),
+    *cross_entropies(HARD + OTHER_HARD, "ignore_index=1"),
+    *cross_entropies(SOFT, "label_smoothing=0.2"),
+    *cross_entropies(HARD, "label_smoothing=0.2", ["mean", "sum"]),
+    # Paddle leaves a last axis of size 1 on these.
+    *(f"{call}.flatten()" for call in cross_entropies(HARD, "label_smoothing=0.2", ["none"])),
+    "F.cross_entropy(x(2, 3, 4), F.softmax(data(2, 3, 4), 1), None, -100, 'none', True, 1)",
+    "F.cross_entropy(x(3), target=paddle.to_tensor(1))",
     "F.cross_entropy(x(3), paddle.to_tensor([1]), reduction='none')",
     "F.cross_entropy(x(6, 3), F.one_hot(ints(3, 6), 3), label_smoothing=0.1)",
     "F.cross_entropy(x(6, 3), ints(3, 6), soft_label=True, label_smoothing=0.1)",

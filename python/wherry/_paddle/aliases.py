@@ -19,8 +19,8 @@ from .._core.transfer import DeviceGuard, common_device, to_device
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ALIASES = {
-    "x": ("input", "tensors", "A"),
-    "y": ("other", "tensor", "mat2", "vec2"),
+    "x": ("input", "tensors", "A", "x1"),
+    "y": ("other", "tensor", "x2", "mat2", "vec2"),
     "arr": ("input",),
     "value": ("source", "values"),
     "axis": ("dim", "dims"),
@@ -38,6 +38,8 @@ _ALIASES = {
     "num_rows": ("n",),
     "num_columns": ("m",),
     "p": ("ord",),
+    "epsilon": ("eps",),
+    "label": ("target",),
 }
 _LISTS = ("shape", "shape_or_dtype", "size", "repeat_times", "repeats", "dims", "axis")
 _INTEGERS = (int, Size)

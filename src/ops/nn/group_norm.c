@@ -7,9 +7,9 @@ static wh_tensor *row_means(wh_tensor *x)
     return wh_mean(x, 1, (int64_t[]){-1}, true);
 }
 
-static wh_tensor *with_unit_rows(wh_tensor *x, double epsilon)
+static wh_tensor *inverse_rms(wh_tensor *rows, double epsilon)
 {
-    return WH_MAP(multiply, x, wh_rsqrt(wh_plus(row_means(wh_square(x)), epsilon)));
+    return wh_rsqrt(wh_plus(row_means(wh_square(rows)), epsilon));
 }
 
 /* The fused kernel needs to know the length of a row. */
@@ -17,7 +17,8 @@ static wh_tensor *standardized(wh_tensor *rows, double epsilon)
 {
     if (rows && rows->shape[2] > 0)
         return wh_layer_norm(rows, 1, &rows->shape[2], NULL, NULL, epsilon);
-    return with_unit_rows(WH_MAP(subtract, rows, row_means(rows)), epsilon);
+    rows = WH_MAP(subtract, rows, row_means(rows));
+    return WH_MAP(multiply, rows, inverse_rms(rows, epsilon));
 }
 
 /* With `groups` of 0, each channel is a group. */
@@ -71,32 +72,38 @@ wh_tensor *wh_instance_norm(wh_tensor *x, int64_t axis, wh_tensor *weight, wh_te
     WH_OPERATION("instance_norm", normalize_groups(x, 0, axis, weight, bias, epsilon));
 }
 
-static wh_tensor *rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
-                           wh_tensor *weight, double epsilon)
+static wh_status rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape,
+                          wh_tensor *weight, double epsilon, wh_tensor **results)
 {
     wh_dtype dtype = WH_FLOAT32;
-    if (WH_WIDEN(&dtype, WH_NEEDED(x), WH_OPTIONAL(weight)) ||
-        wh_need_list(rank, normalized_shape, "normalized_shape"))
-        return NULL;
+    WH_TRY(WH_WIDEN(&dtype, WH_NEEDED(x), WH_OPTIONAL(weight)));
+    WH_TRY(wh_need_list(rank, normalized_shape, "normalized_shape"));
     bool fits = rank >= 1 && rank <= x->rank;
     for (int d = 0; fits && d < rank; d++)
         fits = wh_may_equal(normalized_shape[d], x->shape[x->rank - rank + d]);
     if (!fits)
-        return wh_fail_null(WH_ERR_VALUE, "normalized_shape must be the last sizes of shape %s",
-                            WH_SHAPE(x));
+        return wh_fail(WH_ERR_VALUE, "normalized_shape must be the last sizes of shape %s",
+                       WH_SHAPE(x));
     wh_tensor *rows = wh_flatten(x, -rank, -1);
-    wh_tensor *y = with_unit_rows(rows, epsilon);
+    wh_tensor *factor = inverse_rms(rows, epsilon);
+    wh_tensor *y = WH_MAP(multiply, rows, factor);
     if (weight) {
         weight = wh_flatten(weight, 0, -1);
         if (!y || !weight || wh_need_one_each(weight, "weight", y, y->rank - 1))
-            return NULL;
+            return wh_failure();
         y = WH_MAP(multiply, y, weight);
     }
-    return wh_as_dtype(wh_reshape_like(y, x, 0), dtype);
+    results[0] = wh_as_dtype(wh_reshape_like(y, x, 0), dtype);
+    results[1] = wh_clone(wh_flatten(wh_detach(factor), 0, -1));
+    return results[0] && results[1] ? WH_OK : wh_failure();
 }
 
-wh_tensor *wh_rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape, wh_tensor *weight,
-                       double epsilon)
+wh_status wh_rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape, wh_tensor *weight,
+                      double epsilon, wh_tensor *results[2])
 {
-    WH_OPERATION("rms_norm", rms_norm(x, rank, normalized_shape, weight, epsilon));
+    WH_TRY(wh_need_list(2, results, "results"));
+    results[0] = results[1] = NULL;
+    wh_scope scope = wh_enter("rms_norm");
+    return wh_leave_with(scope, rms_norm(x, rank, normalized_shape, weight, epsilon, results), 2,
+                         results);
 }

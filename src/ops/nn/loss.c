@@ -138,8 +138,10 @@ static wh_tensor *cross_entropy(wh_tensor *input, wh_tensor *label, wh_cross_ent
         return NULL;
     wh_tensor *wide = wh_widen(input);
     samples s = {NULL, NULL};
-    bool soft =
-        o.soft_label || (o.label_smoothing != 0 && wh_kind_of(label->dtype) == WH_KIND_FLOAT);
+    bool soft = o.soft_label;
+    if (o.label_smoothing != 0)
+        soft = wh_kind_of(label->dtype) == WH_KIND_FLOAT ||
+               (soft && wh_may_be_same_shape(label, input));
     if (!wide || (soft ? soft_samples : hard_samples)(wide, label, &o, &s))
         return NULL;
 

@@ -117,6 +117,20 @@ def check_layers_that_differ(rank, size):
         wherry.DataParallel(None)
 
 
+def check_dense_sync_batch_norm_equals_batch_norm_of_all_the_samples(rank, size):
+    samples, weights = np.random.default_rng(0).normal(2, 3, (2, size, 2, 3, 4)).astype("float32")
+    own, whole = (wherry.to_tensor(x, stop_gradient=False) for x in (samples[rank], samples))
+    layer, oracle = nn.SyncBatchNorm.convert_sync_batchnorm(nn.BatchNorm1D(3)), nn.BatchNorm1D(3)
+
+    y, expected = layer(own), oracle(whole.flatten(0, 1)).reshape(whole.shape)
+    (y * wherry.to_tensor(weights[rank])).sum().backward()
+    (expected * wherry.to_tensor(weights)).sum().backward()
+
+    assert_allclose(y.numpy(), expected.numpy()[rank], atol=1e-5)
+    assert_allclose(own.grad.numpy(), whole.grad.numpy()[rank], atol=1e-5)
+    assert_allclose(layer._variance.numpy(), oracle._variance.numpy(), atol=1e-5)
+
+
 def check_sync_batch_norm_equals_batch_norm_of_all_the_sites(rank, size):
     rng = np.random.default_rng(0)
     dense = rng.normal(2, 3, (size, 5, 3)).astype("float32") * (rng.random((size, 5, 1)) < 0.7)

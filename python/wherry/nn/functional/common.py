@@ -6,6 +6,7 @@ from ... import _C
 from ..._core.conversion import as_dense, widened
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
+from ..._paddle.aliases import aliased
 from ...autograd import no_grad
 
 
@@ -17,6 +18,7 @@ def linear(
     return out if bias is None else _C.add(as_dense(out), as_dense(bias))
 
 
+@aliased
 def dropout(
     x: Tensor,
     p: float = 0.5,
@@ -120,6 +122,7 @@ def _padding_row(padding_idx: int | None, rows: int) -> int:
     return padding_idx + rows if padding_idx < 0 else padding_idx
 
 
+@aliased
 def embedding(
     x: Tensor,
     weight: Tensor,

@@ -9,6 +9,7 @@ from ..._core.arguments import option_code
 from ..._core.constants import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
 from ..._core.conversion import as_dense, is_sparse, widened
 from ..._core.tensor import Tensor
+from ..._paddle.aliases import aliased
 
 _REDUCTIONS = {"none": REDUCE_NONE, "mean": REDUCE_MEAN, "sum": REDUCE_SUM}
 
@@ -24,6 +25,7 @@ def _reduced(operation: str, loss: Tensor, reduction: str) -> Tensor:
     return (_C.mean if code == REDUCE_MEAN else _C.sum)(loss, None, False)
 
 
+@aliased
 def cross_entropy(
     input: Tensor,
     label: Tensor,

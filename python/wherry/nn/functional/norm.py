@@ -6,8 +6,10 @@ from ... import _C
 from ..._core import modes
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
+from ..._paddle.aliases import aliased
 
 
+@aliased
 def normalize(
     x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, *, name: str | None = None
 ) -> Tensor:
@@ -15,6 +17,7 @@ def normalize(
     return _C.normalize(x, p, axis, epsilon)
 
 
+@aliased
 def layer_norm(
     x: Tensor,
     normalized_shape: Ints,
@@ -48,9 +51,14 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float = 1e-05,
     name: str | None = None,
-) -> Tensor:
-    """Return `input / sqrt(mean(input ** 2) + eps) * weight`, with the mean over the last axes."""
-    return _C.rms_norm(input, normalized_shape, weight, eps)
+) -> tuple[Tensor, Tensor]:
+    """Return `input * factor * weight`, and a vector of each sample's factor.
+
+    The factor is `1 / sqrt(mean(input ** 2) + eps)`, with the mean over the last axes, whose sizes
+    are `normalized_shape`. The vector has no gradient.
+    """
+    out, factors = _C.rms_norm(input, normalized_shape, weight, eps)
+    return out, factors
 
 
 def _channel_axis(operation: str, data_format: str) -> int:

@@ -54,7 +54,8 @@ def pad(
     if len(widths) % 2 or len(widths) > 2 * rank or not (is_spatial or code == PAD_CONSTANT):
         wanted = "at most each axis" if code == PAD_CONSTANT else "each of 1 to 3 spatial axes"
         raise ValueError(
-            f"pad: in mode {mode!r}, pad must have two widths for {wanted} of shape {x.shape}, not {widths}"
+            f"pad: in mode {mode!r}, pad must have two widths for {wanted} of shape "
+            f"{x.shape}, not {widths}"
         )
     if len(widths) < 2 * rank or not pad_from_left_axis:
         widths = [width for at in range(len(widths), 0, -2) for width in widths[at - 2 : at]]

@@ -13,6 +13,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     return _C.cosine_similarity(x1, x2, axis, eps)
 
 
+@aliased
 def pairwise_distance(
     x: Tensor,
     y: Tensor,

@@ -8,8 +8,6 @@ from ..._core.tensor import Tensor
 from .. import functional
 from .base import Layer
 
-__all__ = ["HuberLoss"]
-
 
 class CrossEntropyLoss(Layer):
     """`functional.cross_entropy`."""
@@ -323,4 +321,5 @@ class MultiMarginLoss(Layer):
         )
 
 
-HuberLoss = SmoothL1Loss
+class HuberLoss(SmoothL1Loss):
+    """`SmoothL1Loss` by its other name."""

@@ -10,6 +10,7 @@ from ..._core.dtypes import DTypeLike
 from ..._core.initializers import Constant
 from ..._core.parameter import AttrLike, ParamAttr, Parameter
 from ..._core.tensor import Tensor
+from ..._paddle.aliases import aliased
 from .. import functional
 from .base import Layer
 
@@ -19,9 +20,7 @@ def _affine(
 ) -> tuple[Parameter | None, Parameter | None]:
     """Return a weight of ones and a bias of zeros, each unless its attribute is False."""
     return (
-        None
-        if weight is False
-        else layer.create_parameter(shape, weight, default_initializer=Constant(1)),
+        layer.create_parameter(shape, weight, default_initializer=Constant(1)),
         layer.create_parameter(shape, bias, is_bias=True),
     )
 
@@ -29,6 +28,7 @@ def _affine(
 class LayerNorm(Layer):
     """Normalises each sample over its last axes, of sizes `normalized_shape`."""
 
+    @aliased
     def __init__(
         self,
         normalized_shape: int | Sequence[int],
@@ -69,6 +69,7 @@ class LayerNorm(Layer):
 class GroupNorm(Layer):
     """`functional.group_norm`, with a weight and a bias for each channel."""
 
+    @aliased
     def __init__(
         self,
         num_groups: int,
@@ -186,7 +187,7 @@ class _RunningNorm(Layer):
 
     @property
     def _num_features(self) -> int:
-        return self._mean.shape[0]
+        return len(self._mean)
 
     def forward(self, input: Tensor) -> Tensor:
         if _C.rank(input) not in self._RANKS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
+from ..._paddle.aliases import aliased
 from .. import functional
 from .base import Layer
 
@@ -11,6 +12,7 @@ from .base import Layer
 class CosineSimilarity(Layer):
     """`functional.cosine_similarity`."""
 
+    @aliased
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
         super().__init__()
         self._axis, self._eps = axis, eps
@@ -25,6 +27,7 @@ class CosineSimilarity(Layer):
 class PairwiseDistance(Layer):
     """`functional.pairwise_distance`."""
 
+    @aliased
     def __init__(
         self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
     ) -> None:
