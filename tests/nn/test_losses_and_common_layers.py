@@ -5,7 +5,10 @@ import pickle
 
 import numpy as np
 import pytest
+from fault_injection import check_in_turn
 from numpy.testing import assert_allclose, assert_array_equal
+from support_table.cells import case_of
+from support_table.rows_losses import ROWS
 
 import wherry
 from wherry import nn, ones, static, to_tensor
@@ -103,6 +106,12 @@ def test_an_empty_batch_keeps_its_other_sizes():
     assert F.group_norm(x, 2).shape == F.rms_norm(x, [3])[0].shape == [0, 4, 3]
     assert F.cosine_similarity(x, x).shape == [0, 3]
     assert F.nll_loss(ones([0, 3]), labels).item() == 0
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name.replace("`", ""))
+def test_each_refused_allocation_raises_and_leaks_nothing(row):
+    operands = [to_tensor(values) for values in case_of(row, "dense", "float64").arrays]
+    assert check_in_turn(lambda: row.call(*operands)) > 0
 
 
 def test_padding_by_nothing_is_a_copy():

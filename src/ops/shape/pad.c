@@ -71,7 +71,7 @@ static wh_tensor *pad(wh_tensor *x, int count, const int64_t *widths, wh_pad_mod
         return wh_fail_null(WH_ERR_VALUE, "%d is not a mode", (int)mode);
     value = wh_full_like(wh_on_device_of(wh_scalar_int(0), x),
                          value->rank ? wh_reshape(value, 0, NULL) : value, x->dtype);
-    wh_tensor *y = x;
+    wh_tensor *y = value ? x : NULL;
     for (int axis = 0; y && axis < x->rank; axis++, widths += 2) {
         int64_t before = widths[0], after = widths[1];
         if (before == 0 && after == 0)
