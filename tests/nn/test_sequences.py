@@ -218,3 +218,10 @@ def test_each_allocation_can_fail():
 def test_what_does_not_fit_is_refused(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_cache_is_pickled_by_its_public_path():
+    data = pickle.dumps(nn.MultiHeadAttention(4, 2).gen_cache(ones(1, 2, 4)))
+
+    assert b"nn.layer" not in data
+    assert isinstance(pickle.loads(data), nn.MultiHeadAttention.Cache)

@@ -112,3 +112,6 @@ class MultiHeadAttention(Layer):
         out = self.out_proj(_C.flatten(_C.transpose(out, _HEADS_FIRST), 2, 3))
         extras = [weights] * bool(self.need_weights) + [cache] * (cache is not None)
         return (out, *extras) if extras else out
+
+
+MultiHeadAttention.Cache.__module__ = MultiHeadAttention.StaticCache.__module__ = "wherry.nn"
