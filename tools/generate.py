@@ -97,6 +97,8 @@ def elementwise(section: Section) -> Iterator[str]:
         parameters, arguments = [("x: Tensor", "x"), ("x: Tensor, y: Operand", "x, y")][
             operands - 1
         ]
+        # Paddle's bitwise functions take `out` next, which must not be mistaken for `name`.
+        parameters += ", *" * name.startswith("bitwise")
         yield f"\n\n@aliased\ndef {name}({parameters}, name: str | None = None) -> Tensor:"
         yield from (f'    """{doc}"""', f"    return _C.{name}({arguments})")
 
@@ -193,9 +195,9 @@ def forwarder(section: Section, name: str, target: str, doc: str, through: str) 
     function = f"_{module}.{target}"
     if through:
         function, passed = through, [passed[0], function, *passed[1:]]
-    decorators = {"aliased", "variadic_shape"} & {*map(ast.unparse, node.decorator_list)}
+    own = {*map(ast.unparse, node.decorator_list)}
     yield "\n"
-    yield from (f"@{decorator}" for decorator in sorted(decorators))
+    yield from (f"@{each}" for each in ("factory", "aliased", "variadic_shape") if each in own)
     yield f"def {name}({ast.unparse(node.args)}) -> {ast.unparse(node.returns or ast.Name('Any'))}:"
     yield from (f'    """{doc}"""', f"    return {function}({', '.join(passed)})")
 
@@ -223,7 +225,10 @@ def in_place(section: Section) -> Iterator[str]:
 
 
 def all_names(section: Section) -> Iterator[str]:
-    """List the public names that the text above defines, or imports from the package."""
+    """List the public names that the text above defines, or imports from the package.
+
+    The arguments are left out.
+    """
     names = set()
     for node in ast.walk(ast.parse(section.above)):
         match node:
@@ -231,6 +236,7 @@ def all_names(section: Section) -> Iterator[str]:
                 names |= {alias.asname or alias.name for alias in aliases}
             case ast.Assign([ast.Name(name)]) | ast.FunctionDef(name) if node.col_offset == 0:
                 names.add(name)
+    names -= {*section.arguments}
     yield from ("__all__ = [", *(f'    "{n}",' for n in sorted(names) if n[0] != "_"), "]")
 
 

@@ -113,6 +113,12 @@ WH_API wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y);
 /* Whether |x - y| <= atol + rtol * |y| everywhere, as a 0-D tensor. Any dtypes and layouts mix. */
 WH_API wh_tensor *wh_allclose(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan);
 
+/* The same for each element of dense operands. */
+WH_API wh_tensor *wh_isclose(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan);
+
+/* The quotient of dense operands, rounded towards zero. Integers stay integers. */
+WH_API wh_tensor *wh_trunc_divide(wh_tensor *x, wh_tensor *y);
+
 /* Reductions over `count` axes, or over all if `count` is 0. wh_sum of bool or of
  * integers gives int64. A NaN is both the maximum and the minimum, and tied elements
  * share the gradient.
@@ -174,6 +180,18 @@ WH_API wh_tensor *wh_addmm(wh_tensor *input, wh_tensor *x, wh_tensor *y, double 
 /* The vector p-norm over the axes, as a reduction of any layout. `p` may be 0 or infinite. */
 WH_API wh_tensor *wh_norm(wh_tensor *x, double p, int count, const int64_t *axes, bool keepdim);
 
+/* The cross products along `axis`, of size 3, of dense tensors of one shape. */
+WH_API wh_tensor *wh_cross(wh_tensor *x, wh_tensor *y, int64_t axis);
+
+/* The p-norm of each row of dense `x` less each row of dense `y`; batches broadcast. For p = 2,
+ * `by_product` uses the matrix product: it stores no differences, but rounds small distances. */
+WH_API wh_tensor *wh_cdist(wh_tensor *x, wh_tensor *y, double p, bool by_product);
+
+/* The covariances, and the correlations, between the rows of a dense matrix. Its columns are the
+ * observations; `counts` and `weights`, which may be NULL, repeat and weigh them. */
+WH_API wh_tensor *wh_cov(wh_tensor *x, wh_tensor *counts, wh_tensor *weights, bool unbiased);
+WH_API wh_tensor *wh_corrcoef(wh_tensor *x);
+
 /* Running sums; those of bool and of integers are int64. */
 WH_API wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis);
 
@@ -196,6 +214,25 @@ WH_API wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest
 /* The results are the sorted distinct slices along `axis`, the index of each one's first
  * occurrence, the inverse indices, and the counts. */
 WH_API wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4]);
+
+/* The same for each run of equal slices, in their own order. */
+WH_API wh_status wh_unique_consecutive(wh_tensor *x, int64_t axis, wh_tensor *results[4]);
+
+/* How many elements of the last axis of `sorted` are below each of `values`, or with `right` not
+ * above it; for NaN, all. `sorted` is a vector, or has the other axes of `values`. Both are dense.
+ * Cost: O(values * log(length)). */
+WH_API wh_tensor *wh_searchsorted(wh_tensor *sorted, wh_tensor *values, bool right);
+
+/* Whether each element of dense `x` equals one of dense `set`, which is sorted once. */
+WH_API wh_tensor *wh_isin(wh_tensor *x, wh_tensor *set);
+
+/* The last position of the smallest of the commonest elements along `axis`, which keeps size 1. */
+WH_API wh_tensor *wh_argmode(wh_tensor *x, int64_t axis);
+
+/* The int64 counts in equal bins from `low` to `high` inclusive or, if both are 0, over the range
+ * of `x`. With `weights`, which may be NULL, or as a `density` of integral 1, they are float32. */
+WH_API wh_tensor *wh_histogram(wh_tensor *x, wh_tensor *weights, int64_t bins, double low,
+                               double high, bool density);
 
 /* How often each number from 0 occurs in 1-D `x`, or, given `weights`, the sum of its weights. */
 WH_API wh_tensor *wh_bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength);

@@ -96,6 +96,14 @@ WH_API wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor 
 WH_API wh_tensor *wh_masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value);
 WH_API wh_tensor *wh_masked_select(wh_tensor *x, wh_tensor *mask);
 
+/* Each slice along `axis`, as many times in a row as the vector `repeats` says. */
+WH_API wh_tensor *wh_repeat_interleave(wh_tensor *x, wh_tensor *repeats, int64_t axis);
+
+/* With the numbers below `count` cut into `shards` equal runs: each element's offset in run
+ * `shard`, or `ignored` if it lies in another. One in no run fails. */
+WH_API wh_tensor *wh_shard_index(wh_tensor *x, int64_t count, int64_t shards, int64_t shard,
+                                 int64_t ignored);
+
 /* The positions of the nonzero elements, [count, rank], in row-major order. */
 WH_API wh_tensor *wh_nonzero(wh_tensor *x);
 

@@ -52,6 +52,12 @@ WH_API wh_tensor *wh_full_like(wh_tensor *x, wh_tensor *value, wh_dtype dtype);
  * WH_AUTO gives int64 if all three are integers. */
 WH_API wh_tensor *wh_arange(wh_tensor *start, wh_tensor *end, wh_tensor *step, wh_dtype dtype);
 
+/* `count` evenly spaced numbers from `start` to `stop` inclusive, and `base` to those powers. Each
+ * is a tensor of one element. For an integer dtype wh_linspace truncates the ends first. */
+WH_API wh_tensor *wh_linspace(wh_tensor *start, wh_tensor *stop, wh_tensor *count, wh_dtype dtype);
+WH_API wh_tensor *wh_logspace(wh_tensor *start, wh_tensor *stop, wh_tensor *count, wh_tensor *base,
+                              wh_dtype dtype);
+
 /* Random numbers in [low, high), and normal ones. WH_AUTO gives wh_randint int64. */
 WH_API wh_tensor *wh_uniform(double low, double high, wh_dtype dtype, int rank,
                              const int64_t *shape);
@@ -70,6 +76,13 @@ WH_API wh_tensor *wh_random_orthogonal(int64_t rows, int64_t columns, double gai
 
 /* The numbers below `n` in random order; int64 for WH_AUTO. */
 WH_API wh_tensor *wh_randperm(int64_t n, wh_dtype dtype);
+
+/* 1 with probability `p` and otherwise 0, for each element and in its dtype. */
+WH_API wh_tensor *wh_bernoulli(wh_tensor *p);
+
+/* `count` int64 positions for a vector or for each row of a matrix, drawn in proportion to the
+ * weights. Fails if one is negative or not finite, or if too few are positive. */
+WH_API wh_tensor *wh_multinomial(wh_tensor *weights, int64_t count, bool replacement);
 
 /* A differentiable copy. */
 WH_API wh_tensor *wh_clone(wh_tensor *x);

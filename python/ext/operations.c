@@ -37,6 +37,7 @@ static PyObject *cross_entropy(const argument *a)
     }
 SEVERAL(unique, 4, TENSOR(0), INT(1))
 SEVERAL(rms_norm, 2, TENSOR(0), LIST(1), TENSOR(2), REAL(3))
+SEVERAL(unique_consecutive, 4, TENSOR(0), INT(1))
 SEVERAL(pca_lowrank, 3, TENSOR(0), INT(1), INT(2), INT(3))
 SEVERAL(sample_neighbors, 3, TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4))
 SEVERAL(reindex_graph, 3, TENSOR(0), TENSOR(1), TENSOR(2))
@@ -254,6 +255,21 @@ static PyObject *max_pool(const argument *a)
     X(argtopk, "x:t k:i axis:i largest:b", tensor_result(wh_argtopk(TENSOR(0), INT(1), INT(2), INT(3)))) \
     X(bincount, "x:t weights:o minlength:i", tensor_result(wh_bincount(TENSOR(0), TENSOR(1), INT(2)))) \
     X(unique, "x:t axis:i -> list[Tensor]", unique(a)) \
+    X(unique_consecutive, "x:t axis:i -> list[Tensor]", unique_consecutive(a)) \
+    X(searchsorted, "sorted_sequence:t values:t right:b", tensor_result(wh_searchsorted(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(isin, "x:t test_x:t", tensor_result(wh_isin(TENSOR(0), TENSOR(1)))) \
+    X(argmode, "x:t axis:i", tensor_result(wh_argmode(TENSOR(0), INT(1)))) \
+    X(histogram, "input:t weight:o bins:i min:f max:f density:b", tensor_result(wh_histogram(TENSOR(0), TENSOR(1), INT(2), REAL(3), REAL(4), INT(5)))) \
+    X(repeat_interleave, "x:t repeats:t axis:i", tensor_result(wh_repeat_interleave(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(shard_index, "input:t index_num:i nshards:i shard_id:i ignore_value:i", tensor_result(wh_shard_index(TENSOR(0), INT(1), INT(2), INT(3), INT(4)))) \
+    X(isclose, "x:t y:v rtol:f atol:f equal_nan:b", tensor_result(wh_isclose(TENSOR(0), TENSOR(1), REAL(2), REAL(3), INT(4)))) \
+    X(cross, "x:t y:t axis:i", tensor_result(wh_cross(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(cdist, "x:t y:t p:f by_product:b", tensor_result(wh_cdist(TENSOR(0), TENSOR(1), REAL(2), INT(3)))) \
+    X(cov, "x:t fweights:o aweights:o ddof:b", tensor_result(wh_cov(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
+    X(linspace, "start:v stop:v num:v dtype:d", tensor_result(wh_linspace(TENSOR(0), TENSOR(1), TENSOR(2), DTYPE(3)))) \
+    X(logspace, "start:v stop:v num:v base:v dtype:d", tensor_result(wh_logspace(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), DTYPE(4)))) \
+    X(multinomial, "x:t num_samples:i replacement:b", tensor_result(wh_multinomial(TENSOR(0), INT(1), INT(2)))) \
+    UNARY(X, bernoulli) UNARY(X, corrcoef) BINARY(X, trunc_divide) \
     X(pca_lowrank, "x:t q:i center:b niter:i -> list[Tensor]", pca_lowrank(a)) \
     X(spmm, "x:t y:t", tensor_result(wh_spmm(TENSOR(0), TENSOR(1)))) \
     X(sddmm, "x:t y:t mask:t", tensor_result(wh_sddmm(TENSOR(0), TENSOR(1), TENSOR(2)))) \

@@ -54,6 +54,19 @@ wh_status wh_need_order(const wh_tensor *x)
     return WH_OK;
 }
 
+wh_tensor *wh_checked(wh_tensor *x, wh_tensor *holds, const char *message)
+{
+    wh_tensor *fails = wh_logical_not(wh_all(holds, 0, NULL, false));
+    double failed = 0;
+    if (!x || !fails)
+        return NULL;
+    if (wh_is_symbolic(fails))
+        return wh_take(wh_unsqueeze(x, 0), wh_as_dtype(fails, WH_INT64), WH_ROWS);
+    if (wh_item(fails, &failed))
+        return NULL;
+    return failed != 0 ? wh_fail_null(WH_ERR_VALUE, "%s", message) : x;
+}
+
 wh_status wh_need_list(int count, const void *items, const char *name)
 {
     if (count < 0 || (count > 0 && !items))

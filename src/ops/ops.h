@@ -142,6 +142,10 @@ wh_status wh_need_real(const wh_tensor *x, const char *name);
 wh_status wh_need_order(const wh_tensor *x);
 wh_status wh_need_list(int count, const void *items, const char *name);
 
+/* `x`, if all of bool `holds` is true; otherwise it fails with `message`. In a program the check
+ * runs with the result, and fails as an index out of range. */
+wh_tensor *wh_checked(wh_tensor *x, wh_tensor *holds, const char *message);
+
 /* True with probability 1 - p, in the shape of `like`. */
 wh_tensor *wh_random_keep(wh_tensor *like, double p);
 

@@ -22,6 +22,8 @@ test_axes = same_as_paddle(
     "[x(2, 3, 2).rot90(k, [1, 0]) for k in range(-1, 5)]",
     "x(2, 3).tile([2, 1, 2]), x(2, 3).tile([2]), x().tile([3]), x(2).tile([1]), x(2).repeat(2, 2)",
     "data(2, 3).tile([0, 1]), ints(5, 2).tile(paddle.to_tensor([2, 2]))",
+    "x(2, 3).repeat_interleave(2), x(2, 3).repeat_interleave(3, -1), x(2, 5).unfold(1, 2, 2)",
+    "x(2, 3).repeat_interleave(paddle.to_tensor([2, 0, 3]), dim=1, output_size=5)",
     "x(3, 1).expand_as(data(2, 3, 2)), x(3, 1).broadcast_to([2, -1, 2])",
     "paddle.broadcast_tensors([x(3, 1), x(2, 1, 2), x(1)])",
     "paddle.broadcast_shape([-1, 1, 1], [3, 1]), paddle.broadcast_shapes([2, 1], [0], [])",

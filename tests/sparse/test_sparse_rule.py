@@ -180,13 +180,15 @@ OUTSIDE = set(
     """.split()  # noqa: SIM905
 )
 OUTSIDE |= {"batch", "register_hook", *(name for name in wherry.__all__ if "is_compiled" in name)}
+OUTSIDE |= {"register_hook", *(name for name in wherry.__all__ if "is_compiled" in name)}
+OUTSIDE |= {"broadcast_shape", "from_numpy", "randint_like", "new_full"}  # these read only shapes
 # These take lists of edges, and must refuse a sparse one as the rows of `send_u_recv` show.
 OUTSIDE |= {
     name for name in (*geometric.__all__, *incubate.__all__) if re.search("neigh|reindex", name)
 }
 MASKING = {"softmax"}
 RANDOM = {"dropout"}
-PRODUCTS = re.compile(r"mul|div|^(bmm|mv|dot|addmm|linear|normalize|scale_?)$")
+PRODUCTS = re.compile(r"mul|div|mm_?$|dot$|^(mv|ger|inner|outer|kron|linear|normalize|scale_?)$")
 OPERATORS = re.compile(
     r"__(r?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor)|lt|le|gt|ge|eq|ne|neg|abs"
     r"|invert|bool|int|float|len|getitem|setitem)__"
@@ -268,6 +270,14 @@ class Arguments:
             "keepdim descending largest": lambda: self.pick(False, True),
             "diagonal offset": lambda: self.pick(-1, 0, 1),
             "k num_or_sections": lambda: self.pick(1, 2),
+            "chunks num_or_indices repeats shifts length size step": lambda: self.pick(1, 2),
+            "dim axis0 axis1 start": self.axis,
+            "mat2 src": self.beside,
+            "dims": lambda: self.rng.permutation(len(self.shape)).tolist(),
+            "repeat_times split_sizes": lambda: self.pick([2], [1, 2]),
+            "shape_or_dtype": lambda: [-1],
+            "sorted_sequence": lambda: Given(np.arange(2.0)),
+            "reduce": lambda: "add",
             "p": lambda: self.pick(2, 1, 0, 3, -1, np.inf, -np.inf),
             "reduction": lambda: self.pick("mean", "sum", "none"),
             "dtype": lambda: self.pick("float32", "int32", "bool"),

@@ -70,6 +70,7 @@ class Parameter(Tensor):
 
     regularizer: L1Decay | L2Decay | None = None
     need_clip = True
+    persistable = True
     optimize_attr: dict[str, Any]
     _awaits_startup = False
     _is_statistic = False  # a running statistic, which no optimizer numbers or changes

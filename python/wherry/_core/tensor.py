@@ -24,7 +24,7 @@ from . import (
     symbolic,
     transfer,
 )
-from .constants import COO, CSR, DENSE, RETAIN_GRAPH
+from .constants import COO, CPU, CSR, CUDA, DENSE, RETAIN_GRAPH
 from .dtypes import DataType, DTypeLike
 from .errors import BY_STATUS, FailedCheck, WrongLayout, WrongType
 from .places import Place, place_for
@@ -59,6 +59,7 @@ class Tensor(Methods):
     __array_priority__ = 100
     __hash__ = object.__hash__
     _name = ""
+    persistable = False  # only a note: a layer's state does not depend on it
 
     def __new__(cls, data: Any = 0, *sizes: Any, dtype: DTypeLike | None = None) -> Self:
         """Return a copy of `data`, or for integers, zeros of that shape. A list gives floats."""
@@ -124,6 +125,45 @@ class Tensor(Methods):
     def T(self) -> Tensor:
         """The tensor with its axes reversed."""
         return _C.transpose(self, range(_C.rank(self) - 1, -1, -1))
+
+    @property
+    def mT(self) -> Tensor:
+        """The tensor with its last two axes swapped."""
+        return self.matrix_transpose()
+
+    @property
+    def device(self) -> str:
+        """The name of its place, such as "cpu"."""
+        return self.place.name
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether it is on a CUDA device."""
+        return device_of(self)[0] == CUDA
+
+    def get_device(self) -> int:
+        """Return its device's number, or -1 on the CPU."""
+        kind, index = device_of(self)
+        return -1 if kind == CPU else index
+
+    def pin_memory(self, blocking: bool = True) -> Tensor:
+        """Return the tensor on the CPU. No memory is pinned."""
+        return self.cpu()
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.element_size()
+
+    @property
+    def strides(self) -> int | list[int]:
+        """The distance in elements between neighbours on each axis."""
+        return self.stride()
+
+    @property
+    def block(self) -> programs.Program:
+        """The main program, which has only one block."""
+        return modes.state.main
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """Return the tensor in `dtype`; itself if it has that already."""
@@ -374,6 +414,16 @@ class Tensor(Methods):
     def detach(self) -> Tensor:
         """Return a tensor with the same memory and no history."""
         return _C.detach(self)
+
+    def detach_(self) -> Self:
+        """Drop the history and stop the gradient, in place."""
+        if not self.is_leaf:
+            _C.stand_for(self, _C.detach(self))
+        return self.requires_grad_(False)
+
+    def gradient(self) -> NDArray[Any] | None:
+        """Return `grad` as a dense NumPy array, or None."""
+        return None if (grad := self.grad) is None else grad.to_dense().numpy()
 
     # Sparse layouts
 

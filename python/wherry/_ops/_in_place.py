@@ -19,7 +19,7 @@ def apply_in_place(
 ) -> Tensor:
     """Write `function(x, ...)` into `x`. If a gradient is needed, `function` reads a clone.
 
-    Truth values are written as 0 and 1.
+    A result of truth values makes `x` bool.
     """
     old = x
     for operand in (x, *arguments, *keywords.values()):
@@ -27,7 +27,9 @@ def apply_in_place(
             old = _C.clone(x)
             break
     result = function(old, *arguments, **keywords)
-    _C.replace(x, result.astype(x.dtype) if _C.dtype(result) == _BOOL else result)
+    if _C.dtype(result) == _BOOL != _C.dtype(x) and _C.shape(result) == _C.shape(x):
+        return _rebind(function.__name__, x, result)
+    _C.replace(x, result)
     return x
 
 
@@ -35,11 +37,14 @@ def rebind_in_place(
     x: Tensor, function: Callable[..., Tensor], *arguments: Any, **keywords: Any
 ) -> Tensor:
     """Make `x` stand for `function(x, ...)`, which may have another shape or dtype."""
-    result = function(x, *arguments, **keywords)
+    return _rebind(function.__name__, x, function(x, *arguments, **keywords))
+
+
+def _rebind(name: str, x: Tensor, result: Tensor) -> Tensor:
     if _C.is_symbolic(result) and not _C.is_symbolic(x):
         raise ValueError(
-            f"{function.__name__}_: a program cannot change the shape or the dtype of a tensor "
-            f"from outside; use {function.__name__}"
+            f"{name}_: a program cannot change the shape or the dtype of a tensor "
+            f"from outside; use {name}"
         )
     if _C.is_symbolic(x) or not _C.requires_grad(x):
         _C.stand_for(x, result)
@@ -47,8 +52,7 @@ def rebind_in_place(
         x.data = result
     elif _C.is_leaf(x):
         raise ValueError(
-            f"{function.__name__}_: x is a leaf that needs a gradient, so it can change only "
-            "under no_grad()"
+            f"{name}_: x is a leaf that needs a gradient, so it can change only under no_grad()"
         )
     else:
         _C.stand_for(x, result)

@@ -6,6 +6,7 @@
 from .. import _C
 from . import attribute as _attribute
 from . import axes as _axes
+from . import casts as _casts
 from . import contraction as _contraction
 from . import creation as _creation
 from . import diagonal as _diagonal
@@ -16,6 +17,7 @@ from . import linalg as _linalg
 from . import manipulation as _manipulation
 from . import math as _math
 from . import parts as _parts
+from . import random as _random
 from . import reduction as _reduction
 from . import search as _search
 from . import statistics as _statistics
@@ -31,6 +33,13 @@ class Methods(_C.Handle):
     is_complex = _attribute.is_complex
     is_integer = _attribute.is_integer
     numel = _attribute.numel
+    rank = _attribute.rank
+    ndimension = _attribute.ndimension
+    is_empty = _attribute.is_empty
+    element_size = _attribute.element_size
+    stride = _attribute.stride
+    is_contiguous = _attribute.is_contiguous
+    contiguous = _attribute.contiguous
     permute = _axes.permute
     moveaxis = _axes.moveaxis
     swapaxes = _axes.swapaxes
@@ -46,12 +55,31 @@ class Methods(_C.Handle):
     rot90 = _axes.rot90
     tile = _axes.tile
     repeat = _axes.repeat
+    repeat_interleave = _axes.repeat_interleave
+    unfold = _axes.unfold
     expand_as = _axes.expand_as
+    type_as = _casts.type_as
+    bool = _casts.bool
+    byte = _casts.byte
+    char = _casts.char
+    short = _casts.short
+    int = _casts.int
+    long = _casts.long
+    half = _casts.half
+    bfloat16 = _casts.bfloat16
+    float = _casts.float
+    double = _casts.double
+    cfloat = _casts.cfloat
+    cdouble = _casts.cdouble
     tensordot = _contraction.tensordot
     inner = _contraction.inner
     outer = _contraction.outer
     kron = _contraction.kron
     vecdot = _contraction.vecdot
+    new_full = _creation.new_full
+    new_zeros = _creation.new_zeros
+    new_ones = _creation.new_ones
+    new_empty = _creation.new_empty
     clone = _creation.clone
     fill_ = _creation.fill_
     zero_ = _creation.zero_
@@ -63,6 +91,8 @@ class Methods(_C.Handle):
     fill_diagonal_ = _diagonal.fill_diagonal_
     diag_embed = _diagonal.diag_embed
     diag = _diagonal.diag
+    diagflat = _diagonal.diagflat
+    trace = _diagonal.trace
     triu = _diagonal.triu
     tril = _diagonal.tril
     neg = _elementwise.neg
@@ -101,7 +131,6 @@ class Methods(_C.Handle):
     signbit = _elementwise.signbit
     logical_not = _elementwise.logical_not
     multiply = _elementwise.multiply
-    divide = _elementwise.divide
     floor_divide = _elementwise.floor_divide
     remainder = _elementwise.remainder
     maximum = _elementwise.maximum
@@ -167,6 +196,10 @@ class Methods(_C.Handle):
     take_along_axis = _indexing.take_along_axis
     put_along_axis = _indexing.put_along_axis
     put_along_axis_ = _indexing.put_along_axis_
+    scatter_add = _indexing.scatter_add
+    scatter_reduce = _indexing.scatter_reduce
+    take = _indexing.take
+    masked_scatter = _indexing.masked_scatter
     masked_fill = _indexing.masked_fill
     masked_fill_ = _indexing.masked_fill_
     masked_select = _indexing.masked_select
@@ -180,7 +213,13 @@ class Methods(_C.Handle):
     mv = _linalg.mv
     dot = _linalg.dot
     addmm = _linalg.addmm
+    baddbmm = _linalg.baddbmm
+    cross = _linalg.cross
     norm = _linalg.norm
+    dist = _linalg.dist
+    cdist = _linalg.cdist
+    cov = _linalg.cov
+    corrcoef = _linalg.corrcoef
     cast = _manipulation.cast
     reshape = _manipulation.reshape
     flatten = _manipulation.flatten
@@ -198,10 +237,15 @@ class Methods(_C.Handle):
     select_scatter_ = _manipulation.select_scatter_
     add = _math.add
     subtract = _math.subtract
+    divide = _math.divide
+    increment = _math.increment
+    softmax = _math.softmax
     sigmoid = _math.sigmoid
     scale = _math.scale
     clip = _math.clip
     allclose = _math.allclose
+    isclose = _math.isclose
+    equal_all = _math.equal_all
     cumsum = _math.cumsum
     chunk = _parts.chunk
     unbind = _parts.unbind
@@ -212,6 +256,10 @@ class Methods(_C.Handle):
     vsplit = _parts.vsplit
     dsplit = _parts.dsplit
     add_n = _parts.add_n
+    multinomial = _random.multinomial
+    uniform_ = _random.uniform_
+    normal_ = _random.normal_
+    bernoulli_ = _random.bernoulli_
     sum = _reduction.sum
     mean = _reduction.mean
     max = _reduction.max
@@ -221,12 +269,21 @@ class Methods(_C.Handle):
     argmax = _search.argmax
     argmin = _search.argmin
     nonzero = _search.nonzero
+    argwhere = _search.argwhere
     where = _search.where
     where_ = _search.where_
     argsort = _search.argsort
     sort = _search.sort
+    msort = _search.msort
     topk = _search.topk
+    kthvalue = _search.kthvalue
+    mode = _search.mode
+    bucketize = _search.bucketize
+    isin = _search.isin
     unique = _search.unique
+    unique_consecutive = _search.unique_consecutive
+    histogram = _search.histogram
+    shard_index = _search.shard_index
     bincount = _search.bincount
     amax = _statistics.amax
     amin = _statistics.amin
@@ -266,6 +323,9 @@ class Methods(_C.Handle):
     swapdims = _variants.swapdims
     take_along_dim = _variants.take_along_dim
     true_divide = _variants.true_divide
+    bitwise_invert = _variants.bitwise_invert
+    view_as_complex = _variants.view_as_complex
+    view_as_real = _variants.view_as_real
     neg_ = _variants.neg_
     abs_ = _variants.abs_
     sign_ = _variants.sign_
@@ -299,7 +359,6 @@ class Methods(_C.Handle):
     signbit_ = _variants.signbit_
     logical_not_ = _variants.logical_not_
     multiply_ = _variants.multiply_
-    divide_ = _variants.divide_
     floor_divide_ = _variants.floor_divide_
     remainder_ = _variants.remainder_
     maximum_ = _variants.maximum_
@@ -335,6 +394,28 @@ class Methods(_C.Handle):
     subtract_ = _variants.subtract_
     tril_ = _variants.tril_
     triu_ = _variants.triu_
+    baddbmm_ = _variants.baddbmm_
+    divide_ = _variants.divide_
+    masked_scatter_ = _variants.masked_scatter_
+    scatter_add_ = _variants.scatter_add_
+    bitwise_invert_ = _variants.bitwise_invert_
+    bitwise_left_shift_ = _variants.bitwise_left_shift_
+    bitwise_right_shift_ = _variants.bitwise_right_shift_
+    copysign_ = _variants.copysign_
+    cumprod_ = _variants.cumprod_
+    digamma_ = _variants.digamma_
+    floor_mod_ = _variants.floor_mod_
+    frac_ = _variants.frac_
+    gammaln_ = _variants.gammaln_
+    hypot_ = _variants.hypot_
+    lerp_ = _variants.lerp_
+    less_ = _variants.less_
+    lgamma_ = _variants.lgamma_
+    logit_ = _variants.logit_
+    mod_ = _variants.mod_
+    nan_to_num_ = _variants.nan_to_num_
+    round_ = _variants.round_
+    sinc_ = _variants.sinc_
     cast_ = _variants.cast_
     flatten_ = _variants.flatten_
     reshape_ = _variants.reshape_

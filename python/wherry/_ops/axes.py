@@ -12,6 +12,7 @@ from .._core.arguments import int_list, wrap_axis
 from .._core.conversion import as_tensor
 from .._core.errors import WrongType
 from .._core.sizes import Size, size_list
+from .._core.transfer import device_guard
 from .._core.types import Ints, TensorLike
 from .._paddle.aliases import aliased, variadic_shape
 
@@ -185,6 +186,46 @@ def tile(x: Tensor, repeat_times: Ints, name: str | None = None) -> Tensor:
 def repeat(input: Tensor, repeats: Ints) -> Tensor:
     """`tile` under its other name."""
     return tile(input, repeats)
+
+
+@aliased
+def repeat_interleave(
+    x: Tensor,
+    repeats: int | Tensor,
+    axis: int | None = None,
+    name: str | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """Repeat each slice along `axis`, or each element, as often as a number or a vector says.
+
+    `output_size`, if given, must be the size that results.
+    """
+    x, axis = (ravel(x), 0) if axis is None else (x, wrap_axis("repeat_interleave", axis, x.ndim))
+    if isinstance(repeats, _C.Handle) and repeats.ndim:
+        result = _C.repeat_interleave(x, repeats, axis)
+    else:
+        counts = [1] * (x.ndim + 1)
+        (counts[axis + 1],) = size_list(repeats)
+        result = _C.flatten(tile(_C.unsqueeze(x, axis + 1), counts), axis, axis + 1)
+    if output_size is None:
+        return result
+    if _C.shape(result)[axis] not in (output_size, -1):
+        raise ValueError(
+            f"repeat_interleave: output_size is {output_size}, not {result.shape[axis]}"
+        )
+    return unflatten(result, axis, [output_size])
+
+
+def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
+    """Return a copy of the windows of `size` that start every `step`, spread on a new last axis."""
+    axis = wrap_axis("unfold", axis, _C.rank(x))
+    if step < 1 or size < 0 or 0 <= _C.shape(x)[axis] < size:
+        raise ValueError(f"unfold: size {size} and step {step} do not fit axis {axis} of {x.shape}")
+    with device_guard(x):
+        starts = _C.arange(0, x.shape[axis] - size + 1, step, "int64")
+        places = starts[:, None] + _C.arange(0, size, 1, "int64")
+    return moveaxis(x[*[slice(None)] * axis, places], axis + 1, -1)
 
 
 @aliased

@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _C
-from .._core import modes
-from .._core.conversion import as_tensor, as_tensor_on_device_of, check_tensor_range, tensor_on
+from .._core import conversion, modes
+from .._core.conversion import as_tensor_on_device_of, check_tensor_range, tensor_on
+from .._core.dlpack import from_dlpack
 from .._core.dtypes import DataType, DTypeLike, or_default
+from .._core.errors import WrongType
 from .._core.places import PlaceLike, resolve_device
 from .._core.types import Ints, Operand, TensorLike
 from .._paddle.aliases import aliased, factory, variadic_shape
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from .._core.tensor import Tensor
 
-NOT_EXPORTED = ("fill_", "zero_")
-NOT_METHODS = ("assign", "empty_like", "full_like", "ones_like", "to_tensor", "zeros_like")
+NOT_EXPORTED = ("fill_", "new_empty", "new_full", "new_ones", "new_zeros", "zero_")
+NOT_METHODS = (
+    "as_tensor",
+    "assign",
+    "empty_like",
+    "full_like",
+    "ones_like",
+    "to_tensor",
+    "zeros_like",
+)
 
 
 def to_tensor(
@@ -37,6 +49,24 @@ def to_tensor(
     if not stop_gradient:
         x.stop_gradient = False
     return x
+
+
+def as_tensor(
+    data: TensorLike,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """`to_tensor` with PyTorch's names for the arguments. It too always copies."""
+    return to_tensor(data, dtype, device, not requires_grad)
+
+
+def from_numpy(ndarray: NDArray[Any]) -> Tensor:
+    """Return a CPU tensor that shares the memory of an array."""
+    if not isinstance(ndarray, np.ndarray):
+        raise WrongType(f"from_numpy: ndarray must be an array, not {type(ndarray).__name__}")
+    return from_dlpack(ndarray)
 
 
 @factory
@@ -110,6 +140,33 @@ def empty_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = Non
     return zeros_like(x, dtype)
 
 
+def new_full(
+    x: Tensor, size: Ints, fill_value: Operand, *, dtype: DTypeLike | None = None, **options: Any
+) -> Tensor:
+    """`full`, by default in the dtype and on the device of `x`."""
+    options["device"] = options.get("device") or x.place
+    return full(size, fill_value, x.dtype if dtype is None else dtype, **options)
+
+
+def new_zeros(x: Tensor, *size: Any, **options: Any) -> Tensor:
+    """`zeros`, by default in the dtype and on the device of `x`."""
+    return new_full(x, _sizes(size, options), 0, **options)
+
+
+def new_ones(x: Tensor, *size: Any, **options: Any) -> Tensor:
+    """`ones`, by default in the dtype and on the device of `x`."""
+    return new_full(x, _sizes(size, options), 1, **options)
+
+
+def new_empty(x: Tensor, *size: Any, **options: Any) -> Tensor:
+    """`empty`, by default in the dtype and on the device of `x`."""
+    return new_zeros(x, *size, **options)
+
+
+def _sizes(given: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return given[0] if len(given) == 1 else given or options.pop("size", ())
+
+
 @factory
 @aliased
 def arange(
@@ -125,6 +182,33 @@ def arange(
     if dtype is None and any(isinstance(bound, float) for bound in (start, end, step)):
         dtype = or_default(None)
     return _C.arange(start, end, step, dtype)
+
+
+@factory
+@aliased
+def linspace(
+    start: Operand,
+    stop: Operand,
+    num: int | Tensor,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `num` evenly spaced numbers from `start` to `stop`, both included."""
+    return _C.linspace(start, stop, num, or_default(dtype))
+
+
+@factory
+@aliased
+def logspace(
+    start: Operand,
+    stop: Operand,
+    num: int | Tensor,
+    base: Operand = 10.0,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `base` to the powers that `linspace` gives."""
+    return _C.logspace(start, stop, num, base, or_default(dtype))
 
 
 @factory
@@ -151,7 +235,7 @@ def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     An `output` of another shape, or of another dtype than a tensor `x`, takes that of `x`.
     """
     if output is None:
-        return _C.clone(as_tensor(x))
+        return _C.clone(conversion.as_tensor(x))
     dtype = None if isinstance(x, _C.Handle) else output.dtype
     source = as_tensor_on_device_of(output, x, dtype, "assign: x")
     alike = (source.shape, source.dtype) == (output.shape, output.dtype)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core.conversion import as_tensor
+from .._core.dtypes import DTypeLike
 from .._core.errors import FailedCheck
 from .._core.transfer import device_guard
 from .._core.types import TensorLike
@@ -100,6 +101,34 @@ def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None 
     if x.ndim < 2:
         return _C.diag_embed(_C.flatten(x, 0, -1), offset, 0, 1, padding_value)
     return _C.clone(_C.diagonal(x, offset, 0, 1))
+
+
+def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
+    """Return a matrix with all the elements of `x` on a diagonal."""
+    return diag(_C.flatten(x, 0, -1), offset)
+
+
+def trace(
+    x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
+) -> Tensor:
+    """Return the sum of a diagonal, in the dtype of `x`."""
+    return _C.sum(_C.diagonal(x, offset, axis1, axis2), -1, False).astype(x.dtype)
+
+
+def tril_indices(
+    row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"
+) -> Tensor:
+    """Return the rows and the columns, [2, count], of the places that `tril` keeps."""
+    everywhere = _C.full(True, "bool", [row, row if col is None else col])
+    return _C.cast(_C.nonzero(_C.tril(everywhere, offset)).T, dtype)
+
+
+def triu_indices(
+    row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"
+) -> Tensor:
+    """Return the rows and the columns, [2, count], of the places that `triu` keeps."""
+    everywhere = _C.full(True, "bool", [row, row if col is None else col])
+    return _C.cast(_C.nonzero(_C.triu(everywhere, offset)).T, dtype)
 
 
 @aliased

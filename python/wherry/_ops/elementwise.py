@@ -232,12 +232,6 @@ def multiply(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
 
 
 @aliased
-def divide(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Return `x / y`; integers give float32."""
-    return _C.divide(x, y)
-
-
-@aliased
 def floor_divide(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """Return `x // y`, rounded down."""
     return _C.floor_divide(x, y)
@@ -316,44 +310,49 @@ def logical_xor(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
 
 
 @aliased
-def bitwise_and(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+def bitwise_and(x: Tensor, y: Operand, *, name: str | None = None) -> Tensor:
     """Return `x & y`."""
     return _C.bitwise_and(x, y)
 
 
 @aliased
-def bitwise_or(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+def bitwise_or(x: Tensor, y: Operand, *, name: str | None = None) -> Tensor:
     """Return `x | y`."""
     return _C.bitwise_or(x, y)
 
 
 @aliased
-def bitwise_xor(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+def bitwise_xor(x: Tensor, y: Operand, *, name: str | None = None) -> Tensor:
     """Return `x ^ y`."""
     return _C.bitwise_xor(x, y)
 
 
+@aliased
 def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
     """Return the reciprocal of each element."""
     return _C.reciprocal(x)
 
 
+@aliased
 def real(x: Tensor, name: str | None = None) -> Tensor:
     """Return the real part of each element."""
     return _C.real(x)
 
 
+@aliased
 def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
     """Convert degrees to radians."""
     return _C.deg2rad(x)
 
 
+@aliased
 def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
     """Convert radians to degrees."""
     return _C.rad2deg(x)
 
 
-def bitwise_not(x: Tensor, name: str | None = None) -> Tensor:
+@aliased
+def bitwise_not(x: Tensor, *, name: str | None = None) -> Tensor:
     """Return `~x`."""
     return _C.bitwise_not(x)
 

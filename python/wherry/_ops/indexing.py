@@ -227,6 +227,51 @@ def put_along_axis_(
     )
 
 
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """`put_along_axis` that adds, without broadcasting."""
+    return put_along_axis(input, index, src, dim, "add", broadcast=False)
+
+
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """`put_along_axis` without broadcasting, in which `reduce` may also be "sum" or "prod"."""
+    mode = {"sum": "add", "prod": "mul"}.get(reduce, reduce)
+    return put_along_axis(input, index, src, dim, mode, include_self, broadcast=False)
+
+
+def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
+    """Return the elements at row-major positions. Outside them, "raise", "wrap" or "clip"."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    places = _C.flatten(index, 0, -1)
+    if mode != "raise":
+        places = places % x.size if mode == "wrap" else _C.clip(places, 0, x.size - 1)
+    return _C.reshape(_C.index_select(_C.flatten(x, 0, -1), places, 0), index.shape)
+
+
+def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
+    """Return `out[i] = inputs[index[i, 0]][i]`."""
+    choices = _C.flatten(index, 0, -1)
+    with device_guard(index):
+        rows = _C.arange(0, choices.shape[0], 1, index.dtype)
+    return _C.gather_nd(_C.stack(inputs, 0), _C.stack([choices, rows], 1))
+
+
+@aliased
+def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
+    """Return a copy with the first elements of `value`, in order, where `mask` holds."""
+    places = _C.nonzero(_C.flatten(_C.expand(mask, x.shape), 0, -1))[:, 0]
+    if -1 not in _C.shape(value) and value.size < _C.shape(places)[0]:
+        raise ValueError(
+            f"masked_scatter: mask has {len(places)} places, but value only {value.size} elements"
+        )
+    with device_guard(x):
+        first = _C.arange(0, places.shape[0], 1, "int64")
+    values = _C.index_select(_C.flatten(value, 0, -1), first, 0)
+    return _C.reshape(_C.scatter(_C.flatten(x, 0, -1), places, values, True), x.shape)
+
+
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
     """Return `value` where `mask` holds, and `x` elsewhere."""
     if not isinstance(mask, _C.Handle) and isinstance(x, _C.Handle):

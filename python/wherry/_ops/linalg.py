@@ -1,17 +1,30 @@
-"""Products and norms."""
+"""Products, norms, distances and covariances."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from .. import _C
-from .._core.arguments import int_list
+from .._core.arguments import int_list, option_code
 from .._core.dtypes import DTypeLike
+from .._core.transfer import device_guard
 from .._core.types import Ints
 from .._paddle.aliases import aliased
+from .diagonal import triu_indices
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
+
+NOT_EXPORTED = ("corrcoef", "cov", "matrix_norm", "vector_norm")
+NOT_METHODS = ("matrix_norm", "pdist", "vector_norm")
+
+_FIRST_OF_SIZE_3 = 9  # Paddle's default for the axis of `cross`
+# From how many rows `cdist` goes through the matrix product.
+_PRODUCT_FROM = {
+    "use_mm_for_euclid_dist_if_necessary": 26,
+    "use_mm_for_euclid_dist": 0,
+    "donot_use_mm_for_euclid_dist": 2**63,
+}
 
 
 def _swap_last(x: Tensor) -> Tensor:
@@ -77,6 +90,30 @@ def addmm(
     return _C.addmm(input, x, y, beta, alpha)
 
 
+def baddbmm(
+    input: Tensor,
+    x: Tensor,
+    y: Tensor,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """`addmm` for two batches of matrices."""
+    if (_C.rank(x), _C.rank(y)) != (3, 3):
+        raise ValueError(f"baddbmm: x and y must be 3-D, not of shapes {x.shape} and {y.shape}")
+    return _C.addmm(input, x, y, beta, alpha)
+
+
+@aliased
+def cross(
+    x: Tensor, y: Tensor, axis: int | None = _FIRST_OF_SIZE_3, name: str | None = None
+) -> Tensor:
+    """Return the cross products along `axis`, by default the first one of size 3."""
+    if axis is None or axis == _FIRST_OF_SIZE_3:
+        axis = _C.shape(x).index(3) if 3 in _C.shape(x) else -1
+    return _C.cross(x, y, axis)
+
+
 @aliased
 def norm(
     x: Tensor,
@@ -102,3 +139,87 @@ def norm(
         return _C.norm(x, p, axes, keepdim)
     summed, compared = axes if abs(p) == 1 else axes[::-1]
     return (_C.max if p > 0 else _C.min)(_C.norm(x, 1, summed, True), [summed, compared], keepdim)
+
+
+@aliased
+def vector_norm(
+    x: Tensor,
+    p: float = 2.0,
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Return the p-norm of the elements along any axes, or of all."""
+    return _C.norm(x if dtype is None else x.astype(dtype), p, axis, keepdim)
+
+
+@aliased
+def matrix_norm(
+    x: Tensor,
+    p: float | str = "fro",
+    axis: Ints = (-2, -1),
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the norm of matrices over two axes; `p` is "fro", ±1 or ±inf."""
+    if len(int_list(axis)) != 2:
+        raise ValueError(f"matrix_norm: axis must name two axes, not {axis}")
+    return norm(x, p, axis, keepdim)
+
+
+@aliased
+def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
+    """Return the p-norm of all the elements of `x - y`."""
+    return _C.norm(_C.subtract(x, y), p, None, False)
+
+
+def cdist(
+    x: Tensor,
+    y: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+    name: str | None = None,
+) -> Tensor:
+    """Return the p-norm of each row of `x` less each row of `y`; batches broadcast.
+
+    For `p` 2 and over 25 rows it uses the matrix product, which is faster but rounds small
+    distances. "use_mm_for_euclid_dist" always does, and "donot_use_mm_for_euclid_dist" never.
+    """
+    least = option_code("cdist", "compute_mode", compute_mode, _PRODUCT_FROM)
+    rows = [size % 2**63 for t in (x, y) for size in _C.shape(t)[-2:-1]]  # unknown counts as many
+    return _C.cdist(x, y, p, max(rows, default=0) >= least)
+
+
+def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
+    """Return the p-norm of row i less row j of a matrix, for each i < j in order."""
+    if _C.rank(x) != 2:
+        raise ValueError(f"pdist: x must be a matrix, but has shape {x.shape}")
+    with device_guard(x):
+        first, second = triu_indices(x.shape[0], offset=1)
+    return _C.norm(x[first] - x[second], p, 1, False)
+
+
+def _variables(x: Tensor, rowvar: bool) -> Tensor:
+    return x[None] if _C.rank(x) == 1 else x if rowvar else x.T
+
+
+def cov(
+    x: Tensor,
+    rowvar: bool = True,
+    ddof: bool = True,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the covariances between the rows, or the columns; of one variable, a 0-D tensor.
+
+    `ddof` makes them unbiased. `fweights` count each observation, and `aweights` weigh it.
+    """
+    return _C.squeeze(_C.cov(_variables(x, rowvar), fweights, aweights, ddof), None)
+
+
+def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
+    """Return the correlations between the rows, or the columns; of one variable, a 0-D tensor."""
+    return _C.squeeze(_C.corrcoef(_variables(x, rowvar)), None)

@@ -58,7 +58,7 @@ def tensor_split(
 ) -> list[Tensor]:
     """Cut `x` into copies of that many nearly equal parts, or into views at those positions."""
     axis = wrap_axis("tensor_split", axis, _C.rank(x))
-    if not isinstance(num_or_indices, Integral) and getattr(num_or_indices, "ndim", 1):
+    if not isinstance(num_or_indices, Integral) and getattr(num_or_indices, "ndim", 1) > 0:
         return _between(x, axis, size_list(num_or_indices))
     (count,), size = int_list(num_or_indices), x.shape[axis]
     if count < 1:

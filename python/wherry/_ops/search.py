@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C
+from .._core.arguments import option_code, wrap_axis
 from .._core.dtypes import DataType, DTypeLike
 from .._core.errors import WrongType
 from .._core.types import Operand
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
 NOT_EXPORTED = ("TopK",)
+NOT_METHODS = ("searchsorted",)
 
 
 def _arg_extreme(
@@ -65,6 +67,11 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     return tuple(points[:, axis] for axis in range(x.ndim)) if as_tuple else points
 
 
+def argwhere(input: Tensor) -> Tensor:
+    """Return the positions of the nonzero elements, [count, rank]."""
+    return _C.nonzero(input)
+
+
 @aliased
 def where(
     condition: Tensor, x: Operand | None = None, y: Operand | None = None, name: str | None = None
@@ -107,6 +114,7 @@ def argsort(
     return _C.argsort(x, axis, descending)
 
 
+@aliased
 def sort(
     x: Tensor,
     axis: int = -1,
@@ -116,6 +124,12 @@ def sort(
 ) -> Tensor:
     """Return the elements in order along `axis`."""
     return _take(x, _C.argsort(x, axis, descending), axis)
+
+
+@aliased
+def msort(input: Tensor) -> Tensor:
+    """`sort` along axis 0."""
+    return sort(input, 0)
 
 
 @aliased
@@ -131,6 +145,87 @@ def topk(
     axis = -1 if axis is None else axis
     indices = _C.argtopk(x, k, axis, largest)
     return TopK(_take(x, indices, axis), indices)
+
+
+def _picked(x: Tensor, indices: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:
+    values = _take(x, indices, axis)
+    return (values, indices) if keepdim else (values.squeeze(axis), indices.squeeze(axis))
+
+
+@aliased
+def kthvalue(
+    x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return the `k`-th smallest element along `axis`, counted from 1, and its position."""
+    axis = wrap_axis("kthvalue", -1 if axis is None else axis, x.ndim or 1)
+    if k < 1 or 0 <= (_C.shape(x) or [1])[axis] < k:
+        raise ValueError(
+            f"kthvalue: k must be from 1 to the size of axis {axis} of {x.shape}, not {k}"
+        )
+    order = _C.argtopk(x, k, axis, False)
+    return (
+        _picked(x, order.narrow(axis, k - 1, 1).clone(), axis, keepdim)
+        if x.ndim
+        else (x.clone(), order)
+    )
+
+
+@aliased
+def mode(
+    x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return the smallest of the commonest elements along `axis`, and its last position."""
+    return _picked(x, _C.argmode(x, axis), axis, keepdim) if x.ndim else kthvalue(x, 1, axis)
+
+
+@aliased
+def searchsorted(
+    sorted_sequence: Tensor,
+    values: Tensor,
+    out_int32: bool = False,
+    right: bool = False,
+    name: str | None = None,
+    *,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Return where each value goes in the last axis: before its equals, or with `right` after.
+
+    `sorted_sequence` is a vector, or has the other axes of `values`. `sorter` puts it in order.
+    """
+    if side is not None:
+        sides = {"right": True} if right else {"left": False, "right": True}
+        right = bool(option_code("searchsorted", "side", side, sides))
+    ordered = sorted_sequence if sorter is None else _take(sorted_sequence, sorter, -1)
+    return _C.searchsorted(ordered, values, right).astype("int32" if out_int32 else "int64")
+
+
+@aliased
+def bucketize(
+    x: Tensor,
+    sorted_sequence: Tensor,
+    out_int32: bool = False,
+    right: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`searchsorted` for each element of `x`, in a vector."""
+    if _C.rank(sorted_sequence) != 1:
+        raise ValueError(
+            f"bucketize: sorted_sequence must be a vector, but has shape {sorted_sequence.shape}"
+        )
+    return searchsorted(sorted_sequence, x, out_int32, right)
+
+
+def isin(
+    x: Tensor,
+    test_x: Tensor,
+    assume_unique: bool = False,
+    invert: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return whether each element equals one of `test_x`, or with `invert` none."""
+    found = _C.isin(x, test_x)
+    return ~found if invert else found
 
 
 def unique(
@@ -151,6 +246,46 @@ def unique(
         if wanted
     ]
     return (distinct, *asked) if asked else distinct
+
+
+@aliased
+def unique_consecutive(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Any:
+    """Return one of each run of equal elements, or slices along `axis`; and the maps asked for."""
+    firsts, _, inverse, counts = _C.unique_consecutive(
+        x.flatten() if axis is None else x, axis or 0
+    )
+    asked = [m.astype(dtype) for m in [inverse] * return_inverse + [counts] * return_counts]
+    return (firsts, *asked) if asked else firsts
+
+
+def histogram(
+    input: Tensor,
+    bins: int = 100,
+    min: float = 0.0,
+    max: float = 0.0,
+    weight: Tensor | None = None,
+    density: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return the counts in equal bins over [min, max] or, if both are 0, over the elements' range.
+
+    With `weight` they are sums of weights, and with `density` they integrate to 1; both in float32.
+    """
+    return _C.histogram(input, weight, bins, min, max, density)
+
+
+def shard_index(
+    input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Tensor:
+    """Return each index's offset in one of the equal shards of `index_num`, or `ignore_value`."""
+    return _C.shard_index(input, index_num, nshards, shard_id, ignore_value)
 
 
 def bincount(

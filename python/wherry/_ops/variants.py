@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.dtypes import DTypeLike
 from .._core.types import Ints, Operand
-from .._paddle.aliases import aliased, variadic_shape
+from .._paddle.aliases import aliased, factory, variadic_shape
 from ._in_place import apply_in_place, rebind_in_place
 from . import attribute as _attribute
 from . import axes as _axes
+from . import casts as _casts
 from . import contraction as _contraction
 from . import creation as _creation
 from . import diagonal as _diagonal
@@ -63,9 +64,9 @@ def concatenate(x: Sequence[Tensor], axis: int=0, name: str | None=None) -> Tens
 
 
 @aliased
-def div(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+def div(x: Tensor, y: Operand, name: str | None=None, *, rounding_mode: str | None=None) -> Tensor:
     """`divide` under another name."""
-    return _elementwise.divide(x, y, name)
+    return _math.divide(x, y, name, rounding_mode=rounding_mode)
 
 
 @aliased
@@ -164,9 +165,35 @@ def take_along_dim(arr: Tensor, indices: Tensor, axis: int, broadcast: bool=True
 
 
 @aliased
-def true_divide(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+def true_divide(x: Tensor, y: Operand, name: str | None=None, *, rounding_mode: str | None=None) -> Tensor:
     """`divide` under another name."""
-    return _elementwise.divide(x, y, name)
+    return _math.divide(x, y, name, rounding_mode=rounding_mode)
+
+
+@aliased
+def bitwise_invert(x: Tensor, *, name: str | None=None) -> Tensor:
+    """`bitwise_not` under another name."""
+    return _elementwise.bitwise_not(x, name=name)
+
+
+@factory
+@aliased
+@variadic_shape
+def standard_normal(shape: Ints, dtype: DTypeLike | None=None, name: str | None=None) -> Tensor:
+    """`randn` under another name."""
+    return _random.randn(shape, dtype, name)
+
+
+@aliased
+def view_as_complex(x: Tensor, name: str | None=None) -> Tensor:
+    """`as_complex` under another name."""
+    return _formulas.as_complex(x, name)
+
+
+@aliased
+def view_as_real(x: Tensor, name: str | None=None) -> Tensor:
+    """`as_real` under another name."""
+    return _formulas.as_real(x, name)
 
 
 @aliased
@@ -368,12 +395,6 @@ def multiply_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
 
 
 @aliased
-def divide_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
-    """`divide` in place."""
-    return apply_in_place(x, _elementwise.divide, y, name)
-
-
-@aliased
 def floor_divide_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
     """`floor_divide` in place."""
     return apply_in_place(x, _elementwise.floor_divide, y, name)
@@ -452,46 +473,51 @@ def logical_xor_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
 
 
 @aliased
-def bitwise_and_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+def bitwise_and_(x: Tensor, y: Operand, *, name: str | None=None) -> Tensor:
     """`bitwise_and` in place."""
-    return apply_in_place(x, _elementwise.bitwise_and, y, name)
+    return apply_in_place(x, _elementwise.bitwise_and, y, name=name)
 
 
 @aliased
-def bitwise_or_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+def bitwise_or_(x: Tensor, y: Operand, *, name: str | None=None) -> Tensor:
     """`bitwise_or` in place."""
-    return apply_in_place(x, _elementwise.bitwise_or, y, name)
+    return apply_in_place(x, _elementwise.bitwise_or, y, name=name)
 
 
 @aliased
-def bitwise_xor_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+def bitwise_xor_(x: Tensor, y: Operand, *, name: str | None=None) -> Tensor:
     """`bitwise_xor` in place."""
-    return apply_in_place(x, _elementwise.bitwise_xor, y, name)
+    return apply_in_place(x, _elementwise.bitwise_xor, y, name=name)
 
 
+@aliased
 def reciprocal_(x: Tensor, name: str | None=None) -> Tensor:
     """`reciprocal` in place."""
     return apply_in_place(x, _elementwise.reciprocal, name)
 
 
+@aliased
 def real_(x: Tensor, name: str | None=None) -> Tensor:
     """`real` in place."""
     return apply_in_place(x, _elementwise.real, name)
 
 
+@aliased
 def deg2rad_(x: Tensor, name: str | None=None) -> Tensor:
     """`deg2rad` in place."""
     return apply_in_place(x, _elementwise.deg2rad, name)
 
 
+@aliased
 def rad2deg_(x: Tensor, name: str | None=None) -> Tensor:
     """`rad2deg` in place."""
     return apply_in_place(x, _elementwise.rad2deg, name)
 
 
-def bitwise_not_(x: Tensor, name: str | None=None) -> Tensor:
+@aliased
+def bitwise_not_(x: Tensor, *, name: str | None=None) -> Tensor:
     """`bitwise_not` in place."""
-    return apply_in_place(x, _elementwise.bitwise_not, name)
+    return apply_in_place(x, _elementwise.bitwise_not, name=name)
 
 
 @aliased
@@ -524,9 +550,9 @@ def cumsum_(x: Tensor, axis: int | None=None, dtype: DTypeLike | None=None, name
 
 
 @aliased
-def div_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+def div_(x: Tensor, y: Operand, name: str | None=None, *, rounding_mode: str | None=None) -> Tensor:
     """`div` in place."""
-    return apply_in_place(x, _elementwise.divide, y, name)
+    return apply_in_place(x, _math.divide, y, name, rounding_mode=rounding_mode)
 
 
 @aliased
@@ -541,9 +567,9 @@ def add_(x: Tensor, y: Operand, name: str | None=None, *, alpha: float=1) -> Ten
     return apply_in_place(x, _math.add, y, name, alpha=alpha)
 
 
-def scale_(x: Tensor, scale: Operand=1.0, bias: float=0.0, bias_after_scale: bool=True, *, name: str | None=None) -> Tensor:
+def scale_(x: Tensor, scale: Operand=1.0, bias: float=0.0, bias_after_scale: bool=True, act: str | None=None, name: str | None=None) -> Tensor:
     """`scale` in place."""
-    return apply_in_place(x, _math.scale, scale, bias, bias_after_scale, name=name)
+    return apply_in_place(x, _math.scale, scale, bias, bias_after_scale, act, name)
 
 
 @aliased
@@ -574,6 +600,136 @@ def tril_(x: Tensor, diagonal: int=0, name: str | None=None) -> Tensor:
 def triu_(x: Tensor, diagonal: int=0, name: str | None=None) -> Tensor:
     """`triu` in place."""
     return apply_in_place(x, _diagonal.triu, diagonal, name)
+
+
+def baddbmm_(input: Tensor, x: Tensor, y: Tensor, beta: float=1.0, alpha: float=1.0, name: str | None=None) -> Tensor:
+    """`baddbmm` in place."""
+    return apply_in_place(input, _linalg.baddbmm, x, y, beta, alpha, name)
+
+
+@aliased
+def divide_(x: Tensor, y: Operand, name: str | None=None, *, rounding_mode: str | None=None) -> Tensor:
+    """`divide` in place."""
+    return apply_in_place(x, _math.divide, y, name, rounding_mode=rounding_mode)
+
+
+@aliased
+def masked_scatter_(x: Tensor, mask: Tensor, value: Tensor, name: str | None=None) -> Tensor:
+    """`masked_scatter` in place."""
+    return apply_in_place(x, _indexing.masked_scatter, mask, value, name)
+
+
+def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """`scatter_add` in place."""
+    return apply_in_place(input, _indexing.scatter_add, dim, index, src)
+
+
+@aliased
+def bitwise_invert_(x: Tensor, *, name: str | None=None) -> Tensor:
+    """`bitwise_invert` in place."""
+    return apply_in_place(x, _elementwise.bitwise_not, name=name)
+
+
+@aliased
+def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool=True, out: Tensor | None=None, name: str | None=None) -> Tensor:
+    """`bitwise_left_shift` in place."""
+    return apply_in_place(x, _formulas.bitwise_left_shift, y, is_arithmetic, out, name)
+
+
+@aliased
+def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool=True, out: Tensor | None=None, name: str | None=None) -> Tensor:
+    """`bitwise_right_shift` in place."""
+    return apply_in_place(x, _formulas.bitwise_right_shift, y, is_arithmetic, out, name)
+
+
+@aliased
+def copysign_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+    """`copysign` in place."""
+    return apply_in_place(x, _formulas.copysign, y, name)
+
+
+@aliased
+def cumprod_(x: Tensor, dim: int | None=None, *, dtype: DTypeLike | None=None, name: str | None=None) -> Tensor:
+    """`cumprod` in place."""
+    return apply_in_place(x, _statistics.cumprod, dim, dtype=dtype, name=name)
+
+
+@aliased
+def digamma_(x: Tensor, name: str | None=None) -> Tensor:
+    """`digamma` in place."""
+    return apply_in_place(x, _formulas.digamma, name)
+
+
+@aliased
+def floor_mod_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+    """`floor_mod` in place."""
+    return apply_in_place(x, _formulas.floor_mod, y, name)
+
+
+@aliased
+def frac_(x: Tensor, name: str | None=None) -> Tensor:
+    """`frac` in place."""
+    return apply_in_place(x, _formulas.frac, name)
+
+
+@aliased
+def gammaln_(x: Tensor, name: str | None=None) -> Tensor:
+    """`gammaln` in place."""
+    return apply_in_place(x, _formulas.gammaln, name)
+
+
+@aliased
+def hypot_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+    """`hypot` in place."""
+    return apply_in_place(x, _formulas.hypot, y, name)
+
+
+@aliased
+def lerp_(x: Tensor, y: Operand, weight: Operand, name: str | None=None) -> Tensor:
+    """`lerp` in place."""
+    return apply_in_place(x, _formulas.lerp, y, weight, name)
+
+
+@aliased
+def less_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+    """`less` in place."""
+    return apply_in_place(x, _elementwise.less_than, y, name)
+
+
+@aliased
+def lgamma_(x: Tensor, name: str | None=None) -> Tensor:
+    """`lgamma` in place."""
+    return apply_in_place(x, _formulas.lgamma, name)
+
+
+@aliased
+def logit_(x: Tensor, eps: float | None=None, name: str | None=None) -> Tensor:
+    """`logit` in place."""
+    return apply_in_place(x, _formulas.logit, eps, name)
+
+
+@aliased
+def mod_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
+    """`mod` in place."""
+    return apply_in_place(x, _formulas.mod, y, name)
+
+
+@aliased
+def nan_to_num_(x: Tensor, nan: float=0.0, posinf: float | None=None, neginf: float | None=None, name: str | None=None) -> Tensor:
+    """`nan_to_num` in place."""
+    return apply_in_place(x, _formulas.nan_to_num, nan, posinf, neginf, name)
+
+
+@aliased
+def round_(x: Tensor, decimals: int=0, name: str | None=None) -> Tensor:
+    """`round` in place."""
+    return apply_in_place(x, _formulas.round, decimals, name)
+
+
+@aliased
+def sinc_(x: Tensor, name: str | None=None) -> Tensor:
+    """`sinc` in place."""
+    return apply_in_place(x, _formulas.sinc, name)
 
 
 def cast_(x: Tensor, dtype: DTypeLike) -> Tensor:

@@ -134,7 +134,8 @@ static wh_status factor(const problem *p, int64_t q, int64_t niter, wh_dtype dty
 
 static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_tensor **results)
 {
-    WH_TRY(wh_need_sparse(x, "x"));
+    if (!x)
+        return wh_failure();
     if (x->rank < 2)
         return wh_fail(WH_ERR_VALUE, "x must be a matrix, but has shape %s", WH_SHAPE(x));
     int64_t most = wh_min64(wh_size(x, -1), wh_size(x, -2));

@@ -14,7 +14,7 @@ static wh_tensor *integer_difference(wh_tensor *x, wh_tensor *y, wh_dtype dtype)
         WH_MAP(add, WH_MAP(multiply, wh_as_dtype(high, dtype), base), wh_as_dtype(low, dtype)));
 }
 
-static wh_tensor *are_close(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
+static wh_tensor *is_close(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
 {
     if (!x || !y)
         return NULL;
@@ -32,7 +32,19 @@ static wh_tensor *are_close(wh_tensor *x, wh_tensor *y, double rtol, double atol
                       WH_MAP(isfinite, y)));
     if (equal_nan)
         close = WH_MAP(logical_or, close, WH_MAP(logical_and, WH_MAP(isnan, x), WH_MAP(isnan, y)));
-    return wh_all(close, 0, NULL, false);
+    return close;
+}
+
+static wh_tensor *are_close(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
+{
+    return wh_all(is_close(x, y, rtol, atol, equal_nan), 0, NULL, false);
+}
+
+wh_tensor *wh_isclose(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
+{
+    WH_OPERATION("isclose", wh_need_dense(x, "x") || wh_need_dense(y, "y")
+                                ? NULL
+                                : is_close(wh_detach(x), wh_detach(y), rtol, atol, equal_nan));
 }
 
 /* The elements of `x` to compare with dense `other`. */

@@ -104,12 +104,13 @@ wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)
     WH_OPERATION("cumsum", cumsum(x, axis));
 }
 
-static wh_status unique(wh_tensor *x, int64_t axis, wh_tensor **results)
+static wh_status unique(wh_tensor *x, int64_t axis, bool sort, wh_tensor **results)
 {
     WH_TRY(wh_need_dense(x, "x"));
     WH_TRY(wh_wrap_axis(&axis, x->rank, "axis"));
     wh_tensor *rows = wh_flatten(wh_unsqueeze(wh_move_axis(wh_detach(x), (int)axis, 0), 1), 1, -1);
-    wh_tensor *order = WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true));
+    wh_tensor *order = sort ? WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true))
+                            : wh_iota(wh_axes_size(rows, WH_AXIS(0)), rows);
     rows = wh_take(rows, order, WH_ROWS);
     wh_tensor *changes =
         wh_any(wh_not_equal(wh_narrow(rows, 0, 1, INT64_MAX), wh_narrow(rows, 0, 0, -1)), 1,
@@ -133,7 +134,15 @@ wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4])
     WH_TRY(wh_need_list(4, results, "results"));
     memset(results, 0, 4 * sizeof(wh_tensor *));
     wh_scope scope = wh_enter("unique");
-    return wh_leave_with(scope, unique(x, axis, results), 4, results);
+    return wh_leave_with(scope, unique(x, axis, true, results), 4, results);
+}
+
+wh_status wh_unique_consecutive(wh_tensor *x, int64_t axis, wh_tensor *results[4])
+{
+    WH_TRY(wh_need_list(4, results, "results"));
+    memset(results, 0, 4 * sizeof(wh_tensor *));
+    wh_scope scope = wh_enter("unique_consecutive");
+    return wh_leave_with(scope, unique(x, axis, false, results), 4, results);
 }
 
 static wh_tensor *bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)

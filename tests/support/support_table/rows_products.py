@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wherry import sparse
+from wherry import einsum, sparse
 
 from . import CSR_RANK, NO_PATTERN, SPARSE, Operand, Row, dense, fractional, given, varied
 
@@ -46,6 +46,13 @@ ROWS = [
     product("a sparse batch by a dense batch of 1", BATCH, dense(1, 3, 2)),
     product("a sparse batch of 1 by a sparse batch", varied(1, 3, 2), BATCH),
     product("a vector by sparse", dense(3), X),
+    Row(
+        "`einsum`",
+        [X, dense(2, 4, 2)],
+        lambda x, y: einsum("ij,hjk->khi", x, y),
+        lambda x, y: np.einsum("ij,hjk->khi", x, y),
+        result="dense",
+    ),
     Row("`mv`", [X, dense(4)], sparse.mv, np.matmul, result="dense"),
     Row(
         "`addmm`",
@@ -96,7 +103,6 @@ ROWS = [
         [varied(5, 3, density=0.7)],
         low_rank,
         lambda x: x - x.mean(0),
-        gaps={"dense": "As in Paddle, it is for sparse matrices."},
         result="dense",
         dtype=fractional,
         slack=4,
