@@ -25,6 +25,7 @@ WH_API wh_tensor *wh_tanh(wh_tensor *x);
 WH_API wh_tensor *wh_asinh(wh_tensor *x);
 WH_API wh_tensor *wh_atanh(wh_tensor *x);
 WH_API wh_tensor *wh_erf(wh_tensor *x);
+WH_API wh_tensor *wh_erfinv(wh_tensor *x);
 WH_API wh_tensor *wh_floor(wh_tensor *x);
 WH_API wh_tensor *wh_ceil(wh_tensor *x);
 WH_API wh_tensor *wh_trunc(wh_tensor *x);

@@ -163,7 +163,7 @@ static PyObject *max_pool(const argument *a)
     X(sparse_norm, "x:t p:f axis:l keepdim:b", tensor_result(wh_sparse_norm(TENSOR(0), REAL(1), LIST(2), INT(3)))) \
     X(sparse_full_like, "x:t fill_value:v dtype:d", tensor_result(wh_sparse_full_like(TENSOR(0), TENSOR(1), DTYPE(2)))) \
     X(allclose, "x:v y:v rtol:f atol:f equal_nan:b", tensor_result(wh_allclose(TENSOR(0), TENSOR(1), REAL(2), REAL(3), INT(4)))) \
-    UNARY(X, frac) UNARY(X, sinc) UNARY(X, angle) UNARY(X, lgamma) UNARY(X, digamma) \
+    UNARY(X, frac) UNARY(X, sinc) UNARY(X, angle) UNARY(X, lgamma) UNARY(X, digamma) UNARY(X, erfinv) \
     BINARY(X, atan2) BINARY(X, hypot) BINARY(X, copysign) BINARY(X, logaddexp) BINARY(X, heaviside) \
     BINARY(X, fmax) BINARY(X, fmin) BINARY(X, bitwise_left_shift) \
     REDUCTION(X, prod) REDUCTION(X, logsumexp) \
@@ -172,9 +172,9 @@ static PyObject *max_pool(const argument *a)
     X(stanh, "x:t scale_a:f scale_b:f", tensor_result(wh_stanh(TENSOR(0), REAL(1), REAL(2)))) \
     X(nan_to_num, "x:t nan:f posinf:f neginf:f", tensor_result(wh_nan_to_num(TENSOR(0), REAL(1), REAL(2), REAL(3)))) \
     X(logit, "x:t eps:f", tensor_result(wh_logit(TENSOR(0), REAL(1)))) \
-    X(complex, "real:t imag:t", tensor_result(wh_complex(TENSOR(0), TENSOR(1)))) \
+    X(complex, "real:v imag:v", tensor_result(wh_complex(TENSOR(0), TENSOR(1)))) \
     X(lerp, "x:t y:v weight:v", tensor_result(wh_lerp(TENSOR(0), TENSOR(1), TENSOR(2)))) \
-    X(bitwise_right_shift, "x:t y:v is_arithmetic:b", tensor_result(wh_bitwise_right_shift(TENSOR(0), TENSOR(1), INT(2)))) \
+    X(bitwise_right_shift, "x:v y:v is_arithmetic:b", tensor_result(wh_bitwise_right_shift(TENSOR(0), TENSOR(1), INT(2)))) \
     X(var, "x:t axis:l keepdim:b correction:f", tensor_result(wh_var(TENSOR(0), LIST(1), INT(2), REAL(3)))) \
     X(std, "x:t axis:l keepdim:b correction:f", tensor_result(wh_std(TENSOR(0), LIST(1), INT(2), REAL(3)))) \
     X(median, "x:t axis:l keepdim:b lower:b skip_nan:b", tensor_result(wh_median(TENSOR(0), LIST(1), INT(2), INT(3), INT(4)))) \

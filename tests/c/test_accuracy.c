@@ -27,7 +27,8 @@ static const struct {
     FUNCTION(log, 4),    FUNCTION(log1p, 4),   FUNCTION(sin, 4),   FUNCTION(cos, 4),
     FUNCTION(tan, 4),    FUNCTION(asin, 4),    FUNCTION(atan, 4),  FUNCTION(sinh, 4),
     FUNCTION(cosh, 4),   FUNCTION(tanh, 4),    FUNCTION(asinh, 4), FUNCTION(atanh, 4),
-    FUNCTION(erf, 4),
+    FUNCTION(erf, 4),    FUNCTION(acos, 4),    FUNCTION(acosh, 4), FUNCTION(log2, 4),
+    FUNCTION(log10, 4),
 };
 
 typedef struct {

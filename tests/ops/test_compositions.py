@@ -104,7 +104,7 @@ def test_the_environment_sets_the_switch(value, forced):
     assert printed.decode() == f"{forced}\n"
 
 
-@pytest.mark.parametrize("function", [F.sigmoid, F.elu, F.log_sigmoid])
+@pytest.mark.parametrize("function", [F.sigmoid, F.elu, F.log_sigmoid, F.gelu, F.silu, F.hardswish])
 def test_an_eager_chain_makes_only_its_result(function, resting_bytes):
     values = sample([1 << 20], "float32")
     x = tensor(values)

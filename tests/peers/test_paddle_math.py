@@ -63,7 +63,11 @@ test_elementwise = same_as_paddle(
         for arithmetic in (True, False)
     ),
     "paddle.acosh(x(9, low=1.1, high=9))",
-    "paddle.lgamma(x(40, low=-5, high=30)), paddle.digamma(x(40, low=-5, high=30, dtype='float64'))",
+    "paddle.erfinv(x(30, low=-0.99, high=0.99)), paddle.erfinv(paddle.to_tensor([-1.0, 0, 1]))",
+    "a, b = ints(99, 5) - 50, ints(5, 5); a << b, a >> b, a << 2, 64 >> b",
+    "a = data(6, low=0.1, high=0.9); a.logit_().frac_().round_(2).lerp_(data(6), 0.5) is a, a",
+    "paddle.lgamma(x(40, low=-5, high=30))",
+    "paddle.digamma(x(40, low=-5, high=30, dtype='float64'))",
     "paddle.round(leaf([0.5, 1.5, 2.5, -0.5, -1.5]))",
     "paddle.round(x(9), 2), paddle.round(x(9) * 100, -1), paddle.round(ints(99, 4), -1)",
     "paddle.signbit(paddle.to_tensor([-0.0, 0.0, -1.0, 2.0]))",

@@ -186,9 +186,11 @@ OUTSIDE |= {"broadcast_shape", "from_numpy", "randint_like", "new_full"}  # thes
 OUTSIDE |= {
     name for name in (*geometric.__all__, *incubate.__all__) if re.search("neigh|reindex", name)
 }
-MASKING = {"softmax"}
+MASKING = {"softmax", "softmax_"}
 RANDOM = {"dropout"}
-PRODUCTS = re.compile(r"mul|div|mm_?$|dot$|^(mv|ger|inner|outer|kron|linear|normalize|scale_?)$")
+PRODUCTS = re.compile(
+    r"mul|div|mm_?$|dot$|^(mv|ger|inner|outer|kron|linear|normalize|scale_?|swiglu)$"
+)
 OPERATORS = re.compile(
     r"__(r?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor)|lt|le|gt|ge|eq|ne|neg|abs"
     r"|invert|bool|int|float|len|getitem|setitem)__"

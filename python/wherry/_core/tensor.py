@@ -528,6 +528,8 @@ class Tensor(Methods):
     __and__, __rand__ = _operators(_C.bitwise_and)
     __or__, __ror__ = _operators(_C.bitwise_or)
     __xor__, __rxor__ = _operators(_C.bitwise_xor)
+    __lshift__, __rlshift__ = _operators(_C.bitwise_left_shift)
+    __rshift__, __rrshift__ = _operators(lambda x, y: _C.bitwise_right_shift(x, y, True))
     __div__, __rdiv__ = __truediv__, __rtruediv__
 
     def __lt__(self, other: Operand) -> Tensor:

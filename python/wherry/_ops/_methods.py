@@ -158,6 +158,7 @@ class Methods(_C.Handle):
     logit = _formulas.logit
     sinc = _formulas.sinc
     stanh = _formulas.stanh
+    erfinv = _formulas.erfinv
     lgamma = _formulas.lgamma
     gammaln = _formulas.gammaln
     digamma = _formulas.digamma
@@ -404,6 +405,7 @@ class Methods(_C.Handle):
     copysign_ = _variants.copysign_
     cumprod_ = _variants.cumprod_
     digamma_ = _variants.digamma_
+    erfinv_ = _variants.erfinv_
     floor_mod_ = _variants.floor_mod_
     frac_ = _variants.frac_
     gammaln_ = _variants.gammaln_

@@ -50,6 +50,12 @@ def stanh(
 
 
 @aliased
+def erfinv(x: Tensor, name: str | None = None) -> Tensor:
+    """Return the inverse of `erf`."""
+    return _C.erfinv(x)
+
+
+@aliased
 def lgamma(x: Tensor, name: str | None = None) -> Tensor:
     """Return the logarithm of the magnitude of the gamma function."""
     return _C.lgamma(x)
@@ -220,7 +226,7 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
 @aliased
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """Return the complex numbers with these magnitudes and angles."""
-    return _C.complex(_C.multiply(abs, _C.cos(angle)), _C.multiply(abs, _C.sin(angle)))
+    return _C.multiply(_C.complex(abs, 0.0), _C.exp(_C.complex(0.0, angle)))
 
 
 @aliased

@@ -661,6 +661,12 @@ def digamma_(x: Tensor, name: str | None=None) -> Tensor:
 
 
 @aliased
+def erfinv_(x: Tensor, name: str | None=None) -> Tensor:
+    """`erfinv` in place."""
+    return apply_in_place(x, _formulas.erfinv, name)
+
+
+@aliased
 def floor_mod_(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
     """`floor_mod` in place."""
     return apply_in_place(x, _formulas.floor_mod, y, name)

@@ -202,6 +202,39 @@ wh_tensor *wh_digamma(wh_tensor *x)
     WH_OPERATION("digamma", WH_MAP_REALS(gamma_function, x, false, true));
 }
 
+/* Winitzki's approximation, which is within 0.3% of the inverse of erf. */
+static wh_tensor *rough_erfinv(wh_tensor *x)
+{
+    const double a = 0.147;
+    wh_tensor *depth = ADD(WH_MAP(log1p, x), WH_MAP(log1p, WH_MAP(neg, x)));
+    wh_tensor *b = ADD(MUL(depth, wh_scalar(0.5)), wh_scalar(2 / (M_PI * a)));
+    wh_tensor *square = SUB(WH_MAP(sqrt, SUB(MUL(b, b), DIV(depth, wh_scalar(a)))), b);
+    return MUL(WH_MAP(sign, x), WH_MAP(sqrt, WH_MAP(abs, square)));
+}
+
+/* Newton's steps from there, which also carry the gradient. Towards 1 and -1 their residual comes
+ * from erfc, and near 0 they start from x itself, so nothing cancels. */
+static wh_tensor *erfinv(wh_tensor *x, const double *unused)
+{
+    (void)unused;
+    wh_tensor *side = wh_detach(WH_MAP(sign, x));
+    wh_tensor *central = WH_MAP(less_than, WH_MAP(abs, x), wh_scalar(0.25));
+    wh_tensor *pole = WH_MAP(equal, WH_MAP(abs, x), ONE);
+    x = WHERE(pole, ZERO, x);
+    wh_tensor *y = WHERE(central, wh_detach(x), rough_erfinv(wh_detach(x)));
+    for (int step = 0; step < 5; step++) {
+        wh_tensor *tail = SUB(SUB(side, x), MUL(side, WH_MAP(erfc, MUL(side, y))));
+        wh_tensor *residual = WHERE(central, SUB(WH_MAP(erf, y), x), tail);
+        y = SUB(y, MUL(residual, DIV(WH_MAP(exp, MUL(y, y)), wh_scalar(M_2_SQRTPI))));
+    }
+    return WHERE(pole, MUL(side, wh_scalar(INFINITY)), y);
+}
+
+wh_tensor *wh_erfinv(wh_tensor *x)
+{
+    WH_OPERATION("erfinv", WH_MAP_REALS(erfinv, x, true, 0));
+}
+
 /* The angle of 0 is taken as flat. */
 static wh_tensor *angle(wh_tensor *x)
 {
@@ -350,13 +383,15 @@ static wh_tensor *from_parts(wh_tensor *real, wh_tensor *imag)
     if (wh_need_dense(real, "real") || wh_need_dense(imag, "imag") || wh_need_real(real, "real") ||
         wh_need_real(imag, "imag"))
         return NULL;
-    imag = wh_widen(imag);
+    bool doubles = wh_common_dtype(2, (wh_tensor *[]){real, imag}) == WH_FLOAT64;
+    real = wh_as_dtype(real, doubles ? WH_FLOAT64 : WH_FLOAT32);
+    imag = wh_as_dtype(imag, doubles ? WH_FLOAT64 : WH_FLOAT32);
     wh_tensor *upright = MUL(imag, wh_scalar_complex(0, 1));
     static const double limits[] = {INFINITY, -INFINITY};
     for (int i = 0; i < WH_COUNT(limits); i++)
         upright = WHERE(WH_MAP(equal, imag, wh_scalar(limits[i])), wh_scalar_complex(0, limits[i]),
                         upright);
-    return ADD(wh_widen(real), WHERE(WH_MAP(isnan, imag), wh_scalar_complex(0, NAN), upright));
+    return ADD(real, WHERE(WH_MAP(isnan, imag), wh_scalar_complex(0, NAN), upright));
 }
 
 wh_tensor *wh_complex(wh_tensor *real, wh_tensor *imag)

@@ -66,7 +66,8 @@ static wh_tensor *compose_linear_scan(const wh_call *call)
     for (int64_t step = 1; step < call->in[0]->shape[0]; step *= 2) {
         wh_tensor *later = rows(a, step, INT64_MAX);
         y = join(rows(y, 0, step), ADD(MUL(later, rows(y, 0, -step)), rows(y, step, INT64_MAX)));
-        a = join(rows(a, 0, step), MUL(later, rows(a, 0, -step)));
+        if (2 * step < call->in[0]->shape[0])
+            a = join(rows(a, 0, step), MUL(later, rows(a, 0, -step)));
     }
     return wh_cast(y, call->out[0]->dtype);
 }
@@ -74,9 +75,11 @@ static wh_tensor *compose_linear_scan(const wh_call *call)
 /* r[i] = g[i] + conj(a[i + 1]) r[i + 1]: what a recurrence with the factors `a` passes back. */
 static wh_tensor *passed_back(wh_tensor *a, wh_tensor *g)
 {
+    if (!a)
+        return NULL;
     wh_tensor *factors = delayed(reversed(wh_conjugate(a)), ZERO);
-    return reversed(WH_APPLY(linear_scan, WH_IN(factors, wh_as_dtype(reversed(g), wh_dtype_of(a))),
-                             WH_NO_ATTR));
+    return reversed(
+        WH_APPLY(linear_scan, WH_IN(factors, wh_as_dtype(reversed(g), a->dtype)), WH_NO_ATTR));
 }
 
 static wh_tensor *linear_scan_grad(const wh_call *call, wh_tensor *g, int arg)

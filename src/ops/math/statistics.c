@@ -44,11 +44,8 @@ static wh_tensor *logsumexp(wh_tensor *x, int count, const int64_t *axes, bool k
     if (check_axes(x, count, axes, &mask) || wh_need_real(x, "x"))
         return NULL;
     wh_tensor *wide = wh_widen(x);
-    wh_tensor *shift = ZERO;
-    if (wh_elements(x) != 0) {
-        wh_tensor *largest = wh_max(wh_detach(wide), count, axes, true);
-        shift = WHERE(WH_MAP(isfinite, largest), largest, ZERO);
-    }
+    wh_tensor *largest = wh_elements(x) ? wh_max(wh_detach(wide), count, axes, true) : ZERO;
+    wh_tensor *shift = WHERE(WH_MAP(isfinite, largest), largest, ZERO);
     wh_tensor *y = ADD(WH_MAP(log, wh_sum(shifted_exp(wide, shift), count, axes, true)), shift);
     return drop_unless(wh_as_dtype(y, wh_fractional_dtype(x->dtype)), mask, keepdim);
 }

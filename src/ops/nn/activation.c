@@ -1,5 +1,6 @@
 /* Activations. Each chooses its pieces so that the gradient at a kink is Paddle's. */
 #include "engine/lazy.h"
+#include "engine/program.h"
 #include "ops/math/formula.h"
 #include "ops/sparse/sparse.h"
 
@@ -241,8 +242,10 @@ static wh_tensor *rrelu(wh_tensor *x, double lower, double upper, bool training)
         return wh_leaky_relu(x, (lower + upper) / 2);
     if (wh_need_dense(x, "x"))
         return NULL;
-    return wh_as_dtype(WH_MAP(leaky_relu, x, uniform_like(x, lower, upper)),
-                       wh_fractional_dtype(x->dtype));
+    wh_tensor *drawn = WH_MAP(leaky_relu, x, uniform_like(x, lower, upper));
+    drawn = wh_as_dtype(drawn, wh_fractional_dtype(x->dtype));
+    return wh_current_program() ? wh_if_training(drawn, wh_leaky_relu(x, (lower + upper) / 2))
+                                : drawn;
 }
 
 wh_tensor *wh_rrelu(wh_tensor *x, double lower, double upper, bool training)

@@ -83,6 +83,8 @@ static wh_tensor *keeping_zeros(const wh_op *op, int at)
         numbers &= i == at || (op->in[i]->flags & WH_IS_NUMBER && op->in[i]->storage);
     if (!numbers && has_gradient_at_zero(op->prim) && refuse_filling(x))
         return NULL;
+    if (wh_product(x->rank, x->shape) == 0)
+        return x;
     if (!numbers && wh_current_program())
         return wh_with_pattern(x, WH_MAP(pattern_guard, x->structure, fills(op, at)));
     wh_program *program = wh_set_program(NULL);

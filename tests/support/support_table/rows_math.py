@@ -1,6 +1,7 @@
 """Activations, special functions and statistics."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -13,6 +14,21 @@ X = dense(2, 3)
 POSITIVE = dense(2, 3, between=(1.2, 3), whole=(2, 4))
 REAL = {"complex": "It is defined for real numbers."}
 lgamma = np.vectorize(math.lgamma)
+
+
+def complex_of(dtype):
+    return "complex128" if dtype in ("float64", "complex128") else "complex64"
+
+
+def digamma(x):
+    z = x + 1000
+    steps = (1 / (x[..., None] + np.arange(1000))).sum(-1)
+    return np.log(z) - 1 / (2 * z) - 1 / (12 * z**2) + 1 / (120 * z**4) - steps
+
+
+@np.vectorize
+def erfinv(x):
+    return NormalDist().inv_cdf((x + 1) / 2) / math.sqrt(2)
 
 
 def sigmoid(x):
@@ -80,6 +96,23 @@ ROWS = [
     row("acos", [X], lambda x: wherry.acos(x / 8), lambda x: np.arccos(x / 8)),
     plain("acosh", np.arccosh, POSITIVE),
     plain("lgamma", lgamma, POSITIVE),
+    row("digamma", [POSITIVE], wherry.digamma, digamma),
+    row("erfinv", [X], lambda x: wherry.erfinv(x / 8), lambda x: erfinv(x / 8)),
+    row("frac", [X], wherry.frac, lambda x: x - np.trunc(x), same),
+    row("round", [X], lambda x: wherry.round(x, 1), lambda x: np.round(x, 1), same),
+    plain("atan2", np.arctan2, X, dense(3), dtype=lambda d: d if d == fractional(d) else "float64"),
+    plain("heaviside", np.heaviside, X, dense(3), dtype=same),
+    plain("angle", np.angle, dtype=lambda dtype: real_part(fractional(dtype)), gaps={}),
+    plain("complex", lambda x, y: x + 1j * y, X, dense(3), dtype=complex_of),
+    plain("polar", lambda x, y: x * np.exp(1j * y), X, dense(3), dtype=complex_of),
+    row(
+        "as_real",
+        [X],
+        lambda x: wherry.as_real(x * 1j),
+        lambda x: np.stack([-x.imag, x.real], -1),
+        lambda dtype: real_part(complex_of(dtype)),
+        {},
+    ),
     plain("sinc", np.sinc),
     plain("stanh", lambda x: 1.7159 * np.tanh(0.67 * x)),
     row("logit", [POSITIVE], lambda x: wherry.logit(x / 8), lambda x: np.log(x / (8 - x))),
@@ -107,9 +140,9 @@ ROWS = [
         for name in ("var", "std")
     ),
     row(
-        "quantile",
+        "quantile`, `nanquantile",
         [X],
-        lambda x: wherry.quantile(x, [0.25, 1], 1),
+        lambda x: wherry.stack([wherry.quantile(x, 0.25, 1), wherry.nanquantile(x, 1, 1)]),
         lambda x: np.quantile(x, [0.25, 1], 1),
         gaps=NO_ORDER,
     ),
