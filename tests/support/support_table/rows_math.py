@@ -106,9 +106,9 @@ ROWS = [
     plain("complex", lambda x, y: x + 1j * y, X, dense(3), dtype=complex_of),
     plain("polar", lambda x, y: x * np.exp(1j * y), X, dense(3), dtype=complex_of),
     row(
-        "as_real",
+        "as_real`, `view_as_real",
         [X],
-        lambda x: wherry.as_real(x * 1j),
+        lambda x: wherry.view_as_real(x * 1j),
         lambda x: np.stack([-x.imag, x.real], -1),
         lambda dtype: real_part(complex_of(dtype)),
         {},
