@@ -19,6 +19,7 @@ from .families import (
     sequences,
     specified,
     static,
+    windows,
 )
 from .processor import CORES, Processor
 
@@ -41,6 +42,7 @@ FAMILIES = {
     "softmax": messages.softmax,
     "send": messages.send_u_recv,
     "files": files.read,
+    "windows": windows.cases,
     "gcn": gcn.cases,
     "gat": gat.cases,
     "sequences": sequences.cases,

@@ -39,6 +39,11 @@ CPU: Targets = {
     "send_u_recv": [Target(3)],
     "tiny tensors": [Target(4, TORCH)],
     "tiny tensors, with backward": [Target(10, TORCH)],
+    **{
+        work + backward: [Target(1 / 3, TORCH, floor=1 / 3)]
+        for work in ("convolution", "pooling")
+        for backward in ("", ", with backward")
+    },
     "GCN epoch, small graph": [Target(10, TORCH), Target(3, TUNED)],
     "GCN epoch, large graph": [Target(2, TORCH), Target(None, TUNED)],
     "GAT epoch": [Target(4, TORCH)],

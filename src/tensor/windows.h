@@ -41,7 +41,8 @@ static inline wh_slide wh_slide_of(const int64_t *a, int64_t in, int64_t size)
     return s;
 }
 
-/* The last axes of `image` and of `grid` are the spatial ones. */
+/* The last axes of `image` and of `grid` are the spatial ones. A call with three operands is a
+ * convolution, whose operand 1 has the windows' size. */
 static inline wh_windows wh_windows_of(const wh_call *call, const wh_tensor *image,
                                        const wh_tensor *grid)
 {
@@ -52,7 +53,8 @@ static inline wh_windows wh_windows_of(const wh_call *call, const wh_tensor *ima
         int at = call->attr_count - (3 - d) * WH_PER_AXIS;
         wh_slide s = {1, 1, 1, 1, 0, 0, 1};
         if (at >= WH_WINDOW_AXES) {
-            s = wh_slide_of(call->attr + at, image->shape[image->rank - 3 + d], call->attr[at]);
+            int64_t size = call->in_count == 3 ? wh_size(call->in[1], d - 3) : call->attr[at];
+            s = wh_slide_of(call->attr + at, image->shape[image->rank - 3 + d], size);
             s.out = grid->shape[grid->rank - 3 + d];
         }
         if (w.adaptive && s.out > 0)

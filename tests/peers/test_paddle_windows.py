@@ -86,7 +86,7 @@ test_layers = same_as_paddle(
     """
     layers = nn.Conv2D(64, 256, 3, groups=2), nn.Conv1D(96, 128, 4), nn.Conv2DTranspose(64, 96, 3)
     [
-        (repr(layer), list(layer.state_dict()), round(layer.weight.std().item(), 2))
+        (repr(layer), list(layer.state_dict()), round(layer.weight.numpy().std(), 2))
         for layer in layers
     ]
     """,

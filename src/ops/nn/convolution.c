@@ -2,7 +2,8 @@
  *
  * sum(y * convolution(x, weight)) is linear in each of x, the weight and y. Its three derivatives
  * are the three primitives here, so each is a gradient of the others. They unfold a few images at a
- * time into a matrix that stays in cache, and multiply that. */
+ * time into a matrix that stays in cache, and multiply that; only depthwise convolution has a
+ * kernel. */
 #include "engine/launch.h"
 #include "ops/nn/windows.h"
 
@@ -188,6 +189,20 @@ static wh_status infer_convolution(wh_call *call)
     return WH_OK;
 }
 
+/* The kernel serves a few filters on each single channel, if none of its sums is long. */
+static bool is_depthwise(const wh_call *call)
+{
+    enum { MOST_FILTERS = 4 };
+    const wh_tensor *weight = call->in[WEIGHT];
+    const wh_tensor *y = call->in[Y];
+    int64_t filters = weight->shape[0] / call->attr[WH_WINDOW_SETTING];
+    int64_t width = y->shape[y->rank - 1];
+    return weight->shape[1] == 1 && filters > 0 && filters <= MOST_FILTERS &&
+           filters * wh_extent(weight, 2, weight->rank) <= WH_SHORT_SUM &&
+           (call->variant != WEIGHT ||
+            (width <= WH_SHORT_SUM && wh_extent(y, 2, y->rank - 1) <= WH_SHORT_SUM));
+}
+
 extern const wh_prim wh_prim_convolution, wh_prim_convolution_input, wh_prim_convolution_weight;
 
 static wh_tensor *convolution_grad(const wh_call *call, wh_tensor *g, int arg)
@@ -202,7 +217,8 @@ static wh_tensor *convolution_grad(const wh_call *call, wh_tensor *g, int arg)
 #define OTHERS(a, b) (7 & ~(1 << (a) | 1 << (b)))
 #define CONVOLUTION(id, result)                                                                    \
     WH_PRIMITIVE(id, .inputs = 3, .attrs = WH_ANY, .meta = 1 << (result), .variant = (result),     \
-                 .infer = infer_convolution, .compose = compose_convolution,                       \
+                 .infer = infer_convolution, .kernel = WH_KERNEL_depthwise,                        \
+                 .accepts = is_depthwise, .compose = compose_convolution,                          \
                  .grads = OTHERS(result, result), .grad = convolution_grad,                        \
                  .saves = {OTHERS(result, X), OTHERS(result, WEIGHT), OTHERS(result, Y)})
 /* Saved: `convolution`; `convolution_input`; `convolution_weight` | x, weight, like y; like x,

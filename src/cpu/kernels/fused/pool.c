@@ -15,13 +15,40 @@ typedef struct {
     int variant;
 } plan;
 
-/* Runs the statement that follows for the offset `at` of each element of a box. */
-#define EACH_ELEMENT(at, box, w)                                                                   \
-    for (int64_t z = (box)->first[0]; z < (box)->end[0]; z++)                                      \
-        for (int64_t y = (box)->first[1]; y < (box)->end[1]; y++)                                  \
-            for (int64_t row = (z * (w)->axis[1].in + y) * (w)->axis[2].in,                        \
-                         at = row + (box)->first[2];                                               \
-                 at < row + (box)->end[2]; at++)
+/* A box as runs of neighbouring elements. Whole rows, and then whole slices, join into one run. */
+typedef struct {
+    int64_t start, length, rows, slices, row_step, slice_step;
+    double divisor;
+} runs;
+
+WH_INLINE runs runs_of(const wh_windows *w, const int64_t *place)
+{
+    wh_box box = wh_box_of(w, place);
+    runs r = {.length = box.end[2] - box.first[2],
+              .rows = box.end[1] - box.first[1],
+              .slices = box.end[0] - box.first[0],
+              .row_step = w->axis[2].in,
+              .slice_step = w->axis[2].in * w->axis[1].in,
+              .divisor = box.divisor};
+    if (r.length == 0 || r.rows == 0 || r.slices == 0)
+        return (runs){.start = -1, .divisor = box.divisor};
+    r.start = box.first[0] * r.slice_step + box.first[1] * r.row_step + box.first[2];
+    if (r.length == r.row_step) {
+        r.length *= r.rows;
+        r.rows = 1;
+    }
+    if (r.length == r.slice_step) {
+        r.length *= r.slices;
+        r.slices = 1;
+    }
+    return r;
+}
+
+/* Repeats the statement that follows with the offset `at` of each run. */
+#define EACH_RUN(at, r)                                                                            \
+    for (int64_t z = 0; z < (r)->slices; z++)                                                      \
+        for (int64_t y = 0, at = (r)->start + z * (r)->slice_step; y < (r)->rows;                  \
+             y++, (at) += (r)->row_step)
 
 #define TEMPLATE "cpu/kernels/fused/pool.inc"
 #include "cpu/kernels/each_dtype.inc"
