@@ -105,6 +105,13 @@ static inline wh_dtype wh_widest_real(const wh_tensor *x)
     return wh_is_accelerator(x->place) && !x->place->has_float64 ? WH_FLOAT32 : WH_FLOAT64;
 }
 
+/* How large an intermediate should be when work is done in chunks. The CPU wants it in cache, and
+ * an accelerator wants few launches. */
+static inline int64_t wh_chunk_elements(const wh_device *place)
+{
+    return wh_is_accelerator(place) ? 1 << 24 : 1 << 18;
+}
+
 wh_status wh_need_dtype_on(const wh_device *accelerator, wh_dtype dtype);
 
 /* The first element, after wh_fetch, of a real tensor and of an integer one. */

@@ -9,8 +9,7 @@
 
 enum { X, WEIGHT, Y };
 
-/* The elements that are unfolded at a time, and the fewest windows that make a good product. */
-enum { CHUNK = 1 << 18, ACCELERATOR_CHUNK = 1 << 26, LEAST_WINDOWS = 512 };
+enum { LEAST_WINDOWS = 512 }; /* that make a good product */
 
 static wh_status infer_like_last(wh_call *call)
 {
@@ -142,7 +141,7 @@ static wh_tensor *compose_convolution(const wh_call *call)
     c.filters = weight->shape[0] / c.groups;
     c.depth = wh_extent(weight, 1, weight->rank);
 
-    int64_t budget = wh_is_accelerator(call->place) ? ACCELERATOR_CHUNK : CHUNK;
+    int64_t budget = wh_chunk_elements(call->place);
     int64_t windows = wh_max64(budget / c.groups / wh_max64(c.depth, c.filters), LEAST_WINDOWS);
     int64_t step = wh_max64(windows / wh_extent(call->in[Y], 2, out->rank), 1);
     int64_t batch = call->in[X]->shape[0];

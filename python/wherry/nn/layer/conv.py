@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from ..._core.dtypes import DTypeLike
 from ..._core.errors import FailedCheck
@@ -25,7 +25,6 @@ class _Filters(Layer):
     """The settings and parameters of a convolution or of its transpose."""
 
     _AXES = 0
-    _padding_mode = "zeros"
 
     def _configure(
         self,
@@ -128,7 +127,8 @@ class _Conv(_Filters):
             self.to(device)
 
     def forward(self, x: Tensor | None = None, *, input: Tensor | None = None) -> Tensor:
-        x, options = input if x is None else x, self._options()
+        """`input` is another name for `x`."""
+        x, options = cast("Tensor", input if x is None else x), self._options()
         if self._padding_mode != "zeros":
             pads = self._sides()
             last_first = [pads[i + j] for i in range(len(pads) - 2, -1, -2) for j in (0, 1)]

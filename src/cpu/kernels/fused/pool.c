@@ -6,7 +6,8 @@
 #include <float.h>
 #include <math.h>
 
-enum { MEAN, SPREAD, MAXIMUM, PLANES_AT_ONCE = 32 };
+enum { MEAN, SPREAD, MAXIMUM };
+enum { PLANES_AT_ONCE = 32 };
 
 typedef struct {
     wh_windows w;
