@@ -491,8 +491,6 @@ from ._ops.variants import (
     true_divide,
     trunc_,
     unsqueeze_,
-    view_as_complex,
-    view_as_real,
 )
 
 if TYPE_CHECKING:
@@ -1040,8 +1038,6 @@ __all__ = [
     "version",
     "view",
     "view_as",
-    "view_as_complex",
-    "view_as_real",
     "vsplit",
     "vstack",
     "where",

@@ -128,7 +128,6 @@ def crop(
 
 
 @aliased
-@variadic_shape
 def flip(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
     """Return a copy with the order along each of `axis` reversed."""
     for each in _distinct_axes("flip", x, axis):
@@ -162,7 +161,6 @@ def rot90(x: Tensor, k: int = 1, axes: Ints = (0, 1), name: str | None = None) -
 
 
 @aliased
-@variadic_shape
 def tile(x: Tensor, repeat_times: Ints, name: str | None = None) -> Tensor:
     """Repeat the whole of `x` along each axis. The counts line up with the last axes."""
     counts, result = size_list(repeat_times), x

@@ -149,7 +149,9 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
         output = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
     output = output.replace("...", others)
     if len({*output}) < len(output) or {*output} - {*inputs, *others}:
-        raise ValueError(f"einsum: the result's labels in {equation!r} must be distinct operands'")
+        raise ValueError(
+            f"einsum: the result's labels in {equation!r} must be distinct, and in an operand"
+        )
     result = _contract("einsum", terms, output)
     return _C.clone(result) if len(terms) == 1 else result
 

@@ -9,10 +9,10 @@ import numpy as np
 from .. import _C
 from .._core import conversion, modes
 from .._core.conversion import as_tensor_on_device_of, check_tensor_range, tensor_on
-from .._core.dlpack import from_dlpack
 from .._core.dtypes import DataType, DTypeLike, or_default
 from .._core.errors import WrongType
-from .._core.places import PlaceLike, resolve_device
+from .._core.places import HOST, PlaceLike, resolve_device
+from .._core.transfer import DeviceGuard, common_device
 from .._core.types import Ints, Operand, TensorLike
 from .._paddle.aliases import aliased, factory, variadic_shape
 
@@ -63,10 +63,10 @@ def as_tensor(
 
 
 def from_numpy(ndarray: NDArray[Any]) -> Tensor:
-    """Return a CPU tensor that shares the memory of an array."""
+    """Return a copy of an array on the CPU; `from_dlpack` shares its memory."""
     if not isinstance(ndarray, np.ndarray):
         raise WrongType(f"from_numpy: ndarray must be an array, not {type(ndarray).__name__}")
-    return from_dlpack(ndarray)
+    return to_tensor(ndarray, place="cpu")
 
 
 @factory
@@ -184,6 +184,12 @@ def arange(
     return _C.arange(start, end, step, dtype)
 
 
+def _beside(*numbers: object) -> DeviceGuard:
+    """Return a guard for the accelerator that holds one of `numbers`, or for the current device."""
+    devices = [common_device([number]) for number in numbers]
+    return DeviceGuard(next((d for d in devices if d and d != HOST), _C.get_place()))
+
+
 @factory
 @aliased
 def linspace(
@@ -194,7 +200,8 @@ def linspace(
     name: str | None = None,
 ) -> Tensor:
     """Return `num` evenly spaced numbers from `start` to `stop`, both included."""
-    return _C.linspace(start, stop, num, or_default(dtype))
+    with _beside(start, stop, num):
+        return _C.linspace(start, stop, num, or_default(dtype))
 
 
 @factory
@@ -208,7 +215,8 @@ def logspace(
     name: str | None = None,
 ) -> Tensor:
     """Return `base` to the powers that `linspace` gives."""
-    return _C.logspace(start, stop, num, base, or_default(dtype))
+    with _beside(start, stop, num, base):
+        return _C.logspace(start, stop, num, base, or_default(dtype))
 
 
 @factory

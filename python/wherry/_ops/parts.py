@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from itertools import pairwise
 from numbers import Integral
@@ -25,7 +26,7 @@ NOT_EXPORTED = ("split_with_sizes",)
 @aliased
 def chunk(x: Tensor, chunks: int, axis: int = 0, name: str | None = None) -> list[Tensor]:
     """Cut `x` into copies of `chunks` equal parts; `tensor_split` allows unequal ones."""
-    return split(x, chunks, axis)
+    return split(x, operator.index(chunks), axis)
 
 
 @aliased

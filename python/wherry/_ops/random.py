@@ -92,7 +92,7 @@ def normal(
     mean: Operand = 0.0, std: Operand = 1.0, shape: Ints | None = None, name: str | None = None
 ) -> Tensor:
     """Return normal numbers. Tensors for `mean` or `std` set the shape, and get gradients."""
-    given: list[Tensor] = [p for p in (mean, std) if isinstance(p, _C.Handle)]  # type: ignore[misc]
+    given: list[Tensor] = [p for p in (mean, std) if isinstance(p, _C.Handle)]
     if not given:
         return _C.normal(mean, std, or_default(None), () if shape is None else shape)  # type: ignore[arg-type]
     with DeviceGuard(common_device(given) or _C.get_place()):

@@ -135,7 +135,6 @@ def ne(x: Tensor, y: Operand, name: str | None=None) -> Tensor:
 
 
 @aliased
-@variadic_shape
 def reverse(x: Tensor, axis: Ints, name: str | None=None) -> Tensor:
     """`flip` under another name."""
     return _axes.flip(x, axis, name)
@@ -182,18 +181,6 @@ def bitwise_invert(x: Tensor, *, name: str | None=None) -> Tensor:
 def standard_normal(shape: Ints, dtype: DTypeLike | None=None, name: str | None=None) -> Tensor:
     """`randn` under another name."""
     return _random.randn(shape, dtype, name)
-
-
-@aliased
-def view_as_complex(x: Tensor, name: str | None=None) -> Tensor:
-    """`as_complex` under another name."""
-    return _formulas.as_complex(x, name)
-
-
-@aliased
-def view_as_real(x: Tensor, name: str | None=None) -> Tensor:
-    """`as_real` under another name."""
-    return _formulas.as_real(x, name)
 
 
 @aliased

@@ -44,7 +44,7 @@ _ALIASES = {
     "epsilon": ("eps",),
     "label": ("target",),
 }
-_LISTS = ("shape", "shape_or_dtype", "size", "repeat_times", "repeats", "dims", "axis")
+_LISTS = ("shape", "shape_or_dtype", "repeats", "dims")
 _INTEGERS = (int, Size)
 _ADDED_KEYWORDS = {"out", "device", "requires_grad", "pin_memory"}
 
