@@ -491,6 +491,8 @@ from ._ops.variants import (
     true_divide,
     trunc_,
     unsqueeze_,
+    view_as_complex,
+    view_as_real,
 )
 
 if TYPE_CHECKING:
@@ -1038,6 +1040,8 @@ __all__ = [
     "version",
     "view",
     "view_as",
+    "view_as_complex",
+    "view_as_real",
     "vsplit",
     "vstack",
     "where",

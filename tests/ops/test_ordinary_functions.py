@@ -29,6 +29,7 @@ CASES = {
         lambda x: np.stack(np.meshgrid(x[:, 0], x[0])),
     ),
     "repeat_interleave": (lambda x: x.repeat_interleave(2, 0), lambda x: x.repeat(2, 0)),
+    "chunk": (lambda x: x.chunk(np.array(2), 1)[1], lambda x: x[:, 2:]),
     "unbind": (lambda x: wherry.add_n(x.unbind(1)), lambda x: x.sum(1)),
     "tensor_split": (lambda x: x.tensor_split(3)[1], lambda x: np.array_split(x, 3)[1]),
     "column_stack": (lambda x: wherry.column_stack([x, x[:, 0]]), lambda x: np.c_[x, x[:, 0]]),

@@ -33,7 +33,6 @@ test_axes = same_as_paddle(
 
 test_parts = same_as_paddle(
     "x(2, 6).chunk(3, 1), paddle.chunk(input=x(4), chunks=2, dim=0)",
-    "x(6).chunk(paddle.to_tensor(3))",
     "x(2, 3).unbind(1), x(2, 3).unstack(), paddle.unstack(x(2, 3), -1, 3)",
     "x(7, 2).tensor_split(3), x(2, 5).tensor_split([1, 3], axis=1), x(5).split_with_sizes([2, 3])",
     "x(4).hsplit(2), x(2, 4).hsplit([1]), x(3, 2).vsplit(2), x(1, 2, 4).dsplit(2)",

@@ -325,6 +325,8 @@ class Methods(_C.Handle):
     take_along_dim = _variants.take_along_dim
     true_divide = _variants.true_divide
     bitwise_invert = _variants.bitwise_invert
+    view_as_complex = _variants.view_as_complex
+    view_as_real = _variants.view_as_real
     neg_ = _variants.neg_
     abs_ = _variants.abs_
     sign_ = _variants.sign_

@@ -184,6 +184,18 @@ def standard_normal(shape: Ints, dtype: DTypeLike | None=None, name: str | None=
 
 
 @aliased
+def view_as_complex(x: Tensor, name: str | None=None) -> Tensor:
+    """`as_complex` under another name."""
+    return _formulas.as_complex(x, name)
+
+
+@aliased
+def view_as_real(x: Tensor, name: str | None=None) -> Tensor:
+    """`as_real` under another name."""
+    return _formulas.as_real(x, name)
+
+
+@aliased
 def neg_(x: Tensor, name: str | None=None) -> Tensor:
     """`neg` in place."""
     return apply_in_place(x, _elementwise.neg, name)
