@@ -20,10 +20,12 @@ from ._core.runtime import get_num_threads, set_num_threads
 from ._core.shape import Shape as Size
 from ._core.tensor import Tensor
 from ._paddle import paths as _paths
+from ._paddle.flags import get_flags, set_flags
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import get_device, set_device
 from .device import is_compiled_with_cinn, is_compiled_with_custom_device, is_compiled_with_distribute
 from .device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
+from .nn.functional import adaptive_avg_pool1d, conv1d, conv2d, conv3d, group_norm, layer_norm
 from ._ops.attribute import (
     is_complex,
     is_empty,
@@ -555,6 +557,7 @@ __all__ = [
     "acos_",
     "acosh",
     "acosh_",
+    "adaptive_avg_pool1d",
     "add",
     "add_",
     "add_n",
@@ -642,6 +645,9 @@ __all__ = [
     "concatenate",
     "conj",
     "conj_",
+    "conv1d",
+    "conv2d",
+    "conv3d",
     "copysign",
     "copysign_",
     "cos",
@@ -738,6 +744,7 @@ __all__ = [
     "ger",
     "get_default_dtype",
     "get_device",
+    "get_flags",
     "get_num_threads",
     "get_rng_state",
     "grad",
@@ -746,6 +753,7 @@ __all__ = [
     "greater_equal_",
     "greater_than",
     "greater_than_",
+    "group_norm",
     "gt",
     "half",
     "heaviside",
@@ -798,6 +806,7 @@ __all__ = [
     "jit",
     "kron",
     "kthvalue",
+    "layer_norm",
     "le",
     "lerp",
     "lerp_",
@@ -951,6 +960,7 @@ __all__ = [
     "select_scatter_",
     "set_default_dtype",
     "set_device",
+    "set_flags",
     "set_grad_enabled",
     "set_num_threads",
     "set_rng_state",

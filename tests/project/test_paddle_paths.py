@@ -46,3 +46,23 @@ def test_a_private_module_imports_and_refuses_each_use():
 def test_auto_cast_says_that_it_casts_nothing():
     with pytest.warns(UserWarning, match="casts nothing"), wherry.amp.auto_cast():
         assert (wherry.ones([1, 1]) @ wherry.ones([1, 1])).dtype == wherry.float32
+
+
+def test_a_missing_method_says_that_wherry_lacks_it():
+    with pytest.raises(AttributeError, match=r"Wherry has no paddle\.Tensor\.inverse; "):
+        wherry.ones([1, 1]).inverse()
+
+
+def test_flags_are_remembered_and_a_check_is_refused():
+    wherry.set_flags({"FLAGS_cudnn_deterministic": True})
+    assert wherry.get_flags("FLAGS_cudnn_deterministic") == {"FLAGS_cudnn_deterministic": True}
+    with pytest.raises(NotImplementedError, match="FLAGS_check_nan_inf"):
+        wherry.set_flags({"FLAGS_check_nan_inf": 1})
+
+
+def test_the_decorators_keep_their_function():
+    assert wherry.jit.not_to_static(abs) is wherry.jit.not_to_static()(abs) is abs
+    with pytest.warns(UserWarning, match="abs is deprecated; use fabs"):
+        assert wherry.utils.deprecated("fabs", level=1)(abs)(-1) == 1
+    with pytest.raises(ImportError, match="install abacus"):
+        wherry.utils.try_import("abacus")

@@ -179,7 +179,8 @@ OUTSIDE = set(
     set_rng_state sparse_dim sparse_mask to_dlpack to_scipy uniform values with_values zeros
     """.split()  # noqa: SIM905
 )
-OUTSIDE |= {"batch", "register_hook", *(name for name in wherry.__all__ if "is_compiled" in name)}
+OUTSIDE |= {"batch", "get_flags", "set_flags"}
+OUTSIDE |= {"register_hook", *(name for name in wherry.__all__ if "is_compiled" in name)}
 OUTSIDE |= {"broadcast_shape", "from_numpy", "randint_like", "new_full"}  # these read only shapes
 # These take lists of edges, and must refuse a sparse one as the rows of `send_u_recv` show.
 OUTSIDE |= {

@@ -12,6 +12,7 @@ import numpy as np
 from .. import _C, autograd
 from .._ops import attribute, creation
 from .._ops._methods import Methods
+from .._paddle.paths import mark_lacking
 from . import (
     arguments,
     conversion,
@@ -560,6 +561,15 @@ class Tensor(Methods):
         return _C.bitwise_not(self)
 
 
+mark_lacking(
+    Tensor,
+    "wherry.Tensor",
+    "apply apply_ as_strided cholesky cholesky_inverse cholesky_solve cond data_ptr eig eigvals "
+    "eigvalsh exponential_ frexp gammainc gammaincc gcd get_selected_rows get_tensor grad_fn "
+    "histogramdd householder_product i0 i0e i1 i1e inplace_version inverse istft layout lcm ldexp "
+    "lstsq lu lu_unpack matrix_power nextafter pinv polygamma qr random_ renorm resize_ set_ "
+    "slogdet solve stft svd_lowrank top_p_sampling value vander",
+)
 _C.configure(
     Tensor, dtypes.CODES, dtypes.code_of, conversion.as_operand, BY_STATUS, symbolic.OVERLOADS
 )

@@ -89,6 +89,23 @@ def complete(module: ModuleType) -> None:
         vars(each).setdefault("__path__", [])
 
 
+class _Lacking:
+    """An attribute that only raises. A class's `__getattr__` would slow every look-up."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise AttributeError(lacks(self._path))
+
+
+def mark_lacking(cls: type, path: str, names: str) -> None:
+    """Have each of Paddle's `names` that the class lacks say so."""
+    for name in names.split():
+        if not hasattr(cls, name):
+            setattr(cls, name, _Lacking(f"{path}.{name}"))
+
+
 class _Finder:
     """An import hook for the paths that have no file."""
 

@@ -6,6 +6,7 @@
 from .. import _pickling
 from .._core.parameter import ParamAttr
 from .._core.places import CPUPlace, CUDAPlace, XPUPlace
+from .._paddle.flags import get_flags, set_flags
 from ..device import is_compiled_with_cuda, is_compiled_with_xpu
 from ..static import Executor, Program, default_main_program, default_startup_program, program_guard
 from . import core, dygraph, framework
@@ -22,9 +23,11 @@ __all__ = [
     "default_startup_program",
     "dygraph",
     "framework",
+    "get_flags",
     "is_compiled_with_cuda",
     "is_compiled_with_xpu",
     "program_guard",
+    "set_flags",
 ]
 
 _pickling.publish(__name__)

@@ -2,8 +2,8 @@
 
 from .. import _pickling
 from ._saving import TranslatedLayer, load, save
-from ._tracing import enable_to_static, to_static
+from ._tracing import enable_to_static, not_to_static, to_static
 
-__all__ = ["TranslatedLayer", "enable_to_static", "load", "save", "to_static"]
+__all__ = ["TranslatedLayer", "enable_to_static", "load", "not_to_static", "save", "to_static"]
 
 _pickling.publish(__name__)

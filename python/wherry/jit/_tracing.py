@@ -185,3 +185,8 @@ def to_static(
     if not callable(function):
         raise TypeError(f"to_static: function must be a function or a Layer, not {function!r}")
     return StaticFunction(function, input_spec or (), (build_strategy or BuildStrategy()).optimize)
+
+
+def not_to_static(func: Any = None) -> Any:
+    """Return `func`, whose Python `to_static` runs as it is in any case."""
+    return not_to_static if func is None else func
