@@ -95,7 +95,9 @@ class _Lacking:
     def __init__(self, path: str) -> None:
         self._path = path
 
-    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+    def __get__(self, instance: object, owner: type | None = None) -> _Lacking:
+        if instance is None:
+            return self
         raise AttributeError(lacks(self._path))
 
 
