@@ -117,6 +117,9 @@ def _ratio(part: float, whole: float) -> float:
 class Accuracy(Metric):
     """The share of samples whose label is among the k best scores, for each k of `topk`."""
 
+    total: list[float]
+    count: list[int]
+
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
         if min(topk, default=0) < 1:
             raise ValueError(f"Accuracy: topk must hold positive integers, not {topk!r}")
@@ -147,8 +150,8 @@ class Accuracy(Metric):
 
     def reset(self) -> None:
         """Forget all batches."""
-        self.total: list[float] = [0.0] * len(self.topk)
-        self.count: list[int] = [0] * len(self.topk)
+        self.total = [0.0] * len(self.topk)
+        self.count = [0] * len(self.topk)
 
     def accumulate(self) -> float | list[float]:
         """Return the accuracy so far, or a list of them if there are several k."""
@@ -221,6 +224,10 @@ class Auc(Metric):
     Scores are rounded down to multiples of `1 / num_thresholds`, and a tie counts half.
     """
 
+    # The samples of each class in each bin, as arrays, which programs sum over ranks.
+    _stat_pos: Any
+    _stat_neg: Any
+
     def __init__(self, curve: str = "ROC", num_thresholds: int = 4095, name: str = "auc") -> None:
         if curve != "ROC":
             raise ValueError(f"Auc: curve must be 'ROC', not {curve!r}")
@@ -253,8 +260,8 @@ class Auc(Metric):
 
     def reset(self) -> None:
         """Forget all batches."""
-        self._stat_pos: Any = np.zeros(self._num_thresholds + 1)
-        self._stat_neg: Any = np.zeros(self._num_thresholds + 1)
+        self._stat_pos = np.zeros(self._num_thresholds + 1)
+        self._stat_neg = np.zeros(self._num_thresholds + 1)
 
     def accumulate(self) -> float:
         """Return the area so far; 0 until both classes have been seen."""

@@ -204,6 +204,24 @@ def test_break_ends_busy_workers():
     assert not multiprocessing.active_children()
 
 
+@pytest.mark.process
+def test_workers_can_be_spawned():
+    program = """
+import multiprocessing, wherry
+multiprocessing.set_start_method("spawn")
+rows = wherry.io.TensorDataset([wherry.arange(3)])
+print([x.tolist() for x, in wherry.io.DataLoader(rows, batch_size=2, num_workers=1)])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[[0, 1], [2]]\n"
+
+
+def test_batches_arrive_on_a_device_that_is_already_open(device):
+    offset = wherry.ones([1], device=device)
+    data = Calls(2, lambda i: (np.float32([i]), wherry.full([1], i)))
+    ((left, right),) = io.DataLoader(data, places=device, batch_size=2, num_workers=1)
+    assert (left + right + offset).tolist() == [[1], [3]]
+
+
 HANGS = """
 import os, signal, sys, time, wherry
 assert "multiprocessing" not in sys.modules

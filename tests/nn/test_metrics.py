@@ -60,3 +60,11 @@ def test_auc_is_the_share_of_pairs_in_the_right_order():
 def test_auc_refuses_what_is_no_probability(score):
     with pytest.raises(ValueError, match=f"holds {score}"):
         metric.Auc().update(np.array([[0, score]]), np.array([1]))
+
+
+def test_metrics_take_tensors_of_a_device(device):
+    scores, labels = (wherry.to_tensor(x, place=device) for x in (SCORES, LABELS))
+    top, auc = metric.Accuracy(), metric.Auc()
+    auc.update(scores, labels)
+    assert metric.accuracy(scores, labels).item() == top.update(top.compute(scores, labels)) == 0.5
+    assert auc.accumulate() == 0.75

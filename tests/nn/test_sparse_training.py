@@ -245,7 +245,7 @@ BAD = {
     "index -1 is out of range": lambda: embedding()(tensor([-1])),
     "int32 or int64": lambda: embedding()(tensor([1.0])),
     "padding_idx 6": lambda: embedding(padding_idx=6),
-    "max_norm": lambda: embedding(max_norm=0)(tensor([1])),
+    "max_norm": lambda: embedding(max_norm=-1)(tensor([1])),
     "must be positive": lambda: nn.Embedding(0, 2),
     "must be 2-D": lambda: F.embedding(tensor([0]), tensor([1.0])),
     "clip_norm": lambda: nn.ClipGradByGlobalNorm(0),
@@ -258,3 +258,18 @@ BAD = {
 def test_bad_input(message):
     with pytest.raises(ValueError, match=message):
         BAD[message]()
+
+
+@pytest.mark.parametrize("unset", [False, 0])
+def test_a_false_max_norm_leaves_the_table(unset):
+    """Older Paddle programs pass `sparse` in that position."""
+    weight = tensor(TABLE)
+    assert_equal(F.embedding(tensor([1]), weight, None, unset), TABLE[[1]])
+    assert_equal(weight, TABLE)
+
+
+def test_a_step_takes_a_gradient_that_was_set_by_its_older_name():
+    weight = nn.Parameter(tensor([1.0, 2.0]))
+    weight._set_grad_ivar(tensor([2.0, 4.0]))
+    wherry.optimizer.SGD(0.5, [weight]).step()
+    assert_equal(weight, [0, 0])

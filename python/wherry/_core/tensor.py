@@ -396,6 +396,10 @@ class Tensor(Methods):
         else:
             _C.set_grad(self, value)
 
+    def _set_grad_ivar(self, value: Tensor) -> None:
+        """Paddle's older way to assign `grad`, which meta-learning programs use."""
+        self.grad = value
+
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
         _C.backward((self,), (grad_tensor,), RETAIN_GRAPH if retain_graph else 0)

@@ -136,7 +136,8 @@ class DataLoader:
             return repeat(None)
         if self.batch_sampler is None:
             return (index for (index,) in BatchSampler(self.dataset, shuffle=self._shuffle))
-        return iter(self.batch_sampler)
+        batches: Iterator[Any] = iter(self.batch_sampler)
+        return batches
 
     def _reader(self) -> Reader:
         size = self.batch_size if self.batch_sampler is None else 1

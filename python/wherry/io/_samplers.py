@@ -92,7 +92,7 @@ class RandomSampler(Sampler[int]):
         if self.generator is not None:
             return islice(self.generator, len(self))
         drawn = np.random.choice(len(self.data_source), len(self), self.replacement)
-        return iter(drawn.tolist())
+        return map(int, drawn)
 
     def __len__(self) -> int:
         return self.num_samples
@@ -132,7 +132,7 @@ class WeightedRandomSampler(Sampler[int]):
                 f"which at least {needed} are positive, not {weights}"
             )
         drawn = np.random.choice(len(weights), len(self), self.replacement, weights / weights.sum())
-        return iter(drawn.tolist())
+        return map(int, drawn)
 
     def __len__(self) -> int:
         return self.num_samples

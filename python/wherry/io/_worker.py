@@ -99,6 +99,7 @@ class Reader:
         self.stream: Iterator[Any] | None = None
 
     def fetch(self, indices: Any) -> Any:
+        data: Any
         if isinstance(self.dataset, IterableDataset):
             if self.stream is None:
                 samples = iter(self.dataset)

@@ -135,11 +135,11 @@ def embedding(
 ) -> Tensor:
     """Return rows `x` of `weight`. With `sparse`, its gradient is a COO tensor of those rows.
 
-    `max_norm` first shrinks those rows of `weight`, in place, to at most that norm.
+    `max_norm` first shrinks those rows of `weight`, in place, to at most that norm; 0 does not.
     `scale_grad_by_freq` divides each row's gradient by the number of times that `x` names it.
     """
     padding = _padding_row(padding_idx, [*_C.shape(weight), 0][0])
-    if max_norm is not None:
+    if max_norm:
         if not max_norm > 0:
             raise ValueError(f"embedding: max_norm must be positive, not {max_norm}")
         with no_grad():
