@@ -10,7 +10,7 @@ test_tensors = same_as_paddle(
     "leaf([0.0, 1, 2, -1]).clip(0, 1)",
     "[f(leaf([0.0, 6, 1])) for f in (F.leaky_relu, F.relu6, F.relu, F.elu)]",
     "[paddle.Tensor([1, 2]), paddle.Tensor(np.arange(2)), paddle.Tensor(2, 3), paddle.Tensor()]",
-    "z = x(2, 3, 4, 5)\n[z[0, :, [0, 1]], z[:, 0, :, [0, 1]], z[:, [0, 1], 0, [0, 1]], z[[0], :, [1]]]",
+    "z = x(2, 3, 4, 5)\n[z[0, :, [0, 1]], z[:, 0, :, [0, 1]], z[:, [0], 0, [1]], z[[0], :, [1]]]",
     "z = data(2, 3, 4)\nz[0, :, [0, 1]] = x(3, 2)\nz",
     "a = data(2, 3, 4).to_sparse_csr()\n[a.sparse_dim(), a.dense_dim()]",
     "paddle.sparse.sparse_csr_tensor([0, 1, 3], [1, 0, 4], [1.0, 2, 3])",

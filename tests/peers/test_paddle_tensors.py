@@ -7,8 +7,7 @@ test_creation = same_as_paddle(
     "paddle.linspace(data(1), end=data(), steps=paddle.to_tensor(3, 'int32'), dtype='float64')",
     "paddle.logspace(0, 2, 3, dtype='int32'), paddle.logspace(-1, 3, 5, 2.0)",
     "paddle.tril_indices(3, 4, -1), paddle.triu_indices(3), paddle.triu_indices(2, 4, 1, 'int32')",
-    "x(2, 2).diagflat(1), x(3).diagflat(-1), x(3, 4).trace(1),"
-    "ints(9, 2, 2, dtype='int32').trace()",
+    "x(2, 2).diagflat(1), x(3).diagflat(-1), x(3, 4).trace(1),ints(9, 2, 2, dtype='int32').trace()",
     "a = ints(3, 2); a.new_zeros(2, 3), a.new_ones([2]), a.new_full([1], 2, dtype='float32')",
     "data(2).new_empty(size=[2, 1]).shape, data(2).new_ones(2, requires_grad=True).stop_gradient",
     "a = np.zeros(2); b = paddle.from_numpy(a); a[0] = 1; b, paddle.as_tensor([1, 2])",

@@ -31,8 +31,9 @@ def test_a_missing_name_says_that_wherry_lacks_it(path):
 
 
 def test_a_private_module_imports_and_refuses_each_use():
-    from wherry import _C_ops
     from wherry.distributed.fleet.base import role_maker
+
+    from wherry import _C_ops
 
     class Mine(role_maker.RoleMaker):
         pass
