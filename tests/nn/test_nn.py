@@ -80,6 +80,12 @@ def test_dropout_scales_what_it_keeps(p, dtype):
     assert (array(functional.dropout(x, p)) != array(out)).any()
 
 
+def test_dropout_with_no_probability_is_the_tensor_itself():
+    x = wherry.ones([2])
+    assert nn.Dropout(0.0)(x) is x
+    assert nn.Dropout(0.5).eval()(x) is not x
+
+
 def test_dropout_modes_and_limits():
     wherry.seed(0)
     x = wherry.ones([50, 4])

@@ -17,6 +17,9 @@ test_tensors = same_as_paddle(
     "paddle.sparse.sparse_csr_tensor([0, 1, 2, 0, 1, 1], [1, 0, 4], [1.0, 2, 3])",
     "[x(2, 3).sum(1, True), paddle.sum(x(2, 3), 1, True, 'float64')]",
     "out = paddle.zeros([1], 'int32')\npaddle.assign(data(2, 2), out)\nout",
+    "[paddle.to_tensor([t(1)]) for t in (np.int8, np.int32, np.half, np.double, np.cdouble)]",
+    "[paddle.to_tensor(v) for v in ([np.int32([1, 2])], np.int32(1), [ints(2, 1, dtype='int32')])]",
+    "a = x(2)\n[y is a for y in (nn.Dropout(0.0)(a), F.dropout(a, training=False))]",
     "paddle.erf(x(5))",
     "F.layer_norm(x(2, 3, 4), [3, 4], x(12), x(12))",
 )
@@ -29,6 +32,9 @@ test_the_tape = same_as_paddle(
     y.sum().backward()
     y.grad.detach()
     """,
+    "a = data(2)\na.copy_(x(2))\n[a.stop_gradient, a * x(2)]",
+    "a = x(2)\na.copy_(x(2) * 2, False)\n[a.is_leaf, a * a]",
+    "a = seeded(nn.Linear(2, 2))\npaddle.assign(data(2, 2), a.weight)\na(x(3, 2))",
     "a = x(3)\na.register_hook(lambda g: g * 2)\na * 3 + a",
     "a = x(3) * 2\na.register_hook(lambda g: g + 1)\na.register_hook(lambda g: g * 3)\na * a",
     "a = x(3)\nhook = a.register_hook(lambda g: g * 2)\n[hook.remove(), hook.remove(), a * a]",

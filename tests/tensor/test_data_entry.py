@@ -276,3 +276,13 @@ def test_a_list_of_tensors_takes_a_dtype_that_holds_them_all():
     assert_equal(wherry.to_tensor([of(1, "int64"), 0.5]), [1, 0.5], "float32")
     assert_equal(wherry.to_tensor([of(200, "uint8"), of(-1, "int8")]), [200, -1], "int16")
     assert_array_equal(wherry.to_tensor([of(1, "float16"), 0.5]).numpy(), np.float16([1, 0.5]))
+
+
+@pytest.mark.parametrize(
+    ("given", "in_a_list"), [("int32", "int64"), ("int8", "int8"), ("float16", "float32")]
+)
+def test_a_list_of_numpys_values_has_the_dtype_of_pythons(given, in_a_list):
+    values = np.array([[1, 2]], given)
+    assert wherry.to_tensor(values).numpy().dtype == given
+    for items in (list(values), list(values[0])):
+        assert_array_equal(wherry.to_tensor(items).numpy(), np.array(items, in_a_list), strict=True)

@@ -142,3 +142,18 @@ def test_arithmetic_in_place_refuses_another_shape_or_dtype():
     with pytest.raises(TypeError, match="float32"):
         x.divide_(2)
     assert x.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("write", [wherry.Tensor.copy_, lambda x, value: wherry.assign(value, x)])
+def test_a_parameter_takes_a_whole_value_and_stays_a_leaf(write):
+    x, source = tensor([1.0, 2.0], grad=True), tensor([3.0, 4.0], grad=True)
+    write(x, source)
+    (x * x).sum().backward()
+    assert (x.is_leaf, x.grad.tolist(), source.grad) == (True, [6, 8], None)
+
+
+def test_a_copy_passes_a_gradient_only_through_a_tensor_with_a_history():
+    x, source = tensor([1.0, 2.0], grad=True), tensor([3.0, 4.0], grad=True)
+    assert wherry.zeros([2], source.dtype).copy_(source).stop_gradient
+    (x * 2).copy_(source).sum().backward()
+    assert source.grad.tolist() == [1, 1]

@@ -136,6 +136,22 @@ def _as_array(data: object, what: str) -> NDArray[Any]:
         raise ValueError(f"{what} is not a regular array: {error}") from None
 
 
+def as_python_numbers(items: Sequence[Any]) -> tuple[TensorLike, DTypeLike | None]:
+    """Return a list of NumPy's values as one array, and the dtype of Python's numbers like them.
+
+    Any other list comes back as it is. Integers of 8 and 16 bits keep their dtype, as in Paddle.
+    """
+    if not isinstance(_first_item(items, _DATA), np.ndarray | np.generic):
+        return items, None
+    array = _as_array(items, _DATA)
+    if array.dtype.kind == "f":
+        return array, or_default(None)
+    if array.dtype.kind == "c":
+        is_double = or_default(None) == DataType.FLOAT64
+        return array, DataType.COMPLEX128 if is_double else DataType.COMPLEX64
+    return array, DataType.INT64 if array.dtype == np.int32 else None
+
+
 def _array_on(device: Device, array: NDArray[Any], dtype: DTypeLike | None, what: str) -> Tensor:
     if array.dtype.char == "H" and not means_bits(dtype, what):
         array = array.astype(np.int32)

@@ -296,7 +296,13 @@ class Tensor(Methods):
             _C.assign(self, source)
 
     def copy_(self, other: TensorLike, blocking: bool = True) -> Tensor:
-        """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too."""
+        """Become a copy of `other`, of the same shape; a sparse tensor takes its entries too.
+
+        A leaf stays a leaf, so no gradient reaches `other` through it.
+        """
+        if self.is_leaf and _C.is_grad_enabled():
+            with autograd.no_grad():
+                return self.copy_(other)
         source = conversion.as_tensor_on_device_of(self, other, self.dtype, "copy_: other")
         if self.is_sparse():
             _C.replace(self, source.clone())

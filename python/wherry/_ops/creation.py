@@ -15,6 +15,7 @@ from .._core.places import HOST, PlaceLike, resolve_device
 from .._core.transfer import DeviceGuard, common_device
 from .._core.types import Ints, Operand, TensorLike
 from .._paddle.aliases import aliased, factory, variadic_shape
+from ..autograd import no_grad
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -43,8 +44,11 @@ def to_tensor(
 
     Without `place` it is on the current device, wherever `data` is. A number outside the range of
     an integer `dtype` is an error. NumPy's uint16 needs a `dtype`: with "bfloat16" it is that
-    type's bits, and with any other its numbers.
+    type's bits, and with any other its numbers. In a list, NumPy's int32 becomes int64, and its
+    floats take the default dtype as Python's do.
     """
+    if dtype is None and isinstance(data, list | tuple):
+        data, dtype = conversion.as_python_numbers(data)
     x = tensor_on(resolve_device(place, "to_tensor"), data, dtype)
     if not stop_gradient:
         x.stop_gradient = False
@@ -240,10 +244,14 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     """Return a differentiable copy of `x`, written into `output` if that is given.
 
-    An `output` of another shape, or of another dtype than a tensor `x`, takes that of `x`.
+    An `output` of another shape, or of another dtype than a tensor `x`, takes that of `x`. One that
+    is a parameter, or another leaf that needs a gradient, stays a leaf.
     """
     if output is None:
         return _C.clone(conversion.as_tensor(x))
+    if output.requires_grad and output.is_leaf and _C.is_grad_enabled():
+        with no_grad():
+            return assign(x, output)
     dtype = None if isinstance(x, _C.Handle) else output.dtype
     source = as_tensor_on_device_of(output, x, dtype, "assign: x")
     alike = (source.shape, source.dtype) == (output.shape, output.dtype)

@@ -38,8 +38,10 @@ def dropout(
         )
     if not 0 <= p <= 1:
         raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
+    if p == 0:
+        return x
     out = x
-    if training and p > 0:
+    if training:
         out = _C.dropout(x, p) if axis is None else _C.dropout_along(x, p, axis)
     if mode == "downscale_in_infer":
         out = _C.multiply(out, 1 - p)
