@@ -73,6 +73,7 @@ test_layers = same_as_paddle(
     "seeded(nn.Conv3D(1, 2, 2, padding=1, padding_mode='replicate'))(x(1, 1, 2, 3, 2))",
     "seeded(nn.Conv3D(2, 2, 2, data_format='NDHWC'))(x(2, 3, 4, 5, 2))",
     "seeded(nn.Conv1DTranspose(4, 2, 3, 2, 1, 1, 2))(x(2, 4, 5))",
+    "seeded(nn.Conv3DTranspose(2, 3, 2, 2, 1, 1, 2))(x(1, 2, 3, 3, 3))",
     "seeded(nn.Conv2DTranspose(2, 3, 3, 2, 1, 1, 2))(x(2, 2, 4, 5))",
     "seeded(nn.Conv2DTranspose(2, 3, 3, 2, output_padding=1))(x(2, 2, 4, 5), [9, 12])",
     "seeded(nn.Conv3DTranspose(2, 4, 2, 2, groups=2))(x(1, 2, 2, 3, 2))",

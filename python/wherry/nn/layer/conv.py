@@ -172,8 +172,8 @@ class _ConvTranspose(_Filters):
         stride: Ints = 1,
         padding: Padding = 0,
         output_padding: Ints = 0,
-        groups: int = 1,
         dilation: Ints = 1,
+        groups: int = 1,
         weight_attr: AttrLike = None,
         bias_attr: AttrLike = None,
         data_format: str | None = None,
@@ -204,15 +204,12 @@ class _ConvTranspose(_Filters):
 
 
 class Conv1DTranspose(_ConvTranspose):
-    """`functional.conv1d_transpose`. The weight starts as `XavierUniform`."""
+    """`functional.conv1d_transpose`. The weight starts as `XavierUniform`.
+
+    As in Paddle, it alone takes `groups` before `dilation`.
+    """
 
     _AXES = 1
-
-
-class Conv2DTranspose(_ConvTranspose):
-    """`functional.conv2d_transpose`. As in Paddle, it alone takes `dilation` before `groups`."""
-
-    _AXES = 2
 
     def __init__(
         self,
@@ -222,25 +219,22 @@ class Conv2DTranspose(_ConvTranspose):
         stride: Ints = 1,
         padding: Padding = 0,
         output_padding: Ints = 0,
-        dilation: Ints = 1,
         groups: int = 1,
+        dilation: Ints = 1,
         weight_attr: AttrLike = None,
         bias_attr: AttrLike = None,
-        data_format: str = "NCHW",
+        data_format: str = "NCL",
     ) -> None:
+        window = kernel_size, stride, padding, output_padding, dilation
         super().__init__(
-            in_channels,
-            out_channels,
-            kernel_size,
-            stride,
-            padding,
-            output_padding,
-            groups,
-            dilation,
-            weight_attr,
-            bias_attr,
-            data_format,
+            in_channels, out_channels, *window, groups, weight_attr, bias_attr, data_format
         )
+
+
+class Conv2DTranspose(_ConvTranspose):
+    """`functional.conv2d_transpose`."""
+
+    _AXES = 2
 
 
 class Conv3DTranspose(_ConvTranspose):
