@@ -88,6 +88,14 @@ WH_API wh_tensor *wh_multi_margin_loss(wh_tensor *input, wh_tensor *label, wh_te
 WH_API wh_tensor *wh_npair_loss(wh_tensor *anchor, wh_tensor *positive, wh_tensor *labels,
                                 double l2_reg);
 
+/* Of normal distributions with mean `loc` and standard deviation `scale`: the logarithm of the
+ * density at `value`, the entropy, and the Kullback-Leibler divergence from another. The operands
+ * are dense and broadcast. */
+WH_API wh_tensor *wh_normal_log_prob(wh_tensor *value, wh_tensor *loc, wh_tensor *scale);
+WH_API wh_tensor *wh_normal_entropy(wh_tensor *scale);
+WH_API wh_tensor *wh_normal_kl(wh_tensor *loc, wh_tensor *scale, wh_tensor *other_loc,
+                               wh_tensor *other_scale);
+
 /* x1 . x2 / max(|x1| |x2|, epsilon) along `axis` of the shape that the two broadcast to. */
 WH_API wh_tensor *wh_cosine_similarity(wh_tensor *x1, wh_tensor *x2, int64_t axis, double epsilon);
 

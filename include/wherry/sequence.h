@@ -60,4 +60,9 @@ typedef struct wh_attention_options {
 WH_API wh_status wh_attention(wh_tensor *query, wh_tensor *key, wh_tensor *value,
                               const wh_attention_options *options, wh_tensor *results[2]);
 
+/* Dense `x` at the `size` positions start + i * step along `axis`, by linear interpolation. A
+ * position beyond an end counts as that end.
+ * Fails with WH_ERR_VALUE if the axis is empty or of unknown size, or `size` is not positive. */
+WH_API wh_tensor *wh_resample(wh_tensor *x, int64_t axis, int64_t size, double start, double step);
+
 #endif

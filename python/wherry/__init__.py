@@ -498,12 +498,12 @@ from ._ops.variants import (
 )
 
 if TYPE_CHECKING:
-    from . import amp, base, distributed, framework, jit, reader, static, utils, version
+    from . import amp, base, distributed, distribution, framework, jit, reader, static, utils, version
     from .distributed import DataParallel
     from .reader import batch
 else:
     # These are costly to import or seldom needed, so they load on first use.
-    _DEFERRED = "amp base distributed framework jit reader static utils version".split()
+    _DEFERRED = "amp base distributed distribution framework jit reader static utils version".split()
     _HOMES = {"DataParallel": "distributed", "batch": "reader"}
 
     def __getattr__(name):
@@ -680,6 +680,7 @@ __all__ = [
     "disable_static",
     "dist",
     "distributed",
+    "distribution",
     "div",
     "div_",
     "divide",

@@ -181,3 +181,10 @@ def test_a_layer_takes_its_own_tensors_swapped():
     expected = second.numpy(), first.numpy().T
     layer.set_state_dict({"0.weight": second, "1.weight": first.T})
     np.testing.assert_array_equal([first.numpy(), second.numpy()], expected)
+
+
+def test_a_strict_load_of_other_names_changes_nothing():
+    layer = wherry.nn.Linear(1, 2)
+    with pytest.raises(RuntimeError, match=r"\['weight'\]"):
+        layer.load_state_dict({"bias": wherry.ones([2])})
+    assert layer.bias.tolist() == [0, 0]

@@ -214,6 +214,17 @@ def test_clipping_takes_one_norm_over_every_layout_and_dtype(limit):
     assert_equal(kept, [50])
 
 
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_clipping_by_hand_scales_only_a_parameters_own_gradient_in_place(is_sparse):
+    table, clip = nn.Embedding(2, 4, sparse=is_sparse), nn.ClipGradByGlobalNorm(1.0)
+    table(tensor([1], "int64")).sum().backward()
+    clip([(table.weight, table.weight.grad.clone())])
+    wherry.optimizer.SGD(0.1, table.parameters(), grad_clip=clip).step()
+    assert_equal(table.weight.grad, [[0] * 4, [1] * 4])
+    clip([(table.weight, table.weight.grad)])
+    assert_equal(table.weight.grad, [[0] * 4, [0.5] * 4])
+
+
 def test_activations_and_losses_at_their_extremes():
     x = tensor([-1e4, 0, 1e4], "float32", grad=True)
     labels = tensor([1, 1, 0], "float32")

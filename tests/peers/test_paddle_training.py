@@ -221,3 +221,29 @@ test_initializers = same_as_paddle(
     [layer.state_dict() for layer in made], nn.Linear(1, 2).bias
     """,
 )
+
+test_what_a_custom_loop_uses = same_as_paddle(
+    *(
+        f"""
+        w = x(2, 3)
+        (w * w).sum().backward()
+        nn.{clip}(0.5)([(w, w.grad)])[0][1].detach()
+        """
+        for clip in ("ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue")
+    ),
+    """
+    layer = nn.Linear(2, 3).cpu()
+    state = {"weight": data(2, 3), "other": data(1)}
+    found = layer.load_state_dict(state, strict=False)
+    layer.weight, found.missing_keys, found.unexpected_keys
+    """,
+    """
+    layer = seeded(nn.Linear(2, 3))
+    adam = paddle.optimizer.Adam(parameters=layer.parameters())
+    before = layer.weight._grad_ivar(), "moment1" in adam._accumulators
+    layer(data(4, 2)).sum().backward()
+    adam.step()
+    moments = [adam._accumulators[kind][layer.weight.name] for kind in ("moment1", "moment2")]
+    before, layer.weight._grad_ivar().numpy().tolist(), [m.detach() for m in moments]
+    """,
+)

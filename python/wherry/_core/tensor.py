@@ -406,6 +406,9 @@ class Tensor(Methods):
         """Paddle's older way to assign `grad`, which meta-learning programs use."""
         self.grad = value
 
+    def _grad_ivar(self) -> Tensor | None:
+        return self.grad
+
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
         _C.backward((self,), (grad_tensor,), RETAIN_GRAPH if retain_graph else 0)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 
 from .. import _C
+from .._core import modes
 from .._core.conversion import widened
 from .._core.tensor import Tensor
 from .._core.transfer import device_of, to_device
+from ..autograd import no_grad
 
 
 def _magnitudes(grad: Tensor) -> Tensor:
@@ -21,8 +23,27 @@ def _is_clipped(parameter: Tensor) -> bool:
     return getattr(parameter, "need_clip", True)
 
 
+def _is_own_grad(parameter: Tensor, grad: Tensor) -> bool:
+    own = _C.stored_grad(parameter)
+    return (
+        own is not None
+        and own.shape == grad.shape
+        and _C.storage_address(own) == _C.storage_address(grad)
+    )
+
+
+def _write_grad(parameter: Tensor, old: Tensor, new: Tensor) -> None:
+    if old.is_dense():
+        _C.assign(old, new)
+    else:
+        parameter.grad = new
+
+
 class ClipGradByGlobalNorm:
-    """Scales all the gradients, sparse ones too, to a joint norm of at most `clip_norm`."""
+    """Scales all the gradients, sparse ones too, to a joint norm of at most `clip_norm`.
+
+    Called by hand with a parameter's own `grad`, it also writes the result there, as Paddle's does.
+    """
 
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
@@ -32,6 +53,15 @@ class ClipGradByGlobalNorm:
         self.clip_norm = float(clip_norm)
 
     def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
+        scaled = self._scaled(params_grads)
+        if modes.in_dynamic_mode():
+            with no_grad():
+                for (parameter, old), (_, new) in zip(params_grads, scaled, strict=True):
+                    if new is not old and _is_own_grad(parameter, old):
+                        _write_grad(parameter, old, new)
+        return scaled
+
+    def _scaled(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
         squares = [_magnitudes(grad).square().sum() for p, grad in params_grads if _is_clipped(p)]
         if not squares:
             return params_grads
@@ -53,7 +83,7 @@ class ClipGradByNorm:
 
     def __call__(self, params_grads: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
         clip = ClipGradByGlobalNorm(self.clip_norm)
-        return [clip([pair])[0] for pair in params_grads]
+        return [clip._scaled([pair])[0] for pair in params_grads]
 
 
 class ClipGradByValue:

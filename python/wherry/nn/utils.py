@@ -14,7 +14,7 @@ from .._core.parameter import ParamAttr, Parameter
 from .._core.tensor import Tensor
 from .._core.transfer import device_guard, device_of, to_device
 from ..autograd import no_grad
-from .clip import ClipGradByValue, _magnitudes
+from .clip import ClipGradByValue, _magnitudes, _write_grad
 from .initializer import Assign
 from .layer.base import Layer
 
@@ -36,13 +36,6 @@ def _with_grads(operation: str, given: Tensor | Iterable[Tensor]) -> list[tuple[
         raise RuntimeError(f"{operation}: inside a program, use the optimizer's grad_clip")
     distinct = {id(p): p for p in ([given] if isinstance(given, Tensor) else given)}
     return [(p, grad) for p in distinct.values() if (grad := p.grad) is not None]
-
-
-def _write_grad(parameter: Tensor, old: Tensor, new: Tensor) -> None:
-    if old.is_dense():
-        _C.assign(old, new)
-    else:
-        parameter.grad = new
 
 
 def clip_grad_norm_(

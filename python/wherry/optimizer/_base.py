@@ -16,6 +16,7 @@ from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard, device_guard, keep_on_host
 from .._paddle import pdopt
 from ..autograd import no_grad
+from ..nn.clip import ClipGradByGlobalNorm
 from ..nn.layer._state import load_state
 from ..regularizer import L1Decay
 from ._groups import Group, Options, Setting, Slot, State, members, snapshot
@@ -259,6 +260,16 @@ class Optimizer:
         slots = self._read_groups()
         return {s.parameter.name: x for s in slots if (x := self._current_master(s)) is not None}
 
+    @property
+    def _accumulators(self) -> dict[str, dict[str, Tensor]]:
+        """The state so far, by Paddle's name and the parameter's. No powers of betas are kept."""
+        found: dict[str, dict[str, Tensor]] = {}
+        for slot in self._read_groups():
+            for key, x in (slot.state or {}).items():
+                if isinstance(kind := self.paddle_names.get(key), str):
+                    found.setdefault(kind, {})[slot.parameter.name] = x
+        return found
+
     def _add_param_group(self, param_group: Mapping[str, Any]) -> None:
         self._param_groups.append(Group(param_group, self._defaults))
         try:
@@ -426,7 +437,10 @@ class Optimizer:
         for pair in pairs:
             options = self._slot(pair[0]).options
             key = id(options["grad_clip"] if self._clips_across_groups else options)
-            by_clip.setdefault(key, (options["grad_clip"], []))[1].append(pair)
+            clip = options["grad_clip"]
+            if type(clip) is ClipGradByGlobalNorm:
+                clip = clip._scaled  # a step that fails must leave the gradients as they were
+            by_clip.setdefault(key, (clip, []))[1].append(pair)
         with no_grad():
             parts = [part if clip is None else clip(part) for clip, part in by_clip.values()]
         return [pair for part in parts for pair in part]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wherry.distribution import Normal
 from wherry.nn import functional as F
 
 from . import NO_GRADIENT, Row, dense, fractional, given, varied
@@ -22,6 +23,18 @@ def formula(name, operands, reference, *options, gaps=REAL, **keywords):
         return getattr(F, name)(*tensors, *options, **keywords)
 
     return Row(f"`{name}`", operands, call, reference, DENSE, gaps, dtype=fractional)
+
+
+def normal(method, operands, call, reference):
+    return Row(f"`Normal.{method}`", operands, call, reference, DENSE, REAL, dtype=fractional)
+
+
+def normal_log_prob(x, loc, scale):
+    return -(((1.0 * x - loc) / scale) ** 2) / 2 - np.log(scale * np.sqrt(2 * np.pi))
+
+
+def normal_entropy(scale):
+    return np.log(scale * np.sqrt(2 * np.pi * np.e))
 
 
 def log_loss(p, y, epsilon=0.25):
@@ -129,6 +142,24 @@ ROWS = [
     formula("multi_margin_loss", [X, CLASSES], multi_margin_loss, margin=1.5),
     formula("npair_loss", [dense(3, 2), dense(3, 2), given([4, 1, 4])], npair_loss, 0.5),
     formula("cosine_similarity", [X, dense(1, 3, known=[0])], cosines),
+    normal("log_prob", [X, X, POSITIVE], lambda x, *p: Normal(*p).log_prob(x), normal_log_prob),
+    normal("entropy", [POSITIVE], lambda s: Normal(s, s).entropy(), normal_entropy),
+    normal(
+        "kl_divergence",
+        [X, POSITIVE, X, POSITIVE],
+        lambda a, s, b, t: Normal(a, s).kl_divergence(Normal(b, t)),
+        lambda a, s, b, t: (
+            np.log(t) - np.log(s) + ((s / t) ** 2 + ((1.0 * a - b) / t) ** 2 - 1) / 2
+        ),
+    ),
+    formula(
+        "interpolate",
+        [dense(2, 1, 2, known=[2])],
+        lambda x: x @ np.array([[1, 0.5, 0], [0, 0.5, 1]]),
+        [3],
+        mode="linear",
+        align_corners=True,
+    ),
     formula("pairwise_distance", [X, X], distances, epsilon=0.25),
     formula(
         "bilinear",

@@ -123,6 +123,9 @@ from .pooling import (
     max_pool2d,
     max_pool3d,
 )
+from .resampling import (
+    interpolate,
+)
 from .similarity import (
     bilinear,
     cosine_similarity,
@@ -175,6 +178,7 @@ __all__ = [
     "hardtanh_",
     "hinge_embedding_loss",
     "instance_norm",
+    "interpolate",
     "kl_div",
     "l1_loss",
     "label_smooth",

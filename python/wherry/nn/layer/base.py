@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..._core import modes
 from ..._core.dtypes import DTypeLike, as_dtype
@@ -17,6 +17,13 @@ from ..._paddle import names
 from ..initializer import Initializer
 from ._members import ForwardHooks, Members
 from ._state import convert, load_state
+
+
+class _Unmatched(NamedTuple):
+    """The names that `load_state_dict` could not pair."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
 
 
 class Layer:
@@ -285,6 +292,10 @@ class Layer:
             convert(self.sublayers(True), target, None if dtype is None else as_dtype(dtype))
         return self
 
+    def cpu(self) -> Self:
+        """Return `to("cpu")`."""
+        return self.to("cpu")
+
     def astype(self, dtype: DTypeLike) -> Self:
         """Return `to(dtype=dtype)`."""
         return self.to(dtype=dtype)
@@ -332,6 +343,18 @@ class Layer:
         return missing, [name for name in state_dict if name not in own]
 
     set_dict = load_dict = set_state_dict
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, TensorLike], strict: bool = True, assign: bool = False
+    ) -> _Unmatched:
+        """`set_state_dict`, but if `strict` other names are an error, and then nothing changes."""
+        if assign:
+            raise NotImplementedError("load_state_dict: assign=True is not offered")
+        if strict and (unmatched := self.state_dict().keys() ^ state_dict.keys()):
+            raise RuntimeError(
+                f"load_state_dict: only one of the layer and state_dict has {sorted(unmatched)}"
+            )
+        return _Unmatched(*self.set_state_dict(state_dict))
 
     def extra_repr(self) -> str:
         """Return what `repr` shows of the layer's own settings."""
