@@ -60,9 +60,17 @@ typedef struct wh_attention_options {
 WH_API wh_status wh_attention(wh_tensor *query, wh_tensor *key, wh_tensor *value,
                               const wh_attention_options *options, wh_tensor *results[2]);
 
-/* Dense `x` at the `size` positions start + i * step along `axis`, by linear interpolation. A
- * position beyond an end counts as that end.
- * Fails with WH_ERR_VALUE if the axis is empty or of unknown size, or `size` is not positive. */
-WH_API wh_tensor *wh_resample(wh_tensor *x, int64_t axis, int64_t size, double start, double step);
+/* What lines up between a sequence and its resampled form. */
+typedef enum wh_alignment {
+    WH_ALIGN_EDGES = 0,  /* the outer edges, with each element taken as a cell */
+    WH_ALIGN_FIRST = 1,  /* the first elements */
+    WH_ALIGN_CORNERS = 2 /* the first elements, and the last */
+} wh_alignment;
+
+/* Dense `x` at `size` positions along `axis`, by linear interpolation. They are `step` apart, or if
+ * that is 0 they span the axis. A position beyond an end counts as that end.
+ * Fails with WH_ERR_VALUE if the axis is empty or `size` is not positive. */
+WH_API wh_tensor *wh_resample(wh_tensor *x, int64_t axis, int64_t size, wh_alignment alignment,
+                              double step);
 
 #endif

@@ -336,7 +336,7 @@ static PyObject *max_pool(const argument *a)
     X(normal_log_prob, "value:t loc:t scale:t", tensor_result(wh_normal_log_prob(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(normal_entropy, "scale:t", tensor_result(wh_normal_entropy(TENSOR(0)))) \
     X(normal_kl, "loc:t scale:t other_loc:t other_scale:t", tensor_result(wh_normal_kl(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
-    X(resample, "x:t axis:i size:i start:f step:f", tensor_result(wh_resample(TENSOR(0), INT(1), INT(2), REAL(3), REAL(4)))) \
+    X(resample, "x:t axis:i size:i alignment:i step:f", tensor_result(wh_resample(TENSOR(0), INT(1), INT(2), (wh_alignment)INT(3), REAL(4)))) \
     X(cosine_similarity, "x1:t x2:t axis:i eps:f", tensor_result(wh_cosine_similarity(TENSOR(0), TENSOR(1), INT(2), REAL(3)))) \
     X(pairwise_distance, "x:t y:t p:f epsilon:f keepdim:b", tensor_result(wh_pairwise_distance(TENSOR(0), TENSOR(1), REAL(2), REAL(3), INT(4)))) \
     X(bilinear, "x1:t x2:t weight:t bias:o", tensor_result(wh_bilinear(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \

@@ -61,7 +61,7 @@ def test_a_saved_program_draws_for_a_batch_of_any_size(tmp_path):
             return Normal(F.interpolate(x, [3], mode="linear"), 0.01).sample([2])
 
     path = str(tmp_path / "noisy")
-    wherry.jit.save(Noisy(), path, [wherry.static.InputSpec([None, 1, 2])])
+    wherry.jit.save(Noisy(), path, [wherry.static.InputSpec([None, 1, None])])
     found = wherry.jit.load(path)(wherry.to_tensor([[[0.0, 2.0]]] * 5)).numpy()
     assert_allclose(found, np.broadcast_to([0, 1, 2], (2, 5, 1, 3)), atol=0.1)
     assert len(np.unique(found[..., 0])) == 10

@@ -154,7 +154,7 @@ ROWS = [
     ),
     formula(
         "interpolate",
-        [dense(2, 1, 2, known=[2])],
+        [dense(2, 1, 2)],
         lambda x: x @ np.array([[1, 0.5, 0], [0, 0.5, 1]]),
         [3],
         mode="linear",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ... import _C
+from ..._core.constants import ALIGN_CORNERS, ALIGN_EDGES, ALIGN_FIRST
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ..._paddle.aliases import aliased
@@ -38,9 +39,9 @@ def interpolate(
     """Return a batch of sequences at another length, by linear interpolation.
 
     Args:
-        x: Dense, with three axes. In a program its length must be known.
+        x: Dense, with three axes.
         size: The new length.
-        scale_factor: In place of `size`, a factor on the length; the product is rounded down.
+        scale_factor: In place of `size`, a factor on a known length; the product is rounded down.
         mode: Must be "linear". The modes for images are not offered.
         align_corners: Whether the first and last elements keep their values.
         align_mode: Otherwise 0 lines up the two ends, taking an element as a cell, and 1 lines up
@@ -65,13 +66,13 @@ def interpolate(
             f"interpolate: give one of size and scale_factor, not {size!r} and {scale_factor!r}"
         )
     old = x.shape[axis]
-    if old == -1:
-        raise ValueError(f"interpolate: the length of x must be known, but its shape is {x.shape}")
+    if scale_factor is not None and old == -1:
+        raise ValueError(f"interpolate: scale_factor needs a known length, not shape {x.shape}")
     factor = _single("scale_factor", scale_factor)
     new = _single("size", size) if factor is None else int(old * factor)
     if new < 1:
         raise ValueError(f"interpolate: the new length must be positive, not {new}")
     if align_corners:
-        return _C.resample(x, axis, new, 0, (old - 1) / max(new - 1, 1))
-    step = old / new if factor is None or recompute_scale_factor else 1 / factor
-    return _C.resample(x, axis, new, 0 if align_mode else (step - 1) / 2, step)
+        return _C.resample(x, axis, new, ALIGN_CORNERS, 0)
+    step = 0 if factor is None or recompute_scale_factor else 1 / factor
+    return _C.resample(x, axis, new, ALIGN_FIRST if align_mode else ALIGN_EDGES, step)
