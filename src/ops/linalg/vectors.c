@@ -19,7 +19,8 @@ static wh_tensor *cross(wh_tensor *x, wh_tensor *y, int64_t axis)
                             WH_SHAPE(x), WH_SHAPE(y), axis);
     int at = (int)axis;
     if (x->shape[axis] < 0)
-        x = wh_checked(x, wh_equal(wh_axes_size(x, WH_AXIS(axis)), wh_scalar_int(3)), "the axis must have size 3");
+        x = wh_checked(x, wh_equal(wh_axes_size(x, WH_AXIS(axis)), wh_scalar_int(3)),
+                       "the axis must have size 3");
     wh_tensor *a = wh_widen_half(x);
     wh_tensor *b = wh_widen_half(y);
     wh_tensor *terms =

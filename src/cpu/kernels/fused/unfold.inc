@@ -44,12 +44,9 @@ WH_INLINE void FN(move_tap)(const plan *p, block b, int64_t channel, int64_t tap
             for (int64_t j = 0; j < b.count[1]; j++)
                 if (back)
                     FN(add_run)
-                    (image + j * b.image_step[1], grid + j * b.grid_step[1], b.count[2],
-                     b.image_step[2]);
-                else
-                    FN(read_run)
-                    (grid + j * b.grid_step[1], image + j * b.image_step[1], b.count[2],
-                     b.image_step[2]);
+            (image + j * b.image_step[1], grid + j * b.grid_step[1], b.count[2], b.image_step[2]);
+            else FN(read_run)(grid + j * b.grid_step[1], image + j * b.image_step[1], b.count[2],
+                              b.image_step[2]);
         }
 }
 
