@@ -1,5 +1,5 @@
 /* One copy of TEMPLATE; see each_dtype.inc. */
-#include TEMPLATE
+#include TEMPLATE /* NOLINT(bugprone-suspicious-include): a kernel may be its own template */
 
 #undef SUFFIX
 #undef T

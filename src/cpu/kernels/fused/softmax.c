@@ -39,7 +39,7 @@ wh_status K(softmax)(const wh_call *call)
     const wh_tensor *x = call->in[0];
     plan p = {.in = wh_data(x),
               .out = wh_data(call->out[0]),
-              .length = wh_size(x, call->attr_count ? call->attr[0] : -1),
+              .length = wh_size(x, call->attr_count ? (int)call->attr[0] : -1),
               .inner = 1,
               .what = (wh_row_formula)call->variant,
               .exp = K(formula)(WH_F_exp, x->dtype)};
