@@ -113,3 +113,20 @@ def test_an_eager_chain_makes_only_its_result(function, resting_bytes):
     assert _C.take_peak_bytes() - resting < 1.5 * values.nbytes
     pieces = [array(function(piece)) for piece in x.split(64)]  # too small to be fused
     assert array(y).tobytes() == np.concatenate(pieces).tobytes()
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("batch", "hidden"), [(1, 1), (3, 300), (150, 37)])
+def test_an_lstms_gates_agree_with_their_composition(batch, hidden):
+    cell = wherry.nn.LSTMCell(2, hidden)
+
+    def step():
+        x, c = dense([batch, 2], "float32", 0), dense([batch, hidden], "float32", 1)
+        _, (h, new) = cell(x * 20, (c.tanh(), c))
+        return [h, new, *wherry.grad((h * c + new * new).sum(), [x, c, cell.bias_hh])]
+
+    found = step()
+    with composing():
+        expected = step()
+    for x, oracle in zip(found, expected, strict=True):
+        assert_close(x, array(oracle), slack=4 * max(1, np.abs(array(oracle)).max()))

@@ -1,7 +1,6 @@
 /* Recurrent cells, and their runs over time. Each gate has products of its own, so that every
  * elementwise step is on contiguous memory and no gradient is scattered into a wider tensor. The
- * exception is a small LSTM, whose time goes on the number of operations: its gates share one
- * product. */
+ * exception is an LSTM, whose gates share one product and then one primitive. */
 #include "engine/lazy.h"
 #include "engine/program.h"
 #include "ops/ops.h"
@@ -9,7 +8,9 @@
 #define ADD(a, b) WH_MAP(add, a, b)
 #define MUL(a, b) WH_MAP(multiply, a, b)
 
-enum { MAX_GATES = 4, GRU_CANDIDATE = 2, SMALL_GATE = 1536 /* elements */ };
+extern const wh_prim wh_prim_lstm_gates;
+
+enum { MAX_GATES = 3, GRU_CANDIDATE = 2 };
 
 /* A checked cell, cut into gates and widened. */
 typedef struct {
@@ -96,8 +97,7 @@ static wh_status split_gates(const wh_cell *cell, wh_tensor *x, gates *g)
 {
     if (!(x = wh_widen(x)))
         return wh_failure();
-    int64_t batch = wh_size(x, -2);
-    bool joined = g->kind == WH_CELL_LSTM && batch > 0 && g->hidden <= SMALL_GATE / batch;
+    bool joined = g->kind == WH_CELL_LSTM;
     g->span = joined ? g->count * g->hidden : g->hidden;
     g->count = joined ? 1 : g->count;
     for (int k = 0; k < g->count; k++) {
@@ -160,47 +160,17 @@ static wh_tensor *gru_state(const gates *g, wh_tensor *const *a, wh_tensor *cons
     return ADD(MUL(change, opened(a, b, 1)), candidate);
 }
 
-static wh_tensor *lstm_memory(wh_tensor *const *a, wh_tensor *const *b, wh_tensor *c)
+static wh_tensor *fused_state(const gates *g, wh_tensor *const *a, wh_tensor *const *b,
+                              wh_tensor *h)
 {
-    wh_tensor *kept = MUL(opened(a, b, 1), c);
-    wh_tensor *candidate = WH_MAP(tanh, ADD(a[2], b[2]));
-    return ADD(kept, MUL(opened(a, b, 0), candidate));
-}
-
-static wh_tensor *lstm_output(wh_tensor *const *a, wh_tensor *const *b, wh_tensor *c)
-{
-    wh_tensor *squashed = WH_MAP(tanh, c);
-    return MUL(opened(a, b, 3), squashed);
-}
-
-static wh_tensor *fused_memory(wh_tensor *const *a, wh_tensor *const *b, wh_tensor *c)
-{
-    WH_RETURN_FUSED(c, lstm_memory(a, b, c));
-}
-
-/* The new h, from the old one and an LSTM's new c. */
-static wh_tensor *fused_output(const gates *g, wh_tensor *const *a, wh_tensor *const *b, state s)
-{
-    WH_RETURN_FUSED(a[0], g->kind == WH_CELL_LSTM   ? lstm_output(a, b, s.c)
-                          : g->kind == WH_CELL_GRU  ? gru_state(g, a, b, s.h)
+    WH_RETURN_FUSED(a[0], g->kind == WH_CELL_GRU    ? gru_state(g, a, b, h)
                           : g->kind == WH_CELL_TANH ? WH_MAP(tanh, ADD(a[0], b[0]))
                                                     : WH_MAP(relu, ADD(a[0], b[0])));
 }
 
-static wh_tensor *columns_of_gate(const gates *g, wh_tensor *all, int gate)
+static wh_tensor *step_of(wh_tensor *x, int64_t t)
 {
-    return wh_narrow(all, 1, gate * g->hidden, (gate + 1) * g->hidden);
-}
-
-/* An LSTM's step from the `sums` of all its gates. The candidate's sigmoid is not used. */
-static state joined_lstm(const gates *g, wh_tensor *sums, wh_tensor *c)
-{
-    wh_tensor *candidate = WH_MAP(tanh, columns_of_gate(g, sums, 2));
-    wh_tensor *open = WH_MAP(sigmoid, sums);
-    wh_tensor *kept = MUL(columns_of_gate(g, open, 1), c);
-    c = ADD(kept, MUL(columns_of_gate(g, open, 0), candidate));
-    wh_tensor *squashed = WH_MAP(tanh, c);
-    return (state){MUL(columns_of_gate(g, open, 3), squashed), c};
+    return wh_slice_axis(x, 0, (wh_subscript){.kind = WH_AT, .start = t});
 }
 
 static wh_status advance(const gates *g, wh_tensor *const *a, state *s)
@@ -209,11 +179,12 @@ static wh_status advance(const gates *g, wh_tensor *const *a, state *s)
     for (int k = 0; k < g->count; k++)
         if (!(b[k] = wh_matmul(s->h, g->weight[k])))
             return wh_failure();
-    if (g->span > g->hidden) {
-        *s = joined_lstm(g, ADD(a[0], b[0]), s->c);
+    if (g->kind == WH_CELL_LSTM) {
+        wh_tensor *both = WH_MAP(lstm_gates, a[0], b[0], s->c);
+        s->c = step_of(both, 1);
+        s->h = s->c ? step_of(both, 0) : NULL;
     } else {
-        s->c = s->c ? fused_memory(a, b, s->c) : NULL;
-        s->h = fused_output(g, a, b, *s);
+        s->h = fused_state(g, a, b, s->h);
     }
     s->h = g->projection ? wh_matmul(s->h, g->projection) : s->h;
     return s->h ? WH_OK : wh_failure();
@@ -221,8 +192,9 @@ static wh_status advance(const gates *g, wh_tensor *const *a, state *s)
 
 static wh_status give_state(state s, wh_dtype dtype, wh_tensor **results)
 {
-    results[0] = wh_as_dtype(s.h, dtype);
-    results[1] = s.c ? wh_as_dtype(s.c, dtype) : NULL;
+    /* An LSTM's two are views of one tensor, which a write to either would disturb. */
+    results[0] = s.c ? wh_cast(s.h, dtype) : wh_as_dtype(s.h, dtype);
+    results[1] = s.c ? wh_cast(s.c, dtype) : NULL;
     return results[0] && (results[1] || !s.c) ? WH_OK : wh_failure();
 }
 
@@ -243,11 +215,6 @@ wh_status wh_rnn_cell(const wh_cell *cell, wh_tensor *x, wh_tensor *h, wh_tensor
     results[0] = results[1] = NULL;
     wh_scope scope = wh_enter("rnn_cell");
     return wh_leave_with(scope, rnn_cell(cell, x, (state){h, c}, results), 2, results);
-}
-
-static wh_tensor *step_of(wh_tensor *x, int64_t t)
-{
-    return wh_slice_axis(x, 0, (wh_subscript){.kind = WH_AT, .start = t});
 }
 
 /* Puts the `count` steps of `x` in every MAX_GATES-th item of `steps`. In a program a slice's
