@@ -13,8 +13,8 @@ static wh_status check_operands(const wh_call *call)
 {
     wh_tensor *const *in = call->in;
     if (in[0]->rank != 2 || in[2]->rank != 2 || !wh_may_be_same_shape(in[0], in[1]) ||
-        !wh_may_equal(in[0]->shape[0], in[2]->shape[0]) || in[2]->shape[1] < 0 ||
-        in[0]->shape[1] % GATES != 0 || in[0]->shape[1] / GATES != in[2]->shape[1])
+        !wh_may_equal(in[0]->shape[0], in[2]->shape[0]) || in[1]->shape[1] < 0 ||
+        in[1]->shape[1] % GATES != 0 || !wh_may_equal(in[1]->shape[1] / GATES, in[2]->shape[1]))
         return wh_fail(WH_ERR_VALUE, "gates of shapes %s and %s do not fit a state of shape %s",
                        WH_SHAPE(in[0]), WH_SHAPE(in[1]), WH_SHAPE(in[2]));
     for (int i = 0; i < call->in_count; i++)
@@ -35,7 +35,7 @@ static wh_tensor *item(wh_tensor *x, int64_t position)
 static wh_tensor *open_gates(const wh_call *call, wh_tensor **gates)
 {
     wh_tensor *sums = ADD(call->in[0], call->in[1]);
-    int64_t hidden = call->in[2]->shape[1];
+    int64_t hidden = call->in[1]->shape[1] / GATES;
     for (int k = 0; k < GATES; k++) {
         wh_tensor *part = wh_narrow(sums, 1, k * hidden, (k + 1) * hidden);
         gates[k] = k == CANDIDATE ? WH_MAP(tanh, part) : WH_MAP(sigmoid, part);
