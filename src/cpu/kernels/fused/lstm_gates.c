@@ -5,7 +5,8 @@
 #include "cpu/kernels/kernels.h"
 
 /* The rows of a block. Those of the three sigmoids are adjacent. */
-enum { INPUT, FORGET, OUTPUT, CANDIDATE, GATES, BLOCK = 256 };
+enum { INPUT, FORGET, OUTPUT, CANDIDATE, GATES };
+enum { BLOCK = 256 };
 static const int place_in_row[GATES] = {0, 1, 3, 2};
 
 typedef struct {
