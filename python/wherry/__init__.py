@@ -8,7 +8,7 @@ from os import environ as _environ
 from typing import TYPE_CHECKING
 
 from . import _C, _pickling
-from . import autograd, device, geometric, incubate, io, linalg, metric, nn, optimizer, regularizer, sparse
+from . import autograd, device, geometric, incubate, linalg, regularizer, sparse
 from ._checkpoint import load, save
 from ._core.dlpack import from_dlpack, to_dlpack
 from ._core.dtypes import DataType as dtype
@@ -25,7 +25,6 @@ from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enab
 from .device import get_device, set_device
 from .device import is_compiled_with_cinn, is_compiled_with_custom_device, is_compiled_with_distribute
 from .device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
-from .nn.functional import adaptive_avg_pool1d, conv1d, conv2d, conv3d, group_norm, layer_norm
 from ._ops.attribute import (
     is_complex,
     is_empty,
@@ -499,16 +498,23 @@ from ._ops.variants import (
 
 if TYPE_CHECKING:
     from . import amp, base, distributed, distribution, framework, jit, reader, static, utils, version
+    from . import io, metric, nn, optimizer
     from .distributed import DataParallel
+    from .nn.functional import adaptive_avg_pool1d, conv1d, conv2d, conv3d, group_norm, layer_norm
     from .reader import batch
 else:
     # These are costly to import or seldom needed, so they load on first use.
     _DEFERRED = "amp base distributed distribution framework jit reader static utils version".split()
+    _DEFERRED += "io metric nn optimizer".split()
     _HOMES = {"DataParallel": "distributed", "batch": "reader"}
+    _HOMES |= dict.fromkeys(
+        "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm".split(), "nn.functional"
+    )
 
     def __getattr__(name):
         if name in _HOMES:
-            return getattr(__getattr__(_HOMES[name]), name)
+            globals()[name] = getattr(_import_module(f".{_HOMES[name]}", __name__), name)
+            return globals()[name]
         if name not in _DEFERRED:
             return _paths.look_up(__name__, name)
         return _import_module(f".{name}", __name__)

@@ -22,6 +22,7 @@ import numpy as np
 from . import _C
 from ._core import dtypes, modes
 from ._core.errors import WrongType
+from ._core.parameter import Parameter
 from ._core.places import HOST, resolve_device
 from ._core.tensor import Tensor
 from ._core.transfer import DeviceGuard, to_device
@@ -148,7 +149,8 @@ def _has_private_path(item: object) -> bool:
     if module == __name__ or not module.startswith("wherry."):
         return False
     family = module.startswith(("wherry.nn.layer.", "wherry.nn.functional."))
-    return family or "._" in module or "__all__" not in vars(sys.modules[module])
+    loaded = sys.modules.get(module)
+    return family or "._" in module or bool(loaded and "__all__" not in vars(loaded))
 
 
 def publish(package: str) -> None:
@@ -164,6 +166,8 @@ def publish(package: str) -> None:
             if isinstance(item, type):
                 classes.append(item)
 
+    if package == "wherry":  # one can be made before its package loads
+        set_path(Parameter, "wherry.nn", "Parameter")
     for name, path in _INTERNAL.items():
         module, _, attribute = path.partition(":")
         # A traceback shows an exception's path, so it keeps the released one, a row of `_MOVED`.

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _pickling
 from ._core import modes
 from ._core.dtypes import DataType
 from ._core.errors import FailedCheck
@@ -275,3 +276,6 @@ class Auc(Metric):
     def name(self) -> str:
         """Return the metric's name."""
         return self._name
+
+
+_pickling.publish(__name__)

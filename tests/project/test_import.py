@@ -33,3 +33,16 @@ import sys, wherry
 wherry.enable_static()
 assert wherry.{name} is sys.modules["wherry.{name}"]
 """)
+
+
+@pytest.mark.parametrize("first", ["nn", "sparse.nn", "optimizer.lr", "io", "metric", "framework"])
+def test_the_training_packages_load_on_first_use_in_any_order(first):
+    run(f"""
+import pickle, sys, wherry
+assert not {{"wherry.nn", "wherry.optimizer", "wherry.io"}} & sys.modules.keys()
+assert b"wherry.nn" in pickle.dumps(wherry.create_parameter([1], "float32"))
+wherry.{first}
+classes = wherry.nn.ReLU, wherry.nn.Parameter, wherry.sparse.nn.Conv3D, wherry.optimizer.SGD
+paths = [cls.__module__.removeprefix("wherry.") for cls in classes]
+assert paths == ["nn", "nn", "sparse.nn", "optimizer"], paths
+""")

@@ -73,7 +73,7 @@ class _TensorModule(ModuleType):
 def look_up(module: str, name: str) -> Any:
     """Serve as a module's `__getattr__`."""
     path = f"{module}.{name}"
-    if path in _HOME or _is_import_only(path):
+    if path in _HOME or path == "wherry.sparse.nn" or _is_import_only(path):
         return import_module(path)
     home = import_module(_HOME[module]) if module in _HOME else None
     if not name.startswith("__") and home and hasattr(home, name):

@@ -3,6 +3,7 @@
 # fmt: off
 """Datasets and their batches, and text files of matrices and graphs."""
 
+from .. import _pickling
 from ._collate import default_collate_fn
 from ._datasets import ChainDataset, ComposeDataset, ConcatDataset, Dataset, IterableDataset
 from ._datasets import Subset, TensorDataset, random_split
@@ -37,3 +38,5 @@ __all__ = [
     "read_matrix_market",
     "write_matrix_market",
 ]
+
+_pickling.publish(__name__)

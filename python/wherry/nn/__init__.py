@@ -3,6 +3,7 @@
 # fmt: off
 """Layers."""
 
+from .. import _pickling
 from .._core.parameter import Parameter
 from . import functional, initializer, utils
 from .clip import (
@@ -324,3 +325,5 @@ __all__ = [
     "initializer",
     "utils",
 ]
+
+_pickling.publish(__name__)

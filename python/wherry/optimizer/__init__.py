@@ -1,5 +1,6 @@
 """Optimizers."""
 
+from .. import _pickling
 from . import lr
 from ._adaptive import Adadelta, Adagrad, Adamax, Lamb, RMSProp
 from ._base import Optimizer
@@ -18,3 +19,5 @@ __all__ = [
     "RMSProp",
     "lr",
 ]
+
+_pickling.publish(__name__)

@@ -3,7 +3,9 @@
 # fmt: off
 """Sparse tensors, COO and CSR. Their gradients are sparse too."""
 
-from . import binary, creation, multiary, nn, unary
+from typing import TYPE_CHECKING
+
+from . import binary, creation, multiary, unary
 from .binary import (
     add,
     concat,
@@ -61,6 +63,9 @@ from .unary import (
     tanh,
     transpose,
 )
+
+if TYPE_CHECKING:  # It loads on first use, as `wherry.nn` does.
+    from . import nn
 
 __all__ = [
     "abs",

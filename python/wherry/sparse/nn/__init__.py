@@ -3,6 +3,7 @@
 # fmt: off
 """Layers for sparse tensors. The activations act on the stored values."""
 
+from ... import _pickling
 from ...nn import Dropout, LeakyReLU, ReLU, ReLU6, Softmax
 from . import functional
 from ._layers import BatchNorm, Conv2D, Conv3D, MaxPool3D, SubmConv2D, SubmConv3D, SyncBatchNorm
@@ -22,3 +23,5 @@ __all__ = [
     "SyncBatchNorm",
     "functional",
 ]
+
+_pickling.publish(__name__)
