@@ -4,6 +4,7 @@
  * and program sees it. One that changes them gives each handle (tensor/sparse_aliases.h) the new
  * pattern and values, and is refused where something else depends on the old ones. */
 #include "engine/inplace.h"
+#include "base/lock.h"
 #include "engine/launch.h"
 #include "engine/program.h"
 #include "ops/pattern/steps.h"
@@ -25,6 +26,15 @@ wh_tensor *wh_as_read_only_view(wh_tensor *y, wh_tensor *x)
     return y && wh_is_sparse(y) ? wh_as_part(wh_with_new_values(y, y->values), x) : y;
 }
 
+/* Another thread may be giving its own lazy copy `x` a copy of the values. */
+static bool has_storage(const wh_tensor *x, const wh_storage *storage)
+{
+    wh_lock(x->values);
+    bool same = x->values->storage == storage;
+    wh_unlock(x->values);
+    return same;
+}
+
 /* Gives the handles on `x`, which are among `ring`, a copy of their values. Histories stay. */
 static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ring, bool reading)
 {
@@ -37,7 +47,9 @@ static wh_status move_values(const wh_tensor *x, int count, wh_tensor *const *ri
         wh_tensor *former = wh_adopt(wh_tensor_alias(values));
         if (!former)
             return WH_ERR_MEMORY;
-        wh_tensor_share(values, copy);
+        wh_lock(values);
+        wh_tensor_share(values, copy); /* which frees nothing, thanks to `former` */
+        wh_unlock(values);
         former->view_base = atomic_exchange(&values->view_base, NULL);
         if (reading && !wh_alias_of(ring[i])->former)
             wh_alias_of(ring[i])->former = wh_retain(former);
@@ -67,7 +79,7 @@ wh_status wh_make_values_writable(wh_tensor *x)
         (wh_is_grad_enabled() && x->values->flags & WH_VIEWS_LEAF))
         return move_values(x, count, ring, false);
     for (int i = 1; i < count; i++)
-        if (!wh_are_handles(ring[i], x) && ring[i]->values->storage == storage)
+        if (!wh_are_handles(ring[i], x) && has_storage(ring[i], storage))
             WH_TRY(move_values(ring[i], count, ring, false));
     return WH_OK;
 }
@@ -85,7 +97,7 @@ wh_status wh_unshare_values(wh_tensor *x)
         if (wh_are_handles(ring[i], x))
             lazy &= atomic_exchange(&wh_alias_of(ring[i])->lazy, false);
     for (int i = 1; i < count; i++)
-        if (!wh_are_handles(ring[i], x) && ring[i]->values->storage == x->values->storage)
+        if (!wh_are_handles(ring[i], x) && has_storage(ring[i], x->values->storage))
             WH_TRY(move_values(lazy ? x : ring[i], count, ring, true));
     return WH_OK;
 }
