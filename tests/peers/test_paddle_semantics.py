@@ -9,7 +9,8 @@ test_tensors = same_as_paddle(
     "leaf([[[2.0, 2]], [[2, 3]]]).min([0, 2])",
     "leaf([0.0, 1, 2, -1]).clip(0, 1)",
     "[f(leaf([0.0, 6, 1])) for f in (F.leaky_relu, F.relu6, F.relu, F.elu)]",
-    "[paddle.Tensor([1, 2]), paddle.Tensor(np.arange(2)), paddle.Tensor(2, 3), paddle.Tensor()]",
+    "[paddle.Tensor([1, 2]), paddle.Tensor(np.arange(2)), paddle.Tensor()]",
+    "paddle.Tensor(2, 3).zero_()",  # Paddle leaves its memory as it was
     "z = x(2, 3, 4, 5)\n[z[0, :, [0, 1]], z[:, 0, :, [0, 1]], z[:, [0], 0, [1]], z[[0], :, [1]]]",
     "z = data(2, 3, 4)\nz[0, :, [0, 1]] = x(3, 2)\nz",
     "a = data(2, 3, 4).to_sparse_csr()\n[a.sparse_dim(), a.dense_dim()]",
