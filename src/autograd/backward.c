@@ -293,8 +293,7 @@ static wh_status run_hooks(visit *v)
     for (const wh_callback *hook = v->node->hooks; hook; hook = hook->next) {
         wh_tensor *given = NULL;
         WH_TRY(run_callback(hook, v->grad, NULL, 1, &given));
-        if (given && (given->rank != v->grad->rank ||
-                      !wh_shapes_may_equal(given->rank, given->shape, v->grad->shape)))
+        if (given && !wh_may_be_same_shape(given, v->grad))
             return wh_fail(WH_ERR_VALUE, "a hook gave shape %s for a gradient of shape %s",
                            WH_SHAPE(given), WH_SHAPE(v->grad));
         WH_TRY(given

@@ -80,6 +80,7 @@ wh_tensor *wh_move_axis(wh_tensor *x, int from, int to);
 wh_tensor *wh_matrix_transpose(wh_tensor *x);
 wh_tensor *wh_slice_axis(wh_tensor *x, int axis, wh_subscript item);
 wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop);
+wh_tensor *wh_item_at(wh_tensor *x, int64_t position); /* x[position] */
 
 /* Gives a view's output the memory of operand 0, `offset` elements in. */
 void wh_share_storage(const wh_call *call, int64_t offset);

@@ -26,11 +26,6 @@ static wh_status check_operands(const wh_call *call)
     return WH_OK;
 }
 
-static wh_tensor *item(wh_tensor *x, int64_t position)
-{
-    return wh_slice_axis(x, 0, (wh_subscript){.kind = WH_AT, .start = position});
-}
-
 /* Sets the gates, and returns the new c. */
 static wh_tensor *open_gates(const wh_call *call, wh_tensor **gates)
 {
@@ -49,9 +44,9 @@ static wh_status gradients(const wh_call *call, wh_tensor *g, wh_tensor **grads)
 {
     wh_tensor *gates[GATES];
     wh_tensor *squashed = WH_MAP(tanh, open_gates(call, gates));
-    wh_tensor *of_h = item(g, 0);
+    wh_tensor *of_h = wh_item_at(g, 0);
     wh_tensor *through_h = MUL(MUL(of_h, gates[OUTPUT]), ONE_MINUS(MUL(squashed, squashed)));
-    wh_tensor *of_c = ADD(item(g, 1), through_h);
+    wh_tensor *of_c = ADD(wh_item_at(g, 1), through_h);
     wh_tensor *factors[] = {gates[CANDIDATE], call->in[2], gates[INPUT], squashed};
     wh_tensor *parts[GATES];
     for (int k = 0; k < GATES; k++) {

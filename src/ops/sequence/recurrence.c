@@ -168,11 +168,6 @@ static wh_tensor *fused_state(const gates *g, wh_tensor *const *a, wh_tensor *co
                                                     : WH_MAP(relu, ADD(a[0], b[0])));
 }
 
-static wh_tensor *step_of(wh_tensor *x, int64_t t)
-{
-    return wh_slice_axis(x, 0, (wh_subscript){.kind = WH_AT, .start = t});
-}
-
 static wh_status advance(const gates *g, wh_tensor *const *a, state *s)
 {
     wh_tensor *b[MAX_GATES] = {0};
@@ -181,8 +176,8 @@ static wh_status advance(const gates *g, wh_tensor *const *a, state *s)
             return wh_failure();
     if (g->kind == WH_CELL_LSTM) {
         wh_tensor *both = WH_MAP(lstm_gates, a[0], b[0], s->c);
-        s->c = step_of(both, 1);
-        s->h = s->c ? step_of(both, 0) : NULL;
+        s->c = wh_item_at(both, 1);
+        s->h = s->c ? wh_item_at(both, 0) : NULL;
     } else {
         s->h = fused_state(g, a, b, s->h);
     }
@@ -228,7 +223,7 @@ static wh_status unstack(wh_tensor *x, int64_t count, wh_tensor **steps)
         return unstack(wh_narrow(x, 0, half, count), count - half, steps + half * MAX_GATES);
     }
     for (int64_t t = 0; t < count; t++)
-        if (!(steps[t * MAX_GATES] = step_of(x, t)))
+        if (!(steps[t * MAX_GATES] = wh_item_at(x, t)))
             return wh_failure();
     return WH_OK;
 }
@@ -278,7 +273,7 @@ static wh_tensor *scan(const gates *g, wh_tensor *valid, bool reverse, int axis,
             return NULL;
     for (int64_t i = 0; i < count; i++) {
         int64_t t = reverse ? count - 1 - i : i;
-        wh_tensor *rows = valid ? step_of(valid, t) : NULL;
+        wh_tensor *rows = valid ? wh_item_at(valid, t) : NULL;
         if ((valid && !rows) || take_step(g, inputs + t * MAX_GATES, rows, s, outputs + t))
             return NULL;
     }
@@ -311,7 +306,7 @@ static wh_status rnn(const wh_cell *cell, wh_tensor *x, state s, const wh_rnn_op
             return wh_failure();
     wh_tensor *gate = wh_zeros_view(g.input[0], g.input[0]->dtype);
     bool empty = x->shape[axis] == 0;
-    WH_TRY(start(&g, empty ? wh_sum(gate, 1, (int64_t[]){0}, false) : step_of(gate, 0), x, &s));
+    WH_TRY(start(&g, empty ? wh_sum(gate, 1, (int64_t[]){0}, false) : wh_item_at(gate, 0), x, &s));
     wh_tensor *y = empty ? wh_move_axis(wh_narrow(g.input[0], 2, 0, g.width), 0, axis)
                          : scan(&g, valid, options->reverse, axis, &s);
     y = clears ? WH_MAP(where, wh_move_axis(valid, 0, axis), y, wh_scalar_int(0)) : y;

@@ -237,6 +237,11 @@ wh_tensor *wh_slice_axis(wh_tensor *x, int axis, wh_subscript item)
     return wh_basic_slice(x, axis + 1, items);
 }
 
+wh_tensor *wh_item_at(wh_tensor *x, int64_t position)
+{
+    return wh_slice_axis(x, 0, (wh_subscript){.kind = WH_AT, .start = position});
+}
+
 wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop)
 {
     return wh_slice_axis(x, axis, (wh_subscript){WH_SLICE, start, stop, 1, NULL});
