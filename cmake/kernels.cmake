@@ -24,8 +24,22 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
   wherry_add_isa(avx2 "${kernel_sources}" ${avx2} -mtune=haswell)
 
   # Wider vectors serve the kernels that arithmetic limits; table.c borrows the rest from AVX2.
+  set(hot
+      convert
+      formulas
+      gemm
+      map
+      padded
+      sddmm
+      spmm
+      spmm_bfloat16
+      spmv
+      streaming
+      table
+  )
+  list(JOIN hot "|" hot)
   set(hot_sources ${kernel_sources})
-  list(FILTER hot_sources INCLUDE REGEX "/(convert|formulas|gemm|map|padded|sddmm|spmm|spmm_bfloat16|spmv|streaming|table)\\.c$")
+  list(FILTER hot_sources INCLUDE REGEX "/(${hot})\\.c$")
   if(WHERRY_AVX512)
     wherry_add_isa(avx512 "${hot_sources}" -DWH_VECTOR_BYTES=64 ${avx2} -mavx512f -mavx512bw
                    -mavx512dq -mavx512vl -mtune=skylake-avx512 -mprefer-vector-width=512)

@@ -9,6 +9,7 @@
 #include "engine/lazy.h"
 #include "engine/transaction.h"
 #include "ops/ops.h"
+#include "tensor/fused.h"
 
 enum { MEMOS = 32 };
 

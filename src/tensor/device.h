@@ -5,7 +5,6 @@
 #ifndef WH_TENSOR_DEVICE_H
 #define WH_TENSOR_DEVICE_H
 
-#include "fused_kernels.h"
 #include "tensor/elementwise.h"
 #include "tensor/tensor.h"
 #include "wherry/device.h"
@@ -70,12 +69,10 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
     X(spgemm)      /* two values, the patterns of A, B and AB; attr[0] is the result's */          \
     X(adam)        /* in place: parameter, two moments; gradient */
 
-/* Every device has those. WH_FUSED_KERNELS are the CPU's alone, a file each in cpu/kernels/fused,
- * and their primitives have compositions for other places. They never fail on their data. */
+/* Every device has those. The CPU's table goes on with the kernels of tensor/fused.h. */
 #define WH_KERNEL_NAME(name) WH_KERNEL_##name,
-typedef enum {
-    WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_FUSED_KERNELS(WH_KERNEL_NAME) WH_KERNEL_COUNT
-} wh_kernel;
+enum { WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_KERNEL_FUSED, WH_KERNEL_COUNT = 96 };
+typedef int wh_kernel;
 /* clang-format on */
 
 typedef struct wh_device {

@@ -10,7 +10,6 @@
 
 #define DECLARE_KERNEL(name) wh_status K(name)(const wh_call *call);
 WH_KERNELS(DECLARE_KERNEL)
-WH_FUSED_KERNELS(DECLARE_KERNEL)
 
 const wh_device *K(device)(void);
 

@@ -1,5 +1,8 @@
 /* The instruction set's table of kernels. */
 #include "cpu/kernels/kernels.h"
+#include "tensor/fused.h"
+
+WH_FUSED_KERNELS(DECLARE_KERNEL)
 
 #define TEXT_(name) #name
 #define TEXT(name) TEXT_(name)

@@ -1,5 +1,6 @@
 /* The number of segments, after checking that the ids are sorted. */
 #include "ops/ops.h"
+#include "tensor/fused.h"
 
 static wh_status infer_segment_count(wh_call *call)
 {

@@ -6,6 +6,7 @@
  * kernel. */
 #include "engine/launch.h"
 #include "ops/nn/windows.h"
+#include "tensor/fused.h"
 
 enum { X, WEIGHT, Y };
 

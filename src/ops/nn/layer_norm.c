@@ -1,6 +1,7 @@
 /* Layer normalisation, and its gradient. */
 #include "engine/lazy.h"
 #include "ops/ops.h"
+#include "tensor/fused.h"
 
 static const int64_t last_axis[] = {-1};
 

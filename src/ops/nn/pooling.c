@@ -1,5 +1,6 @@
 /* Dense pooling: the mean or the maximum of each window of each channel. */
 #include "ops/nn/windows.h"
+#include "tensor/fused.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,5 +1,6 @@
 /* The softmax of a dense tensor. */
 #include "ops/sparse/sparse.h"
+#include "tensor/fused.h"
 
 static wh_status infer_softmax(wh_call *call)
 {

@@ -1,5 +1,6 @@
 /* Softmax over the stored entries. */
 #include "ops/pattern/steps.h"
+#include "tensor/fused.h"
 
 static wh_status infer_segment_softmax(wh_call *call)
 {

@@ -1,6 +1,7 @@
 /* The elementwise part of an LSTM's step, as one primitive: its forty small operations, forward and
  * back, would cost more than the step's products. */
 #include "ops/ops.h"
+#include "tensor/fused.h"
 
 #define ADD(a, b) WH_MAP(add, a, b)
 #define MUL(a, b) WH_MAP(multiply, a, b)

@@ -1,6 +1,7 @@
 /* The values of the sum or the difference of two sparse tensors. */
 #include "ops/pattern/steps.h"
 #include "pattern/merge.h"
+#include "tensor/fused.h"
 
 static wh_status infer_sum(wh_call *call)
 {
