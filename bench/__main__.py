@@ -12,6 +12,7 @@ from .families import (
     gat,
     gcn,
     messages,
+    operations,
     patterns,
     products,
     ranks,
@@ -47,8 +48,9 @@ FAMILIES = {
     "gat": gat.cases,
     "sequences": sequences.cases,
 }
-# These set Wherry beside itself, or measure memory. They run once, in float32 on all threads.
+# These are many, set Wherry beside itself, or measure memory. They run once, in the first pass.
 ONCE = {
+    **dict(operations.families()),
     "bfloat16": scaling.bfloat16,
     "threads": scaling.threads,
     "growth": scaling.growth,
@@ -71,7 +73,8 @@ def setups(options: argparse.Namespace) -> list[Setup]:
     part = replace(whole, matrices=names, widths=FEW_WIDTHS)
     if options.small:
         small = inputs.generated(["1e4"])
-        whole = part = replace(whole, matrices=small, large_matrix=small[0], side=256, nodes=2000)
+        whole = replace(whole, matrices=small, large_matrix=small[0], side=256, nodes=2000)
+        whole = part = replace(whole, shapes=((256, 16),))
     elif not (options.quick or options.inputs):
         part = replace(part, nodes=40_000)
 
@@ -89,6 +92,8 @@ def setups(options: argparse.Namespace) -> list[Setup]:
             setup = replace(setup, matrices=whole.matrices)
         if options.widths:
             setup = replace(setup, widths=tuple(options.widths))
+        if options.shape:
+            setup = replace(setup, shapes=(tuple(options.shape),))
         if options.everything or (options.inputs and options.widths):
             setup = replace(setup, most_work=float("inf"))
         result.append(replace(setup, dtype=dtype, threads=threads))
@@ -103,9 +108,15 @@ def main() -> None:
     add("--everything", action="store_true", help="every row, input and width in every pass")
     add("--dtypes", nargs="+", choices=["float32", "float64"])
     add("--threads", nargs="+", type=int, metavar="N")
+    add("--shape", nargs=2, type=int, metavar=("ROWS", "WIDTH"), help="of ordinary operations")
     add("--rounds", type=int, default=4, metavar="N", help="the most turns for each library")
     parser.set_defaults(patience=120)
     options = parser.parse_args()
+    if "operations" in options.families:
+        options.families = [
+            *(n for n in options.families if n != "operations"),
+            *operations.SUBJECTS,
+        ]
     if not (options.save or options.families or options.quick or options.small or options.inputs):
         options.save = SAVED
 

@@ -12,6 +12,8 @@ def fold(x, like):
     """A large matrix becomes a weighted sum of each row, so that little has to leave a device."""
     if x.ndim != 2 or x.shape[0] * x.shape[1] <= LARGEST_COPY:
         return x
+    if "bool" in str(x.dtype).lower() or "int" in str(x.dtype).lower():
+        return x
     return (x * like(np.random.default_rng(0).uniform(0.5, 1.5, x.shape[1]))).sum(1)
 
 
@@ -27,6 +29,7 @@ def arrays(result: object) -> list[np.ndarray]:
         x = result.detach()
         x = x.coalesce() if x.layout == torch.sparse_coo else x
         x = x if x.layout == torch.strided else x.values()
+        x = x.float() if x.dtype == torch.bfloat16 else x
         return [fold(x, x.new_tensor).cpu().numpy().copy()]
     x = result if isinstance(result, np.ndarray) else result.data  # SciPy's values
     return [fold(x, x.dtype.type).copy()]
@@ -55,8 +58,8 @@ def difference(expected: list[np.ndarray], found: list[np.ndarray], tolerance: f
     if shapes[0] != shapes[1]:
         return f"shapes {shapes[1]} against {shapes[0]}"
     for part, (ours, theirs) in enumerate(zip(expected, found, strict=True)):
-        gaps = np.abs(ours - theirs).ravel()
-        bound = tolerance * np.abs(theirs).max() if ours.dtype.kind == "f" else 0
+        gaps = (ours != theirs if ours.dtype.kind == "b" else np.abs(ours - theirs)).ravel()
+        bound = tolerance * np.abs(theirs).max() if ours.dtype.kind in "fc" else 0
         if not gaps.max() <= bound < np.inf:
             at = gaps.argmax()
             return f"{theirs.flat[at]:.6g} against {ours.flat[at]:.6g} at {at} of part {part}"

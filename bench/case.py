@@ -17,6 +17,7 @@ class Setup:
     nodes: int  # of the large graph
     most_work: float  # entries times width; larger products are left out
     widths: tuple[int, ...] = WIDTHS
+    shapes: tuple[tuple[int, int], ...] = ((50_000, 128),)  # rows and width of ordinary operations
     dtype: str = "float32"
     threads: int = 0  # 0 on a device
     torch_device: str = "cpu"

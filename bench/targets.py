@@ -52,6 +52,8 @@ CPU: Targets = {
         for work in ("GRU", "LSTM", "multi-head attention")
         for backward in ("", ", with backward")
     },
+    "ordinary operations": [Target(1.5, floor=0.9)],
+    "ordinary operations, with backward": [Target(1.5, floor=0.9)],
     "SpMM in bfloat16": [Target(1, ("float32",))],
     "threads on large work": [Target(1.6, ("one thread",))],
     "threads on small work": [Target(0.95, ("one thread",), floor=0.9)],  # level, but for noise
