@@ -31,6 +31,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
       map
       padded
       sddmm
+      site_conv
       spmm
       spmm_bfloat16
       spmv

@@ -160,10 +160,18 @@ WH_API wh_status wh_max_pool(wh_tensor *x, const wh_pool_options *options, wh_te
 
 /* Sparse `x` is [batch, spatial..., channels], and `weight` [size..., in, out]. The result stores
  * each site that a stored one reaches; if `submanifold`, the sites of `x`, with stride 1 and the
- * kernel centred. */
+ * kernel centred. The neighbours are found once for a set of sites and a window, and kept with the
+ * sites. Cost: O(sites * window size) to find them, and O(pairs of neighbours * in * out). */
 WH_API wh_tensor *wh_sparse_conv(wh_tensor *x, wh_tensor *weight, const wh_window *window,
                                  bool submanifold);
 WH_API wh_tensor *wh_sparse_max_pool(wh_tensor *x, const wh_window *window, bool ceil_mode);
+
+/* Brings `x`, such as the result of wh_sparse_conv on `like` with this window, back to the sites of
+ * `like`, whose values are not used: the transposed convolution, at those sites alone. `weight` is
+ * [size..., channels of x, out]. Fails with WH_ERR_VALUE unless that convolution would give the
+ * batch and spatial sizes of `x`. */
+WH_API wh_tensor *wh_sparse_inverse_conv(wh_tensor *x, wh_tensor *weight, wh_tensor *like,
+                                         const wh_window *window);
 
 /* softmax(query key^T / sqrt(width)) value, over the entries of `sparse_mask`, which is [batch *
  * heads, length, length] or one matrix for all. The three are [batch, heads, length, width]. Zeros

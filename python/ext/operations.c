@@ -105,6 +105,13 @@ static PyObject *conv(const argument *a)
     return tensor_result(wh_sparse_conv(TENSOR(0), TENSOR(1), &w, INT(5)));
 }
 
+static PyObject *inverse_conv(const argument *a)
+{
+    wh_window w = window_of(&a[3], &a[4]);
+    copy_list(w.dilation, sizeof w.dilation, &a[5]);
+    return tensor_result(wh_sparse_inverse_conv(TENSOR(0), TENSOR(1), TENSOR(2), &w));
+}
+
 static wh_conv_options conv_options(const argument *a)
 {
     wh_conv_options options = {
@@ -310,6 +317,7 @@ static PyObject *max_pool(const argument *a)
     X(max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b adaptive:b channels_last:b -> list[Tensor]", dense_pool(a, true)) \
     X(avg_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b adaptive:b channels_last:b exclusive:b divisor_override:f -> Tensor", dense_pool(a, false)) \
     X(sparse_conv, "x:t weight:t stride:l padding:l dilation:l submanifold:b -> Tensor", conv(a)) \
+    X(sparse_inverse_conv, "x:t weight:t like:t stride:l padding:l dilation:l -> Tensor", inverse_conv(a)) \
     X(sparse_max_pool, "x:t kernel_size:l stride:l padding:l ceil_mode:b -> Tensor", max_pool(a)) \
     X(rnn_cell, "kind:i weights:T inputs:t h:o c:o -> list[Tensor]", rnn_cell(a)) \
     X(rnn, "kind:i weights:T inputs:t h:o c:o sequence_length:o reverse:b time_major:b zero_padding:b -> list[Tensor]", rnn(a)) \

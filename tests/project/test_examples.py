@@ -118,3 +118,8 @@ def test_pagerank_solves_the_linear_system_that_scipy_does(shared):
 @pytest.mark.parametrize("name", ["sparse_attention", "pruned_layer"])
 def test_the_examples_without_data_run_as_scripts(name):
     assert float(output_of(name)[-1].split("at most ")[1]) < 1e-4
+
+
+def test_the_unet_learns_to_tell_balls_from_boxes():
+    *_, commoner, found = (float(line.split()[-1].rstrip("%")) for line in output_of("unet"))
+    assert commoner < 70 and found > 90

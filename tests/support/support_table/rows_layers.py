@@ -52,6 +52,19 @@ def convolved(x, weight, bias, submanifold=False, **window):
     return (out + bias) * stored
 
 
+def inverted(x, weight, like, bias, stride=1, padding=0, dilation=1):
+    """The dense transposed convolution, cropped and masked to the sites of `like`."""
+    size, spatial = weight.shape[:-2], np.array(like.shape[1:-1])
+    stride, dilation = (np.broadcast_to(item, len(size)) for item in (stride, dilation))
+    padding = np.broadcast_to(padding, (len(size), 2))
+    out = np.zeros((len(x), *spatial + padding.sum(1), weight.shape[-1]), x.dtype)
+    for tap in np.ndindex(size):
+        starts = tap * dilation
+        out[:, *map(slice, starts, starts + x.shape[1:-1] * stride, stride)] += x @ weight[tap]
+    out = out[:, *map(slice, padding[:, 0], padding[:, 0] + spatial)]
+    return (out + bias) * like.any(-1, keepdims=True)
+
+
 def pooled(x, size, **window):
     stored = np.where(x.any(-1, keepdims=True), x, -np.inf)
     largest = windows(stored, size, fill=-np.inf, **window).max((-3, -2, -1))
@@ -79,6 +92,18 @@ def convolution(name, shape, size, **options):
         [varied(*shape, 2, sparse_dim=len(shape)), weight, dense(2)],
         lambda *operands: getattr(sparse.nn.functional, name)(*operands, **options),
         lambda *operands: convolved(*operands, name.startswith("subm"), **options),
+        gaps={**NO_PATTERN, **CSR_RANK},
+        meaning="stored",
+    )
+
+
+def inverse_convolution(name, coarse, fine, size, **options):
+    x, like = varied(*coarse, 2, sparse_dim=len(fine)), varied(*fine, 1, grad=False)
+    return Row(
+        f"`{name}`",
+        [x, dense(*size, 2, 3, known=range(len(size))), like, dense(3)],
+        lambda *operands: getattr(sparse.nn.functional, name)(*operands, **options),
+        lambda *operands: inverted(*operands, **options),
         gaps={**NO_PATTERN, **CSR_RANK},
         meaning="stored",
     )
@@ -196,6 +221,8 @@ ROWS = [
     convolution("conv3d", (1, 2, 2, 3), (1, 2, 2)),
     convolution("subm_conv2d", (1, 3, 3), (3, 2)),
     convolution("subm_conv3d", (1, 2, 2, 3), (2, 1, 3)),
+    inverse_convolution("inverse_conv2d", (1, 2, 2), (1, 3, 4), (3, 3), stride=2, padding=1),
+    inverse_convolution("inverse_conv3d", (1, 1, 1, 2), (1, 2, 3, 4), (2, 2, 2), stride=2),
     Row(
         "`max_pool3d`",
         [varied(1, 2, 3, 3, 1, sparse_dim=4)],

@@ -6,13 +6,25 @@
 from ... import _pickling
 from ...nn import Dropout, LeakyReLU, ReLU, ReLU6, Softmax
 from . import functional
-from ._layers import BatchNorm, Conv2D, Conv3D, MaxPool3D, SubmConv2D, SubmConv3D, SyncBatchNorm
+from ._layers import (
+    BatchNorm,
+    Conv2D,
+    Conv3D,
+    InverseConv2D,
+    InverseConv3D,
+    MaxPool3D,
+    SubmConv2D,
+    SubmConv3D,
+    SyncBatchNorm,
+)
 
 __all__ = [
     "BatchNorm",
     "Conv2D",
     "Conv3D",
     "Dropout",
+    "InverseConv2D",
+    "InverseConv3D",
     "LeakyReLU",
     "MaxPool3D",
     "ReLU",

@@ -11,13 +11,13 @@ from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ...nn import BatchNorm1D, Layer
 from . import functional
-from .functional import _Padding
+from .functional import _Kind, _Padding
 
 
-class _Conv(Layer):
+class _ConvBase(Layer):
     _RANK = 0
     _PICKLED_OPTIONS = ("_stride", "_updated_padding", "_dilation", "_groups", "_data_format")
-    _subm = False
+    _KIND: _Kind = ""
 
     def __init__(
         self,
@@ -59,10 +59,10 @@ class _Conv(Layer):
     def _padding(self, value: _Padding) -> None:
         self._updated_padding = value
 
-    def forward(self, x: Tensor) -> Tensor:
+    def _convolve(self, x: Tensor, like: Tensor | None = None) -> Tensor:
         return functional._conv(
             self._RANK,
-            self._subm,
+            self._KIND,
             x,
             self.weight,
             self.bias,
@@ -71,11 +71,24 @@ class _Conv(Layer):
             self._dilation,
             self._groups,
             self._data_format,
+            like,
         )
 
 
+class _Conv(_ConvBase):
+    def forward(self, x: Tensor) -> Tensor:
+        return self._convolve(x)
+
+
+class _InverseConv(_ConvBase):
+    _KIND = "inverse_"
+
+    def forward(self, x: Tensor, like: Tensor) -> Tensor:
+        return self._convolve(x, like)
+
+
 class _SubmConv(_Conv):
-    _subm = True
+    _KIND = "subm_"
 
     def __init__(
         self,
@@ -130,6 +143,18 @@ class SubmConv2D(_SubmConv):
 
 class SubmConv3D(_SubmConv):
     """`functional.subm_conv3d`."""
+
+    _RANK = 3
+
+
+class InverseConv2D(_InverseConv):
+    """`functional.inverse_conv2d`, called as `layer(x, like)`. Give it the window of a `Conv2D`."""
+
+    _RANK = 2
+
+
+class InverseConv3D(_InverseConv):
+    """`functional.inverse_conv3d`, called as `layer(x, like)`. Give it the window of a `Conv3D`."""
 
     _RANK = 3
 

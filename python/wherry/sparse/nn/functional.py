@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from ... import _C
 from ..._core.arguments import int_list
@@ -19,6 +19,8 @@ __all__ = [
     "conv2d",
     "conv3d",
     "dropout",
+    "inverse_conv2d",
+    "inverse_conv3d",
     "leaky_relu",
     "max_pool3d",
     "relu",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _Padding: TypeAlias = int | str | Sequence[Any]
+_Kind: TypeAlias = Literal["", "subm_", "inverse_"]
 _FORMATS = {2: "NHWC", 3: "NDHWC"}
 
 
@@ -128,7 +131,7 @@ def _check_layout(operation: str, x: Tensor, rank: int, data_format: str) -> Non
 
 def _conv(
     rank: int,
-    submanifold: bool,
+    kind: _Kind,
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None,
@@ -137,8 +140,9 @@ def _conv(
     dilation: Ints,
     groups: int,
     data_format: str,
+    like: Tensor | None = None,
 ) -> Tensor:
-    operation = f"{'subm_' * submanifold}conv{rank}d"
+    operation = f"{kind}conv{rank}d"
     _check_layout(operation, x, rank, data_format)
     if groups != 1 or _C.rank(weight) != rank + 2:
         raise FailedCheck(
@@ -147,8 +151,16 @@ def _conv(
         )
     strides = _per_axis(operation, "stride", stride, rank)
     dilations = _per_axis(operation, "dilation", dilation, rank)
-    pads = _pads(operation, padding, x, _C.shape(weight)[:rank], strides, dilations)
-    out = _C.sparse_conv(x, weight, strides, pads, dilations, submanifold)
+    kernel = _C.shape(weight)[:rank]
+    if kind == "inverse_":
+        if not isinstance(like, Tensor) or _C.rank(like) != rank + 2:
+            given = f"of shape {like.shape}" if isinstance(like, Tensor) else type(like).__name__
+            raise FailedCheck(f"{operation}: like must be an {data_format} tensor, not {given}")
+        pads = _pads(operation, padding, like, kernel, strides, dilations)
+        out = _C.sparse_inverse_conv(x, weight, like, strides, pads, dilations)
+    else:
+        pads = _pads(operation, padding, x, kernel, strides, dilations)
+        out = _C.sparse_conv(x, weight, strides, pads, dilations, kind == "subm_")
     if bias is None:
         return out
     if -1 not in (bias.size, out.shape[-1]) and bias.size != out.shape[-1]:
@@ -156,7 +168,7 @@ def _conv(
             f"{operation}: bias of shape {bias.shape} must have an element for each of the "
             f"{out.shape[-1]} output channels"
         )
-    return _C.sparse_add(out, bias.flatten())
+    return out.with_values(out.values() + bias.flatten())
 
 
 def conv2d(
@@ -171,7 +183,7 @@ def conv2d(
     name: str | None = None,
 ) -> Tensor:
     """Convolve with `weight`, [height, width, in, out], storing each site that one of x reaches."""
-    return _conv(2, False, x, weight, bias, stride, padding, dilation, groups, data_format)
+    return _conv(2, "", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
 def conv3d(
@@ -186,7 +198,7 @@ def conv3d(
     name: str | None = None,
 ) -> Tensor:
     """`conv2d` with three spatial axes."""
-    return _conv(3, False, x, weight, bias, stride, padding, dilation, groups, data_format)
+    return _conv(3, "", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
 def subm_conv2d(
@@ -201,8 +213,11 @@ def subm_conv2d(
     key: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Convolve at the sites of `x` alone, with stride 1 and the kernel centred."""
-    return _conv(2, True, x, weight, bias, stride, padding, dilation, groups, data_format)
+    """Convolve at the sites of `x` alone, with stride 1 and the kernel centred.
+
+    Layers that share sites and a window share one search for neighbours, so `key` has no effect.
+    """
+    return _conv(2, "subm_", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
 def subm_conv3d(
@@ -218,11 +233,58 @@ def subm_conv3d(
     name: str | None = None,
 ) -> Tensor:
     """`subm_conv2d` with three spatial axes."""
-    return _conv(3, True, x, weight, bias, stride, padding, dilation, groups, data_format)
+    return _conv(3, "subm_", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
 subm_conv2d_igemm = subm_conv2d
 subm_conv3d_igemm = subm_conv3d
+
+
+def inverse_conv2d(
+    x: Tensor,
+    weight: Tensor,
+    like: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: _Padding = 0,
+    dilation: Ints = 1,
+    name: str | None = None,
+) -> Tensor:
+    """Bring the result of a strided `conv2d` back to the sites of that convolution's input.
+
+    This is the transposed convolution, computed at those sites alone.
+
+    Args:
+        x: Has the batch and spatial sizes that the convolution gives. It may store any sites.
+        weight: [height, width, channels of `x`, out], with the convolution's height and width.
+        like: The convolution's input, or any sparse tensor with its sites. Its values are not used.
+        stride: The convolution's, as are `padding` and `dilation`.
+
+    Returns:
+        A tensor with the sites of `like`, coalesced, and `out` channels.
+
+    Examples:
+        >>> fine = wherry.sparse.sparse_coo_tensor([[0, 0], [0, 1], [0, 1]], [[1.0], [2.0]])
+        >>> weight = wherry.to_tensor([1.0, 2.0, 3.0, 4.0]).reshape([2, 2, 1, 1])
+        >>> coarse = wherry.sparse.nn.functional.conv2d(fine, weight, stride=2)
+        >>> inverse_conv2d(coarse, weight, fine, stride=2).values().tolist()
+        [[9.0], [36.0]]
+    """
+    return _conv(2, "inverse_", x, weight, bias, stride, padding, dilation, 1, "NHWC", like)
+
+
+def inverse_conv3d(
+    x: Tensor,
+    weight: Tensor,
+    like: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: _Padding = 0,
+    dilation: Ints = 1,
+    name: str | None = None,
+) -> Tensor:
+    """`inverse_conv2d` with three spatial axes."""
+    return _conv(3, "inverse_", x, weight, bias, stride, padding, dilation, 1, "NDHWC", like)
 
 
 def max_pool3d(
