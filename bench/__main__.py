@@ -7,6 +7,7 @@ from pathlib import Path
 from . import command, inputs, targets
 from .case import Setup
 from .families import (
+    clouds,
     files,
     footprint,
     gat,
@@ -44,6 +45,7 @@ FAMILIES = {
     "send": messages.send_u_recv,
     "files": files.read,
     "windows": windows.cases,
+    "clouds": clouds.cases,
     "gcn": gcn.cases,
     "gat": gat.cases,
     "sequences": sequences.cases,

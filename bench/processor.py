@@ -15,7 +15,7 @@ import wherry
 
 from . import limits, turns
 from .case import Contender, Setup
-from .peers import graphblas, mkl, paddle
+from .peers import graphblas, mkl, paddle, spconv
 
 CORES = len(os.sched_getaffinity(0))
 FEWEST_ROUNDS, ROUND_SECONDS = 2, 0.1
@@ -31,6 +31,7 @@ class Processor:
             "MKL": mkl.PATH,
             "GraphBLAS": util.find_spec("graphblas"),
             "Paddle": paddle.INSTALLED,
+            "spconv": util.find_spec("spconv"),
         }
         self.absent = {"cuSPARSE"} | {name for name, found in optional.items() if not found}
 
@@ -44,6 +45,7 @@ class Processor:
             "SciPy": lambda: scipy.__version__,
             "GraphBLAS": graphblas.version,
             "Paddle": paddle.version,
+            "spconv": spconv.version,
         }
         libraries = (f"{n} {'ABSENT' if n in self.absent else v()}" for n, v in versions.items())
         found = self.select(replace(setup, threads=CORES, dtype="float32"))

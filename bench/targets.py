@@ -44,12 +44,20 @@ CPU: Targets = {
         for work in ("convolution", "pooling")
         for backward in ("", ", with backward")
     },
+    "sparse convolutional network": [Target(1.5, ("spconv",))],
     "GCN epoch, small graph": [Target(10, TORCH), Target(3, TUNED)],
     "GCN epoch, large graph": [Target(2, TORCH), Target(None, TUNED)],
     "GAT epoch": [Target(4, TORCH)],
     **{
         work + backward: [Target(1 / 3, TORCH, 1 / 3)]
-        for work in ("GRU", "LSTM", "multi-head attention")
+        for work in (
+            "SimpleRNN",
+            "GRU",
+            "LSTM",
+            "multi-head attention",
+            "SimpleRNNCell",
+            "scaled_dot_product_attention",
+        )
         for backward in ("", ", with backward")
     },
     "ordinary operations": [Target(1.5, floor=0.9)],

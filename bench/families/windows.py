@@ -1,5 +1,6 @@
 """Dense convolution and pooling, at the sizes of recommenders and text models."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -21,6 +22,8 @@ CONVOLUTIONS = {
     "depthwise text": ("conv1d", [(256, 128, 50), (128, 1, 5)], {"padding": 2, "groups": 128}),
     "3x3x3": ("conv3d", [(4, 16, 16, 16, 16), (16, 16, 3, 3, 3), (16,)], {"padding": 1}),
     "transposed": ("conv2d_transpose", [(32, 32, 16, 16), (32, 32, 4, 4), (32,)], {"stride": 2}),
+    "transposed text": ("conv1d_transpose", [(256, 128, 25), (128, 128, 4), (128,)], {"stride": 2}),
+    "transposed 3-D": ("conv3d_transpose", [(4, 16, 8, 8, 8), (16, 16, 4, 4, 4)], {"stride": 2}),
 }
 POOLS = {
     "text, maximum of 3": ("max_pool1d", [(256, 128, 48)], {"kernel_size": 3}),
@@ -33,6 +36,10 @@ POOLS = {
     "adaptive mean": ("adaptive_avg_pool2d", [(32, 32, 32, 32)], {"output_size": 5}),
     "mean of all": ("adaptive_avg_pool2d", [(32, 32, 32, 32)], {"output_size": 1}),
     "maximum of 2x2x2": ("max_pool3d", [(4, 16, 16, 16, 16)], {"kernel_size": 2}),
+    "adaptive maximum": ("adaptive_max_pool2d", [(32, 32, 32, 32)], {"output_size": 5}),
+    "mean of 2x2x2": ("avg_pool3d", [(4, 16, 16, 16, 16)], {"kernel_size": 2}),
+    "adaptive mean, 3-D": ("adaptive_avg_pool3d", [(4, 16, 16, 16, 16)], {"output_size": 5}),
+    "adaptive maximum, 3-D": ("adaptive_max_pool3d", [(4, 16, 16, 16, 16)], {"output_size": 5}),
 }
 
 
@@ -48,7 +55,7 @@ def ours(name: str, options: dict, backward: bool, *tensors: torch.Tensor) -> Co
 
 
 def theirs(name: str, options: dict, backward: bool, *tensors: torch.Tensor) -> Contender:
-    name = name.replace("conv2d_transpose", "conv_transpose2d")
+    name = re.sub(r"(\dd)_transpose", r"_transpose\1", name)
     function = partial(getattr(torch.nn.functional, name), **options)
     return contender(function, list(tensors), function(*tensors) if backward else None)
 
