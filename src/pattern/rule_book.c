@@ -110,7 +110,8 @@ static bool find_steps(search *s)
             return false;
     }
     s->steps[0] = step;
-    return !__builtin_mul_overflow(step, wh_max64(s->inputs->shape[0], s->outputs->shape[0]), &step);
+    return !__builtin_mul_overflow(step, wh_max64(s->inputs->shape[0], s->outputs->shape[0]),
+                                   &step);
 }
 
 static void pack(const search *s, bool corners, int64_t begin, int64_t end, int64_t *restrict keys)
@@ -368,14 +369,29 @@ static int64_t count_below(const int32_t *sorted, int64_t count, int64_t bound)
     return low + (count == 1 && sorted[low] < bound);
 }
 
-wh_pairs wh_pairs_into(const wh_rule_book *book, bool backwards, int64_t tap, int64_t begin,
-                       int64_t end)
+void wh_seek_pairs(const wh_rule_book *book, bool backwards, int64_t begin, wh_pairs *each)
 {
-    int64_t first = book->starts[tap];
-    int64_t stop = book->starts[tap + 1];
     const int32_t *sources = wh_data(book->sites[backwards]);
     const int32_t *targets = wh_data(book->sites[!backwards]);
-    first += count_below(targets + first, wh_min64(stop - first, begin), begin);
-    return (wh_pairs){sources + first, targets + first,
-                      count_below(targets + first, wh_min64(stop - first, end - begin), end)};
+    for (int64_t tap = 0; tap < book->taps; tap++) {
+        int64_t at = book->starts[tap];
+        at += count_below(targets + at, wh_min64(book->starts[tap + 1] - at, begin), begin);
+        each[tap] = (wh_pairs){sources + at, targets + at, 0};
+    }
+}
+
+/* It steps a cache line at a time, since bisection would wait for each of its loads in turn. */
+void wh_next_pairs(const wh_rule_book *book, bool backwards, int64_t end, wh_pairs *each)
+{
+    enum { LINE = 16 };
+    const int32_t *all = wh_data(book->sites[!backwards]);
+    for (int64_t tap = 0; tap < book->taps; tap++) {
+        const int32_t *targets = each[tap].targets + each[tap].count;
+        int64_t left = all + book->starts[tap + 1] - targets;
+        int64_t count = 0;
+        while (count + LINE < left && targets[count + LINE] < end)
+            count += LINE;
+        count += count_below(targets + count, wh_min64(left - count, LINE), end);
+        each[tap] = (wh_pairs){each[tap].sources + each[tap].count, targets, count};
+    }
 }

@@ -43,8 +43,10 @@ typedef struct {
     int64_t count;
 } wh_pairs;
 
-/* The pairs whose targets are in [begin, end). These are the inputs if `backwards`. */
-wh_pairs wh_pairs_into(const wh_rule_book *book, bool backwards, int64_t tap, int64_t begin,
-                       int64_t end);
+/* A walk over blocks of targets, which are the inputs if `backwards`. `each` has an element for
+ * each tap. The first starts the walk at target `begin`; the second moves on to the pairs whose
+ * targets are from there to `end`. */
+void wh_seek_pairs(const wh_rule_book *book, bool backwards, int64_t begin, wh_pairs *each);
+void wh_next_pairs(const wh_rule_book *book, bool backwards, int64_t end, wh_pairs *each);
 
 #endif

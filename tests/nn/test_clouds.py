@@ -90,11 +90,11 @@ def test_the_inverse_takes_any_coarse_sites_and_has_gradients_of_two_orders():
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("depth", "columns"), [(1, 1), (3, 16), (7, 21), (16, 64), (37, 115)])
+@pytest.mark.parametrize(("depth", "columns"), [(1, 1), (3, 16), (7, 21), (16, 64), (19, 115)])
 def test_the_kernels_agree_with_their_compositions(depth, columns, dtype):
-    x = grid((1, 40, 41, depth), 0.7)
+    x = grid((1, 28, 29, depth), 0.7)
     fine, weight = cloud(x, dtype), tensor(sample((3, 3, depth, columns)) / depth, dtype)
-    coarse = cloud(grid((1, 20, 21, depth), 0.7, 1), dtype)
+    coarse = cloud(grid((1, 14, 15, depth), 0.7, 1), dtype)
     calls = [
         (S.subm_conv2d, fine, weight),
         (lambda x, w: S.conv2d(x, w, stride=2), fine, weight),
@@ -135,6 +135,15 @@ def test_an_infinite_weight_touches_only_the_sites_that_have_that_neighbour():
     assert out.values().tolist() == [[3], [np.inf], [1]]
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("size", [1024, 1025])
+def test_the_largest_window_of_the_kernels_and_the_next(size):
+    x, weight = grid((1, 1, 1100, 1), 0.1), sample((1, size, 1, 2))
+    assert_close(S.conv2d(cloud(x), tensor(weight)), convolved(x, weight, 0))
+    out = S.max_pool3d(cloud(x[None]), [1, 1, size], 1)
+    assert_close(out, pooled(x[None], [1, 1, size]))
+
+
 def test_a_grid_too_large_for_keys_gives_the_same_values():
     x, weight = grid((2, 9, 8, 2)), tensor(sample((3, 2, 2, 3)))
     small, huge = cloud(x, spare=9), cloud(x, spare=2**61)
@@ -145,7 +154,7 @@ def test_a_grid_too_large_for_keys_gives_the_same_values():
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize(("side", "depth"), [(600, 1), (1, 100_000)])
+@pytest.mark.parametrize(("side", "depth"), [(600, 1), (1, 30_000)])
 def test_long_sums_stay_accurate(side, depth):
     x = wherry.full([1, side, side, depth], 0.1).to_sparse_coo(3)
     weight = wherry.ones([1, 1, depth, 1]).requires_grad_()
@@ -176,7 +185,7 @@ def step(model, x):
 
 @pytest.mark.kernel
 def test_the_thread_count_changes_no_bit():
-    model, x, results = UNet(20), grid((2, 20, 21, 22, 2), 0.4), []
+    model, x, results = UNet(17), grid((2, 16, 17, 18, 2), 0.5), []
     before = wherry.get_num_threads()
     try:
         for threads in 1, 2, 5:

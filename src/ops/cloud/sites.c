@@ -184,7 +184,7 @@ bool wh_step_suits_kernel(const wh_call *call)
     for (int d = 1; d < call->in[call->in_count - 1]->rank; d++)
         taps *= wh_window_axis(call->attr + 1, d)[WH_SIZE];
     wh_dtype dtype = call->in[0]->dtype;
-    return dtype == WH_FLOAT64 || (dtype == WH_FLOAT32 && taps <= WH_SHORT_SUM);
+    return (dtype == WH_FLOAT32 || dtype == WH_FLOAT64) && taps <= WH_SHORT_SUM;
 }
 
 wh_tensor *wh_compose_pairs(const wh_call *call, wh_pair_composition *compose)

@@ -40,7 +40,7 @@ wh_status wh_infer_step(const wh_call *call, int64_t *taps);
 /* Refuses an operand that is not of the dtype and the rank of output 0, with as many rows. */
 wh_status wh_need_targets(const wh_call *call, const wh_tensor *x);
 
-/* Whether the kernels take the dtype, and its sums over the taps are short enough. */
+/* Whether the kernels take the call: float32 or float64, with at most WH_SHORT_SUM taps. */
 bool wh_step_suits_kernel(const wh_call *call);
 
 /* For compositions: `compose` gets the call's rule book, and each pair's source and target. */

@@ -40,11 +40,17 @@ WH_INLINE int tile_rows(const int width)
 #define TEMPLATE "cpu/kernels/fused/site_conv.c"
 #include "cpu/kernels/each_dtype.inc"
 
+/* A block of 512 bytes or more is aligned for any vector. */
+static void *new_matrices(const plan *p, int64_t count)
+{
+    return wh_alloc(wh_max64(count * p->depth * p->vectors, 512 / VECTOR_BYTES), VECTOR_BYTES);
+}
+
 static wh_status convolve(plan *p, bool single)
 {
     int64_t taps = p->book->taps;
     int64_t rows = p->out->shape[0];
-    if (!(p->matrices = wh_alloc(taps * p->depth * p->vectors + 8, VECTOR_BYTES)))
+    if (!(p->matrices = new_matrices(p, taps)))
         return WH_ERR_MEMORY;
     wh_parallel_for(taps, wh_grain(p->depth * p->columns), single ? pack_f32 : pack_f64, p);
     int64_t row_cost = taps * (1 + p->depth * p->vectors / 8);
@@ -63,7 +69,7 @@ static wh_status find_weight(plan *p, bool single)
     for (int64_t tap = 0; tap < book->taps; tap++)
         p->first_parts[tap + 1] = parts +=
             wh_ceil_div(book->starts[tap + 1] - book->starts[tap], p->part_pairs);
-    if (!(p->matrices = wh_alloc(parts * p->depth * p->vectors + 8, VECTOR_BYTES)))
+    if (!(p->matrices = new_matrices(p, parts)))
         return WH_ERR_MEMORY;
     int64_t part_cost = book->starts[book->taps] / wh_max64(parts, 1) * p->depth * p->vectors / 4;
     wh_parallel_for(parts, wh_grain(part_cost), single ? parts_f32 : parts_f64, p);
@@ -135,14 +141,14 @@ static void FN(pack)(void *args, int64_t begin, int64_t end)
 }
 
 /* The rows [begin, end) of the panel that starts at vector `first`. */
-WH_INLINE void FN(block)(const plan *p, int64_t begin, int64_t end, int64_t first, VEC *totals,
-                         const int width)
+WH_INLINE void FN(block)(const plan *p, const wh_pairs *each, int64_t begin, int64_t end,
+                         int64_t first, VEC *totals, const int width)
 {
     const T *x = wh_data(p->x);
     const int64_t depth = p->depth;
     memset(totals, 0, (size_t)((end - begin) * width) * sizeof *totals);
     for (int64_t tap = 0; tap < p->book->taps; tap++) {
-        const wh_pairs pairs = wh_pairs_into(p->book, p->backwards, tap, begin, end);
+        const wh_pairs pairs = each[tap];
         const VEC *panel = (const VEC *)p->matrices + (tap * p->vectors + first) * depth;
         for (int64_t at = 0; at < pairs.count; at += tile_rows(width)) {
             const T *a[MOST_ROWS];
@@ -177,11 +183,16 @@ static void FN(blocks)(void *args, int64_t begin, int64_t end)
     const plan *p = args;
     VEC totals[BLOCK_VECTORS];
     int64_t blocks = wh_ceil_div(end - begin, BLOCK_VECTORS / panel_width(p->vectors));
-    for (int64_t rows = wh_ceil_div(end - begin, blocks); begin < end; begin += rows)
+    wh_pairs each[WH_SHORT_SUM];
+    wh_seek_pairs(p->book, p->backwards, begin, each);
+    for (int64_t rows = wh_ceil_div(end - begin, blocks); begin < end; begin += rows) {
+        int64_t stop = wh_min64(begin + rows, end);
+        wh_next_pairs(p->book, p->backwards, stop, each);
         for (int64_t v = 0, width = 0; v < p->vectors; v += width) {
             width = panel_width(p->vectors - v);
-            BY_PANEL_WIDTH(width, FN(block), p, begin, wh_min64(begin + rows, end), v, totals);
+            BY_PANEL_WIDTH(width, FN(block), p, each, begin, stop, v, totals);
         }
+    }
 }
 
 /* Adds the outer products of at most PIECE pairs to the panel that starts at vector `first`. */

@@ -63,19 +63,21 @@ static void FN(blocks)(void *args, int64_t begin, int64_t end)
     const wh_call *call = ((const plan *)args)->call;
     const wh_rule_book *book = ((const plan *)args)->book;
     const int64_t width = call->out[0]->shape[1];
+    const bool backwards = call->attr[call->attr_count - 1];
     const T start = call->variant ? 0 : -INFINITY;
     T *out = wh_data(call->out[0]);
+    wh_pairs each[WH_SHORT_SUM];
+    wh_seek_pairs(book, backwards, begin, each);
     for (int64_t stop = 0; begin < end; begin = stop) {
         stop = wh_min64(end, begin + wh_max64(BLOCK_ELEMENTS / width, FEWEST_ROWS));
         for (int64_t i = begin * width; i < stop * width; i++)
             out[i] = start;
-        for (int64_t tap = 0; tap < book->taps; tap++) {
-            wh_pairs pairs = wh_pairs_into(book, call->attr[call->attr_count - 1], tap, begin, stop);
+        wh_next_pairs(book, backwards, stop, each);
+        for (int64_t tap = 0; tap < book->taps; tap++)
             if (call->variant)
-                FN(ties)(out, call->in, pairs, width);
+                FN(ties)(out, call->in, each[tap], width);
             else
-                FN(maxima)(out, wh_data(call->in[0]), pairs, width);
-        }
+                FN(maxima)(out, wh_data(call->in[0]), each[tap], width);
     }
 }
 #endif
