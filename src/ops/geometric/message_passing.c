@@ -1,4 +1,4 @@
-/* Message passing and segment reductions.
+/* Message passing.
  *
  * One primitive combines two operands for each edge and reduces into a third. Each of the three is
  * addressed by an index tensor, or has a row for each edge. It works through the edges in blocks
@@ -21,7 +21,7 @@ typedef struct {
     bool by_edge;
 } side;
 
-extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme, wh_prim_segment_count;
+extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme;
 
 static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int64_t gate_op)
 {
@@ -339,26 +339,4 @@ wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tenso
 {
     WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index, "src_index"),
                                     edge_list(dst_index, "dst_index"), op));
-}
-
-static wh_tensor *segment(wh_tensor *data, wh_tensor *ids, wh_scatter_mode mode)
-{
-    if (!ids || wh_need_dense(data, "data"))
-        return NULL;
-    if (data->rank == 0 || !wh_may_equal(data->shape[0], ids->shape[0]))
-        return wh_fail_null(WH_ERR_VALUE,
-                            "data of shape %s must have a row for each of the segment_ids %s",
-                            WH_SHAPE(data), WH_SHAPE(ids));
-    side rows = {data, ids, true};
-    return receive(
-        (side[]){{wh_zero_rows(data, WH_MAP(segment_count, ids)), ids, false}, rows, rows}, COPY,
-        mode);
-}
-
-wh_tensor *wh_segment_reduce(wh_tensor *data, wh_tensor *segment_ids, wh_scatter_mode mode)
-{
-    static const char *const names[] = {"segment",      "segment_sum", "segment",
-                                        "segment_mean", "segment_max", "segment_min"};
-    WH_OPERATION(names[(unsigned)mode <= WH_SCATTER_MIN ? mode : 0],
-                 segment(data, edge_list(segment_ids, "segment_ids"), mode));
 }

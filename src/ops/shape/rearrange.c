@@ -1,6 +1,7 @@
 /* Transposing, broadcasting and joining. */
 #include "engine/launch.h"
 #include "ops/sparse/sparse.h"
+#include "tensor/fused.h"
 #include "wherry/autograd.h"
 
 static wh_status infer_transpose(wh_call *call)
@@ -190,6 +191,32 @@ static wh_tensor *compose_concat(const wh_call *call)
     return window ? out : NULL;
 }
 
+/* Whether axes [first, end) of `x` are evenly spaced, like one axis. */
+static bool axes_merge(const wh_tensor *x, int64_t first, int64_t end)
+{
+    for (int64_t d = end - 1, inner = -1; d >= first; d--) {
+        if (x->shape[d] == 1)
+            continue;
+        if (inner >= 0 && x->strides[d] != x->strides[inner] * x->shape[inner])
+            return false;
+        inner = d;
+    }
+    return true;
+}
+
+/* A large transposed part is left to the tiles of a copy. */
+static bool parts_are_matrices(const wh_call *call)
+{
+    for (int i = 0; i < call->in_count; i++) {
+        const wh_tensor *x = call->in[i];
+        const int64_t axis = call->attr[0];
+        if (!x->storage || !axes_merge(x, 0, axis) || !axes_merge(x, axis, x->rank) ||
+            (axis > 0 && x->shape[x->rank - 1] > 16 && x->strides[x->rank - 1] > 16))
+            return false;
+    }
+    return true;
+}
+
 /* The gradient of concat: the part of operand 0 that belongs to the last operand. The operands in
  * between are the parts before it. */
 static wh_status infer_concat_part(wh_call *call)
@@ -256,7 +283,8 @@ static wh_tensor *concat_grad(const wh_call *call, wh_tensor *g, int arg)
 
 /* Saved: `concat` | any number | axis | */
 WH_PRIMITIVE(concat, .inputs = WH_ANY, .attrs = 1, .strided = WH_ALL, .infer = infer_concat,
-             .compose = compose_concat, .grads = WH_ALL, .grad = concat_grad);
+             .kernel = WH_KERNEL_join, .accepts = parts_are_matrices, .compose = compose_concat,
+             .grads = WH_ALL, .grad = concat_grad);
 
 static wh_status check_parts(int count, wh_tensor *const *parts)
 {

@@ -1,6 +1,7 @@
 #include "cpu/kernels/index/indexing.h"
+#include "cpu/kernels/plane.h"
 
-enum { AHEAD = 8, LINE = 64, FETCHED_BYTES = 512, CACHED_BYTES = 1 << 20 };
+enum { RUN = 32, FETCHED_BYTES = 1024, CACHED_BYTES = 1 << 20, TILE_BYTES = 4096 };
 
 typedef struct {
     indexing ix;
@@ -8,7 +9,9 @@ typedef struct {
     char *out;
     int64_t unit; /* the bytes that one index moves */
     int64_t lanes;
-    bool out_of_cache;
+    int64_t share;         /* the bytes of the next block to prefetch for each RUN of elements */
+    int64_t ahead;         /* how many rows ahead to prefetch; 0 for none */
+    bool streamed, staged; /* rows bypass the cache; or anything does, through a tile */
     atomic_bool skipped;
 } plan;
 
@@ -30,22 +33,19 @@ WH_INLINE bool gather_elements(indexing ix, const char *in, char *out, int64_t f
     return skipped;
 }
 
-/* If the reads cover most of their block, the next block is prefetched between runs of them. */
+/* The next block may be prefetched between runs of reads. */
 WH_INLINE bool gather_sized(const plan *p, const char *in, char *out, int64_t first, int64_t end,
                             const int64_t unit)
 {
-    enum { RUN = 32 };
     const indexing ix = p->ix;
     if (p->lanes > 1)
         return gather_elements(ix, in, out, first, end, unit, p->lanes, ix.wide);
-    int64_t block = ix.size * unit;
-    bool fetch = p->out_of_cache && block < CACHED_BYTES / 8 && ix.count * LINE >= block;
-    int64_t share = fetch ? wh_ceil_div(block * RUN, ix.count * LINE) * LINE : 0;
+    const int64_t block = ix.size * unit;
+    const char *next = in + wh_max64(block, FAR_AHEAD);
     bool skipped = false;
-    for (int64_t fetched = 0, run = fetch ? RUN : end - first; first < end;
-         first += run, out += run * unit) {
-        for (int64_t stop = wh_min64(fetched + share, block); fetched < stop; fetched += LINE)
-            __builtin_prefetch(in + block + fetched);
+    for (int64_t fetched = 0, run = p->share ? RUN : end - first; first < end;
+         first += run, out += run * unit, fetched += p->share) {
+        fetch_far(next + fetched, wh_min64(p->share, block - fetched));
         int64_t stop = wh_min64(first + run, end);
         skipped |= ix.wide ? gather_elements(ix, in, out, first, stop, unit, 1, true)
                            : gather_elements(ix, in, out, first, stop, unit, 1, false);
@@ -53,66 +53,111 @@ WH_INLINE bool gather_sized(const plan *p, const char *in, char *out, int64_t fi
     return skipped;
 }
 
-static bool gather_rows(const plan *p, const char *in, char *out, int64_t first, int64_t end)
+WH_INLINE bool gather_rows(const plan *p, const char *in, char *out, int64_t first, int64_t end)
 {
     const indexing ix = p->ix;
     const int64_t unit = p->unit;
-    const int64_t fetched = p->out_of_cache ? wh_min64(unit, FETCHED_BYTES) : 0;
+    const int64_t ahead = p->ahead;
+    const bool streamed = p->streamed;
+    const int64_t fetched =
+        ahead ? wh_min64(unit + (unit % LINE ? LINE / 2 : 0), FETCHED_BYTES) : 0;
     bool skipped = false;
     for (int64_t i = first; i < end; i++, out += unit) {
-        uint64_t next = fetched ? position(&ix, wh_min64(i + AHEAD, end - 1)) : 0;
-        for (int64_t line = 0; line < fetched && next < (uint64_t)ix.size; line += LINE)
-            __builtin_prefetch(in + (int64_t)next * unit + line);
         uint64_t at = position(&ix, i);
-        if (at < (uint64_t)ix.size)
-            memcpy(out, in + (int64_t)at * unit, (size_t)unit);
-        else
+        if (at >= (uint64_t)ix.size) {
             skipped = true;
+            continue;
+        }
+        uint64_t coming = i + ahead < ix.count ? position(&ix, i + ahead) : at;
+        const char *next = in + (int64_t)(coming < (uint64_t)ix.size ? coming : at) * unit;
+        if (streamed) {
+            stream_bytes(out, in + (int64_t)at * unit, unit, next);
+        } else {
+            fetch_far(next, fetched);
+            copy_bytes(out, in + (int64_t)at * unit, unit);
+        }
     }
     return skipped;
 }
 
-static bool gather_block(const plan *p, const char *in, char *out, int64_t first, int64_t end)
+/* Items [begin, end) of [outer, count]. `unit` is a constant, or 0 for rows of any other size. */
+WH_INLINE bool gather_blocks(const plan *p, char *out, int64_t begin, int64_t end,
+                             const int64_t unit)
+{
+    const int64_t count = p->ix.count;
+    const int64_t item = p->lanes * p->unit;
+    bool skipped = false;
+    for (int64_t o = begin / count, stop = 0; begin < end; o++, begin = stop) {
+        const int64_t shift = p->ix.along ? 0 : o * count;
+        const char *in = p->in + o * p->ix.size * item;
+        stop = wh_min64(end, (o + 1) * count);
+        skipped |= unit ? gather_sized(p, in, out, (begin - shift) * p->lanes,
+                                       (stop - shift) * p->lanes, unit)
+                        : gather_rows(p, in, out, begin - shift, stop - shift);
+        out += (stop - begin) * item;
+    }
+    return skipped;
+}
+
+static bool gather_items(const plan *p, char *out, int64_t begin, int64_t end)
 {
     switch (p->unit) {
     case 1:
-        return gather_sized(p, in, out, first, end, 1);
+        return gather_blocks(p, out, begin, end, 1);
     case 2:
-        return gather_sized(p, in, out, first, end, 2);
+        return gather_blocks(p, out, begin, end, 2);
     case 4:
-        return gather_sized(p, in, out, first, end, 4);
+        return gather_blocks(p, out, begin, end, 4);
     case 8:
-        return gather_sized(p, in, out, first, end, 8);
+        return gather_blocks(p, out, begin, end, 8);
     case 16:
-        return gather_sized(p, in, out, first, end, 16);
+        return gather_blocks(p, out, begin, end, 16);
     default:
-        return gather_rows(p, in, out, first, end);
+        return gather_blocks(p, out, begin, end, 0);
     }
 }
 
-/* Work items range over [outer, count]. */
 static void gather_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
-    const indexing *ix = &p->ix;
-    for (int64_t o = begin / ix->count, stop = 0; begin < end; o++, begin = stop) {
-        int64_t shift = ix->along ? 0 : o * ix->count;
-        stop = wh_min64(end, (o + 1) * ix->count);
-        if (gather_block(p, p->in + o * ix->size * p->lanes * p->unit,
-                         p->out + begin * p->lanes * p->unit, (begin - shift) * p->lanes,
-                         (stop - shift) * p->lanes))
+    _Alignas(LINE) char tile[TILE_BYTES];
+    const int64_t item = p->lanes * p->unit;
+    int64_t length = p->staged ? TILE_BYTES / item : end - begin;
+    if (p->staged && p->share && length > p->ix.count)
+        length -= length % p->ix.count;
+    for (; begin < end; begin += length) {
+        length = wh_min64(length, end - begin);
+        char *out = p->out + begin * item;
+        if (gather_items(p, p->staged ? tile : out, begin, begin + length))
             p->skipped = true;
+        if (p->staged)
+            stream_bytes(out, tile, length * item, tile);
     }
+    if (p->staged || p->streamed)
+        end_streaming();
 }
 
 wh_status K(gather)(const wh_call *call)
 {
     plan p = {.ix = indexing_of(call), .in = wh_data(call->in[0]), .out = wh_data(call->out[0])};
+    const indexing *ix = &p.ix;
     if (wh_elements(call->out[0]) == 0)
-        return check_indices(call, &p.ix);
-    p.lanes = p.ix.along ? p.ix.inner : 1;
-    p.unit = (p.ix.along ? 1 : p.ix.inner) * (int64_t)wh_dtype_size(call->in[0]->dtype);
-    p.out_of_cache = p.ix.outer * p.ix.size * p.lanes * p.unit > CACHED_BYTES;
-    wh_parallel_for(p.ix.outer * p.ix.count, wh_grain(p.ix.inner + 3), gather_range, &p);
-    return p.skipped ? report_skipped(call, &p.ix) : WH_OK;
+        return check_indices(call, ix);
+    p.lanes = ix->along ? ix->inner : 1;
+    p.unit = (ix->along ? 1 : ix->inner) * (int64_t)wh_dtype_size(call->in[0]->dtype);
+    const int64_t item = p.lanes * p.unit;
+    const int64_t block = ix->size * item;
+    if (ix->outer * block > CACHED_BYTES) {
+        p.ahead = wh_min64(wh_ceil_div(FAR_AHEAD, p.unit), RUN);
+        /* Prefetching a whole block pays if the reads cover most of it. */
+        if (block < CACHED_BYTES / 8 && ix->count * LINE >= block)
+            p.share = wh_ceil_div(block * RUN, ix->count * LINE) * LINE;
+    }
+    if (ix->outer * ix->count * item > STREAMED_BYTES) {
+        p.streamed = can_stream(p.out, p.unit, p.unit);
+        p.staged =
+            !p.streamed && item <= TILE_BYTES && (!p.share || ix->count * item <= TILE_BYTES);
+    }
+    wh_parallel_for(ix->outer * ix->count, wh_grain(ix->inner + 3), gather_range, &p);
+    return p.skipped ? report_skipped(call, ix) : WH_OK;
 }

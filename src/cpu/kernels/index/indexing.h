@@ -35,6 +35,8 @@ WH_INLINE uint64_t position(const indexing *ix, int64_t i)
     return (uint64_t)(value + (value < 0 ? ix->wrap : 0));
 }
 
+bool K(never_falls)(const void *index, bool wide, int64_t count);
+
 /* Reports the first index that is out of range, if one is. */
 static inline wh_status check_indices(const wh_call *call, const indexing *ix)
 {

@@ -1,22 +1,26 @@
 /* A task owns a range of the output: it sets that range from the base, then applies, in order, the
  * updates that fall in it. So there are no atomics, the last write wins, and the thread count
  * changes nothing. Where the updates of a small range can be found without reading all the indices,
- * a large result is made a tile at a time, in cache, and written once. A sum in single precision
- * pauses to spill its hubs; see cpu/hubs.h. */
+ * a large result is made a tile at a time, in cache, and written once; for wide rows it pays to
+ * sort the updates by tile. A sum in single precision pauses to spill its hubs; see cpu/hubs.h. */
 #include "base/alloc.h"
+#include "base/sort.h"
 #include "cpu/hubs.h"
 #include "cpu/kernels/index/indexing.h"
-#include "cpu/kernels/streaming.h"
+#include "cpu/kernels/plane.h"
 
 enum {
     TILE_BYTES = 32 << 10,
     BATCH = 512,
     WAYS = 4,
-    AHEAD = 6,
-    LINE = 64,
+    AHEAD = 32,
     FETCHED_BYTES = 512,
-    CACHED_BYTES = 1 << 20
+    CACHED_BYTES = 1 << 20,
+    WIDE_ROW = 128,
+    SLICE_BITS = 8 /* number a tile's wide rows */
 };
+
+_Static_assert(TILE_BYTES / WIDE_ROW <= 1 << SLICE_BITS, "a tile has too many rows");
 
 /* Slices [low, high) of block `o`, whose memory starts at `out`, and the indices to read for them.
  */
@@ -30,19 +34,50 @@ typedef struct plan {
     indexing picks; /* of the source's rows, if it has an index */
     wh_combiner how;
     bool (*scatter)(const struct plan *p, const range *r);
-    wh_walk base;
-    const char *source;
-    int64_t source_step; /* 0 for a uniform source */
+    const char *base, *source;
+    int64_t size;                   /* of an element */
+    int64_t base_step, source_step; /* 0 for a uniform one */
     char *out;
     int64_t parts, slices; /* parts per block, slices per part */
+    int64_t group;         /* the blocks that are taken together, if each is one part */
+    wh_keyed
+        *by_part; /* the updates sorted by part, each a step and a slice of the part; or NULL */
     wh_hubs hubs;
     bool sorted, large, out_of_cache;
+    bool listed; /* single elements are far apart, so they are listed and prefetched as rows are */
     atomic_bool skipped;
 } plan;
 
 static bool has_rows(const plan *p)
 {
     return p->picks.index || (p->ix.inner > 1 && !p->ix.along);
+}
+
+typedef struct {
+    int64_t (*rows)[2];
+    uint64_t low, length;
+    int count;
+    bool bad;
+} listing;
+
+WH_INLINE void list_strip(int64_t k, const int n, listing *l, int64_t first, const indexing *ix,
+                          const indexing *picks)
+{
+    uint64_t at[WH_STRIP];
+    uint64_t from[WH_STRIP];
+#pragma GCC unroll 4
+    for (int i = 0; i < n; i++) {
+        at[i] = position(ix, first + k + i);
+        from[i] = picks ? position(picks, first + k + i) : (uint64_t)(first + k + i);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < n; i++) {
+        bool found = !picks || from[i] < (uint64_t)picks->size;
+        l->rows[l->count][0] = (int64_t)(at[i] - l->low);
+        l->rows[l->count][1] = (int64_t)from[i];
+        l->count += found & (at[i] - l->low < l->length);
+        l->bad |= !found | (at[i] >= (uint64_t)ix->size);
+    }
 }
 
 /* With `wide`, every index is known to be int64. */
@@ -54,18 +89,55 @@ WH_INLINE int list_with(const plan *p, const range *r, int64_t *next, int64_t (*
     ix.wide |= wide;
     picks.wide |= wide;
     picks.wrap = 0;
+    listing l = {rows, (uint64_t)r->low, (uint64_t)(r->high - r->low), .count = 0};
+    const int64_t first = *next;
+    *next = wh_min64(first + BATCH, r->end);
+    const int64_t steps = *next - first;
+    WH_IN_STRIPS(steps, list_strip, &l, first, &ix, picked ? &picks : NULL);
+    *skipped |= l.bad;
+    return l.count;
+}
+
+static int list_sorted(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2])
+{
+    const uint64_t part = (uint64_t)(r->low / p->slices);
+    const wh_keyed *at = p->by_part;
+    const wh_keyed *const end = at + p->ix.count;
+    for (const wh_keyed *high = end; at < high;) {
+        const wh_keyed *middle = at + (high - at) / 2;
+        if (middle->key < part || (middle->key == part && middle->item >> SLICE_BITS < *next))
+            at = middle + 1;
+        else
+            high = middle;
+    }
+    int count = 0;
+    for (; count < BATCH && at < end && at->key == part && at->item >> SLICE_BITS < r->end; at++) {
+        rows[count][0] = at->item & ((1 << SLICE_BITS) - 1);
+        rows[count++][1] = at->item >> SLICE_BITS;
+    }
+    *next = count == BATCH ? rows[count - 1][1] + 1 : r->end;
+    return count;
+}
+
+/* For an index along the axis. `*next` counts its elements, and so do both numbers of an update. */
+static int list_elements(const plan *p, const range *r, int64_t *next, int64_t (*places)[2],
+                         bool *skipped)
+{
+    const indexing ix = p->ix;
+    const int64_t shift = r->o * ix.count * ix.inner;
     const uint64_t low = (uint64_t)r->low;
     const uint64_t length = (uint64_t)r->high - low;
     int count = 0;
     bool bad = false;
-    for (int64_t j = *next, end = *next = wh_min64(j + BATCH, r->end); j < end; j++) {
-        uint64_t at = position(&ix, j);
-        uint64_t from = picked ? position(&picks, j) : (uint64_t)j;
-        bool found = !picked || from < (uint64_t)picks.size;
-        rows[count][0] = (int64_t)(at - low);
-        rows[count][1] = (int64_t)from;
-        count += found & (at - low < length);
-        bad |= !found | (at >= (uint64_t)ix.size);
+    int64_t j = *next;
+    for (int64_t lane = j % ix.inner, end = *next = wh_min64(j + BATCH, r->end * ix.inner); j < end;
+         j++) {
+        uint64_t at = position(&ix, shift + j);
+        places[count][0] = (int64_t)((at - low) * (uint64_t)ix.inner + (uint64_t)lane);
+        places[count][1] = j;
+        count += at - low < length;
+        bad |= at >= (uint64_t)ix.size;
+        lane = lane + 1 < ix.inner ? lane + 1 : 0;
     }
     *skipped |= bad;
     return count;
@@ -76,6 +148,10 @@ WH_INLINE int list_with(const plan *p, const range *r, int64_t *next, int64_t (*
 static int list_updates(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2],
                         bool *skipped)
 {
+    if (p->by_part)
+        return list_sorted(p, r, next, rows);
+    if (p->ix.along)
+        return list_elements(p, r, next, rows, skipped);
     if (!p->picks.index)
         return p->ix.wide ? list_with(p, r, next, rows, skipped, false, true)
                           : list_with(p, r, next, rows, skipped, false, false);
@@ -145,84 +221,132 @@ static bool scatter_spilling(const plan *p, const range *r)
     return skipped;
 }
 
+/* Sets `to` to `count` elements of the base, from number `first` on. */
+static void read_base(const plan *p, char *to, int64_t first, int64_t count)
+{
+    const int64_t step = p->base_step * p->size;
+    K(copy_plane)
+    (&(wh_plane){
+        to, p->base + first * step, p->size, {1, 0, 0}, .columns = {count, p->size, step}});
+}
+
+static void stream_base(const plan *p, char *to, int64_t first, int64_t count, char *tile)
+{
+    const int64_t bytes = count * p->size;
+    if (p->base_step) {
+        K(stream_out)(to, p->base + first * p->size, bytes);
+        return;
+    }
+    read_base(p, tile, 0, wh_min64(count, FAR_AHEAD / p->size));
+    for (int64_t at = 0; at < bytes; at += FAR_AHEAD)
+        K(stream_out)(to + at, tile, wh_min64(FAR_AHEAD, bytes - at));
+}
+
+static bool is_untouched(const plan *p, const range *r)
+{
+    int64_t rows[BATCH][2];
+    return r->first == r->end ||
+           (p->by_part && p->ix.count < 4 * p->parts && !list_sorted(p, r, &(int64_t){0}, rows));
+}
+
 static void scatter_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
     _Alignas(LINE) char tile[TILE_BYTES];
     for (int64_t item = begin; item < end; item++) {
-        range r = {.o = p->parts == 1 ? item : item / p->parts};
-        r.low = wh_min64((item - r.o * p->parts) * p->slices, p->ix.size);
+        const int64_t part = p->parts == 1 ? 0 : item % p->parts;
+        range r = {.o = p->parts == 1 ? item * p->group : item / p->parts};
+        r.low = wh_min64(part * p->slices, p->ix.size);
         r.high = wh_min64(r.low + p->slices, p->ix.size);
         r.first = p->sorted ? first_at(&p->ix, r.low) : 0;
         r.end = p->sorted ? first_at(&p->ix, r.high) : p->ix.count;
-        int64_t first = (r.o * p->ix.size + r.low) * p->ix.inner;
-        int64_t count = (r.high - r.low) * p->ix.inner;
-        char *out = p->out + first * p->base.size;
-        bool staged = p->large && count * p->base.size <= TILE_BYTES &&
-                      count * p->base.size >= TILE_BYTES / 32;
-        r.out = staged ? tile : out;
-        if (p->large && count * p->base.size > CACHED_BYTES) {
-            K(stream_walk)(&p->base, first, count, out);
-            end_streaming();
-        } else if (p->base.data != p->out) {
-            wh_walk_read(&p->base, first, count, r.out);
+        const int64_t blocks = wh_min64(p->group, p->ix.outer - r.o);
+        const int64_t first = (r.o * p->ix.size + r.low) * p->ix.inner;
+        const int64_t count = blocks * (r.high - r.low) * p->ix.inner;
+        const int64_t bytes = count * p->size;
+        char *out = p->out + first * p->size;
+        if (p->large && is_untouched(p, &r)) {
+            stream_base(p, out, first, count, tile);
+            continue;
         }
-        if (p->hubs.count ? scatter_spilling(p, &r) : p->scatter(p, &r))
-            p->skipped = true;
+        const bool staged = p->large && bytes <= TILE_BYTES;
+        r.out = staged ? tile : out;
+        if (p->large && bytes > CACHED_BYTES && p->ix.count < p->ix.size / 16) {
+            stream_base(p, out, first, count, tile);
+            end_streaming();
+        } else if (p->base != p->out) {
+            read_base(p, r.out, first, count);
+        }
+        for (int64_t i = 0; i < blocks;
+             i++, r.o++, r.out += (r.high - r.low) * p->ix.inner * p->size)
+            if (p->hubs.count ? scatter_spilling(p, &r) : p->scatter(p, &r))
+                p->skipped = true;
         if (staged)
-            K(stream_out)(out, tile, count * p->base.size);
+            stream_bytes(out, tile, bytes,
+                         p->base_step ? p->base + first * p->size + wh_max64(bytes, FAR_AHEAD)
+                                      : tile);
     }
     if (p->large)
         end_streaming();
 }
 
-WH_INLINE bool decreases(const void *index, int64_t begin, int64_t end, const bool wide)
+static bool is_sorted(const indexing *ix)
 {
-    int found = 0;
-    for (int64_t i = begin; i < end; i++)
-        found |= wide ? ((const int64_t *)index)[i] > ((const int64_t *)index)[i + 1]
-                      : ((const int32_t *)index)[i] > ((const int32_t *)index)[i + 1];
-    return found;
+    return !ix->along && ix->count > 0 && wh_index_at(ix->index, ix->wide, 0) >= 0 &&
+           wh_index_at(ix->index, ix->wide, ix->count - 1) < ix->size &&
+           K(never_falls)(ix->index, ix->wide, ix->count);
 }
 
-/* Sets `skipped` if the indices decrease anywhere. */
-static void find_decrease(void *args, int64_t begin, int64_t end)
-{
-    plan *p = args;
-    for (; begin < end && !p->skipped; begin += BATCH)
-        if (p->ix.wide ? decreases(p->ix.index, begin, wh_min64(begin + BATCH, end), true)
-                       : decreases(p->ix.index, begin, wh_min64(begin + BATCH, end), false))
-            p->skipped = true;
-}
-
-static bool is_sorted(plan *p)
+/* Splits the output into parts. With unsorted indices every part reads them all, which pays only if
+ * the other work is larger, or waits for memory. */
+static void cut(plan *p, int64_t cost)
 {
     const indexing *ix = &p->ix;
-    if (ix->along || ix->count == 0 || wh_index_at(ix->index, ix->wide, 0) < 0 ||
-        wh_index_at(ix->index, ix->wide, ix->count - 1) >= ix->size)
-        return false;
-    wh_parallel_for(ix->count - 1, 4 * (int64_t)WH_GRAIN, find_decrease, p);
-    return !atomic_exchange(&p->skipped, false);
-}
-
-/* Splits the output into parts, and returns the cost of one. With unsorted indices every part reads
- * them all, which pays only if the other work is larger. */
-static int64_t cut(plan *p)
-{
-    const indexing *ix = &p->ix;
-    int64_t cost = ((p->base.data == p->out ? 0 : ix->size) + ix->count) * ix->inner;
+    const int64_t block = ix->size * ix->inner * p->size;
     p->slices = ix->size;
     p->parts = 1;
+    p->group = wh_max64(1, FAR_AHEAD / block);
     if (cost <= 4 * (int64_t)WH_GRAIN)
-        return cost;
-    int64_t shares = wh_ceil_div(wh_running_threads(), ix->outer);
-    p->sorted = !p->picks.index && is_sorted(p);
-    if (p->sorted && p->base.data != p->out)
-        p->slices = wh_max64(1, TILE_BYTES / (ix->inner * p->base.size));
-    else if (p->sorted || cost > 8 * ix->count * (ix->along ? ix->inner : 1))
+        return;
+    const int64_t shares = wh_ceil_div(wh_running_threads(), ix->outer);
+    const bool far = block > 4 * (int64_t)CACHED_BYTES;
+    p->sorted = !p->picks.index && is_sorted(ix);
+    p->listed = far && !p->sorted && !has_rows(p);
+    if (p->sorted && p->base != p->out)
+        p->slices = wh_max64(1, TILE_BYTES / (ix->inner * p->size));
+    else if (p->sorted || far || cost > 8 * ix->count * (ix->along ? ix->inner : 1))
         p->slices = wh_ceil_div(ix->size, p->sorted ? 8 * shares : shares);
     p->parts = wh_ceil_div(ix->size, p->slices);
-    return cost / p->parts;
+    p->group = p->parts == 1 ? p->group : 1;
+}
+
+/* Makes the parts tiles, if that pays, and sorts the updates by part. Each part reads all the
+ * spills, so those must be few. */
+static wh_status sort_by_part(plan *p)
+{
+    const indexing *ix = &p->ix;
+    const int64_t row = ix->inner * p->size;
+    if (!p->large || p->sorted || p->picks.index || !has_rows(p) || row < WIDE_ROW ||
+        ix->size * row <= TILE_BYTES || ix->count == 0)
+        return WH_OK;
+    const int shift = wh_bits_below(wh_max64(1, TILE_BYTES / row) + 1) - 1;
+    const int64_t parts = ((ix->size - 1) >> shift) + 1;
+    if (p->hubs.count > ix->count * (row / 32) / parts)
+        return WH_OK;
+    if (!(p->by_part = wh_alloc(ix->count, sizeof *p->by_part)))
+        return WH_ERR_MEMORY;
+    bool outside = false;
+    for (int64_t j = 0; j < ix->count; j++) {
+        const uint64_t at = position(ix, j);
+        outside |= at >= (uint64_t)ix->size;
+        p->by_part[j] =
+            (wh_keyed){at >> shift, j << SLICE_BITS | (int64_t)(at & ((1U << shift) - 1))};
+    }
+    p->skipped = outside;
+    p->slices = (int64_t)1 << shift;
+    p->parts = parts;
+    p->group = 1;
+    return outside ? WH_OK : wh_sort_keyed(p->by_part, ix->count, wh_bits_below(parts));
 }
 
 static wh_status plan_hubs(plan *p)
@@ -235,7 +359,7 @@ static wh_status plan_hubs(plan *p)
     wh_hub_index index = {ix->index, ix->wide, sorted,   blocks,
                           ix->count, lanes,    ix->size, ix->wrap};
     return wh_hubs_plan(&p->hubs, &index, ix->outer / blocks,
-                        ix->inner / lanes * p->base.size / (int64_t)sizeof(float));
+                        ix->inner / lanes * p->size / (int64_t)sizeof(float));
 }
 
 static wh_status check_both(const wh_call *call, const plan *p)
@@ -259,57 +383,37 @@ wh_status K(scatter)(const wh_call *call)
     const wh_tensor *source = call->in[2];
     plan p = {.ix = indexing_of(call),
               .how = (wh_combiner)call->variant,
+              .base = wh_data(call->in[0]),
               .source = wh_data(source),
+              .size = (int64_t)wh_dtype_size(out->dtype),
               .out = wh_data(out)};
     if (call->in_count > 3)
         p.picks = (indexing){.index = wh_data(call->in[3]),
                              .wide = call->in[3]->dtype == WH_INT64,
                              .size = source->shape[0]};
-    wh_walk_start(&p.base, call->in[0], out);
-    int64_t bytes = wh_elements(out) * p.base.size;
-    if (bytes == 0 || p.base.data == p.out)
+    const int64_t bytes = wh_elements(out) * p.size;
+    const bool in_place = p.base == p.out;
+    if (bytes == 0 || in_place)
         WH_TRY(check_both(call, &p));
     if (bytes == 0)
         return WH_OK;
-    p.scatter = p.how == WH_REPLACE ? by_size[p.base.size] : by_dtype[out->dtype];
+    p.scatter = p.how == WH_REPLACE ? by_size[p.size] : by_dtype[out->dtype];
+    p.base_step = wh_is_contiguous(call->in[0]);
     p.source_step = source->rank > 0 && wh_is_contiguous(source);
-    p.large = bytes > STREAMED_BYTES && p.base.data != p.out;
-    p.out_of_cache = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.base.size > CACHED_BYTES;
-    int64_t grain = wh_grain(cut(&p));
+    p.large = bytes > STREAMED_BYTES && !in_place;
+    p.out_of_cache = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.size > CACHED_BYTES;
+    const int64_t cost = ((in_place ? 0 : p.ix.size) + p.ix.count) * p.ix.inner;
+    cut(&p, cost);
     bool is_long = p.how == WH_SUM && p.ix.count > WH_SHORT_SUM && wh_sums_in_single(out->dtype);
     wh_status status = is_long ? plan_hubs(&p) : WH_OK;
-    if (status == WH_OK)
-        wh_parallel_for(p.ix.outer * p.parts, grain, scatter_range, &p);
+    status = status ? status : sort_by_part(&p);
+    if (status == WH_OK && !p.skipped)
+        wh_parallel_for(wh_ceil_div(p.ix.outer, p.group) * p.parts,
+                        wh_grain(cost * p.group / p.parts), scatter_range, &p);
+    wh_free(p.by_part);
     if (is_long)
         wh_hubs_free(&p.hubs);
     WH_TRY(status);
     WH_TRY(p.skipped ? check_both(call, &p) : WH_OK);
     return p.skipped ? report_skipped(call, &p.ix) : WH_OK;
-}
-
-wh_status K(last_writes)(const wh_call *call)
-{
-    indexing ix = indexing_of(call);
-    int64_t lanes = ix.along ? ix.inner : 1;
-    int64_t block = ix.count * lanes;
-    uint8_t *last = wh_data(call->out[0]);
-    uint8_t *seen = wh_alloc_zero(ix.size * lanes, 1);
-    if (!seen)
-        return WH_ERR_MEMORY;
-    bool skipped = false;
-    for (int64_t o = 0; block > 0 && o < (ix.along ? ix.outer : 1); o++) {
-        if (o > 0)
-            memset(seen, 0, (size_t)(ix.size * lanes));
-        for (int64_t i = block - 1; i >= 0 && !skipped; i--) {
-            uint64_t at = position(&ix, o * block + i);
-            skipped = at >= (uint64_t)ix.size;
-            if (!skipped) {
-                uint8_t *mark = seen + (int64_t)at * lanes + (lanes > 1 ? i % lanes : 0);
-                last[o * block + i] = !*mark;
-                *mark = 1;
-            }
-        }
-    }
-    wh_free(seen);
-    return skipped ? report_skipped(call, &ix) : WH_OK;
 }

@@ -1,18 +1,22 @@
 WH_INLINE T FN(combine)(T old, T value, const wh_combiner how)
 {
 #ifndef IS_COMPLEX
-    if (how == WH_MAX || how == WH_MIN)
-        return (how == WH_MAX ? value > old : value < old) | IS_NAN(value) ? value : old;
+    if (how == WH_MAX || how == WH_MIN) {
+        T best = (how == WH_MAX ? value > old : value < old) ? value : old;
+        return IS_NAN(value) ? value : best;
+    }
 #endif
     if (how == WH_REPLACE)
         return value;
     return (T)(how == WH_SUM ? (U)old + (U)value : (U)old * (U)value);
 }
 
-WH_INLINE int64_t FN(add_by_fours)(T *restrict out, const void *index, const bool wide,
-                                   const T *restrict source, const int64_t step, int64_t count,
-                                   uint64_t low, uint64_t length)
+WH_INLINE int64_t FN(by_fours)(T *restrict out, const void *index, const bool wide,
+                               const T *restrict source, const int64_t step, int64_t count,
+                               const range *r, const wh_combiner how)
 {
+    const uint64_t low = (uint64_t)r->low;
+    const uint64_t length = (uint64_t)r->high - low;
     int64_t i = 0;
     for (; i + WAYS <= count; i += WAYS) {
         uint64_t at[WAYS];
@@ -24,21 +28,37 @@ WH_INLINE int64_t FN(add_by_fours)(T *restrict out, const void *index, const boo
         }
 #pragma GCC unroll 4
         for (int way = 0; way < WAYS; way++)
-            out[at[way]] = FN(combine)(out[at[way]], source[(i + way) * step], WH_SUM);
+            out[at[way]] = FN(combine)(out[at[way]], source[(i + way) * step], how);
     }
     return i;
 }
 
-/* Adds single elements for as long as they all fall in the range, and returns how many. */
-static __attribute__((noinline)) int64_t FN(add_inside)(T *out, const void *index, bool wide,
-                                                        const T *source, int64_t step,
-                                                        int64_t count, uint64_t low,
-                                                        uint64_t length)
+/* Combines single elements for as long as they all fall in the range, and returns how many. The
+ * indices are read four at a time, for the reason given at WH_STRIP. */
+static __attribute__((noinline)) int64_t
+FN(combine_inside)(const plan *p, const range *r, const void *index, const T *source, int64_t count)
 {
-    if (!step)
-        return FN(add_by_fours)(out, index, wide, source, 0, count, low, length);
-    return wide ? FN(add_by_fours)(out, index, true, source, 1, count, low, length)
-                : FN(add_by_fours)(out, index, false, source, 1, count, low, length);
+    T *out = (T *)r->out;
+    const bool wide = p->ix.wide;
+    const int64_t step = p->source_step;
+    if (p->how == WH_REPLACE)
+        return FN(by_fours)(out, index, wide, source, step, count, r, WH_REPLACE);
+#ifdef IS_REAL
+    if (p->how == WH_MAX)
+        return FN(by_fours)(out, index, wide, source, step, count, r, WH_MAX);
+    if (p->how == WH_MIN)
+        return FN(by_fours)(out, index, wide, source, step, count, r, WH_MIN);
+    if (p->how == WH_PRODUCT)
+        return FN(by_fours)(out, index, wide, source, step, count, r, WH_PRODUCT);
+#endif
+#if defined(IS_INTEGER) || defined(IS_REAL)
+    if (p->how == WH_SUM && !step)
+        return FN(by_fours)(out, index, wide, source, 0, count, r, WH_SUM);
+    if (p->how == WH_SUM)
+        return wide ? FN(by_fours)(out, index, true, source, 1, count, r, WH_SUM)
+                    : FN(by_fours)(out, index, false, source, 1, count, r, WH_SUM);
+#endif
+    return 0;
 }
 
 WH_INLINE bool FN(scatter_elements)(const plan *p, const range *r, const wh_combiner how,
@@ -55,11 +75,11 @@ WH_INLINE bool FN(scatter_elements)(const plan *p, const range *r, const wh_comb
     bool skipped = false;
     const int64_t end = shift + r->end * lanes;
     int64_t i = shift + r->first * lanes;
-    if (how == WH_SUM && lanes == 1) {
-        int64_t added = FN(add_inside)(out, (const char *)ix.index + (i << (wide ? 3 : 2)), wide,
-                                       source, step, end - i, low, length);
-        i += added;
-        source += added * step;
+    if (lanes == 1) {
+        int64_t done = FN(combine_inside)(p, r, (const char *)ix.index + (i << (wide ? 3 : 2)),
+                                          source, end - i);
+        i += done;
+        source += done * step;
     }
     for (int64_t lane = 0; i < end; i++, source += step) {
         uint64_t at = (uint64_t)wh_index_at(ix.index, wide, i) - low;
@@ -91,7 +111,9 @@ WH_INLINE bool FN(scatter_rows)(const plan *p, const range *r, const wh_combiner
     const int64_t width = p->ix.inner;
     const int64_t fetched =
         p->out_of_cache && !p->sorted ? wh_min64(width * (int64_t)sizeof(T), FETCHED_BYTES) : 0;
-    const bool picked = p->picks.index;
+    const int ahead = (int)wh_min64(FAR_AHEAD / 2 / wh_max64(fetched, 1), AHEAD);
+    const bool staged = p->by_part;
+    const bool picked = (p->picks.index || staged) && p->source_step;
     const bool uniform = !p->source_step;
     T *out = (T *)r->out;
     const T *source = (const T *)p->source + r->o * p->ix.count * width * p->source_step;
@@ -99,13 +121,15 @@ WH_INLINE bool FN(scatter_rows)(const plan *p, const range *r, const wh_combiner
     bool skipped = false;
     for (int64_t next = r->first; next < r->end;) {
         int count = list_updates(p, r, &next, rows, &skipped);
-        for (int k = 0; k < count; k++) {
-            const int64_t *ahead = rows[k + AHEAD < count ? k + AHEAD : k];
-            for (int64_t line = 0; line < fetched; line += LINE) {
-                __builtin_prefetch((char *)(out + ahead[0] * width) + line, 1);
+        for (int k = fetched ? -ahead : 0; k < count; k++) {
+            for (int64_t line = 0; line < fetched && k + ahead < count; line += LINE) {
+                if (!staged)
+                    __builtin_prefetch((char *)(out + rows[k + ahead][0] * width) + line, 1);
                 if (picked)
-                    __builtin_prefetch((const char *)(source + ahead[1] * width) + line);
+                    __builtin_prefetch((const char *)(source + rows[k + ahead][1] * width) + line);
             }
+            if (k < 0)
+                continue;
             T *restrict to = out + rows[k][0] * width;
             if (!uniform)
                 FN(combine_row)(to, source + rows[k][1] * width, width, how);
@@ -117,20 +141,25 @@ WH_INLINE bool FN(scatter_rows)(const plan *p, const range *r, const wh_combiner
     return skipped;
 }
 
-#if defined(IS_INTEGER) || defined(IS_REAL)
-/* Rows of one element, which a second index picks. */
-static bool FN(add_picked)(const plan *p, const range *r)
+/* Single elements that are far apart, or that a second index picks. */
+WH_INLINE bool FN(scatter_listed)(const plan *p, const range *r, const wh_combiner how)
 {
+    const int64_t lanes = p->ix.inner;
+    const int64_t step = p->source_step;
+    const bool far = p->listed;
     T *restrict out = (T *)r->out;
-    const T *restrict source = (const T *)p->source;
-    int64_t rows[BATCH][2];
+    const T *restrict source = (const T *)p->source + r->o * p->ix.count * lanes * step;
+    int64_t places[BATCH][2];
     bool skipped = false;
-    for (int64_t next = r->first; next < r->end;)
-        for (int k = 0, count = list_updates(p, r, &next, rows, &skipped); k < count; k++)
-            out[rows[k][0]] = FN(combine)(out[rows[k][0]], source[rows[k][1]], WH_SUM);
+    for (int64_t next = r->first * lanes; next < r->end * lanes;) {
+        const int count = list_updates(p, r, &next, places, &skipped);
+        for (int k = 0; far && k < count; k++)
+            __builtin_prefetch(out + places[k][0], 1);
+        for (int k = 0; k < count; k++)
+            out[places[k][0]] = FN(combine)(out[places[k][0]], source[places[k][1] * step], how);
+    }
     return skipped;
 }
-#endif
 
 static bool FN(scatter_lanes)(const plan *p, const range *r)
 {
@@ -139,6 +168,8 @@ static bool FN(scatter_lanes)(const plan *p, const range *r)
 
 WH_INLINE bool FN(scatter_with)(const plan *p, const range *r, const wh_combiner how)
 {
+    if (p->listed || (p->picks.index && p->ix.inner == 1))
+        return FN(scatter_listed)(p, r, how);
     if (has_rows(p))
         return FN(scatter_rows)(p, r, how);
     if (p->ix.inner > 1)
@@ -160,13 +191,13 @@ static bool FN(scatter)(const plan *p, const range *r)
         return FN(scatter_with)(p, r, WH_REPLACE);
 #if defined(IS_INTEGER) || defined(IS_REAL)
     case WH_SUM:
-        if (p->picks.index && p->ix.inner == 1 && p->source_step)
-            return FN(add_picked)(p, r);
         return FN(scatter_with)(p, r, WH_SUM);
 #endif
 #ifdef IS_REAL
     case WH_MAX:
-        return has_rows(p) ? FN(scatter_rows)(p, r, WH_MAX) : FN(scatter_any)(p, r);
+        return FN(scatter_with)(p, r, WH_MAX);
+    case WH_MIN:
+        return FN(scatter_with)(p, r, WH_MIN);
 #endif
     default:
         return FN(scatter_any)(p, r);
