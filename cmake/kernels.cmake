@@ -2,7 +2,7 @@
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
 
 # A file of src/cpu/kernels/fused defines the kernel of its name.
-file(GLOB fused CONFIGURE_DEPENDS src/cpu/kernels/fused/*.c)
+file(GLOB_RECURSE fused CONFIGURE_DEPENDS src/cpu/kernels/fused/*.c)
 list(TRANSFORM fused REPLACE ".*/(.*)\\.c$" "X(\\1)")
 list(JOIN fused " " fused)
 file(CONFIGURE OUTPUT generated/fused_kernels.h CONTENT "#define WH_FUSED_KERNELS(X) ${fused}\n")
@@ -25,6 +25,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
 
   # Wider vectors serve the kernels that arithmetic limits; table.c borrows the rest from AVX2.
   set(hot
+      argsort
+      argtopk
       convert
       copy
       formulas
@@ -33,6 +35,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
       map
       padded
       plane
+      reduce
+      reduce_terms
       sddmm
       site_conv
       spmm

@@ -280,6 +280,11 @@ static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh
     return status;
 }
 
+bool wh_uses_kernel(const wh_device *place, wh_kernel kernel)
+{
+    return !always_compose && (!wh_is_accelerator(place) || place->kernels[kernel]);
+}
+
 static bool falls_back(const wh_prim *prim, const wh_call *call)
 {
     if (!prim->compose || (prim->kernel == WH_KERNEL_NONE && !prim->host))

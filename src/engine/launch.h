@@ -14,6 +14,9 @@ wh_status wh_launch(wh_kernel kernel, const wh_call *call);
  */
 wh_status wh_copy_into(wh_tensor *target, wh_tensor *source);
 
+/* Whether a primitive with this kernel and a composition would run the kernel at `place`. */
+bool wh_uses_kernel(const wh_device *place, wh_kernel kernel);
+
 /* A contiguous copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one.
  * Like any result it may be pending, so wh_fetch comes before wh_data. */
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);

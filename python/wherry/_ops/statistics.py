@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 from .. import _C
 from .._core.arguments import option_code, wrap_axis
 from .._core.dtypes import DataType, DTypeLike
+from .._core.transfer import device_guard
 from .._core.types import Ints, Operand
 from .._paddle.aliases import _write_to_out, aliased
+from .creation import full
 
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
@@ -297,6 +299,14 @@ def trapezoid(
     name: str | None = None,
 ) -> Tensor:
     """Integrate `y` along `axis` by the trapezoid rule, at the points `x` or `dx` apart."""
+    if x is None and y.dtype in (DataType.FLOAT32, DataType.FLOAT64) and not y.is_sparse():
+        points = _C.shape(y)[wrap_axis("trapezoid", axis, y.ndim)]
+        if points > 1 and isinstance(dx, int | float | None):  # a product reads `y` only once
+            step = 1 if dx is None else dx
+            with device_guard(y):
+                end = full([1], step / 2, y.dtype)
+                weights = _C.concat([end, full([points - 2], step, y.dtype), end], 0)
+            return _C.matmul(y.moveaxis(axis, -1), weights)
     return _C.sum(_areas("trapezoid", y, x, dx, axis), axis, False)
 
 

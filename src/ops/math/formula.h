@@ -30,6 +30,10 @@ wh_tensor *wh_map_reals(wh_real_function *function, wh_tensor *x, bool keeps_zer
 #define WH_MAP_REALS(function, x, keeps_zero, ...)                                                 \
     wh_map_reals(function, x, keeps_zero, (double[3]){__VA_ARGS__})
 
+/* The sum over the axes in `mask` of the terms that `how` names (tensor/folds.h), for dense real
+ * `x`, in a floating compute dtype. */
+wh_tensor *wh_sum_terms(int how, wh_tensor *x, int64_t mask, bool keepdim);
+
 /* `x` with its axes in `mask` merged into a new first one; and a tensor in the shape of the other
  * axes with, if `keepdim`, those put back with size 1. */
 wh_tensor *wh_merge_axes_first(wh_tensor *x, int64_t mask);

@@ -1,5 +1,8 @@
 /* Reductions. A primitive reduces one run of adjacent axes; other sets take several. */
+#include "engine/lazy.h"
+#include "ops/math/formula.h"
 #include "ops/sparse/sparse.h"
+#include "tensor/folds.h"
 
 enum { FIRST, END, KEEPDIM, ATTRS };
 
@@ -13,11 +16,15 @@ static wh_status infer_reduce(wh_call *call)
         return wh_fail(WH_ERR_INDEX,
                        "axes [%" PRId64 ", %" PRId64 ") are not among those of shape %s", first,
                        end, WH_SHAPE(x));
-    if (call->variant != WH_SUM)
+    bool compares = call->variant != WH_SUM && call->variant < WH_SQUARES;
+    if (call->variant >= WH_SQUARES && x->dtype != WH_FLOAT32 && x->dtype != WH_FLOAT64)
+        return wh_fail(WH_ERR_TYPE, "x must be float32 or float64, not %s",
+                       wh_dtype_name(x->dtype));
+    if (compares)
         WH_TRY(wh_need_order(x));
-    if (call->variant != WH_SUM && wh_extent(x, first, end) == 0)
+    if (compares && wh_extent(x, first, end) == 0)
         return wh_fail(WH_ERR_VALUE, "x of shape %s is empty along the reduced axes", WH_SHAPE(x));
-    bool counts = call->variant >= WH_ARGMAX || (call->variant == WH_SUM && x->dtype <= WH_INT64);
+    bool counts = compares ? call->variant >= WH_ARGMAX : x->dtype <= WH_INT64;
     out->dtype = counts ? WH_INT64 : x->dtype;
     for (int d = 0; d < x->rank; d++)
         if (d < first || d >= end)
@@ -51,16 +58,60 @@ static wh_tensor *extreme_grad(const wh_call *call, wh_tensor *g, int arg)
     return WH_MAP(where, chosen, unreduced(call, g), wh_scalar_int(0));
 }
 
+static bool is_of_bool(const wh_call *call)
+{
+    return call->in[0]->dtype == WH_BOOL;
+}
+
 #define REDUCTION(id, how, ...)                                                                    \
     WH_PRIMITIVE(id, .inputs = 1, .attrs = ATTRS, .widened = WH_0, .infer = infer_reduce,          \
                  .kernel = WH_KERNEL_reduce, .variant = (how), __VA_ARGS__)
 /* Saved: `sum` `max` `min` `argmax` `argmin` | x | first, end, keepdim | reduced over the axes
  * [first, end) */
-REDUCTION(sum, WH_SUM, .grads = WH_0, .grad = sum_grad);
+REDUCTION(sum, WH_SUM, .takes_narrow = is_of_bool, .grads = WH_0, .grad = sum_grad);
 REDUCTION(max, WH_MAX, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_grad);
 REDUCTION(min, WH_MIN, .grads = WH_0, .saves = {WH_0 | WH_OUT}, .grad = extreme_grad);
 REDUCTION(argmax, WH_ARGMAX, .grads = 0);
 REDUCTION(argmin, WH_ARGMIN, .grads = 0);
+
+/* What the terms are the squares of, or for WH_NUMBERS the terms. */
+static wh_tensor *bases_of(const wh_call *call)
+{
+    wh_tensor *x = call->in[0];
+    if (call->variant != WH_DEVIATIONS)
+        return call->variant == WH_SQUARES ? x : WHERE(WH_MAP(isnan, x), ZERO, x);
+    wh_tensor *sum = WH_APPLY(sum, WH_IN(x), WH_ATTR(call->attr[FIRST], call->attr[END], true));
+    return SUB(x, DIV(sum, wh_axes_size(x, WH_AXIS(call->attr[END]) - WH_AXIS(call->attr[FIRST]))));
+}
+
+static wh_tensor *terms_of(const wh_call *call)
+{
+    WH_RETURN_FUSED(call->in[0],
+                    call->variant == WH_NUMBERS ? bases_of(call) : WH_MAP(square, bases_of(call)));
+}
+
+static wh_tensor *compose_terms(const wh_call *call)
+{
+    return WH_APPLY(sum, WH_IN(terms_of(call)), call->attr, ATTRS);
+}
+
+static wh_tensor *terms_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *x = call->in[arg];
+    g = unreduced(call, call->variant == WH_NUMBERS ? g : ADD(g, g));
+    WH_RETURN_FUSED(x, call->variant == WH_NUMBERS ? WHERE(WH_MAP(isnan, x), ZERO, g)
+                                                   : MUL(bases_of(call), g));
+}
+
+#define SUM_OF_TERMS(id, how)                                                                      \
+    WH_PRIMITIVE(id, .inputs = 1, .attrs = ATTRS, .infer = infer_reduce,                           \
+                 .kernel = WH_KERNEL_reduce_terms, .variant = (how), .compose = compose_terms,     \
+                 .grads = WH_0, .saves = {WH_0}, .grad = terms_grad)
+/* Saved: `sum_squares`; `sum_deviations`; `sum_numbers` | x | as `sum` | the sum of the squares; of
+ * the squared distances from the mean; of all but NaN */
+SUM_OF_TERMS(sum_squares, WH_SQUARES);
+SUM_OF_TERMS(sum_deviations, WH_DEVIATIONS);
+SUM_OF_TERMS(sum_numbers, WH_NUMBERS);
 
 /* The axes of `mask` become one run, so that ties across all of them share equally. */
 static wh_tensor *reduce_at_once(const wh_prim *prim, wh_tensor *x, int64_t mask, bool keepdim)
@@ -78,7 +129,9 @@ static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, b
 {
     wh_dtype dtype = x->dtype;
     bool several_runs = mask & (mask + (mask & -mask));
-    if (several_runs && prim->variant != WH_SUM && (wh_requires_grad(x) || x->identity))
+    if (several_runs && prim->variant != WH_SUM &&
+        (prim->variant == WH_DEVIATIONS ||
+         (prim->variant < WH_SQUARES && (wh_requires_grad(x) || x->identity))))
         return reduce_at_once(prim, x, mask, keepdim);
     bool widened = several_runs && wh_kind_of(dtype) == WH_KIND_FLOAT;
     x = widened ? wh_widen(x) : x;
@@ -89,8 +142,16 @@ static wh_tensor *reduce_mask(const wh_prim *prim, wh_tensor *x, int64_t mask, b
             first--;
         x = wh_apply(&(wh_op){prim, WH_IN(x), WH_ATTR(first, end, keepdim)});
         mask &= ((int64_t)1 << first) - 1;
+        prim = prim->variant >= WH_SQUARES ? &wh_prim_sum : prim;
     } while (mask);
     return widened ? wh_as_dtype(x, dtype) : x;
+}
+
+wh_tensor *wh_sum_terms(int how, wh_tensor *x, int64_t mask, bool keepdim)
+{
+    static const wh_prim *const prims[] = {&wh_prim_sum_squares, &wh_prim_sum_deviations,
+                                           &wh_prim_sum_numbers};
+    return (x = wh_widen(x)) ? reduce_mask(prims[how - WH_SQUARES], x, mask, keepdim) : NULL;
 }
 
 /* Only a sum is 0 over an empty axis, so the other reductions need the dense form. */
@@ -129,9 +190,14 @@ wh_tensor *wh_min(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
     WH_OPERATION("min", reduce(&wh_prim_min, x, count, axes, keepdim));
 }
 
+static wh_tensor *truth_of(wh_tensor *x)
+{
+    return x && !wh_is_sparse(x) ? wh_as_dtype(x, WH_BOOL) : wh_cast(x, WH_BOOL);
+}
+
 wh_tensor *wh_any(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 {
-    WH_OPERATION("any", wh_cast(wh_sum(wh_cast(x, WH_BOOL), count, axes, keepdim), WH_BOOL));
+    WH_OPERATION("any", wh_cast(wh_sum(truth_of(x), count, axes, keepdim), WH_BOOL));
 }
 
 static wh_tensor *all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
@@ -139,8 +205,9 @@ static wh_tensor *all(wh_tensor *x, int count, const int64_t *axes, bool keepdim
     int64_t mask = 0;
     if (!x || wh_axis_mask(count, axes, x->rank, &mask) || !(x = dense_if_empty(x, mask)))
         return NULL;
-    return wh_is_sparse(x) ? wh_sparse_all(x, mask, keepdim)
-                           : wh_logical_not(wh_sum(wh_logical_not(x), count, axes, keepdim));
+    return wh_is_sparse(x)
+               ? wh_sparse_all(x, mask, keepdim)
+               : WH_MAP(equal, wh_sum(truth_of(x), count, axes, keepdim), wh_axes_size(x, mask));
 }
 
 wh_tensor *wh_all(wh_tensor *x, int count, const int64_t *axes, bool keepdim)

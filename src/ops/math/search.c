@@ -1,4 +1,6 @@
 /* Binary search, and the counting that is built on it or on running sums. */
+#include "engine/lazy.h"
+#include "ops/math/scan.h"
 #include "ops/sparse/sparse.h"
 
 #include <math.h>
@@ -46,9 +48,15 @@ static wh_tensor *compose_searchsorted(const wh_call *call)
     return left ? advanced(call, positions, 1) : positions;
 }
 
+static bool is_of_one_dtype(const wh_call *call)
+{
+    return call->in[0]->dtype == call->in[1]->dtype;
+}
+
 /* Saved: `searchsorted` | sorted, values | right | how many elements of the last axis are below
  * each value, or with `right` not above it */
-WH_PRIMITIVE(searchsorted, .inputs = 2, .attrs = 1, .infer = infer_searchsorted,
+WH_PRIMITIVE(searchsorted, .inputs = 2, .attrs = 1, .widened = WH_ALL, .infer = infer_searchsorted,
+             .kernel = WH_KERNEL_searchsorted, .accepts = is_of_one_dtype,
              .compose = compose_searchsorted);
 
 static wh_tensor *searchsorted(wh_tensor *sorted, wh_tensor *values, bool right)
@@ -111,6 +119,20 @@ static void data_range(wh_tensor *x, wh_tensor **low, wh_tensor **high)
                        "the elements must be finite, unless min and max are given");
 }
 
+/* One more bin takes what lies outside. */
+static wh_tensor *bins_of(wh_tensor *x, wh_tensor *low, wh_tensor *high, int64_t bins)
+{
+    wh_tensor *count = wh_scalar_int(bins);
+    wh_tensor *width = WH_MAP(subtract, high, low);
+    wh_chain chain = wh_begin_chain(x);
+    x = chain.failed ? NULL : x;
+    wh_tensor *place = WH_MAP(divide, WH_MAP(multiply, WH_MAP(subtract, x, low), count), width);
+    wh_tensor *inside =
+        WH_MAP(logical_and, WH_MAP(greater_equal, x, low), WH_MAP(less_equal, x, high));
+    wh_tensor *bin = WH_MAP(minimum, wh_as_dtype(place, WH_INT64), wh_scalar_int(bins - 1));
+    return wh_end_chain(chain, WH_MAP(where, inside, bin, count));
+}
+
 static wh_tensor *histogram(wh_tensor *x, wh_tensor *weights, int64_t bins, double from, double to,
                             bool density)
 {
@@ -135,16 +157,11 @@ static wh_tensor *histogram(wh_tensor *x, wh_tensor *weights, int64_t bins, doub
         data_range(x, &low, &high);
     wh_tensor *count = wh_scalar_int(bins);
     wh_tensor *width = WH_MAP(subtract, high, low);
-    wh_tensor *place = WH_MAP(divide, WH_MAP(multiply, WH_MAP(subtract, x, low), count), width);
-    wh_tensor *inside =
-        WH_MAP(logical_and, WH_MAP(greater_equal, x, low), WH_MAP(less_equal, x, high));
-    wh_tensor *bin = WH_MAP(minimum, wh_as_dtype(place, WH_INT64), wh_scalar_int(bins - 1));
     wh_tensor *terms = weights ? wh_as_dtype(wh_flatten(weights, 0, -1), wide)
                                : wh_as_dtype(wh_scalar_int(1), WH_INT64);
-    /* One more bin takes what lies outside. */
     wh_tensor *zeros = wh_zeros_view(wh_zero_rows(x, wh_scalar_int(bins + 1)), wh_dtype_of(terms));
-    wh_tensor *sums = wh_narrow(
-        wh_put(zeros, WH_MAP(where, inside, bin, count), terms, WH_ROWS, WH_SUM), 0, 0, bins);
+    wh_tensor *sums =
+        wh_narrow(wh_put(zeros, bins_of(x, low, high, bins), terms, WH_ROWS, WH_SUM), 0, 0, bins);
     if (density)
         sums = WH_MAP(divide, wh_as_dtype(sums, wide),
                       WH_MAP(multiply, wh_sum(sums, 0, NULL, false), WH_MAP(divide, width, count)));
@@ -157,6 +174,32 @@ wh_tensor *wh_histogram(wh_tensor *x, wh_tensor *weights, int64_t bins, double l
     WH_OPERATION("histogram", histogram(x, weights, bins, low, high, density));
 }
 
+static wh_status infer_run_numbers(wh_call *call)
+{
+    if (call->in[0]->dtype != WH_INT64 || call->in[0]->rank != 1 || call->in[1]->rank != 1)
+        return wh_fail(WH_ERR_VALUE, "the ends of runs must be an int64 vector, for a vector");
+    wh_tensor_set_shape(call->out[0], WH_INT64, 1, call->in[1]->shape);
+    return WH_OK;
+}
+
+static wh_tensor *compose_run_numbers(const wh_call *call)
+{
+    wh_tensor *ends = call->in[0];
+    wh_tensor *room = wh_zero_rows(ends, wh_scalar_int(call->out[0]->shape[0] + 1));
+    wh_tensor *marks = wh_put(room, ends, wh_as_dtype(wh_scalar_int(1), WH_INT64), WH_ROWS, WH_SUM);
+    return wh_cumsum(wh_narrow(marks, 0, 0, -1), 0);
+}
+
+/* Saved: `run_numbers` | ends, like | | for each position of `like`, how many of the rising ends
+ * are not above it */
+WH_PRIMITIVE(run_numbers, .inputs = 2, .meta = WH_1, .infer = infer_run_numbers,
+             .kernel = WH_KERNEL_run_numbers, .compose = compose_run_numbers);
+
+wh_tensor *wh_run_numbers(wh_tensor *ends, wh_tensor *like)
+{
+    return WH_APPLY(run_numbers, WH_IN(ends, like), WH_NO_ATTR);
+}
+
 static wh_tensor *repeat_interleave(wh_tensor *x, wh_tensor *repeats, int64_t axis)
 {
     if (!x || wh_need_index(repeats, 1, "repeats") || wh_wrap_axis(&axis, x->rank, "axis"))
@@ -165,20 +208,24 @@ static wh_tensor *repeat_interleave(wh_tensor *x, wh_tensor *repeats, int64_t ax
         return wh_fail_null(WH_ERR_VALUE,
                             "repeats, of shape %s, must be as long as axis %" PRId64 " of shape %s",
                             WH_SHAPE(repeats), axis, WH_SHAPE(x));
-    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
     repeats = wh_checked(repeats, WH_MAP(greater_equal, repeats, wh_scalar_int(0)),
                          "repeats must not be negative");
     repeats = wh_shaped_as(repeats, wh_zero_rows(repeats, wh_axes_size(x, WH_AXIS(axis))));
-    /* A position's source is the number of slices that have ended by then. */
     wh_tensor *ends = wh_cumsum(repeats, 0);
-    wh_tensor *room = wh_zero_rows(ends, WH_MAP(add, wh_sum(repeats, 0, NULL, false), one));
-    wh_tensor *ended = wh_cumsum(wh_put(room, ends, one, WH_ROWS, WH_SUM), 0);
-    return wh_index_select(x, wh_narrow(ended, 0, 0, -1), axis);
+    wh_tensor *room = wh_zero_rows(ends, wh_sum(repeats, 0, NULL, false));
+    return wh_index_select(x, wh_run_numbers(ends, room), axis);
 }
 
 wh_tensor *wh_repeat_interleave(wh_tensor *x, wh_tensor *repeats, int64_t axis)
 {
     WH_OPERATION("repeat_interleave", repeat_interleave(x, repeats, axis));
+}
+
+/* Whether each element is from 0 and below `end`. */
+static wh_tensor *is_below(wh_tensor *x, int64_t end)
+{
+    WH_RETURN_FUSED(x, WH_MAP(logical_and, WH_MAP(greater_equal, x, wh_scalar_int(0)),
+                              WH_MAP(less_than, x, wh_scalar_int(end))));
 }
 
 static wh_tensor *shard_index(wh_tensor *x, int64_t count, int64_t shards, int64_t shard,
@@ -192,14 +239,13 @@ static wh_tensor *shard_index(wh_tensor *x, int64_t count, int64_t shards, int64
                             ") from 0 and below nshards (%" PRId64 ")",
                             count, shard, shards);
     wh_dtype dtype = x->dtype;
-    wh_tensor *size = wh_scalar_int((count - 1) / shards + 1);
+    int64_t size = (count - 1) / shards + 1;
+    int64_t first = shard > (count - 1) / size ? count : shard * size;
     x = wh_as_dtype(x, WH_INT64);
-    x = wh_checked(x,
-                   WH_MAP(logical_and, WH_MAP(greater_equal, x, wh_scalar_int(0)),
-                          WH_MAP(less_than, x, wh_scalar_int(count))),
+    x = wh_checked(x, is_below(x, count),
                    "the elements of input must be from 0 and below index_num");
-    return wh_where(WH_MAP(equal, WH_MAP(floor_divide, x, size), wh_scalar_int(shard)),
-                    wh_as_dtype(WH_MAP(remainder, x, size), dtype), wh_scalar_int(ignored));
+    wh_tensor *offsets = WH_MAP(subtract, x, wh_scalar_int(first));
+    return wh_where(is_below(offsets, size), wh_as_dtype(offsets, dtype), wh_scalar_int(ignored));
 }
 
 wh_tensor *wh_shard_index(wh_tensor *x, int64_t count, int64_t shards, int64_t shard,

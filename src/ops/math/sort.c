@@ -1,6 +1,7 @@
 /* Sorting, and what is built on it or on running sums. */
 #include "engine/place.h"
 #include "ops/math/number_range.h"
+#include "ops/math/scan.h"
 #include "ops/sparse/sparse.h"
 
 /* The sorting order along the last axis; with attr[1], the lexicographic order of a matrix's rows.
@@ -35,21 +36,48 @@ wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending)
     WH_OPERATION("argsort", argsort(x, axis, descending));
 }
 
+static wh_status check_k(const wh_tensor *x, int64_t k, int64_t axis)
+{
+    if (k < 0 || (x->shape[axis] >= 0 && k > x->shape[axis]))
+        return wh_fail(WH_ERR_VALUE,
+                       "k must be from 0 to the size of axis %" PRId64 " of shape %s, not %" PRId64,
+                       axis, WH_SHAPE(x), k);
+    return WH_OK;
+}
+
+static wh_status infer_argtopk(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    WH_TRY(wh_need_order(x));
+    WH_TRY(wh_need_axis(x, 0));
+    WH_TRY(check_k(x, call->attr[1], x->rank - 1));
+    wh_tensor_set_shape(call->out[0], WH_INT64, x->rank, x->shape);
+    call->out[0]->shape[x->rank - 1] = call->attr[1];
+    return WH_OK;
+}
+
+static wh_tensor *compose_argtopk(const wh_call *call)
+{
+    wh_tensor *x = call->in[0];
+    return wh_take(argsort(x, -1, call->attr[0]), wh_iota(wh_scalar_int(call->attr[1]), x),
+                   (wh_addressing){.axis = x->rank - 1});
+}
+
+/* Saved: `argtopk` | x | descending, k | the first k of `argsort` */
+WH_PRIMITIVE(argtopk, .inputs = 1, .attrs = 2, .widened = WH_0, .infer = infer_argtopk,
+             .kernel = WH_KERNEL_argtopk, .compose = compose_argtopk);
+
 static wh_tensor *argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
 {
     if (wh_need_dense(x, "x"))
         return NULL;
     if (x->rank == 0 && k == 1)
         return argsort(x, axis, largest);
-    if (wh_wrap_axis(&axis, x->rank, "axis"))
+    if (wh_wrap_axis(&axis, x->rank, "axis") || check_k(x, k, axis))
         return NULL;
-    if (k < 0 || (x->shape[axis] >= 0 && k > x->shape[axis]))
-        return wh_fail_null(WH_ERR_VALUE,
-                            "k must be from 0 to the size of axis %" PRId64
-                            " of shape %s, not %" PRId64,
-                            axis, WH_SHAPE(x), k);
-    wh_tensor *first = wh_iota(wh_scalar_int(k), x);
-    return wh_take(argsort(x, axis, largest), first, (wh_addressing){.axis = axis});
+    wh_tensor *lines = wh_move_axis(x, (int)axis, x->rank - 1);
+    wh_tensor *first = WH_APPLY(argtopk, WH_IN(lines), WH_ATTR(largest, k));
+    return axis == x->rank - 1 ? first : wh_clone(wh_move_axis(first, x->rank - 1, (int)axis));
 }
 
 wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest)
@@ -85,6 +113,8 @@ static wh_tensor *reversed(wh_tensor *x, int64_t axis)
 
 static wh_tensor *cumsum_grad(const wh_call *call, wh_tensor *g, int arg)
 {
+    if (wh_can_scan_gradient(g))
+        return wh_scan(WH_SUM_BACK, call->attr[arg], WH_IN(g));
     return reversed(wh_cumsum(reversed(g, call->attr[arg]), call->attr[arg]), call->attr[arg]);
 }
 
@@ -109,23 +139,24 @@ static wh_status unique(wh_tensor *x, int64_t axis, bool sort, wh_tensor **resul
     WH_TRY(wh_need_dense(x, "x"));
     WH_TRY(wh_wrap_axis(&axis, x->rank, "axis"));
     wh_tensor *rows = wh_flatten(wh_unsqueeze(wh_move_axis(wh_detach(x), (int)axis, 0), 1), 1, -1);
-    wh_tensor *order = sort ? WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true))
-                            : wh_iota(wh_axes_size(rows, WH_AXIS(0)), rows);
-    rows = wh_take(rows, order, WH_ROWS);
-    wh_tensor *changes =
-        wh_any(wh_not_equal(wh_narrow(rows, 0, 1, INT64_MAX), wh_narrow(rows, 0, 0, -1)), 1,
-               (int64_t[]){1}, false);
-    wh_tensor *starts =
-        wh_concat(2,
-                  (wh_tensor *[]){
-                      wh_full_like(wh_narrow(order, 0, 0, 1), wh_scalar_int(1), WH_BOOL), changes},
-                  0);
-    wh_tensor *groups = wh_subtract(wh_cumsum(starts, 0), wh_scalar_int(1));
-    results[1] = wh_masked_select(order, starts);
+    wh_tensor *order = sort ? WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true)) : NULL;
+    if (!(rows = sort ? wh_take(rows, order, WH_ROWS) : rows))
+        return wh_failure();
+    wh_tensor *differ = wh_not_equal(wh_narrow(rows, 0, 1, INT64_MAX), wh_narrow(rows, 0, 0, -1));
+    wh_tensor *changes = rows->shape[1] == 1 ? wh_drop_axes(differ, WH_AXIS(1))
+                                             : wh_any(differ, 1, (int64_t[]){1}, false);
+    wh_tensor *line = wh_zero_rows(changes, wh_axes_size(rows, WH_AXIS(0)));
+    wh_tensor *edge = wh_full_like(wh_narrow(line, 0, 0, 1), wh_scalar_int(1), WH_BOOL);
+    wh_tensor *bounds =
+        wh_item_at(wh_true_indices(wh_concat(3, (wh_tensor *[]){edge, changes, edge}, 0)), 0);
+    wh_tensor *starts = wh_narrow(bounds, 0, 0, -1);
+    wh_tensor *ends = wh_narrow(bounds, 0, 1, INT64_MAX);
+    wh_tensor *groups = wh_run_numbers(ends, line);
+    results[1] = sort ? wh_take(order, starts, WH_ROWS) : wh_clone(starts);
     results[0] = wh_take(x, results[1], (wh_addressing){.axis = axis});
-    results[2] = wh_put(order, order, groups, WH_ROWS, WH_REPLACE);
-    results[3] = wh_put(wh_zeros_view(results[1], WH_INT64), groups,
-                        wh_as_dtype(wh_scalar_int(1), WH_INT64), WH_ROWS, WH_SUM);
+    results[2] =
+        sort ? wh_put(wh_zeros_view(order, WH_INT64), order, groups, WH_ROWS, WH_REPLACE) : groups;
+    results[3] = wh_subtract(ends, starts);
     return results[0] && results[2] && results[3] ? WH_OK : wh_failure();
 }
 
@@ -152,9 +183,10 @@ static wh_tensor *bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)
     if (minlength < 0)
         return wh_fail_null(WH_ERR_VALUE, "minlength must not be negative, but is %" PRId64,
                             minlength);
-    wh_tensor *ends[] = {wh_add(wh_as_dtype(x, WH_INT64), wh_scalar_int(1)),
-                         wh_unsqueeze(wh_as_dtype(wh_scalar_int(minlength), WH_INT64), 0)};
-    wh_tensor *length = wh_max(wh_concat(2, ends, 0), 0, NULL, false);
+    wh_tensor *ids = wh_as_dtype(x, WH_INT64);
+    wh_tensor *least = wh_unsqueeze(wh_as_dtype(wh_scalar_int(minlength - 1), WH_INT64), 0);
+    wh_tensor *lasts[] = {x->shape[0] > 0 ? wh_max(ids, 0, NULL, true) : ids, least};
+    wh_tensor *length = wh_add(wh_max(wh_concat(2, lasts, 0), 0, NULL, false), wh_scalar_int(1));
     if (!weights)
         weights = wh_broadcast_like(wh_as_dtype(wh_scalar_int(1), WH_INT64), x);
     else if (wh_kind_of(weights->dtype) < WH_KIND_FLOAT)

@@ -2,6 +2,7 @@
 #include "engine/lazy.h"
 #include "engine/place.h"
 #include "ops/math/formula.h"
+#include "tensor/folds.h"
 
 wh_tensor *wh_merge_axes_first(wh_tensor *x, int64_t mask)
 {
@@ -26,6 +27,8 @@ static wh_tensor *drop_unless(wh_tensor *y, int64_t mask, bool keepdim)
 /* `value`, with the gradient of the mean of those elements of `x` that are equal to it. */
 static wh_tensor *shared_by_ties(wh_tensor *value, wh_tensor *x, int count, const int64_t *axes)
 {
+    if (!x || !(wh_requires_grad(x) || wh_is_symbolic(x)))
+        return value;
     wh_tensor *tied = WH_MAP(logical_or, WH_MAP(equal, x, value),
                              WH_MAP(logical_and, WH_MAP(isnan, x), WH_MAP(isnan, value)));
     wh_tensor *total = wh_sum(WHERE(tied, wh_widen(x), ZERO), count, axes, true);
@@ -57,8 +60,12 @@ wh_tensor *wh_logsumexp(wh_tensor *x, int count, const int64_t *axes, bool keepd
 
 static wh_tensor *nansum(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
 {
-    return wh_need_dense(x, "x") ? NULL
-                                 : wh_sum(WHERE(WH_MAP(isnan, x), ZERO, x), count, axes, keepdim);
+    int64_t mask = 0;
+    if (check_axes(x, count, axes, &mask))
+        return NULL;
+    return wh_kind_of(x->dtype) == WH_KIND_FLOAT
+               ? wh_as_dtype(wh_sum_terms(WH_NUMBERS, x, mask, keepdim), x->dtype)
+               : wh_sum(WHERE(WH_MAP(isnan, x), ZERO, x), count, axes, keepdim);
 }
 
 wh_tensor *wh_nansum(wh_tensor *x, int count, const int64_t *axes, bool keepdim)
@@ -80,22 +87,18 @@ wh_tensor *wh_nanmean(wh_tensor *x, int count, const int64_t *axes, bool keepdim
     WH_OPERATION("nanmean", nanmean(x, count, axes, keepdim));
 }
 
-static wh_tensor *squared_distance(wh_tensor *x, wh_tensor *centre)
-{
-    bool real = wh_kind_of(wh_dtype_of(x)) != WH_KIND_COMPLEX;
-    WH_RETURN_FUSED(x, WH_MAP(square, real ? SUB(x, centre) : WH_MAP(abs, SUB(x, centre))));
-}
-
 static wh_tensor *variance(wh_tensor *x, int count, const int64_t *axes, bool keepdim,
                            double correction, bool root)
 {
     int64_t mask = 0;
     if (check_axes(x, count, axes, &mask))
         return NULL;
-    wh_tensor *wide = wh_widen(x);
-    wh_tensor *squares = squared_distance(wide, wh_mean(wide, count, axes, true));
+    wh_tensor *squares = wh_kind_of(x->dtype) == WH_KIND_COMPLEX
+                             ? ADD(wh_sum_terms(WH_DEVIATIONS, wh_real(x), mask, keepdim),
+                                   wh_sum_terms(WH_DEVIATIONS, wh_imag(x), mask, keepdim))
+                             : wh_sum_terms(WH_DEVIATIONS, x, mask, keepdim);
     wh_tensor *freedom = WH_MAP(maximum, SUB(wh_axes_size(x, mask), wh_scalar(correction)), ZERO);
-    wh_tensor *y = DIV(wh_sum(squares, count, axes, keepdim), freedom);
+    wh_tensor *y = DIV(squares, freedom);
     return wh_as_dtype(root ? WH_MAP(sqrt, y) : y, wh_real_dtype(wh_fractional_dtype(x->dtype)));
 }
 
@@ -109,25 +112,32 @@ wh_tensor *wh_std(wh_tensor *x, int count, const int64_t *axes, bool keepdim, do
     WH_OPERATION("std", variance(x, count, axes, keepdim, correction, true));
 }
 
-/* A tensor with its reduced axes merged into the first, and its order along that. */
+/* A tensor with its reduced axes merged into the last, and its order along that. */
 typedef struct {
     int64_t mask;
+    int last;
     wh_tensor *lines, *order;
     wh_tensor *numbers; /* how many in each line are not NaN; NaN sorts after them */
     wh_tensor *spoiled; /* the lines whose result is their first NaN */
 } ranking;
 
-static const int64_t first_axis[] = {0};
+static const int64_t last_axis[] = {-1};
 
 static wh_status rank_lines(ranking *r, wh_tensor *x, int count, const int64_t *axes, bool skip_nan)
 {
     WH_TRY(check_axes(x, count, axes, &r->mask));
-    r->lines = wh_merge_axes_first(x, r->mask);
-    if (r->lines && r->lines->shape[0] == 0)
+    wh_tensor *merged = wh_merge_axes_first(x, r->mask);
+    if (!merged)
+        return wh_failure();
+    if (merged->shape[0] == 0)
         return wh_fail(WH_ERR_VALUE, "x of shape %s is empty along the reduced axes", WH_SHAPE(x));
-    r->order = wh_argsort(r->lines, 0, false);
-    r->numbers = wh_sum(WH_MAP(equal, r->lines, r->lines), 1, first_axis, true);
-    r->spoiled = WH_MAP(less_than, r->numbers, skip_nan ? ONE : wh_axes_size(r->lines, WH_AXIS(0)));
+    r->last = merged->rank - 1;
+    r->lines = wh_move_axis(merged, 0, r->last);
+    if (r->lines && !wh_is_symbolic(x) && !wh_is_contiguous(r->lines))
+        r->lines = wh_clone(r->lines);
+    r->order = wh_argsort(r->lines, r->last, false);
+    r->numbers = wh_sum(WH_MAP(equal, r->lines, r->lines), 1, last_axis, true);
+    r->spoiled = WH_MAP(less_than, r->numbers, skip_nan ? ONE : wh_axes_size(merged, WH_AXIS(0)));
     return r->order && r->spoiled ? WH_OK : wh_failure();
 }
 
@@ -140,17 +150,17 @@ static wh_tensor *place_of(const ranking *r, double q)
 
 static wh_tensor *position_at(const ranking *r, wh_tensor *place)
 {
-    return wh_take_along_axis(r->order, wh_as_dtype(place, WH_INT64), 0, true);
+    return wh_take_along_axis(r->order, wh_as_dtype(place, WH_INT64), r->last, true);
 }
 
 static wh_tensor *element_at(const ranking *r, wh_tensor *place)
 {
-    return wh_take_along_axis(r->lines, position_at(r, place), 0, true);
+    return wh_take_along_axis(r->lines, position_at(r, place), r->last, true);
 }
 
 static wh_tensor *unmerged(const ranking *r, wh_tensor *y, bool keepdim)
 {
-    return wh_keep_axes(wh_drop_axes(y, WH_AXIS(0)), r->mask, keepdim);
+    return wh_keep_axes(wh_drop_axes(y, WH_AXIS(r->last)), r->mask, keepdim);
 }
 
 /* As a weighted sum, which neither overflows nor subtracts infinities. */
@@ -209,10 +219,10 @@ static wh_tensor *median(wh_tensor *x, int count, const int64_t *axes, bool keep
     if (rank_lines(&r, x, count, axes, skip_nan))
         return NULL;
     wh_tensor *place = place_of(&r, 0.5);
-    wh_tensor *y = shared_by_ties(element_at(&r, WH_MAP(floor, place)), r.lines, 1, first_axis);
+    wh_tensor *y = shared_by_ties(element_at(&r, WH_MAP(floor, place)), r.lines, 1, last_axis);
     if (!lower) {
         wh_tensor *high =
-            shared_by_ties(element_at(&r, WH_MAP(ceil, place)), r.lines, 1, first_axis);
+            shared_by_ties(element_at(&r, WH_MAP(ceil, place)), r.lines, 1, last_axis);
         y = wh_as_dtype(between(y, high, wh_scalar(0.5)), wh_fractional_dtype(x->dtype));
     }
     return unmerged(&r, y, keepdim);

@@ -1,57 +1,333 @@
-/* Stable sorting, by keys that order as unsigned numbers. */
+/* Stable sorting, and the first `k` places of it. Elements become int64 keys. A key's leading bits
+ * and its position make one word, so words are distinct and any sort of them is stable; keys that
+ * differ only in later bits are sorted again. Few words are sorted by counting the smaller ones,
+ * more by their digits, and a long line is first partitioned by all threads. */
 #include "base/alloc.h"
 #include "base/sort.h"
 #include "cpu/kernels/kernels.h"
 
-/* A sort key: an unsigned number that orders as the element does. */
-static uint64_t key_of(wh_dtype dtype, const void *data, int64_t i)
+enum {
+    LANES = VECTOR_BYTES / 8,
+    BY_COUNTING = 16 * LANES,
+    LEADING_BITS = 3 * WH_BUCKET_BITS,
+    BLOCK = 1024,
+    LONG_LINE = 1 << 16
+};
+
+typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+
+typedef struct {
+    const char *data;
+    wh_dtype dtype;
+    int64_t flip; /* all ones for a falling order */
+    int64_t lines, n, k, parts;
+    int64_t *out, *room;
+} plan;
+
+/* Both zeros have one key, and every NaN the largest. */
+#define KEYS_OF(real, integer, largest)                                                            \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        integer bits = 0;                                                                          \
+        real value = ((const real *)from)[i];                                                      \
+        memcpy(&bits, &value, sizeof bits);                                                        \
+        bits = bits < 0 ? -(bits & (largest)) : bits;                                              \
+        keys[i] = (value != value ? (largest) : bits) ^ flip;                                      \
+    }
+
+static void load_keys(const plan *p, int64_t first, int64_t count, int64_t *restrict keys)
 {
-    const uint64_t top = (uint64_t)1 << 63;
-    if (dtype == WH_INT64)
-        return (uint64_t)((const int64_t *)data)[i] ^ top;
-    double value =
-        (dtype == WH_FLOAT32 ? ((const float *)data)[i] : ((const double *)data)[i]) + 0.0;
-    uint64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    if (value != value)
-        return UINT64_MAX;
-    return bits & top ? ~bits : bits | top;
+    const void *from = p->data + first * (int64_t)wh_dtype_size(p->dtype);
+    const int64_t flip = p->flip;
+    if (p->dtype == WH_FLOAT32) {
+        KEYS_OF(float, int32_t, INT32_MAX)
+    } else if (p->dtype == WH_FLOAT64) {
+        KEYS_OF(double, int64_t, INT64_MAX)
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = ((const int64_t *)from)[i] ^ flip;
+    }
 }
 
-/* Sorts `pairs` by the elements at first + item * step. */
-static wh_status sort_by(const wh_call *call, wh_keyed *pairs, int64_t count, int64_t first,
-                         int64_t step)
+typedef struct {
+    int64_t least, most;
+} span;
+
+static span span_of(const int64_t *keys, int64_t count)
 {
-    const void *data = wh_data(call->in[0]);
-    uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
+    span s = {INT64_MAX, INT64_MIN};
     for (int64_t i = 0; i < count; i++) {
-        uint64_t key = pairs[i].key =
-            key_of(call->in[0]->dtype, data, first + pairs[i].item * step);
-        least = key < least ? key : least;
-        most = key > most ? key : most;
+        s.least = wh_min64(s.least, keys[i]);
+        s.most = wh_max64(s.most, keys[i]);
+    }
+    return s;
+}
+
+/* A word holds `bits` bits of a key's distance from the least, above a position of `shift` bits. */
+typedef struct {
+    uint64_t least;
+    int shift, bits, dropped;
+} packing;
+
+/* The `spare` leading bits will be held by a bucket's number. */
+static packing packing_of(span s, int shift, int spare)
+{
+    uint64_t range = (uint64_t)s.most - (uint64_t)s.least;
+    int all = range ? 64 - __builtin_clzll(range) : 0;
+    int bits = (int)wh_min64(wh_max64(all - spare, 0), wh_min64(LEADING_BITS, 63 - shift));
+    return (packing){(uint64_t)s.least, shift, bits, (int)wh_max64(all - spare - bits, 0)};
+}
+
+WH_INLINE uint64_t leading(packing f, int64_t key)
+{
+    return ((uint64_t)key - f.least) >> f.dropped;
+}
+
+static void sort_by_counting(uint64_t *words, int64_t count)
+{
+    int64_t held[BY_COUNTING + LANES];
+    *(longs *)(held + count / LANES * LANES) = (longs){0};
+    memcpy(held, words, (size_t)count * sizeof *held);
+    for (int64_t i = 0; i < count; i += LANES) {
+        longs own = *(const longs *)(held + i);
+        longs even = {0};
+        longs odd = {0};
+        if (count % 2)
+            odd -= held[count - 1] < own;
+#pragma GCC unroll 2
+        for (int64_t j = 0; j + 1 < count; j += 2) {
+            even -= held[j] < own;
+            odd -= held[j + 1] < own;
+        }
+        int64_t places[LANES];
+        *(longs *)places = even + odd;
+        for (int64_t lane = 0; lane < LANES && i + lane < count; lane++)
+            words[places[lane]] = (uint64_t)held[i + lane];
+    }
+}
+
+/* Sorts words that are in order of position, and leaves only the positions. */
+static void sort_words(const int64_t *keys, packing f, uint64_t *words, uint64_t *scratch,
+                       int64_t count)
+{
+    const uint64_t position = ((uint64_t)1 << f.shift) - 1;
+    if (count <= BY_COUNTING)
+        sort_by_counting(words, count);
+    else
+        wh_sort_words(words, scratch, count, f.shift, f.bits);
+    for (int64_t first = 0, end = 1; f.dropped && first < count; first = end++) {
+        while (end < count && (words[end] ^ words[first]) <= position)
+            end++;
+        if (end - first == 1)
+            continue;
+        for (int64_t i = first; i < end; i++)
+            scratch[i] = (uint64_t)keys[words[i] &= position];
+        packing rest = packing_of(span_of((int64_t *)scratch + first, end - first), f.shift, 0);
+        for (int64_t i = first; i < end; i++)
+            words[i] |= leading(rest, (int64_t)scratch[i]) << f.shift;
+        sort_words(keys, rest, words + first, scratch + first, end - first);
     }
     for (int64_t i = 0; i < count; i++)
-        pairs[i].key = call->attr[0] ? most - pairs[i].key : pairs[i].key - least;
-    return most > least ? wh_sort_keyed(pairs, count, 64 - __builtin_clzll(most - least)) : WH_OK;
+        words[i] &= position;
 }
 
+static void sort_keys(const int64_t *keys, int64_t count, int64_t *order, int64_t *scratch)
+{
+    packing f = packing_of(span_of(keys, count), wh_bits_below(count), 0);
+    uint64_t *words = (uint64_t *)order;
+    for (int64_t i = 0; i < count; i++)
+        words[i] = leading(f, keys[i]) << f.shift | (uint64_t)i;
+    sort_words(keys, f, words, (uint64_t *)scratch, count);
+}
+
+/* Each of a part's four arrays; no two share a cache line. */
+static int64_t room_for(int64_t n)
+{
+    return (n + 15) / 8 * 8;
+}
+
+/* Whether it pays to rule out most of a line before sorting. */
+static bool is_few(const plan *p)
+{
+    return p->n >= 24 && 3 * p->k <= p->n;
+}
+
+/* The line is dealt out to 2k or more groups. The k-th of their least keys is a bound that at least
+ * k keys meet, and seldom many more; only those are sorted. */
+static void select_line(const plan *p, int64_t start, int64_t *room, int64_t *out)
+{
+    const int64_t n = p->n;
+    const int64_t k = p->k;
+    int64_t *keys = room;
+    int64_t *block = room + room_for(n);
+    int64_t *order = room + 2 * room_for(n);
+    int64_t *positions = room + 3 * room_for(n);
+    const int64_t groups = (wh_max64(2 * k, wh_min64(n / 256, 64)) + 7) / 8 * 8;
+    const int64_t length = groups * wh_ceil_div(BLOCK, groups);
+    load_keys(p, start, groups, keys);
+    for (int64_t first = 0; first < n; first += length) {
+        int64_t count = wh_min64(length, n - first);
+        load_keys(p, start + first, count, block);
+        for (int64_t dealt = 0; dealt < count; dealt += groups)
+            for (int64_t i = 0, end = wh_min64(groups, count - dealt); i < end; i++)
+                keys[i] = wh_min64(keys[i], block[dealt + i]);
+    }
+    sort_keys(keys, groups, order, positions);
+    const int64_t bound = keys[order[k - 1]];
+
+    int64_t found = 0;
+    for (int64_t first = 0; first < n; first += length) {
+        int64_t count = wh_min64(length, n - first);
+        if (length < n)
+            load_keys(p, start + first, count, block);
+        for (int64_t at = 0; at < count && (found < k || bound > INT64_MIN); at += 64) {
+            int64_t most = bound - (found >= k); /* a later tie cannot be among the first k */
+            uint64_t met = 0;
+            for (uint64_t i = 0, end = (uint64_t)wh_min64(64, count - at); i < end; i++)
+                met |= (uint64_t)(block[(uint64_t)at + i] <= most) << i;
+            for (; met; met &= met - 1, found++) {
+                keys[found] = block[at + __builtin_ctzll(met)];
+                positions[found] = first + at + __builtin_ctzll(met);
+            }
+        }
+    }
+    sort_keys(keys, found, order, block);
+    for (int64_t i = 0; i < k; i++)
+        out[i] = positions[order[i]];
+}
+
+static void sort_parts(void *args, int64_t begin, int64_t end)
+{
+    const plan *p = args;
+    const int64_t size = room_for(p->n);
+    int64_t *room = p->room + begin * 4 * size;
+    for (int64_t line = p->lines * begin / p->parts, stop = p->lines * end / p->parts; line < stop;
+         line++) {
+        int64_t *out = p->out + line * p->k;
+        if (is_few(p)) {
+            select_line(p, line * p->n, room, out);
+            continue;
+        }
+        load_keys(p, line * p->n, p->n, room);
+        sort_keys(room, p->n, room + size, room + 2 * size);
+        memcpy(out, room + size, (size_t)p->k * sizeof *out);
+    }
+}
+
+enum { BUCKETS = 1 << WH_BUCKET_BITS, SPANS = 64 };
+
+typedef struct {
+    const plan *p;
+    int64_t line;
+    packing f;
+    uint64_t *words;
+    span spans[SPANS];
+    int64_t starts[BUCKETS + 1];
+} long_line;
+
+static void load_spans(void *args, int64_t begin, int64_t end)
+{
+    long_line *l = args;
+    const plan *p = l->p;
+    for (int64_t part = begin; part < end; part++) {
+        int64_t first = p->n * part / SPANS;
+        int64_t count = p->n * (part + 1) / SPANS - first;
+        load_keys(p, l->line * p->n + first, count, p->room + first);
+        l->spans[part] = span_of(p->room + first, count);
+    }
+}
+
+static void classify(const void *args, int64_t begin, int64_t end, uint64_t *restrict buckets,
+                     uint64_t *restrict words)
+{
+    const long_line *l = args;
+    const packing f = l->f;
+    const int64_t *keys = l->p->room;
+    const uint64_t kept = ((uint64_t)1 << f.bits) - 1;
+    for (int64_t i = begin; i < end; i++)
+        buckets[i - begin] = leading(f, keys[i]) >> f.bits;
+    for (int64_t i = begin; words && i < end; i++)
+        words[i - begin] = (leading(f, keys[i]) & kept) << f.shift | (uint64_t)i;
+}
+
+/* Sorts the buckets that start in [begin, end). */
+static void sort_buckets(void *args, int64_t begin, int64_t end)
+{
+    const long_line *l = args;
+    const plan *p = l->p;
+    for (const int64_t *start = l->starts; *start < end; start++) {
+        int64_t count = start[1] - *start;
+        if (*start < begin || count == 0)
+            continue;
+        int64_t *out = p->out + l->line * p->k + *start;
+        int64_t *scratch = start[1] <= p->k ? out : p->room + p->n;
+        sort_words(p->room, l->f, l->words + *start, (uint64_t *)scratch, count);
+        memcpy(out, l->words + *start, (size_t)wh_min64(count, p->k - *start) * sizeof *out);
+    }
+}
+
+static wh_status sort_long_line(const plan *p, int64_t line)
+{
+    long_line l = {.p = p, .line = line};
+    wh_parallel_for(SPANS, 1, load_spans, &l);
+    span all = l.spans[0];
+    for (int part = 1; part < SPANS; part++)
+        all = (span){wh_min64(all.least, l.spans[part].least),
+                     wh_max64(all.most, l.spans[part].most)};
+    l.f = packing_of(all, wh_bits_below(p->n), WH_BUCKET_BITS);
+    if (!(l.words = wh_partition(p->n, BUCKETS, classify, &l, l.starts)))
+        return WH_ERR_MEMORY;
+    wh_parallel_for(p->k, WH_GRAIN / 4, sort_buckets, &l);
+    wh_free(l.words);
+    return WH_OK;
+}
+
+static wh_status sort_lines(plan p)
+{
+    bool is_long = p.n >= LONG_LINE && !(is_few(&p) && p.k < LONG_LINE / 2);
+    p.parts = wh_min64(wh_running_threads(), wh_ceil_div(p.lines, wh_grain(8 * p.n)));
+    p.room = wh_alloc(is_long ? p.n * (1 + (p.k < p.n)) : p.parts * 4 * room_for(p.n), 8);
+    wh_status status = p.room ? WH_OK : WH_ERR_MEMORY;
+    for (int64_t line = 0; is_long && status == WH_OK && line < p.lines; line++)
+        status = sort_long_line(&p, line);
+    if (!is_long && p.room)
+        wh_parallel_for(p.parts, 1, sort_parts, &p);
+    wh_free(p.room);
+    return status;
+}
+
+/* A matrix's rows are sorted by each column in turn, from the last. */
+static wh_status sort_rows(const plan *p, int64_t columns)
+{
+    int64_t *keys = wh_alloc(p->n, 2 * sizeof *keys);
+    if (!keys)
+        return WH_ERR_MEMORY;
+    plan by_keys = {(char *)keys, WH_INT64, .lines = 1, .n = p->n, .k = p->n, .out = keys + p->n};
+    wh_status status = WH_OK;
+    for (int64_t i = 0; i < p->n; i++)
+        p->out[i] = i;
+    for (int64_t column = columns - 1; column >= 0; column--) {
+        for (int64_t i = 0; i < p->n; i++)
+            load_keys(p, p->out[i] * columns + column, 1, keys + i);
+        if ((status = sort_lines(by_keys)))
+            break;
+        for (int64_t i = 0; i < p->n; i++)
+            keys[i] = p->out[by_keys.out[i]];
+        memcpy(p->out, keys, (size_t)p->n * sizeof *keys);
+    }
+    wh_free(keys);
+    return status;
+}
+
+/* A result with a shorter last axis gets the first places of each line. */
 wh_status K(argsort)(const wh_call *call)
 {
+    const wh_tensor *x = call->in[0];
     const wh_tensor *out = call->out[0];
-    int64_t count = wh_size(out, -1);
-    int64_t columns = call->attr[1] ? call->in[0]->shape[1] : 1;
-    wh_keyed *pairs = wh_alloc(count, sizeof *pairs);
-    wh_status status = pairs ? WH_OK : WH_ERR_MEMORY;
-    for (int64_t line = 0; status == WH_OK && line < wh_elements(out); line += count) {
-        for (int64_t i = 0; i < count; i++)
-            pairs[i].item = i;
-        for (int64_t column = columns - 1; status == WH_OK && column >= 0; column--)
-            status = sort_by(call, pairs, count, line + column, columns);
-        int64_t *order = (int64_t *)wh_data(out) + line;
-        for (int64_t i = 0; i < count; i++)
-            order[i] = pairs[i].item;
-    }
-    wh_free(pairs);
-    return status;
+    if (wh_elements(out) == 0)
+        return WH_OK;
+    plan p = {wh_data(x), x->dtype, call->attr[0] ? -1 : 0, .out = wh_data(out)};
+    p.n = x->shape[out->rank - 1];
+    p.k = wh_size(out, -1);
+    p.lines = wh_elements(out) / p.k;
+    return out->rank < x->rank && x->shape[1] != 1 ? sort_rows(&p, x->shape[1]) : sort_lines(p);
 }

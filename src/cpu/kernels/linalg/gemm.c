@@ -2,7 +2,10 @@
  * of products that are large in every direction; tall, thin ones, which is what graph networks
  * have, are faster on the register tile here. A small result of a deep product is also cut in
  * depth, and the pieces are added in order. So is any product that is too deep for an accurate
- * single-precision sum, ours or a BLAS's. */
+ * single-precision sum, ours or a BLAS's.
+ *
+ * A product that is a few elements thick in any direction would not repay the tile's packing. It
+ * reads its operands where they lie, as dot products or as sums of scaled rows. */
 #include "base/alloc.h"
 #include "cpu/blas.h"
 #include "cpu/kernels/kernels.h"
@@ -17,8 +20,12 @@ enum {
     BLAS_FROM = 192,
     BLAS_BLOCK = 512,
     MAX_PIECES = 64,
-    SINGLE_DEPTH = 256 * PANEL_DEPTH
+    SINGLE_DEPTH = 256 * PANEL_DEPTH,
+    THIN = 4,
+    THIN_DEPTH = 4 * WH_SHORT_SUM /* four terms, at least, are added at a time */
 };
+
+typedef enum { BY_TILES, BY_DOTS, BY_ROWS, BY_BLAS } method;
 
 typedef struct {
     const char *data;
@@ -31,19 +38,27 @@ typedef struct {
     int64_t m, n, k, c_step;
 } product;
 
+typedef void multiplier(const product *g);
+
 #define TEMPLATE "cpu/kernels/linalg/gemm.inc"
 #include "cpu/kernels/each_dtype.inc"
 
 typedef struct {
     const wh_call *call;
     product whole; /* c is [batch, pieces, m, n] */
-    bool blas;
+    method how;
+    bool swapped; /* `whole` is the transposed product, whose one row lies as the column would */
     int64_t size, rows, columns, depth, row_blocks, column_blocks, pieces;
 } plan;
 
 static matrix matrix_of(const wh_tensor *x)
 {
     return (matrix){wh_data(x), x->strides[x->rank - 2], x->strides[x->rank - 1]};
+}
+
+static matrix transposed(matrix x)
+{
+    return (matrix){x.data, x.column, x.row};
 }
 
 static bool suits_blas(matrix x, int64_t rows, int64_t columns)
@@ -67,33 +82,66 @@ static int64_t batch_offset(const wh_tensor *x, const wh_tensor *out, int64_t ba
     return offset;
 }
 
+static product block_of(const plan *p, int64_t item)
+{
+    const wh_tensor *out = p->call->out[0];
+    int64_t j = item % p->column_blocks * p->columns;
+    int64_t i = item / p->column_blocks % p->row_blocks * p->rows;
+    int64_t layer = item / p->column_blocks / p->row_blocks;
+    int64_t k = layer % p->pieces * p->depth;
+    int64_t a = batch_offset(p->call->in[p->swapped], out, layer / p->pieces);
+    int64_t b = batch_offset(p->call->in[!p->swapped], out, layer / p->pieces);
+    product g = p->whole;
+    g.a.data += (a + i * g.a.row + k * g.a.column) * p->size;
+    g.b.data += (b + k * g.b.row + j * g.b.column) * p->size;
+    g.c += ((layer * g.m + i) * g.n + j) * p->size;
+    g.m = wh_min64(p->rows, g.m - i);
+    g.n = wh_min64(p->columns, g.n - j);
+    g.k = wh_min64(p->depth, g.k - k);
+    return g;
+}
+
+/* Where a block is a whole matrix, the next along the batch's last axis is a step away. */
 static void multiply_blocks(void *args, int64_t begin, int64_t end)
 {
-    static void (*const multiply[WH_DTYPE_COUNT])(const product *) = BY_DTYPE(multiply);
+    static multiplier *const *const methods[WH_DTYPE_COUNT] = BY_DTYPE(methods);
     const plan *p = args;
     const wh_tensor *out = p->call->out[0];
-    for (int64_t item = begin; item < end; item++) {
-        int64_t j = item % p->column_blocks * p->columns;
-        int64_t i = item / p->column_blocks % p->row_blocks * p->rows;
-        int64_t layer = item / p->column_blocks / p->row_blocks;
-        int64_t k = layer % p->pieces * p->depth;
-        product g = p->whole;
-        g.a.data +=
-            (batch_offset(p->call->in[0], out, layer / p->pieces) + i * g.a.row + k * g.a.column) *
-            p->size;
-        g.b.data +=
-            (batch_offset(p->call->in[1], out, layer / p->pieces) + k * g.b.row + j * g.b.column) *
-            p->size;
-        g.c += ((layer * g.m + i) * g.n + j) * p->size;
-        g.m = wh_min64(p->rows, g.m - i);
-        g.n = wh_min64(p->columns, g.n - j);
-        g.k = wh_min64(p->depth, g.k - k);
-        if (p->blas)
-            wh_blas_gemm(out->dtype, (int)g.m, (int)g.n, (int)g.k, for_blas(g.a), for_blas(g.b),
-                         g.c, (int)g.c_step);
-        else
-            multiply[out->dtype](&g);
+    int64_t run = 1;
+    if (out->rank > 2 && p->pieces * p->row_blocks * p->column_blocks == 1)
+        run = wh_size(out, -3);
+    int64_t a_step = run > 1 ? batch_offset(p->call->in[p->swapped], out, 1) * p->size : 0;
+    int64_t b_step = run > 1 ? batch_offset(p->call->in[!p->swapped], out, 1) * p->size : 0;
+    for (int64_t item = begin; item < end;) {
+        product g = block_of(p, item);
+        for (int64_t stop = wh_min64(end, (item / run + 1) * run);;) {
+            if (p->how == BY_BLAS)
+                wh_blas_gemm(out->dtype, (int)g.m, (int)g.n, (int)g.k, for_blas(g.a), for_blas(g.b),
+                             g.c, (int)g.c_step);
+            else
+                methods[out->dtype][p->how](&g);
+            if (++item == stop)
+                break;
+            g.a.data += a_step;
+            g.b.data += b_step;
+            g.c += g.m * g.n * p->size;
+        }
     }
+}
+
+static method method_for(const product *g, wh_dtype dtype)
+{
+    int64_t least = wh_min64(wh_min64(g->m, g->n), g->k);
+    if (dtype != WH_INT64 && least >= (wh_kind_of(dtype) == WH_KIND_COMPLEX ? 16 : BLAS_FROM) &&
+        g->n <= INT_MAX && g->k <= INT_MAX && suits_blas(g->a, g->m, g->k) &&
+        suits_blas(g->b, g->k, g->n) && wh_have_blas())
+        return BY_BLAS;
+    if (wh_kind_of(dtype) != WH_KIND_FLOAT || least > THIN)
+        return BY_TILES;
+    if ((g->b.column == 1 && g->n > 1) && (g->m <= THIN || (g->k <= THIN && g->n >= 16)))
+        return BY_ROWS;
+    bool few = wh_min64(g->m, g->n) <= (g->k >= 32 ? THIN : 1) || wh_max64(g->m, g->n) <= THIN;
+    return few && (g->k == 1 || (g->a.column == 1 && g->b.row == 1)) ? BY_DOTS : BY_TILES;
 }
 
 static plan plan_of(const wh_call *call, int64_t batch)
@@ -102,18 +150,35 @@ static plan plan_of(const wh_call *call, int64_t batch)
     product g = {matrix_of(call->in[0]), matrix_of(call->in[1]), wh_data(out),
                  wh_size(out, -2),       wh_size(out, -1),       wh_size(call->in[0], -1),
                  wh_size(out, -1)};
-    plan p = {.call = call, .whole = g, .size = (int64_t)wh_dtype_size(out->dtype), .depth = g.k};
-    int64_t large = wh_kind_of(out->dtype) == WH_KIND_COMPLEX ? 16 : BLAS_FROM;
-    p.blas = out->dtype != WH_INT64 && g.m >= large && g.n >= large && g.k >= large &&
-             g.n <= INT_MAX && g.k <= INT_MAX && suits_blas(g.a, g.m, g.k) &&
-             suits_blas(g.b, g.k, g.n) && wh_have_blas();
-    p.rows = p.blas ? wh_ceil_div(g.m, 2 * wh_ceil_div(g.m, 2 * (int64_t)BLAS_BLOCK)) : BLOCK_ROWS;
-    p.columns = p.blas ? 2 * BLAS_BLOCK : BLOCK_COLUMNS;
+    bool swapped = g.n == 1 && g.m > 1 && g.a.row == 1;
+    if (swapped)
+        g = (product){transposed(g.b), transposed(g.a), g.c, 1, g.m, g.k, g.m};
+    plan p = {call,
+              g,
+              method_for(&g, out->dtype),
+              swapped,
+              (int64_t)wh_dtype_size(out->dtype),
+              BLOCK_ROWS,
+              BLOCK_COLUMNS,
+              .depth = g.k};
+    if (p.how == BY_BLAS) {
+        p.rows = wh_ceil_div(g.m, 2 * wh_ceil_div(g.m, 2 * (int64_t)BLAS_BLOCK));
+        p.columns = 2 * BLAS_BLOCK;
+    } else if (p.how == BY_ROWS) {
+        p.columns = g.m == 1 || g.k <= THIN ? 4096 : 1024;
+        p.rows = wh_max64(THIN, wh_grain(g.n));
+    } else if (p.how == BY_DOTS) {
+        p.rows = p.columns = wh_max64(THIN, wh_grain(g.k));
+    }
     p.row_blocks = wh_ceil_div(g.m, p.rows);
     p.column_blocks = wh_ceil_div(g.n, p.columns);
-    int64_t wanted = p.blas ? 1 : MAX_PIECES / (batch * p.row_blocks * p.column_blocks);
-    if (wanted >= 8 && g.k > 2 * (int64_t)PANEL_DEPTH)
+    int64_t wanted = MAX_PIECES / (batch * p.row_blocks * p.column_blocks);
+    if (p.how == BY_ROWS && wanted >= 8)
+        p.depth = wh_max64(wh_max64(g.k / wanted, 64), 2 * wh_grain(g.n)) / 8 * 8;
+    if (p.how == BY_TILES && wanted >= 8 && g.k > 2 * (int64_t)PANEL_DEPTH)
         p.depth = PANEL_DEPTH * wh_max64(2, wh_ceil_div(g.k, wanted * PANEL_DEPTH));
+    if (p.how == BY_ROWS || p.how == BY_DOTS)
+        p.depth = wh_min64(wh_min64(p.depth, g.k), THIN_DEPTH);
     if (wh_sums_in_single(out->dtype))
         p.depth = wh_min64(p.depth, SINGLE_DEPTH);
     p.pieces = wh_ceil_div(g.k, p.depth);
@@ -138,6 +203,8 @@ wh_status K(gemm)(const wh_call *call)
     }
     int64_t cost = wh_min64(p.rows, p.whole.m) * wh_min64(p.columns, p.whole.n + 8) *
                    wh_min64(p.depth + 8, INT_MAX) / 8;
+    if (p.how == BY_DOTS)
+        cost = wh_min64(p.rows, p.whole.m) * wh_min64(p.columns, p.whole.n) * (p.depth + 32) / 2;
     wh_parallel_for(batch * p.pieces * p.row_blocks * p.column_blocks, wh_grain(cost),
                     multiply_blocks, &p);
     wh_status status = WH_OK;

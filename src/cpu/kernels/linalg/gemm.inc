@@ -1,6 +1,8 @@
 #ifdef IS_REAL
 #include "cpu/kernels/vector.inc"
 
+#include "cpu/kernels/lanes.inc"
+
 /* Up to TILE_ROWS rows by `vectors` vectors of C, held in registers. A is not packed. */
 WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, int64_t b_step, T *c,
                         int64_t rows, int64_t columns, int64_t depth, bool add, const int vectors)
@@ -74,6 +76,84 @@ static void FN(multiply)(const product *g)
         }
     }
 }
+
+WH_INLINE T FN(dot)(const T *a, const T *b, int64_t count)
+{
+    VEC sums[4] = {0};
+    int64_t k = 0;
+    for (; k + 4 * LANES <= count; k += 4 * LANES)
+#pragma GCC unroll 4
+        for (int v = 0; v < 4; v++)
+            sums[v] += FN(load)(a + k + v * LANES) * FN(load)(b + k + v * LANES);
+    for (; k + LANES <= count; k += LANES)
+        sums[0] += FN(load)(a + k) * FN(load)(b + k);
+    if (k < count)
+        sums[1] += FN(load_part)(a + k, count - k) * FN(load_part)(b + k, count - k);
+    return FN(total)((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+/* The rows of A and the columns of B are contiguous. The larger operand is read once. */
+static void FN(multiply_by_dots)(const product *shared)
+{
+    const product g = *shared;
+    const bool tall = g.m >= g.n;
+    for (int64_t outer = 0; outer < (tall ? g.m : g.n); outer++)
+        for (int64_t inner = 0; inner < (tall ? g.n : g.m); inner++) {
+            int64_t i = tall ? outer : inner;
+            int64_t j = tall ? inner : outer;
+            ((T *)g.c)[i * g.c_step + j] = FN(dot)((const T *)g.a.data + i * g.a.row,
+                                                   (const T *)g.b.data + j * g.b.column, g.k);
+        }
+}
+
+/* Adds `count` rows of B from the k-th, scaled, to each row of C; the first ones replace it. */
+WH_INLINE void FN(add_rows)(const product *g, int64_t k, const int count)
+{
+    const T *b = (const T *)g->b.data + k * g->b.row;
+    for (int64_t i = 0; i < g->m; i++) {
+        T *c = (T *)g->c + i * g->c_step;
+        T scales[8];
+#pragma GCC unroll 8
+        for (int r = 0; r < count; r++)
+            scales[r] = ((const T *)g->a.data)[i * g->a.row + (k + r) * g->a.column];
+        int64_t j = 0;
+        for (; j + LANES <= g->n; j += LANES) {
+            VEC sum = {0};
+#pragma GCC unroll 8
+            for (int r = 0; r < count; r++)
+                sum += scales[r] * FN(load)(b + r * g->b.row + j);
+            *(UNALIGNED *)(c + j) = k ? FN(load)(c + j) + sum : sum;
+        }
+        if (j == g->n)
+            continue;
+        VEC sum = {0};
+#pragma GCC unroll 8
+        for (int r = 0; r < count; r++)
+            sum += scales[r] * FN(load_part)(b + r * g->b.row + j, g->n - j);
+        FN(store_part)(c + j, k ? FN(load_part)(c + j, g->n - j) + sum : sum, g->n - j);
+    }
+}
+
+/* The rows of B are contiguous. */
+static void FN(multiply_by_rows)(const product *shared)
+{
+    const product g = *shared;
+    int64_t k = 0;
+    for (; k + 8 <= g.k; k += 8)
+        FN(add_rows)(&g, k, 8);
+    if (k + 4 <= g.k)
+        FN(add_rows)(&g, k, 4);
+    k = g.k / 4 * 4;
+    if (g.k - k == 3)
+        FN(add_rows)(&g, k, 3);
+    else if (g.k - k == 2)
+        FN(add_rows)(&g, k, 2);
+    else if (g.k - k == 1)
+        FN(add_rows)(&g, k, 1);
+}
+
+static multiplier *const FN(methods)[] = {
+    [BY_TILES] = FN(multiply), [BY_DOTS] = FN(multiply_by_dots), [BY_ROWS] = FN(multiply_by_rows)};
 #else
 static void FN(multiply)(const product *g)
 {
@@ -92,4 +172,6 @@ static void FN(multiply)(const product *g)
                 c[j] = (T)(first ? (U)c[j] + sums[j] : sums[j]);
         }
 }
+
+static multiplier *const FN(methods)[] = {[BY_TILES] = FN(multiply)};
 #endif

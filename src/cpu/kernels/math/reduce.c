@@ -1,82 +1,138 @@
-/* Reduces the middle of [outer, n, inner]. Sums accumulate in double precision. A long middle
+/* Reduces the middle of [outer, n, inner], in lanes of 64 bits whatever the dtype. A long middle
  * with few results is cut into pieces whose size depends on the shape alone, and their results
  * are reduced in turn, so the thread count changes nothing. */
 #include "base/alloc.h"
 #include "cpu/kernels/kernels.h"
+#include "tensor/folds.h"
 
-enum { COLUMNS = 256, WAYS = 16, ENOUGH_TASKS = 64 };
+enum {
+    LANES = VECTOR_BYTES / 8,
+    COLUMNS = 1024,
+    TREE = 8,
+    NARROW_ROWS = 64,
+    ENOUGH_TASKS = 64,
+    VARIANTS = WH_NUMBERS + 1
+};
 
-typedef void reducer(const void *from, int64_t n, int64_t width, int64_t step, void *to);
+#if WH_VECTOR_BYTES == 64
+#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#elif WH_VECTOR_BYTES == 32
+#define EACH_LANE(f) f(0), f(1), f(2), f(3)
+#else
+#define EACH_LANE(f) f(0), f(1)
+#endif
+
+typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES)));
 
 typedef struct {
-    reducer *reduce;
-    const char *in;
-    char *out; /* [outer, pieces, inner] */
-    int64_t outer, n, inner, piece, pieces, strips, size, out_size;
+    const void *in;
+    const double *centres; /* [outer, inner] and a vector's more, for WH_DEVIATIONS */
+    void *values;          /* [outer, pieces, inner] */
+    int64_t *positions;    /* likewise, for a search; then `values` may be NULL */
+    bool wide;             /* the values keep 64 bits */
+    int64_t outer, n, inner, piece, pieces, strips;
 } plan;
 
+WH_INLINE bool is_search(const int how)
+{
+    return how == WH_ARGMAX || how == WH_ARGMIN;
+}
+
+WH_INLINE bool is_sum(const int how)
+{
+    return how == WH_SUM || how >= WH_SQUARES;
+}
+
+WH_INLINE longs choose(longs which, longs a, longs b)
+{
+    return (which & a) | (~which & b);
+}
+
 #define TEMPLATE "cpu/kernels/math/reduce.inc"
+#define FN(name) name##_bool
+#define T uint8_t
+#define ACC uint64_t
+#define IS_BOOL
+#include TEMPLATE /* NOLINT(bugprone-suspicious-include) */
+#undef FN
+#undef T
+#undef ACC
+#undef IS_BOOL
 #include "cpu/kernels/each_dtype.inc"
 
-static void reduce_range(void *args, int64_t begin, int64_t end)
+static void run(plan *p, wh_dtype dtype, int how)
 {
-    const plan *p = args;
-    int64_t strip = begin % p->strips;
-    int64_t piece = begin / p->strips % p->pieces;
-    int64_t o = begin / p->strips / p->pieces;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t column = strip * COLUMNS;
-        int64_t first = piece * p->piece;
-        p->reduce(p->in + ((o * p->n + first) * p->inner + column) * p->size,
-                  wh_min64(p->piece, p->n - first), wh_min64(COLUMNS, p->inner - column), p->inner,
-                  p->out + ((o * p->pieces + piece) * p->inner + column) * p->out_size);
-        strip = strip + 1 < p->strips ? strip + 1 : 0;
-        piece += strip == 0;
-        o += piece == p->pieces;
-        piece = piece == p->pieces ? 0 : piece;
-    }
-}
-
-static void run(plan *p)
-{
+    static wh_task *const *const tables[WH_DTYPE_COUNT] = {[WH_BOOL] = table_bool,
+                                                           [WH_INT64] = table_i64,
+                                                           [WH_FLOAT32] = table_f32,
+                                                           [WH_FLOAT64] = table_f64};
     wh_parallel_for(p->outer * p->pieces * p->strips,
-                    wh_grain(p->piece * wh_min64(p->inner, COLUMNS) + 8), reduce_range, p);
+                    wh_grain(p->piece * wh_min64(p->inner, COLUMNS) / 2 + 4), tables[dtype][how],
+                    p);
 }
 
-wh_status K(reduce)(const wh_call *call)
+static wh_status reduce(plan p, wh_dtype dtype, int how)
 {
-    static reducer *const *const tables[WH_DTYPE_COUNT] = BY_DTYPE(table);
-    const wh_tensor *x = call->in[0];
-    plan p = {.reduce = tables[x->dtype][call->variant],
-              .in = wh_data(x),
-              .out = wh_data(call->out[0]),
-              .pieces = 1};
-    p.outer = wh_extent(x, 0, call->attr[0]);
-    p.n = p.piece = wh_extent(x, call->attr[0], call->attr[1]);
-    p.inner = wh_extent(x, call->attr[1], x->rank);
+    int64_t piece = wh_max64(wh_max64(wh_grain(p.inner), NARROW_ROWS), p.n / ENOUGH_TASKS);
     p.strips = wh_ceil_div(p.inner, COLUMNS);
-    p.size = (int64_t)wh_dtype_size(x->dtype);
-    p.out_size = (int64_t)wh_dtype_size(call->out[0]->dtype);
-
-    if (call->variant == WH_SUM && p.inner == 1 && p.n < WAYS) {
-        static wh_task *const short_sums[WH_DTYPE_COUNT] = BY_DTYPE(short_sums);
-        wh_parallel_for(p.outer, wh_grain(p.n + 2), short_sums[x->dtype], &p);
+    p.piece = p.n;
+    p.pieces = 1;
+    if (p.outer * p.strips >= ENOUGH_TASKS || p.n < 2 * piece) {
+        run(&p, dtype, how);
         return WH_OK;
     }
-    int64_t piece = wh_max64(wh_grain(wh_min64(p.inner, COLUMNS)), p.n / ENOUGH_TASKS);
-    char *partial = NULL;
-    if (call->variant < WH_ARGMAX && p.outer * p.strips < ENOUGH_TASKS && piece > 0 &&
-        p.n > piece) {
-        plan first = p;
-        first.piece = piece;
-        first.pieces = wh_ceil_div(p.n, piece);
-        p.in = first.out = partial = wh_alloc(p.outer * first.pieces * p.inner, (size_t)p.size);
-        if (!partial)
-            return WH_ERR_MEMORY;
-        run(&first);
-        p.n = p.piece = first.pieces;
-    }
-    run(&p);
+    plan first = p;
+    first.piece = piece / TREE * TREE;
+    first.pieces = p.n / first.piece; /* the last takes the rest too */
+    first.wide = true;
+    int64_t count = p.outer * first.pieces * p.inner;
+    int64_t *partial = wh_alloc(count * (1 + is_search(how)), sizeof *partial);
+    if (!partial)
+        return WH_ERR_MEMORY;
+    p.in = first.values = partial;
+    first.positions = partial + count;
+    run(&first, dtype, how);
+    p.n = p.piece = first.pieces;
+    run(&p, dtype <= WH_INT64 ? WH_INT64 : WH_FLOAT64, is_sum(how) ? WH_SUM : how);
+    for (int64_t i = 0; is_search(how) && i < p.outer * p.inner; i++)
+        p.positions[i] =
+            first.positions[(i / p.inner * p.n + p.positions[i]) * p.inner + i % p.inner];
     wh_free(partial);
     return WH_OK;
+}
+
+static wh_status reduce_deviations(plan p, wh_dtype dtype)
+{
+    double *means = wh_alloc_zero(p.outer * p.inner + LANES, sizeof *means);
+    plan sums = p;
+    sums.values = means;
+    sums.wide = true;
+    wh_status status = means ? reduce(sums, dtype, WH_SUM) : WH_ERR_MEMORY;
+    for (int64_t i = 0; status == WH_OK && i < p.outer * p.inner; i++)
+        means[i] /= (double)p.n;
+    p.centres = means;
+    status = status ? status : reduce(p, dtype, WH_DEVIATIONS);
+    wh_free(means);
+    return status;
+}
+
+/* A sum may also be of bool. One of complex numbers is that of their parts. */
+wh_status K(reduce)(const wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    const wh_tensor *out = call->out[0];
+    wh_dtype dtype = wh_real_dtype(x->dtype);
+    plan p = {.in = wh_data(x),
+              .values = is_search(call->variant) ? NULL : wh_data(out),
+              .positions = wh_data(out),
+              .wide = dtype != WH_FLOAT32,
+              .outer = wh_extent(x, 0, call->attr[0]),
+              .n = wh_extent(x, call->attr[0], call->attr[1]),
+              .inner = wh_extent(x, call->attr[1], x->rank) * (dtype == x->dtype ? 1 : 2)};
+    if (wh_elements(x) == 0) {
+        memset(wh_data(out), 0, (size_t)wh_elements(out) * wh_dtype_size(out->dtype));
+        return WH_OK;
+    }
+    return call->variant == WH_DEVIATIONS ? reduce_deviations(p, dtype)
+                                          : reduce(p, dtype, call->variant);
 }

@@ -1,118 +1,251 @@
-/* Reductions of `n` rows of `width` elements, `step` apart, to one row. */
-static void FN(sum)(const void *from, int64_t n, int64_t width, int64_t step, void *to)
+/* A reduction is a term for each vector of elements, and a way to merge two of them. `how` is a
+ * constant in each copy. */
+#ifndef IS_COMPLEX
+#undef WIDE
+#undef STATE
+#define WIDE FN(wide)
+#define STATE FN(state)
+
+typedef ACC WIDE __attribute__((vector_size(VECTOR_BYTES)));
+
+typedef struct {
+    WIDE value;
+    longs at; /* only a search reads it */
+} STATE;
+
+WH_INLINE WIDE FN(widened)(const T *in)
 {
-    const T *in = from;
-    T *out = to;
-    if (step == 1) {
-
-        ACC total = 0;
-        int64_t k = 0;
-        if (n >= WAYS) {
-            ACC partial[WAYS] = {0};
-            for (; k + WAYS <= n; k += WAYS)
-                for (int way = 0; way < WAYS; way++)
-                    partial[way] += (ACC)in[k + way];
-            for (int way = 0; way < WAYS; way++)
-                total += partial[way];
-        }
-        for (; k < n; k++)
-            total += (ACC)in[k];
-        *out = (T)total;
-        return;
-    }
-    ACC totals[COLUMNS];
-    for (int64_t i = 0; i < width; i++)
-        totals[i] = 0;
-    for (int64_t k = 0; k < n; k++)
-        for (int64_t i = 0; i < width; i++)
-            totals[i] += (ACC)in[k * step + i];
-    for (int64_t i = 0; i < width; i++)
-        out[i] = (T)totals[i];
-}
-
-/* Sums whole rows of fewer than WAYS elements. */
-static void FN(short_sums)(void *args, int64_t begin, int64_t end)
-{
-    const plan *p = args;
-    const int64_t n = p->n;
-    const T *restrict in = (const T *)p->in + begin * n;
-    for (int64_t row = begin; row < end; row++, in += n) {
-        ACC total = 0;
-        for (int k = 0; k < WAYS - 1 && k < n; k++)
-            total += (ACC)in[k];
-        ((T *)p->out)[row] = (T)total;
-    }
-}
-
-#ifdef IS_COMPLEX
-static reducer *const FN(table)[] = {FN(sum)};
+#ifdef IS_BOOL
+    uint64_t bytes = 0;
+    memcpy(&bytes, in, LANES);
+#define BYTE(lane) (uint64_t)0xff << 8 * (lane)
+    return (WIDE)(-((bytes & (WIDE){EACH_LANE(BYTE)}) != 0));
 #else
-WH_INLINE T FN(better)(T best, T value, const bool largest)
-{
-    return (largest ? value > best : value < best) | IS_NAN(value) ? value : best;
+#define ELEMENT(lane) (ACC) in[lane]
+    return (WIDE){EACH_LANE(ELEMENT)};
+#endif
 }
 
-WH_INLINE void FN(extreme)(const T *restrict in, int64_t n, int64_t width, int64_t step,
-                           T *restrict out, const bool largest)
+WH_INLINE STATE FN(term)(WIDE v, WIDE centre, int64_t at, const int how)
 {
-    if (step == 1) {
-        T best = in[0];
-        bool nan = false;
-        int64_t k = 0;
-        if (n >= 2 * (int64_t)WAYS) {
-            T ways[WAYS];
-            memcpy(ways, in, sizeof ways);
-            for (k = WAYS; k + WAYS <= n; k += WAYS)
+    v = how == WH_DEVIATIONS ? v - centre : v;
+    v = how == WH_DEVIATIONS || how == WH_SQUARES ? v * v : v;
+#ifdef IS_REAL
+    v = how == WH_NUMBERS ? (WIDE)((longs)v & (v == v)) : v;
+#endif
+    return (STATE){v, (longs){0} + at};
+}
+
+/* Where `b` is better than `a`. Nothing is better than NaN. */
+WH_INLINE longs FN(beats)(WIDE b, WIDE a, const int how)
+{
+    const bool largest = how == WH_MAX || how == WH_ARGMAX;
+#ifdef IS_REAL
+    return ~(largest ? b <= a : b >= a) & (a == a);
+#else
+    return largest ? (longs)b > (longs)a : (longs)b < (longs)a;
+#endif
+}
+
+/* `b` is the later one. */
+WH_INLINE STATE FN(merged)(STATE a, STATE b, const int how)
+{
+    if (is_sum(how) || how == WH_PRODUCT)
+        return (STATE){is_sum(how) ? a.value + b.value : a.value * b.value, a.at};
+    longs better = FN(beats)(b.value, a.value, how);
+    return (STATE){(WIDE)choose(better, (longs)b.value, (longs)a.value),
+                   choose(better, b.at, a.at)};
+}
+
+/* The vectors at `count` steps from `in`, whose positions go up by `unit` from `at`. Trees of them
+ * keep several operations in flight. */
+WH_INLINE STATE FN(run)(const T *in, int64_t count, int64_t step, WIDE centre, int64_t at,
+                        const int64_t unit, const int how)
+{
+#define ONE(k) FN(term)(FN(widened)(in + (k)*step), centre, at + (k)*unit, how)
+#define TWO(k) FN(merged)(ONE(k), ONE((k) + 1), how)
+#define FOUR(k) FN(merged)(TWO(k), TWO((k) + 2), how)
+#define EIGHT(k) FN(merged)(FOUR(k), FOUR((k) + 4), how)
+    int64_t k = count < TREE ? 1 : TREE;
+    STATE s = count < TREE ? ONE(0) : EIGHT(0);
+    for (; k + TREE <= count; k += TREE)
+        s = FN(merged)(s, EIGHT(k), how);
 #pragma GCC unroll 1
-                for (int way = 0; way < WAYS; way++)
-                    ways[way] = FN(better)(ways[way], in[k + way], largest);
-            for (int way = 0; way < WAYS; way++)
-                best = FN(better)(best, ways[way], largest);
-        }
-        for (; k < n; k++) {
-            best = (largest ? in[k] > best : in[k] < best) ? in[k] : best;
-            nan |= IS_NAN(in[k]);
-        }
-        for (k = 0; nan && k < n; k++)
-            best = FN(better)(best, in[k], largest);
-        *out = best;
-        return;
-    }
-    memcpy(out, in, (size_t)width * sizeof(T));
-    for (int64_t k = 1; k < n; k++)
-        for (int64_t i = 0; i < width; i++)
-            out[i] = FN(better)(out[i], in[k * step + i], largest);
+    for (; k < count; k++)
+        s = FN(merged)(s, ONE(k), how);
+    return s;
 }
 
-WH_INLINE void FN(position)(const T *in, int64_t n, int64_t width, int64_t step, int64_t *out,
-                            const bool largest)
+/* Writes the first `count` lanes. A sum starts from 0, so it is never -0. */
+WH_INLINE void FN(store)(const plan *p, int64_t to, STATE s, int64_t count, const int how)
 {
-    for (int64_t i = 0; i < width; i++) {
-        T best = in[i];
-        out[i] = 0;
-        for (int64_t k = 1; k < n && !IS_NAN(best); k++) {
-            T value = in[k * step + i];
-            if (!(largest ? value <= best : value >= best)) {
-                best = value;
-                out[i] = k;
+    WIDE v = is_sum(how) ? s.value + 0 : s.value;
+    for (int64_t lane = 0; is_search(how) && lane < count; lane++)
+        p->positions[to + lane] = s.at[lane];
+    if (!p->values)
+        return;
+    if (p->wide)
+        for (int64_t lane = 0; lane < count; lane++)
+            ((ACC *)p->values)[to + lane] = v[lane];
+    else
+        for (int64_t lane = 0; lane < count; lane++)
+            ((float *)p->values)[to + lane] = (float)v[lane];
+}
+
+WH_INLINE void FN(store_some)(const plan *p, int64_t to, STATE s, int64_t count, const int how)
+{
+    if (count >= LANES)
+        FN(store)(p, to, s, LANES, how);
+    else
+        FN(store)(p, to, s, count, how);
+}
+
+WH_INLINE WIDE FN(centres)(const plan *p, int64_t first, const int how)
+{
+    WIDE centres = {0};
+    if (how == WH_DEVIATIONS)
+        memcpy(&centres, p->centres + first, sizeof centres);
+    return centres;
+}
+
+/* Rows shorter than a vector take a lane each. */
+WH_INLINE void FN(short_rows)(const plan *p, int64_t begin, int64_t end, const int how)
+{
+    const int64_t n = p->n;
+    for (int64_t row = begin; row < end; row += LANES) {
+        const T *in = (const T *)p->in + row * n;
+        const int64_t last = wh_min64(LANES - 1, end - 1 - row);
+        STATE s = {0};
+#pragma GCC unroll 1
+        for (int64_t k = 0; k < n; k++) {
+#define OF_ROW(lane) (ACC) in[wh_min64(lane, last) * n + k]
+            WIDE v = {EACH_LANE(OF_ROW)};
+#ifdef IS_BOOL
+            v = (WIDE)(-(v != 0));
+#endif
+            STATE next = FN(term)(v, FN(centres)(p, row, how), k, how);
+            s = k ? FN(merged)(s, next, how) : next;
+        }
+        FN(store_some)(p, row, s, end - row, how);
+    }
+}
+
+/* Merges each lane with the one `distance` away. Of equals, the earlier position stays. */
+WH_INLINE STATE FN(folded)(STATE s, const int distance, const int how)
+{
+#define OTHER_VALUE(lane) s.value[((lane) ^ distance) % LANES]
+#define OTHER_AT(lane) s.at[((lane) ^ distance) % LANES]
+    STATE other = {{EACH_LANE(OTHER_VALUE)}, {EACH_LANE(OTHER_AT)}};
+    STATE both = FN(merged)(s, other, how);
+    both.at = choose((other.at < s.at) & ~FN(beats)(s.value, other.value, how), other.at, both.at);
+    return distance < LANES ? both : s;
+}
+
+/* Work items range over [outer, pieces]. A row's last vector overlaps the one before it. */
+WH_INLINE void FN(rows)(const plan *p, int64_t begin, int64_t end, const int how)
+{
+#define NUMBER(lane) lane
+    const longs lanes = {EACH_LANE(NUMBER)};
+    int64_t row = begin / p->pieces;
+    int64_t piece = begin % p->pieces;
+    for (int64_t item = begin; item < end; item++) {
+        bool last = piece == p->pieces - 1;
+        int64_t first = piece * p->piece;
+        int64_t n = last ? p->n - first : p->piece;
+        const T *in = (const T *)p->in + row * p->n + first;
+        WIDE centre = (WIDE){0} + (ACC)(how == WH_DEVIATIONS ? p->centres[row] : 0);
+        STATE s = FN(run)(in, n / LANES, LANES, centre, first, LANES, how);
+        if (n % LANES) {
+            STATE tail = FN(term)(FN(widened)(in + n - LANES), centre, first + n - LANES, how);
+            tail = FN(merged)(s, tail, how);
+            longs fresh = lanes >= LANES - n % LANES;
+            s = (STATE){(WIDE)choose(fresh, (longs)tail.value, (longs)s.value),
+                        choose(fresh, tail.at, s.at)};
+        }
+        s.at += lanes;
+        FN(store)(p, item, FN(folded)(FN(folded)(FN(folded)(s, 4, how), 2, how), 1, how), 1, how);
+        row += last;
+        piece = last ? 0 : piece + 1;
+    }
+}
+
+/* Work items range over [outer, pieces, strips]. A row's last vector reads on into the next row, or
+ * at the tensor's end from a padded copy. */
+WH_INLINE void FN(columns)(const plan *p, int64_t begin, int64_t end, const int how)
+{
+    const int64_t inner = p->inner;
+    const int64_t block = inner <= 2 * (int64_t)LANES ? NARROW_ROWS : p->n <= 16 ? 16 : TREE;
+    const T *limit = (const T *)p->in + p->outer * p->n * inner;
+    STATE held[COLUMNS / LANES];
+    T padded[NARROW_ROWS][LANES];
+    int64_t strip = begin % p->strips;
+    int64_t piece = begin / p->strips % p->pieces;
+    int64_t o = begin / p->strips / p->pieces;
+    for (int64_t item = begin; item < end; item++) {
+        const int64_t left = strip * COLUMNS;
+        const int64_t right = wh_min64(left + COLUMNS, inner);
+        const int64_t first = piece * p->piece;
+        const int64_t stop = piece == p->pieces - 1 ? p->n : first + p->piece;
+        for (int64_t k = first; k < stop; k += block) {
+            const int64_t count = wh_min64(block, stop - k);
+            STATE *kept = held;
+            for (int64_t column = left; column < right; column += LANES, kept++) {
+                const T *in = (const T *)p->in + (o * p->n + k) * inner + column;
+                int64_t step = inner;
+                if (__builtin_expect(limit - in < (count - 1) * inner + LANES, 0)) {
+                    memset(padded, 0, (size_t)count * sizeof *padded);
+                    for (int64_t i = 0; i < count; i++)
+                        memcpy(padded[i], in + i * inner, (size_t)(right - column) * sizeof(T));
+                    in = padded[0];
+                    step = LANES;
+                }
+                WIDE centre = FN(centres)(p, o * inner + column, how);
+                STATE s = FN(run)(in, count, step, centre, k, 1, how);
+                s = k > first ? FN(merged)(*kept, s, how) : s;
+                int64_t to = (o * p->pieces + piece) * inner + column;
+                if (k + count == stop)
+                    FN(store_some)(p, to, s, right - column, how);
+                else if (is_search(how))
+                    *kept = s;
+                else
+                    kept->value = s.value;
             }
         }
+        strip = strip + 1 < p->strips ? strip + 1 : 0;
+        piece += strip == 0;
+        o += piece == p->pieces;
+        piece = piece == p->pieces ? 0 : piece;
     }
 }
 
-#define REDUCER(name, function, largest)                                                           \
-    static void FN(name)(const void *from, int64_t n, int64_t width, int64_t step, void *to)       \
-    {                                                                                              \
-        FN(function)(from, n, width, step, to, largest);                                           \
-    }
-REDUCER(max, extreme, true)
-REDUCER(min, extreme, false)
-REDUCER(argmax, position, true)
-REDUCER(argmin, position, false)
+WH_INLINE void FN(range)(const plan *shared, int64_t begin, int64_t end, const int how)
+{
+    const plan p = *shared;
+    if (p.inner > 1)
+        FN(columns)(&p, begin, end, how);
+    else if (p.n >= LANES)
+        FN(rows)(&p, begin, end, how);
+    else
+        FN(short_rows)(&p, begin, end, how);
+}
 
-static reducer *const FN(table)[] = {[WH_SUM] = FN(sum),
-                                     [WH_MAX] = FN(max),
-                                     [WH_MIN] = FN(min),
-                                     [WH_ARGMAX] = FN(argmax),
-                                     [WH_ARGMIN] = FN(argmin)};
+#undef EACH_VARIANT
+#define OF_ORDERED(X) X(WH_SUM) X(WH_MAX) X(WH_MIN) X(WH_ARGMAX) X(WH_ARGMIN)
+#if defined(IS_BOOL)
+#define EACH_VARIANT(X) X(WH_SUM)
+#elif defined(IS_INTEGER)
+#define EACH_VARIANT(X) OF_ORDERED(X)
+#else
+#define EACH_VARIANT(X) OF_ORDERED(X) X(WH_PRODUCT) X(WH_SQUARES) X(WH_DEVIATIONS) X(WH_NUMBERS)
+#endif
+
+#define TASK(how)                                                                                  \
+    static void FN(how)(void *args, int64_t begin, int64_t end)                                    \
+    {                                                                                              \
+        FN(range)(args, begin, end, how);                                                          \
+    }
+EACH_VARIANT(TASK)
+
+#define ENTRY(how) [how] = FN(how),
+static wh_task *const FN(table)[VARIANTS] = {EACH_VARIANT(ENTRY)};
 #endif
