@@ -133,6 +133,8 @@ static wh_tensor *segment_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     if (call->attr[0] == WH_SCATTER_ADD)
         return wh_take(g, call->in[1], WH_ROWS);
+    if (!is_extreme(call) && wh_kind_of(g->dtype) < WH_KIND_FLOAT) /* a step function */
+        return wh_zeros_view(call->in[arg], g->dtype);
     if (wh_is_grad_enabled() || wh_current_program())
         return spread(call->in, call->out[0], g, call->attr[0]);
     return wh_apply(&(wh_op){
