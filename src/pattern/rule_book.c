@@ -65,7 +65,7 @@ static wh_pattern *spread(wh_pattern *p, const int64_t *window, int axis, int64_
     if ((s.to = wh_pattern_new(p->rank, shape, accumulate(s.starts, chunks))))
         wh_parallel_for(chunks, 1, spread_chunks, &s);
     wh_free(s.starts);
-    if (!wh_pattern_seal(s.to) || s.to->coalesced)
+    if (!s.to || wh_pattern_seal(s.to)->coalesced)
         return s.to;
     const wh_duplicates *sorted = wh_pattern_duplicates(s.to);
     wh_pattern *result = sorted ? wh_object_retain(sorted->coalesced) : NULL;
@@ -356,7 +356,10 @@ wh_rule_book *wh_rule_book_of(wh_pattern *inputs, wh_pattern *outputs, const int
             memcmp(cache->books[i]->window, window, window_bytes(inputs)) == 0)
             book = wh_object_retain(cache->books[i]);
     wh_unlock(cache);
-    if (!book && (book = new_book(inputs, outputs, window)))
+    if (book)
+        return book;
+    book = new_book(inputs, outputs, window);
+    if (book)
         remember(cache, book);
     return book;
 }

@@ -40,17 +40,11 @@ WH_INLINE int tile_rows(const int width)
 #define TEMPLATE "cpu/kernels/fused/site_conv.c"
 #include "cpu/kernels/each_dtype.inc"
 
-/* A block of 512 bytes or more is aligned for any vector. */
-static void *new_matrices(const plan *p, int64_t count)
-{
-    return wh_alloc(wh_max64(count * p->depth * p->vectors, 512 / VECTOR_BYTES), VECTOR_BYTES);
-}
-
 static wh_status convolve(plan *p, bool single)
 {
     int64_t taps = p->book->taps;
     int64_t rows = p->out->shape[0];
-    if (!(p->matrices = new_matrices(p, taps)))
+    if (!(p->matrices = wh_alloc(taps * p->depth * p->vectors, VECTOR_BYTES)))
         return WH_ERR_MEMORY;
     wh_parallel_for(taps, wh_grain(p->depth * p->columns), single ? pack_f32 : pack_f64, p);
     int64_t row_cost = taps * (1 + p->depth * p->vectors / 8);
@@ -69,7 +63,7 @@ static wh_status find_weight(plan *p, bool single)
     for (int64_t tap = 0; tap < book->taps; tap++)
         p->first_parts[tap + 1] = parts +=
             wh_ceil_div(book->starts[tap + 1] - book->starts[tap], p->part_pairs);
-    if (!(p->matrices = new_matrices(p, parts)))
+    if (!(p->matrices = wh_alloc(parts * p->depth * p->vectors, VECTOR_BYTES)))
         return WH_ERR_MEMORY;
     int64_t part_cost = book->starts[book->taps] / wh_max64(parts, 1) * p->depth * p->vectors / 4;
     wh_parallel_for(parts, wh_grain(part_cost), single ? parts_f32 : parts_f64, p);
@@ -102,8 +96,8 @@ wh_status K(site_conv)(const wh_call *call)
 
 /* sums[i] = the sum over k of a[i][k] times row k of `panel`; with `offsets`, of a[i][offsets[k]].
  */
-WH_INLINE void FN(tile)(const T *const *a, const int64_t *offsets, const VEC *panel, int64_t depth,
-                        VEC sums[][WIDEST], const int width)
+WH_INLINE void FN(tile)(const T *const *a, const int64_t *offsets, const UNALIGNED *panel,
+                        int64_t depth, VEC sums[][WIDEST], const int width)
 {
 #pragma GCC unroll 32
     for (int i = 0; i < tile_rows(width) * width; i++)
@@ -115,7 +109,7 @@ WH_INLINE void FN(tile)(const T *const *a, const int64_t *offsets, const VEC *pa
 }
 
 /* Reads `count` elements, or a panel's width if that is less, and pads them with zeros. */
-WH_INLINE void FN(load_row)(VEC *to, const T *from, int64_t count, const int width)
+WH_INLINE void FN(load_row)(UNALIGNED *to, const T *from, int64_t count, const int width)
 {
 #pragma GCC unroll 4
     for (int v = 0; v < width; v++, count -= LANES, from += LANES)
@@ -126,7 +120,7 @@ static void FN(pack)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     const int64_t *strides = p->other->strides;
-    VEC *to = (VEC *)p->matrices + begin * p->depth * p->vectors;
+    UNALIGNED *to = (UNALIGNED *)p->matrices + begin * p->depth * p->vectors;
     for (int64_t tap = begin; tap < end; tap++)
         for (int64_t v = 0, width = 0; v < p->vectors; v += width) {
             width = panel_width(p->vectors - v);
@@ -149,7 +143,8 @@ WH_INLINE void FN(block)(const plan *p, const wh_pairs *each, int64_t begin, int
     memset(totals, 0, (size_t)((end - begin) * width) * sizeof *totals);
     for (int64_t tap = 0; tap < p->book->taps; tap++) {
         const wh_pairs pairs = each[tap];
-        const VEC *panel = (const VEC *)p->matrices + (tap * p->vectors + first) * depth;
+        const UNALIGNED *panel =
+            (const UNALIGNED *)p->matrices + (tap * p->vectors + first) * depth;
         for (int64_t at = 0; at < pairs.count; at += tile_rows(width)) {
             const T *a[MOST_ROWS];
             VEC sums[MOST_ROWS][WIDEST];
@@ -196,8 +191,8 @@ static void FN(blocks)(void *args, int64_t begin, int64_t end)
 }
 
 /* Adds the outer products of at most PIECE pairs to the panel that starts at vector `first`. */
-WH_INLINE void FN(piece)(const plan *p, wh_pairs pairs, int64_t first, VEC *part, VEC *panel,
-                         const int width)
+WH_INLINE void FN(piece)(const plan *p, wh_pairs pairs, int64_t first, UNALIGNED *part,
+                         UNALIGNED *panel, const int width)
 {
     const T *x = wh_data(p->x);
     const T *g = (const T *)wh_data(p->other) + first * LANES;
@@ -205,6 +200,8 @@ WH_INLINE void FN(piece)(const plan *p, wh_pairs pairs, int64_t first, VEC *part
     int64_t offsets[PIECE];
     for (int64_t k = 0; k < pairs.count; k++) {
         offsets[k] = pairs.sources[k] * depth;
+        for (int64_t j = 0; first == 0 && j < depth; j += 64 / (int64_t)sizeof(T))
+            __builtin_prefetch(x + offsets[k] + j);
         FN(load_row)
         (panel + k * width, g + pairs.targets[k] * p->columns, p->columns - first * LANES, width);
     }
@@ -235,7 +232,7 @@ static void FN(parts)(void *args, int64_t begin, int64_t end)
             tap++;
         int64_t at = p->book->starts[tap] + (i - p->first_parts[tap]) * p->part_pairs;
         int64_t stop = wh_min64(at + p->part_pairs, p->book->starts[tap + 1]);
-        VEC *part = (VEC *)p->matrices + i * p->depth * p->vectors;
+        UNALIGNED *part = (UNALIGNED *)p->matrices + i * p->depth * p->vectors;
         memset(part, 0, (size_t)(p->depth * p->vectors) * sizeof *part);
         for (; at < stop; at += PIECE) {
             wh_pairs pairs = {sources + at, targets + at, wh_min64(PIECE, stop - at)};
@@ -254,7 +251,8 @@ static void FN(add_parts)(void *args, int64_t begin, int64_t end)
     for (int64_t row = begin; row < end; row++)
         for (int64_t v = 0; v < p->vectors; v++) {
             const int64_t *parts = p->first_parts + row / p->depth;
-            const VEC *from = (const VEC *)p->matrices + row % p->depth * p->vectors + v;
+            const UNALIGNED *from =
+                (const UNALIGNED *)p->matrices + row % p->depth * p->vectors + v;
             double sums[LANES] = {0};
             for (int64_t i = parts[0]; i < parts[1]; i++)
                 for (int64_t j = 0; j < LANES; j++)
