@@ -62,6 +62,12 @@ CPU: Targets = {
     },
     "ordinary operations": [Target(1.5, floor=0.9)],
     "ordinary operations, with backward": [Target(1.5, floor=0.9)],
+    **{
+        work + backward: [Target(1.2, TORCH)]
+        for work in ("batch norm", "layer norm")
+        for backward in ("", ", with backward")
+    },
+    "optimizer steps": [Target(1.2, TORCH, floor=0.9)],
     "SpMM in bfloat16": [Target(1, ("float32",))],
     "threads on large work": [Target(1.6, ("one thread",))],
     "threads on small work": [Target(0.95, ("one thread",), floor=0.9)],  # level, but for noise

@@ -32,6 +32,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
       formulas
       gemm
       join
+      channel_norm
+      convert
+      dense_softmax
+      formulas
+      gemm
+      layer_norm
       map
       padded
       plane

@@ -1,6 +1,7 @@
 /* The operations on tensors. */
 #include "binding.h"
 
+#include "ops/nn/formula.h"
 #include "tensor/elementwise.h"
 
 #define UNARY(X, name) X(name, "x:t", tensor_result(wh_##name(TENSOR(0))))
@@ -327,6 +328,7 @@ static PyObject *max_pool(const argument *a)
     X(log_loss, "input:t label:t epsilon:f", tensor_result(wh_log_loss(TENSOR(0), TENSOR(1), REAL(2)))) \
     X(binary_cross_entropy, "input:t label:t weight:o reduction:i", tensor_result(wh_binary_cross_entropy(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
     X(sigmoid_focal_loss, "logit:t label:t normalizer:o alpha:f gamma:f reduction:i", tensor_result(wh_sigmoid_focal_loss(TENSOR(0), TENSOR(1), TENSOR(2), REAL(3), REAL(4), INT(5)))) \
+    X(error_loss, "name:n input:v label:v squared:b reduction:i", tensor_result(wh_error_loss(TEXT(0), TENSOR(1), TENSOR(2), INT(3), INT(4)))) \
     X(smooth_l1_loss, "input:t label:t delta:f is_huber:b reduction:i", tensor_result(wh_smooth_l1_loss(TENSOR(0), TENSOR(1), REAL(2), INT(3), INT(4)))) \
     X(kl_div, "input:t label:t log_target:b per_sample:b reduction:i", tensor_result(wh_kl_div(TENSOR(0), TENSOR(1), INT(2), INT(3), INT(4)))) \
     X(poisson_nll_loss, "input:t label:t log_input:b full:b epsilon:f reduction:i", tensor_result(wh_poisson_nll_loss(TENSOR(0), TENSOR(1), INT(2), INT(3), REAL(4), INT(5)))) \

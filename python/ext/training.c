@@ -97,6 +97,25 @@ static PyObject *adam_step(const argument *a)
         &(wh_adam_options){REAL(5), REAL(6), REAL(7), REAL(8), INT(9), INT(10)}));
 }
 
+/* The rule is a tuple of its name and its settings. */
+static PyObject *step_by_rule(const argument *a)
+{
+    wh_rule_step s = {.parameter = TENSOR(1),
+                      .master = TENSOR(2),
+                      .grad = TENSOR(3),
+                      .rate = TENSOR(4),
+                      .state = a[5].items,
+                      .state_count = a[5].count,
+                      .weight_decay = REAL(6),
+                      .decoupled = INT(7),
+                      .by_rows = INT(8)};
+    double *x = s.settings;
+    bool taken = false;
+    if (!PyArg_ParseTuple(OBJECT(9), "s|dddd", &s.rule, &x[0], &x[1], &x[2], &x[3]))
+        return NULL;
+    return wh_step_by_rule(TEXT(0), &s, &taken) ? raise_error() : PyBool_FromLong(taken);
+}
+
 static bool are_alike(const wh_tensor *x, const wh_tensor *y)
 {
     return x->dtype == y->dtype && x->layout == y->layout && wh_same_shape(x, y) &&
@@ -156,6 +175,7 @@ static PyObject *rebind(PyObject *object, wh_tensor *data)
     X(write_update, "name:n x:t rows:o source:t", status_result(wh_write_update(TEXT(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
     X(sgd_step, "parameter:t master:o grad:t rate:v weight_decay:f", status_result(wh_sgd_step_mixed(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), REAL(4)))) \
     X(adam_step, "parameter:t master:o grad:t rate:v state:O beta1:f beta2:f epsilon:f weight_decay:f decoupled:b lazy:b -> None", adam_step(a)) \
+    X(step_by_rule, "name:n parameter:t master:o grad:t rate:t state:T weight_decay:f decoupled:b by_rows:b rule:O -> bool", step_by_rule(a)) \
     X(share_data, "x:t data:t -> bool", share_data(TENSOR(0), TENSOR(1))) \
     X(stand_for, "x:O data:t -> None", stand_for(OBJECT(0), TENSOR(1))) \
     X(rebind, "x:O data:t -> None", rebind(OBJECT(0), TENSOR(1)))

@@ -26,7 +26,6 @@ from ._core.parameter import Parameter
 from ._core.places import HOST, resolve_device
 from ._core.tensor import Tensor
 from ._core.transfer import DeviceGuard, to_device
-from ._ops._methods import Methods
 from ._paddle import paths
 from .autograd import no_grad
 
@@ -182,7 +181,8 @@ def publish(package: str) -> None:
             elif item.__name__ == f"{module}.{name}":
                 modules.append(item.__name__)
     for cls in classes:
-        inherited = vars(Methods) if cls is Tensor else {}
+        # These two keep some of their methods in a private base class.
+        inherited = vars(cls.__mro__[1]) if cls.__name__ in ("Tensor", "Optimizer") else {}
         for name, member in {**inherited, **vars(cls)}.items():
             function = member.__func__ if isinstance(member, staticmethod | classmethod) else member
             if isinstance(function, FunctionType):

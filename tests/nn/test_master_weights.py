@@ -200,8 +200,12 @@ def test_a_program_has_masters_that_its_startup_resets(rule, is_sparse):
         check(optimizer, table.weight, [[1], [1 - steps * RATE]])
 
 
-@pytest.mark.parametrize("rule", [SGD, Adam])
-def test_a_step_that_fails_changes_no_master(rule):
+class ByUpdate(SGD):
+    update = SGD.update
+
+
+@pytest.mark.parametrize(("rule", "allocations"), [(SGD, 0), (ByUpdate, 10), (Adam, 10)])
+def test_a_step_that_fails_changes_no_master(rule, allocations):
     def state():
         return [x.numpy().tobytes() for x in (a, b, *optimizer.state_dict().values())]
 
@@ -219,7 +223,7 @@ def test_a_step_that_fails_changes_no_master(rule):
         finally:
             _C.end_fault_injection()
         assert state() == before
-    assert granted > 10 and state() != before
+    assert granted > allocations and state() != before
 
 
 def model(rule, dtype):

@@ -40,7 +40,8 @@ def table(title: str, rows: list[str], note: str = "") -> list[str]:
 
 
 def class_section(title: str, cls: type) -> list[str]:
-    defined = vars(cls) | (vars(cls.__base__) if cls is wherry.Tensor else {})
+    inherited = vars(cls.__base__) if cls.__name__ in ("Tensor", "Optimizer") else {}
+    defined = vars(cls) | inherited | vars(cls)
     members = {name: item for name, item in defined.items() if not name.startswith("_")}
     shared = sorted(name for name, item in members.items() if getattr(wherry, name, None) is item)
     rows = [

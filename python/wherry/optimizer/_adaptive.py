@@ -8,9 +8,10 @@ from typing import ClassVar
 from .. import _C
 from .._core.tensor import Tensor
 from .._paddle.pdopt import Names
-from ._base import Clip, Decay, Optimizer, Parameters, Rate
+from ._base import Clip, Decay, Optimizer, Rule
 from ._groups import Options, Setting, Slot, State
 from ._rules import Adam, adam_direction, check_ranges, counted, zeros_for
+from ._state import Parameters, Rate
 
 
 def _real_zeros(rule: Optimizer, value: Tensor, *names: str) -> State:
@@ -70,6 +71,9 @@ class Adagrad(Optimizer):
     ) -> Tensor:
         state["moment"] = state["moment"] + grad.square()
         return value - rate * grad / (state["moment"].sqrt() + float(options["epsilon"]))
+
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return "adagrad", options["epsilon"]
 
 
 class RMSProp(Optimizer):
@@ -141,6 +145,15 @@ class RMSProp(Optimizer):
         state["momentum"] = step
         return value - step
 
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return (
+            "rmsprop",
+            options["rho"],
+            options["epsilon"],
+            options["momentum"],
+            bool(options["centered"]),
+        )
+
 
 class Adadelta(Optimizer):
     """Scales by the ratio of recent steps to recent gradients (Zeiler, 2012).
@@ -193,6 +206,9 @@ class Adadelta(Optimizer):
         step = ratio.sqrt() * grad
         state["mean_square_step"] = rho * state["mean_square_step"] + (1 - rho) * step.square()
         return value - rate * step
+
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return "adadelta", options["rho"], options["epsilon"]
 
 
 class Adamax(Optimizer):
@@ -255,6 +271,9 @@ class Adamax(Optimizer):
         state["steps"] = state["steps"] + 1
         rate = rate / (1 - beta1 ** state["steps"].astype(rate.dtype))
         return value - rate * state["moment"] / state["inf_norm"]
+
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return "adamax", options["beta1"], options["beta2"], options["epsilon"]
 
 
 class Lamb(Optimizer):
@@ -325,3 +344,10 @@ class Lamb(Optimizer):
             size, length = value.square().sum().sqrt(), step.square().sum().sqrt()
             rate = _C.where((size > 0) & (length > 0), rate * size / length, rate)
         return value - rate * step
+
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        decay = float(options["lamb_weight_decay"])
+        settings = options["beta1"], options["beta2"], options["epsilon"], decay
+        if decay > 0 or options["always_adapt"]:
+            return "lamb", *settings
+        return ("adam", *settings) if decay == 0 else None

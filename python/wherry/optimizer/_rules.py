@@ -8,8 +8,9 @@ from typing import Any, ClassVar, SupportsFloat
 from .. import _C
 from .._core.tensor import Tensor
 from .._paddle.pdopt import Names
-from ._base import Clip, Decay, Optimizer, Parameters, Rate, Writes
+from ._base import Clip, Decay, Optimizer, Rule, Writes
 from ._groups import Fixed, Options, Setting, Slot, State
+from ._state import Parameters, Rate
 
 
 def check_ranges(rule: Optimizer, shares: Options, **sizes: float) -> None:
@@ -110,6 +111,14 @@ class Momentum(Optimizer):
         step = grad + state["velocity"] * momentum if options["use_nesterov"] else state["velocity"]
         return value - rate * step
 
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return (
+            "momentum",
+            options["momentum"],
+            options["rescale_grad"],
+            bool(options["use_nesterov"]),
+        )
+
     def _compute_update(
         self, writes: Writes, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat
     ) -> None:
@@ -205,6 +214,9 @@ class Adam(Optimizer):
         self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
     ) -> Tensor:
         return value - rate * adam_direction(grad, state, options)
+
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return "amsgrad", options["beta1"], options["beta2"], options["epsilon"]
 
     def _fused_update(self, slot: Slot, grad: Tensor, rate: Tensor, decay: SupportsFloat) -> None:
         options = slot.options

@@ -43,6 +43,14 @@ wh_status wh_need_one_each(const wh_tensor *vector, const char *name, const wh_t
     return WH_OK;
 }
 
+wh_tensor *wh_masked(wh_tensor *x, wh_tensor *factor, bool probabilities)
+{
+    wh_tensor *harmless = WH_MAP(isfinite, x);
+    if (probabilities)
+        harmless = WH_MAP(logical_and, harmless, WH_MAP(greater_than, x, wh_scalar_int(0)));
+    return WH_MAP(where, WH_MAP(logical_or, factor, harmless), x, wh_scalar_int(1));
+}
+
 wh_tensor *wh_reduce_loss(wh_tensor *loss, wh_reduction reduction, wh_dtype dtype)
 {
     if ((unsigned)reduction > WH_REDUCE_SUM)

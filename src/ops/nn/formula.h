@@ -2,7 +2,14 @@
 #ifndef WH_OPS_NN_FORMULA_H
 #define WH_OPS_NN_FORMULA_H
 
+#include "engine/lazy.h"
 #include "ops/ops.h"
+
+/* WH_OPERATION, with the elementwise steps of `expression` fused as in WH_RETURN_FUSED. */
+#define WH_FUSED_OPERATION(name, like, expression)                                                 \
+    wh_scope operation_scope = wh_enter(name);                                                     \
+    wh_chain chain = wh_begin_chain(like);                                                         \
+    return wh_scope_end(operation_scope, wh_end_chain(chain, chain.failed ? NULL : (expression)))
 
 typedef struct {
     const char *name;
@@ -25,7 +32,21 @@ wh_status wh_need_one_shape(const wh_tensor *x, const char *x_name, const wh_ten
 /* Refuses all but a vector with an element for each position along `axis` of `x`. */
 wh_status wh_need_one_each(const wh_tensor *vector, const char *name, const wh_tensor *x, int axis);
 
+/* Zero times infinity is NaN, in a loss or in its gradient. So where a term has the factor 0, an
+ * element of `x` that would make it infinite or NaN is replaced, and takes no gradient. A finite
+ * one stays, since the factor may need a gradient. */
+wh_tensor *wh_masked(wh_tensor *x, wh_tensor *factor, bool probabilities);
+
+/* The cross entropy of the softmax of float32 or float64 `x`, with size 1 on `axis`. `label` is
+ * like `x`, or holds class numbers like the result, which alone are smoothed. A line with a label
+ * of zeros, or a negative number, gives 0 and takes no gradient whatever `x` holds. */
+wh_tensor *wh_class_loss(wh_tensor *x, wh_tensor *label, int64_t axis, double smoothing);
+
 wh_tensor *wh_reduce_loss(wh_tensor *loss, wh_reduction reduction, wh_dtype dtype);
+
+/* The operation `name`: the squares or the magnitudes of `input - label`, of any one layout. */
+wh_tensor *wh_error_loss(const char *name, wh_tensor *input, wh_tensor *label, bool squared,
+                         wh_reduction reduction);
 
 static inline wh_tensor *wh_plus(wh_tensor *x, double term)
 {
@@ -46,6 +67,19 @@ static inline wh_tensor *wh_one_minus(wh_tensor *x)
 static inline wh_tensor *wh_mix(wh_tensor *share, wh_tensor *a, wh_tensor *b)
 {
     return WH_MAP(add, WH_MAP(multiply, share, a), WH_MAP(multiply, wh_one_minus(share), b));
+}
+
+static inline wh_tensor *wh_blend(wh_tensor *a, wh_tensor *b, double share_of_b)
+{
+    return WH_MAP(add, wh_times(a, 1 - share_of_b), wh_times(b, share_of_b));
+}
+
+/* A number as an attribute. */
+static inline int64_t wh_bits_of(double number)
+{
+    int64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
 }
 
 static inline wh_tensor *wh_sum_along(wh_tensor *x, int64_t axis)

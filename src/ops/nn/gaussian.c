@@ -20,7 +20,7 @@ static wh_tensor *normal_log_prob(wh_tensor *value, wh_tensor *loc, wh_tensor *s
 
 wh_tensor *wh_normal_log_prob(wh_tensor *value, wh_tensor *loc, wh_tensor *scale)
 {
-    WH_OPERATION("Normal.log_prob", normal_log_prob(value, loc, scale));
+    WH_FUSED_OPERATION("Normal.log_prob", value, normal_log_prob(value, loc, scale));
 }
 
 static wh_tensor *normal_entropy(wh_tensor *scale)
@@ -33,7 +33,7 @@ static wh_tensor *normal_entropy(wh_tensor *scale)
 
 wh_tensor *wh_normal_entropy(wh_tensor *scale)
 {
-    WH_OPERATION("Normal.entropy", normal_entropy(scale));
+    WH_FUSED_OPERATION("Normal.entropy", scale, normal_entropy(scale));
 }
 
 static wh_tensor *normal_kl(wh_tensor *loc, wh_tensor *scale, wh_tensor *other_loc,
@@ -52,5 +52,5 @@ static wh_tensor *normal_kl(wh_tensor *loc, wh_tensor *scale, wh_tensor *other_l
 wh_tensor *wh_normal_kl(wh_tensor *loc, wh_tensor *scale, wh_tensor *other_loc,
                         wh_tensor *other_scale)
 {
-    WH_OPERATION("Normal.kl_divergence", normal_kl(loc, scale, other_loc, other_scale));
+    WH_FUSED_OPERATION("Normal.kl_divergence", loc, normal_kl(loc, scale, other_loc, other_scale));
 }

@@ -17,8 +17,11 @@ static wh_tensor *one_hot(wh_tensor *x, wh_tensor *num_classes)
     if (wh_need_index(x, WH_ANY, "x"))
         return NULL;
     wh_tensor *classes = positions(num_classes, "num_classes", x, 1);
-    wh_tensor *checked = wh_take(classes, wh_unsqueeze(x, -1), WH_ROWS);
-    return wh_cast(WH_MAP(equal, checked, classes), WH_FLOAT32);
+    wh_tensor *index = wh_unsqueeze(x, -1);
+    wh_tensor *zeros = wh_zeros_view(wh_broadcast_with(index, classes), WH_FLOAT32);
+    return wh_put(zeros, wh_take(classes, index, WH_ROWS),
+                  wh_as_dtype(wh_scalar_int(1), WH_FLOAT32),
+                  (wh_addressing){.axis = x->rank, .along = true}, WH_REPLACE);
 }
 
 wh_tensor *wh_one_hot(wh_tensor *x, wh_tensor *num_classes)
@@ -57,5 +60,5 @@ static wh_tensor *label_smooth(wh_tensor *label, wh_tensor *prior_dist, double e
 
 wh_tensor *wh_label_smooth(wh_tensor *label, wh_tensor *prior_dist, double epsilon)
 {
-    WH_OPERATION("label_smooth", label_smooth(label, prior_dist, epsilon));
+    WH_FUSED_OPERATION("label_smooth", label, label_smooth(label, prior_dist, epsilon));
 }

@@ -17,7 +17,7 @@ static wh_tensor *log_loss(wh_tensor *input, wh_tensor *label, double epsilon)
 
 wh_tensor *wh_log_loss(wh_tensor *input, wh_tensor *label, double epsilon)
 {
-    WH_OPERATION("log_loss", log_loss(input, label, epsilon));
+    WH_FUSED_OPERATION("log_loss", input, log_loss(input, label, epsilon));
 }
 
 /* The slope is (input - label) / (input (1 - input)). Where that divisor is under its floor, the
@@ -48,7 +48,8 @@ static wh_tensor *binary_cross_entropy(wh_tensor *input, wh_tensor *label, wh_te
 wh_tensor *wh_binary_cross_entropy(wh_tensor *input, wh_tensor *label, wh_tensor *weight,
                                    wh_reduction reduction)
 {
-    WH_OPERATION("binary_cross_entropy", binary_cross_entropy(input, label, weight, reduction));
+    WH_FUSED_OPERATION("binary_cross_entropy", input,
+                       binary_cross_entropy(input, label, weight, reduction));
 }
 
 static wh_tensor *sigmoid_focal_loss(wh_tensor *logit, wh_tensor *label, wh_tensor *normalizer,
@@ -74,8 +75,8 @@ static wh_tensor *sigmoid_focal_loss(wh_tensor *logit, wh_tensor *label, wh_tens
 wh_tensor *wh_sigmoid_focal_loss(wh_tensor *logit, wh_tensor *label, wh_tensor *normalizer,
                                  double alpha, double gamma, wh_reduction reduction)
 {
-    WH_OPERATION("sigmoid_focal_loss",
-                 sigmoid_focal_loss(logit, label, normalizer, alpha, gamma, reduction));
+    WH_FUSED_OPERATION("sigmoid_focal_loss", logit,
+                       sigmoid_focal_loss(logit, label, normalizer, alpha, gamma, reduction));
 }
 
 static wh_tensor *smooth_l1_loss(wh_tensor *input, wh_tensor *label, double delta, bool huber,
@@ -87,20 +88,39 @@ static wh_tensor *smooth_l1_loss(wh_tensor *input, wh_tensor *label, double delt
     if (!(delta >= 0))
         return wh_fail_null(WH_ERR_VALUE, "delta must be at least 0, not %g", delta);
     wh_tensor *error = WH_MAP(subtract, input, label);
-    wh_tensor *size = wh_abs(error);
     if (delta == 0 && !huber)
-        return wh_reduce_loss(size, reduction, dtype);
-    wh_tensor *is_small = WH_MAP(less_equal, size, wh_scalar(delta));
-    wh_tensor *loss = WH_MAP(where, is_small,
-                             wh_times(wh_square(WH_MAP(where, is_small, error, wh_scalar(0))), 0.5),
-                             wh_times(wh_plus(size, -delta / 2), delta));
+        return wh_reduce_loss(wh_abs(error), reduction, dtype);
+    wh_tensor *slope = WH_MAP(clip, error, wh_scalar(-delta), wh_scalar(delta));
+    wh_tensor *half = wh_times(slope, 0.5);
+    wh_tensor *loss = WH_MAP(multiply, slope, isinf(delta) ? half : WH_MAP(subtract, error, half));
     return wh_reduce_loss(huber ? loss : WH_MAP(divide, loss, wh_scalar(delta)), reduction, dtype);
 }
 
 wh_tensor *wh_smooth_l1_loss(wh_tensor *input, wh_tensor *label, double delta, bool huber,
                              wh_reduction reduction)
 {
-    WH_OPERATION("smooth_l1_loss", smooth_l1_loss(input, label, delta, huber, reduction));
+    WH_FUSED_OPERATION("smooth_l1_loss", input,
+                       smooth_l1_loss(input, label, delta, huber, reduction));
+}
+
+static wh_tensor *error_loss(wh_tensor *input, wh_tensor *label, bool squared,
+                             wh_reduction reduction)
+{
+    wh_tensor *errors = wh_subtract(input, label);
+    if (!errors)
+        return NULL;
+    bool narrow = errors->dtype == WH_FLOAT16 || errors->dtype == WH_BFLOAT16;
+    wh_tensor *loss = (squared ? wh_square : wh_abs)(narrow ? wh_cast(errors, WH_FLOAT32) : errors);
+    if (reduction != WH_REDUCE_NONE)
+        loss = (reduction == WH_REDUCE_MEAN ? wh_mean : wh_sum)(loss, 0, NULL, false);
+    return narrow ? wh_cast(loss, errors->dtype) : loss;
+}
+
+wh_tensor *wh_error_loss(const char *name, wh_tensor *input, wh_tensor *label, bool squared,
+                         wh_reduction reduction)
+{
+    WH_FUSED_OPERATION(name, input && !wh_is_sparse(input) ? input : NULL,
+                       error_loss(input, label, squared, reduction));
 }
 
 static wh_tensor *kl_div(wh_tensor *input, wh_tensor *label, bool log_target, bool per_sample,
@@ -125,7 +145,7 @@ static wh_tensor *kl_div(wh_tensor *input, wh_tensor *label, bool log_target, bo
 wh_tensor *wh_kl_div(wh_tensor *input, wh_tensor *label, bool log_target, bool per_sample,
                      wh_reduction reduction)
 {
-    WH_OPERATION("kl_div", kl_div(input, label, log_target, per_sample, reduction));
+    WH_FUSED_OPERATION("kl_div", input, kl_div(input, label, log_target, per_sample, reduction));
 }
 
 static wh_tensor *poisson_nll_loss(wh_tensor *input, wh_tensor *label, bool log_input, bool full,
@@ -152,8 +172,8 @@ static wh_tensor *poisson_nll_loss(wh_tensor *input, wh_tensor *label, bool log_
 wh_tensor *wh_poisson_nll_loss(wh_tensor *input, wh_tensor *label, bool log_input, bool full,
                                double epsilon, wh_reduction reduction)
 {
-    WH_OPERATION("poisson_nll_loss",
-                 poisson_nll_loss(input, label, log_input, full, epsilon, reduction));
+    WH_FUSED_OPERATION("poisson_nll_loss", input,
+                       poisson_nll_loss(input, label, log_input, full, epsilon, reduction));
 }
 
 static wh_tensor *gaussian_nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *variance,
@@ -178,8 +198,8 @@ static wh_tensor *gaussian_nll_loss(wh_tensor *input, wh_tensor *label, wh_tenso
 wh_tensor *wh_gaussian_nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *variance, bool full,
                                 double epsilon, wh_reduction reduction)
 {
-    WH_OPERATION("gaussian_nll_loss",
-                 gaussian_nll_loss(input, label, variance, full, epsilon, reduction));
+    WH_FUSED_OPERATION("gaussian_nll_loss", input,
+                       gaussian_nll_loss(input, label, variance, full, epsilon, reduction));
 }
 
 /* The class numbers in the shape of `input`, with size 1 on `axis`, which `label` may lack. */

@@ -1,4 +1,5 @@
-#include "ops/ops.h"
+#include "engine/program.h"
+#include "ops/nn/formula.h"
 
 /* Each sample's loss and weight, with the class axis kept at size 1. A NULL weight is 1. */
 typedef struct {
@@ -8,23 +9,6 @@ typedef struct {
 static wh_tensor *total(wh_tensor *x)
 {
     return wh_sum(x, 0, NULL, false);
-}
-
-static wh_tensor *blend(wh_tensor *a, wh_tensor *b, double share_of_b)
-{
-    return WH_MAP(add, WH_MAP(multiply, a, wh_scalar(1 - share_of_b)),
-                  WH_MAP(multiply, b, wh_scalar(share_of_b)));
-}
-
-/* Zero times infinity is NaN, in a loss or in its gradient. So where a term has the factor 0, an
- * element of `x` that would make it infinite or NaN is replaced, and takes no gradient. A finite
- * one stays, since the factor may need a gradient. */
-static wh_tensor *masked(wh_tensor *x, wh_tensor *factor, bool probabilities)
-{
-    wh_tensor *harmless = WH_MAP(isfinite, x);
-    if (probabilities)
-        harmless = WH_MAP(logical_and, harmless, WH_MAP(greater_than, x, wh_scalar_int(0)));
-    return WH_MAP(where, WH_MAP(logical_or, factor, harmless), x, wh_scalar_int(1));
 }
 
 /* The class weights, laid along the class axis. */
@@ -43,17 +27,19 @@ static wh_status soft_samples(wh_tensor *input, wh_tensor *label, const wh_cross
     label = wh_as_dtype(label, input->dtype);
     if (o->label_smoothing != 0)
         label =
-            blend(label, WH_MAP(divide, wh_scalar_int(1), wh_axes_size(input, WH_AXIS(o->axis))),
-                  o->label_smoothing);
+            wh_blend(label, WH_MAP(divide, wh_scalar_int(1), wh_axes_size(input, WH_AXIS(o->axis))),
+                     o->label_smoothing);
+    if (!o->weight && !o->probabilities)
+        return (s->loss = wh_class_loss(input, label, o->axis, 0)) ? WH_OK : wh_failure();
     if (o->weight)
         s->weight = wh_sum(WH_MAP(multiply, label, class_weights(o, input)), 1, &o->axis, true);
     wh_tensor *factor = o->weight ? WH_MAP(logical_and, label, s->weight) : label;
     wh_tensor *log_p = NULL;
     if (o->probabilities) {
-        log_p = wh_log(masked(input, factor, true));
+        log_p = wh_log(wh_masked(input, factor, true));
     } else {
         wh_tensor *counted = wh_any(factor, 1, &o->axis, true);
-        log_p = masked(wh_log_softmax(masked(input, counted, false), o->axis), factor, false);
+        log_p = wh_masked(wh_log_softmax(wh_masked(input, counted, false), o->axis), factor, false);
     }
     s->loss = wh_neg(wh_sum(WH_MAP(multiply, label, log_p), 1, &o->axis, true));
     if (o->weight)
@@ -62,17 +48,22 @@ static wh_status soft_samples(wh_tensor *input, wh_tensor *label, const wh_cross
 }
 
 /* Each sample's loss before its weight. Without smoothing, the logarithm of a probability that
- * is not picked is never taken. */
-static wh_tensor *picked_loss(wh_tensor *input, wh_tensor *index, const wh_cross_entropy_options *o)
+ * is not picked is never taken. `used` may be NULL for all the samples. */
+static wh_tensor *picked_loss(wh_tensor *input, wh_tensor *index, wh_tensor *used,
+                              const wh_cross_entropy_options *o)
 {
     wh_addressing at = {.axis = o->axis, .along = true};
-    if (o->probabilities && o->label_smoothing == 0)
+    if (!o->probabilities) {
+        index = wh_take(wh_iota(wh_axes_size(input, WH_AXIS(o->axis)), input), index, WH_ROWS);
+        return wh_class_loss(input, used ? WH_MAP(where, used, index, wh_scalar_int(-1)) : index,
+                             o->axis, o->label_smoothing);
+    }
+    input = used ? WH_MAP(where, used, input, wh_scalar_int(1)) : input;
+    if (o->label_smoothing == 0)
         return wh_neg(wh_log(wh_take(input, index, at)));
-    wh_tensor *log_p = o->probabilities ? wh_log(input) : wh_log_softmax(input, o->axis);
-    wh_tensor *picked = wh_take(log_p, index, at);
-    return wh_neg(o->label_smoothing != 0
-                      ? blend(picked, wh_mean(log_p, 1, &o->axis, true), o->label_smoothing)
-                      : picked);
+    wh_tensor *log_p = wh_log(input);
+    return wh_neg(
+        wh_blend(wh_take(log_p, index, at), wh_mean(log_p, 1, &o->axis, true), o->label_smoothing));
 }
 
 static wh_status hard_samples(wh_tensor *input, wh_tensor *label, const wh_cross_entropy_options *o,
@@ -91,21 +82,23 @@ static wh_status hard_samples(wh_tensor *input, wh_tensor *label, const wh_cross
     wh_tensor *zero = o->ignore ? wh_scalar_int(0) : NULL;
     wh_tensor *counted =
         o->ignore ? WH_MAP(not_equal, index, wh_scalar_int(o->ignore_index)) : NULL;
-    if (o->ignore) {
-        /* Nothing of an ignored sample is used, whatever it holds. */
-        index = WH_MAP(where, counted, index, zero);
-        input = WH_MAP(where, counted, input, wh_scalar_int(1));
-    }
-    if (!input)
-        return wh_failure();
+    index = o->ignore ? WH_MAP(where, counted, index, zero) : index;
     if (o->weight) {
         wh_tensor *weight = wh_as_dtype(o->weight, input->dtype);
         s->weight = wh_take(weight, index, (wh_addressing){.axis = 0});
         if (o->label_smoothing != 0)
-            s->weight = blend(s->weight, wh_mean(weight, 0, NULL, false), o->label_smoothing);
-        input = masked(input, s->weight, o->probabilities);
+            s->weight = wh_blend(s->weight, wh_mean(weight, 0, NULL, false), o->label_smoothing);
     }
-    s->loss = picked_loss(input, index, o);
+    /* Nothing of an ignored sample is used, whatever it holds. One of weight 0 is ignored too,
+     * unless the weight may need its gradient. */
+    bool learns = o->weight && (wh_current_program() || wh_requires_grad(o->weight));
+    wh_tensor *used = !o->weight || learns ? counted
+                      : o->ignore          ? WH_MAP(logical_and, counted, s->weight)
+                                           : s->weight;
+    if (!index || (!used && (o->ignore || (o->weight && !learns))))
+        return wh_failure();
+    s->loss =
+        picked_loss(learns ? wh_masked(input, s->weight, o->probabilities) : input, index, used, o);
     if (o->weight)
         s->loss = WH_MAP(multiply, s->loss, s->weight);
     if (o->ignore) {
@@ -167,9 +160,14 @@ wh_tensor *wh_cross_entropy(wh_tensor *input, wh_tensor *label,
     WH_OPERATION("cross_entropy", cross_entropy(input, label, options ? *options : usual));
 }
 
-static wh_tensor *log_sigmoid_times(wh_tensor *x, wh_tensor *factor)
+/* -yes log(sigmoid(x)) - no log(sigmoid(-x)), where `both` is yes + no. The two logarithms share
+ * the term in -|x|, which is taken by a choice, whose slope at 0 is right to every order. */
+static wh_tensor *log_sigmoid_terms(wh_tensor *x, wh_tensor *yes, wh_tensor *no, wh_tensor *both)
 {
-    return WH_MAP(multiply, factor, wh_log_sigmoid(masked(x, factor, false)));
+    wh_tensor *tail = WH_MAP(log1p, WH_MAP(exp, WH_MAP(where_positive, x, WH_MAP(neg, x), x)));
+    wh_tensor *slope = WH_MAP(where_positive, x, no, WH_MAP(neg, yes));
+    return WH_MAP(add, WH_MAP(multiply, slope, wh_masked(x, slope, false)),
+                  WH_MAP(multiply, both, tail));
 }
 
 static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_tensor *weight,
@@ -187,13 +185,14 @@ static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_te
     wh_tensor *counted = WH_MAP(not_equal, label, wh_scalar_int(-100));
     label = WH_MAP(where, counted, label, wh_scalar_int(0));
     if (weight) {
-        x = masked(x, weight, false);
-        label = masked(label, weight, false);
+        x = wh_masked(x, weight, false);
+        label = wh_masked(label, weight, false);
     }
-    wh_tensor *positive =
-        log_sigmoid_times(x, pos_weight ? WH_MAP(multiply, label, pos_weight) : label);
-    wh_tensor *negative = log_sigmoid_times(wh_neg(x), WH_MAP(subtract, counted, label));
-    wh_tensor *loss = wh_neg(WH_MAP(add, positive, negative));
+    wh_tensor *no = WH_MAP(subtract, counted, label);
+    wh_tensor *yes = pos_weight ? WH_MAP(multiply, label, pos_weight) : label;
+    x = pos_weight ? wh_masked(x, WH_MAP(logical_or, yes, no), false)
+                   : WH_MAP(where, counted, x, wh_scalar_int(0));
+    wh_tensor *loss = log_sigmoid_terms(x, yes, no, pos_weight ? WH_MAP(add, yes, no) : counted);
     loss = wh_kind_of(logit->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, logit->dtype) : loss;
     return weight ? wh_multiply(loss, weight) : loss;
 }
@@ -201,8 +200,8 @@ static wh_tensor *binary_cross_entropy(wh_tensor *logit, wh_tensor *label, wh_te
 wh_tensor *wh_weighted_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,
                                                         wh_tensor *weight, wh_tensor *pos_weight)
 {
-    WH_OPERATION("binary_cross_entropy_with_logits",
-                 binary_cross_entropy(logit, label, weight, pos_weight));
+    WH_FUSED_OPERATION("binary_cross_entropy_with_logits", logit,
+                       binary_cross_entropy(logit, label, weight, pos_weight));
 }
 
 wh_tensor *wh_binary_cross_entropy_with_logits(wh_tensor *logit, wh_tensor *label,

@@ -1,5 +1,7 @@
 /* Losses that rank samples or keep them a margin apart. */
+#include "ops/math/formula.h"
 #include "ops/nn/formula.h"
+#include "tensor/folds.h"
 
 /* max(0, x), with slope 1 at 0, where relu has 0. */
 static wh_tensor *hinge(wh_tensor *x)
@@ -15,7 +17,7 @@ static wh_tensor *by_label(wh_tensor *label, wh_tensor *if_one, wh_tensor *if_mi
 
 static wh_tensor *squared_norms(wh_tensor *x)
 {
-    return wh_sum_along(wh_square(x), -1);
+    return wh_sum_terms(WH_SQUARES, x, WH_AXIS(x->rank - 1), false);
 }
 
 static wh_tensor *margin_ranking_loss(wh_tensor *input, wh_tensor *other, wh_tensor *label,
@@ -32,8 +34,8 @@ static wh_tensor *margin_ranking_loss(wh_tensor *input, wh_tensor *other, wh_ten
 wh_tensor *wh_margin_ranking_loss(wh_tensor *input, wh_tensor *other, wh_tensor *label,
                                   double margin, wh_reduction reduction)
 {
-    WH_OPERATION("margin_ranking_loss",
-                 margin_ranking_loss(input, other, label, margin, reduction));
+    WH_FUSED_OPERATION("margin_ranking_loss", input,
+                       margin_ranking_loss(input, other, label, margin, reduction));
 }
 
 static wh_tensor *hinge_embedding_loss(wh_tensor *input, wh_tensor *label, double margin,
@@ -50,7 +52,8 @@ static wh_tensor *hinge_embedding_loss(wh_tensor *input, wh_tensor *label, doubl
 wh_tensor *wh_hinge_embedding_loss(wh_tensor *input, wh_tensor *label, double margin,
                                    wh_reduction reduction)
 {
-    WH_OPERATION("hinge_embedding_loss", hinge_embedding_loss(input, label, margin, reduction));
+    WH_FUSED_OPERATION("hinge_embedding_loss", input,
+                       hinge_embedding_loss(input, label, margin, reduction));
 }
 
 static wh_tensor *cosine_embedding_loss(wh_tensor *input1, wh_tensor *input2, wh_tensor *label,
@@ -109,7 +112,7 @@ static wh_tensor *soft_margin_loss(wh_tensor *input, wh_tensor *label, wh_reduct
 
 wh_tensor *wh_soft_margin_loss(wh_tensor *input, wh_tensor *label, wh_reduction reduction)
 {
-    WH_OPERATION("soft_margin_loss", soft_margin_loss(input, label, reduction));
+    WH_FUSED_OPERATION("soft_margin_loss", input, soft_margin_loss(input, label, reduction));
 }
 
 static wh_tensor *multi_label_soft_margin_loss(wh_tensor *input, wh_tensor *label,
@@ -126,8 +129,8 @@ static wh_tensor *multi_label_soft_margin_loss(wh_tensor *input, wh_tensor *labe
 wh_tensor *wh_multi_label_soft_margin_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight,
                                            wh_reduction reduction)
 {
-    WH_OPERATION("multi_label_soft_margin_loss",
-                 multi_label_soft_margin_loss(input, label, weight, reduction));
+    WH_FUSED_OPERATION("multi_label_soft_margin_loss", input,
+                       multi_label_soft_margin_loss(input, label, weight, reduction));
 }
 
 static wh_tensor *multi_margin_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight, double p,
@@ -156,8 +159,8 @@ static wh_tensor *multi_margin_loss(wh_tensor *input, wh_tensor *label, wh_tenso
 wh_tensor *wh_multi_margin_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight, double p,
                                 double margin, wh_reduction reduction)
 {
-    WH_OPERATION("multi_margin_loss",
-                 multi_margin_loss(input, label, weight, p, margin, reduction));
+    WH_FUSED_OPERATION("multi_margin_loss", input,
+                       multi_margin_loss(input, label, weight, p, margin, reduction));
 }
 
 static wh_tensor *npair_loss(wh_tensor *anchor, wh_tensor *positive, wh_tensor *labels,

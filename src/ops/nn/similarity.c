@@ -38,7 +38,7 @@ static wh_tensor *pairwise_distance(wh_tensor *x, wh_tensor *y, double p, double
 
 wh_tensor *wh_pairwise_distance(wh_tensor *x, wh_tensor *y, double p, double epsilon, bool keepdim)
 {
-    WH_OPERATION("pairwise_distance", pairwise_distance(x, y, p, epsilon, keepdim));
+    WH_FUSED_OPERATION("pairwise_distance", x, pairwise_distance(x, y, p, epsilon, keepdim));
 }
 
 static wh_tensor *bilinear(wh_tensor *x1, wh_tensor *x2, wh_tensor *weight, wh_tensor *bias)

@@ -1,4 +1,6 @@
 /* The softmax of a dense tensor. */
+#include "tensor/softmax.h"
+#include "ops/nn/formula.h"
 #include "ops/sparse/sparse.h"
 #include "tensor/fused.h"
 
@@ -13,11 +15,10 @@ static wh_status infer_softmax(wh_call *call)
     return WH_OK;
 }
 
-static bool has_contiguous_rows(const wh_call *call)
+static bool has_lines(const wh_call *call)
 {
     const wh_tensor *x = call->in[0];
-    return wh_kind_of(x->dtype) == WH_KIND_FLOAT && x->rank > 0 && wh_elements(x) > 0 &&
-           wh_extent(x, (call->attr[0] + x->rank) % x->rank + 1, x->rank) == 1;
+    return wh_kind_of(x->dtype) == WH_KIND_FLOAT && x->rank > 0 && wh_elements(x) > 0;
 }
 
 static wh_tensor *compose_softmax(const wh_call *call)
@@ -28,32 +29,66 @@ static wh_tensor *compose_softmax(const wh_call *call)
     wh_tensor *shifted = WH_MAP(subtract, x, wh_max(x, 1, call->attr, true));
     wh_tensor *powers = WH_MAP(exp, shifted);
     wh_tensor *total = wh_sum(powers, 1, call->attr, true);
-    wh_tensor *y = call->variant == WH_LOG_SOFTMAX ? WH_MAP(subtract, shifted, WH_MAP(log, total))
-                                                   : WH_MAP(divide, powers, total);
+    wh_tensor *y = call->variant == WH_DENSE_LOG_SOFTMAX
+                       ? WH_MAP(subtract, shifted, WH_MAP(log, total))
+                       : WH_MAP(divide, powers, total);
     return wh_as_dtype(y, call->out[0]->dtype);
 }
 
-static wh_tensor *softmax_grad(const wh_call *call, wh_tensor *g, int arg)
+#define ON_LINES(id, which, ...)                                                                   \
+    WH_PRIMITIVE(id, .attrs = 1, .variant = (which), .kernel = WH_KERNEL_dense_softmax,            \
+                 .accepts = has_lines, __VA_ARGS__)
+
+static wh_status infer_slopes(wh_call *call)
 {
-    (void)arg;
-    wh_tensor *y = wh_widen(call->out[0]);
+    const wh_tensor *x = call->in[0], *g = call->in[1];
+    WH_TRY(infer_softmax(call));
+    call->out[0]->dtype = wh_compute_dtype(x->dtype);
+    if (wh_kind_of(x->dtype) != WH_KIND_FLOAT || wh_compute_dtype(g->dtype) != call->out[0]->dtype)
+        return wh_fail(WH_ERR_TYPE, "a %s gradient does not fit %s", wh_dtype_name(g->dtype),
+                       wh_dtype_name(x->dtype));
+    return wh_need_one_shape(x, "the result", g, "its gradient");
+}
+
+static wh_tensor *slopes(const wh_call *call, wh_tensor *y, wh_tensor *g, bool of_log)
+{
+    y = wh_widen(y);
     g = wh_widen(g);
-    if (call->variant == WH_LOG_SOFTMAX)
+    if (of_log)
         return WH_MAP(subtract, g,
                       WH_MAP(multiply, WH_MAP(exp, y), wh_sum(g, 1, call->attr, true)));
     return WH_MAP(multiply, y,
                   WH_MAP(subtract, g, wh_sum(WH_MAP(multiply, g, y), 1, call->attr, true)));
 }
 
+static wh_tensor *compose_slopes(const wh_call *call)
+{
+    return slopes(call, call->in[0], call->in[1], call->variant == WH_LOG_SOFTMAX_GRAD);
+}
+
+/* Saved: `softmax_grad` `log_softmax_grad` | the result, g | axis | the gradient in x */
+ON_LINES(softmax_grad, WH_SOFTMAX_GRAD, .inputs = 2, .widened = WH_ALL, .infer = infer_slopes,
+         .compose = compose_slopes);
+ON_LINES(log_softmax_grad, WH_LOG_SOFTMAX_GRAD, .inputs = 2, .widened = WH_ALL,
+         .infer = infer_slopes, .compose = compose_slopes);
+
+static wh_tensor *softmax_rule(const wh_call *call, wh_tensor *g, int arg)
+{
+    (void)arg;
+    bool of_log = call->variant == WH_DENSE_LOG_SOFTMAX;
+    if (wh_is_grad_enabled())
+        return slopes(call, call->out[0], g, of_log);
+    return wh_apply(&(wh_op){of_log ? &wh_prim_log_softmax_grad : &wh_prim_softmax_grad,
+                             WH_IN(call->out[0], g), call->attr, 1});
+}
+
 /* Primitives, so that the tape keeps the result alone and none of the steps. */
 #define SOFTMAX(id, which)                                                                         \
-    WH_PRIMITIVE(id, .inputs = 1, .attrs = 1, .variant = (which), .widened = WH_0,                 \
-                 .infer = infer_softmax, .kernel = WH_KERNEL_softmax,                              \
-                 .accepts = has_contiguous_rows, .compose = compose_softmax, .grads = WH_0,        \
-                 .saves = {WH_OUT}, .grad = softmax_grad)
+    ON_LINES(id, which, .inputs = 1, .widened = WH_0, .infer = infer_softmax,                      \
+             .compose = compose_softmax, .grads = WH_0, .saves = {WH_OUT}, .grad = softmax_rule)
 /* Saved: `softmax` `log_softmax` | x | axis | */
-SOFTMAX(softmax, WH_SOFTMAX);
-SOFTMAX(log_softmax, WH_LOG_SOFTMAX);
+SOFTMAX(softmax, WH_DENSE_SOFTMAX);
+SOFTMAX(log_softmax, WH_DENSE_LOG_SOFTMAX);
 
 wh_tensor *wh_softmax(wh_tensor *x, int64_t axis)
 {

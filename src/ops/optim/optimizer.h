@@ -56,4 +56,18 @@ wh_status wh_read_update(const char *name, wh_tensor *parameter, wh_tensor *mast
                          wh_update_operands *out);
 wh_status wh_write_update(const char *name, wh_tensor *x, wh_tensor *rows, wh_tensor *source);
 
+typedef struct {
+    const char *rule; /* a name of tensor/rules.h */
+    double settings[4];
+    wh_tensor *parameter, *master, *grad, *rate;
+    wh_tensor *const *state;
+    int state_count;
+    double weight_decay;
+    bool decoupled, by_rows;
+} wh_rule_step;
+
+/* A built-in rule's step in place, as an update of its own. It is not `*taken`, and nothing is
+ * done, in a program, on an accelerator, or for complex or strided tensors. */
+wh_status wh_step_by_rule(const char *name, const wh_rule_step *step, bool *taken);
+
 #endif

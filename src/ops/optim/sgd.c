@@ -25,6 +25,18 @@ static wh_status sgd_step(wh_tensor *parameter, wh_tensor *master, wh_tensor *gr
 wh_status wh_sgd_step_mixed(wh_tensor *parameter, wh_tensor *master, wh_tensor *grad,
                             wh_tensor *rate, double weight_decay)
 {
+    bool taken = false;
+    WH_TRY(wh_step_by_rule("SGD",
+                           &(wh_rule_step){.rule = "sgd",
+                                           .parameter = parameter,
+                                           .master = master,
+                                           .grad = grad,
+                                           .rate = rate,
+                                           .weight_decay = weight_decay,
+                                           .by_rows = weight_decay == 0},
+                           &taken));
+    if (taken)
+        return WH_OK;
     wh_update u;
     wh_status status = wh_begin_update(&u, "SGD", parameter, master, grad);
     return wh_end_update(&u,

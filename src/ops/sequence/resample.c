@@ -43,5 +43,5 @@ static wh_tensor *resample(wh_tensor *x, int64_t axis, int64_t size, wh_alignmen
 wh_tensor *wh_resample(wh_tensor *x, int64_t axis, int64_t size, wh_alignment alignment,
                        double step)
 {
-    WH_OPERATION("interpolate", resample(x, axis, size, alignment, step));
+    WH_FUSED_OPERATION("interpolate", x, resample(x, axis, size, alignment, step));
 }

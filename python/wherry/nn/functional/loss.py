@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from ... import _C
 from ..._core.arguments import option_code
 from ..._core.constants import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
-from ..._core.conversion import as_dense, is_sparse, widened
+from ..._core.conversion import as_dense, is_sparse
 from ..._core.tensor import Tensor
 from ..._paddle.aliases import aliased
 
@@ -46,32 +44,30 @@ def cross_entropy(
 
 
 def _error_loss(
-    operation: str, size: Callable[[Tensor], Tensor], input: Tensor, label: Tensor, reduction: str
+    operation: str, squared: bool, input: Tensor, label: Tensor, reduction: str
 ) -> Tensor:
     if is_sparse(input) != is_sparse(label):
         input, label = as_dense(input), as_dense(label)
-    errors = _C.subtract(input, label)
-    loss = _reduced(operation, size(wide := widened(errors)), reduction)
-    return loss if wide is errors else loss.astype(errors.dtype)
+    return _C.error_loss(operation, input, label, squared, _code(operation, reduction))
 
 
 def mse_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
     """Return the squared error. It is sparse until it is reduced, if both operands are."""
-    return _error_loss("mse_loss", _C.square, input, label, reduction)
+    return _error_loss("mse_loss", True, input, label, reduction)
 
 
 def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
     """Return `(input - label) ** 2`, which is sparse if both operands are."""
-    return _error_loss("square_error_cost", _C.square, input, label, "none")
+    return _error_loss("square_error_cost", True, input, label, "none")
 
 
 def l1_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
     """Return the absolute error. It is sparse until it is reduced, if both operands are."""
-    return _error_loss("l1_loss", _C.abs, input, label, reduction)
+    return _error_loss("l1_loss", False, input, label, reduction)
 
 
 def binary_cross_entropy_with_logits(

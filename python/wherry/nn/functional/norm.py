@@ -29,8 +29,8 @@ def layer_norm(
     """Normalise each sample over the last axes of `x`.
 
     The result is `(x - mean) / sqrt(variance + epsilon) * weight + bias`, where the mean and the
-    biased variance are taken over those axes. The squares are summed in float32 unless `x` is
-    float64, so a sample that deviates by about 1e18 or more can overflow, and then gives the bias.
+    biased variance are taken over those axes. On an accelerator, and for higher derivatives, a
+    float32 sample that deviates by about 1e18 or more can overflow, and then gives the bias.
 
     Args:
         x: A dense tensor whose shape ends with `normalized_shape`.

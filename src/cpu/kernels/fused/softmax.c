@@ -1,25 +1,25 @@
-/* A wh_row_formula of each row: along axis attr[0], after which all sizes are 1, or of the pattern
- * in[1]. Rows are taken a cache's worth at a time, so that the exponential runs over whole blocks
- * however short they are. A row's result depends on that row alone. */
+/* A wh_row_formula of each row of the pattern in[1]. Rows are taken a cache's worth at a time, so
+ * that the exponential runs over whole blocks however short they are. A row's result depends on
+ * that row alone. */
 #include "cpu/kernels/kernels.h"
 #include "pattern/pattern.h"
 
 #include <math.h>
 
-enum { BLOCK = 2048, ROW_COST = 8 };
+enum { BLOCK = 2048 };
 
 typedef struct {
     const void *in;
     void *out;
-    const wh_csr *rows; /* NULL for dense rows of `length` */
-    int64_t length, inner, work;
+    const wh_csr *rows;
+    int64_t inner, work;
     wh_row_formula what;
     wh_block_formula *exp;
 } plan;
 
 static inline int64_t start_of(const plan *p, int64_t row)
 {
-    return p->rows ? p->rows->starts[row] : row * p->length;
+    return p->rows->starts[row];
 }
 
 /* The end of a block that starts with `row`. */
@@ -39,20 +39,15 @@ wh_status K(softmax)(const wh_call *call)
     const wh_tensor *x = call->in[0];
     plan p = {.in = wh_data(x),
               .out = wh_data(call->out[0]),
-              .length = wh_size(x, call->attr_count ? (int)call->attr[0] : -1),
-              .inner = 1,
+              .inner = wh_extent(x, 1, x->rank),
               .what = (wh_row_formula)call->variant,
               .exp = K(formula)(WH_F_exp, x->dtype)};
     if (wh_elements(x) == 0)
         return WH_OK;
-    p.work = wh_elements(x) / p.length;
-    if (call->in_count > 1) {
-        if (!(p.rows = wh_pattern_csr(call->in[1]->pattern, false)))
-            return wh_failure();
-        p.inner = wh_extent(x, 1, x->rank);
-        p.work = x->shape[0] + p.rows->count;
-    }
-    wh_parallel_for(p.work, wh_grain(p.rows ? 4 * p.inner : 4 * p.length + ROW_COST),
-                    x->dtype == WH_FLOAT32 ? rows_f32 : rows_f64, &p);
+    if (!(p.rows = wh_pattern_csr(call->in[1]->pattern, false)))
+        return wh_failure();
+    p.work = x->shape[0] + p.rows->count;
+    wh_parallel_for(p.work, wh_grain(4 * p.inner), x->dtype == WH_FLOAT32 ? rows_f32 : rows_f64,
+                    &p);
     return WH_OK;
 }

@@ -46,12 +46,8 @@ WH_INLINE void FN(finish_line)(wh_row_formula what, const T *restrict x, T *rest
                                int64_t step)
 {
     T sum = FN(sum)(what == WH_ROW_TOTALS ? x : y, n, step);
-    T best = what == WH_LOG_SOFTMAX ? FN(largest)(x, n, step) : 0;
-    sum = what == WH_LOG_SOFTMAX ? M(log)(sum) : sum;
     for (int64_t k = 0; k < n; k++)
-        y[k * step] = what == WH_SOFTMAX      ? y[k * step] / sum
-                      : what == WH_ROW_TOTALS ? sum
-                                              : x[k * step] - best - sum;
+        y[k * step] = what == WH_SOFTMAX ? y[k * step] / sum : sum;
 }
 
 /* The same for a vector of heads. */
@@ -151,13 +147,11 @@ static void FN(uneven_rows)(const plan *p, int64_t begin, int64_t end)
 static void FN(rows)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
-    if (p->rows) {
-        begin = wh_csr_split(p->rows, begin, p->work);
-        end = wh_csr_split(p->rows, end, p->work);
-    }
+    begin = wh_csr_split(p->rows, begin, p->work);
+    end = wh_csr_split(p->rows, end, p->work);
     for (int64_t stop = 0; begin < end; begin = stop) {
         stop = block_end(p, begin, end);
-        if (p->rows && p->inner == 1 && start_of(p, stop) - start_of(p, begin) <= BLOCK)
+        if (p->inner == 1 && start_of(p, stop) - start_of(p, begin) <= BLOCK)
             FN(uneven_rows)(p, begin, stop);
         else
             FN(shifted_rows)(p, begin, stop);

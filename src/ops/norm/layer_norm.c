@@ -1,6 +1,6 @@
 /* Layer normalisation, and its gradient. */
 #include "engine/lazy.h"
-#include "ops/ops.h"
+#include "ops/nn/formula.h"
 #include "tensor/fused.h"
 
 static const int64_t last_axis[] = {-1};
@@ -161,13 +161,11 @@ static wh_tensor *layer_norm(wh_tensor *x, int rank, const int64_t *shape, wh_te
         return wh_fail_null(WH_ERR_VALUE,
                             "normalized_shape %s must be the last sizes of x, which has shape %s",
                             wh_sizes_text(rank, shape).text, WH_SHAPE(x));
-    int64_t bits;
-    memcpy(&bits, &epsilon, sizeof bits);
     wh_tensor *rows = rank == 1 ? x : wh_flatten(x, -rank, -1);
     rows = wh_kind_of(x->dtype) == WH_KIND_FLOAT ? rows : wh_widen(rows);
     weight = rows ? as_vector(weight, "weight", 1, rows, rank, shape) : NULL;
     bias = weight ? as_vector(bias, "bias", 0, rows, rank, shape) : NULL;
-    wh_tensor *y = WH_APPLY(layer_norm, WH_IN(rows, weight, bias), WH_ATTR(bits));
+    wh_tensor *y = WH_APPLY(layer_norm, WH_IN(rows, weight, bias), WH_ATTR(wh_bits_of(epsilon)));
     if (rank == 1)
         return y;
     /* The primitive sees only the sizes' product. A broadcast makes each run check them all. */

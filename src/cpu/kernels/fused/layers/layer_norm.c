@@ -2,14 +2,16 @@
  * once. The gradient finds a row's statistics again, while the row is in the cache. */
 #ifndef TEMPLATE
 #include "base/alloc.h"
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/independent.h"
+#include "cpu/kernels/sink.h"
 
 #include <math.h>
 
-enum { ROW_COST = 32, COLUMNS = 64 };
+enum { ROW_COST = 32, COLUMNS = 64, PIECE = 256, AHEAD = 512 };
 
 typedef struct {
     const void *x, *weight, *third; /* the bias, or the result's gradient */
+    const wh_tensor *result;
     void *out[3];
     int64_t length;
     double epsilon;
@@ -19,7 +21,7 @@ typedef struct {
     int64_t part_rows, part_count;
 } plan;
 
-#define TEMPLATE "cpu/kernels/fused/layer_norm.c"
+#define TEMPLATE "cpu/kernels/fused/layers/layer_norm.c"
 #include "cpu/kernels/each_dtype.inc"
 
 wh_status K(layer_norm)(const wh_call *call)
@@ -28,6 +30,7 @@ wh_status K(layer_norm)(const wh_call *call)
     plan p = {.x = wh_data(x),
               .weight = wh_data(call->in[1]),
               .third = wh_data(call->in[2]),
+              .result = call->out[0],
               .out = {wh_data(call->out[0])},
               .length = wh_size(x, -1)};
     memcpy(&p.epsilon, call->attr, sizeof p.epsilon);
@@ -74,6 +77,25 @@ WH_INLINE T FN(mean)(const T *x, int64_t n)
     return (T)(sum * (1 / (double)n));
 }
 
+/* The same in float64 throughout, for a row whose squares overflow. */
+static __attribute__((noinline)) FN(row) FN(measure_wide)(const plan *p, const T *x, const T *g)
+{
+    const T *w = p->weight;
+    const double share = 1 / (double)p->length;
+    double mean = 0, variance = 0, mean_g = 0, mean_g_d = 0;
+    for (int64_t k = 0; k < p->length; k++)
+        mean += x[k];
+    mean /= (double)p->length;
+    for (int64_t k = 0; k < p->length; k++) {
+        double d = x[k] - mean, weighted = g ? (double)g[k] * w[k] : 0;
+        variance += d * d * share;
+        mean_g += weighted * share;
+        mean_g_d += weighted * d * share;
+    }
+    double factor = 1 / sqrt(variance + p->epsilon);
+    return (FN(row)){(T)mean, (T)(mean - (T)mean), (T)factor, (T)mean_g, (T)(mean_g_d * factor)};
+}
+
 WH_INLINE FN(row) FN(measure)(const plan *p, const T *x, const T *g, bool with_g)
 {
     const int64_t n = p->length;
@@ -84,6 +106,9 @@ WH_INLINE FN(row) FN(measure)(const plan *p, const T *x, const T *g, bool with_g
         VEC lanes[4] = {{0}};
         for (int64_t stop = wh_min64(n, k + 32 * LANES); k < stop; k += LANES) {
             bool whole = k + LANES <= n;
+            __builtin_prefetch(x + k + wh_max64(n, AHEAD));
+            if (with_g)
+                __builtin_prefetch(g + k + wh_max64(n, AHEAD));
             VEC d = whole ? FN(load)(x + k) - center
                           : FN(choose)(FN(first_lanes)(n - k), FN(load_part)(x + k, n - k) - center,
                                        (VEC){0});
@@ -100,6 +125,8 @@ WH_INLINE FN(row) FN(measure)(const plan *p, const T *x, const T *g, bool with_g
         for (int i = 0; i < 4; i++)
             sums[i] += with_g || i < 2 ? FN(total)(lanes[i]) : 0;
     }
+    if (__builtin_expect(sizeof(T) == sizeof(float) && !(sums[1] < INFINITY), 0))
+        return FN(measure_wide)(p, x, g);
     double share = 1 / (double)n;
     double rest = sums[0] * share;
     double variance = sums[1] * share - rest * rest;
@@ -114,27 +141,37 @@ static void FN(forward)(void *args, int64_t begin, int64_t end)
     const int64_t n = p->length;
     const T *w = p->weight;
     const T *b = p->third;
+    sink out;
+    open_sink(&out, p->result);
     for (int64_t i = begin; i < end; i++) {
         const T *x = (const T *)p->x + i * n;
-        T *restrict y = (T *)p->out[0] + i * n;
         FN(row) r = FN(measure)(p, x, NULL, false);
-        for (int64_t k = 0; k < n; k++)
-            y[k] = (x[k] - r.center - r.rest) * r.factor * w[k] + b[k];
+        for (int64_t at = 0; at < n; at += PIECE) {
+            const int64_t count = wh_min64(PIECE, n - at);
+            T *restrict y = claim(&out, (T *)p->out[0] + i * n + at, count * (int64_t)sizeof(T));
+            INDEPENDENT for (int64_t k = at; k < at + count; k++) y[k - at] =
+                (x[k] - r.center - r.rest) * r.factor * w[k] + b[k];
+        }
     }
+    close_sink(&out);
 }
 
-WH_INLINE void FN(backward_row)(const plan *p, int64_t i, T *restrict dx, T *restrict dw,
-                                T *restrict db)
+WH_INLINE void FN(backward_row)(const plan *p, int64_t i, sink *out, T *restrict dw, T *restrict db)
 {
     const T *x = (const T *)p->x + i * p->length;
     const T *g = (const T *)p->third + i * p->length;
     const T *w = p->weight;
     FN(row) r = FN(measure)(p, x, g, true);
-    for (int64_t k = 0, n = p->length; k < n; k++) {
-        T unit = (x[k] - r.center - r.rest) * r.factor;
-        dx[k] = (g[k] * w[k] - r.mean_g - unit * r.mean_g_unit) * r.factor;
-        dw[k] += g[k] * unit;
-        db[k] += g[k];
+    for (int64_t at = 0, n = p->length; at < n; at += PIECE) {
+        const int64_t count = wh_min64(PIECE, n - at);
+        T *restrict dx = claim(out, (T *)p->out[0] + i * n + at, count * (int64_t)sizeof(T));
+        INDEPENDENT for (int64_t k = at; k < at + count; k++)
+        {
+            T unit = (x[k] - r.center - r.rest) * r.factor;
+            dx[k - at] = (g[k] * w[k] - r.mean_g - unit * r.mean_g_unit) * r.factor;
+            dw[k] += g[k] * unit;
+            db[k] += g[k];
+        }
     }
 }
 
@@ -142,12 +179,15 @@ static void FN(backward)(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     const int64_t n = p->length;
+    sink out;
+    open_sink(&out, p->result);
     for (int64_t i = begin; i < end;) {
         T *part = (T *)p->parts + i / p->part_rows * 2 * n;
         memset(part, 0, 2 * (size_t)n * sizeof(T));
         for (int64_t stop = wh_min64(end, i + p->part_rows); i < stop; i++)
-            FN(backward_row)(p, i, (T *)p->out[0] + i * n, part, part + n);
+            FN(backward_row)(p, i, &out, part, part + n);
     }
+    close_sink(&out);
 }
 
 static void FN(add_parts)(void *args, int64_t begin, int64_t end)
