@@ -72,6 +72,7 @@ WH_API wh_status wh_index_put_(wh_tensor *x, int count, wh_tensor *const *indice
 /* The last axis of `index` holds points in the first axes of `x`. */
 WH_API wh_tensor *wh_gather_nd(wh_tensor *x, wh_tensor *index);
 WH_API wh_tensor *wh_scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates);
+WH_API wh_status wh_scatter_nd_add_(wh_tensor *x, wh_tensor *index, wh_tensor *updates);
 
 typedef enum wh_scatter_mode {
     WH_SCATTER_ASSIGN = 0,
@@ -89,6 +90,9 @@ typedef enum wh_scatter_mode {
 WH_API wh_tensor *wh_take_along_axis(wh_tensor *x, wh_tensor *indices, int64_t axis,
                                      bool broadcast);
 WH_API wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor *values,
+                                    int64_t axis, wh_scatter_mode mode, bool include_self,
+                                    bool broadcast);
+WH_API wh_status wh_put_along_axis_(wh_tensor *x, wh_tensor *indices, wh_tensor *values,
                                     int64_t axis, wh_scatter_mode mode, bool include_self,
                                     bool broadcast);
 

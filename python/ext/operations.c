@@ -245,12 +245,14 @@ static PyObject *max_pool(const argument *a)
     X(scatter, "x:t index:t updates:t overwrite:b", tensor_result(wh_scatter(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
     X(scatter_, "x:t index:t updates:t overwrite:b", status_result(wh_scatter_(TENSOR(0), TENSOR(1), TENSOR(2), INT(3)))) \
     X(scatter_nd_add, "x:t index:t updates:t", tensor_result(wh_scatter_nd_add(TENSOR(0), TENSOR(1), TENSOR(2)))) \
+    X(scatter_nd_add_, "x:t index:t updates:t", status_result(wh_scatter_nd_add_(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(index_add, "x:t index:t axis:i value:t", tensor_result(wh_index_add(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
     X(index_add_, "x:t index:t axis:i value:t", status_result(wh_index_add_(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
     X(index_put, "x:t indices:T value:v accumulate:b", tensor_result(wh_index_put(TENSOR(0), LIST(1), TENSOR(2), INT(3)))) \
     X(index_put_, "x:t indices:T value:v accumulate:b", status_result(wh_index_put_(TENSOR(0), LIST(1), TENSOR(2), INT(3)))) \
     X(take_along_axis, "arr:t indices:t axis:i broadcast:b", tensor_result(wh_take_along_axis(TENSOR(0), TENSOR(1), INT(2), INT(3)))) \
     X(put_along_axis, "arr:t indices:t values:v axis:i reduce:i include_self:b broadcast:b", tensor_result(wh_put_along_axis(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), INT(4), INT(5), INT(6)))) \
+    X(put_along_axis_, "arr:t indices:t values:v axis:i reduce:i include_self:b broadcast:b", status_result(wh_put_along_axis_(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), INT(4), INT(5), INT(6)))) \
     X(masked_fill, "x:t mask:t value:v", tensor_result(wh_masked_fill(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(masked_select, "x:t mask:t", tensor_result(wh_masked_select(TENSOR(0), TENSOR(1)))) \
     X(diag_embed, "input:t offset:i dim1:i dim2:i padding_value:v", tensor_result(wh_diag_embed(TENSOR(0), INT(1), INT(2), INT(3), TENSOR(4)))) \

@@ -239,7 +239,6 @@ void wh_forget_result(wh_tensor *y)
     if (!y->node)
         return;
     wh_snapshot *result = &y->node->saved[y->node->in_count];
-    wh_object_release(result->tensor->storage);
-    result->tensor->storage = NULL;
+    wh_drop_snapshot_data(result);
     result->has_data = false;
 }

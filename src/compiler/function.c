@@ -229,7 +229,7 @@ static wh_status build_plan(wh_plan *plan, const wh_body *source, wh_plan_kind k
     }
     if (kind == WH_PLAN_NO_GRAD) {
         WH_TRY(wh_merge_dropout_masks(body));
-        WH_TRY(wh_fuse(body));
+        WH_TRY(wh_fuse(body, false));
         WH_TRY(wh_remove_dead_code(body));
         WH_TRY(wh_schedule(body));
     }

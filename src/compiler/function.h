@@ -45,8 +45,8 @@ wh_status wh_remove_dead_code(wh_body *body);
 wh_status wh_remove_dead_instructions(wh_body *body); /* the same, but the values stay */
 wh_status wh_simplify(wh_body *body); /* folds constants and merges common subexpressions */
 wh_status wh_merge_dropout_masks(wh_body *body);
-wh_status wh_fuse(wh_body *body);
-wh_status wh_schedule(wh_body *body); /* delays results, so that fewer are held at once */
+wh_status wh_fuse(wh_body *body, bool placed); /* `placed`: the values' places are final */
+wh_status wh_schedule(wh_body *body);          /* delays results, so that fewer are held at once */
 
 extern const wh_prim wh_prim_fused;
 

@@ -1,9 +1,10 @@
 /* Fusion: elementwise instructions whose results only feed one another become one pass over
- * memory. A group grows backwards from its last instruction, and takes in a producer once all the
- * uses of its result are in the group. The kernel rounds after each step as the separate
- * instructions would, so no bit of the result changes. */
+ * memory. A group grows backwards from its last instruction. It takes in a producer once all the
+ * uses of its result are in the group, or if repeating that step in each group costs less than
+ * storing it. The kernel rounds after each step as the separate instructions would, so no bit of
+ * the result changes. */
 #include "base/alloc.h"
-#include "compiler/function.h"
+#include "compiler/chains.h"
 #include "ops/ops.h"
 
 static wh_status infer_fused(wh_call *call)
@@ -25,89 +26,80 @@ const wh_prim wh_prim_fused = {.name = "fused",
                                .variant = WH_F_NONE};
 
 typedef struct {
-    wh_program *program;
-    int *uses, *producer;
-    wh_dtype *compute; /* of each instruction; WH_AUTO if it cannot be fused */
+    wh_chains chains;
+    int *repeatable; /* for each value */
+    bool placed;
 } fuser;
 
-typedef struct {
-    int steps[WH_MAX_FUSED_STEPS]; /* instructions, last first */
-    int inputs[WH_MAX_FUSED_INPUTS + 3], uses[WH_MAX_FUSED_INPUTS + 3];
-    int step_count, input_count;
-} group;
-
-static int position(const int *items, int count, int item)
+/* Repeating the steps must read few operands, and keep no more memory alive than their result. */
+static bool is_cheap_to_repeat(const wh_chains *c, int number)
 {
-    int at = 0;
-    while (at < count && items[at] != item)
-        at++;
-    return at;
+    enum { MOST_COST = 24, MOST_LARGE = 3 };
+    wh_group g;
+    if (!wh_find_ancestors(c, number, MOST_COST, &g))
+        return false;
+    int value = c->program->code[number].out;
+    const wh_tensor *result = c->program->values[value];
+    size_t kept = 0;
+    int large = 0;
+    for (int i = 0; i < g.input_count; i++) {
+        const wh_tensor *x = c->program->values[g.inputs[i]];
+        bool whole = wh_is_whole_operand(x, result);
+        large += whole;
+        kept +=
+            whole && c->last_use[g.inputs[i]] < c->last_use[value] ? wh_dtype_size(x->dtype) : 0;
+    }
+    return large <= MOST_LARGE && kept <= wh_dtype_size(c->compute[number]);
 }
 
-static void add_step(group *g, const wh_program *program, int number)
+static void find_repeatable(const fuser *f)
 {
-    const wh_instruction *instruction = &program->code[number];
-    int at = position(g->inputs, g->input_count, instruction->out);
-    if (at < g->input_count) {
-        g->input_count--;
-        g->inputs[at] = g->inputs[g->input_count];
-        g->uses[at] = g->uses[g->input_count];
+    const wh_chains *c = &f->chains;
+    for (int number = 0; number < c->program->length; number++) {
+        int value = c->program->code[number].out;
+        if (c->compute[number] == WH_AUTO || c->stored[value])
+            continue;
+        f->repeatable[value] = is_cheap_to_repeat(c, number);
+        c->stored[value] = !f->repeatable[value] && c->uses[value] > 1;
     }
-    g->steps[g->step_count++] = number;
-    for (int i = 0; i < instruction->in_count; i++) {
-        at = position(g->inputs, g->input_count, instruction->in[i]);
-        if (at == g->input_count) {
-            g->inputs[g->input_count++] = instruction->in[i];
-            g->uses[at] = 0;
-        }
-        g->uses[at]++;
-    }
-}
-
-/* Whether `x` is not broadcast. Fusing one that is would recompute it for each copy. */
-static bool is_not_broadcast(const wh_tensor *x, const wh_tensor *result)
-{
-    for (int d = 0; x->rank == result->rank && d < x->rank; d++)
-        if (x->shape[d] == 1 && result->shape[d] != 1)
-            return false;
-    return x->rank == result->rank;
 }
 
 /* The last instruction in (`after`, `before`) that the group may take in, or -1. */
-static int next_step(const fuser *f, const group *g, int after, int before)
+static int next_step(const fuser *f, const wh_group *g, int after, int before)
 {
-    wh_tensor *const *values = f->program->values;
+    const wh_chains *c = &f->chains;
+    wh_tensor *const *values = c->program->values;
     int root = g->steps[0];
     int best = -1;
     for (int i = 0; i < g->input_count; i++) {
         int value = g->inputs[i];
-        int p = f->producer[value];
-        if (p > after && p < before && p > best && g->uses[i] == f->uses[value] &&
-            f->compute[p] == f->compute[root] &&
-            is_not_broadcast(values[value], values[f->program->code[root].out]))
+        int p = c->producer[value];
+        if (p > after && p < before && p > best && (c->uses[value] == 0 || f->repeatable[value]) &&
+            c->compute[p] == c->compute[root] &&
+            wh_is_whole_operand(values[value], values[c->program->code[root].out]))
             best = p;
     }
     return best;
 }
 
-static wh_status emit(const fuser *f, const group *g)
+static wh_status emit(const wh_chains *c, const wh_group *g)
 {
-    wh_instruction *code = f->program->code;
-    int64_t attr[WH_MAX_FUSED_STEPS * WH_STEP_ATTRS + 1];
-    int registers[WH_MAX_FUSED_INPUTS + WH_MAX_FUSED_STEPS];
+    wh_instruction *code = c->program->code;
+    int64_t attr[WH_MAX_CPU_STEPS * WH_STEP_ATTRS + 1];
+    int registers[WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS];
     int register_count = g->input_count;
     int count = 0;
     memcpy(registers, g->inputs, (size_t)g->input_count * sizeof(int));
     for (int s = g->step_count - 1; s >= 0; s--) {
         const wh_instruction *step = &code[g->steps[s]];
         attr[count++] = step->prim->variant;
-        attr[count++] = f->program->values[step->out]->dtype;
+        attr[count++] = c->program->values[step->out]->dtype;
         for (int i = 0; i < 3; i++)
             attr[count++] =
-                position(registers, register_count, step->in[i < step->in_count ? i : 0]);
+                wh_position(registers, register_count, step->in[i < step->in_count ? i : 0]);
         registers[register_count++] = step->out;
     }
-    attr[count++] = f->compute[g->steps[0]];
+    attr[count++] = c->compute[g->steps[0]];
 
     wh_instruction fused;
     WH_TRY(
@@ -115,57 +107,45 @@ static wh_status emit(const fuser *f, const group *g)
     memcpy(fused.in, g->inputs, (size_t)g->input_count * sizeof(int));
     fused.out = code[g->steps[0]].out;
     for (int s = 1; s < g->step_count; s++)
-        code[g->steps[s]].prim = NULL;
+        if (c->uses[code[g->steps[s]].out] == 0)
+            code[g->steps[s]].prim = NULL;
     wh_free(code[g->steps[0]].attr);
     code[g->steps[0]] = fused;
     return WH_OK;
 }
 
+/* Meanwhile `uses` leaves out the group's own, and those of the steps that it makes needless. */
 static wh_status fuse_into(const fuser *f, int root, int last_write)
 {
-    group g = {.step_count = 0};
-    add_step(&g, f->program, root);
-    for (int p = root;
-         g.step_count < WH_MAX_FUSED_STEPS && (p = next_step(f, &g, last_write, p)) >= 0;) {
-        group grown = g;
-        add_step(&grown, f->program, p);
-        if (grown.input_count <= WH_MAX_FUSED_INPUTS)
-            g = grown;
-    }
-    return g.step_count > 1 ? emit(f, &g) : WH_OK;
+    const wh_chains *c = &f->chains;
+    const wh_instruction *code = c->program->code;
+    bool on_cpu = f->placed && !wh_is_accelerator(c->program->values[code[root].out]->place);
+    int most_steps = on_cpu ? WH_MAX_CPU_STEPS : WH_MAX_FUSED_STEPS;
+    int most_inputs = on_cpu ? WH_MAX_CPU_INPUTS : WH_MAX_FUSED_INPUTS;
+    wh_group g;
+    g.step_count = g.input_count = 0;
+    for (int p = root; p >= 0; p = next_step(f, &g, last_write, p))
+        if (wh_grow_group(&g, c->program, p, most_steps, most_inputs) &&
+            (p == root || c->uses[code[p].out] == 0))
+            for (int i = 0; i < code[p].in_count; i++)
+                c->uses[code[p].in[i]]--;
+    for (int i = 0; i < g.input_count; i++)
+        c->uses[g.inputs[i]]++;
+    return g.step_count > 1 ? emit(c, &g) : WH_OK;
 }
 
-static wh_status survey(fuser *f, const wh_body *body)
-{
-    const wh_program *program = f->program;
-    wh_count_uses(body, f->uses);
-    for (int i = 0; i < program->length; i++) {
-        const wh_instruction *instruction = &program->code[i];
-        wh_op op;
-        WH_TRY(wh_op_of(program, instruction, &op));
-        f->compute[i] = wh_compute_dtype_of(&op);
-        if (f->compute[i] != WH_AUTO && program->values[instruction->out]->rank == 0)
-            f->compute[i] = WH_AUTO;
-        if (f->compute[i] != WH_AUTO)
-            f->producer[instruction->out] = i;
-    }
-    return WH_OK;
-}
-
-wh_status wh_fuse(wh_body *body)
+wh_status wh_fuse(wh_body *body, bool placed)
 {
     wh_program *program = body->program;
-    fuser f = {program, wh_per_value(program, 0), wh_per_value(program, -1),
-               wh_scratch(program->length, sizeof(wh_dtype))};
-    if (!f.uses || !f.producer || !f.compute)
-        return WH_ERR_MEMORY;
-    WH_TRY(survey(&f, body));
+    fuser f = {.repeatable = wh_per_value(program, false), .placed = placed};
+    WH_TRY(f.repeatable ? wh_survey_chains(&f.chains, body) : WH_ERR_MEMORY);
+    find_repeatable(&f);
     for (int root = program->length - 1, last_write = root; root >= 0; root--) {
         last_write = last_write > root ? root : last_write;
         while (last_write >= 0 &&
                !(program->code[last_write].prim && program->code[last_write].prim->writes))
             last_write--;
-        if (program->code[root].prim && f.compute[root] != WH_AUTO)
+        if (program->code[root].prim && f.chains.compute[root] != WH_AUTO)
             WH_TRY(fuse_into(&f, root, last_write));
     }
     wh_close_gaps(program);

@@ -11,7 +11,8 @@
 #include "ops/ops.h"
 #include "tensor/fused.h"
 
-enum { MEMOS = 32 };
+/* A backward pass may keep more operands waiting, since the tape has held them until then. */
+enum { MEMOS = 32, ORPHANS = 2, BACKWARD_ORPHANS = 4 };
 
 struct wh_memos {
     wh_object object;
@@ -24,6 +25,7 @@ typedef struct {
     wh_memos *memos; /* NULL for a chain */
     int64_t least;
     int built; /* patterns so far */
+    bool backward;
 } lazy_call;
 
 static void finish_memos(void *self)
@@ -110,6 +112,9 @@ static wh_status offer(const wh_prim *prim, wh_kernel kernel, const wh_call *cal
             return WH_OK;
         follows |= storage && storage->pending;
     }
+    if (d->backward && kernel != WH_KERNEL_map &&
+        !(follows && (kernel == WH_KERNEL_reduce || kernel == WH_KERNEL_copy)))
+        return WH_OK;
     if (!(follows || is_worth_waiting(d, kernel, call)) || !cannot_fail(kernel, call))
         return WH_OK;
     if (prim || kernel != WH_KERNEL_map)
@@ -140,7 +145,7 @@ static wh_status run_host_step(const wh_prim *prim, const wh_call *call, wh_lazy
 wh_status wh_call_lazily(wh_memos *memos, int64_t least, void (*function)(void *context),
                          void *context)
 {
-    lazy_call d = {{offer, run_host_step, NULL}, wh_queue_open(), memos, least, 0};
+    lazy_call d = {{offer, run_host_step, NULL}, wh_queue_open(ORPHANS), memos, least, 0, false};
     if (!d.queue)
         return WH_ERR_MEMORY;
     wh_lazy_mode *outer = wh_set_lazy_mode(&d.lazy);
@@ -156,15 +161,15 @@ static wh_status close_chain(wh_lazy_mode *self)
     return status;
 }
 
-static wh_lazy_mode *open_chain(void)
+static wh_lazy_mode *open_chain(bool backward)
 {
     lazy_call *d = wh_alloc(1, sizeof *d);
-    wh_queue *queue = d ? wh_queue_open() : NULL;
+    wh_queue *queue = d ? wh_queue_open(backward ? BACKWARD_ORPHANS : ORPHANS) : NULL;
     if (!queue) {
         wh_free(d);
         return NULL;
     }
-    *d = (lazy_call){{offer, run_host_step, close_chain}, queue, NULL, WH_LEAST_FUSED, 0};
+    *d = (lazy_call){{offer, run_host_step, close_chain}, queue, NULL, WH_LEAST_FUSED, 0, backward};
     return &d->lazy;
 }
 

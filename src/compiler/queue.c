@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/lock.h"
+#include "compiler/recipe.h"
 #include "engine/interrupt.h"
 #include "engine/launch.h"
 #include "engine/lazy.h"
@@ -20,6 +21,12 @@
 /* Values are found by a linear search. */
 enum { MAX_VALUES = 1024 };
 
+/* The value that the queue computes from a recipe. */
+typedef struct {
+    uint64_t serial;
+    int value;
+} replay;
+
 struct wh_queue {
     wh_object object;
     pthread_mutex_t mutex;
@@ -29,6 +36,9 @@ struct wh_queue {
     wh_queue *older;
     wh_program *program; /* NULL while the queue is empty */
     size_t largest;      /* the bytes of the largest pending result */
+    size_t orphans;
+    replay *replays;
+    int64_t replay_count, replay_capacity;
 };
 
 /* The extra attributes of a queued kernel other than `map`. They follow the call's own. */
@@ -51,14 +61,16 @@ static void drop_value(wh_program *program, int value)
     program->values[value] = NULL;
 }
 
-/* The results that something outside the queue holds. */
+/* The results that something outside the queue holds, and that have no recipe. */
 static wh_status find_roots(wh_body *body)
 {
     const wh_program *program = body->program;
     body->roots = wh_scratch(program->length, sizeof(int));
+    body->root_count = 0;
     for (int i = 0; body->roots && i < program->length; i++) {
         const wh_storage *storage = program->values[program->code[i].out]->storage;
-        if (program->code[i].prim != &view_prim && storage->object.refs > storage->queued)
+        if (program->code[i].prim != &view_prim && storage->object.refs > storage->queued &&
+            !storage->recipe)
             body->roots[body->root_count++] = program->code[i].out;
     }
     return body->roots ? WH_OK : WH_ERR_MEMORY;
@@ -71,7 +83,10 @@ static wh_status optimize(wh_body *body)
     if (body->program->length < 2)
         return WH_OK;
     WH_TRY(wh_merge_dropout_masks(body));
-    WH_TRY(wh_fuse(body));
+    WH_TRY(wh_give_recipes(body));
+    WH_TRY(find_roots(body));
+    WH_TRY(wh_remove_dead_instructions(body));
+    WH_TRY(wh_fuse(body, true));
     return wh_schedule(body);
 }
 
@@ -125,7 +140,7 @@ static wh_status run_instruction(wh_program *program, int number, const int *las
                     .place = pending->place};
     wh_set_ambient_place(call.place);
     WH_TRY(wh_launch((wh_kernel)how[KERNEL], &call));
-    return wh_storage_fulfil(pending->storage, out->storage);
+    return wh_fulfil_once(pending->storage, out->storage);
 }
 
 static double seconds(void)
@@ -192,6 +207,7 @@ static wh_status flush(wh_queue *queue)
     wh_program_release(program);
     queue->program = NULL;
     queue->largest = 0;
+    queue->replay_count = 0;
 
     wh_open_transaction = transaction;
     wh_set_grad_enabled(recording);
@@ -234,7 +250,7 @@ static wh_queue *queue_before(uint64_t serial, bool own)
     return queue;
 }
 
-static wh_status flush_for(wh_storage *storage, bool writing)
+static wh_status run_queues_for(wh_storage *storage, bool writing)
 {
     for (int own = 1; own >= 0; own--)
         for (uint64_t serial = UINT64_MAX; storage->queued && (writing || storage->pending);) {
@@ -260,6 +276,9 @@ static wh_status flush_for(wh_storage *storage, bool writing)
 
 static bool same_view(const wh_tensor *a, const wh_tensor *b)
 {
+    if (a->flags & b->flags & WH_IS_NUMBER && a->dtype == b->dtype && a->rank + b->rank == 0 &&
+        a->storage && b->storage && a->storage->data && b->storage->data)
+        return memcmp(wh_data(a), wh_data(b), wh_dtype_size(a->dtype)) == 0;
     return wh_same_memory(a, b) && a->pattern == b->pattern && a->dtype == b->dtype &&
            !((a->flags ^ b->flags) & WH_IS_NUMBER) && wh_same_shape(a, b);
 }
@@ -290,14 +309,67 @@ static int append(wh_program *program, const wh_op *op, const int *in, const wh_
     return instruction->out;
 }
 
-static int value_of(wh_program *program, const wh_tensor *x)
+static int value_of(wh_queue *queue, const wh_tensor *x);
+
+/* Appends `op`, and gives `out` a pending storage. */
+static int append_kernel(wh_queue *queue, const wh_op *op, wh_tensor *out)
 {
+    int *in = wh_scratch(op->in_count, sizeof *in);
+    for (int i = 0; i < op->in_count; i++)
+        if (!in || !op->in[i] || (in[i] = value_of(queue, op->in[i])) < 0)
+            return -1;
+    wh_set_contiguous_strides(out);
+    out->storage = wh_storage_promise((size_t)wh_elements(out) * wh_dtype_size(out->dtype));
+    if (!out->storage)
+        return -1;
+    queue->largest = out->storage->bytes > queue->largest ? out->storage->bytes : queue->largest;
+    return append(queue->program, op, in, out);
+}
+
+/* The result goes to a storage of the queue's own, so no two threads ever compute the same one. */
+static int replayed(wh_queue *queue, const wh_recipe *recipe)
+{
+    for (int64_t i = 0; i < queue->replay_count; i++)
+        if (queue->replays[i].serial == recipe->serial)
+            return queue->replays[i].value;
+    wh_tensor *in[WH_COUNT(recipe->in)];
+    for (int i = 0; i < recipe->in_count; i++)
+        in[i] = wh_ingredient(recipe, i);
+    wh_tensor *out = wh_adopt(wh_tensor_meta(recipe->like));
+    wh_op op = {recipe->prim, in, recipe->in_count, &recipe->attr, recipe->prim->attrs};
+    int value = out ? append_kernel(queue, &op, out) : -1;
+    if (value < 0 || wh_reserve(&queue->replays, &queue->replay_capacity, queue->replay_count + 1,
+                                sizeof(replay)))
+        return -1;
+    queue->replays[queue->replay_count++] = (replay){recipe->serial, value};
+    return value;
+}
+
+/* Takes over `recipe`, which is that of `x`. */
+static int value_by_recipe(wh_queue *queue, const wh_tensor *x, wh_recipe *recipe)
+{
+    int whole = replayed(queue, recipe);
+    wh_object_release(recipe);
+    wh_tensor *view = whole < 0 ? NULL : wh_adopt(wh_tensor_alias(x));
+    if (!view)
+        return -1;
+    wh_object_release(view->storage);
+    view->storage = wh_object_retain(queue->program->values[whole]->storage);
+    return value_of(queue, view);
+}
+
+static int value_of(wh_queue *queue, const wh_tensor *x)
+{
+    wh_program *program = queue->program;
     for (int v = program->value_count - 1; v >= 0; v--)
         if (same_view(program->values[v], x))
             return v;
-    if (x->storage && x->storage->pending)
-        return append(program, &(wh_op){.prim = &view_prim, .in_count = 1},
-                      &(int){find_storage(program, x->storage)}, x);
+    wh_recipe *recipe = wh_recipe_of(x->storage);
+    if (recipe)
+        return value_by_recipe(queue, x, recipe);
+    int producer = x->storage && x->storage->pending ? find_storage(program, x->storage) : -1;
+    if (producer >= 0)
+        return append(program, &(wh_op){.prim = &view_prim, .in_count = 1}, &producer, x);
     int value = add_value(program, x);
     if (value >= 0)
         program->values[value]->flags |= WH_IS_CONSTANT;
@@ -321,9 +393,10 @@ static size_t count_orphans(const wh_program *program)
 
 static bool is_full(const wh_queue *queue)
 {
-    enum { ORPHANS = 2, SLACK = 1 << 20 };
-    return queue->program && (queue->program->value_count >= MAX_VALUES ||
-                              count_orphans(queue->program) > ORPHANS * queue->largest + SLACK);
+    enum { SLACK = 1 << 20 };
+    return queue->program &&
+           (queue->program->value_count >= MAX_VALUES ||
+            count_orphans(queue->program) > queue->orphans * queue->largest + SLACK);
 }
 
 static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, const wh_call *call,
@@ -333,19 +406,16 @@ static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, con
         WH_TRY(flush(queue));
     for (int i = 0; i < call->in_count; i++) {
         const wh_storage *storage = call->in[i]->storage;
-        if (storage && storage->pending && find_storage(queue->program, storage) < 0)
+        if (storage && storage->pending && !storage->recipe &&
+            find_storage(queue->program, storage) < 0)
             return WH_OK;
     }
     if (!queue->program && !(queue->program = wh_program_new()))
         return WH_ERR_MEMORY;
-    int *in = wh_scratch(call->in_count, sizeof *in);
     int64_t *attr = wh_scratch(call->attr_count + LAUNCH_ATTRS, sizeof *attr);
-    if (!in || !attr)
+    if (!attr)
         return WH_ERR_MEMORY;
-    for (int i = 0; i < call->in_count; i++)
-        if ((in[i] = value_of(queue->program, call->in[i])) < 0)
-            return wh_failure();
-    wh_op op = {prim, NULL, call->in_count, attr, call->attr_count};
+    wh_op op = {prim, call->in, call->in_count, attr, call->attr_count};
     for (int i = 0; i < call->attr_count; i++)
         attr[i] = call->attr[i];
     if (kernel != WH_KERNEL_map) {
@@ -359,14 +429,8 @@ static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, con
     WH_TRY(wh_check_dense_size(out->rank, out->shape));
     if (wh_is_accelerator(call->place))
         WH_TRY(wh_need_dtype_on(call->place, out->dtype));
-    wh_set_contiguous_strides(out);
-    out->storage = wh_storage_promise((size_t)wh_elements(out) * wh_dtype_size(out->dtype));
-    if (!out->storage || append(queue->program, &op, in, out) < 0)
-        return wh_failure();
-    if (out->storage->bytes > queue->largest)
-        queue->largest = out->storage->bytes;
-    *queued = true;
-    return WH_OK;
+    *queued = append_kernel(queue, &op, out) >= 0;
+    return *queued ? WH_OK : wh_failure();
 }
 
 wh_status wh_queue_add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, const wh_call *call,
@@ -384,9 +448,10 @@ wh_status wh_queue_add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, c
 static void finish_queue(void *self)
 {
     pthread_mutex_destroy(&((wh_queue *)self)->mutex);
+    wh_free(((wh_queue *)self)->replays);
 }
 
-wh_queue *wh_queue_open(void)
+wh_queue *wh_queue_open(int orphans)
 {
     static uint64_t opened;
     wh_queue *queue = wh_object_new(sizeof *queue, finish_queue);
@@ -394,6 +459,7 @@ wh_queue *wh_queue_open(void)
         return NULL;
     pthread_mutex_init(&queue->mutex, NULL);
     queue->owner = pthread_self();
+    queue->orphans = (size_t)orphans;
     wh_lock(&newest);
     queue->serial = ++opened;
     queue->older = newest;
@@ -415,6 +481,35 @@ wh_status wh_queue_close(wh_queue *queue)
     wh_unlock(&newest);
     wh_object_release(queue);
     return status;
+}
+
+/* Computes a storage from its recipe, which this takes over, in a queue of its own. */
+static wh_status cook(wh_storage *storage, wh_recipe *recipe)
+{
+    wh_scope scope = wh_scope_begin();
+    wh_queue *queue = wh_queue_open(0);
+    wh_storage *result = NULL;
+    if (queue) {
+        lock_queue(queue);
+        queue->program = wh_program_new();
+        int value = queue->program ? replayed(queue, recipe) : -1;
+        result = value < 0 ? NULL : wh_object_retain(queue->program->values[value]->storage);
+        pthread_mutex_unlock(&queue->mutex);
+    }
+    wh_status status = wh_leave(scope, result ? WH_OK : WH_ERR_MEMORY);
+    wh_status closed = queue ? wh_queue_close(queue) : WH_OK;
+    status = status ? status : closed ? closed : wh_fulfil_once(storage, result);
+    wh_object_release(result);
+    wh_object_release(recipe);
+    return status;
+}
+
+static wh_status flush_for(wh_storage *storage, bool writing)
+{
+    WH_TRY(run_queues_for(storage, writing));
+    wh_recipe *recipe = wh_recipe_of(storage);
+    WH_TRY(recipe ? cook(storage, recipe) : WH_OK);
+    return writing ? wh_spare_recipes(storage) : WH_OK;
 }
 
 /* A forked child lacks the other threads, which may have been running their queues. */

@@ -6,8 +6,9 @@
 
 typedef struct wh_queue wh_queue;
 
-/* A queue for this thread. */
-wh_queue *wh_queue_open(void);
+/* A queue for this thread. It runs when the operands that it alone keeps alive are more than
+ * `orphans` times its largest result. */
+wh_queue *wh_queue_open(int orphans);
 
 /* Runs what is left, and frees the queue. */
 wh_status wh_queue_close(wh_queue *queue);

@@ -69,6 +69,21 @@ static void rebind(wh_tensor *x, wh_node *node)
     wh_bind_node(x, node);
 }
 
+void wh_take_history(wh_tensor *x, const wh_tensor *result)
+{
+    rebind(x, wh_needs_grad(result) ? result->node : NULL);
+    if (x->view_base)
+        x->writes_seen = ++x->view_base->writes;
+}
+
+wh_tensor *wh_record_write(const wh_tensor *x, const wh_op *op)
+{
+    if (check_writable(x) || wh_infer(op, &(wh_tensor){0}) || wh_check_histories(op))
+        return NULL;
+    wh_tensor *result = wh_adopt(wh_tensor_alias(op->in[0]));
+    return result && wh_record(op, &result, false) == WH_OK ? result : NULL;
+}
+
 wh_status wh_write_back(wh_tensor *x, wh_tensor *result)
 {
     WH_TRY(check_writable(x));
@@ -90,8 +105,8 @@ wh_status wh_write_back(wh_tensor *x, wh_tensor *result)
         WH_TRY(wh_apply_all(store, NULL));
     }
     if (recorded)
-        rebind(x, wh_needs_grad(result) ? result->node : NULL);
-    if (x->view_base && (recorded || rebound))
+        wh_take_history(x, result);
+    else if (x->view_base && rebound)
         x->writes_seen = ++x->view_base->writes;
     return WH_OK;
 }

@@ -3,7 +3,7 @@
 #include "engine/program.h"
 
 WH_THREAD_LOCAL wh_lazy_mode *wh_lazy;
-wh_lazy_mode *(*wh_open_chain)(void);
+wh_lazy_mode *(*wh_open_chain)(bool backward);
 
 /* A program, or a lazy mode that is open already, does its own fusing. */
 wh_chain wh_begin_chain(const wh_tensor *like)
@@ -11,7 +11,7 @@ wh_chain wh_begin_chain(const wh_tensor *like)
     wh_chain chain = {wh_scope_begin(), NULL, false};
     if (like && !wh_lazy && !wh_current_program() &&
         (wh_elements(like) >= WH_LEAST_FUSED || wh_is_accelerator(like->place))) {
-        wh_lazy = chain.mode = wh_open_chain();
+        wh_lazy = chain.mode = wh_open_chain(false);
         chain.failed = !chain.mode;
     }
     return chain;

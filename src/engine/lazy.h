@@ -31,8 +31,9 @@ static inline wh_lazy_mode *wh_set_lazy_mode(wh_lazy_mode *next)
 /* On the CPU, fusing fewer elements than this costs more than it saves. */
 enum { WH_LEAST_FUSED = 1 << 15 };
 
-/* Opens the lazy mode of a chain. The compiler sets it at load time. */
-extern wh_lazy_mode *(*wh_open_chain)(void);
+/* Opens the lazy mode of a chain, or of a backward pass, in which only elementwise steps and what
+ * sums or copies them wait. The compiler sets it at load time. */
+extern wh_lazy_mode *(*wh_open_chain)(bool backward);
 
 typedef struct {
     wh_scope scope;
@@ -44,8 +45,8 @@ wh_chain wh_begin_chain(const wh_tensor *like);
 wh_tensor *wh_end_chain(wh_chain chain, wh_tensor *result);
 
 /* Returns `expression`, whose elementwise steps on tensors of the size of `like` run as one pass
- * over memory, in eager mode too. The bits are those of separate steps. A step whose result the
- * tape saves ends a pass. */
+ * over memory, in eager mode too. The bits are those of separate steps. A result that only the
+ * tape needs is not stored, but computed again in the backward pass. */
 #define WH_RETURN_FUSED(like, expression)                                                          \
     wh_chain chain = wh_begin_chain(like);                                                         \
     return wh_end_chain(chain, chain.failed ? NULL : (expression))

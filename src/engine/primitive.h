@@ -78,6 +78,7 @@ typedef struct wh_prim {
     unsigned grads;
     unsigned saves[3];
     bool reads_once; /* the rule passes `g` to one operation, which may then overwrite it */
+    bool overwrites; /* the same, for operand 0 alone, whose turn is then the last */
     wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
 
     /* Instead of `grad`, for gradients that share work: sets grads[i] for each operand in the set
@@ -85,7 +86,8 @@ typedef struct wh_prim {
     wh_status (*all_grads)(const wh_call *call, wh_tensor *g, unsigned needed, wh_tensor **grads);
 
     /* For a result that is a small part of operand 0: adds `g` to that operand's gradient so far,
-     * `total`, in place. Used only when the backward pass is not recorded. May be NULL. */
+     * `total`, in place. That has any strides and the dtype of `g`. Used only when the backward
+     * pass is not recorded. May be NULL. */
     wh_status (*add_grad)(const wh_call *call, wh_tensor *g, wh_tensor *total);
 } wh_prim;
 

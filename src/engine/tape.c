@@ -23,6 +23,8 @@ static void finish_node(void *self)
 {
     wh_node *node = self;
     for (int i = 0; node->prim && i < node->in_count + wh_output_count(node->prim); i++) {
+        if (node->saved[i].counted)
+            wh_drop_snapshot_data(&node->saved[i]);
         wh_release(node->saved[i].tensor);
         wh_release(node->saved[i].held);
     }
@@ -52,6 +54,25 @@ bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data)
     s->version = x->storage ? x->storage->version : 0;
     s->has_data = with_data && x->storage && !(x->flags & WH_IS_NUMBER);
     return s->tensor != NULL;
+}
+
+void wh_drop_snapshot_data(wh_snapshot *s)
+{
+    wh_lock(s);
+    wh_storage *storage = s->tensor->storage;
+    s->tensor->storage = NULL;
+    wh_unlock(s);
+    if (storage && s->counted)
+        storage->taped--;
+    wh_object_release(storage);
+}
+
+static void watch(wh_snapshot *s)
+{
+    s->checksum = wh_watch(s->tensor);
+    s->counted = s->tensor->storage->pending;
+    if (s->counted)
+        s->tensor->storage->taped++;
 }
 
 /* The data is read outside the lock, through an alias that no other backward pass can free. */
@@ -113,7 +134,7 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
             saved = wh_take_snapshot(&node->saved[op->in_count + i], out[i], true);
     for (int i = 0; i < op->in_count + wh_output_count(prim) && saved; i++)
         if (node->saved[i].has_data && !in_program)
-            node->saved[i].checksum = wh_watch(node->saved[i].tensor);
+            watch(&node->saved[i]);
     if (saved)
         wh_bind_node(out[0], node);
     if (out[0]->view_base && (wh_is_leaf(op->in[0]) || op->in[0]->flags & WH_VIEWS_LEAF))

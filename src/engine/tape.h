@@ -15,9 +15,13 @@ typedef struct {
     uint64_t version;  /* of that data when it was saved */
     uint64_t checksum; /* from wh_watch */
     bool has_data;     /* a backward pass may since have freed it, under wh_lock */
+    bool counted;      /* in its storage's `taped` */
 } wh_snapshot;
 
 bool wh_take_snapshot(wh_snapshot *s, wh_tensor *x, bool with_data);
+
+/* Frees the data, and leaves the shape. */
+void wh_drop_snapshot_data(wh_snapshot *s);
 
 /* Whether another library has written to a node's saved data. */
 bool wh_snapshot_changed_outside(const wh_snapshot *s);

@@ -61,6 +61,9 @@ wh_status wh_count_skipped(const wh_tensor *x, int count, const wh_subscript *it
 wh_tensor *wh_basic_slice(wh_tensor *x, int count, const wh_subscript *items);
 wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value);
 
+/* wh_slice_assign for them, on dense tensors and outside a program. */
+wh_status wh_basic_assign(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value);
+
 /* Whether `x` broadcasts to exactly `shape`, or may once unknown sizes are known. */
 bool wh_broadcasts_to(const wh_tensor *x, int rank, const int64_t *shape);
 

@@ -43,6 +43,7 @@ static inline bool wh_sums_in_single(wh_dtype dtype)
  * formula, result dtype, three operands. Operands number the inputs, then the steps. One more
  * attribute, the last, is the compute dtype. */
 enum { WH_STEP_ATTRS = 5, WH_MAX_FUSED_INPUTS = 12, WH_MAX_FUSED_STEPS = 16 };
+enum { WH_MAX_CPU_INPUTS = 40, WH_MAX_CPU_STEPS = 80 }; /* the CPU takes longer ones */
 
 /* Attributes of gather and scatter. Unless ALONG, the index is a list of slices, of any shape;
  * with it, the index names one element for each of its own. WRAP admits negative indices. */

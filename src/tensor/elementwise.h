@@ -149,7 +149,7 @@ enum {
     X(straight_through, 0, ORDERED(a), GRAD(WH_1, (0), g), 2) \
     X(leaky_relu, WH_READS_G_TWICE, REALS(a < 0 ? a * b : a), \
       GRAD(WH_0, (WH_0 | WH_1), leaky_grad(a, b, g)), 2) \
-    X(pow, 0, BY_KIND(integer_power(a, b), M(pow)(a, b), complex_power(a, b)), \
+    X(pow, WH_COSTLY, BY_KIND(integer_power(a, b), M(pow)(a, b), complex_power(a, b)), \
       GRAD(WH_ALL, (WH_ALL), MUL(g, CONJ(pow_slope(a, b, arg)))), 2) \
     X(clip, 0, ORDERED((a < b ? b : a) > c ? c : (a < b ? b : a)), \
       GRAD(WH_ALL, (WH_ALL), MAP(where, clip_source(a, b, c, arg), g, ZERO)), 3) \

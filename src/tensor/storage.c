@@ -60,6 +60,14 @@ static void finish_storage(void *self)
 {
     wh_storage_keep_only(self, NULL);
     drop_data(self);
+    wh_object_release(((wh_storage *)self)->recipe);
+    wh_object_release(((wh_storage *)self)->keepsake);
+}
+
+void wh_storage_need_finish(wh_storage *storage)
+{
+    if (!storage->object.finish)
+        storage->object.finish = finish_storage;
 }
 
 wh_storage *wh_storage_wrap(void *data, size_t bytes)
@@ -72,7 +80,7 @@ wh_storage *wh_storage_wrap(void *data, size_t bytes)
     return storage;
 }
 
-/* A small storage shares one block with its bytes, and needs no `finish` until it is uploaded. */
+/* A small storage shares one block with its bytes, and at first needs no `finish`. */
 static wh_storage *new_inline(size_t bytes)
 {
     enum { HEAD = (sizeof(wh_storage) + 15) / 16 * 16 };
@@ -180,8 +188,7 @@ static wh_buffer *upload(wh_storage *storage, const wh_device *device)
         return NULL;
     }
     fallbacks += storage->bytes > SCALAR_BYTES;
-    if (!storage->object.finish)
-        storage->object.finish = finish_storage;
+    wh_storage_need_finish(storage);
     buffer->next = storage->buffers;
     storage->buffers = buffer;
     return buffer;

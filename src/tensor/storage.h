@@ -35,6 +35,10 @@ typedef struct wh_storage {
     bool trusted;        /* its producer marked it read-only, so it is taken not to change */
     atomic_bool pending; /* it has no copy yet: the kernel that computes it waits in a queue */
     atomic_int queued;   /* how many of its references those queues hold */
+    atomic_int taped;    /* how many of them the tape has taken while it was pending */
+    /* A pending storage may have a recipe in place of a queued kernel, and what a recipe reads has
+     * a keepsake. Both are wh_objects, under wh_lock; see compiler/recipe.h. */
+    void *_Atomic recipe, *_Atomic keepsake;
     _Atomic uint32_t transaction; /* the last transaction that deferred a write to it */
     atomic_bool saved;            /* a gradient has needed it; see engine/watch.h */
     uint64_t checksum;            /* if `saved`, of its bytes when it became external */
@@ -45,6 +49,9 @@ wh_storage *wh_storage_new(const struct wh_device *place, int64_t count, size_t 
 
 /* Wraps host memory that it does not own, and that must outlive it. */
 wh_storage *wh_storage_wrap(void *data, size_t bytes);
+
+/* Call before giving a storage a buffer or a keepsake, which it must then free. */
+void wh_storage_need_finish(wh_storage *storage);
 
 /* A `pending` storage. wh_storage_fulfil moves into it the data of `result`, which nothing else
  * holds. */
@@ -58,7 +65,7 @@ wh_status wh_storage_flush(wh_storage *storage, bool writing);
 
 static inline wh_status wh_storage_await(wh_storage *storage, bool writing)
 {
-    return storage && (storage->pending || (writing && storage->queued))
+    return storage && (storage->pending || (writing && (storage->queued || storage->keepsake)))
                ? wh_storage_flush(storage, writing)
                : WH_OK;
 }

@@ -82,6 +82,27 @@ def many_slices(n):
     assert_equal(x.grad, weights[:, 0])
 
 
+def many_lookups(n):
+    table = leaf(10 * n, 8)
+    ids = wherry.arange(8 * n).reshape([n, 8])
+    sum(nn.functional.embedding(ids[i], table, sparse=True).sum() for i in range(n)).backward()
+    assert table.grad.nnz() == 8 * n
+
+
+def many_gathers(n):
+    table, ids = leaf(10 * n, 8), wherry.arange(2 * n).reshape([n, 2])
+    sum(table[ids[i]].sum() for i in range(n)).backward()
+    assert_equal(table.grad.sum(), 16 * n)
+
+
+def many_row_writes(n):
+    x, out = leaf(n, 64), wherry.zeros([n, 64])
+    for i in range(n):
+        out[i if i % 2 else [i]] = x[i] + out[i - 1]
+    out.backward()
+    assert_equal(x.grad[:, 0], np.arange(n, 0, -1))
+
+
 def many_results(n):
     results = jit.to_static(lambda x: [(x * i).exp() for i in range(n)])(leaf(1) * 0)
     assert_equal(wherry.concat(results), np.ones(n))
@@ -126,6 +147,9 @@ JOBS = [
     many_parts_of_unknown_size,
     many_sparse_parts,
     many_slices,
+    many_lookups,
+    many_gathers,
+    many_row_writes,
     many_results,
     many_parameters,
     long_program,

@@ -45,6 +45,15 @@ def gradient_like(y):
     )
 
 
+def take_gradient(x):
+    gradient = x.grad
+    if isinstance(x, torch.Tensor):
+        x.grad = None
+    else:
+        x.clear_gradient(False)
+    return gradient
+
+
 def contender(library: str, call: Callable, operation: Operation, backward: bool, *given: Given):
     def operands() -> list:
         made = [x.make(library) for x in given]
@@ -56,13 +65,12 @@ def contender(library: str, call: Callable, operation: Operation, backward: bool
 
     def both(operands: list):
         out = first(call(*operands))
+        out.backward(seed)
         leaves = [x for spec, x in zip(given, operands, strict=True) if spec.grad]
-        return out, grad(out, leaves, seed)
+        return out, list(map(take_gradient, leaves))
 
     kept = operands()
-    if backward:
-        grad = wherry.grad if library == "Wherry" else torch.autograd.grad
-        seed = gradient_like(first(call(*kept)))
+    seed = gradient_like(first(call(*kept))) if backward else None
     run, answer = both if backward else forward, operation.answer
     if any(spec.anew and library == "Wherry" for spec in given):
         return Contender(run, operands, answer)

@@ -216,7 +216,15 @@ class Tensor(Methods):
                 f"only a tensor of one element is a number or a truth value, "
                 f"not one of shape {self.shape}"
             )
-        return self._values_array().item(*position)
+        if self.size == 1:
+            return self._values_array().item(*position)
+        # NumPy checks the position, and says what is wrong with it, on an array of no memory.
+        np.broadcast_to(0, self.shape).item(*position)
+        at: Any = position[0] if isinstance(position[0], tuple) else position
+        if len(at) < self.ndim:
+            at = np.unravel_index(at[0] % self.size, self.shape)
+        with modes.eager():
+            return self[tuple(map(int, at))].item()
 
     def __bool__(self) -> bool:
         return bool(self.item())

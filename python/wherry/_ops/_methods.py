@@ -198,6 +198,7 @@ class Methods(_C.Handle):
     put_along_axis = _indexing.put_along_axis
     put_along_axis_ = _indexing.put_along_axis_
     scatter_add = _indexing.scatter_add
+    scatter_add_ = _indexing.scatter_add_
     scatter_reduce = _indexing.scatter_reduce
     take = _indexing.take
     masked_scatter = _indexing.masked_scatter
@@ -398,7 +399,6 @@ class Methods(_C.Handle):
     baddbmm_ = _variants.baddbmm_
     divide_ = _variants.divide_
     masked_scatter_ = _variants.masked_scatter_
-    scatter_add_ = _variants.scatter_add_
     bitwise_invert_ = _variants.bitwise_invert_
     bitwise_left_shift_ = _variants.bitwise_left_shift_
     bitwise_right_shift_ = _variants.bitwise_right_shift_

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from .. import _C
 from .._core import constants
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
 NOT_METHODS = ("scatter_nd",)
+
+_Result = TypeVar("_Result")
 
 _SCATTER_MODES = {
     "assign": constants.SCATTER_ASSIGN,
@@ -39,22 +41,26 @@ def _gather_elements(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 @aliased
-def _scatter_elements(
+def _scatter_arguments(
     input: Tensor,
     dim: int,
     index: Tensor,
     src: Operand | None = None,
     reduce: str | None = None,
     value: Operand | None = None,
-) -> Tensor:
+) -> tuple[Tensor, Tensor, Operand, int, str]:
     values = value if src is None else src
     if values is None or (src is not None and value is not None):
         raise WrongType("scatter: give one of src and value")
-    return put_along_axis(input, index, values, dim, reduce or "assign", broadcast=False)
+    return input, index, values, dim, reduce or "assign"
 
 
-def _scatter_elements_(input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
-    return apply_in_place(input, _scatter_elements, *arguments, **keywords)
+def _scatter_elements(*arguments: Any, **keywords: Any) -> Tensor:
+    return put_along_axis(*_scatter_arguments(*arguments, **keywords), broadcast=False)
+
+
+def _scatter_elements_(*arguments: Any, **keywords: Any) -> Tensor:
+    return put_along_axis_(*_scatter_arguments(*arguments, **keywords), broadcast=False)
 
 
 _BY_ELEMENT: dict[str, Callable[..., Tensor]] = {
@@ -82,7 +88,7 @@ def _listed(operation: str, indices: Sequence[Tensor]) -> Sequence[Tensor]:
     return indices
 
 
-def _along_axis(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def _along_axis(function: Callable[..., _Result], *arguments: Any) -> _Result:
     try:
         return function(*arguments)
     except TypeError:
@@ -136,7 +142,8 @@ def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None =
 
 def scatter_nd_add_(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
     """`scatter_nd_add` in place."""
-    return apply_in_place(x, scatter_nd_add, index, updates)
+    _C.scatter_nd_add_(x, index, updates)
+    return x
 
 
 def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
@@ -222,14 +229,19 @@ def put_along_axis_(
     broadcast: bool = True,
 ) -> Tensor:
     """`put_along_axis` in place."""
-    return apply_in_place(
-        arr, put_along_axis, indices, values, axis, reduce, include_self, broadcast
-    )
+    mode = option_code("put_along_axis_", "reduce", reduce, _SCATTER_MODES)
+    _along_axis(_C.put_along_axis_, arr, indices, values, axis, mode, include_self, broadcast)
+    return arr
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`put_along_axis` that adds, without broadcasting."""
     return put_along_axis(input, index, src, dim, "add", broadcast=False)
+
+
+def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """`scatter_add` in place."""
+    return put_along_axis_(input, index, src, dim, "add", broadcast=False)
 
 
 def scatter_reduce(

@@ -618,11 +618,6 @@ def masked_scatter_(x: Tensor, mask: Tensor, value: Tensor, name: str | None=Non
     return apply_in_place(x, _indexing.masked_scatter, mask, value, name)
 
 
-def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`scatter_add` in place."""
-    return apply_in_place(input, _indexing.scatter_add, dim, index, src)
-
-
 @aliased
 def bitwise_invert_(x: Tensor, *, name: str | None=None) -> Tensor:
     """`bitwise_invert` in place."""

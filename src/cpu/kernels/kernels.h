@@ -21,6 +21,7 @@ wh_converter *K(converter)(wh_dtype to, wh_dtype from);
 typedef bool wh_block_formula(void *out, const void *x, const void *y, const void *z,
                               int64_t count);
 wh_block_formula *K(formula)(wh_formula formula, wh_dtype compute);
+wh_block_formula *K(power_by_number)(wh_dtype compute); /* `pow`, where `y` is all one value */
 void K(load_vector_math)(void);
 
 /* The build may ask for wider vectors than the instruction set has, so an intrinsic needs a test of

@@ -1,5 +1,5 @@
 /* Gather and scatter, the two primitives behind every operation that takes an index tensor. */
-#include "engine/inplace.h"
+#include "ops/index/few.h"
 #include "ops/sparse/index.h"
 
 #define ATTRS_OF(at) WH_ATTR((at).axis, (at).along, (at).wrap)
@@ -47,10 +47,35 @@ static wh_tensor *gather_grad(const wh_call *call, wh_tensor *g, int arg)
                   WH_SUM);
 }
 
+static wh_status add_gather_grad(const wh_call *call, wh_tensor *g, wh_tensor *total)
+{
+    return wh_put_in_place(total, call->in[1], g, addressing_of(call), WH_SUM);
+}
+
+WH_PRIVATE_PRIMITIVE(gather_packed, .inputs = 2, .attrs = WH_INDEX_ATTRS, .infer = infer_gather,
+                     .kernel = WH_KERNEL_gather);
+
+static bool is_packed(const wh_call *call)
+{
+    return wh_is_contiguous(call->in[0]);
+}
+
+/* A few elements of a strided tensor are read where they lie; for more, it is copied first. */
+static wh_tensor *compose_gather(const wh_call *call)
+{
+    wh_addressing at = addressing_of(call);
+    if (!wh_addresses_few(call->in[0], call->in[1], at))
+        return WH_APPLY(gather_packed, call->in, 2, ATTRS_OF(at));
+    wh_tensor *places = NULL;
+    wh_tensor *all = wh_address_storage(call->in[0], call->in[1], at, &places);
+    return WH_APPLY(gather_packed, WH_IN(all, places), ATTRS_OF(WH_ROWS));
+}
+
 /* Saved: `gather` | x, index | axis, along, wrap | NumPy's `take`, or with `along` its
  * `take_along_axis`; `wrap` allows negative indices */
-WH_PRIMITIVE(gather, .inputs = 2, .attrs = WH_INDEX_ATTRS, .infer = infer_gather,
-             .kernel = WH_KERNEL_gather, .grads = WH_0, .saves = {WH_1}, .grad = gather_grad);
+WH_PRIMITIVE(gather, .inputs = 2, .attrs = WH_INDEX_ATTRS, .strided = WH_0, .infer = infer_gather,
+             .kernel = WH_KERNEL_gather, .accepts = is_packed, .compose = compose_gather,
+             .grads = WH_0, .saves = {WH_1}, .grad = gather_grad, .add_grad = add_gather_grad);
 
 wh_tensor *wh_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
 {
@@ -113,10 +138,22 @@ static wh_status infer_last_writes(wh_call *call)
     return WH_OK;
 }
 
+/* The kernel has a mark for every place. */
+static bool writes_many(const wh_call *call)
+{
+    return !wh_addresses_few(call->in[0], call->in[1], addressing_of(call));
+}
+
+static wh_tensor *compose_last_writes(const wh_call *call)
+{
+    return wh_last_repeats(call->in[0], call->in[1], addressing_of(call), true);
+}
+
 /* Saved: `last_writes` | like, index | axis, along, wrap | whether each index is the last for
  * its place */
 WH_PRIMITIVE(last_writes, .inputs = 2, .attrs = WH_INDEX_ATTRS, .meta = WH_0,
-             .infer = infer_last_writes, .kernel = WH_KERNEL_last_writes);
+             .infer = infer_last_writes, .kernel = WH_KERNEL_last_writes, .accepts = writes_many,
+             .compose = compose_last_writes);
 
 static wh_status infer_scatter(wh_call *call)
 {
@@ -186,7 +223,7 @@ static wh_tensor *product_grad(const wh_call *call, wh_tensor *g, int arg)
                  .grads = WH_0 | WH_2, __VA_ARGS__)
 /* Saved: `scatter`; `scatter_add` | x, index, update | axis, along, wrap | x with those places
  * replaced; added to */
-SCATTER(scatter, WH_REPLACE, .saves = {WH_1, 0, WH_1}, .grad = replace_grad);
+SCATTER(scatter, WH_REPLACE, .saves = {WH_1, 0, WH_1}, .overwrites = true, .grad = replace_grad);
 SCATTER(scatter_add, WH_SUM, .widened = WH_0 | WH_2, .saves = {0, 0, WH_1}, .grad = add_grad);
 
 #define COMBINING(id, how, rule)                                                                   \
@@ -198,11 +235,11 @@ COMBINING(scatter_max, WH_MAX, extreme_grad);
 COMBINING(scatter_min, WH_MIN, extreme_grad);
 COMBINING(scatter_multiply, WH_PRODUCT, product_grad);
 
-static const wh_prim *const scatters[] = {[WH_SUM] = &wh_prim_scatter_add,
-                                          [WH_MAX] = &wh_prim_scatter_max,
-                                          [WH_MIN] = &wh_prim_scatter_min,
-                                          [WH_PRODUCT] = &wh_prim_scatter_multiply,
-                                          [WH_REPLACE] = &wh_prim_scatter};
+const wh_prim *const wh_scatters[] = {[WH_SUM] = &wh_prim_scatter_add,
+                                      [WH_MAX] = &wh_prim_scatter_max,
+                                      [WH_MIN] = &wh_prim_scatter_min,
+                                      [WH_PRODUCT] = &wh_prim_scatter_multiply,
+                                      [WH_REPLACE] = &wh_prim_scatter};
 
 wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
                   wh_combiner how)
@@ -210,7 +247,7 @@ wh_tensor *wh_put(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addre
     if (base && wh_is_sparse(base))
         return wh_sparse_put(base, index, source, at, how);
     source = source && wh_is_sparse(source) ? wh_to_dense(source) : source;
-    return wh_apply(&(wh_op){scatters[how], WH_IN(base, index, source), ATTRS_OF(at)});
+    return wh_apply(WH_SCATTER(how, base, index, source, at));
 }
 
 wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, wh_addressing at,
@@ -220,5 +257,5 @@ wh_status wh_put_in_place(wh_tensor *base, wh_tensor *index, wh_tensor *source, 
         return wh_failure();
     if (wh_is_sparse(base) || wh_is_sparse(source))
         return wh_replace(base, wh_put(base, index, source, at, how));
-    return wh_apply_in_place(&(wh_op){scatters[how], WH_IN(base, index, source), ATTRS_OF(at)});
+    return wh_update(base, base, index, source, at, how);
 }

@@ -1,5 +1,6 @@
 /* The operations that take a list of slices, or of elements in each row. */
 #include "ops/sparse/index.h"
+#include "ops/index/few.h"
 #include "ops/math/number_range.h"
 
 static wh_status address_slices(const wh_tensor *x, const wh_tensor *index, int64_t axis,
@@ -99,6 +100,11 @@ static wh_tensor *scatter(wh_tensor *x, wh_tensor *index, wh_tensor *updates, bo
         updates = wh_narrow(updates, 0, 0, index->shape[0]);
     if (overwrite)
         return put(x, index, updates, at, WH_REPLACE, in_place);
+    if (in_place && index->rank == 1 && wh_addresses_few(x, index, at)) {
+        wh_tensor *last = wh_last_repeats(x, index, at, false);
+        wh_tensor *sums = wh_put(wh_addressed_like(x, index, at), last, updates, at, WH_SUM);
+        return put(x, index, wh_take(sums, last, at), at, WH_REPLACE, true);
+    }
     wh_tensor *y = wh_put(cleared(x, index, at), index, updates, at, WH_SUM);
     return in_place && wh_replace(x, y) ? NULL : y;
 }

@@ -1,4 +1,7 @@
 /* Indexing by points, along an axis, and by masks. */
+#include "engine/inplace.h"
+#include "engine/program.h"
+#include "ops/index/few.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/index.h"
 
@@ -60,6 +63,22 @@ static wh_tensor *scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *upda
 wh_tensor *wh_scatter_nd_add(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
 {
     WH_OPERATION("scatter_nd_add", scatter_nd_add(x, index, updates));
+}
+
+static wh_status scatter_nd_add_in_place(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
+{
+    if (!x || !updates || !x->storage || !wh_is_contiguous(x) || wh_is_sparse(updates) ||
+        wh_current_program())
+        return wh_replace(x, scatter_nd_add(x, index, updates));
+    wh_tensor *flat = NULL;
+    wh_tensor *offsets = NULL;
+    WH_TRY(wh_address_points(x, index, 0, &flat, &offsets));
+    return wh_update(x, flat, offsets, updates, WH_ROWS, WH_SUM);
+}
+
+wh_status wh_scatter_nd_add_(wh_tensor *x, wh_tensor *index, wh_tensor *updates)
+{
+    WH_PROCEDURE("scatter_nd_add_", scatter_nd_add_in_place(x, index, updates));
 }
 
 static wh_tensor *one_slice_like(wh_tensor *x, int64_t axis)
@@ -231,27 +250,63 @@ static wh_tensor *cut_to_index(wh_tensor *values, const wh_tensor *index)
     return values;
 }
 
-static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *values, int64_t axis,
-                                 wh_scatter_mode mode, bool include_self, bool broadcast)
+/* Combines in a copy of the addressed elements alone, and writes those back. `part` is a view. */
+static wh_status combine_few(wh_tensor *x, wh_tensor *part, wh_tensor *index, wh_tensor *values,
+                             wh_addressing at, wh_scatter_mode mode, bool include_self)
 {
-    wh_subscript part[WH_MAX_RANK];
-    if (wh_need_dense(values, "values") || align_along(x, &index, &axis, broadcast, part))
+    wh_tensor *last = wh_last_repeats(part, index, at, false);
+    wh_tensor *old = last ? wh_take(part, index, at) : NULL;
+    values =
+        wh_take(old ? combine_dense(old, last, values, at, mode, include_self) : NULL, last, at);
+    if (part == x || !values)
+        return wh_put_in_place(part, index, values, at, WH_REPLACE);
+    wh_tensor *places = wh_places_in(part, wh_addressed_offsets(part, index, at), x->offset);
+    return wh_update(x, wh_flatten(x, 0, -1), places, values, WH_ROWS, WH_REPLACE);
+}
+
+/* Returns a changed copy or, if `in_place`, changes `x`. */
+static wh_tensor *put_along_axis(wh_tensor *x, wh_tensor *index, wh_tensor *values, int64_t axis,
+                                 wh_scatter_mode mode, bool include_self, bool broadcast,
+                                 bool in_place)
+{
+    wh_subscript cuts[WH_MAX_RANK];
+    if (wh_need_dense(values, "values") || align_along(x, &index, &axis, broadcast, cuts))
         return NULL;
     if ((unsigned)mode > WH_SCATTER_MIN)
         return wh_fail_null(WH_ERR_VALUE, "%d is not a way to combine", (int)mode);
     values = broadcast ? values : cut_to_index(values, index);
     values = wh_broadcast_like(wh_as_element(values, x->dtype), index);
-    bool cut = is_cut(x, part);
-    wh_tensor *out = combine_along(cut ? wh_slice(x, x->rank, part) : x, index, values,
-                                   (wh_addressing){axis, true, true}, mode, include_self);
-    return cut ? wh_slice_scatter(x, x->rank, part, out) : out;
+    if (!values)
+        return NULL;
+    const wh_addressing at = {axis, true, true};
+    bool cut = is_cut(x, cuts);
+    bool few = in_place && wh_addresses_few(x, index, at) && (!cut || wh_is_contiguous(x));
+    /* The gradient of a product or an extreme reads the old values. */
+    wh_tensor *old = in_place && !few && wh_write_is_recorded(x, values) && mode > WH_SCATTER_ADD
+                         ? wh_clone(x)
+                         : x;
+    wh_tensor *part = cut ? wh_slice(old, x->rank, cuts) : old;
+    if (few)
+        return !part || combine_few(x, part, index, values, at, mode, include_self) ? NULL : x;
+    wh_tensor *out = combine_along(part, index, values, at, mode, include_self);
+    out = cut ? wh_slice_scatter(old, x->rank, cuts, out) : out;
+    return in_place && wh_replace(x, out) ? NULL : out;
 }
 
 wh_tensor *wh_put_along_axis(wh_tensor *x, wh_tensor *indices, wh_tensor *values, int64_t axis,
                              wh_scatter_mode mode, bool include_self, bool broadcast)
 {
     WH_OPERATION("put_along_axis",
-                 put_along_axis(x, indices, values, axis, mode, include_self, broadcast));
+                 put_along_axis(x, indices, values, axis, mode, include_self, broadcast, false));
+}
+
+wh_status wh_put_along_axis_(wh_tensor *x, wh_tensor *indices, wh_tensor *values, int64_t axis,
+                             wh_scatter_mode mode, bool include_self, bool broadcast)
+{
+    WH_PROCEDURE("put_along_axis_",
+                 put_along_axis(x, indices, values, axis, mode, include_self, broadcast, true)
+                     ? WH_OK
+                     : wh_failure());
 }
 
 static wh_tensor *masked_fill(wh_tensor *x, wh_tensor *mask, wh_tensor *value)

@@ -4,6 +4,8 @@
  * The slices are applied first. The axes that tensors index are then brought together and merged
  * into one, which a single list of offsets addresses. */
 #include "engine/inplace.h"
+#include "engine/program.h"
+#include "ops/index/few.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/index.h"
 
@@ -142,12 +144,44 @@ static wh_status begin_plan(plan *p, wh_tensor *x, int count, const wh_subscript
     return p->common ? WH_OK : wh_failure();
 }
 
-static wh_status address(plan *p)
+static wh_status address(plan *p, wh_tensor *moved)
 {
     for (int i = 0; i < p->index_count; i++)
         p->indices[i] = wh_broadcast_like(p->indices[i], p->common);
-    return wh_address_points(p->moved, wh_stack(p->index_count, p->indices, -1), p->first, &p->flat,
+    return wh_address_points(moved, wh_stack(p->index_count, p->indices, -1), p->first, &p->flat,
                              &p->offsets);
+}
+
+/* Whether `moved` is a reshaped `x`, on its memory. */
+static bool is_all_of(const plan *p, const wh_tensor *x)
+{
+    return wh_is_contiguous(p->moved) && wh_is_contiguous(x) &&
+           wh_elements(p->moved) == wh_elements(x);
+}
+
+/* The same as `address`, but a few elements of a strided part of `x` are addressed in `x` itself,
+ * flattened. With `as_whole`, so are those of any other part. `*whole` tells if `flat` is all of
+ * `x`. */
+static wh_status address_cheaply(plan *p, wh_tensor *x, bool as_whole, bool *whole)
+{
+    *whole = x->storage && is_all_of(p, x);
+    if (*whole || !x->storage || !wh_is_contiguous(x) || (wh_is_contiguous(p->moved) && !as_whole))
+        return address(p, p->moved);
+    WH_TRY(address(p, wh_zeros_view(p->moved, x->dtype)));
+    const wh_addressing at = {.axis = p->first};
+    const wh_tensor *addressed = wh_addressed_like(p->flat, p->offsets, at);
+    if (!addressed)
+        return wh_failure();
+    *whole = wh_is_few_of(x, wh_elements(addressed)) &&
+             (as_whole || wh_addresses_few(p->flat, p->offsets, at));
+    if (*whole) {
+        p->offsets =
+            wh_places_in(p->moved, wh_addressed_offsets(p->flat, p->offsets, at), x->offset);
+        p->first = 0;
+    }
+    p->flat = *whole ? wh_flatten(x, 0, -1)
+                     : wh_flatten(p->moved, p->first, p->first + p->index_count - 1);
+    return p->flat && p->offsets ? WH_OK : wh_failure();
 }
 
 /* Whether the indices span a block, as in x[i[:, None], j]: each runs along at most one axis of
@@ -224,7 +258,9 @@ static wh_tensor *read_items(wh_tensor *x, int count, const wh_subscript *items)
     int64_t perm[WH_MAX_RANK];
     if (wh_is_sparse(p.moved) && spans_block(&p, perm))
         return sparse_block(&p, perm);
-    return address(&p) ? NULL : wh_take(p.flat, p.offsets, (wh_addressing){.axis = p.first});
+    return address_cheaply(&p, x, false, &(bool){false})
+               ? NULL
+               : wh_take(p.flat, p.offsets, (wh_addressing){.axis = p.first});
 }
 
 /* Marks a sparse result that would be a view if `x` were dense. */
@@ -279,7 +315,9 @@ static wh_tensor *replaced(wh_tensor *x, int count, const wh_subscript *items, w
     plan p = {.basic_count = 0};
     if (!has_tensor(count, items))
         return wh_basic_scatter(x, count, items, value);
-    return begin_plan(&p, x, count, items) || address(&p) ? NULL : with_written(&p, x, value, how);
+    return begin_plan(&p, x, count, items) || address(&p, p.moved)
+               ? NULL
+               : with_written(&p, x, value, how);
 }
 
 wh_tensor *wh_slice_scatter(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
@@ -287,24 +325,25 @@ wh_tensor *wh_slice_scatter(wh_tensor *x, int count, const wh_subscript *items, 
     WH_OPERATION("slice_scatter", replaced(x, count, items, value, WH_REPLACE));
 }
 
-/* With nothing to record, only the addressed elements are touched. */
+/* Outside a program, a dense tensor has only the addressed elements touched. */
 static wh_status write_items(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value,
                              wh_combiner how)
 {
     if (!x || !value)
         return wh_failure();
-    if (wh_is_sparse(x) || wh_is_sparse(value) || x->flags & WH_IS_NUMBER ||
-        wh_write_is_recorded(x, value))
+    if (!x->storage || wh_is_sparse(value) || x->flags & WH_IS_NUMBER || wh_current_program())
         return wh_replace(x, replaced(x, count, items, value, how));
     if (!has_tensor(count, items))
-        return wh_assign(wh_basic_slice(x, count, items), wh_without_leading_ones(value));
+        return wh_basic_assign(x, count, items, value);
+    bool recorded = wh_write_is_recorded(x, value);
+    bool whole = false;
     plan p = {.basic_count = 0};
     WH_TRY(begin_plan(&p, x, count, items));
-    WH_TRY(address(&p));
-    if (p.flat->storage != x->storage)
+    WH_TRY(address_cheaply(&p, x, recorded, &whole));
+    if (!whole && (recorded || p.flat->storage != x->storage))
         return wh_write_back(x, with_written(&p, x, value, how));
-    return wh_put_in_place(p.flat, p.offsets, source_for(&p, value),
-                           (wh_addressing){.axis = p.first}, how);
+    return wh_update(whole ? x : p.flat, p.flat, p.offsets, source_for(&p, value),
+                     (wh_addressing){.axis = p.first}, how);
 }
 
 wh_status wh_slice_assign(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)

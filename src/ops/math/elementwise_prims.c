@@ -58,7 +58,9 @@ static wh_status infer_by_rule(wh_call *call, dtype_rule rule)
         return wh_fail(WH_ERR_TYPE, "it has no meaning for %s operands", wh_dtype_name(dtype));
     if (!rule.integers && kind < WH_KIND_FLOAT)
         dtype = out->flags & WH_IS_NUMBER ? WH_FLOAT64 : WH_FLOAT32;
-    call->compute = wh_compute_dtype(dtype);
+    /* Truth values are exact in float32, which is narrower and fuses with most neighbours. */
+    bool logical = kind == WH_KIND_BOOL && rule.flags & WH_TO_BOOL;
+    call->compute = logical ? WH_FLOAT32 : wh_compute_dtype(dtype);
     out->dtype = rule.flags & WH_TO_BOOL   ? WH_BOOL
                  : rule.flags & WH_TO_REAL ? wh_real_dtype(dtype)
                                            : dtype;

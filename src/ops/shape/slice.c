@@ -1,6 +1,7 @@
 /* Views of part of a tensor (slices and diagonals), and copies with such a part replaced.
  * Each is the other's gradient. */
 
+#include "engine/inplace.h"
 #include "engine/launch.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/index.h"
@@ -144,8 +145,19 @@ static wh_tensor *replace_window(const wh_call *call, wh_tensor *x, wh_tensor *p
         &(wh_op){replacements[call->variant], WH_IN(x, part), call->attr, call->attr_count});
 }
 
+/* Whether a slice, whose sizes are known, has every element in its order. */
+static bool keeps_all(const wh_call *call, const wh_tensor *g)
+{
+    for (int i = 0; call->variant == SLICE && i < call->attr_count; i += ITEM_ATTRS)
+        if (call->attr[i] == WH_SLICE && call->attr[i + 3] < 0)
+            return false;
+    return call->variant == SLICE && g->storage && wh_elements(g) == wh_elements(call->in[0]);
+}
+
 static wh_tensor *window_grad(const wh_call *call, wh_tensor *g, int arg)
 {
+    if (keeps_all(call, g))
+        return wh_reshape_like(g, call->in[arg], 0);
     return replace_window(call, wh_zeros_view(call->in[arg], g->dtype), g);
 }
 
@@ -179,10 +191,19 @@ static wh_tensor *compose_replacement(const wh_call *call)
     return window && wh_copy_into(window, call->in[1]) == WH_OK ? out : NULL;
 }
 
+/* A small part is copied, so that `g` has no view and can then be cleared there in place. */
 static wh_tensor *replacement_grad(const wh_call *call, wh_tensor *g, int arg)
 {
-    return arg == 0 ? replace_window(call, g, wh_zeros_view(call->in[1], g->dtype))
-                    : window_of(call, g);
+    if (arg == 1) {
+        wh_tensor *part = window_of(call, g);
+        return part && part->storage && 2 * wh_elements(part) < wh_elements(g) ? wh_clone(part)
+                                                                               : part;
+    }
+    wh_tensor *zeros = wh_zeros_view(call->in[1], g->dtype);
+    if (!zeros || !(g->flags & WH_IS_DONATED) || !wh_is_contiguous(g))
+        return replace_window(call, g, zeros);
+    wh_tensor *part = window_of(call, g);
+    return part && wh_copy_into(part, zeros) == WH_OK ? g : NULL;
 }
 
 #define WINDOW(id, which, count)                                                                   \
@@ -191,7 +212,7 @@ static wh_tensor *replacement_grad(const wh_call *call, wh_tensor *g, int arg)
                  .grad = window_grad, .add_grad = add_window_grad);                                \
     WH_PRIMITIVE(id##_scatter, .inputs = 2, .attrs = (count), .variant = (which),                  \
                  .strided = WH_ALL, .infer = infer_replacement, .compose = compose_replacement,    \
-                 .grads = WH_ALL, .grad = replacement_grad)
+                 .grads = WH_ALL, .overwrites = true, .grad = replacement_grad)
 /* Saved: `slice`; `slice_scatter` | x; x, part | kind, start, stop, step for each subscript |
  * the part; x with it replaced. Kinds: 0 slice, 1 position, 2 new axis, 3 ellipsis */
 WINDOW(slice, SLICE, WH_ANY);
@@ -284,6 +305,25 @@ wh_tensor *wh_basic_scatter(wh_tensor *x, int count, const wh_subscript *items, 
                               value, clears, count, items);
     return WH_APPLY(slice_scatter, WH_IN(x, wh_without_leading_ones(wh_to_dense(value))), attr,
                     count * ITEM_ATTRS);
+}
+
+wh_status wh_basic_assign(wh_tensor *x, int count, const wh_subscript *items, wh_tensor *value)
+{
+    if (!wh_write_is_recorded(x, value))
+        return wh_assign(wh_basic_slice(x, count, items), wh_without_leading_ones(value));
+    int64_t attr[WH_MAX_SUBSCRIPTS * ITEM_ATTRS];
+    WH_TRY(encode(count, items, attr));
+    value = wh_without_leading_ones(wh_as_element(value, x->dtype));
+    const wh_tensor *result =
+        wh_record_write(x, WH_OP(slice_scatter, WH_IN(x, value), attr, count * ITEM_ATTRS));
+    if (!result)
+        return wh_failure();
+    wh_set_grad_enabled(false);
+    wh_status status = wh_assign(wh_basic_slice(x, count, items), value);
+    wh_set_grad_enabled(true);
+    if (status == WH_OK)
+        wh_take_history(x, result);
+    return status;
 }
 
 static wh_tensor *diagonal(wh_tensor *x, const int64_t *attr)

@@ -30,6 +30,10 @@ class Members(MutableMapping[str, Any]):
             raise KeyError(name)
         delattr(self._layer, name)
 
+    def clear(self) -> None:
+        for name, _ in self.items():
+            delattr(self._layer, name)
+
     def __iter__(self) -> Iterator[str]:
         return (name for name, _ in self.items())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, Self
 
 from ._members import Members
@@ -20,6 +21,32 @@ class _Container(Layer):
 
 
 class _List(_Container):
+    @cached_property
+    def _item_names(self) -> list[str]:
+        """Those of the items, in order. It is kept, so that appending and indexing are quick."""
+        return list(self._items)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_new, was_item = name not in vars(self), name in self._items
+        super().__setattr__(name, value)
+        if was_item != (name in self._items) and "_item_names" in vars(self):
+            if is_new:
+                self._item_names.append(name)
+            else:
+                del vars(self)["_item_names"]
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        vars(self).pop("_item_names", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: item for name, item in super().__getstate__().items() if name != "_item_names"
+        }
+
+    def __len__(self) -> int:
+        return len(self._item_names)
+
     def _all(self) -> list[Any]:
         return [item for _, item in self._items.items()]
 
@@ -30,7 +57,7 @@ class _List(_Container):
     def _name(self, key: Any) -> str:
         if isinstance(key, str):
             return key
-        names, position = list(self._items), operator.index(key)
+        names, position = self._item_names, operator.index(key)
         if not -len(names) <= position < len(names):
             raise IndexError(f"{type(self).__name__}: index {position} is not one of {len(names)}")
         return names[position]

@@ -52,3 +52,10 @@ wh_block_formula *K(formula)(wh_formula formula, wh_dtype compute)
     static wh_block_formula **const tables[WH_DTYPE_COUNT] = BY_DTYPE(table);
     return tables[compute][formula];
 }
+
+wh_block_formula *K(power_by_number)(wh_dtype compute)
+{
+    return compute == WH_FLOAT32   ? power_by_number_f32
+           : compute == WH_FLOAT64 ? power_by_number_f64
+                                   : K(formula)(WH_F_pow, compute);
+}

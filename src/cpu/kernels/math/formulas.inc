@@ -80,8 +80,77 @@ static void FN(load_vector)(wh_formula formula, const char *name, wh_block_formu
         FN(table)[formula] = loop;
 }
 
+typedef FN(lanes) FN(pair_routine)(FN(lanes), FN(lanes));
+static FN(pair_routine) * FN(vector_pairs)[WH_FORMULA_COUNT];
+
+/* The tail is padded with ones, which no routine treats as a special case. */
+static bool FN(pair_loop)(FN(pair_routine) * routine, T *out, const T *x, const T *y, int64_t count)
+{
+    enum { STEP = MATH_BYTES / sizeof(T) };
+    for (int64_t i = 0; i < count; i += STEP) {
+        FN(lanes) a = (FN(lanes)){0} + 1;
+        FN(lanes) b = a;
+        if (i + STEP <= count) {
+            memcpy(&a, x + i, sizeof a);
+            memcpy(&b, y + i, sizeof b);
+            a = routine(a, b);
+            memcpy(out + i, &a, sizeof a);
+        } else {
+            memcpy(&a, x + i, (size_t)(count - i) * sizeof(T));
+            memcpy(&b, y + i, (size_t)(count - i) * sizeof(T));
+            a = routine(a, b);
+            memcpy(out + i, &a, (size_t)(count - i) * sizeof(T));
+        }
+    }
+    return false;
+}
+
+#define PAIRS(X) X(pow) X(atan2) X(hypot)
+#define VECTOR_PAIR(name)                                                                          \
+    static bool FN(vector_##name)(void *out, const void *x, const void *y, const void *z,          \
+                                  int64_t count)                                                   \
+    {                                                                                              \
+        (void)z;                                                                                   \
+        return FN(pair_loop)(FN(vector_pairs)[WH_F_##name], out, x, y, count);                     \
+    }
+PAIRS(VECTOR_PAIR)
+
+/* The common exponents are products and roots, with pow's results for zeros and infinities. */
+static bool FN(power_by_number)(void *out, const void *x, const void *y, const void *z,
+                                int64_t count)
+{
+#define POWER(exponent, expression)                                                                \
+    if (*(const T *)y == (exponent)) {                                                             \
+        INDEPENDENT for (int64_t i = 0; i < count; i++)                                            \
+        {                                                                                          \
+            const T a = ((const T *)x)[i];                                                         \
+            ((T *)out)[i] = (expression);                                                          \
+        }                                                                                          \
+        return false;                                                                              \
+    }
+#define ROOT(a) ((a) == -INFINITY ? INFINITY : M(fabs)(M(sqrt)(a)))
+    POWER(1, a)
+    POWER(2, a * a)
+    POWER(3, a * a * a)
+    POWER(4, (a * a) * (a * a))
+    POWER(-1, 1 / a)
+    POWER(-2, 1 / a / a)
+    POWER(-3, 1 / a / a / a)
+    POWER(0.5, ROOT(a))
+    POWER(-0.5, 1 / ROOT(a))
+    POWER(-1.5, 1 / ROOT(a) / M(fabs)(a))
+    return FN(table)[WH_F_pow](out, x, y, z, count);
+}
+
 static void FN(load_vectors)(void)
 {
+#define LOAD_PAIR(name)                                                                            \
+    FN(vector_pairs)                                                                               \
+    [WH_F_##name] = (FN(pair_routine) *)wh_vector_function(                                        \
+        MATH_ABI, MATH_BYTES / sizeof(T), 2, sizeof(T) == sizeof(float) ? #name "f" : #name);      \
+    if (FN(vector_pairs)[WH_F_##name])                                                             \
+        FN(table)[WH_F_##name] = FN(vector_##name);
+    PAIRS(LOAD_PAIR)
 #define LOAD(name, flags, formulas, ...) WH_FORM(KIND, LOAD, WH_F_##name, WH_FORMS_##formulas)
 #define LOAD_NONE(id, text)
 #define LOAD_PLAIN(id, text)

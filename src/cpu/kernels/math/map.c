@@ -2,41 +2,56 @@
  * to it in the compute dtype, runs the steps, and stores the last one's result. Broadcasting,
  * strides, casts, the 16-bit floats and fusion are all this one loop. An operand that is contiguous
  * in the compute dtype is used where it lies. */
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/streaming.h"
 #include "cpu/walk.h"
 
 enum {
     BLOCK_BYTES = 2048,
-    REGISTERS = WH_MAX_FUSED_INPUTS + WH_MAX_FUSED_STEPS,
-    STAGING_BYTES = 4 * BLOCK_BYTES
+    LEAST_BLOCK_BYTES = 256,
+    VALUES = WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS,
+    ARENA_BYTES = (VALUES + WH_MAX_CPU_INPUTS) * LEAST_BLOCK_BYTES,
+    CACHE_BYTES = 24 << 10, /* what the blocks in use should fit */
+    STAGING_BYTES = 4 * BLOCK_BYTES,
+    LINE = 64
 };
 
 typedef struct {
     wh_walk walk;
     wh_converter *load; /* NULL for the compute dtype */
+    int64_t period;     /* if it repeats within a block, after how many elements; or 0 */
+    int block;
 } operand;
 
 typedef struct {
     wh_block_formula *formula;
-    wh_converter *store, *reload; /* NULL if the result has the compute dtype */
+    wh_converter *store, *reload; /* NULL if the result needs no rounding */
     int operands[3];
+    int block;
 } step;
 
 typedef struct {
-    int input_count, step_count;
+    const char *data;
+    int64_t size;
+} stream;
+
+typedef struct {
+    int input_count, step_count, streamed_count;
     int64_t size, out_size; /* of a compute element, and of one of the result */
+    int64_t block_bytes;
     char *out;
+    bool streams, prefetches;
     atomic_bool fault;
-    operand inputs[WH_MAX_FUSED_INPUTS];
-    step steps[WH_MAX_FUSED_STEPS];
+    operand inputs[WH_MAX_CPU_INPUTS];
+    step steps[WH_MAX_CPU_STEPS];
+    stream streamed[WH_MAX_CPU_INPUTS + 1]; /* what is worth prefetching */
 } plan;
 
-static const void *fetch(const operand *in, int64_t begin, int64_t count, void *block,
-                         void *staging)
+static const char *fetch(const operand *in, int64_t begin, int64_t count, char *block,
+                         char *staging)
 {
-    const void *raw = in->walk.data + begin * in->walk.size;
+    const char *raw = in->walk.data + begin * in->walk.size;
     if (!wh_walk_is_contiguous(&in->walk)) {
-        void *contiguous = in->load ? staging : block;
+        char *contiguous = in->load ? staging : block;
         wh_walk_read(&in->walk, begin, count, contiguous);
         raw = contiguous;
     }
@@ -52,38 +67,46 @@ static void prefetch_share(const plan *p, int64_t next, int64_t count, int numbe
 {
     int64_t first = next + count * number / p->step_count;
     int64_t end = next + count * (number + 1) / p->step_count;
-    for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++)
-        if (wh_walk_is_contiguous(&in->walk))
-            for (int64_t at = first * in->walk.size; at < end * in->walk.size; at += 64)
-                __builtin_prefetch(in->walk.data + at);
-    for (int64_t at = first * p->out_size; at < end * p->out_size; at += 64)
-        __builtin_prefetch(p->out + at, 1);
+    for (int i = 0; i < p->streamed_count; i++)
+        for (int64_t at = first * p->streamed[i].size; at < end * p->streamed[i].size; at += LINE)
+            __builtin_prefetch(p->streamed[i].data + at);
 }
 
 static void map_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
-    _Alignas(64) char blocks[REGISTERS][BLOCK_BYTES];
-    _Alignas(64) char staging[STAGING_BYTES];
-    const void *values[REGISTERS];
-    int64_t length = BLOCK_BYTES / p->size;
+    _Alignas(LINE) char arena[ARENA_BYTES];
+    _Alignas(LINE) char staging[STAGING_BYTES];
+    const char *values[VALUES];
+    const int64_t length = p->block_bytes / p->size;
 
+    /* What repeats is fetched once, for a block that may start anywhere in its period. */
+    for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++) {
+        char *block = arena + in->block * p->block_bytes;
+        for (int64_t at = 0, stop = in->period ? wh_min64(length, end - begin) + in->period - 1 : 0;
+             at < stop; at += length)
+            fetch(in, at % in->period, wh_min64(length, stop - at), block + at * p->size, staging);
+    }
     for (int64_t at = begin; at < end; at += length) {
         int64_t count = wh_min64(length, end - at);
-        for (int i = 0; i < p->input_count; i++)
-            if (at == begin || !wh_walk_is_uniform(&p->inputs[i].walk))
-                values[i] = fetch(&p->inputs[i], at, count, blocks[i], staging);
-
+        for (int i = 0; i < p->input_count; i++) {
+            const operand *in = &p->inputs[i];
+            char *block = arena + in->block * p->block_bytes;
+            values[i] = in->period == 1 ? block
+                        : in->period    ? block + at % in->period * p->size
+                                        : fetch(in, at, count, block, staging);
+        }
+        char *out = p->out + at * p->out_size;
         for (int i = 0; i < p->step_count; i++) {
-            if (p->step_count > 1 && at + 2 * length <= end)
+            if (p->prefetches && at + 2 * length <= end)
                 prefetch_share(p, at + length, length, i);
             const step *s = &p->steps[i];
             bool last = i == p->step_count - 1;
-            void *block = blocks[p->input_count + i];
-            void *stored = last ? p->out + at * p->out_size : staging;
-            const void *x = values[s->operands[0]];
+            char *block = arena + s->block * p->block_bytes;
+            char *stored = last && !p->streams ? out : staging;
+            const char *x = values[s->operands[0]];
             if (s->formula) {
-                void *result = last && !s->store ? stored : block;
+                char *result = last && !s->store ? stored : block;
                 if (s->formula(result, x, values[s->operands[1]], values[s->operands[2]], count))
                     p->fault = true;
                 x = result;
@@ -95,22 +118,69 @@ static void map_range(void *args, int64_t begin, int64_t end)
                 s->reload(block, stored, count);
             values[p->input_count + i] = block;
         }
+        if (p->streams)
+            K(stream_out)(out, staging, count * p->out_size);
     }
+    if (p->streams)
+        end_streaming();
 }
 
-static void add_step(plan *p, const int64_t *attr, wh_dtype compute)
+#define FLAGS(name, flags, ...) [WH_F_##name] = (flags),
+static const unsigned flags_of[WH_FORMULA_COUNT] = {WH_FORMULAS(FLAGS)};
+
+static void add_step(plan *p, const wh_call *call, const int64_t *attr, bool last)
 {
+    const wh_dtype compute = call->compute;
     wh_dtype result = (wh_dtype)attr[1];
+    bool exact = result == compute || (!last && flags_of[attr[0]] & WH_TO_BOOL);
     step *s = &p->steps[p->step_count++];
-    s->store = result == compute ? NULL : K(converter)(result, compute);
-    s->reload = result == compute ? NULL : K(converter)(compute, result);
+    s->store = exact ? NULL : K(converter)(result, compute);
+    s->reload = exact ? NULL : K(converter)(compute, result);
     s->formula = attr[0] == WH_F_cast && s->store ? NULL : K(formula)((wh_formula)attr[0], compute);
+    if (attr[0] == WH_F_pow && attr[3] < call->in_count && wh_elements(call->in[attr[3]]) == 1)
+        s->formula = K(power_by_number)(compute);
     for (int i = 0; i < 3; i++)
         s->operands[i] = (int)attr[2 + i];
 }
 
-#define COST(name, flags, ...) [WH_F_##name] = ((flags)&WH_COSTLY) != 0,
-static const bool costly[WH_FORMULA_COUNT] = {WH_FORMULAS(COST)};
+/* Gives each value a block, and returns their number. A step takes a block whose value no later
+ * step reads. */
+static int assign_blocks(plan *p)
+{
+    int last_reader[VALUES];
+    memset(last_reader, 0, (size_t)(p->input_count + p->step_count) * sizeof(int));
+    for (int i = 0; i < p->step_count; i++)
+        for (int j = 0; j < 3; j++)
+            last_reader[p->steps[i].operands[j]] = i;
+    int count = 0;
+    for (operand *in = p->inputs; in != p->inputs + p->input_count; in++) {
+        in->block = count;
+        count += in->period > 1 ? 2 : in->load || !wh_walk_is_contiguous(&in->walk);
+    }
+    int holders[WH_MAX_CPU_STEPS];
+    int used = 0;
+    for (int i = 0; i < p->step_count; i++) {
+        int free = 0;
+        while (free < used && last_reader[p->input_count + holders[free]] > i)
+            free++;
+        used += free == used;
+        holders[free] = i;
+        p->steps[i].block = count + free;
+    }
+    return count + used;
+}
+
+static void add_input(plan *p, operand *in, const wh_tensor *x, const wh_call *call)
+{
+    const wh_walk *w = &in->walk;
+    wh_walk_start(&in->walk, x, call->out[0]);
+    in->load = x->dtype == call->compute ? NULL : K(converter)(call->compute, x->dtype);
+    in->period = wh_walk_is_uniform(w) ? 1 : w->rank == 2 && w->strides[0] == 0 ? w->shape[1] : 0;
+    if (wh_walk_is_contiguous(w))
+        p->streamed[p->streamed_count++] = (stream){w->data, w->size};
+    p->streams &= w->data != p->out;
+    p->prefetches |= in->load || !(in->period || wh_walk_is_contiguous(w));
+}
 
 wh_status K(map)(const wh_call *call)
 {
@@ -119,25 +189,33 @@ wh_status K(map)(const wh_call *call)
         return wh_data(call->in[0]) == wh_data(out) ? WH_OK : K(copy)(call);
     plan p;
     p.input_count = call->in_count;
-    p.step_count = 0;
+    p.step_count = p.streamed_count = 0;
     p.size = (int64_t)wh_dtype_size(call->compute);
     p.out_size = (int64_t)wh_dtype_size(out->dtype);
     p.out = wh_data(out);
+    p.streams = wh_elements(out) * p.out_size > STREAMED_BYTES;
+    p.prefetches = call->variant == WH_F_NONE;
     atomic_init(&p.fault, false);
-    for (int i = 0; i < call->in_count; i++) {
-        wh_dtype dtype = call->in[i]->dtype;
-        wh_walk_start(&p.inputs[i].walk, call->in[i], out);
-        p.inputs[i].load = dtype == call->compute ? NULL : K(converter)(call->compute, dtype);
-    }
+    for (int i = 0; i < call->in_count; i++)
+        add_input(&p, &p.inputs[i], call->in[i], call);
+    if (!p.streams)
+        p.streamed[p.streamed_count++] = (stream){p.out, p.out_size};
     if (call->variant != WH_F_NONE)
-        add_step(&p,
+        add_step(&p, call,
                  (int64_t[]){call->variant, out->dtype, 0, call->in_count > 1, call->in_count - 1},
-                 call->compute);
+                 true);
     else
         for (int i = 0; i < call->attr_count - 1; i += WH_STEP_ATTRS)
-            add_step(&p, call->attr + i, call->compute);
+            add_step(&p, call, call->attr + i, i + WH_STEP_ATTRS == call->attr_count - 1);
 
-    wh_parallel_for(wh_elements(out), costly[call->variant] ? WH_GRAIN / 4 : WH_GRAIN, map_range,
-                    &p);
+    int blocks = assign_blocks(&p);
+    p.block_bytes = BLOCK_BYTES;
+    while (p.block_bytes > LEAST_BLOCK_BYTES && blocks * p.block_bytes > CACHE_BYTES)
+        p.block_bytes /= 2;
+    for (operand *in = p.inputs; in != p.inputs + p.input_count; in++)
+        in->period = in->period * p.size > p.block_bytes ? 0 : in->period;
+
+    bool costly = flags_of[call->variant] & WH_COSTLY || p.step_count > 4;
+    wh_parallel_for(wh_elements(out), costly ? WH_GRAIN / 4 : WH_GRAIN, map_range, &p);
     return p.fault ? wh_fail_division() : WH_OK;
 }
