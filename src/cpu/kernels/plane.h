@@ -13,6 +13,9 @@
 /* Memory is kept busiest by prefetching this far ahead, into the second-level cache. */
 enum { LINE = 64, FAR_AHEAD = 8192 };
 
+/* A tile of this size is written while the reads for the next are still under way. */
+enum { SMALL_TILE = 4096 };
+
 WH_INLINE void fetch_far(const char *from, int64_t bytes)
 {
     for (int64_t at = 0; at < bytes; at += LINE)

@@ -49,12 +49,12 @@ static void join_tiles(void *args, int64_t begin, int64_t end)
         }
         if (p->staged)
             K(copy_plane)
-            (&(wh_plane){out,
-                         stage,
-                         size,
-                         {rows, p->width * size, pitch},
-                         {right - left, size, size},
-                         .streamed = true});
+        (&(wh_plane){out,
+                     stage,
+                     size,
+                     {rows, p->width * size, pitch},
+                     {right - left, size, size},
+                     .streamed = true});
     }
     if (p->large)
         end_streaming();
@@ -94,7 +94,8 @@ wh_status K(join)(const wh_call *call)
     p.staged = p.large && unstreamed > p.width / 64;
     /* A tile has enough rows to take a few lines from each part. */
     int64_t least = wh_min64(PIECE_BYTES * (int64_t)call->in_count / pitch, PIECE_BYTES / p.size);
-    p.rows = wh_min64(p.height, wh_max64(wh_max64(TILE_BYTES / pitch, least), 1));
+    p.rows = wh_min64(p.height,
+                      wh_max64(wh_max64((p.staged ? SMALL_TILE : TILE_BYTES) / pitch, least), 1));
     p.columns = wh_min64(p.width, TILE_BYTES / p.size / p.rows);
     p.across = wh_ceil_div(p.width, p.columns);
     wh_parallel_for(wh_ceil_div(p.height, p.rows) * p.across, wh_grain(p.rows * p.columns),

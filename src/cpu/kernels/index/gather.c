@@ -1,7 +1,7 @@
 #include "cpu/kernels/index/indexing.h"
 #include "cpu/kernels/plane.h"
 
-enum { RUN = 32, FETCHED_BYTES = 1024, CACHED_BYTES = 1 << 20, TILE_BYTES = 4096 };
+enum { RUN = 32, FETCHED_BYTES = 1024, CACHED_BYTES = 1 << 20 };
 
 typedef struct {
     indexing ix;
@@ -120,9 +120,9 @@ static bool gather_items(const plan *p, char *out, int64_t begin, int64_t end)
 static void gather_range(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
-    _Alignas(LINE) char tile[TILE_BYTES];
+    _Alignas(LINE) char tile[SMALL_TILE];
     const int64_t item = p->lanes * p->unit;
-    int64_t length = p->staged ? TILE_BYTES / item : end - begin;
+    int64_t length = p->staged ? SMALL_TILE / item : end - begin;
     if (p->staged && p->share && length > p->ix.count)
         length -= length % p->ix.count;
     for (; begin < end; begin += length) {
@@ -156,7 +156,7 @@ wh_status K(gather)(const wh_call *call)
     if (ix->outer * ix->count * item > STREAMED_BYTES) {
         p.streamed = can_stream(p.out, p.unit, p.unit);
         p.staged =
-            !p.streamed && item <= TILE_BYTES && (!p.share || ix->count * item <= TILE_BYTES);
+            !p.streamed && item <= SMALL_TILE && (!p.share || ix->count * item <= SMALL_TILE);
     }
     wh_parallel_for(ix->outer * ix->count, wh_grain(ix->inner + 3), gather_range, &p);
     return p.skipped ? report_skipped(call, ix) : WH_OK;

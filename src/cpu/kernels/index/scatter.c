@@ -305,7 +305,7 @@ static void cut(plan *p, int64_t cost)
     const int64_t block = ix->size * ix->inner * p->size;
     p->slices = ix->size;
     p->parts = 1;
-    p->group = wh_max64(1, FAR_AHEAD / block);
+    p->group = wh_max64(1, SMALL_TILE / 2 / block);
     if (cost <= 4 * (int64_t)WH_GRAIN)
         return;
     const int64_t shares = wh_ceil_div(wh_running_threads(), ix->outer);

@@ -20,6 +20,15 @@ typedef struct {
     bool large, staged;
 } plan;
 
+/* An initializer would clear all the axes, which is felt by a small tile. */
+static void begin_box(box *b, char *to, const char *from, int64_t size)
+{
+    b->to = to;
+    b->from = from;
+    b->size = size;
+    b->rank = 0;
+}
+
 static void add_axis(box *b, wh_steps axis)
 {
     if (axis.count == 1)
@@ -33,10 +42,7 @@ static void add_axis(box *b, wh_steps axis)
 static void describe(box *b, const wh_tensor *target, const wh_tensor *source)
 {
     wh_steps axes[WH_MAX_RANK];
-    b->to = wh_data(target);
-    b->from = wh_data(source);
-    b->size = (int64_t)wh_dtype_size(target->dtype);
-    b->rank = 0;
+    begin_box(b, wh_data(target), wh_data(source), (int64_t)wh_dtype_size(target->dtype));
     for (int d = 0, own = source->rank - target->rank; d < target->rank; d++, own++) {
         wh_steps axis = {target->shape[d], target->strides[d] * b->size,
                          own >= 0 && source->shape[own] != 1 ? source->strides[own] * b->size : 0};
@@ -110,8 +116,10 @@ static void copy_tiles(void *args, int64_t begin, int64_t end)
     const box *whole = &p->whole;
     _Alignas(LINE) char stage[TILE_BYTES];
     for (int64_t tile = begin; tile < end; tile++) {
-        box in = {stage, whole->from, whole->size, .rank = 0};
-        box out = {whole->to, stage, whole->size, .rank = 0};
+        box in;
+        box out;
+        begin_box(&in, stage, whole->from, whole->size);
+        begin_box(&out, whole->to, stage, whole->size);
         int64_t counts[WH_MAX_RANK];
         int64_t steps[WH_MAX_RANK]; /* in the stage */
         for (int64_t d = whole->rank - 1, rest = tile, step = whole->size; d >= 0; d--) {
@@ -179,7 +187,7 @@ wh_status K(copy)(const wh_call *call)
     bool direct = last.to == b->size && can_stream(b->to, last.count * b->size, steps);
     p.large = count * b->size > STREAMED_BYTES && (packed || direct);
     p.staged = across >= 0 || (p.large && !(direct && last.from == b->size));
-    int64_t tiles = cut(&p, across, p.staged && across < 0 ? FAR_AHEAD : TILE_BYTES);
+    int64_t tiles = cut(&p, across, p.staged && across < 0 ? SMALL_TILE : TILE_BYTES);
     wh_parallel_for(tiles, wh_grain(count / tiles), copy_tiles, &p);
     return WH_OK;
 }
