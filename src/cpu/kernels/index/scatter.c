@@ -25,7 +25,7 @@ _Static_assert(TILE_BYTES / WIDE_ROW <= 1 << SLICE_BITS, "a tile has too many ro
 /* Slices [low, high) of block `o`, whose memory starts at `out`, and the indices to read for them.
  */
 typedef struct {
-    int64_t o, low, high, first, end;
+    int64_t o, part, low, high, first, end;
     char *out;
 } range;
 
@@ -40,8 +40,9 @@ typedef struct plan {
     char *out;
     int64_t parts, slices; /* parts per block, slices per part */
     int64_t group;         /* the blocks that are taken together, if each is one part */
-    wh_keyed
-        *by_part; /* the updates sorted by part, each a step and a slice of the part; or NULL */
+    /* If not NULL, part i has the updates by_part[starts[i] : starts[i + 1]]. Each is a step along
+     * the index, and in the low bits a slice of the part. */
+    int64_t *starts, *by_part;
     wh_hubs hubs;
     bool sorted, large, out_of_cache;
     bool listed; /* single elements are far apart, so they are listed and prefetched as rows are */
@@ -100,20 +101,19 @@ WH_INLINE int list_with(const plan *p, const range *r, int64_t *next, int64_t (*
 
 static int list_sorted(const plan *p, const range *r, int64_t *next, int64_t (*rows)[2])
 {
-    const uint64_t part = (uint64_t)(r->low / p->slices);
-    const wh_keyed *at = p->by_part;
-    const wh_keyed *const end = at + p->ix.count;
-    for (const wh_keyed *high = end; at < high;) {
-        const wh_keyed *middle = at + (high - at) / 2;
-        if (middle->key < part || (middle->key == part && middle->item >> SLICE_BITS < *next))
+    const int64_t *at = p->by_part + p->starts[r->part];
+    const int64_t *const end = p->by_part + p->starts[r->part + 1];
+    for (const int64_t *high = *next ? end : at; at < high;) {
+        const int64_t *middle = at + (high - at) / 2;
+        if (*middle >> SLICE_BITS < *next)
             at = middle + 1;
         else
             high = middle;
     }
     int count = 0;
-    for (; count < BATCH && at < end && at->key == part && at->item >> SLICE_BITS < r->end; at++) {
-        rows[count][0] = at->item & ((1 << SLICE_BITS) - 1);
-        rows[count++][1] = at->item >> SLICE_BITS;
+    for (; count < BATCH && at < end && *at >> SLICE_BITS < r->end; at++) {
+        rows[count][0] = *at & ((1 << SLICE_BITS) - 1);
+        rows[count++][1] = *at >> SLICE_BITS;
     }
     *next = count == BATCH ? rows[count - 1][1] + 1 : r->end;
     return count;
@@ -244,9 +244,27 @@ static void stream_base(const plan *p, char *to, int64_t first, int64_t count, c
 
 static bool is_untouched(const plan *p, const range *r)
 {
-    int64_t rows[BATCH][2];
-    return r->first == r->end ||
-           (p->by_part && p->ix.count < 4 * p->parts && !list_sorted(p, r, &(int64_t){0}, rows));
+    return r->first == r->end || (p->by_part && p->starts[r->part] == p->starts[r->part + 1]);
+}
+
+/* Writes a tile to byte `at` of the result, and meanwhile prefetches for the next one. */
+static void write_tile(const plan *p, const range *r, const char *tile, int64_t at, int64_t bytes)
+{
+    const char *coming = p->base_step ? p->base + at + wh_max64(bytes, FAR_AHEAD) : tile;
+    const int64_t row = p->ix.inner * p->size;
+    const int64_t piece = wh_ceil_div(row, LINE) * LINE;
+    int64_t done = 0;
+    if (p->by_part && p->source_step && r->part + 1 < p->parts) {
+        const char *source = p->source + r->o * p->ix.count * row;
+        const int64_t *update = p->by_part + p->starts[r->part + 1];
+        const int64_t *end = p->by_part + p->starts[r->part + 2];
+        for (int64_t stop = (int64_t)(-(uintptr_t)(p->out + at) % LINE) + piece;
+             update < end && stop <= bytes; update++, done = stop, stop += piece) {
+            fetch_far(source + (*update >> SLICE_BITS) * row, wh_min64(row, SMALL_TILE));
+            stream_bytes(p->out + at + done, tile + done, stop - done, coming + done);
+        }
+    }
+    stream_bytes(p->out + at + done, tile + done, bytes - done, coming + done);
 }
 
 static void scatter_range(void *args, int64_t begin, int64_t end)
@@ -254,9 +272,9 @@ static void scatter_range(void *args, int64_t begin, int64_t end)
     plan *p = args;
     _Alignas(LINE) char tile[TILE_BYTES];
     for (int64_t item = begin; item < end; item++) {
-        const int64_t part = p->parts == 1 ? 0 : item % p->parts;
-        range r = {.o = p->parts == 1 ? item * p->group : item / p->parts};
-        r.low = wh_min64(part * p->slices, p->ix.size);
+        range r = {.o = p->parts == 1 ? item * p->group : item / p->parts,
+                   .part = p->parts == 1 ? 0 : item % p->parts};
+        r.low = wh_min64(r.part * p->slices, p->ix.size);
         r.high = wh_min64(r.low + p->slices, p->ix.size);
         r.first = p->sorted ? first_at(&p->ix, r.low) : 0;
         r.end = p->sorted ? first_at(&p->ix, r.high) : p->ix.count;
@@ -277,14 +295,12 @@ static void scatter_range(void *args, int64_t begin, int64_t end)
         } else if (p->base != p->out) {
             read_base(p, r.out, first, count);
         }
-        for (int64_t i = 0; i < blocks;
-             i++, r.o++, r.out += (r.high - r.low) * p->ix.inner * p->size)
-            if (p->hubs.count ? scatter_spilling(p, &r) : p->scatter(p, &r))
+        const int64_t block = (r.high - r.low) * p->ix.inner * p->size;
+        for (range each = r; each.o < r.o + blocks; each.o++, each.out += block)
+            if (p->hubs.count ? scatter_spilling(p, &each) : p->scatter(p, &each))
                 p->skipped = true;
         if (staged)
-            stream_bytes(out, tile, bytes,
-                         p->base_step ? p->base + first * p->size + wh_max64(bytes, FAR_AHEAD)
-                                      : tile);
+            write_tile(p, &r, tile, first * p->size, bytes);
     }
     if (p->large)
         end_streaming();
@@ -333,20 +349,31 @@ static wh_status sort_by_part(plan *p)
     const int64_t parts = ((ix->size - 1) >> shift) + 1;
     if (p->hubs.count > ix->count * (row / 32) / parts)
         return WH_OK;
-    if (!(p->by_part = wh_alloc(ix->count, sizeof *p->by_part)))
+    const int64_t count = ix->count;
+    int64_t *starts = p->starts = wh_alloc(parts + 2 + 2 * count, sizeof *starts);
+    if (!starts)
         return WH_ERR_MEMORY;
-    bool outside = false;
-    for (int64_t j = 0; j < ix->count; j++) {
+    int64_t *by_part = p->by_part = starts + parts + 2;
+    int64_t *places = by_part + count; /* the index is read once, since it may be changed unseen */
+    memset(starts, 0, (size_t)(parts + 2) * sizeof *starts);
+    for (int64_t j = 0; j < count; j++) {
         const uint64_t at = position(ix, j);
-        outside |= at >= (uint64_t)ix->size;
-        p->by_part[j] =
-            (wh_keyed){at >> shift, j << SLICE_BITS | (int64_t)(at & ((1U << shift) - 1))};
+        if (at >= (uint64_t)ix->size) {
+            p->skipped = true;
+            return WH_OK;
+        }
+        places[j] = (int64_t)at;
+        starts[(at >> shift) + 2]++;
     }
-    p->skipped = outside;
+    for (int64_t part = 0; part < parts; part++)
+        starts[part + 2] += starts[part + 1];
+    for (int64_t j = 0; j < count; j++)
+        by_part[starts[(places[j] >> shift) + 1]++] =
+            j << SLICE_BITS | (places[j] & ((1 << shift) - 1));
     p->slices = (int64_t)1 << shift;
     p->parts = parts;
     p->group = 1;
-    return outside ? WH_OK : wh_sort_keyed(p->by_part, ix->count, wh_bits_below(parts));
+    return WH_OK;
 }
 
 static wh_status plan_hubs(plan *p)
@@ -410,7 +437,7 @@ wh_status K(scatter)(const wh_call *call)
     if (status == WH_OK && !p.skipped)
         wh_parallel_for(wh_ceil_div(p.ix.outer, p.group) * p.parts,
                         wh_grain(cost * p.group / p.parts), scatter_range, &p);
-    wh_free(p.by_part);
+    wh_free(p.starts);
     if (is_long)
         wh_hubs_free(&p.hubs);
     WH_TRY(status);

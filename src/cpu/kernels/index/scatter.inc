@@ -20,6 +20,8 @@ WH_INLINE int64_t FN(by_fours)(T *restrict out, const void *index, const bool wi
     int64_t i = 0;
     for (; i + WAYS <= count; i += WAYS) {
         uint64_t at[WAYS];
+        __builtin_prefetch((const char *)index + (i << (wide ? 3 : 2)) + SMALL_TILE);
+        __builtin_prefetch((const char *)(source + i * step) + SMALL_TILE);
 #pragma GCC unroll 4
         for (int way = 0; way < WAYS; way++) {
             at[way] = (uint64_t)wh_index_at(index, wide, i + way) - low;
