@@ -257,3 +257,16 @@ def test_a_segments_sum_has_the_same_bits_on_any_threads():
     x = tensor(rng.random((30_000, 9), np.float32))
     ids = tensor(np.sort((rng.random(30_000) ** 6 * 500).astype("int64")))
     on_each_thread_count(lambda: geometric.segment_sum(x, ids))
+
+
+def test_a_diagonal_is_written_in_place_without_a_copy(resting_bytes):
+    values = numbers(500, 600)
+    x = wherry.to_tensor(values, stop_gradient=False)
+    resting = resting_bytes()
+    with wherry.no_grad():
+        x.fill_diagonal_(0, offset=1)
+        x.fill_diagonal_tensor_(x[:, 0])
+    assert wherry._C.take_peak_bytes() - resting < values.nbytes / 10
+    np.fill_diagonal(values[:, 1:], 0)
+    np.fill_diagonal(values, values[:, 0].copy())
+    assert_array_equal(x.numpy(), values)

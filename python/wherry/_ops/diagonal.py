@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _C
 from .._core.conversion import as_tensor
 from .._core.dtypes import DTypeLike
 from .._core.errors import FailedCheck
+from .._core.modes import in_dynamic_mode
 from .._core.transfer import device_guard
 from .._core.types import TensorLike
 from .._paddle.aliases import aliased
@@ -37,10 +39,21 @@ def diagonal_scatter(
         raise FailedCheck(*error.args) from None
 
 
+def _is_plain(x: Tensor) -> bool:
+    """Whether `x` is dense, and a write with it is recorded in no program and on no tape."""
+    if not (isinstance(x, _C.Handle) and x.is_dense() and in_dynamic_mode()):
+        return False
+    return not (_C.requires_grad(x) and _C.is_grad_enabled())
+
+
 def diagonal_scatter_(
     x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
-    """`diagonal_scatter` in place."""
+    """`diagonal_scatter` in place. With nothing to record, it touches only the diagonal."""
+    if _is_plain(x) and _is_plain(y) and x.dtype == y.dtype:
+        with suppress(ValueError, IndexError):  # the general way reports these
+            _C.replace(_C.diagonal(x, offset, axis1, axis2), y)
+            return x
     return apply_in_place(x, diagonal_scatter, y, offset, axis1, axis2)
 
 

@@ -9,6 +9,7 @@ typedef struct {
     char *out;
     int64_t unit; /* the bytes that one index moves */
     int64_t lanes;
+    int64_t pitch;         /* between rows; not `unit` if they are parts of longer ones */
     int64_t share;         /* the bytes of the next block to prefetch for each RUN of elements */
     int64_t ahead;         /* how many rows ahead to prefetch; 0 for none */
     bool streamed, staged; /* rows bypass the cache; or anything does, through a tile */
@@ -57,6 +58,7 @@ WH_INLINE bool gather_rows(const plan *p, const char *in, char *out, int64_t fir
 {
     const indexing ix = p->ix;
     const int64_t unit = p->unit;
+    const int64_t pitch = p->pitch;
     const int64_t ahead = p->ahead;
     const bool streamed = p->streamed;
     const int64_t fetched =
@@ -69,12 +71,12 @@ WH_INLINE bool gather_rows(const plan *p, const char *in, char *out, int64_t fir
             continue;
         }
         uint64_t coming = i + ahead < ix.count ? position(&ix, i + ahead) : at;
-        const char *next = in + (int64_t)(coming < (uint64_t)ix.size ? coming : at) * unit;
+        const char *next = in + (int64_t)(coming < (uint64_t)ix.size ? coming : at) * pitch;
         if (streamed) {
-            stream_bytes(out, in + (int64_t)at * unit, unit, next);
+            stream_bytes(out, in + (int64_t)at * pitch, unit, next);
         } else {
             fetch_far(next, fetched);
-            copy_bytes(out, in + (int64_t)at * unit, unit);
+            copy_bytes(out, in + (int64_t)at * pitch, unit);
         }
     }
     return skipped;
@@ -101,7 +103,7 @@ WH_INLINE bool gather_blocks(const plan *p, char *out, int64_t begin, int64_t en
 
 static bool gather_items(const plan *p, char *out, int64_t begin, int64_t end)
 {
-    switch (p->unit) {
+    switch (p->pitch == p->unit ? p->unit : 0) {
     case 1:
         return gather_blocks(p, out, begin, end, 1);
     case 2:
@@ -145,6 +147,8 @@ wh_status K(gather)(const wh_call *call)
         return check_indices(call, ix);
     p.lanes = ix->along ? ix->inner : 1;
     p.unit = (ix->along ? 1 : ix->inner) * (int64_t)wh_dtype_size(call->in[0]->dtype);
+    p.pitch =
+        wh_is_contiguous(call->in[0]) ? p.unit : call->in[0]->strides[0] * (p.unit / ix->inner);
     const int64_t item = p.lanes * p.unit;
     const int64_t block = ix->size * item;
     if (ix->outer * block > CACHED_BYTES) {
