@@ -1,4 +1,4 @@
-"""Times Wherry on the CPU beside PyTorch, MKL, SciPy, GraphBLAS and Paddle."""
+"""Times Wherry on the CPU beside PyTorch, FBGEMM, MKL, SciPy, GraphBLAS and Paddle."""
 
 import argparse
 from dataclasses import replace
@@ -43,6 +43,7 @@ FAMILIES = {
     "tocsr": patterns.to_csr,
     "softmax": messages.softmax,
     "send": messages.send_u_recv,
+    "weighted": messages.send_ue_recv,
     "files": files.read,
     "windows": windows.cases,
     "clouds": clouds.cases,
@@ -61,7 +62,7 @@ ONCE = {
     "static": static.cases,
     "ranks": ranks.cases,
 }
-QUICK = "bcsstk16", "github-social", "power-law-2e6", "mesh-2e6"
+QUICK = "bcsstk16", "github-social", "power-law-2e6", "mesh-2e6", inputs.LARGE_GRAPH
 LIGHT = "bcsstk16", "github-social", "wing-mesh", "wiki-vote", "power-law-1e4", "mesh-1e4"
 FEW_WIDTHS = 1, 16, 64
 SAVED = Path("build/bench.json")
@@ -69,7 +70,7 @@ SAVED = Path("build/bench.json")
 
 def setups(options: argparse.Namespace) -> list[Setup]:
     """The first pass gets every input. To save time, the others get lighter ones."""
-    matrices = inputs.public() + inputs.generated(["1e4", "2e6", "2e7"])
+    matrices = (*inputs.public(), *inputs.generated(["1e4", "2e6", "2e7"]), inputs.LARGE_GRAPH)
     whole = Setup(matrices, "power-law-2e6", side=4096, nodes=170_000, most_work=5.2e8)
     names = tuple(name for name in matrices if name in (QUICK if options.quick else LIGHT))
     part = replace(whole, matrices=names, widths=FEW_WIDTHS)

@@ -32,7 +32,14 @@ class Device:
 
     def __init__(self, place: str) -> None:
         self.place, self.cuda = place, place == "gpu"
-        self.absent = {"MKL", "SciPy", "GraphBLAS", "Paddle", *["cuSPARSE"] * (not self.cuda)}
+        self.absent = {
+            "MKL",
+            "FBGEMM",
+            "SciPy",
+            "GraphBLAS",
+            "Paddle",
+            *["cuSPARSE"] * (not self.cuda),
+        }
 
     def start(self, setup: Setup) -> str:
         torch.set_num_threads(1)  # so that no idle worker spins beside the launching thread

@@ -148,14 +148,37 @@ class Matrix:
     wherry_coo = cached_property(new_wherry_coo)
 
 
+def from_positions(nodes: int, keys: torch.Tensor) -> Matrix:
+    """A square matrix from `row * nodes + column`, in any order and with repeats."""
+    keys = torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
+    return Matrix.from_keys((nodes, nodes), keys.unique_consecutive())
+
+
 def power_law(entries: int, device: str, nodes: int = 0) -> Matrix:
     """A directed graph with hubs, whose nodes are numbered at random."""
     nodes, random = nodes or entries // DEGREE, generator(device)
     ranks = (torch.rand(2, entries, **random) ** SKEW * nodes).long().clamp_(max=nodes - 1)
     rows, cols = torch.randperm(nodes, **random)[ranks]
-    keys = rows * nodes + cols
-    keys = torch.from_numpy(np.sort(keys.numpy())) if device == "cpu" else keys.sort().values
-    return Matrix.from_keys((nodes, nodes), keys.unique_consecutive())
+    return from_positions(nodes, rows * nodes + cols)
+
+
+def communities(entries: int, device: str) -> Matrix:
+    """An undirected graph with hubs, in communities of 100 to 5,000 nodes that are numbered at
+    random. A quarter of the edges end anywhere. With 2.3 million entries it has 170,000 nodes."""
+    nodes, edges, random = entries * 17 // 230, entries * 52 // 100, generator(device)
+    sizes = (100 * 50 ** torch.rand(nodes // 100 + 1, **random)).long()
+    bounds = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)]).clamp_(max=nodes)
+
+    def member_beside(node: torch.Tensor) -> torch.Tensor:
+        group = torch.searchsorted(bounds, node, right=True)
+        first, size = bounds[group - 1], bounds[group] - bounds[group - 1]
+        return first + (torch.rand(edges, dtype=torch.float64, **random) ** SKEW * size).long()
+
+    here, anywhere = torch.randint(nodes, (2, edges), **random)
+    there = here.where(torch.rand(edges, **random) >= 0.25, anywhere)
+    ids = torch.randperm(nodes, **random)
+    rows, cols = ids[member_beside(here)], ids[member_beside(there)]
+    return from_positions(nodes, torch.cat([rows * nodes + cols, cols * nodes + rows]))
 
 
 def mesh(entries: int, device: str) -> Matrix:
@@ -170,6 +193,10 @@ def mesh(entries: int, device: str) -> Matrix:
     return Matrix.from_keys((side**3, side**3), keys.flatten()[inside])
 
 
+KINDS = {"power-law": power_law, "communities": communities, "mesh": mesh}
+LARGE_GRAPH = "communities-2.3e6"
+
+
 def generated(sizes: list[str]) -> tuple[str, ...]:
     return tuple(f"{kind}-{size}" for size in sizes for kind in ("power-law", "mesh"))
 
@@ -181,7 +208,7 @@ def public() -> tuple[str, ...]:
 def nominal_entries(name: str) -> int:
     """The entries that a generated matrix's name promises; 0 for a public one."""
     kind, _, size = name.rpartition("-")
-    return int(float(size)) if kind in ("power-law", "mesh") else 0
+    return int(float(size)) if kind in KINDS else 0
 
 
 @cache
@@ -190,7 +217,7 @@ def _load(name: str, device: str, dtype: str) -> Matrix:
         a = _load(name, device, "float32")
         return replace(a, values=a.values.to(getattr(torch, dtype)))
     if entries := nominal_entries(name):
-        return (mesh if name.startswith("mesh") else power_law)(entries, device)
+        return KINDS[name.rpartition("-")[0]](entries, device)
     with wherry_on_cpu():
         a = wherry.io.read_matrix_market(DATA / "matrices" / f"{name}.mtx.gz", dtype)
         return Matrix.from_wherry(a.coalesce().to_sparse_csr(), device)

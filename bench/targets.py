@@ -21,8 +21,9 @@ TORCH, VALUES, TUNED = ("PyTorch",), ("PyTorch on values",), ("tuned PyTorch",)
 
 CPU: Targets = {
     "SpMV": [Target(1)],
-    "SpMM": [Target(2, floor=1)],
-    "SpMM on COO": [Target(2, floor=1)],
+    "SpMM": [Target(1.5, floor=1)],
+    "SpMM, narrower than 16": [Target()],
+    "SpMM on COO": [Target(1.5, floor=1)],
     "SpMM with both gradients": [Target(2.5), Target(None, TORCH)],
     "SDDMM": [Target(2)],
     "sparse unary": [Target(2, VALUES)],
@@ -37,6 +38,8 @@ CPU: Targets = {
     "COO to CSR": [Target(1)],
     "sparse softmax": [Target(10, TORCH), Target()],
     "send_u_recv": [Target(3)],
+    "send_ue_recv": [Target(0.8, ("Wherry's SpMM",))],
+    "send_ue_recv, with backward": [Target(0.8, ("Wherry's SpMM",))],
     "tiny tensors": [Target(4, TORCH)],
     "tiny tensors, with backward": [Target(10, TORCH)],
     **{

@@ -17,6 +17,7 @@ from wherry._cli.demo import gcn, graphs
 from .. import inputs
 from ..case import Case, Contender, Setup
 from ..inputs import Dense, Matrix, to_wherry
+from ..peers import fbgemm
 
 DROPOUT, RATE, DECAY, CHECKED_EPOCHS = 0.5, 0.01, 5e-4, 2
 TOLERANCE = 2e-2  # Adam takes a whole step on a gradient that is only rounding error
@@ -165,7 +166,37 @@ class TunedTrainer(PlainTrainer):
         return ProductWithTranspose.apply(*pair, weight)
 
 
-TRAINERS = {"Wherry": WherryTrainer, "PyTorch": PlainTrainer, "tuned PyTorch": TunedTrainer}
+class BagsWithTranspose(torch.autograd.Function):
+    """`ProductWithTranspose` on FBGEMM."""
+
+    @staticmethod
+    def forward(context, a, transpose, x):
+        context.transpose = transpose
+        return fbgemm.product(a, x.detach())
+
+    @staticmethod
+    def backward(context, gradient):
+        return None, None, fbgemm.product(context.transpose, gradient.contiguous())
+
+
+class BagTrainer(TunedTrainer):
+    """The tuned trainer, with its sparse products on FBGEMM."""
+
+    def propagate(self, x: torch.Tensor) -> torch.Tensor:
+        return BagsWithTranspose.apply(self.task.adjacency, self.task.adjacency.transposed[0], x)
+
+    def project(self, features: Matrix, weight: torch.Tensor) -> torch.Tensor:
+        values, (transpose, order) = self.drop(features.values), features.transposed
+        moved = replace(transpose, values=values.index_select(0, order))
+        return BagsWithTranspose.apply(replace(features, values=values), moved, weight)
+
+
+TRAINERS = {
+    "Wherry": WherryTrainer,
+    "PyTorch": PlainTrainer,
+    "tuned PyTorch: products": TunedTrainer,
+    "tuned PyTorch: bags": BagTrainer,
+}
 
 
 def training(trainer_class: type, dropout: float, task: Task) -> Contender:

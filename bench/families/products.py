@@ -6,7 +6,9 @@ MKL, GraphBLAS and cuSPARSE write into a result that exists already. The others 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from math import prod
 from operator import matmul
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -15,8 +17,10 @@ import wherry
 from .. import inputs
 from ..case import Case, Contender, Setup
 from ..inputs import Dense, Matrix, to_wherry, trainable
-from ..peers import cusparse, graphblas, mkl
+from ..peers import cusparse, fbgemm, graphblas, mkl
 
+NARROW = 16
+USED: WeakValueDictionary = WeakValueDictionary()
 ONE_WIDTH = 64  # for the rows that are not timed at every width
 
 
@@ -42,9 +46,20 @@ def product_cost(a: Matrix, x: Dense, *_: Dense) -> tuple[float, float]:
     return 2 * a.entries * width, a.nbytes + sum(a.shape) * width * a.values.itemsize
 
 
+def in_steady_use(a: wherry.Tensor) -> wherry.Tensor:
+    """`a` after enough products to have looked for an order of its rows, as MKL's inspection is
+    not timed either. "SpMM on a new pattern" has the first call."""
+    if a.place.is_cpu_place() and USED.get(id(a)) is not a:
+        x = wherry.ones([a.shape[1], *a.shape[2:], 256 // prod(a.shape[2:])], a.dtype)
+        for _ in range(2 * min(wherry.get_num_threads(), 8) + 1):
+            wherry.sparse.spmm(a, x)
+        USED[id(a)] = a
+    return a
+
+
 def wherry_product(a: Matrix, x: Dense) -> Contender:
     multiply = wherry.sparse.matmul if len(x.shape) > 1 else wherry.sparse.mv
-    return Contender(partial(multiply, a.wherry_csr, x.wherry))
+    return Contender(partial(multiply, in_steady_use(a.wherry_csr), x.wherry))
 
 
 def torch_product(a: Matrix, x: Dense) -> Contender:
@@ -60,6 +75,10 @@ def mkl_product(optimise: bool, a: Matrix, x: Dense) -> Contender:
     return Contender(mkl.product(a.scipy(), x.torch.numpy(), out.numpy(), optimise))
 
 
+def fbgemm_product(a: Matrix, x: Dense) -> Contender:
+    return Contender(partial(fbgemm.product, a, x.torch))
+
+
 def product_makers(width: int) -> dict:
     algorithms = cusparse.SPMM_ALGORITHMS if width > 1 else cusparse.SPMV_ALGORITHMS
     return {
@@ -68,13 +87,16 @@ def product_makers(width: int) -> dict:
         "MKL: optimised": partial(mkl_product, True),
         "MKL: plain": partial(mkl_product, False),
         "PyTorch": torch_product,
+        **({"FBGEMM": fbgemm_product} if width > 1 else {}),
         "SciPy": lambda a, x: Contender(partial(matmul, a.scipy(), x.torch.numpy())),
         "GraphBLAS": lambda a, x: graphblas.product(a.scipy(), x.torch.numpy()),
     }
 
 
 def spmm(setup: Setup) -> Iterator[Case]:
-    for work, widths in ("SpMV", {1}), ("SpMM", set(setup.widths) - {1}):
+    narrow = set(range(2, NARROW)) if setup.threads else set()
+    wide = set(setup.widths) - narrow - {1}
+    for work, widths in ("SpMV", {1}), (f"SpMM, narrower than {NARROW}", narrow), ("SpMM", wide):
         for name, width in grid(setup, sorted(widths & set(setup.widths))):
             operands = partial(product_operands, setup, name, width)
             yield Case(work, name, setup, operands, product_makers(width), width, product_cost)
@@ -84,7 +106,7 @@ def spmm_coo(setup: Setup) -> Iterator[Case]:
     """The peers stay on CSR, where they are faster."""
 
     def ours(a: Matrix, x: Dense) -> Contender:
-        return Contender(partial(wherry.sparse.matmul, a.wherry_coo, x.wherry))
+        return Contender(partial(wherry.sparse.matmul, in_steady_use(a.wherry_coo), x.wherry))
 
     for name, width in grid(setup, [ONE_WIDTH]):
         operands = partial(product_operands, setup, name, width)
@@ -117,14 +139,25 @@ def by_hand(a: Matrix, seed: Dense, x: Dense) -> Contender:
     return Contender(run)
 
 
+def by_hand_on_fbgemm(a: Matrix, seed: Dense, x: Dense) -> Contender:
+    csr, (transpose, order), g, dense = a.torch_csr(), a.transposed, seed.torch, x.torch
+
+    def run() -> tuple:
+        dx = fbgemm.product(transpose, g, a.values.index_select(0, order))
+        return fbgemm.product(a, dense), torch.sparse.sampled_addmm(csr, g, dense.T, beta=0.0), dx
+
+    return Contender(run)
+
+
 def gradients(setup: Setup) -> Iterator[Case]:
     makers = {
         "Wherry": lambda a, seed, x: with_gradients(
-            wherry.sparse.matmul, wherry.grad, a.wherry_csr, x.wherry, seed.wherry
+            wherry.sparse.matmul, wherry.grad, in_steady_use(a.wherry_csr), x.wherry, seed.wherry
         ),
         "PyTorch: mm": partial(torch_gradients, ()),
         "PyTorch: reduce": partial(torch_gradients, ("sum",)),
-        "tuned PyTorch": by_hand,
+        "tuned PyTorch: MKL": by_hand,
+        "tuned PyTorch: FBGEMM": by_hand_on_fbgemm,
     }
 
     def cost(a: Matrix, _: Dense, x: Dense) -> list[float]:
@@ -136,7 +169,8 @@ def gradients(setup: Setup) -> Iterator[Case]:
 
 
 def wherry_sampled(mask: Matrix, q: Dense, k: Dense) -> Contender:
-    return Contender(partial(wherry.sparse.masked_matmul, q.wherry, k.wherry.T, mask.wherry_csr))
+    operands = q.wherry, k.wherry.T, in_steady_use(mask.wherry_csr)
+    return Contender(partial(wherry.sparse.masked_matmul, *operands))
 
 
 def torch_sampled(mask: Matrix, q: Dense, k: Dense) -> Contender:
