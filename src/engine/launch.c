@@ -54,7 +54,7 @@ static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
     for (int i = 0; call->writes && i < call->in_count; i++)
         if (wh_in_set(call->writes, i))
             wh_storage_keep_only(call->in[i]->storage, NULL);
-    if (call->out && call->out[0]->storage->buffers) {
+    if (call->out && (call->out[0]->storage->buffers || call->out[0]->storage->facts)) {
         WH_TRY(wh_fetch(call->out[0]));
         wh_storage_keep_only(call->out[0]->storage, NULL);
     }

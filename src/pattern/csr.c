@@ -69,6 +69,7 @@ static void finish_csr(void *self)
         wh_free(r->starts);
         wh_free(r->cols);
     }
+    wh_free(r->targets);
     wh_object_release(r->owner);
     wh_release(r->order_map);
 }

@@ -16,6 +16,8 @@ static void finish_pattern(void *self)
     wh_object_release(p->coordinates);
     wh_object_release(p->csr);
     wh_object_release(p->csc);
+    wh_object_release(p->tours[0]);
+    wh_object_release(p->tours[1]);
     for (attachment *a = p->attachments, *next = NULL; a; a = next) {
         next = a->next;
         wh_object_release(a->data);

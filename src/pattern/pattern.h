@@ -23,6 +23,11 @@ typedef struct wh_pattern {
     atomic_bool has_axes;
     void *_Atomic coordinates, *_Atomic csr, *_Atomic csc; /* its forms; each NULL until built */
     struct wh_attachment *_Atomic attachments;
+
+    /* See pattern/tour.h. */
+    _Atomic int64_t lines_read; /* by its products so far, for each entry */
+    atomic_bool searched;
+    void *_Atomic tours[2]; /* the CSR and the CSC with their rows in a better order, or NULL */
 } wh_pattern;
 
 /* Allocates `axes`, for the caller to fill. */
@@ -104,12 +109,13 @@ enum { WH_CSR_PADDING = 32 };
  * the blocks of one block-diagonal matrix. A row keeps its entries in stored order. */
 typedef struct {
     wh_object object;
-    int64_t count;   /* of rows */
-    int64_t *starts; /* count + 1 row pointers, SciPy's indptr */
-    void *cols;      /* followed by WH_CSR_PADDING zeros, so that a kernel may read ahead */
-    void *order;     /* each slot's entry number, or NULL for the identity */
-    bool wide;       /* `cols` and `order` are int64, not int32 */
-    bool scattered;  /* neighbouring rows have little in common, so prefetching pays */
+    int64_t count;    /* of rows */
+    int64_t *starts;  /* count + 1 row pointers, SciPy's indptr */
+    void *cols;       /* followed by WH_CSR_PADDING zeros, so that a kernel may read ahead */
+    void *order;      /* each slot's entry number, or NULL for the identity */
+    bool wide;        /* `cols` and `order` are int64, not int32 */
+    bool scattered;   /* neighbouring rows have little in common, so prefetching pays */
+    int32_t *targets; /* in a tour, which row of the matrix each row is; otherwise NULL */
 
     wh_tensor *order_map; /* owns `order` */
     void *owner;          /* the wh_csr that owns `starts` and `cols`, or NULL for this one */

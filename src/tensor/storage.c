@@ -1,6 +1,7 @@
 #include "tensor/storage.h"
 
 #include "base/alloc.h"
+#include "base/lock.h"
 #include "tensor/device.h"
 
 #include <pthread.h>
@@ -39,6 +40,12 @@ static void drop_data(wh_storage *storage)
 
 void wh_storage_keep_only(wh_storage *storage, wh_buffer *buffer)
 {
+    if (storage->facts) {
+        wh_lock(storage);
+        void *facts = atomic_exchange(&storage->facts, NULL);
+        wh_unlock(storage);
+        wh_object_release(facts);
+    }
     if (!storage->buffers)
         return;
     wh_lock_devices();

@@ -25,6 +25,7 @@ typedef struct wh_storage {
     _Atomic uint64_t version; /* counts writes in place, through any alias */
     char *_Atomic data;       /* the host's copy, or NULL */
     wh_buffer *_Atomic buffers;
+    void *_Atomic facts; /* a wh_object that a write drops; see engine/facts.h */
     size_t bytes;
     bool owns_data;
     bool read_only;
@@ -90,7 +91,7 @@ wh_status wh_storage_fetch(wh_storage *storage);
 /* Its copy on `device`, uploaded if need be. */
 wh_buffer *wh_storage_buffer(wh_storage *storage, const struct wh_device *device);
 
-/* Before a write: drops every copy but `buffer`, or with NULL the host's. */
+/* Before a write: drops the facts, and every copy but `buffer`, or with NULL the host's. */
 void wh_storage_keep_only(wh_storage *storage, wh_buffer *buffer);
 
 /* One recursive lock guards all of the library's accelerator state. */

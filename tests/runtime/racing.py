@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import wherry
-from wherry import jit, sparse, static
+from wherry import geometric, jit, sparse, static
 
 CALLERS = 3
 NODES, ENTRIES, WIDTH = 2100, 8000, 32  # the products give up the interpreter's lock
@@ -68,5 +68,31 @@ def race():
     assert totals == [number * ENTRIES * WIDTH for number in range(CALLERS)]
 
 
+def race_to_derive():
+    """The callers race to keep the edges' pattern, an order of its rows, and a hub's sums."""
+    nodes, width = 8192, 272
+    wherry.seed(1)
+    ids, ends = wherry.randperm(nodes), wherry.randint(0, nodes, [8 * nodes])
+    src, dst = ids[ends], ids[ends // 16 * 16 + wherry.randint(0, 16, [8 * nodes])]
+    x = wherry.randn([nodes, width])
+    x.stop_gradient = False
+    hub = src, wherry.to_tensor([0, 8 * nodes]), (src == 5).astype("float32"), ids[:1] * 0
+
+    def step(src, dst):
+        y = geometric.send_u_recv(x, src, dst)
+        return y, *wherry.grad(y, x, x)
+
+    def caller(_):
+        results = step(src, dst), step(src, dst)
+        drawn, _ = geometric.weighted_sample_neighbors(*hub, 2)
+        same = (a == b for result in results for a, b in zip(result, expected, strict=True))
+        return all(part.all() for part in same) and drawn.tolist() == [5, 5]
+
+    wherry.set_num_threads(2)
+    expected = step(src.clone(), dst.clone())
+    assert at_once(caller) == [True] * CALLERS
+
+
 if __name__ == "__main__":
     race()
+    race_to_derive()

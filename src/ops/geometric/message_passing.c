@@ -4,26 +4,21 @@
  * addressed by an index tensor, or has a row for each edge. It works through the edges in blocks
  * that stay in cache, so no tensor of edges by features is ever made. It is linear in each operand,
  * so its gradients are itself with the roles changed. Those of a maximum also carry a gate: the
- * message's own operands and result, which select the winning edges. */
+ * message's own operands and result, which select the winning edges. On the CPU, what amounts to a
+ * sparse product runs as one; see edge_products.c. */
+#include "ops/geometric/message_passing.h"
+
 #include "engine/blocked_scatter.h"
-#include "ops/sparse/sparse.h"
 
 #include <math.h>
 
-/* Operands come in pairs, a tensor and its index. OUT gives only its shape. */
-enum { OUT, A, B, GATE_A, GATE_B, GATE_RESULT, ROLES };
-enum { OP, HOW, BY_EDGE, GATE_OP, ATTRS };
-enum { COPY = WH_MESSAGE_DIVIDE + 1, NO_GATE };
-enum { LINEAR, EXTREME };
+enum { LINEAR, EXTREME, MEAN };
+enum { INDICES = 0xaaa }; /* every second operand */
 
-typedef struct {
-    wh_tensor *tensor, *index;
-    bool by_edge;
-} side;
+extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme, wh_prim_propagate_mean;
 
-extern const wh_prim wh_prim_propagate, wh_prim_propagate_extreme;
-
-static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int64_t gate_op)
+static wh_tensor *apply_sides(const wh_prim *prim, const side *sides, int64_t op, wh_combiner how,
+                              int64_t gate_op)
 {
     wh_tensor *in[2 * ROLES];
     int count = 0;
@@ -33,14 +28,13 @@ static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int6
         in[count++] = sides[role].index;
         by_edge |= (int64_t)sides[role].by_edge << role;
     }
-    return wh_apply(&(wh_op){how == WH_SUM ? &wh_prim_propagate : &wh_prim_propagate_extreme, in,
-                             count, WH_ATTR(op, how, by_edge, gate_op)});
+    return wh_apply(&(wh_op){prim, in, count, WH_ATTR(op, how, by_edge, gate_op)});
 }
 
-static side side_of(const wh_call *call, int role)
+static wh_tensor *propagate(const side *sides, int64_t op, wh_combiner how, int64_t gate_op)
 {
-    return (side){call->in[2 * (ptrdiff_t)role], call->in[2 * (ptrdiff_t)role + 1],
-                  call->attr[BY_EDGE] >> role & 1};
+    return apply_sides(how == WH_SUM ? &wh_prim_propagate : &wh_prim_propagate_extreme, sides, op,
+                       how, gate_op);
 }
 
 static wh_status infer_propagate(wh_call *call)
@@ -48,7 +42,7 @@ static wh_status infer_propagate(wh_call *call)
     const int64_t *attr = call->attr;
     if (call->in_count != 2 * (attr[GATE_OP] == NO_GATE ? GATE_A : ROLES) ||
         (uint64_t)attr[OP] > COPY || (uint64_t)attr[GATE_OP] > NO_GATE ||
-        (uint64_t)attr[HOW] > WH_MIN || (attr[HOW] == WH_SUM) != (call->variant == LINEAR))
+        (uint64_t)attr[HOW] > WH_MIN || (attr[HOW] == WH_SUM) != (call->variant != EXTREME))
         return wh_fail(WH_ERR_VALUE, "the message or its reduction is unknown");
     if (attr[HOW] != WH_SUM)
         WH_TRY(wh_need_order(call->in[0]));
@@ -65,6 +59,11 @@ static wh_status infer_propagate(wh_call *call)
             return wh_fail(WH_ERR_VALUE, "shape %s does not have a row for each of the edges %s",
                            WH_SHAPE(s.tensor), WH_SHAPE(s.index));
     }
+    if (call->variant == MEAN &&
+        (side_of(call, OUT).by_edge || wh_kind_of(call->in[0]->dtype) != WH_KIND_FLOAT))
+        return wh_fail(WH_ERR_VALUE, "a mean of messages must be real, with a row for each node");
+    if (call->variant == MEAN)
+        wh_tensor_set_shape(call->out[1], WH_INT64, 1, call->in[0]->shape);
     return wh_infer_same(call);
 }
 
@@ -119,7 +118,7 @@ static wh_status propagate_blocks(const wh_call *call, const side *sides, wh_ten
     const int64_t edges = call->in[1]->shape[0];
     bool sums = call->attr[HOW] == WH_SUM && !sides[OUT].by_edge;
     wh_blocked_scatter blocks;
-    wh_status status = wh_begin_blocks(&blocks, call->place, out, call->in[1], width, sums);
+    wh_status status = wh_begin_blocks(&blocks, call->place, out, sides[OUT].index, width, sums);
     for (int64_t begin = 0; status == WH_OK && begin < edges; begin += blocks.length) {
         int64_t end = wh_min64(begin + blocks.length, edges);
         wh_scope scope = wh_scope_begin();
@@ -169,6 +168,9 @@ static wh_tensor *compose_propagate(const wh_call *call)
     int64_t width = 1;
     for (int role = 0; role < call->in_count / 2; role++) {
         sides[role] = side_of(call, role);
+        if (!wh_is_contiguous(sides[role].index) &&
+            !(sides[role].index = wh_clone(sides[role].index)))
+            return NULL;
         width = wh_max64(width, wh_extent(sides[role].tensor, 1, sides[role].tensor->rank));
     }
     const wh_tensor *like = call->out[0];
@@ -183,6 +185,55 @@ static wh_tensor *compose_propagate(const wh_call *call)
     }
     out = call->attr[HOW] == WH_SUM ? wh_clone(out) : out;
     return !out || propagate_blocks(call, sides, out, width) ? NULL : wh_as_dtype(out, like->dtype);
+}
+
+/* Gives `x` a feature axis if it has none, and then `rank` axes, adding them after the first. */
+static wh_tensor *with_features(wh_tensor *x, int rank)
+{
+    return !x || x->rank == rank ? x : wh_insert_axes(x, (1 << (rank - x->rank + 1)) - 2);
+}
+
+/* How many edges reach each row of `sums`. */
+static wh_tensor *count_edges(wh_tensor *sums, wh_tensor *index)
+{
+    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
+    return wh_put(wh_zero_rows(wh_unsqueeze(one, 0), wh_axes_size(sums, WH_AXIS(0))), index, one,
+                  WH_ROWS, WH_SUM);
+}
+
+static wh_tensor *averaged(wh_tensor *sums, wh_tensor *counts)
+{
+    counts = WH_MAP(maximum, counts, wh_scalar_int(1));
+    return sums ? wh_divide_by_counts(sums, with_features(counts, sums->rank)) : NULL;
+}
+
+static wh_tensor *compose_mean(const wh_call *call)
+{
+    wh_tensor *sums = compose_propagate(call);
+    wh_tensor *counts = sums ? count_edges(sums, call->in[1]) : NULL;
+    if (counts)
+        wh_tensor_share(call->out[1], counts);
+    return averaged(sums, counts);
+}
+
+static wh_tensor *compose_any(const wh_call *call)
+{
+    return call->variant == MEAN ? compose_mean(call) : compose_propagate(call);
+}
+
+/* An index out of range is left to the composition, which reports it. */
+static wh_status run_on_matrix(const wh_call *call)
+{
+    wh_scope scope = wh_scope_begin();
+    bool recording = wh_set_grad_enabled(false);
+    wh_tensor *result = NULL;
+    wh_status status = wh_edge_product(call, call->variant == MEAN, &result);
+    if (status == WH_OK && !result && !(result = compose_any(call)))
+        status = wh_failure();
+    if (status == WH_OK)
+        wh_tensor_share(call->out[0], result);
+    wh_set_grad_enabled(recording);
+    return wh_leave(scope, status);
 }
 
 static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
@@ -218,23 +269,30 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
     return role == B && op == WH_MESSAGE_SUBTRACT ? WH_MAP(neg, sum) : sum;
 }
 
+static wh_status mean_grads(const wh_call *call, wh_tensor *g, unsigned needed, wh_tensor **grads)
+{
+    g = averaged(g, call->out[1]);
+    for (int arg = 2 * A; arg <= 2 * B; arg += 2)
+        if (wh_in_set(needed, arg) && !(g && (grads[arg] = propagate_grad(call, g, arg))))
+            return wh_failure();
+    return WH_OK;
+}
+
 /* Only a maximum or a minimum keeps its result, so a sum's may be changed in place. */
-#define PROPAGATE(id, which, saved)                                                                \
-    WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .meta = WH_0, .variant = (which),           \
-                 .infer = infer_propagate, .compose = compose_propagate, .grads = WH_2 | WH_4,     \
-                 .saves = {0, 0, (saved)}, .grad = propagate_grad)
+#define PROPAGATE(id, which, saved, ...)                                                           \
+    WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .meta = WH_0, .strided = INDICES,           \
+                 .variant = (which), .infer = infer_propagate, .host = run_on_matrix,              \
+                 .accepts = wh_is_edge_product, .compose = compose_any, .grads = WH_2 | WH_4,      \
+                 .saves = {0, 0, (saved)}, __VA_ARGS__)
 /* Saved: `propagate`, `propagate_extreme` | pairs of a tensor and an index: like, a, b, and with
  * a gate its a, b and result | operation (0 to 3 for + - * /, 4 copy), reduction (0 sum; for
  * `propagate_extreme`, 1 max or 2 min), mask of the pairs with a row for each edge, the gate's
  * operation (5 for none) | each edge's message reduced into its row */
-PROPAGATE(propagate, LINEAR, WH_ALL);
-PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT);
-
-/* Gives `x` a feature axis if it has none, and then `rank` axes, adding them after the first. */
-static wh_tensor *with_features(wh_tensor *x, int rank)
-{
-    return !x || x->rank == rank ? x : wh_insert_axes(x, (1 << (rank - x->rank + 1)) - 2);
-}
+PROPAGATE(propagate, LINEAR, WH_ALL, .grad = propagate_grad);
+PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT, .grad = propagate_grad);
+/* Saved: `propagate_mean` | as `propagate` | as `propagate` | the mean of the messages that reach
+ * each row, or 0; their number */
+PROPAGATE(propagate_mean, MEAN, WH_ALL | WH_OUT_1, .extra_outputs = 1, .all_grads = mean_grads);
 
 /* Zeros with `rows` rows and the broadcast features of the two operands, which get one rank. */
 static wh_tensor *align_features(side *sides, wh_tensor *rows, wh_message_op op)
@@ -264,17 +322,15 @@ static wh_tensor *receive(side *sides, int64_t op, wh_scatter_mode mode)
     wh_tensor *like = sides[OUT].tensor;
     if (like && mode == WH_SCATTER_MEAN)
         sides[OUT].tensor = wh_zeros_view(like, wh_compute_dtype(like->dtype));
+    if (like && mode == WH_SCATTER_MEAN && wh_kind_of(like->dtype) == WH_KIND_FLOAT)
+        return wh_as_dtype(apply_sides(&wh_prim_propagate_mean, sides, op, WH_SUM, NO_GATE),
+                           like->dtype);
     wh_tensor *out = propagate(
         sides, op, mode >= WH_SCATTER_MAX ? (wh_combiner)(WH_MAX + mode - WH_SCATTER_MAX) : WH_SUM,
         NO_GATE);
     if (!out || mode != WH_SCATTER_MEAN)
         return out;
-    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
-    wh_tensor *counts = wh_put(wh_zero_rows(wh_unsqueeze(one, 0), wh_axes_size(out, WH_AXIS(0))),
-                               sides[OUT].index, one, WH_ROWS, WH_SUM);
-    return wh_as_dtype(
-        wh_divide_by_counts(out, with_features(WH_MAP(maximum, counts, one), out->rank)),
-        wh_dtype_of(like));
+    return wh_as_dtype(averaged(out, count_edges(out, sides[OUT].index)), wh_dtype_of(like));
 }
 
 static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)

@@ -1,5 +1,7 @@
 /* Sampling neighbours, and renumbering the nodes of the sample. */
+#include "base/alloc.h"
 #include "base/sort.h"
+#include "ops/geometric/weight_trees.h"
 #include "ops/ops.h"
 #include "tensor/random.h"
 
@@ -23,7 +25,7 @@ static int64_t at(const wh_tensor *x, int64_t i)
 }
 
 /* The operands are each node's first edge and the one past its last, the list of all edges, of
- * which only the length counts, and perhaps their float64 weights. The results are the chosen
+ * which only the length counts, and perhaps their real weights. The results are the chosen
  * edges and their number for each node. */
 static wh_status infer_sample(wh_call *call)
 {
@@ -34,7 +36,7 @@ static wh_status infer_sample(wh_call *call)
     const wh_tensor *weights = call->in[call->in_count - 1];
     if (!wh_may_equal(call->in[0]->shape[0], call->in[1]->shape[0]) || weights->rank != 1 ||
         !wh_may_equal(weights->shape[0], call->in[2]->shape[0]) ||
-        (call->in_count == 4 && weights->dtype != WH_FLOAT64))
+        (call->in_count == 4 && wh_kind_of(weights->dtype) == WH_KIND_COMPLEX))
         return wh_fail(WH_ERR_VALUE, "edge_weight of shape %s must match row of shape %s",
                        WH_SHAPE(weights), WH_SHAPE(call->in[2]));
     wh_tensor_set_shape(call->out[0], WH_INT64, 1, (int64_t[]){WH_UNKNOWN});
@@ -42,45 +44,73 @@ static wh_status infer_sample(wh_call *call)
     return WH_OK;
 }
 
-/* Floyd's algorithm: O(count), however many edges the node has. `taken` is left clear. */
-static void choose_uniformly(stream *s, int64_t degree, int64_t count, wh_keyed *taken,
-                             int64_t *chosen)
+static bool is_pick(const void *chosen, int64_t i, const void *pick)
 {
-    for (int64_t i = 0, limit = degree - count; i < count; i++, limit++) {
-        int64_t pick = wh_min64((int64_t)(next_fraction(s) * (double)(limit + 1)), limit);
-        chosen[i] = taken[pick].item ? limit : pick;
-        taken[chosen[i]].item = 1;
-    }
-    for (int64_t i = 0; i < count; i++)
-        taken[chosen[i]].item = 0;
+    return ((const int64_t *)chosen)[i] == *(const int64_t *)pick;
 }
 
-/* Weighted sampling without replacement: the `count` smallest of Exp(1) / weight. */
-static wh_status choose_by_weight(stream *s, const double *weights, int64_t degree, int64_t count,
-                                  wh_keyed *clocks, int64_t *chosen)
+/* Floyd's algorithm: O(count), however many edges the node has. */
+static void choose_uniformly(stream *s, int64_t degree, int64_t count, int64_t *slots,
+                             int64_t *chosen)
 {
-    for (int64_t i = 0; i < degree; i++) {
-        if (!(weights[i] >= 0))
-            return wh_fail(WH_ERR_VALUE, "edge_weight must not be negative, but holds %g",
-                           weights[i]);
-        double time = fabs(log(next_fraction(s)) / weights[i]);
+    wh_hash_table taken = wh_hash_table_in(slots, count);
+    for (int64_t i = 0, limit = degree - count; i < count; i++, limit++) {
+        chosen[i] = wh_min64((int64_t)(next_fraction(s) * (double)(limit + 1)), limit);
+        int64_t *slot = NULL;
+        while (*(slot = wh_hash_find(&taken, wh_hash_word(0, (uint64_t)chosen[i]), is_pick, chosen,
+                                     chosen + i)) >= 0)
+            chosen[i] = limit;
+        *slot = i;
+    }
+}
+
+/* Weights whose sum is infinite have no tree. They race: the `count` smallest of Exp(1) / weight
+ * win, which is the same distribution. */
+static wh_status choose_by_clocks(stream *s, const wh_weight_tree *tree, int64_t count,
+                                  int64_t *chosen)
+{
+    wh_keyed *clocks = wh_alloc(tree->degree, sizeof *clocks);
+    if (!clocks)
+        return WH_ERR_MEMORY;
+    for (int64_t i = 0; i < tree->degree; i++) {
+        double time = fabs(log(next_fraction(s)) / wh_weight_at(tree, i));
         clocks[i].item = i;
         memcpy(&clocks[i].key, &time, sizeof time);
     }
-    WH_TRY(wh_sort_keyed(clocks, degree, 63));
+    wh_status status = wh_sort_keyed(clocks, tree->degree, 63);
     for (int64_t i = 0; i < count; i++)
         chosen[i] = clocks[i].item;
+    wh_free(clocks);
+    return status;
+}
+
+/* Without replacement, each next edge in proportion to its weight. */
+static wh_status choose_by_weight(stream *s, wh_weight_trees *trees, int64_t first, int64_t degree,
+                                  int64_t count, int64_t *chosen)
+{
+    wh_weight_tree tree;
+    WH_TRY(wh_find_tree(trees, first, degree, &tree));
+    if (isinf(wh_weight_left(&tree)))
+        return choose_by_clocks(s, &tree, count, chosen);
+    int64_t drawn = 0;
+    while (drawn < count && wh_weight_left(&tree) > 0)
+        chosen[drawn++] = wh_take_edge(&tree, next_fraction(s));
+    wh_return_edges(&tree, drawn, chosen);
+    for (int64_t i = 0; drawn < count && i < degree; i++)
+        if (wh_weight_at(&tree, i) == 0)
+            chosen[drawn++] = i;
     return WH_OK;
 }
 
-static wh_status sample(const wh_call *call)
+/* `trees` is NULL for a uniform draw. */
+static wh_status sample(const wh_call *call, wh_weight_trees *trees)
 {
     int64_t nodes = call->in[0]->shape[0];
     int64_t *spans = wh_scratch(nodes, 2 * sizeof *spans);
     WH_TRY(spans ? wh_tensor_allocate(call->out[1]) : WH_ERR_MEMORY);
     int64_t *counts = wh_data(call->out[1]);
     int64_t total = 0;
-    int64_t widest = 0;
+    int64_t most = 0;
     for (int64_t i = 0; i < nodes; i++) {
         int64_t first = spans[i] = at(call->in[0], i);
         int64_t end = at(call->in[1], i);
@@ -91,21 +121,19 @@ static wh_status sample(const wh_call *call)
                            first, end, WH_SHAPE(call->in[2]));
         spans[nodes + i] = end - first;
         total += counts[i] = call->attr[0] < 0 ? end - first : wh_min64(end - first, call->attr[0]);
-        widest = wh_max64(widest, end - first);
+        most = wh_max64(most, counts[i] < end - first ? counts[i] : 0);
     }
     call->out[0]->shape[0] = total;
-    wh_keyed *work = wh_scratch(widest, sizeof *work);
-    WH_TRY(work ? wh_tensor_allocate(call->out[0]) : WH_ERR_MEMORY);
-    memset(work, 0, (size_t)widest * sizeof *work);
+    int64_t *slots = wh_scratch(wh_hash_slots(most), sizeof *slots);
+    WH_TRY(slots ? wh_tensor_allocate(call->out[0]) : WH_ERR_MEMORY);
     stream s = {wh_next_random_key(), 0};
     int64_t *chosen = wh_data(call->out[0]);
     for (int64_t i = 0; i < nodes; chosen += counts[i++]) {
         int64_t degree = spans[nodes + i];
-        if (counts[i] < degree && call->in_count == 4)
-            WH_TRY(choose_by_weight(&s, (const double *)wh_data(call->in[3]) + spans[i], degree,
-                                    counts[i], work, chosen));
+        if (counts[i] < degree && trees)
+            WH_TRY(choose_by_weight(&s, trees, spans[i], degree, counts[i], chosen));
         else if (counts[i] < degree)
-            choose_uniformly(&s, degree, counts[i], work, chosen);
+            choose_uniformly(&s, degree, counts[i], slots, chosen);
         for (int64_t j = 0; j < counts[i]; j++)
             chosen[j] = spans[i] + (counts[i] < degree ? chosen[j] : j);
     }
@@ -114,13 +142,19 @@ static wh_status sample(const wh_call *call)
 
 static wh_status run_sample(const wh_call *call)
 {
-    WH_PROCEDURE(NULL, sample(call));
+    wh_weight_trees *trees = call->in_count == 4 ? wh_open_trees(call->in[3]) : NULL;
+    if (call->in_count == 4 && !trees)
+        return wh_failure();
+    wh_scope scope = wh_scope_begin();
+    wh_status status = wh_leave(scope, sample(call, trees));
+    wh_close_trees(trees);
+    return status;
 }
 
 /* Saved: `sample_edges` | first edges, ends, like, and perhaps weights | sample size | the drawn
  * edges; their counts */
 WH_PRIMITIVE(sample_edges, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .meta = WH_2,
-             .random = true, .infer = infer_sample, .host = run_sample);
+             .strided = WH_3, .random = true, .infer = infer_sample, .host = run_sample);
 
 /* Paddle also takes these lists as columns. */
 static wh_tensor *as_list(wh_tensor *x, const char *name)
@@ -150,12 +184,18 @@ static wh_status drop_zero_weights(wh_tensor *weights, wh_tensor **drawn)
     return drawn[0] && drawn[1] ? WH_OK : wh_failure();
 }
 
+static wh_tensor *as_weights(wh_tensor *x)
+{
+    x = wh_flatten(x, 0, -1);
+    return !x || wh_kind_of(x->dtype) < WH_KIND_COMPLEX ? x : wh_as_dtype(x, WH_FLOAT64);
+}
+
 static wh_status sample_neighbors(wh_tensor *row, wh_tensor *colptr, wh_tensor *nodes,
                                   wh_tensor *weights, int64_t size, wh_tensor **results)
 {
     wh_tensor *in[] = {wh_take(wh_narrow(colptr, 0, 0, -1), nodes, WH_ROWS),
                        wh_take(wh_narrow(colptr, 0, 1, INT64_MAX), nodes, WH_ROWS), row,
-                       weights ? wh_as_dtype(wh_flatten(weights, 0, -1), WH_FLOAT64) : NULL};
+                       weights ? as_weights(weights) : NULL};
     wh_tensor *out[2];
     WH_TRY(wh_apply_all(WH_OP(sample_edges, in, weights ? 4 : 3, WH_ATTR(size)), out));
     WH_TRY(weights ? drop_zero_weights(in[3], out) : WH_OK);

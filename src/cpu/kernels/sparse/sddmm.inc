@@ -3,25 +3,39 @@
 
 #include "cpu/kernels/lanes.inc"
 
-/* The sum of each of four vectors' lanes. */
+/* Halves two vectors into one. Each is made of groups of 2 * `half` lanes, whose halves are added;
+ * the sums from `x` fill the first half of the result. */
+WH_INLINE VEC FN(fold)(VEC x, VEC y, const int half)
+{
+    MASK from = (MASK)(VEC){0};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++)
+        from[lane] = lane / half * 2 * half + lane % half;
+#ifdef __clang__
+    VEC sums = {0};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++) {
+        const VEC v = lane < LANES / 2 ? x : y;
+        sums[lane] = v[from[lane] % LANES] + v[from[lane] % LANES + half];
+    }
+    return sums;
+#else
+    return __builtin_shuffle(x, y, from) + __builtin_shuffle(x, y, from + half);
+#endif
+}
+
+/* The sum of each of four vectors' lanes, by the same steps for each. */
 WH_INLINE void FN(totals)(const VEC *sums, T *totals)
 {
-#if WH_VECTOR_BYTES == 32 && defined(__AVX2__)
-    if (sizeof(T) == sizeof(float)) {
-        __m128 h[WAYS];
+    VEC pairs[] = {FN(fold)(sums[0], sums[1], LANES / 2), FN(fold)(sums[2], sums[3], LANES / 2)};
+    if (LANES >= WAYS)
+        pairs[0] = FN(fold)(pairs[0], pairs[1], (LANES + 3) / 4);
 #pragma GCC unroll 4
-        for (int way = 0; way < WAYS; way++)
-            h[way] = _mm256_castps256_ps128((__m256)sums[way]) +
-                     _mm256_extractf128_ps((__m256)sums[way], 1);
-        __m128 first = _mm_unpacklo_ps(h[0], h[1]) + _mm_unpackhi_ps(h[0], h[1]);
-        __m128 second = _mm_unpacklo_ps(h[2], h[3]) + _mm_unpackhi_ps(h[2], h[3]);
-        _mm_storeu_ps((float *)totals, _mm_movelh_ps(first, second) + _mm_movehl_ps(second, first));
-        return;
-    }
-#endif
+    for (int half = LANES / 8; half > 0; half /= 2)
+        pairs[0] = FN(fold)(pairs[0], pairs[0], half);
 #pragma GCC unroll 4
     for (int way = 0; way < WAYS; way++)
-        totals[way] = FN(total)(sums[way]);
+        totals[way] = pairs[way / LANES][way % LANES];
 }
 
 /* A last, partial vector overlaps what came before it, and the products that repeat are masked. A
@@ -52,13 +66,19 @@ WH_INLINE void FN(dots)(const T *const *a, const T *const *b, int64_t first, int
     FN(totals)(sums, totals);
 }
 
-/* `rows` and `cols` are padded past `count` with valid indices. */
-WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
-                            T *out, const int64_t heads, const int64_t width, const int64_t piece)
+WH_INLINE void FN(by_fours)(const plan *p, const batch *entries, const int64_t heads,
+                            const int64_t width, const int64_t piece)
 {
+    const batch own = *entries;
+    const int64_t *rows = own.rows;
+    const int64_t *cols = own.cols;
+    const int64_t count = own.count;
+    T *out = (T *)p->out;
     const int64_t step = heads * width;
-    const int64_t prefetched = p->prefetched;
-    const int64_t ahead = prefetched <= 128 ? AHEAD : AHEAD / 2;
+    const int64_t fetched = wh_min64(step * (int64_t)sizeof(T), MOST_FETCHED);
+    const int64_t ahead = AHEAD * 128 / wh_max64(fetched, 128);
+    const bool prefetch = p->prefetch;
+    const int left_ways = p->left_ways;
     const T *left = p->left;
     const T *right = p->right;
     for (int64_t k = 0; k < count; k += WAYS) {
@@ -69,10 +89,14 @@ WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *c
             a[way] = left + rows[k + way] * step;
             b[way] = right + cols[k + way] * step;
         }
-        for (int64_t line = 0; line < prefetched; line += 64)
+        if (prefetch)
 #pragma GCC unroll 4
             for (int way = 0; way < WAYS; way++)
-                __builtin_prefetch((const char *)(right + cols[k + ahead + way] * step) + line);
+                fetch(right + cols[k + ahead + way] * step, fetched);
+        for (int way = 0; way < left_ways; way++)
+            fetch(left + rows[k + ahead + way] * step, fetched);
+        if (own.places)
+            __builtin_prefetch(out + own.places[wh_min64(k + ahead, count - 1)] * heads, 1);
         bool one_row = width >= 4 * LANES && ((a[0] == a[1]) & (a[0] == a[2]) & (a[0] == a[3]));
         for (int64_t h = 0; h < heads; h++) {
             T totals[WAYS];
@@ -80,23 +104,25 @@ WH_INLINE void FN(by_fours)(const plan *p, const int64_t *rows, const int64_t *c
                 FN(dots)((const T *[]){a[0], a[0], a[0], a[0]}, b, h * width, width, totals, 0);
             else
                 FN(dots)(a, b, h * width, width, totals, piece);
-            if (heads == 1 && k + WAYS <= count)
-                memcpy(out + k, totals, sizeof totals);
+            if (heads == 1 && k + WAYS <= count && !own.places)
+                memcpy(out + own.first + k, totals, sizeof totals);
             else
-                for (int way = 0; way < WAYS && k + way < count; way++)
-                    out[(k + way) * heads + h] = totals[way];
+#pragma GCC unroll 4
+                for (int way = 0; way < WAYS; way++)
+                    if (k + way < count)
+                        out[place_of(&own, k + way) * heads + h] = totals[way];
         }
     }
 }
 #endif
 
-WH_INLINE void FN(one_by_one)(const plan *p, const int64_t *rows, const int64_t *cols,
-                              int64_t count, T *restrict out, const int64_t heads,
+WH_INLINE void FN(one_by_one)(const plan *p, const batch *entries, const int64_t heads,
                               const int64_t width)
 {
-    for (int64_t k = 0; k < count; k++, out += heads) {
-        const T *a = (const T *)p->left + rows[k] * heads * width;
-        const T *b = (const T *)p->right + cols[k] * heads * width;
+    for (int64_t k = 0; k < entries->count; k++) {
+        const T *a = (const T *)p->left + entries->rows[k] * heads * width;
+        const T *b = (const T *)p->right + entries->cols[k] * heads * width;
+        T *restrict out = (T *)p->out + place_of(entries, k) * heads;
         for (int64_t h = 0; h < heads; h++) {
             U sum = 0;
             for (int64_t j = 0; j < width; j++)
@@ -126,35 +152,34 @@ static T FN(long_dot)(const T *a, const T *b, int64_t width)
     return (T)total;
 }
 
-static void FN(sample_long)(const plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
-                            void *to)
+static void FN(sample_long)(const plan *p, const batch *b)
 {
-    T *out = to;
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < b->count; k++)
         for (int64_t h = 0; h < p->heads; h++)
-            *out++ =
-                FN(long_dot)((const T *)p->left + (rows[k] * p->heads + h) * p->width,
-                             (const T *)p->right + (cols[k] * p->heads + h) * p->width, p->width);
+            ((T *)p->out)[place_of(b, k) * p->heads + h] = FN(long_dot)(
+                (const T *)p->left + (b->rows[k] * p->heads + h) * p->width,
+                (const T *)p->right + (b->cols[k] * p->heads + h) * p->width, p->width);
 }
 
-static void FN(sample)(const plan *p, const int64_t *rows, const int64_t *cols, int64_t count,
-                       void *out)
+static void FN(sample)(const plan *p, const batch *b)
 {
     const int64_t width = p->width;
 #ifdef IS_REAL
     if (p->heads == 1 && width == LANES)
-        FN(by_fours)(p, rows, cols, count, out, 1, LANES, 0);
+        FN(by_fours)(p, b, 1, LANES, 0);
     else if (p->heads == 1 && width == 2 * LANES)
-        FN(by_fours)(p, rows, cols, count, out, 1, 2 * LANES, 0);
+        FN(by_fours)(p, b, 1, 2 * LANES, 0);
+    else if (p->heads == 1 && width == 4 * LANES)
+        FN(by_fours)(p, b, 1, 4 * LANES, 0);
     else if (p->heads == 1 && width >= LANES)
-        FN(by_fours)(p, rows, cols, count, out, 1, width, 0);
+        FN(by_fours)(p, b, 1, width, 0);
     else if (width >= LANES)
-        FN(by_fours)(p, rows, cols, count, out, p->heads, width, 0);
+        FN(by_fours)(p, b, p->heads, width, 0);
     else if (width == 2)
-        FN(one_by_one)(p, rows, cols, count, out, p->heads, 2);
+        FN(one_by_one)(p, b, p->heads, 2);
     else if (p->heads == 1 && width > 1 && 2 * width >= LANES)
-        FN(by_fours)(p, rows, cols, count, out, 1, width, LANES / 2);
+        FN(by_fours)(p, b, 1, width, LANES / 2);
     else
 #endif
-        FN(one_by_one)(p, rows, cols, count, out, p->heads, width);
+        FN(one_by_one)(p, b, p->heads, width);
 }

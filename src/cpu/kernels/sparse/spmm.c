@@ -1,11 +1,15 @@
 /* Sparse times dense. A row belongs to one task and is summed in a fixed order, so the thread count
  * cannot change the result. Tasks are balanced by entries. The transposed product uses the
  * pattern's CSC, and so needs no atomics either. In single precision, a long row is multiplied in
- * pieces, which are added in double. */
+ * pieces, which are added in double. Rows are visited in the pattern's tour, if it has one.
+ *
+ * Beyond what other devices take, real values may be uniform, and attr[1] asks for each row's mean.
+ */
 #include "cpu/kernels/sparse/spmm.h"
 #include "base/alloc.h"
 #include "cpu/kernels/padded.h"
 #include "cpu/long_rows.h"
+#include "pattern/tour.h"
 
 enum {
     MAX_VECTORS = 8,
@@ -24,12 +28,22 @@ enum {
 #define TEMPLATE "cpu/kernels/sparse/spmm.inc"
 #include "cpu/kernels/each_dtype.inc"
 
-static void reorder_narrow(void *args, int64_t begin, int64_t end)
+/* A product with one vector reads its values in turn, so they are permuted first. */
+WH_INLINE void reorder_by(const plan *shared, int64_t begin, int64_t end, const size_t size)
+{
+    const plan p = *shared;
+    for (int64_t k = begin; k < end; k++)
+        memcpy((char *)p.out + (size_t)k * size,
+               (const char *)p.values + (size_t)entry_of(&p, k, (int64_t)size) * size, size);
+}
+
+static void reorder(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
-    for (int64_t k = begin; k < end; k++)
-        ((uint16_t *)p->out)[k] =
-            ((const uint16_t *)p->values)[((const int32_t *)p->rows->order)[k]];
+    if (p->size == sizeof(float))
+        reorder_by(p, begin, end, sizeof(float));
+    else
+        reorder_by(p, begin, end, sizeof(double));
 }
 
 /* Rows that cannot be streamed as they are computed go through a buffer, a few at a time. */
@@ -65,9 +79,11 @@ static void multiply_long_row(plan p, int64_t row)
     wh_csr rows = wh_csr_view(p.rows);
     rows.count = 1;
     rows.starts = piece;
+    rows.targets = NULL;
+    float *sums = p.out = (char *)p.out + target_of(p.rows, row) * p.out_step * p.size;
+    const double divisor = p.mean ? (double)(end - piece[0]) : 1;
     p.rows = &rows;
-    p.stream = false;
-    float *sums = p.out = (char *)p.out + row * p.out_step * p.size;
+    p.stream = p.mean = false;
     for (; piece[0] < end; piece[0] = piece[1]) {
         piece[1] = wh_min64(piece[0] + WH_SHORT_SUM, end);
         p.multiply(&p, 0, 1);
@@ -75,7 +91,7 @@ static void multiply_long_row(plan p, int64_t row)
             totals[i] += sums[i];
     }
     for (int64_t i = 0; i < floats; i++)
-        sums[i] = (float)totals[i];
+        sums[i] = (float)(totals[i] / divisor);
     wh_free(totals);
 }
 
@@ -153,7 +169,6 @@ static wh_status multiply_padded(plan p, const wh_tensor *dense)
 wh_status K(spmm)(const wh_call *call)
 {
     static void (*const multiply[WH_DTYPE_COUNT])(const plan *, int64_t, int64_t) = BY_DTYPE(rows);
-    static wh_task *const reorder[WH_DTYPE_COUNT] = BY_DTYPE(reorder);
     const wh_tensor *values = call->in[1];
     const wh_tensor *dense = call->in[2];
     if (wh_elements(call->out[0]) == 0)
@@ -162,16 +177,22 @@ wh_status K(spmm)(const wh_call *call)
     plan p = {.multiply = multiply[dense->dtype],
               .values = wh_data(values),
               .dense = wh_data(dense),
+              .mean = call->attr_count > 1 && call->attr[1],
               .out_of_memory = &out_of_memory};
-    p.rows = wh_pattern_csr(call->in[0]->pattern, call->attr[0]);
-    if (!p.rows)
-        return wh_failure();
     int64_t nnz = values->shape[0];
     int64_t size = (int64_t)wh_dtype_size(dense->dtype);
     p.size = size;
     p.heads = wh_extent(values, 1, values->rank);
     p.width = dense->shape[dense->rank - 1];
     p.dense_step = p.out_step = p.heads * p.width;
+    p.value_step = wh_is_contiguous(values) ? p.heads : 0;
+    p.last = nnz - 1;
+    p.rows = p.out_step > 1
+                 ? wh_pattern_tour(call->in[0]->pattern, call->attr[0], p.out_step * size)
+                 : wh_pattern_csr(call->in[0]->pattern, call->attr[0]);
+    if (!p.rows)
+        return wh_failure();
+    p.order = p.value_step ? p.rows->order : NULL;
 
     bool narrow = dense->dtype == WH_BFLOAT16;
     bool tiled = wh_kind_of(dense->dtype) == WH_KIND_FLOAT && !p.rows->wide;
@@ -183,20 +204,20 @@ wh_status K(spmm)(const wh_call *call)
         p.cuts_rows = wh_sums_in_single(dense->dtype) && nnz > WH_SHORT_SUM;
 
     void *ordered = NULL;
-    if (p.rows->order) {
-        p.out = ordered = wh_alloc(nnz * p.heads, (size_t)size);
+    if (p.order && tiled && p.out_step == 1) {
+        p.out = ordered = wh_alloc(nnz, (size_t)size);
         if (!ordered)
             return WH_ERR_MEMORY;
-        wh_parallel_for(nnz, wh_grain(2 * p.heads), narrow ? reorder_narrow : reorder[dense->dtype],
-                        &p);
+        wh_parallel_for(nnz, wh_grain(2), reorder, &p);
         p.values = ordered;
     }
     p.out = wh_data(call->out[0]);
     p.work = nnz + 2 * p.rows->count;
     p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
                (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
-    p.staged = tiled && !p.stream && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
-               p.out_step > 1 && p.out_step * size <= STAGE_BYTES / 2;
+    p.staged = tiled && !p.stream && !p.rows->targets &&
+               wh_elements(call->out[0]) * size > STREAMED_BYTES && p.out_step > 1 &&
+               p.out_step * size <= STAGE_BYTES / 2;
     int64_t dense_bytes = wh_elements(dense) * size;
     bool panels = tiled && !narrow && p.heads == 1 && p.rows->scattered &&
                   p.width * size > PANEL_BYTES && p.width * size % PANEL_BYTES == 0 &&

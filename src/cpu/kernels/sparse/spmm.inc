@@ -5,13 +5,14 @@ static void FN(plain_rows)(const plan *p, int64_t begin, int64_t end)
     const wh_csr *r = p->rows;
     const int64_t heads = p->heads;
     for (int64_t row = begin; row < end; row++) {
-        T *restrict out = (T *)p->out + row * heads * width;
+        T *restrict out = (T *)p->out + target_of(r, row) * heads * width;
         memset(out, 0, (size_t)(heads * width) * sizeof(T));
         for (int64_t k = r->starts[row]; k < r->starts[row + 1]; k++) {
             const T *restrict in =
                 (const T *)p->dense + wh_index_at(r->cols, r->wide, k) * heads * width;
+            int64_t entry = p->order ? wh_index_at(p->order, r->wide, k) : k;
             for (int64_t h = 0; h < heads; h++) {
-                U value = (U)((const T *)p->values)[k * heads + h];
+                U value = (U)((const T *)p->values)[entry * heads + h];
                 for (int64_t j = 0; j < width; j++)
                     out[h * width + j] = (T)((U)out[h * width + j] + value * (U)in[h * width + j]);
             }
@@ -43,87 +44,111 @@ WH_INLINE void FN(add_entry)(VEC *sums, T value, const T *in, int64_t span, cons
         sums[v] += value * FN(load)(in + (v == vectors - 1 ? span - LANES : v * LANES));
 }
 
-WH_INLINE void FN(fetch_row)(const T *in, const int vectors)
+/* A span that is not whole lines may reach into one more. */
+WH_INLINE void FN(fetch_row)(const T *in, int64_t span, const int vectors, const bool exact)
 {
     const int bytes = (vectors > 0 ? vectors : 1) * VECTOR_BYTES;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int line = 0; line < bytes; line += 64)
         __builtin_prefetch((const char *)in + line);
-    if (vectors > 2 && vectors % 4)
-        __builtin_prefetch((const char *)in + bytes - VECTOR_BYTES / 2);
+    if (!exact && vectors > 1)
+        __builtin_prefetch(in + span - 1);
+}
+
+WH_INLINE VEC FN(finished)(const plan *p, int64_t row, VEC sum)
+{
+    const int64_t *starts = p->rows->starts;
+    return p->mean ? sum / (T)wh_max64(starts[row + 1] - starts[row], 1) : sum;
 }
 
 /* Columns [first, first + span) of head `h`, held in `vectors` registers across each row. The
  * last vector ends with the span, and may overlap the one before it. Narrow tiles keep two sums, to
- * hide latency. An `exact` one is the whole of the dense rows, which have one head. The sums stay
- * in registers only while every loop over them is unrolled. */
-WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, int64_t first,
-                        int64_t span, const int vectors, const bool prefetch, const bool exact)
+ * hide latency. An `exact` one is the whole of the dense rows, which have one head. A `simple` one
+ * has its operands in cache and in order. The sums stay in registers only while every loop over
+ * them is unrolled. */
+WH_INLINE void FN(tile)(const plan *shared, int64_t begin, int64_t end, int64_t h, int64_t first,
+                        int64_t span, const int vectors, const bool simple, const bool exact)
 {
+    /* Local copies, so that the compiler knows the stores below do not alias them. */
+    const wh_csr rows = {.starts = shared->rows->starts,
+                         .targets = simple ? NULL : shared->rows->targets};
+    const plan *p = &(plan){.rows = &rows,
+                            .values = (const T *)shared->values + h,
+                            .order = simple ? NULL : shared->order,
+                            .last = shared->last,
+                            .mean = !simple && shared->mean};
     const int count = vectors > 0 ? vectors : 1;
-    const int ahead = vectors <= MAX_VECTORS ? WH_CSR_PADDING - 8 : WH_CSR_PADDING / 2;
-    const int64_t *restrict starts = p->rows->starts;
-    const int64_t heads = exact ? 1 : p->heads;
-    const int64_t step = exact ? count * LANES : p->dense_step;
+    const int64_t heads = exact && simple ? 1 : shared->value_step;
+    const int64_t step = exact ? count * LANES : shared->dense_step;
     span = exact && vectors > 0 ? step : span;
-    const int64_t out_step = p->out_step;
-    const bool stream = vectors >= 2 && p->stream;
-    const int32_t *restrict cols = p->rows->cols;
-    const int32_t *restrict col = cols + starts[begin];
-    const T *restrict value = (const T *)p->values + starts[begin] * heads + h;
-    const T *restrict dense = (const T *)p->dense + h * p->width + first;
-    T *restrict out = (T *)p->out + begin * out_step + h * p->width + first;
+    const int64_t out_step = shared->out_step;
+    const bool prefetch = !simple && shared->prefetch;
+    const bool stream = vectors * VECTOR_BYTES >= 64 && shared->stream;
+    const int32_t *restrict cols = shared->rows->cols;
+    const T *restrict values = p->values;
+    const T *restrict dense = (const T *)shared->dense + h * shared->width + first;
+    T *const result = (T *)shared->out + h * shared->width + first;
+#define VALUE(k) values[entry_of(p, k, heads * (int64_t)sizeof(T)) * heads]
 
-    for (int64_t row = begin; row < end; row++, out += out_step) {
-        const int32_t *stop = cols + starts[row + 1];
+    for (int64_t row = begin, k = rows.starts[begin]; row < end; row++) {
+        const int64_t stop = rows.starts[row + 1];
+        const int64_t ahead = entries_ahead(p, stop, count * sizeof(VEC));
+        T *restrict out = result + target_of(&rows, row) * out_step;
+        if (rows.targets && !stream)
+            FN(fetch_row)
+        (result + rows.targets[wh_min64(row + 8, end - 1)] * out_step, span, vectors, false);
 
         VEC sums[WIDEST_TILE];
         VEC others[WIDEST_TILE];
 #pragma GCC unroll 16
         for (int v = 0; v < count; v++)
             sums[v] = others[v] = (VEC){0};
-        for (; exact && vectors <= 2 && col + 3 < stop; col += 4, value += 4) {
+        for (; exact && vectors <= 2 && k + 3 < stop; k += 4) {
             uint64_t pairs[2];
-            memcpy(pairs, col, sizeof pairs);
+            memcpy(pairs, cols + k, sizeof pairs);
 #pragma GCC unroll 4
-            for (int i = 0; i < 4; i++) {
+            for (int i = 0; i < 4; i++)
                 if (prefetch)
-                    FN(fetch_row)(dense + col[ahead + i] * step, vectors);
+                    FN(fetch_row)(dense + cols[k + ahead + i] * step, span, vectors, exact);
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++)
                 FN(add_entry)
-                (i % 2 ? others : sums, value[i],
-                 dense + (uint32_t)(pairs[i / 2] >> i % 2 * 32) * step, span, vectors);
-            }
+            (i % 2 ? others : sums, VALUE(k + i),
+             dense + (uint32_t)(pairs[i / 2] >> i % 2 * 32) * step, span, vectors);
         }
-        for (; vectors <= 3 && col + 1 < stop; col += 2, value += 2 * heads) {
+        for (; vectors <= 3 && k + 1 < stop; k += 2) {
             if (prefetch) {
-                FN(fetch_row)(dense + col[ahead] * step, vectors);
-                FN(fetch_row)(dense + col[ahead + 1] * step, vectors);
+                FN(fetch_row)(dense + cols[k + ahead] * step, span, vectors, exact);
+                FN(fetch_row)(dense + cols[k + ahead + 1] * step, span, vectors, exact);
             }
-            FN(add_entry)(sums, value[0], dense + col[0] * step, span, vectors);
-            FN(add_entry)(others, value[heads], dense + col[1] * step, span, vectors);
+            FN(add_entry)(sums, VALUE(k), dense + cols[k] * step, span, vectors);
+            FN(add_entry)(others, VALUE(k + 1), dense + cols[k + 1] * step, span, vectors);
         }
-        while (col < stop) {
+        while (k < stop) {
             if (prefetch)
-                FN(fetch_row)(dense + col[ahead] * step, vectors);
-            FN(add_entry)(sums, *value, dense + *col++ * step, span, vectors);
-            value += heads;
+                FN(fetch_row)(dense + cols[k + ahead] * step, span, vectors, exact);
+            FN(add_entry)(sums, VALUE(k), dense + cols[k] * step, span, vectors);
+            k++;
             if (vectors <= 3)
                 break;
         }
-        if (vectors == PADDED && row + 1 < end)
-            *(UNALIGNED *)out = sums[0] + others[0]; /* the next row writes over the excess */
+#undef VALUE
+#pragma GCC unroll 16
+        for (int v = 0; v < count; v++)
+            sums[v] = FN(finished)(p, row, vectors <= 3 ? sums[v] + others[v] : sums[v]);
+        if (vectors == PADDED && row + 1 < end && !rows.targets)
+            *(UNALIGNED *)out = sums[0]; /* the next row writes over the excess */
         else if (vectors == PADDED)
-            FN(store_part)(out, sums[0] + others[0], span);
+            FN(store_part)(out, sums[0], span);
         else if (vectors <= 0)
-            FN(store_ends)(out, sums[0] + others[0], span, PIECE(vectors));
+            FN(store_ends)(out, sums[0], span, PIECE(vectors));
 #pragma GCC unroll 16
         for (int v = 0; v < vectors; v++) {
             T *to = out + (v == vectors - 1 ? span - LANES : v * LANES);
-            VEC sum = vectors <= 3 ? sums[v] + others[v] : sums[v];
             if (stream)
-                FN(stream)(to, sum);
+                FN(stream)(to, sums[v]);
             else
-                *(UNALIGNED *)to = sum;
+                *(UNALIGNED *)to = sums[v];
         }
     }
 }
@@ -131,16 +156,15 @@ WH_INLINE void FN(tile)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, int64_t first,
                         int64_t span)
 {
-#define TILE(vectors, prefetch, exact)                                                             \
-    FN(tile)(p, begin, end, h, first, span, vectors, prefetch, exact)
-#define HOT(vectors, exact) p->prefetch ? TILE(vectors, true, exact) : TILE(vectors, false, exact)
+#define TILE(vectors, simple, exact) FN(tile)(p, begin, end, h, first, span, vectors, simple, exact)
+#define HOT(vectors, exact) simple ? TILE(vectors, true, exact) : TILE(vectors, false, exact)
 #define CASE(vectors, call)                                                                        \
     case vectors:                                                                                  \
         call;                                                                                      \
         break;
-#define PLAIN(vectors) CASE(vectors, TILE(vectors, p->prefetch, false))
-#define POWER(vectors)                                                                             \
-    CASE(vectors, exact ? (HOT(vectors, true)) : TILE(vectors, p->prefetch, false))
+#define PLAIN(vectors) CASE(vectors, TILE(vectors, false, false))
+#define POWER(vectors) CASE(vectors, exact ? (HOT(vectors, true)) : TILE(vectors, false, false))
+    bool simple = !p->prefetch && !p->order && !p->rows->targets && !p->mean && p->value_step;
     bool exact = p->heads == 1 && span == p->dense_step && span % LANES == 0;
     int64_t fraction =
         p->dense_step > p->out_step ? PADDED : -(2 * span < LANES) - (4 * span < LANES);
@@ -154,9 +178,11 @@ static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, in
 }
 
 /* Vectors [first, first + count) of rows whose heads are whole vectors wide. */
-WH_INLINE void FN(head_tile)(const plan *p, int64_t begin, int64_t end, int64_t first,
+WH_INLINE void FN(head_tile)(const plan *shared, int64_t begin, int64_t end, int64_t first,
                              const int count)
 {
+    const plan own = *shared; /* which the stores below cannot alias */
+    const plan *p = &own;
     const int64_t *restrict starts = p->rows->starts;
     const int32_t *restrict cols = p->rows->cols;
     const int64_t step = p->dense_step;
@@ -165,18 +191,24 @@ WH_INLINE void FN(head_tile)(const plan *p, int64_t begin, int64_t end, int64_t 
     for (int v = 0; v < count; v++)
         head[v] = (first + v) * LANES / p->width;
     for (int64_t row = begin, k = starts[begin]; row < end; row++) {
+        const int64_t ahead = entries_ahead(p, starts[row + 1], count * sizeof(VEC));
         VEC sums[MAX_VECTORS] = {{0}};
         for (; k < starts[row + 1]; k++) {
-            const T *values = (const T *)p->values + k * p->heads;
+            const T *values =
+                (const T *)p->values + entry_of(p, k, p->heads * (int64_t)sizeof(T)) * p->heads;
             if (p->prefetch)
-                FN(fetch_row)(dense + cols[k + WH_CSR_PADDING / 4] * step, count);
+                FN(fetch_row)(dense + cols[k + ahead] * step, 0, count, true);
 #pragma GCC unroll 16
             for (int v = 0; v < count; v++)
                 sums[v] += values[head[v]] * FN(load)(dense + cols[k] * step + v * LANES);
         }
+        T *out = (T *)p->out + target_of(p->rows, row) * step + first * LANES;
 #pragma GCC unroll 16
         for (int v = 0; v < count; v++)
-            *(UNALIGNED *)((T *)p->out + row * step + (first + v) * LANES) = sums[v];
+            if (p->stream)
+                FN(stream)(out + v * LANES, FN(finished)(p, row, sums[v]));
+            else
+                *(UNALIGNED *)(out + v * LANES) = FN(finished)(p, row, sums[v]);
     }
 }
 
@@ -199,15 +231,18 @@ WH_INLINE void FN(slim_rows)(const plan *p, int64_t begin, int64_t end, const in
     const int64_t *restrict starts = p->rows->starts;
     const int32_t *restrict cols = p->rows->cols;
     const int64_t heads = p->heads;
+    plan own = *p;
     for (int64_t row = begin; row < end; row++)
         for (int64_t next = 0; next < heads; next += LANES) {
             const int64_t first = wh_min64(next, heads - LANES);
             const T *dense = (const T *)p->dense + first * width;
+            const T *all = own.values = (const T *)p->values + first;
+            const int64_t ahead = entries_ahead(p, starts[row + 1], 4 * sizeof(VEC));
             VEC sums[2] = {{0}};
             for (int64_t k = starts[row]; k < starts[row + 1]; k++) {
                 const T *in = dense + cols[k] * heads * width;
-                __builtin_prefetch(dense + cols[k + WH_CSR_PADDING / 2] * heads * width);
-                VEC values = FN(load)((const T *)p->values + k * heads + first);
+                __builtin_prefetch(dense + cols[k + ahead] * heads * width);
+                VEC values = FN(load)(all + entry_of(&own, k, heads * (int64_t)sizeof(T)) * heads);
 #pragma GCC unroll 2
                 for (int v = 0; v < width; v++) {
                     VEC spread = {0};
@@ -217,8 +252,9 @@ WH_INLINE void FN(slim_rows)(const plan *p, int64_t begin, int64_t end, const in
                     sums[v] += spread * FN(load)(in + v * LANES);
                 }
             }
+            T *out = (T *)p->out + (target_of(p->rows, row) * heads + first) * width;
             for (int v = 0; v < width; v++)
-                *(UNALIGNED *)((T *)p->out + (row * heads + first) * width + v * LANES) = sums[v];
+                *(UNALIGNED *)(out + v * LANES) = FN(finished)(p, row, sums[v]);
         }
 }
 
@@ -248,32 +284,3 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
             }
 }
 #endif
-
-/* Permutes the values into CSR order, copying `piece` at a time. */
-WH_INLINE void FN(reorder_by)(const plan *p, int64_t begin, int64_t end, const int64_t heads,
-                              const int64_t piece, const bool wide)
-{
-    enum { AHEAD = 48 };
-    const void *order = p->rows->order;
-    const T *restrict in = p->values;
-    T *restrict out = p->out;
-    const int64_t fetched = p->rows->scattered ? end - AHEAD : 0;
-    for (int64_t k = begin; k < end; k++) {
-        if (k < fetched)
-            __builtin_prefetch(in + wh_index_at(order, wide, k + AHEAD) * heads);
-        const T *from = in + wh_index_at(order, wide, k) * heads;
-        for (int64_t h = 0; h < heads; h += piece)
-            memcpy(out + k * heads + h, from + h, (size_t)piece * sizeof(T));
-    }
-}
-
-static void FN(reorder)(void *args, int64_t begin, int64_t end)
-{
-    const plan *p = args;
-    if (p->heads == 1 && !p->rows->wide)
-        FN(reorder_by)(p, begin, end, 1, 1, false);
-    else if (p->heads % 4 == 0)
-        FN(reorder_by)(p, begin, end, p->heads, 4, p->rows->wide);
-    else
-        FN(reorder_by)(p, begin, end, p->heads, p->heads, p->rows->wide);
-}

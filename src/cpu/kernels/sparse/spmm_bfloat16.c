@@ -9,7 +9,7 @@
 
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { SPAN = VECTOR_BYTES / 2, MAX_SPANS = 4, GROUP_ROWS = 16, AHEAD = WH_CSR_PADDING / 2 };
+enum { SPAN = VECTOR_BYTES / 2, MAX_SPANS = 4, GROUP_ROWS = 16 };
 
 /* wh_to_bfloat16, in the upper half of each word. */
 WH_INLINE words narrowed(VEC v)
@@ -30,10 +30,11 @@ WH_INLINE void add_entries(const plan *p, int64_t begin, int64_t end, int64_t fi
     const uint16_t *restrict dense = (const uint16_t *)p->dense + first;
     const int64_t width = p->width;
     const bool prefetch = p->prefetch;
+    const int64_t ahead = entries_ahead(p, end, spans * sizeof(VEC));
     for (int64_t k = begin; k < end; k++) {
         for (int line = 0; prefetch && line < spans * SPAN; line += 32)
-            __builtin_prefetch(dense + cols[k + AHEAD] * width + line);
-        T value = wh_from_bfloat16(values[k]);
+            __builtin_prefetch(dense + cols[k + ahead] * width + line);
+        T value = wh_from_bfloat16(values[entry_of(p, k, sizeof *values)]);
 #pragma GCC unroll 8
         for (int s = 0; s < spans; s++) {
             words pairs;
@@ -83,7 +84,7 @@ WH_INLINE void tile(const plan *shared, int64_t begin, int64_t end, int64_t firs
 #pragma GCC unroll 8
         for (int s = 0; s < spans; s++) {
             words pairs = narrowed(sums[s][0]) >> 16 | narrowed(sums[s][1]);
-            uint16_t *to = (uint16_t *)p->out + row * width + first +
+            uint16_t *to = (uint16_t *)p->out + target_of(shared->rows, row) * width + first +
                            (s == spans - 1 ? length - SPAN : (int64_t)s * SPAN);
             if (p->stream && spans * VECTOR_BYTES >= 64)
                 stream((T *)to, (VEC)pairs);
