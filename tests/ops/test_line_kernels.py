@@ -38,7 +38,7 @@ def keys(kind, shape):
 
 
 @pytest.mark.parametrize("kind", ["float32", "close", "extremes", "rising", "equal"])
-@pytest.mark.parametrize("shape", [(5, 9), (90, 25), (70, 128), (3, 2500), (1, 100_001)], ids=str)
+@pytest.mark.parametrize("shape", [(300, 9), (90, 25), (70, 128), (3, 2500), (1, 100_001)], ids=str)
 def test_a_sort_and_its_first_places_are_stable(kind, shape):
     values = keys(kind, shape)
     x, n = tensor(values), shape[1]
@@ -53,7 +53,8 @@ def test_a_sort_and_its_first_places_are_stable(kind, shape):
 
 def test_unique_rows_and_runs():
     rows = np.random.default_rng(0).integers(6, size=(20_000, 3))
-    for values, axis in (rows, 0), (rows[:, 0] * 2**40 + rows[:, 1], None):
+    narrow = (rows @ [400, 20, 1] - 700).astype("int32")
+    for values, axis in (rows, 0), (rows @ [2**40, 1, 0], None), (narrow, None):
         found = tensor(values).unique(True, True, True, axis)
         for x, expected in zip(found, np.unique(values, True, True, True, axis), strict=True):
             assert_equal(x, expected.reshape(x.shape))
@@ -61,6 +62,11 @@ def test_unique_rows_and_runs():
     repeated = wherry.arange(20_000).repeat_interleave(tensor(counts))
     assert_equal(repeated, np.repeat(np.arange(20_000), counts))
     assert_equal(repeated.unique_consecutive(return_counts=True)[1], counts[counts > 0])
+
+
+def test_nans_are_not_equal_enough_to_be_the_mode():
+    found = tensor(np.array([np.nan, 2, np.nan, 1, 2, np.nan])).mode()
+    assert [x.item() for x in found] == [2, 4]
 
 
 @pytest.mark.parametrize("kind", ["float32", "close", "extremes"])
@@ -142,7 +148,7 @@ def test_logcumsumexp_keeps_small_terms_and_infinities():
 @pytest.mark.parametrize("dtype", REALS)
 @pytest.mark.parametrize(
     "sizes",
-    [(1, 9001, 1), (1, 300, 4100), (4, 77, 1030), (700, 37, 1), (3, 70, 45), (45, 70, 3)]
+    [(1, 9001, 1), (1, 140, 4100), (4, 77, 1030), (700, 37, 1), (3, 70, 45), (45, 70, 3)]
     + [(300, k, 70) for k in (1, 2, 3, 4)]
     + [(3, 3, 3), (2, 7, 2), (50, 1, 1), (1, 9001, 5)],
     ids=str,

@@ -1,4 +1,5 @@
 /* Random choices with given probabilities. */
+#include "engine/lazy.h"
 #include "ops/ops.h"
 
 static wh_tensor *unit_draws(wh_tensor *like, wh_dtype dtype)
@@ -25,15 +26,19 @@ wh_tensor *wh_bernoulli(wh_tensor *p)
 }
 
 /* Each running share ends at exactly 1, so no draw passes the last positive weight. */
+static wh_tensor *shares_of(wh_tensor *sums, wh_tensor *total)
+{
+    WH_RETURN_FUSED(
+        sums, WH_MAP(where, WH_MAP(equal, sums, total), wh_scalar(1), WH_MAP(divide, sums, total)));
+}
+
 static wh_tensor *with_replacement(wh_tensor *weights, int64_t count)
 {
     wh_tensor *sums = wh_cumsum(weights, -1);
     wh_tensor *total = sums ? wh_narrow(sums, sums->rank - 1, -1, INT64_MAX) : NULL;
     wh_tensor *like =
         wh_broadcast_with(total, wh_zero_rows(wh_flatten(total, 0, -1), wh_scalar_int(count)));
-    wh_tensor *shares =
-        WH_MAP(where, WH_MAP(equal, sums, total), wh_scalar(1), WH_MAP(divide, sums, total));
-    return wh_searchsorted(shares, unit_draws(like, wh_dtype_of(sums)), true);
+    return wh_searchsorted(shares_of(sums, total), unit_draws(like, wh_dtype_of(sums)), true);
 }
 
 /* The first to finish in a race of exponential times, whose rates are the weights. */
@@ -54,7 +59,7 @@ static wh_tensor *multinomial(wh_tensor *weights, int64_t count, bool replacemen
                             "(%" PRId64 ") positive",
                             WH_SHAPE(weights), count);
     wh_tensor *zero = wh_scalar_int(0);
-    weights = wh_as_dtype(wh_detach(weights), wh_widest_real(weights));
+    weights = wh_detach(weights);
     weights = wh_checked(
         weights,
         WH_MAP(logical_and, WH_MAP(greater_equal, weights, zero), WH_MAP(isfinite, weights)),
@@ -65,6 +70,7 @@ static wh_tensor *multinomial(wh_tensor *weights, int64_t count, bool replacemen
     weights = wh_checked(weights, enough,
                          "each row needs a positive weight, and without replacement num_samples "
                          "of them");
+    weights = weights ? wh_as_dtype(weights, wh_widest_real(weights)) : NULL;
     return replacement ? with_replacement(weights, count)
                        : without_replacement(weights, positive, count);
 }

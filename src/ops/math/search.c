@@ -97,8 +97,10 @@ static wh_tensor *argmode(wh_tensor *x, int64_t axis)
     wh_tensor *order = wh_argsort(x, last, false);
     wh_tensor *sorted = wh_take(x, order, along);
     wh_tensor *ends = searchsorted(sorted, sorted, true);
-    wh_tensor *counts = WH_MAP(subtract, ends, searchsorted(sorted, sorted, false));
-    wh_tensor *end = wh_take(ends, wh_argmax(counts, last, true), along);
+    wh_tensor *left = WH_MAP(subtract, ends, wh_iota(wh_axes_size(x, WH_AXIS(last)), x));
+    if (wh_kind_of(wh_dtype_of(x)) == WH_KIND_FLOAT)
+        left = WH_MAP(where, WH_MAP(isnan, sorted), wh_scalar_int(0), left);
+    wh_tensor *end = wh_take(ends, wh_argmax(left, last, true), along);
     return wh_move_axis(wh_take(order, WH_MAP(subtract, end, wh_scalar_int(1)), along), last,
                         (int)axis);
 }

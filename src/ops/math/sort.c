@@ -1,5 +1,7 @@
 /* Sorting, and what is built on it or on running sums. */
+#include "base/parallel.h"
 #include "engine/place.h"
+#include "engine/program.h"
 #include "ops/math/number_range.h"
 #include "ops/math/scan.h"
 #include "ops/sparse/sparse.h"
@@ -134,10 +136,53 @@ wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)
     WH_OPERATION("cumsum", cumsum(x, axis));
 }
 
+/* Sets the range of a vector of integers, if a table for it is no longer than twice the vector. */
+static wh_status find_narrow_range(wh_tensor *x, wh_tensor **least, int64_t *size)
+{
+    if (x->rank != 1 || !wh_is_index_dtype(x->dtype) || x->shape[0] < WH_GRAIN / 16 ||
+        wh_current_program() || wh_is_accelerator(x->place))
+        return WH_OK;
+    wh_tensor *low = wh_as_dtype(wh_min(x, 0, NULL, false), WH_INT64);
+    wh_tensor *high = wh_as_dtype(wh_max(x, 0, NULL, false), WH_INT64);
+    if (!low || !high)
+        return wh_failure();
+    WH_TRY(wh_fetch(low));
+    WH_TRY(wh_fetch(high));
+    uint64_t range = (uint64_t)wh_first_int(high) - (uint64_t)wh_first_int(low);
+    *least = low;
+    *size = range < 2 * (uint64_t)x->shape[0] ? (int64_t)range + 1 : 0;
+    return WH_OK;
+}
+
+/* A table of `size` counts takes the place of a sort. */
+static wh_status unique_by_table(wh_tensor *x, wh_tensor *least, int64_t size, wh_tensor **results)
+{
+    wh_tensor *one = wh_as_dtype(wh_scalar_int(1), WH_INT64);
+    wh_tensor *length = wh_scalar_int(x->shape[0]);
+    wh_tensor *slots = wh_subtract(wh_as_dtype(x, WH_INT64), least);
+    wh_tensor *zeros = wh_zero_rows(slots, wh_scalar_int(size));
+    wh_tensor *counts = wh_put(zeros, slots, one, WH_ROWS, WH_SUM);
+    wh_tensor *firsts =
+        wh_put(wh_full_like(zeros, length, WH_AUTO), slots, wh_iota(length, x), WH_ROWS, WH_MIN);
+    wh_tensor *used = wh_item_at(wh_true_indices(counts), 0);
+    wh_tensor *ranks =
+        wh_put(zeros, used, wh_iota(wh_axes_size(used, WH_AXIS(0)), x), WH_ROWS, WH_REPLACE);
+    results[0] = wh_as_dtype(wh_add(used, least), x->dtype);
+    results[1] = wh_take(firsts, used, WH_ROWS);
+    results[2] = wh_take(ranks, slots, WH_ROWS);
+    results[3] = wh_take(counts, used, WH_ROWS);
+    return results[0] && results[1] && results[2] && results[3] ? WH_OK : wh_failure();
+}
+
 static wh_status unique(wh_tensor *x, int64_t axis, bool sort, wh_tensor **results)
 {
     WH_TRY(wh_need_dense(x, "x"));
     WH_TRY(wh_wrap_axis(&axis, x->rank, "axis"));
+    wh_tensor *least = NULL;
+    int64_t size = 0;
+    WH_TRY(sort ? find_narrow_range(x, &least, &size) : WH_OK);
+    if (size)
+        return unique_by_table(x, least, size, results);
     wh_tensor *rows = wh_flatten(wh_unsqueeze(wh_move_axis(wh_detach(x), (int)axis, 0), 1), 1, -1);
     wh_tensor *order = sort ? WH_APPLY(argsort, WH_IN(rows), WH_ATTR(false, true)) : NULL;
     if (!(rows = sort ? wh_take(rows, order, WH_ROWS) : rows))
@@ -153,11 +198,14 @@ static wh_status unique(wh_tensor *x, int64_t axis, bool sort, wh_tensor **resul
     wh_tensor *ends = wh_narrow(bounds, 0, 1, INT64_MAX);
     wh_tensor *groups = wh_run_numbers(ends, line);
     results[1] = sort ? wh_take(order, starts, WH_ROWS) : wh_clone(starts);
-    results[0] = wh_take(x, results[1], (wh_addressing){.axis = axis});
+    /* Integers have no gradient to pass to `x`, and the sorted copy is read in order. */
+    results[0] = x->rank == 1 && x->dtype <= WH_INT64
+                     ? wh_take(wh_drop_axes(rows, WH_AXIS(1)), starts, WH_ROWS)
+                     : wh_take(x, results[1], (wh_addressing){.axis = axis});
     results[2] =
         sort ? wh_put(wh_zeros_view(order, WH_INT64), order, groups, WH_ROWS, WH_REPLACE) : groups;
     results[3] = wh_subtract(ends, starts);
-    return results[0] && results[2] && results[3] ? WH_OK : wh_failure();
+    return results[0] && results[1] && results[2] && results[3] ? WH_OK : wh_failure();
 }
 
 wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4])

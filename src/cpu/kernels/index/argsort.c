@@ -8,13 +8,15 @@
 
 enum {
     LANES = VECTOR_BYTES / 8,
-    BY_COUNTING = 16 * LANES,
+    BY_COUNTING = 32 * LANES,
+    SHORT_LINE = 16,
     LEADING_BITS = 3 * WH_BUCKET_BITS,
     BLOCK = 1024,
     LONG_LINE = 1 << 16
 };
 
 typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 
 typedef struct {
     const char *data;
@@ -82,26 +84,47 @@ WH_INLINE uint64_t leading(packing f, int64_t key)
     return ((uint64_t)key - f.least) >> f.dropped;
 }
 
-static void sort_by_counting(uint64_t *words, int64_t count)
+WH_INLINE void place_strip(int64_t k, const int n, const int32_t *places, const uint64_t *from,
+                           uint64_t *to)
 {
-    int64_t held[BY_COUNTING + LANES];
-    *(longs *)(held + count / LANES * LANES) = (longs){0};
-    memcpy(held, words, (size_t)count * sizeof *held);
-    for (int64_t i = 0; i < count; i += LANES) {
-        longs own = *(const longs *)(held + i);
-        longs even = {0};
-        longs odd = {0};
-        if (count % 2)
-            odd -= held[count - 1] < own;
-#pragma GCC unroll 2
-        for (int64_t j = 0; j + 1 < count; j += 2) {
-            even -= held[j] < own;
-            odd -= held[j + 1] < own;
+    int32_t at[WH_STRIP];
+    uint64_t held[WH_STRIP];
+    for (int i = 0; i < n; i++) {
+        at[i] = places[k + i];
+        held[i] = from[k + i];
+    }
+    for (int i = 0; i < n; i++)
+        to[at[i]] = held[i];
+}
+
+/* Counts on words cut to 32 bits; an insertion sort then mends the few that the cut confused. */
+static void sort_by_counting(packing f, uint64_t *words, uint64_t *scratch, int64_t count)
+{
+    enum { WIDTH = 2 * LANES };
+    const int shift = wh_bits_below(count);
+    const int cut = f.shift + (int)wh_max64(f.bits + shift - 31, 0);
+    int32_t held[BY_COUNTING + 2 * WIDTH];
+    int32_t places[BY_COUNTING + 2 * WIDTH];
+    *(ints *)(held + count) = *(ints *)(held + count + WIDTH) = (ints){0};
+    for (int64_t i = 0; i < count; i++)
+        held[i] = (int32_t)(words[i] >> cut << shift | (uint64_t)i);
+    for (int64_t i = 0; i < count; i += 2 * WIDTH) {
+        const ints own[] = {*(const ints *)(held + i), *(const ints *)(held + i + WIDTH)};
+        ints below[2] = {0};
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < count; j++) {
+            below[0] -= (held[j] - own[0]) >> 31;
+            below[1] -= (held[j] - own[1]) >> 31;
         }
-        int64_t places[LANES];
-        *(longs *)places = even + odd;
-        for (int64_t lane = 0; lane < LANES && i + lane < count; lane++)
-            words[places[lane]] = (uint64_t)held[i + lane];
+        memcpy(places + i, below, sizeof below);
+    }
+    WH_IN_STRIPS(count, place_strip, places, words, scratch);
+    words[0] = scratch[0];
+    for (int64_t i = 1; i < count; i++) {
+        int64_t j = i;
+        for (; j > 0 && __builtin_expect(words[j - 1] > scratch[i], 0); j--)
+            words[j] = words[j - 1];
+        words[j] = scratch[i];
     }
 }
 
@@ -111,7 +134,7 @@ static void sort_words(const int64_t *keys, packing f, uint64_t *words, uint64_t
 {
     const uint64_t position = ((uint64_t)1 << f.shift) - 1;
     if (count <= BY_COUNTING)
-        sort_by_counting(words, count);
+        sort_by_counting(f, words, scratch, count);
     else
         wh_sort_words(words, scratch, count, f.shift, f.bits);
     for (int64_t first = 0, end = 1; f.dropped && first < count; first = end++) {
@@ -151,6 +174,11 @@ static bool is_few(const plan *p)
     return p->n >= 24 && 3 * p->k <= p->n;
 }
 
+WH_INLINE longs smaller(longs a, longs b)
+{
+    return (longs)(((a < b) & a) | (~(a < b) & b));
+}
+
 /* The line is dealt out to 2k or more groups. The k-th of their least keys is a bound that at least
  * k keys meet, and seldom many more; only those are sorted. */
 static void select_line(const plan *p, int64_t start, int64_t *room, int64_t *out)
@@ -161,15 +189,20 @@ static void select_line(const plan *p, int64_t start, int64_t *room, int64_t *ou
     int64_t *block = room + room_for(n);
     int64_t *order = room + 2 * room_for(n);
     int64_t *positions = room + 3 * room_for(n);
-    const int64_t groups = (wh_max64(2 * k, wh_min64(n / 256, 64)) + 7) / 8 * 8;
+    const int64_t groups = (wh_max64(2 * k, wh_min64(n / 128, 256)) + 7) / 8 * 8;
     const int64_t length = groups * wh_ceil_div(BLOCK, groups);
     load_keys(p, start, groups, keys);
     for (int64_t first = 0; first < n; first += length) {
         int64_t count = wh_min64(length, n - first);
         load_keys(p, start + first, count, block);
-        for (int64_t dealt = 0; dealt < count; dealt += groups)
-            for (int64_t i = 0, end = wh_min64(groups, count - dealt); i < end; i++)
-                keys[i] = wh_min64(keys[i], block[dealt + i]);
+        for (int64_t i = count; i % LANES; i++)
+            block[i] = INT64_MAX;
+        for (int64_t i = 0; i < groups; i += LANES) {
+            longs least = *(const longs *)(keys + i);
+            for (int64_t dealt = i; dealt < count; dealt += groups)
+                least = smaller(least, *(const longs *)(block + dealt));
+            *(longs *)(keys + i) = least;
+        }
     }
     sort_keys(keys, groups, order, positions);
     const int64_t bound = keys[order[k - 1]];
@@ -179,6 +212,8 @@ static void select_line(const plan *p, int64_t start, int64_t *room, int64_t *ou
         int64_t count = wh_min64(length, n - first);
         if (length < n)
             load_keys(p, start + first, count, block);
+        if (length < n && span_of(block, count).least > bound)
+            continue;
         for (int64_t at = 0; at < count && (found < k || bound > INT64_MIN); at += 64) {
             int64_t most = bound - (found >= k); /* a later tie cannot be among the first k */
             uint64_t met = 0;
@@ -195,13 +230,57 @@ static void select_line(const plan *p, int64_t start, int64_t *room, int64_t *ou
         out[i] = positions[order[i]];
 }
 
+WH_INLINE void invert_strip(int64_t k, const int n, const int64_t *places, int64_t *order)
+{
+    int64_t at[WH_STRIP];
+    for (int i = 0; i < n; i++)
+        at[i] = places[k + i];
+    for (int i = 0; i < n; i++)
+        order[at[i]] = k + i;
+}
+
+/* The keys of many short lines are loaded at once, and each finds its place by counting. */
+static void sort_short_lines(const plan *p, int64_t first, int64_t stop)
+{
+    const int64_t n = p->n;
+    const int64_t k = p->k;
+    int64_t keys[BLOCK + LANES];
+    int64_t places[BLOCK + LANES];
+    int64_t order[BLOCK];
+    longs lanes = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = lane;
+    for (int64_t count = 0; first < stop; first += count / n) {
+        count = wh_min64(BLOCK / n, stop - first) * n;
+        load_keys(p, first * n, count, keys);
+        *(longs *)(keys + count) = lanes;
+        for (int64_t start = 0; start < count; start += n)
+            for (int64_t i = 0; i < n; i += LANES) {
+                const longs own = *(const longs *)(keys + start + i);
+                longs place = {0};
+                place += start;
+                for (int64_t j = 0; j < n; j++)
+                    place -= (keys[start + j] < own) | ((keys[start + j] == own) & (j - i < lanes));
+                *(longs *)(places + start + i) = place;
+            }
+        WH_IN_STRIPS(count, invert_strip, places, order);
+        for (int64_t start = 0, *out = p->out + first * k; start < count; start += n)
+            for (int64_t i = 0; i < k; i++)
+                *out++ = order[start + i] - start;
+    }
+}
+
 static void sort_parts(void *args, int64_t begin, int64_t end)
 {
     const plan *p = args;
     const int64_t size = room_for(p->n);
     int64_t *room = p->room + begin * 4 * size;
-    for (int64_t line = p->lines * begin / p->parts, stop = p->lines * end / p->parts; line < stop;
-         line++) {
+    const int64_t stop = p->lines * end / p->parts;
+    if (p->n <= SHORT_LINE) {
+        sort_short_lines(p, p->lines * begin / p->parts, stop);
+        return;
+    }
+    for (int64_t line = p->lines * begin / p->parts; line < stop; line++) {
         int64_t *out = p->out + line * p->k;
         if (is_few(p)) {
             select_line(p, line * p->n, room, out);

@@ -5,10 +5,15 @@
 #include "cpu/kernels/kernels.h"
 #include "tensor/folds.h"
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 enum {
     LANES = VECTOR_BYTES / 8,
     COLUMNS = 1024,
     TREE = 8,
+    AHEAD = 4096, /* bytes, along a row */
     NARROW_ROWS = 64,
     ENOUGH_TASKS = 64,
     VARIANTS = WH_NUMBERS + 1

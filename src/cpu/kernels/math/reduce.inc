@@ -52,9 +52,29 @@ WH_INLINE STATE FN(merged)(STATE a, STATE b, const int how)
 {
     if (is_sum(how) || how == WH_PRODUCT)
         return (STATE){is_sum(how) ? a.value + b.value : a.value * b.value, a.at};
+#if defined(IS_REAL) && defined(__AVX512F__)
+    if (!is_search(how)) {
+        __m512d best =
+            how == WH_MAX ? _mm512_max_pd(a.value, b.value) : _mm512_min_pd(a.value, b.value);
+        __mmask8 nan = _mm512_cmp_pd_mask(a.value, b.value, _CMP_UNORD_Q);
+        return (STATE){_mm512_mask_mov_pd(best, nan, _mm512_set1_pd(__builtin_nan(""))), a.at};
+    }
+#elif defined(IS_REAL) && WH_VECTOR_BYTES == 32
+    if (!is_search(how)) {
+        __m256d best =
+            how == WH_MAX ? _mm256_max_pd(a.value, b.value) : _mm256_min_pd(a.value, b.value);
+        return (STATE){_mm256_or_pd(best, _mm256_cmp_pd(a.value, b.value, _CMP_UNORD_Q)), a.at};
+    }
+#endif
     longs better = FN(beats)(b.value, a.value, how);
     return (STATE){(WIDE)choose(better, (longs)b.value, (longs)a.value),
                    choose(better, b.at, a.at)};
+}
+
+WH_INLINE void FN(fetch)(const T *from, int64_t vectors)
+{
+    for (int64_t i = 0; i < vectors * LANES; i += 64 / sizeof(T))
+        __builtin_prefetch(from + i);
 }
 
 /* The vectors at `count` steps from `in`, whose positions go up by `unit` from `at`. Trees of them
@@ -68,8 +88,11 @@ WH_INLINE STATE FN(run)(const T *in, int64_t count, int64_t step, WIDE centre, i
 #define EIGHT(k) FN(merged)(FOUR(k), FOUR((k) + 4), how)
     int64_t k = count < TREE ? 1 : TREE;
     STATE s = count < TREE ? ONE(0) : EIGHT(0);
-    for (; k + TREE <= count; k += TREE)
+    FN(fetch)(in + AHEAD / sizeof(T), unit > 1 ? k : 0);
+    for (; k + TREE <= count; k += TREE) {
+        FN(fetch)(in + k * step + AHEAD / sizeof(T), unit > 1 ? TREE : 0);
         s = FN(merged)(s, EIGHT(k), how);
+    }
 #pragma GCC unroll 1
     for (; k < count; k++)
         s = FN(merged)(s, ONE(k), how);
@@ -169,12 +192,22 @@ WH_INLINE void FN(rows)(const plan *p, int64_t begin, int64_t end, const int how
     }
 }
 
+WH_INLINE void FN(keep)(STATE *kept, STATE s, const int how)
+{
+    kept->value = s.value;
+    if (is_search(how))
+        kept->at = s.at;
+}
+
 /* Work items range over [outer, pieces, strips]. A row's last vector reads on into the next row, or
  * at the tensor's end from a padded copy. */
 WH_INLINE void FN(columns)(const plan *p, int64_t begin, int64_t end, const int how)
 {
     const int64_t inner = p->inner;
     const int64_t block = inner <= 2 * (int64_t)LANES ? NARROW_ROWS : p->n <= 16 ? 16 : TREE;
+    /* A processor loses track of several rows in one page, so each step asks for its share of the
+     * next block. */
+    const bool fetches = block < NARROW_ROWS && inner <= COLUMNS;
     const T *limit = (const T *)p->in + p->outer * p->n * inner;
     STATE held[COLUMNS / LANES];
     T padded[NARROW_ROWS][LANES];
@@ -188,9 +221,19 @@ WH_INLINE void FN(columns)(const plan *p, int64_t begin, int64_t end, const int 
         const int64_t stop = piece == p->pieces - 1 ? p->n : first + p->piece;
         for (int64_t k = first; k < stop; k += block) {
             const int64_t count = wh_min64(block, stop - k);
+            const T *start = (const T *)p->in + (o * p->n + k) * inner;
             STATE *kept = held;
-            for (int64_t column = left; column < right; column += LANES, kept++) {
-                const T *in = (const T *)p->in + (o * p->n + k) * inner + column;
+            int64_t column = left;
+            if (count == TREE && k > first && k + count < stop)
+                for (; column + LANES <= right; column += LANES, kept++) {
+                    FN(fetch)(start + TREE * inner + column * TREE, fetches ? TREE : 0);
+                    WIDE centre = FN(centres)(p, o * inner + column, how);
+                    STATE s = FN(run)(start + column, TREE, inner, centre, k, 1, how);
+                    FN(keep)(kept, FN(merged)(*kept, s, how), how);
+                }
+            for (; column < right; column += LANES, kept++) {
+                const T *in = start + column;
+                FN(fetch)(start + count * inner + column * count, fetches ? count : 0);
                 int64_t step = inner;
                 if (__builtin_expect(limit - in < (count - 1) * inner + LANES, 0)) {
                     memset(padded, 0, (size_t)count * sizeof *padded);
@@ -205,10 +248,8 @@ WH_INLINE void FN(columns)(const plan *p, int64_t begin, int64_t end, const int 
                 int64_t to = (o * p->pieces + piece) * inner + column;
                 if (k + count == stop)
                     FN(store_some)(p, to, s, right - column, how);
-                else if (is_search(how))
-                    *kept = s;
                 else
-                    kept->value = s.value;
+                    FN(keep)(kept, s, how);
             }
         }
         strip = strip + 1 < p->strips ? strip + 1 : 0;

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-enum { COLUMNS = 512, LEAST_COLUMNS = 16, TURNS = 4, BEFORE = WH_PROD_GRAD + 1, VARIANTS };
+enum { COLUMNS = 512, LEAST_COLUMNS = 16, TURNS = 4, AHEAD = 16 };
+enum { BEFORE = WH_PROD_GRAD + 1, VARIANTS };
 
 typedef struct {
     const void *x, *y, *z;

@@ -40,6 +40,22 @@ WH_INLINE void FN(step)(const plan *p, ACC *total, int64_t *record, int64_t at, 
     }
 }
 
+/* Asks for elements that are soon needed. A processor's prefetcher loses track of short lines that
+ * take turns or run backwards, and of parts of rows. */
+WH_INLINE void FN(fetch)(const plan *p, int64_t first, int64_t count, const int how)
+{
+    for (int64_t at = first; at < first + count; at += 64 / sizeof(T)) {
+        __builtin_prefetch((const T *)p->x + at);
+        if (how == WH_RECURRENCE || how == WH_CUMPROD_GRAD)
+            __builtin_prefetch((const T *)p->y + at);
+        if (how == WH_CUMPROD_GRAD)
+            __builtin_prefetch((const T *)p->z + at);
+        __builtin_prefetch((char *)p->out + at * (is_search(how) ? 8 : sizeof(T)), 1);
+        if (is_search(how))
+            __builtin_prefetch((int64_t *)p->out + at + 8, 1);
+    }
+}
+
 WH_INLINE void FN(lines)(const plan *p, int64_t first, const int count, const int how)
 {
     ACC totals[TURNS];
@@ -51,8 +67,11 @@ WH_INLINE void FN(lines)(const plan *p, int64_t first, const int count, const in
         starts[i] = (first + i - column) * p->n + column;
         totals[i] = FN(start)(p, first + i, how);
     }
+    const bool short_rows = count == TURNS && p->inner == 1 && p->n <= COLUMNS;
     for (int64_t turn = 0; turn < p->n; turn++) {
         int64_t k = runs_back(how) ? p->n - 1 - turn : turn;
+        if (short_rows && turn % 2 == 0)
+            FN(fetch)(p, (first + TURNS) * p->n + turn * TURNS, 1, how);
 #pragma GCC unroll 4
         for (int i = 0; i < count; i++)
             FN(step)(p, totals + i, records + i, starts[i] + k * p->inner, k, how);
@@ -73,6 +92,8 @@ WH_INLINE void FN(strip)(const plan *p, int64_t item, const int how)
     for (int64_t turn = 0; turn < p->n; turn++) {
         int64_t k = runs_back(how) ? p->n - 1 - turn : turn;
         int64_t at = (o * p->n + k) * p->inner + left;
+        int64_t ahead = wh_max64(0, wh_min64(p->n - 1, runs_back(how) ? k - AHEAD : k + AHEAD));
+        FN(fetch)(p, at + (ahead - k) * p->inner, width, how);
         for (int64_t i = 0; i < width; i++)
             FN(step)(p, totals + i, records + i, at + i, k, how);
     }
