@@ -63,6 +63,8 @@ CPU: Targets = {
         )
         for backward in ("", ", with backward")
     },
+    "topk": [Target(1.5, TORCH)],
+    "topk, with backward": [Target(1.5, TORCH)],
     "ordinary operations": [Target(1.5, floor=0.9)],
     "ordinary operations, with backward": [Target(1.5, floor=0.9)],
     **{

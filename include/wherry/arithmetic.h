@@ -197,7 +197,7 @@ WH_API wh_tensor *wh_corrcoef(wh_tensor *x);
 WH_API wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis);
 
 /* Running products, in the dtype of `x`, and the logarithms of running sums of exp(x).
- * Cost: log2(size of the axis) passes over `x`. */
+ * Cost: O(elements) for real floats on the CPU; otherwise log2(size of the axis) passes. */
 WH_API wh_tensor *wh_cumprod(wh_tensor *x, int64_t axis);
 WH_API wh_tensor *wh_logcumsumexp(wh_tensor *x, int64_t axis);
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fault_injection import check_in_turn
 from oracle import (
     array,
     assert_close,
@@ -204,3 +205,24 @@ def test_the_thread_count_changes_no_bit(shape, axis):
     on_each_thread_count(lambda: x.round().argsort(axis))
     on_each_thread_count(lambda: x.round().topk(2, axis).indices)
     on_each_thread_count(lambda: lines @ x.flatten()[: shape[axis]])
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda x: x.flatten().argsort(),
+        lambda x: x.topk(3, 0),
+        lambda x: x[:50].round().unique(axis=0),
+        lambda x: x[:, 0].astype("int64").unique(True, True, True),
+        lambda x: x[:900].median(0),
+        lambda x: x.argmax(0),
+        lambda x: wherry.grad(x.var(0), x),
+        lambda x: wherry.grad(x.prod(1) + x.cumprod(1).sum(1), x),
+        lambda x: x[:50].logcumsumexp(1),
+        lambda x: x[:, 0] @ x,
+        lambda x: wherry.grad(wherry.cdist(x[:9], x[:5], 1), x),
+    ],
+)
+def test_any_allocation_may_fail(work):
+    x = tensor(sample((22_000, 3), "float32"), grad=True)
+    assert check_in_turn(lambda: work(x)) > 0

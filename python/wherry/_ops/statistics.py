@@ -300,13 +300,16 @@ def trapezoid(
 ) -> Tensor:
     """Integrate `y` along `axis` by the trapezoid rule, at the points `x` or `dx` apart."""
     if x is None and y.dtype in (DataType.FLOAT32, DataType.FLOAT64) and not y.is_sparse():
-        points = _C.shape(y)[wrap_axis("trapezoid", axis, y.ndim)]
+        along = wrap_axis("trapezoid", axis, y.ndim)
+        points = _C.shape(y)[along]
         if points > 1 and isinstance(dx, int | float | None):  # a product reads `y` only once
             step = 1 if dx is None else dx
             with device_guard(y):
                 end = full([1], step / 2, y.dtype)
                 weights = _C.concat([end, full([points - 2], step, y.dtype), end], 0)
-            return _C.matmul(y.moveaxis(axis, -1), weights)
+            if along == y.ndim - 1:
+                return _C.matmul(y, weights)
+            return _C.matmul(weights, y if along == y.ndim - 2 else y.moveaxis(along, -2))
     return _C.sum(_areas("trapezoid", y, x, dx, axis), axis, False)
 
 

@@ -69,12 +69,15 @@ static wh_tensor *row_squares(wh_tensor *x)
 }
 
 /* Where rounding leaves nothing positive, the distance and its gradient are 0. */
+static wh_tensor *safe_root(wh_tensor *squares)
+{
+    wh_tensor *none = WH_MAP(less_equal, squares, ZERO);
+    return WHERE(none, ZERO, WH_MAP(sqrt, WHERE(none, ONE, squares)));
+}
+
 static wh_tensor *root_of_sum(wh_tensor *products, wh_tensor *rows, wh_tensor *columns)
 {
-    wh_chain chain = wh_begin_chain(products);
-    wh_tensor *squares = chain.failed ? NULL : ADD(ADD(products, rows), columns);
-    wh_tensor *none = WH_MAP(less_equal, squares, ZERO);
-    return wh_end_chain(chain, WHERE(none, ZERO, WH_MAP(sqrt, WHERE(none, ONE, squares))));
+    WH_RETURN_FUSED(products, safe_root(ADD(ADD(products, rows), columns)));
 }
 
 static wh_tensor *distances_by_product(wh_tensor *x, wh_tensor *y)

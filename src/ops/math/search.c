@@ -122,17 +122,20 @@ static void data_range(wh_tensor *x, wh_tensor **low, wh_tensor **high)
 }
 
 /* One more bin takes what lies outside. */
-static wh_tensor *bins_of(wh_tensor *x, wh_tensor *low, wh_tensor *high, int64_t bins)
+static wh_tensor *bin_numbers(wh_tensor *x, wh_tensor *low, wh_tensor *high, wh_tensor *width,
+                              int64_t bins)
 {
     wh_tensor *count = wh_scalar_int(bins);
-    wh_tensor *width = WH_MAP(subtract, high, low);
-    wh_chain chain = wh_begin_chain(x);
-    x = chain.failed ? NULL : x;
     wh_tensor *place = WH_MAP(divide, WH_MAP(multiply, WH_MAP(subtract, x, low), count), width);
-    wh_tensor *inside =
-        WH_MAP(logical_and, WH_MAP(greater_equal, x, low), WH_MAP(less_equal, x, high));
-    wh_tensor *bin = WH_MAP(minimum, wh_as_dtype(place, WH_INT64), wh_scalar_int(bins - 1));
-    return wh_end_chain(chain, WH_MAP(where, inside, bin, count));
+    wh_tensor *bin = WH_MAP(minimum, place, wh_scalar_int(bins - 1));
+    bin = WH_MAP(where, WH_MAP(less_equal, x, high), bin, count);
+    return wh_as_dtype(WH_MAP(where, WH_MAP(greater_equal, x, low), bin, count), WH_INT64);
+}
+
+static wh_tensor *bins_of(wh_tensor *x, wh_tensor *low, wh_tensor *high, wh_tensor *width,
+                          int64_t bins)
+{
+    WH_RETURN_FUSED(x, bin_numbers(x, low, high, width, bins));
 }
 
 static wh_tensor *histogram(wh_tensor *x, wh_tensor *weights, int64_t bins, double from, double to,
@@ -162,8 +165,8 @@ static wh_tensor *histogram(wh_tensor *x, wh_tensor *weights, int64_t bins, doub
     wh_tensor *terms = weights ? wh_as_dtype(wh_flatten(weights, 0, -1), wide)
                                : wh_as_dtype(wh_scalar_int(1), WH_INT64);
     wh_tensor *zeros = wh_zeros_view(wh_zero_rows(x, wh_scalar_int(bins + 1)), wh_dtype_of(terms));
-    wh_tensor *sums =
-        wh_narrow(wh_put(zeros, bins_of(x, low, high, bins), terms, WH_ROWS, WH_SUM), 0, 0, bins);
+    wh_tensor *sums = wh_narrow(
+        wh_put(zeros, bins_of(x, low, high, width, bins), terms, WH_ROWS, WH_SUM), 0, 0, bins);
     if (density)
         sums = WH_MAP(divide, wh_as_dtype(sums, wide),
                       WH_MAP(multiply, wh_sum(sums, 0, NULL, false), WH_MAP(divide, width, count)));

@@ -129,12 +129,22 @@ static void multiply_blocks(void *args, int64_t begin, int64_t end)
     }
 }
 
+/* OpenBLAS runs AVX2 kernels on a processor that it does not know, and AVX-512 tiles beat those. */
+static bool is_blas_faster(wh_dtype dtype)
+{
+#ifdef __AVX512F__
+    if (wh_kind_of(dtype) == WH_KIND_FLOAT && strstr(wh_blas(), "Haswell"))
+        return false;
+#endif
+    return dtype != WH_INT64 && wh_have_blas();
+}
+
 static method method_for(const product *g, wh_dtype dtype)
 {
     int64_t least = wh_min64(wh_min64(g->m, g->n), g->k);
-    if (dtype != WH_INT64 && least >= (wh_kind_of(dtype) == WH_KIND_COMPLEX ? 16 : BLAS_FROM) &&
-        g->n <= INT_MAX && g->k <= INT_MAX && suits_blas(g->a, g->m, g->k) &&
-        suits_blas(g->b, g->k, g->n) && wh_have_blas())
+    if (least >= (wh_kind_of(dtype) == WH_KIND_COMPLEX ? 16 : BLAS_FROM) && g->n <= INT_MAX &&
+        g->k <= INT_MAX && suits_blas(g->a, g->m, g->k) && suits_blas(g->b, g->k, g->n) &&
+        is_blas_faster(dtype))
         return BY_BLAS;
     if (wh_kind_of(dtype) != WH_KIND_FLOAT || least > THIN)
         return BY_TILES;
