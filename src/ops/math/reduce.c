@@ -151,7 +151,8 @@ wh_tensor *wh_sum_terms(int how, wh_tensor *x, int64_t mask, bool keepdim)
 {
     static const wh_prim *const prims[] = {&wh_prim_sum_squares, &wh_prim_sum_deviations,
                                            &wh_prim_sum_numbers};
-    return (x = wh_widen(x)) ? reduce_mask(prims[how - WH_SQUARES], x, mask, keepdim) : NULL;
+    x = wh_widen(x);
+    return x ? reduce_mask(prims[how - WH_SQUARES], x, mask, keepdim) : NULL;
 }
 
 /* Only a sum is 0 over an empty axis, so the other reductions need the dense form. */
