@@ -162,6 +162,7 @@ SMOOTH = {
     ),
     "soft": lambda x, w: F.cross_entropy(x, x * x * w[0], soft_label=True),
     "pad": lambda x, w: F.pad(x, [2, -1], value=w[0]),
+    "interpolate": lambda x, w: F.interpolate(x * w[0], [5], mode="linear"),
     "reflecting": lambda x, w: F.pad(x, [1, 1], "reflect") * w[0],
 }
 
@@ -216,6 +217,21 @@ def test_padding_in_each_mode(layout, mode, dtype):
 def test_cropping_past_the_other_border():
     y = F.pad(wherry.ones([2, 3]), [0, 0, -4, 3], value=7)
     assert y.tolist() == [[7, 7], [7, 7]]
+
+
+@pytest.mark.parametrize("layout", ["NCW", "NWC"])
+@pytest.mark.parametrize(("old", "new"), [(1, 5), (2, 3000), (40, 7), (40, 61)])
+def test_interpolation_is_a_product_with_its_weights(old, new, layout):
+    places = np.linspace(0, old - 1, new)
+    weights = np.stack([np.interp(places, np.arange(old), unit) for unit in np.eye(old)])
+    x, g = sample([3, 67, old]), sample([3, 67, new], seed=1)
+    order = (0, 1, 2) if layout == "NCW" else (0, 2, 1)
+
+    def resized(x):
+        y = F.interpolate(x.transpose(order), [new], None, "linear", True, data_format=layout)
+        return y.transpose(order)
+
+    assert_all_close(with_gradients(resized, g, x), [x @ weights, g @ weights.T], "float64")
 
 
 STREAMED = {

@@ -1,9 +1,10 @@
 /* The primitive `pad`, in one pass. A row runs along the last padded axis, and each of its cells is
  * all that follows that axis. */
+#include "cpu/kernels/plane.h"
 #include "cpu/kernels/sink.h"
 #include "tensor/padding.h"
 
-enum { ROW_COST = 16, SHORT_ROW = 1024, AHEAD = 2048 };
+enum { ROW_COST = 16, SHORT_ROW = 1024 };
 
 typedef struct {
     const wh_call *call;
@@ -13,29 +14,11 @@ typedef struct {
     _Alignas(16) char constants[SHORT_ROW];
 } plan;
 
-/* memcpy, without a call for a short row or a border. */
-WH_INLINE void copy_bytes(char *to, const char *from, int64_t bytes)
-{
-    if (bytes == 4) {
-        memcpy(to, from, 4);
-    } else if (bytes >= 8 && bytes <= 16) {
-        memcpy(to, from, 8);
-        memcpy(to + bytes - 8, from + bytes - 8, 8);
-    } else if (bytes >= 32 && bytes <= 128) {
-        const int64_t last = bytes - 32;
-#pragma GCC unroll 4
-        for (int64_t at = 0; at < 128; at += 32)
-            memcpy(to + wh_min64(at, last), from + wh_min64(at, last), 32);
-    } else {
-        memcpy(to, from, (size_t)bytes);
-    }
-}
-
 /* Puts `bytes` at `to`, from `from` or, if it is NULL, of the constant. Returns their end. Without
  * `out`, the row has been claimed already, and is no longer than the constants. */
 WH_INLINE char *put(const plan *p, sink *out, char *to, const char *from, int64_t bytes)
 {
-    if (!out && bytes)
+    if (!out)
         copy_bytes(to, from ? from : p->constants, bytes);
     for (int64_t at = 0; out && at < bytes; at += SHORT_ROW) {
         int64_t count = wh_min64(SHORT_ROW, bytes - at);
@@ -92,7 +75,7 @@ static void pad_rows(void *args, int64_t begin, int64_t end)
         }
         const char *from = sources[axis] < 0 ? NULL : data + sources[axis] * size * p->cell;
         if (from)
-            __builtin_prefetch(from + AHEAD), __builtin_prefetch(from + AHEAD + SINK_LINE);
+            fetch_far(from + FAR_AHEAD, wh_min64(size * p->cell, FAR_AHEAD));
         if (bytes <= SHORT_ROW)
             put_row(p, NULL, claim(&out, to, bytes), from, size, first, last);
         else
