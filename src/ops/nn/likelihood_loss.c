@@ -238,7 +238,8 @@ static wh_tensor *nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight
         weight ? WH_MAP(where, counted, wh_take(weight, index, WH_ROWS), zero) : counted;
     wh_tensor *picked = wh_take(input, index, (wh_addressing){.axis = 1, .along = true});
     /* A sample of no weight counts for nothing, even if its probability is 0. */
-    wh_tensor *loss = WH_MAP(multiply, WH_MAP(where, factor, wh_neg(picked), zero), factor);
+    wh_tensor *loss = WH_MAP(where, factor, wh_neg(picked), zero);
+    loss = weight ? WH_MAP(multiply, loss, factor) : loss;
     if (reduction != WH_REDUCE_MEAN)
         return wh_reduce_loss(wh_drop_axes(loss, WH_AXIS(1)), reduction, dtype);
     wh_tensor *total = wh_sum(factor, 0, NULL, false);

@@ -25,7 +25,7 @@ enum {
     SHORTEST_LINE = 64,
     TILE_COLUMNS = 512,
     PIECE = 128,
-    AHEAD = 512
+    AHEAD = 2048
 };
 
 typedef struct {

@@ -13,9 +13,9 @@ WH_INLINE FN(doubles) FN(widened)(const T *x)
 WH_INLINE void FN(ask_for)(const T *x, const T *g, int64_t count, const bool with_g)
 {
     for (int64_t k = 0; k < count; k += 64 / (int64_t)sizeof(T)) {
-        __builtin_prefetch(x + k);
+        __builtin_prefetch(x + k, 0, 2);
         if (with_g)
-            __builtin_prefetch(g + k);
+            __builtin_prefetch(g + k, 0, 2);
     }
 }
 
@@ -92,7 +92,8 @@ WH_INLINE void FN(sum_tile)(const sample *s, tile t, double *sums, const bool wi
     (x + at + k * run, g + at + k * run, run, center[k], sums + k, p->columns, with_g);
     for (; at + 3 * line + t.count <= t.stop; at += 4 * line)
         for (int64_t k = 0; k < t.count; k += 64) {
-            const int64_t count = wh_min64(64, t.count - k), next = at + 4 * line + k;
+            const int64_t count = wh_min64(64, t.count - k),
+                          next = at + wh_max64(4 * line, AHEAD) + k;
             for (int i = 0; i < 4; i++)
                 FN(ask_for)(x + next + i * line, g + next + i * line, count, with_g);
             FN(sum_lines)(x + at + k, g + at + k, 4, count, center + k, sums + k, line, with_g);
@@ -136,6 +137,7 @@ WH_INLINE void FN(write)(const plan *p, sink *out, int64_t at, int64_t n, const 
         INDEPENDENT for (int64_t k = 0; k < n; k++) y[k] = g[k] * gain[k * step];
 }
 
+/* A large sample is written from its end, which the sums have left in the cache. */
 static void FN(write_tiles)(void *args, int64_t begin, int64_t end)
 {
     const sample *s = args;
@@ -143,7 +145,7 @@ static void FN(write_tiles)(void *args, int64_t begin, int64_t end)
     sink out;
     open_sink(&out, p->call->out[0]);
     for (int64_t number = begin; number < end; number++) {
-        tile t = tile_of(s, number);
+        tile t = tile_of(s, p->chunks > 1 ? number : p->parts * p->blocks - 1 - number);
         const T *c = (const T *)s->coefficients + t.first;
         for (int64_t at = t.start; at < t.stop; at += p->line)
             if (p->run == 1)

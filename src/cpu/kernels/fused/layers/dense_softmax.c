@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { ROW_COST = 32, STRIP_BYTES = 1024, RUN = 256, AHEAD = 2048 };
+enum { ROW_COST = 32, STRIP_BYTES = 1024, RUN = 256, AHEAD = 8192 };
 
 /* What a sweep does with each element of x, and of a gradient or label g, given a line's numbers a
  * to c. */

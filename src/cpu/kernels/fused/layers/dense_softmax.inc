@@ -118,9 +118,9 @@ WH_INLINE T FN(sweep_row)(const sweep how, FN(line) l, int64_t n, T a, T b, T c)
     int64_t k = 0;
     for (; k + LANES <= n; k += LANES) {
         if (how == POWERS || how == KEPT_POWERS || how >= SLOPES)
-            __builtin_prefetch(l.x + k + ahead);
+            __builtin_prefetch(l.x + k + ahead, 0, 2);
         if (how >= SLOPES || ((how == POWERS || how == KEPT_POWERS) && l.g != l.x))
-            __builtin_prefetch(l.g + k + ahead);
+            __builtin_prefetch(l.g + k + ahead, 0, 2);
         lanes = FN(visit)(how, l, k, LANES, true, lanes, as, bs, cs);
         if (how != LARGEST && __builtin_expect((k + LANES) % (RUN * LANES) == 0, 0)) {
             sum += FN(total)(lanes);

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { ROW_COST = 32, COLUMNS = 64, PIECE = 256, AHEAD = 512 };
+enum { ROW_COST = 32, COLUMNS = 64, PIECE = 256, AHEAD = 2048 };
 
 typedef struct {
     const void *x, *weight, *third; /* the bias, or the result's gradient */
@@ -106,9 +106,9 @@ WH_INLINE FN(row) FN(measure)(const plan *p, const T *x, const T *g, bool with_g
         VEC lanes[4] = {{0}};
         for (int64_t stop = wh_min64(n, k + 32 * LANES); k < stop; k += LANES) {
             bool whole = k + LANES <= n;
-            __builtin_prefetch(x + k + wh_max64(n, AHEAD));
+            __builtin_prefetch(x + k + wh_max64(n, AHEAD), 0, 2);
             if (with_g)
-                __builtin_prefetch(g + k + wh_max64(n, AHEAD));
+                __builtin_prefetch(g + k + wh_max64(n, AHEAD), 0, 2);
             VEC d = whole ? FN(load)(x + k) - center
                           : FN(choose)(FN(first_lanes)(n - k), FN(load_part)(x + k, n - k) - center,
                                        (VEC){0});

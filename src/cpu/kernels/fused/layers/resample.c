@@ -18,14 +18,16 @@ typedef struct {
     int64_t from, to, inner; /* the axis's length in x and in y */
     int64_t *starts;         /* of each position's taps */
     tap *taps;
+    bool adjoint; /* without it, each position has two taps */
 } plan;
 
 #define TEMPLATE "cpu/kernels/fused/layers/resample.c"
 #include "cpu/kernels/each_dtype.inc"
 
 /* A counting sort of the two taps of each new position, by the position that they add to. */
-static void list_taps(const plan *p, const wh_tensor *places, bool adjoint)
+static void list_taps(const plan *p, const wh_tensor *places)
 {
+    const bool adjoint = p->adjoint;
     const double last = (double)((adjoint ? p->to : p->from) - 1);
     memset(p->starts, 0, (size_t)(p->to + 2) * sizeof(int64_t));
     for (int filling = 0; filling < 2; filling++) {
@@ -55,6 +57,7 @@ wh_status K(resample)(const wh_call *call)
     const int axis = (int)call->attr[0];
     plan p = {.x = x,
               .y = y,
+              .adjoint = call->variant,
               .from = x->shape[axis],
               .to = y->shape[axis],
               .inner = wh_extent(x, axis + 1, x->rank)};
@@ -62,7 +65,7 @@ wh_status K(resample)(const wh_call *call)
     p.taps = p.starts ? wh_alloc(places->shape[0], 2 * sizeof(tap)) : NULL;
     if (p.taps) {
         const bool single = x->dtype == WH_FLOAT32;
-        list_taps(&p, places, call->variant);
+        list_taps(&p, places);
         if (p.inner == 1)
             wh_parallel_for(wh_extent(x, 0, axis), LINES * wh_grain(LINES * (p.from + p.to)),
                             single ? lines_f32 : lines_f64, &p);
@@ -79,7 +82,15 @@ wh_status K(resample)(const wh_call *call)
 WH_INLINE void FN(some_lines)(const plan *p, const T *x, T *restrict y, const int count)
 {
     const int64_t from = p->from, to = p->to;
-    for (int64_t j = 0; j < to; j++) {
+    for (int64_t j = 0; !p->adjoint && j < to; j++) {
+        const tap low = p->taps[2 * j], high = p->taps[2 * j + 1];
+#pragma GCC unroll 8
+        for (int i = 0; i < count; i++)
+            y[i * to + j] = (T)low.weight * x[i * from + low.source] +
+                            (T)high.weight * x[i * from + high.source];
+        __builtin_prefetch(x + count * (from + low.source));
+    }
+    for (int64_t j = 0; p->adjoint && j < to; j++) {
         double sums[LINES] = {0};
         for (const tap *t = p->taps + p->starts[j]; t < p->taps + p->starts[j + 1]; t++)
 #pragma GCC unroll 8
