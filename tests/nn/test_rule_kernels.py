@@ -89,3 +89,18 @@ def test_a_step_of_a_few_rows_costs_those_rows(name, dtype, traced, resting_byte
     step(wherry.to_tensor([7, 5]))
     assert _C.take_peak_bytes() - resting < 1 << 16
     assert np.flatnonzero(table.numpy()[:, 0] != 1).tolist() == [5, 7, 9]
+
+
+def test_the_steps_of_a_users_update_are_fused(resting_bytes):
+    class Powers(optimizer.Optimizer):
+        def update(self, value, grad, state, rate, options):
+            terms = [grad * k for k in range(1, 7)]
+            return value - rate * sum(terms)
+
+    w = nn.Parameter(wherry.ones([1 << 16]))
+    w.grad = wherry.ones([1 << 16])
+    rule = Powers(1.0, [w])
+    resting = resting_bytes()
+    rule.step()
+    assert _C.take_peak_bytes() - resting < 4 * (4 << 16)
+    assert (w.numpy() == -20).all()

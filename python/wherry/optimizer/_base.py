@@ -8,6 +8,7 @@ from typing import Any, ClassVar, SupportsFloat, TypeAlias
 
 from .. import _C
 from .._core import modes as _mode
+from .._core.constants import LEAST_FUSED
 from .._core.places import HOST
 from .._core.programs import Program
 from .._core.tensor import Tensor
@@ -195,8 +196,8 @@ class Optimizer(Stateful):
     ) -> None:
         """Step by the rule's kernel; or run `update` on copies, and add its results to `writes`."""
         name, parameter, options = type(self).__name__, slot.parameter, self._options_for(slot)
-        for write in writes.pop(_C.storage_address(parameter), ()) if writes else ():
-            _C.write_update(name, *write)  # the parameter is tied to an earlier one
+        if writes and (tied := writes.pop(_C.storage_address(parameter), None)):
+            _C.all_or_nothing(self._write, {0: tied})  # those of an earlier parameter
         decay, decoupled = float(decay), self.decoupled_decay
         by_rows = options.get("lazy_mode") or (self.ignores_zero_grad and decay == 0)
         if self._kernel_rule and (rule := self._kernel_rule(options)):
@@ -260,17 +261,26 @@ class Optimizer(Stateful):
         return [pair for part in parts for pair in part]
 
     def _apply(self, pairs: Pairs) -> None:
-        apply = self._update_each if self._fused_update else self._compute_then_write
-        _C.all_or_nothing(apply, self._clipped(pairs) if self._clips else pairs)
-
-    def _compute_then_write(self, pairs: Pairs) -> None:
         """Writing last means that an `update` that raises changes nothing, on any device."""
+        pairs = self._clipped(pairs) if self._clips else pairs
+        if self._fused_update:
+            _C.all_or_nothing(self._update_each, pairs)
+        elif self._kernel_rule or not _mode.in_dynamic_mode():
+            _C.all_or_nothing(lambda pairs: self._write(self._computed(pairs)), pairs)
+        else:  # a transaction would keep the steps of `update` from being fused
+            writes = _C.call_deferring(_C.memos_new(), LEAST_FUSED, self._computed, (pairs,), {})
+            _C.all_or_nothing(self._write, writes)
+
+    def _computed(self, pairs: Pairs) -> Writes:
         writes: Writes = {}
         with no_grad():
             self._update_each(pairs, partial(self._compute_update, writes))
-            for own in writes.values():
-                for write in own:
-                    _C.write_update(type(self).__name__, *write)
+        return writes
+
+    def _write(self, writes: Writes) -> None:
+        for own in writes.values():
+            for write in own:
+                _C.write_update(type(self).__name__, *write)
 
     def _update_each(self, pairs: Pairs, update: Any = None) -> None:
         update = update or self._fused_update
