@@ -65,6 +65,7 @@ CPU: Targets = {
     },
     "topk": [Target(1.5, TORCH)],
     "topk, with backward": [Target(1.5, TORCH)],
+    "rows, columns and subgraphs": [Target(1, ("SciPy",), floor=1)],
     "ordinary operations": [Target(1.5, floor=0.9)],
     "ordinary operations, with backward": [Target(1.5, floor=0.9)],
     **{

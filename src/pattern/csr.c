@@ -119,7 +119,7 @@ wh_csr *wh_csr_share(const wh_csr *owner)
     wh_csr *r = wh_object_new(sizeof *r, finish_csr);
     if (!r)
         return NULL;
-    r->owner = wh_object_retain((void *)owner);
+    r->owner = wh_object_retain(owner->owner ? owner->owner : (void *)owner);
     r->count = owner->count;
     r->starts = owner->starts;
     r->cols = owner->cols;

@@ -162,7 +162,7 @@ static wh_pattern *merge_csr(wh_merge *m, wh_pattern *a, wh_pattern *b, bool all
     return wh_pattern_from_csr(2, a->shape, g.c, true);
 }
 
-const wh_pattern_key wh_union_origin = {NULL};
+const wh_pattern_key wh_union_origin = {NULL}, wh_intersection_origin = {NULL};
 
 wh_merge *wh_merge_patterns(wh_pattern *a, wh_pattern *b, bool all, wh_pattern **merged)
 {

@@ -12,8 +12,8 @@ typedef struct {
     int64_t row, a, b, either;
 } wh_merge_mark;
 
-/* For each position of the union, which patterns store it. A union keeps this under
- * wh_union_origin, so that values can follow without a second merge. */
+/* For each position of the union, which patterns store it. A union or an intersection keeps this
+ * under its key below, so that values can follow without a second merge. */
 typedef struct {
     wh_object object;
     uint64_t serials[2];
@@ -22,7 +22,7 @@ typedef struct {
     uint8_t *sides;       /* those of a part start at wh_part_offset */
 } wh_merge;
 
-extern const wh_pattern_key wh_union_origin;
+extern const wh_pattern_key wh_union_origin, wh_intersection_origin;
 
 /* Each part has room for all of its entries, and for a write that overshoots. */
 enum { WH_MERGE_SLACK = 8 };

@@ -104,9 +104,16 @@ const int64_t *wh_pattern_axis(const wh_pattern *p, int axis, int64_t begin, int
     const int64_t *lines = wh_pattern_lines(p, columns, begin, end, buffer);
     if (p->rank == 2)
         return lines;
-    int64_t period = columns ? 1 : wh_product(p->rank - 2 - axis, p->shape + axis + 1);
-    for (int64_t k = 0; k < end - begin; k++)
-        buffer[k] = lines[k] / period % p->shape[axis];
+    bool batch = axis < p->rank - 2;
+    int64_t period = batch ? wh_product(p->rank - 2 - axis, p->shape + axis + 1) : p->shape[axis];
+    /* The entries go block by block, so only a new block needs a division. */
+    for (int64_t k = 0, origin = 0, block = 0; k < end - begin; k++) {
+        if (lines[k] - origin >= period) {
+            origin = lines[k] / period * period;
+            block = lines[k] / period % p->shape[axis];
+        }
+        buffer[k] = batch ? block : lines[k] - origin;
+    }
     return buffer;
 }
 
@@ -233,9 +240,57 @@ wh_tensor *wh_map_new(int64_t count, int64_t limit)
     return wh_tensor_new(limit > INT32_MAX ? WH_INT64 : WH_INT32, 1, &count);
 }
 
+void wh_offsets_in(const wh_pattern *p, const int64_t *shape, int64_t begin, int64_t count,
+                   int64_t *restrict offsets)
+{
+    int64_t buffer[WH_PATTERN_BLOCK];
+    bool started = false;
+    for (int d = 0; d < p->rank; d++) {
+        if (shape[d] == 1)
+            continue;
+        const int64_t *axis = wh_pattern_axis(p, d, begin, begin + count, buffer);
+        if (started)
+            for (int64_t k = 0, size = shape[d]; k < count; k++)
+                offsets[k] = offsets[k] * size + axis[k];
+        else
+            memcpy(offsets, axis, (size_t)count * sizeof *offsets);
+        started = true;
+    }
+    if (!started)
+        memset(offsets, 0, (size_t)count * sizeof *offsets);
+}
+
+typedef struct {
+    const wh_pattern *pattern;
+    const int64_t *shape;
+    wh_tensor *map;
+} offsets_job;
+
+static void fill_offsets(void *args, int64_t begin, int64_t end)
+{
+    const offsets_job *job = args;
+    int64_t buffer[WH_PATTERN_BLOCK];
+    void *to = wh_data(job->map);
+    bool wide = job->map->dtype == WH_INT64;
+    for (int64_t count = 0; begin < end; begin += count) {
+        count = wh_min64(WH_PATTERN_BLOCK, end - begin);
+        wh_offsets_in(job->pattern, job->shape, begin, count,
+                      wide ? (int64_t *)to + begin : buffer);
+        for (int64_t k = 0; !wide && k < count; k++)
+            ((int32_t *)to)[begin + k] = (int32_t)buffer[k];
+    }
+}
+
+wh_tensor *wh_offsets_map(const wh_pattern *p, const int64_t *shape)
+{
+    wh_tensor *map = wh_map_new(p->nnz, wh_product(p->rank, shape));
+    if (map)
+        wh_parallel_for(p->nnz, WH_GRAIN, fill_offsets, &(offsets_job){p, shape, map});
+    return map;
+}
+
 typedef struct {
     wh_object object;
-    const wh_pattern *pattern;
     wh_tensor *tensor;
 } offsets_cache;
 
@@ -244,39 +299,13 @@ static void finish_offsets(void *self)
     wh_release(((offsets_cache *)self)->tensor);
 }
 
-static void fill_offsets(void *args, int64_t begin, int64_t end)
-{
-    const offsets_cache *cache = args;
-    const wh_pattern *p = cache->pattern;
-    int64_t buffer[WH_PATTERN_BLOCK];
-    void *to = wh_data(cache->tensor);
-    for (int64_t count = 0; begin < end; begin += count) {
-        count = wh_min64(WH_PATTERN_BLOCK, end - begin);
-        for (int d = 0; d < p->rank; d++) {
-            const int64_t *axis = wh_pattern_axis(p, d, begin, begin + count, buffer);
-            int64_t size = p->shape[d];
-            if (cache->tensor->dtype == WH_INT64)
-                for (int64_t k = 0, *offsets = (int64_t *)to + begin; k < count; k++)
-                    offsets[k] = (d ? offsets[k] * size : 0) + axis[k];
-            else
-                for (int32_t k = 0, *offsets = (int32_t *)to + begin; k < (int32_t)count; k++)
-                    offsets[k] = (d ? offsets[k] * (int32_t)size : 0) + (int32_t)axis[k];
-        }
-    }
-}
-
 static void *build_offsets(wh_pattern *p)
 {
     offsets_cache *cache = wh_object_new(sizeof *cache, finish_offsets);
-    if (cache)
-        cache->tensor = wh_map_new(p->nnz, wh_product(p->rank, p->shape));
-    if (!cache || !cache->tensor) {
-        wh_object_release(cache);
-        return NULL;
-    }
-    cache->pattern = p;
-    wh_parallel_for(p->nnz, WH_GRAIN, fill_offsets, cache);
-    return cache;
+    if (cache && (cache->tensor = wh_offsets_map(p, p->shape)))
+        return cache;
+    wh_object_release(cache);
+    return NULL;
 }
 
 wh_tensor *wh_pattern_offsets(wh_pattern *p)

@@ -103,6 +103,12 @@ const wh_groups *wh_pattern_groups(wh_pattern *p);
 /* Each entry's row-major offset, as a borrowed index tensor. The shape must fit a dense tensor. */
 wh_tensor *wh_pattern_offsets(wh_pattern *p);
 
+/* The offsets in `shape`, which broadcasts to that of `p` and has fewer than 2^63 elements: of at
+ * most WH_PATTERN_BLOCK entries; and of all, as an owned index tensor. */
+void wh_offsets_in(const wh_pattern *p, const int64_t *shape, int64_t begin, int64_t count,
+                   int64_t *restrict offsets);
+wh_tensor *wh_offsets_map(const wh_pattern *p, const int64_t *shape);
+
 enum { WH_CSR_PADDING = 32 };
 
 /* The pattern as CSR, or its transpose as CSR, which is CSC. The axes before the last two number

@@ -32,12 +32,28 @@ OPERATIONS = {
     "drop_zeros": lambda x, y, d: sparse.drop_zeros(x),
     "dropout": lambda x, y, d: F.dropout(x, 1e-9),
     "mask_as": lambda x, y, d: sparse.mask_as(x, y),
-}
-NEED_ROOM = {
-    "reshape": lambda x, y, d: x.reshape([2, -1]),
-    "stack": lambda x, y, d: wherry.stack([x, y]),
     "sparse by sparse": lambda x, y, d: x @ y,
     "addmm": lambda x, y, d: sparse.addmm(x, x, y),
+    "normalize": lambda x, y, d: wherry.nn.functional.normalize(x, 1, 0),
+    "above the mean": lambda x, y, d: x * (x > x.mean(1, keepdim=True)).astype(x.dtype),
+    "one element": lambda x, y, d: x[1, -1],
+    "rows": lambda x, y, d: x[ends()],
+    "columns": lambda x, y, d: x[:, ends()],
+    "by a sparse vector": lambda x, y, d: x @ y[1],
+    "a block": lambda x, y, d: x[ends()[:, None], ends()],
+    "triu": lambda x, y, d: x.triu(),
+}
+# These number the elements, so there must be fewer than 2^63.
+NEED_ROOM = {
+    "reshape": lambda x, y, d: x.reshape([2, -1]),
+    "stack": lambda x, y, d: wherry.stack([x, y] * 6),
+    "expand": lambda x, y, d: x.expand([2, -1, -1]),
+    "batched product": lambda x, y, d: wherry.stack([x, y]) @ wherry.stack([y, x]),
+    "elements": lambda x, y, d: x[ends(), ends().flip(0)],
+    "gather_nd": lambda x, y, d: wherry.gather_nd(x, ends()[None]),
+    "where": lambda x, y, d: wherry.where(x > 2, x, y),
+    "index_put": lambda x, y, d: wherry.index_put(x, (ends(), ends()), wherry.ones([2])),
+    "scatter": lambda x, y, d: wherry.scatter(x, ends()[:1], y[:1]),
 }
 NEED_A_COLUMN = {
     "scaling": lambda x, y, d: x * d / d.T,
@@ -46,6 +62,10 @@ NEED_A_COLUMN = {
     "masked_matmul": lambda x, y, d: sparse.masked_matmul(d, d.T, x) + x,
 }
 EVERY = OPERATIONS | NEED_ROOM | NEED_A_COLUMN
+
+
+def ends():
+    return wherry.to_tensor([1, -1])
 
 
 def operands(size, layout="coo"):
@@ -76,16 +96,16 @@ def outcome(name, size, layout="coo"):
 
 
 @pytest.mark.parametrize("name", EVERY)
-def test_a_matrix_of_ten_million_lines_takes_memory_by_lines_at_most(name):
-    layout = "csr" if name in OPERATIONS else "coo"
+def test_only_a_dense_operand_makes_the_lines_take_memory(name):
+    size, layout, room = (N, "coo", 2**30) if name in NEED_A_COLUMN else (10**9, "csr", 2**20)
     expected = outcome(name, 4, layout)
     gc.collect()
     _C.take_peak_bytes()
     resting = _C.take_peak_bytes()
-    assert_allclose(outcome(name, N, layout), expected, 1e-6)
+    assert_allclose(outcome(name, size, layout), expected, 1e-6)
     # Under ASan the allocator that counts bytes is bypassed.
     if "libasan" not in os.environ.get("LD_PRELOAD", ""):
-        assert _C.take_peak_bytes() - resting < (2**20 if name in OPERATIONS else 2**30)
+        assert _C.take_peak_bytes() - resting < room
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -95,7 +115,7 @@ def test_a_shape_of_more_than_2_to_the_63_elements_works(name):
 
 @pytest.mark.parametrize("name", NEED_ROOM)
 def test_or_is_refused_by_name(name):
-    with pytest.raises((ValueError, MemoryError), match=r"^(reshape|stack|matmul|addmm): .*\d"):
+    with pytest.raises(ValueError, match=r"^\w+: .*too large"):
         outcome(name, 2**62)
 
 
@@ -107,15 +127,22 @@ def test_entries_far_apart_keep_their_positions():
         sparse.concat(operands(2**62))
 
 
-def test_a_product_of_many_entries_agrees_with_scipy():
+@pytest.mark.parametrize("spacing", [1, 10**6])
+def test_a_product_of_many_entries_agrees_with_scipy(spacing):
     a, b = (scipy.sparse.random(900, 900, 0.02, "csr", random_state=seed) for seed in (0, 1))
-    x, y = (sparse.sparse_csr_tensor(m.indptr, m.indices, tensor(m.data), m.shape) for m in (a, b))
+    x, y = (
+        sparse.sparse_coo_tensor(
+            np.stack(m.nonzero()) * spacing, tensor(m.data), [900 * spacing] * 2
+        )
+        for m in (a, b)
+    )
     x.stop_gradient = y.stop_gradient = False
     out = x @ y
     out.backward()
-    assert_allclose(array(out), (a @ b).toarray())
-    assert_allclose(array(x.grad), (a != 0).toarray() * np.asarray(b.sum(1)).T)
-    assert_allclose(array(y.grad), (b != 0).toarray() * np.asarray(a.sum(0)).T)
+    out, dx, dy = (array(z[::spacing, ::spacing]) for z in (out, x.grad, y.grad))
+    assert_allclose(out, (a @ b).toarray())
+    assert_allclose(dx, (a != 0).toarray() * np.asarray(b.sum(1)).T)
+    assert_allclose(dy, (b != 0).toarray() * np.asarray(a.sum(0)).T)
 
 
 def test_a_comparison_with_each_rows_mean_stores_no_more_than_its_operand():

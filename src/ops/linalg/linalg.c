@@ -34,6 +34,8 @@ static wh_tensor *norm(wh_tensor *x, double p, int count, const int64_t *axes, b
         return NULL;
     if (isnan(p))
         return wh_fail_null(WH_ERR_VALUE, "p cannot be %g", p);
+    if (p == 2 && !stored && !keepdim && wh_is_sparse(x) && mask == WH_AXIS(x->rank) - 1)
+        return norm(wh_values_of(wh_coalesced(x)), p, 0, NULL, false, false);
     if (p == 2 && !stored && !wh_is_sparse(x) && wh_kind_of(x->dtype) == WH_KIND_FLOAT)
         return wh_as_dtype(safe_power(wh_sum_terms(WH_SQUARES, x, mask, keepdim), 0.5), x->dtype);
     x = p < 0 && !stored && wh_is_empty_along(x, mask) ? wh_to_dense(x) : wh_coalesced(x);

@@ -2,6 +2,7 @@
  */
 #include "ops/pattern/steps.h"
 #include "pattern/merge.h"
+#include "pattern/pick.h"
 
 /* A pattern on the axes that the attributes list, and `maps` maps. */
 static wh_status infer_on_axes(wh_call *call, int maps)
@@ -41,8 +42,58 @@ wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axe
     return wh_pattern_seal(q);
 }
 
+/* A matrix's entries by row or by column. Its line goes on axis `kept` of the result. */
+static wh_status regroup_lines(const wh_call *call, int kept)
+{
+    wh_line_groups groups;
+    WH_TRY(wh_group_by_line(call->in[0]->pattern, call->attr[kept], &groups));
+    wh_pattern *q = wh_pattern_new(call->attr_count, call->out[0]->shape, groups.lines->shape[0]);
+    for (int d = 0; q && d < q->rank; d++)
+        if (d == kept)
+            memcpy(q->axes[d], wh_data(groups.lines), (size_t)q->nnz * sizeof(int64_t));
+        else
+            memset(q->axes[d], 0, (size_t)q->nnz * sizeof(int64_t));
+    if (q)
+        q->coalesced = true;
+    wh_tensor_share(call->out[1], groups.group);
+    wh_tensor_share(call->out[2], groups.first);
+    wh_release(groups.lines);
+    wh_release(groups.group);
+    wh_release(groups.first);
+    return wh_pattern_bind(call->out[0], q);
+}
+
+/* All the entries are group 0, so both maps are one zero. */
+static wh_status regroup_whole(const wh_call *call)
+{
+    wh_tensor *first = call->out[2];
+    first->shape[0] = 1;
+    WH_TRY(wh_tensor_allocate(first));
+    *(int64_t *)wh_data(first) = 0;
+    wh_tensor_share(call->out[1], first);
+    call->out[1]->shape[0] = call->in[0]->nnz;
+    call->out[1]->strides[0] = 0;
+    wh_pattern *q = wh_pattern_new(call->attr_count, call->out[0]->shape, 1);
+    for (int d = 0; q && d < q->rank; d++)
+        q->axes[d][0] = 0;
+    return wh_pattern_bind(call->out[0], wh_pattern_seal(q));
+}
+
 static wh_status run_regroup(const wh_call *call)
 {
+    const wh_pattern *p = call->in[0]->pattern;
+    int count = 0;
+    int kept = 0;
+    for (int d = 0; d < call->attr_count; d++)
+        if (call->attr[d] >= 0) {
+            count++;
+            kept = d;
+        }
+    if (count == 0 && p->nnz > 0)
+        return regroup_whole(call);
+    if (count == 1 && p->nnz > 0 && wh_is_sorted_matrix(p) &&
+        wh_suits_csr(2, (int64_t[]){p->shape[call->attr[kept]], 0}, p->nnz))
+        return regroup_lines(call, kept);
     wh_pattern *q =
         wh_pattern_on_axes(call->in[0]->pattern, call->attr_count, call->attr, call->out[0]->shape);
     const wh_groups *groups = q ? wh_pattern_groups(q) : NULL;
@@ -136,9 +187,8 @@ static wh_status run_merge(const wh_call *call)
     wh_merge *merge = wh_merge_patterns(a, b, call->variant == UNION, &q);
     if (!merge)
         return wh_failure();
-    if (call->variant != UNION) {
-        wh_object_release(merge);
-    } else if (!wh_pattern_attach(q, &wh_union_origin, merge)) {
+    if (!wh_pattern_attach(q, call->variant == UNION ? &wh_union_origin : &wh_intersection_origin,
+                           merge)) {
         wh_object_release(q);
         return WH_ERR_MEMORY;
     }
@@ -161,7 +211,7 @@ static wh_status infer_reshape(wh_call *call)
     const wh_tensor *like = call->in[1];
     int64_t rank = call->attr[0];
     WH_TRY(wh_need_coalesced(structure));
-    WH_TRY(wh_check_dense_size(structure->rank, structure->shape));
+    WH_TRY(wh_check_view_size(structure->rank, structure->shape));
     if (rank < 1 || rank > like->rank ||
         !wh_may_equal(wh_elements(structure), wh_extent(like, 0, rank)))
         return wh_fail(WH_ERR_VALUE, "sparse axes %s cannot take shape %s", WH_SHAPE(structure),
@@ -174,15 +224,9 @@ static wh_status run_reshape(const wh_call *call)
 {
     wh_pattern *p = call->in[0]->pattern;
     wh_tensor *out = call->out[0];
-    if (wh_same_shape(call->in[0], out))
-        return wh_pattern_bind(out, wh_object_retain(p));
-    const wh_tensor *offsets = wh_pattern_offsets(p);
-    wh_pattern *q = offsets ? wh_pattern_new(out->rank, out->shape, p->nnz) : NULL;
-    for (int64_t k = 0; q && k < q->nnz; k++)
-        wh_set_entry(q, k, wh_index_at(wh_data(offsets), offsets->dtype == WH_INT64, k));
-    if (q)
-        q->coalesced = true;
-    return wh_pattern_bind(out, q);
+    return wh_pattern_bind(out, wh_same_shape(call->in[0], out)
+                                    ? wh_object_retain(p)
+                                    : wh_pattern_reshaped(p, out->rank, out->shape));
 }
 
 /* Saved: `pattern_reshape` | P, like | sparse axes | the same entries in the first sizes of
@@ -205,20 +249,11 @@ static wh_status infer_offsets(wh_call *call)
 
 static wh_status run_offsets(const wh_call *call)
 {
-    const wh_pattern *p = call->in[0]->pattern;
-    WH_TRY(wh_tensor_allocate(call->out[0]));
-    int64_t buffer[WH_PATTERN_BLOCK];
-    for (int64_t at = 0; at < p->nnz; at += WH_PATTERN_BLOCK) {
-        int64_t *restrict offsets = (int64_t *)wh_data(call->out[0]) + at;
-        int64_t count = wh_min64(WH_PATTERN_BLOCK, p->nnz - at);
-        memset(offsets, 0, (size_t)count * sizeof *offsets);
-        for (int d = 0; d < p->rank; d++) {
-            int64_t size = call->in[1]->shape[d];
-            const int64_t *axis = size == 1 ? NULL : wh_pattern_axis(p, d, at, at + count, buffer);
-            for (int64_t k = 0; axis && k < count; k++)
-                offsets[k] = offsets[k] * size + axis[k];
-        }
-    }
+    wh_tensor *map = wh_offsets_map(call->in[0]->pattern, call->in[1]->shape);
+    if (!map)
+        return wh_failure();
+    wh_tensor_share(call->out[0], map);
+    wh_release(map);
     return WH_OK;
 }
 

@@ -1,7 +1,8 @@
 /* The pattern steps that pick entries or give them new positions. */
 #include "base/alloc.h"
-#include "base/sort.h"
+#include "engine/program.h"
 #include "ops/pattern/steps.h"
+#include "pattern/pick.h"
 
 void wh_infer_moved(const wh_call *call, int rank, const int64_t *shape, int maps)
 {
@@ -58,8 +59,14 @@ static wh_status end_moved(const wh_call *call, wh_pattern *p)
 wh_tensor *wh_move_entries(wh_tensor *x, const wh_op *op)
 {
     wh_tensor *out[2];
-    return wh_apply_all(op, out) ? NULL
-                                 : wh_assemble(out[0], wh_take(x->values, out[1], WH_ROWS), x);
+    return wh_apply_all(op, out) ? NULL : wh_assemble(out[0], wh_coalesced_values(x, out[1]), x);
+}
+
+static wh_status bind_picked(const wh_call *call, const wh_picked *picked)
+{
+    wh_tensor_share(call->out[1], picked->source);
+    wh_release(picked->source);
+    return wh_pattern_bind(call->out[0], picked->pattern);
 }
 
 static void copy_entry(wh_pattern *to, int64_t k, const wh_pattern *from, int64_t entry)
@@ -89,18 +96,154 @@ static wh_status infer_slice(wh_call *call)
     return WH_OK;
 }
 
-/* The first of `count` sorted keys, `step` words apart, that is at least `key`. */
-static int64_t lower_bound(const int64_t *keys, int64_t step, int64_t count, int64_t key)
+/* Marks a pattern that was picked from another. Most are used once, as in a[ids][:, ids], so only
+ * their second use repays an index of their columns. */
+typedef struct {
+    wh_object object;
+    atomic_bool used;
+} pick_mark;
+
+static const wh_pattern_key pick_key = {NULL};
+
+static void finish_mark(void *self)
 {
-    int64_t low = 0;
-    while (low < count) {
-        int64_t middle = (low + count) / 2;
-        if (keys[middle * step] < key)
-            low = middle + 1;
-        else
-            count = middle;
+    (void)self;
+}
+
+enum { LEAST_INDEXED = 256 };
+
+/* Whether to find `count` positions on `axis` through an index that the pattern keeps. */
+static bool repays_index(const wh_pattern *p, int64_t axis, int64_t count)
+{
+    enum { SHARE = 16 };
+    if (axis == 0 || axis != p->rank - 1 || p->nnz < LEAST_INDEXED ||
+        count > wh_min64(p->shape[axis], p->nnz) / SHARE)
+        return false;
+    pick_mark *mark = wh_pattern_find(p, &pick_key);
+    return !mark || atomic_exchange(&mark->used, true);
+}
+
+/* The index where no CSC form suits: the entries, sorted by their last coordinate. */
+typedef struct {
+    wh_object object;
+    wh_keyed *entries;
+} last_axis;
+
+static void finish_last_axis(void *self)
+{
+    wh_free(((last_axis *)self)->entries);
+}
+
+static void *sort_last_axis(wh_pattern *p)
+{
+    last_axis *index = wh_object_new(sizeof *index, finish_last_axis);
+    if (index && (index->entries = wh_alloc(p->nnz, sizeof *index->entries))) {
+        for (int64_t e = 0; e < p->nnz; e++)
+            index->entries[e] = (wh_keyed){(uint64_t)p->axes[p->rank - 1][e], e};
+        if (wh_sort_keyed(index->entries, p->nnz, wh_bits_below(p->shape[p->rank - 1])) == WH_OK)
+            return index;
     }
-    return low;
+    wh_object_release(index);
+    return NULL;
+}
+
+/* Each of `asked` looks itself up among `sorted`, or if that is NULL on axis 0. One of the two
+ * lists the entries, and the other the positions that are picked. */
+typedef struct {
+    const int64_t *asked;
+    int64_t asked_count;
+    const wh_keyed *sorted;
+    int64_t sorted_count;
+    bool entries_ask;
+} matching;
+
+/* Lists, or with a NULL `q` only counts, each pair of an entry and a position that picks it. */
+static int64_t match_picked(const wh_pattern *p, int64_t axis, const matching *m, wh_pattern *q,
+                            int64_t *source)
+{
+    const int64_t *keys = m->sorted ? (const int64_t *)&m->sorted->key : p->axes[0];
+    int64_t step = m->sorted ? 2 : 1;
+    int64_t k = 0;
+    for (int64_t i = 0; i < m->asked_count; i++) {
+        int64_t key = m->asked[i];
+        int64_t j = wh_lower_bound(keys, step, m->sorted_count, key);
+        if (!q && j < m->sorted_count && keys[j * step] == key)
+            k += wh_lower_bound(keys, step, m->sorted_count, key + 1) - j;
+        for (; q && j < m->sorted_count && keys[j * step] == key; j++, k++) {
+            int64_t item = m->sorted ? m->sorted[j].item : j;
+            source[k] = m->entries_ask ? i : item;
+            copy_entry(q, k, p, source[k]);
+            q->axes[axis][k] = m->entries_ask ? item : i;
+        }
+    }
+    return k;
+}
+
+static wh_status list_matches(const wh_call *call, const matching *m)
+{
+    const wh_pattern *p = call->in[0]->pattern;
+    int64_t *source = NULL;
+    wh_pattern *q = begin_moved(call, match_picked(p, call->attr[0], m, NULL, NULL), &source);
+    if (!q)
+        return wh_failure();
+    match_picked(p, call->attr[0], m, q, source);
+    return end_moved(call, q);
+}
+
+static wh_status pick_by_search(const wh_call *call, const int64_t *positions, int64_t count,
+                                bool indexed)
+{
+    static const wh_pattern_key key = {sort_last_axis};
+    wh_pattern *p = call->in[0]->pattern;
+    int64_t axis = call->attr[0];
+    WH_TRY(wh_pattern_need_axes(p));
+    const last_axis *index = indexed ? wh_pattern_cache(p, &key) : NULL;
+    if (indexed && !index)
+        return wh_failure();
+    if (indexed || axis == 0)
+        return list_matches(
+            call, &(matching){positions, count, index ? index->entries : NULL, p->nnz, false});
+    wh_keyed *sorted = wh_alloc(count + 1, sizeof *sorted);
+    for (int64_t j = 0; sorted && j < count; j++)
+        sorted[j] = (wh_keyed){(uint64_t)positions[j], j};
+    wh_status status =
+        sorted ? wh_sort_keyed(sorted, count, wh_bits_below(p->shape[axis])) : WH_ERR_MEMORY;
+    if (status == WH_OK)
+        status = list_matches(call, &(matching){p->axes[axis], p->nnz, sorted, count, true});
+    wh_free(sorted);
+    return status;
+}
+
+enum { WITH_SOURCES, WITH_VALUES };
+
+static wh_status pick_unmarked(const wh_call *call, const int64_t *positions, int64_t count,
+                               bool indexed)
+{
+    wh_pattern *p = call->in[0]->pattern;
+    wh_picked picked = {NULL, NULL};
+    if (wh_is_sorted_matrix(p)) {
+        if (call->attr[0] == 0)
+            WH_TRY(wh_pick_rows(p, positions, count,
+                                call->variant == WITH_VALUES ? call->in[call->in_count - 1] : NULL,
+                                &picked));
+        else if (!indexed)
+            WH_TRY(wh_scan_columns(p, positions, count, &picked));
+        else if (wh_suits_csr(2, (int64_t[]){p->shape[1], p->shape[0]}, p->nnz))
+            WH_TRY(wh_look_up_columns(p, positions, count, &picked));
+    }
+    return picked.pattern ? bind_picked(call, &picked)
+                          : pick_by_search(call, positions, count, indexed);
+}
+
+/* The slices at `positions`, which are in range, on the axis in attribute 0. */
+static wh_status pick(const wh_call *call, const int64_t *positions, int64_t count, bool indexed)
+{
+    WH_TRY(pick_unmarked(call, positions, count, indexed));
+    return call->out[0]->nnz < LEAST_INDEXED ||
+                   wh_pattern_attach(call->out[0]->pattern, &pick_key,
+                                     wh_object_new(sizeof(pick_mark), finish_mark))
+               ? WH_OK
+               : WH_ERR_MEMORY;
 }
 
 /* Where `position` lands in a slice, or a negative number. */
@@ -111,19 +254,18 @@ static int64_t place_in_slice(int64_t position, int64_t start, int64_t step, int
     return place < length && place * step == distance ? place : -1;
 }
 
-static wh_status run_slice(const wh_call *call)
+static wh_status scan_slice(const wh_call *call, int64_t start, int64_t length)
 {
-    const wh_pattern *p = call->in[0]->pattern;
+    wh_pattern *p = call->in[0]->pattern;
     int64_t axis = call->attr[0];
-    int64_t start = call->attr[1];
-    int64_t length = wh_clamp_slice(p->shape[axis], &start, call->attr[2], call->attr[3]);
+    WH_TRY(wh_pattern_need_axes(p));
     /* Axis 0 is sorted, so only the entries between the slice's ends are read. */
     int64_t begin = 0;
     int64_t end = length > 0 ? p->nnz : 0;
     if (axis == 0 && length > 0) {
         int64_t last = start + (length - 1) * call->attr[3];
-        begin = lower_bound(p->axes[0], 1, p->nnz, wh_min64(start, last));
-        end = lower_bound(p->axes[0], 1, p->nnz, wh_max64(start, last) + 1);
+        begin = wh_lower_bound(p->axes[0], 1, p->nnz, wh_min64(start, last));
+        end = wh_lower_bound(p->axes[0], 1, p->nnz, wh_max64(start, last) + 1);
     }
     int64_t count = 0;
     for (int64_t e = begin; e < end; e++)
@@ -141,10 +283,28 @@ static wh_status run_slice(const wh_call *call)
     return q ? end_moved(call, q) : wh_failure();
 }
 
+static wh_status run_slice(const wh_call *call)
+{
+    enum { LINES_PER_ENTRY = 4 };
+    const wh_pattern *p = call->in[0]->pattern;
+    int64_t axis = call->attr[0];
+    int64_t start = call->attr[1];
+    int64_t length = wh_clamp_slice(p->shape[axis], &start, call->attr[2], call->attr[3]);
+    bool indexed = repays_index(p, axis, length);
+    if (!indexed && !(wh_is_sorted_matrix(p) && (axis == 0 || length / LINES_PER_ENTRY <= p->nnz)))
+        return scan_slice(call, start, length);
+    int64_t *positions = wh_alloc(length, sizeof *positions);
+    for (int64_t j = 0, step = call->attr[3]; positions && j < length; j++)
+        positions[j] = start + j * step;
+    wh_status status = positions ? pick(call, positions, length, indexed) : WH_ERR_MEMORY;
+    wh_free(positions);
+    return status;
+}
+
 /* Saved: `pattern_slice`; `pattern_select` | P; P, index | axis, start, stop, step; axis | the
  * part; its source map */
 WH_PRIMITIVE(pattern_slice, .inputs = 1, .attrs = 4, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_slice, .host = run_slice);
+             .compressed = true, .infer = infer_slice, .host = run_slice);
 
 static wh_status infer_select(wh_call *call)
 {
@@ -154,61 +314,77 @@ static wh_status infer_select(wh_call *call)
     return WH_OK;
 }
 
-/* Lists, or with a NULL `q` only counts, each pair of an entry and an index that selects it.
- * On axis 0 each index looks up its entries; on another, each entry its sorted indices. */
-static int64_t match_selected(const wh_pattern *p, int64_t axis, const wh_keyed *wanted,
-                              int64_t count, wh_pattern *q, int64_t *source)
+static wh_status read_positions(const wh_tensor *index, int64_t axis, int64_t size,
+                                int64_t *restrict positions)
 {
-    const int64_t *keys = axis == 0 ? p->axes[0] : (const int64_t *)&wanted->key;
-    int64_t step = axis == 0 ? 1 : 2;
-    int64_t key_count = axis == 0 ? p->nnz : count;
-    int64_t k = 0;
-    for (int64_t i = 0; i < (axis == 0 ? count : p->nnz); i++) {
-        int64_t key = axis == 0 ? (int64_t)wanted[i].key : p->axes[axis][i];
-        int64_t j = lower_bound(keys, step, key_count, key);
-        if (!q)
-            k += lower_bound(keys, step, key_count, key + 1) - j;
-        for (; q && j < key_count && keys[j * step] == key; j++, k++) {
-            source[k] = axis == 0 ? j : i;
-            copy_entry(q, k, p, source[k]);
-            q->axes[axis][k] = wanted[axis == 0 ? i : j].item;
-        }
+    const void *data = wh_data(index);
+    bool wide = index->dtype == WH_INT64;
+    for (int64_t j = 0, count = index->shape[0]; j < count; j++) {
+        int64_t position = wh_index_at(data, wide, j);
+        if (position < -size || position >= size)
+            return wh_fail_index(position, axis, size);
+        positions[j] = position < 0 ? position + size : position;
     }
-    return k;
-}
-
-static wh_status select_entries(const wh_call *call, wh_keyed *wanted, int64_t count)
-{
-    const wh_pattern *p = call->in[0]->pattern;
-    const wh_tensor *index = call->in[1];
-    int64_t axis = call->attr[0];
-    for (int64_t j = 0; j < count; j++) {
-        int64_t position = wh_index_at(wh_data(index), index->dtype == WH_INT64, j);
-        if (position < -p->shape[axis] || position >= p->shape[axis])
-            return wh_fail_index(position, axis, p->shape[axis]);
-        wanted[j] = (wh_keyed){(uint64_t)(position < 0 ? position + p->shape[axis] : position), j};
-    }
-    if (axis > 0)
-        WH_TRY(wh_sort_keyed(wanted, count, wh_bits_below(p->shape[axis])));
-    int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, match_selected(p, axis, wanted, count, NULL, NULL), &source);
-    if (!q)
-        return wh_failure();
-    match_selected(p, axis, wanted, count, q, source);
-    return end_moved(call, q);
+    return WH_OK;
 }
 
 static wh_status run_select(const wh_call *call)
 {
+    const wh_pattern *p = call->in[0]->pattern;
+    int64_t axis = call->attr[0];
     int64_t count = call->in[1]->shape[0];
-    wh_keyed *wanted = wh_alloc(count, sizeof *wanted);
-    wh_status status = wanted ? select_entries(call, wanted, count) : WH_ERR_MEMORY;
-    wh_free(wanted);
+    int64_t *positions = wh_alloc(count, sizeof *positions);
+    wh_status status =
+        positions ? read_positions(call->in[1], axis, p->shape[axis], positions) : WH_ERR_MEMORY;
+    status = status ? status : pick(call, positions, count, repays_index(p, axis, count));
+    wh_free(positions);
     return status;
 }
 
 WH_PRIMITIVE(pattern_select, .inputs = 2, .attrs = 1, .extra_outputs = 1, .patterns = WH_0,
-             .infer = infer_select, .host = run_select);
+             .compressed = true, .infer = infer_select, .host = run_select);
+
+static wh_tensor *compose_rows(const wh_call *call)
+{
+    int count = call->in_count - 1;
+    wh_tensor *out[2];
+    wh_apply_all(&(wh_op){count == 1 ? &wh_prim_pattern_slice : &wh_prim_pattern_select, call->in,
+                          count, call->attr, call->attr_count},
+                 out);
+    wh_tensor *values = wh_take(call->in[count], out[1], WH_ROWS);
+    if (values)
+        wh_tensor_share(call->out[1], values);
+    return values ? out[0] : NULL;
+}
+
+/* Those two for a matrix's rows, with the values as a last operand. They give the rows' values in
+ * place of the source map, unless there are too many entries for int32. */
+WH_PRIVATE_PRIMITIVE(slice_rows, .inputs = 2, .attrs = 4, .extra_outputs = 1, .patterns = WH_0,
+                     .variant = WITH_VALUES, .compressed = true, .infer = infer_slice,
+                     .host = run_slice, .compose = compose_rows);
+WH_PRIVATE_PRIMITIVE(select_rows, .inputs = 3, .attrs = 1, .extra_outputs = 1, .patterns = WH_0,
+                     .variant = WITH_VALUES, .compressed = true, .infer = infer_select,
+                     .host = run_select, .compose = compose_rows);
+
+wh_tensor *wh_pick_slices(wh_tensor *x, const wh_op *op)
+{
+    wh_tensor *values = x->values;
+    if (op->attr[0] != 0 || wh_current_program() || wh_is_symbolic(x) ||
+        !wh_is_sorted_matrix(x->structure->pattern) || values->rank > 1 ||
+        (values->dtype != WH_FLOAT32 && values->dtype != WH_FLOAT64) || !wh_is_contiguous(values) ||
+        (wh_is_grad_enabled() && wh_requires_grad(values)))
+        return wh_move_entries(x, op);
+    wh_tensor *out[2];
+    if (wh_apply_all(op->prim == &wh_prim_pattern_slice
+                         ? WH_OP(slice_rows, WH_IN(x->structure, values), op->attr, 4)
+                         : WH_OP(select_rows, WH_IN(x->structure, op->in[1], values), op->attr, 1),
+                     out))
+        return NULL;
+    if (out[1]->dtype != values->dtype)
+        return wh_assemble(out[0], wh_take(values, out[1], WH_ROWS), x);
+    out[1]->place = values->place;
+    return wh_assemble(out[0], out[1], x);
+}
 
 static wh_status infer_filter(wh_call *call)
 {
@@ -223,8 +399,14 @@ static wh_status infer_filter(wh_call *call)
 
 static wh_status run_filter(const wh_call *call)
 {
-    const wh_pattern *p = call->in[0]->pattern;
+    wh_pattern *p = call->in[0]->pattern;
     const uint8_t *keep = wh_data(call->in[1]);
+    if (wh_is_sorted_matrix(p)) {
+        wh_picked picked = {NULL, NULL};
+        WH_TRY(wh_pick_entries(p, keep, &picked));
+        return bind_picked(call, &picked);
+    }
+    WH_TRY(wh_pattern_need_axes(p));
     int64_t count = 0;
     for (int64_t e = 0; e < p->nnz; e++)
         count += keep[e] != 0;
@@ -244,7 +426,7 @@ static wh_status run_filter(const wh_call *call)
 
 /* Saved: `pattern_filter`; `pattern_expand` | P, bool keep; P, like | | the kept entries; P
  * broadcast with `like`; each with its source map */
-WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0,
+WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .compressed = true,
              .infer = infer_filter, .host = run_filter);
 
 static wh_status infer_concat(wh_call *call)
@@ -257,28 +439,87 @@ static wh_status infer_concat(wh_call *call)
     return WH_OK;
 }
 
+static int64_t count_entries(int count, wh_tensor *const *parts)
+{
+    int64_t nnz = 0;
+    for (int i = 0; i < count; i++)
+        nnz += parts[i]->nnz;
+    return nnz;
+}
+
+/* Whether the parts, and `whole` that they join into, all have a CSR form in int32. */
+static bool joins_as_csr(int count, wh_tensor *const *parts, const wh_tensor *whole)
+{
+    for (int i = 0; i < count; i++)
+        if (!wh_has_sorted_csr(parts[i]->pattern))
+            return false;
+    return count_entries(count, parts) <= INT32_MAX &&
+           (uint64_t)wh_line_count(whole->rank, whole->shape, false) <= INT32_MAX &&
+           (uint64_t)wh_line_count(whole->rank, whole->shape, true) <= INT32_MAX;
+}
+
+/* The operands' entries one after another, moved along `axis`. */
+static wh_pattern *list_parts(const wh_call *call, int64_t axis, wh_pattern *q)
+{
+    for (int64_t i = 0, k = 0, shift = 0; q && i < call->in_count; i++) {
+        const wh_pattern *p = call->in[i]->pattern;
+        for (int d = 0; d < p->rank && p->nnz > 0; d++) {
+            int64_t *to = q->axes[d] + k;
+            const int64_t *from = wh_pattern_axis(p, d, 0, p->nnz, to);
+            for (int64_t e = 0, nnz = p->nnz, by = d == axis ? shift : 0; e < nnz; e++)
+                to[e] = from[e] + by;
+        }
+        k += p->nnz;
+        shift += p->shape[axis];
+    }
+    return q;
+}
+
 static wh_status run_concat(const wh_call *call)
 {
-    int64_t axis = call->attr[0];
-    int64_t count = 0;
-    for (int i = 0; i < call->in_count; i++)
-        count += call->in[i]->nnz;
+    const wh_tensor *out = call->out[0];
+    if (out->rank == 2 && call->attr[0] == 1 && joins_as_csr(call->in_count, call->in, out)) {
+        wh_picked picked = {NULL, NULL};
+        WH_TRY(wh_append_columns(call->in_count, call->in, out->shape, &picked));
+        return bind_picked(call, &picked);
+    }
     int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, count, &source);
-    for (int64_t i = 0, k = 0, shift = 0; q && i < call->in_count;
-         shift += call->in[i++]->shape[axis])
-        for (int64_t e = 0; e < call->in[i]->nnz; e++, k++) {
-            copy_entry(q, k, call->in[i]->pattern, e);
-            q->axes[axis][k] += shift;
-            source[k] = k;
-        }
+    wh_pattern *q = list_parts(call, call->attr[0],
+                               begin_moved(call, count_entries(call->in_count, call->in), &source));
+    for (int64_t k = 0; q && k < q->nnz; k++)
+        source[k] = k;
     return q ? end_moved(call, q) : wh_failure();
 }
 
 /* Saved: `pattern_concat` | any number of P | axis | the joined pattern; its source map, over
  * all the operands' entries */
 WH_PRIMITIVE(pattern_concat, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .patterns = WH_ALL,
-             .infer = infer_concat, .host = run_concat);
+             .compressed = true, .infer = infer_concat, .host = run_concat);
+
+static wh_status infer_append(wh_call *call)
+{
+    wh_call joined = *call;
+    joined.attr = (int64_t[]){0};
+    joined.out = (wh_tensor *[]){call->out[0], &(wh_tensor){0}};
+    return infer_concat(&joined);
+}
+
+static wh_status run_append(const wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    if (joins_as_csr(call->in_count, call->in, out))
+        return wh_pattern_bind(out, wh_append_rows(call->in_count, call->in, out->shape));
+    wh_pattern *q = list_parts(
+        call, 0, wh_pattern_new(out->rank, out->shape, count_entries(call->in_count, call->in)));
+    if (q)
+        q->coalesced = true;
+    return wh_pattern_bind(out, q);
+}
+
+/* Saved: `pattern_append` | any number of P | | the patterns joined on axis 0, which keeps their
+ * entries in order */
+WH_PRIMITIVE(pattern_append, .inputs = WH_ANY, .patterns = WH_ALL, .compressed = true,
+             .infer = infer_append, .host = run_append);
 
 /* Broadcasts a pattern with the first axes of operand 1, a dense tensor or a pattern. */
 static wh_status infer_expand(wh_call *call)
@@ -295,6 +536,24 @@ static wh_status infer_expand(wh_call *call)
     return WH_OK;
 }
 
+/* A batch of copies of the one matrix in operand 0. */
+static wh_status repeat_matrix(const wh_call *call, int64_t copies)
+{
+    int64_t nnz = call->in[0]->nnz;
+    wh_tensor **parts = wh_alloc(copies, sizeof(wh_tensor *));
+    wh_picked picked = {NULL, parts ? wh_map_new(copies * nnz, INT32_MAX) : NULL};
+    for (int64_t i = 0; picked.source && i < copies; i++) {
+        parts[i] = call->in[0];
+        int32_t *source = (int32_t *)wh_data(picked.source) + i * nnz;
+        for (int32_t k = 0; k < (int32_t)nnz; k++)
+            source[k] = k;
+    }
+    if (picked.source)
+        picked.pattern = wh_append_rows((int)copies, parts, call->out[0]->shape);
+    wh_free(parts);
+    return picked.source ? bind_picked(call, &picked) : wh_failure();
+}
+
 static wh_status run_expand(const wh_call *call)
 {
     wh_pattern *p = call->in[0]->pattern;
@@ -309,9 +568,14 @@ static wh_status run_expand(const wh_call *call)
     int64_t repeats[WH_MAX_RANK];
     for (int d = 0; d < rank; d++)
         repeats[d] = p->shape[d] == out->shape[d] ? 1 : out->shape[d];
+    int64_t copies = wh_product(rank, repeats);
+    int64_t nnz = wh_product(2, (int64_t[]){copies, p->nnz});
+    if (rank > 2 && nnz > 0 && nnz <= INT32_MAX && copies == wh_extent(out, 0, rank - 2) &&
+        repeats[rank - 2] == 1 && repeats[rank - 1] == 1 && joins_as_csr(1, call->in, out))
+        return repeat_matrix(call, copies);
+    WH_TRY(wh_pattern_need_axes(p));
     int64_t *source = NULL;
-    wh_pattern *q =
-        begin_moved(call, wh_product(2, (int64_t[]){wh_product(rank, repeats), p->nnz}), &source);
+    wh_pattern *q = begin_moved(call, nnz, &source);
     for (int64_t k = 0; q && k < q->nnz; k++) {
         source[k] = k % p->nnz;
         int64_t copy = k / p->nnz;
@@ -324,7 +588,7 @@ static wh_status run_expand(const wh_call *call)
 }
 
 WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .meta = WH_1,
-             .infer = infer_expand, .host = run_expand);
+             .compressed = true, .infer = infer_expand, .host = run_expand);
 /* Saved: `pattern_broadcast` | P, P | | the first broadcast with the second; its source map */
 WH_PRIMITIVE(pattern_broadcast, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL,
-             .infer = infer_expand, .host = run_expand);
+             .compressed = true, .infer = infer_expand, .host = run_expand);

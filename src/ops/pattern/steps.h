@@ -11,7 +11,7 @@ extern const wh_prim wh_prim_pattern_reshape, wh_prim_pattern_slice, wh_prim_pat
     wh_prim_pattern_filter, wh_prim_pattern_concat, wh_prim_pattern_expand, wh_prim_pattern_union,
     wh_prim_pattern_intersection, wh_prim_pattern_offsets, wh_prim_pattern_points,
     wh_prim_pattern_transpose, wh_prim_pattern_broadcast, wh_prim_pattern_fold,
-    wh_prim_pattern_join;
+    wh_prim_pattern_join, wh_prim_pattern_append, wh_prim_pattern_locate;
 
 extern const wh_prim wh_prim_project, wh_prim_project_sum;
 
@@ -36,8 +36,24 @@ static inline void wh_set_entry(wh_pattern *p, int64_t k, int64_t offset)
 wh_pattern *wh_pattern_on_axes(const wh_pattern *p, int rank, const int64_t *axes,
                                const int64_t *shape);
 
-/* Sparse `x` on the pattern that `op` makes, with its values moved along. */
+/* Sparse `x` on the pattern that `op` makes from its coalesced one, with its values moved along. */
 wh_tensor *wh_move_entries(wh_tensor *x, const wh_op *op);
+
+/* The same for pattern_slice or pattern_select. With nothing to record, a matrix's rows are copied
+ * with their values in one pass. */
+wh_tensor *wh_pick_slices(wh_tensor *x, const wh_op *op);
+
+/* The values of some `entries` of the coalesced form of `x`. If they are few, only they are summed.
+ */
+wh_tensor *wh_coalesced_values(wh_tensor *x, wh_tensor *entries);
+
+/* The elements of sparse `x` at the entries of `points`, in the shape of `like`.
+ * Cost: a search for each point, if `x` has no dense axis. */
+wh_tensor *wh_elements_at(wh_tensor *x, wh_tensor *points, wh_tensor *like);
+
+/* wh_pattern_locate, into the outputs of a host step. */
+wh_status wh_locate_into(wh_pattern *p, const wh_pattern *points, wh_tensor *in_p,
+                         wh_tensor *in_points);
 
 /* Groups the entries that agree on `axes`, which lists the kept axes in their new order, with -1
  * for a new axis of size 1. */

@@ -98,7 +98,7 @@ static wh_status infer_broadcast(wh_call *call)
     if (!wh_broadcasts_to(x, out->rank, out->shape))
         return wh_fail(WH_ERR_VALUE, "shape %s does not broadcast to %s", WH_SHAPE(x),
                        WH_SHAPE(out));
-    return wh_check_dense_size(out->rank, out->shape);
+    return wh_check_view_size(out->rank, out->shape);
 }
 
 static wh_status run_broadcast(const wh_call *call)

@@ -35,7 +35,7 @@ static wh_status run_regroup(const wh_call *call)
 {
     wh_tensor *x = call->in[0];
     wh_tensor *out = call->out[0];
-    WH_TRY(wh_check_dense_size(out->rank, out->shape));
+    WH_TRY(wh_check_view_size(out->rank, out->shape));
     if (wh_elements(x) > 0 && find_strides(x, out)) {
         wh_share_storage(call, 0);
         return WH_OK;

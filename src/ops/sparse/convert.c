@@ -1,5 +1,6 @@
 /* Making sparse tensors, converting them, and taking them apart. */
 #include "ops/sparse/sparse.h"
+#include "pattern/pick.h"
 
 static wh_status infer_entries(wh_call *call)
 {
@@ -49,11 +50,20 @@ wh_tensor *wh_with_pattern(wh_tensor *x, wh_tensor *structure)
     return x ? wh_copy_on_write(wh_assemble(structure, view_of(x->values, structure), x), x) : NULL;
 }
 
+/* Whether sparse `x` still has the entries that flattening `like` gave it. */
+static bool is_flat_form(const wh_tensor *x, const wh_tensor *like)
+{
+    return wh_is_sparse(like) && !wh_is_symbolic(x) && like->structure->pattern &&
+           x->structure->pattern && wh_same_shape(x->values, like->values) &&
+           x->structure->pattern == wh_pattern_find(like->structure->pattern, &wh_flat_form);
+}
+
 wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like)
 {
     if (!x || !wh_is_sparse(x))
         return wh_reshape_like(x, wh_shape_view(like), 0);
-    x = wh_sparse_reshape(x, wh_shape_view(like));
+    x = like && is_flat_form(x, like) ? wh_with_pattern(x, like->structure)
+                                      : wh_sparse_reshape(x, wh_shape_view(like));
     return x && wh_is_sparse(x) && wh_is_sparse(like)
                ? wh_copy_on_write(wh_assemble(x->structure, x->values, like), x)
                : x;

@@ -219,12 +219,17 @@ static wh_tensor *grown(wh_tensor *x, wh_tensor *other)
                : x;
 }
 
-/* The values of `x` at the entries of a pattern that it broadcasts to. */
+/* The values of `x` at the entries of a pattern that it broadcasts to. A small `x`, such as each
+ * row's sum, is read from its dense form, which needs no sort. */
 static wh_tensor *read_at(wh_tensor *x, wh_tensor *structure)
 {
-    return wh_values_at(x, structure && may_grow(x->structure, structure)
-                               ? WH_MAP(pattern_fold, structure, x->structure)
-                               : structure);
+    enum { TIMES_THE_ENTRIES = 4 };
+    if (!structure || !may_grow(x->structure, structure))
+        return wh_values_at(x, structure);
+    int64_t positions = wh_elements(x->structure);
+    if (!wh_current_program() && positions >= 0 && positions / TIMES_THE_ENTRIES < structure->nnz)
+        return wh_broadcast_at(wh_to_dense(x), structure, x->rank);
+    return wh_values_at(x, WH_MAP(pattern_fold, structure, x->structure));
 }
 
 wh_tensor *wh_union_with(wh_tensor **x, wh_tensor **y)
@@ -284,15 +289,11 @@ static bool is_zero_at_zeros(const wh_prim *prim)
            prim != &wh_prim_greater_equal && prim != &wh_prim_pow && prim != &wh_prim_remainder;
 }
 
-/* Whether `small` broadcasts to `x`, has fewer elements, and would cost little as a dense tensor.
- */
+/* Whether `small` broadcasts to `x`, and has fewer elements. */
 static bool is_threshold(const wh_tensor *small, const wh_tensor *x)
 {
-    enum { FEW = 1 << 24, TIMES_THE_ENTRIES = 16 };
-    int64_t elements = wh_elements(small);
-    return !wh_current_program() && wh_broadcasts_to(small, x->rank, x->shape) && elements >= 0 &&
-           elements != wh_elements(x) &&
-           (elements <= FEW || elements / TIMES_THE_ENTRIES <= wh_nnz(x) + wh_nnz(small));
+    return !wh_current_program() && wh_broadcasts_to(small, x->rank, x->shape) &&
+           wh_elements(small) >= 0 && wh_elements(small) != wh_elements(x);
 }
 
 /* A comparison with a smaller operand, such as each row's mean, is computed only at the larger
@@ -302,12 +303,14 @@ static wh_tensor *compared(const wh_prim *prim, wh_tensor *x, wh_tensor *y)
     int at = is_threshold(x, y);
     if (!at && !is_threshold(y, x))
         return wh_map_union(prim, x, y);
-    wh_tensor *small = wh_to_dense(at ? x : y);
-    const wh_op *op = &(wh_op){prim, WH_IN(at ? small : x, at ? y : small), WH_NO_ATTR};
     double filled = 0;
-    if (!small || wh_item(fills(op, at), &filled))
+    if (align(&x, &y) ||
+        wh_item(fills(&(wh_op){prim, WH_IN(x->values, y->values), WH_NO_ATTR}, at), &filled))
         return NULL;
-    return filled != 0 ? wh_map_union(prim, x, y) : at_entries(op, at, op->in[at]);
+    wh_tensor *large = at ? y : x;
+    return filled != 0 ? wh_map_union(prim, x, y)
+                       : wh_with_new_values(large, of_values(prim, read_at(x, large->structure),
+                                                             read_at(y, large->structure)));
 }
 
 wh_tensor *wh_sparse_binary(const wh_prim *prim, wh_tensor *x, wh_tensor *y)

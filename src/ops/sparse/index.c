@@ -2,6 +2,7 @@
  * onto it, and writing joins it to the tensor's own and scatters among the stored values. That
  * gives the whole index family sparse operands, at a cost in addressed and stored entries only. */
 #include "ops/sparse/index.h"
+#include "engine/program.h"
 #include "ops/pattern/steps.h"
 
 static wh_tensor *points(wh_tensor *x, wh_tensor *offsets)
@@ -16,17 +17,33 @@ static wh_tensor *union_of(wh_tensor *a, wh_tensor *b)
                     WH_NO_ATTR);
 }
 
+wh_tensor *wh_read_offsets(wh_tensor *x, wh_tensor *offsets)
+{
+    return wh_elements_at(x, points(x, offsets), offsets);
+}
+
+/* The entries of `structure` at those of the `written` positions that it stores. */
+static wh_tensor *located(wh_tensor *structure, wh_tensor *written)
+{
+    wh_tensor *maps[2];
+    wh_apply_all(WH_OP(pattern_locate, WH_IN(structure, written), WH_NO_ATTR), maps);
+    return maps[0];
+}
+
 wh_tensor *wh_insert_positions(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots)
 {
     x = wh_all_sparse(x);
     wh_tensor *written = points(x, offsets);
     if (!written)
         return NULL;
-    wh_tensor *structure = union_of(x->structure, written);
-    wh_tensor *values = wh_values_at(x, structure);
-    wh_tensor *numbers = wh_iota(wh_axes_size(values, WH_AXIS(0)), values);
-    *slots = wh_reshape_like(wh_project(numbers, structure, written), offsets, 0);
-    return *slots ? wh_assemble(structure, values, x) : NULL;
+    wh_tensor *entries = wh_current_program() ? NULL : located(x->structure, written);
+    if (wh_current_program() || (entries && entries->shape[0] < written->nnz)) {
+        wh_tensor *structure = union_of(x->structure, written);
+        x = wh_assemble(structure, wh_values_at(x, structure), x);
+        entries = located(structure, written);
+    }
+    *slots = wh_reshape_like(entries, offsets, 0);
+    return *slots ? x : NULL;
 }
 
 static wh_tensor *write_at(wh_tensor *x, wh_tensor *offsets, wh_tensor *source, wh_combiner how)
@@ -120,6 +137,20 @@ wh_tensor *wh_sparse_clear(wh_tensor *x, wh_tensor *index, int64_t axis)
     return wh_overwritten(x, old, wh_full_like(old, wh_scalar_int(0), WH_AUTO));
 }
 
+/* Whether each index is the last to name its slice. It sorts them, so the axis's size costs
+ * nothing. */
+static wh_tensor *last_of_each(wh_tensor *x, wh_tensor *index, int64_t axis)
+{
+    wh_grouping slices;
+    index = wh_ravel(x, wh_unsqueeze(index, 1), (int)axis);
+    if (wh_regroup(WH_APPLY(pattern_coo, WH_IN(wh_unsqueeze(index, 0)), WH_ATTR(WH_UNKNOWN)), 1,
+                   (int64_t[]){0}, &slices))
+        return NULL;
+    wh_tensor *numbers = wh_iota(wh_axes_size(index, WH_AXIS(0)), index);
+    return WH_MAP(equal, numbers,
+                  wh_take(wh_combine_groups(numbers, &slices, WH_MAX), slices.group, WH_ROWS));
+}
+
 static wh_tensor *put_slices(wh_tensor *x, wh_tensor *index, wh_tensor *source, int64_t axis,
                              wh_combiner how)
 {
@@ -129,9 +160,8 @@ static wh_tensor *put_slices(wh_tensor *x, wh_tensor *index, wh_tensor *source, 
         return NULL;
     if (how == WH_SUM)
         return wh_add(wh_all_sparse(x), added);
-    wh_tensor *last = wh_insert_axes(
-        WH_APPLY(last_writes, WH_IN(wh_shape_view(x), index), WH_ATTR(axis, false, true)),
-        (1 << x->rank) - 1 - (1 << axis));
+    wh_tensor *last =
+        wh_insert_axes(last_of_each(x, index, axis), (1 << x->rank) - 1 - (1 << axis));
     source = wh_filtered(source, wh_broadcast_at(last, source->structure, x->rank));
     return wh_overwritten(x, spread(x, index, axis, wh_sparse_select(x, index, axis)),
                           spread(x, index, axis, source));
@@ -151,14 +181,14 @@ wh_tensor *wh_sparse_put(wh_tensor *x, wh_tensor *index, wh_tensor *source, wh_a
 
 wh_tensor *wh_sparse_take(wh_tensor *x, wh_tensor *index, wh_addressing at)
 {
-    wh_tensor *whole = wh_shape_view(x);
-    if (!index || at.along || x->rank == 1) {
-        wh_tensor *offsets = wh_addressed_offsets(whole, index, at);
-        return wh_reshape_like(wh_values_at(x, points(x, offsets)), offsets, 0);
-    }
+    if (index && x->rank == 1 && !at.wrap)
+        return wh_read_offsets(x, index);
+    if (!index || at.along || x->rank == 1)
+        return wh_read_offsets(x, wh_addressed_offsets(wh_shape_view(x), index, at));
     wh_tensor *selected = wh_sparse_select(x, wh_flatten(index, 0, -1), at.axis);
-    return index->rank == 1 ? selected
-                            : wh_sparse_reshape(selected, wh_addressed_like(whole, index, at));
+    return index->rank == 1
+               ? selected
+               : wh_sparse_reshape(selected, wh_addressed_like(wh_shape_view(x), index, at));
 }
 
 static wh_tensor *where(wh_tensor *condition, wh_tensor *x, wh_tensor *y, wh_tensor *structure,

@@ -4,7 +4,10 @@
 
 #include "ops/sparse/sparse.h"
 
-extern const wh_prim wh_prim_slice, wh_prim_diagonal, wh_prim_last_writes;
+extern const wh_prim wh_prim_slice, wh_prim_diagonal;
+
+/* The elements of sparse `x` at row-major `offsets`, in their shape. */
+wh_tensor *wh_read_offsets(wh_tensor *x, wh_tensor *offsets);
 
 /* `x` with entries added at `offsets`. `*slots` gets the entry number of each offset. */
 wh_tensor *wh_insert_positions(wh_tensor *x, wh_tensor *offsets, wh_tensor **slots);

@@ -53,14 +53,15 @@ wh_tensor *wh_sparse_reshape(wh_tensor *x, wh_tensor *like)
 
 wh_tensor *wh_sparse_select(wh_tensor *x, wh_tensor *index, int64_t axis)
 {
-    x = wh_coalesced(x);
+    x = x && axis >= x->structure->rank ? wh_coalesced(x) : x;
     if (!x)
         return NULL;
     if (axis >= x->structure->rank)
         return wh_with_new_values(
             x, wh_take(x->values, index,
                        (wh_addressing){.axis = axis - x->structure->rank + 1, .wrap = true}));
-    return wh_move_entries(x, WH_OP(pattern_select, WH_IN(x->structure, index), WH_ATTR(axis)));
+    wh_tensor *structure = wh_coalesced_pattern(x->structure, NULL);
+    return wh_pick_slices(x, WH_OP(pattern_select, WH_IN(structure, index), WH_ATTR(axis)));
 }
 
 static wh_tensor *slice_axis(wh_tensor *x, int axis, const wh_subscript *item)
@@ -70,9 +71,12 @@ static wh_tensor *slice_axis(wh_tensor *x, int axis, const wh_subscript *item)
     if (item->kind == WH_AT)
         return wh_sparse_select(x, wh_from_data(&item->start, WH_INT64, 1, (int64_t[]){1}), axis);
     if (axis < x->structure->rank)
-        return wh_move_entries(x, WH_OP(pattern_slice, WH_IN(x->structure),
-                                        WH_ATTR(axis, item->start, item->stop, item->step)));
-    return wh_with_new_values(x, wh_slice_axis(x->values, axis - x->structure->rank + 1, *item));
+        return wh_pick_slices(x,
+                              WH_OP(pattern_slice, WH_IN(wh_coalesced_pattern(x->structure, NULL)),
+                                    WH_ATTR(axis, item->start, item->stop, item->step)));
+    x = wh_coalesce(x);
+    return x ? wh_with_new_values(x, wh_slice_axis(x->values, axis - x->structure->rank + 1, *item))
+             : NULL;
 }
 
 wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items)
@@ -80,7 +84,7 @@ wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items)
     int skipped = 0;
     if (wh_count_skipped(x, count, items, &skipped))
         return NULL;
-    x = wh_coalesce(x);
+    x = wh_with_pattern(x, x->structure);
     int64_t dropped = 0;
     int64_t added = 0;
     for (int i = 0, axis = 0, made = 0; i < count; i++) {
@@ -124,6 +128,9 @@ wh_tensor *wh_sparse_concat(int count, wh_tensor *const *parts, int64_t axis)
         structures[i] = part->structure;
         structures[count + i] = part->values;
     }
+    if (structures && axis == 0)
+        return wh_assemble(WH_APPLY(pattern_append, structures, count, WH_NO_ATTR),
+                           wh_concat(count, structures + count, 0), parts[0]);
     wh_tensor *out[2];
     if (!structures || wh_apply_all(WH_OP(pattern_concat, structures, count, WH_ATTR(axis)), out))
         return NULL;

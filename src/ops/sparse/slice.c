@@ -65,11 +65,25 @@ static wh_tensor *placed(wh_tensor *x, const wh_op *window, wh_tensor *part)
         wh_values_of(part), x);
 }
 
+/* The offsets of `like`, a diagonal of the matrix `whole`. */
+static wh_tensor *diagonal_offsets(wh_tensor *whole, const int64_t *attr, wh_tensor *like)
+{
+    wh_tensor *width = wh_axes_size(whole, WH_AXIS(1));
+    wh_tensor *steps = wh_iota(wh_axes_size(like, WH_AXIS(0)), like);
+    wh_tensor *above = wh_scalar_int(wh_max64(attr[0], 0));
+    wh_tensor *below = wh_scalar_int(-wh_min64(wh_max64(attr[0], -INT64_MAX), 0));
+    bool swapped = attr[1] % 2 != 0;
+    return WH_MAP(add, WH_MAP(multiply, WH_MAP(add, steps, swapped ? above : below), width),
+                  WH_MAP(add, steps, swapped ? below : above));
+}
+
 wh_tensor *wh_sparse_read_window(wh_tensor *x, const wh_op *window)
 {
     wh_tensor *like = wh_apply(window);
+    if (like && x->rank == 2 && window->prim == &wh_prim_diagonal)
+        return wh_read_offsets(x, diagonal_offsets(window->in[0], window->attr, like));
     wh_tensor *places = placed(x, window, like);
-    return places ? wh_reshape_like(wh_values_at(x, places->structure), like, 0) : NULL;
+    return places ? wh_elements_at(x, places->structure, like) : NULL;
 }
 
 wh_tensor *wh_sparse_fill_window(wh_tensor *x, const wh_op *window, wh_tensor *part)

@@ -50,6 +50,10 @@ wh_tensor *wh_spgemm(wh_tensor *x, wh_tensor *y);
 /* Matrices `x`, broadcast with the batch axes of `other`. Each is dense or has no dense axis. */
 wh_tensor *wh_with_batch_of(wh_tensor *x, wh_tensor *other);
 
+/* Refuses a shape whose offsets do not fit int64. A view with zero strides, such as the next
+ * function's, may be that large, though no dense tensor can be. */
+wh_status wh_check_view_size(int rank, const int64_t *shape);
+
 /* A dense tensor in the shape of `x`, to read sizes from; `x` itself if it is dense. */
 wh_tensor *wh_shape_view(wh_tensor *x);
 

@@ -2,8 +2,9 @@
  *
  * The pattern of C comes first. Then one primitive serves the values and both gradients: over all
  * triples of entries (i, k), (k, j) and (i, j), it multiplies the values on two of the patterns and
- * adds into the third. Memory is O(entries + rows + columns). */
+ * adds into the third. Memory is O(entries): far more rows or columns than that are renumbered. */
 #include "ops/pattern/steps.h"
+#include "pattern/compact.h"
 
 static wh_status check_factors(const wh_tensor *a, const wh_tensor *b)
 {
@@ -29,8 +30,11 @@ static wh_status infer_product(wh_call *call)
 
 static wh_status run_product(const wh_call *call)
 {
-    return wh_pattern_bind(call->out[0],
-                           wh_pattern_product(call->in[0]->pattern, call->in[1]->pattern));
+    wh_pattern *a = call->in[0]->pattern;
+    wh_pattern *b = call->in[1]->pattern;
+    return wh_pattern_bind(call->out[0], wh_is_hypersparse_product(a, b)
+                                             ? wh_hypersparse_product(a, b)
+                                             : wh_pattern_product(a, b));
 }
 
 /* Saved: `pattern_product` | A, B | | the pattern of their product */
@@ -70,11 +74,49 @@ static wh_tensor *spgemm_grad(const wh_call *call, wh_tensor *g, int arg)
         WH_ATTR(roles[arg]));
 }
 
+static wh_status infer_compact(wh_call *call)
+{
+    for (int i = 0; i < 3; i++)
+        wh_tensor_set_shape(call->out[i], WH_INT64, 0, NULL);
+    return WH_OK;
+}
+
+static wh_status run_compact(const wh_call *call)
+{
+    wh_pattern *compact[3];
+    WH_TRY(wh_compact_product(
+        (wh_pattern *[]){call->in[0]->pattern, call->in[1]->pattern, call->in[2]->pattern},
+        compact));
+    for (int i = 0; i < 3; i++)
+        wh_pattern_bind(call->out[i], compact[i]);
+    return WH_OK;
+}
+
+WH_PRIVATE_PRIMITIVE(compact, .inputs = 3, .extra_outputs = 2, .patterns = WH_ALL,
+                     .compressed = true, .infer = infer_compact, .host = run_compact);
+WH_PRIVATE_PRIMITIVE(compact_spgemm, .inputs = 5, .attrs = 1, .patterns = WH_2 | WH_3 | WH_4,
+                     .widened = WH_0 | WH_1, .infer = infer_spgemm, .kernel = WH_KERNEL_spgemm);
+
+/* The kernel needs a word for each row and column. */
+static bool has_few_lines(const wh_call *call)
+{
+    return !wh_is_hypersparse_product(call->in[2]->pattern, call->in[3]->pattern);
+}
+
+static wh_tensor *compose_compact(const wh_call *call)
+{
+    wh_tensor *in[] = {call->in[0], call->in[1], NULL, NULL, NULL};
+    return wh_apply_all(WH_OP(compact, call->in + 2, 3, WH_NO_ATTR), in + 2)
+               ? NULL
+               : WH_APPLY(compact_spgemm, in, 5, call->attr, 1);
+}
+
 /* Saved: `spgemm` | u, v, A, B, C (patterns) | 0, 1 or 2 | over the triples of C = A B, the sums
  * on that pattern of u times v, which lie on the other two */
 WH_PRIMITIVE(spgemm, .inputs = 5, .attrs = 1, .patterns = WH_2 | WH_3 | WH_4,
              .widened = WH_0 | WH_1, .infer = infer_spgemm, .kernel = WH_KERNEL_spgemm,
-             .grads = WH_0 | WH_1, .saves = {WH_1, WH_0}, .grad = spgemm_grad);
+             .accepts = has_few_lines, .compose = compose_compact, .grads = WH_0 | WH_1,
+             .saves = {WH_1, WH_0}, .grad = spgemm_grad);
 
 wh_tensor *wh_spgemm(wh_tensor *x, wh_tensor *y)
 {

@@ -1,7 +1,7 @@
 /* Moving values between patterns and dense tensors. Each step is a gather or a scatter through a
  * map that is found at run time, and each one's gradient is another of them. */
 #include "base/parallel.h"
-#include "ops/sparse/sparse.h"
+#include "ops/pattern/steps.h"
 #include "pattern/merge.h"
 
 wh_status wh_check_entries(const wh_tensor *values, const wh_tensor *structure)
@@ -90,8 +90,25 @@ static wh_tensor *densify_grad(const wh_call *call, wh_tensor *g, int arg)
 WH_PRIMITIVE(densify, .inputs = 2, .strided = WH_0, .patterns = WH_1, .infer = infer_densify,
              .compose = compose_densify, .grads = WH_0, .grad = densify_grad);
 
+wh_status wh_check_view_size(int rank, const int64_t *shape)
+{
+    int64_t elements = 1;
+    for (int d = 0; d < rank; d++)
+        if (shape[d] > 0 && __builtin_mul_overflow(elements, shape[d], &elements))
+            return wh_fail(WH_ERR_VALUE, "shape %s is too large: it has 2^63 elements or more",
+                           wh_sizes_text(rank, shape).text);
+    return WH_OK;
+}
+
+static wh_status infer_shape_view(wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    WH_TRY(infer_whole(call->in[0], call->in[1], out));
+    return wh_check_view_size(out->rank, out->shape);
+}
+
 /* Saved: `shape_view` | like (values), P | | zeros in the sparse tensor's shape */
-WH_PRIMITIVE(shape_view, .inputs = 2, .meta = WH_0, .patterns = WH_1, .infer = infer_densify,
+WH_PRIMITIVE(shape_view, .inputs = 2, .meta = WH_0, .patterns = WH_1, .infer = infer_shape_view,
              .compose = wh_compose_zeros);
 
 wh_tensor *wh_shape_view(wh_tensor *x)
@@ -196,51 +213,110 @@ static wh_status infer_match(wh_call *call)
     return WH_OK;
 }
 
+/* The patterns that a merge relates, each as the set of the sides that it stores. */
+enum {
+    INTERSECTION = 1 << WH_IN_BOTH,
+    FIRST = 1 << WH_IN_A | INTERSECTION,
+    SECOND = 1 << WH_IN_B | INTERSECTION,
+    UNION = FIRST | SECOND
+};
+
 typedef struct {
     const wh_merge *merge;
-    wh_tensor *const *maps;
+    int from, to;
+    wh_tensor *const *maps; /* without data if every entry is shared */
 } matching;
 
-static void match_parts(void *args, int64_t begin, int64_t end)
+static int64_t entries_before(const wh_merge_mark *mark, int member)
 {
-    const matching *m = args;
-    void *source = wh_data(m->maps[0]);
-    void *target = wh_data(m->maps[1]);
-    bool wide = m->maps[0]->dtype == WH_INT64;
-    for (const wh_merge_mark *mark = m->merge->marks + begin; mark < m->merge->marks + end;
-         mark++) {
-        const uint8_t *sides = m->merge->sides + wh_part_offset(m->merge, mark - m->merge->marks);
-        for (int64_t i = mark->a, j = mark->b, k = wh_shared_before(*mark),
-                     stop = wh_shared_before(mark[1]);
-             k < stop;) {
-            uint8_t side = *sides++;
-            wh_index_put_at(source, wide, k, i);
-            wh_index_put_at(target, wide, k, j);
-            k += side == WH_IN_BOTH;
-            i += side & WH_IN_A;
-            j += side / WH_IN_B;
+    return member == FIRST    ? mark->a
+           : member == SECOND ? mark->b
+           : member == UNION  ? mark->either
+                              : wh_shared_before(*mark);
+}
+
+WH_INLINE void list_shared(const matching *m, int64_t part, int member, void *map, const bool wide)
+{
+    const wh_merge_mark *mark = m->merge->marks + part;
+    const uint8_t *sides = m->merge->sides + wh_part_offset(m->merge, part);
+    int shared = m->from & m->to;
+    for (int64_t i = entries_before(mark, member), k = entries_before(mark, shared),
+                 stop = entries_before(mark + 1, shared);
+         k < stop;) {
+        /* In strips where they fit, for the reason given at WH_IN_STRIPS. */
+        uint64_t held = *sides;
+        int count = stop - k >= 8 ? 8 : 1;
+        if (count == 8)
+            for (int j = 1; j < 8; j++)
+                held |= (uint64_t)sides[j] << 8 * j;
+        sides += count;
+        for (; count > 0; count--, held >>= 8) {
+            wh_index_put_at(map, wide, k, i);
+            k += shared >> (held & 3) & 1;
+            i += member >> (held & 3) & 1;
         }
     }
 }
 
-/* For equal patterns the maps get only a length, which shows that no value moves. */
+static void match_parts(void *args, int64_t begin, int64_t end)
+{
+    const matching *m = args;
+    for (int64_t part = begin; part < end; part++)
+        for (int i = 0; i < 2; i++) {
+            const wh_tensor *map = m->maps[i];
+            if (map->storage && map->dtype == WH_INT64)
+                list_shared(m, part, i ? m->to : m->from, wh_data(map), true);
+            else if (map->storage)
+                list_shared(m, part, i ? m->to : m->from, wh_data(map), false);
+        }
+}
+
+static wh_status follow_merge(const wh_call *call, matching m)
+{
+    int64_t count = entries_before(m.merge->marks + m.merge->parts, m.from & m.to);
+    m.maps = call->out;
+    for (int i = 0; i < 2; i++) {
+        int64_t nnz = call->in[i]->nnz;
+        wh_tensor_set_shape(call->out[i], nnz > INT32_MAX ? WH_INT64 : WH_INT32, 1, &count);
+        WH_TRY(count < nnz ? wh_tensor_allocate(call->out[i]) : WH_OK);
+    }
+    wh_parallel_for(m.merge->parts, 2, match_parts, &m);
+    return WH_OK;
+}
+
+/* The merge that made `result` from `operand`, if one did, and what each of them is in it. */
+static const wh_merge *origin_of(const wh_pattern *result, const wh_pattern *operand,
+                                 int *result_is, int *operand_is)
+{
+    const wh_merge *merge = wh_pattern_find(result, &wh_union_origin);
+    *result_is = merge ? UNION : INTERSECTION;
+    merge = merge ? merge : wh_pattern_find(result, &wh_intersection_origin);
+    if (!merge || (merge->serials[0] != operand->serial && merge->serials[1] != operand->serial))
+        return NULL;
+    *operand_is = merge->serials[0] == operand->serial ? FIRST : SECOND;
+    return merge;
+}
+
+/* The map of a pattern whose entries are all shared may get only its length. */
 static wh_status run_match(const wh_call *call)
 {
+    enum { FEW = 32 };
     wh_pattern *from = call->in[0]->pattern;
     wh_pattern *to = call->in[1]->pattern;
+    matching m = {.merge = NULL};
+    if ((m.merge = origin_of(to, from, &m.to, &m.from)) ||
+        (m.merge = origin_of(from, to, &m.from, &m.to)))
+        return follow_merge(call, m);
     if (wh_same_pattern(from, to))
         return WH_OK;
+    if (to->nnz < from->nnz / FEW)
+        return wh_locate_into(from, to, call->out[0], call->out[1]);
+    if (from->nnz < to->nnz / FEW)
+        return wh_locate_into(to, from, call->out[1], call->out[0]);
     wh_pattern *shared = NULL;
     wh_merge *merge = wh_merge_patterns(from, to, false, &shared);
-    wh_status status = merge ? WH_OK : wh_failure();
-    for (int i = 0; merge && status == WH_OK && i < 2; i++) {
-        wh_tensor_set_shape(call->out[i],
-                            wh_max64(from->nnz, to->nnz) > INT32_MAX ? WH_INT64 : WH_INT32, 1,
-                            &shared->nnz);
-        status = wh_tensor_allocate(call->out[i]);
-    }
-    if (merge && status == WH_OK)
-        wh_parallel_for(merge->parts, 2, match_parts, &(matching){merge, call->out});
+    wh_status status =
+        merge ? follow_merge(call, (matching){merge, FIRST, SECOND, NULL}) : wh_failure();
     wh_object_release(shared);
     wh_object_release(merge);
     return status;
