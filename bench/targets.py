@@ -74,6 +74,7 @@ CPU: Targets = {
         for backward in ("", ", with backward")
     },
     "optimizer steps": [Target(1.2, TORCH, floor=0.9)],
+    "a formula under to_static, with backward": [Target(2.5)],
     "SpMM in bfloat16": [Target(1, ("float32",))],
     "threads on large work": [Target(1.6, ("one thread",))],
     "threads on small work": [Target(0.95, ("one thread",), floor=0.9)],  # level, but for noise

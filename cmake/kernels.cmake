@@ -27,16 +27,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
   set(hot
       argsort
       argtopk
-      convert
-      copy
-      formulas
-      gemm
-      join
       channel_norm
       convert
+      copy
       dense_softmax
       formulas
       gemm
+      generate
+      join
       layer_norm
       map
       padded
@@ -45,6 +43,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
       reduce_terms
       sddmm
       site_conv
+      special
       spmm
       spmm_bfloat16
       spmv

@@ -1,9 +1,10 @@
-"""Static programs beside eager mode: a fused chain, and a GCN training step with its memory."""
+"""`to_static` and static programs beside eager mode: formulas, and a GCN training step with its memory."""
 
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from wherry._cli.demo import gcn, graphs
 
 from .. import inputs
 from ..case import Case, Contender, Setup
+from . import specified
 
 ROWS, PER_ROW, STEPS = 100_000, 100, 5
 
@@ -91,7 +93,40 @@ def peak(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> Cont
     return Contender(measure=cache(partial(peak_bytes, make_step, graph)))
 
 
+# By label: a formula, and how many matrices and then vectors it takes.
+FORMULAS = {
+    "GELU": (lambda x: 0.5 * x * (1 + (0.7978845 * (x + 0.044715 * x**3)).tanh()), 1, 0),
+    "a gate": (lambda x, h, z: (1 - z.sigmoid()) * h + z.sigmoid() * x.tanh(), 3, 0),
+    "a Gaussian's log density": (
+        lambda x, mean, s: -0.5 * ((x - mean) * (-s).exp()) ** 2 - s,
+        1,
+        2,
+    ),
+    "a focal loss": (lambda x, y: -y * (1 - (p := x.sigmoid())) ** 2 * (p + 1e-6).log(), 2, 0),
+}
+
+
+def formula_operands(rows: int, width: int, matrices: int, vectors: int) -> list[Tensor]:
+    return [wherry.randn(shape) for shape in [[rows, width]] * (1 + matrices) + [[width]] * vectors]
+
+
+def with_backward(formula: Callable, seed: Tensor, *operands: Tensor) -> Contender:
+    return specified.contender(formula, list(operands), seed)
+
+
+def formulas(setup: Setup) -> Iterator[Case]:
+    for (rows, width), (label, (formula, *counts)) in product(setup.shapes, FORMULAS.items()):
+        makers = {
+            "to_static": partial(with_backward, wherry.jit.to_static(formula)),
+            "eager": partial(with_backward, formula),
+        }
+        operands = partial(formula_operands, rows, width, *counts)
+        title = "a formula under to_static, with backward", label
+        yield Case(*title, setup, operands, makers, width, tolerance=0)
+
+
 def cases(setup: Setup) -> Iterator[Case]:
+    yield from formulas(setup)
     makers = {"static": static_chain, "eager": lambda x: Contender(partial(chain, x))}
     title = "static program of five unary operations", "10 million values"
     yield Case(*title, setup, chain_operand, makers, tolerance=0)

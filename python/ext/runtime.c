@@ -3,6 +3,7 @@
 
 #include "autograd/grad.h"
 #include "base/alloc.h"
+#include "base/profile.h"
 #include "cpu/blas.h"
 #include "engine/primitive.h"
 #include "engine/transaction.h"
@@ -10,6 +11,8 @@
 #include "io/bytes.h"
 #include "ops/sparse/sparse.h"
 #include "tensor/random_state.h"
+
+#include <stdlib.h>
 
 static PyObject *shape_of(const wh_tensor *x)
 {
@@ -173,6 +176,26 @@ static PyObject *end_fault_injection(void)
                          (long long)counts.blocks);
 }
 
+static PyObject *stop_profiler(void)
+{
+    bool complete = false;
+    wh_event *e = wh_stop_profiler(&complete);
+    PyObject *events = complete ? PyList_New(0) : PyErr_NoMemory();
+    for (wh_event *earlier = NULL; e; e = earlier) {
+        PyObject *event =
+            events ? Py_BuildValue("siLLLLL", e->name, (int)e->phase, (long long)e->thread,
+                                   (long long)e->start, (long long)e->duration, (long long)e->own,
+                                   (long long)e->bytes)
+                   : NULL;
+        if (!event || PyList_Append(events, event) < 0)
+            Py_CLEAR(events);
+        Py_XDECREF(event);
+        earlier = e->earlier;
+        free(e);
+    }
+    return events;
+}
+
 /* clang-format off */
 #define OPERATIONS(X) \
     X(shape, "x:t -> list[int]", shape_of(TENSOR(0))) \
@@ -221,6 +244,8 @@ static PyObject *end_fault_injection(void)
     X(suggest_blas, "path:p", NOTHING(wh_suggest_blas(TEXT(0)))) \
     X(assign_later, "x:t value:t", status_result(assign_later(TENSOR(0), TENSOR(1)))) \
     X(all_or_nothing, "function:O argument:O -> None", all_or_nothing(OBJECT(0), OBJECT(1))) \
+    X(start_profiler, "", PyBool_FromLong(wh_start_profiler())) \
+    X(stop_profiler, "-> list[tuple[str, int, int, int, int, int, int]]", stop_profiler()) \
     X(begin_fault_injection, "granted:i refused:i", NOTHING(wh_begin_fault_injection(INT(0), INT(1)))) \
     X(end_fault_injection, "-> tuple[int, int, int]", end_fault_injection()) \
     X(take_peak_bytes, "", PyLong_FromSize_t(wh_take_peak_bytes()))

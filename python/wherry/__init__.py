@@ -498,14 +498,14 @@ from ._ops.variants import (
 
 if TYPE_CHECKING:
     from . import amp, base, distributed, distribution, framework, jit, reader, static, utils, version
-    from . import io, metric, nn, optimizer
+    from . import io, metric, nn, optimizer, profiler
     from .distributed import DataParallel
     from .nn.functional import adaptive_avg_pool1d, conv1d, conv2d, conv3d, group_norm, layer_norm
     from .reader import batch
 else:
     # These are costly to import or seldom needed, so they load on first use.
     _DEFERRED = "amp base distributed distribution framework jit reader static utils version".split()
-    _DEFERRED += "io metric nn optimizer".split()
+    _DEFERRED += "io metric nn optimizer profiler".split()
     _HOMES = {"DataParallel": "distributed", "batch": "reader"}
     _HOMES |= dict.fromkeys(
         "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm".split(), "nn.functional"
@@ -917,6 +917,7 @@ __all__ = [
     "pow",
     "pow_",
     "prod",
+    "profiler",
     "put_along_axis",
     "put_along_axis_",
     "quantile",

@@ -1,6 +1,7 @@
 /* Running the gradient rules of a pass, and users' hooks. */
 #include "autograd/pass.h"
 #include "base/lock.h"
+#include "base/profile.h"
 #include "engine/hook.h"
 #include "engine/interrupt.h"
 #include "engine/lazy.h"
@@ -309,8 +310,42 @@ static wh_status complete(wh_visit *v, unsigned flags, bool keep, bool *called_b
     return WH_OK;
 }
 
-/* From the first large gradient on, elementwise steps wait in `*chain` and are fused. */
-static wh_status visit_all(const wh_pass *p, unsigned flags, wh_lazy_mode **chain)
+typedef struct {
+    wh_lazy_mode *chain;     /* from the first large gradient on, elementwise steps wait there */
+    const wh_node *profiled; /* the node that began the open event, or NULL */
+} progress;
+
+/* Runs the steps that wait, and ends the event. */
+static wh_status catch_up(progress *at)
+{
+    wh_status status = WH_OK;
+    if (at->chain) {
+        wh_lazy = NULL;
+        status = at->chain->close(at->chain);
+    }
+    if (at->profiled)
+        wh_end_event();
+    *at = (progress){NULL, NULL};
+    return status;
+}
+
+/* The profiler has an event for the nodes of each call, so it fuses no steps of different calls. */
+static wh_status prepare_step(progress *at, const wh_visit *v)
+{
+    const wh_node *node = v->node;
+    if (wh_is_profiling() && (!at->profiled || at->profiled->operation != node->operation ||
+                              at->profiled->call != node->call)) {
+        WH_TRY(catch_up(at));
+        wh_begin_event(node->operation ? node->operation : node->prim->name, WH_BACKWARD);
+        at->profiled = node;
+    }
+    if (!is_fusable(v->terms.grad) || wh_lazy || wh_current_program())
+        return WH_OK;
+    wh_lazy = at->chain = wh_open_chain(true);
+    return at->chain ? WH_OK : WH_ERR_MEMORY;
+}
+
+static wh_status visit_all(const wh_pass *p, unsigned flags, progress *at)
 {
     bool keep = flags & WH_RETAIN_GRAPH || wh_current_program();
     bool called_back = false; /* a user's rule may have changed saved tensors */
@@ -320,9 +355,7 @@ static wh_status visit_all(const wh_pass *p, unsigned flags, wh_lazy_mode **chai
             WH_TRY(wh_check_interrupt());
             WH_TRY(called_back && wh_node_runs(p, v->node) ? check_saved(v->node) : WH_OK);
             called_back |= v->node->callback != NULL;
-            if (is_fusable(v->terms.grad) && !wh_lazy && !wh_current_program() &&
-                !(wh_lazy = *chain = wh_open_chain(true)))
-                return WH_ERR_MEMORY;
+            WH_TRY(prepare_step(at, v));
             wh_scope scope = wh_scope_begin();
             WH_TRY(wh_leave(scope, step(p, v, keep)));
         }
@@ -342,11 +375,8 @@ wh_status wh_propagate(const wh_pass *p, int count, wh_tensor *const *outputs,
         wh_scope scope = wh_scope_begin();
         WH_TRY(wh_leave(scope, seed(p, outputs[i], seeds ? seeds[i] : NULL)));
     }
-    wh_lazy_mode *chain = NULL;
-    wh_status status = visit_all(p, flags, &chain);
-    if (!chain)
-        return status;
-    wh_lazy = NULL;
-    wh_status closed = chain->close(chain);
-    return status ? status : closed;
+    progress at = {NULL, NULL};
+    wh_status status = visit_all(p, flags, &at);
+    wh_status finished = catch_up(&at);
+    return status ? status : finished;
 }

@@ -1,6 +1,7 @@
 /* Running a function. Each instruction goes through wh_apply again, so every check reruns on the
  * real sizes. A value is dropped after its last use, and an instruction that is the last to read
  * a buffer may write its result there. */
+#include "base/profile.h"
 #include "compiler/function.h"
 #include "compiler/memo.h"
 #include "engine/hook.h"
@@ -178,7 +179,13 @@ static wh_status run_steps(const frame *f)
         int64_t waiting = f->transaction.count;
         uint32_t stamp = f->transaction.stamp;
         WH_TRY(updated ? WH_OK : wh_check_interrupt());
-        WH_TRY(step(f, i));
+        bool profiled = wh_is_profiling();
+        if (profiled)
+            wh_begin_event(f->program->code[i].prim->name, WH_COMPILED);
+        wh_status status = step(f, i);
+        if (profiled)
+            wh_end_event();
+        WH_TRY(status);
         updated |= waiting ? f->transaction.stamp != stamp
                            : f->program->code[i].prim->writes && !f->transaction.count;
     }

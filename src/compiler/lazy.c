@@ -11,8 +11,7 @@
 #include "ops/ops.h"
 #include "tensor/fused.h"
 
-/* A backward pass may keep more operands waiting, since the tape has held them until then. */
-enum { MEMOS = 32, ORPHANS = 2, BACKWARD_ORPHANS = 4 };
+enum { MEMOS = 32 };
 
 struct wh_memos {
     wh_object object;
@@ -145,7 +144,8 @@ static wh_status run_host_step(const wh_prim *prim, const wh_call *call, wh_lazy
 wh_status wh_call_lazily(wh_memos *memos, int64_t least, void (*function)(void *context),
                          void *context)
 {
-    lazy_call d = {{offer, run_host_step, NULL}, wh_queue_open(ORPHANS), memos, least, 0, false};
+    lazy_call d = {
+        {offer, run_host_step, NULL}, wh_queue_open(WH_OF_FUNCTION), memos, least, 0, false};
     if (!d.queue)
         return WH_ERR_MEMORY;
     wh_lazy_mode *outer = wh_set_lazy_mode(&d.lazy);
@@ -164,7 +164,7 @@ static wh_status close_chain(wh_lazy_mode *self)
 static wh_lazy_mode *open_chain(bool backward)
 {
     lazy_call *d = wh_alloc(1, sizeof *d);
-    wh_queue *queue = d ? wh_queue_open(backward ? BACKWARD_ORPHANS : ORPHANS) : NULL;
+    wh_queue *queue = d ? wh_queue_open(backward ? WH_OF_BACKWARD : WH_OF_CHAIN) : NULL;
     if (!queue) {
         wh_free(d);
         return NULL;

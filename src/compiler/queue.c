@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/lock.h"
+#include "base/profile.h"
 #include "compiler/recipe.h"
 #include "engine/interrupt.h"
 #include "engine/launch.h"
@@ -36,7 +37,7 @@ struct wh_queue {
     wh_queue *older;
     wh_program *program; /* NULL while the queue is empty */
     size_t largest;      /* the bytes of the largest pending result */
-    size_t orphans;
+    wh_queue_kind kind;
     replay *replays;
     int64_t replay_count, replay_capacity;
 };
@@ -151,7 +152,7 @@ static double seconds(void)
 }
 
 /* An interrupt loses the pending results, so a short run is allowed to finish. */
-static wh_status run_program(wh_program *program)
+static wh_status run_program(wh_program *program, bool profiled)
 {
     const double interruptible_after = seconds() + 0.25;
     WH_TRY(optimize(&(wh_body){.program = program}));
@@ -172,8 +173,15 @@ static wh_status run_program(wh_program *program)
         const wh_instruction *instruction = &program->code[i];
         if (instruction->prim != &view_prim) {
             WH_TRY(seconds() > interruptible_after ? wh_check_interrupt() : WH_OK);
+            if (profiled)
+                wh_begin_event(instruction->operation ? instruction->operation
+                                                      : instruction->prim->name,
+                               WH_COMPILED);
             wh_scope scope = wh_scope_begin();
-            WH_TRY(wh_leave(scope, run_instruction(program, i, last_read)));
+            wh_status status = wh_leave(scope, run_instruction(program, i, last_read));
+            if (profiled)
+                wh_end_event();
+            WH_TRY(status);
         }
         for (int j = 0; j < instruction->in_count; j++)
             if (last_read[instruction->in[j]] == i)
@@ -200,7 +208,7 @@ static wh_status flush(wh_queue *queue)
     wh_open_transaction = NULL;
 
     queue->runner = (uintptr_t)pthread_self();
-    wh_status status = run_program(program);
+    wh_status status = run_program(program, wh_is_profiling() && queue->kind == WH_OF_FUNCTION);
     queue->runner = 0;
     for (int v = 0; v < program->value_count; v++)
         drop_value(program, v);
@@ -301,6 +309,7 @@ static int append(wh_program *program, const wh_op *op, const int *in, const wh_
     if (wh_instruction_init(instruction, op))
         return -1;
     memcpy(instruction->in, in, (size_t)op->in_count * sizeof(int));
+    instruction->operation = wh_operation();
     instruction->out = add_value(program, out);
     if (instruction->out < 0)
         wh_free(instruction->attr);
@@ -391,12 +400,13 @@ static size_t count_orphans(const wh_program *program)
     return bytes;
 }
 
+/* A backward pass may have more orphans, since the tape held them until then. */
 static bool is_full(const wh_queue *queue)
 {
     enum { SLACK = 1 << 20 };
-    return queue->program &&
-           (queue->program->value_count >= MAX_VALUES ||
-            count_orphans(queue->program) > queue->orphans * queue->largest + SLACK);
+    size_t orphans = queue->kind == WH_OF_BACKWARD ? 4 : 2;
+    return queue->program && (queue->program->value_count >= MAX_VALUES ||
+                              count_orphans(queue->program) > orphans * queue->largest + SLACK);
 }
 
 static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, const wh_call *call,
@@ -451,7 +461,7 @@ static void finish_queue(void *self)
     wh_free(((wh_queue *)self)->replays);
 }
 
-wh_queue *wh_queue_open(int orphans)
+wh_queue *wh_queue_open(wh_queue_kind kind)
 {
     static uint64_t opened;
     wh_queue *queue = wh_object_new(sizeof *queue, finish_queue);
@@ -459,7 +469,7 @@ wh_queue *wh_queue_open(int orphans)
         return NULL;
     pthread_mutex_init(&queue->mutex, NULL);
     queue->owner = pthread_self();
-    queue->orphans = (size_t)orphans;
+    queue->kind = kind;
     wh_lock(&newest);
     queue->serial = ++opened;
     queue->older = newest;
@@ -487,7 +497,7 @@ wh_status wh_queue_close(wh_queue *queue)
 static wh_status cook(wh_storage *storage, wh_recipe *recipe)
 {
     wh_scope scope = wh_scope_begin();
-    wh_queue *queue = wh_queue_open(0);
+    wh_queue *queue = wh_queue_open(WH_OF_CHAIN);
     wh_storage *result = NULL;
     if (queue) {
         lock_queue(queue);

@@ -6,9 +6,11 @@
 
 typedef struct wh_queue wh_queue;
 
-/* A queue for this thread. It runs when the operands that it alone keeps alive are more than
- * `orphans` times its largest result. */
-wh_queue *wh_queue_open(int orphans);
+/* Whose kernels wait: a to_static function's, one operation's, or a backward pass's. */
+typedef enum { WH_OF_FUNCTION, WH_OF_CHAIN, WH_OF_BACKWARD } wh_queue_kind;
+
+/* A queue for this thread. */
+wh_queue *wh_queue_open(wh_queue_kind kind);
 
 /* Runs what is left, and frees the queue. */
 wh_status wh_queue_close(wh_queue *queue);

@@ -1,5 +1,6 @@
 #include "engine/launch.h"
 
+#include "base/profile.h"
 #include "cpu/cpu.h"
 #include "engine/host_step.h"
 #include "engine/lazy.h"
@@ -76,6 +77,29 @@ static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
     return status;
 }
 
+/* A broadcast axis counts once, and a pattern 32 bits an entry. A gather's table and a scatter's
+ * base in place count only as far as they are addressed. */
+static int64_t bytes_of(const wh_tensor *x)
+{
+    int64_t bytes = x->pattern ? 4 * x->nnz : x->storage ? (int64_t)wh_dtype_size(x->dtype) : 0;
+    for (int d = 0; x->storage && d < x->rank; d++)
+        bytes *= x->strides[d] ? x->shape[d] : wh_min64(x->shape[d], 1);
+    return bytes;
+}
+
+static void count_bytes(wh_kernel kernel, const wh_call *call)
+{
+    int64_t first = bytes_of(call->in[0]);
+    int64_t result = call->out ? bytes_of(call->out[0]) : 0;
+    if (kernel == WH_KERNEL_gather)
+        first = wh_min64(first, result);
+    if (kernel == WH_KERNEL_scatter && call->out && call->out[0]->storage == call->in[0]->storage)
+        first = result = wh_min64(first, bytes_of(call->in[2]));
+    for (int i = 1; i < call->in_count; i++)
+        first += bytes_of(call->in[i]);
+    wh_count_bytes(first + result);
+}
+
 wh_status wh_launch(wh_kernel kernel, const wh_call *call)
 {
     int64_t work = call->out ? wh_elements(call->out[0]) : 0;
@@ -86,6 +110,8 @@ wh_status wh_launch(wh_kernel kernel, const wh_call *call)
     }
     if (call->out)
         WH_TRY(wh_storage_await(call->out[0]->storage, true));
+    if (wh_is_profiling())
+        count_bytes(kernel, call);
     bool remote = wh_is_accelerator(call->place);
     if (remote)
         WH_TRY(wh_flush_writes());
@@ -226,6 +252,8 @@ static wh_status run_on_host(const wh_prim *prim, const wh_call *call)
     wh_status status =
         outer ? outer->run_host_step(prim, call, outer) : wh_run_host_step(prim, call);
     wh_set_lazy_mode(outer);
+    if (wh_is_profiling() && status == WH_OK)
+        count_bytes(WH_KERNEL_NONE, call);
     return status;
 }
 

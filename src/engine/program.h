@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
     const wh_prim *prim;
+    const char *operation; /* in a queue, what the user called; else NULL */
     int in_count, attr_count;
     int out;       /* the first of its outputs, which are consecutive */
     bool recorded; /* gradients were on when it was appended */

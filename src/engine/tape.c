@@ -1,6 +1,7 @@
 #include "engine/tape.h"
 
 #include "base/lock.h"
+#include "base/profile.h"
 #include "engine/program.h"
 #include "engine/watch.h"
 #include "tensor/sparse_aliases.h"
@@ -117,6 +118,8 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
     if (!node)
         return WH_ERR_MEMORY;
     node->prim = prim;
+    node->operation = wh_operation();
+    node->call = wh_is_profiling() ? wh_event_number() : 0;
     node->in_count = op->in_count;
     node->attr_count = op->attr_count;
     for (int i = 0; i < op->attr_count; i++)

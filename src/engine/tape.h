@@ -40,6 +40,8 @@ typedef struct wh_node {
     wh_grad_box *box;      /* if the result keeps its gradient */
     wh_callback *callback; /* takes the place of the primitive's rule */
     wh_callback *hooks;    /* each may replace the result's gradient */
+    const char *operation; /* what the user called, for the profiler; may be NULL */
+    uint32_t call;         /* tells that call from the next, if it was profiled */
     int in_count, attr_count;
     int64_t *attr;
     wh_snapshot saved[]; /* the operands, then the outputs, which may be NULL */

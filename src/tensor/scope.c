@@ -2,6 +2,7 @@
 #include "tensor/scope.h"
 
 #include "base/alloc.h"
+#include "base/profile.h"
 #include "base/thread.h"
 #include "tensor/tensor.h"
 
@@ -56,6 +57,8 @@ wh_scope wh_enter(const char *operation)
     const char *outer = wh_operation();
     if (!outer)
         wh_set_operation(operation);
+    if (wh_is_profiling() && !outer && operation)
+        wh_begin_event(operation, WH_FORWARD);
     held.depth++;
     return (wh_scope){held.count, outer};
 }
@@ -101,6 +104,8 @@ wh_tensor *wh_scope_end(wh_scope scope, wh_tensor *result)
         held.depth--;
     if (held.capacity > KEPT_SLOTS && held.count == 0)
         drop_array();
+    if (wh_is_profiling() && !scope.outer_ && wh_operation())
+        wh_end_event();
     wh_set_operation(scope.outer_);
     return wh_adopt(result);
 }

@@ -7,6 +7,7 @@ import pytest
 from fault_injection import check_in_turn
 from numpy.testing import assert_allclose
 from oracle import array, assert_close, assert_equal, check_gradients, sample, tensor
+from scipy import special
 from programs import building, run
 
 import wherry
@@ -195,3 +196,50 @@ def test_a_refused_allocation_is_a_memory_error(name):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(wherry.ones([2, 3]))
+
+
+def ulps(found, exact):
+    return np.abs(array(found) - exact) / np.spacing(np.abs(exact).astype(np.float32))
+
+
+@pytest.mark.kernel
+def test_special_functions_in_single_precision():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-14.2, 6, 50_001).astype(np.float32)
+    rounded = (x * np.float32(-math.sqrt(0.5))).astype(float)
+    assert ulps(F.gelu(tensor(x)), x / 2 * special.erfc(rounded))[x > -12.9].max() < 7
+    assert_allclose(array(F.gelu(tensor(x))), x / 2 * special.erfc(rounded), 1e-6, 1e-43)
+    assert_equal(F.gelu(wherry.to_tensor([INF, NAN, -1e30, 1e30])), [INF, NAN, 0, np.float32(1e30)])
+
+    x = np.concatenate([x, np.exp(rng.uniform(-80, 80, 5000)), [1, 2]]).astype(np.float32)
+    assert_allclose(array(wherry.lgamma(tensor(x))), special.gammaln(x.astype(float)), 2e-7, 1e-11)
+    assert_equal(wherry.lgamma(wherry.to_tensor([0, -3, INF, NAN, 1])), [INF, INF, INF, NAN, 0])
+
+    x = (np.tanh(rng.uniform(-8.5, 8.5, 50_001)) * rng.choice([1, 1, 1e-9], 50_001)).astype(
+        np.float32
+    )
+    assert ulps(wherry.erfinv(tensor(x)), special.erfinv(x.astype(float))).max() < 6
+
+
+def test_the_slope_of_digamma_on_both_sides_of_zero():
+    values = np.array([-7.3, -0.5, 1e-3, 0.7, 30, 1e9])
+    x = tensor(values, grad=True)
+    exact = np.where(values > 0, 0, (np.pi / np.sin(np.pi * values)) ** 2)
+    exact += np.sign(values) * special.polygamma(1, np.where(values > 0, values, 1 - values))
+    assert_allclose(array(wherry.grad(wherry.digamma(x), x)[0]), exact, 1e-13)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_powers_by_a_number_are_those_of_c(dtype):
+    special_values = [0.0, -0.0, 1, -1, INF, -INF, NAN]
+    x = np.array([*special_values, *np.random.default_rng(0).uniform(-9, 9, 70)], dtype)
+    for exponent in 0, 1, 3, 4, 5, -1, -2, -3, 0.5, -0.5, -1.5, 1.7:
+        with np.errstate(all="ignore"):
+            exact = np.float_power(x, np.full(x.shape, exponent, dtype))
+        for found in tensor(x) ** exponent, tensor(x) ** tensor(np.full(x.shape, exponent, dtype)):
+            assert_allclose(array(found), exact, 3 * np.finfo(dtype).eps)
+            assert (np.signbit(array(found)) == np.signbit(exact))[~np.isnan(exact)].all()
+    for base, most in (2, 100), (3, 15), (10, 10):
+        exact = [float(base**i) for i in range(most + 1)]
+        assert_equal(base ** wherry.arange(most + 1, dtype=dtype), exact)

@@ -224,9 +224,13 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
 
 
 @aliased
+def _widened(x: Tensor) -> Tensor:
+    return _C.cast(x, "float32") if _C.dtype(x) < DataType.FLOAT32.value else x
+
+
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """Return the complex numbers with these magnitudes and angles."""
-    return _C.multiply(_C.complex(abs, 0.0), _C.exp(_C.complex(0.0, angle)))
+    return _C.complex(*(_C.multiply(_widened(abs), f(_widened(angle))) for f in (_C.cos, _C.sin)))
 
 
 @aliased

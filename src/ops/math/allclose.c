@@ -1,4 +1,5 @@
 /* Whether two tensors, of any layouts and dtypes, agree within a tolerance. */
+#include "engine/lazy.h"
 #include "ops/sparse/sparse.h"
 
 /* Integers are subtracted exactly, in halves that cannot overflow. */
@@ -14,7 +15,7 @@ static wh_tensor *integer_difference(wh_tensor *x, wh_tensor *y, wh_dtype dtype)
         WH_MAP(add, WH_MAP(multiply, wh_as_dtype(high, dtype), base), wh_as_dtype(low, dtype)));
 }
 
-static wh_tensor *is_close(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
+static wh_tensor *closeness(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
 {
     if (!x || !y)
         return NULL;
@@ -33,6 +34,11 @@ static wh_tensor *is_close(wh_tensor *x, wh_tensor *y, double rtol, double atol,
     if (equal_nan)
         close = WH_MAP(logical_or, close, WH_MAP(logical_and, WH_MAP(isnan, x), WH_MAP(isnan, y)));
     return close;
+}
+
+static wh_tensor *is_close(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)
+{
+    WH_RETURN_FUSED(x, closeness(x, y, rtol, atol, equal_nan));
 }
 
 static wh_tensor *are_close(wh_tensor *x, wh_tensor *y, double rtol, double atol, bool equal_nan)

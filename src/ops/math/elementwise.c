@@ -1,4 +1,5 @@
 /* The public elementwise operations: which layouts and mixtures of dtypes each admits. */
+#include "engine/lazy.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/sparse.h"
 
@@ -202,19 +203,21 @@ wh_tensor *wh_where(wh_tensor *condition, wh_tensor *x, wh_tensor *y)
     WH_OPERATION("where", where(condition, x, y));
 }
 
-static wh_tensor *trunc_divide(wh_tensor *x, wh_tensor *y)
+static wh_tensor *trunc_quotient(wh_tensor *x, wh_tensor *y)
 {
-    if (wh_need_dense(x, "x") || wh_need_dense(y, "y"))
-        return NULL;
     wh_tensor *zero = wh_scalar_int(0);
-    if (wh_kind_of(wh_common_dtype(2, (wh_tensor *[]){x, y})) >= WH_KIND_FLOAT) {
-        wh_tensor *exact = wh_divide(x, y);
-        return wh_where(wh_less_than(exact, zero), wh_ceil(exact), wh_floor(exact));
-    }
+    if (wh_kind_of(wh_common_dtype(2, (wh_tensor *[]){x, y})) >= WH_KIND_FLOAT)
+        return wh_trunc(wh_divide(x, y));
     wh_tensor *lower = wh_floor_divide(x, y);
     return WH_MAP(
         add, lower,
         wh_logical_and(wh_less_than(lower, zero), wh_not_equal(wh_remainder(x, y), zero)));
+}
+
+static wh_tensor *trunc_divide(wh_tensor *x, wh_tensor *y)
+{
+    WH_RETURN_FUSED(x,
+                    wh_need_dense(x, "x") || wh_need_dense(y, "y") ? NULL : trunc_quotient(x, y));
 }
 
 wh_tensor *wh_trunc_divide(wh_tensor *x, wh_tensor *y)

@@ -6,6 +6,7 @@
 #include "engine/place.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/sparse.h"
+#include "tensor/fused.h"
 
 #include <float.h>
 
@@ -113,15 +114,6 @@ wh_tensor *wh_logit(wh_tensor *x, double eps)
     WH_OPERATION("logit", WH_MAP_REALS(logit, x, false, eps));
 }
 
-/* The sum of terms[i] x^i. */
-static wh_tensor *polynomial(wh_tensor *x, int count, const double *terms)
-{
-    wh_tensor *sum = wh_scalar(terms[count - 1]);
-    for (int i = count - 2; i >= 0; i--)
-        sum = ADD(MUL(sum, x), wh_scalar(terms[i]));
-    return sum;
-}
-
 /* Near zero the quotient's gradient cancels, so the Taylor series takes over. */
 static wh_tensor *sinc(wh_tensor *x, const double *unused)
 {
@@ -131,7 +123,7 @@ static wh_tensor *sinc(wh_tensor *x, const double *unused)
     wh_tensor *near = WH_MAP(less_than, WH_MAP(abs, turn), wh_scalar(0.1));
     wh_tensor *far = WHERE(near, ONE, turn);
     return WHERE(near,
-                 polynomial(WH_MAP(square, WHERE(near, turn, ZERO)), WH_COUNT(series), series),
+                 wh_polynomial(WH_MAP(square, WHERE(near, turn, ZERO)), WH_COUNT(series), series),
                  DIV(WH_MAP(sin, far), far));
 }
 
@@ -140,99 +132,11 @@ wh_tensor *wh_sinc(wh_tensor *x)
     WH_OPERATION("sinc", WH_MAP_REALS(sinc, x, false, 0));
 }
 
-/* The gamma function's recurrence moves a positive argument up by this much, to where Stirling's
- * series has float64's precision. Euler's reflection gives the negative ones. */
-enum { GAMMA_SHIFT = 10 };
-
-static wh_tensor *lgamma_of_positive(wh_tensor *x)
-{
-    static const double series[] = {1.0 / 12,   -1.0 / 360,      1.0 / 1260, -1.0 / 1680,
-                                    1.0 / 1188, -691.0 / 360360, 1.0 / 156};
-    wh_tensor *z = ADD(x, wh_scalar(GAMMA_SHIFT));
-    wh_tensor *inverse = DIV(ONE, z);
-    wh_tensor *factors = ONE; /* each over z, so that their product stays in range */
-    for (int i = 1; i < GAMMA_SHIFT; i++)
-        factors = MUL(factors, MUL(ADD(x, wh_scalar(i)), inverse));
-    wh_tensor *leading = SUB(MUL(ADD(x, wh_scalar(0.5)), WH_MAP(log, z)), z);
-    wh_tensor *tail = MUL(polynomial(MUL(inverse, inverse), WH_COUNT(series), series), inverse);
-    return SUB(ADD(ADD(leading, wh_scalar(log(2 * M_PI) / 2)), tail),
-               ADD(WH_MAP(log, factors), WH_MAP(log, x)));
-}
-
-static wh_tensor *digamma_of_positive(wh_tensor *x)
-{
-    static const double series[] = {0,          1.0 / 12,  -1.0 / 120,     1.0 / 252,
-                                    -1.0 / 240, 1.0 / 132, -691.0 / 32760, 1.0 / 12};
-    wh_tensor *z = ADD(x, wh_scalar(GAMMA_SHIFT));
-    wh_tensor *inverse = DIV(ONE, z);
-    wh_tensor *y = SUB(SUB(WH_MAP(log, z), MUL(inverse, wh_scalar(0.5))),
-                       polynomial(MUL(inverse, inverse), WH_COUNT(series), series));
-    for (int i = GAMMA_SHIFT - 1; i > 0; i--)
-        y = SUB(y, DIV(ONE, ADD(x, wh_scalar(i))));
-    return SUB(y, DIV(ONE, x));
-}
-
-/* The terms cancel near the functions' zeros, so they are summed in the widest type. */
-static wh_tensor *gamma_function(wh_tensor *x, const double *is_digamma)
-{
-    if (!x)
-        return NULL;
-    x = wh_as_dtype(x, wh_widest_real(x));
-    wh_tensor *negative = WH_MAP(less_than, x, ZERO);
-    wh_tensor *positive = WHERE(negative, SUB(ONE, x), x);
-    wh_tensor *part = WHERE(negative, SUB(x, WH_MAP(round, x)), wh_scalar(0.25));
-    wh_tensor *turn = MUL(part, wh_scalar(M_PI));
-    if (*is_digamma != 0) {
-        wh_tensor *reflection = WHERE(WH_MAP(equal, part, ZERO), wh_scalar(NAN),
-                                      DIV(wh_scalar(M_PI), WH_MAP(tan, turn)));
-        return SUB(digamma_of_positive(positive), WHERE(negative, reflection, ZERO));
-    }
-    wh_tensor *y = lgamma_of_positive(positive);
-    wh_tensor *reflection = SUB(wh_scalar(log(M_PI)), WH_MAP(log, WH_MAP(abs, WH_MAP(sin, turn))));
-    return WHERE(WH_MAP(isinf, x), wh_scalar(INFINITY), WHERE(negative, SUB(reflection, y), y));
-}
-
-wh_tensor *wh_lgamma(wh_tensor *x)
-{
-    WH_OPERATION("lgamma", WH_MAP_REALS(gamma_function, x, false, false));
-}
-
-wh_tensor *wh_digamma(wh_tensor *x)
-{
-    WH_OPERATION("digamma", WH_MAP_REALS(gamma_function, x, false, true));
-}
-
-/* Winitzki's approximation, which is within 0.3% of the inverse of erf. */
-static wh_tensor *rough_erfinv(wh_tensor *x)
-{
-    const double a = 0.147;
-    wh_tensor *depth = ADD(WH_MAP(log1p, x), WH_MAP(log1p, WH_MAP(neg, x)));
-    wh_tensor *b = ADD(MUL(depth, wh_scalar(0.5)), wh_scalar(2 / (M_PI * a)));
-    wh_tensor *square = SUB(WH_MAP(sqrt, SUB(MUL(b, b), DIV(depth, wh_scalar(a)))), b);
-    return MUL(WH_MAP(sign, x), WH_MAP(sqrt, WH_MAP(abs, square)));
-}
-
-/* Newton's steps from there, which also carry the gradient. Towards 1 and -1 their residual comes
- * from erfc, and near 0 they start from x itself, so nothing cancels. */
-static wh_tensor *erfinv(wh_tensor *x, const double *unused)
+static wh_tensor *angle_of_real(wh_tensor *x, const double *unused)
 {
     (void)unused;
-    wh_tensor *side = wh_detach(WH_MAP(sign, x));
-    wh_tensor *central = WH_MAP(less_than, WH_MAP(abs, x), wh_scalar(0.25));
-    wh_tensor *pole = WH_MAP(equal, WH_MAP(abs, x), ONE);
-    x = WHERE(pole, ZERO, x);
-    wh_tensor *y = WHERE(central, wh_detach(x), rough_erfinv(wh_detach(x)));
-    for (int step = 0; step < 5; step++) {
-        wh_tensor *tail = SUB(SUB(side, x), MUL(side, WH_MAP(erfc, MUL(side, y))));
-        wh_tensor *residual = WHERE(central, SUB(WH_MAP(erf, y), x), tail);
-        y = SUB(y, MUL(residual, DIV(WH_MAP(exp, MUL(y, y)), wh_scalar(M_2_SQRTPI))));
-    }
-    return WHERE(pole, MUL(side, wh_scalar(INFINITY)), y);
-}
-
-wh_tensor *wh_erfinv(wh_tensor *x)
-{
-    WH_OPERATION("erfinv", WH_MAP_REALS(erfinv, x, true, 0));
+    wh_tensor *sign = WH_MAP(sign, x);
+    return MUL(SUB(WH_MAP(abs, sign), sign), wh_scalar(M_PI / 2));
 }
 
 /* The angle of 0 is taken as flat. */
@@ -240,6 +144,8 @@ static wh_tensor *angle(wh_tensor *x)
 {
     if (wh_need_dense(x, "x"))
         return NULL;
+    if (wh_kind_of(x->dtype) != WH_KIND_COMPLEX)
+        return WH_MAP_REALS(angle_of_real, x, true, 0);
     wh_tensor *safe = WHERE(WH_MAP(equal, x, ZERO), ONE, x);
     return WH_MAP(atan2, WH_MAP(imag, safe), wh_real(safe));
 }
@@ -377,21 +283,53 @@ wh_tensor *wh_bitwise_right_shift(wh_tensor *x, wh_tensor *y, bool arithmetic)
                  of_pair(arithmetic ? shift_right : shift_in_zeros, x, y, WH_AUTO));
 }
 
-/* i times an infinity or a NaN would spoil the real part, so those are chosen as constants. */
-static wh_tensor *from_parts(wh_tensor *real, wh_tensor *imag)
+static wh_status infer_complex(wh_call *call)
 {
-    if (wh_need_dense(real, "real") || wh_need_dense(imag, "imag") || wh_need_real(real, "real") ||
-        wh_need_real(imag, "imag"))
-        return NULL;
-    bool doubles = wh_common_dtype(2, (wh_tensor *[]){real, imag}) == WH_FLOAT64;
-    real = wh_as_dtype(real, doubles ? WH_FLOAT64 : WH_FLOAT32);
-    imag = wh_as_dtype(imag, doubles ? WH_FLOAT64 : WH_FLOAT32);
+    wh_dtype dtype = call->in[0]->dtype;
+    WH_TRY(wh_need_same_dtype(call->in[0], "real", call->in[1], "imag"));
+    if (dtype != WH_FLOAT32 && dtype != WH_FLOAT64)
+        return wh_fail(WH_ERR_TYPE, "real must be float32 or float64, not %s",
+                       wh_dtype_name(dtype));
+    call->out[0]->dtype = dtype == WH_FLOAT32 ? WH_COMPLEX64 : WH_COMPLEX128;
+    return wh_infer_broadcast(call);
+}
+
+static bool has_one_shape(const wh_call *call)
+{
+    return wh_same_shape(call->in[0], call->in[1]);
+}
+
+/* i times an infinity or a NaN would spoil the real part, so those are chosen as constants. */
+static wh_tensor *compose_complex(const wh_call *call)
+{
+    wh_tensor *imag = call->in[1];
     wh_tensor *upright = MUL(imag, wh_scalar_complex(0, 1));
     static const double limits[] = {INFINITY, -INFINITY};
     for (int i = 0; i < WH_COUNT(limits); i++)
         upright = WHERE(WH_MAP(equal, imag, wh_scalar(limits[i])), wh_scalar_complex(0, limits[i]),
                         upright);
-    return ADD(real, WHERE(WH_MAP(isnan, imag), wh_scalar_complex(0, NAN), upright));
+    return ADD(call->in[0], WHERE(WH_MAP(isnan, imag), wh_scalar_complex(0, NAN), upright));
+}
+
+static wh_tensor *complex_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    (void)call;
+    return arg == 0 ? wh_real(g) : WH_MAP(imag, g);
+}
+
+/* Saved: `from_parts` | real, imag, both float32 or float64 | | complex numbers */
+WH_PRIMITIVE(from_parts, .inputs = 2, .infer = infer_complex, .kernel = WH_KERNEL_interleave,
+             .accepts = has_one_shape, .compose = compose_complex, .grads = WH_ALL,
+             .grad = complex_grad);
+
+static wh_tensor *from_parts(wh_tensor *real, wh_tensor *imag)
+{
+    if (wh_need_dense(real, "real") || wh_need_dense(imag, "imag") || wh_need_real(real, "real") ||
+        wh_need_real(imag, "imag"))
+        return NULL;
+    wh_dtype dtype =
+        wh_common_dtype(2, (wh_tensor *[]){real, imag}) == WH_FLOAT64 ? WH_FLOAT64 : WH_FLOAT32;
+    return WH_MAP(from_parts, wh_as_dtype(real, dtype), wh_as_dtype(imag, dtype));
 }
 
 wh_tensor *wh_complex(wh_tensor *real, wh_tensor *imag)

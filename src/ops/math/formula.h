@@ -34,6 +34,15 @@ wh_tensor *wh_map_reals(wh_real_function *function, wh_tensor *x, bool keeps_zer
  * `x`, in a floating compute dtype. */
 wh_tensor *wh_sum_terms(int how, wh_tensor *x, int64_t mask, bool keepdim);
 
+/* The sum of terms[i] x^i. */
+static inline wh_tensor *wh_polynomial(wh_tensor *x, int count, const double *terms)
+{
+    wh_tensor *sum = wh_scalar(terms[count - 1]);
+    for (int i = count - 2; i >= 0; i--)
+        sum = ADD(MUL(sum, x), wh_scalar(terms[i]));
+    return sum;
+}
+
 /* `x` with its axes in `mask` merged into a new first one; and a tensor in the shape of the other
  * axes with, if `keepdim`, those put back with size 1. */
 wh_tensor *wh_merge_axes_first(wh_tensor *x, int64_t mask);

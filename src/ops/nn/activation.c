@@ -266,10 +266,8 @@ static wh_status check_parts(const wh_tensor *x, int64_t *axis, int64_t parts)
     return WH_OK;
 }
 
-static wh_tensor *maxout(wh_tensor *x, int64_t groups, int64_t axis)
+static wh_tensor *best_of_groups(wh_tensor *x, int64_t groups, int64_t axis)
 {
-    if (check_parts(x, &axis, groups))
-        return NULL;
     wh_tensor *best =
         wh_slice_axis(x, (int)axis, (wh_subscript){WH_SLICE, 0, INT64_MAX, groups, NULL});
     for (int64_t i = 1; i < wh_min64(groups, x->shape[axis]); i++) {
@@ -279,6 +277,11 @@ static wh_tensor *maxout(wh_tensor *x, int64_t groups, int64_t axis)
                      next, best);
     }
     return groups == 1 ? wh_clone(best) : best;
+}
+
+static wh_tensor *maxout(wh_tensor *x, int64_t groups, int64_t axis)
+{
+    WH_RETURN_FUSED(x, check_parts(x, &axis, groups) ? NULL : best_of_groups(x, groups, axis));
 }
 
 wh_tensor *wh_maxout(wh_tensor *x, int64_t groups, int64_t axis)

@@ -2,7 +2,7 @@
  * to it in the compute dtype, runs the steps, and stores the last one's result. Broadcasting,
  * strides, casts, the 16-bit floats and fusion are all this one loop. An operand that is contiguous
  * in the compute dtype is used where it lies. */
-#include "cpu/kernels/streaming.h"
+#include "cpu/kernels/plane.h"
 #include "cpu/walk.h"
 
 enum {
@@ -11,8 +11,7 @@ enum {
     VALUES = WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS,
     ARENA_BYTES = (VALUES + WH_MAX_CPU_INPUTS) * LEAST_BLOCK_BYTES,
     CACHE_BYTES = 24 << 10, /* what the blocks in use should fit */
-    STAGING_BYTES = 4 * BLOCK_BYTES,
-    LINE = 64
+    STAGING_BYTES = 4 * BLOCK_BYTES
 };
 
 typedef struct {
@@ -27,6 +26,7 @@ typedef struct {
     wh_converter *store, *reload; /* NULL if the result needs no rounding */
     int operands[3];
     int block;
+    int first, end; /* its share of the elements of a block, for keep_memory_busy */
 } step;
 
 typedef struct {
@@ -36,8 +36,8 @@ typedef struct {
 
 typedef struct {
     int input_count, step_count, streamed_count;
-    int64_t size, out_size; /* of a compute element, and of one of the result */
-    int64_t block_bytes;
+    int64_t size, out_size;      /* of a compute element, and of one of the result */
+    int64_t block_bytes, length; /* of a block */
     char *out;
     bool streams, prefetches;
     atomic_bool fault;
@@ -61,15 +61,26 @@ static const char *fetch(const operand *in, int64_t begin, int64_t count, char *
     return block;
 }
 
-/* Memory idles while the steps of a chain work in the cache, so each asks for its share of the
- * next block. */
-static void prefetch_share(const plan *p, int64_t next, int64_t count, int number)
+/* Streams lines [first, end) of a block. */
+WH_INLINE void stream_lines(char *to, const char *from, int64_t first, int64_t end)
 {
-    int64_t first = next + count * number / p->step_count;
-    int64_t end = next + count * (number + 1) / p->step_count;
-    for (int i = 0; i < p->streamed_count; i++)
-        for (int64_t at = first * p->streamed[i].size; at < end * p->streamed[i].size; at += LINE)
-            __builtin_prefetch(p->streamed[i].data + at);
+    for (int64_t at = first * LINE; at < end * LINE; at += VECTOR_BYTES)
+        stream_bits((float *)(to + at), load_bits((const float *)(from + at)));
+}
+
+/* Memory would idle while the steps work in the cache. So each prefetches its share of a later
+ * block, and streams its share of the result before, which is `waiting` unless NULL. */
+WH_INLINE void keep_memory_busy(const plan *p, const step *s, int64_t at, const char *waiting)
+{
+    enum { AHEAD = 4096 };
+    for (const stream *in = p->streamed; in != p->streamed + p->streamed_count; in++)
+        for (int64_t byte = ((at + s->first) * in->size + LINE - 1) & -LINE,
+                     end = (at + s->end) * in->size;
+             byte < end; byte += LINE)
+            __builtin_prefetch(in->data + byte + AHEAD);
+    if (waiting)
+        stream_lines(p->out + (at - p->length) * p->out_size, waiting,
+                     s->first * p->out_size / LINE, s->end * p->out_size / LINE);
 }
 
 static void map_range(void *args, int64_t begin, int64_t end)
@@ -77,8 +88,9 @@ static void map_range(void *args, int64_t begin, int64_t end)
     plan *p = args;
     _Alignas(LINE) char arena[ARENA_BYTES];
     _Alignas(LINE) char staging[STAGING_BYTES];
+    _Alignas(LINE) char waiting[STAGING_BYTES];
     const char *values[VALUES];
-    const int64_t length = p->block_bytes / p->size;
+    const int64_t length = p->length;
 
     /* What repeats is fetched once, for a block that may start anywhere in its period. */
     for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++) {
@@ -98,12 +110,12 @@ static void map_range(void *args, int64_t begin, int64_t end)
         }
         char *out = p->out + at * p->out_size;
         for (int i = 0; i < p->step_count; i++) {
-            if (p->prefetches && at + 2 * length <= end)
-                prefetch_share(p, at + length, length, i);
             const step *s = &p->steps[i];
+            if (p->prefetches)
+                keep_memory_busy(p, s, at, p->streams && at > begin ? waiting : NULL);
             bool last = i == p->step_count - 1;
             char *block = arena + s->block * p->block_bytes;
-            char *stored = last && !p->streams ? out : staging;
+            char *stored = !last ? staging : p->streams ? waiting : out;
             const char *x = values[s->operands[0]];
             if (s->formula) {
                 char *result = last && !s->store ? stored : block;
@@ -118,11 +130,12 @@ static void map_range(void *args, int64_t begin, int64_t end)
                 s->reload(block, stored, count);
             values[p->input_count + i] = block;
         }
-        if (p->streams)
-            K(stream_out)(out, staging, count * p->out_size);
     }
-    if (p->streams)
+    if (p->streams) {
+        int64_t last = end - 1 - (end - 1 - begin) % length;
+        K(stream_out)(p->out + last * p->out_size, waiting, (end - last) * p->out_size);
         end_streaming();
+    }
 }
 
 #define FLAGS(name, flags, ...) [WH_F_##name] = (flags),
@@ -182,6 +195,25 @@ static void add_input(plan *p, operand *in, const wh_tensor *x, const wh_call *c
     p->prefetches |= in->load || !(in->period || wh_walk_is_contiguous(w));
 }
 
+/* Short blocks interleave reads and writes better, but each step pays a call for each. */
+static void choose_blocks(plan *p, int64_t count)
+{
+    enum { SHORT_CHAIN = 6, PREFETCHED_BYTES = 4 << 20 };
+    int blocks = assign_blocks(p);
+    p->block_bytes = p->streams && p->step_count <= SHORT_CHAIN ? BLOCK_BYTES / 2 : BLOCK_BYTES;
+    while (p->block_bytes > LEAST_BLOCK_BYTES && blocks * p->block_bytes > CACHE_BYTES)
+        p->block_bytes /= 2;
+    p->length = p->block_bytes / p->size;
+    for (operand *in = p->inputs; in != p->inputs + p->input_count; in++)
+        in->period = in->period > p->length ? 0 : in->period;
+    p->prefetches = (p->prefetches || p->streams || p->step_count > 1) &&
+                    count * wh_max64(p->size, p->out_size) > PREFETCHED_BYTES;
+    for (int i = 0; p->prefetches && i < p->step_count; i++) {
+        p->steps[i].first = (int)p->length * i / p->step_count;
+        p->steps[i].end = (int)p->length * (i + 1) / p->step_count;
+    }
+}
+
 wh_status K(map)(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
@@ -193,8 +225,10 @@ wh_status K(map)(const wh_call *call)
     p.size = (int64_t)wh_dtype_size(call->compute);
     p.out_size = (int64_t)wh_dtype_size(out->dtype);
     p.out = wh_data(out);
-    p.streams = wh_elements(out) * p.out_size > STREAMED_BYTES;
-    p.prefetches = call->variant == WH_F_NONE;
+    /* A block of a streamed result must be whole lines. */
+    p.streams = wh_elements(out) * p.out_size > STREAMED_BYTES && (uintptr_t)p.out % LINE == 0 &&
+                p.size <= 4 * p.out_size;
+    p.prefetches = false;
     atomic_init(&p.fault, false);
     for (int i = 0; i < call->in_count; i++)
         add_input(&p, &p.inputs[i], call->in[i], call);
@@ -208,13 +242,7 @@ wh_status K(map)(const wh_call *call)
         for (int i = 0; i < call->attr_count - 1; i += WH_STEP_ATTRS)
             add_step(&p, call, call->attr + i, i + WH_STEP_ATTRS == call->attr_count - 1);
 
-    int blocks = assign_blocks(&p);
-    p.block_bytes = BLOCK_BYTES;
-    while (p.block_bytes > LEAST_BLOCK_BYTES && blocks * p.block_bytes > CACHE_BYTES)
-        p.block_bytes /= 2;
-    for (operand *in = p.inputs; in != p.inputs + p.input_count; in++)
-        in->period = in->period * p.size > p.block_bytes ? 0 : in->period;
-
+    choose_blocks(&p, wh_elements(out));
     bool costly = flags_of[call->variant] & WH_COSTLY || p.step_count > 4;
     wh_parallel_for(wh_elements(out), costly ? WH_GRAIN / 4 : WH_GRAIN, map_range, &p);
     return p.fault ? wh_fail_division() : WH_OK;
