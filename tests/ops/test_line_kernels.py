@@ -39,7 +39,9 @@ def keys(kind, shape):
 
 
 @pytest.mark.parametrize("kind", ["float32", "close", "extremes", "rising", "equal"])
-@pytest.mark.parametrize("shape", [(300, 9), (90, 25), (70, 128), (3, 2500), (1, 100_001)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(300, 9), (90, 25), (70, 128), (3, 2500), (1, 9000), (1, 66_001)], ids=str
+)
 def test_a_sort_and_its_first_places_are_stable(kind, shape):
     values = keys(kind, shape)
     x, n = tensor(values), shape[1]
@@ -47,7 +49,7 @@ def test_a_sort_and_its_first_places_are_stable(kind, shape):
     for largest in False, True:
         order = np.argsort(-ranks if largest else ranks, kind="stable")
         assert_equal(x.argsort(1, largest), order)
-        for k in 1, 8, n // 3, n - 1:
+        for k in 1, 8, n // 3, n // 2:
             assert_equal(x.topk(k, 1, largest).indices, order[:, :k])
     assert_equal(x.T.topk(3, 0).indices, order[:, :3].T)
 

@@ -70,12 +70,12 @@ typedef struct {
     int shift, bits, dropped;
 } packing;
 
-/* The `spare` leading bits will be held by a bucket's number. */
-static packing packing_of(span s, int shift, int spare)
+/* The `spare` leading bits will be held by a bucket's number, and `most` others by the word. */
+static packing packing_of(span s, int shift, int spare, int most)
 {
     uint64_t range = (uint64_t)s.most - (uint64_t)s.least;
     int all = range ? 64 - __builtin_clzll(range) : 0;
-    int bits = (int)wh_min64(wh_max64(all - spare, 0), wh_min64(LEADING_BITS, 63 - shift));
+    int bits = (int)wh_min64(wh_max64(all - spare, 0), wh_min64(most, 63 - shift));
     return (packing){(uint64_t)s.least, shift, bits, (int)wh_max64(all - spare - bits, 0)};
 }
 
@@ -144,7 +144,8 @@ static void sort_words(const int64_t *keys, packing f, uint64_t *words, uint64_t
             continue;
         for (int64_t i = first; i < end; i++)
             scratch[i] = (uint64_t)keys[words[i] &= position];
-        packing rest = packing_of(span_of((int64_t *)scratch + first, end - first), f.shift, 0);
+        packing rest =
+            packing_of(span_of((int64_t *)scratch + first, end - first), f.shift, 0, LEADING_BITS);
         for (int64_t i = first; i < end; i++)
             words[i] |= leading(rest, (int64_t)scratch[i]) << f.shift;
         sort_words(keys, rest, words + first, scratch + first, end - first);
@@ -155,7 +156,7 @@ static void sort_words(const int64_t *keys, packing f, uint64_t *words, uint64_t
 
 static void sort_keys(const int64_t *keys, int64_t count, int64_t *order, int64_t *scratch)
 {
-    packing f = packing_of(span_of(keys, count), wh_bits_below(count), 0);
+    packing f = packing_of(span_of(keys, count), wh_bits_below(count), 0, LEADING_BITS);
     uint64_t *words = (uint64_t *)order;
     for (int64_t i = 0; i < count; i++)
         words[i] = leading(f, keys[i]) << f.shift | (uint64_t)i;
@@ -352,8 +353,12 @@ static wh_status sort_long_line(const plan *p, int64_t line)
     for (int part = 1; part < SPANS; part++)
         all = (span){wh_min64(all.least, l.spans[part].least),
                      wh_max64(all.most, l.spans[part].most)};
-    l.f = packing_of(all, wh_bits_below(p->n), WH_BUCKET_BITS);
-    if (!(l.words = wh_partition(p->n, BUCKETS, classify, &l, l.starts)))
+    /* Integers tend to spread evenly, so fewer bits part them; a float leads with its exponent. */
+    int shift = wh_bits_below(p->n);
+    bool even = p->dtype == WH_INT64;
+    int spare = even ? (int)wh_min64(shift - 7, WH_BUCKET_BITS) : WH_BUCKET_BITS;
+    l.f = packing_of(all, shift, spare, even ? (int)wh_max64(shift - 2, 18) : LEADING_BITS);
+    if (!(l.words = wh_partition(p->n, 1 << spare, classify, &l, l.starts)))
         return WH_ERR_MEMORY;
     wh_parallel_for(p->k, WH_GRAIN / 4, sort_buckets, &l);
     wh_free(l.words);
@@ -362,7 +367,8 @@ static wh_status sort_long_line(const plan *p, int64_t line)
 
 static wh_status sort_lines(plan p)
 {
-    bool is_long = p.n >= LONG_LINE && !(is_few(&p) && p.k < LONG_LINE / 2);
+    int64_t least = p.lines == 1 && p.dtype == WH_INT64 ? LONG_LINE / 8 : LONG_LINE;
+    bool is_long = p.n >= least && !(is_few(&p) && p.k < LONG_LINE / 2);
     p.parts = wh_min64(wh_running_threads(), wh_ceil_div(p.lines, wh_grain(8 * p.n)));
     p.room = wh_alloc(is_long ? p.n * (1 + (p.k < p.n)) : p.parts * 4 * room_for(p.n), 8);
     wh_status status = p.room ? WH_OK : WH_ERR_MEMORY;
