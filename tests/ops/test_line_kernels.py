@@ -61,6 +61,9 @@ def test_unique_rows_and_runs():
         found = tensor(values).unique(True, True, True, axis)
         for x, expected in zip(found, np.unique(values, True, True, True, axis), strict=True):
             assert_equal(x, expected.reshape(x.shape))
+    x = tensor(narrow, grad=True)
+    distinct, firsts = x.unique(True)
+    assert_equal(wherry.grad(distinct, x)[0], np.bincount(array(firsts), minlength=len(narrow)))
     counts = rows[:, 0] * (np.arange(20_000) % 5000 == 7) * 900 + rows[:, 1] % 3
     repeated = wherry.arange(20_000).repeat_interleave(tensor(counts))
     assert_equal(repeated, np.repeat(np.arange(20_000), counts))

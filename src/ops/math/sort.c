@@ -167,8 +167,8 @@ static wh_status unique_by_table(wh_tensor *x, wh_tensor *least, int64_t size, w
     wh_tensor *used = wh_item_at(wh_true_indices(counts), 0);
     wh_tensor *ranks =
         wh_put(zeros, used, wh_iota(wh_axes_size(used, WH_AXIS(0)), x), WH_ROWS, WH_REPLACE);
-    results[0] = wh_as_dtype(wh_add(used, least), x->dtype);
     results[1] = wh_take(firsts, used, WH_ROWS);
+    results[0] = wh_take(x, results[1], WH_ROWS);
     results[2] = wh_take(ranks, slots, WH_ROWS);
     results[3] = wh_take(counts, used, WH_ROWS);
     return results[0] && results[1] && results[2] && results[3] ? WH_OK : wh_failure();
@@ -198,8 +198,8 @@ static wh_status unique(wh_tensor *x, int64_t axis, bool sort, wh_tensor **resul
     wh_tensor *ends = wh_narrow(bounds, 0, 1, INT64_MAX);
     wh_tensor *groups = wh_run_numbers(ends, line);
     results[1] = sort ? wh_take(order, starts, WH_ROWS) : wh_clone(starts);
-    /* Integers have no gradient to pass to `x`, and the sorted copy is read in order. */
-    results[0] = x->rank == 1 && x->dtype <= WH_INT64
+    /* The sorted copy is read in order, but passes no gradient. */
+    results[0] = x->rank == 1 && !wh_requires_grad(x) && !wh_current_program()
                      ? wh_take(wh_drop_axes(rows, WH_AXIS(1)), starts, WH_ROWS)
                      : wh_take(x, results[1], (wh_addressing){.axis = axis});
     results[2] =
