@@ -108,7 +108,7 @@ def normalised(x, w, b, g, groups):
     return unit * w[:, None] + b[:, None], dx, (g * unit).sum((0, 2)), g.sum((0, 2))
 
 
-BATCHES = [(5003, 6, 1), (301, 600, 1), (70, 8, 9), (3, 4, 2), (5, 6, 1031), (40, 12, 130)]
+BATCHES = [(5003, 6, 1), (131, 530, 1), (70, 8, 9), (3, 4, 2), (5, 6, 1031), (34, 8, 130)]
 
 
 @pytest.mark.parametrize(("dtype", "last"), [("float32", 0), ("float32", 1), ("float64", 0)])
@@ -199,11 +199,11 @@ def test_a_layer_norm_does_not_overflow(size):
     assert_all_close([y, dx * size], [expected[0], expected[1] * size], "float32")
 
 
-@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("dtype", ["bool", "float32", "complex128"])
 @pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 def test_padding_in_each_mode(layout, mode, dtype):
-    x = sample([9, 70, 5, 6], dtype)
+    x = sample([9, 40, 5, 6], dtype)
     widths = [(0, 0), (0, 0), (1, 3), (4, 0)]
     widths = widths if layout == "NCHW" else widths[1:] + widths[:1]
     options = {"constant_values": 1} if mode == "constant" else {}

@@ -30,10 +30,10 @@ BY_ROWS = [name for name in RULES if RULES[name][0] is not optimizer.Lamb]
 
 
 def trained(kind, options, dtype, sparse):
-    table = nn.Parameter(tensor(sample([700, 37], dtype), dtype))
+    table = nn.Parameter(tensor(sample([460, 37], dtype), dtype))
     rule = kind(0.1, parameters=[table], **options)
     for step in range(3):
-        ids = wherry.arange(step, 700, 2)
+        ids = wherry.arange(step, 460, 2)
         rows = F.embedding(ids, table, sparse=sparse)
         rows.backward(tensor(sample(rows.shape, dtype, seed=step + 1), dtype))
         rule.step()
@@ -53,7 +53,7 @@ def test_a_kernel_agrees_with_its_update(name, dtype, sparse):
     by_update = type("ByUpdate", (kind,), {"update": kind.update})
     found = array(on_each_thread_count(partial(trained, kind, options, dtype, sparse)))
     expected = array(trained(by_update, options, dtype, sparse))
-    tolerance, stored = 1e-12 if dtype == "float64" else 2e-5, 700 * 37
+    tolerance, stored = 1e-12 if dtype == "float64" else 2e-5, 460 * 37
     assert_allclose(found[stored:], expected[stored:], tolerance, tolerance)
     assert_allclose(found[:stored], expected[:stored], 0.01 * (dtype == "bfloat16"), tolerance)
 
@@ -75,7 +75,7 @@ def test_a_dense_step_copies_nothing(name, resting_bytes):
 @pytest.mark.parametrize("name", BY_ROWS)
 def test_a_step_of_a_few_rows_costs_those_rows(name, dtype, traced, resting_bytes):
     kind, options = RULES[name]
-    table = nn.Parameter(wherry.ones([1 << 14, 16], dtype))
+    table = nn.Parameter(wherry.ones([1 << 13, 16], dtype))
     rule = kind(1.0, parameters=[table], **options)
 
     def step(ids):

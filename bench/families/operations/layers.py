@@ -35,7 +35,7 @@ def batch_norms(n: int, d: int) -> Iterator[Operation]:
     images = max(n // 784, 2)
     yield row("[N, C]", [n, d], True)
     yield row("[N, C], evaluating", [n, d], False)
-    yield row("[N, 7]", [n * d // 7, 7], True)
+    yield row("[N, 5]", [n * d // 5, 5], True)
     yield row("[N, C, 10]", [max(n // 10, 1), d, 10], True)
     yield row("[N, C, H, W]", [images, d, 28, 28], True)
     yield row("[N, C, H, W], evaluating", [images, d, 28, 28], False)

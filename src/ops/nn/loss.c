@@ -29,8 +29,10 @@ static wh_status soft_samples(wh_tensor *input, wh_tensor *label, const wh_cross
         label =
             wh_blend(label, WH_MAP(divide, wh_scalar_int(1), wh_axes_size(input, WH_AXIS(o->axis))),
                      o->label_smoothing);
-    if (!o->weight && !o->probabilities)
-        return (s->loss = wh_class_loss(input, label, o->axis, 0)) ? WH_OK : wh_failure();
+    if (!o->weight && !o->probabilities) {
+        s->loss = wh_class_loss(input, label, o->axis, 0);
+        return s->loss ? WH_OK : wh_failure();
+    }
     if (o->weight)
         s->weight = wh_sum(WH_MAP(multiply, label, class_weights(o, input)), 1, &o->axis, true);
     wh_tensor *factor = o->weight ? WH_MAP(logical_and, label, s->weight) : label;
