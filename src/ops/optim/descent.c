@@ -2,6 +2,7 @@
  * its `update`, which is also their oracle. */
 #include "ops/optim/optimizer.h"
 
+#include "engine/launch.h"
 #include "engine/program.h"
 #include "engine/tape.h"
 #include "tensor/fused.h"
@@ -22,7 +23,7 @@ WH_PRIVATE_PRIMITIVE(descend, .inputs = WH_ANY, .attrs = ATTRS,
 
 static bool is_plain(const wh_tensor *x, const wh_tensor *grad)
 {
-    return x && !wh_is_sparse(x) && x->storage && !wh_is_accelerator(x->place) &&
+    return x && !wh_is_sparse(x) && x->storage && wh_uses_kernel(x->place, WH_KERNEL_descend) &&
            wh_is_contiguous(x) && !wh_storages_overlap(x->storage, wh_tracked(grad)->storage);
 }
 
@@ -32,7 +33,7 @@ static bool accepts(const wh_rule_step *s, int rule)
     bool fits = rule < WH_RULE_COUNT && !wh_current_program() && is_plain(values, s->grad) &&
                 wh_kind_of(values->dtype) == WH_KIND_FLOAT && wh_elements(values) > 0 &&
                 (!s->master || is_plain(s->master, s->grad)) &&
-                !wh_is_accelerator(wh_tracked(s->grad)->place) &&
+                wh_uses_kernel(wh_tracked(s->grad)->place, WH_KERNEL_descend) &&
                 s->state_count == rules[rule].tensors + rules[rule].counts &&
                 !(rule == WH_RULE_lamb && s->by_rows);
     for (int i = 0; fits && i < s->state_count; i++) {

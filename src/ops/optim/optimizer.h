@@ -67,7 +67,7 @@ typedef struct {
 } wh_rule_step;
 
 /* A built-in rule's step in place, as an update of its own. It is not `*taken`, and nothing is
- * done, in a program, on an accelerator, or for complex or strided tensors. */
+ * done, in a program, where the place lacks the kernel, or for complex or strided tensors. */
 wh_status wh_step_by_rule(const char *name, const wh_rule_step *step, bool *taken);
 
 #endif
