@@ -143,7 +143,7 @@ def test_many_rows_are_gathered(width):
         wherry.gather(x, ours)
 
 
-@pytest.mark.parametrize(("width", "count"), [(64, 1), (64, 75), (2000, 1500)])
+@pytest.mark.parametrize(("width", "count"), [(64, 1), (9, 3), (64, 75), (2000, 1500)])
 def test_elements_of_many_rows_are_gathered(width, count):
     values = numbers(min(LARGE // count, 30_000), width)
     index = np.random.default_rng(4).integers(0, width, (len(values), count), np.int32)
@@ -270,3 +270,64 @@ def test_a_diagonal_is_written_in_place_without_a_copy(resting_bytes):
     np.fill_diagonal(values[:, 1:], 0)
     np.fill_diagonal(values, values[:, 0].copy())
     assert_array_equal(x.numpy(), values)
+
+
+def same_with_gradient(values, ours, theirs):
+    """`theirs` moves elements, so on their numbers it tells where each gradient goes."""
+    x = tensor(values, grad=True)
+    out = ours(x)
+    assert_array_equal(out.numpy(), theirs(values), strict=True)
+    weights = numbers(*out.shape, skip=9)
+    sources = theirs(np.arange(1, values.size + 1).reshape(values.shape)).ravel()
+    expected = np.bincount(sources, weights.ravel(), values.size + 1)[1:]
+    assert_array_equal(wherry.grad(out, x, tensor(weights))[0].numpy().ravel(), expected)
+
+
+def test_large_subscripts_take_their_short_cuts():
+    rng = np.random.default_rng(12)
+    values = numbers(300, 40, 3)
+    rows, columns = rng.integers(-300, 300, (200, 1)), rng.integers(-40, 40, 30)
+    for key in [
+        (rows, columns),
+        (rows[:, 0], columns[:, None]),
+        (rows[:, 0], slice(1, None)),
+        (values > 60,),
+    ]:
+        ours = tuple(item if isinstance(item, slice) else tensor(item) for item in key)
+        same_with_gradient(values, lambda x, at=ours: x[at], lambda x, at=key: x[at])
+    backwards = tensor(rows[:, 0])
+    same_with_gradient(
+        values, lambda x: x[::-2][backwards // 2], lambda x: x[::-2][rows[:, 0] // 2]
+    )
+    with pytest.raises(IndexError, match="40"):
+        tensor(values)[tensor(rows), tensor(np.r_[columns, 40])]
+
+
+@pytest.mark.parametrize(
+    "key", [np.s_[:, 5:-9], np.s_[-7:], np.s_[:, 4:2], np.s_[:, :, :1], numbers(500, 180, 3) > 60]
+)
+def test_a_large_part_is_cleared(key):
+    def ours(x):
+        if isinstance(key, np.ndarray):
+            y = x.clone()
+            y[tensor(key)] = 0
+            return y
+        *whole, cut = np.index_exp[key]
+        return wherry.slice_scatter(x, 0, [len(whole)], [cut.start or 0], [cut.stop or 999], [1])
+
+    def theirs(x):
+        y = x.copy()
+        y[key] = 0
+        return y
+
+    same_with_gradient(numbers(500, 180, 3, skip=1), ours, theirs)
+
+
+@pytest.mark.parametrize("offset", [0, 2, -3, 9])
+def test_the_diagonals_of_many_small_matrices_are_replaced(offset):
+    values = numbers(8000, 5, 7)
+    rows, columns = np.nonzero(np.eye(5, 7, offset))
+    lines = numbers(len(values), len(rows), skip=4)
+    found = wherry.diagonal_scatter(tensor(values), tensor(lines), offset, -2, 2)
+    values[:, rows, columns] = lines
+    assert_array_equal(found.numpy(), values)

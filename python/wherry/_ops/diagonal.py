@@ -97,6 +97,9 @@ def fill_diagonal_(
         steps = rows % (width + 1)
         inside = (steps < width) & (steps + offset >= 0) & (steps + offset < width)
         x[rows[inside], steps[inside] + offset] = value
+    elif _is_plain(x) and not isinstance(value, _C.Handle):
+        line = _C.diagonal(x, offset, 0, 1)
+        _C.replace(line, _C.full_like(line, value, None))
     else:
         diagonal_scatter_(x, _C.full_like(_C.diagonal(x, offset, 0, 1), value, None), offset)
     return x

@@ -55,9 +55,18 @@ static wh_status add_gather_grad(const wh_call *call, wh_tensor *g, wh_tensor *t
 WH_PRIVATE_PRIMITIVE(gather_packed, .inputs = 2, .attrs = WH_INDEX_ATTRS, .infer = infer_gather,
                      .kernel = WH_KERNEL_gather);
 
+/* The CPU also reads whole rows where they lie, if each is contiguous. */
 static bool is_packed(const wh_call *call)
 {
-    return wh_is_contiguous(call->in[0]);
+    enum { NARROWEST_ROW = 4 };
+    const wh_tensor *x = call->in[0];
+    if (wh_is_contiguous(x))
+        return true;
+    wh_tensor row = {.rank = x->rank - 1};
+    memcpy(row.shape, x->shape + 1, (size_t)row.rank * sizeof(int64_t));
+    memcpy(row.strides, x->strides + 1, (size_t)row.rank * sizeof(int64_t));
+    return call->attr[WH_ATTR_AXIS] == 0 && !call->attr[WH_ATTR_ALONG] && wh_is_contiguous(&row) &&
+           wh_elements(&row) >= NARROWEST_ROW && !wh_is_accelerator(call->place);
 }
 
 /* A few elements of a strided tensor are read where they lie; for more, it is copied first. */

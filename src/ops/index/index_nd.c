@@ -208,9 +208,12 @@ static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *value
     wh_tensor *out = wh_put(x, index, values, at, how);
     if (!out || mode < WH_SCATTER_MEAN)
         return out;
-    wh_tensor *self = wh_broadcast_like(wh_as_dtype(wh_scalar_int(include_self), WH_INT64), out);
     if (mode == WH_SCATTER_MEAN) {
-        wh_tensor *counts = tally(self, index, wh_scalar_int(1), at);
+        wh_dtype counted = wh_kind_of(out->dtype) == WH_KIND_FLOAT ? out->dtype : WH_INT64;
+        wh_tensor *counts =
+            wh_put(wh_broadcast_like(wh_as_dtype(wh_scalar_int(include_self), counted), out), index,
+                   wh_as_dtype(wh_scalar_int(1), counted), at, WH_SUM);
+        counts = include_self ? counts : WH_MAP(maximum, counts, wh_scalar_int(1));
         return wh_as_dtype(wh_kind_of(out->dtype) < WH_KIND_FLOAT
                                ? WH_MAP(floor_divide, out, counts)
                                : wh_divide_by_counts(out, counts),
@@ -219,8 +222,8 @@ static wh_tensor *combine_dense(wh_tensor *x, wh_tensor *index, wh_tensor *value
     if (!wh_requires_grad(out))
         return out;
     /* As in Paddle, equal extremes share the gradient. */
-    wh_tensor *ties = tally(include_self ? WH_MAP(equal, x, out) : self, index,
-                            WH_MAP(equal, values, wh_take(out, index, at)), at);
+    wh_tensor *ties = tally(include_self ? WH_MAP(equal, x, out) : wh_zeros_view(out, WH_INT64),
+                            index, WH_MAP(equal, values, wh_take(out, index, at)), at);
     return wh_clone(WH_MAP(shared_slope, out, ties));
 }
 

@@ -212,6 +212,14 @@ static bool spans_block(const plan *p, int64_t *perm)
     return p->common->rank > 1 && p->index_count > 1;
 }
 
+/* Zeros in the shape of the result, given the block that has an axis for each index. */
+static wh_tensor *block_like(const plan *p, wh_tensor *block)
+{
+    return wh_addressed_like(
+        wh_flatten(wh_shape_view(block), p->first, p->first + p->index_count - 1), p->common,
+        (wh_addressing){.axis = p->first});
+}
+
 /* Selects on one axis after another, so the cost is in entries and not in the block's elements. */
 static wh_tensor *sparse_block(const plan *p, const int64_t *perm)
 {
@@ -222,10 +230,26 @@ static wh_tensor *sparse_block(const plan *p, const int64_t *perm)
         reordered |= perm[axis] != axis;
     }
     block = reordered ? wh_transpose(block, p->moved->rank, perm) : block;
-    wh_tensor *like =
-        wh_addressed_like(wh_flatten(wh_shape_view(block), p->first, p->first + p->index_count - 1),
-                          p->common, (wh_addressing){.axis = p->first});
-    return wh_sparse_reshape(block, like);
+    return wh_sparse_reshape(block, block_like(p, block));
+}
+
+/* Whether a dense block is large and has a good part of the columns. Its rows, and then their
+ * columns, are gathered faster than its points. */
+static bool is_wide_block(const plan *p, const int64_t *perm)
+{
+    enum { MANY = 4096, SPARSEST = 8 };
+    return p->moved->storage && !wh_current_program() && p->index_count == 2 &&
+           perm[p->first] == p->first && wh_elements(p->common) >= MANY &&
+           SPARSEST * wh_elements(p->indices[1]) >= p->moved->shape[p->first + 1];
+}
+
+static wh_tensor *dense_block(const plan *p)
+{
+    wh_tensor *block = p->moved;
+    for (int i = 0; i < 2; i++)
+        block = wh_take(block, wh_flatten(p->indices[i], 0, -1),
+                        (wh_addressing){.axis = p->first + i, .wrap = true});
+    return wh_reshape_like(block, block_like(p, block), 0);
 }
 
 /* The axis of the only 1-D index among slices of sparse `x`, or -1. That case keeps the tensor
@@ -243,10 +267,20 @@ static int single_index_axis(const wh_tensor *x, int count, const wh_subscript *
     return found;
 }
 
+/* Whether the only subscript is a mask with an item for each element, and both are dense. */
+static bool masks_all(const wh_tensor *x, int count, const wh_subscript *items)
+{
+    return count == 1 && x && x->storage && x->rank > 0 && items->kind == WH_BY_TENSOR &&
+           items->index && items->index->storage && is_mask(items) &&
+           wh_same_shape(x, items->index);
+}
+
 static wh_tensor *read_items(wh_tensor *x, int count, const wh_subscript *items)
 {
     if (!has_tensor(count, items))
         return wh_basic_slice(x, count, items);
+    if (masks_all(x, count, items) && x->rank > 1 && !wh_current_program())
+        return wh_masked_select(x, items->index);
     plan p = {.basic_count = 0};
     int axis = single_index_axis(x, count, items);
     if (axis >= 0)
@@ -256,8 +290,11 @@ static wh_tensor *read_items(wh_tensor *x, int count, const wh_subscript *items)
     if (begin_plan(&p, x, count, items))
         return NULL;
     int64_t perm[WH_MAX_RANK];
-    if (wh_is_sparse(p.moved) && spans_block(&p, perm))
+    bool block = spans_block(&p, perm);
+    if (block && wh_is_sparse(p.moved))
         return sparse_block(&p, perm);
+    if (block && is_wide_block(&p, perm))
+        return dense_block(&p);
     return address_cheaply(&p, x, false, &(bool){false})
                ? NULL
                : wh_take(p.flat, p.offsets, (wh_addressing){.axis = p.first});
@@ -335,6 +372,8 @@ static wh_status write_items(wh_tensor *x, int count, const wh_subscript *items,
         return wh_replace(x, replaced(x, count, items, value, how));
     if (!has_tensor(count, items))
         return wh_basic_assign(x, count, items, value);
+    if (masks_all(x, count, items) && value->rank == 0 && how == WH_REPLACE)
+        return wh_write_back(x, WH_MAP(where, items->index, wh_as_element(value, x->dtype), x));
     bool recorded = wh_write_is_recorded(x, value);
     bool whole = false;
     plan p = {.basic_count = 0};

@@ -184,8 +184,66 @@ static wh_status infer_replacement(wh_call *call)
     return wh_infer_same(call);
 }
 
+/* The axis of which a slice takes a run, if it takes all of the others; or -1. */
+static int narrowed_axis(const wh_call *call)
+{
+    int axis = -1;
+    for (int i = 0; call->variant == SLICE && i < call->attr_count; i += ITEM_ATTRS) {
+        const int64_t *item = call->attr + i;
+        if (item[0] != WH_SLICE || item[3] != 1)
+            return -1;
+        if (wh_is_whole_axis(&(wh_subscript){WH_SLICE, item[1], item[2], 1, NULL}))
+            continue;
+        if (axis >= 0)
+            return -1;
+        axis = i / ITEM_ATTRS;
+    }
+    return axis;
+}
+
+/* Joining the part to what lies on either side of it writes each element once. */
+static wh_tensor *join_replacement(const wh_call *call, int axis)
+{
+    wh_tensor *x = call->in[0];
+    const int64_t *item = call->attr + (ptrdiff_t)axis * ITEM_ATTRS;
+    int64_t start = item[1];
+    int64_t length = wh_clamp_slice(x->shape[axis], &start, item[2], 1);
+    wh_tensor *parts[] = {wh_narrow(x, axis, 0, start),
+                          wh_broadcast_like(call->in[1], window_of(call, x)),
+                          wh_narrow(x, axis, start + length, INT64_MAX)};
+    return wh_concat(WH_COUNT(parts), parts, axis);
+}
+
+/* Whether the diagonals are those of small matrices in the last two axes. */
+static bool in_small_matrices(const wh_call *call)
+{
+    enum { SMALL = 4096 };
+    const wh_tensor *x = call->in[0];
+    return call->variant == DIAGONAL && (call->attr[1] + x->rank) % x->rank == x->rank - 2 &&
+           (call->attr[2] + x->rank) % x->rank == x->rank - 1 &&
+           wh_extent(x, x->rank - 2, x->rank) <= SMALL;
+}
+
+/* Such diagonals touch most cache lines, which a scatter writes while it copies them. */
+static wh_tensor *scatter_diagonals(const wh_call *call)
+{
+    wh_tensor *x = call->in[0];
+    const int axis = x->rank - 2;
+    wh_tensor *places = wh_iota(wh_scalar_int(wh_extent(x, axis, x->rank)), x);
+    places = wh_diagonal(wh_reshape(places, 2, x->shape + axis), call->attr[0], 0, 1);
+    return wh_reshape_like(wh_put(wh_flatten(x, axis, -1), places, call->in[1],
+                                  (wh_addressing){.axis = axis}, WH_REPLACE),
+                           x, 0);
+}
+
 static wh_tensor *compose_replacement(const wh_call *call)
 {
+    if (wh_elements(call->in[0]) >= wh_chunk_elements(call->place)) {
+        if (in_small_matrices(call))
+            return scatter_diagonals(call);
+        if (narrowed_axis(call) >= 0)
+            return join_replacement(call, narrowed_axis(call));
+    }
     wh_tensor *out = wh_adopt(wh_converted(call->in[0], call->in[0]->dtype));
     wh_tensor *window = window_of(call, out);
     return window && wh_copy_into(window, call->in[1]) == WH_OK ? out : NULL;

@@ -94,8 +94,8 @@ wh_status K(join)(const wh_call *call)
     p.staged = p.large && unstreamed > p.width / 64;
     /* A tile has enough rows to take a few lines from each part. */
     int64_t least = wh_min64(PIECE_BYTES * (int64_t)call->in_count / pitch, PIECE_BYTES / p.size);
-    p.rows = wh_min64(p.height,
-                      wh_max64(wh_max64((p.staged ? SMALL_TILE : TILE_BYTES) / pitch, least), 1));
+    least = wh_max64(least, (p.staged ? SMALL_TILE : TILE_BYTES) / pitch);
+    p.rows = wh_max64(wh_min64(p.height, least), 1);
     p.columns = wh_min64(p.width, TILE_BYTES / p.size / p.rows);
     p.across = wh_ceil_div(p.width, p.columns);
     wh_parallel_for(wh_ceil_div(p.height, p.rows) * p.across, wh_grain(p.rows * p.columns),

@@ -25,8 +25,9 @@ WH_INLINE int64_t id_of(const plan *p, int64_t row)
 WH_INLINE int64_t segment_end(const plan *p, int64_t row, int64_t end)
 {
     const int64_t id = wh_index_at(p->ids, p->wide, row);
-    while (++row < end && wh_index_at(p->ids, p->wide, row) == id) {
-    }
+    row++;
+    while (row < end && wh_index_at(p->ids, p->wide, row) == id)
+        row++;
     return row;
 }
 

@@ -1,7 +1,7 @@
 #include "cpu/kernels/index/indexing.h"
 #include "cpu/kernels/plane.h"
 
-enum { RUN = 32, FETCHED_BYTES = 1024, CACHED_BYTES = 1 << 20 };
+enum { RUN = 32, FEW = 8, FETCHED_BYTES = 1024, CACHED_BYTES = 1 << 20 };
 
 typedef struct {
     indexing ix;
@@ -82,12 +82,35 @@ WH_INLINE bool gather_rows(const plan *p, const char *in, char *out, int64_t fir
     return skipped;
 }
 
+/* Blocks with so few indices that a loop for each would cost more than its reads. */
+WH_INLINE bool gather_across(const plan *p, char *out, int64_t begin, int64_t end,
+                             const int64_t unit)
+{
+    const indexing ix = p->ix;
+    const char *in = p->in + begin / ix.count * ix.size * unit;
+    bool skipped = false;
+    for (int64_t i = begin, j = begin % ix.count; i < end; i++, out += unit) {
+        uint64_t at = position(&ix, ix.along ? i : j);
+        if (__builtin_expect(at < (uint64_t)ix.size, 1))
+            memcpy(out, in + (int64_t)at * unit, (size_t)unit);
+        else
+            skipped = true;
+        if (++j == ix.count) {
+            j = 0;
+            in += ix.size * unit;
+        }
+    }
+    return skipped;
+}
+
 /* Items [begin, end) of [outer, count]. `unit` is a constant, or 0 for rows of any other size. */
 WH_INLINE bool gather_blocks(const plan *p, char *out, int64_t begin, int64_t end,
                              const int64_t unit)
 {
     const int64_t count = p->ix.count;
     const int64_t item = p->lanes * p->unit;
+    if (unit && p->lanes == 1 && count < FEW)
+        return gather_across(p, out, begin, end, unit);
     bool skipped = false;
     for (int64_t o = begin / count, stop = 0; begin < end; o++, begin = stop) {
         const int64_t shift = p->ix.along ? 0 : o * count;

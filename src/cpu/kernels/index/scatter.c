@@ -44,7 +44,7 @@ typedef struct plan {
      * the index, and in the low bits a slice of the part. */
     int64_t *starts, *by_part;
     wh_hubs hubs;
-    bool sorted, large, out_of_cache;
+    bool in_place, sorted, large, out_of_cache;
     bool listed; /* single elements are far apart, so they are listed and prefetched as rows are */
     atomic_bool skipped;
 } plan;
@@ -292,7 +292,7 @@ static void scatter_range(void *args, int64_t begin, int64_t end)
         if (p->large && bytes > CACHED_BYTES && p->ix.count < p->ix.size / 16) {
             stream_base(p, out, first, count, tile);
             end_streaming();
-        } else if (p->base != p->out) {
+        } else if (!p->in_place) {
             read_base(p, r.out, first, count);
         }
         const int64_t block = (r.high - r.low) * p->ix.inner * p->size;
@@ -328,7 +328,7 @@ static void cut(plan *p, int64_t cost)
     const bool far = block > 4 * (int64_t)CACHED_BYTES;
     p->sorted = !p->picks.index && is_sorted(ix);
     p->listed = far && !p->sorted && !has_rows(p);
-    if (p->sorted && p->base != p->out)
+    if (p->sorted && !p->in_place)
         p->slices = wh_max64(1, TILE_BYTES / (ix->inner * p->size));
     else if (p->sorted || far || cost > 8 * ix->count * (ix->along ? ix->inner : 1))
         p->slices = wh_ceil_div(ix->size, p->sorted ? 8 * shares : shares);
@@ -419,17 +419,17 @@ wh_status K(scatter)(const wh_call *call)
                              .wide = call->in[3]->dtype == WH_INT64,
                              .size = source->shape[0]};
     const int64_t bytes = wh_elements(out) * p.size;
-    const bool in_place = p.base == p.out;
-    if (bytes == 0 || in_place)
+    p.in_place = p.base == p.out;
+    if (bytes == 0 || p.in_place)
         WH_TRY(check_both(call, &p));
     if (bytes == 0)
         return WH_OK;
     p.scatter = p.how == WH_REPLACE ? by_size[p.size] : by_dtype[out->dtype];
     p.base_step = wh_is_contiguous(call->in[0]);
     p.source_step = source->rank > 0 && wh_is_contiguous(source);
-    p.large = bytes > STREAMED_BYTES && !in_place;
+    p.large = bytes > STREAMED_BYTES && !p.in_place;
     p.out_of_cache = bytes > CACHED_BYTES || p.picks.size * p.ix.inner * p.size > CACHED_BYTES;
-    const int64_t cost = ((in_place ? 0 : p.ix.size) + p.ix.count) * p.ix.inner;
+    const int64_t cost = ((p.in_place ? 0 : p.ix.size) + p.ix.count) * p.ix.inner;
     cut(&p, cost);
     bool is_long = p.how == WH_SUM && p.ix.count > WH_SHORT_SUM && wh_sums_in_single(out->dtype);
     wh_status status = is_long ? plan_hubs(&p) : WH_OK;
