@@ -92,6 +92,15 @@ def test_a_nan_or_an_infinite_maximum_spoils_only_its_line(axis):
     assert_allclose(y[3], 1 / 37, 1e-6)
 
 
+def test_nll_loss_of_a_large_matrix():
+    x, labels = sample([1100, 500], "float32"), np.arange(1100) * 7 % 501 - 1
+    g, hot = sample([1100], "float32", seed=1), labels[:, None] == np.arange(500)
+    found = with_gradients(lambda x: F.nll_loss(x, tensor(labels), None, -1, "none"), g, x)
+    assert_all_close(found, [-(x * hot).sum(1), -g[:, None] * hot], "float32")
+    with pytest.raises(IndexError, match="500"):
+        F.nll_loss(tensor(x), tensor(labels + 1))
+
+
 def normalised(x, w, b, g, groups):
     """A norm of channels on axis 1 and its gradients, of the batch if there are no `groups`."""
     x, g = (a.astype(float).reshape(*x.shape[:2], -1) for a in (x, g))

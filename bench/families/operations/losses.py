@@ -63,7 +63,9 @@ def of_classes(n: int, d: int) -> Iterator[Operation]:
         lambda x, y: G.cross_entropy(x, y, reduction="none")[:, None],
     )
     yield alike("nll_loss", [x, labels])
-    yield alike("multi_margin_loss", [x, labels])
+    # The two give different slopes exactly at the margin, which these scores never meet.
+    scores = tensor(lambda random: torch.randint(256, (n, d), **random) / 64)
+    yield alike("multi_margin_loss", [scores, labels], 1, 1.01)
     yield operation("dice_loss", [real(n, d, low=0), whole(n, 1, below=d)], F.dice_loss, dice)
     few = max(n // 50, 1)
     yield operation(

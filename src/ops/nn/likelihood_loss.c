@@ -1,4 +1,5 @@
 /* Losses that compare a prediction with its target: likelihoods, divergences and errors. */
+#include "engine/program.h"
 #include "ops/nn/formula.h"
 
 #include <math.h>
@@ -222,6 +223,19 @@ static wh_tensor *class_index(wh_tensor *input, wh_tensor *label, int axis)
     return index;
 }
 
+/* The scores at such an index. A large matrix is read by offsets, so that many reads overlap. */
+static wh_tensor *class_scores(wh_tensor *input, wh_tensor *index, int axis)
+{
+    enum { LARGE = 1 << 19 };
+    if (input->rank != 2 || wh_current_program() || wh_elements(input) < LARGE)
+        return wh_take(input, index, (wh_addressing){.axis = axis, .along = true});
+    wh_tensor *classes = wh_scalar_int(input->shape[1]);
+    wh_tensor *rows = wh_unsqueeze(wh_iota(wh_scalar_int(input->shape[0]), input), 1);
+    wh_tensor *checked = wh_take(wh_iota(classes, input), index, WH_ROWS);
+    return wh_take(wh_flatten(input, 0, 1), WH_MAP(add, WH_MAP(multiply, rows, classes), checked),
+                   WH_ROWS);
+}
+
 static wh_tensor *nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight,
                            int64_t ignore_index, wh_reduction reduction)
 {
@@ -236,7 +250,7 @@ static wh_tensor *nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight
     index = WH_MAP(where, counted, index, zero);
     wh_tensor *factor =
         weight ? WH_MAP(where, counted, wh_take(weight, index, WH_ROWS), zero) : counted;
-    wh_tensor *picked = wh_take(input, index, (wh_addressing){.axis = 1, .along = true});
+    wh_tensor *picked = class_scores(input, index, 1);
     /* A sample of no weight counts for nothing, even if its probability is 0. */
     wh_tensor *loss = WH_MAP(where, factor, wh_neg(picked), zero);
     loss = weight ? WH_MAP(multiply, loss, factor) : loss;
@@ -266,8 +280,7 @@ static wh_tensor *dice_loss(wh_tensor *input, wh_tensor *label, double epsilon)
         WH_WIDEN(&dtype, WH_NEEDED(input)) ? NULL : class_index(input, label, input->rank - 1);
     if (!index)
         return NULL;
-    wh_tensor *picked =
-        wh_take(input, index, (wh_addressing){.axis = input->rank - 1, .along = true});
+    wh_tensor *picked = class_scores(input, index, input->rank - 1);
     wh_tensor *truths = wh_axes_size(index, WH_AXIS(input->rank) - 2);
     wh_tensor *sizes = wh_plus(WH_MAP(add, sample_sums(input), truths), epsilon);
     return wh_reduce_loss(wh_one_minus(WH_MAP(divide, wh_times(sample_sums(picked), 2), sizes)),
