@@ -32,6 +32,23 @@ typedef struct {
     atomic_bool rejected;
 } loading;
 
+/* A bit for each of the first 64 of `count` rows that differs from the next, or is the last. */
+static uint64_t row_ends(const int32_t *rows, int64_t count)
+{
+    uint64_t bits = 0;
+    if (count <= 64) {
+        for (int64_t k = 0; k < count; k++)
+            bits |= (uint64_t)(k == count - 1 || rows[k] != rows[k + 1]) << k;
+        return bits;
+    }
+    uint64_t flags[8];
+    for (int k = 0; k < 64; k++)
+        ((uint8_t *)flags)[k] = rows[k] != rows[k + 1];
+    for (int i = 0; i < 8; i++) /* the product gathers eight little-endian bytes' low bits */
+        bits |= flags[i] * 0x0102040810204080U >> 56 << 8 * i;
+    return bits;
+}
+
 static bool load_starts(const loading *l, int64_t block, int64_t count)
 {
     int32_t rows[WH_PATTERN_BLOCK];
@@ -47,9 +64,12 @@ static bool load_starts(const loading *l, int64_t block, int64_t count)
     memset(starts + low + 1, 0, (size_t)(high - low) * sizeof *starts);
     while (count > 0 && rows[count - 1] == high)
         count--;
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < count; k++)
-        starts[(int64_t)rows[k] + 1] = begin + k + 1;
+    /* Only a row's last entry stores, and a bit for each entry finds those. */
+    for (int64_t first = 0; first < count; first += 64)
+        for (uint64_t ends = row_ends(rows + first, count - first); ends; ends &= ends - 1) {
+            int64_t k = first + __builtin_ctzll(ends);
+            starts[(int64_t)rows[k] + 1] = begin + k + 1;
+        }
     for (int64_t row = low + 1, start = begin; row <= high; row++)
         starts[row] = start = wh_max64(start, starts[row]);
     return true;

@@ -11,22 +11,25 @@ typedef struct {
     int64_t groups;
 } grouping;
 
+/* Goes backwards from entry `last`, so that each column keeps its first. */
+WH_INLINE void mark_strip(int64_t k, const int n, const int32_t *cols, int64_t last,
+                          uint32_t *table)
+{
+    int32_t held[WH_STRIP];
+    for (int i = 0; i < n; i++)
+        held[i] = cols[last - k - i];
+    for (int i = 0; i < n; i++)
+        table[held[i]] = (uint32_t)(last - k - i);
+}
+
 static void mark_columns(void *args, int64_t begin, int64_t end)
 {
     const grouping g = *(const grouping *)args;
     const int32_t *cols = g.rows->cols;
     for (int64_t part = begin; part < end; part++) {
         uint32_t *table = memset(g.tables + part * g.width, 0xff, (size_t)g.width * sizeof *table);
-        int64_t k = g.nnz * (part + 1) / g.parts;
-        for (int64_t first = g.nnz * part / g.parts; k > first;) {
-            /* In strips, for the reason given at WH_IN_STRIPS. */
-            int32_t held[WH_STRIP];
-            for (int i = 0; i < WH_STRIP; i++)
-                held[i] = cols[wh_max64(k - 1 - i, first)];
-            for (int i = 0; i < WH_STRIP; i++)
-                table[held[i]] = (uint32_t)wh_max64(k - 1 - i, first);
-            k -= WH_STRIP;
-        }
+        int64_t last = g.nnz * (part + 1) / g.parts - 1;
+        WH_IN_STRIPS(last + 1 - g.nnz * part / g.parts, mark_strip, cols, last, table);
     }
 }
 

@@ -302,7 +302,9 @@ static void finish_offsets(void *self)
 static void *build_offsets(wh_pattern *p)
 {
     offsets_cache *cache = wh_object_new(sizeof *cache, finish_offsets);
-    if (cache && (cache->tensor = wh_offsets_map(p, p->shape)))
+    if (cache)
+        cache->tensor = wh_offsets_map(p, p->shape);
+    if (cache && cache->tensor)
         return cache;
     wh_object_release(cache);
     return NULL;

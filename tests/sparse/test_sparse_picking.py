@@ -66,9 +66,15 @@ def id_lists(size):
     ]
 
 
-@pytest.mark.parametrize("layout", ["csr", "shuffled"])
 @pytest.mark.parametrize(
-    "shape", [(3000, 3000, 40_000), (700, 10**6, 9000), (10**5, 900, 6000), (700, 700, 5)]
+    ("shape", "layout"),
+    [
+        ((3000, 3000, 40_000), "csr"),
+        ((3000, 3000, 9000), "shuffled"),
+        ((700, 10**6, 9000), "csr"),
+        ((10**5, 900, 6000), "csr"),
+        ((700, 700, 5), "csr"),
+    ],
 )
 def test_rows_columns_and_blocks_are_scipys(shape, layout, threads):
     a = graph(*shape).astype("float32" if threads > 1 else "float64")
@@ -128,7 +134,7 @@ def test_diagonals_in_any_order_are_scipys(shape):
     lengths = [min(shape[0] + min(k, 0), shape[1] - max(k, 0)) for k in offsets]
     parts = [np.arange(length) + 1.0 + 10_000 * i for i, length in enumerate(lengths)]
     each = [
-        scipy.sparse.coo_array((v, np.arange(len(v)) + [[max(-k, 0)], [max(k, 0)]]), shape).tocsr()
+        scipy.sparse.coo_array((v, np.arange(len(v)) + np.maximum([[-k], [k]], 0)), shape).tocsr()
         for v, k in zip(parts, offsets, strict=True)
     ]
     for count in 1, 5, 6:

@@ -5,6 +5,7 @@ its operand is built anew for each call. It remembers nothing about ids. Its res
 and the peers' are sorted only for the comparison.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -20,6 +21,8 @@ from ... import answers, inputs
 from ...case import Setup
 from ...inputs import Matrix
 from .table import Given, Operand, Operation, real, sparse
+
+warnings.filterwarnings("ignore", category=sp.SparseEfficiencyWarning)
 
 PICKING = "rows, columns and subgraphs"
 SIDE = 2000  # of a matrix that is also made dense
@@ -53,7 +56,7 @@ def canonical(result):
     else:
         return np.asarray(result) if isinstance(result, np.generic) else result
     offsets = np.ravel_multi_index(tuple(places), tuple(result.shape))
-    return offsets[values != 0], values[values != 0]
+    return np.append(offsets[values != 0], -1), np.append(values[values != 0], 0)  # never empty
 
 
 def densely(result):
@@ -178,7 +181,7 @@ def making(n: int) -> Iterator[Operation]:
         "cast",
         [coo],
         lambda a: ws.cast(a, value_dtype="float64"),
-        lambda a: a.astype("float64", copy=False),
+        lambda a: sp.csr_array((a.data.astype("float64"), a.indices, a.indptr), shape),
         lambda a: a.double(),
     )
 
@@ -315,7 +318,10 @@ def rearranging(n: int) -> Iterator[Operation]:
         "squeeze, sparse",
         [coo],
         lambda a: a.unsqueeze(0).squeeze(0),
-        lambda a: a.reshape([1, n, n]).reshape([n, n]),
+        None,
+        lambda a: torch.sparse_coo_tensor(
+            a.unsqueeze(0)._indices()[1:], a._values(), a.shape, check_invariants=False
+        ),
     )
     for name, cut in {
         "slice, of sparse rows": lambda a: a[n // 4 : n // 2],
@@ -370,15 +376,27 @@ def rearranging(n: int) -> Iterator[Operation]:
     )
 
 
+def torch_pca(a: torch.Tensor, q: int = 16) -> tuple:
+    """`torch.pca_lowrank` spelt out, since it takes seconds on COO."""
+    flipped = a.t().to_sparse_csr()
+    tall = torch.randn(a.shape[1], q, dtype=a.dtype)
+    for turn in range(3):
+        basis = a @ (torch.linalg.qr(tall).Q.contiguous() if turn else tall)
+        basis = torch.linalg.qr(basis - basis.mean(0)).Q.contiguous()
+        tall = flipped @ basis
+    v, s, rotation = torch.linalg.svd(tall, full_matrices=False)
+    return basis @ rotation.T, s, v
+
+
 def operations(n: int, d: int) -> Iterator[Operation]:
     n //= 2
     for rows in picks, making, arithmetic, reductions, rearranging:
         yield from rows(n)
     yield row(
         "pca_lowrank",
-        [sparse(partial(graph, n, ""), "coo")],
+        [sparse(partial(graph, n, ""))],
         lambda a: ws.pca_lowrank(a, 16),
         None,
-        lambda a: torch.pca_lowrank(a, 16),
+        torch_pca,
         tolerance=None,
     )

@@ -137,7 +137,9 @@ static void finish_last_axis(void *self)
 static void *sort_last_axis(wh_pattern *p)
 {
     last_axis *index = wh_object_new(sizeof *index, finish_last_axis);
-    if (index && (index->entries = wh_alloc(p->nnz, sizeof *index->entries))) {
+    if (index)
+        index->entries = wh_alloc(p->nnz, sizeof *index->entries);
+    if (index && index->entries) {
         for (int64_t e = 0; e < p->nnz; e++)
             index->entries[e] = (wh_keyed){(uint64_t)p->axes[p->rank - 1][e], e};
         if (wh_sort_keyed(index->entries, p->nnz, wh_bits_below(p->shape[p->rank - 1])) == WH_OK)
@@ -484,11 +486,12 @@ static wh_status run_concat(const wh_call *call)
         return bind_picked(call, &picked);
     }
     int64_t *source = NULL;
-    wh_pattern *q = list_parts(call, call->attr[0],
-                               begin_moved(call, count_entries(call->in_count, call->in), &source));
-    for (int64_t k = 0; q && k < q->nnz; k++)
+    wh_pattern *q = begin_moved(call, count_entries(call->in_count, call->in), &source);
+    if (!q)
+        return wh_failure();
+    for (int64_t k = 0; k < q->nnz; k++)
         source[k] = k;
-    return q ? end_moved(call, q) : wh_failure();
+    return end_moved(call, list_parts(call, call->attr[0], q));
 }
 
 /* Saved: `pattern_concat` | any number of P | axis | the joined pattern; its source map, over

@@ -62,8 +62,10 @@ wh_tensor *wh_shaped_as(wh_tensor *x, wh_tensor *like)
 {
     if (!x || !wh_is_sparse(x))
         return wh_reshape_like(x, wh_shape_view(like), 0);
-    x = like && is_flat_form(x, like) ? wh_with_pattern(x, like->structure)
-                                      : wh_sparse_reshape(x, wh_shape_view(like));
+    if (!like)
+        return NULL;
+    x = is_flat_form(x, like) ? wh_with_pattern(x, like->structure)
+                              : wh_sparse_reshape(x, wh_shape_view(like));
     return x && wh_is_sparse(x) && wh_is_sparse(like)
                ? wh_copy_on_write(wh_assemble(x->structure, x->values, like), x)
                : x;

@@ -304,8 +304,9 @@ static wh_status run_match(const wh_call *call)
     wh_pattern *from = call->in[0]->pattern;
     wh_pattern *to = call->in[1]->pattern;
     matching m = {.merge = NULL};
-    if ((m.merge = origin_of(to, from, &m.to, &m.from)) ||
-        (m.merge = origin_of(from, to, &m.from, &m.to)))
+    m.merge = origin_of(to, from, &m.to, &m.from);
+    m.merge = m.merge ? m.merge : origin_of(from, to, &m.from, &m.to);
+    if (m.merge)
         return follow_merge(call, m);
     if (wh_same_pattern(from, to))
         return WH_OK;
