@@ -5,7 +5,7 @@
 
 /* exp(x) for x <= 0, as 2^n exp(r) with |r| <= log(2) / 2. The power is built 2^64 too large, so
  * that a subnormal result is rounded once. Unlike glibc's, it is as quick for a masked score. */
-WH_INLINE VEC FN(power)(VEC x)
+static inline VEC FN(power)(VEC x)
 {
     typedef __typeof__(_Generic((T)0, float : (uint32_t)0, default : (uint64_t)0)) word;
     typedef word words __attribute__((vector_size(VECTOR_BYTES)));
