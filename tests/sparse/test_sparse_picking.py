@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from fault_injection import check_in_turn
+from fault_injection import ALL, check_in_turn
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import array, positions, tensor
 
@@ -183,6 +183,16 @@ def test_the_gradient_of_many_picks_counts_them(layout):
     counts, (rows, columns) = np.bincount(ids, minlength=3000), positions(x.grad)
     expected = counts[rows] * (1 + (rows == columns)) + counts[columns] + np.isin(rows, [7, 8])
     assert_array_equal(array(x.grad.values()), expected)
+
+
+@pytest.mark.parametrize("name", [name for name in PICKS if name not in ("elements", "gather_nd")])
+def test_many_picks_on_one_tape_share_one_gradient(name, large):
+    x = ours(large)
+    x.stop_gradient = False
+    total = sum(PICKS[name](x, wherry.arange(k, k + 9)).sum() for k in range(900, 930))
+    _C.begin_fault_injection(ALL, 0)
+    total.backward()
+    assert _C.end_fault_injection()[1] < 4 * large.data.nbytes
 
 
 def test_each_allocation_may_fail():

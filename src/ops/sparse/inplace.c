@@ -23,6 +23,7 @@ wh_tensor *wh_copy_on_write(wh_tensor *y, wh_tensor *x)
 
 wh_tensor *wh_as_read_only_view(wh_tensor *y, wh_tensor *x)
 {
+    y = y && y == x && wh_is_sparse(y) ? wh_with_pattern(x, x->structure) : y;
     return y && wh_is_sparse(y) ? wh_as_part(wh_with_new_values(y, y->values), x) : y;
 }
 

@@ -79,12 +79,12 @@ static wh_tensor *slice_axis(wh_tensor *x, int axis, const wh_subscript *item)
              : NULL;
 }
 
+/* With nothing to cut it returns `x` itself: a view's gradient would cost all the entries. */
 wh_tensor *wh_sparse_slice(wh_tensor *x, int count, const wh_subscript *items)
 {
     int skipped = 0;
     if (wh_count_skipped(x, count, items, &skipped))
         return NULL;
-    x = wh_with_pattern(x, x->structure);
     int64_t dropped = 0;
     int64_t added = 0;
     for (int i = 0, axis = 0, made = 0; i < count; i++) {
