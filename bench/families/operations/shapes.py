@@ -3,6 +3,9 @@
 A view costs nothing in either library, so each row asks for contiguous memory. Paddle's `split` and
 `chunk` copy where PyTorch's give views, so they are timed twice: against PyTorch's copying split,
 and feeding a gate, the product of two halves, for which PyTorch copies nothing.
+
+Where parts are joined along the first axis, PyTorch keeps views of the given gradient as theirs,
+and Wherry copies. So those rows with backward set two copies against one.
 """
 
 import operator

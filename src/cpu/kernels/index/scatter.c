@@ -185,13 +185,17 @@ static int64_t first_at(const indexing *ix, int64_t slice)
     return low;
 }
 
-/* The running sum of a spill's hub, or NULL if the range does not own that. */
+static bool owns_hub(const plan *p, const range *r, const wh_spill *spill)
+{
+    int64_t lanes = p->ix.along ? p->ix.inner : 1;
+    return spill->place >= r->low * lanes && spill->place < r->high * lanes;
+}
+
+/* The running sum of a spill's hub, which the range owns. */
 static float *sum_of_hub(const plan *p, const range *r, const wh_spill *spill)
 {
     int64_t lanes = p->ix.along ? p->ix.inner : 1;
-    return spill->place >= r->low * lanes && spill->place < r->high * lanes
-               ? (float *)r->out + (spill->place - r->low * lanes) * p->hubs.width
-               : NULL;
+    return (float *)r->out + (spill->place - r->low * lanes) * p->hubs.width;
 }
 
 static bool scatter_spilling(const plan *p, const range *r)
@@ -203,21 +207,18 @@ static bool scatter_spilling(const plan *p, const range *r)
     range stretch = *r;
     bool skipped = false;
     for (const wh_spill *spill = first; spill < end; spill++) {
-        float *sum = sum_of_hub(p, r, spill);
-        if (!sum)
+        if (!owns_hub(p, r, spill))
             continue;
         stretch.end = spill->after;
         skipped |= stretch.first < stretch.end && p->scatter(p, &stretch);
         stretch.first = stretch.end;
-        wh_hub_spill(&p->hubs, copy, spill->hub, sum);
+        wh_hub_spill(&p->hubs, copy, spill->hub, sum_of_hub(p, r, spill));
     }
     stretch.end = r->end;
     skipped |= p->scatter(p, &stretch);
-    for (const wh_spill *spill = first; spill < end; spill++) {
-        float *sum = spill->is_first ? sum_of_hub(p, r, spill) : NULL;
-        if (sum)
-            wh_hub_restore(&p->hubs, copy, spill->hub, sum);
-    }
+    for (const wh_spill *spill = first; spill < end; spill++)
+        if (spill->is_first && owns_hub(p, r, spill))
+            wh_hub_restore(&p->hubs, copy, spill->hub, sum_of_hub(p, r, spill));
     return skipped;
 }
 
