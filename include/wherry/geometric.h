@@ -15,7 +15,7 @@ typedef enum wh_message_op {
  * result has `out_size` rows if that is given and positive, else as many as `x`; rows that no edge
  * reaches are 0. Integers stay integers, and divide towards zero. No tensor of edges by features
  * is made, in either direction.
- * Cost: on the CPU, a sum or a mean of many rows is one SpMM, plus one sort for new edges. */
+ * Cost: on the CPU, many rows are reduced as in one SpMM, plus one sort for new edges. */
 WH_API wh_tensor *wh_send_u_recv(wh_tensor *x, wh_tensor *src_index, wh_tensor *dst_index,
                                  wh_scatter_mode mode, wh_tensor *out_size);
 

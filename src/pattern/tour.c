@@ -36,7 +36,7 @@ static inline int64_t visit(const graph *g, const int32_t *visits, int64_t i, in
     __builtin_prefetch(g->starts + visits[wh_min64(i + AHEAD + AHEAD, count - 1)]);
     const int32_t *later = g->cols + g->starts[visits[wh_min64(i + AHEAD, count - 1)]];
     __builtin_prefetch(later);
-    __builtin_prefetch(later + LINE / sizeof *later);
+    __builtin_prefetch((const char *)later + LINE);
     return visits[i];
 }
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from fault_injection import ALL, check_in_turn
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from oracle import TOLERANCE, sample, tensor
 
 import wherry
@@ -69,6 +69,7 @@ def assert_near(found, expected, dtype="float32"):
     [
         ((8,), None, "float32", "by source"),
         ((2, 8), None, "float32", "by target"),
+        ((40,), None, "float32", "in no order"),
         ((13,), None, "float64", "in no order"),
         ((32,), (1,), "float32", "by source"),
         ((11,), (1,), "float32", "by target"),
@@ -91,6 +92,28 @@ def test_weighted_sums_and_their_gradients(features, weights, dtype, listed, how
     wherry.set_num_threads(3)
     for again, part in zip(with_gradients(*operands, *ends, how), first, strict=True):
         assert again.tobytes() == part.tobytes()
+
+
+@pytest.mark.parametrize("how", ["max", "min"])
+@pytest.mark.parametrize(
+    ("width", "dtype", "listed"),
+    [(8, "float32", "by source"), (45, "float32", "by target"), (19, "float64", "in no order")],
+)
+def test_extremes_keep_nan_and_infinities(width, dtype, listed, how):
+    x, (src, dst) = sample((SOURCES, width), dtype), edges(listed)
+    x[7, -1], x[8, 0], x[9, 0], x[:, 2] = (
+        np.nan,
+        np.inf,
+        -np.inf,
+        np.inf if how == "min" else -np.inf,
+    )
+    expected = np.zeros((TARGETS, width), dtype)
+    expected[dst] = x[src]
+    with np.errstate(invalid="ignore"):
+        getattr(np, how + "imum").at(expected, dst, x[src])
+    for threads in 1, 3:
+        wherry.set_num_threads(threads)
+        assert_array_equal(send(tensor(x), None, tensor(src), tensor(dst), how).numpy(), expected)
 
 
 def operands():

@@ -166,3 +166,19 @@ def test_the_products_compose():
         return sparse.matmul(sparse.masked_matmul(x @ y, y.T, x).tanh(), y)
 
     check_gradients(layer, sparse_tensor(thinned(sample((4, 4))), "csr"), sample((4, 2)))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("width", [5, 16, 37])
+def test_one_large_matrix_times_each_of_a_batch(width):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(70, 60)) * (rng.random((70, 60)) < 0.4)
+    batch, g = rng.normal(size=(2, 3, 60, width)), rng.normal(size=(2, 3, 70, width))
+    a, x = tensor(matrix).to_sparse_csr(), tensor(batch)
+    a.stop_gradient = x.stop_gradient = False
+    out = a @ x
+    out.backward(tensor(g))
+    np.testing.assert_allclose(out.numpy(), matrix @ batch, atol=1e-12)
+    np.testing.assert_allclose(x.grad.numpy(), matrix.T @ g, atol=1e-12)
+    expected = np.einsum("abik,abjk->ij", g, batch) * (matrix != 0)
+    np.testing.assert_allclose(a.grad.to_dense().numpy(), expected, atol=1e-12)

@@ -152,6 +152,18 @@ def test_products_in_the_order_are_right():
     assert_allclose(dots.numpy()[::29], (dense[rows[::29]] * dense[cols[::29]]).sum(1), atol=1e-3)
 
 
+def test_messages_in_the_order_keep_their_bits():
+    x, (dst, src) = wherry.randn([NODES, 128]), map(tensor, edges("mesh"))
+
+    def received():
+        return as_bits(wherry.geometric.send_u_recv(x, src, dst, how) for how in ("mean", "max"))
+
+    before, held = received(), blocks()
+    received()
+    assert attempt(received, ALL, 0)[1] == before
+    assert blocks() > held
+
+
 def test_a_product_goes_on_without_an_order_that_there_is_no_memory_for():
     survived = 0
     x = wherry.randn([NODES, 96])

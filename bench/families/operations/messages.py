@@ -55,6 +55,7 @@ def sends(n: int, d: int) -> Iterator[Operation]:
     x, edges, width = real(n, d), a.entries, max(d // HEADS, 1)
     wide = replace(a, crows=a.crows.long(), cols=a.cols.long())
     ones, back = torch.ones(edges), order.argsort()
+    adjacency = wide.torch_csr(ones)
     shares = (1 / a.crows.diff()).index_select(0, a.rows)
 
     def weighted(values: torch.Tensor) -> Callable:
@@ -64,7 +65,7 @@ def sends(n: int, d: int) -> Iterator[Operation]:
     for how, reduce in REDUCTIONS.items():
         theirs = [
             lambda x, src, dst, how=how: received(how, x.index_select(0, src), dst, n),
-            lambda x, *_, m=wide.torch_csr(ones), reduce=reduce: torch.sparse.mm(m, x, reduce),
+            lambda x, *_, reduce=reduce: torch.sparse.mm(adjacency, x, reduce),
         ]
         if how in ("sum", "mean"):
             theirs.append(weighted(ones if how == "sum" else shares))

@@ -1,8 +1,10 @@
 /* Messages as sparse products. A sum of neighbours' rows, plain or weighted, is an SpMM with the
- * matrix of the edges, and the gradient of the weights is an SDDMM. That matrix's pattern is kept
- * with the indices until either is written, and the backward pass uses its transpose. */
+ * matrix of the edges, and the gradient of the weights is an SDDMM; a maximum goes the same way.
+ * That matrix's pattern is kept with the indices until either is written, and the backward pass
+ * uses its transpose. */
 #include "engine/facts.h"
 #include "ops/geometric/message_passing.h"
+#include "tensor/fused.h"
 
 enum { FEWEST_FEATURES = 8, FEWEST_TERMS = 1 << 16 };
 
@@ -29,7 +31,7 @@ static bool find_product(const wh_call *call, product *p)
     const side a = side_of(call, A);
     const side b = side_of(call, B);
     const int64_t op = call->attr[OP];
-    if (call->attr[GATE_OP] != NO_GATE || call->attr[HOW] != WH_SUM ||
+    if (call->attr[GATE_OP] != NO_GATE || (call->attr[HOW] != WH_SUM && op != COPY) ||
         (op != COPY && (op != WH_MESSAGE_MULTIPLY || out.by_edge + a.by_edge + b.by_edge != 1)))
         return false;
     if (op == COPY)
@@ -56,10 +58,10 @@ bool wh_is_edge_product(const wh_call *call)
         return false;
     const int64_t sizes[] = {p.rows.tensor->shape[0], p.cols.tensor->shape[0],
                              p.rows.tensor->shape[0]};
+    const wh_tensor *other = p.samples ? p.rows.tensor : p.by_edge;
     return edges > FEWEST_TERMS / (p.heads * p.width) && wh_suits_csr(2, sizes, edges) &&
-           wh_suits_csr(2, sizes + 1, edges) &&
-           wh_compute_dtype(side_of(call, A).tensor->dtype) == dtype &&
-           wh_compute_dtype(side_of(call, B).tensor->dtype) == dtype;
+           wh_suits_csr(2, sizes + 1, edges) && wh_compute_dtype(p.cols.tensor->dtype) == dtype &&
+           (!other || wh_compute_dtype(other->dtype) == dtype);
 }
 
 /* The pattern's entries are the edges in their order. With `swapped`, its rows are given by the
@@ -150,9 +152,9 @@ static wh_status find_matrix(const side *ends, wh_tensor **structure, bool *swap
     return WH_ERR_MEMORY;
 }
 
-static wh_status infer_edge_spmm(wh_call *call)
+static wh_status infer_rows(wh_call *call)
 {
-    WH_TRY(wh_infer_same(&(wh_call){.in = call->in + 2, .out = call->out}));
+    WH_TRY(wh_infer_same(&(wh_call){.in = call->in + call->in_count - 1, .out = call->out}));
     call->out[0]->shape[0] = call->in[0]->shape[call->attr[0]];
     return WH_OK;
 }
@@ -160,7 +162,10 @@ static wh_status infer_edge_spmm(wh_call *call)
 /* `spmm` with what only the CPU's kernel takes: uniform values, and a second attribute for a
  * mean. */
 WH_PRIVATE_PRIMITIVE(edge_spmm, .inputs = 3, .attrs = 2, .patterns = WH_0, .uniform = WH_1,
-                     .infer = infer_edge_spmm, .kernel = WH_KERNEL_spmm);
+                     .infer = infer_rows, .kernel = WH_KERNEL_spmm);
+
+WH_PRIVATE_PRIMITIVE(extreme_rows, .inputs = 2, .attrs = 2, .patterns = WH_0, .infer = infer_rows,
+                     .kernel = WH_KERNEL_extreme_rows);
 
 extern const wh_prim wh_prim_sddmm;
 
@@ -193,6 +198,9 @@ wh_status wh_edge_product(const wh_call *call, bool mean, wh_tensor **result)
     if (p.samples) {
         wh_tensor *y = by_heads(&p, p.rows.tensor, 3);
         x = WH_MAP(sddmm, structure, swapped ? x : y, swapped ? y : x);
+    } else if (call->attr[HOW] != WH_SUM) {
+        x = WH_APPLY(extreme_rows, WH_IN(structure, wh_flatten(x, 1, -1)),
+                     WH_ATTR(swapped, call->attr[HOW] == WH_MIN));
     } else {
         wh_tensor *values =
             p.by_edge ? by_heads(&p, p.by_edge, 2)

@@ -250,9 +250,8 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
         sides[GATE_B] = side_of(call, B);
         sides[GATE_RESULT] = (side){call->out[0], sides[A].index, false};
     }
-    /* A copy never reads B, and a quotient of integers is a step function. */
-    if ((op == COPY && role == B) ||
-        (op == WH_MESSAGE_DIVIDE && wh_kind_of(g->dtype) < WH_KIND_FLOAT))
+    /* A quotient of integers is a step function. */
+    if (op == WH_MESSAGE_DIVIDE && wh_kind_of(g->dtype) < WH_KIND_FLOAT)
         return wh_zeros_view(call->in[arg], g->dtype);
     sides[A].tensor = g;
     bool scales = op == WH_MESSAGE_MULTIPLY || op == WH_MESSAGE_DIVIDE;
@@ -269,30 +268,52 @@ static wh_tensor *propagate_grad(const wh_call *call, wh_tensor *g, int arg)
     return role == B && op == WH_MESSAGE_SUBTRACT ? WH_MAP(neg, sum) : sum;
 }
 
-static wh_status mean_grads(const wh_call *call, wh_tensor *g, unsigned needed, wh_tensor **grads)
+/* The gradient of a mean of plain rows. A weight for each edge spares a pass over `g`. */
+static wh_tensor *shared_out(const wh_call *call, wh_tensor *g)
 {
-    g = averaged(g, call->out[1]);
-    for (int arg = 2 * A; arg <= 2 * B; arg += 2)
-        if (wh_in_set(needed, arg) && !(g && (grads[arg] = propagate_grad(call, g, arg))))
+    side out = side_of(call, OUT);
+    wh_tensor *shares = averaged(
+        wh_as_dtype(wh_broadcast_like(wh_scalar(1), call->out[1]), g->dtype), call->out[1]);
+    side sides[] = {side_of(call, A),
+                    {g, out.index, false},
+                    {with_features(wh_take(shares, out.index, WH_ROWS), g->rank), out.index, true}};
+    return propagate(sides, WH_MESSAGE_MULTIPLY, WH_SUM, NO_GATE);
+}
+
+/* A copy never reads B, which so gets no gradient. */
+static wh_status propagate_grads(const wh_call *call, wh_tensor *g, unsigned needed,
+                                 wh_tensor **grads)
+{
+    enum { WIDE = 32 };
+    const bool copies = call->attr[OP] == COPY;
+    const bool shares = copies && call->variant == MEAN && call->attr[GATE_OP] == NO_GATE &&
+                        g->rank > 1 && wh_size(g, -1) >= WIDE;
+    g = call->variant == MEAN && !shares ? averaged(g, call->out[1]) : g;
+    for (int arg = 2 * A; g && arg <= 2 * (copies ? A : B); arg += 2) {
+        if (!wh_in_set(needed, arg))
+            continue;
+        grads[arg] = shares ? shared_out(call, g) : propagate_grad(call, g, arg);
+        if (!grads[arg])
             return wh_failure();
-    return WH_OK;
+    }
+    return g ? WH_OK : wh_failure();
 }
 
 /* Only a maximum or a minimum keeps its result, so a sum's may be changed in place. */
-#define PROPAGATE(id, which, saved, ...)                                                           \
+#define PROPAGATE(id, which, saved, extra)                                                         \
     WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .meta = WH_0, .strided = INDICES,           \
                  .variant = (which), .infer = infer_propagate, .host = run_on_matrix,              \
                  .accepts = wh_is_edge_product, .compose = compose_any, .grads = WH_2 | WH_4,      \
-                 .saves = {0, 0, (saved)}, __VA_ARGS__)
+                 .saves = {0, 0, (saved)}, .extra_outputs = (extra), .all_grads = propagate_grads)
 /* Saved: `propagate`, `propagate_extreme` | pairs of a tensor and an index: like, a, b, and with
  * a gate its a, b and result | operation (0 to 3 for + - * /, 4 copy), reduction (0 sum; for
  * `propagate_extreme`, 1 max or 2 min), mask of the pairs with a row for each edge, the gate's
  * operation (5 for none) | each edge's message reduced into its row */
-PROPAGATE(propagate, LINEAR, WH_ALL, .grad = propagate_grad);
-PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT, .grad = propagate_grad);
+PROPAGATE(propagate, LINEAR, WH_ALL, 0);
+PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT, 0);
 /* Saved: `propagate_mean` | as `propagate` | as `propagate` | the mean of the messages that reach
  * each row, or 0; their number */
-PROPAGATE(propagate_mean, MEAN, WH_ALL | WH_OUT_1, .extra_outputs = 1, .all_grads = mean_grads);
+PROPAGATE(propagate_mean, MEAN, WH_ALL | WH_OUT_1, 1);
 
 /* Zeros with `rows` rows and the broadcast features of the two operands, which get one rank. */
 static wh_tensor *align_features(side *sides, wh_tensor *rows, wh_message_op op)

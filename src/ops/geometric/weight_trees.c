@@ -40,7 +40,8 @@ wh_weight_trees *wh_open_trees(const wh_tensor *weights)
     if (wh_content_of(weights, &key.contents[0]))
         return NULL;
     wh_weight_trees *trees = wh_take_fact(weights, &key);
-    if (trees || (trees = wh_object_new(sizeof *trees, finish_trees))) {
+    trees = trees ? trees : wh_object_new(sizeof *trees, finish_trees);
+    if (trees) {
         trees->fact.key = key;
         trees->weights = weights;
     }

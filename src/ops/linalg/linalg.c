@@ -1,4 +1,5 @@
 /* Norms, addmm and diag_embed. */
+#include "engine/lazy.h"
 #include "ops/math/formula.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/sparse.h"
@@ -79,10 +80,18 @@ static wh_tensor *scaled(wh_tensor *x, double factor)
     return wh_multiply(x, whole ? wh_scalar_int((int64_t)factor) : wh_scalar(factor));
 }
 
+static wh_tensor *scaled_sum(wh_tensor *input, wh_tensor *product, double beta, double alpha)
+{
+    WH_RETURN_FUSED(product, wh_add(scaled(input, beta), scaled(product, alpha)));
+}
+
 static wh_tensor *addmm(wh_tensor *input, wh_tensor *x, wh_tensor *y, double beta, double alpha)
 {
-    wh_tensor *product =
-        wh_need_same_dtype(input, "input", x, "x") ? NULL : scaled(wh_matmul(x, y), alpha);
+    wh_tensor *product = wh_need_same_dtype(input, "input", x, "x") ? NULL : wh_matmul(x, y);
+    if (product && !wh_is_sparse(input) && !wh_is_sparse(product) &&
+        wh_kind_of(product->dtype) >= WH_KIND_FLOAT)
+        return scaled_sum(input, product, beta, alpha);
+    product = scaled(product, alpha);
     input = scaled(input, beta);
     if (!input || !product)
         return NULL;

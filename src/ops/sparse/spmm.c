@@ -3,8 +3,9 @@
  * For a pattern of shape [batch..., rows, columns] and values [entries, heads...], a dense
  * operand has shape [batch..., rows or columns, heads..., width]. */
 #include "ops/sparse/sparse.h"
+#include "tensor/fused.h"
 
-extern const wh_prim wh_prim_spmm, wh_prim_sddmm;
+extern const wh_prim wh_prim_spmm, wh_prim_sddmm, wh_prim_spmm_each;
 
 static wh_tensor *spmm(wh_tensor *structure, wh_tensor *values, wh_tensor *dense, bool transposed)
 {
@@ -129,6 +130,68 @@ wh_tensor *wh_with_batch_of(wh_tensor *x, wh_tensor *other)
                            : wh_broadcast_like(x, wh_broadcast_with(x, batch));
 }
 
+static wh_status infer_each(wh_call *call)
+{
+    const wh_tensor *structure = call->in[0];
+    const wh_tensor *values = call->in[1];
+    const wh_tensor *batch = call->in[2];
+    bool transposed = call->attr[0];
+    WH_TRY(wh_check_entries(values, structure));
+    WH_TRY(wh_need_same_dtype(values, "the sparse operand", batch, "the dense one"));
+    if (structure->rank != 2 || values->rank != 1 || batch->rank < 3 ||
+        !wh_may_equal(structure->shape[!transposed], wh_size(batch, -2)))
+        return wh_fail(
+            WH_ERR_VALUE,
+            "a sparse matrix of shape %s with values of shape %s cannot multiply shape %s",
+            WH_SHAPE(structure), WH_SHAPE(values), WH_SHAPE(batch));
+    wh_tensor_set_shape(call->out[0], batch->dtype, batch->rank, batch->shape);
+    call->out[0]->shape[batch->rank - 2] = structure->shape[transposed];
+    return WH_OK;
+}
+
+/* A batch of matrices as one, with the batch axes folded into the width. */
+static wh_tensor *side_by_side(wh_tensor *batch)
+{
+    return batch ? wh_flatten(wh_move_axis(batch, batch->rank - 2, 0), 1, -1) : NULL;
+}
+
+static wh_tensor *compose_each(const wh_call *call)
+{
+    wh_tensor *batch = call->in[2];
+    wh_tensor *product = spmm(call->in[0], call->in[1], side_by_side(batch), call->attr[0]);
+    product = wh_reshape_like(product, wh_move_axis(batch, batch->rank - 2, 0), 1);
+    return wh_move_axis(product, 0, batch->rank - 2);
+}
+
+/* Narrow or tiny matrices do better side by side, where one pass over the entries serves all. */
+static bool is_worth_a_pass_each(const wh_call *call)
+{
+    enum { NARROWEST = 16, FEWEST_TERMS = 1 << 14 };
+    const wh_tensor *batch = call->in[2];
+    return wh_compute_dtype(batch->dtype) == batch->dtype && wh_size(batch, -1) >= NARROWEST &&
+           wh_is_contiguous(batch) && wh_is_contiguous(call->in[1]) &&
+           call->in[0]->nnz > FEWEST_TERMS / wh_size(batch, -1);
+}
+
+static wh_tensor *each_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    wh_tensor *structure = call->in[0];
+    bool transposed = call->attr[0];
+    if (arg == 2)
+        return WH_APPLY(spmm_each, WH_IN(structure, wh_conjugate(call->in[1]), g),
+                        WH_ATTR(!transposed));
+    wh_tensor *dense = side_by_side(wh_conjugate(call->in[2]));
+    g = side_by_side(g);
+    return transposed ? sddmm(structure, dense, g) : sddmm(structure, g, dense);
+}
+
+/* Saved: `spmm_each` | P, values, x | transposed | one sparse matrix, or its transpose, times each
+ * matrix of the batch x */
+WH_PRIMITIVE(spmm_each, .inputs = 3, .attrs = 1, .patterns = WH_0, .strided = WH_1 | WH_2,
+             .infer = infer_each, .kernel = WH_KERNEL_spmm_each, .accepts = is_worth_a_pass_each,
+             .compose = compose_each, .grads = WH_1 | WH_2, .saves = {0, WH_2, WH_1},
+             .grad = each_grad);
+
 static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
 {
     x = wh_with_sparse_rank(x, x->rank);
@@ -138,11 +201,7 @@ static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
         x = wh_with_batch_of(x, dense);
         return x ? spmm(x->structure, x->values, wh_with_batch_of(dense, x), transposed) : NULL;
     }
-
-    /* One matrix for a whole batch: the batch axes are folded into the width. */
-    wh_tensor *side_by_side = wh_move_axis(dense, dense->rank - 2, 0);
-    wh_tensor *product = spmm(x->structure, x->values, wh_flatten(side_by_side, 1, -1), transposed);
-    return wh_move_axis(wh_reshape_like(product, side_by_side, 1), 0, dense->rank - 2);
+    return WH_APPLY(spmm_each, WH_IN(x->structure, x->values, dense), WH_ATTR(transposed));
 }
 
 wh_tensor *wh_sparse_product(wh_tensor *x, wh_tensor *y)

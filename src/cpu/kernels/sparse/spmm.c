@@ -25,6 +25,10 @@ enum {
     PANEL_REUSE = 24
 };
 
+/* A tile's forms. The first two have their rows and values in order and take no mean, and the
+ * second prefetches. */
+enum { CACHED, FETCHING, ANY };
+
 #define TEMPLATE "cpu/kernels/sparse/spmm.inc"
 #include "cpu/kernels/each_dtype.inc"
 
@@ -116,12 +120,11 @@ static void multiply_range(void *args, int64_t begin, int64_t end)
 
 static void multiply_rows(plan *p, int64_t dense_bytes)
 {
-    /* The processor's own prefetcher follows a banded matrix, unless its rows are cut into tiles.
-     */
+    /* The processor's own prefetcher follows a banded matrix, unless its dense rows are wide. */
     int64_t bytes = p->width * p->size;
-    p->prefetch = p->rows->scattered
-                      ? dense_bytes > (bytes <= 32 ? 4 : 1) * (int64_t)CACHED_BYTES
-                      : dense_bytes > STREAMED_BYTES && bytes > (int64_t)WIDEST_TILE * VECTOR_BYTES;
+    p->prefetch = p->rows->scattered ? dense_bytes > (bytes <= 32 ? 4 : 1) * (int64_t)CACHED_BYTES
+                                     : dense_bytes > STREAMED_BYTES && bytes >= 256;
+    p->near = dense_bytes <= STREAMED_BYTES;
     wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
 }
 

@@ -7,7 +7,7 @@
 
 /* How many cache lines a prefetch runs ahead of its use, and the most entries. Memory may take a
  * third of a microsecond to answer. */
-enum { LINES_AHEAD = 256, MOST_AHEAD = 128 };
+enum { LINES_AHEAD = 256, MOST_AHEAD = 128, NEAR_AHEAD = 24 };
 
 typedef struct plan {
     const wh_csr *rows;
@@ -19,6 +19,7 @@ typedef struct plan {
     int64_t dense_step, out_step; /* between rows */
     int64_t value_step, last;     /* between entries, or 0 for one value; the last entry */
     bool prefetch, stream, staged;
+    bool near;                  /* the last level of cache holds `dense` */
     bool mean;                  /* each row is divided by its length */
     bool cuts_rows;             /* `multiply` takes only short sums */
     atomic_bool *out_of_memory; /* a task ran out of memory */
@@ -33,7 +34,8 @@ WH_INLINE int64_t target_of(const wh_csr *rows, int64_t row)
 /* How many entries ahead to fetch dense rows of `bytes`, for the entries before `stop`. */
 WH_INLINE int64_t entries_ahead(const plan *p, int64_t stop, const int64_t bytes)
 {
-    const int64_t ahead = wh_min64(LINES_AHEAD / wh_ceil_div(bytes, 64), MOST_AHEAD);
+    const int64_t ahead =
+        wh_min64(LINES_AHEAD / wh_ceil_div(bytes, 64), p->near ? NEAR_AHEAD : MOST_AHEAD);
     return stop + ahead <= p->last ? ahead : 0;
 }
 

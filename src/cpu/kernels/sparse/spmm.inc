@@ -63,12 +63,12 @@ WH_INLINE VEC FN(finished)(const plan *p, int64_t row, VEC sum)
 
 /* Columns [first, first + span) of head `h`, held in `vectors` registers across each row. The
  * last vector ends with the span, and may overlap the one before it. Narrow tiles keep two sums, to
- * hide latency. An `exact` one is the whole of the dense rows, which have one head. A `simple` one
- * has its operands in cache and in order. The sums stay in registers only while every loop over
- * them is unrolled. */
+ * hide latency. An `exact` one is the whole of the dense rows, which have one head. The sums stay
+ * in registers only while every loop over them is unrolled. */
 WH_INLINE void FN(tile)(const plan *shared, int64_t begin, int64_t end, int64_t h, int64_t first,
-                        int64_t span, const int vectors, const bool simple, const bool exact)
+                        int64_t span, const int vectors, const int mode, const bool exact)
 {
+    const bool simple = mode != ANY;
     /* Local copies, so that the compiler knows the stores below do not alias them. */
     const wh_csr rows = {.starts = shared->rows->starts,
                          .targets = simple ? NULL : shared->rows->targets};
@@ -76,13 +76,14 @@ WH_INLINE void FN(tile)(const plan *shared, int64_t begin, int64_t end, int64_t 
                             .values = (const T *)shared->values + h,
                             .order = simple ? NULL : shared->order,
                             .last = shared->last,
+                            .near = shared->near,
                             .mean = !simple && shared->mean};
     const int count = vectors > 0 ? vectors : 1;
     const int64_t heads = exact && simple ? 1 : shared->value_step;
     const int64_t step = exact ? count * LANES : shared->dense_step;
     span = exact && vectors > 0 ? step : span;
     const int64_t out_step = shared->out_step;
-    const bool prefetch = !simple && shared->prefetch;
+    const bool prefetch = simple ? mode == FETCHING : shared->prefetch;
     const bool stream = vectors * VECTOR_BYTES >= 64 && shared->stream;
     const int32_t *restrict cols = shared->rows->cols;
     const T *restrict values = p->values;
@@ -156,15 +157,18 @@ WH_INLINE void FN(tile)(const plan *shared, int64_t begin, int64_t end, int64_t 
 static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, int64_t first,
                         int64_t span)
 {
-#define TILE(vectors, simple, exact) FN(tile)(p, begin, end, h, first, span, vectors, simple, exact)
-#define HOT(vectors, exact) simple ? TILE(vectors, true, exact) : TILE(vectors, false, exact)
+#define TILE(vectors, mode, exact) FN(tile)(p, begin, end, h, first, span, vectors, mode, exact)
+#define HOT(vectors, exact)                                                                        \
+    !simple       ? TILE(vectors, ANY, exact)                                                      \
+    : p->prefetch ? TILE(vectors, FETCHING, exact)                                                 \
+                  : TILE(vectors, CACHED, exact)
 #define CASE(vectors, call)                                                                        \
     case vectors:                                                                                  \
         call;                                                                                      \
         break;
-#define PLAIN(vectors) CASE(vectors, TILE(vectors, false, false))
-#define POWER(vectors) CASE(vectors, exact ? (HOT(vectors, true)) : TILE(vectors, false, false))
-    bool simple = !p->prefetch && !p->order && !p->rows->targets && !p->mean && p->value_step;
+#define PLAIN(vectors) CASE(vectors, TILE(vectors, ANY, false))
+#define POWER(vectors) CASE(vectors, exact ? (HOT(vectors, true)) : TILE(vectors, ANY, false))
+    bool simple = !p->order && !p->rows->targets && !p->mean && p->value_step;
     bool exact = p->heads == 1 && span == p->dense_step && span % LANES == 0;
     int64_t fraction =
         p->dense_step > p->out_step ? PADDED : -(2 * span < LANES) - (4 * span < LANES);
