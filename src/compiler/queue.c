@@ -1,15 +1,13 @@
-/* The queue is a program whose values are views of real storages. When it runs, the reference
- * counts tell which results anything else still holds. Those are the roots, and the compiler's
- * passes drop, fuse and reorder the rest. No write comes between its kernels: a write runs the
- * queue first. A tensor may reach another thread while it is pending, so any thread may run any
- * queue. */
+/* The queue is a program whose values are views of real storages; drain.c runs it. No write comes
+ * between its kernels: a write runs the queue first. A tensor may reach another thread while it is
+ * pending, so any thread may run any queue. */
 #include "compiler/queue.h"
 
 #include "base/alloc.h"
 #include "base/lock.h"
 #include "base/profile.h"
+#include "compiler/drain.h"
 #include "compiler/recipe.h"
-#include "engine/interrupt.h"
 #include "engine/launch.h"
 #include "engine/lazy.h"
 #include "engine/place.h"
@@ -17,7 +15,6 @@
 #include "engine/transaction.h"
 
 #include <pthread.h>
-#include <time.h>
 
 /* Values are found by a linear search. */
 enum { MAX_VALUES = 1024 };
@@ -42,155 +39,7 @@ struct wh_queue {
     int64_t replay_count, replay_capacity;
 };
 
-/* The extra attributes of a queued kernel other than `map`. They follow the call's own. */
-enum { KERNEL, VARIANT, REUSES, LAUNCH_ATTRS };
-static const wh_prim launch_prim = {.name = "launch"};
-
-/* Another view of a pending result. It computes nothing, and only orders the readers. */
-static const wh_prim view_prim = {.name = "window", .view = true};
-
 static wh_queue *newest; /* of the open queues; under wh_lock */
-
-/* Running */
-
-static void drop_value(wh_program *program, int value)
-{
-    wh_tensor *x = program->values[value];
-    if (x && x->storage)
-        x->storage->queued--;
-    wh_release(x);
-    program->values[value] = NULL;
-}
-
-/* The results that something outside the queue holds, and that have no recipe. */
-static wh_status find_roots(wh_body *body)
-{
-    const wh_program *program = body->program;
-    body->roots = wh_scratch(program->length, sizeof(int));
-    body->root_count = 0;
-    for (int i = 0; body->roots && i < program->length; i++) {
-        const wh_storage *storage = program->values[program->code[i].out]->storage;
-        if (program->code[i].prim != &view_prim && storage->object.refs > storage->queued &&
-            !storage->recipe)
-            body->roots[body->root_count++] = program->code[i].out;
-    }
-    return body->roots ? WH_OK : WH_ERR_MEMORY;
-}
-
-static wh_status optimize(wh_body *body)
-{
-    WH_TRY(find_roots(body));
-    WH_TRY(wh_remove_dead_instructions(body));
-    if (body->program->length < 2)
-        return WH_OK;
-    WH_TRY(wh_merge_dropout_masks(body));
-    WH_TRY(wh_give_recipes(body));
-    WH_TRY(find_roots(body));
-    WH_TRY(wh_remove_dead_instructions(body));
-    WH_TRY(wh_fuse(body, true));
-    return wh_schedule(body);
-}
-
-/* The operand whose memory the result may take, or -1. */
-static int find_donor(const wh_program *program, int number, unsigned reuses, const int *last_read)
-{
-    const wh_instruction *instruction = &program->code[number];
-    const wh_tensor *out = program->values[instruction->out];
-    for (int i = 0; i < instruction->in_count; i++) {
-        int value = instruction->in[i];
-        const wh_tensor *x = program->values[value];
-        bool fits = last_read[value] == number && x->storage && x->storage->owns_data &&
-                    wh_storage_is_private(x->storage) && x->dtype == out->dtype &&
-                    x->storage->bytes == out->storage->bytes && wh_same_shape(x, out) &&
-                    wh_is_contiguous(x);
-        for (int j = 0; fits && j < instruction->in_count; j++)
-            fits = instruction->in[j] != value || wh_in_set(reuses, j);
-        if (fits)
-            return value;
-    }
-    return -1;
-}
-
-/* The result is computed in another storage, so that no other thread sees it half written. */
-static wh_status run_instruction(wh_program *program, int number, const int *last_read)
-{
-    const wh_instruction *instruction = &program->code[number];
-    const wh_prim *prim = instruction->prim;
-    wh_tensor *pending = program->values[instruction->out];
-    wh_op op;
-    WH_TRY(wh_op_of(program, instruction, &op));
-    int attr_count = op.attr_count - (prim == &launch_prim ? LAUNCH_ATTRS : 0);
-    const int64_t *how = prim == &launch_prim
-                             ? op.attr + attr_count
-                             : (int64_t[]){prim->kernel, prim->variant, prim->reuses};
-    int donor = find_donor(program, number, (unsigned)how[REUSES], last_read);
-    wh_tensor *out = wh_adopt(donor >= 0 ? wh_retain(program->values[donor])
-                                         : wh_tensor_new_on(pending->place, pending->dtype,
-                                                            pending->rank, pending->shape));
-    if (!out)
-        return wh_failure();
-    if (donor >= 0)
-        drop_value(program, donor);
-    wh_call call = {.in = op.in,
-                    .out = &out,
-                    .attr = op.attr,
-                    .in_count = op.in_count,
-                    .attr_count = attr_count,
-                    .variant = (int)how[VARIANT],
-                    .compute = wh_compute_dtype_of(&op),
-                    .place = pending->place};
-    wh_set_ambient_place(call.place);
-    WH_TRY(wh_launch((wh_kernel)how[KERNEL], &call));
-    return wh_fulfil_once(pending->storage, out->storage);
-}
-
-static double seconds(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
-
-/* An interrupt loses the pending results, so a short run is allowed to finish. */
-static wh_status run_program(wh_program *program, bool profiled)
-{
-    const double interruptible_after = seconds() + 0.25;
-    WH_TRY(optimize(&(wh_body){.program = program}));
-    int *last_read = wh_per_value(program, -1);
-    int *produced = wh_per_value(program, false);
-    if (!last_read || !produced)
-        return WH_ERR_MEMORY;
-    for (int i = 0; i < program->length; i++) {
-        produced[program->code[i].out] = true;
-        for (int j = 0; j < program->code[i].in_count; j++)
-            last_read[program->code[i].in[j]] = i;
-    }
-    for (int v = 0; v < program->value_count; v++)
-        if (last_read[v] < 0 && !produced[v])
-            drop_value(program, v);
-
-    for (int i = 0; i < program->length; i++) {
-        const wh_instruction *instruction = &program->code[i];
-        if (instruction->prim != &view_prim) {
-            WH_TRY(seconds() > interruptible_after ? wh_check_interrupt() : WH_OK);
-            if (profiled)
-                wh_begin_event(instruction->operation ? instruction->operation
-                                                      : instruction->prim->name,
-                               WH_COMPILED);
-            wh_scope scope = wh_scope_begin();
-            wh_status status = wh_leave(scope, run_instruction(program, i, last_read));
-            if (profiled)
-                wh_end_event();
-            WH_TRY(status);
-        }
-        for (int j = 0; j < instruction->in_count; j++)
-            if (last_read[instruction->in[j]] == i)
-                drop_value(program, instruction->in[j]);
-        if (last_read[instruction->out] < 0)
-            drop_value(program, instruction->out);
-    }
-    return WH_OK;
-}
 
 /* Needs the mutex. After a failure, the results that were not reached stay pending for ever. */
 static wh_status flush(wh_queue *queue)
@@ -208,10 +57,8 @@ static wh_status flush(wh_queue *queue)
     wh_open_transaction = NULL;
 
     queue->runner = (uintptr_t)pthread_self();
-    wh_status status = run_program(program, wh_is_profiling() && queue->kind == WH_OF_FUNCTION);
+    wh_status status = wh_drain(program, wh_is_profiling() && queue->kind == WH_OF_FUNCTION);
     queue->runner = 0;
-    for (int v = 0; v < program->value_count; v++)
-        drop_value(program, v);
     wh_program_release(program);
     queue->program = NULL;
     queue->largest = 0;
@@ -378,7 +225,7 @@ static int value_of(wh_queue *queue, const wh_tensor *x)
         return value_by_recipe(queue, x, recipe);
     int producer = x->storage && x->storage->pending ? find_storage(program, x->storage) : -1;
     if (producer >= 0)
-        return append(program, &(wh_op){.prim = &view_prim, .in_count = 1}, &producer, x);
+        return append(program, &(wh_op){.prim = &wh_queued_view, .in_count = 1}, &producer, x);
     int value = add_value(program, x);
     if (value >= 0)
         program->values[value]->flags |= WH_IS_CONSTANT;
@@ -422,7 +269,7 @@ static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, con
     }
     if (!queue->program && !(queue->program = wh_program_new()))
         return WH_ERR_MEMORY;
-    int64_t *attr = wh_scratch(call->attr_count + LAUNCH_ATTRS, sizeof *attr);
+    int64_t *attr = wh_scratch(call->attr_count + WH_LAUNCH_ATTRS, sizeof *attr);
     if (!attr)
         return WH_ERR_MEMORY;
     wh_op op = {prim, call->in, call->in_count, attr, call->attr_count};
@@ -430,9 +277,9 @@ static wh_status add(wh_queue *queue, const wh_prim *prim, wh_kernel kernel, con
         attr[i] = call->attr[i];
     if (kernel != WH_KERNEL_map) {
         memcpy(attr + op.attr_count, (int64_t[]){kernel, call->variant, prim ? prim->reuses : 0},
-               LAUNCH_ATTRS * sizeof *attr);
-        op.prim = &launch_prim;
-        op.attr_count += LAUNCH_ATTRS;
+               WH_LAUNCH_ATTRS * sizeof *attr);
+        op.prim = &wh_queued_launch;
+        op.attr_count += WH_LAUNCH_ATTRS;
     }
 
     wh_tensor *out = call->out[0];

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from fault_injection import check_in_turn
 from oracle import array, assert_close, assert_equal, sample, tensor
 
 import wherry
@@ -131,3 +132,27 @@ def unoptimized():
     strategy = wherry.static.BuildStrategy()
     strategy.optimize = False
     return strategy
+
+
+def test_each_allocation_can_fail():
+    def spoil(operands):
+        operands[0].scale_(3)
+
+    check_in_turn(
+        lambda: [x.tobytes() for x in results(jit.to_static(shifted), ARRAYS, "float32", spoil)]
+    )
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", ["float32", "float16", "complex128"])
+def test_results_too_large_for_the_cache(dtype):
+    """They are streamed, several at a time, and the last block is short."""
+    rows = (9 << 20) // np.dtype(dtype).itemsize // 7
+    values = np.arange(rows * 7).reshape(rows, 7) % 13
+    x, y, row = (tensor(v.astype(dtype), grad=True) for v in (values, values[::-1], np.arange(7)))
+    z = jit.to_static(lambda: (x * y + row) * x[:, :1].detach())()
+    np.testing.assert_array_equal(array(z), (values * values[::-1] + np.arange(7)) * values[:, :1])
+    for found, other in zip(
+        wherry.grad(z, [x, y], x.detach()), (values[::-1], values), strict=True
+    ):
+        np.testing.assert_array_equal(array(found), values * values[:, :1] * other)

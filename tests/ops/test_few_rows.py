@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fault_injection import attempt, refusals
 from oracle import array, assert_equal, tensor
 
 import wherry
@@ -143,6 +144,22 @@ def test_a_failed_write_changes_nothing(name):
     x.backward()
     assert_equal(x, array(leaf))
     assert_equal(leaf.grad, np.ones(x.shape))
+
+
+@pytest.mark.parametrize("name", ["a slice", "parts of rows", "index_add_", "along, multiplying"])
+def test_a_write_without_memory_changes_nothing(name):
+    shape, write, _ = WRITES[name]
+    leaf, values = (
+        tensor(whole_numbers(ROWS, WIDTH), "float16", True),
+        tensor(whole_numbers(*shape), "float16", True),
+    )
+    for granted, refused in refusals():
+        x = leaf.clone()
+        if not attempt(lambda x=x: write(x, values), granted, refused)[0]:
+            break
+        assert_equal(x, array(leaf))
+        assert_equal(wherry.grad(x, leaf)[0], np.ones(x.shape))
+    assert granted > 3
 
 
 def bytes_taken(job):

@@ -1,7 +1,10 @@
 /* Elementwise work. A task takes a block that fits the first-level cache, brings each operand
  * to it in the compute dtype, runs the steps, and stores the last one's result. Broadcasting,
  * strides, casts, the 16-bit floats and fusion are all this one loop. An operand that is contiguous
- * in the compute dtype is used where it lies. */
+ * in the compute dtype is used where it lies.
+ *
+ * Here alone a step may have formula WH_F_NONE. Such steps write their first operand to out[1],
+ * out[2] and so on, which have the compute dtype. */
 #include "cpu/kernels/plane.h"
 #include "cpu/walk.h"
 
@@ -10,7 +13,7 @@ enum {
     LEAST_BLOCK_BYTES = 256,
     VALUES = WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS,
     ARENA_BYTES = (VALUES + WH_MAX_CPU_INPUTS) * LEAST_BLOCK_BYTES,
-    CACHE_BYTES = 24 << 10, /* what the blocks in use should fit */
+    CACHE_BYTES = 30 << 10, /* what the blocks in use should fit */
     STAGING_BYTES = 4 * BLOCK_BYTES
 };
 
@@ -24,6 +27,7 @@ typedef struct {
 typedef struct {
     wh_block_formula *formula;
     wh_converter *store, *reload; /* NULL if the result needs no rounding */
+    char *out;                    /* of a step that only writes a further result */
     int operands[3];
     int block;
     int first, end; /* its share of the elements of a block, for keep_memory_busy */
@@ -35,7 +39,7 @@ typedef struct {
 } stream;
 
 typedef struct {
-    int input_count, step_count, streamed_count;
+    int input_count, step_count, streamed_count, out_count;
     int64_t size, out_size;      /* of a compute element, and of one of the result */
     int64_t block_bytes, length; /* of a block */
     char *out;
@@ -117,6 +121,10 @@ static void map_range(void *args, int64_t begin, int64_t end)
             char *block = arena + s->block * p->block_bytes;
             char *stored = !last ? staging : p->streams ? waiting : out;
             const char *x = values[s->operands[0]];
+            if (s->out && p->streams)
+                stream_bytes(s->out + at * p->size, x, count * p->size, x);
+            else if (s->out)
+                memcpy(s->out + at * p->size, x, (size_t)(count * p->size));
             if (s->formula) {
                 char *result = last && !s->store ? stored : block;
                 if (s->formula(result, x, values[s->operands[1]], values[s->operands[2]], count))
@@ -147,6 +155,7 @@ static void add_step(plan *p, const wh_call *call, const int64_t *attr, bool las
     wh_dtype result = (wh_dtype)attr[1];
     bool exact = result == compute || (!last && flags_of[attr[0]] & WH_TO_BOOL);
     step *s = &p->steps[p->step_count++];
+    s->out = attr[0] == WH_F_NONE ? wh_data(call->out[p->out_count++]) : NULL;
     s->store = exact ? NULL : K(converter)(result, compute);
     s->reload = exact ? NULL : K(converter)(compute, result);
     s->formula = attr[0] == WH_F_cast && s->store ? NULL : K(formula)((wh_formula)attr[0], compute);
@@ -222,6 +231,7 @@ wh_status K(map)(const wh_call *call)
     plan p;
     p.input_count = call->in_count;
     p.step_count = p.streamed_count = 0;
+    p.out_count = 1;
     p.size = (int64_t)wh_dtype_size(call->compute);
     p.out_size = (int64_t)wh_dtype_size(out->dtype);
     p.out = wh_data(out);
