@@ -153,6 +153,8 @@ enum {
       GRAD(WH_ALL, (WH_ALL), MUL(g, CONJ(pow_slope(a, b, arg)))), 2) \
     X(clip, 0, ORDERED((a < b ? b : a) > c ? c : (a < b ? b : a)), \
       GRAD(WH_ALL, (WH_ALL), MAP(where, clip_source(a, b, c, arg), g, ZERO)), 3) \
+    X(limit, 0, ORDERED((a < b ? b : a) > c ? c : (a < b ? b : a)), \
+      GRAD(WH_0, (WH_ALL), MAP(where, MAP(logical_or, MAP(less_equal, a, b), MAP(less_equal, c, a)), ZERO, g)), 3) \
     X(where, 0, ALL(a != 0 ? b : c), \
       GRAD(WH_1 | WH_2, (WH_0), arg == 1 ? MAP(where, a, g, ZERO) : MAP(where, a, ZERO, g)), 3) \
     X(where_positive, 0, ORDERED(a > 0 ? b : c), \

@@ -174,6 +174,7 @@ WH_BINARY_OPS(BINARY)
  */
 /* Saved: `clip`; `where`; `where_positive`; `keep_scaled` | a, b, c | | a within [b, c];
  * `a ? b : c`; `a > 0 ? b : c`; `a ? b * c : 0` */
+/* Saved: `limit` | a, b, c | | as `clip`, with a gradient only in a, and none at the bounds */
 /* Saved: `round` `erfc`; `atan2` `hypot` | x; x, y | | C's `rint`, or its function of that name */
 /* Saved: `shift_left` `shift_right` | x, y | | `x << y`, `x >> y`; all bits leave if y < 0 */
 /* Saved: `straight_through` | a, b | | a, with its gradient going to b */

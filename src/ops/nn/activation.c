@@ -102,8 +102,7 @@ wh_tensor *wh_gelu(wh_tensor *x, bool approximate)
 /* `x` within [low, high], and flat at both ends. */
 static wh_tensor *limited(wh_tensor *x, double low, double high)
 {
-    wh_tensor *capped = WHERE(WH_MAP(greater_equal, x, wh_scalar(high)), wh_scalar(high), x);
-    return WHERE(WH_MAP(less_equal, x, wh_scalar(low)), wh_scalar(low), capped);
+    return WH_MAP(limit, x, wh_scalar(low), wh_scalar(high));
 }
 
 static wh_tensor *soft_ramp(wh_tensor *x)
@@ -130,9 +129,7 @@ ACTIVATION(tanhshrink, SUB(x, WH_MAP(tanh, x)))
 
 static wh_tensor *softshrink(wh_tensor *x, const double *threshold)
 {
-    wh_tensor *step = wh_scalar(*threshold);
-    wh_tensor *shrunk = WH_MAP(where_positive, x, SUB(x, step), ADD(x, step));
-    return WHERE(WH_MAP(less_equal, WH_MAP(abs, x), step), ZERO, shrunk);
+    return SUB(x, WH_MAP(clip, x, wh_scalar(-*threshold), wh_scalar(*threshold)));
 }
 
 wh_tensor *wh_softshrink(wh_tensor *x, double threshold)

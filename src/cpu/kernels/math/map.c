@@ -242,6 +242,8 @@ wh_status K(map)(const wh_call *call)
     atomic_init(&p.fault, false);
     for (int i = 0; i < call->in_count; i++)
         add_input(&p, &p.inputs[i], call->in[i], call);
+    /* With nothing large to read, the cache has more room for the result. */
+    p.streams &= p.streamed_count > 0 || wh_elements(out) * p.out_size > 4 * (int64_t)STREAMED_BYTES;
     if (!p.streams)
         p.streamed[p.streamed_count++] = (stream){p.out, p.out_size};
     if (call->variant != WH_F_NONE)
