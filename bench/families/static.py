@@ -1,4 +1,4 @@
-"""`to_static` and static programs beside eager mode: formulas, and a GCN training step with its memory."""
+"""`to_static` and static programs beside eager mode: formulas, and a GCN step with its memory."""
 
 import gc
 from collections.abc import Callable, Iterator

@@ -81,7 +81,7 @@ class Event(NamedTuple):
 
 
 class RecordEvent(ContextDecorator):
-    """Name a part of a program for the profiler: a `with` block, a function, or `begin` to `end`."""
+    """Name a part of a program: a `with` block, a function, or `begin` to `end`."""
 
     def __init__(self, name: str, event_type: object = None) -> None:
         self.name = str(name)
@@ -112,7 +112,7 @@ class RecordEvent(ContextDecorator):
 def make_scheduler(
     *, closed: int, ready: int, record: int, repeat: int = 0, skip_first: int = 0
 ) -> Callable[[int], ProfilerState]:
-    """Return a schedule: after `skip_first` steps, `repeat` cycles (0 for endless) of these steps."""
+    """Return a schedule: `skip_first` steps, then `repeat` cycles (0 for endless) of the others."""
     if min(closed, ready, record - 1, repeat, skip_first) < 0:
         raise ValueError(
             f"make_scheduler: record ({record}) must be positive, and closed ({closed}), ready "

@@ -20,23 +20,22 @@ void wh_walk_start(wh_walk *w, const wh_tensor *x, const wh_tensor *like)
         w->shape[0] = w->strides[0] = w->rank = 1;
 }
 
-WH_INLINE void move_run(char *to, int64_t to_step, const char *from, int64_t from_step,
-                        int64_t count, const size_t size)
+WH_INLINE void move_run(char *to, const char *from, int64_t step, int64_t count, const size_t size)
 {
-    if (to_step == 1 && from_step == 1) {
+    if (step == 1) {
         memcpy(to, from, (size_t)count * size);
-    } else if (to_step == 1 && from_step == 0) {
+    } else if (step == 0) {
         char value[16];
         memcpy(value, from, size);
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * (int64_t)size, value, size);
     } else {
         for (int64_t i = 0; i < count; i++)
-            memcpy(to + i * to_step * (int64_t)size, from + i * from_step * (int64_t)size, size);
+            memcpy(to + i * (int64_t)size, from + i * step * (int64_t)size, size);
     }
 }
 
-WH_INLINE void move_sized(const wh_walk *w, int64_t begin, int64_t count, char *block, bool write,
+WH_INLINE void move_sized(const wh_walk *w, int64_t begin, int64_t count, char *block,
                           const size_t size)
 {
     int last = w->rank > 1 ? w->rank - 1 : 0;
@@ -50,11 +49,7 @@ WH_INLINE void move_sized(const wh_walk *w, int64_t begin, int64_t count, char *
     int64_t step = w->strides[last];
     while (count > 0) {
         int64_t run = wh_min64(count, w->shape[last] - at[last]);
-        char *data = w->data + offset * (int64_t)size;
-        if (write)
-            move_run(data, step, block, 1, run, size);
-        else
-            move_run(block, 1, data, step, run, size);
+        move_run(block, w->data + offset * (int64_t)size, step, run, size);
         block += run * (int64_t)size;
         count -= run;
         offset -= at[last] * step;
@@ -69,18 +64,18 @@ WH_INLINE void move_sized(const wh_walk *w, int64_t begin, int64_t count, char *
     }
 }
 
-static void move(const wh_walk *w, int64_t begin, int64_t count, char *block, bool write)
+static void move(const wh_walk *w, int64_t begin, int64_t count, char *block)
 {
     if (w->size == 4)
-        move_sized(w, begin, count, block, write, 4);
+        move_sized(w, begin, count, block, 4);
     else if (w->size == 8)
-        move_sized(w, begin, count, block, write, 8);
+        move_sized(w, begin, count, block, 8);
     else if (w->size == 1)
-        move_sized(w, begin, count, block, write, 1);
+        move_sized(w, begin, count, block, 1);
     else if (w->size == 2)
-        move_sized(w, begin, count, block, write, 2);
+        move_sized(w, begin, count, block, 2);
     else
-        move_sized(w, begin, count, block, write, 16);
+        move_sized(w, begin, count, block, 16);
 }
 
 /* A column that is broadcast along short rows. Whole 32-byte pieces are stored while the block has
@@ -110,7 +105,7 @@ void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block)
     int64_t done = 0;
     if (period < count && w->strides[0] == 0) {
         /* A row that repeats. */
-        move(w, begin, period, bytes, false);
+        move(w, begin, period, bytes);
         for (done = period; done < count; done *= 2)
             memcpy(bytes + done * w->size, bytes, (size_t)(wh_min64(done, count - done) * w->size));
         return;
@@ -118,14 +113,9 @@ void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block)
     if (2 * period < count && w->strides[1] == 0 && (w->size == 4 || w->size == 8)) {
         int64_t row = wh_ceil_div(begin, period);
         done = row * period - begin;
-        move(w, begin, done, bytes, false);
+        move(w, begin, done, bytes);
         done += w->size == 4 ? spread_column(w, row, count - done, bytes + done * 4, 4)
                              : spread_column(w, row, count - done, bytes + done * 8, 8);
     }
-    move(w, begin + done, count - done, bytes + done * w->size, false);
-}
-
-void wh_walk_write(const wh_walk *w, int64_t begin, int64_t count, const void *block)
-{
-    move(w, begin, count, (char *)block, true);
+    move(w, begin + done, count - done, bytes + done * w->size);
 }

@@ -24,8 +24,7 @@ static inline bool wh_walk_is_uniform(const wh_walk *w)
     return w->rank == 1 && w->strides[0] == 0;
 }
 
-/* Copy `count` elements, from number `begin`, to or from a contiguous block. */
+/* Copy `count` elements, from number `begin`, to a contiguous block. */
 void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block);
-void wh_walk_write(const wh_walk *w, int64_t begin, int64_t count, const void *block);
 
 #endif

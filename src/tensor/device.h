@@ -28,7 +28,7 @@ typedef struct {
 
 typedef enum { WH_SUM, WH_MAX, WH_MIN, WH_PRODUCT, WH_REPLACE, WH_ARGMAX, WH_ARGMIN } wh_combiner;
 typedef enum { WH_UNIFORM, WH_NORMAL, WH_INTEGERS, WH_KEEP } wh_distribution;
-typedef enum { WH_SOFTMAX, WH_LOG_SOFTMAX, WH_ROW_TOTALS } wh_row_formula;
+typedef enum { WH_SOFTMAX, WH_ROW_TOTALS } wh_row_formula;
 
 /* The most terms that a kernel may add one after another in single precision. Each costs up to
  * 2^-24 of the sum, and a sum of one sign must be right to 1e-4 at any length. */
@@ -108,6 +108,13 @@ static inline wh_dtype wh_widest_real(const wh_tensor *x)
 static inline int64_t wh_chunk_elements(const wh_device *place)
 {
     return wh_is_accelerator(place) ? 1 << 24 : 1 << 18;
+}
+
+/* Whether single elements at `place` are as near to the host as to its kernels. Then a step on the
+ * host costs no transfer, and scattered rows can be read where they lie. */
+static inline bool wh_is_near(const wh_device *place)
+{
+    return !wh_is_accelerator(place);
 }
 
 wh_status wh_need_dtype_on(const wh_device *accelerator, wh_dtype dtype);

@@ -7,8 +7,8 @@ import pytest
 from fault_injection import check_in_turn
 from numpy.testing import assert_allclose
 from oracle import array, assert_close, assert_equal, check_gradients, sample, tensor
-from scipy import special
 from programs import building, run
+from scipy import special
 
 import wherry
 from wherry import static

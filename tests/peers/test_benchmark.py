@@ -1,35 +1,35 @@
-"""The benchmark times every operation of the support table, and its libraries agree."""
+"""The benchmark times every operation of the support table, so a new one cannot be slow unseen."""
 
 import os
 import re
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 import support_table
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# The rows of the other families have titles of their own.
+# The benchmark changes the environment, so it is imported in another process.
 LIST_NAMES = """
 from bench.families import clouds, operations, windows
 
-for subject in operations.SUBJECTS:
-    print(*(row.name for row in operations.listed(subject, 256, 16)), sep="\\n")
-print(*(row[0] for row in (windows.CONVOLUTIONS | windows.POOLS).values()), *clouds.LAYERS, sep="\\n")
+names = [row.name for name in operations.SUBJECTS for row in operations.listed(name, 256, 16)]
+names += [row[0] for row in (*windows.CONVOLUTIONS.values(), *windows.POOLS.values())]
+print(*names, *clouds.LAYERS, sep="\\n")
 """
-ELSEWHERE = {}
-
-
-def python(*arguments):
-    environment = os.environ | {"PYTHONPATH": f"{ROOT}:{os.environ.get('PYTHONPATH', '')}"}
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=environment)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+# The families that time these under titles of their own.
+ELSEWHERE = {
+    "patterns": ["coalesce", "sparse.add", "to_sparse_coo", "to_sparse_csr"],
+    "sequences": ["RNN", "SimpleRNNCell", "scaled_dot_product_attention"],
+}
 
 
 def test_every_operation_of_the_support_table_is_timed():
-    timed = python("-c", LIST_NAMES).splitlines()
-    rows = [row for family in support_table.families().values() for row in family]
-    names = {re.match("`(.*?)`", row.name)[1] for row in rows} - ELSEWHERE.keys()
-    assert sorted(name for name in names if not any(f"{row},".startswith(f"{name},") for row in timed)) == []
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}:{os.environ.get('PYTHONPATH', '')}"}
+    listed = subprocess.check_output([sys.executable, "-c", LIST_NAMES], env=environment, text=True)
+    timed = [f"{name}," for name in chain(listed.splitlines(), *ELSEWHERE.values())]
+    rows = chain(*support_table.families().values())
+    names = {re.match("`(.*?)`", row.name)[1] + "," for row in rows}
+    assert sorted(name for name in names if not any(row.startswith(name) for row in timed)) == []

@@ -6,8 +6,8 @@
 bool wh_is_few_of(const wh_tensor *x, int64_t count)
 {
     enum { ELEMENTS_PER_PICK = 32 };
-    return x->storage && !wh_is_accelerator(x->place) && !wh_current_program() &&
-           wh_elements(x) > 0 && count <= wh_elements(x) / ELEMENTS_PER_PICK;
+    return x->storage && wh_is_near(x->place) && !wh_current_program() && wh_elements(x) > 0 &&
+           count <= wh_elements(x) / ELEMENTS_PER_PICK;
 }
 
 bool wh_addresses_few(const wh_tensor *x, const wh_tensor *index, wh_addressing at)

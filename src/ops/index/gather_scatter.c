@@ -66,7 +66,7 @@ static bool is_packed(const wh_call *call)
     memcpy(row.shape, x->shape + 1, (size_t)row.rank * sizeof(int64_t));
     memcpy(row.strides, x->strides + 1, (size_t)row.rank * sizeof(int64_t));
     return call->attr[WH_ATTR_AXIS] == 0 && !call->attr[WH_ATTR_ALONG] && wh_is_contiguous(&row) &&
-           wh_elements(&row) >= NARROWEST_ROW && !wh_is_accelerator(call->place);
+           wh_elements(&row) >= NARROWEST_ROW && wh_is_near(call->place);
 }
 
 /* A few elements of a strided tensor are read where they lie; for more, it is copied first. */

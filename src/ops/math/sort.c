@@ -140,7 +140,7 @@ wh_tensor *wh_cumsum(wh_tensor *x, int64_t axis)
 static wh_status find_narrow_range(wh_tensor *x, wh_tensor **least, int64_t *size)
 {
     if (x->rank != 1 || !wh_is_index_dtype(x->dtype) || x->shape[0] < WH_GRAIN / 16 ||
-        wh_current_program() || wh_is_accelerator(x->place))
+        wh_current_program() || !wh_is_near(x->place))
         return WH_OK;
     wh_tensor *low = wh_as_dtype(wh_min(x, 0, NULL, false), WH_INT64);
     wh_tensor *high = wh_as_dtype(wh_max(x, 0, NULL, false), WH_INT64);
