@@ -14,6 +14,7 @@
 enum {
     MAX_VECTORS = 8,
     WIDEST_TILE = 13,
+    DOUBLE_TILE = 2 * MAX_VECTORS, /* for AVX-512, which has twice the registers */
 
     STAGE_BYTES = 8 << 10,
     PADDED = -3,

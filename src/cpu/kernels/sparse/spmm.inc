@@ -99,8 +99,8 @@ WH_INLINE void FN(tile)(const plan *shared, int64_t begin, int64_t end, int64_t 
             FN(fetch_row)
         (result + rows.targets[wh_min64(row + 8, end - 1)] * out_step, span, vectors, false);
 
-        VEC sums[WIDEST_TILE];
-        VEC others[WIDEST_TILE];
+        VEC sums[DOUBLE_TILE];
+        VEC others[DOUBLE_TILE];
 #pragma GCC unroll 16
         for (int v = 0; v < count; v++)
             sums[v] = others[v] = (VEC){0};
@@ -176,6 +176,9 @@ static void FN(tile_of)(const plan *p, int64_t begin, int64_t end, int64_t h, in
     switch (span < LANES ? fraction : wh_ceil_div(span, LANES)) {
         CASE(PADDED, HOT(PADDED, true)) PLAIN(-2) PLAIN(-1) CASE(0, HOT(0, false))
         POWER(1) POWER(2) PLAIN(3) POWER(4) PLAIN(5) PLAIN(6) PLAIN(7) CASE(8, exact ? (HOT(8, true)) : (HOT(8, false)))
+#if WH_VECTOR_BYTES == 64
+        POWER(DOUBLE_TILE)
+#endif
         PLAIN(9) PLAIN(10) PLAIN(11) PLAIN(12) default: PLAIN(13)
     }
     /* clang-format on */
@@ -277,13 +280,16 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
         return;
     }
     /* Several tiles share each small group of rows, while its operands are in cache. */
-    int64_t full = MAX_VECTORS * LANES;
-    int64_t group = p->heads > 1 || p->width > WIDEST_TILE * LANES ? GROUP_ROWS : end - begin;
+    const int64_t full = (VECTOR_BYTES == 64 ? DOUBLE_TILE : MAX_VECTORS) * LANES;
+    const bool single = p->heads == 1 && (p->width <= WIDEST_TILE * LANES || p->width == full);
+    const int64_t group = single ? end - begin : GROUP_ROWS;
     for (; begin < end; begin += group)
         for (int64_t h = 0; h < p->heads; h++)
             for (int64_t first = 0, span = 0; first < p->width; first += span) {
                 span = p->width - first;
-                span = span <= WIDEST_TILE * LANES ? span : full;
+                span = span <= WIDEST_TILE * LANES ? span
+                       : span >= full              ? full
+                                                   : MAX_VECTORS * LANES;
                 FN(tile_of)(p, begin, wh_min64(begin + group, end), h, first, span);
             }
 }
