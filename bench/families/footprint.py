@@ -29,7 +29,9 @@ print(time.perf_counter() - start, resident() - before)
 """
 
 
-def figures(program: str, environment: dict | None = None) -> list[float]:
+def figures(program: str, **settings: str) -> list[float]:
+    """The peers do without huge pages here, which would add to their memory."""
+    environment = os.environ | {"GLIBC_TUNABLES": "", "THP_MEM_ALLOC_ENABLE": "0"} | settings
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
     return [float(word) for word in printed.split()]
 
@@ -38,8 +40,8 @@ def figures(program: str, environment: dict | None = None) -> list[float]:
 def import_cost() -> list[float]:
     """The least seconds and bytes of a few imports, with bytecode cached as an install has it."""
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        _, *runs = (figures(IMPORT, environment) for _ in range(6))
+        settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        _, *runs = (figures(IMPORT, **settings) for _ in range(6))
     return [min(column) for column in zip(*runs, strict=True)]
 
 
