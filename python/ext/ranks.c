@@ -23,6 +23,7 @@ static PyObject *memory(wh_tensor *x)
         return raise_error();
     if (!wh_is_contiguous(x) || wh_place_of(x).kind != WH_CPU)
         return PyErr_Format(PyExc_ValueError, "memory: x must be packed, and on the CPU");
+    wh_storage_keep_only(x->storage, NULL); /* the view may be written */
     Py_ssize_t bytes = wh_elements(x) * (Py_ssize_t)wh_dtype_size(x->dtype);
     return PyMemoryView_FromMemory(bytes ? wh_data(x) : &nothing, bytes, PyBUF_WRITE);
 }

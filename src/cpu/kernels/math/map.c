@@ -5,7 +5,7 @@
  *
  * Here alone a step may have formula WH_F_NONE. Such steps write their first operand to out[1],
  * out[2] and so on, which have the compute dtype. */
-#include "cpu/kernels/plane.h"
+#include "cpu/kernels/math/accumulator.h"
 #include "cpu/walk.h"
 
 enum {
@@ -30,6 +30,9 @@ typedef struct {
     char *out;                    /* of a step that only writes a further result */
     int operands[3];
     int block;
+    verb verb;      /* if the accumulator can take it */
+    int run;        /* how many steps it takes from this one on; 0 unless two or more start here */
+    int orders;     /* how many orders the earlier steps have */
     int first, end; /* its share of the elements of a block, for keep_memory_busy */
 } step;
 
@@ -46,14 +49,14 @@ typedef struct {
     bool streams, prefetches;
     atomic_bool fault;
     operand inputs[WH_MAX_CPU_INPUTS];
-    step steps[WH_MAX_CPU_STEPS];
+    step steps[WH_MAX_CPU_STEPS + 1];
+    order orders[3 * WH_MAX_CPU_STEPS];
     stream streamed[WH_MAX_CPU_INPUTS + 1]; /* what is worth prefetching */
 } plan;
 
-static const char *fetch(const operand *in, int64_t begin, int64_t count, char *block,
-                         char *staging)
+static char *fetch(const operand *in, int64_t begin, int64_t count, char *block, char *staging)
 {
-    const char *raw = in->walk.data + begin * in->walk.size;
+    char *raw = in->walk.data + begin * in->walk.size;
     if (!wh_walk_is_contiguous(&in->walk)) {
         char *contiguous = in->load ? staging : block;
         wh_walk_read(&in->walk, begin, count, contiguous);
@@ -74,17 +77,37 @@ WH_INLINE void stream_lines(char *to, const char *from, int64_t first, int64_t e
 
 /* Memory would idle while the steps work in the cache. So each prefetches its share of a later
  * block, and streams its share of the result before, which is `waiting` unless NULL. */
-WH_INLINE void keep_memory_busy(const plan *p, const step *s, int64_t at, const char *waiting)
+WH_INLINE void keep_memory_busy(const plan *p, const step *s, const step *last, int64_t at,
+                                const char *waiting)
 {
     enum { AHEAD = 4096 };
     for (const stream *in = p->streamed; in != p->streamed + p->streamed_count; in++)
         for (int64_t byte = ((at + s->first) * in->size + LINE - 1) & -LINE,
-                     end = (at + s->end) * in->size;
+                     end = (at + last->end) * in->size;
              byte < end; byte += LINE)
             __builtin_prefetch(in->data + byte + AHEAD);
     if (waiting)
         stream_lines(p->out + (at - p->length) * p->out_size, waiting,
-                     s->first * p->out_size / LINE, s->end * p->out_size / LINE);
+                     s->first * p->out_size / LINE, last->end * p->out_size / LINE);
+}
+
+/* `stored` gets the result if that has another dtype than the computation. */
+WH_INLINE void take_step(plan *p, const step *s, char *const *values, int64_t at, int64_t count,
+                         char *stored)
+{
+    char *block = values[p->input_count + (s - p->steps)];
+    const char *x = values[s->operands[0]];
+    if (s->out && p->streams)
+        stream_bytes(s->out + at * p->size, x, count * p->size, x);
+    else if (s->out)
+        memcpy(s->out + at * p->size, x, (size_t)(count * p->size));
+    if (s->formula && s->formula(block, x, values[s->operands[1]], values[s->operands[2]], count))
+        p->fault = true;
+    if (s->store)
+        s->store(stored, s->formula ? block : x, count);
+    /* A step inside a chain rounds as it would have on its own. */
+    if (s->reload)
+        s->reload(block, stored, count);
 }
 
 static void map_range(void *args, int64_t begin, int64_t end)
@@ -93,7 +116,7 @@ static void map_range(void *args, int64_t begin, int64_t end)
     _Alignas(LINE) char arena[ARENA_BYTES];
     _Alignas(LINE) char staging[STAGING_BYTES];
     _Alignas(LINE) char waiting[STAGING_BYTES];
-    const char *values[VALUES];
+    char *values[VALUES];
     const int64_t length = p->length;
 
     /* What repeats is fetched once, for a block that may start anywhere in its period. */
@@ -103,6 +126,8 @@ static void map_range(void *args, int64_t begin, int64_t end)
              at < stop; at += length)
             fetch(in, at % in->period, wh_min64(length, stop - at), block + at * p->size, staging);
     }
+    for (int i = 0; i < p->step_count; i++)
+        values[p->input_count + i] = arena + p->steps[i].block * p->block_bytes;
     for (int64_t at = begin; at < end; at += length) {
         int64_t count = wh_min64(length, end - at);
         for (int i = 0; i < p->input_count; i++) {
@@ -112,31 +137,20 @@ static void map_range(void *args, int64_t begin, int64_t end)
                         : in->period    ? block + at % in->period * p->size
                                         : fetch(in, at, count, block, staging);
         }
-        char *out = p->out + at * p->out_size;
-        for (int i = 0; i < p->step_count; i++) {
-            const step *s = &p->steps[i];
+        char *out = p->streams ? waiting : p->out + at * p->out_size;
+        bool in_strips = count * p->size % STRIP_BYTES == 0;
+        for (const step *s = p->steps, *next = NULL; s != p->steps + p->step_count; s = next) {
+            next = s + (in_strips && s->run ? s->run : 1);
             if (p->prefetches)
-                keep_memory_busy(p, s, at, p->streams && at > begin ? waiting : NULL);
-            bool last = i == p->step_count - 1;
-            char *block = arena + s->block * p->block_bytes;
-            char *stored = !last ? staging : p->streams ? waiting : out;
-            const char *x = values[s->operands[0]];
-            if (s->out && p->streams)
-                stream_bytes(s->out + at * p->size, x, count * p->size, x);
-            else if (s->out)
-                memcpy(s->out + at * p->size, x, (size_t)(count * p->size));
-            if (s->formula) {
-                char *result = last && !s->store ? stored : block;
-                if (s->formula(result, x, values[s->operands[1]], values[s->operands[2]], count))
-                    p->fault = true;
-                x = result;
-            }
-            /* A step inside a chain rounds as it would have on its own. */
-            if (s->store)
-                s->store(stored, x, count);
-            if (s->store && !last)
-                s->reload(block, stored, count);
-            values[p->input_count + i] = block;
+                keep_memory_busy(p, s, next - 1, at, p->streams && at > begin ? waiting : NULL);
+            bool last = next == p->steps + p->step_count;
+            if (last && !next[-1].store)
+                values[p->input_count + p->step_count - 1] = out;
+            if (next > s + 1)
+                follow_orders(p->orders + s->orders, p->orders + next->orders, values,
+                              count * p->size);
+            else
+                take_step(p, s, values, at, count, last ? out : staging);
         }
     }
     if (p->streams) {
@@ -149,6 +163,24 @@ static void map_range(void *args, int64_t begin, int64_t end)
 #define FLAGS(name, flags, ...) [WH_F_##name] = (flags),
 static const unsigned flags_of[WH_FORMULA_COUNT] = {WH_FORMULAS(FLAGS)};
 
+static bool is_power_by_number(const wh_call *call, const int64_t *attr)
+{
+    return attr[0] == WH_F_pow && attr[3] < call->in_count && wh_elements(call->in[attr[3]]) == 1;
+}
+
+static verb verb_of(const wh_call *call, const int64_t *attr)
+{
+    static const verb verbs[WH_FORMULA_COUNT] = {
+        [WH_F_add] = ADD,       [WH_F_subtract] = SUBTRACT, [WH_F_multiply] = MULTIPLY,
+        [WH_F_divide] = DIVIDE, [WH_F_neg] = NEGATE,        [WH_F_square] = SQUARE};
+    if (call->compute != WH_FLOAT32 || attr[1] != WH_FLOAT32)
+        return NO_ORDER;
+    if (!is_power_by_number(call, attr))
+        return verbs[attr[0]];
+    double exponent = wh_first_double(call->in[attr[3]]);
+    return exponent == 2 ? SQUARE : exponent == 3 ? CUBE : NO_ORDER;
+}
+
 static void add_step(plan *p, const wh_call *call, const int64_t *attr, bool last)
 {
     const wh_dtype compute = call->compute;
@@ -157,23 +189,47 @@ static void add_step(plan *p, const wh_call *call, const int64_t *attr, bool las
     step *s = &p->steps[p->step_count++];
     s->out = attr[0] == WH_F_NONE ? wh_data(call->out[p->out_count++]) : NULL;
     s->store = exact ? NULL : K(converter)(result, compute);
-    s->reload = exact ? NULL : K(converter)(compute, result);
+    s->reload = exact || last ? NULL : K(converter)(compute, result);
     s->formula = attr[0] == WH_F_cast && s->store ? NULL : K(formula)((wh_formula)attr[0], compute);
-    if (attr[0] == WH_F_pow && attr[3] < call->in_count && wh_elements(call->in[attr[3]]) == 1)
+    s->verb = verb_of(call, attr);
+    s->run = 0;
+    if (is_power_by_number(call, attr))
         s->formula = K(power_by_number)(compute);
     for (int i = 0; i < 3; i++)
         s->operands[i] = (int)attr[2 + i];
 }
 
+/* Finds the runs of arithmetic steps, and writes their orders. */
+static void write_orders(plan *p, const int *last_reader)
+{
+    order *o = p->orders;
+    step *first = NULL;
+    for (int i = 0, own = p->input_count; i < p->step_count; i++, own++) {
+        step *s = &p->steps[i];
+        bool goes_on = i + 1 < p->step_count && s[1].verb;
+        s->orders = (int)(o - p->orders);
+        if (!s->verb || (!first && !goes_on))
+            continue;
+        bool swapped =
+            first && s->verb < NEGATE && s->operands[0] != own - 1 && s->operands[1] == own - 1;
+        if (!first || s->operands[swapped] != own - 1)
+            *o++ = (order){LOAD, s->operands[0]};
+        verb v = s->verb + (swapped && (s->verb == SUBTRACT || s->verb == DIVIDE));
+        *o++ = (order){v, s->operands[s->verb < NEGATE && !swapped]};
+        if (!goes_on || last_reader[own] > i + 1 ||
+            (s[1].verb < NEGATE && s[1].operands[0] == s[1].operands[1]))
+            *o++ = (order){STORE, own};
+        first = first ? first : s;
+        first->run++;
+        first = goes_on ? first : NULL;
+    }
+    p->steps[p->step_count].orders = (int)(o - p->orders);
+}
+
 /* Gives each value a block, and returns their number. A step takes a block whose value no later
  * step reads. */
-static int assign_blocks(plan *p)
+static int assign_blocks(plan *p, const int *last_reader)
 {
-    int last_reader[VALUES];
-    memset(last_reader, 0, (size_t)(p->input_count + p->step_count) * sizeof(int));
-    for (int i = 0; i < p->step_count; i++)
-        for (int j = 0; j < 3; j++)
-            last_reader[p->steps[i].operands[j]] = i;
     int count = 0;
     for (operand *in = p->inputs; in != p->inputs + p->input_count; in++) {
         in->block = count;
@@ -208,7 +264,13 @@ static void add_input(plan *p, operand *in, const wh_tensor *x, const wh_call *c
 static void choose_blocks(plan *p, int64_t count)
 {
     enum { SHORT_CHAIN = 6, PREFETCHED_BYTES = 4 << 20 };
-    int blocks = assign_blocks(p);
+    int last_reader[VALUES];
+    memset(last_reader, 0, (size_t)(p->input_count + p->step_count) * sizeof(int));
+    for (int i = 0; i < p->step_count; i++)
+        for (int j = 0; j < 3; j++)
+            last_reader[p->steps[i].operands[j]] = i;
+    write_orders(p, last_reader);
+    int blocks = assign_blocks(p, last_reader);
     p->block_bytes = p->streams && p->step_count <= SHORT_CHAIN ? BLOCK_BYTES / 2 : BLOCK_BYTES;
     while (p->block_bytes > LEAST_BLOCK_BYTES && blocks * p->block_bytes > CACHE_BYTES)
         p->block_bytes /= 2;
@@ -243,7 +305,8 @@ wh_status K(map)(const wh_call *call)
     for (int i = 0; i < call->in_count; i++)
         add_input(&p, &p.inputs[i], call->in[i], call);
     /* With nothing large to read, the cache has more room for the result. */
-    p.streams &= p.streamed_count > 0 || wh_elements(out) * p.out_size > 4 * (int64_t)STREAMED_BYTES;
+    p.streams &=
+        p.streamed_count > 0 || wh_elements(out) * p.out_size > 4 * (int64_t)STREAMED_BYTES;
     if (!p.streams)
         p.streamed[p.streamed_count++] = (stream){p.out, p.out_size};
     if (call->variant != WH_F_NONE)
