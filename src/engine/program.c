@@ -62,11 +62,20 @@ int wh_program_add_value(wh_program *program, wh_tensor *x)
     return program->value_count++;
 }
 
-/* Makes `x`, which has a shape and no data, a new variable. */
-static wh_status declare(wh_program *program, wh_tensor *x)
+static bool has_int64_offsets(const wh_tensor *x)
+{
+    int64_t known[WH_MAX_RANK];
+    for (int d = 0; d < x->rank; d++)
+        known[d] = wh_max64(x->shape[d], 1);
+    return wh_product(x->rank, known) > 0;
+}
+
+/* Makes `x`, which has a shape and no data, a new variable. A view of a sparse tensor's shape may
+ * be larger than any dense tensor; a step that does take memory checks its size when it runs. */
+static wh_status declare(wh_program *program, wh_tensor *x, bool may_be_view)
 {
     static _Atomic uint64_t identities;
-    if (!(x->flags & WH_IS_PATTERN))
+    if (!(x->flags & WH_IS_PATTERN) && !(may_be_view && has_int64_offsets(x)))
         WH_TRY(wh_check_dense_size(x->rank, x->shape));
     for (int d = 0; d < x->rank; d++)
         if (x->shape[d] == WH_UNKNOWN)
@@ -112,7 +121,7 @@ static wh_status connect(wh_program *program, wh_instruction *instruction, const
     instruction->recorded = wh_is_grad_enabled();
     instruction->trains = wh_open_transaction != NULL;
     for (int i = 0; i < wh_output_count(op->prim); i++)
-        WH_TRY(declare(program, out[i]));
+        WH_TRY(declare(program, out[i], !op->prim->kernel && !op->prim->host));
     return WH_OK;
 }
 
@@ -252,13 +261,13 @@ static wh_status declare_input(wh_port *port, wh_dtype dtype, int sparse_rank, i
     if (sparse_rank > 0) {
         wh_tensor structure = {.flags = WH_IS_PATTERN, .nnz = WH_UNKNOWN};
         wh_tensor_set_shape(&structure, WH_INT64, sparse_rank, shape);
-        WH_TRY(declare(current, &structure));
+        WH_TRY(declare(current, &structure, false));
         port->structure = structure.variable;
         values.shape[values.rank++] = structure.nnz;
     }
     for (int d = sparse_rank; d < rank; d++)
         values.shape[values.rank++] = shape[d];
-    WH_TRY(declare(current, &values));
+    WH_TRY(declare(current, &values, false));
     port->values = values.variable;
     return add_port(current, port);
 }

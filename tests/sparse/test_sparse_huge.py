@@ -8,9 +8,10 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 from oracle import array, positions, tensor
+from programs import building, run
 
 import wherry
-from wherry import _C, sparse
+from wherry import _C, sparse, static
 from wherry.sparse.nn import functional as F
 
 N = 10**7
@@ -149,3 +150,22 @@ def test_a_comparison_with_each_rows_mean_stores_no_more_than_its_operand():
     a = sparse.eye(10**6)
     means = a.mean(1, keepdim=True)
     assert (a > means).values().tolist() == (means < a).values().tolist() == [True] * 10**6
+
+
+@pytest.mark.parametrize("name", ["stack", "expand", "elements", "where"])
+def test_a_saved_program_takes_as_large_a_shape(name, tmp_path):
+    x, y = (z.detach() for z in operands(10**9))
+    feed = {"indices": x.indices(), "values": x.values()}
+    operation = (lambda x, y, d: wherry.stack([x, y])) if name == "stack" else NEED_ROOM[name]
+    with building():
+        inputs = static.data("indices", [2, -1], "int64"), static.data("values", [-1], "float32")
+        fed = sparse.sparse_coo_tensor(*inputs, x.shape)
+        executor = static.Executor()
+        static.save_inference_model(tmp_path / "m", inputs, [operation(fed, y, None)], executor)
+        program, _, fetched = static.load_inference_model(tmp_path / "m", executor)
+        for densify in fed.to_dense, lambda: static.data("dense", x.shape):
+            with pytest.raises(ValueError, match="too large for a dense tensor"):
+                densify()
+    (out,), expected = run(program, feed, fetched), operation(x, y, None)
+    assert out.shape == expected.shape
+    assert nonzeros(out).tolist() == nonzeros(expected).tolist() != []

@@ -164,8 +164,6 @@ def test_a_few_picks_take_no_memory_for_the_rest(kind, large, resting_bytes):
     if kind == "hypersparse":
         x = sparse.sparse_coo_tensor(positions(x), x.values(), [10**9] * 2)
     for name, pick in PICKS.items():
-        if kind == "shuffled" and name in ("elements", "gather_nd"):
-            continue  # flattening sums every duplicate
         pick = wherry.jit.to_static(pick) if kind == "traced" else pick
         pick(x, wherry.arange(900, 932))
         resting = resting_bytes()
@@ -185,7 +183,7 @@ def test_the_gradient_of_many_picks_counts_them(layout):
     assert_array_equal(array(x.grad.values()), expected)
 
 
-@pytest.mark.parametrize("name", [name for name in PICKS if name not in ("elements", "gather_nd")])
+@pytest.mark.parametrize("name", PICKS)
 def test_many_picks_on_one_tape_share_one_gradient(name, large):
     x = ours(large)
     x.stop_gradient = False
@@ -193,6 +191,18 @@ def test_many_picks_on_one_tape_share_one_gradient(name, large):
     _C.begin_fault_injection(ALL, 0)
     total.backward()
     assert _C.end_fault_injection()[1] < 4 * large.data.nbytes
+
+
+@pytest.mark.parametrize("layout", ["csr", "shuffled"])
+def test_item_reads_a_stored_or_unstored_element(layout):
+    a = graph(9, 8, 40)
+    x = ours(a, layout)
+    assert [[x.item(i, j) for j in range(8)] for i in range(-9, 0)] == a.toarray().tolist()
+    assert [x.item(k) for k in range(72)] == a.toarray().ravel().tolist()
+    with pytest.raises(IndexError):
+        x.item(9, 0)
+    far = sparse.sparse_coo_tensor([[5], [10**9 - 1]], [2.0], [2 * 10**9, 10**9])
+    assert (far.item(5, -1), far.item(5, 0)) == (2, 0)
 
 
 def test_each_allocation_may_fail():

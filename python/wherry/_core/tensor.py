@@ -210,7 +210,8 @@ class Tensor(Methods):
             return number
         if self.is_sparse() and self.size == 1:
             return self.to_dense().item(*position)
-        _C.need_data(self, "the tensor")
+        if not (position and self.is_sparse()):
+            _C.need_data(self, "the tensor")
         if not position and self.size != 1:
             raise FailedCheck(
                 f"only a tensor of one element is a number or a truth value, "
@@ -219,7 +220,7 @@ class Tensor(Methods):
         if self.size == 1:
             return self._values_array().item(*position)
         # NumPy checks the position, and says what is wrong with it, on an array of no memory.
-        np.broadcast_to(0, self.shape).item(*position)
+        np.broadcast_to(False, self.shape).item(*position)
         at: Any = position[0] if isinstance(position[0], tuple) else position
         if len(at) < self.ndim:
             at = np.unravel_index(at[0] % self.size, self.shape)

@@ -144,12 +144,16 @@ static wh_status begin_plan(plan *p, wh_tensor *x, int count, const wh_subscript
     return p->common ? WH_OK : wh_failure();
 }
 
-static wh_status address(plan *p, wh_tensor *moved)
+static wh_tensor *points_of(plan *p)
 {
     for (int i = 0; i < p->index_count; i++)
         p->indices[i] = wh_broadcast_like(p->indices[i], p->common);
-    return wh_address_points(moved, wh_stack(p->index_count, p->indices, -1), p->first, &p->flat,
-                             &p->offsets);
+    return wh_stack(p->index_count, p->indices, -1);
+}
+
+static wh_status address(plan *p, wh_tensor *moved)
+{
+    return wh_address_points(moved, points_of(p), p->first, &p->flat, &p->offsets);
 }
 
 /* Whether `moved` is a reshaped `x`, on its memory. */
@@ -293,6 +297,8 @@ static wh_tensor *read_items(wh_tensor *x, int count, const wh_subscript *items)
     bool block = spans_block(&p, perm);
     if (block && wh_is_sparse(p.moved))
         return sparse_block(&p, perm);
+    if (wh_is_sparse(p.moved) && p.index_count == p.moved->rank)
+        return wh_gather_nd(p.moved, points_of(&p));
     if (block && is_wide_block(&p, perm))
         return dense_block(&p);
     return address_cheaply(&p, x, false, &(bool){false})
