@@ -71,6 +71,17 @@ def alone(kind: type, *arguments) -> Callable[[], list[wherry.nn.Layer]]:
     return lambda: [kind(*arguments, bias_attr=False)]
 
 
+class RoundTrip(wherry.nn.Sequential):
+    """A strided convolution, and the inverse one, which needs its sites."""
+
+    def forward(self, x: wherry.Tensor) -> wherry.Tensor:
+        return self[1](self[0](x), x)
+
+
+def down_and_up(down: type, up: type) -> Callable[[], list[wherry.nn.Layer]]:
+    return lambda: [*alone(down, 32, 64, 3, 2, 1)(), *alone(up, 64, 32, 3, 2, 1)()]
+
+
 NETWORKS = [
     (objects, (4, 16, 32, 64)),
     (streets, (4, 16, 32, 64)),
@@ -82,6 +93,8 @@ LAYERS = {
     "conv3d": (objects, alone(nn.Conv3D, 32, 64, 3, 2, 1)),
     "subm_conv2d": (pillars, alone(nn.SubmConv2D, 32, 32, 3)),
     "conv2d": (pillars, alone(nn.Conv2D, 32, 64, 3, 2, 1)),
+    "inverse_conv3d, after conv3d": (objects, down_and_up(nn.Conv3D, nn.InverseConv3D)),
+    "inverse_conv2d, after conv2d": (pillars, down_and_up(nn.Conv2D, nn.InverseConv2D)),
     "max_pool3d": (objects, lambda: [nn.MaxPool3D(3, 2, 1)]),
 }
 
@@ -91,7 +104,9 @@ def operands(setup: Setup, load: Callable[[int], Cloud], layers: Callable, width
     indices, sizes = load(2000 if setup.side < 1024 else 50_000)
     values = np.random.default_rng(0).random((len(indices), width)).astype(setup.dtype)
     wherry.seed(0)
-    model = wherry.nn.Sequential(*layers())
+    chain = layers()
+    returns = isinstance(chain[-1], nn.InverseConv2D | nn.InverseConv3D)
+    model = (RoundTrip if returns else wherry.nn.Sequential)(*chain)
     model.to(dtype=setup.dtype)
     return model, indices, values, [*sizes, width]
 

@@ -55,6 +55,10 @@ def network(layers: list[wherry.nn.Layer]) -> torch.nn.Module:
             copies.append(torch.nn.ReLU(inplace=True))
         elif isinstance(layer, nn.MaxPool3D):
             copies.append(package().SparseMaxPool3d(layer.ksize, layer.stride, layer.padding))
+        elif isinstance(layer, nn.InverseConv2D | nn.InverseConv3D):
+            level -= 1
+            undone = type(layer).__name__.removeprefix("Inverse")
+            copies.append(convolution(layer, f"{undone} {level}"))
         else:
             copies.append(convolution(layer, f"{type(layer).__name__} {level}"))
         level += isinstance(layer, nn.Conv2D | nn.Conv3D | nn.MaxPool3D)

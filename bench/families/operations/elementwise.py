@@ -11,10 +11,10 @@ from wherry.nn import functional as F
 
 from .table import Operation, alike, mask, operation, real
 
-ANYWHERE = """sin atan sinh tanh asinh expm1 erf exp deg2rad rad2deg square neg abs frac sinc
+ANYWHERE = """sin atan sinh tanh asinh expm1 erf exp deg2rad rad2deg square neg abs frac
     nan_to_num relu relu6 leaky_relu elu celu selu silu mish softplus softsign softshrink hardshrink
     tanhshrink hardtanh hardsigmoid hardswish sigmoid gelu glu"""
-INSIDE_ONE = "tan asin acos atanh erfinv logit"
+INSIDE_ONE = "tan asin acos atanh erfinv logit sinc"  # near 0, PyTorch's slope of sinc cancels
 ABOVE_ONE = "sqrt log log1p log2 log10 acosh lgamma digamma"
 PAIRS = "add subtract multiply maximum minimum atan2 hypot logaddexp fmax fmin"
 

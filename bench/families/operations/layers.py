@@ -1,6 +1,7 @@
 """Softmax, normalisation, embeddings, similarities, padding and labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch.distributions import Normal as TorchNormal
@@ -10,6 +11,7 @@ import wherry
 from wherry.distribution import Normal
 from wherry.nn import functional as F
 
+from . import take_gradient
 from .table import Operation, alike, operation, real, tensor, whole
 
 
@@ -88,6 +90,40 @@ def norms(n: int, d: int) -> Iterator[Operation]:
     )
 
 
+def bagged(ids, table):
+    return G.embedding_bag(ids, table, mode="sum")
+
+
+def bags_by_product(ids, table):
+    (bags, size), ids = ids.shape, ids.flatten()
+    starts, ones = wherry.arange(0, len(ids) + 1, size), wherry.ones(ids.shape, table.dtype)
+    return wherry.sparse.sparse_csr_tensor(starts, ids, ones, [bags, len(table)]) @ table
+
+
+def bags_by_messages(ids, table):
+    bags = wherry.arange(len(ids)).repeat_interleave(ids.shape[1])
+    return wherry.geometric.send_u_recv(table, ids.flatten(), bags, out_size=len(ids))
+
+
+def trainer(functional, parameter: Callable, make: Callable) -> Callable:
+    """Trains a copy of a table, and returns it as the first step left it."""
+    kept = []
+
+    def step(ids, table, grad):
+        if not kept:
+            weight = parameter(table.clone())
+            kept.extend([weight, make([weight])])
+        weight, optimizer = kept[:2]
+        functional.embedding(ids, weight, sparse=True).backward(grad)
+        optimizer.step()
+        take_gradient(weight)
+        if len(kept) == 2:
+            kept.append(weight.detach().clone())
+        return kept[2]
+
+    return step
+
+
 def embeddings(n: int, d: int) -> Iterator[Operation]:
     table, ids, bags = real(n, d), whole(n, below=n), whole(max(n // 10, 1), 10, below=n)
     yield alike("embedding", [ids, table])
@@ -102,8 +138,23 @@ def embeddings(n: int, d: int) -> Iterator[Operation]:
         [bags, table],
         lambda ids, table: F.embedding(ids, table).sum(1),
         lambda ids, table: G.embedding(ids, table).sum(1),
-        lambda ids, table: G.embedding_bag(ids, table, mode="sum"),
+        bagged,
     )
+    yield operation("embedding, bags as a CSR product", [bags, table], bags_by_product, bagged)
+    yield operation("embedding, bags by send_u_recv", [bags, table], bags_by_messages, bagged)
+    rules = {
+        "SGD": (wherry.optimizer.SGD, torch.optim.SGD),
+        "Adagrad": (wherry.optimizer.Adagrad, partial(torch.optim.Adagrad, eps=1e-6)),
+        "lazy Adam": (partial(wherry.optimizer.Adam, lazy_mode=True), torch.optim.SparseAdam),
+    }
+    for name, (ours, theirs) in rules.items():
+        yield operation(
+            f"embedding, sparse gradient and a step of {name}",
+            [ids, table, real(n, d, low=0.5)],
+            trainer(F, wherry.nn.Parameter, lambda p, ours=ours: ours(0.01, parameters=p)),
+            trainer(G, torch.nn.Parameter, lambda p, theirs=theirs: theirs(p, 0.01)),
+            backward=False,
+        )
 
 
 def distributions(n: int, d: int) -> Iterator[Operation]:

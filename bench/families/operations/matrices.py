@@ -20,7 +20,7 @@ from wherry import sparse as ws
 from ... import answers, inputs
 from ...case import Setup
 from ...inputs import Matrix
-from .table import Given, Operand, Operation, real, sparse
+from .table import Given, Operand, Operation, real, sparse, tensor
 
 warnings.filterwarnings("ignore", category=sp.SparseEfficiencyWarning)
 
@@ -159,6 +159,25 @@ def making(n: int) -> Iterator[Operation]:
         lambda a: a.to_dense(),
         backward=True,
     )
+
+    def stored_rows(x):
+        rows = x.abs().amax(1).nonzero().T
+        return torch.sparse_coo_tensor(
+            rows, x.index_select(0, rows[0]), x.shape, check_invariants=False
+        )
+
+    some_rows = tensor(
+        lambda random: torch.rand(n, 64, **random) * (torch.rand(n, 1, **random) < 0.1)
+    )
+    yield row(
+        "to_sparse_coo(1)",
+        [some_rows],
+        lambda x: x.to_sparse_coo(1),
+        None,
+        lambda x: x.to_sparse(1),
+        stored_rows,
+        answer=densely,
+    )
     a, coo = sparse(load), sparse(load, "coo")
     yield row("values", [a], lambda a: a.values(), None, lambda a: a.values())
     yield row(
@@ -227,6 +246,16 @@ def arithmetic(n: int) -> Iterator[Operation]:
     yield row(
         "divide, on one pattern", [a, a], lambda a, b: a / b, lambda a, b: like(a, a.data / b.data)
     )
+    yield row(
+        "sparse.divide",
+        [sparse(load, "coo"), a],
+        ws.divide,
+        lambda a, b: like(a, a.data / b.data),
+    )
+    small = partial(inputs.scattered, side=SIDE, density=0.02)
+    mixed = [sparse(small, "coo", anew=True), real(SIDE, SIDE)]
+    yield row("x * dense", mixed, ws.multiply, lambda a, x: a.multiply(x), lambda a, x: a * x)
+    yield row("x + dense", mixed, ws.add, lambda a, x: a + x, lambda a, x: x + a)
     yield row("x > 1", [a], lambda a: a > 0.5, lambda a: like(a, a.data > 0.5))
     yield row("x != y", [new, b], lambda a, b: a != b, lambda a, b: a != b)
     yield row(
