@@ -1,6 +1,7 @@
 /* The operations on tensors. */
 #include "binding.h"
 
+#include "ops/math/formula.h"
 #include "ops/nn/formula.h"
 #include "tensor/elementwise.h"
 
@@ -180,6 +181,7 @@ static PyObject *max_pool(const argument *a)
     X(stanh, "x:t scale_a:f scale_b:f", tensor_result(wh_stanh(TENSOR(0), REAL(1), REAL(2)))) \
     X(nan_to_num, "x:t nan:f posinf:f neginf:f", tensor_result(wh_nan_to_num(TENSOR(0), REAL(1), REAL(2), REAL(3)))) \
     X(logit, "x:t eps:f", tensor_result(wh_logit(TENSOR(0), REAL(1)))) \
+    X(as_real, "x:t", tensor_result(wh_as_real(TENSOR(0)))) \
     X(complex, "real:v imag:v", tensor_result(wh_complex(TENSOR(0), TENSOR(1)))) \
     X(lerp, "x:t y:v weight:v", tensor_result(wh_lerp(TENSOR(0), TENSOR(1), TENSOR(2)))) \
     X(bitwise_right_shift, "x:v y:v is_arithmetic:b", tensor_result(wh_bitwise_right_shift(TENSOR(0), TENSOR(1), INT(2)))) \

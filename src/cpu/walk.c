@@ -29,6 +29,9 @@ WH_INLINE void move_run(char *to, const char *from, int64_t step, int64_t count,
         memcpy(value, from, size);
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * (int64_t)size, value, size);
+    } else if (step == 2 && size == 4) { /* a constant step is vectorized */
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * 4, from + i * 8, 4);
     } else {
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * (int64_t)size, from + i * step * (int64_t)size, size);
@@ -78,44 +81,16 @@ static void move(const wh_walk *w, int64_t begin, int64_t count, char *block)
         move_sized(w, begin, count, block, 16);
 }
 
-/* A column that is broadcast along short rows. Whole 32-byte pieces are stored while the block has
- * room, and the next row writes over the excess. Returns how many elements are done. */
-WH_INLINE int64_t spread_column(const wh_walk *w, int64_t row, int64_t count, char *block,
-                                const size_t size)
-{
-    enum { PIECE = 32 };
-    const int64_t run = w->shape[1] * (int64_t)size;
-    const int64_t step = w->strides[0] * (int64_t)size;
-    const char *from = w->data + row * step;
-    int64_t done = 0;
-    for (; done + run + PIECE <= count * (int64_t)size; done += run, from += step) {
-        char piece[PIECE];
-        for (size_t i = 0; i < PIECE; i += size)
-            memcpy(piece + i, from, size);
-        for (int64_t at = 0; at < run; at += PIECE)
-            memcpy(block + done + at, piece, PIECE);
-    }
-    return done / (int64_t)size;
-}
-
 void wh_walk_read(const wh_walk *w, int64_t begin, int64_t count, void *block)
 {
     char *bytes = block;
     int64_t period = w->rank == 2 && w->shape[1] > 0 ? w->shape[1] : count;
-    int64_t done = 0;
     if (period < count && w->strides[0] == 0) {
         /* A row that repeats. */
         move(w, begin, period, bytes);
-        for (done = period; done < count; done *= 2)
+        for (int64_t done = period; done < count; done *= 2)
             memcpy(bytes + done * w->size, bytes, (size_t)(wh_min64(done, count - done) * w->size));
         return;
     }
-    if (2 * period < count && w->strides[1] == 0 && (w->size == 4 || w->size == 8)) {
-        int64_t row = wh_ceil_div(begin, period);
-        done = row * period - begin;
-        move(w, begin, done, bytes);
-        done += w->size == 4 ? spread_column(w, row, count - done, bytes + done * 4, 4)
-                             : spread_column(w, row, count - done, bytes + done * 8, 8);
-    }
-    move(w, begin + done, count - done, bytes + done * w->size);
+    move(w, begin, count, bytes);
 }

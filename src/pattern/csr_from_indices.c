@@ -4,9 +4,9 @@
 #include "base/parallel.h"
 #include "pattern/pattern.h"
 
-/* Copies indices to int32. True if all lie in [0, limit), for a limit that fits int32. */
-static bool copy_checked(int32_t *restrict to, const void *from, bool wide, int64_t begin,
-                         int64_t count, int64_t limit)
+/* Copies indices to int32. False if an int64 one is negative or does not fit. */
+static bool copy_narrowed(int32_t *restrict to, const void *from, bool wide, int64_t begin,
+                          int64_t count)
 {
     uint64_t bits = 0;
     if (wide)
@@ -17,10 +17,18 @@ static bool copy_checked(int32_t *restrict to, const void *from, bool wide, int6
         }
     else
         memcpy(to, (const int32_t *)from + begin, (size_t)count * sizeof *to);
+    return bits <= INT32_MAX;
+}
+
+/* The same, and true only if all lie in [0, limit), for a limit that fits int32. */
+static bool copy_checked(int32_t *restrict to, const void *from, bool wide, int64_t begin,
+                         int64_t count, int64_t limit)
+{
+    bool fits = copy_narrowed(to, from, wide, begin, count);
     uint32_t signs = 0;
     for (int64_t k = 0; k < count; k++)
         signs |= (uint32_t)to[k] | ((uint32_t)limit - 1 - (uint32_t)to[k]);
-    return (bits | signs) <= INT32_MAX;
+    return fits && signs <= INT32_MAX;
 }
 
 typedef struct {
@@ -55,20 +63,21 @@ static bool load_starts(const loading *l, int64_t block, int64_t count)
     int64_t begin = block * WH_PATTERN_BLOCK;
     int64_t low = l->bounds[block];
     int64_t high = l->bounds[block + 1];
-    int descents = !copy_checked(rows, l->rows, l->wide, begin, count, l->r->count);
-    for (int64_t k = 1; k < count; k++)
-        descents |= rows[k - 1] > rows[k];
-    if (descents || count < 1 || rows[0] < low || rows[count - 1] > high)
+    if (!copy_narrowed(rows, l->rows, l->wide, begin, count) || count < 1 ||
+        rows[count - 1] >= l->r->count)
         return false;
     int64_t *restrict starts = l->r->starts;
     memset(starts + low + 1, 0, (size_t)(high - low) * sizeof *starts);
     while (count > 0 && rows[count - 1] == high)
         count--;
-    /* Only a row's last entry stores, and a bit for each entry finds those. */
-    for (int64_t first = 0; first < count; first += 64)
+    /* Only a row's last entry is checked and stores, and a bit for each entry finds those. */
+    for (int64_t first = 0, least = low; first < count; first += 64)
         for (uint64_t ends = row_ends(rows + first, count - first); ends; ends &= ends - 1) {
             int64_t k = first + __builtin_ctzll(ends);
-            starts[(int64_t)rows[k] + 1] = begin + k + 1;
+            if (rows[k] < least || rows[k] >= high)
+                return false;
+            least = rows[k];
+            starts[least + 1] = begin + k + 1;
         }
     for (int64_t row = low + 1, start = begin; row <= high; row++)
         starts[row] = start = wh_max64(start, starts[row]);

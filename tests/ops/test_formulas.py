@@ -243,3 +243,21 @@ def test_powers_by_a_number_are_those_of_c(dtype):
     for base, most in (2, 100), (3, 15), (10, 10):
         exact = [float(base**i) for i in range(most + 1)]
         assert_equal(base ** wherry.arange(most + 1, dtype=dtype), exact)
+
+
+@pytest.mark.parametrize("count", [2**15 - 1, 2**15, 70_001])
+def test_many_evenly_spaced_numbers(count):
+    found = array(wherry.linspace(-3, 7, count, "float64"))
+    assert_allclose(found, np.linspace(-3, 7, count), 0, 1e-14)
+    assert (found[0], found[-1]) == (-3, 7)
+    assert_equal(wherry.linspace(0, 2 * count - 2, count, "int32"), np.arange(count) * 2)
+    assert_allclose(array(wherry.logspace(0, 38, count)), np.logspace(0, 38, count), 1e-6)
+
+
+def test_nan_to_num_passes_the_gradient_of_every_finite_number():
+    largest = np.finfo("float32").max
+    x = tensor(np.array([NAN, INF, -INF, largest, -largest, 2], "float32"), grad=True)
+    y = wherry.nan_to_num(x, 5)
+    y.backward()
+    assert_equal(y, [5, largest, -largest, largest, -largest, 2])
+    assert_equal(x.grad, [0, 0, 0, 1, 1, 1])

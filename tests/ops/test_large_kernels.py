@@ -192,3 +192,16 @@ def test_a_long_row_of_heads_sums_to_one():
     x = sparse.sparse_coo_tensor([[0] * count, list(range(count))], values, [1, count, 16])
 
     np.testing.assert_allclose(array(functional.softmax(x, 1).values()).sum(0, float), 1, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", REALS)
+def test_many_repeats_of_wide_rows_are_summed(dtype):
+    rng = np.random.default_rng(0)
+    ids = np.r_[rng.integers(1, 3000, 4000), np.full(3000, 7), 0]
+    values = rng.integers(-64, 64, (len(ids), 33)) / 64
+    values[-1] = -0.0
+    expected = np.zeros((3000, 33))
+    np.add.at(expected, ids, values)
+    x = sparse.sparse_coo_tensor(ids[None], tensor(values, dtype), expected.shape).coalesce()
+    np.testing.assert_array_equal(array(x.values()), expected[np.unique(ids)])
+    assert np.signbit(array(x.values())[0]).all()

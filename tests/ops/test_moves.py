@@ -331,3 +331,35 @@ def test_the_diagonals_of_many_small_matrices_are_replaced(offset):
     found = wherry.diagonal_scatter(tensor(values), tensor(lines), offset, -2, 2)
     values[:, rows, columns] = lines
     assert_array_equal(found.numpy(), values)
+
+
+@pytest.mark.parametrize("dtype", SIZES)
+def test_one_index_for_each_row(dtype):
+    x = numbers(40_000, 7, dtype=dtype)
+    index = np.random.default_rng(0).integers(-7, 7, (len(x), 1))
+    ours = wherry.to_tensor(x)
+    check(lambda: ours.take_along_axis(tensor(index), 1), np.take_along_axis(x, index, 1))
+    for outside in 7, -8, 2**63 - 1, -(2**63):
+        index[-5] = outside
+        with pytest.raises(IndexError, match=str(outside)):
+            ours.take_along_axis(tensor(index), 1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "complex128"])
+@pytest.mark.parametrize("width", [2, 3, 15, 16, 17, 100, 513, 5000])
+def test_columns_numbers_and_every_other_element_as_operands(width, dtype):
+    x = numbers(70_000 // width, 2 * width, dtype=dtype)
+    ours = wherry.to_tensor(x)
+    check(lambda: ours[:, 1::2] * ours[:, 2:3] + 3, x[:, 1::2] * x[:, 2:3] + 3)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_as_real_copies_the_parts_of_any_view(dtype):
+    x = numbers(6, 5, dtype=dtype) + 1j * numbers(6, 5, dtype=dtype, skip=30)
+    ours = wherry.to_tensor(x)
+    for key in np.s_[2:], np.s_[:, ::-2], np.s_[1, 3], np.s_[:0]:
+        check(lambda key=key: wherry.as_real(ours[key]), np.stack([x[key].real, x[key].imag], -1))
+    wherry.as_real(ours).zero_()
+    assert_array_equal(ours.numpy(), x)
+    with pytest.raises(TypeError, match="as_real: x must be complex"):
+        wherry.as_real(ours.real())

@@ -223,22 +223,21 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
     return _C.complex(real, imag)
 
 
-@aliased
 def _widened(x: Tensor) -> Tensor:
     return _C.cast(x, "float32") if _C.dtype(x) < DataType.FLOAT32.value else x
 
 
+@aliased
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """Return the complex numbers with these magnitudes and angles."""
-    return _C.complex(*(_C.multiply(_widened(abs), f(_widened(angle))) for f in (_C.cos, _C.sin)))
+    size, turn = _widened(abs), _widened(angle)
+    return _C.complex(*(_C.multiply(size, f(turn)) for f in (_C.cos, _C.sin)))
 
 
 @aliased
 def as_real(x: Tensor, name: str | None = None) -> Tensor:
     """Return a copy of complex `x` with the two parts along a new last axis."""
-    if _C.dtype(x) < DataType.COMPLEX64.value:
-        raise TypeError(f"as_real: x must be complex, not {x.dtype}")
-    return _C.stack([_C.real(x), _C.imag(x)], -1)
+    return _C.as_real(x)
 
 
 @aliased

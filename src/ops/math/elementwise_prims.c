@@ -122,7 +122,7 @@ static wh_tensor *winner_grad(wh_tensor *high, wh_tensor *low, wh_tensor *g)
 /* Where the result is operand `arg`. On a bound it is `x`. */
 static wh_tensor *clip_source(wh_tensor *x, wh_tensor *low, wh_tensor *high, int arg)
 {
-    wh_tensor *capped = WH_MAP(greater_than, WH_MAP(maximum, x, low), high);
+    wh_tensor *capped = WH_MAP(greater_than, arg == 0 ? x : WH_MAP(maximum, x, low), high);
     if (arg == 2)
         return capped;
     wh_tensor *chosen = arg == 0 ? WH_MAP(greater_equal, x, low) : WH_MAP(less_than, x, low);

@@ -2,8 +2,10 @@
  * expressions, the loser is kept finite, since its zero gradient times infinity would be NaN. */
 #include "ops/math/formula.h"
 
+#include "engine/launch.h"
 #include "engine/lazy.h"
 #include "engine/place.h"
+#include "engine/program.h"
 #include "ops/math/number_range.h"
 #include "ops/sparse/sparse.h"
 #include "tensor/fused.h"
@@ -82,6 +84,13 @@ static wh_tensor *replace_non_finite(wh_tensor *x, const double *numbers)
     return WHERE(WH_MAP(isnan, x), wh_scalar(numbers[0]), WHERE(WH_MAP(isinf, x), limit, x));
 }
 
+/* The same, where the infinities become the largest finite numbers. */
+static wh_tensor *clip_non_finite(wh_tensor *x, const double *numbers)
+{
+    return WHERE(WH_MAP(isnan, x), wh_scalar(numbers[0]),
+                 WH_MAP(clip, x, wh_scalar(numbers[2]), wh_scalar(numbers[1])));
+}
+
 static wh_tensor *nan_to_num(wh_tensor *x, double nan, double posinf, double neginf)
 {
     if (!x || wh_kind_of(x->dtype) < WH_KIND_FLOAT)
@@ -90,7 +99,8 @@ static wh_tensor *nan_to_num(wh_tensor *x, double nan, double posinf, double neg
                      : x->dtype == WH_BFLOAT16 ? 0x1.fep127
                      : x->dtype == WH_FLOAT32  ? FLT_MAX
                                                : DBL_MAX;
-    return WH_MAP_REALS(replace_non_finite, x, true, nan, isnan(posinf) ? largest : posinf,
+    return WH_MAP_REALS(isnan(posinf) && isnan(neginf) ? clip_non_finite : replace_non_finite, x,
+                        true, nan, isnan(posinf) ? largest : posinf,
                         isnan(neginf) ? -largest : neginf);
 }
 
@@ -335,6 +345,53 @@ static wh_tensor *from_parts(wh_tensor *real, wh_tensor *imag)
 wh_tensor *wh_complex(wh_tensor *real, wh_tensor *imag)
 {
     WH_OPERATION("complex", from_parts(real, imag));
+}
+
+static wh_status infer_as_real(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    WH_TRY(wh_check_rank(x->rank + 1));
+    wh_tensor_set_shape(call->out[0], wh_real_dtype(x->dtype), x->rank, x->shape);
+    call->out[0]->shape[call->out[0]->rank++] = 2;
+    return WH_OK;
+}
+
+/* The parts already lie in this order. */
+static wh_tensor *compose_as_real(const wh_call *call)
+{
+    const wh_tensor *out = call->out[0];
+    wh_tensor *parts = wh_adopt(wh_tensor_alias(call->in[0]));
+    wh_tensor *copy =
+        parts ? wh_adopt(wh_tensor_new_on(call->place, out->dtype, out->rank, out->shape)) : NULL;
+    if (!copy)
+        return NULL;
+    wh_tensor_set_shape(parts, out->dtype, out->rank, out->shape);
+    wh_set_contiguous_strides(parts);
+    parts->offset *= 2;
+    return wh_copy_into(copy, parts) ? NULL : copy;
+}
+
+static wh_tensor *as_real_grad(const wh_call *call, wh_tensor *g, int arg)
+{
+    g = wh_move_axis(g, call->in[arg]->rank, 0);
+    return from_parts(wh_item_at(g, 0), wh_item_at(g, 1));
+}
+
+WH_PRIVATE_PRIMITIVE(as_real, .inputs = 1, .infer = infer_as_real, .compose = compose_as_real,
+                     .grads = WH_0, .grad = as_real_grad);
+
+static wh_tensor *as_real(wh_tensor *x)
+{
+    if (x && wh_kind_of(x->dtype) != WH_KIND_COMPLEX)
+        return wh_fail_null(WH_ERR_TYPE, "x must be complex, not %s", wh_dtype_name(x->dtype));
+    return x && x->storage && !wh_current_program()
+               ? WH_MAP(as_real, x)
+               : wh_stack(2, (wh_tensor *[]){wh_real(x), wh_imag(x)}, -1);
+}
+
+wh_tensor *wh_as_real(wh_tensor *x)
+{
+    WH_OPERATION("as_real", as_real(x));
 }
 
 static wh_tensor *lerp(wh_tensor *x, wh_tensor *y, wh_tensor *weight)

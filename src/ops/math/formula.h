@@ -34,6 +34,9 @@ wh_tensor *wh_map_reals(wh_real_function *function, wh_tensor *x, bool keeps_zer
  * `x`, in a floating compute dtype. */
 wh_tensor *wh_sum_terms(int how, wh_tensor *x, int64_t mask, bool keepdim);
 
+/* The operation: a copy of complex `x`, with its two parts along a new last axis. */
+wh_tensor *wh_as_real(wh_tensor *x);
+
 /* The sum of terms[i] x^i. */
 static inline wh_tensor *wh_polynomial(wh_tensor *x, int count, const double *terms)
 {

@@ -123,7 +123,7 @@ static wh_tensor *soft_ramp(wh_tensor *x)
     }
 ACTIVATION(silu, MUL(x, WH_MAP(sigmoid, x)))
 ACTIVATION(mish, MUL(x, WH_MAP(tanh, soft_ramp(x))))
-ACTIVATION(hardswish, MUL(x, DIV(limited(ADD(x, wh_scalar(3)), 0, 6), wh_scalar(6))))
+ACTIVATION(hardswish, MUL(x, MUL(limited(ADD(x, wh_scalar(3)), 0, 6), wh_scalar(1.0 / 6))))
 ACTIVATION(softsign, DIV(x, ADD(ONE, WH_MAP(abs, x))))
 ACTIVATION(tanhshrink, SUB(x, WH_MAP(tanh, x)))
 
@@ -187,9 +187,10 @@ wh_tensor *wh_hardsigmoid(wh_tensor *x, double slope, double offset)
 static wh_tensor *softplus(wh_tensor *x, const double *beta_and_threshold)
 {
     wh_tensor *beta = wh_scalar(beta_and_threshold[0]);
-    wh_tensor *scaled = MUL(x, beta);
+    bool is_one = beta_and_threshold[0] == 1;
+    wh_tensor *scaled = is_one ? x : MUL(x, beta);
     return WHERE(WH_MAP(greater_than, scaled, wh_scalar(beta_and_threshold[1])), x,
-                 DIV(soft_ramp(scaled), beta));
+                 is_one ? soft_ramp(x) : DIV(soft_ramp(scaled), beta));
 }
 
 wh_tensor *wh_softplus(wh_tensor *x, double beta, double threshold)

@@ -1,5 +1,4 @@
 /* Losses that compare a prediction with its target: likelihoods, divergences and errors. */
-#include "engine/program.h"
 #include "ops/nn/formula.h"
 
 #include <math.h>
@@ -94,7 +93,8 @@ static wh_tensor *smooth_l1_loss(wh_tensor *input, wh_tensor *label, double delt
     wh_tensor *slope = WH_MAP(clip, error, wh_scalar(-delta), wh_scalar(delta));
     wh_tensor *half = wh_times(slope, 0.5);
     wh_tensor *loss = WH_MAP(multiply, slope, isinf(delta) ? half : WH_MAP(subtract, error, half));
-    return wh_reduce_loss(huber ? loss : WH_MAP(divide, loss, wh_scalar(delta)), reduction, dtype);
+    return wh_reduce_loss(huber || delta == 1 ? loss : WH_MAP(divide, loss, wh_scalar(delta)),
+                          reduction, dtype);
 }
 
 wh_tensor *wh_smooth_l1_loss(wh_tensor *input, wh_tensor *label, double delta, bool huber,
@@ -223,19 +223,6 @@ static wh_tensor *class_index(wh_tensor *input, wh_tensor *label, int axis)
     return index;
 }
 
-/* The scores at such an index. A large matrix is read by offsets, so that many reads overlap. */
-static wh_tensor *class_scores(wh_tensor *input, wh_tensor *index, int axis)
-{
-    enum { LARGE = 1 << 19 };
-    if (input->rank != 2 || wh_current_program() || wh_elements(input) < LARGE)
-        return wh_take(input, index, (wh_addressing){.axis = axis, .along = true});
-    wh_tensor *classes = wh_scalar_int(input->shape[1]);
-    wh_tensor *rows = wh_unsqueeze(wh_iota(wh_scalar_int(input->shape[0]), input), 1);
-    wh_tensor *checked = wh_take(wh_iota(classes, input), index, WH_ROWS);
-    return wh_take(wh_flatten(input, 0, 1), WH_MAP(add, WH_MAP(multiply, rows, classes), checked),
-                   WH_ROWS);
-}
-
 static wh_tensor *nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight,
                            int64_t ignore_index, wh_reduction reduction)
 {
@@ -250,16 +237,16 @@ static wh_tensor *nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight
     index = WH_MAP(where, counted, index, zero);
     wh_tensor *factor =
         weight ? WH_MAP(where, counted, wh_take(weight, index, WH_ROWS), zero) : counted;
-    wh_tensor *picked = class_scores(input, index, 1);
+    wh_tensor *picked = wh_take(input, index, (wh_addressing){.axis = 1, .along = true});
     /* A sample of no weight counts for nothing, even if its probability is 0. */
     wh_tensor *loss = WH_MAP(where, factor, wh_neg(picked), zero);
     loss = weight ? WH_MAP(multiply, loss, factor) : loss;
     if (reduction != WH_REDUCE_MEAN)
         return wh_reduce_loss(wh_drop_axes(loss, WH_AXIS(1)), reduction, dtype);
     wh_tensor *total = wh_sum(factor, 0, NULL, false);
-    return wh_as_dtype(WH_MAP(divide, wh_sum(loss, 0, NULL, false),
-                              WH_MAP(add, total, WH_MAP(logical_not, total))),
-                       dtype);
+    total = weight ? WH_MAP(add, total, WH_MAP(logical_not, total))
+                   : WH_MAP(maximum, total, wh_scalar_int(1));
+    return wh_as_dtype(WH_MAP(divide, wh_sum(loss, 0, NULL, false), total), dtype);
 }
 
 wh_tensor *wh_nll_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight, int64_t ignore_index,
@@ -280,7 +267,8 @@ static wh_tensor *dice_loss(wh_tensor *input, wh_tensor *label, double epsilon)
         WH_WIDEN(&dtype, WH_NEEDED(input)) ? NULL : class_index(input, label, input->rank - 1);
     if (!index)
         return NULL;
-    wh_tensor *picked = class_scores(input, index, input->rank - 1);
+    wh_tensor *picked =
+        wh_take(input, index, (wh_addressing){.axis = input->rank - 1, .along = true});
     wh_tensor *truths = wh_axes_size(index, WH_AXIS(input->rank) - 2);
     wh_tensor *sizes = wh_plus(WH_MAP(add, sample_sums(input), truths), epsilon);
     return wh_reduce_loss(wh_one_minus(WH_MAP(divide, wh_times(sample_sums(picked), 2), sizes)),

@@ -123,7 +123,9 @@ static wh_tensor *multi_label_soft_margin_loss(wh_tensor *input, wh_tensor *labe
         WH_NEED_ONE_SHAPE(input, label))
         return NULL;
     wh_tensor *loss = wh_weighted_binary_cross_entropy_with_logits(input, label, weight, NULL);
-    return wh_reduce_loss(wh_mean(loss, 1, (int64_t[]){-1}, false), reduction, dtype);
+    if (reduction != WH_REDUCE_MEAN)
+        loss = wh_mean(loss, 1, (int64_t[]){-1}, false);
+    return wh_reduce_loss(loss, reduction, dtype);
 }
 
 wh_tensor *wh_multi_label_soft_margin_loss(wh_tensor *input, wh_tensor *label, wh_tensor *weight,

@@ -1,8 +1,10 @@
 /* Evenly spaced numbers, on a linear or a logarithmic scale. */
 #include "engine/lazy.h"
 #include "engine/place.h"
+#include "engine/program.h"
 #include "ops/math/number_range.h"
 #include "ops/ops.h"
+#include "wherry/autograd.h"
 
 static wh_tensor *real_number(wh_tensor *x, const char *name, wh_dtype dtype)
 {
@@ -34,6 +36,22 @@ static wh_tensor *scaled(wh_tensor *x, wh_tensor *base)
     return x && base ? wh_pow(real_number(base, "base", x->dtype), x) : x;
 }
 
+/* The numbers are counted by `columns` plus, unless it is NULL, `rows`. */
+static wh_tensor *fused(wh_tensor *start, wh_tensor *stop, wh_tensor *count, wh_tensor *base,
+                        wh_dtype dtype, wh_tensor *rows, wh_tensor *columns)
+{
+    wh_chain chain = wh_begin_chain(rows ? wh_broadcast_with(rows, columns) : columns);
+    wh_tensor *ahead = chain.failed ? NULL : rows ? WH_MAP(add, rows, columns) : columns;
+    wh_tensor *x = ahead ? spaced(start, stop, count, ahead, base ? WH_FLOAT32 : dtype) : NULL;
+    return wh_end_chain(chain, wh_as_dtype(scaled(x, base), dtype));
+}
+
+static wh_tensor *counted(wh_tensor *end, int64_t step)
+{
+    wh_tensor *x = wh_arange(wh_scalar_int(0), end, wh_scalar_int(step), WH_INT64);
+    return x ? wh_as_dtype(x, wh_widest_real(x)) : NULL;
+}
+
 static wh_tensor *space(wh_tensor *start, wh_tensor *stop, wh_tensor *count, wh_tensor *base,
                         wh_dtype dtype)
 {
@@ -43,16 +61,17 @@ static wh_tensor *space(wh_tensor *start, wh_tensor *stop, wh_tensor *count, wh_
     count = real_number(count, "num", WH_INT64);
     count = wh_checked(count, WH_MAP(greater_equal, count, wh_scalar_int(0)),
                        "num must not be negative");
-    wh_tensor *ahead = wh_arange(wh_scalar_int(0), count, wh_scalar_int(1), WH_INT64);
-    if (!ahead)
+    if (!count || (!wh_current_program() && wh_fetch(count)))
         return NULL;
-    ahead = wh_as_dtype(ahead, wh_widest_real(ahead));
-    WH_RETURN_FUSED(
-        ahead,
-        ahead
-            ? wh_as_dtype(
-                  scaled(spaced(start, stop, count, ahead, base ? WH_FLOAT32 : dtype), base), dtype)
-            : NULL);
+    if (wh_current_program() || wh_first_int(count) < WH_LEAST_FUSED || wh_requires_grad(start) ||
+        wh_requires_grad(stop) || (base && wh_requires_grad(base)))
+        return fused(start, stop, count, base, dtype, NULL, counted(count, 1));
+    /* Many numbers are made as whole rows of a matrix, so that their positions take no memory. */
+    enum { WIDTH = 256 };
+    wh_tensor *rows = wh_unsqueeze(counted(count, WIDTH), 1);
+    wh_tensor *columns = rows ? counted(wh_scalar_int(WIDTH), 1) : NULL;
+    wh_tensor *all = columns ? fused(start, stop, count, base, dtype, rows, columns) : NULL;
+    return wh_detach(wh_narrow(wh_flatten(all, 0, 1), 0, 0, wh_first_int(count)));
 }
 
 wh_tensor *wh_linspace(wh_tensor *start, wh_tensor *stop, wh_tensor *count, wh_dtype dtype)

@@ -361,14 +361,36 @@ static wh_tensor *summed(wh_tensor *values, const wh_duplicates *repeats)
     return wh_adopt(sums);
 }
 
+/* Whether it pays to scatter all the values, which reads and writes each row once. */
+static bool repeats_wide_rows(const wh_tensor *values, const wh_duplicates *repeats)
+{
+    enum { WIDE_ROW = 32, RAREST = 8 };
+    return (values->dtype == WH_FLOAT32 || values->dtype == WH_FLOAT64) &&
+           wh_is_contiguous(values) && wh_extent(values, 1, values->rank) >= WIDE_ROW &&
+           repeats->later->shape[0] > values->shape[0] / RAREST;
+}
+
+/* The sums start from -0, which changes no term. */
+static wh_tensor *scattered(wh_tensor *values, const wh_groups *groups)
+{
+    if (!groups)
+        return NULL;
+    wh_tensor *start = wh_broadcast_like(wh_as_dtype(wh_scalar(-0.0), values->dtype),
+                                         zero_entries(groups->coalesced->nnz, values));
+    return wh_put(start, groups->group, values, WH_ROWS, WH_SUM);
+}
+
 static wh_tensor *project_same_rank(wh_tensor *values, wh_pattern *from, wh_pattern *to)
 {
     const wh_duplicates *merged = from->coalesced ? NULL : wh_pattern_duplicates(from);
     const wh_groups *repeated = to->coalesced ? NULL : wh_pattern_groups(to);
     if (!values || (!from->coalesced && !merged) || (!to->coalesced && !repeated))
         return NULL;
-    values = project_sorted(merged ? summed(values, merged) : values,
-                            merged ? merged->coalesced : from, repeated ? repeated->coalesced : to);
+    if (merged)
+        values = repeats_wide_rows(values, merged) ? scattered(values, wh_pattern_groups(from))
+                                                   : summed(values, merged);
+    values = project_sorted(values, merged ? merged->coalesced : from,
+                            repeated ? repeated->coalesced : to);
     return repeated ? wh_take(values, repeated->group, WH_ROWS) : values;
 }
 

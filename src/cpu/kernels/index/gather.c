@@ -103,12 +103,31 @@ WH_INLINE bool gather_across(const plan *p, char *out, int64_t begin, int64_t en
     return skipped;
 }
 
+/* One index for each block. A short loop keeps more of its scattered reads under way. */
+WH_INLINE bool gather_one_each(const plan *p, char *out, int64_t begin, int64_t end,
+                               const int64_t unit)
+{
+    const indexing ix = p->ix;
+    const int64_t *index = ix.index;
+    const char *in = p->in + begin * ix.size * unit;
+    for (int64_t i = begin; i < end; i++, in += ix.size * unit, out += unit) {
+        uint64_t at = (uint64_t)index[i];
+        if (__builtin_expect(at >= (uint64_t)ix.size, 0) &&
+            (at += (uint64_t)ix.wrap) >= (uint64_t)ix.wrap)
+            return true;
+        memcpy(out, in + (int64_t)at * unit, (size_t)unit);
+    }
+    return false;
+}
+
 /* Items [begin, end) of [outer, count]. `unit` is a constant, or 0 for rows of any other size. */
 WH_INLINE bool gather_blocks(const plan *p, char *out, int64_t begin, int64_t end,
                              const int64_t unit)
 {
     const int64_t count = p->ix.count;
     const int64_t item = p->lanes * p->unit;
+    if (unit && p->lanes == 1 && count == 1 && p->ix.along && p->ix.wide)
+        return gather_one_each(p, out, begin, end, unit);
     if (unit && p->lanes == 1 && count < FEW)
         return gather_across(p, out, begin, end, unit);
     bool skipped = false;

@@ -185,7 +185,12 @@ wh_status K(copy)(const wh_call *call)
         packed &= b->axes[d].to == b->axes[d + 1].count * b->axes[d + 1].to;
     }
     bool direct = last.to == b->size && can_stream(b->to, last.count * b->size, steps);
-    p.large = count * b->size > STREAMED_BYTES && (packed || direct);
+    /* A broadcast source leaves the cache more room for the result. */
+    int64_t distinct = 1;
+    for (int d = 0; d < b->rank; d++)
+        distinct *= b->axes[d].from ? b->axes[d].count : 1;
+    p.large = (packed || direct) &&
+              (distinct < count ? (count + distinct) / 4 : count) * b->size > STREAMED_BYTES;
     p.staged = across >= 0 || (p.large && !(direct && last.from == b->size));
     int64_t tiles = cut(&p, across, p.staged && across < 0 ? SMALL_TILE : TILE_BYTES);
     wh_parallel_for(tiles, wh_grain(count / tiles), copy_tiles, &p);

@@ -54,12 +54,47 @@ typedef struct {
     stream streamed[WH_MAX_CPU_INPUTS + 1]; /* what is worth prefetching */
 } plan;
 
+/* Reads a column that is broadcast along the rows. Whole vectors are stored while the block has
+ * room, and the next row writes over the excess. */
+WH_INLINE void spread_column(const wh_walk *w, int64_t begin, int64_t count, char *restrict to,
+                             const int64_t size)
+{
+    typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+    typedef uint64_t pairs __attribute__((vector_size(VECTOR_BYTES)));
+    const int64_t pitch = w->strides[0] * size;
+    const int64_t run = w->shape[1] * size;
+    const int64_t bytes = count * size;
+    const char *from = w->data + begin / w->shape[1] * pitch;
+    for (int64_t at = 0, end = run - begin % w->shape[1] * size; at < bytes;
+         at = end, end += run, from += pitch) {
+        uint32_t word = 0;
+        uint64_t pair = 0;
+        memcpy(size == 4 ? (void *)&word : (void *)&pair, from, (size_t)size);
+        const words piece = size == 4 ? (words){0} + word : (words)((pairs){0} + pair);
+        for (int64_t stop = wh_min64(end, bytes - VECTOR_BYTES + 1); at < stop; at += VECTOR_BYTES)
+            memcpy(to + at, &piece, VECTOR_BYTES);
+        for (; at < wh_min64(end, bytes); at += size)
+            memcpy(to + at, from, (size_t)size);
+    }
+}
+
+static void read_strided(const wh_walk *w, int64_t begin, int64_t count, char *to)
+{
+    const bool is_column = w->rank == 2 && w->strides[1] == 0;
+    if (is_column && w->size == 4)
+        spread_column(w, begin, count, to, 4);
+    else if (is_column && w->size == 8)
+        spread_column(w, begin, count, to, 8);
+    else
+        wh_walk_read(w, begin, count, to);
+}
+
 static char *fetch(const operand *in, int64_t begin, int64_t count, char *block, char *staging)
 {
     char *raw = in->walk.data + begin * in->walk.size;
     if (!wh_walk_is_contiguous(&in->walk)) {
         char *contiguous = in->load ? staging : block;
-        wh_walk_read(&in->walk, begin, count, contiguous);
+        read_strided(&in->walk, begin, count, contiguous);
         raw = contiguous;
     }
     if (!in->load)
@@ -122,6 +157,16 @@ static void map_range(void *args, int64_t begin, int64_t end)
     /* What repeats is fetched once, for a block that may start anywhere in its period. */
     for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++) {
         char *block = arena + in->block * p->block_bytes;
+        if (in->period == 1 && begin < end) { /* converted before it is repeated */
+            _Alignas(LINE) char number[LINE];
+            const int64_t count = wh_min64(length, end - begin);
+            const wh_walk row = {.data = fetch(in, 0, 1, number, staging),
+                                 .size = p->size,
+                                 .rank = 2,
+                                 .shape = {1, count}};
+            read_strided(&row, 0, count, block);
+            continue;
+        }
         for (int64_t at = 0, stop = in->period ? wh_min64(length, end - begin) + in->period - 1 : 0;
              at < stop; at += length)
             fetch(in, at % in->period, wh_min64(length, stop - at), block + at * p->size, staging);
