@@ -188,17 +188,20 @@ static bool can_bypass(const wh_visit *v)
            (prim->inputs == 1 || (prim->inputs == 2 && prim->meta == WH_1));
 }
 
-/* Sets `*place` to a view, of a running sum, that stands for the gradient of `v`; or to NULL. */
+/* Sets `*place` to a view, of a running sum, that stands for the gradient of `v`; or to NULL.
+ * Unless the part is a `slice` of that sum's own tensor, adding it there changes the order of the
+ * additions, which is done only for a part that is very small. */
 static wh_status find_place(const wh_pass *p, wh_visit *v, wh_tensor *like, const wh_tensor *part,
-                            int depth, wh_tensor **place)
+                            bool slice, int depth, wh_tensor **place)
 {
-    enum { DEEPEST = 8 };
+    enum { DEEPEST = 8, VERY_SMALL = 32 };
     const wh_node *node = v->node;
     wh_visit *base = depth < DEEPEST && can_bypass(v) ? wh_needed_operand(p, node, 0) : NULL;
+    bool pays = (depth > 0 || v->terms.uses > 1) &&
+                (slice || wh_elements(part) <= wh_elements(like) / VERY_SMALL);
     if (!base)
-        return depth == 0 && v->terms.uses == 1 ? WH_OK
-                                                : wh_open_terms(&v->terms, like, part, place);
-    WH_TRY(find_place(p, base, node->saved[0].tensor, part, depth + 1, place));
+        return pays ? wh_open_terms(&v->terms, like, part, place) : WH_OK;
+    WH_TRY(find_place(p, base, node->saved[0].tensor, part, false, depth + 1, place));
     if (!*place)
         return WH_OK;
     wh_tensor *in[] = {*place, node->saved[node->in_count - 1].tensor};
@@ -215,7 +218,7 @@ static wh_status add_operand_grad(const wh_pass *p, const wh_visit *v, const wh_
     const wh_prim *prim = v->node->prim;
     wh_tensor *place = NULL;
     if (prim->add_grad && may_write_in_place())
-        WH_TRY(find_place(p, operand, call->in[arg], g, 0, &place));
+        WH_TRY(find_place(p, operand, call->in[arg], g, prim->view, 0, &place));
     if (place) {
         g = wh_as_dtype(g, place->dtype);
         return g ? prim->add_grad(call, g, place) : wh_failure();
