@@ -256,3 +256,12 @@ def test_a_streamed_result_equals_that_of_its_halves(name):
     x = wherry.arange(2800 * 777, dtype="float32").reshape([2800, 777]) % 13
     halves = wherry.concat([STREAMED[name](half) for half in x.split(2)])
     assert bool((STREAMED[name](x) == halves).all())
+
+
+@pytest.mark.parametrize("function", [F.softmax, F.log_softmax])
+def test_second_derivatives_of_softmax(function):
+    def slopes(x, weights):
+        x.stop_gradient = False
+        return wherry.grad(function(x, 0), x, weights, create_graph=True)[0]
+
+    check_gradients(slopes, *(tensor(sample((3, 2), seed=seed), grad=True) for seed in range(2)))

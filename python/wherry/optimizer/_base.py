@@ -348,12 +348,14 @@ class Optimizer(Stateful):
             pairs = self._accumulated(parameters)
             self._apply(pairs)
             return [], pairs
-        from ..static import append_backward
+        from ..static._backward import parameter_gradients
 
         slots = self._read_groups()
         own = [slot.parameter for slot in slots] if self._given else None
         with _mode.program_guard(_mode.default_main_program(), startup_program):
-            pairs = append_backward(loss, own if parameters is None else parameters, no_grad_set)
+            pairs = parameter_gradients(
+                loss, own if parameters is None else parameters, no_grad_set
+            )
             if not pairs:
                 raise ValueError("minimize: loss depends on no trainable parameter")
             self._apply(pairs)

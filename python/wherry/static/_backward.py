@@ -11,8 +11,6 @@ from .._core.programs import NameResolver, parameters
 from .._core.tensor import Tensor
 from ..autograd import grad
 
-_RECORDED = RETAIN_GRAPH | CREATE_GRAPH
-
 
 def gradients(
     targets: Tensor | Sequence[Tensor],
@@ -37,6 +35,16 @@ def append_backward(
 
     The gradients of a layer that `DataParallel` wraps are averaged over the ranks.
     """
+    return parameter_gradients(loss, parameter_list, no_grad_set, CREATE_GRAPH)
+
+
+def parameter_gradients(
+    loss: Tensor,
+    parameter_list: Iterable[Tensor | str] | None,
+    no_grad_set: Iterable[Tensor | str] | None,
+    flags: int = 0,
+) -> list[tuple[Tensor, Tensor]]:
+    """Without `CREATE_GRAPH` they cannot be differentiated again, and so may use fused kernels."""
     at_once = modes.in_dynamic_mode() and _C.is_deferring()
     program = modes.default_main_program()
     known = list(parameters.values()) if at_once else program.all_parameters()
@@ -63,5 +71,5 @@ def append_backward(
         raise ValueError(
             f"append_backward: loss, of shape {loss.shape}, is not a variable of a program"
         )
-    grads = _C.grad([loss], [None], wanted, FOR_UPDATE | (0 if at_once else _RECORDED))
+    grads = _C.grad([loss], [None], wanted, FOR_UPDATE | (0 if at_once else RETAIN_GRAPH | flags))
     return [(item, found) for item, found in zip(wanted, grads, strict=True) if found is not None]

@@ -1,5 +1,6 @@
 /* The softmax of a dense tensor. */
 #include "tensor/softmax.h"
+#include "ops/math/formula.h"
 #include "ops/nn/formula.h"
 #include "ops/sparse/sparse.h"
 #include "tensor/fused.h"
@@ -21,6 +22,11 @@ static bool has_lines(const wh_call *call)
     return wh_kind_of(x->dtype) == WH_KIND_FLOAT && x->rank > 0 && wh_elements(x) > 0;
 }
 
+static wh_tensor *line_sums(const wh_call *call, wh_tensor *x)
+{
+    return wh_sum(x, 1, call->attr, true);
+}
+
 static wh_tensor *compose_softmax(const wh_call *call)
 {
     wh_tensor *x = wh_widen(call->in[0]);
@@ -28,7 +34,7 @@ static wh_tensor *compose_softmax(const wh_call *call)
         return wh_cast(x, call->out[0]->dtype);
     wh_tensor *shifted = WH_MAP(subtract, x, wh_max(x, 1, call->attr, true));
     wh_tensor *powers = WH_MAP(exp, shifted);
-    wh_tensor *total = wh_sum(powers, 1, call->attr, true);
+    wh_tensor *total = line_sums(call, powers);
     wh_tensor *y = call->variant == WH_DENSE_LOG_SOFTMAX
                        ? WH_MAP(subtract, shifted, WH_MAP(log, total))
                        : WH_MAP(divide, powers, total);
@@ -50,34 +56,43 @@ static wh_status infer_slopes(wh_call *call)
     return wh_need_one_shape(x, "the result", g, "its gradient");
 }
 
-static wh_tensor *slopes(const wh_call *call, wh_tensor *y, wh_tensor *g, bool of_log)
-{
-    y = wh_widen(y);
-    g = wh_widen(g);
-    if (of_log)
-        return WH_MAP(subtract, g,
-                      WH_MAP(multiply, WH_MAP(exp, y), wh_sum(g, 1, call->attr, true)));
-    return WH_MAP(multiply, y,
-                  WH_MAP(subtract, g, wh_sum(WH_MAP(multiply, g, y), 1, call->attr, true)));
-}
-
 static wh_tensor *compose_slopes(const wh_call *call)
 {
-    return slopes(call, call->in[0], call->in[1], call->variant == WH_LOG_SOFTMAX_GRAD);
+    wh_tensor *y = wh_widen(call->in[0]);
+    wh_tensor *g = wh_widen(call->in[1]);
+    if (call->variant == WH_LOG_SOFTMAX_GRAD)
+        return SUB(g, MUL(WH_MAP(exp, y), line_sums(call, g)));
+    return MUL(y, SUB(g, line_sums(call, MUL(g, y))));
 }
 
+extern const wh_prim wh_prim_softmax_grad;
+
+static wh_tensor *slopes_rule(const wh_call *call, wh_tensor *h, int arg)
+{
+    wh_tensor *y = wh_widen(call->in[0]);
+    wh_tensor *g = wh_widen(call->in[1]);
+    if (call->variant == WH_LOG_SOFTMAX_GRAD) {
+        wh_tensor *weighted = MUL(h, WH_MAP(exp, y));
+        return arg == 0 ? WH_MAP(neg, MUL(weighted, line_sums(call, g)))
+                        : SUB(h, line_sums(call, weighted));
+    }
+    if (arg == 1)
+        return WH_APPLY(softmax_grad, WH_IN(y, h), call->attr, 1);
+    return SUB(MUL(h, SUB(g, line_sums(call, MUL(g, y)))), MUL(g, line_sums(call, MUL(h, y))));
+}
+
+#define SLOPES(id, which)                                                                          \
+    ON_LINES(id, which, .inputs = 2, .widened = WH_ALL, .infer = infer_slopes,                     \
+             .compose = compose_slopes, .grads = WH_ALL, .saves = {WH_ALL, WH_ALL},                \
+             .grad = slopes_rule)
 /* Saved: `softmax_grad` `log_softmax_grad` | the result, g | axis | the gradient in x */
-ON_LINES(softmax_grad, WH_SOFTMAX_GRAD, .inputs = 2, .widened = WH_ALL, .infer = infer_slopes,
-         .compose = compose_slopes);
-ON_LINES(log_softmax_grad, WH_LOG_SOFTMAX_GRAD, .inputs = 2, .widened = WH_ALL,
-         .infer = infer_slopes, .compose = compose_slopes);
+SLOPES(softmax_grad, WH_SOFTMAX_GRAD);
+SLOPES(log_softmax_grad, WH_LOG_SOFTMAX_GRAD);
 
 static wh_tensor *softmax_rule(const wh_call *call, wh_tensor *g, int arg)
 {
     (void)arg;
     bool of_log = call->variant == WH_DENSE_LOG_SOFTMAX;
-    if (wh_is_grad_enabled())
-        return slopes(call, call->out[0], g, of_log);
     return wh_apply(&(wh_op){of_log ? &wh_prim_log_softmax_grad : &wh_prim_softmax_grad,
                              WH_IN(call->out[0], g), call->attr, 1});
 }
