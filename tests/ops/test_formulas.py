@@ -233,8 +233,8 @@ def test_the_slope_of_digamma_on_both_sides_of_zero():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_powers_by_a_number_are_those_of_c(dtype):
     special_values = [0.0, -0.0, 1, -1, INF, -INF, NAN]
-    x = np.array([*special_values, *np.random.default_rng(0).uniform(-9, 9, 70)], dtype)
-    for exponent in 0, 1, 3, 4, 5, -1, -2, -3, 0.5, -0.5, -1.5, 1.7:
+    x = np.array([*special_values, *np.random.default_rng(0).uniform(-9, 9, 700)], dtype)
+    for exponent in 0, 1, 3, 4, 5, -1, -2, -3, 0.5, -0.5, -1.5, 1.7, 6, -5, -0.75, INF, -INF, NAN:
         with np.errstate(all="ignore"):
             exact = np.float_power(x, np.full(x.shape, exponent, dtype))
         for found in tensor(x) ** exponent, tensor(x) ** tensor(np.full(x.shape, exponent, dtype)):
@@ -261,3 +261,17 @@ def test_nan_to_num_passes_the_gradient_of_every_finite_number():
     y.backward()
     assert_equal(y, [5, largest, -largest, largest, -largest, 2])
     assert_equal(x.grad, [0, 0, 0, 1, 1, 1])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("dtype", "edge"), [("float32", -104), ("float64", -746)])
+def test_exp_and_log_where_they_leave_the_range(dtype, edge):
+    x = np.array([*np.linspace(edge - 2, edge + 3, 41), -INF, -1e30, NAN, INF, 0, 1], dtype)
+    tolerance, least = 4 * np.finfo(dtype).eps, np.finfo(dtype).smallest_subnormal
+    found = array(tensor(x).exp())
+    assert_allclose(found, np.exp(x), tolerance, least)
+    assert (found[x > edge + 1] > 0).all()
+    assert (found[x < edge] == 0).all()
+    x = np.array([0, -0.0, least, 0.3, 1, -1, INF, -INF, NAN] * 5, dtype)
+    with np.errstate(all="ignore"):
+        assert_allclose(array(tensor(x).log()), np.log(x), tolerance)

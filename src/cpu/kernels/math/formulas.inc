@@ -72,6 +72,48 @@ static bool FN(vector_loop)(FN(routine) * routine, T *out, const T *x, int64_t c
     }
 WH_FORMULAS(VECTOR)
 
+/* glibc takes a scalar path, ten times as slow, for each argument outside a routine's range. The
+ * common ones never reach it: masked scores for exp, and zeros for log. */
+WH_INLINE bool FN(guarded_loop)(const wh_formula formula, T *out, const T *x, int64_t count)
+{
+    enum { PIECE = 256 };
+    const T underflow = sizeof(T) == sizeof(float) ? -104 : -746;
+    const T result = formula == WH_F_exp ? 0 : -INFINITY;
+#define IS_OUTSIDE(a) (formula == WH_F_exp ? (a) < underflow : (a) == 0)
+    __typeof__((VEC){0} < 0) outside = (VEC){0} < 0;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i + LANES <= count; i += LANES)
+        outside |= IS_OUTSIDE(FN(load)(x + i));
+    bool any = false;
+    for (int i = 0; i < LANES; i++)
+        any |= outside[i] != 0;
+    if (!any)
+        return FN(vector_loop)(FN(vector_math)[formula], out, x, count);
+    T inside[PIECE];
+    for (int64_t from = 0; from < count; from += PIECE) {
+        const int64_t n = wh_min64(PIECE, count - from);
+        for (int64_t i = 0; i < n; i++)
+            inside[i] = IS_OUTSIDE(x[from + i]) ? 1 : x[from + i];
+        FN(vector_loop)(FN(vector_math)[formula], inside, inside, n);
+        INDEPENDENT for (int64_t i = 0; i < n; i++)
+        {
+            const T value = inside[i];
+            out[from + i] = IS_OUTSIDE(x[from + i]) ? result : value;
+        }
+    }
+    return false;
+}
+
+#define GUARDED(name)                                                                              \
+    static bool FN(guarded_##name)(void *out, const void *x, const void *y, const void *z,         \
+                                   int64_t count)                                                  \
+    {                                                                                              \
+        (void)y, (void)z;                                                                          \
+        return FN(guarded_loop)(WH_F_##name, out, x, count);                                       \
+    }
+GUARDED(exp)
+GUARDED(log)
+
 static void FN(load_vector)(wh_formula formula, const char *name, wh_block_formula *loop)
 {
     FN(vector_math)
@@ -115,6 +157,29 @@ static bool FN(pair_loop)(FN(pair_routine) * routine, T *out, const T *x, const 
     }
 PAIRS(VECTOR_PAIR)
 
+/* Zeros and negative bases would take glibc's scalar path, so it gets only sizes. */
+static bool FN(power_of_sizes)(T *out, const T *x, const T *y, int64_t count)
+{
+    enum { PIECE = 256 };
+    const T at_zero = M(pow)(0, *y);
+    const T at_minus_one = M(pow)(-1, *y);
+    const T at_ends = at_minus_one == -1 ? -1 : 1; /* the factor for -0 and -infinity */
+    T sizes[PIECE];
+    for (int64_t from = 0; from < count; from += PIECE) {
+        const int64_t n = wh_min64(PIECE, count - from);
+        for (int64_t i = 0; i < n; i++)
+            sizes[i] = x[from + i] == 0 ? 1 : M(fabs)(x[from + i]);
+        FN(table)[WH_F_pow](sizes, sizes, y + from, y, n);
+        INDEPENDENT for (int64_t i = 0; i < n; i++)
+        {
+            const T a = x[from + i];
+            const T factor = (a == 0) | (a == -INFINITY) ? at_ends : at_minus_one;
+            out[from + i] = (a == 0 ? at_zero : sizes[i]) * (M(copysign)(1, a) < 0 ? factor : 1);
+        }
+    }
+    return false;
+}
+
 /* The common exponents are products and roots, with pow's results for zeros and infinities. */
 static bool FN(power_by_number)(void *out, const void *x, const void *y, const void *z,
                                 int64_t count)
@@ -129,6 +194,7 @@ static bool FN(power_by_number)(void *out, const void *x, const void *y, const v
         return false;                                                                              \
     }
 #define ROOT(a) ((a) == -INFINITY ? INFINITY : M(fabs)(M(sqrt)(a)))
+    POWER(0, ((void)a, 1))
     POWER(1, a)
     POWER(2, a * a)
     POWER(3, a * a * a)
@@ -139,7 +205,8 @@ static bool FN(power_by_number)(void *out, const void *x, const void *y, const v
     POWER(0.5, ROOT(a))
     POWER(-0.5, 1 / ROOT(a))
     POWER(-1.5, 1 / ROOT(a) / M(fabs)(a))
-    return FN(table)[WH_F_pow](out, x, y, z, count);
+    (void)z;
+    return FN(power_of_sizes)(out, x, y, count);
 }
 
 static void FN(load_vectors)(void)
@@ -157,6 +224,10 @@ static void FN(load_vectors)(void)
 #define LOAD_LIBM(id, function)                                                                    \
     FN(load_vector)(id, sizeof(T) == sizeof(float) ? #function "f" : #function, FN(vector_##id));
     WH_FORMULAS(LOAD)
+    if (FN(vector_math)[WH_F_exp])
+        FN(table)[WH_F_exp] = FN(guarded_exp);
+    if (FN(vector_math)[WH_F_log])
+        FN(table)[WH_F_log] = FN(guarded_log);
 }
 #endif
 
