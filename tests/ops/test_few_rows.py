@@ -194,6 +194,29 @@ def test_nothing_takes_memory_like_the_table(dtype, wrap):
     assert bytes_taken(sum(terms).backward) < 4 * table_bytes
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize(
+    "view", [lambda x: x[1:, 1:], lambda x: x[::-2, ::-1], lambda x: x.reshape([WIDTH, -1]).T]
+)
+def test_elements_of_a_strided_table_cost_those_elements(view, dtype):
+    start = whole_numbers(100_000, WIDTH)
+    table, points = tensor(start, dtype), (IDS, IDS % 5)
+    x = view(table)
+
+    def touch():
+        for key in points, (IDS, 2), (-3, IDS % 5), (IDS[:, None], COLUMNS[:2]):
+            assert_equal(x[key], view(start)[key])
+            x[key] = view(start)[key] = view(start)[key] + 1
+        x.index_put_([*map(wherry.to_tensor, points)], wherry.ones([5], dtype), True)
+        np.add.at(view(start), points, 1)
+
+    assert bytes_taken(touch) < start.size / 2
+    assert_equal(table, start)
+    repeated = wherry.from_dlpack(np.broadcast_to(np.ones(WIDTH, dtype), start.shape))
+    with pytest.raises(ValueError, match="repeats its elements"):
+        repeated.index_put_([*map(wherry.to_tensor, points)], wherry.ones([5], dtype), True)
+
+
 def test_item_takes_positions_as_numpy_does():
     values = np.arange(24).reshape(2, 3, 4)
     x = wherry.to_tensor(values).transpose([2, 0, 1])

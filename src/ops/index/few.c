@@ -48,10 +48,9 @@ wh_tensor *wh_places_in(const wh_tensor *view, wh_tensor *offsets, int64_t origi
     return WH_APPLY(places, WH_IN(offsets), attr, 1 + 2 * view->rank);
 }
 
-wh_tensor *wh_address_storage(wh_tensor *x, wh_tensor *index, wh_addressing at, wh_tensor **places)
+wh_tensor *wh_whole_storage(const wh_tensor *x)
 {
-    *places = wh_places_in(x, wh_addressed_offsets(x, index, at), 0);
-    wh_tensor *all = *places ? wh_adopt(wh_tensor_alias(x)) : NULL;
+    wh_tensor *all = wh_adopt(wh_tensor_alias(x));
     if (!all)
         return NULL;
     wh_tensor_set_shape(all, x->dtype, 1,
@@ -59,6 +58,12 @@ wh_tensor *wh_address_storage(wh_tensor *x, wh_tensor *index, wh_addressing at, 
     all->offset = 0;
     all->strides[0] = 1;
     return all;
+}
+
+wh_tensor *wh_address_storage(wh_tensor *x, wh_tensor *index, wh_addressing at, wh_tensor **places)
+{
+    *places = wh_places_in(x, wh_addressed_offsets(x, index, at), 0);
+    return *places ? wh_whole_storage(x) : NULL;
 }
 
 enum { SIZE, LANES, COUNT, AXIS, WRAP, WHETHER, REPEAT_ATTRS };

@@ -14,7 +14,9 @@ bool wh_addresses_few(const wh_tensor *x, const wh_tensor *index, wh_addressing 
  * storage. */
 wh_tensor *wh_places_in(const wh_tensor *view, wh_tensor *offsets, int64_t origin);
 
-/* The storage of `x` as a vector, and in `*places` where it has what `index` addresses. */
+/* The storage of `x` as a vector, off the tape; and the same with, in `*places`, where it has what
+ * `index` addresses. */
+wh_tensor *wh_whole_storage(const wh_tensor *x);
 wh_tensor *wh_address_storage(wh_tensor *x, wh_tensor *index, wh_addressing at, wh_tensor **places);
 
 /* For each item of `index`, the place on the axis of the last item that addresses the same elements

@@ -165,11 +165,13 @@ static bool is_all_of(const plan *p, const wh_tensor *x)
 
 /* The same as `address`, but a few elements of a strided part of `x` are addressed in `x` itself,
  * flattened. With `as_whole`, so are those of any other part. `*whole` tells if `flat` is all of
- * `x`. */
+ * `x`. If `x` is strided itself, and off the tape, its storage stands in for it. */
 static wh_status address_cheaply(plan *p, wh_tensor *x, bool as_whole, bool *whole)
 {
     *whole = x->storage && is_all_of(p, x);
-    if (*whole || !x->storage || !wh_is_contiguous(x) || (wh_is_contiguous(p->moved) && !as_whole))
+    const bool strided = x->storage && !wh_is_contiguous(x);
+    if (*whole || !x->storage || (wh_is_contiguous(p->moved) && !as_whole) ||
+        (strided && (as_whole || p->index_count == 1 || wh_write_is_recorded(x, x))))
         return address(p, p->moved);
     WH_TRY(address(p, wh_zeros_view(p->moved, x->dtype)));
     const wh_addressing at = {.axis = p->first};
@@ -179,12 +181,13 @@ static wh_status address_cheaply(plan *p, wh_tensor *x, bool as_whole, bool *who
     *whole = wh_is_few_of(x, wh_elements(addressed)) &&
              (as_whole || wh_addresses_few(p->flat, p->offsets, at));
     if (*whole) {
-        p->offsets =
-            wh_places_in(p->moved, wh_addressed_offsets(p->flat, p->offsets, at), x->offset);
+        p->offsets = wh_places_in(p->moved, wh_addressed_offsets(p->flat, p->offsets, at),
+                                  strided ? 0 : x->offset);
         p->first = 0;
+        p->flat = strided ? wh_whole_storage(x) : wh_flatten(x, 0, -1);
+    } else {
+        p->flat = wh_flatten(p->moved, p->first, p->first + p->index_count - 1);
     }
-    p->flat = *whole ? wh_flatten(x, 0, -1)
-                     : wh_flatten(p->moved, p->first, p->first + p->index_count - 1);
     return p->flat && p->offsets ? WH_OK : wh_failure();
 }
 
@@ -385,6 +388,7 @@ static wh_status write_items(wh_tensor *x, int count, const wh_subscript *items,
     plan p = {.basic_count = 0};
     WH_TRY(begin_plan(&p, x, count, items));
     WH_TRY(address_cheaply(&p, x, recorded, &whole));
+    WH_TRY(whole ? wh_need_writable(x) : WH_OK);
     if (!whole && (recorded || p.flat->storage != x->storage))
         return wh_write_back(x, with_written(&p, x, value, how));
     return wh_update(whole ? x : p.flat, p.flat, p.offsets, source_for(&p, value),
