@@ -22,7 +22,7 @@ from wherry import sparse
 
 pytestmark = pytest.mark.kernel
 
-WIDTHS = [*range(73), 95, 96, 97, 127, 128, 129, 191, 255, 256, 257, 300]
+WIDTHS = [*range(73), 95, 96, 97, 127, 128, 129, 130, 136, 191, 255, 256, 257, 272, 300, 513]
 
 
 def check_products(matrix, width, layout, dtype):

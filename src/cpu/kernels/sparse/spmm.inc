@@ -287,9 +287,9 @@ static void FN(rows)(const plan *p, int64_t begin, int64_t end)
         for (int64_t h = 0; h < p->heads; h++)
             for (int64_t first = 0, span = 0; first < p->width; first += span) {
                 span = p->width - first;
-                span = span <= WIDEST_TILE * LANES ? span
-                       : span >= full              ? full
-                                                   : MAX_VECTORS * LANES;
+                /* No tile leaves less than a vector, which only a whole row may be. */
+                const bool fits = span == full || span >= full + LANES;
+                span = span <= WIDEST_TILE * LANES ? span : fits ? full : MAX_VECTORS * LANES;
                 FN(tile_of)(p, begin, wh_min64(begin + group, end), h, first, span);
             }
 }
