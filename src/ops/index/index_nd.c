@@ -42,9 +42,10 @@ wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor
 
 static wh_tensor *gather_nd(wh_tensor *x, wh_tensor *index)
 {
+    if (!x || !index)
+        return NULL;
     /* Flattening a sparse tensor would cost all its entries. */
-    if (x && index && wh_is_sparse(x) && index->rank > 0 &&
-        index->shape[index->rank - 1] == x->rank)
+    if (wh_is_sparse(x) && index->rank > 0 && index->shape[index->rank - 1] == x->rank)
         return wh_read_offsets(x, wh_ravel(x, index, 0));
     wh_tensor *offsets = NULL;
     return wh_address_points(x, index, 0, &x, &offsets) ? NULL : wh_take(x, offsets, WH_ROWS);

@@ -9,7 +9,7 @@
 #include "cpu/walk.h"
 
 enum {
-    BLOCK_BYTES = 2048,
+    BLOCK_BYTES = 4096,
     LEAST_BLOCK_BYTES = 256,
     VALUES = WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS,
     ARENA_BYTES = (VALUES + WH_MAX_CPU_INPUTS) * LEAST_BLOCK_BYTES,
@@ -151,7 +151,7 @@ static void map_range(void *args, int64_t begin, int64_t end)
     _Alignas(LINE) char arena[ARENA_BYTES];
     _Alignas(LINE) char staging[STAGING_BYTES];
     _Alignas(LINE) char waiting[STAGING_BYTES];
-    char *values[VALUES];
+    char *values[VALUES] = {NULL};
     const int64_t length = p->length;
 
     /* What repeats is fetched once, for a block that may start anywhere in its period. */
@@ -316,7 +316,7 @@ static void choose_blocks(plan *p, int64_t count)
             last_reader[p->steps[i].operands[j]] = i;
     write_orders(p, last_reader);
     int blocks = assign_blocks(p, last_reader);
-    p->block_bytes = p->streams && p->step_count <= SHORT_CHAIN ? BLOCK_BYTES / 2 : BLOCK_BYTES;
+    p->block_bytes = BLOCK_BYTES / (!p->streams ? 1 : p->step_count <= SHORT_CHAIN ? 4 : 2);
     while (p->block_bytes > LEAST_BLOCK_BYTES && blocks * p->block_bytes > CACHE_BYTES)
         p->block_bytes /= 2;
     p->length = p->block_bytes / p->size;
