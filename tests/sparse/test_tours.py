@@ -79,8 +79,9 @@ def test_an_order_is_found_once_enough_work_has_been_done(kind):
 
 
 def allocations(a, width, products):
+    x = ones(width)
     return [
-        _C.begin_fault_injection(ALL, 0) or (a @ ones(width), _C.end_fault_injection()[0])[1]
+        _C.begin_fault_injection(ALL, 0) or (a @ x, _C.end_fault_injection()[0])[1]
         for _ in range(products)
     ]
 

@@ -87,8 +87,8 @@ static wh_tensor *weight_grad(const wh_call *call, wh_tensor *g, int arg)
                  .kernel = WH_KERNEL_site_conv, .accepts = suits_kernel, .compose = compose,       \
                  .grads = WH_0 | WH_1, .saves = {WH_1, WH_0}, __VA_ARGS__)
 /* Saved: `site_conv` | values, weight [taps, in, out], input sites, output sites | those of
- * `pattern_sites`, then backwards | for each output, the sum of its inputs' values times their taps'
- * matrices; backwards, inputs and outputs change places */
+ * `pattern_sites`, then backwards | for each output, the sum of its inputs' values times their
+ * taps' matrices; backwards, inputs and outputs change places */
 PRODUCT(site_conv, .strided = WH_1, .infer = infer_conv, .grad = conv_grad);
 /* Saved: `site_conv_weight` | values, g, input sites, output sites | as `site_conv` | for each tap,
  * the sum of its pairs' outer products */
@@ -109,7 +109,8 @@ static wh_tensor *convolve(wh_tensor *x, wh_tensor *weight, wh_tensor *like,
                             "output channels] for x of shape %s",
                             WH_SHAPE(weight), WH_SHAPE(x));
     if (like && like->rank != x->rank)
-        return wh_fail_null(WH_ERR_VALUE, "like of shape %s must have as many axes as x of shape %s",
+        return wh_fail_null(WH_ERR_VALUE,
+                            "like of shape %s must have as many axes as x of shape %s",
                             WH_SHAPE(like), WH_SHAPE(x));
     wh_window w = *window;
     memcpy(w.size, weight->shape, (size_t)spatial * sizeof(int64_t));
