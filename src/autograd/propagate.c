@@ -241,7 +241,7 @@ static wh_status step(const wh_pass *p, const wh_visit *v, bool keep)
     if (!waiting)
         return WH_OK;
     int count = snapshot_count(node);
-    wh_tensor *few[FEW];
+    wh_tensor *few[FEW] = {NULL};
     wh_tensor **in = 2 * count <= FEW ? few : wh_scratch(count, 2 * sizeof(wh_tensor *));
     wh_tensor *g = wh_is_sparse(v->terms.grad) ? wh_to_dense(v->terms.grad) : v->terms.grad;
     WH_TRY(in && g ? restore(node, in) : wh_failure());

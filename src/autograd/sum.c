@@ -95,7 +95,7 @@ wh_status wh_open_terms(wh_terms *t, wh_tensor *like, const wh_tensor *part, wh_
         t->dtype = like->dtype;
     }
     WH_TRY(wh_leave(scope, status));
-    WH_TRY(wh_storage_await(t->grad->storage, true));
+    WH_TRY(t->grad ? wh_storage_await(t->grad->storage, true) : wh_failure());
     *total = is_writable(t->grad) && t->grad->place == part->place ? t->grad : NULL;
     return WH_OK;
 }

@@ -87,7 +87,9 @@ void wh_begin_event(const char *name, wh_phase phase)
 void wh_end_event(void)
 {
     open_events *open = own_events();
-    if (!open || open->depth == 0 || open->depth-- > DEEPEST)
+    if (!open || open->depth == 0)
+        return;
+    if (open->depth-- > DEEPEST)
         return;
     wh_event *e = &open->events[open->depth];
     e->duration = now() - e->start;

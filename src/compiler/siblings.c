@@ -57,12 +57,14 @@ static void add_steps(wh_siblings *s, const wh_instruction *instruction, const i
 {
     const int arity = instruction->in_count;
     const int64_t single[] = {instruction->prim->variant, dtype, 0, arity > 1, arity - 1};
-    const int64_t *own = instruction->prim == &wh_prim_fused ? instruction->attr : single;
+    const bool fused = instruction->prim == &wh_prim_fused;
+    const int64_t *own = fused ? instruction->attr : single;
     int64_t numbers[WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS] = {0};
     int known = 0;
     for (; known < arity; known++)
         numbers[known] = wh_position(inputs, s->in_count, instruction->in[known]);
-    for (int left = step_count_of(instruction); left > 0; left--, own += WH_STEP_ATTRS) {
+    for (int left = fused ? step_count_of(instruction) : 1; left > 0;
+         left--, own += WH_STEP_ATTRS) {
         int64_t step[] = {own[0], own[1], numbers[own[2]], numbers[own[3]], numbers[own[4]]};
         numbers[known++] = add_step(s, step, last && left == 1);
     }

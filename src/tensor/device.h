@@ -72,7 +72,8 @@ enum { WH_ATTR_AXIS, WH_ATTR_ALONG, WH_ATTR_WRAP, WH_INDEX_ATTRS };
 
 /* Every device has those. The CPU's table goes on with the kernels of tensor/fused.h. */
 #define WH_KERNEL_NAME(name) WH_KERNEL_##name,
-enum { WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_KERNEL_FUSED, WH_KERNEL_COUNT = 96 };
+enum { WH_KERNEL_NONE, WH_KERNELS(WH_KERNEL_NAME) WH_KERNEL_FUSED };
+enum { WH_KERNEL_COUNT = 96 };
 typedef int wh_kernel;
 /* clang-format on */
 

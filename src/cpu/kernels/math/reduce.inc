@@ -88,9 +88,10 @@ WH_INLINE STATE FN(run)(const T *in, int64_t count, int64_t step, WIDE centre, i
 #define EIGHT(k) FN(merged)(FOUR(k), FOUR((k) + 4), how)
     int64_t k = count < TREE ? 1 : TREE;
     STATE s = count < TREE ? ONE(0) : EIGHT(0);
-    FN(fetch)(in + AHEAD / sizeof(T), unit > 1 ? k : 0);
+    const int64_t ahead = AHEAD / sizeof(T);
+    FN(fetch)(in + ahead, unit > 1 ? k : 0);
     for (; k + TREE <= count; k += TREE) {
-        FN(fetch)(in + k * step + AHEAD / sizeof(T), unit > 1 ? TREE : 0);
+        FN(fetch)(in + k * step + ahead, unit > 1 ? TREE : 0);
         s = FN(merged)(s, EIGHT(k), how);
     }
 #pragma GCC unroll 1

@@ -93,7 +93,7 @@ WH_INLINE void FN(tile)(const plan *shared, int64_t begin, int64_t end, int64_t 
 
     for (int64_t row = begin, k = rows.starts[begin]; row < end; row++) {
         const int64_t stop = rows.starts[row + 1];
-        const int64_t ahead = entries_ahead(p, stop, count * sizeof(VEC));
+        const int64_t ahead = entries_ahead(p, stop, (int64_t)count * VECTOR_BYTES);
         T *restrict out = result + target_of(&rows, row) * out_step;
         if (rows.targets && !stream)
             FN(fetch_row)
@@ -198,7 +198,7 @@ WH_INLINE void FN(head_tile)(const plan *shared, int64_t begin, int64_t end, int
     for (int v = 0; v < count; v++)
         head[v] = (first + v) * LANES / p->width;
     for (int64_t row = begin, k = starts[begin]; row < end; row++) {
-        const int64_t ahead = entries_ahead(p, starts[row + 1], count * sizeof(VEC));
+        const int64_t ahead = entries_ahead(p, starts[row + 1], (int64_t)count * VECTOR_BYTES);
         VEC sums[MAX_VECTORS] = {{0}};
         for (; k < starts[row + 1]; k++) {
             const T *values =

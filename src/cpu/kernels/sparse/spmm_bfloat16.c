@@ -30,7 +30,7 @@ WH_INLINE void add_entries(const plan *p, int64_t begin, int64_t end, int64_t fi
     const uint16_t *restrict dense = (const uint16_t *)p->dense + first;
     const int64_t width = p->width;
     const bool prefetch = p->prefetch;
-    const int64_t ahead = entries_ahead(p, end, spans * sizeof(VEC));
+    const int64_t ahead = entries_ahead(p, end, (int64_t)spans * VECTOR_BYTES);
     for (int64_t k = begin; k < end; k++) {
         for (int line = 0; prefetch && line < spans * SPAN; line += 32)
             __builtin_prefetch(dense + cols[k + ahead] * width + line);

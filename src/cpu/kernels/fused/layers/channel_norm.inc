@@ -28,7 +28,7 @@ WH_INLINE void FN(sum_run)(const T *x, const T *g, int64_t n, double center, dou
     int64_t k = 0;
     for (; k + 2 * WIDTH <= n; k += 2 * WIDTH)
 #pragma GCC unroll 2
-        for (int i = 0; i < 2; i++) {
+        for (int64_t i = 0; i < 2; i++) {
             if (i == 0)
                 FN(ask_for)(x + k + AHEAD, g + k + AHEAD, 1, with_g);
             FN(doubles) d = FN(widened)(x + k + i * WIDTH) - center;
