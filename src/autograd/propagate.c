@@ -218,6 +218,7 @@ static wh_status add_operand_grad(const wh_pass *p, const wh_visit *v, const wh_
     const wh_prim *prim = v->node->prim;
     wh_tensor *place = NULL;
     if (prim->add_grad && may_write_in_place())
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): `restore` set every operand */
         WH_TRY(find_place(p, operand, call->in[arg], g, prim->view, 0, &place));
     if (place) {
         g = wh_as_dtype(g, place->dtype);
@@ -241,7 +242,7 @@ static wh_status step(const wh_pass *p, const wh_visit *v, bool keep)
     if (!waiting)
         return WH_OK;
     int count = snapshot_count(node);
-    wh_tensor *few[FEW] = {NULL};
+    wh_tensor *few[FEW];
     wh_tensor **in = 2 * count <= FEW ? few : wh_scratch(count, 2 * sizeof(wh_tensor *));
     wh_tensor *g = wh_is_sparse(v->terms.grad) ? wh_to_dense(v->terms.grad) : v->terms.grad;
     WH_TRY(in && g ? restore(node, in) : wh_failure());
