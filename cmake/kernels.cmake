@@ -25,8 +25,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
 
   # Wider vectors serve the kernels that arithmetic limits; table.c borrows the rest from AVX2.
   set(hot
+      aggregate
       argsort
       argtopk
+      attend
       channel_norm
       convert
       copy

@@ -7,6 +7,7 @@
 #include "base.h"
 #include "device.h"
 #include "geometric.h"
+#include "graph.h"
 #include "index.h"
 #include "io.h"
 #include "loss.h"

@@ -498,14 +498,14 @@ from ._ops.variants import (
 
 if TYPE_CHECKING:
     from . import amp, base, distributed, distribution, framework, jit, reader, static, utils, version
-    from . import io, metric, nn, optimizer, profiler
+    from . import graph, io, metric, nn, optimizer, profiler
     from .distributed import DataParallel
     from .nn.functional import adaptive_avg_pool1d, conv1d, conv2d, conv3d, group_norm, layer_norm
     from .reader import batch
 else:
     # These are costly to import or seldom needed, so they load on first use.
     _DEFERRED = "amp base distributed distribution framework jit reader static utils version".split()
-    _DEFERRED += "io metric nn optimizer profiler".split()
+    _DEFERRED += "graph io metric nn optimizer profiler".split()
     _HOMES = {"DataParallel": "distributed", "batch": "reader"}
     _HOMES |= dict.fromkeys(
         "adaptive_avg_pool1d conv1d conv2d conv3d group_norm layer_norm".split(), "nn.functional"
@@ -755,6 +755,7 @@ __all__ = [
     "get_num_threads",
     "get_rng_state",
     "grad",
+    "graph",
     "greater",
     "greater_equal",
     "greater_equal_",

@@ -29,6 +29,8 @@ static inline bool wh_in_set(unsigned set, int operand)
     return set >> (operand < 15 ? operand : 15) & 1;
 }
 
+struct wh_op;
+
 typedef struct wh_prim {
     const char *name;
     int inputs, attrs; /* how many, or WH_ANY */
@@ -77,6 +79,7 @@ typedef struct wh_prim {
      * size, so it serves every device and mode. Only those in saves[arg] still have data. */
     unsigned grads;
     unsigned saves[3];
+    unsigned (*saved_for)(const struct wh_op *op, int arg); /* instead, if that varies */
     bool reads_once; /* the rule passes `g` to one operation, which may then overwrite it */
     bool overwrites; /* the same, for operand 0 alone, whose turn is then the last */
     wh_tensor *(*grad)(const wh_call *call, wh_tensor *g, int arg);
@@ -123,7 +126,7 @@ static inline int wh_output_count(const wh_prim *prim)
     return prim->writes ? 0 : 1 + prim->extra_outputs;
 }
 
-typedef struct {
+typedef struct wh_op {
     const wh_prim *prim;
     wh_tensor *const *in;
     int in_count;

@@ -109,7 +109,7 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
     for (int i = 0; prim->grads && i < op->in_count; i++)
         if (is_tracked(op, i)) {
             tracked = true;
-            saves |= prim->saves[i < 2 ? i : 2];
+            saves |= prim->saved_for ? prim->saved_for(op, i) : prim->saves[i < 2 ? i : 2];
         }
     if (!tracked)
         return WH_OK;

@@ -1,6 +1,5 @@
 """A primitive's composition, which WHERRY_COMPOSE forces, is the oracle of its kernel."""
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -8,21 +7,13 @@ import sys
 import numpy as np
 import pytest
 from fault_injection import ALL
+from graphs import composing
 from oracle import FLOATS, array, assert_close, sample, sparse_tensor, tensor, thinned
 from support_table.checks import MODES, ROWS, check_cell
 
 import wherry
 from wherry import _C, geometric
 from wherry.nn import functional as F
-
-
-@contextlib.contextmanager
-def composing():
-    before = _C.force_composition(True)
-    try:
-        yield
-    finally:
-        _C.force_composition(before)
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name.replace("`", ""))

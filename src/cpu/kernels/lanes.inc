@@ -45,3 +45,41 @@ WH_INLINE T FN(padded_sum)(const T *x, int64_t n)
     high += (VEC)((MASK)FN(load)(x + LANES) & FN(first_lanes)(n - LANES));
     return FN(total)(low + high);
 }
+
+WH_INLINE T FN(largest_lane)(VEC v)
+{
+    typedef T quarter __attribute__((vector_size(16)));
+    quarter parts[VECTOR_BYTES / 16];
+    memcpy(parts, &v, sizeof v);
+    quarter best = parts[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < VECTOR_BYTES / 16; i++) {
+        __typeof__(best > best) wins = parts[i] > best;
+        best = (quarter)((wins & (__typeof__(wins))parts[i]) | (~wins & (__typeof__(wins))best));
+    }
+    const int last = 16 / sizeof(T) - 1;
+    const T low = best[0] > best[1] ? best[0] : best[1];
+    const T high = best[last - 1] > best[last] ? best[last - 1] : best[last];
+    return low > high ? low : high;
+}
+
+/* Halves two vectors into one. Each is made of groups of 2 * `half` lanes, whose halves are added;
+ * the sums from `x` fill the first half of the result. */
+WH_INLINE VEC FN(fold)(VEC x, VEC y, const int half)
+{
+    MASK from = (MASK)(VEC){0};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++)
+        from[lane] = lane / half * 2 * half + lane % half;
+#ifdef __clang__
+    VEC sums = {0};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++) {
+        const VEC v = lane < LANES / 2 ? x : y;
+        sums[lane] = v[from[lane] % LANES] + v[from[lane] % LANES + half];
+    }
+    return sums;
+#else
+    return __builtin_shuffle(x, y, from) + __builtin_shuffle(x, y, from + half);
+#endif
+}

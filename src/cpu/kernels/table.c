@@ -1,6 +1,7 @@
 /* The instruction set's table of kernels. */
 #include "cpu/kernels/kernels.h"
 #include "tensor/fused.h"
+#include "tensor/graph_layers.h"
 
 WH_FUSED_KERNELS(DECLARE_KERNEL)
 
@@ -29,6 +30,7 @@ const wh_device *wh_avx2_device(void);
         bool narrow = x->shape[x->rank - 1] < VECTOR_BYTES / (int64_t)wh_dtype_size(x->dtype);     \
         return narrow ? wh_avx2_##name(call) : K(name)(call);                                      \
     }
+BY_WIDTH(attend, WH_AT_VALUE)
 BY_WIDTH(gemm, 1)
 BY_WIDTH(spmm, 2)
 BY_WIDTH(sddmm, 2)
@@ -41,6 +43,7 @@ const wh_device *K(device)(void)
     K(load_vector_math)();
 #if WH_VECTOR_BYTES == 64
     (void)wh_avx2_device();
+    device.kernels[WH_KERNEL_attend] = attend_by_width;
     device.kernels[WH_KERNEL_gemm] = gemm_by_width;
     device.kernels[WH_KERNEL_spmm] = spmm_by_width;
     device.kernels[WH_KERNEL_sddmm] = sddmm_by_width;

@@ -417,3 +417,22 @@ wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tenso
     WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index, "src_index"),
                                     edge_list(dst_index, "dst_index"), op));
 }
+
+static wh_tensor *scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode mode,
+                               wh_tensor *size)
+{
+    if (wh_need_dense(src, "src") || wh_need_index(index, 1, "index") ||
+        wh_need_one_element(size, "dim_size"))
+        return NULL;
+    if (src->rank == 0 || !wh_may_equal(src->shape[0], index->shape[0]))
+        return wh_fail_null(WH_ERR_VALUE, "src of shape %s must have a row for each of index %s",
+                            WH_SHAPE(src), WH_SHAPE(index));
+    side from = {src, index, true};
+    side sides[] = {{wh_zero_rows(src, wh_reshape(size, 0, NULL)), index, false}, from, from};
+    return receive(sides, COPY, mode);
+}
+
+wh_tensor *wh_scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode mode, wh_tensor *size)
+{
+    WH_OPERATION("scatter", scatter_rows(src, index, mode, size));
+}

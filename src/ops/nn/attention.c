@@ -1,5 +1,5 @@
 /* Attention over the entries of a sparse mask. */
-#include "ops/sparse/sparse.h"
+#include "ops/graph/graph.h"
 
 static wh_tensor *without_masked(wh_tensor *scores, wh_tensor *mask)
 {
@@ -61,6 +61,12 @@ static wh_status check_masks(const wh_tensor *query, const wh_tensor *key, const
     return WH_OK;
 }
 
+/* [batch * heads, length, 1, width] */
+static wh_tensor *one_head_each(wh_tensor *x)
+{
+    return wh_unsqueeze(wh_flatten(wh_widen(x), 0, 1), 2);
+}
+
 static wh_tensor *attention(wh_tensor *query, wh_tensor *key, wh_tensor *value, wh_tensor *mask,
                             wh_tensor *key_padding_mask, wh_tensor *attn_mask)
 {
@@ -79,12 +85,8 @@ static wh_tensor *attention(wh_tensor *query, wh_tensor *key, wh_tensor *value, 
                        0, 1));
     if (attn_mask)
         mask = without_masked(mask, attn_mask);
-    wh_tensor *scores =
-        wh_masked_matmul(wh_flatten(wh_widen(query), 0, 1),
-                         wh_matrix_transpose(wh_flatten(wh_widen(key), 0, 1)), mask);
-    wh_tensor *scale = wh_rsqrt(wh_as_dtype(wh_axes_size(query, WH_AXIS(3)), WH_FLOAT64));
-    wh_tensor *weights = wh_softmax(wh_multiply(scores, scale), -1);
-    wh_tensor *out = wh_matmul(weights, wh_flatten(wh_widen(value), 0, 1));
+    wh_tensor *out = wh_attend(mask, one_head_each(query), one_head_each(key), one_head_each(value),
+                               &(wh_graph_attention_options){WH_SCORE_DOT}, NULL);
     out = wh_reshape_like(
         out, wh_broadcast_with(wh_narrow(query, 3, 0, 1), wh_narrow(value, 2, 0, 1)), 0);
     return wh_kind_of(query->dtype) == WH_KIND_FLOAT ? wh_as_dtype(out, query->dtype) : out;

@@ -37,7 +37,6 @@ WH_PRIMITIVE(segment_softmax, .inputs = 3, .infer = infer_segment_softmax,
 
 static wh_status infer_by_row(wh_call *call)
 {
-    WH_TRY(wh_need_coalesced(call->in[1]));
     WH_TRY(wh_check_entries(call->in[0], call->in[1]));
     if (wh_kind_of(call->in[0]->dtype) != WH_KIND_FLOAT)
         return wh_fail(WH_ERR_TYPE, "x must be real, not %s", wh_dtype_name(call->in[0]->dtype));
@@ -94,7 +93,7 @@ static wh_tensor *by_row_grad(const wh_call *call, wh_tensor *g, int arg)
     WH_PRIMITIVE(id, .inputs = 2, .patterns = WH_1, .variant = (which), .widened = WH_0,           \
                  .infer = infer_by_row, .kernel = WH_KERNEL_softmax, .accepts = has_few_rows,      \
                  .compose = compose_by_row, .grads = WH_0, .saves = {saved}, .grad = by_row_grad)
-/* Saved: `row_softmax`; `row_totals` | values, coalesced pattern | | the softmax along the
+/* Saved: `row_softmax`; `row_totals` | values, P | | the softmax along the
  * pattern's last axis; each entry's sum along it */
 BY_ROW(row_softmax, WH_SOFTMAX, WH_OUT);
 BY_ROW(row_totals, WH_ROW_TOTALS, 0);

@@ -6,9 +6,9 @@
  *
  * A product that is a few elements thick in any direction would not repay the tile's packing. It
  * reads its operands where they lie, as dot products or as sums of scaled rows. */
+#include "cpu/kernels/linalg/gemm.h"
 #include "base/alloc.h"
 #include "cpu/blas.h"
-#include "cpu/kernels/kernels.h"
 
 #include <limits.h>
 
@@ -27,21 +27,15 @@ enum {
 
 typedef enum { BY_TILES, BY_DOTS, BY_ROWS, BY_BLAS } method;
 
-typedef struct {
-    const char *data;
-    int64_t row, column; /* strides */
-} matrix;
-
-typedef struct {
-    matrix a, b;
-    char *c;
-    int64_t m, n, k, c_step;
-} product;
-
 typedef void multiplier(const product *g);
 
 #define TEMPLATE "cpu/kernels/linalg/gemm.inc"
 #include "cpu/kernels/each_dtype.inc"
+
+void K(multiply_block)(const product *g, wh_dtype dtype)
+{
+    (dtype == WH_FLOAT32 ? multiply_f32 : multiply_f64)(g);
+}
 
 typedef struct {
     const wh_call *call;

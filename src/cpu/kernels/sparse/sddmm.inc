@@ -3,27 +3,6 @@
 
 #include "cpu/kernels/lanes.inc"
 
-/* Halves two vectors into one. Each is made of groups of 2 * `half` lanes, whose halves are added;
- * the sums from `x` fill the first half of the result. */
-WH_INLINE VEC FN(fold)(VEC x, VEC y, const int half)
-{
-    MASK from = (MASK)(VEC){0};
-#pragma GCC unroll 16
-    for (int lane = 0; lane < LANES; lane++)
-        from[lane] = lane / half * 2 * half + lane % half;
-#ifdef __clang__
-    VEC sums = {0};
-#pragma GCC unroll 16
-    for (int lane = 0; lane < LANES; lane++) {
-        const VEC v = lane < LANES / 2 ? x : y;
-        sums[lane] = v[from[lane] % LANES] + v[from[lane] % LANES + half];
-    }
-    return sums;
-#else
-    return __builtin_shuffle(x, y, from) + __builtin_shuffle(x, y, from + half);
-#endif
-}
-
 /* The sum of each of four vectors' lanes, by the same steps for each. */
 WH_INLINE void FN(totals)(const VEC *sums, T *totals)
 {

@@ -70,8 +70,8 @@ static void multiply_staged(plan p, int64_t begin, int64_t end)
     }
 }
 
-/* Multiplies each piece as a row of its own, into the result's row, and adds those in double. */
-static void multiply_long_row(plan p, int64_t row)
+/* Multiplies each piece as a row of its own, into `sums`, and adds those in double. */
+static void multiply_long_row(plan p, int64_t row, float *sums)
 {
     const int64_t floats = p.heads * p.width * p.size / (int64_t)sizeof(float);
     const int64_t end = p.rows->starts[row + 1];
@@ -85,7 +85,7 @@ static void multiply_long_row(plan p, int64_t row)
     rows.count = 1;
     rows.starts = piece;
     rows.targets = NULL;
-    float *sums = p.out = (char *)p.out + target_of(p.rows, row) * p.out_step * p.size;
+    p.out = sums;
     const double divisor = p.mean ? (double)(end - piece[0]) : 1;
     p.rows = &rows;
     p.stream = p.mean = false;
@@ -112,20 +112,46 @@ static void multiply_range(void *args, int64_t begin, int64_t end)
             multiply_staged(*p, begin, stop);
         else
             p->multiply(p, begin, stop);
-        if (stop < limit)
-            multiply_long_row(*p, stop++);
+        if (stop == limit)
+            continue;
+        multiply_long_row(
+            *p, stop, (void *)((char *)p->out + target_of(p->rows, stop) * p->out_step * p->size));
+        stop++;
     }
     if (p->stream || p->staged)
         end_streaming();
 }
 
-static void multiply_rows(plan *p, int64_t dense_bytes)
+void K(spmm_block)(const plan *shared, int64_t begin, int64_t end, char *out)
+{
+    const int64_t bytes = shared->out_step * shared->size;
+    wh_csr rows = wh_csr_view(shared->rows);
+    plan p = *shared;
+    p.rows = &rows;
+    rows.targets = NULL;
+    for (int64_t at = begin, stop = 0; at < end; at = stop + 1) {
+        stop = p.cuts_rows ? wh_next_long_row(shared->rows, at, end) : end;
+        rows.starts = shared->rows->starts + at;
+        rows.count = stop - at;
+        p.out = out + (at - begin) * bytes;
+        p.multiply(&p, 0, stop - at);
+        if (stop < end)
+            multiply_long_row(*shared, stop, (void *)(out + (stop - begin) * bytes));
+    }
+}
+
+static void choose_prefetching(plan *p, int64_t dense_bytes)
 {
     /* The processor's own prefetcher follows a banded matrix, unless its dense rows are wide. */
     int64_t bytes = p->width * p->size;
     p->prefetch = p->rows->scattered ? dense_bytes > (bytes <= 32 ? 4 : 1) * (int64_t)CACHED_BYTES
                                      : dense_bytes > STREAMED_BYTES && bytes >= 256;
     p->near = dense_bytes <= STREAMED_BYTES;
+}
+
+static void multiply_rows(plan *p, int64_t dense_bytes)
+{
+    choose_prefetching(p, dense_bytes);
     wh_parallel_for(p->work, wh_grain(p->heads * (p->width / 4 + 4)), multiply_range, p);
 }
 
@@ -170,33 +196,41 @@ static wh_status multiply_padded(plan p, const wh_tensor *dense)
     return WH_OK;
 }
 
-wh_status K(spmm)(const wh_call *call)
+wh_status K(plan_spmm)(plan *p, wh_pattern *pattern, bool transposed, const wh_tensor *values,
+                       const wh_tensor *dense)
 {
     static void (*const multiply[WH_DTYPE_COUNT])(const plan *, int64_t, int64_t) = BY_DTYPE(rows);
+    p->multiply = multiply[dense->dtype];
+    p->values = wh_data(values);
+    p->dense = wh_data(dense);
+    p->size = (int64_t)wh_dtype_size(dense->dtype);
+    p->heads = wh_extent(values, 1, values->rank);
+    p->width = dense->shape[dense->rank - 1];
+    p->dense_step = p->out_step = p->heads * p->width;
+    p->value_step = wh_is_contiguous(values) ? p->heads : 0;
+    p->last = values->shape[0] - 1;
+    p->rows = p->out_step > 1 ? wh_pattern_tour(pattern, transposed, p->out_step * p->size)
+                              : wh_pattern_csr(pattern, transposed);
+    if (!p->rows)
+        return wh_failure();
+    p->order = p->value_step ? p->rows->order : NULL;
+    p->work = values->shape[0] + 2 * p->rows->count;
+    p->cuts_rows = wh_sums_in_single(dense->dtype) && p->last >= WH_SHORT_SUM;
+    choose_prefetching(p, wh_elements(dense) * p->size);
+    return WH_OK;
+}
+
+wh_status K(spmm)(const wh_call *call)
+{
     const wh_tensor *values = call->in[1];
     const wh_tensor *dense = call->in[2];
     if (wh_elements(call->out[0]) == 0)
         return WH_OK;
     atomic_bool out_of_memory = false;
-    plan p = {.multiply = multiply[dense->dtype],
-              .values = wh_data(values),
-              .dense = wh_data(dense),
-              .mean = call->attr_count > 1 && call->attr[1],
-              .out_of_memory = &out_of_memory};
-    int64_t nnz = values->shape[0];
-    int64_t size = (int64_t)wh_dtype_size(dense->dtype);
-    p.size = size;
-    p.heads = wh_extent(values, 1, values->rank);
-    p.width = dense->shape[dense->rank - 1];
-    p.dense_step = p.out_step = p.heads * p.width;
-    p.value_step = wh_is_contiguous(values) ? p.heads : 0;
-    p.last = nnz - 1;
-    p.rows = p.out_step > 1
-                 ? wh_pattern_tour(call->in[0]->pattern, call->attr[0], p.out_step * size)
-                 : wh_pattern_csr(call->in[0]->pattern, call->attr[0]);
-    if (!p.rows)
-        return wh_failure();
-    p.order = p.value_step ? p.rows->order : NULL;
+    plan p = {.mean = call->attr_count > 1 && call->attr[1], .out_of_memory = &out_of_memory};
+    WH_TRY(K(plan_spmm)(&p, call->in[0]->pattern, call->attr[0], values, dense));
+    const int64_t nnz = values->shape[0];
+    const int64_t size = p.size;
 
     bool narrow = dense->dtype == WH_BFLOAT16;
     bool tiled = wh_kind_of(dense->dtype) == WH_KIND_FLOAT && !p.rows->wide;
@@ -204,8 +238,7 @@ wh_status K(spmm)(const wh_call *call)
         p.multiply = K(spmm_bfloat16);
     else if (tiled && p.out_step == 1)
         p.multiply = dense->dtype == WH_FLOAT32 ? K(spmv_f32) : K(spmv_f64);
-    else
-        p.cuts_rows = wh_sums_in_single(dense->dtype) && nnz > WH_SHORT_SUM;
+    p.cuts_rows &= !narrow && !(tiled && p.out_step == 1);
 
     void *ordered = NULL;
     if (p.order && tiled && p.out_step == 1) {
@@ -216,7 +249,6 @@ wh_status K(spmm)(const wh_call *call)
         p.values = ordered;
     }
     p.out = wh_data(call->out[0]);
-    p.work = nnz + 2 * p.rows->count;
     p.stream = tiled && wh_elements(call->out[0]) * size > STREAMED_BYTES &&
                (p.width * size | (int64_t)(uintptr_t)p.out) % 64 == 0;
     p.staged = tiled && !p.stream && !p.rows->targets &&

@@ -1,0 +1,71 @@
+"""The tensors that a graph carries, and what their names say about them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core.conversion import as_tensor_on_device_of
+from .._core.tensor import Tensor
+from ._edges import Edges, differ, index_tensor
+
+Data = dict[str, Any]
+
+USUAL = frozenset(["x", "y", "edge_weight", "edge_attr", "edge_type", "batch"])
+
+
+def is_per_edge(name: str) -> bool:
+    return name == "e_id" or (name.startswith("edge_") and not name.startswith("edge_label"))
+
+
+def names_nodes(name: str) -> bool:
+    """Return whether the values are node numbers, along the last axis, as `edge_index` is."""
+    return name.endswith("_index")
+
+
+def has_rows(value: Any, count: int) -> bool:
+    shape = value.shape if isinstance(value, Tensor | np.ndarray) else ()
+    return len(shape) > 0 and not differ(shape[0], count)
+
+
+def checked(operation: str, edges: Edges, name: str, value: Any) -> Any:
+    """Return a value as the graph keeps it. A mapped file stays one."""
+    if name == "edge_type" or (names_nodes(name) and not isinstance(value, int)):
+        value = index_tensor(operation, name, value, edges.sources)
+    elif isinstance(value, list | tuple | np.ndarray) and not isinstance(value, np.memmap):
+        value = as_tensor_on_device_of(edges.sources, value, None, f"{operation}: {name}")
+    count, things = (edges.count, "edges") if is_per_edge(name) else (edges.size[0], "nodes")
+    if (is_per_edge(name) or name == "x") and not has_rows(value, count):
+        found = f"shape {list(value.shape)}" if hasattr(value, "shape") else repr(value)
+        raise ValueError(
+            f"{operation}: {name} must have a row for each of {count} {things}, but has {found}"
+        )
+    if name in ("edge_type", "edge_weight") and value.ndim != 1:
+        raise ValueError(f"{operation}: {name} must have shape [edges], not {list(value.shape)}")
+    return value
+
+
+def rows(value: Any, index: Tensor) -> Tensor:
+    """Return some rows of a tensor or of a mapped file."""
+    if isinstance(value, Tensor):
+        return value.index_select(index)
+    return as_tensor_on_device_of(index, value[index.numpy()])
+
+
+def on_edges(data: Data, change: Callable[[str, Any], Tensor]) -> Data:
+    return {name: change(name, v) if is_per_edge(name) else v for name, v in data.items()}
+
+
+def of_edges(data: Data, edges: Tensor) -> Data:
+    return on_edges(data, lambda _, value: rows(value, edges))
+
+
+def of_nodes(data: Data, count: int, pick: Callable[[Any], Any]) -> Data:
+    """Pick from what has a row for each of `count` nodes, and drop what holds nodes' numbers."""
+    return {
+        name: pick(value) if not is_per_edge(name) and has_rows(value, count) else value
+        for name, value in data.items()
+        if not (names_nodes(name) or name.startswith("edge_label") or name == "ptr")
+    }

@@ -1,0 +1,85 @@
+"""The arguments that layers share: a graph, its nodes' features and its edges' data."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from .._core.errors import WrongType
+from .._core.tensor import Tensor
+from . import _data, _edges
+from ._edges import Edges, NodeCount, differ
+from .graph import Graph
+
+# A Graph, an `edge_index`, or a sparse adjacency of targets by sources.
+GraphLike: TypeAlias = Graph | Tensor
+# The nodes' features, or those of the sources and of the targets.
+Features: TypeAlias = Tensor | tuple[Tensor, Tensor | None]
+
+
+def as_graph(operation: str, graph: GraphLike, num_nodes: NodeCount | None = None) -> Graph:
+    """An `edge_index` is read once for as long as it lives unchanged, and has `num_nodes` nodes."""
+    if isinstance(graph, Graph):
+        return graph
+    if not isinstance(graph, Tensor):
+        raise WrongType(
+            f"{operation}: graph must be a Graph, an edge_index tensor or a sparse matrix, not a "
+            f"{type(graph).__name__}"
+        )
+    if graph.is_sparse():
+        return Graph.from_sparse(graph)
+    if (edges := _edges.recall(graph, num_nodes)) is None:
+        edges = Edges.checked(operation, graph, num_nodes)
+        _edges.remember(graph, num_nodes, edges)
+    return Graph._of(edges, {})
+
+
+def check_rows(operation: str, name: str, x: Any, count: int, things: str) -> None:
+    if not isinstance(x, Tensor):
+        raise WrongType(f"{operation}: {name} must be a Tensor, not a {type(x).__name__}")
+    if not _data.has_rows(x, count):
+        raise ValueError(
+            f"{operation}: {name} must have a row for each of {count} {things}, but has shape "
+            f"{x.shape}"
+        )
+
+
+def _row_count(operation: str, x: Any) -> int:
+    if not isinstance(x, Tensor) or x.ndim == 0:
+        found = "shape []" if isinstance(x, Tensor) else f"a {type(x).__name__}"
+        raise WrongType(f"{operation}: x must be a Tensor with a row for each node, not {found}")
+    return x.shape[0]
+
+
+def ends(
+    operation: str, x: Features, graph: GraphLike, size: tuple[int, int] | None = None
+) -> tuple[Tensor, Tensor | None, Graph]:
+    """Return the sources' features, the targets' if there are any, and the graph.
+
+    With one tensor, the targets' features are that tensor or, in a block, its first rows.
+    """
+    paired = isinstance(x, tuple | list)
+    sources, targets = x if isinstance(x, tuple | list) else (x, x)
+    count: NodeCount = _row_count(operation, sources)
+    if size is not None and (paired or differ(*size)):
+        count = (size[0], size[1])
+    elif paired and targets is not None:
+        count = (sources.shape[0], _row_count(operation, targets))
+    graph = as_graph(operation, graph, count)
+    if size is not None and any(map(differ, size, graph.size)):
+        raise ValueError(f"{operation}: size is {size}, but the graph has size {graph.size}")
+    bipartite = graph.is_bipartite
+    check_rows(operation, "x", sources, graph.size[0], "sources" if bipartite else "nodes")
+    if not paired and bipartite:
+        return sources, sources[: graph.size[1]] if graph._edges.kind == "block" else None, graph
+    if paired and targets is not None:
+        check_rows(operation, "x[1]", targets, graph.size[1], "targets")
+    return sources, targets, graph
+
+
+def edge_data(operation: str, graph: Graph, name: str, given: Tensor | None) -> Tensor | None:
+    """Return the caller's `edge_weight`, `edge_attr` or `edge_type`, or else the graph's."""
+    value = graph._data.get(name) if given is None else given
+    checked: Tensor | None = (
+        None if value is None else _data.checked(operation, graph._edges, name, value)
+    )
+    return checked

@@ -1,0 +1,90 @@
+"""The edges and the data of graphs that are made from another."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import wherry
+
+from .. import _C
+from .._core import constants
+from .._core.arguments import option_code
+from .._core.conversion import as_tensor_on_device_of
+from .._core.tensor import Tensor
+from . import _data
+from ._data import Data
+from ._edges import Edges, check_range, index_tensor
+
+REDUCTIONS = {
+    "sum": constants.SCATTER_ADD,
+    "add": constants.SCATTER_ADD,
+    "mean": constants.SCATTER_MEAN,
+    "max": constants.SCATTER_MAX,
+    "min": constants.SCATTER_MIN,
+}
+
+
+def chosen(operation: str, name: str, given: Any, count: int, like: Tensor) -> Tensor:
+    """Return the checked numbers of some of `count` nodes or edges, from numbers or a mask."""
+    if isinstance(given, np.ndarray | list | tuple) and np.asarray(given).dtype == bool:
+        given = as_tensor_on_device_of(like, given)
+    if isinstance(given, Tensor) and given.dtype == wherry.bool:
+        if given.ndim != 1 or not _data.has_rows(given, count):
+            raise ValueError(
+                f"{operation}: {name} is a mask of shape {given.shape}, which must be [{count}]"
+            )
+        return _C.nonzero(given).flatten()
+    index = index_tensor(operation, name, given, like)
+    if index.ndim != 1:
+        raise ValueError(f"{operation}: {name} must be a vector, but has shape {index.shape}")
+    check_range(operation, f"{name}[{{}}]", index, count, "edges" if "edge" in name else "nodes")
+    return index
+
+
+def loop_rows(edges: Edges, name: str, rows: Tensor, fill: float | Tensor | str) -> Tensor:
+    """Return the rows of the edges' data `name` for a new loop at each node."""
+    count = edges.loops().shape[0]
+    if name == "edge_type":
+        fill = wherry.concat([rows, edges.filled(-1, 1, rows.dtype)]).max() + 1
+    elif name == "e_id":
+        fill = -1
+    elif isinstance(fill, str):
+        mode = option_code("add_self_loops", "fill_value", fill, REDUCTIONS)
+        return _C.scatter_rows(rows, edges.targets, mode, edges.size[1])[:count]
+    row = as_tensor_on_device_of(rows, fill, None if isinstance(fill, Tensor) else "float64")
+    return row.astype(rows.dtype).expand([count, *rows.shape[1:]])
+
+
+def undirected(edges: Edges, data: Data, reduce: str) -> tuple[Edges, Data]:
+    mode = option_code("Graph.to_undirected", "reduce", reduce, REDUCTIONS)
+    sources = wherry.concat([edges.sources, edges.targets])
+    targets = wherry.concat([edges.targets, edges.sources])
+    twice = _data.on_edges(data, lambda _, rows: wherry.concat([rows, rows]))
+    columns = [sources, targets, *([twice["edge_type"]] if "edge_type" in data else [])]
+    if len(columns) == 2 and edges.size[0] < 2**31:
+        keys = sources.astype("int64") * edges.size[0] + targets.astype("int64")
+    else:
+        keys = wherry.stack([column.astype("int64") for column in columns], 1)
+    _, first, merged = wherry.unique(keys, return_index=True, return_inverse=True, axis=0)
+
+    def reduced(name: str, rows: Tensor) -> Tensor:
+        if rows.is_floating_point():
+            return _C.scatter_rows(rows, merged, mode, first.shape[0])
+        return rows.index_select(first)
+
+    return Edges(sources, targets, edges.size).picked(first), _data.on_edges(twice, reduced)
+
+
+def induced(edges: Edges, data: Data, given: Any) -> tuple[Edges, Data]:
+    total = edges.size[0]
+    nodes = chosen("Graph.subgraph", "nodes", given, total, edges.sources)
+    numbers = edges.numbers(nodes.shape[0])
+    renamed = edges.filled(-1, total, numbers.dtype).scatter(nodes, numbers)
+    if wherry.in_dynamic_mode() and (again := renamed.index_select(nodes) != numbers).any():
+        raise ValueError(f"Graph.subgraph: nodes lists node {int(nodes[again][0])} twice")
+    ends = renamed.index_select(edges.sources), renamed.index_select(edges.targets)
+    inside = _C.nonzero(wherry.minimum(*ends) >= 0).flatten()
+    data = _data.of_nodes(data, total, lambda value: _data.rows(value, nodes))
+    return Edges(*ends, (nodes.shape[0],) * 2).picked(inside), _data.of_edges(data, inside)

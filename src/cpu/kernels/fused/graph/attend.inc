@@ -1,0 +1,331 @@
+/* The passes of attend.c: from batches of rows to the steps of the other two files. */
+#ifdef IS_REAL
+#include "cpu/kernels/vector.inc"
+
+#include "cpu/kernels/lanes.inc"
+#include "cpu/kernels/power.inc"
+
+/* Row index[k] of `base`, for each edge k of a piece. */
+typedef struct {
+    const T *base;
+    const int32_t *index;
+    bool far; /* its later rows are worth fetching */
+} FN(rows);
+
+/* A task's memory, and its present batch. */
+typedef struct {
+    plan *p;
+    int64_t first, count; /* the batch's entries */
+    const int32_t *targets, *sources, *entries;
+    FN(rows) queries, keys, values, pulls; /* of the present piece; the last are of `g` */
+
+    /* Each has `stride` elements for each head. `dots` becomes the scores' gradients, and `shares`
+     * the weights after dropout. */
+    int64_t stride;
+    T *scores, *sums, *kept, *dots, *shares;
+    int32_t *own, *numbers;
+
+    T *partial;                      /* LANES vectors for each head */
+    T *row, *extra;                  /* a row's two sums, and its share of the weight's gradient */
+    T *gathered, *shifted, *product; /* for a piece's edge features */
+    double *totals, *part;
+    int32_t in_turn[PIECE];
+} FN(work);
+
+WH_INLINE VEC FN(sloped)(VEC sign, VEC x, T slope)
+{
+    return FN(choose)(sign > 0, x, x * slope);
+}
+
+#include "cpu/kernels/fused/graph/attend_rows.inc"
+#include "cpu/kernels/fused/graph/attend_weights.inc"
+
+static FN(rows) FN(shifted_rows)(FN(work) * w, FN(rows) plain, const T *shift, T *to, int64_t count)
+{
+    const int64_t step = w->p->keys.step;
+    for (int64_t k = 0; k < count; k++) {
+        const T *from = plain.base + plain.index[k] * step;
+        if (plain.far)
+            fetch_bytes(plain.base + plain.index[k + AHEAD] * step, step * (int64_t)sizeof(T));
+        for (int64_t j = 0; j < step; j++)
+            to[k * step + j] = from[j] + shift[k * step + j];
+    }
+    return (FN(rows)){to, w->in_turn, false};
+}
+
+/* Makes the batch's edges [at, at + count) the present piece. */
+static void FN(load_piece)(FN(work) * w, int64_t at, int64_t count)
+{
+    const plan *p = w->p;
+    const bool far_targets = p->prefetch && p->pass == BY_SOURCE;
+    const bool far_sources = p->prefetch && p->pass != BY_SOURCE;
+    w->queries = (FN(rows)){p->query, w->targets + at, far_targets};
+    w->pulls = (FN(rows)){p->g, w->targets + at, far_targets};
+    w->keys = (FN(rows)){p->key, w->sources + at, far_sources};
+    w->values = (FN(rows)){p->value, w->sources + at, far_sources && p->value != p->key};
+    if (!p->features || count == 0)
+        return;
+    const int64_t step = p->keys.step;
+    for (int64_t k = 0; k < count; k++)
+        memcpy(w->gathered + k * p->depth, (const T *)p->features + w->entries[at + k] * p->depth,
+               (size_t)p->depth * sizeof(T));
+    const product shift = {{(char *)w->gathered, p->depth, 1},
+                           {p->feature_weight, step, 1},
+                           (char *)w->shifted,
+                           count,
+                           step,
+                           p->depth,
+                           step};
+    K(multiply_block)(&shift, p->dtype);
+    if (p->score == WH_SCORE_DOT)
+        w->values = FN(shifted_rows)(w, w->values, w->shifted, w->shifted + PIECE * step, count);
+    w->keys = FN(shifted_rows)(w, w->keys, w->shifted, w->shifted, count);
+}
+
+/* The gradient in edge k's shift, for one head. */
+WH_INLINE void FN(shift_gradient)(const FN(work) * w, int64_t at, int64_t k, int64_t h,
+                                  T *restrict to)
+{
+    const plan *p = w->p;
+    const int64_t step = p->keys.step, width = p->keys.width;
+    const T *query = w->queries.base + w->queries.index[k] * step + h * width;
+    const T pull = w->dots[h * w->stride + at + k];
+    if (p->score == WH_SCORE_DOT) {
+        const T *g = w->pulls.base + w->pulls.index[k] * step + h * width;
+        const T share = w->shares[h * w->stride + at + k];
+        for (int64_t j = 0; j < width; j++)
+            to[j] = pull * query[j] + share * g[j];
+    } else if (p->score == WH_SCORE_GATV2) {
+        const T *key = w->keys.base + k * step + h * width;
+        const T *weight = (const T *)p->weight + h * width;
+        const T low = pull * (T)p->slope;
+        for (int64_t j = 0; j < width; j++)
+            to[j] = (query[j] + key[j] > 0 ? pull : low) * weight[j];
+    } else {
+        *to = pull;
+    }
+}
+
+/* The present piece's gradients in its features, or its share of that in their weight. */
+static void FN(through_features)(FN(work) * w, int64_t at, int64_t count)
+{
+    const plan *p = w->p;
+    const int64_t step = p->keys.step, depth = p->depth;
+    T *shifts = w->shifted + 2 * (int64_t)PIECE * step;
+    for (int64_t k = 0; k < count; k++)
+        for (int64_t h = 0; h < p->heads; h++)
+            FN(shift_gradient)(w, at, k, h, shifts + k * step + h * p->keys.width);
+    const matrix by_edge = {(char *)shifts, step, 1};
+    if (p->features_out) {
+        const product g = {
+            by_edge, {p->feature_weight, 1, step}, (char *)w->product, count, depth, step, depth};
+        K(multiply_block)(&g, p->dtype);
+        for (int64_t k = 0; k < count; k++)
+            memcpy((T *)p->features_out + w->entries[at + k] * depth, w->product + k * depth,
+                   (size_t)depth * sizeof(T));
+        return;
+    }
+    const product g = {
+        {(char *)w->gathered, 1, depth}, by_edge, (char *)w->product, depth, step, count, step};
+    K(multiply_block)(&g, p->dtype);
+    for (int64_t i = 0; i < depth * step; i++)
+        w->part[step + i] += w->product[i];
+}
+
+WH_INLINE FN(rows) FN(from)(FN(rows) rows, int64_t k, bool far)
+{
+    return (FN(rows)){rows.base, rows.index + k, rows.far && far};
+}
+
+/* Sums `count` edges of one row into `w->row`. They start at `at` in the batch, and at `k` in the
+ * present piece. The value's sum follows the key's, after a vector's gap. */
+WH_INLINE void FN(sum_edges)(FN(work) * w, int64_t at, int64_t k, int64_t count)
+{
+    const plan *p = w->p;
+    if (p->pass != RESULT && p->score == WH_SCORE_ADDITIVE)
+        for (int64_t h = 0; h < p->heads; h++)
+            w->row[h] = FN(padded_sum)(w->dots + h * w->stride + at, count);
+    else if (p->pass != RESULT && p->score == WH_SCORE_DOT)
+        FN(weighted_sum)
+    (w, &p->keys, w->row, FN(from)(p->pass == BY_TARGET ? w->keys : w->queries, k, false),
+     w->dots + at, count);
+    else if (p->pass != RESULT) FN(sloped_sum)(w, FN(from)(w->queries, k, false),
+                                               FN(from)(w->keys, k, false), w->dots + at, count);
+    if (p->pass != BY_TARGET)
+        FN(weighted_sum)
+    (w, &p->values, w->row + p->keys.step + LANES,
+     FN(from)(p->pass == RESULT ? w->values : w->pulls, k, p->pass == RESULT), w->shares + at,
+     count);
+}
+
+WH_INLINE void FN(write_row)(const plan *p, T *out, int64_t node, const T *row, int64_t step)
+{
+    const int64_t bytes = step * (int64_t)sizeof(T);
+    if (bytes % LINE == 0 && p->rows->count * bytes > STREAMED_BYTES)
+        K(stream_out)((char *)(out + node * step), (const char *)row, bytes);
+    else
+        memcpy(out + node * step, row, (size_t)bytes);
+}
+
+WH_INLINE void FN(finish_row)(FN(work) * w, int64_t row)
+{
+    const plan *p = w->p;
+    const int64_t node = p->rows->targets ? p->rows->targets[row] : row;
+    T *restrict values = w->row + p->keys.step + LANES;
+    for (int64_t j = 0; p->bias && j < p->values.step; j++)
+        values[j] += ((const T *)p->bias)[j];
+    for (int64_t j = 0; p->pass == BY_SOURCE && p->shared && j < p->keys.step; j++)
+        w->row[j] += values[j];
+    if (p->key_out)
+        FN(write_row)(p, p->key_out, node, w->row, p->keys.step);
+    if (p->value_out)
+        FN(write_row)(p, p->value_out, node, values, p->values.step);
+}
+
+/* The pieces of a long row are added in double. */
+static void FN(sum_long_row)(FN(work) * w)
+{
+    const plan *p = w->p;
+    const int64_t length = p->keys.step + LANES + p->values.step;
+    memset(w->totals, 0, (size_t)length * sizeof(double));
+    for (int64_t at = 0; at < w->count; at += PIECE) {
+        const int64_t count = wh_min64(PIECE, w->count - at);
+        FN(load_piece)(w, at, count);
+        if (p->features && p->pass == BY_TARGET)
+            FN(through_features)(w, at, count);
+        FN(sum_edges)(w, at, 0, count);
+        for (int64_t j = 0; j < length; j++)
+            w->totals[j] += w->row[j];
+    }
+    for (int64_t j = 0; j < length; j++)
+        w->row[j] = (T)w->totals[j];
+}
+
+/* In a tour, the rows' own operands are as scattered as their neighbours'. */
+WH_INLINE void FN(fetch_own)(const plan *p, int64_t node)
+{
+    const int64_t key_bytes = p->keys.step * (int64_t)sizeof(T);
+    const int64_t bytes = p->values.step * (int64_t)sizeof(T);
+    fetch_bytes((const char *)(p->pass == BY_SOURCE ? p->key : p->query) + node * key_bytes,
+                key_bytes);
+    if (p->pass != RESULT)
+        fetch_bytes((const char *)(p->pass == BY_SOURCE ? p->value : p->g) + node * bytes, bytes);
+}
+
+static void FN(list_edges)(FN(work) * w, int64_t begin, int64_t end)
+{
+    const plan *p = w->p;
+    const wh_csr *r = p->rows;
+    for (int64_t row = begin; row < end; row++) {
+        const int32_t node = r->targets ? r->targets[row] : (int32_t)row;
+        if (r->targets)
+            FN(fetch_own)(p, r->targets[wh_min64(row + ROWS_AHEAD, r->count - 1)]);
+        for (int64_t k = r->starts[row] - w->first; k < r->starts[row + 1] - w->first; k += 16)
+            for (int i = 0; i < 16; i++)
+                w->own[k + i] = node;
+    }
+    const int32_t *others = (const int32_t *)r->cols + w->first;
+    w->targets = p->pass == BY_SOURCE ? others : w->own;
+    w->sources = p->pass == BY_SOURCE ? w->own : others;
+    w->entries = r->order ? (const int32_t *)r->order + w->first : w->numbers;
+    for (int64_t k = 0; !r->order && k < w->count; k++)
+        w->numbers[k] = (int32_t)(w->first + k);
+}
+
+static void FN(batch)(FN(work) * w, int64_t begin, int64_t end)
+{
+    const plan *p = w->p;
+    const int64_t *starts = p->rows->starts;
+    FN(list_edges)(w, begin, end);
+    for (int64_t at = 0; at == 0 || at < w->count; at += PIECE) {
+        const int64_t count = wh_min64(PIECE, w->count - at);
+        FN(load_piece)(w, at, count);
+        FN(score_piece)(w, at, count);
+    }
+    FN(weigh_batch)(w, begin, end);
+    if (w->count > PIECE) {
+        FN(sum_long_row)(w);
+        FN(finish_row)(w, begin);
+        return;
+    }
+    if (p->features && p->pass == BY_TARGET && w->count > 0)
+        FN(through_features)(w, 0, w->count);
+    for (int64_t row = begin; !p->features_out && row < end; row++) {
+        const int64_t at = starts[row] - w->first;
+        FN(sum_edges)(w, at, at, starts[row + 1] - starts[row]);
+        FN(finish_row)(w, row);
+    }
+}
+
+/* Takes `count` elements of `size` from one block, which is NULL while they are only counted. */
+static void *FN(carve)(char *block, int64_t *used, int64_t count, size_t size)
+{
+    const int64_t at = *used;
+    *used += wh_ceil_div(count * (int64_t)size, LINE) * LINE;
+    return block ? block + at : NULL;
+}
+
+static int64_t FN(furnish)(FN(work) * w, char *block)
+{
+    const plan *p = w->p;
+    const int64_t step = p->keys.step;
+    const int64_t length = step + p->values.step + 2 * LANES;
+    int64_t used = 0;
+#define CARVE(field, count) w->field = FN(carve)(block, &used, count, sizeof *w->field)
+    CARVE(scores, p->heads * w->stride);
+    CARVE(sums, p->score == WH_SCORE_ADDITIVE ? p->heads * w->stride : 0);
+    CARVE(kept, p->keep ? p->heads * w->stride : 0);
+    CARVE(dots, p->pass != RESULT ? p->heads * w->stride : 0);
+    CARVE(shares, p->heads * w->stride);
+    CARVE(own, w->stride + 16);
+    CARVE(numbers, w->stride);
+    CARVE(partial, p->heads * LANES * LANES);
+    CARVE(row, length);
+    CARVE(extra, step + LANES);
+    CARVE(totals, length);
+    CARVE(gathered, PIECE * p->depth);
+    CARVE(shifted, p->depth ? 3 * (int64_t)PIECE * step : 0);
+    CARVE(product, p->depth * wh_max64(PIECE, step));
+#undef CARVE
+    return used;
+}
+
+static void FN(visit)(FN(work) * w, int64_t begin, int64_t end)
+{
+    const int64_t *starts = w->p->rows->starts;
+    for (int64_t stop = 0; begin < end; begin = stop) {
+        w->first = starts[begin];
+        for (stop = begin + 1; stop < end && starts[stop + 1] - w->first <= PIECE;)
+            stop++;
+        w->count = starts[stop] - w->first;
+        FN(batch)(w, begin, stop);
+    }
+}
+
+static void FN(task)(void *args, int64_t begin, int64_t end)
+{
+    plan *p = args;
+    const wh_csr *r = p->rows;
+    const int64_t first = wh_csr_split(r, begin, p->units), last = wh_csr_split(r, end, p->units);
+    int64_t longest = PIECE;
+    for (int64_t row = first; row < last; row++)
+        longest = wh_max64(longest, r->starts[row + 1] - r->starts[row]);
+    FN(work) w = {.p = p, .stride = (longest / LANES + 3) * LANES};
+    for (int32_t k = 0; k < PIECE; k++)
+        w.in_turn[k] = k;
+    char *block = wh_alloc_zero(FN(furnish)(&w, NULL), 1);
+    if (!block) {
+        p->out_of_memory = true;
+        return;
+    }
+    FN(furnish)(&w, block);
+    for (int64_t part = begin; p->parts && part < end; part++) {
+        w.part = p->parts + part * (1 + p->depth) * p->keys.step;
+        FN(visit)(&w, wh_csr_split(r, part, p->units), wh_csr_split(r, part + 1, p->units));
+    }
+    if (!p->parts)
+        FN(visit)(&w, first, last);
+    wh_free(block);
+    end_streaming();
+}
+#endif
