@@ -5,6 +5,7 @@
 
 from .. import _pickling
 from . import nn
+from .nn import load_pyg_state
 from .batching import (
     batch,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "attention",
     "batch",
     "edge_softmax",
+    "load_pyg_state",
     "nn",
     "scatter",
 ]

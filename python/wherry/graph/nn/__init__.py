@@ -4,8 +4,56 @@
 """Layers of graph networks, with PyTorch Geometric's names, arguments and defaults."""
 
 from ... import _pickling
+from .appnp import (
+    APPNP,
+)
+from .gat_conv import (
+    GATConv,
+)
+from .gatv2_conv import (
+    GATv2Conv,
+)
+from .gcn_conv import (
+    GCNConv,
+)
+from .gin_conv import (
+    GINConv,
+)
+from .gine_conv import (
+    GINEConv,
+)
+from .lg_conv import (
+    LGConv,
+)
+from .pooling import (
+    global_add_pool,
+    global_max_pool,
+    global_mean_pool,
+)
+from .pyg_state import (
+    load_pyg_state,
+)
+from .sage_conv import (
+    SAGEConv,
+)
+from .transformer_conv import (
+    TransformerConv,
+)
 
 __all__ = [
+    "APPNP",
+    "GATConv",
+    "GATv2Conv",
+    "GCNConv",
+    "GINConv",
+    "GINEConv",
+    "LGConv",
+    "SAGEConv",
+    "TransformerConv",
+    "global_add_pool",
+    "global_max_pool",
+    "global_mean_pool",
+    "load_pyg_state",
 ]
 
 _pickling.publish(__name__)

@@ -1,0 +1,125 @@
+"""The graph attention layer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import wherry
+
+from ..._core.tensor import Tensor
+from ..._core.transfer import device_guard
+from ...nn import Linear
+from .._inputs import Features, GraphLike, edge_data
+from ._attention import GraphAttention
+from ._base import Channels, glorot
+
+
+class GATConv(GraphAttention):
+    """`sum_j(a_ij h_j) + b` in each head, where `h = x W` (Velickovic and others, 2018).
+
+    `a_ij` is the softmax, over the sources j of node i, of
+    `leaky_relu(att_src . h_j + att_dst . h_i + att_edge . (e_ji W_e))`.
+
+    Called as `layer(x, graph, edge_attr=None, size=None, return_attention_weights=None)`, with `x`
+    of [nodes, in_channels], dense or sparse, or a pair for the sources and the targets, and
+    `edge_attr` of [edges, edge_dim]. It returns [targets, heads * out_channels]; with the weights,
+    `(out, (edge_index, a))`, where the edges include the loops and `a` is [edges, heads].
+
+    Args:
+        in_channels: The width of `x`, or a pair; -1 takes it from the first call.
+        out_channels: The width of a head.
+        heads: Their number.
+        concat: If False, the result is the heads' mean, [targets, out_channels].
+        negative_slope: That of `leaky_relu`.
+        dropout: The probability of dropping an `a_ij` in training.
+        add_self_loops: Whether the graph's loops are replaced by one for each node.
+        edge_dim: The width of `edge_attr`, which is not read without it.
+        fill_value: The loops' features: a number, a row, or "mean", "sum", "max" or "min" of the
+            edges that enter the node.
+        bias: Whether there is a `b`.
+        residual: Whether a projection of the target's features is added.
+        **kwargs: `flow`.
+
+    Examples:
+        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 2, 0]])
+        >>> GATConv(4, 8, heads=2)(wherry.ones([3, 4]), graph).shape
+        [3, 16]
+    """
+
+    def __init__(
+        self,
+        in_channels: Channels,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        add_self_loops: bool = True,
+        edge_dim: int | None = None,
+        fill_value: float | Tensor | str = "mean",
+        bias: bool = True,
+        residual: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(in_channels, out_channels, heads, concat, dropout, edge_dim, **kwargs)
+        sources, targets = self._pair(in_channels)
+        paired = isinstance(in_channels, tuple | list)
+        self.lin = None if paired else self._linear(sources, self._width)
+        self.lin_src = self._linear(sources, self._width) if paired else None
+        self.lin_dst = self._linear(targets, self._width) if paired else None
+        self.att_src = self._parameter(1, heads, out_channels)
+        self.att_dst = self._parameter(1, heads, out_channels)
+        self.att_edge = None if edge_dim is None else self._parameter(1, heads, out_channels)
+        self._set_options(negative_slope, add_self_loops, fill_value, bias, residual)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Give the parameters new first values, drawn as PyG draws them."""
+        super().reset_parameters()
+        for vectors in (self.att_src, self.att_dst, self.att_edge):
+            glorot(vectors)
+
+    def _scores(self, linear: Linear, x: Tensor, h: Tensor | None, *vectors: Tensor) -> Tensor:
+        """Return [nodes, heads for each of `vectors`, 1], by one thin product with `x` or `h`.
+
+        A product with `h` adds a term to its gradient, which `x` is spared if it needs none.
+        """
+        weight = self._weight(linear, x)
+        with device_guard(weight):
+            own_head = wherry.eye(self.heads, dtype=weight.dtype).unsqueeze(1)
+        blocks = wherry.concat([each.unsqueeze(3) * own_head for each in vectors], 3).flatten(0, 2)
+        if h is None or weight.shape[0] <= self._width * (3 if x.stop_gradient else 1):
+            return (x @ (weight @ blocks)).unsqueeze(2)
+        return (h @ blocks).unsqueeze(2)
+
+    def forward(
+        self,
+        x: Features,
+        graph: GraphLike,
+        edge_attr: Tensor | None = None,
+        size: tuple[int, int] | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any:
+        sources, targets, graph = self._ends(x, graph, size)
+        sides: Any = [(self.lin or self.lin_src, self.att_src), (self.lin or self.lin_dst, self.att_dst)]
+        (sender, sender_att), (receiver, receiver_att) = sides[:: -1 if self._reversed else 1]
+        h, heads = self._project(sender, sources), self.heads
+        if targets is not None and sender is receiver and isinstance(x, Tensor):
+            both = self._scores(sender, sources, h, sender_att, receiver_att)
+            key, query = both[:, :heads], both[:, heads:]
+            query = query[: graph.size[1]] if graph.is_bipartite else query
+        else:
+            key = self._scores(sender, sources, h, sender_att)
+            if targets is None:
+                query = key.new_zeros([graph.size[1], heads, 1])
+            else:
+                query = self._scores(receiver, targets, None, receiver_att)
+        features = weight = None
+        if self.att_edge is None:  # PyG ignores the edges' features then
+            edge_data(self._name, graph, "edge_attr", edge_attr)
+        else:
+            features, weight = self._edge_features(graph, edge_attr)
+            weight = None if weight is None else (weight * self.att_edge).sum(2, keepdim=True)
+        rest = targets, features, return_attention_weights
+        operands = query, key, self._by_head(h)
+        return self._finish(operands, graph, "additive", *rest, attr_weight=weight)
