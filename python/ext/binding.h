@@ -63,7 +63,7 @@ typedef struct {
 /* The tables, each ended by an entry without a name. */
 extern const operation tensor_operations[], runtime_operations[], program_operations[],
     exchange_operations[], rank_operations[], device_operations[], file_operations[],
-    size_operations[], training_operations[], graph_operations[];
+    size_operations[], training_operations[], graph_operations[], sampling_operations[];
 extern const operation *const operation_tables[]; /* all of those, and then NULL */
 
 #define PROGRAM_CAPSULE "wherry.program"

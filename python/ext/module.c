@@ -10,17 +10,10 @@
 
 binding_state binding;
 
-const operation *const operation_tables[] = {tensor_operations,
-                                             runtime_operations,
-                                             exchange_operations,
-                                             program_operations,
-                                             size_operations,
-                                             file_operations,
-                                             rank_operations,
-                                             device_operations,
-                                             training_operations,
-                                             graph_operations,
-                                             NULL};
+const operation *const operation_tables[] = {
+    tensor_operations,   runtime_operations, exchange_operations, program_operations,
+    size_operations,     file_operations,    rank_operations,     device_operations,
+    training_operations, graph_operations,   sampling_operations, NULL};
 
 static PyObject *decode(const char *text)
 {

@@ -12,21 +12,41 @@ from .batching import (
 from .graph import (
     Graph,
 )
+from .inference import (
+    infer_layerwise,
+)
+from .loaders import (
+    LinkNeighborLoader,
+    NeighborLoader,
+    SampledGraph,
+)
 from .messages import (
     aggregate,
     attention,
     edge_softmax,
     scatter,
 )
+from .sampling import (
+    negative_sampling,
+    random_link_split,
+    random_walk,
+)
 
 __all__ = [
     "Graph",
+    "LinkNeighborLoader",
+    "NeighborLoader",
+    "SampledGraph",
     "aggregate",
     "attention",
     "batch",
     "edge_softmax",
+    "infer_layerwise",
     "load_pyg_state",
+    "negative_sampling",
     "nn",
+    "random_link_split",
+    "random_walk",
     "scatter",
 ]
 

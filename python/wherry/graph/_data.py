@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import _C
 from .._core.conversion import as_tensor_on_device_of
+from .._core.dtypes import NUMPY_DTYPES
 from .._core.tensor import Tensor
 from ._edges import Edges, differ, index_tensor
 
@@ -51,7 +53,9 @@ def rows(value: Any, index: Tensor) -> Tensor:
     """Return some rows of a tensor or of a mapped file."""
     if isinstance(value, Tensor):
         return value.index_select(index)
-    return as_tensor_on_device_of(index, value[index.numpy()])
+    if value.dtype in NUMPY_DTYPES:
+        return _C.mapped_rows(value, value.dtype, index)
+    return as_tensor_on_device_of(index, value[index.numpy()])  # as of another byte order
 
 
 def on_edges(data: Data, change: Callable[[str, Any], Tensor]) -> Data:

@@ -1,0 +1,182 @@
+"""Drawing a batch's nodes and edges, and gathering their data."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import UserDict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import Any, cast
+
+import wherry
+
+from .. import _C
+from .._core import modes
+from .._core.errors import WrongType
+from .._core.tensor import Tensor
+from . import _data
+from ._edges import Edges
+from .graph import Graph
+
+
+def whole_number(operation: str, name: str, value: Any, least: int) -> int:
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or not least <= number < 2**31:
+        raise ValueError(
+            f"{operation}: {name} must be a whole number from {least} to below 2^31, not {value!r}"
+        )
+    return number
+
+
+def ratio(operation: str, name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{operation}: {name} must be a number from 0, not {value!r}")
+    return float(value)
+
+
+def need_graph(operation: str, graph: Any, one_set: bool = True) -> None:
+    if not isinstance(graph, Graph):
+        raise WrongType(f"{operation}: graph must be a Graph, not a {type(graph).__name__}")
+    if one_set and graph.is_bipartite:
+        raise ValueError(
+            f"{operation}: the graph is bipartite, of size {graph.size}; number its sources and "
+            "targets as one set of nodes"
+        )
+
+
+class Later:
+    """A value of `LazyData` that is made when it is first read."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self.make = make
+
+
+class LazyData(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        if isinstance(value := self.data[name], Later):
+            value = self.data[name] = value.make()
+        return value
+
+
+class SampledEdges(Edges):
+    """Edges that are sorted by target, whose lists of ends are made only if they are read."""
+
+    def __init__(self, adjacency: Tensor, whole: bool) -> None:
+        """The `whole` batch also has the rows of the nodes that no edge enters."""
+        targets, sources = adjacency.shape
+        self.size = sources, sources if whole else targets
+        self.kind = "plain" if whole else "block"
+        self._adjacency, self._kept = adjacency, {}
+
+    def __reduce__(self) -> Any:
+        return Edges, (self.sources, self.targets, self.size, self.kind)
+
+    @cached_property
+    def _ends(self) -> Tensor:
+        with modes.eager():
+            return self._adjacency.indices()
+
+    @cached_property
+    def sources(self) -> Tensor:  # type: ignore[override]
+        with modes.eager():
+            return self._ends[1]
+
+    @cached_property
+    def targets(self) -> Tensor:  # type: ignore[override]
+        with modes.eager():
+            return self._ends[0]
+
+    @property
+    def count(self) -> int:
+        return self._adjacency.nnz()
+
+    def pattern(self, values: Tensor | None = None) -> Tensor:
+        if self.kind != "block":
+            return super().pattern(values)
+        return self._adjacency.with_values(self._adjacency.values() if values is None else values)
+
+
+class Sampler:
+    """The checked settings of a loader's draws."""
+
+    def __init__(
+        self,
+        operation: str,
+        graph: Graph,
+        num_neighbors: Sequence[int],
+        replace: bool = False,
+        weight_attr: str | None = None,
+        stream: int = 0,
+    ) -> None:
+        need_graph(operation, graph)
+        if isinstance(num_neighbors, str | dict) or not hasattr(num_neighbors, "__iter__"):
+            raise WrongType(
+                f"{operation}: num_neighbors must list a fan-out for each hop, not {num_neighbors!r}"
+            )
+        self.fanouts = [
+            whole_number(operation, f"num_neighbors[{hop}]", fanout, -1)
+            for hop, fanout in enumerate(num_neighbors)
+        ]
+        self.operation, self.graph, self.replace, self.stream = operation, graph, replace, stream
+        self.adjacency = graph._edges.structure()
+        self.weights = None if weight_attr is None else self._weights(weight_attr)
+
+    def _weights(self, name: str) -> Tensor:
+        """Return a copy of the weights, on which their sums are kept."""
+        edges, given = self.graph._edges, self.graph._data.get(name)
+        if not _data.has_rows(given, edges.count) or given.ndim != 1:
+            found = "nothing" if given is None else f"shape {list(getattr(given, 'shape', ()))}"
+            raise ValueError(
+                f"{self.operation}: weight_attr must name data of shape [{edges.count}], but the "
+                f"graph has {found} under {name!r}"
+            )
+        weights = _data.rows(given, edges.numbers(edges.count)).detach()
+        weights = weights.astype("float64" if weights.dtype == wherry.float64 else "float32")
+        if (bad := _C.nonzero(~((weights >= 0) & weights.isfinite()))).size:
+            at = int(bad[0, 0])
+            raise ValueError(
+                f"{self.operation}: {name}[{at}] is {float(weights[at])}, but a weight must be "
+                "finite and not negative"
+            )
+        return weights
+
+    def draw(
+        self, seeds: Tensor, excluded: Tensor | None = None
+    ) -> tuple[Tensor, Later, list[Tensor]]:
+        """Return the nodes, the edges' numbers, and the adjacency after each hop."""
+        adjacency, options = self.adjacency, (self.replace, self.weights, excluded, self.stream)
+        nodes, codes, *hops = _C.sample_hops(
+            self.operation, adjacency, seeds, self.fanouts, *options
+        )
+        return nodes, Later(lambda: _C.sampled_edges(adjacency, codes)), hops
+
+    def edge_data(self, numbers: Later) -> LazyData:
+        data = LazyData(e_id=numbers)
+        own = self.graph._data.items()
+        data.update({n: _data.rows(v, data["e_id"]) for n, v in own if _data.is_per_edge(n)})
+        return data
+
+    def sample(
+        self, seeds: Tensor, excluded: Tensor | None = None
+    ) -> tuple[Edges, _data.Data, list[Edges]]:
+        """Return a batch's edges and data, and its blocks' edges with the innermost first."""
+        nodes, numbers, hops = self.draw(seeds, excluded)
+        graph = self.graph
+        own = _data.of_nodes(graph._data, graph.num_nodes, lambda value: _data.rows(value, nodes))
+        data = LazyData({"n_id": nodes, **own})
+        data.update(self.edge_data(numbers).data)
+        known = [0, seeds.shape[0], *(hop.shape[1] for hop in hops)]
+        data["num_sampled_nodes"] = [b - a for a, b in pairwise(known)]
+        data["num_sampled_edges"] = [b - a for a, b in pairwise([0, *(h.nnz() for h in hops)])]
+        if hops:
+            edges: Edges = SampledEdges(hops[-1], whole=True)
+        else:
+            none = graph._edges.numbers(0)
+            edges = Edges(none, none, (known[1], known[1]))
+        return edges, cast(_data.Data, data), [SampledEdges(hop, whole=False) for hop in hops]
