@@ -1,5 +1,5 @@
 #include "cpu/cpu.h"
-#include "cpu/kernels/math/polynomial.h"
+#include "cpu/kernels/math/exponential.h"
 #include "tensor/scalars.h"
 
 #include <complex.h>
@@ -38,48 +38,40 @@ static double complex complex_log1p(double complex z)
 #define clog1p complex_log1p
 #define clog1pf complex_log1p
 
-WH_INLINE float from_bits(uint32_t bits)
+/* The tail takes the same routine, so a value's position does not change its result. */
+WH_INLINE bool in_groups(void (*routine)(vector_bits *), float *out, const float *x, int64_t count)
 {
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
-WH_INLINE uint32_t bits_of(float x)
-{
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-/* GELU's erfc, which is slow in glibc: exp(-z^2) t P(t), with t = 2 / (2 + z) and a fitted P. The
- * square is split so that its larger part is exact, and the power of 2 may be subnormal. */
-static bool float_erfc(void *out, const void *x, const void *y, const void *z, int64_t count)
-{
-    static const float terms[] = {0.510791356F,   0.687160946F,  0.558943333F,  0.145742166F,
-                                  -0.172033686F,  -0.102932253F, 0.0975040656F, 0.0462015019F,
-                                  -0.0682030127F, 0.0129315482F};
-    static const float powers[] = {1,        1,         1 / 2.F,   1 / 6.F,
-                                   1 / 24.F, 1 / 120.F, 1 / 720.F, 1 / 5040.F};
-    const float rounder = 0x1.8p23F;
-    (void)y, (void)z;
-    INDEPENDENT for (int64_t i = 0; i < count; i++)
-    {
-        float a = ((const float *)x)[i];
-        float size = fabsf(a) > 10.2F ? 10.2F : fabsf(a);
-        float high = from_bits(bits_of(size) & 0xfffff000);
-        float low = (size - high) * (size + high);
-        float shifted = rounder - size * size * (float)M_LOG2E;
-        float n = shifted - rounder;
-        float rest = (-high * high - n * 0.693359375F) + (n * 2.12194440e-4F - low);
-        float t = 2 / (2 + size);
-        float tail = t * polynomial(t - 0.5F, terms, WH_COUNT(terms)) *
-                     polynomial(rest, powers, WH_COUNT(powers));
-        tail =
-            tail * from_bits((bits_of(shifted) + 127 + 64) << 23) * (size < 10.2F ? 0x1p-64F : 0);
-        ((float *)out)[i] = a < 0 ? 2 - tail : tail;
+    const int64_t lanes = VECTOR_BYTES / sizeof(float);
+    vector_bits v[GROUP];
+    for (; count >= GROUP * lanes; count -= GROUP * lanes) {
+        IN_GROUP v[g] = load_bits(x + g * lanes);
+        routine(v);
+        IN_GROUP *(unaligned_bits *)(out + g * lanes) = v[g];
+        x += GROUP * lanes;
+        out += GROUP * lanes;
+    }
+    for (; count > 0; count -= lanes, x += lanes, out += lanes) {
+        IN_GROUP v[g] = load_part_bits(x, wh_min64(count, lanes));
+        routine(v);
+        if (count < lanes) {
+            store_part_bits(out, v[0], count);
+            break;
+        }
+        *(unaligned_bits *)out = v[0];
     }
     return false;
+}
+
+static bool float_exp(void *out, const void *x, const void *y, const void *z, int64_t count)
+{
+    (void)y, (void)z;
+    return in_groups(group_exp, out, x, count);
+}
+
+static bool float_erfc(void *out, const void *x, const void *y, const void *z, int64_t count)
+{
+    (void)y, (void)z;
+    return in_groups(group_erfc, out, x, count);
 }
 
 #define TEMPLATE "cpu/kernels/math/formulas.inc"
@@ -89,6 +81,7 @@ void K(load_vector_math)(void)
 {
     load_vectors_f32();
     load_vectors_f64();
+    table_f32[WH_F_exp] = float_exp;
     table_f32[WH_F_erfc] = float_erfc;
 }
 

@@ -14,7 +14,8 @@ enum {
     VALUES = WH_MAX_CPU_INPUTS + WH_MAX_CPU_STEPS,
     ARENA_BYTES = (VALUES + WH_MAX_CPU_INPUTS) * LEAST_BLOCK_BYTES,
     CACHE_BYTES = 30 << 10, /* what the blocks in use should fit */
-    STAGING_BYTES = 4 * BLOCK_BYTES
+    STAGING_BYTES = 4 * BLOCK_BYTES,
+    AHEAD = 4096 /* how many bytes before their use operands are prefetched */
 };
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     wh_converter *load; /* NULL for the compute dtype */
     int64_t period;     /* if it repeats within a block, after how many elements; or 0 */
     int block;
+    bool read_whole; /* by a step that is no order, which a strip of a number would not serve */
 } operand;
 
 typedef struct {
@@ -46,7 +48,7 @@ typedef struct {
     int64_t size, out_size;      /* of a compute element, and of one of the result */
     int64_t block_bytes, length; /* of a block */
     char *out;
-    bool streams, prefetches;
+    bool streams, prefetches, reads_much;
     atomic_bool fault;
     operand inputs[WH_MAX_CPU_INPUTS];
     step steps[WH_MAX_CPU_STEPS + 1];
@@ -78,6 +80,37 @@ WH_INLINE void spread_column(const wh_walk *w, int64_t begin, int64_t count, cha
     }
 }
 
+/* Reads rows that lie apart, as the halves of a gate do. The processor would not fetch across the
+ * gaps by itself. */
+static void read_rows(const wh_walk *w, int64_t begin, int64_t count, char *to)
+{
+    const int64_t pitch = w->strides[0] * w->size;
+    const int64_t run = w->shape[1] * w->size;
+    const int64_t ahead = run < AHEAD ? AHEAD / run * pitch : AHEAD;
+    const char *row = w->data + begin / w->shape[1] * pitch;
+    int64_t skipped = begin % w->shape[1] * w->size;
+    for (int64_t left = count * w->size; left > 0; row += pitch, skipped = 0) {
+        const char *from = row + skipped;
+        const int64_t bytes = wh_min64(left, run - skipped);
+        int64_t at = 0;
+        for (; at + LINE <= bytes; at += LINE) {
+            __builtin_prefetch(from + at + ahead);
+            memcpy(to + at, from + at, LINE);
+        }
+        if (at < bytes) {
+            __builtin_prefetch(from + bytes - 1 + ahead);
+            copy_bytes(to + at, from + at, bytes - at);
+        }
+        to += bytes;
+        left -= bytes;
+    }
+}
+
+static bool has_rows_apart(const wh_walk *w)
+{
+    return w->rank == 2 && w->strides[1] == 1 && w->strides[0] != 0;
+}
+
 static void read_strided(const wh_walk *w, int64_t begin, int64_t count, char *to)
 {
     const bool is_column = w->rank == 2 && w->strides[1] == 0;
@@ -85,6 +118,8 @@ static void read_strided(const wh_walk *w, int64_t begin, int64_t count, char *t
         spread_column(w, begin, count, to, 4);
     else if (is_column && w->size == 8)
         spread_column(w, begin, count, to, 8);
+    else if (has_rows_apart(w))
+        read_rows(w, begin, count, to);
     else
         wh_walk_read(w, begin, count, to);
 }
@@ -115,7 +150,6 @@ WH_INLINE void stream_lines(char *to, const char *from, int64_t first, int64_t e
 WH_INLINE void keep_memory_busy(const plan *p, const step *s, const step *last, int64_t at,
                                 const char *waiting)
 {
-    enum { AHEAD = 4096 };
     for (const stream *in = p->streamed; in != p->streamed + p->streamed_count; in++)
         for (int64_t byte = ((at + s->first) * in->size + LINE - 1) & -LINE,
                      end = (at + last->end) * in->size;
@@ -151,15 +185,21 @@ static void map_range(void *args, int64_t begin, int64_t end)
     _Alignas(LINE) char arena[ARENA_BYTES];
     _Alignas(LINE) char staging[STAGING_BYTES];
     _Alignas(LINE) char waiting[STAGING_BYTES];
-    char *values[VALUES] = {NULL};
+    char *values[VALUES];
     const int64_t length = p->length;
+    const bool all_strips = ((end - begin) * p->size | p->block_bytes) % STRIP_BYTES == 0;
 
+    /* Another core wrote the plan, so its lines are asked for together. */
+    fetch_far((const char *)p->inputs, p->input_count * (int64_t)sizeof(operand));
+    fetch_far((const char *)p->steps, p->step_count * (int64_t)sizeof(step));
+    fetch_far((const char *)p->orders, 2 * (int64_t)p->step_count * (int64_t)sizeof(order));
     /* What repeats is fetched once, for a block that may start anywhere in its period. */
     for (const operand *in = p->inputs; in != p->inputs + p->input_count; in++) {
         char *block = arena + in->block * p->block_bytes;
         if (in->period == 1 && begin < end) { /* converted before it is repeated */
             _Alignas(LINE) char number[LINE];
-            const int64_t count = wh_min64(length, end - begin);
+            const int64_t count = all_strips && !in->read_whole ? STRIP_BYTES / p->size
+                                                                : wh_min64(length, end - begin);
             const wh_walk row = {.data = fetch(in, 0, 1, number, staging),
                                  .size = p->size,
                                  .rank = 2,
@@ -215,10 +255,28 @@ static bool is_power_by_number(const wh_call *call, const int64_t *attr)
 
 static verb verb_of(const wh_call *call, const int64_t *attr)
 {
-    static const verb verbs[WH_FORMULA_COUNT] = {
-        [WH_F_add] = ADD,       [WH_F_subtract] = SUBTRACT, [WH_F_multiply] = MULTIPLY,
-        [WH_F_divide] = DIVIDE, [WH_F_neg] = NEGATE,        [WH_F_square] = SQUARE};
-    if (call->compute != WH_FLOAT32 || attr[1] != WH_FLOAT32)
+    static const verb verbs[WH_FORMULA_COUNT] = {[WH_F_neg] = NEGATE,
+                                                 [WH_F_square] = SQUARE,
+                                                 [WH_F_abs] = ABS,
+                                                 [WH_F_relu] = RELU,
+                                                 [WH_F_isnan] = NOT_A_NUMBER,
+                                                 [WH_F_exp] = EXP,
+                                                 [WH_F_erfc] = ERFC,
+                                                 [WH_F_add] = ADD,
+                                                 [WH_F_subtract] = SUBTRACT,
+                                                 [WH_F_multiply] = MULTIPLY,
+                                                 [WH_F_divide] = DIVIDE,
+                                                 [WH_F_less_than] = LESS,
+                                                 [WH_F_less_equal] = LESS_EQUAL,
+                                                 [WH_F_greater_than] = GREATER,
+                                                 [WH_F_greater_equal] = GREATER_EQUAL,
+                                                 [WH_F_equal] = EQUAL,
+                                                 [WH_F_logical_or] = OR,
+                                                 [WH_F_clip] = CLIP,
+                                                 [WH_F_limit] = CLIP,
+                                                 [WH_F_where] = WHERE,
+                                                 [WH_F_where_positive] = WHERE_POSITIVE};
+    if (call->compute != WH_FLOAT32)
         return NO_ORDER;
     if (!is_power_by_number(call, attr))
         return verbs[attr[0]];
@@ -236,7 +294,7 @@ static void add_step(plan *p, const wh_call *call, const int64_t *attr, bool las
     s->store = exact ? NULL : K(converter)(result, compute);
     s->reload = exact || last ? NULL : K(converter)(compute, result);
     s->formula = attr[0] == WH_F_cast && s->store ? NULL : K(formula)((wh_formula)attr[0], compute);
-    s->verb = verb_of(call, attr);
+    s->verb = exact ? verb_of(call, attr) : NO_ORDER;
     s->run = 0;
     if (is_power_by_number(call, attr))
         s->formula = K(power_by_number)(compute);
@@ -244,7 +302,26 @@ static void add_step(plan *p, const wh_call *call, const int64_t *attr, bool las
         s->operands[i] = (int)attr[2 + i];
 }
 
-/* Finds the runs of arithmetic steps, and writes their orders. */
+static address address_of(const plan *p, int value)
+{
+    return (address){value, value < p->input_count && p->inputs[value].period == 1 ? 0 : -1};
+}
+
+/* Whether a step takes the value in the accumulator as its second operand. */
+static bool is_mirrored(const step *s, int held)
+{
+    return mirrored(s->verb) && s->operands[0] != held && s->operands[1] == held;
+}
+
+/* Whether a step that follows the value in the accumulator also reads it from its block. */
+static bool reads_block(const step *s, int held)
+{
+    const int count = operands_of(s->verb);
+    return (count > 1 && s->operands[1] == held && !is_mirrored(s, held)) ||
+           (count > 2 && s->operands[2] == held);
+}
+
+/* Finds the runs of steps that have verbs, and writes their orders. */
 static void write_orders(plan *p, const int *last_reader)
 {
     order *o = p->orders;
@@ -253,17 +330,19 @@ static void write_orders(plan *p, const int *last_reader)
         step *s = &p->steps[i];
         bool goes_on = i + 1 < p->step_count && s[1].verb;
         s->orders = (int)(o - p->orders);
-        if (!s->verb || (!first && !goes_on))
+        if (!s->verb || (!first && !goes_on)) {
+            for (int j = 0; j < 3; j++)
+                if (s->operands[j] < p->input_count)
+                    p->inputs[s->operands[j]].read_whole = true;
             continue;
-        bool swapped =
-            first && s->verb < NEGATE && s->operands[0] != own - 1 && s->operands[1] == own - 1;
+        }
+        bool swapped = first && is_mirrored(s, own - 1);
         if (!first || s->operands[swapped] != own - 1)
-            *o++ = (order){LOAD, s->operands[0]};
-        verb v = s->verb + (swapped && (s->verb == SUBTRACT || s->verb == DIVIDE));
-        *o++ = (order){v, s->operands[s->verb < NEGATE && !swapped]};
-        if (!goes_on || last_reader[own] > i + 1 ||
-            (s[1].verb < NEGATE && s[1].operands[0] == s[1].operands[1]))
-            *o++ = (order){STORE, own};
+            *o++ = (order){.verb = LOAD, .x = address_of(p, s->operands[0])};
+        *o++ = (order){swapped ? mirrored(s->verb) : s->verb, address_of(p, s->operands[!swapped]),
+                       address_of(p, s->operands[2])};
+        if (!goes_on || last_reader[own] > i + 1 || reads_block(s + 1, own))
+            *o++ = (order){.verb = STORE, .x = address_of(p, own)};
         first = first ? first : s;
         first->run++;
         first = goes_on ? first : NULL;
@@ -299,6 +378,8 @@ static void add_input(plan *p, operand *in, const wh_tensor *x, const wh_call *c
     wh_walk_start(&in->walk, x, call->out[0]);
     in->load = x->dtype == call->compute ? NULL : K(converter)(call->compute, x->dtype);
     in->period = wh_walk_is_uniform(w) ? 1 : w->rank == 2 && w->strides[0] == 0 ? w->shape[1] : 0;
+    in->read_whole = false;
+    p->reads_much |= wh_walk_is_contiguous(w) || has_rows_apart(w);
     if (wh_walk_is_contiguous(w))
         p->streamed[p->streamed_count++] = (stream){w->data, w->size};
     p->streams &= w->data != p->out;
@@ -330,11 +411,22 @@ static void choose_blocks(plan *p, int64_t count)
     }
 }
 
-wh_status K(map)(const wh_call *call)
+/* Whether the call is one small step on operands that it can use where they lie. A plan would take
+ * longer than such a step. */
+static bool needs_no_plan(const wh_call *call, int64_t count)
+{
+    bool plain = call->variant != WH_F_NONE && call->variant != WH_F_pow && count <= WH_GRAIN / 4 &&
+                 call->out[0]->dtype == call->compute;
+    for (int i = 0; plain && i < call->in_count; i++) {
+        const wh_tensor *x = call->in[i];
+        plain = x->dtype == call->compute && wh_elements(x) == count && wh_is_contiguous(x);
+    }
+    return plain;
+}
+
+__attribute__((noinline)) static wh_status map_by_plan(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
-    if (call->variant == WH_F_cast && call->in[0]->dtype == out->dtype)
-        return wh_data(call->in[0]) == wh_data(out) ? WH_OK : K(copy)(call);
     plan p;
     p.input_count = call->in_count;
     p.step_count = p.streamed_count = 0;
@@ -345,13 +437,12 @@ wh_status K(map)(const wh_call *call)
     /* A block of a streamed result must be whole lines. */
     p.streams = wh_elements(out) * p.out_size > STREAMED_BYTES && (uintptr_t)p.out % LINE == 0 &&
                 p.size <= 4 * p.out_size;
-    p.prefetches = false;
+    p.prefetches = p.reads_much = false;
     atomic_init(&p.fault, false);
     for (int i = 0; i < call->in_count; i++)
         add_input(&p, &p.inputs[i], call->in[i], call);
     /* With nothing large to read, the cache has more room for the result. */
-    p.streams &=
-        p.streamed_count > 0 || wh_elements(out) * p.out_size > 4 * (int64_t)STREAMED_BYTES;
+    p.streams &= p.reads_much || wh_elements(out) * p.out_size > 4 * (int64_t)STREAMED_BYTES;
     if (!p.streams)
         p.streamed[p.streamed_count++] = (stream){p.out, p.out_size};
     if (call->variant != WH_F_NONE)
@@ -366,4 +457,20 @@ wh_status K(map)(const wh_call *call)
     bool costly = flags_of[call->variant] & WH_COSTLY || p.step_count > 4;
     wh_parallel_for(wh_elements(out), costly ? WH_GRAIN / 4 : WH_GRAIN, map_range, &p);
     return p.fault ? wh_fail_division() : WH_OK;
+}
+
+wh_status K(map)(const wh_call *call)
+{
+    const wh_tensor *out = call->out[0];
+    wh_tensor *const *in = call->in;
+    if (call->variant == WH_F_cast && in[0]->dtype == out->dtype)
+        return wh_data(in[0]) == wh_data(out) ? WH_OK : K(copy)(call);
+    const int64_t count = wh_elements(out);
+    if (!needs_no_plan(call, count))
+        return map_by_plan(call);
+    wh_block_formula *formula = K(formula)((wh_formula)call->variant, call->compute);
+    return formula(wh_data(out), wh_data(in[0]), wh_data(in[call->in_count > 1]),
+                   wh_data(in[call->in_count - 1]), count)
+               ? wh_fail_division()
+               : WH_OK;
 }
