@@ -51,6 +51,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
       spmv
       streaming
       table
+      top_items
   )
   list(JOIN hot "|" hot)
   set(hot_sources ${kernel_sources})

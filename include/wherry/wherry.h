@@ -13,6 +13,7 @@
 #include "loss.h"
 #include "nn.h"
 #include "program.h"
+#include "recommend.h"
 #include "sequence.h"
 #include "shape.h"
 #include "sparse.h"

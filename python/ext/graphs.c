@@ -23,6 +23,20 @@ static PyObject *attention(const argument *a)
     return tensors_result(results[0] ? WH_OK : wh_failure(), 1, results);
 }
 
+static PyObject *embedding_bag(const argument *a)
+{
+    wh_embedding_bag_options options = {
+        (wh_scatter_mode)INT(2), TENSOR(3), TENSOR(4), INT(5), INT(6), INT(7)};
+    return tensor_result(wh_embedding_bag(TENSOR(0), TENSOR(1), &options));
+}
+
+static PyObject *top_k_items(const argument *a)
+{
+    wh_tensor *results[2] = {NULL};
+    return tensors_result(wh_top_k_items(TENSOR(0), TENSOR(1), INT(2), TENSOR(3), results), 2,
+                          results);
+}
+
 /* Equal stamps mean equal elements or, of sparse tensors, one pattern. None is for a tensor whose
  * writes cannot be followed. */
 static PyObject *stamp(const wh_tensor *x)
@@ -44,6 +58,8 @@ static PyObject *stamp(const wh_tensor *x)
 #define OPERATIONS(X) \
     X(aggregate, "adjacency:t x:t weight:o root:o root_weight:o bias:o relu:b -> Tensor", aggregate(a)) \
     X(edge_softmax, "adjacency:t scores:t", tensor_result(wh_edge_softmax(TENSOR(0), TENSOR(1)))) \
+    X(embedding_bag, "input:t weight:t mode:i offsets:o per_sample_weights:o padding_idx:i include_last_offset:b sparse:b -> Tensor", embedding_bag(a)) \
+    X(top_k_items, "users:t items:t k:i exclude:o -> list[Tensor]", top_k_items(a)) \
     X(graph_attention, "adjacency:t query:t key:t value:t score:i weight:o edge_attr:o attr_weight:o bias:o negative_slope:f dropout:f return_weights:b -> list[Tensor]", attention(a)) \
     X(scatter_rows, "src:t index:t reduce:i dim_size:v", tensor_result(wh_scatter_rows(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
     X(stamp, "x:t -> object", stamp(TENSOR(0)))

@@ -1,32 +1,45 @@
-"""Measures of a classifier, gathered over batches. They take tensors or NumPy arrays."""
+"""Measures of a classifier, gathered over batches, and of rankings. They take tensors or arrays."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _pickling
-from ._core import modes
 from ._core.dtypes import DataType
 from ._core.errors import FailedCheck
-from ._core.places import HOST
 from ._core.tensor import Tensor
-from ._core.transfer import DeviceGuard
 from ._core.types import TensorLike
 from ._ops.creation import assign, ones_like, to_tensor
+from .graph.metrics import (
+    _on_host,
+    hit_rate_at_k,
+    hits_at_k,
+    mean_reciprocal_rank,
+    mrr_at_k,
+    ndcg_at_k,
+    precision_at_k,
+    recall_at_k,
+)
 
-__all__ = ["Accuracy", "Auc", "Metric", "Precision", "Recall", "accuracy"]
-
-
-@contextmanager
-def _on_host() -> Iterator[None]:
-    """Totals are kept in 64 bits, which a device may lack, and never join a program."""
-    with modes.eager(), DeviceGuard(HOST):
-        yield
+__all__ = [
+    "Accuracy",
+    "Auc",
+    "Metric",
+    "Precision",
+    "Recall",
+    "accuracy",
+    "hit_rate_at_k",
+    "hits_at_k",
+    "mean_reciprocal_rank",
+    "mrr_at_k",
+    "ndcg_at_k",
+    "precision_at_k",
+    "recall_at_k",
+]
 
 
 def _dense(data: TensorLike) -> Tensor:

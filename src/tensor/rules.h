@@ -10,6 +10,7 @@
     X(sgd, 0, false)                                                                               \
     X(momentum, 1, false) /* settings: momentum, rescale_grad, use_nesterov */                     \
     X(adagrad, 1, false)  /* epsilon */                                                            \
+    X(rowwise, 1, false)  /* epsilon; its state has one element for each row */                    \
     X(rmsprop, 3, false)  /* rho, epsilon, momentum, centered */                                   \
     X(adadelta, 2, false) /* rho, epsilon */                                                       \
     X(adamax, 2, true)    /* beta1, beta2, epsilon */                                              \

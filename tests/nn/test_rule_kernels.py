@@ -17,6 +17,8 @@ RULES = {
     "Momentum": (optimizer.Momentum, {"weight_decay": 0.1, **LAZY}),
     "Nesterov": (optimizer.Momentum, {"use_nesterov": True, "rescale_grad": 0.5, **LAZY}),
     "Adagrad": (optimizer.Adagrad, {}),
+    "row-wise": (optimizer.RowWiseAdagrad, {"initial_accumulator_value": 0.1}),
+    "row-wise, decayed": (optimizer.RowWiseAdagrad, {"weight_decay": 0.1, **LAZY}),
     "RMSProp": (optimizer.RMSProp, LAZY),
     "centered": (optimizer.RMSProp, {"centered": True, "momentum": 0.5, **LAZY}),
     "Adadelta": (optimizer.Adadelta, LAZY),

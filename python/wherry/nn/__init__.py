@@ -46,6 +46,9 @@ from .layer.activation import (
 from .layer.attention import (
     MultiHeadAttention,
 )
+from .layer.bags import (
+    EmbeddingBag,
+)
 from .layer.base import (
     Layer,
 )
@@ -230,6 +233,7 @@ __all__ = [
     "Dropout3D",
     "ELU",
     "Embedding",
+    "EmbeddingBag",
     "FeatureAlphaDropout",
     "Flatten",
     "GELU",

@@ -2,7 +2,7 @@
 
 from .. import _pickling
 from . import lr
-from ._adaptive import Adadelta, Adagrad, Adamax, Lamb, RMSProp
+from ._adaptive import Adadelta, Adagrad, Adamax, Lamb, RMSProp, RowWiseAdagrad
 from ._base import Optimizer
 from ._rules import SGD, Adam, AdamW, Momentum
 
@@ -17,6 +17,7 @@ __all__ = [
     "Momentum",
     "Optimizer",
     "RMSProp",
+    "RowWiseAdagrad",
     "lr",
 ]
 

@@ -76,6 +76,40 @@ class Adagrad(Optimizer):
         return "adagrad", options["epsilon"]
 
 
+class RowWiseAdagrad(Adagrad):
+    """Adagrad with one accumulator for each row, as FBGEMM and TorchRec have for large tables.
+
+    A step adds the mean of a row's squared gradient to its `moment`, and subtracts
+    `learning_rate * grad / (sqrt(moment) + epsilon)` from the row. Rows lie along the first axis,
+    so on a vector this is Adagrad, whose arguments it takes.
+
+    Examples:
+        >>> table = wherry.nn.Parameter([[0.0, 0.0], [0.0, 0.0]])
+        >>> rule = RowWiseAdagrad(5.0, 0.0, [table])
+        >>> table.backward(wherry.to_tensor([[1.0, 7.0], [2.0, 2.0]]))
+        >>> rule.step()
+        >>> table.tolist(), rule.state_dict()["0.moment"].tolist()
+        ([[-1.0, -7.0], [-5.0, -5.0]], [25.0, 4.0])
+    """
+
+    def init_state(self, value: Tensor, options: Options) -> State:
+        return super().init_state(
+            value.sum(list(range(1, value.ndim))) if value.ndim > 1 else value, options
+        )
+
+    def update(
+        self, value: Tensor, grad: Tensor, state: State, rate: Tensor, options: Options
+    ) -> Tensor:
+        if not (axes := list(range(1, grad.ndim))):
+            return super().update(value, grad, state, rate, options)
+        state["moment"] = state["moment"] + grad.square().mean(axes)
+        scales = rate / (state["moment"].sqrt() + float(options["epsilon"]))
+        return value - scales.unsqueeze(axes) * grad
+
+    def _kernel_rule(self, options: Options) -> Rule | None:
+        return "rowwise", options["epsilon"]
+
+
 class RMSProp(Optimizer):
     """Divides by the root of a moving mean of squared gradients; if `centered`, of their variance.
 

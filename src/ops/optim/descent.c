@@ -27,6 +27,14 @@ static bool is_plain(const wh_tensor *x, const wh_tensor *grad)
            wh_is_contiguous(x) && !wh_storages_overlap(x->storage, wh_tracked(grad)->storage);
 }
 
+static bool is_state_of(const wh_tensor *x, const wh_tensor *values, int rule)
+{
+    if (rule == WH_RULE_rowwise)
+        return x->dtype == values->dtype && !wh_needs_master(values) && x->rank == 1 &&
+               values->rank > 0 && x->shape[0] == values->shape[0];
+    return x->dtype == wh_compute_dtype(values->dtype) && wh_same_shape(x, values);
+}
+
 static bool accepts(const wh_rule_step *s, int rule)
 {
     const wh_tensor *values = wh_tracked(s->parameter);
@@ -39,9 +47,8 @@ static bool accepts(const wh_rule_step *s, int rule)
     for (int i = 0; fits && i < s->state_count; i++) {
         const wh_tensor *x = s->state[i];
         fits = is_plain(x, s->grad) &&
-               (i < rules[rule].tensors
-                    ? x->dtype == wh_compute_dtype(values->dtype) && wh_same_shape(x, values)
-                    : x->dtype == WH_INT64 && x->rank == 0);
+               (i < rules[rule].tensors ? is_state_of(x, values, rule)
+                                        : x->dtype == WH_INT64 && x->rank == 0);
     }
     return fits;
 }

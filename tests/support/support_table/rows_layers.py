@@ -121,6 +121,8 @@ class Cube(wherry.autograd.PyLayer):
         return grad * (x * x).conj() * 3
 
 
+FLOATING_TABLE = dict.fromkeys(["integer", "complex"], "A bag's table is floating, as in PyTorch.")
+
 ROWS = [
     Row("`relu6`", [varied(3, 4, between=(-4, 8))], F.relu6, lambda x: x.clip(0, 6), gaps=NO_ORDER),
     Row(
@@ -179,6 +181,34 @@ ROWS = [
         lambda words, table: F.embedding(words, table, 0),
         lambda words, table: table[words] * (words != 0)[..., None],
         DENSE,
+    ),
+    Row(
+        "`embedding_bag`",
+        [given([3, 0, 1, 3, 2]), dense(4, 2), given([0, 4, 5]), dense(5)],
+        lambda ids, table, starts, w: F.embedding_bag(
+            ids, table, starts, mode="sum", per_sample_weights=w, padding_idx=0
+        ),
+        lambda ids, table, _, w: (
+            np.array([[1, 0, 1, 1, 0], [0, 0, 0, 0, 1], [0] * 5]) @ (table[ids] * w[:, None])
+        ),
+        DENSE,
+        FLOATING_TABLE,
+    ),
+    Row(
+        "`embedding_bag`, mean",
+        [given([[3, 0, 3], [1, 2, 0]]), dense(4, 2)],
+        F.embedding_bag,
+        lambda ids, table: table[ids].mean(1),
+        DENSE,
+        FLOATING_TABLE,
+    ),
+    Row(
+        "`embedding_bag`, max",
+        [given([[3, 0, 3], [1, 2, 0]]), dense(4, 2)],
+        lambda ids, table: F.embedding_bag(ids, table, mode="max"),
+        lambda ids, table: table[ids].max(1),
+        DENSE,
+        FLOATING_TABLE,
     ),
     Row(
         "`cross_entropy`",

@@ -46,6 +46,9 @@ from .activation import (
 from .attention import (
     scaled_dot_product_attention,
 )
+from .bags import (
+    embedding_bag,
+)
 from .common import (
     alpha_dropout,
     dropout,
@@ -165,6 +168,7 @@ __all__ = [
     "elu",
     "elu_",
     "embedding",
+    "embedding_bag",
     "feature_alpha_dropout",
     "gaussian_nll_loss",
     "gelu",

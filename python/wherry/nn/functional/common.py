@@ -114,14 +114,36 @@ def feature_alpha_dropout(
     return _alpha_dropout(x, p, training, True)
 
 
-def _padding_row(padding_idx: int | None, rows: int) -> int:
+def _padding_row(padding_idx: int | None, rows: int, operation: str = "embedding") -> int:
     if padding_idx is None:
         return -1
     if rows < 0 and padding_idx < 0:
-        raise ValueError(f"embedding: padding_idx {padding_idx} needs a known number of rows")
+        raise ValueError(f"{operation}: padding_idx {padding_idx} needs a known number of rows")
     if rows >= 0 and not -rows <= padding_idx < rows:
-        raise ValueError(f"embedding: padding_idx {padding_idx} is not one of {rows} rows")
+        raise ValueError(f"{operation}: padding_idx {padding_idx} is not one of {rows} rows")
     return padding_idx + rows if padding_idx < 0 else padding_idx
+
+
+def _limit_norms(operation: str, x: Tensor, weight: Tensor, most: float, norm_type: float) -> None:
+    if not most > 0:
+        raise ValueError(f"{operation}: max_norm must be positive, not {most}")
+    with no_grad():
+        read = x.unique()
+        rows = _C.embedding(read, weight, -1, False)
+        weight[read] = rows * (most / rows.norm(norm_type, 1, keepdim=True).clip(most))
+
+
+def _rows_by_frequency(
+    x: Tensor, weight: Tensor, padding: int, sparse: bool
+) -> tuple[Tensor, Tensor]:
+    """Return the rows that `x` names, and its ids among them.
+
+    Each row's gradient is summed first, and then divided once by the times that it is named.
+    """
+    read, _, inverse, repeats = _C.unique(_C.flatten(x, 0, -1), 0)
+    rows = widened(_C.embedding(read, weight, padding, sparse))
+    rows = rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
+    return rows, inverse.reshape(x.shape)
 
 
 @aliased
@@ -142,17 +164,8 @@ def embedding(
     """
     padding = _padding_row(padding_idx, [*_C.shape(weight), 0][0])
     if max_norm:
-        if not max_norm > 0:
-            raise ValueError(f"embedding: max_norm must be positive, not {max_norm}")
-        with no_grad():
-            read = x.unique()
-            rows = _C.embedding(read, weight, -1, False)
-            norms = rows.norm(norm_type, 1, keepdim=True)
-            weight[read] = rows * (max_norm / norms.clip(max_norm))
+        _limit_norms("embedding", x, weight, max_norm, norm_type)
     if not scale_grad_by_freq:
         return _C.embedding(x, weight, padding, sparse)
-    # Each row's gradient is summed first, and then divided once.
-    read, _, inverse, repeats = _C.unique(_C.flatten(x, 0, -1), 0)
-    rows = widened(_C.embedding(read, weight, padding, sparse))
-    rows = rows.detach() + (rows - rows.detach()) / repeats.unsqueeze(-1).astype(rows.dtype)
-    return _C.embedding(inverse.reshape(x.shape), rows, -1, False).astype(weight.dtype)
+    rows, ids = _rows_by_frequency(x, weight, padding, sparse)
+    return _C.embedding(ids, rows, -1, False).astype(weight.dtype)

@@ -8,7 +8,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { PIECE = 512, PARTS = 64 };
+enum { PIECE = 512, PARTS = 64, ROWS_AHEAD = 8 };
 
 typedef struct {
     wh_tensor *const *in;
@@ -22,6 +22,15 @@ typedef struct {
     int64_t part;
     double squares[PARTS][2];
 } plan;
+
+/* Fetches the start of the row that comes ROWS_AHEAD after the `i`-th, from `data`. */
+WH_INLINE void fetch_later(const wh_tensor *rows, int64_t i, const char *data, int64_t row_bytes)
+{
+    i = wh_min64(i + ROWS_AHEAD, rows->shape[0] - 1);
+    data += wh_index_at(wh_data(rows), rows->dtype == WH_INT64, i) * row_bytes;
+    for (int64_t line = 0; line < wh_min64(row_bytes, PIECE); line += 64)
+        __builtin_prefetch(data + line, 1);
+}
 
 #define TEMPLATE "cpu/kernels/fused/layers/descend.c"
 #include "cpu/kernels/each_dtype.inc"
@@ -49,6 +58,12 @@ wh_status K(descend)(const wh_call *call)
     if (wh_is_index_dtype(call->in[WH_DESCENT_ROWS]->dtype))
         p.width = wh_extent(values, 1, values->rank);
     const int64_t count = wh_elements(call->in[WH_DESCENT_GRAD]);
+    if (p.how.rule == WH_RULE_rowwise) {
+        const int64_t width = wh_extent(values, 1, values->rank);
+        wh_parallel_for(count / width, wh_grain(2 * width + 16),
+                        compute == WH_FLOAT32 ? rowwise_f32 : rowwise_f64, &p);
+        return WH_OK;
+    }
     wh_task *task = compute == WH_FLOAT32 ? parts_f32 : parts_f64;
     p.part = PIECE * wh_max64(wh_ceil_div(count, (int64_t)PARTS * PIECE), WH_GRAIN / 2 / PIECE);
     if (p.how.rule == WH_RULE_lamb) {
@@ -205,6 +220,44 @@ static void FN(narrow_piece)(plan *p, int64_t from, int64_t at, int64_t n)
     p->narrow(stored, precise ? precise : values, n);
 }
 
+/* Row-wise Adagrad, on some of the gradient's rows. */
+static void FN(rowwise)(void *args, int64_t begin, int64_t end)
+{
+    const plan *p = args;
+    const wh_tensor *rows = p->in[WH_DESCENT_ROWS];
+    const wh_tensor *table = p->in[WH_DESCENT_VALUES];
+    const int64_t width = wh_extent(table, 1, table->rank);
+    const T decay = (T)p->how.decay;
+    const T *grad = (const T *)wh_data(p->in[WH_DESCENT_GRAD]) + begin * width;
+    T *const all = wh_data(table);
+    T *const moments = (T *)p->state[0];
+    for (int64_t i = begin; i < end; i++, grad += width) {
+        const int64_t row = p->width ? wh_index_at(wh_data(rows), rows->dtype == WH_INT64, i) : i;
+        T *values = all + row * width;
+        if (p->width) {
+            fetch_later(rows, i, (const char *)all, width * (int64_t)sizeof(T));
+            fetch_later(rows, i, p->state[0], sizeof(T));
+        }
+        double squares = 0;
+        for (int64_t k = 0; k < width;) {
+            VEC sum = {0};
+            for (const int64_t stop = wh_min64(k + PIECE, width); k < stop; k += LANES) {
+                VEC g = FN(load_part)(grad + k, wh_min64(stop - k, LANES));
+                if (decay != 0)
+                    g += decay * FN(load_part)(values + k, wh_min64(stop - k, LANES));
+                sum += g * g;
+            }
+            squares += FN(total)(sum);
+        }
+        moments[row] += (T)(squares / (double)width);
+        const T rate = (T)p->how.rate / (M(sqrt)(moments[row]) + (T)p->how.settings[0]);
+        INDEPENDENT for (int64_t k = 0; k < width; k++)
+        {
+            values[k] -= rate * (decay != 0 ? grad[k] + decay * values[k] : grad[k]);
+        }
+    }
+}
+
 static void FN(parts)(void *args, int64_t begin, int64_t end)
 {
     plan *p = args;
@@ -216,6 +269,11 @@ static void FN(parts)(void *args, int64_t begin, int64_t end)
             at = wh_index_at(wh_data(rows), rows->dtype == WH_INT64, from / p->width) * p->width +
                  from % p->width;
             n = wh_min64(n, p->width - from % p->width);
+            const wh_tensor *table = p->in[WH_DESCENT_VALUES];
+            fetch_later(rows, from / p->width, wh_data(table),
+                        p->width * (int64_t)wh_dtype_size(table->dtype));
+            for (int i = 0; i < 3 && p->state[i]; i++)
+                fetch_later(rows, from / p->width, p->state[i], p->width * (int64_t)sizeof(T));
         }
         n = wh_min64(n, end - from);
         if (p->widen && sizeof(T) == sizeof(float))

@@ -1,0 +1,111 @@
+"""Bags of embeddings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core import modes
+from ..._core.dtypes import DTypeLike
+from ..._core.parameter import AttrLike, Parameter
+from ..._core.tensor import Tensor
+from ...autograd import no_grad
+from .. import functional, initializer
+from ..functional.bags import _mode_number
+from ..functional.common import _padding_row
+from .base import Layer
+
+
+class EmbeddingBag(Layer):
+    """A table of vectors that gives the sum, mean or maximum of each bag of ids.
+
+    The arguments are PyTorch's, and `functional.embedding_bag` explains them. `weight` is
+    [num_embeddings, embedding_dim]. It starts as `_weight`, or else standard normal with zeros for
+    `padding_idx`.
+
+    Examples:
+        >>> bag = EmbeddingBag(1000, 8, mode="sum", sparse=True)
+        >>> bag(wherry.to_tensor([7, 3, 7]), wherry.to_tensor([0, 2])).sum().backward()
+        >>> bag.weight.grad.indices().tolist()
+        [[3, 7]]
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: str | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        weight_attr: AttrLike = None,
+    ) -> None:
+        super().__init__(dtype=dtype)
+        if num_embeddings < 1 or embedding_dim < 1:
+            raise ValueError(
+                f"EmbeddingBag: num_embeddings ({num_embeddings}) and embedding_dim "
+                f"({embedding_dim}) must be positive"
+            )
+        _mode_number("EmbeddingBag", mode)
+        padding = _padding_row(padding_idx, num_embeddings, "EmbeddingBag")
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.mode, self.sparse = scale_grad_by_freq, mode, sparse
+        self.include_last_offset = include_last_offset
+        self.padding_idx = None if padding < 0 else padding
+        shape = [num_embeddings, embedding_dim]
+        if _weight is None:
+            normal = initializer.Normal()
+            self.weight = self.create_parameter(shape, weight_attr, default_initializer=normal)
+            if padding >= 0:
+                with modes.starting_up(), no_grad():
+                    self.weight[padding] = 0
+        elif _weight.shape == shape:
+            self.weight = _weight if isinstance(_weight, Parameter) else Parameter(_weight)
+        else:
+            raise ValueError(f"EmbeddingBag: _weight must have shape {shape}, not {_weight.shape}")
+        if device is not None:
+            self.to(device)
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, **options: Any
+    ) -> EmbeddingBag:
+        """Return a layer with that table, which trains unless `freeze`. See the constructor."""
+        if embeddings.ndim != 2:
+            raise ValueError(
+                f"EmbeddingBag: embeddings must be 2-D, but has shape {embeddings.shape}"
+            )
+        layer = cls(embeddings.shape[0], embeddings.shape[1], _weight=embeddings, **options)
+        layer.weight.stop_gradient = freeze
+        return layer
+
+    def forward(
+        self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
+    ) -> Tensor:
+        return functional.embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            self.max_norm,
+            self.norm_type,
+            self.scale_grad_by_freq,
+            self.mode,
+            self.sparse,
+            per_sample_weights,
+            self.include_last_offset,
+            self.padding_idx,
+        )
+
+    def extra_repr(self) -> str:
+        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
+        return (
+            f"{self.num_embeddings}, {self.embedding_dim}, mode={self.mode!r}{padding}, "
+            f"sparse={self.sparse}"
+        )
