@@ -63,13 +63,16 @@ def test_lightgcn_beats_the_most_popular(shared):
 def test_lightgcn_holds_entries_out_and_scores_only_unseen_items():
     lightgcn = example("lightgcn")
     wherry.seed(0)
-    seen, held = map(array, lightgcn.split(sparse_tensor(np.full((20, 50), 3), "coo", "float32")))
-    assert_array_equal(seen + held, 1)
+    parts = lightgcn.split(sparse_tensor(np.full((20, 50), 3), "coo", "float32"))
+    seen, held = (array(graph.adjacency()) for graph in parts)
+    assert_array_equal(seen + held, np.ones((50, 20)))
     assert 150 < held.sum() < 250
 
-    seen, held = [[1, 0, 0, 0], [0, 0, 0, 1], [1, 0, 0, 0]], [[0, 0, 1, 1], [1, 0, 0, 0], [0] * 4]
-    matrices = (sparse_tensor(x, "coo", "float32") for x in (seen, held))
-    assert lightgcn.recall(tensor([[4, 3, 2, 1]], "float32"), *matrices, k=2) == (1 / 2 + 1) / 2
+    pairs = [[0, 1, 2], [0, 3, 0]], [[0, 0, 1], [2, 3, 0]]
+    vectors = wherry.ones([3, 1]), tensor([[4], [3], [2], [1]], "float32")
+    found = lightgcn.measure(*vectors, *(wherry.graph.Graph(x, (3, 4)) for x in pairs), k=2)
+    second = 1 / np.log2(3)
+    assert found == f"NDCG@2 {(second / (1 + second) + 1) / 2:.3f}, recall@2 {(1 / 2 + 1) / 2:.3f}"
 
 
 def test_sparse_attention_agrees_with_dense():

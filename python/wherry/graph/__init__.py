@@ -26,10 +26,22 @@ from .messages import (
     edge_softmax,
     scatter,
 )
+from .metrics import (
+    hit_rate_at_k,
+    hits_at_k,
+    mean_reciprocal_rank,
+    mrr_at_k,
+    ndcg_at_k,
+    precision_at_k,
+    recall_at_k,
+)
 from .sampling import (
     negative_sampling,
     random_link_split,
     random_walk,
+)
+from .scoring import (
+    top_k_items,
 )
 
 __all__ = [
@@ -41,13 +53,21 @@ __all__ = [
     "attention",
     "batch",
     "edge_softmax",
+    "hit_rate_at_k",
+    "hits_at_k",
     "infer_layerwise",
     "load_pyg_state",
+    "mean_reciprocal_rank",
+    "mrr_at_k",
+    "ndcg_at_k",
     "negative_sampling",
     "nn",
+    "precision_at_k",
     "random_link_split",
     "random_walk",
+    "recall_at_k",
     "scatter",
+    "top_k_items",
 ]
 
 _pickling.publish(__name__)

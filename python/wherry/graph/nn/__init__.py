@@ -4,6 +4,7 @@
 """Layers of graph networks, with PyTorch Geometric's names, arguments and defaults."""
 
 from ... import _pickling
+from ...nn import EmbeddingBag
 from .appnp import (
     APPNP,
 )
@@ -42,6 +43,7 @@ from .transformer_conv import (
 
 __all__ = [
     "APPNP",
+    "EmbeddingBag",
     "GATConv",
     "GATv2Conv",
     "GCNConv",
