@@ -280,3 +280,17 @@ def test_scatter_checks_its_index_and_its_size():
         ValueError, match=r"scatter: src of shape \[2, 3\] must have a row for each"
     ):
         scatter(src, index[:1])
+
+
+@pytest.mark.parametrize("reduce", ["max", "min"])
+@pytest.mark.parametrize("weights", [None, [2.0, 2.0, 2.0, 1.0]])
+def test_tied_messages_share_the_gradient(reduce, weights):
+    x = wherry.to_tensor([[3.0], [3.0], [7.0]], stop_gradient=False)
+    graph = Graph([[0, 0, 1, 2], [2, 2, 2, 0]], edge_weight=weights)
+    scale = 2 if weights else 1
+
+    (sent,) = wherry.grad(aggregate(x, graph, reduce), x)
+    (scattered,) = wherry.grad(scatter(x, wherry.to_tensor([0, 0, 1]), reduce=reduce), x)
+
+    assert_allclose(sent.numpy(), [[scale * 2 / 3], [scale / 3], [1]], 1e-6)
+    assert_array_equal(scattered.numpy(), [[0.5], [0.5], [1]])

@@ -6,12 +6,12 @@ from typing import Any
 
 import wherry
 
-from .. import _C, geometric
+from .. import _C
 from .._core import constants
 from .._core.arguments import option_code, wrap_axis
 from .._core.tensor import Tensor
 from . import _matrices
-from ._edges import index_tensor, is_known
+from ._edges import index_tensor
 from ._inputs import GraphLike, as_graph, check_rows, edge_data, ends
 from ._transforms import REDUCTIONS
 from .graph import Graph
@@ -31,13 +31,8 @@ def _extremes(x: Tensor, graph: Graph, reduce: str, weights: Tensor | None, loop
         graph = graph._with(graph._edges, {} if weights is None else {"edge_weight": weights})
         graph = graph.add_remaining_self_loops(loop)
         weights = graph.edge_weight
-    e, x = graph._edges, x.to_dense()
-    if is_known(e.size[1]) and e.size[1] == 0:
-        return x[:0].clone()
-    if weights is None:
-        return geometric.send_u_recv(x, e.sources, e.targets, reduce, e.size[1])
-    weights = weights.astype(x.dtype)
-    return geometric.send_ue_recv(x, weights, e.sources, e.targets, "mul", reduce, e.size[1])
+    e, weights = graph._edges, None if weights is None else weights.astype(x.dtype)
+    return _C.send_rows(x.to_dense(), weights, e.sources, e.targets, REDUCTIONS[reduce], e.size[1])
 
 
 def _aggregate(
@@ -197,7 +192,8 @@ def scatter(
         index: A vector, in any order.
         dim: The axis of the slices.
         dim_size: The result's size on that axis; by default the largest index plus one.
-        reduce: "sum", "mean", "max" or "min". A slice that no index names is 0.
+        reduce: "sum", "mean", "max" or "min". A slice that no index names is 0, and tied
+            elements share the gradient.
 
     Examples:
         >>> scatter(wherry.to_tensor([1.0, 2.0, 4.0]), wherry.to_tensor([2, 0, 2]), 0, 4).tolist()

@@ -299,21 +299,38 @@ static wh_status propagate_grads(const wh_call *call, wh_tensor *g, unsigned nee
     return g ? WH_OK : wh_failure();
 }
 
+/* The messages that tie for a maximum or a minimum divide its gradient among them. */
+static wh_status shared_grads(const wh_call *call, wh_tensor *g, unsigned needed, wh_tensor **grads)
+{
+    side out = side_of(call, OUT);
+    side ones = {wh_broadcast_like(wh_as_dtype(wh_scalar(1), wh_compute_dtype(g->dtype)), g),
+                 out.index, out.by_edge};
+    side result = {call->out[0], out.index, out.by_edge};
+    side sides[] = {ones, ones, ones, side_of(call, A), side_of(call, B), result};
+    wh_tensor *ties =
+        WH_MAP(maximum, propagate(sides, COPY, WH_SUM, call->attr[OP]), wh_scalar_int(1));
+    g = wh_as_dtype(WH_MAP(divide, g, ties), g->dtype);
+    return g ? propagate_grads(call, g, needed, grads) : wh_failure();
+}
+
 /* Only a maximum or a minimum keeps its result, so a sum's may be changed in place. */
-#define PROPAGATE(id, which, saved, extra)                                                         \
+#define PROPAGATE(id, which, saved, extra, rule)                                                   \
     WH_PRIMITIVE(id, .inputs = WH_ANY, .attrs = ATTRS, .meta = WH_0, .strided = INDICES,           \
                  .variant = (which), .infer = infer_propagate, .host = run_on_matrix,              \
                  .accepts = wh_is_edge_product, .compose = compose_any, .grads = WH_2 | WH_4,      \
-                 .saves = {0, 0, (saved)}, .extra_outputs = (extra), .all_grads = propagate_grads)
+                 .saves = {0, 0, (saved)}, .extra_outputs = (extra), .all_grads = (rule))
 /* Saved: `propagate`, `propagate_extreme` | pairs of a tensor and an index: like, a, b, and with
  * a gate its a, b and result | operation (0 to 3 for + - * /, 4 copy), reduction (0 sum; for
  * `propagate_extreme`, 1 max or 2 min), mask of the pairs with a row for each edge, the gate's
  * operation (5 for none) | each edge's message reduced into its row */
-PROPAGATE(propagate, LINEAR, WH_ALL, 0);
-PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT, 0);
+PROPAGATE(propagate, LINEAR, WH_ALL, 0, propagate_grads);
+PROPAGATE(propagate_extreme, EXTREME, WH_ALL | WH_OUT, 0, propagate_grads);
+/* Saved: `propagate_shared_extreme` | as `propagate` | as `propagate` | as `propagate_extreme`, but
+ * tied messages share the gradient, and do not each get all of it */
+PROPAGATE(propagate_shared_extreme, EXTREME, WH_ALL | WH_OUT, 0, shared_grads);
 /* Saved: `propagate_mean` | as `propagate` | as `propagate` | the mean of the messages that reach
  * each row, or 0; their number */
-PROPAGATE(propagate_mean, MEAN, WH_ALL | WH_OUT_1, 1);
+PROPAGATE(propagate_mean, MEAN, WH_ALL | WH_OUT_1, 1, propagate_grads);
 
 /* Zeros with `rows` rows and the broadcast features of the two operands, which get one rank. */
 static wh_tensor *align_features(side *sides, wh_tensor *rows, wh_message_op op)
@@ -418,6 +435,36 @@ wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tenso
                                     edge_list(dst_index, "dst_index"), op));
 }
 
+/* As `receive`, but ties share the gradient. */
+static wh_tensor *receive_shared(side *sides, int64_t op, wh_scatter_mode mode)
+{
+    if (mode != WH_SCATTER_MAX && mode != WH_SCATTER_MIN)
+        return receive(sides, op, mode);
+    return apply_sides(&wh_prim_propagate_shared_extreme, sides, op,
+                       mode == WH_SCATTER_MAX ? WH_MAX : WH_MIN, NO_GATE);
+}
+
+static wh_tensor *send_rows(wh_tensor *x, wh_tensor *weights, wh_tensor *src, wh_tensor *dst,
+                            wh_scatter_mode mode, wh_tensor *size)
+{
+    if (wh_need_dense(x, "x") || wh_need_one_element(size, "size"))
+        return NULL;
+    size = wh_reshape(size, 0, NULL);
+    side from = {x, edge_list(src, "src_index"), false};
+    side sides[] = {{NULL, edge_list(dst, "dst_index"), false},
+                    from,
+                    weights ? (side){weights, from.index, true} : from};
+    sides[OUT].tensor =
+        weights ? align_features(sides, size, WH_MESSAGE_MULTIPLY) : wh_zero_rows(x, size);
+    return receive_shared(sides, weights ? WH_MESSAGE_MULTIPLY : COPY, mode);
+}
+
+wh_tensor *wh_send_rows(wh_tensor *x, wh_tensor *weights, wh_tensor *src_index,
+                        wh_tensor *dst_index, wh_scatter_mode mode, wh_tensor *size)
+{
+    WH_OPERATION("aggregate", send_rows(x, weights, src_index, dst_index, mode, size));
+}
+
 static wh_tensor *scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode mode,
                                wh_tensor *size)
 {
@@ -429,7 +476,7 @@ static wh_tensor *scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode
                             WH_SHAPE(src), WH_SHAPE(index));
     side from = {src, index, true};
     side sides[] = {{wh_zero_rows(src, wh_reshape(size, 0, NULL)), index, false}, from, from};
-    return receive(sides, COPY, mode);
+    return receive_shared(sides, COPY, mode);
 }
 
 wh_tensor *wh_scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode mode, wh_tensor *size)
