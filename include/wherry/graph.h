@@ -27,6 +27,13 @@ WH_API wh_tensor *wh_aggregate(wh_tensor *adjacency, wh_tensor *x,
 /* The softmax of `scores`, [edges, ...], over the edges that enter each node. */
 WH_API wh_tensor *wh_edge_softmax(wh_tensor *adjacency, wh_tensor *scores);
 
+/* Rows ptr[i] to below ptr[i + 1] of `inputs`, [rows, features], times other[i], [features, width],
+ * plus bias[i], [width]. `bias` may be NULL.
+ * Cost: that of the products. On an accelerator each segment is a launch, and `ptr` is read on the
+ * host. Fails with WH_ERR_VALUE unless `ptr` rises from 0 to the number of rows. */
+WH_API wh_tensor *wh_segment_matmul(wh_tensor *inputs, wh_tensor *ptr, wh_tensor *other,
+                                    wh_tensor *bias);
+
 /* The score of an edge, in one head, from its target's query q and its source's key k. */
 typedef enum wh_attention_score {
     WH_SCORE_DOT = 0,      /* q . k / sqrt(width) */

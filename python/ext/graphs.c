@@ -62,6 +62,7 @@ static PyObject *stamp(const wh_tensor *x)
     X(top_k_items, "users:t items:t k:i exclude:o -> list[Tensor]", top_k_items(a)) \
     X(graph_attention, "adjacency:t query:t key:t value:t score:i weight:o edge_attr:o attr_weight:o bias:o negative_slope:f dropout:f return_weights:b -> list[Tensor]", attention(a)) \
     X(scatter_rows, "src:t index:t reduce:i dim_size:v", tensor_result(wh_scatter_rows(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
+    X(segment_matmul, "inputs:t ptr:t other:t bias:o", tensor_result(wh_segment_matmul(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
     X(send_rows, "x:t weights:o src_index:t dst_index:t reduce:i size:v", tensor_result(wh_send_rows(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4), TENSOR(5)))) \
     X(stamp, "x:t -> object", stamp(TENSOR(0)))
 

@@ -73,4 +73,7 @@ static inline double wh_real_attr(const int64_t *attr, int which)
     return value;
 }
 
+/* The variants of the kernel `segment_matmul`. */
+enum { WH_SEGMENT_ROWS, WH_SEGMENT_OUTER };
+
 #endif

@@ -43,6 +43,9 @@ from .sampling import (
 from .scoring import (
     top_k_items,
 )
+from .segments import (
+    segment_matmul,
+)
 
 __all__ = [
     "Graph",
@@ -67,6 +70,7 @@ __all__ = [
     "random_walk",
     "recall_at_k",
     "scatter",
+    "segment_matmul",
     "top_k_items",
 ]
 

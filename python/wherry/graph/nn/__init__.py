@@ -34,6 +34,9 @@ from .pooling import (
 from .pyg_state import (
     load_pyg_state,
 )
+from .rgcn_conv import (
+    RGCNConv,
+)
 from .sage_conv import (
     SAGEConv,
 )
@@ -50,6 +53,7 @@ __all__ = [
     "GINConv",
     "GINEConv",
     "LGConv",
+    "RGCNConv",
     "SAGEConv",
     "TransformerConv",
     "global_add_pool",

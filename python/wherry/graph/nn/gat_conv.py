@@ -101,19 +101,19 @@ class GATConv(GraphAttention):
         return_attention_weights: bool | None = None,
     ) -> Any:
         sources, targets, graph = self._ends(x, graph, size)
-        sides: Any = [(self.lin or self.lin_src, self.att_src), (self.lin or self.lin_dst, self.att_dst)]
-        (sender, sender_att), (receiver, receiver_att) = sides[:: -1 if self._reversed else 1]
+        sender: Any = self.lin or self.lin_src
+        receiver: Any = self.lin or self.lin_dst
         h, heads = self._project(sender, sources), self.heads
         if targets is not None and sender is receiver and isinstance(x, Tensor):
-            both = self._scores(sender, sources, h, sender_att, receiver_att)
+            both = self._scores(sender, sources, h, self.att_src, self.att_dst)
             key, query = both[:, :heads], both[:, heads:]
             query = query[: graph.size[1]] if graph.is_bipartite else query
         else:
-            key = self._scores(sender, sources, h, sender_att)
+            key = self._scores(sender, sources, h, self.att_src)
             if targets is None:
                 query = key.new_zeros([graph.size[1], heads, 1])
             else:
-                query = self._scores(receiver, targets, None, receiver_att)
+                query = self._scores(receiver, targets, None, self.att_dst)
         features = weight = None
         if self.att_edge is None:  # PyG ignores the edges' features then
             edge_data(self._name, graph, "edge_attr", edge_attr)

@@ -79,12 +79,11 @@ class GATv2Conv(GraphAttention):
     ) -> Any:
         sources, targets, graph = self._ends(x, graph)
         targets = self._need_targets(targets)
-        sender, receiver = (self.lin_l, self.lin_r)[:: -1 if self._reversed else 1]
-        key = self._heads_of(sender, sources)
-        if sender is receiver and isinstance(x, Tensor):
+        key = self._heads_of(self.lin_l, sources)
+        if self.lin_r is self.lin_l and isinstance(x, Tensor):
             query = key[: graph.size[1]] if graph.is_bipartite else key
         else:
-            query = self._heads_of(receiver, targets)
+            query = self._heads_of(self.lin_r, targets)
         features, weight = self._edge_features(graph, edge_attr)
         rest = targets, features, return_attention_weights
         return self._finish(

@@ -59,7 +59,6 @@ class SAGEConv(MessagePassing):
         self.activation = activation
         if project:
             self._count("with project=True, in_channels", sources)
-            self._check_option("with project=True, flow", self.flow, ("source_to_target",))
             self.lin = self._linear(sources, sources, True)
         parts = 1 if isinstance(aggr, str) else len(aggr)
         self.lin_l = self._linear(parts * sources, out_channels, bias)
