@@ -87,7 +87,7 @@ format: .venv/lint.txt
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: build $(PEERS)/bench.txt
+bench: build $(PEERS)/bench.txt $(PEERS)/dgl/bin/python
 	PYTHONPATH=python $(PEERS)/bin/python -m bench $(ONLY)
 
 test-peers: build $(PEERS)/peers.txt
@@ -145,6 +145,9 @@ debian-%:
 
 $(PEERS)/bin/python: | .venv/created
 	PYTHON="$(PYTHON)" sh bench/install-peers.sh $(PEERS)
+
+$(PEERS)/dgl/bin/python: | $(PEERS)/bin/python
+	sh bench/install-dgl.sh $(PEERS)/dgl
 
 $(PEERS)/%.txt: pyproject.toml | $(PEERS)/bin/python
 	@PYTHON=$(PEERS)/bin/python tools/install.sh group $@

@@ -1,4 +1,4 @@
-"""Times Wherry on the CPU beside PyTorch, FBGEMM, MKL, SciPy, GraphBLAS and Paddle."""
+"""Times Wherry on the CPU beside PyTorch, FBGEMM, MKL, SciPy, GraphBLAS, Paddle, DGL and PyG."""
 
 import argparse
 from dataclasses import replace
@@ -13,6 +13,7 @@ from .families import (
     gat,
     gcn,
     messages,
+    networks,
     operations,
     patterns,
     products,
@@ -51,9 +52,10 @@ FAMILIES = {
     "gat": gat.cases,
     "sequences": sequences.cases,
 }
-# These are many, set Wherry beside itself, or measure memory. They run once, in the first pass.
+# These are many or long, set Wherry beside itself, or measure memory. Only the first pass has them.
 ONCE = {
     **dict(operations.families()),
+    "networks": networks.cases,
     "bfloat16": scaling.bfloat16,
     "threads": scaling.threads,
     "growth": scaling.growth,
@@ -109,6 +111,7 @@ def main() -> None:
     add = parser.add_argument
     add("--quick", action="store_true", help="a few inputs and widths, in float32 on all threads")
     add("--everything", action="store_true", help="every row, input and width in every pass")
+    add("--alone", action="store_true", help="only Wherry, with no peer and no check of answers")
     add("--dtypes", nargs="+", choices=["float32", "float64"])
     add("--threads", nargs="+", type=int, metavar="N")
     add("--shape", nargs=2, type=int, metavar=("ROWS", "WIDTH"), help="of ordinary operations")
@@ -131,6 +134,8 @@ def main() -> None:
         for case in family(setup)
         if setup is first or options.everything or case.work in targets.CPU
     ]
+    if options.alone:
+        cases = [replace(case, makers=dict([next(iter(case.makers.items()))])) for case in cases]
     command.run(options, cases, Processor(options.rounds), targets.CPU)
 
 

@@ -37,6 +37,7 @@ class Contender:
     enter: Callable[[], object] = lambda: None  # changes settings, before each batch of calls
     measure: Callable[[], float] | None = None  # gives the figure, if timing `run` here does not
     weight: float = 1  # multiplies the figure
+    note: str = ""  # is printed under the figures
 
     def call(self) -> object:
         self.enter()

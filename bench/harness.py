@@ -75,6 +75,7 @@ def run(case: Case, machine: Machine) -> Result:
         best = contenders(case, operands, machine, result)
         times = machine.time(list(best.values()))
         result.figures = {name: t * best[name].weight for name, t in zip(best, times, strict=True)}
+        result.notes += [f"{name} {one.note}" for name, one in best.items() if one.note]
         if case.cost:
             result.share = limits.least_time(*case.cost(*operands)) / times[0]
     except Exception as error:

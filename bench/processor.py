@@ -5,7 +5,7 @@ import platform
 import re
 import time
 from dataclasses import replace
-from importlib import util
+from importlib import metadata, util
 from pathlib import Path
 
 import scipy
@@ -15,7 +15,7 @@ import wherry
 
 from . import limits, turns
 from .case import Contender, Setup
-from .peers import graphblas, mkl, paddle, spconv
+from .peers import dgl, graphblas, mkl, paddle, spconv
 
 CORES = len(os.sched_getaffinity(0))
 FEWEST_ROUNDS, ROUND_SECONDS = 2, 0.1
@@ -32,6 +32,8 @@ class Processor:
             "GraphBLAS": util.find_spec("graphblas"),
             "Paddle": paddle.INSTALLED,
             "spconv": util.find_spec("spconv"),
+            "PyG": util.find_spec("torch_geometric"),
+            "DGL": dgl.INSTALLED,
         }
         self.absent = {"cuSPARSE"} | {name for name, found in optional.items() if not found}
 
@@ -46,6 +48,8 @@ class Processor:
             "GraphBLAS": graphblas.version,
             "Paddle": paddle.version,
             "spconv": spconv.version,
+            "PyG": lambda: metadata.version("torch_geometric"),
+            "DGL": dgl.version,
         }
         libraries = (f"{n} {'ABSENT' if n in self.absent else v()}" for n, v in versions.items())
         found = self.select(replace(setup, threads=CORES, dtype="float32"))

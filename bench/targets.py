@@ -18,6 +18,7 @@ class Target:
 Targets = dict[str, list[Target]]
 
 TORCH, VALUES, TUNED = ("PyTorch",), ("PyTorch on values",), ("tuned PyTorch",)
+DGL, PYG = ("DGL",), ("PyG",)
 
 CPU: Targets = {
     "SpMV": [Target(1)],
@@ -51,6 +52,16 @@ CPU: Targets = {
     "GCN epoch, small graph": [Target(10, TORCH), Target(3, TUNED)],
     "GCN epoch, large graph": [Target(2, TORCH), Target(None, TUNED)],
     "GAT epoch": [Target(4, TORCH)],
+    "GCNConv epoch": [Target(2, DGL), Target(None, PYG)],
+    "GCNConv epoch with batch norm": [Target(2, DGL)],
+    "SAGEConv epoch": [Target(1.8, DGL), Target(None, PYG)],
+    "GATConv epoch": [Target(6, DGL)],
+    "GATv2Conv layer, with backward": [Target(15, PYG)],
+    "GATv2Conv layer's peak memory": [Target(8, PYG)],
+    "GCNConv epoch's peak memory": [Target(2, DGL)],
+    "GATConv epoch's peak memory": [Target(2, DGL)],
+    "neighbour sampling": [Target(2, DGL)],
+    "sampled SAGEConv epoch": [Target(2, DGL)],
     **{
         work + backward: [Target(1 / 3, TORCH, 1 / 3)]
         for work in (

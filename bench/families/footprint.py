@@ -1,20 +1,18 @@
 """Peak memory and the cost of importing, each in a new process with glibc's usual settings."""
 
-import ctypes
 import os
-import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 import torch
 
 import wherry
 
+from .. import resident
 from ..case import Case, Contender, Setup
 from . import gcn
 
@@ -30,8 +28,7 @@ print(time.perf_counter() - start, resident() - before)
 
 
 def figures(program: str, **settings: str) -> list[float]:
-    """The peers do without huge pages here, which would add to their memory."""
-    environment = os.environ | {"GLIBC_TUNABLES": "", "THP_MEM_ALLOC_ENABLE": "0"} | settings
+    environment = os.environ | resident.USUAL_PAGES | settings
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
     return [float(word) for word in printed.split()]
 
@@ -45,10 +42,6 @@ def import_cost() -> list[float]:
     return [min(column) for column in zip(*runs, strict=True)]
 
 
-def status(field: str) -> int:
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def training_peak(library: str, setup: Setup) -> int:
     """Resident bytes for the graph, the model and its training, but not for the library's code."""
     for module in wherry, torch:
@@ -56,13 +49,11 @@ def training_peak(library: str, setup: Setup) -> int:
     make = partial(gcn.TRAINERS[library], dropout=gcn.DROPOUT)
     make(*gcn.large_task(replace(setup, nodes=100))).step()
     (task,) = gcn.large_task(setup)
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     borrowed = 0 if library == "Wherry" else task.adjacency.nbytes
-    before, trainer = status("VmRSS") - borrowed, make(task)
+    before, trainer = resident.restart() - borrowed, make(task)
     for _ in range(EPOCHS):
         trainer.step()
-    return status("VmHWM") - before
+    return resident.peak() - before
 
 
 def gcn_memory(setup: Setup) -> Iterator[Case]:

@@ -1,15 +1,10 @@
 """Paddle, in a process and an environment of its own: its MKL cannot be loaded beside another.
 
-It still takes its turns between the others'. Operands travel as NumPy arrays and SciPy matrices.
+Operands travel as NumPy arrays and SciPy matrices.
 """
 
-import ctypes
-import signal
-import subprocess
 import sys
-from functools import cache, partial
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -17,12 +12,13 @@ import numpy as np
 
 from .. import turns
 from ..case import Contender
+from . import remote
 
 HOME = Path(sys.prefix, "paddle")
 INSTALLED = max(HOME.glob("lib/*/site-packages/paddlepaddle-*.dist-info"), default=None)
 PATIENCE = 15  # seconds; some of its sparse kernels take quadratic time
-PR_SET_PDEATHSIG = 1
 
+_ask = remote.Client(HOME, __name__, PATIENCE).ask
 _threads = 1
 
 
@@ -33,30 +29,6 @@ def version() -> str:
 def set_num_threads(count: int) -> None:
     global _threads
     _threads = count
-
-
-@cache
-def _server() -> tuple[subprocess.Popen, Connection]:
-    pipe, other_end = Pipe()
-    command = [HOME / "bin/python", "-W", "ignore", "-m", __name__, str(other_end.fileno())]
-    return subprocess.Popen(command, pass_fds=[other_end.fileno()]), pipe
-
-
-def _ask(*request) -> object:
-    process, pipe = _server()
-    try:
-        pipe.send(request)
-        if not pipe.poll(PATIENCE):
-            raise TimeoutError(f"no answer in {PATIENCE} s")
-        error, reply = pipe.recv()
-    except (OSError, EOFError):
-        process.kill()
-        process.wait()
-        _server.cache_clear()
-        raise
-    if error:
-        raise RuntimeError(error)
-    return reply
 
 
 def contender(function: str, *arguments, leaves: int = 0, seed=None) -> Contender:
@@ -119,18 +91,6 @@ class Server:
     def turn(self) -> float:
         return turns.take(self.contender)
 
-    def serve(self, pipe: Connection) -> None:
-        while True:
-            name, *arguments = pipe.recv()
-            try:
-                reply = "", getattr(self, name)(*arguments)
-            except Exception as error:
-                reply = str(error) or repr(error), None
-            turns.settle()
-            pipe.send(reply)
-
 
 if __name__ == "__main__":
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    turns.keep_freed_memory()
-    Server().serve(Connection(int(sys.argv[1])))
+    remote.serve(Server)
