@@ -92,7 +92,7 @@ def test_operands_do_not_pile_up_behind_waiting_kernels(resting_bytes):
     assert abs(result.mean().item() - 25) < 0.1
 
 
-def test_a_training_step_needs_less_memory_than_in_eager_mode(resting_bytes):
+def test_a_training_step_keeps_no_result_of_relu_in_either_mode(resting_bytes):
     x, label = wherry.randn([SIZE // 64, 8]), wherry.randint(0, 4, [SIZE // 64])
     peaks, weights = [], []
     for wrap in (lambda function: function, jit.to_static):
@@ -106,7 +106,7 @@ def test_a_training_step_needs_less_memory_than_in_eager_mode(resting_bytes):
 
         peaks.append(peak_of(wrap(step), resting_bytes)[0])
         weights.append(model[0].weight.numpy())
-    assert peaks[1] < 2.4 < peaks[0]
+    assert max(peaks) < 2.4
     np.testing.assert_array_equal(*weights)
 
 

@@ -1,4 +1,5 @@
 #include "engine/program.h"
+#include "ops/nn/gate.h"
 #include "ops/sparse/sparse.h"
 
 #include <math.h>
@@ -14,6 +15,8 @@ static wh_tensor *drop(wh_tensor *x, wh_tensor *keep, double p)
 
 static wh_tensor *dropout(wh_tensor *x, double p)
 {
+    if (p >= 0 && p < 1 && wh_suits_gate(x))
+        return wh_gate_at_random(x, p);
     return drop(x, wh_random_keep(wh_values_of(x), p), p);
 }
 

@@ -14,7 +14,8 @@
 
 enum {
     TILE_ROWS = 6,
-    PANEL_DEPTH = 256,
+    TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2,
+    PANEL_DEPTH = VECTOR_BYTES == 64 ? 128 : 256,
     BLOCK_ROWS = 144,
     BLOCK_COLUMNS = 256,
     BLAS_FROM = 192,
@@ -28,6 +29,43 @@ enum {
 typedef enum { BY_TILES, BY_DOTS, BY_ROWS, BY_BLAS } method;
 
 typedef void multiplier(const product *g);
+
+/* Memory that is fetched while a panel is multiplied, `step` bytes at a time, and
+ * `advance` further on in each tile. */
+typedef struct {
+    const char *data;
+    int64_t step, advance;
+} stretch;
+
+/* Tall operands come from memory, and their next part follows the present one: A's next block of
+ * rows, with C's; or in a deep product the next panel of both operands. Sets two stretches that
+ * cover those in half of the panel's `tiles` each. */
+static void plan_fetching(const product *g, int64_t k, int64_t tiles, int64_t size, stretch *next)
+{
+    enum { LINE = 64 };
+    const int64_t later = k + PANEL_DEPTH;
+    const int64_t depth = wh_min64(PANEL_DEPTH, g->k - k);
+    int64_t lengths[2] = {0, 0};
+    next[0].data = next[1].data = g->c;
+    if (g->a.column == 1 && g->a.row == g->k && k == 0) {
+        next[0].data = g->a.data + (lengths[0] = g->m * g->k * size);
+        next[1].data += lengths[1] = g->c_step == g->n ? g->m * g->n * size : 0;
+    } else if (g->a.row == 1 && g->a.column <= 2 * g->m) {
+        next[0].data = g->a.data + later * g->a.column * size;
+        lengths[0] = PANEL_DEPTH * g->a.column * size;
+    }
+    if (g->a.row == 1 && g->b.column == 1 && g->b.row <= 2 * g->n) {
+        next[1].data = g->b.data + later * g->b.row * size;
+        lengths[1] = PANEL_DEPTH * g->b.row * size;
+    }
+    for (int i = 0; i < 2; i++) {
+        next[i].step = wh_min64(wh_ceil_div(2 * lengths[i], tiles * depth), LINE);
+        next[i].advance = depth * next[i].step;
+    }
+    if (g->a.row == 1 && g->a.column > 2 * g->m) /* only some columns of the next panel */
+        next[0] = (stretch){g->a.data + later * g->a.column * size, g->a.column * size,
+                            2 * g->m * size / tiles};
+}
 
 #define TEMPLATE "cpu/kernels/linalg/gemm.inc"
 #include "cpu/kernels/each_dtype.inc"
@@ -189,7 +227,7 @@ static plan plan_of(const wh_call *call, int64_t batch)
     return p;
 }
 
-wh_status K(gemm)(const wh_call *call)
+static wh_status multiply_all(const wh_call *call)
 {
     wh_tensor *out = call->out[0];
     if (wh_elements(out) == 0 || wh_size(call->in[0], -1) == 0) {
@@ -216,5 +254,24 @@ wh_status K(gemm)(const wh_call *call)
         status = K(reduce)(
             &(wh_call){.in = &pieces, .out = &out, .attr = (int64_t[]){1, 2}, .variant = WH_SUM});
     wh_release(pieces);
+    return status;
+}
+
+/* Each block of rows packs B anew, which is slow unless its rows are contiguous. */
+wh_status K(gemm)(const wh_call *call)
+{
+    enum { MANY_ROWS = 3 * BLOCK_ROWS };
+    wh_tensor *b = call->in[1];
+    if (b->rank != 2 || b->strides[1] == 1 || wh_min64(b->shape[0], b->shape[1]) <= THIN ||
+        wh_kind_of(b->dtype) != WH_KIND_FLOAT || wh_size(call->in[0], -2) < MANY_ROWS)
+        return multiply_all(call);
+    wh_tensor *copy = wh_tensor_new(b->dtype, 2, b->shape);
+    if (!copy)
+        return WH_ERR_MEMORY;
+    wh_call plain = *call;
+    plain.in = (wh_tensor *[]){call->in[0], copy};
+    wh_status status = K(copy)(&(wh_call){.in = &b, .out = &copy});
+    status = status ? status : multiply_all(&plain);
+    wh_release(copy);
     return status;
 }

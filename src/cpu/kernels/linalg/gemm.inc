@@ -3,31 +3,34 @@
 
 #include "cpu/kernels/lanes.inc"
 
-/* Up to TILE_ROWS rows by `vectors` vectors of C, held in registers. A is not packed. */
-WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, int64_t b_step, T *c,
+/* Up to TILE_ROWS rows by `vectors` vectors of C, held in registers. A is not packed. Each step
+ * fetches a place of `next`. */
+WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, stretch next, T *c,
                         int64_t rows, int64_t columns, int64_t depth, bool add, const int vectors)
 {
     const T *a_row[TILE_ROWS];
-    VEC sums[TILE_ROWS][2];
+    VEC sums[TILE_ROWS][TILE_VECTORS];
     int64_t a_step = g->a.column;
 
 #pragma GCC unroll 8
     for (int i = 0; i < TILE_ROWS; i++) {
         a_row[i] = a + wh_min64(i, rows - 1) * g->a.row;
-        sums[i][0] = sums[i][1] = (VEC){0};
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++)
+            sums[i][v] = (VEC){0};
     }
-    for (int64_t k = 0; k < depth; k++)
+    for (int64_t k = 0; k < depth; k++) {
+        __builtin_prefetch(next.data + k * next.step, 0, 2);
 #pragma GCC unroll 8
         for (int i = 0; i < TILE_ROWS; i++)
-
-#pragma GCC unroll 2
+#pragma GCC unroll 4
             for (int v = 0; v < vectors; v++)
-                sums[i][v] += a_row[i][k * a_step] * FN(load)(b + k * b_step + v * LANES);
+                sums[i][v] += a_row[i][k * a_step] * FN(load)(b + (k * TILE_VECTORS + v) * LANES);
+    }
 
 #pragma GCC unroll 8
     for (int i = 0; i < TILE_ROWS; i++)
-
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (int v = 0; v < vectors; v++) {
             if (i >= rows)
                 continue;
@@ -51,27 +54,35 @@ static void FN(pack_panel)(const product *g, const T *b, int64_t columns, int64_
             else
                 for (int64_t i = 0; i < lanes; i++)
                     v[i] = b[(j + i) * g->b.column];
-            *(UNALIGNED *)(panel + k * 2 * LANES + j) = v;
+            *(UNALIGNED *)(panel + k * TILE_VECTORS * LANES + j) = v;
         }
 }
 
 static void FN(multiply)(const product *g)
 {
-    _Alignas(64) T panel[PANEL_DEPTH * 2 * LANES];
+    const int64_t width = TILE_VECTORS * LANES;
+    _Alignas(64) T panel[PANEL_DEPTH * TILE_VECTORS * LANES];
+    const int64_t tiles = wh_ceil_div(g->m, TILE_ROWS) * wh_ceil_div(g->n, width);
     for (int64_t k = 0; k < g->k; k += PANEL_DEPTH) {
-        int64_t depth = wh_min64(PANEL_DEPTH, g->k - k);
-        for (int64_t j = 0; j < g->n; j += 2 * LANES) {
-            int64_t columns = wh_min64(2 * LANES, g->n - j);
-            FN(pack_panel)
-            (g, (const T *)g->b.data + k * g->b.row + j * g->b.column, columns, depth, panel);
-            for (int64_t i = 0; i < g->m; i += TILE_ROWS) {
+        const int64_t depth = wh_min64(PANEL_DEPTH, g->k - k);
+        stretch next[2];
+        plan_fetching(g, k, tiles, sizeof(T), next);
+        for (int64_t j = 0, turn = 0; j < g->n; j += width) {
+            const int64_t columns = wh_min64(width, g->n - j);
+            FN(pack_panel)(g, (const T *)g->b.data + k * g->b.row + j * g->b.column, columns, depth, panel);
+            for (int64_t i = 0; i < g->m; i += TILE_ROWS, turn ^= 1) {
                 const T *a = (const T *)g->a.data + i * g->a.row + k * g->a.column;
                 T *c = (T *)g->c + i * g->c_step + j;
-                int64_t rows = wh_min64(TILE_ROWS, g->m - i);
-                if (columns > LANES)
-                    FN(tile)(g, a, panel, 2 * LANES, c, rows, columns, depth, k > 0, 2);
+                const int64_t rows = wh_min64(TILE_ROWS, g->m - i);
+#define TILE(vectors) FN(tile)(g, a, panel, next[turn], c, rows, columns, depth, k > 0, vectors)
+                if (columns > width - LANES)
+                    TILE(TILE_VECTORS);
+                else if (TILE_VECTORS > 2 && columns > LANES)
+                    columns > 2 * LANES ? TILE(TILE_VECTORS - 1) : TILE(2);
                 else
-                    FN(tile)(g, a, panel, 2 * LANES, c, rows, columns, depth, k > 0, 1);
+                    TILE(1);
+#undef TILE
+                next[turn].data += next[turn].advance;
             }
         }
     }

@@ -1,5 +1,5 @@
 /* Ranges and random numbers, computed a block at a time as int64 or double, then cast. */
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/math/generate.h"
 #include "tensor/random.h"
 
 #include <math.h>
@@ -121,18 +121,22 @@ static void generate_range(void *args, int64_t begin, int64_t end)
     }
 }
 
-/* Dropout's mask is hot, and needs only 32 bits an element. */
+void K(mask_words)(uint64_t key, int64_t first, uint32_t *words)
+{
+    draw(key, first / 2, words, words + BLOCK);
+}
+
 static void keep_range(void *args, int64_t begin, int64_t end)
 {
     enum { PAIR = 2 * BLOCK };
     const plan *p = args;
-    uint32_t threshold = (uint32_t)fmin(fmax(p->a, 0) * 0x1p32, UINT32_MAX);
+    uint32_t threshold = wh_mask_threshold(p->a);
     uint8_t *restrict out = (uint8_t *)p->out;
     uint8_t any = p->a < 1;
     uint32_t words[PAIR];
     for (int64_t at = begin, count = 0; at < end; at += count) {
         int64_t skipped = (p->first + at) % PAIR;
-        draw(p->key, (p->first + at - skipped) / 2, words, words + BLOCK);
+        K(mask_words)(p->key, p->first + at - skipped, words);
         count = wh_min64(PAIR - skipped, end - at);
         for (int64_t i = 0; i < count; i++)
             out[at + i] = any & (words[skipped + i] >= threshold);

@@ -1,7 +1,6 @@
 /* The primitive `aggregate`. A block of rows is summed from its neighbours into a buffer, and meets
- * the weights while it is in cache. Meanwhile the next block's neighbours are fetched, so memory
- * and the multipliers work at once (as in Graphite: Gong and others, 2022). If the weight narrows
- * the rows, it is applied to all of them first. A row's result depends on that row alone. */
+ * the weights while it is in cache. If the weight narrows the rows, it is applied to all of them
+ * first. A row's result depends on that row alone. */
 #include "base/alloc.h"
 #include "cpu/kernels/sparse/spmm.h"
 #include "tensor/graph_layers.h"
@@ -18,19 +17,6 @@ typedef struct {
     int64_t depth, root_depth; /* 0 for rows that are added as they are */
     bool relu, stream;
 } layer;
-
-/* The neighbours that are yet to be fetched, one for each `period` steps of a product. */
-typedef struct {
-    const int32_t *next, *end;
-    const char *rows;
-    int64_t bytes, period;
-} fetcher;
-
-WH_INLINE void fetch_bytes(const char *from, int64_t bytes)
-{
-    for (int64_t at = 0; at < bytes; at += LINE)
-        __builtin_prefetch(from + at, 0, 2);
-}
 
 #define TEMPLATE "cpu/kernels/fused/graph/aggregate.inc"
 #include "cpu/kernels/each_dtype.inc"

@@ -11,18 +11,14 @@ typedef struct {
 } FN(tile_rows);
 
 WH_INLINE void FN(add_product)(VEC (*sums)[TILE_VECTORS], const T *const *rows, const T *weights,
-                               int64_t depth, fetcher *f, const int vectors)
+                               int64_t depth, const int vectors)
 {
-    for (int64_t k = 0; k < depth;) {
-        if (f->next < f->end)
-            fetch_bytes(f->rows + *f->next++ * f->bytes, f->bytes);
-        for (const int64_t stop = wh_min64(k + f->period, depth); k < stop; k++)
+    for (int64_t k = 0; k < depth; k++)
 #pragma GCC unroll 8
-            for (int i = 0; i < TILE_ROWS; i++)
+        for (int i = 0; i < TILE_ROWS; i++)
 #pragma GCC unroll 4
-                for (int v = 0; v < vectors; v++)
-                    sums[i][v] += rows[i][k] * FN(load)(weights + (k * TILE_VECTORS + v) * LANES);
-    }
+            for (int v = 0; v < vectors; v++)
+                sums[i][v] += rows[i][k] * FN(load)(weights + (k * TILE_VECTORS + v) * LANES);
 }
 
 WH_INLINE void FN(add_plain)(VEC (*sums)[TILE_VECTORS], const T *const *rows, int64_t first,
@@ -38,12 +34,11 @@ WH_INLINE void FN(add_plain)(VEC (*sums)[TILE_VECTORS], const T *const *rows, in
 }
 
 /* The columns from `first` on, in `vectors` registers a row. */
-WH_INLINE void FN(tile)(const layer *l, const FN(tile_rows) * rows, int64_t first, fetcher *shared,
+WH_INLINE void FN(tile)(const layer *l, const FN(tile_rows) * rows, int64_t first,
                         const int vectors)
 {
     const T *panel = (const T *)l->packed + first * (1 + l->depth + l->root_depth);
     const int64_t last_lanes = wh_min64(l->width - first - (vectors - 1) * LANES, LANES);
-    fetcher f = *shared;
     VEC sums[TILE_ROWS][TILE_VECTORS];
 #pragma GCC unroll 8
     for (int i = 0; i < TILE_ROWS; i++)
@@ -55,12 +50,11 @@ WH_INLINE void FN(tile)(const layer *l, const FN(tile_rows) * rows, int64_t firs
         const T *const *from = side ? rows->root : rows->sums;
         const int64_t depth = side ? l->root_depth : l->depth;
         if (depth)
-            FN(add_product)(sums, from, panel, depth, &f, vectors);
+            FN(add_product)(sums, from, panel, depth, vectors);
         else
             FN(add_plain)(sums, from, first, last_lanes, vectors);
         panel += depth * TILE_VECTORS * LANES;
     }
-    shared->next = f.next;
 
     const bool relu = l->relu;
     const bool stream = l->stream;
@@ -79,7 +73,7 @@ WH_INLINE void FN(tile)(const layer *l, const FN(tile_rows) * rows, int64_t firs
         }
 }
 
-static void FN(finish_block)(const layer *l, int64_t begin, int64_t end, const T *sums, fetcher *f)
+static void FN(finish_block)(const layer *l, int64_t begin, int64_t end, const T *sums)
 {
     FN(tile_rows) tiles[BLOCK_ROWS / TILE_ROWS];
     const int64_t count = wh_ceil_div(end - begin, TILE_ROWS);
@@ -95,12 +89,12 @@ static void FN(finish_block)(const layer *l, int64_t begin, int64_t end, const T
         const int64_t vectors = wh_ceil_div(l->width - first, LANES);
         for (int64_t t = 0; t < count; t++)
             if (vectors >= TILE_VECTORS)
-                FN(tile)(l, tiles + t, first, f, TILE_VECTORS);
+                FN(tile)(l, tiles + t, first, TILE_VECTORS);
             else if (TILE_VECTORS > 2 && vectors > 1)
-                vectors == 2 ? FN(tile)(l, tiles + t, first, f, 2)
-                             : FN(tile)(l, tiles + t, first, f, TILE_VECTORS - 1);
+                vectors == 2 ? FN(tile)(l, tiles + t, first, 2)
+                             : FN(tile)(l, tiles + t, first, TILE_VECTORS - 1);
             else
-                FN(tile)(l, tiles + t, first, f, 1);
+                FN(tile)(l, tiles + t, first, 1);
     }
 }
 
@@ -118,19 +112,13 @@ static void FN(keep_block)(const layer *l, int64_t begin, int64_t end, const T *
     }
 }
 
-/* Fetches the roots of rows [begin, end), and paces their neighbours over a block's product. */
-static fetcher FN(fetcher_of)(const layer *l, int64_t begin, int64_t end)
+/* In a tour, the roots are as scattered as the neighbours. */
+static void FN(fetch_roots)(const layer *l, int64_t begin, int64_t end)
 {
-    const wh_csr *rows = l->sums.rows;
-    const int64_t root_bytes = l->root_width * (int64_t)sizeof(T);
-    for (int64_t row = begin; l->root && rows->targets && row < end; row++)
-        fetch_bytes((const char *)l->root + rows->targets[row] * root_bytes, root_bytes);
-    const int64_t entries = l->sums.prefetch ? rows->starts[end] - rows->starts[begin] : 0;
-    const int64_t steps = BLOCK_ROWS / TILE_ROWS * wh_ceil_div(l->width, TILE_VECTORS * LANES) *
-                          (l->depth + l->root_depth);
-    const int32_t *first = (const int32_t *)rows->cols + rows->starts[begin];
-    return (fetcher){first, first + entries, l->sums.dense, l->sums.width * (int64_t)sizeof(T),
-                     wh_max64(steps / wh_max64(entries, 1), 2)};
+    const int32_t *targets = l->sums.rows->targets;
+    for (int64_t row = begin; l->root && targets && row < end; row++)
+        for (int64_t j = 0; j < l->root_width; j += LINE / (int64_t)sizeof(T))
+            __builtin_prefetch((const T *)l->root + targets[row] * l->root_width + j, 0, 2);
 }
 
 static void FN(rows)(void *args, int64_t begin, int64_t end)
@@ -145,9 +133,9 @@ static void FN(rows)(void *args, int64_t begin, int64_t end)
     }
     for (int64_t stop = 0; begin < end; begin = stop) {
         stop = wh_min64(begin + BLOCK_ROWS, end);
+        FN(fetch_roots)(l, begin, stop);
         K(spmm_block)(&l->sums, begin, stop, (char *)sums);
-        fetcher next = FN(fetcher_of)(l, stop, wh_min64(stop + BLOCK_ROWS, end));
-        FN(finish_block)(l, begin, stop, sums, &next);
+        FN(finish_block)(l, begin, stop, sums);
         if (l->kept)
             FN(keep_block)(l, begin, stop, sums);
     }

@@ -6,16 +6,17 @@
  * gradients in the key and the value over the transposed pattern. So a sum belongs to one task.
  *
  * A pass takes a batch of whole rows at a time, and keeps a few numbers for each of its edges and
- * heads, head by head. Rows of the edges' width are made for one piece of a batch at a time; only a
- * long row, alone in its batch, has several pieces. */
+ * heads. Rows of the edges' width are made for one piece of a batch at a time; only a
+ * long row, alone in its batch, has several pieces. Every step fetches a share of what the next
+ * piece will read, so that memory is never idle. */
 #include "base/alloc.h"
 #include "cpu/kernels/linalg/gemm.h"
 #include "cpu/kernels/streaming.h"
 #include "pattern/tour.h"
 #include "tensor/graph_layers.h"
 
-enum { PIECE = 128, AHEAD = WH_CSR_PADDING, ROWS_AHEAD = 8, GROUP = 8, MOST_PARTS = 64, LINE = 64 };
-enum { CACHED_BYTES = 1 << 20 };
+enum { PIECE = 128, GROUP = 8, MOST_PARTS = 64, LINE = 64 };
+enum { BATCH_BYTES = 20 << 10, ROWS_AHEAD = 8, CACHED_BYTES = 1 << 20, TABLES = 4, MOST_FETCHED = 1024 };
 enum { RESULT, BY_TARGET, BY_SOURCE };
 enum { LARGEST, SHARE, PULL, NOTES }; /* the softmax's maximum, 1 / its sum, its gradient's mean */
 
@@ -30,6 +31,12 @@ typedef struct {
     slot *slots;
 } layout;
 
+/* Rows of `bytes`. A list of tables ends with one of 0 bytes. */
+typedef struct {
+    const char *data;
+    int64_t bytes;
+} table;
+
 typedef struct {
     int pass;
     wh_dtype dtype;
@@ -39,8 +46,14 @@ typedef struct {
     const uint8_t *keep;
     layout keys, values;
     int64_t heads, depth, nnz;
+    int64_t batch;     /* the entries that a batch aims at, whose rows stay in the first cache */
+    int64_t note_step; /* the heads, rounded up to 16 bytes */
     double slope, scale, kept_scale;
-    bool shared, prefetch;
+    bool shared;
+
+    /* What a pass reads at random: for each edge's far end, for each edge, and for each row of a tour. */
+    table far[TABLES], by_edge[TABLES], own[TABLES];
+    int steps; /* that share the fetching of a batch */
 
     /* A row's two sums, in the key's layout and in the value's; either may be NULL. */
     void *key_out, *value_out;
@@ -51,10 +64,27 @@ typedef struct {
     atomic_bool out_of_memory;
 } plan;
 
-WH_INLINE void fetch_bytes(const void *from, int64_t bytes)
+WH_INLINE int64_t node_of(const wh_csr *rows, int64_t row)
 {
-    for (int64_t at = 0; at < bytes; at += LINE)
-        __builtin_prefetch((const char *)from + at);
+    return rows->targets ? rows->targets[row] : row;
+}
+
+/* Rows nodes[k] of each table, for k below `count`. No branch depends on a row's address. */
+WH_INLINE void fetch_nodes(const table *t, const int32_t *nodes, int64_t count)
+{
+    for (; t->bytes; t++) {
+        const table own = *t;
+        const int64_t span = wh_min64(own.bytes, MOST_FETCHED);
+        const bool straddles = own.bytes % LINE && own.bytes & (own.bytes - 1);
+        for (int64_t k = 0; k < count; k++) {
+            const char *row = own.data + nodes[k] * own.bytes;
+#pragma GCC unroll 8
+            for (int64_t at = 0; at < span; at += LINE)
+                __builtin_prefetch(row + at);
+            if (straddles)
+                __builtin_prefetch(row + span - 1);
+        }
+    }
 }
 
 #define TEMPLATE "cpu/kernels/fused/graph/attend.inc"
@@ -76,6 +106,31 @@ static wh_status lay_out(layout *l, const wh_tensor *x)
     return WH_OK;
 }
 
+static void list_tables(plan *p, int64_t far_nodes)
+{
+    const int64_t size = (int64_t)wh_dtype_size(p->dtype);
+    table *of_targets = p->pass == BY_SOURCE ? p->far : p->own;
+    table *of_sources = p->pass == BY_SOURCE ? p->own : p->far;
+    memset(p->far, 0, sizeof p->far);
+    memset(p->own, 0, sizeof p->own);
+    *of_targets++ = (table){p->query, p->keys.step * size};
+    if (p->g)
+        *of_targets++ = (table){p->g, p->values.step * size};
+    if (p->notes)
+        *of_targets = (table){p->notes, p->note_step * NOTES * size};
+    *of_sources++ = (table){p->key, p->keys.step * size};
+    if (p->value != p->key)
+        *of_sources = (table){p->value, p->values.step * size};
+    p->by_edge[0] = (table){p->features, p->depth * size};
+    p->by_edge[p->depth > 0] = (table){(const char *)p->keep, p->keep ? p->heads : 0};
+    if (far_nodes * (p->keys.step + p->values.step) * size <= CACHED_BYTES)
+        p->far[0].bytes = 0;
+    if (!p->rows->targets)
+        p->own[0].bytes = 0;
+    const bool additive = p->score == WH_SCORE_ADDITIVE;
+    p->steps = p->pass == RESULT ? 3 - additive : (p->pass == BY_SOURCE ? 5 : 4) - 2 * additive;
+}
+
 /* Parts are of rows in their stored order, since a tour may come at any call. */
 static wh_status run_pass(plan *p, const wh_call *call, int pass)
 {
@@ -86,8 +141,7 @@ static wh_status run_pass(plan *p, const wh_call *call, int pass)
                        : wh_pattern_tour(pattern, pass == BY_SOURCE, bytes);
     if (!p->rows)
         return wh_failure();
-    p->prefetch = p->rows->count * bytes > CACHED_BYTES ||
-                  wh_elements(call->in[WH_AT_VALUE]) / p->values.step * bytes > CACHED_BYTES;
+    list_tables(p, wh_line_count(pattern->rank, pattern->shape, pass != BY_SOURCE));
     p->units = p->parts ? p->units : p->nnz + 2 * p->rows->count;
     wh_parallel_for(p->units, p->parts ? 1 : 2 * wh_grain(p->values.step / 4 + 4 * p->heads),
                     p->dtype == WH_FLOAT32 ? task_f32 : task_f64, p);
@@ -109,7 +163,7 @@ static wh_status gradients(plan *p, const wh_call *call)
     const size_t size = wh_dtype_size(p->dtype);
     const bool sums_weights = p->weight || p->features;
     p->units = wh_min64(MOST_PARTS, 1 + p->nnz / (2 * wh_grain(p->values.step / 4 + 4)));
-    p->notes = wh_alloc(wh_elements(out[0]) / p->keys.width, NOTES * size);
+    p->notes = wh_alloc(wh_elements(out[0]) / p->keys.step * p->note_step, NOTES * size);
     double *parts = p->parts =
         sums_weights ? wh_alloc_zero(p->units * wh_elements(out[3]), sizeof(double)) : NULL;
     p->key_out = wh_data(out[0]);
@@ -132,6 +186,9 @@ static wh_status run(plan *p, const wh_call *call)
 {
     WH_TRY(lay_out(&p->keys, call->in[WH_AT_KEY]));
     WH_TRY(lay_out(&p->values, call->in[WH_AT_VALUE]));
+    const int64_t size = (int64_t)wh_dtype_size(p->dtype);
+    p->note_step = wh_ceil_div(p->heads * size, 16) * 16 / size;
+    p->batch = wh_max64(wh_min64(BATCH_BYTES / (p->values.step * size), PIECE), PIECE / 8);
     if (call->variant == WH_AT_RESULT) {
         p->bias = wh_data_if_given(call->in[WH_AT_BIAS]);
         p->value_out = wh_data(call->out[0]);

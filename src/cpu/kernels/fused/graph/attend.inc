@@ -9,7 +9,6 @@
 typedef struct {
     const T *base;
     const int32_t *index;
-    bool far; /* its later rows are worth fetching */
 } FN(rows);
 
 /* A task's memory, and its present batch. */
@@ -19,10 +18,14 @@ typedef struct {
     const int32_t *targets, *sources, *entries;
     FN(rows) queries, keys, values, pulls; /* of the present piece; the last are of `g` */
 
-    /* Each has `stride` elements for each head. `dots` becomes the scores' gradients, and `shares`
-     * the weights after dropout. */
-    int64_t stride;
-    T *scores, *sums, *kept, *dots, *shares;
+    /* The next entry to fetch for, and the end of those that are due. A step earns `pace` for each
+     * of its edges, and PIECE of that buys one. */
+    int64_t fetched, due, pace, earned;
+
+    /* Each is [edges, heads]. `dots` becomes the scores' gradients, and `shares` the weights after
+     * dropout. */
+    T *scores, *sums, *kept, *dots, *shares, *noted[NOTES];
+    uint8_t *mask;
     int32_t *own, *numbers;
 
     T *partial;                      /* LANES vectors for each head */
@@ -37,6 +40,25 @@ WH_INLINE VEC FN(sloped)(VEC sign, VEC x, T slope)
     return FN(choose)(sign > 0, x, x * slope);
 }
 
+static void FN(fetch_until)(FN(work) * w, int64_t stop)
+{
+    const plan *p = w->p;
+    const int32_t *cols = p->rows->cols, *order = p->rows->order;
+    fetch_nodes(p->far, cols + w->fetched, stop - w->fetched);
+    if (order)
+        fetch_nodes(p->by_edge, order + w->fetched, stop - w->fetched);
+    w->fetched = wh_max64(w->fetched, stop);
+}
+
+/* A step calls this as it goes, with the number of edges that it is about to work on. */
+WH_INLINE void FN(keep_fetching)(FN(work) * w, int64_t edges)
+{
+    w->earned += edges * w->pace;
+    if (w->earned >= PIECE)
+        FN(fetch_until)(w, wh_min64(w->fetched + w->earned / PIECE, w->due));
+    w->earned %= PIECE;
+}
+
 #include "cpu/kernels/fused/graph/attend_rows.inc"
 #include "cpu/kernels/fused/graph/attend_weights.inc"
 
@@ -45,24 +67,27 @@ static FN(rows) FN(shifted_rows)(FN(work) * w, FN(rows) plain, const T *shift, T
     const int64_t step = w->p->keys.step;
     for (int64_t k = 0; k < count; k++) {
         const T *from = plain.base + plain.index[k] * step;
-        if (plain.far)
-            fetch_bytes(plain.base + plain.index[k + AHEAD] * step, step * (int64_t)sizeof(T));
         for (int64_t j = 0; j < step; j++)
             to[k * step + j] = from[j] + shift[k * step + j];
     }
-    return (FN(rows)){to, w->in_turn, false};
+    return (FN(rows)){to, w->in_turn};
 }
 
 /* Makes the batch's edges [at, at + count) the present piece. */
 static void FN(load_piece)(FN(work) * w, int64_t at, int64_t count)
 {
     const plan *p = w->p;
-    const bool far_targets = p->prefetch && p->pass == BY_SOURCE;
-    const bool far_sources = p->prefetch && p->pass != BY_SOURCE;
-    w->queries = (FN(rows)){p->query, w->targets + at, far_targets};
-    w->pulls = (FN(rows)){p->g, w->targets + at, far_targets};
-    w->keys = (FN(rows)){p->key, w->sources + at, far_sources};
-    w->values = (FN(rows)){p->value, w->sources + at, far_sources && p->value != p->key};
+    if (p->far[0].bytes) {
+        const int64_t end = w->first + at + count;
+        w->fetched = w->fetched > end + PIECE ? end - count : wh_max64(w->fetched, end - count);
+        FN(fetch_until)(w, end);
+        w->due = wh_min64(end + wh_max64(p->batch, count), p->nnz);
+        w->pace = w->count > PIECE ? PIECE : PIECE / p->steps + 1;
+    }
+    w->queries = (FN(rows)){p->query, w->targets + at};
+    w->pulls = (FN(rows)){p->g, w->targets + at};
+    w->keys = (FN(rows)){p->key, w->sources + at};
+    w->values = (FN(rows)){p->value, w->sources + at};
     if (!p->features || count == 0)
         return;
     const int64_t step = p->keys.step;
@@ -89,10 +114,10 @@ WH_INLINE void FN(shift_gradient)(const FN(work) * w, int64_t at, int64_t k, int
     const plan *p = w->p;
     const int64_t step = p->keys.step, width = p->keys.width;
     const T *query = w->queries.base + w->queries.index[k] * step + h * width;
-    const T pull = w->dots[h * w->stride + at + k];
+    const T pull = w->dots[(at + k) * p->heads + h];
     if (p->score == WH_SCORE_DOT) {
         const T *g = w->pulls.base + w->pulls.index[k] * step + h * width;
-        const T share = w->shares[h * w->stride + at + k];
+        const T share = w->shares[(at + k) * p->heads + h];
         for (int64_t j = 0; j < width; j++)
             to[j] = pull * query[j] + share * g[j];
     } else if (p->score == WH_SCORE_GATV2) {
@@ -132,9 +157,20 @@ static void FN(through_features)(FN(work) * w, int64_t at, int64_t count)
         w->part[step + i] += w->product[i];
 }
 
-WH_INLINE FN(rows) FN(from)(FN(rows) rows, int64_t k, bool far)
+WH_INLINE FN(rows) FN(from)(FN(rows) rows, int64_t k)
 {
-    return (FN(rows)){rows.base, rows.index + k, rows.far && far};
+    return (FN(rows)){rows.base, rows.index + k};
+}
+
+WH_INLINE void FN(sum_heads)(FN(work) * w, const T *numbers, int64_t count)
+{
+    const int64_t heads = w->p->heads;
+    for (int64_t h = 0; h < heads; h += QUAD_LANES) {
+        QUAD sum = {0};
+        for (int64_t k = 0; k < count; k++)
+            sum += *(const QUAD *)(numbers + k * heads + h);
+        *(QUAD *)(w->row + h) = sum;
+    }
 }
 
 /* Sums `count` edges of one row into `w->row`. They start at `at` in the batch, and at `k` in the
@@ -143,18 +179,17 @@ WH_INLINE void FN(sum_edges)(FN(work) * w, int64_t at, int64_t k, int64_t count)
 {
     const plan *p = w->p;
     if (p->pass != RESULT && p->score == WH_SCORE_ADDITIVE)
-        for (int64_t h = 0; h < p->heads; h++)
-            w->row[h] = FN(padded_sum)(w->dots + h * w->stride + at, count);
+        FN(sum_heads)(w, w->dots + at * p->heads, count);
     else if (p->pass != RESULT && p->score == WH_SCORE_DOT)
         FN(weighted_sum)
-    (w, &p->keys, w->row, FN(from)(p->pass == BY_TARGET ? w->keys : w->queries, k, false),
-     w->dots + at, count);
-    else if (p->pass != RESULT) FN(sloped_sum)(w, FN(from)(w->queries, k, false),
-                                               FN(from)(w->keys, k, false), w->dots + at, count);
+    (w, &p->keys, w->row, FN(from)(p->pass == BY_TARGET ? w->keys : w->queries, k),
+     w->dots + at * p->heads, count);
+    else if (p->pass != RESULT) FN(sloped_sum)(w, FN(from)(w->queries, k),
+                                               FN(from)(w->keys, k), w->dots + at * p->heads, count);
     if (p->pass != BY_TARGET)
         FN(weighted_sum)
     (w, &p->values, w->row + p->keys.step + LANES,
-     FN(from)(p->pass == RESULT ? w->values : w->pulls, k, p->pass == RESULT), w->shares + at,
+     FN(from)(p->pass == RESULT ? w->values : w->pulls, k), w->shares + at * p->heads,
      count);
 }
 
@@ -170,7 +205,7 @@ WH_INLINE void FN(write_row)(const plan *p, T *out, int64_t node, const T *row, 
 WH_INLINE void FN(finish_row)(FN(work) * w, int64_t row)
 {
     const plan *p = w->p;
-    const int64_t node = p->rows->targets ? p->rows->targets[row] : row;
+    const int64_t node = node_of(p->rows, row);
     T *restrict values = w->row + p->keys.step + LANES;
     for (int64_t j = 0; p->bias && j < p->values.step; j++)
         values[j] += ((const T *)p->bias)[j];
@@ -201,25 +236,12 @@ static void FN(sum_long_row)(FN(work) * w)
         w->row[j] = (T)w->totals[j];
 }
 
-/* In a tour, the rows' own operands are as scattered as their neighbours'. */
-WH_INLINE void FN(fetch_own)(const plan *p, int64_t node)
-{
-    const int64_t key_bytes = p->keys.step * (int64_t)sizeof(T);
-    const int64_t bytes = p->values.step * (int64_t)sizeof(T);
-    fetch_bytes((const char *)(p->pass == BY_SOURCE ? p->key : p->query) + node * key_bytes,
-                key_bytes);
-    if (p->pass != RESULT)
-        fetch_bytes((const char *)(p->pass == BY_SOURCE ? p->value : p->g) + node * bytes, bytes);
-}
-
 static void FN(list_edges)(FN(work) * w, int64_t begin, int64_t end)
 {
     const plan *p = w->p;
     const wh_csr *r = p->rows;
     for (int64_t row = begin; row < end; row++) {
-        const int32_t node = r->targets ? r->targets[row] : (int32_t)row;
-        if (r->targets)
-            FN(fetch_own)(p, r->targets[wh_min64(row + ROWS_AHEAD, r->count - 1)]);
+        const int32_t node = (int32_t)node_of(r, row);
         for (int64_t k = r->starts[row] - w->first; k < r->starts[row + 1] - w->first; k += 16)
             for (int i = 0; i < 16; i++)
                 w->own[k + i] = node;
@@ -252,6 +274,8 @@ static void FN(batch)(FN(work) * w, int64_t begin, int64_t end)
         FN(through_features)(w, 0, w->count);
     for (int64_t row = begin; !p->features_out && row < end; row++) {
         const int64_t at = starts[row] - w->first;
+        if (p->own[0].bytes)
+            fetch_nodes(p->own, p->rows->targets + wh_min64(row + wh_max64(end - begin, ROWS_AHEAD), p->rows->count - 1), 1);
         FN(sum_edges)(w, at, at, starts[row + 1] - starts[row]);
         FN(finish_row)(w, row);
     }
@@ -265,21 +289,25 @@ static void *FN(carve)(char *block, int64_t *used, int64_t count, size_t size)
     return block ? block + at : NULL;
 }
 
-static int64_t FN(furnish)(FN(work) * w, char *block)
+static int64_t FN(furnish)(FN(work) * w, int64_t longest, char *block)
 {
     const plan *p = w->p;
     const int64_t step = p->keys.step;
     const int64_t length = step + p->values.step + 2 * LANES;
+    const int64_t numbers = longest * p->heads + 2 * LANES;
     int64_t used = 0;
 #define CARVE(field, count) w->field = FN(carve)(block, &used, count, sizeof *w->field)
-    CARVE(scores, p->heads * w->stride);
-    CARVE(sums, p->score == WH_SCORE_ADDITIVE ? p->heads * w->stride : 0);
-    CARVE(kept, p->keep ? p->heads * w->stride : 0);
-    CARVE(dots, p->pass != RESULT ? p->heads * w->stride : 0);
-    CARVE(shares, p->heads * w->stride);
-    CARVE(own, w->stride + 16);
-    CARVE(numbers, w->stride);
-    CARVE(partial, p->heads * LANES * LANES);
+    CARVE(scores, numbers);
+    CARVE(sums, p->score == WH_SCORE_ADDITIVE ? numbers : 0);
+    CARVE(kept, p->keep ? numbers : 0);
+    CARVE(dots, p->pass != RESULT ? numbers : 0);
+    CARVE(shares, numbers);
+    for (int which = 0; which < NOTES; which++)
+        CARVE(noted[which], numbers);
+    CARVE(mask, p->keep ? numbers : 0);
+    CARVE(own, longest + 16);
+    CARVE(numbers, longest);
+    CARVE(partial, (p->heads + 1) * LANES * LANES);
     CARVE(row, length);
     CARVE(extra, step + LANES);
     CARVE(totals, length);
@@ -295,7 +323,7 @@ static void FN(visit)(FN(work) * w, int64_t begin, int64_t end)
     const int64_t *starts = w->p->rows->starts;
     for (int64_t stop = 0; begin < end; begin = stop) {
         w->first = starts[begin];
-        for (stop = begin + 1; stop < end && starts[stop + 1] - w->first <= PIECE;)
+        for (stop = begin + 1; stop < end && starts[stop + 1] - w->first <= w->p->batch;)
             stop++;
         w->count = starts[stop] - w->first;
         FN(batch)(w, begin, stop);
@@ -310,15 +338,15 @@ static void FN(task)(void *args, int64_t begin, int64_t end)
     int64_t longest = PIECE;
     for (int64_t row = first; row < last; row++)
         longest = wh_max64(longest, r->starts[row + 1] - r->starts[row]);
-    FN(work) w = {.p = p, .stride = (longest / LANES + 3) * LANES};
+    FN(work) w = {.p = p};
     for (int32_t k = 0; k < PIECE; k++)
         w.in_turn[k] = k;
-    char *block = wh_alloc_zero(FN(furnish)(&w, NULL), 1);
+    char *block = wh_alloc_zero(FN(furnish)(&w, longest, NULL) + LINE, 1);
     if (!block) {
         p->out_of_memory = true;
         return;
     }
-    FN(furnish)(&w, block);
+    FN(furnish)(&w, longest, block + -(uintptr_t)block % LINE);
     for (int64_t part = begin; p->parts && part < end; part++) {
         w.part = p->parts + part * (1 + p->depth) * p->keys.step;
         FN(visit)(&w, wh_csr_split(r, part, p->units), wh_csr_split(r, part + 1, p->units));

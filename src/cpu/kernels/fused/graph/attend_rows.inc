@@ -16,56 +16,56 @@ WH_INLINE VEC FN(totals)(const T *vectors)
     return v[0];
 }
 
-WH_INLINE VEC FN(term)(const T *x, const T *y, const T *weight, T slope, int64_t lanes,
-                       const bool whole, const bool leaky)
+/* A vector of a head, which if `narrow` has only `width` lanes. */
+WH_INLINE VEC FN(load_head)(const T *from, int64_t width, const bool narrow)
 {
-    const VEC a = whole ? FN(load)(x) : FN(load_part)(x, lanes);
-    const VEC b = whole ? FN(load)(y) : FN(load_part)(y, lanes);
-    if (!leaky)
-        return a * b;
-    return FN(sloped)(a + b, a + b, slope) *
-           (whole ? FN(load)(weight) : FN(load_part)(weight, lanes));
+    return narrow ? FN(load_part)(from, width) : FN(load)(from);
+}
+
+WH_INLINE VEC FN(term)(const T *x, const T *y, const T *weight, T slope, int64_t width,
+                       const bool narrow, const bool leaky)
+{
+    const VEC a = FN(load_head)(x, width, narrow), b = FN(load_head)(y, width, narrow);
+    return leaky ? FN(sloped)(a + b, a + b, slope) * FN(load_head)(weight, width, narrow) : a * b;
 }
 
 /* A head is `vectors` whole vectors wide, or with 0 any width. */
-WH_INLINE void FN(dots_of)(const FN(work) * w, const layout *l, T *out, FN(rows) a, FN(rows) b,
+WH_INLINE void FN(dots_of)(FN(work) * w, const layout *l, T *out, FN(rows) a, FN(rows) b,
                            int64_t count, const int vectors, const bool leaky)
 {
-    const int64_t heads = w->p->heads, step = l->step, stride = w->stride;
+    const int64_t heads = w->p->heads, step = l->step;
     const int64_t width = vectors ? vectors * LANES : l->width;
-    const FN(rows) far = a.far ? a : b;
+    const MASK fresh = ~FN(first_lanes)(LANES - width % LANES);
     const T slope = (T)w->p->slope;
     const T *weights = leaky ? w->p->weight : a.base;
     T *restrict partial = w->partial;
     for (int64_t first = 0; first < count; first += LANES) {
+        FN(keep_fetching)(w, wh_min64(LANES, count - first));
         for (int64_t k = first, stop = wh_min64(first + LANES, count); k < stop; k++) {
             const T *x = a.base + a.index[k] * step;
             const T *y = b.base + b.index[k] * step;
-            const T *later = far.far ? far.base + far.index[k + AHEAD] * step : y;
             for (int64_t h = 0, at = 0; h < heads; h++, at += width) {
                 VEC sum = {0};
                 int64_t j = at;
 #pragma GCC unroll 4
-                for (int64_t v = 0; v < width / LANES; v++, j += LANES) {
-                    if (v * VECTOR_BYTES % LINE == 0)
-                        __builtin_prefetch(later + j);
-                    sum += FN(term)(x + j, y + j, weights + j, slope, LANES, true, leaky);
-                }
-                if (!vectors && j < at + width) {
-                    __builtin_prefetch(later + at + width - 1);
-                    sum += FN(term)(x + j, y + j, weights + j, slope, at + width - j, false, leaky);
-                }
-                *(UNALIGNED *)(partial + (h * LANES + k - first) * LANES) = sum;
+                for (int64_t v = 0; v < width / LANES; v++, j += LANES)
+                    sum += FN(term)(x + j, y + j, weights + j, slope, width, false, leaky);
+                const int64_t last = at + width - LANES;
+                if (width < LANES)
+                    sum = FN(term)(x + j, y + j, weights + j, slope, width, true, leaky);
+                else if (width % LANES)
+                    sum += FN(choose)(fresh, FN(term)(x + last, y + last, weights + last, slope, width, false, leaky), (VEC){0});
+                *(UNALIGNED *)(partial + ((k - first) * heads + h) * LANES) = sum;
             }
         }
-        for (int64_t h = 0; h < heads; h++)
-            *(UNALIGNED *)(out + h * stride + first) = FN(totals)(partial + h * LANES * LANES);
+        for (int64_t i = 0; i < wh_min64(LANES, count - first) * heads; i += LANES)
+            *(UNALIGNED *)(out + first * heads + i) = FN(totals)(partial + i * LANES);
     }
 }
 
 /* Dot products or, if `leaky`, GATv2's scores. Both directions' passes call this one copy, so they
  * find the same bits. */
-static __attribute__((noinline)) void FN(dots)(const FN(work) * w, const layout *l, T *out,
+static __attribute__((noinline)) void FN(dots)(FN(work) * w, const layout *l, T *out,
                                                FN(rows) a, FN(rows) b, int64_t count, bool leaky)
 {
 #define DOTS(vectors)                                                                              \
@@ -78,45 +78,52 @@ static __attribute__((noinline)) void FN(dots)(const FN(work) * w, const layout 
 #undef DOTS
 }
 
-/* `size` slots of the sum of weighted rows. Those of a `narrow` head write past it, so they go in
- * order, and `to` has a vector to spare. */
+/* `size` slots of the sum of weighted rows. A head has `each` of them, side by side, or with 0 they
+ * may be anywhere. Those of a `narrow` head write past it, so they go in order, and `to` has a
+ * vector to spare. */
 WH_INLINE void FN(sum_slots)(const FN(work) * w, const layout *l, const slot *slots, T *to,
                              FN(rows) rows, const T *weights, int64_t count, const int size,
-                             const bool narrow)
+                             const int each, const bool narrow)
 {
-    const int64_t step = l->step, width = l->width;
+    const int64_t step = l->step, width = l->width, heads = w->p->heads;
     VEC sums[GROUP];
-    const T *own[GROUP];
-    int64_t offsets[GROUP];
+    int64_t own[GROUP], offsets[GROUP];
 #pragma GCC unroll 8
     for (int v = 0; v < size; v++) {
         sums[v] = (VEC){0};
-        own[v] = weights + slots[v].head * w->stride;
-        offsets[v] = slots[v].offset;
+        own[v] = each ? v / each : slots[v].head - slots->head;
+        offsets[v] = each ? v * LANES : slots[v].offset - slots->offset;
     }
-    const int64_t span = (offsets[size - 1] - offsets[0] + LANES) * (int64_t)sizeof(T);
-    for (int64_t k = 0; k < count; k++) {
+    rows.base += slots->offset;
+    weights += slots->head;
+    to += slots->offset;
+    for (int64_t k = 0; k < count; k++, weights += heads) {
         const T *row = rows.base + rows.index[k] * step;
-        if (rows.far)
-            fetch_bytes(rows.base + rows.index[k + AHEAD] * step + offsets[0], span);
 #pragma GCC unroll 8
         for (int v = 0; v < size; v++)
-            sums[v] += own[v][k] * (narrow ? FN(load_part)(row + offsets[v], width)
-                                           : FN(load)(row + offsets[v]));
+            sums[v] += weights[own[v]] * FN(load_head)(row + offsets[v], width, narrow);
     }
 #pragma GCC unroll 8
     for (int v = 0; v < size; v++)
         *(UNALIGNED *)(to + offsets[v]) = sums[v];
 }
 
-static void FN(weighted_sum)(const FN(work) * w, const layout *l, T *to, FN(rows) rows,
-                             const T *weights, int64_t count)
+static void FN(weighted_sum)(FN(work) * w, const layout *l, T *to, FN(rows) rows, const T *weights,
+                             int64_t count)
 {
-#define SLOTS(size)                                                                                \
-    (l->width < LANES ? FN(sum_slots)(w, l, l->slots + at, to, rows, weights, count, size, true)   \
-                      : FN(sum_slots)(w, l, l->slots + at, to, rows, weights, count, size, false))
-    for (int64_t at = 0; at < l->count; at += GROUP)
-        l->count - at > GROUP / 2 ? SLOTS(GROUP) : l->count - at > 1 ? SLOTS(GROUP / 2) : SLOTS(1);
+    const int64_t each = l->width % LANES ? 0 : l->width / LANES;
+#define SLOTS(size, each, narrow) FN(sum_slots)(w, l, l->slots + at, to, rows, weights, count, size, each, narrow)
+#define ANY(size) (l->width < LANES ? SLOTS(size, 0, true) : SLOTS(size, 0, false))
+    FN(keep_fetching)(w, count);
+    for (int64_t at = 0, left = l->count; left > 0; at += GROUP, left -= GROUP)
+        if (left >= GROUP && each > 0 && (GROUP % each == 0 || each % GROUP == 0))
+            each == 1   ? SLOTS(GROUP, 1, false)
+            : each == 2 ? SLOTS(GROUP, 2, false)
+            : each == 4 ? SLOTS(GROUP, 4, false)
+                        : SLOTS(GROUP, GROUP, false);
+        else
+            left > GROUP / 2 ? ANY(GROUP) : left > 1 ? ANY(GROUP / 2) : ANY(1);
+#undef ANY
 #undef SLOTS
 }
 
@@ -125,9 +132,9 @@ WH_INLINE void FN(sloped_slots)(FN(work) * w, const slot *slots, FN(rows) a, FN(
                                 const T *pulls, int64_t count, const bool narrow)
 {
     enum { SIZE = GROUP / 2 };
-    const int64_t step = w->p->keys.step, width = w->p->keys.width;
+    const int64_t step = w->p->keys.step, width = w->p->keys.width, heads = w->p->heads;
     const T slope = (T)w->p->slope;
-#define LOAD(from) (narrow ? FN(load_part)(from, width) : FN(load)(from))
+#define LOAD(from) FN(load_head)(from, width, narrow)
     VEC sums[SIZE] = {{0}};
     VEC products[SIZE] = {{0}};
     for (int64_t k = 0; k < count; k++) {
@@ -137,7 +144,7 @@ WH_INLINE void FN(sloped_slots)(FN(work) * w, const slot *slots, FN(rows) a, FN(
         for (int v = 0; v < SIZE; v++) {
             const VEC sum = LOAD(x + slots[v].offset) + LOAD(y + slots[v].offset);
             const VEC pull =
-                FN(sloped)(sum, (VEC){0} + pulls[slots[v].head * w->stride + k], slope);
+                FN(sloped)(sum, (VEC){0} + pulls[k * heads + slots[v].head], slope);
             sums[v] += pull;
             products[v] += pull * sum;
         }
@@ -154,6 +161,7 @@ WH_INLINE void FN(sloped_slots)(FN(work) * w, const slot *slots, FN(rows) a, FN(
 static void FN(sloped_sum)(FN(work) * w, FN(rows) a, FN(rows) b, const T *pulls, int64_t count)
 {
     const layout *l = &w->p->keys;
+    FN(keep_fetching)(w, count);
     for (int64_t at = 0; at < l->count; at += GROUP / 2)
         l->width < LANES ? FN(sloped_slots)(w, l->slots + at, a, b, pulls, count, true)
                          : FN(sloped_slots)(w, l->slots + at, a, b, pulls, count, false);
