@@ -1,6 +1,7 @@
 /* Attention on a graph and its gradients, from other operations: for devices, for higher
  * derivatives, and as the kernel's oracle. */
 #include "ops/graph/graph.h"
+#include "ops/pattern/steps.h"
 
 #define OPERAND(name) (call->in[WH_AT_##name])
 #define GIVEN(name) wh_is_given(OPERAND(name))
@@ -75,13 +76,19 @@ static wh_tensor *received(const wh_call *call, const edges *e, wh_tensor *weigh
     return ADD(plain, collected(weighted(weights, e->shift), e->targets, plain));
 }
 
+/* Each edge's end on the axis that `like` does not broadcast. The pattern remembers it, so a device
+ * gets it once. */
+static wh_tensor *end_along(const wh_call *call, wh_tensor *like)
+{
+    return WH_MAP(pattern_offsets, OPERAND(PATTERN), like);
+}
+
 static edges score_edges(const wh_call *call)
 {
     edges e = {NULL};
     if (!is_dot(call) || GIVEN(FEATURES)) {
-        wh_tensor *ends = WH_APPLY(pattern_indices, WH_IN(OPERAND(PATTERN)), WH_ATTR(WH_INT64));
-        e.targets = wh_item_at(ends, 0);
-        e.sources = wh_item_at(ends, 1);
+        e.targets = end_along(call, wh_unsqueeze(OPERAND(QUERY), 1));
+        e.sources = end_along(call, wh_unsqueeze(OPERAND(KEY), 0));
     }
     if (GIVEN(FEATURES))
         e.shift =
