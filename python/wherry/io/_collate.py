@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -9,17 +10,22 @@ from typing import Any
 import numpy as np
 
 from .._core.conversion import tensor_on
-from .._core.places import Device
+from .._core.places import Device, place_for
 from .._core.tensor import Tensor
 from .._core.transfer import to_device
 from .._ops.manipulation import stack
 
 
+def _is_graph(item: object) -> bool:
+    """There is no graph before its module is loaded, and most loaders never need that."""
+    return isinstance(item, getattr(sys.modules.get("wherry.graph.graph"), "Graph", ()))
+
+
 def default_collate_fn(batch: Sequence[Any]) -> Any:
     """Stack each field of the samples along a new first axis.
 
-    Numbers and arrays give an array, and tensors a tensor. Texts stay a list. Dicts give a dict
-    of such fields, and other sequences a list.
+    Numbers and arrays give an array, and tensors a tensor. Texts stay a list, and graphs are
+    joined by `graph.batch`. Dicts give a dict of such fields, and other sequences a list.
     """
     first = batch[0]
     if isinstance(first, str | bytes):
@@ -38,6 +44,10 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
         if len(lengths := set(map(len, batch))) > 1:
             raise RuntimeError(f"default_collate_fn: the samples have {sorted(lengths)} fields")
         return [default_collate_fn(field) for field in zip(*batch, strict=True)]
+    if _is_graph(first):
+        from ..graph import batching
+
+        return batching.batch(batch)
     raise TypeError(
         f"default_collate_fn: cannot stack a {type(first).__name__}; give the loader a collate_fn"
     )
@@ -53,4 +63,10 @@ def as_tensors(batch: Any, device: Device) -> Any:
         return {key: as_tensors(field, device) for key, field in batch.items()}
     if isinstance(batch, list | tuple):
         return [as_tensors(field, device) for field in batch]
+    if _is_graph(batch):
+        graph = batch.to(place_for(device))
+        for name, value in graph.data().items():
+            if isinstance(value, Tensor) and not value.stop_gradient:
+                setattr(graph, name, value.detach())
+        return graph
     return batch
