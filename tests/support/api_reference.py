@@ -75,6 +75,7 @@ def page() -> str:
     lines += class_section("wherry.optimizer.Optimizer", wherry.optimizer.Optimizer)
     lines += class_section("wherry.DataParallel", wherry.DataParallel)
     lines += class_section("wherry.distributed.SplitMatrix", wherry.distributed.SplitMatrix)
+    lines += class_section("wherry.graph.Graph", wherry.graph.Graph)
     lines += class_section("wherry.static.Program", wherry.static.Program)
     lines += class_section("wherry.static.Executor", wherry.static.Executor)
     lines += class_section("wherry.autograd.PyLayerContext", wherry.autograd.PyLayerContext)

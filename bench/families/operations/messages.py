@@ -113,6 +113,69 @@ def sends(n: int, d: int) -> Iterator[Operation]:
     yield between("add", ", a score for each head", real(n, HEADS), real(n, HEADS))
 
 
+def layers(n: int, d: int) -> Iterator[Operation]:
+    a, width = graph(n), max(d // HEADS, 1)
+    rows, cols = a.rows.long(), a.cols.long()
+    with inputs.wherry_on_cpu():
+        edges = wherry.graph.Graph(inputs.to_wherry(torch.stack([cols, rows])), n)
+    ones = replace(a, values=torch.ones(a.entries))
+    shares = replace(a, values=(1 / a.crows.diff()).index_select(0, a.rows))
+    x, heads, numbers = real(n, d), real(n, HEADS, width), real(n, HEADS, 1)
+
+    yield operation(
+        "graph.aggregate, sum",
+        [x],
+        lambda x: wherry.graph.aggregate(x, edges),
+        lambda x: received("sum", x.index_select(0, cols), rows, n),
+        partial(on_bags, ones),
+    )
+    yield operation(
+        "graph.aggregate, mean with weights, a root and a bias",
+        [x, real(d, d), real(d, d), real(d)],
+        lambda x, w, r, b: wherry.graph.aggregate(
+            x, edges, "mean", weight=w, root=x, root_weight=r, bias=b
+        ),
+        lambda x, w, r, b: torch.addmm(b, x, r).addmm_(on_bags(shares, x), w),
+    )
+    yield operation(
+        "graph.edge_softmax",
+        [real(a.entries, HEADS)],
+        lambda scores: wherry.graph.edge_softmax(scores, edges),
+        partial(softmax_by, rows, n),
+    )
+    for how in REDUCTIONS:
+        yield operation(
+            f"graph.scatter, {how}",
+            [real(a.entries, width), tensor(lambda _: cols)],
+            partial(wherry.graph.scatter, dim_size=n, reduce=how),
+            partial(received, how, n=n),
+        )
+
+    def by_gathering(v: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        return received("sum", v.index_select(0, cols) * weights[:, :, None], rows, n)
+
+    def by_bags(v: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        pairs = zip(v.unbind(1), weights.unbind(1), strict=True)
+        return torch.stack([fbgemm.product(a, x.contiguous(), w.contiguous()) for x, w in pairs], 1)
+
+    def attention(name: str, operands: list, score: Callable) -> Operation:
+        def ours(q, k, v, weight=None):
+            return wherry.graph.attention(q, k, v, edges, name, weight=weight)
+
+        def theirs(send: Callable, q, k, v, *weight) -> torch.Tensor:
+            scores = score(q.index_select(0, rows), k.index_select(0, cols), *weight).sum(-1)
+            return send(v, softmax_by(rows, n, scores))
+
+        spellings = (partial(theirs, send) for send in (by_gathering, by_bags))
+        return operation(f"graph.attention, {name}", operands, ours, *spellings)
+
+    yield attention("dot", [heads] * 3, lambda q, k: (q * k).sum(-1, True) / width**0.5)
+    yield attention("additive", [numbers, numbers, heads], lambda q, k: G.leaky_relu(q + k, 0.2))
+    yield attention(
+        "gatv2", [*[heads] * 3, real(HEADS, width)], lambda q, k, w: G.leaky_relu(q + k, 0.2) * w
+    )
+
+
 def with_heads(a: Matrix, grad: bool = True):
     """Wherry gets a sparse tensor with a value for each head, and PyTorch those values."""
 
@@ -291,4 +354,5 @@ def csr_or_values(a: Matrix):
 
 def operations(n: int, d: int) -> Iterator[Operation]:
     yield from sends(n, d)
+    yield from layers(n, d)
     yield from products(n, d)
