@@ -28,9 +28,9 @@ def main(folder: str, epochs: int) -> None:
     figures = wherry.to_tensor([*times, peak], "float64")
     distributed.all_reduce(figures, distributed.ReduceOp.MAX)
     distributed.all_reduce(sent)
-    widths = sum(p.shape[1] for p in trainer.model.parameters())
+    widths = sum(layer.out_channels for layer in (trainer.model.first, trainer.model.second))
     gradients = group.world_size * sum(p.size for p in trainer.model.parameters())
-    every_row = 4 * (group.world_size - 1) * (2 * len(trainer.graph.labels) * widths + gradients)
+    every_row = 4 * (group.world_size - 1) * (2 * len(trainer.graph.y) * widths + gradients)
     if group.rank == 0:
         print(min(figures.tolist()[:-1]), int(figures[-1]), int(sent), every_row, loss)
 

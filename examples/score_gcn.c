@@ -1,4 +1,4 @@
-/* Runs the GCN that save_gcn.py trained, and prints its scores, a node a line.
+/* Runs the model that save_gcn.py saved on a graph of any size, and prints a node's scores a line.
  *
  *     score_gcn MODEL.wherry ADJACENCY.mtx FEATURES.mtx
  *

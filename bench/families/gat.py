@@ -31,10 +31,15 @@ def initial_values(task: Task) -> list[torch.Tensor]:
 
 class WherryTrainer(gcn.WherryTrainer):
     def build(self, task: Task, dropout: float) -> tuple:
-        self.graph = task.adjacency.wherry_coo, self.graph[1]
+        self.graph = self.graph[1], wherry.graph.Graph.from_sparse(task.adjacency.wherry_coo)
         model = GAT(task.features.shape[1], task.classes)
-        for parameter, value in zip(model.parameters(), initial_values(task), strict=True):
-            parameter.set_value(inputs.to_wherry(value))
+        parameters = [
+            parameter
+            for layer in (model.first, model.second)
+            for parameter in (layer.lin.weight, layer.att_dst, layer.att_src, layer.bias)
+        ]
+        for parameter, value in zip(parameters, initial_values(task), strict=True):
+            parameter.set_value(inputs.to_wherry(value).reshape(parameter.shape))
         optimizer = wherry.optimizer.Adam(RATE, parameters=model.parameters(), weight_decay=DECAY)
         return model.train() if dropout else model.eval(), optimizer
 
@@ -56,7 +61,7 @@ class TorchTrainer(gcn.PlainTrainer):
         largest = zeros.scatter_reduce(0, places, scores.detach(), "amax", include_self=False)
         weights = (scores - largest.index_select(0, rows)).exp()
         weights = weights / zeros.index_add(0, rows, weights).index_select(0, rows)
-        messages = self.drop(weights)[..., None] * self.drop(h).index_select(0, cols)
+        messages = self.drop(weights)[..., None] * h.index_select(0, cols)
         return torch.zeros_like(h).index_add_(0, rows, messages).flatten(1) + bias
 
     def scores(self) -> torch.Tensor:

@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional
 
 import wherry
-from wherry._cli.demo import gcn, graphs
+from wherry._cli.demo import graphs
 
 from .. import inputs
 from ..case import Case, Contender, Setup
@@ -54,12 +54,16 @@ def citation_task(setup: Setup, name: str) -> tuple[Task]:
     device, dtype, folder = setup.torch_device, getattr(torch, setup.dtype), inputs.DATA / "graphs"
     with inputs.wherry_on_cpu():
         graph = graphs.load(folder / name) if name != "generated" else graphs.generate(0)
-        matrices = [Matrix.from_wherry(a, device) for a in (graph.adjacency, graph.features)]
+        looped = graph.add_remaining_self_loops()
+        scales = looped.in_degree().astype("float32").rsqrt()[looped.edge_index]
+        adjacency = looped.adjacency(scales[0] * scales[1]).to_sparse_csr()
+        matrices = [Matrix.from_wherry(a, device) for a in (adjacency, graph.x)]
         train, labels = (
-            torch.tensor(x.numpy(), device=device) for x in (graph.train, graph.labels)
+            torch.tensor(x.numpy(), device=device) for x in (graph.train_mask.nonzero(), graph.y)
         )
+        train = train.flatten()
         matrices = [replace(a, values=a.values.to(dtype)) for a in matrices]
-        return (Task(*matrices, train, labels[train], 16, graph.classes),)
+        return (Task(*matrices, train, labels[train], 16, int(labels.max()) + 1),)
 
 
 def large_task(setup: Setup) -> tuple[Task]:
@@ -69,6 +73,20 @@ def large_task(setup: Setup) -> tuple[Task]:
     train = torch.arange(0, setup.nodes, 2, device=setup.torch_device)
     labels = torch.randint(40, train.shape, **inputs.generator(setup.torch_device))
     return (Task(replace(a, values=means), Dense(setup, setup.nodes, 128), train, labels, 128, 40),)
+
+
+class GCN(wherry.nn.Layer):
+    """Like the peers' models, it multiplies by a matrix that is normalised beforehand."""
+
+    def __init__(self, task: Task, dropout: float) -> None:
+        super().__init__()
+        self.first = wherry.nn.Linear(task.features.shape[1], task.hidden, bias_attr=False)
+        self.second = wherry.nn.Linear(task.hidden, task.classes, bias_attr=False)
+        self.dropout = wherry.nn.Dropout(dropout)
+
+    def forward(self, adjacency: wherry.Tensor, x: wherry.Tensor) -> wherry.Tensor:
+        hidden = wherry.nn.functional.relu(adjacency @ self.first(self.dropout(x)))
+        return adjacency @ self.second(self.dropout(hidden))
 
 
 class WherryTrainer:
@@ -81,7 +99,7 @@ class WherryTrainer:
         wherry.set_default_dtype("float32")
 
     def build(self, task: Task, dropout: float) -> tuple:
-        model = gcn.GCN(task.features.shape[1], task.classes, task.hidden, dropout)
+        model = GCN(task, dropout)
         first, second = model.parameters()
         for parameter, value in zip((first, second), task.layers(), strict=True):
             parameter.set_value(to_wherry(value))

@@ -11,6 +11,7 @@ import numpy as np
 import wherry
 from wherry import _C, Tensor, sparse, static
 from wherry._cli.demo import gcn, graphs
+from wherry.graph import Graph
 
 from .. import inputs
 from ..case import Case, Contender, Setup
@@ -51,7 +52,7 @@ def static_chain(x: Tensor) -> Contender:
     return Contender(lambda: executor.run(program, feed, [y], return_numpy=False)[0])
 
 
-def static_step(graph: graphs.Graph) -> Work:
+def static_step(graph: Graph) -> Work:
     trainer = gcn.Trainer(graph, 0)
     with building() as program:
         loss = trainer.loss()
@@ -60,14 +61,14 @@ def static_step(graph: graphs.Graph) -> Work:
     return lambda: executor.run(program, fetch_list=[loss], return_numpy=False)[0]
 
 
-def eager_step(graph: graphs.Graph) -> Work:
+def eager_step(graph: Graph) -> Work:
     return gcn.Trainer(graph, 0).step
 
 
 MODES = {"static": static_step, "eager": eager_step}
 
 
-def training(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> Contender:
+def training(make_step: Callable[[Graph], Work], graph: Graph) -> Contender:
     """Both modes draw the same random numbers, so their losses are compared step by step."""
 
     def losses(_: object) -> np.ndarray:
@@ -77,7 +78,7 @@ def training(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> 
     return Contender(make_step(graph), answer=losses)
 
 
-def peak_bytes(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> int:
+def peak_bytes(make_step: Callable[[Graph], Work], graph: Graph) -> int:
     """The most that a new trainer holds at once, over a few steps. The graph is not counted."""
     eager_step(graph)()  # builds what the graph's patterns keep, which neither mode should pay for
     gc.collect()
@@ -89,7 +90,7 @@ def peak_bytes(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -
     return _C.take_peak_bytes() - resting
 
 
-def peak(make_step: Callable[[graphs.Graph], Work], graph: graphs.Graph) -> Contender:
+def peak(make_step: Callable[[Graph], Work], graph: Graph) -> Contender:
     return Contender(measure=cache(partial(peak_bytes, make_step, graph)))
 
 

@@ -31,16 +31,16 @@ def trainer(model_class, mode, place):
     """Return a function that takes a step and returns its loss."""
     wherry.set_device(place)
     graph = graphs.generate(0, nodes=280, words=70)
-    edges = graph.adjacency if model_class is gcn.GCN else graph.adjacency.to_sparse_coo()
-    labels = graph.labels[graph.train]
-    model = model_class(70, graph.classes)
+    train = graph.train_mask.nonzero().flatten()
+    labels = graph.y[train]
+    model = model_class(70, 7)
     clip = wherry.nn.ClipGradByGlobalNorm(0.1)
     optimizer = wherry.optimizer.Adam(0.01, parameters=model.parameters(), grad_clip=clip)
     forward = wherry.jit.to_static(model) if mode == "traced" else model
     wherry.set_device("cpu")
 
     def loss():
-        return functional.cross_entropy(forward(edges, graph.features)[graph.train], labels)
+        return functional.cross_entropy(forward(graph.x, graph)[train], labels)
 
     def step():
         value = loss()

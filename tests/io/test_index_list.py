@@ -5,8 +5,8 @@ import gzip
 import numpy as np
 import pytest
 
-from wherry import _C
-from wherry._cli.demo import graphs
+from wherry import _C, io, sparse
+from wherry.graph import Graph
 
 CLEAN = "3\n0\n12\n7\n"
 SAVED = {
@@ -63,15 +63,19 @@ def test_the_demo_reads_a_folder_from_a_spreadsheet(tmp_path, shared):
     for path in cora.glob("*.txt"):
         (tmp_path / path.name).write_text("Cora\n" + path.read_text(), "utf-16", newline="\r\n")
 
-    graph = graphs.load(tmp_path)
+    graph = Graph.from_folder(tmp_path)
 
-    for name in ("labels", "train", "val", "test"):
-        assert getattr(graph, name).tolist() == np.loadtxt(cora / f"{name}.txt", int).tolist()
+    assert graph.y.tolist() == np.loadtxt(cora / "labels.txt", int).tolist()
+    for name in ("train", "val", "test"):
+        nodes = np.flatnonzero(getattr(graph, f"{name}_mask").numpy())
+        assert nodes.tolist() == sorted(np.loadtxt(cora / f"{name}.txt", int))
 
 
 def test_a_mask_is_not_taken_for_a_split(tmp_path):
     for name in ("labels", "train"):
         (tmp_path / f"{name}.txt").write_text("1\n0\n1\n")
+    for name in ("adjacency", "features"):
+        io.write_matrix_market(tmp_path / f"{name}.mtx", sparse.eye(3))
 
     with pytest.raises(ValueError, match=r"train\.txt: it has a 0 or a 1 for each node"):
-        graphs.read_labelling(tmp_path, [3, 3], [3, 1])
+        Graph.from_folder(tmp_path)

@@ -1,5 +1,6 @@
 """The Python programs in examples/ do what they say."""
 
+import ast
 import runpy
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from oracle import array, positions, sparse_tensor, tensor
 from paths import ROOT
 
 import wherry
-from wherry._cli.demo import graphs
+from wherry.graph import Graph
 
 pytestmark = pytest.mark.process
 
@@ -31,27 +32,57 @@ def output_of(name, *arguments):
     return subprocess.check_output(command, text=True, timeout=580).splitlines()
 
 
+def private_names(source):
+    """Return the names with a leading underscore that it imports, or reads from another object."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Attribute(value=ast.Name(id="self")):
+                pass
+            case ast.Attribute(attr=path) | ast.alias(name=path) | ast.ImportFrom(module=str(path)):
+                names += path.split(".")
+            case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(str(name)), *_]):
+                names.append(name)
+    return {name for name in names if name.startswith("_") and not name.endswith("__")}
+
+
+def test_no_example_uses_a_private_name():
+    sample = "import a._b; from a._c import _d; self._e; a._f.__doc__; getattr(a, '_g')"
+    assert private_names(sample) == {"_b", "_c", "_d", "_f", "_g"}
+    found = {path.name: private_names(path.read_text()) for path in EXAMPLES.glob("*.py")}
+    assert "gcn.py" in found and not any(found.values()), found
+
+
 @pytest.mark.slow
 def test_gat_is_within_a_point_of_its_paper_over_five_seeds(shared):
     *seeds, mean = output_of("gat", shared / "data/graphs/cora")
     assert len(seeds) == 5 and abs(float(mean.split()[-1].rstrip("%")) - 83.0) <= 1, seeds
 
 
-def test_a_gat_layer_is_the_papers_formula():
-    wherry.seed(0)
-    layer = example("gat").Attention(5, heads=3, width=2).eval()
-    edges = np.eye(6) + np.eye(6, k=2) + np.eye(6, k=-1)
-    x = wherry.randn([6, 5])
-    h = (x.numpy() @ layer.weight.numpy()).reshape(6, 3, 2)
-    scores = (h * layer.own.numpy()).sum(-1)[:, None] + (h * layer.other.numpy()).sum(-1)
-    weights = np.exp(np.maximum(scores, 0.2 * scores)) * edges[..., None]
-    expected = np.einsum("ijh,jhw->ihw", weights / weights.sum(1, keepdims=True), h)
-    out = layer(sparse_tensor(edges, "coo", "float32"), x)
-    assert_allclose(out.numpy(), expected.reshape(6, 6), atol=1e-5)
-
-
 def test_gat_starts_to_learn_in_a_few_epochs(shared):
-    assert example("gat").train(graphs.load(shared / "data/graphs/cora"), 0, epochs=50) > 60
+    assert example("gat").train(Graph.from_folder(shared / "data/graphs/cora"), 0, epochs=50) > 60
+
+
+def test_gcn_learns_cora(shared):
+    [line] = output_of("gcn", shared / "data/graphs/cora")
+    assert 80 <= float(line.split()[-1].rstrip("%")) <= 83.5
+
+
+@pytest.mark.slow
+def test_gin_is_within_its_papers_error_bar_on_mutag(shared):
+    *folds, result = output_of("gin", shared / "data/graphs/mutag", "100")
+    assert len(folds) == 10 and abs(float(result.split()[-3]) - 89.4) <= 5.6, result
+
+
+def test_gin_reads_mutag_and_starts_to_learn(shared):
+    gin = example("gin")
+    graphs = gin.read(shared / "data/graphs/mutag")
+    whole = wherry.graph.batch(graphs)
+    assert (whole.num_graphs, whole.x.shape, whole.num_edges) == (188, [3371, 7], 7442)
+    assert wherry.bincount(whole.y).tolist() == [63, 125]
+    wherry.seed(0)
+    np.random.seed(0)
+    assert gin.curve(graphs[::2], graphs[1::2], epochs=30)[-1] > 72  # the commoner class has 66
 
 
 def test_lightgcn_beats_the_most_popular(shared):

@@ -25,15 +25,20 @@ def read_split(path: Path, nodes: int) -> Tensor:
     return split
 
 
-def read_labels(folder: Path, adjacency: list[int], features: list[int]) -> Tensor:
-    """Return the labels, given the shapes of the two matrices."""
-    labels = _C.read_index_list(folder / "labels.txt", adjacency[0])
-    if not adjacency[0] == adjacency[1] == features[0] == len(labels):
+def read_labelling(folder: Path, adjacency: list[int], features: list[int]) -> Data:
+    """Return the labels and the splits' masks, given the shapes of the two matrices."""
+    nodes = adjacency[0]
+    labels = _C.read_index_list(folder / "labels.txt", nodes)
+    if not nodes == adjacency[1] == features[0] == len(labels):
         raise ValueError(
             f"{folder}: the adjacency has shape {adjacency}, the features have shape "
             f"{features} and there are {len(labels)} labels; each must have a row a node"
         )
-    return labels
+    data = {"y": labels}
+    for name in SPLITS:
+        split = read_split(folder / f"{name}.txt", nodes)
+        data[f"{name}_mask"] = wherry.bincount(split, minlength=nodes) > 0
+    return data
 
 
 def read(folder: Path) -> tuple[Tensor, Data]:
@@ -42,11 +47,5 @@ def read(folder: Path) -> tuple[Tensor, Data]:
         wherry.io.read_matrix_market(matrix_path(folder, stem), "float32")
         for stem in ("adjacency", "features")
     )
-    data = {
-        "x": features.to_sparse_csr(),
-        "y": read_labels(folder, adjacency.shape, features.shape),
-    }
-    for name in SPLITS:
-        split = read_split(folder / f"{name}.txt", adjacency.shape[0])
-        data[f"{name}_mask"] = wherry.bincount(split, minlength=adjacency.shape[0]) > 0
-    return adjacency, data
+    labelling = read_labelling(folder, adjacency.shape, features.shape)
+    return adjacency, {"x": features.to_sparse_csr(), **labelling}

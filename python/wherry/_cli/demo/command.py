@@ -45,9 +45,9 @@ def _train(options: argparse.Namespace) -> None:
     trainer = prepare(options.folder, options.seed)
     graph, ranks = trainer.graph, distributed.get_world_size()
     _say(
-        f"{options.folder or 'generated graph'}: {len(graph.labels)} nodes, "
-        f"{graph.adjacency.nnz()} entries, {graph.features.shape[1]} features, "
-        f"{graph.classes} classes{f', on {ranks} ranks' if ranks > 1 else ''}"
+        f"{options.folder or 'generated graph'}: {len(graph.y)} nodes, "
+        f"{trainer.entries()} entries, {graph.x.shape[1]} features, "
+        f"{trainer.classes} classes{f', on {ranks} ranks' if ranks > 1 else ''}"
     )
     if device.get_device() != "cpu":
         _say(f"device: {device.get_device()} ({device.get_device_name()})")
@@ -58,9 +58,10 @@ def _train(options: argparse.Namespace) -> None:
         device.synchronize()
         times.append(time.perf_counter() - start)
         if epoch % max(options.epochs // 10, 1) == 0:
-            _say(f"epoch {epoch:4}  loss {loss:.4f}  validation {trainer.accuracy(graph.val):.1%}")
+            validation = trainer.accuracy(graph.val_mask)
+            _say(f"epoch {epoch:4}  loss {loss:.4f}  validation {validation:.1%}")
     _say(f"time per epoch: {statistics.median(times) * 1e3:.3f} ms")
-    _say(f"test accuracy: {trainer.accuracy(graph.test):.1%}")
+    _say(f"test accuracy: {trainer.accuracy(graph.test_mask):.1%}")
 
 
 def run(options: argparse.Namespace) -> None:

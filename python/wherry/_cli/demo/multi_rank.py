@@ -1,41 +1,69 @@
 """The demo on several ranks. Each holds some rows of both matrices, and all of the labels."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import wherry
-from wherry import _C, Tensor, distributed, nn
+from wherry import _C, Tensor, distributed, nn, sparse
 from wherry.distributed._exchange import collective, gather, gather_ints
+from wherry.graph import Graph, _folder
 from wherry.nn import functional
 
-from . import gcn, graphs
-from .graphs import Graph
+from . import gcn
+
+
+@dataclass
+class Share:
+    """A rank's rows of the normalised adjacency and of `x`, and the rest of a graph's data."""
+
+    adjacency: distributed.SplitMatrix
+    x: Tensor
+    y: Tensor
+    train_mask: Tensor
+    val_mask: Tensor
+    test_mask: Tensor
+
+
+def _normalised(edges: Tensor, first: int) -> Tensor:
+    """Return what `GCNConv` multiplies by, for the adjacency's rows from `first` on."""
+    (rows, cols), values, nodes = edges.indices(), edges.values(), wherry.arange(edges.shape[0])
+    is_loop, loops = cols == rows + first, wherry.ones_like(nodes, edges.dtype)
+    loops[rows[is_loop]] = values[is_loop]
+    indices = wherry.concat([edges.indices(), wherry.stack([nodes, nodes + first])], axis=1)
+    values = wherry.concat([values.masked_fill(is_loop, 0), loops])
+    looped = sparse.sparse_coo_tensor(indices, values, edges.shape).coalesce()
+    del indices, values
+    degrees = looped @ wherry.ones([edges.shape[1]], edges.dtype)
+    own = degrees.rsqrt().masked_fill(degrees == 0, 0)
+    counts = [count for (count,) in gather_ints("demo", "", [len(own)])]
+    scale = gather("demo", "the degrees", own, counts)
+    rows, cols = looped.indices()
+    values = looped.values() * own.index_select(rows) * scale.index_select(cols)
+    return looped.with_values(values).to_sparse_csr()
 
 
 @collective
-def load(folder: str | Path) -> Graph:
+def load(folder: str | Path) -> Share:
     """Like `graphs.load`, for this rank's rows."""
-    paths = [graphs.matrix_path(Path(folder), stem) for stem in ("adjacency", "features")]
-    labelling = graphs.read_labelling(Path(folder), *map(_C.matrix_market_shape, paths))
+    paths = [_folder.matrix_path(Path(folder), stem) for stem in ("adjacency", "features")]
+    labelling = _folder.read_labelling(Path(folder), *map(_C.matrix_market_shape, paths))
     rows = distributed.balanced_rows(paths[0])
-    counts = [count for (count,) in gather_ints("demo", "", [len(rows)])]
     adjacency = distributed.SplitMatrix(
-        graphs.normalise_adjacency(
-            distributed.read_rows(paths[0], rows, "float32"),
-            rows.start,
-            lambda own: gather("demo", "the degrees", own, counts),
-        )
+        _normalised(distributed.read_rows(paths[0], rows, "float32"), rows.start)
     )
-    features = graphs.normalise_features(distributed.read_rows(paths[1], rows, "float32"))
-    return Graph(adjacency, features, *labelling)  # type: ignore[arg-type]
+    x = distributed.read_rows(paths[1], rows, "float32").to_sparse_csr()
+    return Share(adjacency, functional.normalize(x, 1), **labelling)
 
 
-def split(graph: Graph) -> Graph:
-    """Return this rank's share of a graph that every rank has."""
-    rows = distributed.balanced_rows(graph.adjacency)
+def split(graph: Graph, rows: range | None = None) -> Share:
+    """Return this rank's share of a graph that every rank has; by default a balanced one."""
+    edges = graph.add_remaining_self_loops().adjacency()
+    rows = distributed.balanced_rows(edges) if rows is None else rows
     own = slice(rows.start, rows.stop)
-    adjacency = distributed.SplitMatrix(graph.adjacency[own])
-    return replace(graph, adjacency=adjacency, features=graph.features[own])  # type: ignore[arg-type]
+    adjacency = distributed.SplitMatrix(_normalised(edges[own], rows.start))
+    masks = graph.train_mask, graph.val_mask, graph.test_mask
+    return Share(adjacency, graph.x[own], graph.y, *masks)
 
 
 class _Dropout(nn.Dropout):
@@ -52,34 +80,43 @@ class _Dropout(nn.Dropout):
 
 
 class Trainer(gcn.Trainer):
-    def __init__(self, graph: Graph, seed: int) -> None:
-        super().__init__(graph, seed)
-        self._rows: range = graph.adjacency.rows  # type: ignore[attr-defined]
-        entries = [count for (count,) in gather_ints("demo", "", [graph.features.nnz()])]
-        before = self._rows.start, sum(entries[: distributed.get_rank()])
+    graph: Any  # a Share
+
+    def __init__(self, share: Share, seed: int) -> None:
+        super().__init__(share, seed)  # type: ignore[arg-type]
+        entries = [count for (count,) in gather_ints("demo", "", [share.x.nnz()])]
+        before = share.adjacency.rows.start, sum(entries[: distributed.get_rank()])
         self.model.dropout = _Dropout(self.model.dropout.p, *before)
         self._averaging = distributed.DataParallel(self.model)
-        self._train = self._own(graph.train)
+        self._train_count = int(share.train_mask.sum())
 
-    def _own(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the rows, on this rank, of those of `nodes` that it has; and their labels."""
-        nodes = nodes.masked_select((nodes >= self._rows.start) & (nodes < self._rows.stop))
-        return nodes - self._rows.start, self.graph.labels.index_select(nodes)
+    def _labelled(self, mask: Tensor) -> tuple[Tensor, Tensor]:
+        own = slice(self.graph.adjacency.rows.start, self.graph.adjacency.rows.stop)
+        return mask[own].nonzero().flatten(), self.graph.y[own].masked_select(mask[own])
+
+    def entries(self) -> int:
+        return int(self.graph.adjacency.nnz())
+
+    def scores(self) -> Tensor:
+        """The model's layers, with the split matrix in place of a graph."""
+        model, adjacency = self.model, self.graph.adjacency
+        hidden = functional.relu(adjacency @ model.first.lin(model.dropout(self.graph.x)))
+        scores: Tensor = adjacency @ model.second.lin(model.dropout(hidden))
+        return scores
 
     def loss(self) -> Tensor:
         """Its mean over the ranks is the mean over the training nodes."""
         rows, labels = self._train
-        scores = self.model(self.graph.adjacency, self.graph.features).index_select(rows)
-        total = functional.cross_entropy(scores, labels, reduction="sum")
-        return total * (distributed.get_world_size() / len(self.graph.train))
+        total = functional.cross_entropy(self.scores().index_select(rows), labels, reduction="sum")
+        return total * (distributed.get_world_size() / self._train_count)
 
     def step(self) -> Tensor:
         loss = super().step().detach()
         distributed.all_reduce(loss, distributed.ReduceOp.AVG)
         return loss
 
-    def accuracy(self, nodes: Tensor) -> float:
-        rows, labels = self._own(nodes)
+    def accuracy(self, mask: Tensor) -> float:
+        rows, labels = self._labelled(mask)
         right = wherry.sum(self.predictions().index_select(rows) == labels)
         distributed.all_reduce(right)
-        return int(right) / len(nodes)
+        return int(right) / int(mask.sum())
