@@ -267,3 +267,29 @@ def test_row_wise_adagrad_is_its_formula(shape):
         value = value - 0.3 * grad / (np.sqrt(moment) + 0.01)
     assert_allclose(parameter.numpy(), value, 1e-12)
     assert_allclose(rule.state_dict()["0.moment"].numpy(), moment.reshape(shape[:1]), 1e-12)
+
+
+def trained(place, wrap=lambda step: step):
+    arrays = case()
+    table = to_tensor(arrays["table"], "float32", place)
+    bag = nn.EmbeddingBag.from_pretrained(table, False, sparse=True, include_last_offset=True)
+    rule = optimizer.RowWiseAdagrad(0.1, parameters=bag.parameters())
+
+    @wrap
+    def step(ids, starts):
+        bag(ids, starts).square().sum().backward()
+        rule.step()
+        rule.clear_grad()
+
+    for _ in range(3):
+        step(*(to_tensor(arrays[name], place=place) for name in ("ids", "starts")))
+    assert np.abs(bag.weight.numpy() - arrays["table"]).max() > 0.1
+    return bag.weight.numpy()
+
+
+def test_to_static_trains_as_eager_mode_does():
+    assert_allclose(trained(None, wherry.jit.to_static), trained(None), atol=1e-5)
+
+
+def test_a_device_trains_as_the_cpu_does(device):
+    assert_allclose(trained(device), trained(None), atol=1e-5)

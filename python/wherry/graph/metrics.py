@@ -71,7 +71,7 @@ def recall_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> fl
         ranked: [users, at least k]: distinct items, best first, as `top_k_items` gives them. A
             negative one is never a hit.
         held_out: The stored entries of a sparse matrix of users by items, or the edges from users
-            to items of a bipartite Graph or an `edge_index`. A pair that is listed twice counts once.
+            to items of a bipartite Graph or an `edge_index`. A repeated pair counts once.
         k: By default the length of the lists.
 
     Examples:

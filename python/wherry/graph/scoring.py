@@ -27,7 +27,8 @@ def top_k_items(users: Tensor, items: Tensor, k: int, exclude: Pairs | None = No
         The scores as `values` and the items as int64 `indices`, both [users, k], without gradients.
 
     Examples:
-        >>> users, items = wherry.to_tensor([[1.0], [-1.0]]), wherry.to_tensor([[3.0], [1.0], [2.0]])
+        >>> users = wherry.to_tensor([[1.0], [-1.0]])
+        >>> items = wherry.to_tensor([[3.0], [1.0], [2.0]])
         >>> top_k_items(users, items, 2, exclude=[[0, 0], [0, 2]]).indices.tolist()
         [[1, -1], [1, 2]]
     """

@@ -157,7 +157,7 @@ static wh_status run_bags(const wh_call *call)
     if (wanted == WH_BAG_ONES || wanted == WH_BAG_SHARES)
         wh_parallel_for(r->count, wh_grain(count / (r->count + 1) / 4 + 1), fill_values,
                         &(filling){r->starts, values, wanted == WH_BAG_SHARES});
-    return wh_pattern_bind(call->out[0], wh_pattern_from_csr(2, shape, r, wh_csr_is_sorted(r)));
+    return wh_pattern_bind(call->out[0], wh_pattern_from_csr(2, shape, r, false));
 }
 
 /* Saved: `pattern_bags` | ids, offsets (unread for 2-D ids), table | include_last_offset, the
@@ -249,7 +249,8 @@ static wh_status sort_by_column(sorting *s, int64_t buckets, wh_tensor *const *o
     out[WH_BY_COLUMN_IDS]->shape[0] = shape[0];
     WH_TRY(wh_tensor_allocate(out[WH_BY_COLUMN_IDS]));
     WH_TRY(wh_tensor_allocate(out[WH_BY_COLUMN_ENTRIES]));
-    WH_TRY((s->out = wh_csr_new(shape[0])) ? wh_csr_reserve(s->out, nnz, shape[1]) : WH_ERR_MEMORY);
+    s->out = wh_csr_new(shape[0]);
+    WH_TRY(s->out ? wh_csr_reserve(s->out, nnz, shape[1]) : WH_ERR_MEMORY);
     s->ids = wh_data(out[WH_BY_COLUMN_IDS]);
     s->entries = wh_data(out[WH_BY_COLUMN_ENTRIES]);
     wh_parallel_for(buckets, grain, list_buckets, s);

@@ -1,5 +1,5 @@
 /* Bags of ids as a pattern, with a row for each bag and a column for each row of the table. An id
- * that a bag holds twice is two entries. */
+ * that a bag holds twice is two entries, and no step checks whether the pattern is coalesced. */
 #ifndef WH_OPS_RECOMMEND_BAGS_H
 #define WH_OPS_RECOMMEND_BAGS_H
 
