@@ -158,6 +158,10 @@ class Edges:
         ends = self.sources.index_select(edges), self.targets.index_select(edges)
         return Edges(*ends, self.size, self.kind)
 
+    def by_target(self) -> Edges:
+        """Return the edges sorted, so that their pattern needs no permutation."""
+        return self.picked(_C.argsort(self.targets, 0, False))
+
     def loops(self) -> Tensor:
         """Return the nodes that can have a loop."""
         if self.kind != "bipartite":

@@ -169,14 +169,13 @@ WH_PRIMITIVE(aggregate, .inputs = WH_AG_OPERANDS, .attrs = WH_AG_ATTRS, .extra_o
              .accepts = suits_kernel, .compose = compose_aggregate, .grads = WH_ALL & ~WH_0,
              .saved_for = saved_for, .all_grads = aggregate_grads);
 
-/* Keeping the sparse product spares the backward pass another, or one that is much wider. */
+/* The sparse product is worth its memory if that of the result's gradient would cost much more. */
 static bool keeps_sums(wh_tensor *const *in)
 {
     if (!wh_is_grad_enabled() || wh_current_program() || in[WH_AG_WEIGHT]->rank != 2 ||
         !wh_needs_grad(in[WH_AG_WEIGHT]))
         return false;
-    return wh_cost_of_aggregating_first(in[WH_AG_PATTERN], false, in[WH_AG_WEIGHT]) <=
-           (wh_needs_grad(in[WH_AG_X]) ? 0.75 : 1);
+    return wh_cost_of_aggregating_first(in[WH_AG_PATTERN], false, in[WH_AG_WEIGHT]) <= 0.75;
 }
 
 /* Sparse features meet their weight first. */

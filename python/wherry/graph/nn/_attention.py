@@ -103,11 +103,16 @@ class GraphAttention(Attention):
         self.res = self._linear(targets, self._result_width) if residual else None
         self.bias = self._parameter(self._result_width) if bias else None
 
-    def _with_loops(self, graph: Graph, features: Tensor | None) -> tuple[Graph, Tensor | None]:
+    def _with_loops(
+        self, graph: Graph, features: Tensor | None, in_order: bool
+    ) -> tuple[Graph, Tensor | None]:
         """The graph's own loops go, with their features, and each node gets a new one."""
         edges, fill = graph._edges, self.fill_value
         if not self.add_self_loops:
             return graph, features
+        if features is None and not in_order:
+            looped = edges.derived("one loop, sorted", lambda: edges.with_one_loop().by_target())
+            return graph._with(looped, {}), None
 
         def extended() -> Tensor:
             others = Graph._of(edges, {"edge_attr": features}).remove_self_loops()
@@ -130,7 +135,7 @@ class GraphAttention(Attention):
         return_weights: bool | None,
         **options: Any,
     ) -> Any:
-        graph, features = self._with_loops(graph, features)
+        graph, features = self._with_loops(graph, features, bool(return_weights))
         bias, fused = self.bias, None
         if bias is not None and (self.concat or self.heads == 1):
             bias, fused = None, bias.reshape([self.heads, self.out_channels])
