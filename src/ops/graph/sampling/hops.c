@@ -1,8 +1,8 @@
 /* Sampling the neighbourhoods of some nodes, hop by hop.
  *
  * A hop adds a row for each node that the last one reached first, so the edges come out as CSR. An
- * edge's code is its place in the graph's CSR. Its source is read in a later loop, where the cache
- * misses overlap, and its number only if wh_sampled_edges is called. */
+ * edge's code is its place in the graph's CSR. Its number is looked up only if wh_sampled_edges is
+ * called. */
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "engine/launch.h"
@@ -43,52 +43,76 @@ static void count_rows(void *args, int64_t begin, int64_t end)
     }
 }
 
-/* Floyd's algorithm, for at most FEW edges. */
-WH_INLINE void choose_few(wh_draws draws, int64_t first, int64_t degree, int64_t count,
-                          int32_t *restrict chosen)
+/* Floyd's algorithm, for at most FEW edges. A word has a bit for each edge that is taken; those of
+ * a `hub` share the bits. Which way a draw goes cannot be predicted, so that takes no branch. */
+WH_INLINE void choose_few(wh_draws draws, const int32_t *all, int64_t first, int64_t degree,
+                          int64_t count, int32_t *restrict chosen, const bool hub)
 {
     uint64_t taken = 0;
     for (int64_t i = 0, last = degree - count; i < count; i++, last++) {
         int64_t pick = wh_draw_below(&draws, last + 1);
-        bool again = taken >> pick % 64 & 1;
-        if (degree > 64 && again) {
-            again = false;
+        int64_t again = (int64_t)(taken >> (pick & 63) & 1);
+        if (hub && again) {
+            again = 0;
             for (int64_t j = 0; j < i; j++)
                 again |= chosen[j] == first + pick;
         }
-        pick = again ? last : pick;
-        taken |= (uint64_t)1 << pick % 64;
+        pick += (last - pick) & -again;
+        taken |= (uint64_t)1 << (pick & 63);
         chosen[i] = (int32_t)(first + pick);
+        __builtin_prefetch(all + first + pick);
     }
 }
 
+static void draw_row(sample *s, wh_chooser *chooser, int64_t row, int64_t node, int32_t *chosen)
+{
+    const int32_t *all = chooser->graph->cols;
+    const int64_t first = chooser->graph->starts[node];
+    const int64_t degree = chooser->graph->starts[node + 1] - first;
+    const int64_t count = s->block->starts[row + 1] - s->block->starts[row];
+    const bool plain = !may_run_out(s);
+    wh_draws draws = wh_draws_of(s->key, (uint64_t)row);
+    if (plain && chooser->replace) {
+        for (int64_t i = 0; i < count; i++) {
+            chosen[i] = (int32_t)(first + wh_draw_below(&draws, degree));
+            __builtin_prefetch(all + chosen[i]);
+        }
+    } else if (plain && count == degree) {
+        __builtin_prefetch(all + first);
+        __builtin_prefetch(all + first + count);
+        for (int64_t i = 0; i < count; i++)
+            chosen[i] = (int32_t)(first + i);
+    } else if (plain && count <= FEW && degree <= 64) {
+        choose_few(draws, all, first, degree, count, chosen, false);
+    } else if (plain && count <= FEW) {
+        choose_few(draws, all, first, degree, count, chosen, true);
+    } else if (wh_choose_edges(chooser, draws, node, count, chosen)) {
+        s->failed = true;
+    }
+}
+
+/* Reads the sources of each tile of rows after drawing the next, which gives them time to come. */
 static void draw_rows(void *args, int64_t begin, int64_t end)
 {
+    enum { TILE = 32 };
     sample *s = args;
     wh_chooser chooser = s->chooser;
-    const bool general = may_run_out(s);
     const int64_t *nodes = wh_data(s->nodes);
-    const int64_t *starts = chooser.graph->starts;
     const int64_t *bounds = s->block->starts;
+    const int32_t *all = chooser.graph->cols;
     int32_t *codes = wh_data(s->codes);
-    for (int64_t row = s->first_row + begin; row < s->first_row + end; row++) {
-        const int64_t first = starts[nodes[row]];
-        const int64_t degree = starts[nodes[row] + 1] - first;
-        const int64_t count = bounds[row + 1] - bounds[row];
-        int32_t *chosen = codes + bounds[row];
-        wh_draws draws = wh_draws_of(s->key, (uint64_t)row);
-        if (!general && chooser.replace) {
-            for (int64_t i = 0; i < count; i++)
-                chosen[i] = (int32_t)(first + wh_draw_below(&draws, degree));
-        } else if (!general && count == degree) {
-            for (int64_t i = 0; i < count; i++)
-                chosen[i] = (int32_t)(first + i);
-        } else if (!general && count <= FEW) {
-            choose_few(draws, first, degree, count, chosen);
-        } else if (wh_choose_edges(&chooser, draws, nodes[row], count, chosen)) {
-            s->failed = true;
-            break;
+    int32_t *sources = s->block->cols;
+    const int64_t last = s->first_row + end;
+    for (int64_t row = s->first_row + begin, k = bounds[row]; k < bounds[last];) {
+        const int64_t ready = bounds[row];
+        for (const int64_t stop = wh_min64(row + TILE, last); row < stop; row++) {
+            __builtin_prefetch(chooser.graph->starts + nodes[wh_min64(row + TILE, last - 1)]);
+            draw_row(s, &chooser, row, nodes[row], codes + bounds[row]);
         }
+        if (s->failed)
+            break;
+        for (; k < ready; k++)
+            sources[k] = all[wh_max64(codes[k], 0)];
     }
     wh_free(chooser.slots);
     wh_free(chooser.candidates);
@@ -99,28 +123,19 @@ static void close_gaps(const sample *s)
 {
     int64_t *bounds = s->block->starts;
     int32_t *codes = wh_data(s->codes);
+    int32_t *sources = s->block->cols;
     int64_t kept = bounds[s->first_row];
     for (int64_t row = s->first_row, k = kept; row < s->block->count; bounds[++row] = kept)
         for (; k < bounds[row + 1]; k++)
-            if (codes[k] >= 0)
+            if (codes[k] >= 0) {
+                sources[kept] = sources[k];
                 codes[kept++] = codes[k];
+            }
+    memset(sources + kept, 0, WH_CSR_PADDING * sizeof *sources);
     s->codes->shape[0] = kept;
 }
 
-static void read_sources(void *args, int64_t begin, int64_t end)
-{
-    const sample *s = args;
-    const int64_t first = s->block->starts[s->first_row];
-    const int32_t *restrict all = s->chooser.graph->cols;
-    const int32_t *restrict codes = (const int32_t *)wh_data(s->codes) + first;
-    int32_t *restrict sources = (int32_t *)s->block->cols + first;
-    for (int64_t k = begin; k < end; k++) {
-        __builtin_prefetch(all + codes[k + AHEAD < end ? k + AHEAD : k]);
-        sources[k] = all[codes[k]];
-    }
-}
-
-/* Sizes the block's rows and the codes, and copies those of the earlier hops. */
+/* Makes room in the block and the codes, and copies the earlier hops there. */
 static wh_status lay_out(sample *s)
 {
     int64_t *bounds = s->block->starts;
@@ -136,9 +151,13 @@ static wh_status lay_out(sample *s)
                        " edges, which must be below 2^31",
                        s->fanout, total);
     wh_tensor *codes = wh_adopt(wh_tensor_new(WH_INT32, 1, &total));
-    if (!codes)
+    if (!codes || wh_csr_reserve(s->block, total, 0))
         return wh_failure();
-    memcpy(wh_data(codes), wh_data(s->codes), (size_t)s->codes->shape[0] * sizeof(int32_t));
+    if (s->before) {
+        const size_t bytes = (size_t)s->codes->shape[0] * sizeof(int32_t);
+        memcpy(wh_data(codes), wh_data(s->codes), bytes);
+        memcpy(s->block->cols, s->before->cols, bytes);
+    }
     s->codes = codes;
     return WH_OK;
 }
@@ -153,10 +172,6 @@ static wh_status fill_block(sample *s, wh_numbering *numbering)
         close_gaps(s);
     const int64_t first = s->block->starts[s->first_row];
     const int64_t count = s->codes->shape[0] - first;
-    WH_TRY(wh_csr_reserve(s->block, first + count, 0));
-    if (s->before)
-        memcpy(s->block->cols, s->before->cols, (size_t)first * sizeof(int32_t));
-    wh_parallel_for(count, 8 * ROW_GRAIN, read_sources, s);
     s->nodes = wh_number_nodes(numbering, s->nodes, (int32_t *)s->block->cols + first, count);
     return s->nodes ? WH_OK : wh_failure();
 }
