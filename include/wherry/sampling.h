@@ -15,24 +15,27 @@
 /* Either tensor may be NULL. */
 typedef struct wh_hop_options {
     bool replace;
-    wh_tensor *weights;  /* [edges], float32 or float64, finite and not negative; 0 is never drawn */
-    wh_tensor *excluded; /* [2, n]: no edge from excluded[0, i] to the seed excluded[1, i] is drawn */
+    bool disjoint; /* each seed has nodes of its own, numbered as they are met, on one thread */
+    wh_tensor *weights; /* [edges], float32 or float64, finite and not negative; 0 is never drawn */
+    wh_tensor
+        *excluded; /* [2, n]: no edge from excluded[0, i] to the seed excluded[1, i] is drawn */
     uint64_t stream;
 } wh_hop_options;
 
 /* Draws up to fanouts[0] of the edges that enter each seed, then fanouts[1] for each node that this
  * reached first, and so on. A fan-out of -1 takes all. `options` may be NULL.
  *
- * There are hops + 2 results. The first is the sampled nodes, as int64: the seeds as they are given,
- * and then each hop's new nodes in rising order. A node's place there is its new number. The second
- * is a code for each sampled edge, for wh_sampled_edges. Result 2 + h is the adjacency, in the new
- * numbers, of the edges of hops 0 to h, sorted by target. Its values are all true, its rows are the
- * nodes known before hop h, and its columns those known after. So each is the start of the next.
+ * There are hops + 2 results. The first is the sampled nodes, as int64: the seeds as they are
+ * given, and then each hop's new nodes in rising order. A node's place there is its new number. The
+ * second is a code for each sampled edge, for wh_sampled_edges. Result 2 + h is the adjacency, in
+ * the new numbers, of the edges of hops 0 to h, sorted by target. Its values are all true, its rows
+ * are the nodes known before hop h, and its columns those known after. So each is the start of the
+ * next.
  *
  * A repeated seed has a row and a draw for each time. As a source it has its first number, but in
  * its own loops.
- * Cost: O(sampled edges + nodes / 4096). Weights add a search for each edge, and their sums are kept
- * until they are written. */
+ * Cost: O(sampled edges + nodes / 4096). Weights add a search for each edge, and their sums are
+ * kept until they are written. */
 WH_API wh_status wh_sample_hops(wh_tensor *adjacency, wh_tensor *seeds, int hops,
                                 const int64_t *fanouts, const wh_hop_options *options,
                                 wh_tensor **results);

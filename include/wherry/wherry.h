@@ -14,6 +14,7 @@
 #include "nn.h"
 #include "program.h"
 #include "recommend.h"
+#include "sampling.h"
 #include "sequence.h"
 #include "shape.h"
 #include "sparse.h"

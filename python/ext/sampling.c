@@ -7,7 +7,7 @@
 static PyObject *sample_hops(const argument *a)
 {
     const int hops = a[3].count < 0 ? 0 : a[3].count;
-    const wh_hop_options options = {INT(4), TENSOR(5), TENSOR(6), (uint64_t)INT(7)};
+    const wh_hop_options options = {INT(4), INT(5), TENSOR(6), TENSOR(7), (uint64_t)INT(8)};
     wh_tensor **results = PyMem_Calloc((size_t)hops + 2, sizeof(wh_tensor *));
     if (!results)
         return PyErr_NoMemory();
@@ -33,14 +33,15 @@ static PyObject *mapped_rows(PyObject *array, wh_dtype dtype, wh_tensor *index)
     PyObject *rows =
         (size_t)view.itemsize == wh_dtype_size(dtype)
             ? tensor_result(wh_rows_of_memory(view.buf, dtype, view.ndim, shape, strides, index))
-            : PyErr_Format(PyExc_TypeError, "the array's elements are not %s", wh_dtype_name(dtype));
+            : PyErr_Format(PyExc_TypeError, "the array's elements are not %s",
+                           wh_dtype_name(dtype));
     PyBuffer_Release(&view);
     return rows;
 }
 
 /* clang-format off */
 #define OPERATIONS(X) \
-    X(sample_hops, "operation:n adjacency:t seeds:t fanouts:l replace:b weights:o excluded:o stream:i -> list[Tensor]", sample_hops(a)) \
+    X(sample_hops, "operation:n adjacency:t seeds:t fanouts:l replace:b disjoint:b weights:o excluded:o stream:i -> list[Tensor]", sample_hops(a)) \
     X(sampled_edges, "adjacency:t codes:t", tensor_result(wh_sampled_edges(TENSOR(0), TENSOR(1)))) \
     X(negative_edges, "adjacency:t count:i undirected:b bipartite:b stream:i", tensor_result(wh_negative_edges(TENSOR(0), INT(1), INT(3) ? WH_PAIRS_BIPARTITE : INT(2) ? WH_PAIRS_UNDIRECTED : WH_PAIRS_DIRECTED, (uint64_t)INT(4)))) \
     X(random_walk, "adjacency:t start:t walk_length:i p:f q:f", tensor_result(wh_random_walk(TENSOR(0), TENSOR(1), INT(2), REAL(3), REAL(4)))) \

@@ -53,7 +53,7 @@ def check_hops(batch, index, seeds, fanouts, replace=False, allowed=None):
         reached = np.setdiff1d(index[0, ids[edges]], nodes[: n[hop + 1]])
         assert_array_equal(nodes[n[hop + 1] : n[hop + 2]], reached)
     if not replace:
-        assert np.unique([local[1], ids], axis=1).shape[1] == len(ids)
+        assert len(np.unique(local[1] * index.shape[1] + ids)) == len(ids)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -220,6 +220,48 @@ def test_blocks_run_on_a_device(device):
     assert_allclose(results[1:], results[:1] * 2, atol=1e-5)
 
 
+def test_a_disjoint_batch_is_its_seeds_batches_side_by_side():
+    graph, seeds = featured(), [1, 7, 59, 1]
+    batch = first(NeighborLoader(graph, [-1, -1], seeds, 4, disjoint=True))
+    owners, nodes, ids, local = (
+        t.numpy() for t in (batch.batch, batch.n_id, batch.e_id, batch.edge_index)
+    )
+    assert_array_equal(nodes[local], INDEX[:, ids])
+    assert_array_equal(owners[local[0]], owners[local[1]])
+    assert owners[:4].tolist() == [0, 1, 2, 3]
+    for i, alone in enumerate(NeighborLoader(graph, [-1, -1], seeds)):
+        assert sorted(nodes[owners == i]) == sorted(alone.n_id.tolist())
+        assert sorted(ids[owners[local[1]] == i]) == sorted(alone.e_id.tolist())
+
+
+def test_disjoint_links_are_left_out_at_every_hop():
+    triangle = Graph([[0, 1, 2], [1, 2, 0]]).to_undirected()
+    batch = first(LinkNeighborLoader(triangle, [-1] * 3, [[0], [1]], disjoint=True))
+    assert batch.batch.tolist() == [0] * 6 and batch.edge_label_index.tolist() == [[0], [1]]
+    assert batch.num_edges == 8 and (batch.n_id.numpy()[batch.edge_index.numpy()] == 2).any(0).all()
+
+
+@pytest.mark.parametrize("kind", ["bidirectional", "induced"])
+def test_the_other_kinds_of_subgraph(kind):
+    graph, batches = featured(), []
+    for each in ("directional", kind):
+        wherry.seed(0)
+        batches.append(first(NeighborLoader(graph, [2, 2], [1, 7], 2, subgraph_type=each)))
+    drawn, batch = batches
+    nodes, ids, local = (t.numpy() for t in (batch.n_id, batch.e_id, batch.edge_index))
+    assert_array_equal(nodes, drawn.n_id.numpy())
+    assert_array_equal(batch.edge_attr.numpy(), graph.edge_attr.numpy()[ids])
+    if kind == "induced":
+        assert sorted(ids) == np.flatnonzero(np.isin(INDEX, nodes).all(0)).tolist()
+        assert_array_equal(nodes[local], INDEX[:, ids])
+    else:
+        both = np.hstack([drawn.edge_index.numpy(), drawn.edge_index.numpy()[::-1]])
+        assert_array_equal(local, np.unique(both, axis=1))
+        assert_array_equal(np.sort(nodes[local], 0), np.sort(INDEX[:, ids], 0))
+    with pytest.raises(ValueError, match="subgraph_type must be 'directional'"):
+        _ = batch.blocks
+
+
 def test_a_pass_meets_each_seed_once():
     graph, mask = featured(), np.arange(NODES) % 3 == 1
     loader = NeighborLoader(graph, [2], mask, 8, shuffle=True, num_workers=4)
@@ -339,6 +381,8 @@ def test_negatives_follow_the_links_and_are_neither_edges_nor_links(labels, expe
         ({"batch_size": 0}, "batch_size must be a whole number from 1.*not 0"),
         ({"weight_attr": "w"}, "weight_attr must name.*nothing under 'w'"),
         ({"weight_attr": "edge_bad"}, r"edge_bad\[0\] is -1.0"),
+        ({"subgraph_type": "all"}, "subgraph_type.*'all'"),
+        ({"subgraph_type": "induced", "disjoint": True}, "with subgraph_type 'induced', disjoint"),
         ({"time_attr": "t"}, "there is no argument time_attr"),
         ({"graph": Graph([[0], [0]], (1, 2))}, r"the graph is bipartite, of size \(1, 2\)"),
         ({"graph": INDEX}, "graph must be a Graph, not a ndarray"),
@@ -357,14 +401,15 @@ def test_what_makes_no_sense_is_named(arguments, message):
         first(loader(**{"graph": graph, "num_neighbors": [2], "batch_size": 4, **arguments}))
 
 
-def test_any_allocation_may_fail():
+@pytest.mark.parametrize("disjoint", [False, True])
+def test_any_allocation_may_fail(disjoint):
     graph = Graph(INDEX, NODES)
     weights, seeds = featured().edge_weight, wherry.to_tensor([1, 2, 1])
     excluded = graph.edge_index[:, :9]
 
     def work():
         adjacency = graph._edges.pattern()
-        options = False, weights.clone(), excluded, 0
+        options = False, disjoint, weights.clone(), excluded, 0
         nodes, codes, *hops = _C.sample_hops("sample", adjacency, seeds, [80, 2], *options)
         return nodes, _C.sampled_edges(adjacency, codes), hops
 

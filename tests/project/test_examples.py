@@ -106,6 +106,19 @@ def test_lightgcn_holds_entries_out_and_scores_only_unseen_items():
     assert found == f"NDCG@2 {(second / (1 + second) + 1) / 2:.3f}, recall@2 {(1 / 2 + 1) / 2:.3f}"
 
 
+@pytest.mark.parametrize(
+    ("epochs", "least"), [(["1"], 84), pytest.param([], 87, marks=pytest.mark.slow)]
+)
+def test_sampled_graphsage_learns_pubmed(shared, epochs, least):
+    last = output_of("sampled_sage", shared / "data/graphs/pubmed", *epochs)[-1]
+    assert float(last.split()[-1].rstrip("%")) > least
+
+
+def test_link_prediction_finds_coras_missing_links(shared):
+    [line] = output_of("link_prediction", shared / "data/graphs/cora")
+    assert 0.88 < float(line.split()[-1]) < 0.96  # more would be a leak
+
+
 def test_sparse_attention_agrees_with_dense():
     attention = example("sparse_attention")
     mask = attention.window_mask(length=64, reach=3, global_tokens=2)

@@ -15,11 +15,14 @@ import wherry
 
 from .. import _C
 from .._core import modes
+from .._core.arguments import option_code
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
-from . import _data
+from . import _data, _transforms
 from ._edges import Edges
 from .graph import Graph
+
+_KINDS = dict.fromkeys(["directional", "bidirectional", "induced"], 0)
 
 
 def whole_number(operation: str, name: str, value: Any, least: int) -> int:
@@ -112,24 +115,32 @@ class Sampler:
         num_neighbors: Sequence[int],
         replace: bool = False,
         weight_attr: str | None = None,
+        disjoint: bool = False,
+        subgraph_type: str = "directional",
         stream: int = 0,
     ) -> None:
         need_graph(operation, graph)
         if isinstance(num_neighbors, str | dict) or not hasattr(num_neighbors, "__iter__"):
             raise WrongType(
-                f"{operation}: num_neighbors must list a fan-out for each hop, not {num_neighbors!r}"
+                f"{operation}: num_neighbors must list a fan-out for each hop, not "
+                f"{num_neighbors!r}"
             )
         self.fanouts = [
             whole_number(operation, f"num_neighbors[{hop}]", fanout, -1)
             for hop, fanout in enumerate(num_neighbors)
         ]
         self.operation, self.graph, self.replace, self.stream = operation, graph, replace, stream
+        option_code(operation, "subgraph_type", subgraph_type, _KINDS)
+        if disjoint and subgraph_type == "induced":
+            raise ValueError(f"{operation}: with subgraph_type 'induced', disjoint must be False")
+        self.disjoint, self.kind = disjoint, subgraph_type
         self.adjacency = graph._edges.structure()
         self.weights = None if weight_attr is None else self._weights(weight_attr)
 
     def _weights(self, name: str) -> Tensor:
         """Return a copy of the weights, on which their sums are kept."""
-        edges, given = self.graph._edges, self.graph._data.get(name)
+        edges = self.graph._edges
+        given: Any = self.graph._data.get(name)
         if not _data.has_rows(given, edges.count) or given.ndim != 1:
             found = "nothing" if given is None else f"shape {list(getattr(given, 'shape', ()))}"
             raise ValueError(
@@ -150,9 +161,9 @@ class Sampler:
         self, seeds: Tensor, excluded: Tensor | None = None
     ) -> tuple[Tensor, Later, list[Tensor]]:
         """Return the nodes, the edges' numbers, and the adjacency after each hop."""
-        adjacency, options = self.adjacency, (self.replace, self.weights, excluded, self.stream)
+        adjacency, options = self.adjacency, (self.replace, self.disjoint, self.weights, excluded)
         nodes, codes, *hops = _C.sample_hops(
-            self.operation, adjacency, seeds, self.fanouts, *options
+            self.operation, adjacency, seeds, self.fanouts, *options, self.stream
         )
         return nodes, Later(lambda: _C.sampled_edges(adjacency, codes)), hops
 
@@ -164,19 +175,46 @@ class Sampler:
 
     def sample(
         self, seeds: Tensor, excluded: Tensor | None = None
-    ) -> tuple[Edges, _data.Data, list[Edges]]:
-        """Return a batch's edges and data, and its blocks' edges with the innermost first."""
+    ) -> tuple[Edges, _data.Data, list[Edges] | None]:
+        """Return a batch's edges and data, and any blocks' edges with the innermost first."""
         nodes, numbers, hops = self.draw(seeds, excluded)
         graph = self.graph
-        own = _data.of_nodes(graph._data, graph.num_nodes, lambda value: _data.rows(value, nodes))
+        own = {name: v for name, v in graph._data.items() if not _data.is_per_edge(name)}
+        own = _data.of_nodes(own, graph.num_nodes, lambda value: _data.rows(value, nodes))
         data = LazyData({"n_id": nodes, **own})
-        data.update(self.edge_data(numbers).data)
         known = [0, seeds.shape[0], *(hop.shape[1] for hop in hops)]
         data["num_sampled_nodes"] = [b - a for a, b in pairwise(known)]
         data["num_sampled_edges"] = [b - a for a, b in pairwise([0, *(h.nnz() for h in hops)])]
+        blocks: list[Edges] = [SampledEdges(hop, whole=False) for hop in hops]
         if hops:
             edges: Edges = SampledEdges(hops[-1], whole=True)
         else:
-            none = graph._edges.numbers(0)
-            edges = Edges(none, none, (known[1], known[1]))
-        return edges, cast(_data.Data, data), [SampledEdges(hop, whole=False) for hop in hops]
+            edges = Edges(graph._edges.numbers(0), graph._edges.numbers(0), (known[1], known[1]))
+        if self.disjoint:
+            data["batch"] = _seed_of_each(edges.numbers(known[-1]).astype("int64"), blocks)
+        if self.kind != "directional":
+            del data["num_sampled_edges"]
+            edges, ids = self._widened(edges, nodes, numbers, excluded)
+            numbers = Later(lambda: ids)
+        data.update(self.edge_data(numbers).data)
+        return edges, cast(_data.Data, data), blocks if self.kind == "directional" else None
+
+    def _widened(
+        self, edges: Edges, nodes: Tensor, numbers: Later, excluded: Tensor | None
+    ) -> tuple[Edges, Tensor]:
+        """Return the edges of a bidirectional or induced batch, and their numbers."""
+        if self.kind == "bidirectional":
+            edges, data = _transforms.undirected(edges, {"e_id": numbers.make()}, "sum")
+            return edges, data["e_id"]
+        _, numbers, (hop,) = Sampler(self.operation, self.graph, [-1]).draw(nodes, excluded)
+        entering = SampledEdges(hop, whole=False)
+        inside = _C.nonzero(entering.sources < edges.size[0]).flatten()
+        ends = Edges(entering.sources, entering.targets, edges.size)
+        return ends.picked(inside), numbers.make().index_select(inside)
+
+
+def _seed_of_each(numbers: Tensor, blocks: list[Edges]) -> Tensor:
+    """In a disjoint sample a source has its target's seed."""
+    for block in blocks:
+        numbers = numbers.scatter(block.sources, numbers.index_select(block.targets))
+    return numbers

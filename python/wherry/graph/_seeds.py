@@ -14,7 +14,14 @@ from ._sampler import whole_number
 
 # These tune PyG's worker processes and its sort, of which there are none here.
 _WITHOUT_EFFECT = frozenset(
-    "num_workers persistent_workers prefetch_factor pin_memory filter_per_worker is_sorted".split()
+    [
+        "num_workers",
+        "persistent_workers",
+        "prefetch_factor",
+        "pin_memory",
+        "filter_per_worker",
+        "is_sorted",
+    ]
 )
 
 
@@ -30,8 +37,8 @@ class Dealer:
         distributed: bool,
         others: dict[str, Any],
     ) -> None:
-        for name in sorted(others.keys() - _WITHOUT_EFFECT):
-            raise WrongType(f"{operation}: there is no argument {name}")
+        if unknown := others.keys() - _WITHOUT_EFFECT:
+            raise WrongType(f"{operation}: there is no argument {min(unknown)}")
         self.batch_size = whole_number(operation, "batch_size", batch_size, 1)
         self.shuffle, self.drop_last = shuffle, drop_last
         self.rank = wherry.distributed.get_rank() if distributed else 0

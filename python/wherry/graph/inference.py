@@ -87,9 +87,10 @@ def _apply(
             rows = rows.astype(wherry.get_default_dtype())
         rows = layer(rows, block)
         if not _data.has_rows(rows, targets.shape[0]):
+            found = getattr(rows, "shape", type(rows).__name__)
             raise ValueError(
                 f"infer_layerwise: a layer must give a row for each of a block's "
-                f"{targets.shape[0]} targets, but gave {getattr(rows, 'shape', type(rows).__name__)}"
+                f"{targets.shape[0]} targets, but gave {found}"
             )
         rows = (rows if activation is None else activation(rows)).to_dense()
         if out is None:

@@ -22,7 +22,7 @@ from .graph import Graph
 
 
 class SampledGraph(Graph):
-    """A loader's batch: a Graph whose first nodes are the seeds, with edges sorted by target.
+    """A loader's batch: a Graph whose first nodes are the seeds.
 
     It has its nodes' and edges' rows of the whole graph's data, and:
 
@@ -40,7 +40,7 @@ class SampledGraph(Graph):
     _hops: list[Edges] | None
 
     @classmethod
-    def _of(cls, *parts: Any) -> Graph:  # type: ignore[override]
+    def _of(cls, *parts: Any) -> Graph:
         """A graph that is derived from a batch has other edges, and so no blocks."""
         return Graph._of(*parts)
 
@@ -51,7 +51,7 @@ class SampledGraph(Graph):
         batch._hops = hops
         return batch
 
-    def _start(self, *parts: Any) -> None:  # type: ignore[override]
+    def _start(self, *parts: Any) -> None:
         super()._start(*parts)
         self._blocks = self._hops = None
 
@@ -80,6 +80,8 @@ class SampledGraph(Graph):
         """
         if self._blocks is None:
             data, e = self._data, self._edges
+            if self._hops is None and "num_sampled_edges" not in data:
+                raise ValueError("blocks: the loader's subgraph_type must be 'directional'")
             if self._hops is None:
                 nodes = list(accumulate(self.num_sampled_nodes))
                 self._hops = [
@@ -122,6 +124,11 @@ class _Loader:
         return self._sampler.graph
 
     @property
+    def dataset(self) -> range:
+        """The positions of the inputs, on all ranks together."""
+        return range(self._inputs.shape[-1])
+
+    @property
     def batch_size(self) -> int:
         return self._dealer.batch_size
 
@@ -152,6 +159,11 @@ class NeighborLoader(_Loader):
         shuffle: Whether each pass has a new order. All ranks must then begin the pass.
         drop_last: Whether to leave out a last batch that is short.
         replace: Whether an edge can be drawn more than once.
+        subgraph_type: "directional" keeps the edges that were drawn. "bidirectional" has each of
+            those once in each direction, and "induced" all edges between the batch's nodes; they
+            have no blocks.
+        disjoint: Whether each seed has its own copies of the nodes that it reaches. The batch's
+            `batch` then gives each node's seed.
         weight_attr: The name of the graph's [edges] weights, in proportion to which edges are
             drawn. They are read now.
         transform: Is given each batch, and returns what takes its place.
@@ -178,6 +190,8 @@ class NeighborLoader(_Loader):
         drop_last: bool = False,
         replace: bool = False,
         *,
+        subgraph_type: str = "directional",
+        disjoint: bool = False,
         weight_attr: str | None = None,
         transform: Callable[[SampledGraph], Any] | None = None,
         distributed: bool = True,
@@ -185,7 +199,8 @@ class NeighborLoader(_Loader):
     ) -> None:
         name = "NeighborLoader"
         self._dealer = Dealer(name, batch_size, shuffle, drop_last, distributed, kwargs)
-        self._sampler = Sampler(name, graph, num_neighbors, replace, weight_attr, self._dealer.rank)
+        options = replace, weight_attr, disjoint, subgraph_type, self._dealer.rank
+        self._sampler = Sampler(name, graph, num_neighbors, *options)
         self.transform, edges = transform, graph._edges
         if input_nodes is None:
             self._inputs = edges.numbers(graph.num_nodes)
@@ -219,6 +234,8 @@ class LinkNeighborLoader(_Loader):
         graph: As for `NeighborLoader`, like the other arguments that are not listed here.
         edge_label_index: [2, links], which need not be edges; by default the graph's edges.
         edge_label: A row for each link.
+        disjoint: Whether each end of each link is a seed with nodes of its own. The batch's `batch`
+            then gives each node's link.
         neg_sampling_ratio: How many negatives to add for each link. They are distinct in a batch,
             and are no edges, links or loops. Their label is 0, and the links' is 1, or else their
             own, which is raised by 1 if the smallest is 0.
@@ -249,6 +266,8 @@ class LinkNeighborLoader(_Loader):
         neg_sampling: str | dict[str, Any] | None = None,
         exclude_links: bool = True,
         exclude_reverse: bool = True,
+        subgraph_type: str = "directional",
+        disjoint: bool = False,
         weight_attr: str | None = None,
         transform: Callable[[SampledGraph], Any] | None = None,
         distributed: bool = True,
@@ -256,15 +275,16 @@ class LinkNeighborLoader(_Loader):
     ) -> None:
         name = "LinkNeighborLoader"
         self._dealer = Dealer(name, batch_size, shuffle, drop_last, distributed, kwargs)
-        self._sampler = Sampler(name, graph, num_neighbors, replace, weight_attr, self._dealer.rank)
+        options = replace, weight_attr, disjoint, subgraph_type, self._dealer.rank
+        self._sampler = Sampler(name, graph, num_neighbors, *options)
         self.transform, self._exclude, self._reverse = transform, exclude_links, exclude_reverse
         self._ratio = _negatives_per_link(name, neg_sampling_ratio, neg_sampling)
-        self._inputs, self._known = graph.edge_index.clone(), self._sampler.adjacency
-        if edge_label_index is not None:
-            self._inputs = _links(name, graph, edge_label_index)
-            if self._ratio:
-                ends = wherry.concat([graph.edge_index, self._inputs], 1)
-                self._known = Edges(ends[0], ends[1], graph.size).structure()
+        own = wherry.stack([graph._edges.sources, graph._edges.targets])
+        self._inputs = own if edge_label_index is None else _links(name, graph, edge_label_index)
+        self._known = self._sampler.adjacency  # what a negative must not be
+        if self._ratio and edge_label_index is not None:
+            ends = wherry.concat([own, self._inputs], 1)
+            self._known = Edges(ends[0], ends[1], graph.size).structure()
         self._labels = self._checked_labels(name, edge_label)
 
     def _checked_labels(self, name: str, given: TensorLike | None) -> Tensor | None:
@@ -281,17 +301,22 @@ class LinkNeighborLoader(_Loader):
         return labels + 1 if self._ratio and labels.size and labels.min() == 0 else labels
 
     def _batch(self, positions: Tensor) -> SampledGraph:
-        pairs = links = self._inputs.index_select(positions, 1)
+        pairs = links = self._inputs.index_select(positions, 1).astype("int64")
         labels = None if self._labels is None else self._labels.index_select(positions)
         if self._ratio and labels is not None:
             count = math.ceil(self._ratio * links.shape[1])
             others = _C.negative_edges(self._known, count, False, False, self._sampler.stream)
             pairs = wherry.concat([links, others], 1)
             labels = wherry.concat([labels, labels.new_zeros([others.shape[1], *labels.shape[1:]])])
-        seeds, local = wherry.unique(pairs.flatten(), return_inverse=True)
+        if self._sampler.disjoint:
+            seeds, local = pairs.flatten(), self.data._edges.numbers(pairs.size).astype("int64")
+        else:
+            seeds, local = wherry.unique(pairs.flatten(), return_inverse=True)
         excluded = wherry.concat([links, links.flip(0)], 1) if self._reverse else links
         edges, data, hops = self._sampler.sample(seeds, excluded if self._exclude else None)
         data.update(input_id=positions, edge_label_index=local.reshape([2, -1]))
+        if self._sampler.disjoint:
+            data["batch"] = data["batch"] % pairs.shape[1]
         if labels is not None:
             data["edge_label"] = labels
         return SampledGraph._sampled(edges, data, hops)
@@ -306,7 +331,7 @@ def _links(operation: str, graph: Graph, given: TensorLike) -> Tensor:
     for row in range(2):
         name = f"edge_label_index[{row}, {{}}]"
         check_range(operation, name, links[row], graph.num_nodes, "nodes")
-    return _C.cast(links, "int64")
+    return _C.cast(links, graph._edges.sources.dtype)
 
 
 def _negatives_per_link(operation: str, number: float | None, setting: Any) -> float:

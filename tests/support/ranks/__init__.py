@@ -3,11 +3,11 @@
 Each rank draws all ranks' data from one seed, so NumPy or one process can give it the answer.
 """
 
-from . import collectives, layers, products, steps, training
+from . import collectives, layers, loaders, products, steps, training
 
 CHECKS = {
     name.removeprefix("check_"): item
-    for module in (collectives, products, layers, steps, training)
+    for module in (collectives, products, layers, steps, training, loaders)
     for name, item in vars(module).items()
     if name.startswith("check_")
 }

@@ -76,7 +76,7 @@ wh_edge_weights *wh_take_edge_weights(wh_pattern *p, wh_tensor *weights)
 /* The first of `count` rising sums, `step` bytes apart, above a random fraction of the last. */
 static int64_t draw_by_sums(wh_draws *draws, const void *sums, size_t step, int64_t count)
 {
-#define SUM(i) (*(const double *)((const char *)sums + (size_t)(i) * step))
+#define SUM(i) (*(const double *)((const char *)sums + (size_t)(i)*step))
     const double point = wh_draw_fraction(draws) * SUM(count - 1);
     int64_t at = 0;
     for (int64_t span = count; span > 1; span -= span / 2)
@@ -118,7 +118,8 @@ static void choose_listed(const wh_chooser *c, wh_draws *draws, int64_t listed, 
         qsort(list, (size_t)listed, sizeof *list, by_key);
     }
     for (int64_t i = 0; i < count; i++) {
-        const int64_t at = i + (!c->weights && listed > count ? wh_draw_below(draws, listed - i) : 0);
+        const int64_t at =
+            i + (!c->weights && listed > count ? wh_draw_below(draws, listed - i) : 0);
         chosen[i] = i < listed ? list[at].place : -1;
         if (at != i)
             list[at] = list[i];
@@ -132,14 +133,15 @@ wh_status wh_choose_edges(wh_chooser *c, wh_draws draws, int64_t node, int64_t c
     const int64_t degree = c->graph->starts[node + 1] - first;
     const int64_t tries = c->replace || degree > count + count / 2 ? 4 * count + 8 : 0;
     const int64_t room = tries && !c->replace ? count : 0;
-    WH_TRY(wh_reserve(&c->slots, &c->slot_capacity, wh_hash_slots(room), sizeof *c->slots));
+    if (wh_reserve(&c->slots, &c->slot_capacity, wh_hash_slots(room), sizeof *c->slots) ||
+        !c->slots)
+        return WH_ERR_MEMORY;
     const wh_hash_table taken = wh_hash_table_in(c->slots, room);
     int64_t done = 0;
     for (int64_t i = 0; i < tries && done < count; i++) {
-        const int64_t place =
-            first + (c->weights
-                         ? draw_by_sums(&draws, c->weights->sums + first, sizeof(double), degree)
-                         : wh_draw_below(&draws, degree));
+        const int64_t place = first + (c->weights ? draw_by_sums(&draws, c->weights->sums + first,
+                                                                 sizeof(double), degree)
+                                                  : wh_draw_below(&draws, degree));
         int64_t *slot = wh_slot_in_set(&taken, place);
         if (*slot < 0 && weight_at(c, node, place) > 0) {
             *slot = c->replace ? -1 : place;

@@ -1,4 +1,5 @@
-/* Choosing among a node's edges in the general case: by weight, with some left out, or very many. */
+/* Choosing among a node's edges in the general case: by weight, with some left out, or very many.
+ */
 #ifndef WH_OPS_GRAPH_SAMPLING_CHOICES_H
 #define WH_OPS_GRAPH_SAMPLING_CHOICES_H
 

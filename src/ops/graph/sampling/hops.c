@@ -16,6 +16,7 @@ typedef struct {
     wh_chooser chooser;
     uint64_t key;
     wh_tensor *nodes, *codes;
+    int64_t *copies;      /* in a disjoint sample, each node paired with its seed; or NULL */
     const wh_csr *before; /* the earlier hops' edges, or NULL */
 
     /* The hop in hand, which draws for the nodes from `first_row` on. */
@@ -162,6 +163,45 @@ static wh_status lay_out(sample *s)
     return WH_OK;
 }
 
+static bool is_copy(const void *copies, int64_t number, const void *copy)
+{
+    return ((const int64_t *)copies)[number] == *(const int64_t *)copy;
+}
+
+static int32_t number_of_copy(const wh_hash_table *table, int64_t *copies, int64_t *count,
+                              int64_t copy)
+{
+    int64_t *slot = wh_hash_find(table, wh_hash_word(0, (uint64_t)copy), is_copy, copies, &copy);
+    if (*slot < 0)
+        copies[ *slot = (*count)++] = copy;
+    return (int32_t)*slot;
+}
+
+/* What wh_number_nodes does, for a disjoint sample. */
+static wh_tensor *number_copies(sample *s, int64_t reached)
+{
+    const wh_csr *block = s->block;
+    if (block->count + reached > INT32_MAX)
+        return wh_fail_null(WH_ERR_UNSUPPORTED, "the sample may have 2^31 nodes or more");
+    int64_t *copies = wh_scratch(block->count + reached, sizeof *copies);
+    const wh_hash_table table = wh_scratch_table(block->count + reached);
+    if (!copies || !table.slots)
+        return NULL;
+    int64_t count = 0;
+    for (int64_t row = 0; row < block->count; row++)
+        number_of_copy(&table, copies, &count, s->copies[row]);
+    int32_t *sources = block->cols;
+    for (int64_t row = s->first_row; row < block->count; row++)
+        for (int64_t k = block->starts[row], seed = s->copies[row] >> 32;
+             k < block->starts[row + 1]; k++)
+            sources[k] = number_of_copy(&table, copies, &count, wh_pair(seed, sources[k]));
+    s->copies = copies;
+    wh_tensor *nodes = wh_adopt(wh_tensor_new(WH_INT64, 1, &count));
+    for (int64_t i = 0; nodes && i < count; i++)
+        ((int64_t *)wh_data(nodes))[i] = copies[i] & UINT32_MAX;
+    return nodes;
+}
+
 static wh_status fill_block(sample *s, wh_numbering *numbering)
 {
     WH_TRY(lay_out(s));
@@ -172,7 +212,9 @@ static wh_status fill_block(sample *s, wh_numbering *numbering)
         close_gaps(s);
     const int64_t first = s->block->starts[s->first_row];
     const int64_t count = s->codes->shape[0] - first;
-    s->nodes = wh_number_nodes(numbering, s->nodes, (int32_t *)s->block->cols + first, count);
+    s->nodes = s->copies
+                   ? number_copies(s, count)
+                   : wh_number_nodes(numbering, s->nodes, (int32_t *)s->block->cols + first, count);
     return s->nodes ? WH_OK : wh_failure();
 }
 
@@ -207,7 +249,7 @@ static wh_tensor *as_adjacency(wh_csr *block, int64_t columns, const wh_device *
 static wh_status take_hops(sample *s, wh_numbering *numbering, int hops, const int64_t *fanouts,
                            const wh_device *place, wh_tensor **blocks)
 {
-    const bool repeats = wh_number_seeds(numbering, s->nodes);
+    const bool repeats = !s->copies && wh_number_seeds(numbering, s->nodes);
     const bool replace = s->chooser.replace;
     for (int hop = 0; hop < hops; hop++) {
         s->fanout = fanouts[hop];
@@ -223,7 +265,8 @@ static wh_status take_hops(sample *s, wh_numbering *numbering, int hops, const i
         if (!(blocks[hop] = as_adjacency(s->block, s->nodes->shape[0], place)))
             return wh_failure();
         s->before = s->block;
-        s->chooser.excluded.slots = NULL; /* no seed is drawn for again */
+        if (!s->copies) /* no seed is drawn for again */
+            s->chooser.excluded.slots = NULL;
     }
     return WH_OK;
 }
@@ -261,16 +304,21 @@ static wh_status sample_hops(wh_tensor *adjacency, wh_tensor *seeds, int hops,
         return wh_failure();
     if (seeds->shape[0] > INT32_MAX)
         return wh_fail(WH_ERR_VALUE, "seeds of shape %s are too many", WH_SHAPE(seeds));
+    if (o.disjoint && !(s.copies = wh_scratch(seeds->shape[0], sizeof *s.copies)))
+        return WH_ERR_MEMORY;
+    for (int64_t i = 0; o.disjoint && i < seeds->shape[0]; i++)
+        s.copies[i] = wh_pair(i, ((const int64_t *)wh_data(s.nodes))[i]);
     wh_edge_weights *weights = o.weights ? wh_take_edge_weights(p, o.weights) : NULL;
     if (o.weights && !weights)
         return wh_failure();
     s.chooser.weights = weights;
     s.key = wh_key_for_stream(o.stream);
     const wh_device *place = adjacency->values->place;
-    wh_numbering *numbering = wh_open_numbering(p);
+    wh_numbering *numbering = o.disjoint ? NULL : wh_open_numbering(p);
     void *token = wh_begin_blocking(seeds->shape[0] * 1024);
-    const wh_status status =
-        numbering ? take_hops(&s, numbering, hops, fanouts, place, results + 2) : WH_ERR_MEMORY;
+    const wh_status status = numbering || o.disjoint
+                                 ? take_hops(&s, numbering, hops, fanouts, place, results + 2)
+                                 : WH_ERR_MEMORY;
     wh_end_blocking(token);
     wh_close_numbering(p, numbering, status ? NULL : s.nodes);
     if (weights)

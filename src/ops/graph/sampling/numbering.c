@@ -57,9 +57,10 @@ wh_numbering *wh_open_numbering(wh_pattern *p)
     if (n || !s || !(n = wh_alloc_zero(1, sizeof *n)))
         return n;
     n->groups = wh_ceil_div(p->shape[0], 1 << GROUP_BITS);
-    if ((n->numbers = wh_alloc(p->shape[0], sizeof *n->numbers)) &&
-        (n->seen = wh_alloc_zero(64 * n->groups, sizeof *n->seen)) &&
-        (n->firsts = wh_alloc(n->groups, sizeof *n->firsts)))
+    n->numbers = wh_alloc(p->shape[0], sizeof *n->numbers);
+    n->seen = wh_alloc_zero(64 * n->groups, sizeof *n->seen);
+    n->firsts = wh_alloc(n->groups, sizeof *n->firsts);
+    if (n->numbers && n->seen && n->firsts)
         return n;
     free_numbering(n);
     return NULL;

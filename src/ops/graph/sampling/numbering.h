@@ -19,7 +19,8 @@ void wh_close_numbering(wh_pattern *p, wh_numbering *n, const wh_tensor *nodes);
 /* Gives each seed its first position, and returns whether any repeats. */
 bool wh_number_seeds(wh_numbering *n, const wh_tensor *seeds);
 
-/* Replaces `reached` by their numbers. Returns `known` and then the new nodes, in the open scope. */
+/* Replaces `reached` by their numbers. Returns `known` and then the new nodes, in the open scope.
+ */
 wh_tensor *wh_number_nodes(wh_numbering *n, const wh_tensor *known, int32_t *reached,
                            int64_t count);
 

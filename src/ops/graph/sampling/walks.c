@@ -67,7 +67,8 @@ static void walk_abreast(const walks *w, int64_t first, int64_t count)
         }
         for (int64_t i = 0; i < count; i++) {
             const int64_t *span = starts + nodes[i * width];
-            places[i] = span[1] > span[0] ? span[0] + wh_draw_below(&draws[i], span[1] - span[0]) : -1;
+            places[i] =
+                span[1] > span[0] ? span[0] + wh_draw_below(&draws[i], span[1] - span[0]) : -1;
             __builtin_prefetch(targets + wh_max64(places[i], 0));
         }
         for (int64_t i = 0; i < count; i++)
@@ -87,7 +88,8 @@ static wh_tensor *random_walk(wh_tensor *adjacency, wh_tensor *starts, int64_t l
     if (length < 0 || length == INT64_MAX)
         return wh_fail_null(WH_ERR_VALUE, "length must be a number of steps, not %" PRId64, length);
     if (!(p > 0 && q > 0 && isfinite(p + q)))
-        return wh_fail_null(WH_ERR_VALUE, "p and q must be finite and above 0, not %g and %g", p, q);
+        return wh_fail_null(WH_ERR_VALUE, "p and q must be finite and above 0, not %g and %g", p,
+                            q);
     wh_pattern *graph = wh_pattern_to_sample(adjacency, true);
     const double least = fmin(1, fmin(p, q));
     walks w = {.back = least / p, .near = least, .far = least / q, .length = length};
@@ -95,7 +97,8 @@ static wh_tensor *random_walk(wh_tensor *adjacency, wh_tensor *starts, int64_t l
         !(w.out = wh_pattern_csr(graph, true)) ||
         ((p != 1 || q != 1) && !(w.sorted = wh_sorted_rows(graph))))
         return NULL;
-    wh_tensor *result = wh_adopt(wh_tensor_new(WH_INT64, 2, (int64_t[]){starts->shape[0], length + 1}));
+    wh_tensor *result =
+        wh_adopt(wh_tensor_new(WH_INT64, 2, (int64_t[]){starts->shape[0], length + 1}));
     if (!result)
         return NULL;
     w.key = wh_key_for_stream(0);
