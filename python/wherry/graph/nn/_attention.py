@@ -136,9 +136,10 @@ class GraphAttention(Attention):
         **options: Any,
     ) -> Any:
         graph, features = self._with_loops(graph, features, bool(return_weights))
-        bias, fused = self.bias, None
+        bias: Tensor | None = self.bias
+        fused = None
         if bias is not None and (self.concat or self.heads == 1):
-            bias, fused = None, bias.reshape([self.heads, self.out_channels])
+            fused, bias = bias.reshape([self.heads, self.out_channels]), None
         options |= {"edge_attr": features, "bias": fused, "negative_slope": self.negative_slope}
         out, weights = self._attend(
             operands, graph, score, return_weights=bool(return_weights), **options

@@ -42,7 +42,7 @@ def glorot(parameter: Tensor | None) -> None:
 
 
 def is_lazy(linear: Linear) -> bool:
-    return linear.weight.shape[0] == 0
+    return not linear.weight.shape[0]
 
 
 def give_rows(linear: Linear, rows: int) -> None:

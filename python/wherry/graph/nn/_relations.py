@@ -7,6 +7,7 @@ from typing import NamedTuple
 import wherry
 
 from ... import _C
+from ..._core import modes
 from ..._core.constants import SCATTER_ADD
 from ..._core.tensor import Tensor
 from .._edges import Edges, check_range
@@ -22,6 +23,8 @@ class Groups(NamedTuple):
 
 
 def bipartite(sources: Tensor, targets: Tensor, size: tuple[int, int]) -> Graph:
+    if _C.is_symbolic(targets):  # Edges tells by its sources whether it is in a program
+        sources = sources.clone()
     return Graph._of(Edges(sources, targets.astype(sources.dtype), size, "bipartite"), {})
 
 
@@ -41,4 +44,5 @@ def groups(operation: str, edges: Edges, types: Tensor, relations: int) -> Group
             wherry.concat([edges.filled(0, 1, "int64"), sizes.cumsum()]),
         )
 
-    return edges.derived(("relations", relations), build, types)
+    with modes.changed(static=_C.is_symbolic(edges.sources) or _C.is_symbolic(types)):
+        return edges.derived(("relations", relations), build, types)

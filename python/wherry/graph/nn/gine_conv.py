@@ -16,7 +16,7 @@ from ._isomorphism import Isomorphism
 def _input_width(nn: Any) -> int:
     first = nn[0] if isinstance(nn, Sequential) and len(nn) else nn
     if isinstance(first, Linear):
-        return first.weight.shape[0]
+        return int(first.weight.shape[0])
     width: int | None = getattr(first, "in_features", getattr(first, "in_channels", None))
     if width is None:
         raise ValueError(

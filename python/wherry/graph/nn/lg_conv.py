@@ -22,7 +22,8 @@ class LGConv(MessagePassing):
         **kwargs: `aggr` and `flow`.
 
     Examples:
-        >>> LGConv()(wherry.to_tensor([[1.0], [2.0]]), wherry.graph.Graph([[0, 1], [1, 0]])).tolist()
+        >>> graph = wherry.graph.Graph([[0, 1], [1, 0]])
+        >>> LGConv()(wherry.to_tensor([[1.0], [2.0]]), graph).tolist()
         [[2.0], [1.0]]
     """
 

@@ -74,7 +74,8 @@ def global_max_pool(x: Tensor, batch: Tensor | Graph | None, size: int | None = 
     """Return the maximum of each graph's rows, or 0 if it has none. See `global_add_pool`.
 
     Examples:
-        >>> global_max_pool(wherry.to_tensor([[-1.0], [-2.0]]), wherry.to_tensor([0, 0]), 2).tolist()
+        >>> x = wherry.to_tensor([[-1.0], [-2.0]])
+        >>> global_max_pool(x, wherry.to_tensor([0, 0]), 2).tolist()
         [[-1.0], [0.0]]
     """
     return _pool("global_max_pool", "max", x, batch, size)

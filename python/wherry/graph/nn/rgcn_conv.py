@@ -115,11 +115,8 @@ class RGCNConv(MessagePassing):
         return ids
 
     def _of_features(self, x: Tensor, groups: _relations.Groups) -> Tensor:
-        rows, ptr, weight = (
-            _aggregate(self._name, x, groups.inward, self.aggr),
-            groups.ptr,
-            self.weight,
-        )
+        rows, ptr = _aggregate(self._name, x, groups.inward, self.aggr), groups.ptr
+        weight: Tensor = self.weight
         if self.comp is not None:
             weight = (self.comp @ weight.flatten(1)).reshape([-1, *weight.shape[1:]])
         if self.num_blocks is None:
@@ -138,17 +135,17 @@ class RGCNConv(MessagePassing):
         edges, table, height = groups.inward._edges, self.weight.flatten(0, 1), self.in_channels_l
         if ids is not None and not modes.in_dynamic_mode():  # a program checks by reading
             ids = self._all_ids().index_select(ids)
-        rows = (edges.sources if ids is None else ids.index_select(edges.sources)).astype("int64")
+        rows = edges.sources if ids is None else ids.index_select(edges.sources)
 
         def readings() -> Graph:
             bases = edges.numbers(self.weight.shape[0]).astype("int64")
-            sources = rows.unsqueeze(1) + bases * height
+            sources = rows.astype("int64").unsqueeze(1) + bases * height
             readers = edges.numbers(edges.count).unsqueeze(1).expand_as(sources)
             size = table.shape[0], edges.count
             return _relations.bipartite(sources.flatten(), readers.flatten(), size)
 
         if self.comp is None:
-            messages = table.index_select(types.astype("int64") * height + rows)
+            messages = table.index_select(types.astype("int64") * height + rows.astype("int64"))
         else:
             key = "readings", self.num_bases, height
             graph = edges.derived(key, readings) if ids is None else readings()
