@@ -124,6 +124,15 @@ def test_extremes_take_the_first_tie_and_the_first_nan(shape, dtype):
         assert_equal(getattr(tensor(values), name)(1)[1], np.maximum.accumulate(records, 1))
 
 
+@pytest.mark.parametrize("n", [4, 8, 15, 16, 17, 32, 33, 49, 100])
+def test_a_rows_extreme_is_found_at_each_place_and_among_infinities(n):
+    for special in 9, -9, np.inf, -np.inf, np.nan:
+        for others in sample((n, n), "float32"), np.full((n, n), -special, "float32"):
+            np.fill_diagonal(others, special)
+            assert_equal(tensor(others).max(1), others.max(1))
+            assert_equal(tensor(others).min(1), others.min(1))
+
+
 @pytest.mark.parametrize("dtype", REALS)
 @pytest.mark.parametrize("shape", [(6, 9, 1), (1, 300, 3), (2, 41, 17), (1, 20, 1030)], ids=str)
 def test_scans_and_their_gradients(shape, dtype):

@@ -44,12 +44,17 @@ wh_tensor *wh_elu(wh_tensor *x, double alpha)
     WH_OPERATION("elu", elu(wh_coalesced(x), alpha));
 }
 
-/* -|x| is taken by a choice, whose slope at 0 is right to every order. */
+/* log(1 + exp(-|x|)). -|x| is taken by a choice, whose slope at 0 is right to every order. */
+static wh_tensor *soft_corner(wh_tensor *x)
+{
+    return WH_MAP(log1p, WH_MAP(exp, WH_MAP(where_positive, x, WH_MAP(neg, x), x)));
+}
+
 static wh_tensor *log_sigmoid_of(wh_tensor *x)
 {
     x = x && wh_kind_of(x->dtype) < WH_KIND_FLOAT ? wh_widen(x) : x;
-    wh_tensor *tail = WH_MAP(log1p, WH_MAP(exp, WH_MAP(where_positive, x, WH_MAP(neg, x), x)));
-    return WH_MAP(subtract, WH_MAP(where_positive, x, wh_scalar_int(0), x), tail);
+    wh_tensor *corner = soft_corner(x);
+    return WH_MAP(subtract, WH_MAP(where_positive, x, wh_scalar_int(0), x), corner);
 }
 
 static wh_tensor *log_sigmoid(wh_tensor *x)
@@ -107,7 +112,8 @@ static wh_tensor *limited(wh_tensor *x, double low, double high)
 
 static wh_tensor *soft_ramp(wh_tensor *x)
 {
-    return WH_MAP(neg, log_sigmoid_of(WH_MAP(neg, x)));
+    wh_tensor *corner = soft_corner(x);
+    return ADD(WH_MAP(where_positive, x, x, ZERO), corner);
 }
 
 /* Activations of `x` that have no settings and keep zero. */

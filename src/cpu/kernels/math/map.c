@@ -186,6 +186,7 @@ static void map_range(void *args, int64_t begin, int64_t end)
     _Alignas(LINE) char staging[STAGING_BYTES];
     _Alignas(LINE) char waiting[STAGING_BYTES];
     char *values[VALUES];
+    memset((void *)values, 0, (size_t)(p->input_count + p->step_count) * sizeof *values);
     const int64_t length = p->length;
     const bool all_strips = ((end - begin) * p->size | p->block_bytes) % STRIP_BYTES == 0;
 

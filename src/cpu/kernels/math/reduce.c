@@ -53,6 +53,48 @@ WH_INLINE longs choose(longs which, longs a, longs b)
     return (which & a) | (~which & b);
 }
 
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+
+WH_INLINE floats better(floats a, floats b, const bool largest)
+{
+#ifdef __AVX512F__
+    return largest ? _mm512_max_ps(a, b) : _mm512_min_ps(a, b);
+#elif WH_VECTOR_BYTES == 32
+    return largest ? _mm256_max_ps(a, b) : _mm256_min_ps(a, b);
+#else
+    return (floats)choose((longs)(largest ? a > b : a < b), (longs)a, (longs)b);
+#endif
+}
+
+/* Each lane against the one `distance` away. */
+WH_INLINE floats better_across(floats v, const int distance, const bool largest)
+{
+#define PAIR_ACROSS(pair)                                                                          \
+    v[(2 * (pair) ^ distance) % (2 * LANES)], v[((2 * (pair) + 1) ^ distance) % (2 * LANES)]
+    return distance < 2 * LANES ? better(v, (floats){EACH_LANE(PAIR_ACROSS)}, largest) : v;
+}
+
+/* The largest or smallest of a vector or more of float32, which needs no wider lanes. A sum watches
+ * for NaN, so an infinite answer may stand for one. */
+WH_INLINE float float_extreme(const float *in, int64_t n, const bool largest)
+{
+    const int64_t lanes = 2 * (int64_t)LANES;
+    floats best = *(const floats *)(in + n - lanes);
+    floats sum = best;
+    for (int64_t k = 0; k < n - lanes; k += 2 * lanes) {
+        const floats a = *(const floats *)(in + k);
+        const floats b = *(const floats *)(in + wh_min64(k + lanes, n - lanes));
+        __builtin_prefetch((const char *)(in + k) + AHEAD);
+        __builtin_prefetch((const char *)(in + k + lanes) + AHEAD);
+        best = better(best, better(a, b, largest), largest);
+        sum += a + b;
+    }
+    const floats infinite = (floats){0} + (largest ? __builtin_inff() : -__builtin_inff());
+    best = (floats)choose((longs)(sum != sum), (longs)infinite, (longs)best);
+    best = better_across(better_across(best, 8, largest), 4, largest);
+    return better_across(better_across(best, 2, largest), 1, largest)[0];
+}
+
 #define TEMPLATE "cpu/kernels/math/reduce.inc"
 #define FN(name) name##_bool
 #define T uint8_t

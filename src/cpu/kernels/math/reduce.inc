@@ -165,11 +165,33 @@ WH_INLINE STATE FN(folded)(STATE s, const int distance, const int how)
     return distance < LANES ? both : s;
 }
 
-/* Work items range over [outer, pieces]. A row's last vector overlaps the one before it. */
-WH_INLINE void FN(rows)(const plan *p, int64_t begin, int64_t end, const int how)
+/* A piece of a row, in the first lane. Its last vector overlaps the one before it. */
+WH_INLINE STATE FN(piece)(const T *in, int64_t n, WIDE centre, int64_t first, const int how)
 {
+#ifdef IS_REAL
+    if (sizeof(T) == sizeof(float) && (how == WH_MAX || how == WH_MIN) && n >= 2 * (int64_t)LANES) {
+        const float best = float_extreme((const float *)in, n, how == WH_MAX);
+        if (best != (how == WH_MAX ? __builtin_inff() : -__builtin_inff()))
+            return (STATE){.value = {best}};
+    }
+#endif
 #define NUMBER(lane) lane
     const longs lanes = {EACH_LANE(NUMBER)};
+    STATE s = FN(run)(in, n / LANES, LANES, centre, first, LANES, how);
+    if (n % LANES) {
+        STATE tail = FN(term)(FN(widened)(in + n - LANES), centre, first + n - LANES, how);
+        tail = FN(merged)(s, tail, how);
+        longs fresh = lanes >= LANES - n % LANES;
+        s = (STATE){(WIDE)choose(fresh, (longs)tail.value, (longs)s.value),
+                    choose(fresh, tail.at, s.at)};
+    }
+    s.at += lanes;
+    return FN(folded)(FN(folded)(FN(folded)(s, 4, how), 2, how), 1, how);
+}
+
+/* Work items range over [outer, pieces]. */
+WH_INLINE void FN(rows)(const plan *p, int64_t begin, int64_t end, const int how)
+{
     int64_t row = begin / p->pieces;
     int64_t piece = begin % p->pieces;
     for (int64_t item = begin; item < end; item++) {
@@ -178,16 +200,7 @@ WH_INLINE void FN(rows)(const plan *p, int64_t begin, int64_t end, const int how
         int64_t n = last ? p->n - first : p->piece;
         const T *in = (const T *)p->in + row * p->n + first;
         WIDE centre = (WIDE){0} + (ACC)(how == WH_DEVIATIONS ? p->centres[row] : 0);
-        STATE s = FN(run)(in, n / LANES, LANES, centre, first, LANES, how);
-        if (n % LANES) {
-            STATE tail = FN(term)(FN(widened)(in + n - LANES), centre, first + n - LANES, how);
-            tail = FN(merged)(s, tail, how);
-            longs fresh = lanes >= LANES - n % LANES;
-            s = (STATE){(WIDE)choose(fresh, (longs)tail.value, (longs)s.value),
-                        choose(fresh, tail.at, s.at)};
-        }
-        s.at += lanes;
-        FN(store)(p, item, FN(folded)(FN(folded)(FN(folded)(s, 4, how), 2, how), 1, how), 1, how);
+        FN(store)(p, item, FN(piece)(in, n, centre, first, how), 1, how);
         row += last;
         piece = last ? 0 : piece + 1;
     }
