@@ -212,3 +212,11 @@ def test_a_saved_function_may_hold_a_graph(tmp_path):
 def test_bad_input_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_data_can_be_deleted():
+    graph = Graph([[0], [1]], x=[[1.0], [2.0]], y=[0, 1])
+    del graph.x
+    assert graph.x is None and list(graph.data()) == ["y"]
+    with pytest.raises(AttributeError, match="no data 'x'"):
+        del graph.x

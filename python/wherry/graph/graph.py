@@ -127,6 +127,11 @@ class Graph:
         else:
             self._data[name] = _data.checked("Graph", self._edges, name, value)
 
+    def __delattr__(self, name: str) -> None:
+        if name not in self._data:
+            raise AttributeError(f"the Graph has no data {name!r}")
+        setattr(self, name, None)
+
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self._data})
 
