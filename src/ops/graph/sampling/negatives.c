@@ -15,10 +15,10 @@ typedef struct {
 static bool is_free(const search *s, int64_t source, int64_t target)
 {
     if (s->kind == WH_PAIRS_UNDIRECTED &&
-        (source > target || wh_has_edge(s->sorted, target, source)))
+        (source > target || wh_has_entry(s->sorted, source, target)))
         return false;
     return (source != target || s->kind == WH_PAIRS_BIPARTITE) &&
-           !wh_has_edge(s->sorted, source, target);
+           !wh_has_entry(s->sorted, target, source);
 }
 
 /* Writes a random pair, or -1 if that is not free. */
@@ -86,7 +86,7 @@ static wh_tensor *negative_edges(wh_tensor *adjacency, int64_t count, wh_pair_ki
     if (count < 0)
         return wh_fail_null(WH_ERR_VALUE, "count must not be negative, but is %" PRId64, count);
     wh_pattern *p = wh_pattern_to_sample(adjacency, kind != WH_PAIRS_BIPARTITE);
-    const wh_csr *sorted = p ? wh_sorted_rows(p) : NULL;
+    const wh_csr *sorted = p ? wh_sorted_rows(p, false) : NULL;
     if (!sorted)
         return NULL;
     const search s = {sorted, kind, p->shape[1], p->shape[0], .key = wh_key_for_stream(stream)};

@@ -49,8 +49,8 @@ wh_tensor *wh_checked_numbers(wh_tensor *x, int rank, const char *name, int64_t 
     return copy;
 }
 
-const wh_csr *wh_sorted_rows(wh_pattern *p)
+const wh_csr *wh_sorted_rows(wh_pattern *p, bool transposed)
 {
     const wh_duplicates *d = wh_pattern_duplicates(p);
-    return d ? wh_pattern_csr(d->coalesced ? d->coalesced : p, false) : NULL;
+    return d ? wh_pattern_csr(d->coalesced ? d->coalesced : p, transposed) : NULL;
 }

@@ -63,16 +63,17 @@ wh_pattern *wh_pattern_to_sample(wh_tensor *adjacency, bool square);
 wh_tensor *wh_checked_numbers(wh_tensor *x, int rank, const char *name, int64_t limit,
                               const char *things);
 
-/* The rows of `p` with their columns sorted and distinct, and a search in them. */
-const wh_csr *wh_sorted_rows(wh_pattern *p);
+/* The rows of `p` or its transpose, with their columns sorted and distinct, and a search in them.
+ */
+const wh_csr *wh_sorted_rows(wh_pattern *p, bool transposed);
 
-static inline bool wh_has_edge(const wh_csr *sorted, int64_t source, int64_t target)
+static inline bool wh_has_entry(const wh_csr *sorted, int64_t row, int64_t column)
 {
-    const int32_t *at = (const int32_t *)sorted->cols + sorted->starts[target];
-    int64_t span = sorted->starts[target + 1] - sorted->starts[target];
+    const int32_t *at = (const int32_t *)sorted->cols + sorted->starts[row];
+    int64_t span = sorted->starts[row + 1] - sorted->starts[row];
     for (; span > 1; span -= span / 2)
-        at += at[span / 2] <= source ? span / 2 : 0;
-    return span == 1 && *at == source;
+        at += at[span / 2] <= column ? span / 2 : 0;
+    return span == 1 && *at == column;
 }
 
 /* Some rows of an array that is no tensor, such as a mapped file, of which nothing else is read.

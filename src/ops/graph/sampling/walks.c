@@ -23,7 +23,15 @@ static double weight_of(const walks *w, int64_t previous, int64_t next)
 {
     if (next == previous)
         return w->back;
-    return w->near == w->far || wh_has_edge(w->sorted, previous, next) ? w->near : w->far;
+    return wh_has_entry(w->sorted, previous, next) ? w->near : w->far;
+}
+
+/* Most bounds lie above or below both weights, and spare the search. */
+static bool outweighs(const walks *w, int64_t previous, int64_t next, double bound)
+{
+    if (next != previous && (bound < w->near) == (bound < w->far))
+        return bound < w->near;
+    return bound < weight_of(w, previous, next);
 }
 
 /* By rejection, until that has cost as much as summing the weights will. */
@@ -33,7 +41,7 @@ static int64_t biased_step(const walks *w, wh_draws *draws, int64_t previous, in
     const int64_t degree = w->out->starts[node + 1] - w->out->starts[node];
     for (int64_t i = 0; i < degree; i++) {
         const int64_t next = targets[wh_draw_below(draws, degree)];
-        if (wh_draw_fraction(draws) < weight_of(w, previous, next))
+        if (outweighs(w, previous, next, wh_draw_fraction(draws)))
             return next;
     }
     double rest = 0;
@@ -95,7 +103,7 @@ static wh_tensor *random_walk(wh_tensor *adjacency, wh_tensor *starts, int64_t l
     walks w = {.back = least / p, .near = least, .far = least / q, .length = length};
     if (!graph || !(starts = wh_checked_numbers(starts, 1, "starts", graph->shape[0], "nodes")) ||
         !(w.out = wh_pattern_csr(graph, true)) ||
-        ((p != 1 || q != 1) && !(w.sorted = wh_sorted_rows(graph))))
+        ((p != 1 || q != 1) && !(w.sorted = wh_sorted_rows(graph, true))))
         return NULL;
     wh_tensor *result =
         wh_adopt(wh_tensor_new(WH_INT64, 2, (int64_t[]){starts->shape[0], length + 1}));
