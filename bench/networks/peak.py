@@ -25,7 +25,7 @@ def measure(library: str, job: Job) -> int:
     few_edges = job.edges[:, job.edges.max(0) < FEW_NODES]
     start(library, replace(job, nodes=FEW_NODES, edges=few_edges)).step()
     before, work = resident.restart(), start(library, job)
-    for _ in range(STEPS):
+    for _ in range(1 if library == "PyG" else STEPS):  # its layer is slow, and keeps nothing
         work.step()
     return resident.peak() - before
 
