@@ -76,7 +76,7 @@ class Epoch(on_torch.Epoch):
 
 
 def fused_sampler(graph: dgl.DGLGraph) -> NeighborSampler:
-    """Its own map of nodes has 64 bits, which on a 32-bit graph loses nodes after the first block."""
+    """The map of nodes that it would make has 64 bits, and loses nodes on a 32-bit graph."""
     sampler, unseen = NeighborSampler([], fused=True), torch.full([graph.num_nodes()], -1)
     sampler.g, sampler.mapping = graph, {f"__mapping{os.getpid()}": [unseen.to(graph.idtype)]}
     return sampler
