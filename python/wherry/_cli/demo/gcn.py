@@ -34,7 +34,7 @@ class Trainer:
 
     def _labelled(self, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the rows of `scores` that a mask of the nodes chooses, and their labels."""
-        return mask.nonzero().flatten(), self.graph.y.masked_select(mask)
+        return wherry.arange(len(mask)).masked_select(mask), self.graph.y.masked_select(mask)
 
     def entries(self) -> int:
         """Return the entries of the matrix that the layers multiply by."""

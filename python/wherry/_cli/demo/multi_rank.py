@@ -92,7 +92,7 @@ class Trainer(gcn.Trainer):
 
     def _labelled(self, mask: Tensor) -> tuple[Tensor, Tensor]:
         own = slice(self.graph.adjacency.rows.start, self.graph.adjacency.rows.stop)
-        return mask[own].nonzero().flatten(), self.graph.y[own].masked_select(mask[own])
+        return _C.nonzero(mask[own]).flatten(), self.graph.y[own].masked_select(mask[own])
 
     def entries(self) -> int:
         return int(self.graph.adjacency.nnz())
