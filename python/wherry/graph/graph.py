@@ -183,12 +183,14 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes. A bipartite graph has only `size`."""
         if self.is_bipartite:
             raise AttributeError
         return self.size[0]
 
     @property
     def num_edges(self) -> int:
+        """The number of edges, with each parallel one."""
         return self._edges.count
 
     @property
