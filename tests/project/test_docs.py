@@ -55,7 +55,7 @@ COMMANDS = {
         "project/test_specification.py::test_paddle_file_passes_whole"
     ),
     r"\.venv/bin/python examples/save_gcn.py|build/release/examples/score_gcn": (
-        "project/test_deployment.py::test_c_gives_the_scores_of_python"
+        "project/test_deployment.py::test_c_gives_the_scores_of_python_on_graphs_of_two_sizes"
     ),
 }
 
