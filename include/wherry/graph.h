@@ -51,6 +51,10 @@ typedef struct wh_graph_attention_options {
     wh_tensor *bias;           /* [heads, width of value], added to the result */
     double negative_slope;
     double dropout; /* the probability of dropping an edge in a head, after the softmax */
+
+    /* [features, heads, width]. The value is then [sources, features], and is multiplied by this
+     * first. A large product is made again for the gradients, and not kept. */
+    wh_tensor *value_weight;
 } wh_graph_attention_options;
 
 /* For each target and head, the sum of its sources' values, weighted by the softmax of its edges'

@@ -10,7 +10,7 @@
 #include "tensor/tensor.h"
 #include "wherry/wherry.h"
 
-enum { MAX_ARGUMENTS = 12 };
+enum { MAX_ARGUMENTS = 13 };
 
 typedef struct {
     PyObject_HEAD wh_tensor *tensor;

@@ -12,8 +12,14 @@ static PyObject *aggregate(const argument *a)
 
 static PyObject *attention(const argument *a)
 {
-    wh_graph_attention_options options = {
-        (wh_attention_score)INT(4), TENSOR(5), TENSOR(6), TENSOR(7), TENSOR(8), REAL(9), REAL(10)};
+    wh_graph_attention_options options = {(wh_attention_score)INT(4),
+                                          TENSOR(5),
+                                          TENSOR(6),
+                                          TENSOR(7),
+                                          TENSOR(8),
+                                          REAL(9),
+                                          REAL(10),
+                                          TENSOR(12)};
     wh_tensor *results[2] = {NULL};
     if (INT(11))
         return tensors_result(wh_graph_attention_weights(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3),
@@ -60,7 +66,7 @@ static PyObject *stamp(const wh_tensor *x)
     X(edge_softmax, "adjacency:t scores:t", tensor_result(wh_edge_softmax(TENSOR(0), TENSOR(1)))) \
     X(embedding_bag, "input:t weight:t mode:i offsets:o per_sample_weights:o padding_idx:i include_last_offset:b sparse:b -> Tensor", embedding_bag(a)) \
     X(top_k_items, "users:t items:t k:i exclude:o -> list[Tensor]", top_k_items(a)) \
-    X(graph_attention, "adjacency:t query:t key:t value:t score:i weight:o edge_attr:o attr_weight:o bias:o negative_slope:f dropout:f return_weights:b -> list[Tensor]", attention(a)) \
+    X(graph_attention, "adjacency:t query:t key:t value:t score:i weight:o edge_attr:o attr_weight:o bias:o negative_slope:f dropout:f return_weights:b value_weight:o -> list[Tensor]", attention(a)) \
     X(scatter_rows, "src:t index:t reduce:i dim_size:v", tensor_result(wh_scatter_rows(TENSOR(0), TENSOR(1), INT(2), TENSOR(3)))) \
     X(segment_matmul, "inputs:t ptr:t other:t bias:o", tensor_result(wh_segment_matmul(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3)))) \
     X(send_rows, "x:t weights:o src_index:t dst_index:t reduce:i size:v", tensor_result(wh_send_rows(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), INT(4), TENSOR(5)))) \

@@ -143,7 +143,7 @@ def test_neither_threads_nor_a_better_order_of_rows_change_a_bit(width):
 
 @pytest.mark.parametrize("constant", [(), ("edge_weight",)])
 def test_second_derivatives(constant):
-    _, graph, arrays = case("weight root_weight bias edge_weight".split(), 9, 40)
+    _, graph, arrays = case(["weight", "root_weight", "bias", "edge_weight"], 9, 40)
 
     def slope(create_graph=True, **operands):
         out = fused(graph, "symmetric", activation="relu", **operands)
@@ -194,7 +194,7 @@ def test_a_graph_without_edges(reduce, size):
 
 
 def test_on_a_device(device):
-    _, graph, arrays = case("weight root_weight bias edge_weight".split())
+    _, graph, arrays = case(["weight", "root_weight", "bias", "edge_weight"])
     layer = partial(fused, reduce="symmetric", loop=1, activation="relu")
     expected = with_gradients(partial(layer, graph), arrays, "float32")
     assert_agree(
@@ -228,7 +228,7 @@ def test_a_saved_function_takes_any_graph(reduce, weighted, tmp_path):
 
 
 def test_each_allocation_may_fail():
-    _, graph, arrays = case("weight root_weight bias".split(), 40, 16, hub=1100)
+    _, graph, arrays = case(["weight", "root_weight", "bias"], 40, 16, hub=1100)
     tensors = {
         name: wherry.to_tensor(a, "float32", stop_gradient=False) for name, a in arrays.items()
     }
@@ -248,7 +248,7 @@ def test_each_allocation_may_fail():
     ],
 )
 def test_an_operand_of_the_wrong_shape_is_named(change, message):
-    _, graph, arrays = case("weight root root_weight bias".split())
+    _, graph, arrays = case(["weight", "root", "root_weight", "bias"])
     arrays |= {name: np.ones(shape) for name, shape in change.items()}
     with pytest.raises(ValueError, match=f"aggregate: {message}"):
         fused(graph, "sum", **{name: wherry.to_tensor(a) for name, a in arrays.items()})

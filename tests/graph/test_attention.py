@@ -174,7 +174,7 @@ def test_second_derivatives(score):
 
 @pytest.mark.parametrize("score", SCORES)
 def test_on_a_device(score, device):
-    index, graph, arrays = case(score, features=2)
+    _, graph, arrays = case(score, features=2)
     expected = with_gradients(partial(fused, graph, score, dropout=0.3), arrays, "float32")
     there = partial(fused, graph.to(device), score, dropout=0.3)
     assert_agree(with_gradients(there, arrays, "float32", place=device), expected, 1e-5)
@@ -211,6 +211,35 @@ def test_nothing_of_edges_by_width_is_made(score):
     held = _C.take_peak_bytes()
     run()
     assert _C.take_peak_bytes() - held < index.shape[1] * 128 * 4 / 4
+
+
+@pytest.mark.parametrize("sources", [30, 70_000])
+@pytest.mark.parametrize("constant", [(), ("value",), ("value", "value_weight")])
+def test_a_value_that_is_yet_to_be_projected(sources, constant):
+    _, graph, arrays = case("additive", 2, 32, features=2, size=(sources, 17))
+    arrays |= {"value": sample((sources, 3)), "value_weight": sample((3, 2, 32))}
+
+    def by_hand(value, value_weight, **others):
+        value = (value @ value_weight.flatten(1)).reshape([-1, 2, 32])
+        return fused(graph, "additive", value=value, dropout=0.2, **others)
+
+    expected = with_gradients(by_hand, arrays, "float32", constant)
+    found = with_gradients(
+        partial(fused, graph, "additive", dropout=0.2), arrays, "float32", constant
+    )
+    assert_agree(found, expected, 0)
+
+
+def test_a_large_projected_value_is_not_kept():
+    _, graph, arrays = case("additive", 2, 32, size=(70_000, 17))
+    arrays |= {"value": sample((70_000, 3)), "value_weight": sample((3, 2, 32))}
+    tensors = {name: wherry.to_tensor(a, stop_gradient=False) for name, a in arrays.items()}
+    _C.take_peak_bytes()
+    before = _C.take_peak_bytes()
+    out = fused(graph, "additive", **tensors)
+    _C.take_peak_bytes()
+    assert _C.take_peak_bytes() - before < 70_000 * 64
+    assert not out.stop_gradient
 
 
 @pytest.mark.parametrize("score", SCORES)

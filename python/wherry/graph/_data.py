@@ -28,7 +28,7 @@ def names_nodes(name: str) -> bool:
 
 
 def has_rows(value: Any, count: int) -> bool:
-    shape = value.shape if isinstance(value, Tensor | np.ndarray) else ()
+    shape: Any = value.shape if isinstance(value, Tensor | np.ndarray) else ()
     return len(shape) > 0 and not differ(shape[0], count)
 
 

@@ -22,7 +22,7 @@ T = TypeVar("T")
 NodeCount: TypeAlias = int | tuple[int, int]
 
 
-def is_known(size: int) -> bool:
+def is_known(size: object) -> bool:
     """Return whether Python can read a size, which in a program it may not."""
     return type(size) is not Size
 
@@ -113,10 +113,11 @@ class Edges:
 
     @property
     def count(self) -> int:
-        return self.sources.shape[0]
+        count: int = self.sources.shape[0]
+        return count
 
     def derived(self, key: Hashable, build: Callable[[], T], source: Tensor | None = None) -> T:
-        """Return `build()`, which is kept until `source`, the one other tensor it reads, changes."""
+        """Return `build()`, which is kept until `source`, a tensor that it reads, changes."""
         stamp: object = ()
         if source is not None:
             learned = not source.stop_gradient and wherry.is_grad_enabled()
@@ -138,7 +139,7 @@ class Edges:
             return wherry.arange(count, dtype=self.sources.dtype)
 
     def pattern(self, values: Tensor | None = None) -> Tensor:
-        """Return a new sparse matrix of targets by sources, whose entries are the edges in order."""
+        """Return a new sparse matrix of targets by sources, with the edges in order as entries."""
         if values is None:
             values = self.filled(True, self.count, "bool")
         ends = wherry.stack([self.targets, self.sources])

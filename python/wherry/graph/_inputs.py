@@ -47,7 +47,8 @@ def _row_count(operation: str, x: Any) -> int:
     if not isinstance(x, Tensor) or x.ndim == 0:
         found = "shape []" if isinstance(x, Tensor) else f"a {type(x).__name__}"
         raise WrongType(f"{operation}: x must be a Tensor with a row for each node, not {found}")
-    return x.shape[0]
+    count: int = x.shape[0]
+    return count
 
 
 def ends(

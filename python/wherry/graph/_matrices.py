@@ -49,7 +49,8 @@ def _weighted(
 def _inverse_roots(weights: Tensor, ends: Tensor, count: int) -> Tensor:
     degree = _C.scatter_rows(weights, ends, SCATTER_ADD, count)
     absent = degree == 0
-    return wherry.where(absent, 0, wherry.where(absent, 1, degree).rsqrt()).astype(weights.dtype)
+    roots: Tensor = wherry.where(absent, 0, wherry.where(absent, 1, degree).rsqrt())
+    return roots.astype(weights.dtype)
 
 
 def _block_scale(
@@ -76,7 +77,7 @@ def _block_scale(
 def matrix(
     operation: str, graph: Graph, reduce: str, weights: Tensor | None, loop: float, dtype: Any
 ) -> Tensor:
-    """Return the adjacency for a "sum", a "mean" or a "symmetric" sum. It must not be written to."""
+    """Return the adjacency for a "sum", a "mean" or a "symmetric" sum. No one may write to it."""
 
     def build() -> Tensor:
         edges, values = _weighted(graph._edges, weights, loop, dtype)

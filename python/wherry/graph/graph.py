@@ -14,6 +14,7 @@ from .._core.places import PlaceLike
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
 from . import _data, _edges, _folder, _matrices, _transforms
+from ._data import Data
 from ._edges import Edges, NodeCount
 
 
@@ -42,7 +43,7 @@ class Graph:
 
     __slots__ = ("__weakref__", "_data", "_edges", "_index", "_origin")
     _edges: Edges
-    _data: _data.Data
+    _data: Data
     _index: Tensor | None  # what `edge_index` last gave
     _origin: tuple[Graph, Tensor | None] | None  # a block's whole graph, and its nodes there
 
@@ -53,27 +54,27 @@ class Graph:
             raise WrongType("Graph: edge_index is a path; Graph.from_folder reads a folder")
         if isinstance(edge_index, Tensor) and edge_index.is_sparse():
             raise WrongType("Graph: edge_index is sparse; Graph.from_sparse takes an adjacency")
-        if num_nodes is None and len(shape := getattr(data.get("x"), "shape", ())) > 0:
-            num_nodes = shape[0]
+        if num_nodes is None and getattr(data.get("x"), "ndim", 0) > 0:
+            num_nodes = data["x"].shape[0]
         self._start(Edges.checked("Graph", edge_index, num_nodes), {})
         for name, value in data.items():
             setattr(self, name, value)
 
     def _start(
-        self, edges: Edges, data: _data.Data, origin: tuple[Graph, Tensor | None] | None = None
+        self, edges: Edges, data: Data, origin: tuple[Graph, Tensor | None] | None = None
     ) -> None:
         self._edges, self._data, self._origin, self._index = edges, data, origin, None
 
     @classmethod
     def _of(
-        cls, edges: Edges, data: _data.Data, origin: tuple[Graph, Tensor | None] | None = None
+        cls, edges: Edges, data: Data, origin: tuple[Graph, Tensor | None] | None = None
     ) -> Graph:
         """Return a graph of parts that are known to fit."""
         graph = object.__new__(cls)
         graph._start(edges, data, origin)
         return graph
 
-    def _with(self, edges: Edges, data: _data.Data) -> Graph:
+    def _with(self, edges: Edges, data: Data) -> Graph:
         return self._of(edges, data, self._origin)
 
     @classmethod

@@ -123,6 +123,7 @@ def attention(
     weight: Tensor | None = None,
     edge_attr: Tensor | None = None,
     attr_weight: Tensor | None = None,
+    value_weight: Tensor | None = None,
     bias: Tensor | None = None,
     negative_slope: float = 0.2,
     dropout: float = 0.0,
@@ -144,6 +145,9 @@ def attention(
         edge_attr: [edges, features]; by default the graph's, if there is an `attr_weight`.
         attr_weight: [features, heads, width]. An edge's features times this are added to its key
             and, with "dot", to its value.
+        value_weight: [features, heads, any width]. `value` is then [sources, features], dense or
+            sparse, and is multiplied by this first. A large product is not kept for the backward
+            pass, but made again.
         bias: [heads, width of value], added to the result.
         negative_slope: That of `leaky_relu`.
         dropout: The probability of dropping an edge in a head, after the softmax.
@@ -164,7 +168,8 @@ def attention(
     if attr_weight is not None:
         edge_attr = edge_data("attention", graph, "edge_attr", edge_attr)
     options = weight, edge_attr, attr_weight, bias, negative_slope, dropout, return_weights
-    results = _C.graph_attention(graph._edges.structure(), query, key, value, kind, *options)
+    structure = graph._edges.structure()
+    results = _C.graph_attention(structure, query, key, value, kind, *options, value_weight)
     return tuple(results) if return_weights else results[0]
 
 

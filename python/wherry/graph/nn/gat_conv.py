@@ -80,15 +80,12 @@ class GATConv(GraphAttention):
             glorot(vectors)
 
     def _scores(self, linear: Linear, x: Tensor, h: Tensor | None, *vectors: Tensor) -> Tensor:
-        """Return [nodes, heads for each of `vectors`, 1], by one thin product with `x` or `h`.
-
-        A product with `h` adds a term to its gradient, which `x` is spared if it needs none.
-        """
+        """Return [nodes, heads for each of `vectors`, 1], by one thin product with `h` or `x`."""
         weight = self._weight(linear, x)
         with device_guard(weight):
             own_head = wherry.eye(self.heads, dtype=weight.dtype).unsqueeze(1)
         blocks = wherry.concat([each.unsqueeze(3) * own_head for each in vectors], 3).flatten(0, 2)
-        if h is None or weight.shape[0] <= self._width * (3 if x.stop_gradient else 1):
+        if h is None:
             return (x @ (weight @ blocks)).unsqueeze(2)
         return (h @ blocks).unsqueeze(2)
 
@@ -103,7 +100,10 @@ class GATConv(GraphAttention):
         sources, targets, graph = self._ends(x, graph, size)
         sender: Any = self.lin or self.lin_src
         receiver: Any = self.lin or self.lin_dst
-        h, heads = self._project(sender, sources), self.heads
+        own, heads = self._weight(sender, sources), self.heads
+        # Scores from h add a term to its gradient, so they come from x unless that is much wider.
+        wide = own.shape[0] > self._width * (3 if sources.stop_gradient else 1)
+        h = sender(sources) if wide else None
         if targets is not None and sender is receiver and isinstance(x, Tensor):
             both = self._scores(sender, sources, h, self.att_src, self.att_dst)
             key, query = both[:, :heads], both[:, heads:]
@@ -121,5 +121,8 @@ class GATConv(GraphAttention):
             features, weight = self._edge_features(graph, edge_attr)
             weight = None if weight is None else (weight * self.att_edge).sum(2, keepdim=True)
         rest = targets, features, return_attention_weights
-        operands = query, key, self._by_head(h)
-        return self._finish(operands, graph, "additive", *rest, attr_weight=weight)
+        value, value_weight = (
+            (sources, self._by_head(own)) if h is None else (self._by_head(h), None)
+        )
+        weights = {"attr_weight": weight, "value_weight": value_weight}
+        return self._finish((query, key, value), graph, "additive", *rest, **weights)

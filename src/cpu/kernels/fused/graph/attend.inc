@@ -1,4 +1,4 @@
-/* The passes of attend.c: from batches of rows to the steps of the other two files. */
+/* The passes of attend.c: from batches of rows to the steps of the other three files. */
 #ifdef IS_REAL
 #include "cpu/kernels/vector.inc"
 
@@ -37,6 +37,12 @@ typedef struct {
 
 WH_INLINE VEC FN(sloped)(VEC sign, VEC x, T slope)
 {
+#ifdef __AVX512F__
+    if (sizeof(T) == sizeof(float))
+        return (VEC)_mm512_mask_mul_ps((__m512)x,
+                                       _mm512_cmp_ps_mask((__m512)sign, (__m512){0}, _CMP_NGT_UQ),
+                                       (__m512)x, _mm512_set1_ps((float)slope));
+#endif
     return FN(choose)(sign > 0, x, x * slope);
 }
 
@@ -59,19 +65,9 @@ WH_INLINE void FN(keep_fetching)(FN(work) * w, int64_t edges)
     w->earned %= PIECE;
 }
 
+#include "cpu/kernels/fused/graph/attend_features.inc"
 #include "cpu/kernels/fused/graph/attend_rows.inc"
 #include "cpu/kernels/fused/graph/attend_weights.inc"
-
-static FN(rows) FN(shifted_rows)(FN(work) * w, FN(rows) plain, const T *shift, T *to, int64_t count)
-{
-    const int64_t step = w->p->keys.step;
-    for (int64_t k = 0; k < count; k++) {
-        const T *from = plain.base + plain.index[k] * step;
-        for (int64_t j = 0; j < step; j++)
-            to[k * step + j] = from[j] + shift[k * step + j];
-    }
-    return (FN(rows)){to, w->in_turn};
-}
 
 /* Makes the batch's edges [at, at + count) the present piece. */
 static void FN(load_piece)(FN(work) * w, int64_t at, int64_t count)
@@ -88,73 +84,8 @@ static void FN(load_piece)(FN(work) * w, int64_t at, int64_t count)
     w->pulls = (FN(rows)){p->g, w->targets + at};
     w->keys = (FN(rows)){p->key, w->sources + at};
     w->values = (FN(rows)){p->value, w->sources + at};
-    if (!p->features || count == 0)
-        return;
-    const int64_t step = p->keys.step;
-    for (int64_t k = 0; k < count; k++)
-        memcpy(w->gathered + k * p->depth, (const T *)p->features + w->entries[at + k] * p->depth,
-               (size_t)p->depth * sizeof(T));
-    const product shift = {{(char *)w->gathered, p->depth, 1},
-                           {p->feature_weight, step, 1},
-                           (char *)w->shifted,
-                           count,
-                           step,
-                           p->depth,
-                           step};
-    K(multiply_block)(&shift, p->dtype);
-    if (p->score == WH_SCORE_DOT)
-        w->values = FN(shifted_rows)(w, w->values, w->shifted, w->shifted + PIECE * step, count);
-    w->keys = FN(shifted_rows)(w, w->keys, w->shifted, w->shifted, count);
-}
-
-/* The gradient in edge k's shift, for one head. */
-WH_INLINE void FN(shift_gradient)(const FN(work) * w, int64_t at, int64_t k, int64_t h,
-                                  T *restrict to)
-{
-    const plan *p = w->p;
-    const int64_t step = p->keys.step, width = p->keys.width;
-    const T *query = w->queries.base + w->queries.index[k] * step + h * width;
-    const T pull = w->dots[(at + k) * p->heads + h];
-    if (p->score == WH_SCORE_DOT) {
-        const T *g = w->pulls.base + w->pulls.index[k] * step + h * width;
-        const T share = w->shares[(at + k) * p->heads + h];
-        for (int64_t j = 0; j < width; j++)
-            to[j] = pull * query[j] + share * g[j];
-    } else if (p->score == WH_SCORE_GATV2) {
-        const T *key = w->keys.base + k * step + h * width;
-        const T *weight = (const T *)p->weight + h * width;
-        const T low = pull * (T)p->slope;
-        for (int64_t j = 0; j < width; j++)
-            to[j] = (query[j] + key[j] > 0 ? pull : low) * weight[j];
-    } else {
-        *to = pull;
-    }
-}
-
-/* The present piece's gradients in its features, or its share of that in their weight. */
-static void FN(through_features)(FN(work) * w, int64_t at, int64_t count)
-{
-    const plan *p = w->p;
-    const int64_t step = p->keys.step, depth = p->depth;
-    T *shifts = w->shifted + 2 * (int64_t)PIECE * step;
-    for (int64_t k = 0; k < count; k++)
-        for (int64_t h = 0; h < p->heads; h++)
-            FN(shift_gradient)(w, at, k, h, shifts + k * step + h * p->keys.width);
-    const matrix by_edge = {(char *)shifts, step, 1};
-    if (p->features_out) {
-        const product g = {
-            by_edge, {p->feature_weight, 1, step}, (char *)w->product, count, depth, step, depth};
-        K(multiply_block)(&g, p->dtype);
-        for (int64_t k = 0; k < count; k++)
-            memcpy((T *)p->features_out + w->entries[at + k] * depth, w->product + k * depth,
-                   (size_t)depth * sizeof(T));
-        return;
-    }
-    const product g = {
-        {(char *)w->gathered, 1, depth}, by_edge, (char *)w->product, depth, step, count, step};
-    K(multiply_block)(&g, p->dtype);
-    for (int64_t i = 0; i < depth * step; i++)
-        w->part[step + i] += w->product[i];
+    if (p->features && count > 0)
+        FN(shift_piece)(w, at, count);
 }
 
 WH_INLINE FN(rows) FN(from)(FN(rows) rows, int64_t k)
@@ -184,13 +115,12 @@ WH_INLINE void FN(sum_edges)(FN(work) * w, int64_t at, int64_t k, int64_t count)
         FN(weighted_sum)
     (w, &p->keys, w->row, FN(from)(p->pass == BY_TARGET ? w->keys : w->queries, k),
      w->dots + at * p->heads, count);
-    else if (p->pass != RESULT) FN(sloped_sum)(w, FN(from)(w->queries, k),
-                                               FN(from)(w->keys, k), w->dots + at * p->heads, count);
+    else if (p->pass != RESULT) FN(sloped_sum)(w, FN(from)(w->queries, k), FN(from)(w->keys, k),
+                                               w->dots + at * p->heads, count);
     if (p->pass != BY_TARGET)
         FN(weighted_sum)
     (w, &p->values, w->row + p->keys.step + LANES,
-     FN(from)(p->pass == RESULT ? w->values : w->pulls, k), w->shares + at * p->heads,
-     count);
+     FN(from)(p->pass == RESULT ? w->values : w->pulls, k), w->shares + at * p->heads, count);
 }
 
 WH_INLINE void FN(write_row)(const plan *p, T *out, int64_t node, const T *row, int64_t step)
@@ -275,7 +205,10 @@ static void FN(batch)(FN(work) * w, int64_t begin, int64_t end)
     for (int64_t row = begin; !p->features_out && row < end; row++) {
         const int64_t at = starts[row] - w->first;
         if (p->own[0].bytes)
-            fetch_nodes(p->own, p->rows->targets + wh_min64(row + wh_max64(end - begin, ROWS_AHEAD), p->rows->count - 1), 1);
+            fetch_nodes(p->own,
+                        p->rows->targets +
+                            wh_min64(row + wh_max64(end - begin, ROWS_AHEAD), p->rows->count - 1),
+                        1);
         FN(sum_edges)(w, at, at, starts[row + 1] - starts[row]);
         FN(finish_row)(w, row);
     }

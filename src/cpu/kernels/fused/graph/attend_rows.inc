@@ -44,6 +44,7 @@ WH_INLINE void FN(dots_of)(FN(work) * w, const layout *l, T *out, FN(rows) a, FN
         for (int64_t k = first, stop = wh_min64(first + LANES, count); k < stop; k++) {
             const T *x = a.base + a.index[k] * step;
             const T *y = b.base + b.index[k] * step;
+#pragma GCC unroll 4
             for (int64_t h = 0, at = 0; h < heads; h++, at += width) {
                 VEC sum = {0};
                 int64_t j = at;
