@@ -33,6 +33,19 @@ def test_the_demo_reads_a_folder(shared):
     assert "2708 nodes" in command("demo", shared / "data/graphs/cora", "--epochs", "1").stdout
 
 
+def test_the_demo_ignores_the_signs_of_weights(tmp_path):
+    texts = {"labels": "0 1 0", "train": "0 1", "val": "2", "test": "2"}
+    for name, text in texts.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    wherry.io.write_matrix_market(tmp_path / "features.mtx", wherry.eye(3))
+    progress = []
+    for weight in (5.0, -5.0):
+        edges = wherry.sparse.sparse_coo_tensor([[0, 2], [2, 0]], [weight] * 2, [3, 3])
+        wherry.io.write_matrix_market(tmp_path / "adjacency.mtx", edges)
+        progress.append(command("demo", tmp_path, "--epochs", "1").stdout.splitlines()[1])
+    assert progress[0] == progress[1]
+
+
 def test_the_demo_names_a_missing_file(tmp_path):
     [line] = command("demo", tmp_path, status=1).stderr.splitlines()
     assert str(tmp_path / "adjacency.mtx") in line

@@ -78,6 +78,8 @@ class Edges:
     In a block the targets are the first of the sources.
     """
 
+    sampled = False  # a loader's batch is used once, and is not worth a sort
+
     def __init__(
         self, sources: Tensor, targets: Tensor, size: tuple[int, int], kind: str = "plain"
     ) -> None:

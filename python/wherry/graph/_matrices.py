@@ -97,10 +97,9 @@ def matrix(
             )
         if weights is not None:
             return edges.structure().with_values(values)
-        # No weight will have to find its edge, so the matrix takes its smallest form. A block is
-        # used once.
+        # No weight will have to find its edge, so the matrix takes its smallest form.
         result = edges.pattern(values)
-        return result if edges.kind == "block" else result.coalesce()
+        return result if edges.kind == "block" or graph._edges.sampled else result.coalesce()
 
     if graph._edges.kind == "block" and weights is not None:  # its parent's weights may change
         return build()

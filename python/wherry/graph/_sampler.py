@@ -70,6 +70,8 @@ class LazyData(UserDict[str, Any]):
 class SampledEdges(Edges):
     """Edges that are sorted by target, whose lists of ends are made only if they are read."""
 
+    sampled = True
+
     def __init__(self, adjacency: Tensor, whole: bool) -> None:
         """The `whole` batch also has the rows of the nodes that no edge enters."""
         targets, sources = adjacency.shape

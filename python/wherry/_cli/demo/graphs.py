@@ -11,6 +11,8 @@ from wherry.nn import functional
 def load(folder: str | Path) -> Graph:
     graph = Graph.from_folder(folder)
     graph.x = functional.normalize(graph.x, 1)
+    if graph.edge_weight is not None:  # a negative degree has no square root
+        graph.edge_weight = graph.edge_weight.abs()
     return graph
 
 

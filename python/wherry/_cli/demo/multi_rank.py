@@ -28,6 +28,7 @@ class Share:
 def _normalised(edges: Tensor, first: int) -> Tensor:
     """Return what `GCNConv` multiplies by, for the adjacency's rows from `first` on."""
     (rows, cols), values, nodes = edges.indices(), edges.values(), wherry.arange(edges.shape[0])
+    values = values.abs()
     is_loop, loops = cols == rows + first, wherry.ones_like(nodes, edges.dtype)
     loops[rows[is_loop]] = values[is_loop]
     indices = wherry.concat([edges.indices(), wherry.stack([nodes, nodes + first])], axis=1)

@@ -124,5 +124,5 @@ class GATConv(GraphAttention):
         value, value_weight = (
             (sources, self._by_head(own)) if h is None else (self._by_head(h), None)
         )
-        weights = {"attr_weight": weight, "value_weight": value_weight}
+        weights: dict[str, Any] = {"attr_weight": weight, "value_weight": value_weight}
         return self._finish((query, key, value), graph, "additive", *rest, **weights)
