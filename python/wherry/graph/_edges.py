@@ -37,9 +37,12 @@ def index_tensor(operation: str, name: str, given: Any, like: Tensor | None = No
         device = _C.get_place() if like is None else _C.place_of(like)
         given = index_on(device, given, f"{operation}: {name}")
         given = given.astype("int64") if 0 in given.shape else given
-    if not given.is_integer() or given.is_sparse():
-        kind = "sparse" if given.is_sparse() else str(given.dtype)
-        raise WrongType(f"{operation}: {name} must be a dense tensor of integers, not {kind}")
+    if given.is_sparse():
+        raise WrongType(f"{operation}: {name} must be dense, but is sparse; call to_dense()")
+    if not given.is_integer():
+        raise WrongType(
+            f"{operation}: {name} must be a dense tensor of integers, not {given.dtype}"
+        )
     index: Tensor = given if given.dtype in (wherry.int32, wherry.int64) else given.astype("int64")
     return index
 

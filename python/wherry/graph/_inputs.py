@@ -65,6 +65,12 @@ def ends(
         count = (size[0], size[1])
     elif paired and targets is not None:
         count = (sources.shape[0], _row_count(operation, targets))
+    is_matrix = isinstance(graph, Tensor) and graph.is_sparse() and graph.ndim == 2
+    if is_matrix and differ(graph.shape[1], sources.shape[0]):
+        raise ValueError(
+            f"{operation}: graph is sparse, so it is an adjacency of targets by sources, but has "
+            f"shape {graph.shape} for x of shape {sources.shape}; an edge_index needs to_dense()"
+        )
     graph = as_graph(operation, graph, count)
     if size is not None and any(map(differ, size, graph.size)):
         raise ValueError(f"{operation}: size is {size}, but the graph has size {graph.size}")

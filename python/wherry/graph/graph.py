@@ -53,7 +53,10 @@ class Graph:
         if isinstance(edge_index, str | PathLike):
             raise WrongType("Graph: edge_index is a path; Graph.from_folder reads a folder")
         if isinstance(edge_index, Tensor) and edge_index.is_sparse():
-            raise WrongType("Graph: edge_index is sparse; Graph.from_sparse takes an adjacency")
+            raise WrongType(
+                "Graph: edge_index is sparse; Graph.from_sparse takes an adjacency, and to_dense() "
+                "gives a list of edges"
+            )
         if num_nodes is None and getattr(data.get("x"), "ndim", 0) > 0:
             num_nodes = data["x"].shape[0]
         self._start(Edges.checked("Graph", edge_index, num_nodes), {})
