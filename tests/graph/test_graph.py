@@ -156,6 +156,20 @@ def test_an_edge_index_is_read_once_until_it_or_its_weights_are_written():
         assert_array_equal(run().numpy(), run(Graph(index, 50)).numpy())
 
 
+def test_an_edge_index_is_read_once_for_each_count_of_nodes():
+    index, x = wherry.to_tensor(awkward(50, 50, 900)), wherry.rand([60, 4])
+    parts = x, x[:50]
+
+    def run():
+        return [aggregate(rows, index, "mean") for rows in parts]
+
+    first, second = allocations(run), allocations(run)
+    assert second < first / 4
+    index[0, :300] = 7
+    for found, rows in zip(run(), parts, strict=True):
+        assert_array_equal(found.numpy(), aggregate(rows, Graph(index, x=rows), "mean").numpy())
+
+
 def test_an_edge_index_that_shares_memory_with_numpy_is_read_each_time():
     shared, x = awkward(50, 50, 900), wherry.rand([50, 4])
     index = wherry.from_dlpack(shared)

@@ -188,17 +188,23 @@ class Edges:
         return self.picked(self.positions(loops=False)).looped()
 
 
-# The edges that tensors stood for, for as long as each tensor lives and is not written to.
-_READ: dict[int, tuple[weakref.ref[Tensor], Hashable, Edges]] = {}
+# The edges that tensors stood for, for as long as each tensor lives and is not written to. Layers
+# may read one tensor with different counts of nodes, so the last few readings are kept.
+_READ: dict[int, tuple[weakref.ref[Tensor], Hashable, dict[str, Edges]]] = {}
+_MOST_READINGS = 4
+
+
+def _readings(x: Tensor) -> dict[str, Edges]:
+    kept = _READ.get(id(x))
+    return kept[2] if kept is not None and kept[1] == _C.stamp(x) else {}
 
 
 def remember(x: Tensor, num_nodes: NodeCount | None, edges: Edges) -> None:
     if modes.in_dynamic_mode() and (stamp := _C.stamp(x)) is not None:
         address, table = id(x), _READ
-        table[address] = weakref.ref(x, lambda _: table.pop(address)), (stamp, num_nodes), edges
+        readings = [*_readings(x).items(), (repr(num_nodes), edges)][-_MOST_READINGS:]
+        table[address] = weakref.ref(x, lambda _: table.pop(address)), stamp, dict(readings)
 
 
 def recall(x: Tensor, num_nodes: NodeCount | None) -> Edges | None:
-    if not modes.in_dynamic_mode() or (kept := _READ.get(id(x))) is None:
-        return None
-    return kept[2] if kept[1] == (_C.stamp(x), num_nodes) else None
+    return _readings(x).get(repr(num_nodes)) if modes.in_dynamic_mode() else None
