@@ -7,12 +7,13 @@ import weakref
 
 import numpy as np
 import pytest
+import scipy.sparse
 from graphs import awkward
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wherry
 from wherry import _C, sparse
-from wherry.graph import Graph, aggregate, batch
+from wherry.graph import Graph, aggregate, batch, negative_sampling, scatter
 
 NODES = 12
 
@@ -220,6 +221,13 @@ def test_a_saved_function_may_hold_a_graph(tmp_path):
         (lambda: Graph([[0], [1]]).subgraph([2]), r"nodes\[0\] is 2, but there are 2 nodes"),
         (lambda: Graph([[0], [1]]).edge_subgraph([True, False]), r"mask of shape \[2\]"),
         (lambda: Graph([[0], [1]], (1, 2)).to_undirected(), "bipartite"),
+        (lambda: Graph([[0], [1]]).to("float64"), "Graph.to: the device must be .* 'float64'"),
+        (lambda: negative_sampling(Graph([[0], [1]]), 9), r"num_nodes is 9, .* size \(2, 2\)"),
+        (lambda: scatter([1.0], [0]), "scatter: src must be a Tensor, not a list"),
+        (
+            lambda: aggregate(wherry.eye(2), Graph([[0], [1]]), "max", root_weight=wherry.eye(2)),
+            "given without a root",
+        ),
         (lambda: batch([Graph([[0], [1]], y=1), Graph([[0], [1]])]), r"graphs\[1\] has the data"),
     ],
 )
@@ -234,3 +242,26 @@ def test_data_can_be_deleted():
     assert graph.x is None and list(graph.data()) == ["y"]
     with pytest.raises(AttributeError, match="no data 'x'"):
         del graph.x
+
+
+def test_a_list_of_features_counts_the_nodes():
+    graph = Graph([[0], [1]], x=[[1.0, 2.0]] * 3, edge_attr=[5.0])
+    assert (graph.num_nodes, graph.num_features, graph.num_edge_features) == (3, 2, 1)
+    assert Graph([[0], [1]]).num_node_features == 0
+
+
+def test_other_libraries_arrays_follow_their_nodes():
+    class Column:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([7, 8, 9])
+
+    x = scipy.sparse.csr_matrix(np.diag([1.0, 2.0, 3.0]))
+    part = Graph([[0], [1]], x=x, y=Column(), order=range(3)).subgraph([2, 0])
+    assert part.x.to_dense().tolist() == [[0, 0, 3], [1, 0, 0]]
+    assert (part.y.tolist(), part.order.tolist()) == ([9, 7], [2, 0])
+
+
+@pytest.mark.parametrize("form", [int, np.int32, wherry.to_tensor, lambda node: [node]])
+def test_a_batch_shifts_a_single_nodes_number(form):
+    graphs = [Graph([[0], [1]], 3, root_index=form(node)) for node in (2, 1, 0)]
+    assert batch(graphs).root_index.tolist() == [2, 4, 6]

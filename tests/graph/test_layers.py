@@ -446,3 +446,16 @@ BAD = {
 def test_bad_input_is_named(message):
     with pytest.raises((ValueError, TypeError, IndexError), match=message):
         BAD[message]()
+
+
+@pytest.mark.parametrize("size", [(None, 2), (3, None), (None, None)])
+def test_a_count_of_none_in_size_is_that_of_the_features(size):
+    layer, index = nn.SAGEConv(4, 2), wherry.to_tensor([[0, 2], [1, 1]])
+    x = wherry.rand([3, 4]), wherry.rand([2, 4])
+    assert_array_equal(layer(x, index, size).numpy(), layer(x, Graph(index, (3, 2))).numpy())
+    assert layer((x[0], None), index, (None, 5)).shape == [5, 2]
+
+
+def test_edge_weights_in_the_place_of_size_are_named():
+    with pytest.raises(TypeError, match=r"SAGEConv: size must .* not a Tensor of shape \[3\]"):
+        nn.SAGEConv(4, 2)(wherry.rand([2, 4]), Graph([[0, 1, 1], [1, 0, 1]]), wherry.ones([3]))

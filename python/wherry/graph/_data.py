@@ -11,6 +11,8 @@ from .. import _C
 from .._core.conversion import as_tensor_on_device_of
 from .._core.dtypes import NUMPY_DTYPES
 from .._core.tensor import Tensor
+from .._core.transfer import device_of, to_device
+from ..sparse import from_scipy
 from ._edges import Edges, differ, index_tensor
 
 Data = dict[str, Any]
@@ -32,12 +34,23 @@ def has_rows(value: Any, count: int) -> bool:
     return len(shape) > 0 and not differ(shape[0], count)
 
 
+def converted(what: str, value: Any, like: Tensor) -> Any:
+    """Return a list, or any library's array, as a tensor, whose rows can then follow the graph."""
+    if isinstance(value, Tensor | np.memmap | np.generic):
+        return value
+    if hasattr(value, "tocoo"):
+        return to_device(from_scipy(value), device_of(like))
+    if isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
+        return as_tensor_on_device_of(like, value, None, what)
+    return value
+
+
 def checked(operation: str, edges: Edges, name: str, value: Any) -> Any:
     """Return a value as the graph keeps it. A mapped file stays one."""
     if name == "edge_type" or (names_nodes(name) and not isinstance(value, int)):
         value = index_tensor(operation, name, value, edges.sources)
-    elif isinstance(value, list | tuple | np.ndarray) and not isinstance(value, np.memmap):
-        value = as_tensor_on_device_of(edges.sources, value, None, f"{operation}: {name}")
+    else:
+        value = converted(f"{operation}: {name}", value, edges.sources)
     count, things = (edges.count, "edges") if is_per_edge(name) else (edges.size[0], "nodes")
     if (is_per_edge(name) or name == "x") and not has_rows(value, count):
         found = f"shape {list(value.shape)}" if hasattr(value, "shape") else repr(value)

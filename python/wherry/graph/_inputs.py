@@ -56,15 +56,20 @@ def ends(
 ) -> tuple[Tensor, Tensor | None, Graph]:
     """Return the sources' features, the targets' if there are any, and the graph.
 
-    With one tensor, the targets' features are that tensor or, in a block, its first rows.
+    With one tensor, the targets' features are that tensor or, in a block, its first rows. A
+    count that is None in `size` is taken from the features.
     """
     paired = isinstance(x, tuple | list)
     sources, targets = x if isinstance(x, tuple | list) else (x, x)
     count: NodeCount = _row_count(operation, sources)
-    if size is not None and (paired or differ(*size)):
-        count = (size[0], size[1])
-    elif paired and targets is not None:
-        count = (sources.shape[0], _row_count(operation, targets))
+    if size is not None and not (isinstance(size, tuple | list) and len(size) == 2):
+        found = f"a Tensor of shape {size.shape}" if isinstance(size, Tensor) else repr(size)
+        raise WrongType(f"{operation}: size must count the sources and the targets, not {found}")
+    given = {side: n for side, n in enumerate(size or ()) if n is not None}
+    if given or (paired and targets is not None):
+        rows = _row_count(operation, sources if targets is None else targets)
+        both = given.get(0, sources.shape[0]), given.get(1, rows)
+        count = both if paired or differ(*both) else count
     is_matrix = isinstance(graph, Tensor) and graph.is_sparse() and graph.ndim == 2
     if is_matrix and differ(graph.shape[1], sources.shape[0]):
         raise ValueError(
@@ -72,7 +77,7 @@ def ends(
             f"shape {graph.shape} for x of shape {sources.shape}; an edge_index needs to_dense()"
         )
     graph = as_graph(operation, graph, count)
-    if size is not None and any(map(differ, size, graph.size)):
+    if any(differ(n, graph.size[side]) for side, n in given.items()):
         raise ValueError(f"{operation}: size is {size}, but the graph has size {graph.size}")
     bipartite = graph.is_bipartite
     check_rows(operation, "x", sources, graph.size[0], "sources" if bipartite else "nodes")

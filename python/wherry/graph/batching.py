@@ -18,11 +18,15 @@ from .graph import Graph
 
 
 def _joined(name: str, values: list[Any], starts: Tensor) -> Any:
-    if not isinstance(values[0], Tensor):
-        return as_tensor_on_device_of(starts, values) if isinstance(values[0], Number) else values
+    if not isinstance(values[0], Tensor | Number):
+        return values
     try:
+        if not getattr(values[0], "ndim", 0):
+            stacked = isinstance(values[0], Tensor)
+            each = wherry.stack(values) if stacked else as_tensor_on_device_of(starts, values)
+            return each + starts.astype(each.dtype) if _data.names_nodes(name) else each
         if not _data.names_nodes(name):
-            return wherry.concat(values) if values[0].ndim else wherry.stack(values)
+            return wherry.concat(values)
         counts = as_tensor_on_device_of(starts, [value.shape[-1] for value in values])
         return wherry.concat(values, -1) + starts.repeat_interleave(counts).astype(values[0].dtype)
     except (ValueError, TypeError) as error:

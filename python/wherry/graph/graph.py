@@ -10,12 +10,14 @@ import wherry
 
 from .. import _C
 from .._core.errors import WrongType
-from .._core.places import PlaceLike
+from .._core.places import PlaceLike, as_place
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
 from . import _data, _edges, _folder, _matrices, _transforms
 from ._data import Data
 from ._edges import Edges, NodeCount
+
+_WIDTHS = {"num_features": "x", "num_node_features": "x", "num_edge_features": "edge_attr"}
 
 
 class Graph:
@@ -57,7 +59,9 @@ class Graph:
                 "Graph: edge_index is sparse; Graph.from_sparse takes an adjacency, and to_dense() "
                 "gives a list of edges"
             )
-        if num_nodes is None and getattr(data.get("x"), "ndim", 0) > 0:
+        if num_nodes is None and isinstance(x := data.get("x"), list | tuple):
+            num_nodes = len(x)
+        elif num_nodes is None and getattr(data.get("x"), "ndim", 0) > 0:
             num_nodes = data["x"].shape[0]
         self._start(Edges.checked("Graph", edge_index, num_nodes), {})
         for name, value in data.items():
@@ -117,6 +121,9 @@ class Graph:
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and (name in self._data or name in _data.USUAL):
             return self._data.get(name)
+        if name in _WIDTHS:
+            rows = self._data.get(_WIDTHS[name])
+            return 0 if rows is None else 1 if rows.ndim == 1 else rows.shape[-1]
         if name == "num_nodes":  # the property has failed
             raise AttributeError("a bipartite Graph has `size`, and no `num_nodes`")
         raise AttributeError(f"the Graph has no attribute {name!r}")
@@ -163,6 +170,7 @@ class Graph:
 
     def to(self, device: PlaceLike) -> Graph:
         """Return the graph with its edges and its tensors on `device`."""
+        device = as_place(device, "Graph.to")
 
         def moved(value: Any) -> Any:
             return value.to(device) if isinstance(value, Tensor | Graph) else value

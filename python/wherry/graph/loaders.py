@@ -11,7 +11,7 @@ import wherry
 
 from .. import _C
 from .._core.conversion import as_tensor_on_device_of
-from .._core.places import PlaceLike
+from .._core.places import PlaceLike, as_place
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
 from . import _data, _transforms
@@ -65,7 +65,7 @@ class SampledGraph(Graph):
 
     def to(self, device: PlaceLike) -> SampledGraph:
         """Return the batch with its edges and its tensors on `device`."""
-        edges = self._edges
+        edges, device = self._edges, as_place(device, "Graph.to")
         if (nodes := self.n_id) is not None and nodes.to(device) is nodes:
             return self._sampled(edges, _moved(self._data, device), self._hops)
         moved = super().to(device)

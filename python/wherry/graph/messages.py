@@ -9,6 +9,7 @@ import wherry
 from .. import _C
 from .._core import constants
 from .._core.arguments import option_code, wrap_axis
+from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from . import _matrices
 from ._edges import index_tensor
@@ -108,6 +109,10 @@ def aggregate(
     x, _, graph = ends("aggregate", x, graph)
     if root is not None:
         check_rows("aggregate", "root", root, graph.size[1], "targets")
+    elif root_weight is not None:
+        raise ValueError(
+            f"aggregate: root_weight of shape {root_weight.shape} is given without a root"
+        )
     weights = edge_data("aggregate", graph, "edge_weight", edge_weight)
     dense = weight, root, root_weight, bias
     return _aggregate("aggregate", x, graph, reduce, weights, self_loops, *dense, activation)
@@ -205,6 +210,8 @@ def scatter(
         [2.0, 0.0, 5.0, 0.0]
     """
     mode = option_code("scatter", "reduce", reduce, REDUCTIONS)
+    if not isinstance(src, Tensor):
+        raise WrongType(f"scatter: src must be a Tensor, not a {type(src).__name__}")
     dim = wrap_axis("scatter", dim, src.ndim)
     index = index_tensor("scatter", "index", index, src)
     size: Any = dim_size

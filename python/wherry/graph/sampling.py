@@ -26,6 +26,16 @@ def _amount(operation: str, name: str, value: Any, total: int) -> int:
     return int(ratio(operation, name, value) * total)
 
 
+def _of_size(operation: str, given: GraphLike, num_nodes: NodeCount | None) -> Graph:
+    graph = as_graph(operation, given, num_nodes)
+    size = tuple(num_nodes) if isinstance(num_nodes, tuple | list) else (num_nodes, num_nodes)
+    if num_nodes is not None and size != graph.size:
+        raise ValueError(
+            f"{operation}: num_nodes is {num_nodes}, but the graph has size {graph.size}"
+        )
+    return graph
+
+
 def negative_sampling(
     edge_index: GraphLike,
     num_nodes: NodeCount | None = None,
@@ -55,7 +65,7 @@ def negative_sampling(
     """
     name = "negative_sampling"
     option_code(name, "method", method, {"sparse": 0, "dense": 0})
-    graph = as_graph(name, edge_index, num_nodes)
+    graph = _of_size(name, edge_index, num_nodes)
     wanted = 1.0 if num_neg_samples is None else num_neg_samples
     count = _amount(name, "num_neg_samples", wanted, graph.num_edges)
     both = force_undirected and not graph.is_bipartite
@@ -188,7 +198,7 @@ def random_walk(
         [[0, 1, 2, 2], [1, 2, 2, 2]]
     """
     name = "random_walk"
-    graph = as_graph(name, graph, num_nodes)
+    graph = _of_size(name, graph, num_nodes)
     need_graph(name, graph)
     edges = graph._edges
     starts = _transforms.chosen(name, "start", start, graph.num_nodes, edges.sources)
