@@ -384,8 +384,8 @@ def test_negatives_follow_the_links_and_are_neither_edges_nor_links(labels, expe
         ({"subgraph_type": "all"}, "subgraph_type.*'all'"),
         ({"subgraph_type": "induced", "disjoint": True}, "with subgraph_type 'induced', disjoint"),
         ({"time_attr": "t"}, "there is no argument time_attr"),
-        ({"graph": Graph([[0], [0]], (1, 2))}, r"the graph is bipartite, of size \(1, 2\)"),
-        ({"graph": INDEX}, "graph must be a Graph, not a ndarray"),
+        ({"data": Graph([[0], [0]], (1, 2))}, r"the graph is bipartite, of size \(1, 2\)"),
+        ({"data": INDEX}, "graph must be a Graph, not a ndarray"),
         ({"edge_label_index": [[0], [60]]}, r"edge_label_index\[1, 0\] is 60"),
         ({"edge_label_index": [0, 1]}, r"edge_label_index must have shape \[2, links\], not \[2\]"),
         ({"edge_label": [1]}, r"edge_label must have a row for each of 480 links.*\[1\]"),
@@ -398,7 +398,7 @@ def test_what_makes_no_sense_is_named(arguments, message):
     of_links = next(iter(arguments)).startswith(("edge_label", "neg"))
     loader = LinkNeighborLoader if of_links else NeighborLoader
     with pytest.raises(ValueError, match=f"^{loader.__name__}: {message}"):
-        first(loader(**{"graph": graph, "num_neighbors": [2], "batch_size": 4, **arguments}))
+        first(loader(**{"data": graph, "num_neighbors": [2], "batch_size": 4, **arguments}))
 
 
 @pytest.mark.parametrize("disjoint", [False, True])
@@ -414,3 +414,9 @@ def test_any_allocation_may_fail(disjoint):
         return nodes, _C.sampled_edges(adjacency, codes), hops
 
     assert check_in_turn(work) > 30
+
+
+@pytest.mark.parametrize("loader", [NeighborLoader, LinkNeighborLoader])
+def test_the_graphs_keyword_is_pygs(loader):
+    graph = featured()
+    assert loader(data=graph, num_neighbors=[2]).data is graph

@@ -45,7 +45,7 @@ def ratio(operation: str, name: str, value: Any) -> float:
 
 def need_graph(operation: str, graph: Any, one_set: bool = True) -> None:
     if not isinstance(graph, Graph):
-        raise WrongType(f"{operation}: graph must be a Graph, not a {type(graph).__name__}")
+        raise WrongType(f"{operation}: the graph must be a Graph, not a {type(graph).__name__}")
     if one_set and graph.is_bipartite:
         raise ValueError(
             f"{operation}: the graph is bipartite, of size {graph.size}; number its sources and "

@@ -151,7 +151,7 @@ class NeighborLoader(_Loader):
     which first reached it. `wherry.seed` governs the draws, and the thread count does not.
 
     Args:
-        graph: Its data may be sparse, or mapped files, of which only a batch's rows are read.
+        data: The graph. Its data may be sparse, or mapped files; only a batch's rows are read.
         num_neighbors: For each hop, the most edges to draw for a node; -1 takes all.
         input_nodes: The seeds, as numbers or a mask; by default all nodes. A repeated seed has a
             row and a draw for each time.
@@ -182,7 +182,7 @@ class NeighborLoader(_Loader):
 
     def __init__(
         self,
-        graph: Graph,
+        data: Graph,
         num_neighbors: Sequence[int],
         input_nodes: TensorLike | None = None,
         batch_size: int = 1,
@@ -197,7 +197,7 @@ class NeighborLoader(_Loader):
         distributed: bool = True,
         **kwargs: Any,
     ) -> None:
-        name = "NeighborLoader"
+        name, graph = "NeighborLoader", data
         self._dealer = Dealer(name, batch_size, shuffle, drop_last, distributed, kwargs)
         options = replace, weight_attr, disjoint, subgraph_type, self._dealer.rank
         self._sampler = Sampler(name, graph, num_neighbors, *options)
@@ -231,7 +231,7 @@ class LinkNeighborLoader(_Loader):
     links are left out of its edges, so that a model cannot read the answer there.
 
     Args:
-        graph: As for `NeighborLoader`, like the other arguments that are not listed here.
+        data: As for `NeighborLoader`, like the other arguments that are not listed here.
         edge_label_index: [2, links], which need not be edges; by default the graph's edges.
         edge_label: A row for each link.
         disjoint: Whether each end of each link is a seed with nodes of its own. The batch's `batch`
@@ -253,7 +253,7 @@ class LinkNeighborLoader(_Loader):
 
     def __init__(
         self,
-        graph: Graph,
+        data: Graph,
         num_neighbors: Sequence[int],
         edge_label_index: TensorLike | None = None,
         edge_label: TensorLike | None = None,
@@ -273,7 +273,7 @@ class LinkNeighborLoader(_Loader):
         distributed: bool = True,
         **kwargs: Any,
     ) -> None:
-        name = "LinkNeighborLoader"
+        name, graph = "LinkNeighborLoader", data
         self._dealer = Dealer(name, batch_size, shuffle, drop_last, distributed, kwargs)
         options = replace, weight_attr, disjoint, subgraph_type, self._dealer.rank
         self._sampler = Sampler(name, graph, num_neighbors, *options)
