@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wherry
 from wherry import _C, sparse
-from wherry.graph import Graph, aggregate, batch, negative_sampling, scatter
+from wherry.graph import Graph, aggregate, batch, infer_layerwise, negative_sampling, nn, scatter
 
 NODES = 12
 
@@ -252,16 +252,50 @@ def test_a_list_of_features_counts_the_nodes():
 
 def test_other_libraries_arrays_follow_their_nodes():
     class Column:
+        def __init__(self, values):
+            self.values = values
+
         def __array__(self, dtype=None, copy=None):
-            return np.array([7, 8, 9])
+            return np.array(self.values)
 
     x = scipy.sparse.csr_matrix(np.diag([1.0, 2.0, 3.0]))
-    part = Graph([[0], [1]], x=x, y=Column(), order=range(3)).subgraph([2, 0])
+    part = Graph([[0], [1]], x=x, y=Column([7, 8, 9]), order=range(3)).subgraph([2, 0])
     assert part.x.to_dense().tolist() == [[0, 0, 3], [1, 0, 0]]
     assert (part.y.tolist(), part.order.tolist()) == ([9, 7], [2, 0])
+    assert Graph([[0], [1]], 3, y=[4, 5, 6]).subgraph(Column([True, False, True])).y.tolist() == [
+        4,
+        6,
+    ]
 
 
 @pytest.mark.parametrize("form", [int, np.int32, wherry.to_tensor, lambda node: [node]])
 def test_a_batch_shifts_a_single_nodes_number(form):
     graphs = [Graph([[0], [1]], 3, root_index=form(node)) for node in (2, 1, 0)]
     assert batch(graphs).root_index.tolist() == [2, 4, 6]
+
+
+def test_another_librarys_tensor_is_told_from_a_tensor():
+    foreign = type("Tensor", (), {"__module__": "other"})()
+    with pytest.raises(TypeError, match=r"x must be a Tensor .* not a other\.Tensor"):
+        aggregate(foreign, Graph([[0], [1]]))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda graph: graph.add_self_loops("mean").edge_attr,
+        lambda graph: graph.add_remaining_self_loops().edge_attr,
+        lambda graph: graph.to_undirected().edge_attr,
+        lambda graph: batch([graph, graph]).edge_attr,
+        lambda graph: nn.GINEConv(wherry.nn.Identity())(graph.x, graph),
+        lambda graph: infer_layerwise([nn.LGConv()], graph.x, graph, batch_size=2),
+    ],
+)
+def test_the_edges_data_may_be_a_mapped_file(use, tmp_path):
+    index, rows = [[0, 1, 2], [1, 2, 0]], np.arange(1, 7, dtype="float32").reshape(3, 2)
+    np.save(tmp_path / "rows.npy", rows)
+    mapped, held = (
+        Graph(index, x=rows, edge_attr=data, edge_weight=data[:, 0])
+        for data in (np.load(tmp_path / "rows.npy", mmap_mode="r"), rows)
+    )
+    assert_array_equal(use(mapped).numpy(), use(held).numpy())

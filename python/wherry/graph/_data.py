@@ -45,12 +45,19 @@ def converted(what: str, value: Any, like: Tensor) -> Any:
     return value
 
 
+def in_memory(value: Any, like: Tensor) -> Any:
+    """Read the whole of a mapped file."""
+    return as_tensor_on_device_of(like, value) if isinstance(value, np.ndarray) else value
+
+
 def checked(operation: str, edges: Edges, name: str, value: Any) -> Any:
     """Return a value as the graph keeps it. A mapped file stays one."""
     if name == "edge_type" or (names_nodes(name) and not isinstance(value, int)):
         value = index_tensor(operation, name, value, edges.sources)
     else:
         value = converted(f"{operation}: {name}", value, edges.sources)
+    if name == "edge_weight":  # no larger than the edges, and a GCN reads it whole
+        value = in_memory(value, edges.sources)
     count, things = (edges.count, "edges") if is_per_edge(name) else (edges.size[0], "nodes")
     if (is_per_edge(name) or name == "x") and not has_rows(value, count):
         found = f"shape {list(value.shape)}" if hasattr(value, "shape") else repr(value)

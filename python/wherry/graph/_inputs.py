@@ -16,6 +16,12 @@ GraphLike: TypeAlias = Graph | Tensor
 Features: TypeAlias = Tensor | tuple[Tensor, Tensor | None]
 
 
+def _type_name(value: object) -> str:
+    """Another library's Tensor is named with its module."""
+    kind = type(value)
+    return f"{kind.__module__}.Tensor" if kind.__name__ == "Tensor" else kind.__name__
+
+
 def as_graph(operation: str, graph: GraphLike, num_nodes: NodeCount | None = None) -> Graph:
     """An `edge_index` is read once for as long as it lives unchanged, and has `num_nodes` nodes."""
     if isinstance(graph, Graph):
@@ -23,7 +29,7 @@ def as_graph(operation: str, graph: GraphLike, num_nodes: NodeCount | None = Non
     if not isinstance(graph, Tensor):
         raise WrongType(
             f"{operation}: graph must be a Graph, an edge_index tensor or a sparse matrix, not a "
-            f"{type(graph).__name__}"
+            f"{_type_name(graph)}"
         )
     if graph.is_sparse():
         return Graph.from_sparse(graph)
@@ -35,7 +41,7 @@ def as_graph(operation: str, graph: GraphLike, num_nodes: NodeCount | None = Non
 
 def check_rows(operation: str, name: str, x: Any, count: int, things: str) -> None:
     if not isinstance(x, Tensor):
-        raise WrongType(f"{operation}: {name} must be a Tensor, not a {type(x).__name__}")
+        raise WrongType(f"{operation}: {name} must be a Tensor, not a {_type_name(x)}")
     if not _data.has_rows(x, count):
         raise ValueError(
             f"{operation}: {name} must have a row for each of {count} {things}, but has shape "
@@ -45,7 +51,7 @@ def check_rows(operation: str, name: str, x: Any, count: int, things: str) -> No
 
 def _row_count(operation: str, x: Any) -> int:
     if not isinstance(x, Tensor) or x.ndim == 0:
-        found = "shape []" if isinstance(x, Tensor) else f"a {type(x).__name__}"
+        found = "shape []" if isinstance(x, Tensor) else f"a {_type_name(x)}"
         raise WrongType(f"{operation}: x must be a Tensor with a row for each node, not {found}")
     count: int = x.shape[0]
     return count
@@ -91,7 +97,8 @@ def ends(
 def edge_data(operation: str, graph: Graph, name: str, given: Tensor | None) -> Tensor | None:
     """Return the caller's `edge_weight`, `edge_attr` or `edge_type`, or else the graph's."""
     value = graph._data.get(name) if given is None else given
-    checked: Tensor | None = (
-        None if value is None else _data.checked(operation, graph._edges, name, value)
-    )
+    if value is None:
+        return None
+    edges = graph._edges
+    checked: Tensor = _data.in_memory(_data.checked(operation, edges, name, value), edges.sources)
     return checked

@@ -26,11 +26,16 @@ REDUCTIONS = {
 }
 
 
+def is_mask(given: Any) -> bool:
+    if isinstance(given, Tensor):
+        return given.dtype == wherry.bool
+    return bool(np.asarray(given).dtype == bool)
+
+
 def chosen(operation: str, name: str, given: Any, count: int, like: Tensor) -> Tensor:
     """Return the checked numbers of some of `count` nodes or edges, from numbers or a mask."""
-    if isinstance(given, np.ndarray | list | tuple) and np.asarray(given).dtype == bool:
-        given = as_tensor_on_device_of(like, given)
-    if isinstance(given, Tensor) and given.dtype == wherry.bool:
+    if is_mask(given):
+        given = given if isinstance(given, Tensor) else as_tensor_on_device_of(like, given)
         if given.ndim != 1 or not _data.has_rows(given, count):
             raise ValueError(
                 f"{operation}: {name} is a mask of shape {given.shape}, which must be [{count}]"
@@ -61,7 +66,9 @@ def undirected(edges: Edges, data: Data, reduce: str) -> tuple[Edges, Data]:
     mode = option_code("Graph.to_undirected", "reduce", reduce, REDUCTIONS)
     sources = wherry.concat([edges.sources, edges.targets])
     targets = wherry.concat([edges.targets, edges.sources])
-    twice = _data.on_edges(data, lambda _, rows: wherry.concat([rows, rows]))
+    twice = _data.on_edges(
+        data, lambda _, rows: wherry.concat([_data.in_memory(rows, sources)] * 2)
+    )
     columns = [sources, targets, *([twice["edge_type"]] if "edge_type" in data else [])]
     if len(columns) == 2 and edges.size[0] < 2**31:
         keys = sources.astype("int64") * edges.size[0] + targets.astype("int64")

@@ -18,6 +18,7 @@ from .graph import Graph
 
 
 def _joined(name: str, values: list[Any], starts: Tensor) -> Any:
+    values = [_data.in_memory(value, starts) for value in values]
     if not isinstance(values[0], Tensor | Number):
         return values
     try:

@@ -249,6 +249,7 @@ class Graph:
         edges = self._edges
 
         def extended(name: str, rows: Tensor) -> Tensor:
+            rows = _data.in_memory(rows, edges.sources)
             return wherry.concat([rows, _transforms.loop_rows(edges, name, rows, fill_value)])
 
         return self._with(
@@ -263,6 +264,7 @@ class Graph:
         edges = self._edges
 
         def extended(name: str, rows: Tensor) -> Tensor:
+            rows = _data.in_memory(rows, edges.sources)
             fill = _transforms.loop_rows(edges, name, rows, fill_value)
             return _matrices.with_remaining_loops(edges, rows, fill)
 

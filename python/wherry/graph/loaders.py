@@ -207,7 +207,7 @@ class NeighborLoader(_Loader):
         else:
             count, like = graph.num_nodes, edges.sources
             self._inputs = _transforms.chosen(name, "input_nodes", input_nodes, count, like).clone()
-        self._masked = input_nodes is not None and _is_mask(input_nodes)
+        self._masked = input_nodes is not None and _transforms.is_mask(input_nodes)
 
     def _batch(self, positions: Tensor) -> SampledGraph:
         seeds = self._inputs.index_select(positions)
@@ -215,12 +215,6 @@ class NeighborLoader(_Loader):
         data["input_id"] = seeds if self._masked else positions
         data["batch_size"] = seeds.shape[0]
         return SampledGraph._sampled(edges, data, hops)
-
-
-def _is_mask(given: Any) -> bool:
-    if isinstance(given, Tensor):
-        return given.dtype == wherry.bool
-    return len(given) > 0 and type(given[0]).__name__ in ("bool", "bool_")
 
 
 class LinkNeighborLoader(_Loader):
