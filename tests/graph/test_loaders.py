@@ -385,7 +385,7 @@ def test_negatives_follow_the_links_and_are_neither_edges_nor_links(labels, expe
         ({"subgraph_type": "induced", "disjoint": True}, "with subgraph_type 'induced', disjoint"),
         ({"time_attr": "t"}, "there is no argument time_attr"),
         ({"data": Graph([[0], [0]], (1, 2))}, r"the graph is bipartite, of size \(1, 2\)"),
-        ({"data": INDEX}, "graph must be a Graph, not a ndarray"),
+        ({"data": INDEX}, "the graph must be a Graph, not a ndarray"),
         ({"edge_label_index": [[0], [60]]}, r"edge_label_index\[1, 0\] is 60"),
         ({"edge_label_index": [0, 1]}, r"edge_label_index must have shape \[2, links\], not \[2\]"),
         ({"edge_label": [1]}, r"edge_label must have a row for each of 480 links.*\[1\]"),

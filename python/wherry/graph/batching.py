@@ -29,7 +29,8 @@ def _joined(name: str, values: list[Any], starts: Tensor) -> Any:
         if not _data.names_nodes(name):
             return wherry.concat(values)
         counts = as_tensor_on_device_of(starts, [value.shape[-1] for value in values])
-        return wherry.concat(values, -1) + starts.repeat_interleave(counts).astype(values[0].dtype)
+        joined = wherry.concat(values, -1)
+        return joined + starts.repeat_interleave(counts).astype(joined.dtype)
     except (ValueError, TypeError) as error:
         raise ValueError(f"batch: the graphs' {name} do not fit together ({error})") from None
 
