@@ -56,6 +56,15 @@ def test_the_corners_of_relu_and_relu6_pass_no_gradient():
         assert_equal(x.grad, expected)
 
 
+def test_relu_is_a_method_too():
+    x = tensor([-2.0, 0.0, 3.0], grad=True)
+    y = x * 2
+    assert y.relu_() is y
+    assert_equal(y, [0, 0, 6])
+    (x.relu() + y).backward()
+    assert_equal(x.grad, [0, 0, 3])
+
+
 def test_extreme_scores_do_not_overflow():
     x = tensor([[1e4, 0, -np.inf]], grad=True)
     assert_equal(functional.softmax(x), [[1, 0, 0]])

@@ -30,6 +30,11 @@ def test_a_missing_name_says_that_wherry_lacks_it(path):
         _ = module.abacus
 
 
+def test_a_missing_graph_layer_is_not_called_paddles():
+    with pytest.raises(AttributeError, match=r"no wherry\.graph\.nn\.Abacus; docs/graph\.md"):
+        _ = wherry.graph.nn.Abacus
+
+
 def test_a_private_module_imports_and_refuses_each_use():
     from wherry.distributed.fleet.base import role_maker
 

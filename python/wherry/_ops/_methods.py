@@ -243,6 +243,8 @@ class Methods(_C.Handle):
     increment = _math.increment
     softmax = _math.softmax
     sigmoid = _math.sigmoid
+    relu = _math.relu
+    relu_ = _math.relu_
     scale = _math.scale
     clip = _math.clip
     allclose = _math.allclose

@@ -16,6 +16,8 @@ from .attribute import shape
 if TYPE_CHECKING:
     from .._core.tensor import Tensor
 
+NOT_EXPORTED = ("relu", "relu_")
+
 
 @aliased
 def add(x: Tensor, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
@@ -61,6 +63,16 @@ def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = Non
 def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     """Return `1 / (1 + exp(-x))`."""
     return _C.sigmoid(x)
+
+
+def relu(x: Tensor) -> Tensor:
+    """Return `max(x, 0)`."""
+    return _C.relu(x)
+
+
+def relu_(x: Tensor) -> Tensor:
+    """`relu` in place."""
+    return apply_in_place(x, relu)
 
 
 def scale(

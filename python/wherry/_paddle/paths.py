@@ -36,6 +36,8 @@ _IMPORT_ONLY = ("wherry._C_ops", "wherry._legacy_C_ops", "wherry.distributed.fle
 
 def lacks(path: str) -> str:
     """Return the message for a missing name, given as `wherry...`."""
+    if path.startswith("wherry.graph."):  # which is no part of Paddle
+        return f"Wherry has no {path}; docs/graph.md says what it has, and how to write a layer"
     return (
         f"Wherry has no paddle{path.removeprefix('wherry')}; "
         "docs/migrating.md says which parts of Paddle it leaves out"
