@@ -1,8 +1,8 @@
 /* The public elementwise operations: which layouts and mixtures of dtypes each admits. */
 #include "engine/lazy.h"
 #include "engine/tape.h"
-#include "ops/nn/gate.h"
 #include "ops/math/number_range.h"
+#include "ops/nn/gate.h"
 #include "ops/sparse/sparse.h"
 
 #include <math.h>
@@ -71,7 +71,9 @@ WH_UNARY_OPS(UNARY)
 
 wh_tensor *wh_relu(wh_tensor *x)
 {
-    WH_OPERATION("relu", wh_suits_gate(x) && wh_is_grad_enabled() && wh_needs_grad(x) ? wh_gate_positive(x) : unary(&wh_prim_relu, WH_KEEPS_ZERO, x));
+    WH_OPERATION("relu", wh_suits_gate(x) && wh_is_grad_enabled() && wh_needs_grad(x)
+                             ? wh_gate_positive(x)
+                             : unary(&wh_prim_relu, WH_KEEPS_ZERO, x));
 }
 
 wh_tensor *wh_sigmoid(wh_tensor *x)

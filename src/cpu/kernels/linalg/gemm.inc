@@ -5,8 +5,8 @@
 
 /* Up to TILE_ROWS rows by `vectors` vectors of C, held in registers. A is not packed. Each step
  * fetches a place of `next`. */
-WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, stretch next, T *c,
-                        int64_t rows, int64_t columns, int64_t depth, bool add, const int vectors)
+WH_INLINE void FN(tile)(const product *g, const T *a, const T *b, stretch next, T *c, int64_t rows,
+                        int64_t columns, int64_t depth, bool add, const int vectors)
 {
     const T *a_row[TILE_ROWS];
     VEC sums[TILE_ROWS][TILE_VECTORS];
@@ -69,7 +69,8 @@ static void FN(multiply)(const product *g)
         plan_fetching(g, k, tiles, sizeof(T), next);
         for (int64_t j = 0, turn = 0; j < g->n; j += width) {
             const int64_t columns = wh_min64(width, g->n - j);
-            FN(pack_panel)(g, (const T *)g->b.data + k * g->b.row + j * g->b.column, columns, depth, panel);
+            FN(pack_panel)
+            (g, (const T *)g->b.data + k * g->b.row + j * g->b.column, columns, depth, panel);
             for (int64_t i = 0; i < g->m; i += TILE_ROWS, turn ^= 1) {
                 const T *a = (const T *)g->a.data + i * g->a.row + k * g->a.column;
                 T *c = (T *)g->c + i * g->c_step + j;

@@ -16,7 +16,13 @@
 #include "tensor/graph_layers.h"
 
 enum { PIECE = 128, GROUP = 8, MOST_PARTS = 64, LINE = 64 };
-enum { BATCH_BYTES = 20 << 10, ROWS_AHEAD = 8, CACHED_BYTES = 1 << 20, TABLES = 4, MOST_FETCHED = 1024 };
+enum {
+    BATCH_BYTES = 20 << 10,
+    ROWS_AHEAD = 8,
+    CACHED_BYTES = 1 << 20,
+    TABLES = 4,
+    MOST_FETCHED = 1024
+};
 enum { RESULT, BY_TARGET, BY_SOURCE };
 enum { LARGEST, SHARE, PULL, NOTES }; /* the softmax's maximum, 1 / its sum, its gradient's mean */
 
@@ -51,7 +57,8 @@ typedef struct {
     double slope, scale, kept_scale;
     bool shared;
 
-    /* What a pass reads at random: for each edge's far end, for each edge, and for each row of a tour. */
+    /* What a pass reads at random: for each edge's far end, for each edge, and for each row of a
+     * tour. */
     table far[TABLES], by_edge[TABLES], own[TABLES];
     int steps; /* that share the fetching of a batch */
 

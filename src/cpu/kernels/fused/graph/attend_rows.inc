@@ -55,7 +55,10 @@ WH_INLINE void FN(dots_of)(FN(work) * w, const layout *l, T *out, FN(rows) a, FN
                 if (width < LANES)
                     sum = FN(term)(x + j, y + j, weights + j, slope, width, true, leaky);
                 else if (width % LANES)
-                    sum += FN(choose)(fresh, FN(term)(x + last, y + last, weights + last, slope, width, false, leaky), (VEC){0});
+                    sum += FN(choose)(
+                        fresh,
+                        FN(term)(x + last, y + last, weights + last, slope, width, false, leaky),
+                        (VEC){0});
                 *(UNALIGNED *)(partial + ((k - first) * heads + h) * LANES) = sum;
             }
         }
@@ -66,8 +69,8 @@ WH_INLINE void FN(dots_of)(FN(work) * w, const layout *l, T *out, FN(rows) a, FN
 
 /* Dot products or, if `leaky`, GATv2's scores. Both directions' passes call this one copy, so they
  * find the same bits. */
-static __attribute__((noinline)) void FN(dots)(FN(work) * w, const layout *l, T *out,
-                                               FN(rows) a, FN(rows) b, int64_t count, bool leaky)
+static __attribute__((noinline)) void FN(dots)(FN(work) * w, const layout *l, T *out, FN(rows) a,
+                                               FN(rows) b, int64_t count, bool leaky)
 {
 #define DOTS(vectors)                                                                              \
     (leaky ? FN(dots_of)(w, l, out, a, b, count, vectors, true)                                    \
@@ -113,7 +116,8 @@ static void FN(weighted_sum)(FN(work) * w, const layout *l, T *to, FN(rows) rows
                              int64_t count)
 {
     const int64_t each = l->width % LANES ? 0 : l->width / LANES;
-#define SLOTS(size, each, narrow) FN(sum_slots)(w, l, l->slots + at, to, rows, weights, count, size, each, narrow)
+#define SLOTS(size, each, narrow)                                                                  \
+    FN(sum_slots)(w, l, l->slots + at, to, rows, weights, count, size, each, narrow)
 #define ANY(size) (l->width < LANES ? SLOTS(size, 0, true) : SLOTS(size, 0, false))
     FN(keep_fetching)(w, count);
     for (int64_t at = 0, left = l->count; left > 0; at += GROUP, left -= GROUP)
@@ -144,8 +148,7 @@ WH_INLINE void FN(sloped_slots)(FN(work) * w, const slot *slots, FN(rows) a, FN(
 #pragma GCC unroll 4
         for (int v = 0; v < SIZE; v++) {
             const VEC sum = LOAD(x + slots[v].offset) + LOAD(y + slots[v].offset);
-            const VEC pull =
-                FN(sloped)(sum, (VEC){0} + pulls[k * heads + slots[v].head], slope);
+            const VEC pull = FN(sloped)(sum, (VEC){0} + pulls[k * heads + slots[v].head], slope);
             sums[v] += pull;
             products[v] += pull * sum;
         }

@@ -23,7 +23,8 @@ static void FN(add_scores)(FN(work) * w, int64_t at, int64_t count)
             sums[k * heads + h] = a.base[a.index[k] * heads + h] + b.base[b.index[k] * heads + h];
     const T slope = (T)w->p->slope;
     for (int64_t i = 0; i < count * heads; i += LANES)
-        *(UNALIGNED *)(w->scores + at * heads + i) = FN(sloped)(FN(load)(sums + i), FN(load)(sums + i), slope);
+        *(UNALIGNED *)(w->scores + at * heads + i) =
+            FN(sloped)(FN(load)(sums + i), FN(load)(sums + i), slope);
 }
 
 /* The present piece's scores and, for a gradient, its values' products with `g`. */
@@ -33,7 +34,9 @@ static void FN(score_piece)(FN(work) * w, int64_t at, int64_t count)
     if (p->score == WH_SCORE_ADDITIVE)
         FN(add_scores)(w, at, count);
     else
-        FN(dots)(w, &p->keys, w->scores + at * p->heads, w->queries, w->keys, count, p->score == WH_SCORE_GATV2);
+        FN(dots)
+        (w, &p->keys, w->scores + at * p->heads, w->queries, w->keys, count,
+         p->score == WH_SCORE_GATV2);
     if (p->pass != RESULT)
         FN(dots)(w, &p->values, w->dots + at * p->heads, w->pulls, w->values, count, false);
 }
@@ -58,7 +61,8 @@ static void FN(drop)(FN(work) * w)
     for (int64_t i = 0; i < count * heads; i++)
         kept[i] = mask[i] ? scale : 0;
     for (int64_t i = 0; p->pass != RESULT && i < count * heads; i += LANES)
-        *(UNALIGNED *)(dots + i) = FN(choose)(FN(load)(kept + i) != 0, FN(load)(dots + i) * scale, (VEC){0});
+        *(UNALIGNED *)(dots + i) =
+            FN(choose)(FN(load)(kept + i) != 0, FN(load)(dots + i) * scale, (VEC){0});
 }
 
 /* Gives edges [begin, end) one of their row's notes, for the heads from `h` on, and keeps it. A
@@ -72,7 +76,8 @@ WH_INLINE void FN(note)(const FN(work) * w, int which, int64_t row, int64_t h, i
     for (int64_t i = begin; i < end; i += heads)
         *(QUAD *)(to + i) = value;
     if (p->notes)
-        *(QUAD *)((T *)p->notes + (node_of(p->rows, row) * NOTES + which) * p->note_step + h) = value;
+        *(QUAD *)((T *)p->notes + (node_of(p->rows, row) * NOTES + which) * p->note_step + h) =
+            value;
 }
 
 static void FN(note_largest)(FN(work) * w, int64_t begin, int64_t end)
@@ -80,7 +85,8 @@ static void FN(note_largest)(FN(work) * w, int64_t begin, int64_t end)
     const int64_t *starts = w->p->rows->starts;
     const int64_t heads = w->p->heads;
     for (int64_t row = begin; row < end; row++) {
-        const int64_t first = (starts[row] - w->first) * heads, stop = (starts[row + 1] - w->first) * heads;
+        const int64_t first = (starts[row] - w->first) * heads,
+                      stop = (starts[row + 1] - w->first) * heads;
         for (int64_t h = w->p->note_step - QUAD_LANES; h >= 0; h -= QUAD_LANES) {
             QUAD best = (QUAD){0} - INFINITY;
             for (int64_t i = first; i < stop; i += heads) {
@@ -95,7 +101,8 @@ static void FN(note_largest)(FN(work) * w, int64_t begin, int64_t end)
 
 /* The sums of the powers, and of those times the products with `g`, over elements [first, stop) by
  * `heads`. A long row's runs are added in double. */
-WH_INLINE void FN(sum_powers)(const FN(work) * w, int64_t first, int64_t stop, QUAD *sums, const bool pulled)
+WH_INLINE void FN(sum_powers)(const FN(work) * w, int64_t first, int64_t stop, QUAD *sums,
+                              const bool pulled)
 {
     const int64_t heads = w->p->heads;
     double totals[2][QUAD_LANES] = {{0}};
@@ -122,7 +129,8 @@ WH_INLINE void FN(note_sums)(FN(work) * w, int64_t begin, int64_t end, const boo
     const int64_t *starts = w->p->rows->starts;
     const int64_t heads = w->p->heads;
     for (int64_t row = begin; row < end; row++) {
-        const int64_t first = (starts[row] - w->first) * heads, stop = (starts[row + 1] - w->first) * heads;
+        const int64_t first = (starts[row] - w->first) * heads,
+                      stop = (starts[row + 1] - w->first) * heads;
         for (int64_t h = w->p->note_step - QUAD_LANES; h >= 0; h -= QUAD_LANES) {
             QUAD sums[2];
             FN(sum_powers)(w, first + h, stop, sums, pulled);
@@ -156,7 +164,8 @@ static void FN(raise)(FN(work) * w)
     const T *scores = w->scores, *largest = w->noted[LARGEST];
     T *powers = w->shares;
     for (int64_t i = 0, count = w->count * w->p->heads; i < count; i += LANES)
-        *(UNALIGNED *)(powers + i) = FN(power)((FN(load)(scores + i) - FN(load)(largest + i)) * scale);
+        *(UNALIGNED *)(powers + i) =
+            FN(power)((FN(load)(scores + i) - FN(load)(largest + i)) * scale);
 }
 
 /* From the powers: the weights and, for a gradient, that of what gave the scores. */
@@ -170,11 +179,14 @@ static void FN(settle)(FN(work) * w)
     T *weights = w->shares, *dots = w->dots;
     for (int64_t i = 0, count = w->count * p->heads; i < count; i += LANES) {
         const VEC shares = FN(load)(weights + i) * FN(load)(share + i);
-        *(UNALIGNED *)(weights + i) = kept ? FN(choose)(FN(load)(kept + i) != 0, shares * FN(load)(kept + i), (VEC){0}) : shares;
+        *(UNALIGNED *)(weights + i) =
+            kept ? FN(choose)(FN(load)(kept + i) != 0, shares * FN(load)(kept + i), (VEC){0})
+                 : shares;
         if (!pulled)
             continue;
         const VEC pulls = shares * (FN(load)(dots + i) - FN(load)(mean + i));
-        *(UNALIGNED *)(dots + i) = additive ? FN(sloped)(FN(load)(sums + i), pulls, factor) : pulls * factor;
+        *(UNALIGNED *)(dots + i) =
+            additive ? FN(sloped)(FN(load)(sums + i), pulls, factor) : pulls * factor;
     }
 }
 
