@@ -170,7 +170,7 @@ def test_a_product_goes_on_without_an_order_that_there_is_no_memory_for():
     x = wherry.randn([NODES, 96])
     indices = matrix().coalesce()
     parts = indices.indices(), indices.values(), indices.shape
-    expected = indices @ x
+    expected, _ = indices @ x, ones(256)  # which is kept from its first use
     for granted, refused in refusals():
         held = blocks()
         a = sparse.sparse_coo_tensor(*parts)
