@@ -3,6 +3,7 @@
  * atomically, so processes may share the folder. Whatever cannot be read, checked or loaded is
  * compiled again, and a folder that cannot be written costs only time. */
 #include "accel/driver.h"
+#include "accel/hash.h"
 #include "base/alloc.h"
 #include "base/replace_file.h"
 
@@ -17,19 +18,6 @@ typedef struct wh_loaded {
     wh_map_form form;
     void *kernel;
 } wh_loaded;
-
-static wh_bits hashed(wh_bits hash, const void *data, size_t size)
-{
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)data + at, size - at < sizeof word ? size - at : sizeof word);
-        hash.low = (hash.low ^ word) * 0x9e3779b97f4a7c15U;
-        hash.low ^= hash.low >> 29;
-        hash.high = (hash.high + word + size) * 0xd6e8feb86659fd93U;
-        hash.high ^= hash.high >> 32;
-    }
-    return hash;
-}
 
 static bool find_path(wh_bits key, char path[PATH_MAX])
 {
@@ -55,7 +43,7 @@ static bool read_cached(const char *path, wh_bits key, wh_binary *binary)
     bool whole = binary->data && fread(binary->data, (size_t)info.st_size, 1, file) == 1;
     if (file)
         (void)fclose(file);
-    wh_bits check = whole ? hashed(key, binary->data, binary->size) : key;
+    wh_bits check = whole ? wh_hashed(key, binary->data, binary->size) : key;
     return whole && memcmp(&check, binary->data + binary->size, sizeof check) == 0;
 }
 
@@ -66,7 +54,7 @@ static void write_cached(char *path, wh_bits key, const wh_binary *binary)
         mkdir(path, 0700);
         *slash = '/';
     }
-    wh_bits check = hashed(key, binary->data, binary->size);
+    wh_bits check = wh_hashed(key, binary->data, binary->size);
     char *content = wh_alloc((int64_t)(binary->size + sizeof check), 1);
     if (content) {
         memcpy(content, binary->data, binary->size);
@@ -79,8 +67,8 @@ static void write_cached(char *path, wh_bits key, const wh_binary *binary)
 
 static wh_status build(wh_accelerator *a, const char *source, const char *name, void **kernel)
 {
-    wh_bits key =
-        hashed(hashed((wh_bits){1, 2}, a->compiler, strlen(a->compiler)), source, strlen(source));
+    wh_bits key = wh_hashed(wh_hashed((wh_bits){1, 2}, a->compiler, strlen(a->compiler)), source,
+                            strlen(source));
     char path[PATH_MAX];
     bool cached = find_path(key, path);
     wh_binary binary = {NULL, 0};
@@ -109,7 +97,7 @@ static bool is_variant(const wh_loaded *entry, const wh_variant *v)
 void *wh_kernel_of(wh_accelerator *a, const wh_variant *variant)
 {
     wh_bits hash = {(uint64_t)variant->source * 16 + (uint64_t)(variant->dtype + 1), 0};
-    hash = variant->form ? hashed(hash, variant->form, sizeof *variant->form) : hash;
+    hash = variant->form ? wh_hashed(hash, variant->form, sizeof *variant->form) : hash;
     wh_loaded **bucket = &a->loaded[hash.low % WH_KERNEL_BUCKETS];
     for (const wh_loaded *entry = *bucket; entry; entry = entry->next)
         if (is_variant(entry, variant))

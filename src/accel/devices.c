@@ -91,7 +91,7 @@ static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
     a->driver = driver;
     a->device = (wh_device){.name = a->name,
                             .place = place,
-                            .kernels = {WH_KERNELS(ENTRY)},
+                            .kernels = {WH_ACCELERATED(ENTRY)},
                             .allocate = wh_pool_alloc,
                             .deallocate = wh_pool_free,
                             .upload = upload,

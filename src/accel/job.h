@@ -6,8 +6,9 @@
 #include "accel/driver.h"
 #include "tensor/scope.h"
 
+#define WH_ACCELERATED(X) WH_KERNELS(X)
 #define WH_DECLARE_ACCELERATED(name) wh_status wh_accel_##name(const wh_call *call);
-WH_KERNELS(WH_DECLARE_ACCELERATED)
+WH_ACCELERATED(WH_DECLARE_ACCELERATED)
 
 /* The kernel's buffers, in its order. It writes the first `written`; any may be NULL. */
 typedef struct {

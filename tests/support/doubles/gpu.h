@@ -2,7 +2,7 @@
 #ifndef DOUBLES_GPU_H
 #define DOUBLES_GPU_H
 
-#include "accel/cuda_api.h"
+#include "accel/drivers/cuda_api.h"
 #include "kernel.h"
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* An OpenCL loader whose devices lack double precision. The functions that are not here are found
  * in the real loader, on which this library depends. */
-#include "accel/opencl_api.h"
+#include "accel/drivers/opencl_api.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* texts cuda|opencl HAS_DOUBLE  writes the text of every variant into the current folder.
  * texts ARCHITECTURE FILE...    compiles each file as the library does, into FILE.cubin. */
-#include "accel/cuda_toolkit.h"
+#include "accel/drivers/cuda_toolkit.h"
 #include "base/alloc.h"
 
 #include <stdio.h>

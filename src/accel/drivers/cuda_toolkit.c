@@ -1,4 +1,4 @@
-#include "accel/cuda_toolkit.h"
+#include "accel/drivers/cuda_toolkit.h"
 
 #include "base/alloc.h"
 #include "base/lock.h"

@@ -1,8 +1,8 @@
 /* The CUDA driver. Work goes to the default stream of the device's primary context, so it is
  * ordered with the work of other libraries in the process. The context is current only in a
  * call. */
-#include "accel/cuda_toolkit.h"
 #include "accel/devices.h"
+#include "accel/drivers/cuda_toolkit.h"
 #include "base/alloc.h"
 #include "base/lock.h"
 

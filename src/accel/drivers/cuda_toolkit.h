@@ -2,8 +2,8 @@
 #ifndef WH_ACCEL_CUDA_TOOLKIT_H
 #define WH_ACCEL_CUDA_TOOLKIT_H
 
-#include "accel/cuda_api.h"
 #include "accel/driver.h"
+#include "accel/drivers/cuda_api.h"
 
 /* The options that change a kernel's results. */
 #define WH_NVRTC_ARITHMETIC "-fmad=false"

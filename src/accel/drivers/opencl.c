@@ -1,6 +1,6 @@
 /* The OpenCL driver. Devices are numbered through the platforms, in the loader's order. */
 #include "accel/driver.h"
-#include "accel/opencl_api.h"
+#include "accel/drivers/opencl_api.h"
 #include "base/alloc.h"
 #include "base/lock.h"
 
