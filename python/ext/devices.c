@@ -2,6 +2,8 @@
 #include "binding.h"
 
 #include "accel/devices.h"
+#include "accel/drivers/cuda.h"
+#include "accel/drivers/cuda_blas.h"
 #include "engine/launch.h"
 #include "engine/place.h"
 
@@ -62,10 +64,25 @@ static PyObject *device_memory(wh_place place, bool release)
                                    (long long)figures[2]);
 }
 
+static PyObject *cuda_libraries(int index)
+{
+    const wh_device *device = wh_device_at((wh_place){WH_CUDA, index});
+    char nvrtc[WH_CUDA_NOTE];
+    char cublas[WH_CUDA_NOTE];
+    if (!device)
+        return raise_error();
+    wh_cuda_libraries(device, nvrtc, cublas);
+    return Py_BuildValue("NN", PyUnicode_DecodeFSDefault(nvrtc), PyUnicode_DecodeFSDefault(cublas));
+}
+
 /* clang-format off */
 #define OPERATIONS(X) \
     X(device_count, "kind:i", PyLong_FromLong(wh_device_count((wh_device_kind)INT(0)))) \
     X(device_name, "kind:i index:i", text_result(wh_device_name(place_of(a)))) \
+    X(suggest_cuda_folder, "folder:p", NOTHING(wh_suggest_cuda_folder(TEXT(0)))) \
+    X(cuda_obstacle, "-> str", PyUnicode_DecodeFSDefault(wh_cuda_obstacle())) \
+    X(cuda_libraries, "index:i -> tuple[str, str]", cuda_libraries((int)INT(0))) \
+    X(cublas_products, "", PyLong_FromLongLong(wh_cublas_products())) \
     X(has_float64, "kind:i index:i -> bool", has_float64(place_of(a))) \
     X(set_place, "kind:i index:i", status_result(wh_set_place(place_of(a)))) \
     X(get_place, "-> tuple[int, int]", get_place()) \

@@ -69,7 +69,7 @@ static wh_status multiply_at_once(const product *p, const wh_tensor *out, int64_
     if (a->driver->gemm && p->g.k) {
         wh_pointer pointers[3];
         WH_TRY(wh_find_pointers(p->device, WH_BUFFERS(1, &to, &p->x, &p->y), pointers));
-        wh_status status = a->driver->gemm(a, out->dtype, p->batch, &p->g, pointers);
+        wh_status status = a->driver->gemm(a, p->x.dtype, out->dtype, p->batch, &p->g, pointers);
         if (status != WH_ERR_UNSUPPORTED)
             return status;
     }

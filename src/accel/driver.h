@@ -57,9 +57,10 @@ typedef struct wh_driver {
                         const wh_pointer *pointers, const void *arguments, size_t size);
 
     /* A vendor library's product of matrices with one stride of 1; may be NULL. It returns
-     * WH_ERR_UNSUPPORTED, with no message, if it cannot do it. `pointers` are C, A and B. */
-    wh_status (*gemm)(wh_accelerator *a, wh_dtype dtype, int64_t batch, const wh_gemm_arguments *g,
-                      const wh_pointer *pointers);
+     * WH_ERR_UNSUPPORTED, with no message, if it cannot do it. `pointers` are C, A and B.
+     * C has the dtype `result`: that of A and B, or float32 if they have 16 bits. */
+    wh_status (*gemm)(wh_accelerator *a, wh_dtype dtype, wh_dtype result, int64_t batch,
+                      const wh_gemm_arguments *g, const wh_pointer *pointers);
 } wh_driver;
 
 extern const wh_driver wh_cuda_driver, wh_opencl_driver;

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.driver
 
 MEGABYTE = 1 << 20
 OUT_OF_MEMORY, LAUNCH_OUT_OF_RESOURCES = 2, 701
+ALLOC_FAILED, EXECUTION_FAILED = 3, 13
 rng = np.random.default_rng(0)
 
 
@@ -184,13 +185,23 @@ def test_dense_products_without_cublas():
 
 
 @isolated(cuda)
-def test_a_product_that_cublas_declines_is_still_made():
+def test_a_failure_of_cublas_is_an_error():
     x = normal(4, 4)
-    for function in ("cublasCreate_v2", "cublasGemm"):
-        fail_next(function, 1)
-        launches = calls("cuLaunchKernel")
-        check(on_gpu(x) @ on_gpu(x), x @ x)
-        assert calls("cuLaunchKernel") == launches + 1
+    for function in ("cublasCreate_v2", "cublasSetMathMode", "cublasGemm"):
+        fail_next(function, EXECUTION_FAILED)
+        with pytest.raises(RuntimeError, match=r"cuBLAS failed .* gpu:0: .*13 of .*libcublas.so"):
+            on_gpu(x) @ on_gpu(x)
+    check(on_gpu(x) @ on_gpu(x), x @ x)
+    assert (calls("cuLaunchKernel"), calls("cublasCreate_v2")) == (0, 2)
+
+
+@isolated(cuda)
+def test_idle_memory_goes_back_when_cublas_has_none():
+    x = normal(4, 4)
+    block(8)
+    fail_next("cublasCreate_v2", ALLOC_FAILED)
+    check(on_gpu(x) @ on_gpu(x), x @ x)
+    assert wherry.device.memory_reserved("gpu:0") < MEGABYTE
 
 
 @isolated(cuda)
@@ -303,15 +314,24 @@ def check_no_gpu(reason):
 
 @isolated(cuda, without=["libnvrtc"])
 def test_a_driver_without_nvrtc():
-    check_no_gpu("NVRTC .* was not found")
+    with pytest.warns(RuntimeWarning, match=r"no NVRTC .* 'wherry\[cuda\]'") as warned:
+        check_no_gpu(r"no NVRTC .* pip install 'wherry\[cuda\]'")
+    assert [warning.filename for warning in warned] == [__file__]
 
 
-@isolated(cuda, DOUBLE_NVRTC_TOO_NEW=1)
-def test_gpus_that_nvrtc_does_not_know():
-    check_no_gpu("compute capability, .* unknown to the NVRTC")
+@isolated(cuda, DOUBLE_GPUS=1, DOUBLE_ARCHITECTURE=61)
+def test_a_gpu_that_is_too_old():
+    with pytest.warns(RuntimeWarning):
+        check_no_gpu("compute capability 6.1, and 7.0 is needed")
 
 
-@isolated(cuda, DOUBLE_GPUS=0)
+@isolated(cuda, DOUBLE_DRIVER=11080)
+def test_a_driver_that_is_too_old():
+    with pytest.warns(RuntimeWarning):
+        check_no_gpu("driver is for CUDA 11; install one for 12")
+
+
+@isolated(cuda, DOUBLE_GPUS=0, PYTHONWARNINGS="error::RuntimeWarning")
 def test_a_driver_without_a_gpu():
     check_no_gpu("finds no GPU: the double has no GPU")
 

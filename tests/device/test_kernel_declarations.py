@@ -45,12 +45,12 @@ def check(driver, tool):
 
 
 def test_the_declarations_agree_with_the_headers(check):
-    done = check(ROOT / "src/accel")
+    done = check(ROOT / "src/accel/drivers")
     assert done.returncode == 0, done.stderr
 
 
 def test_each_kind_of_mistake_is_found(driver, check, tmp_path):
-    text = (ROOT / f"src/accel/{driver}_api.h").read_text()
+    text = (ROOT / f"src/accel/drivers/{driver}_api.h").read_text()
     for right, wrong, _ in MISTAKES[driver]:
         assert right in text
         text = text.replace(right, wrong)

@@ -10,7 +10,12 @@ from paths import ROOT
 
 pytestmark = pytest.mark.driver
 
-SOURCES = ["accel/drivers/cuda_toolkit", "accel/devices", "accel/sources"]
+SOURCES = [
+    "accel/drivers/cuda_toolkit",
+    "accel/drivers/cuda_nvrtc",
+    "accel/devices",
+    "accel/sources",
+]
 SOURCES += ["base/alloc", "tensor/dtype", "base/error", "base/free_list", "base/thread"]
 SOURCES += ["base/admission", "base/system_limits", "base/lock"]
 KERNELS = ROOT / "src/accel/kernels"

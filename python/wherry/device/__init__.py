@@ -10,7 +10,7 @@ from .._core.places import CPUPlace as CPUPlace
 from .._core.places import Place, PlaceLike, XPUPlace, place_for
 from .._core.tensor import Tensor
 from . import cuda, xpu
-from ._family import Family
+from ._family import Family, count_devices
 
 __all__ = [
     "XPUPlace",
@@ -66,7 +66,8 @@ def get_device(input: Tensor | None = None) -> str | int:
 
 def get_available_device() -> list[str]:
     """Return the names of the devices besides the CPU."""
-    devices = [(kind, index) for kind in (CUDA, OPENCL) for index in range(_C.device_count(kind))]
+    counts = {CUDA: count_devices(CUDA), OPENCL: count_devices(OPENCL)}
+    devices = [(kind, index) for kind, count in counts.items() for index in range(count)]
     return [place_for(device).name for device in devices]
 
 
@@ -77,7 +78,7 @@ def host_fallbacks() -> int:
 
 def is_compiled_with_cuda() -> bool:
     """Return whether a CUDA device can be used."""
-    return _C.device_count(CUDA) > 0
+    return count_devices(CUDA) > 0
 
 
 def is_compiled_with_cinn() -> bool:

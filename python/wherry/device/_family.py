@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TypeAlias
 
 from .. import _C
@@ -9,6 +10,17 @@ from .._core.constants import CPU, CUDA
 from .._core.places import Device, PlaceLike, checked_device, resolve_device
 
 DeviceLike: TypeAlias = PlaceLike | int | None
+
+_warned = False
+
+
+def count_devices(kind: int) -> int:
+    """For a public function: its caller is warned, once, of a GPU that cannot be used."""
+    global _warned
+    if kind == CUDA and not _warned and (obstacle := _C.cuda_obstacle()):
+        _warned = True
+        warnings.warn(f"the GPU cannot be used: {obstacle}", RuntimeWarning, stacklevel=3)
+    return _C.device_count(kind)
 
 
 class Family:
@@ -39,7 +51,7 @@ class Family:
 
     def device_count(self) -> int:
         """Return the number of devices of this kind."""
-        return _C.device_count(self._kind())
+        return count_devices(self._kind())
 
     def get_device_name(self, device: DeviceLike = None) -> str:
         """Return the name that the driver gives the device."""

@@ -1,8 +1,11 @@
 /* The CUDA driver. Work goes to the default stream of the device's primary context, so it is
  * ordered with the work of other libraries in the process. The context is current only in a
  * call. */
+#include "accel/drivers/cuda.h"
+
 #include "accel/devices.h"
-#include "accel/drivers/cuda_toolkit.h"
+#include "accel/drivers/cuda_blas.h"
+#include "accel/drivers/cuda_nvrtc.h"
 #include "base/alloc.h"
 #include "base/lock.h"
 
@@ -10,15 +13,17 @@
 #include <stdio.h>
 
 typedef struct {
-    void *context, *blas;
-    int architecture;
+    void *context;
+    wh_nvrtc nvrtc;
+    wh_cublas blas;
 } state;
 
 static struct {
     WH_CUDA_FUNCTIONS(WH_FUNCTION_FIELD)
 } cuda;
 
-static int driver_major, nvrtc_version;
+static int driver_version;
+static char obstacle[WH_CUDA_NOTE];
 
 /* Ten times its compute capability, or 0. */
 static int architecture_of(int index)
@@ -37,7 +42,6 @@ static int architecture_of(int index)
 static int start(const char **why)
 {
     int count = 0;
-    int version = 0;
     *why = "NVIDIA's driver, libcuda.so.1, is not installed";
     if (!wh_bind_functions(wh_open_library("libcuda.so.1", RTLD_NOW | RTLD_LOCAL),
                            WH_CUDA_FUNCTIONS(WH_FUNCTION_NAME), &cuda))
@@ -48,24 +52,24 @@ static int start(const char **why)
     (void)snprintf(reason, sizeof reason, "NVIDIA's driver finds no GPU%s%s", code ? ": " : "",
                    code && !cuda.cuGetErrorString(code, &text) ? text : "");
     *why = reason;
-    if (code || cuda.cuDeviceGetCount(&count) || count < 1 || cuda.cuDriverGetVersion(&version))
+    if (code || cuda.cuDeviceGetCount(&count) || count < 1 ||
+        cuda.cuDriverGetVersion(&driver_version))
         return 0;
-    *why = "NVRTC 12 or later, and no newer than the driver, was not found; install CUDA's "
-           "toolkit, and set CUDA_HOME if it is not in /usr/local/cuda";
-    driver_major = version / 1000;
-    /* A newer NVRTC may have dropped an old GPU. */
-    for (int major = driver_major; (nvrtc_version = wh_nvrtc_start(major));
-         major = (int)wh_min64(major, nvrtc_version / 1000) - 1) {
-        for (int i = 0; i < count; i++)
-            if (wh_nvrtc_supports(architecture_of(i)))
-                return count;
-        (void)snprintf(
-            reason, sizeof reason,
-            "its compute capability, %.1f, is below 7.0 or unknown to the NVRTC that is installed",
-            architecture_of(0) / 10.0);
-        *why = reason;
+    *why = obstacle;
+    for (int i = count - 1; i >= 0; i--) {
+        wh_nvrtc nvrtc;
+        if (wh_nvrtc_find(&nvrtc, (wh_gpu){architecture_of(i), driver_version}, obstacle,
+                          sizeof obstacle)) {
+            *obstacle = '\0';
+            return count;
+        }
     }
     return 0;
+}
+
+const char *wh_cuda_obstacle(void)
+{
+    return wh_device_count(WH_CUDA) ? "" : obstacle;
 }
 
 static wh_status checked(const wh_accelerator *a, int code, const char *action)
@@ -93,26 +97,41 @@ static wh_status leave(const wh_accelerator *a, int code, const char *action)
 static wh_status open_device(wh_accelerator *a)
 {
     int device = 0;
-    int architecture = architecture_of(a->device.place.index);
+    wh_gpu gpu = {architecture_of(a->device.place.index), driver_version};
     void *context = NULL;
     int code = cuda.cuDeviceGet(&device, a->device.place.index);
     code = code ? code : cuda.cuDeviceGetName(a->model, sizeof a->model - 1, device);
     code = code ? code : cuda.cuDeviceTotalMem_v2(&a->capacity, device);
     WH_TRY(checked(a, code, "describe itself"));
-    if (!wh_nvrtc_supports(architecture))
-        return wh_fail(
-            WH_ERR_VALUE,
-            "%s, %s, has compute capability %.1f, which is below 7.0 or unknown to NVRTC %d",
-            a->name, a->model, architecture / 10.0, nvrtc_version / 1000);
+    wh_nvrtc nvrtc;
+    char why[WH_CUDA_NOTE];
+    if (!wh_nvrtc_find(&nvrtc, gpu, why, sizeof why))
+        return wh_fail(WH_ERR_VALUE, "the device %s cannot be used: %s", a->name, why);
     WH_TRY(checked(a, cuda.cuDevicePrimaryCtxRetain(&context, device), "open"));
     state *s = a->own = wh_alloc(1, sizeof *s);
     if (!s)
         return WH_ERR_MEMORY;
-    *s = (state){context, NULL, architecture};
-    (void)snprintf(a->compiler, sizeof a->compiler, "NVRTC %d sm_%d " WH_NVRTC_ARITHMETIC,
-                   nvrtc_version, s->architecture);
+    *s = (state){.context = context, .nvrtc = nvrtc, .blas.library.gpu = gpu};
+    (void)snprintf(a->compiler, sizeof a->compiler, "NVRTC %d %s " WH_NVRTC_ARITHMETIC,
+                   nvrtc.library.version, nvrtc.target);
     a->device.has_float64 = true;
     return WH_OK;
+}
+
+static void describe(const wh_library *library, const char *target, char text[WH_CUDA_NOTE])
+{
+    (void)snprintf(text, WH_CUDA_NOTE, "%d.%d%s%s (%.400s)", library->version / 1000,
+                   library->version % 1000 / 10, *target ? " for " : "", target, library->path);
+}
+
+/* The device's own cuBLAS belongs to the thread that has the device, so the search is repeated. */
+void wh_cuda_libraries(const wh_device *device, char nvrtc[WH_CUDA_NOTE], char cublas[WH_CUDA_NOTE])
+{
+    const state *s = wh_accelerator_of(device)->own;
+    wh_cublas blas = {.library.gpu = s->nvrtc.library.gpu};
+    describe(&s->nvrtc.library, s->nvrtc.target, nvrtc);
+    if (wh_cublas_find(&blas, cublas, WH_CUDA_NOTE))
+        describe(&blas.library, "", cublas);
 }
 
 static void *pointer_of(wh_pointer p)
@@ -167,7 +186,7 @@ static wh_status wait(wh_accelerator *a)
 
 static wh_status compile(wh_accelerator *a, const char *source, wh_binary *binary)
 {
-    return wh_nvrtc_compile(source, ((state *)a->own)->architecture, binary);
+    return wh_nvrtc_compile(&((state *)a->own)->nvrtc, source, binary);
 }
 
 static wh_status load(wh_accelerator *a, const wh_binary *binary, const char *name, void **kernel)
@@ -200,16 +219,21 @@ static wh_status launch(wh_accelerator *a, void *kernel, int64_t groups, int cou
                  "start a kernel");
 }
 
-static wh_status gemm(wh_accelerator *a, wh_dtype dtype, int64_t batch, const wh_gemm_arguments *g,
-                      const wh_pointer *pointers)
+static wh_status gemm(wh_accelerator *a, wh_dtype dtype, wh_dtype result, int64_t batch,
+                      const wh_gemm_arguments *g, const wh_pointer *pointers)
 {
     void *matrices[] = {pointer_of(pointers[0]), pointer_of(pointers[1]), pointer_of(pointers[2])};
-    void **blas = &((state *)a->own)->blas;
+    wh_cublas *blas = &((state *)a->own)->blas;
     /* cuBLAS takes memory of its own when it starts. */
-    if (!*blas && a->idle_bytes > a->capacity / 4)
+    if (!blas->sought && a->idle_bytes > a->capacity / 4)
         wh_pool_release(&a->device);
     WH_TRY(enter(a));
-    wh_status status = wh_cublas_gemm(driver_major, blas, dtype, batch, g, matrices);
+    wh_status status = wh_cublas_gemm(blas, a->name, dtype, result, batch, g, matrices);
+    if (status == WH_ERR_MEMORY) {
+        wh_error_clear();
+        wh_pool_release(&a->device);
+        status = wh_cublas_gemm(blas, a->name, dtype, result, batch, g, matrices);
+    }
     leave(a, 0, NULL);
     return status;
 }

@@ -42,10 +42,15 @@ typedef unsigned long long wh_address;
     X(int, nvrtcGetProgramLog, (void *, char *))                                                   \
     X(int, nvrtcGetCUBINSize, (void *, size_t *))                                                  \
     X(int, nvrtcGetCUBIN, (void *, char *))                                                        \
+    X(int, nvrtcGetPTXSize, (void *, size_t *))                                                    \
+    X(int, nvrtcGetPTX, (void *, char *))                                                          \
     X(int, nvrtcDestroyProgram, (void **))
 
 #define WH_CUBLAS_FUNCTIONS(X)                                                                     \
     X(int, cublasCreate_v2, (void **))                                                             \
+    X(int, cublasGetProperty, (int, int *))                                                        \
+    X(const char *, cublasGetStatusString, (int))                                                  \
+    X(int, cublasSetMathMode, (void *, int))                                                       \
     X(int, cublasGemmEx, (void *, int, int, int, int, int, const void *, const void *, int, int,   \
                           const void *, int, int, const void *, void *, int, int, int, int))       \
     X(int, cublasGemmStridedBatchedEx, (void *, int, int, int, int, int, const void *,             \
@@ -58,6 +63,8 @@ typedef unsigned long long wh_address;
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
     X(CUDA_R_32F, 0) X(CUDA_R_64F, 1) X(CUDA_C_32F, 4) X(CUDA_C_64F, 5)                            \
+    X(CUDA_R_16F, 2) X(CUDA_R_16BF, 14) X(MAJOR_VERSION, 0) X(MINOR_VERSION, 1)                    \
+    X(CUBLAS_STATUS_ALLOC_FAILED, 3) X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)       \
     X(CUBLAS_OP_N, 0) X(CUBLAS_OP_T, 1)                                                            \
     X(CUBLAS_COMPUTE_32F, 68) X(CUBLAS_COMPUTE_64F, 70) X(CUBLAS_GEMM_DEFAULT, -1)
 

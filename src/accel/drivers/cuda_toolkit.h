@@ -1,24 +1,47 @@
-/* NVRTC and cuBLAS. Each is loaded in the newest version that major version `driver` can run. */
+/* The search for a library of CUDA's toolkit. It looks in $CUDA_HOME, the suggested folders,
+ * $CONDA_PREFIX, the loader's path and /usr/local/cuda, in that order, and in each for every major
+ * version that the driver can run, newest first. */
 #ifndef WH_ACCEL_CUDA_TOOLKIT_H
 #define WH_ACCEL_CUDA_TOOLKIT_H
 
-#include "accel/driver.h"
-#include "accel/drivers/cuda_api.h"
+#include "wherry/base.h"
 
-/* The options that change a kernel's results. */
-#define WH_NVRTC_ARITHMETIC "-fmad=false"
+#include <limits.h>
 
-/* NVRTC's version, as 1000 * major + minor; 0 if it cannot be loaded. */
-int wh_nvrtc_start(int driver);
+/* Versions are written as the driver writes them: 12080 is 12.8. */
+#define WH_CUDA_VERSION(major, minor) (1000 * (major) + 10 * (minor))
 
-/* Whether the NVRTC that was last started can compile the kernels for an `architecture` such as 90.
- */
-bool wh_nvrtc_supports(int architecture);
+enum { WH_OLDEST_CUDA = 12, WH_OLDEST_ARCHITECTURE = 70 };
 
-wh_status wh_nvrtc_compile(const char *source, int architecture, wh_binary *binary);
+#define WH_CUDA_REMEDY "pip install 'wherry[cuda]', or set CUDA_HOME to CUDA's toolkit"
 
-/* wh_driver's gemm in the current context. `*handle` is that context's, and starts as NULL. */
-wh_status wh_cublas_gemm(int driver, void **handle, wh_dtype dtype, int64_t batch,
-                         const wh_gemm_arguments *g, void *const *matrices);
+typedef struct {
+    int architecture; /* ten times the compute capability */
+    int driver;       /* the driver's version */
+} wh_gpu;
+
+typedef enum { WH_FIT_NONE, WH_FIT_POOR, WH_FIT_FAIR, WH_FIT_EXACT } wh_fit;
+
+typedef struct wh_library {
+    wh_gpu gpu;
+    char path[PATH_MAX];
+    int version;
+    char refused[320]; /* " (path reason)" for the first candidate that was unfit, or "" */
+} wh_library;
+
+/* Binds an opened candidate, whose path is in `library`. With WH_FIT_NONE it sets `fault`, a phrase
+ * whose subject is the candidate. */
+typedef wh_fit wh_library_judge(wh_library *library, void *handle, const char **fault);
+
+/* Finds the first of the candidates for lib`name` that fit `library->gpu` best, and leaves it open
+ * and judged last. A `dependency`, which may be NULL, is taken from the candidate's own folder. */
+bool wh_find_library(wh_library *library, const char *name, const char *dependency,
+                     wh_library_judge *judge);
+
+/* Opens the file `name` in the folder of `path`, or returns NULL. */
+void *wh_open_beside(const char *path, const char *name);
+
+/* Adds a folder to the search, as Python does for NVIDIA's wheels. Call it before any search. */
+void wh_suggest_cuda_folder(const char *folder);
 
 #endif

@@ -50,6 +50,7 @@ def toolkit():
 
 def library(tool, path, *arguments):
     options = ["-O1", "-Wall", "-Werror", "-shared", "-fPIC", f"-Wl,-z,defs,-soname,{path.name}"]
+    path.parent.mkdir(parents=True, exist_ok=True)
     run(tool("gcc"), *C_OPTIONS, *options, "-o", path, *arguments)
     return path
 
@@ -67,14 +68,33 @@ def built_once(build):
     return get
 
 
+def nvrtc(tool, folder, driver, version=(13, 0), architectures=(75, 80, 90)):
+    """Put a double of NVRTC, for the double `driver`, into `folder`, and return its path."""
+    major, minor = version
+    names = [f'-DCOMPILER="{tool("g++")}"', f'-DDIALECT="{HERE}/dialect.hpp"', f"-DMAJOR={major}"]
+    names += [f"-DMINOR={minor}", "-DARCHITECTURES=" + ",".join(map(str, architectures))]
+    library(tool, folder / f"libnvrtc-builtins.so.{major}.{minor}", "-xc", os.devnull)
+    return library(tool, folder / f"libnvrtc.so.{major}", HERE / "nvrtc.c", *names, driver)
+
+
+def cublas(tool, folder, driver, version=(13, 0)):
+    """Put a double of cuBLAS into `folder`. It needs a libcublasLt, and has no path to it."""
+    major, minor = version
+    light = library(tool, folder / f"libcublasLt.so.{major}", "-xc", os.devnull)
+    options = [f"-DMAJOR={major}", f"-DMINOR={minor}", driver, "-lm", "-Wl,--no-as-needed", light]
+    return library(tool, folder / f"libcublas.so.{major}", HERE / "cublas.c", *options)
+
+
 @built_once
 def cuda(tool, folder):
     """Return the environment of a machine with two GPUs, which has a cache of its own."""
-    driver = library(tool, folder / "libcuda.so.1", HERE / "driver.c", HERE / "threads.c")
-    names = [f'-DCOMPILER="{tool("g++")}"', f'-DDIALECT="{HERE}/dialect.hpp"']
-    library(tool, folder / "libnvrtc.so.13", HERE / "nvrtc.c", *names, driver)
-    library(tool, folder / "libcublas.so.13", HERE / "cublas.c", driver)
-    return in_front("LD_LIBRARY_PATH", folder) | {
+    lib = folder / "lib"
+    driver = library(tool, lib / "libcuda.so.1", HERE / "driver.c", HERE / "threads.c")
+    nvrtc(tool, lib, driver)
+    (lib / "libnvrtc-builtins.so.13.1").symlink_to("libnvrtc-builtins.so.13.0")
+    cublas(tool, lib, driver)
+    return in_front("LD_LIBRARY_PATH", lib) | {
+        "CUDA_HOME": folder,
         "WHERRY_CACHE_DIR": folder / "cache",
         "TMPDIR": folder,
     }

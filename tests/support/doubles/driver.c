@@ -1,4 +1,5 @@
 /* A double of CUDA's driver, with an sm_90 and an sm_80 device, or as many as DOUBLE_GPUS says.
+ * DOUBLE_ARCHITECTURE replaces the first one's 90, and DOUBLE_DRIVER the version, 13000.
  *
  * A device address is no address of the host's. The block behind it starts as NaNs and ends at a
  * page that cannot be touched. Work is done at once, so the double shows nothing about ordering.
@@ -17,6 +18,7 @@ WH_CUDA_FUNCTIONS(PROTOTYPE)
 
 enum { CAPACITY = 64 << 20, ALIGNMENT = 256, MOST = 64 };
 enum { NO_DEVICE = 100, INVALID_IMAGE = 200, NO_BINARY = 209, NOT_FOUND = 500, NO_RESOURCES = 701 };
+enum { UNSUPPORTED_PTX_VERSION = 222 };
 
 typedef struct block {
     struct block *next;
@@ -103,6 +105,17 @@ static gpu *current(const char *function)
     return contexts[depth - 1];
 }
 
+int current_architecture(void)
+{
+    return current(__func__)->architecture;
+}
+
+static int setting(const char *name, int otherwise)
+{
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
 static gpu *numbered(int device)
 {
     REQUIRE(device >= 0 && device < gpu_count, "the device must exist, after cuInit");
@@ -120,15 +133,15 @@ void *resolve(const char *function, wh_address address, size_t bytes)
 int cuInit(unsigned flags)
 {
     REQUIRE(flags == 0, "the flags must be 0");
-    const char *count = getenv("DOUBLE_GPUS");
-    gpu_count = count ? (int)strtol(count, NULL, 10) : 2;
+    gpu_count = setting("DOUBLE_GPUS", 2);
+    gpus[0].architecture = setting("DOUBLE_ARCHITECTURE", 90);
     int code = called(__func__);
     return gpu_count ? code : NO_DEVICE;
 }
 
 int cuDriverGetVersion(int *version)
 {
-    *version = 13000;
+    *version = setting("DOUBLE_DRIVER", 13000);
     return 0;
 }
 
@@ -285,8 +298,11 @@ int cuModuleLoadData(void **handle, const void *image)
     int code = called(__func__);
     if (code || strcmp(header->magic, IMAGE_MAGIC) != 0)
         return code ? code : INVALID_IMAGE;
-    if (header->architecture != g->architecture)
+    if (header->architecture > g->architecture ||
+        (!header->ptx_version && header->architecture / 10 != g->architecture / 10))
         return NO_BINARY;
+    if (header->ptx_version > setting("DOUBLE_DRIVER", 13000))
+        return UNSUPPORTED_PTX_VERSION;
     /* The file stays open, since the loader knows a library by its path. */
     int file = memfd_create("module", MFD_CLOEXEC);
     REQUIRE(write(file, header + 1, header->size) == (ssize_t)header->size, "the image is cut");

@@ -9,10 +9,11 @@
 
 #define PROTOTYPE(result, name, parameters) result name parameters;
 
-/* What stands for a cubin: this, then a shared library. */
+/* What stands for a cubin or for PTX: this, then a shared library. */
 typedef struct {
     char magic[8];
     int architecture;
+    int ptx_version; /* that of the compiler, as the driver writes its own; 0 in a cubin */
     size_t size;
 } image_header;
 
@@ -26,6 +27,7 @@ _Noreturn void misuse(const char *function, const char *rule);
 int called(const char *function);
 
 void *current_context(void);
+int current_architecture(void);
 
 /* Where the host keeps these bytes, which must lie in one block of the current context. */
 void *resolve(const char *function, wh_address address, size_t bytes);

@@ -2,6 +2,7 @@
  * the host would forgive and a GPU would not, traps; so does an index outside a local array. */
 #include "gpu.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
@@ -17,13 +18,22 @@
 #define DIALECT "dialect.hpp"
 #endif
 
+#ifndef MAJOR
+#define MAJOR 13
+#define MINOR 0
+#define ARCHITECTURES 75, 80, 90
+#endif
+
 WH_NVRTC_FUNCTIONS(PROTOTYPE)
+
+static const int known[] = {ARCHITECTURES};
 
 enum { COMPILATION_FAILED = 6 };
 
 typedef struct {
     int source, log, code; /* files */
     int architecture;
+    bool is_virtual;
 } program;
 
 static size_t size_of(int file)
@@ -40,21 +50,20 @@ static int read_all(int file, char *to)
 int nvrtcVersion(int *major, int *minor)
 {
     const char *given = getenv("DOUBLE_NVRTC_MINOR");
-    *major = 13;
-    *minor = given ? (int)strtol(given, NULL, 10) : 0;
+    *major = MAJOR;
+    *minor = given ? (int)strtol(given, NULL, 10) : MINOR;
     return 0;
 }
 
 int nvrtcGetNumSupportedArchs(int *count)
 {
-    *count = 2;
+    *count = sizeof known / sizeof *known;
     return 0;
 }
 
 int nvrtcGetSupportedArchs(int *architectures)
 {
-    architectures[0] = getenv("DOUBLE_NVRTC_TOO_NEW") ? 100 : 80;
-    architectures[1] = getenv("DOUBLE_NVRTC_TOO_NEW") ? 120 : 90;
+    memcpy(architectures, known, sizeof known);
     return 0;
 }
 
@@ -63,7 +72,7 @@ int nvrtcCreateProgram(void **handle, const char *source, const char *name, int 
 {
     program *p = *handle = malloc(sizeof *p);
     REQUIRE(p && !header_count && !headers && !header_names, "the double takes no headers");
-    *p = (program){memfd_create(name, MFD_CLOEXEC), memfd_create("log", MFD_CLOEXEC), -1, 0};
+    *p = (program){memfd_create(name, MFD_CLOEXEC), memfd_create("log", MFD_CLOEXEC), -1, 0, false};
     dprintf(p->source, "namespace text {\n%s\n} EXPORT_ENTRY\n", source);
     return lseek(p->source, 0, SEEK_SET) != 0;
 }
@@ -90,12 +99,19 @@ static bool compile(const program *p, char *output)
 
 int nvrtcCompileProgram(void *handle, int count, const char *const *options)
 {
-    static const char target[] = "-arch=sm_";
     program *p = handle;
-    for (int i = 0; i < count; i++)
-        if (strncmp(options[i], target, strlen(target)) == 0)
-            p->architecture = (int)strtol(options[i] + strlen(target), NULL, 10);
-    REQUIRE(p->architecture, "a cubin needs a real architecture");
+    for (int i = 0; i < count; i++) {
+        p->is_virtual |= strstr(options[i], "-arch=compute_") == options[i];
+        if (strstr(options[i], "-arch=") == options[i])
+            p->architecture = (int)strtol(strchr(options[i], '_') + 1, NULL, 10);
+    }
+    bool is_known = false;
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        is_known |= known[i] == p->architecture;
+    REQUIRE(is_known, "the architecture must be a supported one");
+    char builtins[64];
+    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", MAJOR, MINOR);
+    REQUIRE(dlopen(builtins, RTLD_NOW), "the loader must know libnvrtc-builtins by its bare name");
     if (called(__func__)) {
         dprintf(p->log, "the double was told to fail");
         return COMPILATION_FAILED;
@@ -121,7 +137,7 @@ int nvrtcGetProgramLog(void *handle, char *log)
     return read_all(p->log, log);
 }
 
-int nvrtcGetCUBINSize(void *handle, size_t *size)
+int nvrtcGetPTXSize(void *handle, size_t *size)
 {
     const program *p = handle;
     REQUIRE(p->code >= 0, "the program must have been compiled");
@@ -129,12 +145,28 @@ int nvrtcGetCUBINSize(void *handle, size_t *size)
     return 0;
 }
 
-int nvrtcGetCUBIN(void *handle, char *image)
+int nvrtcGetCUBINSize(void *handle, size_t *size)
 {
-    const program *p = handle;
-    image_header header = {IMAGE_MAGIC, p->architecture, size_of(p->code)};
+    REQUIRE(!((program *)handle)->is_virtual, "a cubin needs a real architecture");
+    return nvrtcGetPTXSize(handle, size);
+}
+
+static int write_image(const program *p, int ptx_version, char *image)
+{
+    image_header header = {IMAGE_MAGIC, p->architecture, ptx_version, size_of(p->code)};
     memcpy(image, &header, sizeof header);
     return read_all(p->code, image + sizeof header);
+}
+
+int nvrtcGetPTX(void *handle, char *image)
+{
+    return write_image(handle, 1000 * MAJOR + 10 * MINOR, image);
+}
+
+int nvrtcGetCUBIN(void *handle, char *image)
+{
+    REQUIRE(!((program *)handle)->is_virtual, "a cubin needs a real architecture");
+    return write_image(handle, 0, image);
 }
 
 int nvrtcDestroyProgram(void **handle)

@@ -1,12 +1,12 @@
 /* texts cuda|opencl HAS_DOUBLE  writes the text of every variant into the current folder.
  * texts ARCHITECTURE FILE...    compiles each file as the library does, into FILE.cubin. */
-#include "accel/drivers/cuda_toolkit.h"
+#include "accel/drivers/cuda_nvrtc.h"
 #include "base/alloc.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { WIDEST_UNIT = 16, ANY_DRIVER = 20 };
+enum { WIDEST_UNIT = 16, ANY_DRIVER = WH_CUDA_VERSION(20, 0) };
 
 static wh_device_kind kind;
 static bool has_double;
@@ -79,7 +79,7 @@ static void write_form(wh_dtype dtype)
                label);
 }
 
-static void compile(const char *path, int architecture)
+static void compile(const char *path, const wh_nvrtc *nvrtc)
 {
     char *text = NULL;
     size_t size = 0;
@@ -87,7 +87,7 @@ static void compile(const char *path, int architecture)
     require(file && getdelim(&text, &size, '\0', file) > 0, path);
     fclose(file);
     wh_binary binary = {NULL, 0};
-    require(wh_nvrtc_compile(text, architecture, &binary) == WH_OK, path);
+    require(wh_nvrtc_compile(nvrtc, text, &binary) == WH_OK, path);
     char output[4096];
     snprintf(output, sizeof output, "%s.cubin", path);
     save(output, binary.data, binary.size);
@@ -100,9 +100,11 @@ int main(int count, char **words)
     require(count >= 3, "reading the arguments");
     int architecture = (int)strtol(words[1], NULL, 10);
     if (architecture) {
-        require(wh_nvrtc_start(ANY_DRIVER), "loading NVRTC");
+        wh_nvrtc nvrtc;
+        char why[512];
+        require(wh_nvrtc_find(&nvrtc, (wh_gpu){architecture, ANY_DRIVER}, why, sizeof why), why);
         for (int i = 2; i < count; i++)
-            compile(words[i], architecture);
+            compile(words[i], &nvrtc);
         return 0;
     }
     kind = strcmp(words[1], "cuda") == 0 ? WH_CUDA : WH_OPENCL;

@@ -5,7 +5,7 @@ import statistics
 import sys
 import time
 
-from ... import device, distributed
+from ... import _C, device, distributed
 from ...distributed._exchange import collective
 from . import gcn, graphs, multi_rank
 
@@ -51,6 +51,10 @@ def _train(options: argparse.Namespace) -> None:
     )
     if device.get_device() != "cpu":
         _say(f"device: {device.get_device()} ({device.get_device_name()})")
+    elif options.device is None and (obstacle := _C.cuda_obstacle()):
+        _say(f"device: cpu (the GPU cannot be used: {obstacle})")
+    elif options.device is None and device.is_compiled_with_cuda():
+        _say("device: cpu (--device gpu trains on the GPU)")
     times = []
     for epoch in range(1, options.epochs + 1):
         start = time.perf_counter()
