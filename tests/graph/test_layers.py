@@ -257,6 +257,17 @@ def test_a_saved_layer_takes_a_graph_of_any_size(name, tmp_path):
         assert_allclose(found.numpy(), expected.numpy(), 1e-4, 1e-5)
 
 
+@pytest.mark.parametrize("name", [name for name in LAYERS if inputs(name)[2]])
+@pytest.mark.parametrize("rows", [1, EDGES - 1, EDGES + NODES])
+def test_a_saved_layer_refuses_edges_data_of_another_length(name, rows, tmp_path):
+    (x, index, _), (value,) = inputs(name), inputs(name, NODES, 2 * EDGES)[2].values()
+    specs = [InputSpec([None, WIDTH]), InputSpec([2, None], "int64")]
+    specs.append(InputSpec([None, *value.shape[1:]], value.dtype))
+    wherry.jit.save(made(name), tmp_path / "layer", specs)
+    with pytest.raises(ValueError, match=rf"shape \[{rows}\b.*\[{EDGES}\b"):
+        wherry.jit.load(tmp_path / "layer")(x, index, value[:rows])
+
+
 @each_layer
 def test_a_saved_layer_may_hold_its_graph(name, tmp_path):
     layer, (x, index, data) = made(name), inputs(name)

@@ -13,7 +13,7 @@ from .._core.dtypes import NUMPY_DTYPES
 from .._core.tensor import Tensor
 from .._core.transfer import device_of, to_device
 from ..sparse import from_scipy
-from ._edges import Edges, differ, index_tensor
+from ._edges import Edges, differ, index_tensor, is_known
 
 Data = dict[str, Any]
 
@@ -66,6 +66,10 @@ def checked(operation: str, edges: Edges, name: str, value: Any) -> Any:
         )
     if name in ("edge_type", "edge_weight") and value.ndim != 1:
         raise ValueError(f"{operation}: {name} must have shape [edges], not {list(value.shape)}")
+    if is_per_edge(name) and not (is_known(count) and is_known(value.shape[0])):
+        value = in_memory(value, edges.sources)
+        if not value.is_sparse():  # a run fails here if the rows are too many or too few
+            value = value.reshape([count, *value.shape[1:]])
     return value
 
 
