@@ -13,7 +13,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wherry
 from wherry import _C, sparse
-from wherry.graph import Graph, aggregate, batch, infer_layerwise, negative_sampling, nn, scatter
+from wherry.graph import (
+    Graph,
+    LinkNeighborLoader,
+    NeighborLoader,
+    aggregate,
+    batch,
+    infer_layerwise,
+    negative_sampling,
+    nn,
+    random_link_split,
+    scatter,
+)
 
 NODES = 12
 
@@ -69,6 +80,42 @@ def test_self_loops():
     assert_array_equal(one_each.edge_index.numpy(), np.hstack([index[:, ~loops], own]))
     assert_array_equal(one_each.edge_attr.numpy(), np.vstack([attr[~loops], last]))
     assert Graph([[0], [1]], edge_type=[2]).add_self_loops().edge_type.tolist() == [2, 3, 3]
+
+
+@pytest.mark.parametrize("name", ["rating", "edge_label"])
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda g: g.edge_subgraph(np.arange(40)[::-1].copy()),
+        lambda g: g.subgraph([7, 2, 0, 11, 3, 1]),
+        Graph.remove_self_loops,
+        Graph.add_remaining_self_loops,
+        Graph.to_undirected,
+        lambda g: Graph(g.edge_index, (NODES, NODES + 1), **g.data()).reverse(),
+        lambda g: random_link_split(g, key="label")[0],
+        lambda g: next(iter(NeighborLoader(g, [2, 2], batch_size=NODES))),
+    ],
+)
+def test_data_with_a_row_for_each_edge_follow_the_edges_under_any_name(name, derive):
+    _, graph = labelled()
+    setattr(graph, name, graph.edge_attr)
+    derived = derive(graph)
+    assert derived.num_edges > 0
+    assert_array_equal(getattr(derived, name).numpy(), derived.edge_attr.numpy())
+
+
+def test_data_that_only_happen_to_have_the_edges_count_stay():
+    whole = {"y": [1, 2], "edge_label": [1, 0], "pos": [3, 4], "pos_index": [[0, 1], [1, 2]]}
+    graph = Graph([[0, 1], [1, 2]], edge_label_index=[[0, 2], [2, 0]], **whole).add_self_loops()
+    assert {name: getattr(graph, name).tolist() for name in whole} == whole
+    assert Graph([[0], [1]], state=[[5.0]]).to_undirected().state.tolist() == [[5.0]]
+    assert Graph([[0, 1], [1, 0]], age=[3, 4]).edge_subgraph([1]).age.tolist() == [3, 4]
+
+
+def test_a_batch_of_unlabelled_links_has_not_the_labels_of_its_edges():
+    _, graph = labelled()
+    graph.edge_label = np.arange(40)
+    assert "edge_label" not in next(iter(LinkNeighborLoader(graph, [2], batch_size=4))).data()
 
 
 def test_the_undirected_form_merges_parallel_edges_of_one_type():

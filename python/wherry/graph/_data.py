@@ -34,6 +34,24 @@ def has_rows(value: Any, count: int) -> bool:
     return len(shape) > 0 and not differ(shape[0], count)
 
 
+def _follows_edges(data: Data, name: str, edges: Edges) -> bool:
+    """Where the name does not tell, the rows do, if they can be nothing else's."""
+    if is_per_edge(name):
+        return True
+    labels = name.startswith("edge_label")
+    links = "edge_label_index" if labels else f"{name}_index"
+    if name in ("y", "ptr", "input_id") or names_nodes(name) or links in data:
+        return False
+    count, value = edges.count, data[name]
+    if not (has_rows(value, count) and is_known(count) and is_known(value.shape[0])):
+        return False
+    return labels or (count != 1 and all(differ(count, nodes) for nodes in edges.size))
+
+
+def edge_names(data: Data, edges: Edges) -> list[str]:
+    return [name for name in data if _follows_edges(data, name, edges)]
+
+
 def converted(what: str, value: Any, like: Tensor) -> Any:
     """Return a list, or any library's array, as a tensor, whose rows can then follow the graph."""
     if isinstance(value, Tensor | np.memmap | np.generic):
@@ -82,12 +100,12 @@ def rows(value: Any, index: Tensor) -> Tensor:
     return as_tensor_on_device_of(index, value[index.numpy()])  # as of another byte order
 
 
-def on_edges(data: Data, change: Callable[[str, Any], Tensor]) -> Data:
-    return {name: change(name, v) if is_per_edge(name) else v for name, v in data.items()}
+def on_edges(data: Data, edges: Edges, change: Callable[[str, Any], Tensor]) -> Data:
+    return {**data, **{name: change(name, data[name]) for name in edge_names(data, edges)}}
 
 
-def of_edges(data: Data, edges: Tensor) -> Data:
-    return on_edges(data, lambda _, value: rows(value, edges))
+def of_edges(data: Data, edges: Edges, chosen: Tensor) -> Data:
+    return on_edges(data, edges, lambda _, value: rows(value, chosen))
 
 
 def of_nodes(data: Data, count: int, pick: Callable[[Any], Any]) -> Data:

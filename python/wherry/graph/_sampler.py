@@ -171,8 +171,9 @@ class Sampler:
 
     def edge_data(self, numbers: Later) -> LazyData:
         data = LazyData(e_id=numbers)
-        own = self.graph._data.items()
-        data.update({n: _data.rows(v, data["e_id"]) for n, v in own if _data.is_per_edge(n)})
+        own = self.graph._data
+        names = _data.edge_names(own, self.graph._edges)
+        data.update({name: _data.rows(own[name], data["e_id"]) for name in names})
         return data
 
     def sample(

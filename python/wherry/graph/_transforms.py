@@ -66,10 +66,8 @@ def undirected(edges: Edges, data: Data, reduce: str) -> tuple[Edges, Data]:
     mode = option_code("Graph.to_undirected", "reduce", reduce, REDUCTIONS)
     sources = wherry.concat([edges.sources, edges.targets])
     targets = wherry.concat([edges.targets, edges.sources])
-    twice = _data.on_edges(
-        data, lambda _, rows: wherry.concat([_data.in_memory(rows, sources)] * 2)
-    )
-    columns = [sources, targets, *([twice["edge_type"]] if "edge_type" in data else [])]
+    types = [wherry.concat([data["edge_type"]] * 2)] if "edge_type" in data else []
+    columns = [sources, targets, *types]
     if len(columns) == 2 and edges.size[0] < 2**31:
         keys = sources.astype("int64") * edges.size[0] + targets.astype("int64")
     else:
@@ -77,11 +75,12 @@ def undirected(edges: Edges, data: Data, reduce: str) -> tuple[Edges, Data]:
     _, first, merged = wherry.unique(keys, return_index=True, return_inverse=True, axis=0)
 
     def reduced(name: str, rows: Tensor) -> Tensor:
+        rows = wherry.concat([_data.in_memory(rows, sources)] * 2)
         if rows.is_floating_point():
             return _C.scatter_rows(rows, merged, mode, first.shape[0])
         return rows.index_select(first)
 
-    return Edges(sources, targets, edges.size).picked(first), _data.on_edges(twice, reduced)
+    return Edges(sources, targets, edges.size).picked(first), _data.on_edges(data, edges, reduced)
 
 
 def induced(edges: Edges, data: Data, given: Any) -> tuple[Edges, Data]:
@@ -93,5 +92,6 @@ def induced(edges: Edges, data: Data, given: Any) -> tuple[Edges, Data]:
         raise ValueError(f"Graph.subgraph: nodes lists node {int(nodes[again][0])} twice")
     ends = renamed.index_select(edges.sources), renamed.index_select(edges.targets)
     inside = _C.nonzero(wherry.minimum(*ends) >= 0).flatten()
-    data = _data.of_nodes(data, total, lambda value: _data.rows(value, nodes))
-    return Edges(*ends, (nodes.shape[0],) * 2).picked(inside), _data.of_edges(data, inside)
+    own = _data.of_nodes(data, total, lambda value: _data.rows(value, nodes))
+    own |= {name: _data.rows(data[name], inside) for name in _data.edge_names(data, edges)}
+    return Edges(*ends, (nodes.shape[0],) * 2).picked(inside), own

@@ -32,7 +32,8 @@ class Graph:
             sources and the targets of a bipartite graph, which are numbered apart.
         **data: Tensors that become attributes, and that follow the graph through its methods.
             `e_id` and names that begin with `edge_`, but not `edge_label`, have a row for each
-            edge. Names that end in `_index` hold nodes' numbers. Layers read `edge_weight`,
+            edge. Names that end in `_index` hold nodes' numbers. Other data follow the nodes if
+            they have a row for each, or else, but for `y`, the edges. Layers read `edge_weight`,
             `edge_attr` and `edge_type` where they are not given their own.
 
     Examples:
@@ -253,7 +254,7 @@ class Graph:
             return wherry.concat([rows, _transforms.loop_rows(edges, name, rows, fill_value)])
 
         return self._with(
-            edges.derived("looped", edges.looped), _data.on_edges(self._data, extended)
+            edges.derived("looped", edges.looped), _data.on_edges(self._data, edges, extended)
         )
 
     def add_remaining_self_loops(self, fill_value: float | Tensor | str = 1.0) -> Graph:
@@ -268,7 +269,9 @@ class Graph:
             fill = _transforms.loop_rows(edges, name, rows, fill_value)
             return _matrices.with_remaining_loops(edges, rows, fill)
 
-        return self._with(_matrices.with_one_loop(edges), _data.on_edges(self._data, extended))
+        return self._with(
+            _matrices.with_one_loop(edges), _data.on_edges(self._data, edges, extended)
+        )
 
     def remove_self_loops(self) -> Graph:
         """Return the graph without its edges from a node to itself."""
@@ -279,15 +282,15 @@ class Graph:
             return edges.picked(positions), positions
 
         kept, positions = edges.derived("no loops", others)
-        return self._with(kept, _data.of_edges(self._data, positions))
+        return self._with(kept, _data.of_edges(self._data, edges, positions))
 
     def reverse(self) -> Graph:
         """Return the graph with each edge turned round. A bipartite one keeps only edges' data."""
         e = self._edges
         kind = "bipartite" if self.is_bipartite else "plain"
         edges = e.derived("reversed", lambda: Edges(e.targets, e.sources, e.size[::-1], kind))
-        data = self._data.items()
-        return self._of(edges, {n: v for n, v in data if kind == "plain" or _data.is_per_edge(n)})
+        names = self._data if kind == "plain" else _data.edge_names(self._data, e)
+        return self._of(edges, {name: self._data[name] for name in names})
 
     def to_undirected(self, reduce: str = "sum") -> Graph:
         """Return the graph with each edge once in each direction, sorted by source and target.
@@ -312,7 +315,7 @@ class Graph:
         """Return the graph with all its nodes and some of its edges, given by numbers or a mask."""
         own = self._edges
         chosen = _transforms.chosen("Graph.edge_subgraph", "edges", edges, own.count, own.sources)
-        return self._with(own.picked(chosen), _data.of_edges(self._data, chosen))
+        return self._with(own.picked(chosen), _data.of_edges(self._data, own, chosen))
 
     def _need_one_set(self, method: str) -> None:
         if self.is_bipartite:

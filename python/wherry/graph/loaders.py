@@ -311,7 +311,9 @@ class LinkNeighborLoader(_Loader):
         data.update(input_id=positions, edge_label_index=local.reshape([2, -1]))
         if self._sampler.disjoint:
             data["batch"] = data["batch"] % pairs.shape[1]
-        if labels is not None:
+        if labels is None:
+            data.pop("edge_label", None)  # the graph's own would pass for the links'
+        else:
             data["edge_label"] = labels
         return SampledGraph._sampled(edges, data, hops)
 

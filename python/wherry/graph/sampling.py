@@ -158,7 +158,7 @@ def random_link_split(
             labels = _data.rows(own, chosen) + 1 if per_link else _data.rows(own, chosen)
         links, others = ends.index_select(chosen, 1), negatives[:, cuts[i] : cuts[i + 1]].clone()
         added = _labelled(key, links, labels, others, split_labels)
-        return graph._with(e.picked(kept), {**_data.of_edges(data, kept), **added})
+        return graph._with(e.picked(kept), {**_data.of_edges(data, e, kept), **added})
 
     return part(0), part(1), part(2)
 
