@@ -118,6 +118,15 @@ def test_a_batch_of_unlabelled_links_has_not_the_labels_of_its_edges():
     assert "edge_label" not in next(iter(LinkNeighborLoader(graph, [2], batch_size=4))).data()
 
 
+@pytest.mark.parametrize(
+    ("reduce", "weight", "attr"),
+    [("sum", 7, [2, 5]), ("mean", 3.5, [2, 5]), ("max", 5, [5, 5]), ("min", 2, [2, 2])],
+)
+def test_the_undirected_form_of_integer_data(reduce, weight, attr):
+    graph = Graph([[0, 1], [1, 0]], edge_weight=[2, 5], edge_attr=[2, 5]).to_undirected(reduce)
+    assert (graph.edge_weight.tolist(), graph.edge_attr.tolist()) == ([weight] * 2, attr)
+
+
 def test_the_undirected_form_merges_parallel_edges_of_one_type():
     index = awkward(NODES, NODES, 40)
     dense = np.zeros((NODES, NODES))

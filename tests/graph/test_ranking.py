@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
+import scipy.sparse
 from fault_injection import check_in_turn
 from graphs import composing, threads
 from numpy.testing import assert_allclose, assert_array_equal
@@ -85,7 +86,9 @@ def test_nan_is_best_and_an_item_that_scores_minus_infinity_is_listed(way):
 
 def forms(pairs, size):
     matrix = wherry.sparse.sparse_coo_tensor(pairs, np.zeros(pairs.shape[1]), size)
-    return pairs, to_tensor(pairs, "int32"), Graph(pairs, size), matrix, matrix.to_sparse_csr()
+    foreign = scipy.sparse.csr_array((np.ones(pairs.shape[1]), tuple(pairs)), size)
+    matrices = matrix, matrix.to_sparse_csr(), foreign
+    return pairs, to_tensor(pairs, "int32"), Graph(pairs, size), *matrices
 
 
 def test_every_form_of_seen_pairs_and_no_gradient():
@@ -202,6 +205,7 @@ def test_ties_count_against_shared_negatives_and_half_in_a_rank():
     [
         ("recall_at_k", ([[0, 1]], [[0], [1]], 3), r"k is 3, but ranked has shape \[1, 2\]"),
         ("recall_at_k", ([[0, 1]], [[0], [1]], 0), "k must be .* not 0"),
+        ("recall_at_k", ([[2, -1, -1], [4, 0, 4]], [[1], [4]]), r"ranked\[1\] lists item 4 twice"),
         ("ndcg_at_k", ([0, 1], [[0], [1]]), r"ranked must have shape \[users, k\]"),
         ("ndcg_at_k", ([[0.5]], [[0], [1]]), "ranked must be .* integers"),
         ("mrr_at_k", ([[0]], [[1], [1]]), r"held_out\[0, 0\]"),

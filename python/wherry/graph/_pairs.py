@@ -7,6 +7,7 @@ from typing import TypeAlias
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
+from ._data import converted
 from ._edges import Edges, check_range, differ, index_tensor
 from ._inputs import as_graph
 from .graph import Graph
@@ -26,8 +27,14 @@ def _index(operation: str, name: str, pairs: TensorLike, like: Tensor) -> Tensor
     return index
 
 
+def _from_scipy(operation: str, pairs: Pairs, like: Tensor) -> Pairs:
+    own: Pairs = converted(operation, pairs, like) if hasattr(pairs, "tocoo") else pairs
+    return own
+
+
 def as_matrix(operation: str, name: str, pairs: Pairs, users: Tensor, items: Tensor) -> Tensor:
     """Return a sparse matrix of users by items, which is kept with a graph or an `edge_index`."""
+    pairs = _from_scipy(operation, pairs, users)
     if isinstance(pairs, Tensor) and pairs.is_sparse():
         return pairs
     size = users.shape[0], items.shape[0]
@@ -44,6 +51,7 @@ def as_matrix(operation: str, name: str, pairs: Pairs, users: Tensor, items: Ten
 
 def as_index(operation: str, name: str, pairs: Pairs, lists: Tensor) -> Tensor:
     """Return [2, pairs], for the users that have a row each in `lists`."""
+    pairs = _from_scipy(operation, pairs, lists)
     if isinstance(pairs, Graph):
         users, index = pairs.size[0], pairs.edge_index
     elif isinstance(pairs, Tensor) and pairs.is_sparse():

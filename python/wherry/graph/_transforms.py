@@ -76,7 +76,11 @@ def undirected(edges: Edges, data: Data, reduce: str) -> tuple[Edges, Data]:
 
     def reduced(name: str, rows: Tensor) -> Tensor:
         rows = wherry.concat([_data.in_memory(rows, sources)] * 2)
-        if rows.is_floating_point():
+        if name == "edge_weight" and reduce == "mean" and rows.is_integer():
+            rows = rows.astype(wherry.get_default_dtype())
+        # Other integers are often categories, whose sum or mean would be none.
+        ordered = name == "edge_weight" or reduce in ("max", "min")
+        if rows.is_floating_point() or (rows.is_integer() and ordered):
             return _C.scatter_rows(rows, merged, mode, first.shape[0])
         return rows.index_select(first)
 

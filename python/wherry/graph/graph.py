@@ -296,8 +296,9 @@ class Graph:
         """Return the graph with each edge once in each direction, sorted by source and target.
 
         Args:
-            reduce: How the real-valued data of merged edges combine: "sum", "mean", "max" or
-                "min". Of other data the first counts. Edges of different types do not merge.
+            reduce: How the data of merged edges combine: "sum", "mean", "max" or "min". Integers
+                other than `edge_weight` are not summed or averaged: the first counts, as it does
+                of booleans. Edges of different types do not merge.
         """
         self._need_one_set("to_undirected")
         return self._of(*_transforms.undirected(self._edges, self._data, reduce))

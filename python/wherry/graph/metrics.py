@@ -28,6 +28,14 @@ def _check_k(operation: str, k: int) -> None:
         raise ValueError(f"{operation}: k must be a whole number from 1, not {k!r}")
 
 
+def _check_distinct(operation: str, lists: Tensor) -> None:
+    """An item that is listed twice would be two hits."""
+    order = wherry.sort(lists, 1)
+    if (again := wherry.nonzero((order[:, 1:] == order[:, :-1]) & (order[:, 1:] >= 0))).size:
+        user, place = again[0].tolist()
+        raise ValueError(f"{operation}: ranked[{user}] lists item {int(order[user, place])} twice")
+
+
 def _hits(
     operation: str, ranked: TensorLike, held_out: Pairs, k: int | None
 ) -> tuple[Tensor, Tensor]:
@@ -39,6 +47,7 @@ def _hits(
     if k > lists.shape[1]:
         raise ValueError(f"{operation}: k is {k}, but ranked has shape {lists.shape}")
     lists = lists[:, :k].astype("int64")
+    _check_distinct(operation, lists)
     users, items = as_index(operation, "held_out", held_out, lists)
     if len(items) == 0:
         return wherry.zeros([0, k], "float64"), wherry.zeros([0], "float64")
