@@ -467,6 +467,51 @@ def test_a_count_of_none_in_size_is_that_of_the_features(size):
     assert layer((x[0], None), index, (None, 5)).shape == [5, 2]
 
 
+@pytest.mark.parametrize("name", ["sage", "gat", "gin", "rgcn"])
+def test_one_tensor_does_not_silently_leave_the_targets_without_features(name):
+    layer, (x, index, data) = made(name), inputs(name)
+    graph = Graph(index % wherry.to_tensor([[NODES], [5]]), (NODES, 5), **data)
+    with pytest.raises(ValueError, match=rf"size \({NODES}, 5\), so x must be a pair"):
+        layer(x, graph)
+    assert layer((x, None), graph).shape[0] == 5
+
+
+def test_a_layer_that_reads_only_the_sources_needs_no_pair():
+    x, graph = wherry.rand([3, 2]), Graph([[0, 2], [1, 1]], (3, 2))
+    for layer in nn.GCNConv(2, 2), nn.LGConv(), nn.SAGEConv(2, 2, root_weight=False):
+        assert_array_equal(layer(x, graph).numpy(), layer((x, None), graph).numpy())
+
+
+def sampled_with_weights(weights):
+    x, index, _ = inputs("gcn")
+    graph = Graph(index, x=x.detach(), edge_weight=weights)
+    return next(iter(NeighborLoader(graph, [-1], batch_size=NODES)))
+
+
+def test_a_gcn_refuses_weights_that_were_given_to_a_block_alone():
+    part = sampled_with_weights(None)
+    (block,) = part.blocks
+    block.edge_weight = wherry.rand([block.num_edges])
+    with pytest.raises(ValueError, match="GCNConv: .* weights of the whole graph"):
+        made("gcn")(part.x, block)
+    unscaled = nn.LGConv(normalize=False)
+    expected = unscaled(part.x, part, block.edge_weight).numpy()
+    assert_allclose(unscaled(part.x, block).numpy(), expected, 1e-5, 1e-6)
+
+
+def test_a_blocks_weights_keep_their_gradient_after_a_call_without_one():
+    layer, found = made("gcn"), []
+    for warm in False, True:
+        weights = wherry.nn.Parameter(np.linspace(1, 2, EDGES, dtype="float32"))
+        part = sampled_with_weights(weights)
+        if warm:
+            with wherry.no_grad():
+                layer(part.x, part.blocks[0])
+        layer(part.x, part.blocks[0]).square().sum().backward()
+        found.append(weights.grad.numpy())
+    assert_array_equal(*found)
+
+
 def test_edge_weights_in_the_place_of_size_are_named():
     with pytest.raises(TypeError, match=r"SAGEConv: size must .* not a Tensor of shape \[3\]"):
         nn.SAGEConv(4, 2)(wherry.rand([2, 4]), Graph([[0, 1, 1], [1, 0, 1]]), wherry.ones([3]))

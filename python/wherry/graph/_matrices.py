@@ -57,13 +57,12 @@ def _block_scale(
     operation: str, block: Graph, own: Tensor | None, loop: float, dtype: Any
 ) -> Tensor:
     """A block's sources have the degrees that they have in the graph that it was cut from."""
-    assert block._origin is not None
-    parent, nodes = block._origin
-    if own is not None and own is not block.edge_weight:
+    if block._origin is None or (own is not None and own is not block.edge_weight):
         raise ValueError(
             f"{operation}: on a block, symmetric normalisation needs the weights of the whole "
-            "graph; give edge_weight to that graph, and not to the call"
+            "graph; give edge_weight to that graph, and not to the call or the block"
         )
+    parent, nodes = block._origin
     whole = None if own is None else parent.edge_weight
 
     def scale() -> Tensor:

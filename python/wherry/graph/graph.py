@@ -138,6 +138,8 @@ class Graph:
             self._data.pop(name, None)
         else:
             self._data[name] = _data.checked("Graph", self._edges, name, value)
+            if name == "edge_weight":  # a block's whole graph no longer has its degrees
+                self._origin = None
 
     def __delattr__(self, name: str) -> None:
         if name not in self._data:

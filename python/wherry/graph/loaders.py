@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, cast
 
 import wherry
 
 from .. import _C
+from .._core import modes
 from .._core.conversion import as_tensor_on_device_of
 from .._core.places import PlaceLike, as_place
 from .._core.tensor import Tensor
@@ -104,10 +106,13 @@ def _moved(data: _data.Data, device: PlaceLike) -> _data.Data:
 
 
 def _first_edges(data: _data.Data, count: int) -> _data.Data:
-    def first(name: str) -> Later:
-        return Later(lambda: data[name][:count])
+    def first(name: str) -> Tensor:
+        with modes.eager(), wherry.enable_grad():  # the rows outlive the mode of their first reader
+            rows: Tensor = data[name][:count]
+        return rows
 
-    return cast(_data.Data, LazyData({n: first(n) for n in data if _data.is_per_edge(n)}))
+    names = filter(_data.is_per_edge, data)
+    return cast(_data.Data, LazyData({name: Later(partial(first, name)) for name in names}))
 
 
 class _Loader:

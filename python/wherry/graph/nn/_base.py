@@ -108,6 +108,11 @@ class MessagePassing(Layer):
     def _reversed(self) -> bool:
         return self.flow == "target_to_source"
 
+    @property
+    def _reads_targets(self) -> bool:
+        """Whether a node's own features count in its result."""
+        return True
+
     # Options
 
     def _check_option(self, name: str, value: Any, allowed: tuple[Any, ...]) -> None:
@@ -183,6 +188,11 @@ class MessagePassing(Layer):
             raise ValueError(
                 f"{self._name}: flow='target_to_source' needs one set of nodes; for two, use "
                 "Graph.reverse and the usual flow"
+            )
+        if targets is None and isinstance(x, Tensor) and self._reads_targets:
+            raise ValueError(
+                f"{self._name}: the graph is bipartite, of size {graph.size}, so x must be a pair: "
+                "the features of the sources, and those of the targets or None"
             )
         return sources, targets, graph
 

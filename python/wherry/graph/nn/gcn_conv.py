@@ -64,6 +64,10 @@ class GCNConv(MessagePassing):
         self.bias = self._parameter(out_channels) if bias else None
         self.reset_parameters()
 
+    @property
+    def _reads_targets(self) -> bool:
+        return False
+
     def forward(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         name = self._name
         x, _, graph = self._inputs(x, graph)

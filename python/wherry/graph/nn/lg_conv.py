@@ -31,6 +31,10 @@ class LGConv(MessagePassing):
         super().__init__(**kwargs)
         self.normalize = normalize
 
+    @property
+    def _reads_targets(self) -> bool:
+        return False
+
     def forward(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         name = self._name
         x, _, graph = self._inputs(x, graph)

@@ -153,6 +153,10 @@ class RGCNConv(MessagePassing):
             messages = _aggregate(self._name, table, graph, "sum", shares)
         return _C.scatter_rows(messages, edges.targets, REDUCTIONS[self.aggr], edges.size[1])
 
+    @property
+    def _reads_targets(self) -> bool:
+        return self.root is not None
+
     def forward(
         self,
         x: Tensor | tuple[Tensor | None, Tensor] | None,

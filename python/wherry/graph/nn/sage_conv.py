@@ -70,6 +70,10 @@ class SAGEConv(MessagePassing):
         for each in aggr if isinstance(aggr, list | tuple) and aggr else [aggr]:
             super()._check_aggregation(each)
 
+    @property
+    def _reads_targets(self) -> bool:
+        return self.root_weight
+
     def forward(self, x: Features, graph: GraphLike, size: tuple[int, int] | None = None) -> Tensor:
         name = self._name
         x, root, graph = self._inputs(x, graph, size)
