@@ -248,6 +248,17 @@ def test_what_was_derived_dies_with_its_graph():
         gc.enable()
 
 
+def test_a_saved_function_may_make_its_graph_undirected(tmp_path):
+    def spread(x, index):
+        return aggregate(x, Graph(index, x=x).to_undirected())
+
+    specs = [wherry.static.InputSpec([None, 1]), wherry.static.InputSpec([2, None], "int64")]
+    wherry.jit.save(spread, tmp_path / "f", specs)
+    for graph in labelled()[1], labelled(1, 20)[1], Graph([], x=[[1.0]]):
+        given = graph.x, graph.edge_index
+        assert_array_equal(wherry.jit.load(tmp_path / "f")(*given).numpy(), spread(*given).numpy())
+
+
 def test_a_saved_function_may_hold_a_graph(tmp_path):
     index, graph = labelled()
     wherry.jit.save(lambda x: aggregate(x, graph, "mean", self_loops=1), tmp_path / "f", [graph.x])

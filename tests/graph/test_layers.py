@@ -276,6 +276,23 @@ def test_a_saved_layer_may_hold_its_graph(name, tmp_path):
     assert_allclose(wherry.jit.load(tmp_path / "f")(x).numpy(), layer(x, graph).numpy(), 1e-4, 1e-5)
 
 
+def test_a_saved_layer_refuses_features_of_another_length(tmp_path):
+    (x, index, _), rows = inputs("gcn"), InputSpec([None, WIDTH])
+    graph, largest, sage = Graph(index, NODES), nn.LGConv(aggr="max"), made("sage")
+    wherry.jit.save(lambda x: largest(x, graph), tmp_path / "held", [rows])
+    with pytest.raises(ValueError, match=str(2 * NODES)):
+        wherry.jit.load(tmp_path / "held")(x.tile([2, 1]))
+
+    def sized(x, targets):
+        return sage(x, index, (None, targets.shape[0]))
+
+    wherry.jit.save(sized, tmp_path / "sized", [rows, rows])
+    loaded = wherry.jit.load(tmp_path / "sized")
+    assert_allclose(loaded(x, x).numpy(), sized(x, x).numpy(), 1e-4, 1e-5)
+    with pytest.raises(ValueError, match=str(NODES - 1)):
+        loaded(x, x[1:])
+
+
 @pytest.mark.parametrize("bases", [None, 2])
 def test_a_saved_rgcn_without_features_may_hold_its_edges(bases, tmp_path):
     layer, (_, index, data) = nn.RGCNConv(NODES, 3, 4, bases), inputs("rgcn")

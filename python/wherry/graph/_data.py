@@ -34,6 +34,13 @@ def has_rows(value: Any, count: int) -> bool:
     return len(shape) > 0 and not differ(shape[0], count)
 
 
+def with_rows(x: Tensor, count: int) -> Tensor:
+    """Return `x`, by a step that fails in a program's run unless it has `count` rows."""
+    if x.is_sparse() or (is_known(count) and is_known(x.shape[0])):
+        return x
+    return x.reshape([count, *x.shape[1:]])
+
+
 def _follows_edges(data: Data, name: str, edges: Edges) -> bool:
     """Where the name does not tell, the rows do, if they can be nothing else's."""
     if is_per_edge(name):
@@ -85,9 +92,7 @@ def checked(operation: str, edges: Edges, name: str, value: Any) -> Any:
     if name in ("edge_type", "edge_weight") and value.ndim != 1:
         raise ValueError(f"{operation}: {name} must have shape [edges], not {list(value.shape)}")
     if is_per_edge(name) and not (is_known(count) and is_known(value.shape[0])):
-        value = in_memory(value, edges.sources)
-        if not value.is_sparse():  # a run fails here if the rows are too many or too few
-            value = value.reshape([count, *value.shape[1:]])
+        value = with_rows(in_memory(value, edges.sources), count)
     return value
 
 

@@ -87,6 +87,9 @@ def ends(
         raise ValueError(f"{operation}: size is {size}, but the graph has size {graph.size}")
     bipartite = graph.is_bipartite
     check_rows(operation, "x", sources, graph.size[0], "sources" if bipartite else "nodes")
+    if not paired and not bipartite:
+        for n in given.values():
+            sources = targets = _data.with_rows(sources, n)
     if not paired and bipartite:
         return sources, sources[: graph.size[1]] if graph._edges.kind == "block" else None, graph
     if paired and targets is not None:

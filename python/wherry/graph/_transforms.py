@@ -15,7 +15,7 @@ from .._core.conversion import as_tensor_on_device_of
 from .._core.tensor import Tensor
 from . import _data
 from ._data import Data
-from ._edges import Edges, check_range, index_tensor
+from ._edges import Edges, check_range, index_tensor, is_known
 
 REDUCTIONS = {
     "sum": constants.SCATTER_ADD,
@@ -68,7 +68,7 @@ def undirected(edges: Edges, data: Data, reduce: str) -> tuple[Edges, Data]:
     targets = wherry.concat([edges.targets, edges.sources])
     types = [wherry.concat([data["edge_type"]] * 2)] if "edge_type" in data else []
     columns = [sources, targets, *types]
-    if len(columns) == 2 and edges.size[0] < 2**31:
+    if len(columns) == 2 and is_known(edges.size[0]) and edges.size[0] < 2**31:
         keys = sources.astype("int64") * edges.size[0] + targets.astype("int64")
     else:
         keys = wherry.stack([column.astype("int64") for column in columns], 1)

@@ -12,6 +12,7 @@ from .._core.arguments import option_code, wrap_axis
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from . import _matrices
+from ._data import with_rows
 from ._edges import index_tensor
 from ._inputs import GraphLike, as_graph, check_rows, edge_data, ends
 from ._transforms import REDUCTIONS
@@ -33,7 +34,8 @@ def _extremes(x: Tensor, graph: Graph, reduce: str, weights: Tensor | None, loop
         graph = graph.add_remaining_self_loops(loop)
         weights = graph.edge_weight
     e, weights = graph._edges, None if weights is None else weights.astype(x.dtype)
-    return _C.send_rows(x.to_dense(), weights, e.sources, e.targets, REDUCTIONS[reduce], e.size[1])
+    x = with_rows(x.to_dense(), e.size[0])
+    return _C.send_rows(x, weights, e.sources, e.targets, REDUCTIONS[reduce], e.size[1])
 
 
 def _aggregate(
