@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import wherry
 
+from .. import _C
 from .._core import modes
 from .._core.places import HOST
 from .._core.tensor import Tensor
@@ -31,7 +32,7 @@ def _check_k(operation: str, k: int) -> None:
 def _check_distinct(operation: str, lists: Tensor) -> None:
     """An item that is listed twice would be two hits."""
     order = wherry.sort(lists, 1)
-    if (again := wherry.nonzero((order[:, 1:] == order[:, :-1]) & (order[:, 1:] >= 0))).size:
+    if (again := _C.nonzero((order[:, 1:] == order[:, :-1]) & (order[:, 1:] >= 0))).size:
         user, place = again[0].tolist()
         raise ValueError(f"{operation}: ranked[{user}] lists item {int(order[user, place])} twice")
 
