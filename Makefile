@@ -44,7 +44,7 @@ demo: build
 TOOLKIT := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/include/nvrtc.h /usr/local/cuda/include/nvrtc.h)
 DEVICE_TOOLS := debian-device $(if $(TOOLKIT),,.venv/cuda.txt)
 test: $(DEVICE_TOOLS) .venv/openmpi.txt
-test-long: $(DEVICE_TOOLS)
+test-long: $(DEVICE_TOOLS) debian-oclgrind
 test-oldest: build/oldest
 test test-long test-oldest: build .venv/test.txt
 	$(RUN_TESTS)
