@@ -61,6 +61,13 @@ static product narrowed(const product *p, int64_t begin, int64_t end)
     return part;
 }
 
+static bool is_narrow(wh_dtype dtype)
+{
+    return wh_compute_dtype(dtype) != dtype;
+}
+
+/* Only a vendor's library takes 16 bits. Without it, those give WH_ERR_UNSUPPORTED and no message.
+ */
 static wh_status multiply_at_once(const product *p, const wh_tensor *out, int64_t offset)
 {
     enum { SIDE = 16 };
@@ -73,77 +80,121 @@ static wh_status multiply_at_once(const product *p, const wh_tensor *out, int64_
         if (status != WH_ERR_UNSUPPORTED)
             return status;
     }
+    if (is_narrow(p->x.dtype))
+        return WH_ERR_UNSUPPORTED;
     return WH_RUN(p->device, WH_VARIANT(gemm, out->dtype, 1),
                   p->batch * wh_ceil_div(p->g.m, SIDE) * wh_ceil_div(p->g.n, SIDE) * WH_GROUP,
                   WH_BUFFERS(1, &to, &p->x, &p->y), p->g);
 }
 
-/* Writes the partial products over the inner axis's pieces to `pieces`, one after another. */
-static wh_status multiply_pieces(const product *p, const wh_tensor *pieces)
+/* Writes the products over each `length` of the inner axis to `pieces`, one after another. */
+static wh_status multiply_pieces(const product *p, int64_t length, const wh_tensor *pieces)
 {
     const int64_t size = p->batch * p->g.m * p->g.n;
     int64_t done = 0;
     if (p->batch == 1) {
         /* The whole pieces are one batch. */
-        product all = narrowed(p, 0, WH_SHORT_SUM);
-        all.batch = done = p->g.k / WH_SHORT_SUM;
-        all.g.a[0] = WH_SHORT_SUM * p->g.a[2];
-        all.g.b[0] = WH_SHORT_SUM * p->g.b[1];
+        product all = narrowed(p, 0, length);
+        all.batch = done = p->g.k / length;
+        all.g.a[0] = length * p->g.a[2];
+        all.g.b[0] = length * p->g.b[1];
         WH_TRY(multiply_at_once(&all, pieces, 0));
     }
-    for (; done * WH_SHORT_SUM < p->g.k; done++) {
-        product one = narrowed(p, done * WH_SHORT_SUM, wh_min64((done + 1) * WH_SHORT_SUM, p->g.k));
+    for (; done * length < p->g.k; done++) {
+        product one = narrowed(p, done * length, wh_min64((done + 1) * length, p->g.k));
         WH_TRY(multiply_at_once(&one, pieces, done * size));
     }
     return WH_OK;
 }
 
+/* Between 16 bits and float32. */
+static wh_status cast(const wh_device *device, const wh_tensor *to, const wh_tensor *from)
+{
+    return wh_accel_map(&(wh_call){.in = (wh_tensor **)&from,
+                                   .in_count = 1,
+                                   .out = (wh_tensor **)&to,
+                                   .variant = WH_F_cast,
+                                   .compute = WH_FLOAT32,
+                                   .place = device});
+}
+
+static wh_status sum_pieces(const wh_device *device, wh_tensor *pieces, const wh_tensor *out,
+                            int64_t offset)
+{
+    wh_tensor to = view_at(out, offset);
+    wh_tensor_set_shape(&to, out->dtype, 1, &pieces->shape[1]);
+    wh_set_contiguous_strides(&to);
+    wh_tensor *sums = is_narrow(to.dtype) ? wh_scratch_on(device, WH_FLOAT32, to.shape[0]) : &to;
+    if (!sums)
+        return wh_failure();
+    WH_TRY(wh_accel_reduce(&(wh_call){.in = &pieces,
+                                      .out = &sums,
+                                      .attr = (int64_t[]){0, 1},
+                                      .in_count = 1,
+                                      .variant = WH_SUM,
+                                      .place = device}));
+    return sums == &to ? WH_OK : cast(device, &to, sums);
+}
+
 /* Neither our kernel nor cuBLAS bounds the length of a running sum, so in single precision a long
  * inner axis is cut into pieces, whose products are then summed. If those would take too much
- * memory, the axis is first halved. */
+ * memory, the axis is first halved. For 16 bits the pieces are longer: the worst error of 2^13
+ * additions in float32 is that of rounding to float16. */
 static wh_status multiply(const product *p, const wh_tensor *out, int64_t offset)
 {
-    enum { MOST_ELEMENTS = 1 << 26 };
-    if (!wh_sums_in_single(out->dtype) || p->g.k <= WH_SHORT_SUM + WH_SHORT_SUM / 2)
+    enum { MOST_ELEMENTS = 1 << 26, NARROW_SUM = 1 << 13 };
+    const wh_dtype compute = wh_compute_dtype(p->x.dtype);
+    const int64_t length = is_narrow(p->x.dtype) ? NARROW_SUM : WH_SHORT_SUM;
+    if (!wh_sums_in_single(compute) || p->g.k <= length + length / 2)
         return multiply_at_once(p, out, offset);
     const int64_t size = p->batch * p->g.m * p->g.n;
-    int64_t count = wh_ceil_div(p->g.k, WH_SHORT_SUM);
-    const int64_t middle = count > MOST_ELEMENTS / size ? count / 2 * WH_SHORT_SUM : 0;
+    int64_t count = wh_ceil_div(p->g.k, length);
+    const int64_t middle = count > MOST_ELEMENTS / size ? count / 2 * length : 0;
     count = middle ? 2 : count;
 
     wh_scope scope = wh_scope_begin();
-    wh_tensor *pieces =
-        wh_adopt(wh_tensor_new_on(p->device, out->dtype, 2, (int64_t[]){count, size}));
-    wh_status status = !pieces ? wh_failure() : middle ? WH_OK : multiply_pieces(p, pieces);
+    wh_tensor *pieces = wh_adopt(wh_tensor_new_on(p->device, compute, 2, (int64_t[]){count, size}));
+    wh_status status = !pieces ? wh_failure() : middle ? WH_OK : multiply_pieces(p, length, pieces);
     for (int half = 0; middle && status == WH_OK && half < 2; half++) {
         product part = half ? narrowed(p, middle, p->g.k) : narrowed(p, 0, middle);
         status = multiply(&part, pieces, half * size);
     }
-    wh_tensor sums = view_at(out, offset);
-    wh_tensor_set_shape(&sums, out->dtype, 1, &size);
-    wh_call sum = {.in = &pieces,
-                   .out = (wh_tensor *[]){&sums},
-                   .attr = (int64_t[]){0, 1},
-                   .in_count = 1,
-                   .variant = WH_SUM,
-                   .place = p->device};
-    return wh_leave(scope, status ? status : wh_accel_reduce(&sum));
+    return wh_leave(scope, status ? status : sum_pieces(p->device, pieces, out, offset));
+}
+
+static wh_status multiply_tensors(const wh_device *device, const wh_tensor *x, const wh_tensor *y,
+                                  const wh_tensor *out)
+{
+    wh_gemm_arguments g = {.m = wh_size(out, -2), .n = wh_size(out, -1), .k = wh_size(x, -1)};
+    if (g.k && (!(x = as_matrices(device, x, out, g.a)) || !(y = as_matrices(device, y, out, g.b))))
+        return wh_failure();
+    return multiply(
+        &(product){device, g, wh_extent(out, 0, out->rank - 2), view_at(x, 0), view_at(y, 0)}, out,
+        0);
+}
+
+static wh_status multiply_widened(const wh_call *call)
+{
+    const wh_tensor *narrow[] = {call->in[0], call->in[1], call->out[0]};
+    wh_tensor *wide[3];
+    for (int i = 0; i < 3; i++) {
+        wide[i] =
+            wh_adopt(wh_tensor_new_on(call->place, WH_FLOAT32, narrow[i]->rank, narrow[i]->shape));
+        if (!wide[i])
+            return wh_failure();
+        WH_TRY(i < 2 ? cast(call->place, wide[i], narrow[i]) : WH_OK);
+    }
+    WH_TRY(multiply_tensors(call->place, wide[0], wide[1], wide[2]));
+    return cast(call->place, call->out[0], wide[2]);
 }
 
 wh_status wh_accel_gemm(const wh_call *call)
 {
     const wh_tensor *out = call->out[0];
-    wh_gemm_arguments g = {
-        .m = wh_size(out, -2), .n = wh_size(out, -1), .k = wh_size(call->in[0], -1)};
     if (wh_elements(out) == 0)
         return WH_OK;
-    const wh_tensor *x = g.k ? as_matrices(call->place, call->in[0], out, g.a) : call->in[0];
-    const wh_tensor *y = g.k && x ? as_matrices(call->place, call->in[1], out, g.b) : call->in[1];
-    if (!x || !y)
-        return wh_failure();
-    return multiply(
-        &(product){call->place, g, wh_extent(out, 0, out->rank - 2), view_at(x, 0), view_at(y, 0)},
-        out, 0);
+    wh_status status = multiply_tensors(call->place, call->in[0], call->in[1], out);
+    return status == WH_ERR_UNSUPPORTED && is_narrow(out->dtype) ? multiply_widened(call) : status;
 }
 
 wh_status wh_accel_adam(const wh_call *call)

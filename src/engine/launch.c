@@ -286,7 +286,7 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
 static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     wh_prim narrow;
-    if (prim->takes_narrow && !wh_is_accelerator(call->place) && prim->takes_narrow(call)) {
+    if (prim->takes_narrow && prim->takes_narrow(call)) {
         narrow = *prim;
         narrow.widened = 0;
         prim = &narrow;

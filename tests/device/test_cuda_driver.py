@@ -5,6 +5,7 @@ import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cublas_check
 import numpy as np
 import pytest
 from doubles import attempt, cuda, isolated
@@ -177,11 +178,60 @@ def test_a_deep_product_goes_to_cublas_in_pieces():
     assert calls("cublasGemm") >= 2 * count
 
 
+def check_narrow_layouts(dtype):
+    """Small integers, whose products are exact."""
+    x, y = rng.integers(-3, 4, (2, 3, 4, 5)), rng.integers(-3, 4, (3, 6, 10))
+    left, right = on_gpu(x, dtype=dtype), on_gpu(y, dtype=dtype)
+    for product in (
+        lambda a, b: a @ b[:, 1:, 1:],
+        lambda a, b: a[0, 0, 1] @ b[0, :, ::2].T,
+        lambda a, b: a[..., :0] @ b[:, :0],
+    ):
+        assert product(left, right).dtype == left.dtype
+        assert_array_equal(cublas_check.exact(product(left, right)), product(x, y))
+
+
+@isolated(cuda)
+def test_16_bit_products_go_to_cublas_as_they_are():
+    for dtype in ("float16", "bfloat16"):
+        x, weight = (
+            on_gpu(normal(*s), dtype=dtype, stop_gradient=False) for s in [(2, 5, 7), (7, 3)]
+        )
+        g = on_gpu(normal(2, 5, 3), dtype=dtype)
+        launches, products = calls("cuLaunchKernel"), calls("cublasGemm of 16 bits")
+        wherry.grad(wherry.nn.functional.linear(x, weight), [x, weight], g)
+        assert calls("cuLaunchKernel") == launches
+        assert calls("cublasGemm of 16 bits") == products + 3
+        check_narrow_layouts(dtype)
+    cublas_check.main("gpu:0")
+
+
+@isolated(cuda)
+def test_a_deep_16_bit_product_is_rounded_once():
+    """The first piece's sum, 8,192 times 16, is beyond float16."""
+    x = np.r_[np.full(8192, 16), np.full(8192, -16), 3][None]
+    for shape in [(1, -1), (1, 1, -1)]:
+        left = on_gpu(x.reshape(shape).repeat(2, 0), dtype="float16")
+        right = on_gpu(np.ones((*left.shape[:-2], x.size, 1)), dtype="float16")
+        assert (left @ right).flatten().tolist() == [3, 3]
+    assert calls("cublasGemm") == calls("cublasGemm of 16 bits") == 2 + 3
+
+
+@isolated(cuda, DOUBLE_ARCHITECTURE=75)
+def test_bfloat16_is_widened_before_ampere():
+    check_narrow_layouts("bfloat16")
+    assert cublas_check.check_product("gpu:0", "bfloat16", *cublas_check.SHAPES[-1]) >= 3
+    assert calls("cublasGemm of 16 bits") == 0
+
+
 @isolated(cuda, without=["libcublas"])
 def test_dense_products_without_cublas():
     check_products(17, 18, 3)
     check_products(1, 4, 1)
+    check_narrow_layouts("float16")
     assert calls("cublasCreate_v2") == 0
+    with pytest.raises(SystemExit, match="cuBLAS did not serve .* no cuBLAS was found"):
+        cublas_check.main("gpu:0")
 
 
 @isolated(cuda)
