@@ -71,18 +71,25 @@ test-threads) # Older versions of TSan need addresses that are not random.
     unrandom=$(setarch -R true 2> /dev/null && echo setarch -R || true)
     CTEST="$unrandom $CTEST" c_tests -L threads
     $unrandom env "${preloaded[@]}" WHERRY_BLAS=none "$PYTHON" tests/runtime/racing.py ;;
-test-gpu)
-    export WHERRY_BUILD=$PWD/build/gpu WHERRY_TEST_DEVICE=${WHERRY_TEST_DEVICE:-gpu} CI=true
-    c_tests -L device
+test-gpu) # A missing device fails the C test. Anything else that is missing skips, unless CI is set.
+    export WHERRY_BUILD=$PWD/build/gpu WHERRY_TEST_DEVICE=${WHERRY_TEST_DEVICE:-gpu}
+    shared=${WHERRY_SHARED:-../shared}
+    CI=true c_tests -L device
+    [[ $WHERRY_TEST_DEVICE != gpu* ]] || "$PYTHON" tests/support/cublas_check.py "$WHERRY_TEST_DEVICE"
     if "$PYTHON" -c 'import hypothesis, pytest, scipy, xdist' 2> /dev/null; then
-        python_tests device --ignore=tests/io # Those need safetensors.
+        python_tests device $(grep -l '^import safetensors' tests/io/*.py | sed 's/^/--ignore=/')
     else
         echo '== without pytest, pytest-xdist, Hypothesis and SciPy, not every test can run'
         export PYTHONPATH=tests/support:tests/paddle_support:$PYTHONPATH
-        for file in "${WHERRY_SHARED:-../shared}"/paddle-tests/test_*.py; do
-            echo "== $file"
-            WHERRY_DEVICE=$WHERRY_TEST_DEVICE "$PYTHON" -m wherry run "$file"
-        done
+        if [ -d "$shared" ]; then
+            for file in "$shared"/paddle-tests/test_*.py; do
+                echo "== $file"
+                WHERRY_DEVICE=$WHERRY_TEST_DEVICE "$PYTHON" -m wherry run "$file"
+            done
+        else
+            echo "== $shared is absent, so Paddle's tests do not run"
+            [ "${CI:-}" != true ]
+        fi
         "$PYTHON" -m support_table.checks "$WHERRY_TEST_DEVICE"
     fi ;;
 *) echo "$0: $target has no tests" >&2 && exit 2 ;;
