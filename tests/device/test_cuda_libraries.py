@@ -74,6 +74,7 @@ def machine(tool, tmp_path_factory, tmp_path, stock):
     return Machine(tmp_path, stock, env | {"WHERRY_CACHE_DIR": stock / "cache"})
 
 
+@pytest.mark.slow
 def test_the_places_are_searched_in_order(machine):
     places = ["home/lib64", "home/lib", "first/nvidia/cu13/lib", "second/nvidia/cu13/lib"]
     places += ["conda/lib", "loader"]
@@ -112,6 +113,7 @@ def test_a_broken_candidate_does_not_end_the_search(machine, tool):
     assert all("(loader/" in text for text in machine.libraries())
 
 
+@pytest.mark.slow
 def test_a_release_that_knows_the_gpu_comes_before_one_that_does_not(machine):
     machine.install((12, 4), "home/lib64")
     machine.install((12, 8), "loader")
@@ -125,18 +127,21 @@ def test_a_release_that_knows_the_gpu_comes_before_one_that_does_not(machine):
     ("release", "architecture", "target"),
     [((12, 8), 103, "sm_100"), ((12, 8), 110, "compute_100"), ((12, 4), 120, "compute_90")],
 )
+@pytest.mark.slow
 def test_a_newer_gpu_gets_an_older_cubin_or_ptx(machine, release, architecture, target):
     machine.install(release, "home/lib64")
     assert f" for {target} " in machine.libraries(DOUBLE_ARCHITECTURE=architecture)[0]
     machine.python("-c", WORK, DOUBLE_ARCHITECTURE=architecture)
 
 
+@pytest.mark.slow
 def test_a_cubin_comes_before_ptx(machine):
     machine.install((12, 4), "home/lib64")
     machine.install((12, 8), "conda/lib")
     assert machine.libraries(DOUBLE_ARCHITECTURE=121)[0].startswith("12.8 for sm_120")
 
 
+@pytest.mark.slow
 def test_nothing_is_taken_that_the_driver_cannot_run(machine):
     machine.install((13, 0), "home/lib64")
     machine.install((12, 8), "home/lib")
@@ -145,6 +150,7 @@ def test_nothing_is_taken_that_the_driver_cannot_run(machine):
     assert re.search(r"libnvrtc.so.12 .* too new for the driver.*wherry\[cuda\]", info["CUDA"])
 
 
+@pytest.mark.slow
 def test_each_gpu_gets_the_release_that_suits_it(machine):
     volta_and_ampere = {"DOUBLE_ARCHITECTURE": 70, "DOUBLE_GPUS": 2}
     machine.install((13, 0), "home/lib64")
@@ -174,6 +180,7 @@ def test_the_user_is_told_once_that_there_is_no_cublas(machine):
     assert re.fullmatch(f"wherry: warning: gpu:0: {remedy}\n", machine.python("-c", WORK).stderr)
 
 
+@pytest.mark.slow
 def test_the_demo_says_why_it_does_not_use_the_gpu(machine):
     demo = ["-m", "wherry", "demo", "--epochs", 1]
     assert re.search(r"device: cpu \(.*no NVRTC.*wherry\[cuda\]", machine.python(*demo).stdout)
@@ -181,6 +188,7 @@ def test_the_demo_says_why_it_does_not_use_the_gpu(machine):
     assert "device: cpu (--device gpu trains on the GPU)" in machine.python(*demo).stdout
 
 
+@pytest.mark.slow
 def test_the_real_libraries_are_found(machine):
     env = machine.env | {"CUDA_HOME": toolkit(), "SHOWN": toolkit(), "DOUBLE_DRIVER": 20000}
     info = run(sys.executable, "-m", "wherry", "info", env=env)
