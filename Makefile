@@ -1,6 +1,5 @@
 # Each target does its own set-up, in .venv/ and build/. It needs a C compiler and Python 3.11+.
 # docs/contributing.md#checks says what each one runs. ARGS go to pytest.
-
 PYTHON ?= python3
 PEERS ?= build/peers
 SECONDS ?= 1
@@ -73,8 +72,7 @@ fuzz: build .venv/test.txt .venv/fuzz.txt debian-fuzz build/fuzz/Makefile
 	@ls tests/fuzz/*.c tests/fuzz/[a-z]*.py | xargs -n 1 -P $(JOBS) sh tests/fuzz/run.sh $(SECONDS)
 
 lint: build/release/Makefile .venv/lint.txt
-	$(BIN)/ruff format --check
-	$(BIN)/ruff check
+	$(BIN)/ruff format --check && $(BIN)/ruff check
 	$(BIN)/mypy
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	@$(call compile,release) --target cmake_check_build_system
@@ -83,8 +81,7 @@ lint: build/release/Makefile .venv/lint.txt
 	    --quiet -p build/tidy --extra-arg=-I$(CURDIR)/src --extra-arg=-D_GNU_SOURCE
 
 format: .venv/lint.txt
-	$(BIN)/ruff check --select I --fix
-	$(BIN)/ruff format
+	$(BIN)/ruff check --select I --fix && $(BIN)/ruff format
 	@$(BIN)/clang-format -i $(C_FILES)
 
 bench: build $(PEERS)/bench.txt $(PEERS)/dgl/bin/python

@@ -77,7 +77,7 @@ test-gpu) # A missing device fails the C test. Anything else that is missing ski
     CI=true c_tests -L device
     [[ $WHERRY_TEST_DEVICE != gpu* ]] || "$PYTHON" tests/support/cublas_check.py "$WHERRY_TEST_DEVICE"
     if "$PYTHON" -c 'import hypothesis, pytest, scipy, xdist' 2> /dev/null; then
-        python_tests device $(grep -l '^import safetensors' tests/io/*.py | sed 's/^/--ignore=/')
+        python_tests device --ignore-glob='*/test_checkpoint_*' # Those need safetensors.
     else
         echo '== without pytest, pytest-xdist, Hypothesis and SciPy, not every test can run'
         export PYTHONPATH=tests/support:tests/paddle_support:$PYTHONPATH

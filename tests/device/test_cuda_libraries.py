@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import sys
+import tomllib
 
 import doubles
 import pytest
 from doubles import attempt, in_front, run, toolkit
+from paths import ROOT
 
 pytestmark = pytest.mark.driver
 
@@ -88,9 +90,14 @@ def test_the_places_are_searched_in_order(machine):
         shutil.rmtree(machine.root / place)
 
 
-def test_the_wheels_for_cuda_12_serve(machine):
-    machine.install((12, 4), "first/nvidia/cuda_nvrtc/lib", "libnvrtc*")
-    machine.install((12, 4), "second/nvidia/cublas/lib", "libcublas*")
+def test_the_extras_wheels_serve(machine):
+    """The wheel nvidia-cuda-nvrtc-cu12 fills nvidia/cuda_nvrtc/lib, and so on."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for site, wheel in zip(
+        ["first", "second"], project["optional-dependencies"]["cuda"], strict=True
+    ):
+        name = re.match(r"nvidia-(.+)-cu12\b", wheel)[1].replace("-", "_")
+        machine.install((12, 4), f"{site}/nvidia/{name}/lib", f"lib{name.split('_')[-1]}*")
     served = WORK + "print(wherry._C.cublas_products())"
     done = machine.python("-c", served)
     assert (done.stdout, done.stderr) == ("2\n", "")
