@@ -282,11 +282,20 @@ static wh_status run_ready(const wh_prim *prim, const wh_call *call, const wh_te
     return WH_OK;
 }
 
+/* Of the accelerators' kernels, only CUDA's dense product takes 16-bit floats, for cuBLAS. */
+static bool takes_narrow(const wh_prim *prim, const wh_call *call)
+{
+    if (!wh_is_accelerator(call->place))
+        return prim->takes_narrow && prim->takes_narrow(call);
+    return prim->kernel == WH_KERNEL_gemm && call->place->place.kind == WH_CUDA &&
+           wh_kind_of(call->in[0]->dtype) == WH_KIND_FLOAT;
+}
+
 /* Variadic primitives accept any strides and never get here, so MAX_PREPARED is enough. */
 static wh_status run_prepared(const wh_prim *prim, const wh_call *call, const wh_tensor *donated)
 {
     wh_prim narrow;
-    if (prim->takes_narrow && prim->takes_narrow(call)) {
+    if (takes_narrow(prim, call)) {
         narrow = *prim;
         narrow.widened = 0;
         prim = &narrow;

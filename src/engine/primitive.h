@@ -49,7 +49,8 @@ typedef struct wh_prim {
     bool unshared;   /* a host step whose result reaches users, and so is never memoized */
     bool compressed; /* a host step that does not need its patterns' `axes` filled */
 
-    /* Whether the place's kernel takes this call's `widened` operands as they are. May be NULL. */
+    /* Whether the CPU's kernel takes the `widened` operands of this call as they are. May be NULL.
+     */
     bool (*takes_narrow)(const wh_call *call);
 
     /* Sets each output's dtype and shape, with WH_UNKNOWN for a size that depends on data. It

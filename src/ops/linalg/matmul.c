@@ -24,16 +24,9 @@ static wh_tensor *matmul_grad(const wh_call *call, wh_tensor *g, int arg)
     return arg == 0 ? wh_matmul(g, adjoint) : wh_matmul(adjoint, g);
 }
 
-static bool suits_cublas(const wh_call *call)
-{
-    return wh_is_accelerator(call->place) && call->place->place.kind == WH_CUDA &&
-           wh_kind_of(call->in[0]->dtype) == WH_KIND_FLOAT;
-}
-
 /* Saved: `matmul` | x, y | | the product over the last two axes */
-WH_PRIMITIVE(matmul, .inputs = 2, .strided = WH_ALL, .widened = WH_ALL,
-             .takes_narrow = suits_cublas, .infer = infer_matmul, .kernel = WH_KERNEL_gemm,
-             .grads = WH_ALL, .saves = {WH_1, WH_0}, .grad = matmul_grad);
+WH_PRIMITIVE(matmul, .inputs = 2, .strided = WH_ALL, .widened = WH_ALL, .infer = infer_matmul,
+             .kernel = WH_KERNEL_gemm, .grads = WH_ALL, .saves = {WH_1, WH_0}, .grad = matmul_grad);
 
 static wh_tensor *multiply_matrices(wh_tensor *x, wh_tensor *y)
 {

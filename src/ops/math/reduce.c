@@ -60,7 +60,7 @@ static wh_tensor *extreme_grad(const wh_call *call, wh_tensor *g, int arg)
 
 static bool is_of_bool(const wh_call *call)
 {
-    return call->in[0]->dtype == WH_BOOL && !wh_is_accelerator(call->place);
+    return call->in[0]->dtype == WH_BOOL;
 }
 
 #define REDUCTION(id, how, ...)                                                                    \

@@ -60,8 +60,7 @@ static bool takes_bfloat16(const wh_call *call)
 {
     const wh_tensor *structure = call->in[0];
     const wh_tensor *dense = call->in[2];
-    return !wh_is_accelerator(call->place) && dense->dtype == WH_BFLOAT16 &&
-           call->in[1]->rank == 1 && wh_size(dense, -1) >= 32 &&
+    return dense->dtype == WH_BFLOAT16 && call->in[1]->rank == 1 && wh_size(dense, -1) >= 32 &&
            wh_max64(structure->nnz, wh_extent(dense, 0, dense->rank - 1)) <= INT32_MAX;
 }
 
