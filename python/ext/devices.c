@@ -4,7 +4,6 @@
 #include "accel/devices.h"
 #include "accel/drivers/cuda.h"
 #include "accel/drivers/cuda_blas.h"
-#include "engine/launch.h"
 #include "engine/place.h"
 
 /* Numbers that no device has become ones that are refused as such. */
@@ -39,14 +38,6 @@ static PyObject *has_float64(wh_place place)
     const wh_device *device = wh_device_at(place);
     return device ? PyBool_FromLong(!wh_is_accelerator(device) || device->has_float64)
                   : raise_error();
-}
-
-static PyObject *synchronize(wh_place place)
-{
-    void *token = wh_begin_blocking(INT64_MAX);
-    wh_status status = wh_synchronize(place);
-    wh_end_blocking(token);
-    return status_result(status);
 }
 
 static PyObject *device_memory(wh_place place, bool release)
@@ -90,7 +81,7 @@ static PyObject *cuda_libraries(int index)
     X(place_of, "x:t -> tuple[int, int]", place_result(wh_place_of(TENSOR(0)))) \
     X(to_place, "x:t kind:i index:i", tensor_result(wh_to_place(TENSOR(0), place_of(a + 1)))) \
     X(move_to_place, "x:t kind:i index:i", status_result(wh_move_to_place(TENSOR(0), place_of(a + 1)))) \
-    X(synchronize, "kind:i index:i -> None", synchronize(place_of(a))) \
+    X(synchronize, "kind:i index:i -> None", status_result(wh_synchronize(place_of(a)))) \
     X(host_fallbacks, "", PyLong_FromLongLong(wh_host_fallbacks())) \
     X(device_memory, "kind:i index:i -> tuple[int, int, int]", device_memory(place_of(a), false)) \
     X(release_device_memory, "kind:i index:i -> None", device_memory(place_of(a), true))

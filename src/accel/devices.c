@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-enum { MAX_DEVICES = 64 };
+enum { MAX_DEVICES = 64, MOST_QUEUED = 1024 };
 
 typedef struct {
     const wh_driver *driver;
@@ -21,6 +21,29 @@ typedef struct {
 static backend backends[] = {{.driver = &wh_cuda_driver}, {.driver = &wh_opencl_driver}};
 static atomic_bool in_use;
 
+/* Guards `backends`. Its holder takes a device's lock only to fork. */
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+
+static void for_each_lock(int (*apply)(pthread_mutex_t *mutex))
+{
+    for (backend *f = backends; f != backends + WH_COUNT(backends); f++)
+        for (int i = 0; i < f->count; i++)
+            if (f->open[i])
+                apply(&f->open[i]->lock.mutex);
+}
+
+static void lock_all(void)
+{
+    pthread_mutex_lock(&opening);
+    for_each_lock(pthread_mutex_lock);
+}
+
+static void unlock_all(void)
+{
+    for_each_lock(pthread_mutex_unlock);
+    pthread_mutex_unlock(&opening);
+}
+
 /* After a fork, a driver's threads and its link to the device stay with the parent. */
 static void lose_drivers(void)
 {
@@ -30,12 +53,12 @@ static void lose_drivers(void)
             f->why = "this process was forked after the driver had started; start processes by "
                      "spawning them";
     }
-    wh_unlock_devices();
+    unlock_all();
 }
 
 static void watch_forks(void)
 {
-    pthread_atfork(wh_lock_devices, wh_unlock_devices, lose_drivers);
+    pthread_atfork(lock_all, unlock_all, lose_drivers);
 }
 
 static backend *backend_of(wh_device_kind kind)
@@ -43,12 +66,12 @@ static backend *backend_of(wh_device_kind kind)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     backend *f = &backends[kind - WH_CUDA];
-    wh_lock_devices();
+    pthread_mutex_lock(&opening);
     if (!f->started) {
         f->count = (int)wh_min64(f->driver->start(&f->why), MAX_DEVICES);
         f->started = true;
     }
-    wh_unlock_devices();
+    pthread_mutex_unlock(&opening);
     return f;
 }
 
@@ -58,6 +81,11 @@ int wh_device_count(wh_device_kind kind)
         return kind == WH_CPU;
     const backend *f = backend_of(kind);
     return f->lost ? 0 : f->count;
+}
+
+bool wh_is_lost(const wh_accelerator *a)
+{
+    return backends[a->device.place.kind - WH_CUDA].lost;
 }
 
 wh_status wh_need_driver(const wh_accelerator *a)
@@ -70,14 +98,30 @@ static wh_status upload(const wh_buffer *buffer, const void *from, size_t bytes)
 {
     wh_accelerator *a = wh_accelerator_of(buffer->device);
     WH_TRY(wh_need_driver(a));
-    return bytes ? a->driver->upload(a, (wh_pointer){buffer, 0}, from, bytes) : WH_OK;
+    wh_guard guard;
+    wh_begin_upload(&guard);
+    wh_status status = bytes ? a->driver->upload(a, (wh_pointer){buffer, 0}, from, bytes) : WH_OK;
+    wh_end_guard(&guard);
+    return status;
 }
 
 static wh_status download(const wh_buffer *buffer, size_t offset, void *to, size_t bytes)
 {
     wh_accelerator *a = wh_accelerator_of(buffer->device);
     WH_TRY(wh_need_driver(a));
-    return bytes ? a->driver->download(a, to, (wh_pointer){buffer, (int64_t)offset}, bytes) : WH_OK;
+    if (!bytes)
+        return WH_OK;
+    wh_guard guard;
+    wh_begin_wait(&guard);
+    a->queued = 0;
+    wh_status status = a->driver->download(a, to, (wh_pointer){buffer, (int64_t)offset}, bytes);
+    wh_end_guard(&guard);
+    return status;
+}
+
+static wh_status limit_queue(const wh_device *device)
+{
+    return wh_accelerator_of(device)->queued < MOST_QUEUED ? WH_OK : wh_wait_for(device);
 }
 
 #define ENTRY(name) [WH_KERNEL_##name] = wh_accel_##name,
@@ -92,10 +136,13 @@ static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
     a->device = (wh_device){.name = a->name,
                             .place = place,
                             .kernels = {WH_ACCELERATED(ENTRY)},
+                            .lock = &a->lock,
                             .allocate = wh_pool_alloc,
                             .deallocate = wh_pool_free,
                             .upload = upload,
-                            .download = download};
+                            .download = download,
+                            .limit_queue = limit_queue};
+    pthread_mutex_init(&a->lock.mutex, NULL);
     if (driver->open(a) != WH_OK) {
         wh_free(a);
         return NULL;
@@ -114,11 +161,11 @@ const wh_device *wh_open_accelerator(wh_place place)
     if (place.index < 0 || place.index >= f->count)
         return wh_fail_null(WH_ERR_VALUE, "there is no device %s:%d; the last is %s:%d",
                             f->driver->prefix, place.index, f->driver->prefix, f->count - 1);
-    wh_lock_devices();
+    pthread_mutex_lock(&opening);
     if (!f->open[place.index])
         f->open[place.index] = open_device(f->driver, place);
     const wh_accelerator *a = f->open[place.index];
-    wh_unlock_devices();
+    pthread_mutex_unlock(&opening);
     return a ? &a->device : NULL;
 }
 
@@ -136,9 +183,11 @@ wh_status wh_wait_for(const wh_device *device)
 {
     wh_accelerator *a = wh_accelerator_of(device);
     WH_TRY(wh_need_driver(a));
-    wh_lock_devices();
+    wh_guard guard;
+    wh_begin_wait(&guard);
+    a->queued = 0;
     wh_status status = a->driver->wait(a);
-    wh_unlock_devices();
+    wh_end_guard(&guard);
     return status;
 }
 

@@ -1,11 +1,13 @@
-/* An accelerator, and what its driver must do. Work goes to one queue, in order. Every function
- * here is called with the devices locked. */
+/* An accelerator, and what its driver must do. Work goes to one queue, in order. `allocate`,
+ * `copy`, `compile`, `load`, `launch` and `gemm` are called under the device's lock, and the others
+ * by any number of threads at once. Different devices are used at once. */
 #ifndef WH_ACCEL_DRIVER_H
 #define WH_ACCEL_DRIVER_H
 
 #include "accel/kernels/arguments.h"
 #include "accel/sources.h"
 #include "tensor/device.h"
+#include "tensor/device_lock.h"
 
 enum { WH_SIZE_CLASSES = 8 * 64, WH_KERNEL_BUCKETS = 512, WH_MAX_POINTERS = 14 };
 
@@ -27,8 +29,12 @@ typedef struct wh_accelerator {
     size_t capacity;
     void *own; /* the driver's private state */
 
+    wh_device_lock lock;
+    atomic_int queued; /* launches since the last wait, if the queue has no bound of its own */
+
     wh_buffer *idle[WH_SIZE_CLASSES];
-    size_t live_bytes, idle_bytes, peak_bytes;
+    wh_buffer *retired; /* idle too, but another library may still have work queued on them */
+    size_t live_bytes, idle_bytes, retired_bytes, peak_bytes;
 
     struct wh_loaded *loaded[WH_KERNEL_BUCKETS];
 } wh_accelerator;
@@ -61,6 +67,19 @@ typedef struct wh_driver {
      * C has the dtype `result`: that of A and B, or float32 if they have 16 bits. */
     wh_status (*gemm)(wh_accelerator *a, wh_dtype dtype, wh_dtype result, int64_t batch,
                       const wh_gemm_arguments *g, const wh_pointer *pointers);
+
+    /* The rest is for a driver whose memory other libraries share. */
+
+    /* Makes their `stream` wait for all that is queued. */
+    wh_status (*hand_over)(wh_accelerator *a, void *stream);
+
+    /* Waits for their streams too. */
+    wh_status (*wait_for_all)(wh_accelerator *a);
+
+    /* An event at the end of the queue; if none can be had, it waits and returns NULL. An event
+     * that is found done is destroyed. Neither sets an error. */
+    void *(*record_event)(wh_accelerator *a);
+    bool (*is_done)(wh_accelerator *a, void *event);
 } wh_driver;
 
 extern const wh_driver wh_cuda_driver, wh_opencl_driver;
@@ -70,7 +89,8 @@ static inline wh_accelerator *wh_accelerator_of(const wh_device *device)
     return (wh_accelerator *)device;
 }
 
-/* Fails in a process that was forked after a driver had started. */
+/* True, and an error, in a process that was forked after the driver had started. */
+bool wh_is_lost(const wh_accelerator *a);
 wh_status wh_need_driver(const wh_accelerator *a);
 
 /* wh_device's `allocate` and `deallocate`. */

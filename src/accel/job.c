@@ -2,22 +2,34 @@
 
 #include "cpu/cpu.h"
 
+/* An upload gives up the lock, so the buffers that were found before it are found again. */
+static wh_status find_buffers(const wh_device *device, wh_buffers buffers, wh_buffer **found)
+{
+    for (int i = 0; i < buffers.count;) {
+        const wh_tensor *x = buffers.tensors[i];
+        found[i] = x ? wh_storage_find(x->storage, device) : NULL;
+        if (x && !found[i])
+            WH_TRY(wh_storage_upload(x->storage, device));
+        i = x && !found[i] ? 0 : i + 1;
+    }
+    return WH_OK;
+}
+
 wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_pointer *pointers)
 {
+    wh_buffer *found[WH_MAX_POINTERS];
     WH_TRY(wh_need_driver(wh_accelerator_of(device)));
+    WH_TRY(find_buffers(device, buffers, found));
     for (int i = 0; i < buffers.count; i++) {
         const wh_tensor *x = buffers.tensors[i];
-        wh_buffer *buffer = x ? wh_storage_buffer(x->storage, device) : NULL;
-        if (x && !buffer)
-            return wh_failure();
-        if (x && i < buffers.written && x->storage->external)
+        if (x && i < buffers.written && x->storage->external && x->storage->shared != found[i])
             return wh_fail(WH_ERR_VALUE,
-                           "%s cannot write to memory that is shared through DLPack; bring the "
-                           "operands together with to()",
+                           "%s cannot write to memory that is shared elsewhere through DLPack; "
+                           "bring the operands together with to()",
                            device->name);
         if (x && i < buffers.written)
-            wh_storage_keep_only(x->storage, buffer);
-        pointers[i] = (wh_pointer){buffer, x ? x->offset * (int64_t)wh_dtype_size(x->dtype) : 0};
+            wh_storage_keep_only(x->storage, found[i]);
+        pointers[i] = (wh_pointer){found[i], x ? x->offset * (int64_t)wh_dtype_size(x->dtype) : 0};
     }
     return WH_OK;
 }
@@ -47,9 +59,7 @@ wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count)
 wh_status wh_read_back(const wh_tensor *x, void *to)
 {
     size_t size = wh_dtype_size(x->dtype);
-    const wh_buffer *buffer = x->storage->buffers;
-    return buffer->device->download(buffer, (size_t)x->offset * size, to,
-                                    (size_t)wh_elements(x) * size);
+    return wh_storage_read(x->storage, (size_t)x->offset * size, to, (size_t)wh_elements(x) * size);
 }
 
 wh_tensor *wh_new_flag(const wh_device *device)

@@ -21,6 +21,8 @@ typedef struct {
     ((wh_buffers){written, (const wh_tensor *[]){__VA_ARGS__},                                     \
                   (int)(sizeof((const wh_tensor *[]){__VA_ARGS__}) / sizeof(wh_tensor *))})
 
+/* Uploads what is missing, which gives up the lock unless the launch has called wh_storage_buffer.
+ * So the pointers serve one call of the driver. */
 wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_pointer *pointers);
 
 /* Queues a kernel on at least `threads` threads. */
@@ -37,7 +39,9 @@ static inline int64_t wh_streaming_threads(int64_t count)
 
 wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count);
 
-/* Waits for contiguous `x`, and reads it. */
+/* Waits for contiguous `x`, and reads it. Other threads use the device meanwhile, so every
+ * wh_buffer, wh_pointer and pointer into `facts` must be looked up again. The call's tensors and
+ * the scope's stay valid. */
 wh_status wh_read_back(const wh_tensor *x, void *to);
 
 /* An int64 zero on the device, for a kernel to set. */
@@ -48,7 +52,7 @@ wh_divisor wh_divisor_of(int64_t size);
 /* Whether `x` is a single value in host memory, which can be passed as a kernel argument. */
 static inline bool wh_is_immediate(const wh_tensor *x)
 {
-    return x->storage->data && wh_is_uniform(x);
+    return wh_storage_is_on_host(x->storage) && wh_is_uniform(x);
 }
 
 /* The first element of host-resident `x` in `dtype`, one of them a compute dtype. */

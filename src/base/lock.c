@@ -1,5 +1,7 @@
 #include "base/lock.h"
 
+#include "base/util.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
@@ -16,6 +18,10 @@ static struct {
 } locks[LOCKS];
 
 static atomic_int foreign_calls, forks;
+
+static void *(*before_blocking)(void);
+static void (*after_blocking)(void *token);
+static WH_THREAD_LOCAL bool blocking;
 
 static atomic_bool *lock_of(const void *object)
 {
@@ -68,6 +74,30 @@ void *wh_open_library(const char *path, int flags)
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     wh_allow_forks();
     return library;
+}
+
+void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token))
+{
+    before_blocking = before;
+    after_blocking = after;
+}
+
+void *wh_begin_blocking(int64_t work)
+{
+    enum { BLOCKING_WORK = 1 << 16 };
+    if (!before_blocking || work < BLOCKING_WORK || blocking)
+        return NULL;
+    void *token = before_blocking();
+    blocking = token != NULL;
+    return token;
+}
+
+void wh_end_blocking(void *token)
+{
+    if (!token)
+        return;
+    blocking = false;
+    after_blocking(token);
 }
 
 /* The wait for other libraries ends after some seconds: before glibc 2.36, one that calls

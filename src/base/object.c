@@ -15,25 +15,24 @@ void *wh_object_new(size_t size, void (*finish)(void *self))
 
 void wh_object_destroy(wh_object *object)
 {
-    static WH_THREAD_LOCAL struct {
-        wh_object *waiting;
-        bool draining;
-    } dead;
+    static WH_THREAD_LOCAL wh_object
+        *dead; /* the first to die stays last, until the others are freed */
 
-    wh_object *self = object;
-    if (!self->finish) {
-        wh_free(self);
+    if (!object->finish) {
+        wh_free(object);
         return;
     }
-    self->next_dead = dead.waiting;
-    dead.waiting = self;
-    if (dead.draining)
+    object->next_dead = dead;
+    dead = object;
+    if (object->next_dead)
         return;
-    dead.draining = true;
-    while ((self = dead.waiting)) {
-        dead.waiting = self->next_dead;
-        self->finish(self);
-        wh_free(self);
+    object->finish(object);
+    while (dead != object) {
+        wh_object *next = dead;
+        dead = next->next_dead;
+        next->finish(next);
+        wh_free(next);
     }
-    dead.draining = false;
+    dead = NULL;
+    wh_free(object);
 }

@@ -7,13 +7,11 @@
 #include "engine/place.h"
 #include "engine/tape.h"
 #include "engine/transaction.h"
+#include "tensor/device_lock.h"
 
 #include <stdlib.h>
 
-enum { BLOCKING_WORK = 1 << 16, MAX_PREPARED = 16 };
-
-static void *(*before_blocking)(void);
-static void (*after_blocking)(void *token);
+enum { MAX_PREPARED = 16 };
 
 static atomic_bool always_compose;
 
@@ -28,21 +26,15 @@ __attribute__((constructor)) static void read_environment(void)
     always_compose = value && strcmp(value, "1") == 0;
 }
 
-void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token))
+static wh_status write_on_host(wh_storage *storage)
 {
-    before_blocking = before;
-    after_blocking = after;
-}
-
-void *wh_begin_blocking(int64_t work)
-{
-    return before_blocking && work >= BLOCKING_WORK ? before_blocking() : NULL;
-}
-
-void wh_end_blocking(void *token)
-{
-    if (token)
-        after_blocking(token);
+    if (storage->shared)
+        return wh_fail(WH_ERR_VALUE,
+                       "the CPU cannot write to memory that is shared on %s through DLPack; bring "
+                       "the operands together with to()",
+                       storage->shared->device->name);
+    wh_storage_keep_only(storage, NULL);
+    return WH_OK;
 }
 
 static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
@@ -54,27 +46,42 @@ static wh_status launch_on_cpu(wh_kernel kernel, const wh_call *call)
         WH_TRY(wh_fetch(call->in[i]));
     for (int i = 0; call->writes && i < call->in_count; i++)
         if (wh_in_set(call->writes, i))
-            wh_storage_keep_only(call->in[i]->storage, NULL);
+            WH_TRY(write_on_host(call->in[i]->storage));
     if (call->out && (call->out[0]->storage->buffers || call->out[0]->storage->facts)) {
         WH_TRY(wh_fetch(call->out[0]));
-        wh_storage_keep_only(call->out[0]->storage, NULL);
+        WH_TRY(write_on_host(call->out[0]->storage));
     }
     return wh_is_deferring_writes() ? wh_defer_kernel(cpu->kernels[kernel], call)
                                     : cpu->kernels[kernel](call);
 }
 
-static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
+/* Uploads come first, since they can give up the lock only until the launch uses facts. A single
+ * value is left on the host, for the kernel may take it as an argument. */
+static wh_status bring_operands(const wh_call *call)
 {
-    wh_lock_devices();
     for (int i = 0; i < call->in_count; i++)
         if (call->in[i]->storage && call->in[i]->storage->external)
-            wh_storage_keep_only(call->in[i]->storage, NULL);
+            wh_storage_distrust(call->in[i]->storage, call->place);
+    for (int i = 0; i < call->in_count; i++) {
+        const wh_tensor *x = call->in[i];
+        if (x->storage && wh_elements(x) > 0 &&
+            !(wh_storage_is_on_host(x->storage) && wh_is_uniform(x)))
+            WH_TRY(wh_storage_upload(x->storage, call->place));
+    }
+    return WH_OK;
+}
+
+static wh_status launch_on_accelerator(wh_kernel kernel, const wh_call *call)
+{
+    wh_guard guard;
+    wh_lock_device(&guard, call->place);
     wh_lazy_mode *outer = wh_set_lazy_mode(NULL);
     wh_scope scope = wh_scope_begin();
-    wh_status status = wh_leave(scope, call->place->kernels[kernel](call));
+    wh_status status = bring_operands(call);
+    status = wh_leave(scope, status ? status : call->place->kernels[kernel](call));
     wh_set_lazy_mode(outer);
-    wh_unlock_devices();
-    return status;
+    wh_end_guard(&guard);
+    return status ? status : call->place->limit_queue(call->place);
 }
 
 /* A broadcast axis counts once, and a pattern 32 bits an entry. A gather's table and a scatter's

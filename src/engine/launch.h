@@ -2,6 +2,7 @@
 #ifndef WH_ENGINE_LAUNCH_H
 #define WH_ENGINE_LAUNCH_H
 
+#include "base/lock.h"
 #include "engine/primitive.h"
 
 /* Converts the operands to the form that `prim` takes, and computes the outputs. */
@@ -20,11 +21,5 @@ bool wh_uses_kernel(const wh_device *place, wh_kernel kernel);
 /* A contiguous copy in `dtype`, owned and unrecorded, at the place of `x` or else the ambient one.
  * Like any result it may be pending, so wh_fetch comes before wh_data. */
 wh_tensor *wh_converted(wh_tensor *x, wh_dtype dtype);
-
-/* Lets an interpreter release its lock around long work on data. Between the two calls, no tensor
- * struct, tape or program that another thread can see is changed. */
-void wh_set_blocking_hooks(void *(*before)(void), void (*after)(void *token));
-void *wh_begin_blocking(int64_t work);
-void wh_end_blocking(void *token);
 
 #endif

@@ -63,6 +63,11 @@ wh_status wh_count_update(wh_tensor *counter, const wh_device *place)
 {
     wh_storage_keep_only(counter->storage, NULL);
     wh_call call = {.in = &counter, .in_count = 1, .writes = WH_0};
+    const wh_buffer *shared = counter->storage->shared;
+    if (shared) {
+        WH_TRY(increment(&call));
+        return shared->device->upload(shared, counter->storage->data, counter->storage->bytes);
+    }
     return wh_is_deferring_writes() && !wh_is_accelerator(place) ? wh_defer_kernel(increment, &call)
                                                                  : increment(&call);
 }

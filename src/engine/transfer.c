@@ -21,16 +21,10 @@ static wh_status copy_on_host(wh_tensor *x, void *data, bool inward)
 
 static wh_status copy_on_device(wh_tensor *x, void *data, bool inward)
 {
-    void *token = wh_begin_blocking(inward ? wh_elements(x) : INT64_MAX);
-    wh_lock_devices();
-    const wh_buffer *buffer = x->storage->buffers;
-    wh_status status =
-        inward ? buffer->device->upload(buffer, data, bytes_of(x))
-               : buffer->device->download(buffer, (size_t)x->offset * wh_dtype_size(x->dtype), data,
-                                          bytes_of(x));
-    wh_unlock_devices();
-    wh_end_blocking(token);
-    return status;
+    const wh_buffer *buffer = inward ? x->storage->buffers : NULL;
+    return buffer ? buffer->device->upload(buffer, data, bytes_of(x))
+                  : wh_storage_read(x->storage, (size_t)x->offset * wh_dtype_size(x->dtype), data,
+                                    bytes_of(x));
 }
 
 static wh_status copy(wh_tensor *x, void *data, bool inward)
@@ -40,15 +34,15 @@ static wh_status copy(wh_tensor *x, void *data, bool inward)
     if (!data)
         return wh_fail(WH_ERR_VALUE, "data is NULL");
     WH_TRY(wh_storage_await(x->storage, inward));
-    if (x->storage->data)
+    if (wh_storage_is_on_host(x->storage))
         return copy_on_host(x, data, inward);
     wh_tensor *contiguous = wh_is_contiguous(x) ? wh_tensor_alias(x) : wh_converted(x, x->dtype);
     if (!contiguous)
         return wh_failure();
     wh_status status = wh_storage_await(contiguous->storage, false);
     if (status == WH_OK)
-        status =
-            (contiguous->storage->data ? copy_on_host : copy_on_device)(contiguous, data, inward);
+        status = (wh_storage_is_on_host(contiguous->storage) ? copy_on_host : copy_on_device)(
+            contiguous, data, inward);
     wh_release(contiguous);
     return status;
 }
@@ -72,7 +66,7 @@ static wh_tensor *copied_to(wh_tensor *x, const wh_device *place)
         return y && wh_copy_out(x, wh_data(y)) == WH_OK ? y : NULL;
     if (x->place == place)
         return wh_copy_into(y, x) ? NULL : y;
-    x = x->storage->data && wh_is_contiguous(x) ? x : copied_to(x, &wh_host);
+    x = wh_storage_is_on_host(x->storage) && wh_is_contiguous(x) ? x : copied_to(x, &wh_host);
     return x && wh_copy_in(y, wh_data(x)) == WH_OK ? y : NULL;
 }
 

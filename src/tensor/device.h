@@ -82,12 +82,15 @@ typedef struct wh_device {
     wh_place place;
     wh_status (*kernels[WH_KERNEL_COUNT])(const wh_call *call);
 
-    /* The rest is for accelerators. Their kernels run in a scope, with the devices locked. */
+    /* The rest is for accelerators. Their kernels run in a scope, under the device's lock, and so
+     * does `deallocate`. The last three wait, and give up the lock for that. */
     bool has_float64;
+    struct wh_device_lock *lock;
     wh_buffer *(*allocate)(const struct wh_device *device, size_t bytes);
     void (*deallocate)(wh_buffer *buffer);
     wh_status (*upload)(const wh_buffer *buffer, const void *from, size_t bytes);
     wh_status (*download)(const wh_buffer *buffer, size_t offset, void *to, size_t bytes);
+    wh_status (*limit_queue)(const struct wh_device *device); /* waits if too much is queued */
 } wh_device;
 
 /* The CPU as a place. Its kernels are those of wh_cpu_device. */

@@ -2,7 +2,7 @@
  *
  * A storage has a copy of its bytes on the host, on accelerators, or both. A read adds the copy
  * that it needs, and a write drops all the others. So data built on the host, such as a pattern's
- * index maps, is uploaded to a device once. */
+ * index maps, is uploaded to a device once. The list of copies is under the storage's wh_lock. */
 #ifndef WH_TENSOR_STORAGE_H
 #define WH_TENSOR_STORAGE_H
 
@@ -11,13 +11,19 @@
 
 struct wh_device;
 
-/* A block of an accelerator's memory. */
+/* The pool's own; the pool's, but exported; or another library's. */
+typedef enum { WH_BLOCK_PRIVATE, WH_BLOCK_EXPORTED, WH_BLOCK_IMPORTED } wh_block_kind;
+
+/* A block of an accelerator's memory. A CUDA block starts at a multiple of WH_BLOCK_ALIGNMENT. */
+enum { WH_BLOCK_ALIGNMENT = 256 };
 typedef struct wh_buffer {
     const struct wh_device *device;
     void *handle;
     size_t bytes;
     struct wh_buffer *next;
-    void *facts; /* a wh_object derived from the content, cached until the next write */
+    void *facts;     /* a wh_object that the next write drops; under the device's lock */
+    atomic_int refs; /* its storage's, and one for each read that is waiting */
+    _Atomic wh_block_kind kind;
 } wh_buffer;
 
 typedef struct wh_storage {
@@ -25,13 +31,16 @@ typedef struct wh_storage {
     _Atomic uint64_t version; /* counts writes in place, through any alias */
     char *_Atomic data;       /* the host's copy, or NULL */
     wh_buffer *_Atomic buffers;
-    void *_Atomic facts; /* a wh_object that a write drops; see engine/facts.h */
+    wh_buffer *_Atomic shared;             /* of those, the one that another library has too */
+    struct wh_transfer *_Atomic transfers; /* the uploads and downloads under way */
+    void *_Atomic facts;                   /* a wh_object that a write drops; see engine/facts.h */
     size_t bytes;
     bool owns_data;
     bool read_only;
-    /* The host's copy has been shared through DLPack, and this is never reset. The other library
-     * may write there between any two calls without changing `version`, and other external storages
-     * may overlap it. That copy never moves. */
+    /* One copy has been shared through DLPack, and this is never reset: `shared`, or else the
+     * host's. The other library may write there between any two calls without changing `version`,
+     * and other external storages may overlap it. That copy never moves, and the others are made
+     * again at each use. */
     atomic_bool external;
     bool trusted;        /* its producer marked it read-only, so it is taken not to change */
     atomic_bool pending; /* it has no copy yet: the kernel that computes it waits in a queue */
@@ -77,25 +86,54 @@ static inline bool wh_storage_is_private(const wh_storage *storage)
     return storage->object.refs == 1 && !storage->external;
 }
 
+/* The address of the copy that is shared. CUDA's addresses differ from the host's. */
+static inline uintptr_t wh_shared_address(const wh_storage *storage)
+{
+    return storage->shared ? (uintptr_t)storage->shared->handle : (uintptr_t)storage->data;
+}
+
 /* Whether a write to `a` could change `b`, which may be NULL. */
 static inline bool wh_storages_overlap(const wh_storage *a, const wh_storage *b)
 {
-    return a == b ||
-           (a->external && b && b->external && (uintptr_t)a->data < (uintptr_t)b->data + b->bytes &&
-            (uintptr_t)b->data < (uintptr_t)a->data + a->bytes);
+    return a == b || (a->external && b && b->external &&
+                      wh_shared_address(a) < wh_shared_address(b) + b->bytes &&
+                      wh_shared_address(b) < wh_shared_address(a) + a->bytes);
 }
 
-/* Downloads it, unless it has a copy on the host. */
+/* Whether `data` is known to hold its bytes. */
+static inline bool wh_storage_is_on_host(const wh_storage *storage)
+{
+    return storage->data && !storage->shared;
+}
+
+/* These three may wait, and then give up the lock that the thread holds (tensor/device_lock.h). */
+
+/* Downloads it, unless it is on the host. */
 wh_status wh_storage_fetch(wh_storage *storage);
 
-/* Its copy on `device`, uploaded if need be. */
+/* Reads a part of its copy on a device. */
+wh_status wh_storage_read(wh_storage *storage, size_t offset, void *to, size_t bytes);
+
+/* Uploads it, unless it has a copy on `device`. */
+wh_status wh_storage_upload(wh_storage *storage, const struct wh_device *device);
+
+/* The next three are for a launch on `device`. A buffer stays valid until it gives up its lock. */
+
+/* Its copy there, or NULL. */
+wh_buffer *wh_storage_find(wh_storage *storage, const struct wh_device *device);
+
+/* Its copy there, uploaded if need be, for the sake of its `facts`. From here on the launch gives
+ * up its lock only to read from a device, by wh_read_back or wh_fetch. */
 wh_buffer *wh_storage_buffer(wh_storage *storage, const struct wh_device *device);
 
-/* Before a write: drops the facts, and every copy but `buffer`, or with NULL the host's. */
+/* Drops what another library's write to an external storage would have left stale there. */
+void wh_storage_distrust(wh_storage *storage, const struct wh_device *device);
+
+/* Before a write: drops the facts, and every copy but `buffer`, or with NULL the host's. A shared
+ * buffer always stays. */
 void wh_storage_keep_only(wh_storage *storage, wh_buffer *buffer);
 
-/* One recursive lock guards all of the library's accelerator state. */
-void wh_lock_devices(void);
-void wh_unlock_devices(void);
+/* Frees all that it holds. A `finish` of another module's calls it. */
+void wh_storage_finish(void *storage);
 
 #endif

@@ -122,7 +122,7 @@ static inline bool wh_is_symbolic(const wh_tensor *x)
 /* Call before wh_data on a tensor that may be on an accelerator, or not yet computed. */
 static inline wh_status wh_fetch(const wh_tensor *x)
 {
-    return !x->storage || x->storage->data ? WH_OK : wh_storage_fetch(x->storage);
+    return !x->storage || wh_storage_is_on_host(x->storage) ? WH_OK : wh_storage_fetch(x->storage);
 }
 
 /* A 0-D tensor on the stack, whose element lies at `element`. */

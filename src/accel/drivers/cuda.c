@@ -238,5 +238,57 @@ static wh_status gemm(wh_accelerator *a, wh_dtype dtype, wh_dtype result, int64_
     return status;
 }
 
-const wh_driver wh_cuda_driver = {"gpu", start, open_device, allocate, free_block, upload, download,
-                                  copy,  wait,  compile,     load,     launch,     gemm};
+static int record(void **event)
+{
+    int code = cuda.cuEventCreate(event, WH_CU_EVENT_DISABLE_TIMING);
+    if (code == 0 && (code = cuda.cuEventRecord(*event, NULL)))
+        cuda.cuEventDestroy_v2(*event);
+    return code;
+}
+
+/* An event may be destroyed while a stream still waits for it. */
+static wh_status hand_over(wh_accelerator *a, void *stream)
+{
+    void *event = NULL;
+    WH_TRY(enter(a));
+    int code = record(&event);
+    if (code == 0) {
+        code = cuda.cuStreamWaitEvent(stream, event, 0);
+        cuda.cuEventDestroy_v2(event);
+    }
+    return leave(a, code, "make the consumer's stream wait");
+}
+
+static wh_status wait_for_all(wh_accelerator *a)
+{
+    WH_TRY(enter(a));
+    return leave(a, cuda.cuCtxSynchronize(), "finish its work");
+}
+
+/* A context that cannot be made current has ended, and its work with it. */
+static void *record_event(wh_accelerator *a)
+{
+    void *event = NULL;
+    if (cuda.cuCtxPushCurrent_v2(((state *)a->own)->context))
+        return NULL;
+    int code = record(&event);
+    if (code)
+        cuda.cuStreamSynchronize(NULL);
+    leave(a, 0, NULL);
+    return code ? NULL : event;
+}
+
+static bool is_done(wh_accelerator *a, void *event)
+{
+    if (cuda.cuCtxPushCurrent_v2(((state *)a->own)->context))
+        return true;
+    bool done = cuda.cuEventQuery(event) != WH_CUDA_ERROR_NOT_READY;
+    if (done)
+        cuda.cuEventDestroy_v2(event);
+    leave(a, 0, NULL);
+    return done;
+}
+
+const wh_driver wh_cuda_driver = {
+    "gpu",   start, open_device, allocate, free_block, upload,       download,     copy,   wait,
+    compile, load,  launch,      gemm,     hand_over,  wait_for_all, record_event, is_done};

@@ -21,6 +21,12 @@ typedef unsigned long long wh_address;
     X(int, cuCtxPushCurrent_v2, (void *))                                                          \
     X(int, cuCtxPopCurrent_v2, (void **))                                                          \
     X(int, cuStreamSynchronize, (void *))                                                          \
+    X(int, cuCtxSynchronize, (void))                                                               \
+    X(int, cuStreamWaitEvent, (void *, void *, unsigned))                                          \
+    X(int, cuEventCreate, (void **, unsigned))                                                     \
+    X(int, cuEventRecord, (void *, void *))                                                        \
+    X(int, cuEventQuery, (void *))                                                                 \
+    X(int, cuEventDestroy_v2, (void *))                                                            \
     X(int, cuMemAlloc_v2, (wh_address *, size_t))                                                  \
     X(int, cuMemFree_v2, (wh_address))                                                             \
     X(int, cuMemcpyHtoD_v2, (wh_address, const void *, size_t))                                    \
@@ -60,6 +66,7 @@ typedef unsigned long long wh_address;
 
 #define WH_CUDA_CONSTANTS(X)                                                                       \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
+    X(CUDA_ERROR_NOT_READY, 600) X(CU_EVENT_DISABLE_TIMING, 2)                                     \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
     X(CUDA_R_32F, 0) X(CUDA_R_64F, 1) X(CUDA_C_32F, 4) X(CUDA_C_64F, 5)                            \

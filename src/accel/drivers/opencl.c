@@ -9,12 +9,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_FOUND = 64, MOST_QUEUED = 1024 };
+enum { MAX_FOUND = 64 };
 
 typedef struct {
     void *id, *context, *queue;
     const char *options;
-    int queued;
 } state;
 
 static struct {
@@ -137,7 +136,6 @@ static wh_status upload(wh_accelerator *a, wh_pointer to, const void *from, size
 
 static wh_status download(wh_accelerator *a, void *to, wh_pointer from, size_t bytes)
 {
-    ((state *)a->own)->queued = 0;
     return checked(a,
                    cl.clEnqueueReadBuffer(queue_of(a), from.buffer->handle, true,
                                           (size_t)from.offset, bytes, to, 0, NULL, NULL),
@@ -155,7 +153,6 @@ static wh_status copy(wh_accelerator *a, wh_pointer to, wh_pointer from, size_t 
 
 static wh_status wait(wh_accelerator *a)
 {
-    ((state *)a->own)->queued = 0;
     return checked(a, cl.clFinish(queue_of(a)), "finish its work");
 }
 
@@ -217,6 +214,7 @@ static wh_status load(wh_accelerator *a, const wh_binary *binary, const char *na
     return status ? status : checked(a, code, "find a kernel");
 }
 
+/* A kernel holds its arguments until it is queued, so this needs the lock. */
 static wh_status launch(wh_accelerator *a, void *kernel, int64_t groups, int count,
                         const wh_pointer *pointers, const void *arguments, size_t size)
 {
@@ -232,11 +230,19 @@ static wh_status launch(wh_accelerator *a, void *kernel, int64_t groups, int cou
     code = code ? code
                 : cl.clEnqueueNDRangeKernel(queue_of(a), kernel, 1, NULL, &sizes[0], &sizes[1], 0,
                                             NULL, NULL);
-    WH_TRY(checked(a, code, "start a kernel"));
-    /* The queue has no bound of its own. */
-    return ++((state *)a->own)->queued < MOST_QUEUED ? WH_OK : wait(a);
+    a->queued++;
+    return checked(a, code, "start a kernel");
 }
 
-const wh_driver wh_opencl_driver = {"xpu",  start,    open_device, allocate, free_block,
-                                    upload, download, copy,        wait,     compile,
-                                    load,   launch,   NULL};
+const wh_driver wh_opencl_driver = {.prefix = "xpu",
+                                    .start = start,
+                                    .open = open_device,
+                                    .allocate = allocate,
+                                    .free = free_block,
+                                    .upload = upload,
+                                    .download = download,
+                                    .copy = copy,
+                                    .wait = wait,
+                                    .compile = compile,
+                                    .load = load,
+                                    .launch = launch};

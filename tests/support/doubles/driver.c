@@ -2,12 +2,13 @@
  * DOUBLE_ARCHITECTURE replaces the first one's 90, and DOUBLE_DRIVER the version, 13000.
  *
  * A device address is no address of the host's. The block behind it starts as NaNs and ends at a
- * page that cannot be touched. Work is done at once, so the double shows nothing about ordering.
- * It has no lock, since the library promises to make one call at a time. */
+ * page that cannot be touched. Work is done at once, but counts as unfinished until a call waits
+ * for it, which is what events and other streams see. A test can hold a wait open. */
 #include "gpu.h"
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,11 +26,21 @@ typedef struct block {
     wh_address address;
     char *mapping, *data;
     size_t size, mapped;
+    bool busy; /* on another stream */
 } block;
+
+/* An event, or another stream: how much of the default stream's work comes before it. */
+typedef struct {
+    enum { DESTROYED, EVENT, STREAM } kind;
+    const void *owner;
+    long follows;
+} marker;
 
 typedef struct {
     int architecture;
     bool retained;
+    long queued, finished; /* on the default stream */
+    marker per_thread;
     size_t used;
     block *blocks;
 } gpu;
@@ -52,6 +63,22 @@ static int gpu_count;
 static record records[MOST];
 static _Thread_local gpu *contexts[MOST];
 static _Thread_local int depth;
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static void unlock(const int *unused)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+#define LOCKED __attribute__((cleanup(unlock))) const int locked = pthread_mutex_lock(&lock)
+
+static struct {
+    char function[MOST];
+    bool late;
+    enum { NONE, PLANNED, HELD } state;
+    pthread_cond_t changed;
+} hold = {.changed = PTHREAD_COND_INITIALIZER};
 
 void misuse(const char *function, const char *rule)
 {
@@ -76,6 +103,7 @@ static record *record_of(const char *function)
 
 int called(const char *function)
 {
+    LOCKED;
     record *r = record_of(function);
     int code = r->planned;
     r->calls++;
@@ -85,12 +113,47 @@ int called(const char *function)
 
 long calls_of(const char *function)
 {
+    LOCKED;
     return record_of(function)->calls;
 }
 
 void fail_next(const char *function, int code)
 {
+    LOCKED;
     record_of(function)->planned = code;
+}
+
+void hold_next(const char *function, bool late)
+{
+    LOCKED;
+    snprintf(hold.function, sizeof hold.function, "%s", function);
+    hold.late = late;
+    hold.state = PLANNED;
+}
+
+void await_hold(void)
+{
+    LOCKED;
+    while (hold.state != HELD)
+        pthread_cond_wait(&hold.changed, &lock);
+}
+
+void let_go(void)
+{
+    LOCKED;
+    hold.state = NONE;
+    pthread_cond_broadcast(&hold.changed);
+}
+
+static void stay_if_held(const char *function, bool late)
+{
+    LOCKED;
+    if (hold.state != PLANNED || hold.late != late || strcmp(hold.function, function) != 0)
+        return;
+    hold.state = HELD;
+    pthread_cond_broadcast(&hold.changed);
+    while (hold.state == HELD)
+        pthread_cond_wait(&hold.changed, &lock);
 }
 
 void *current_context(void)
@@ -122,12 +185,35 @@ static gpu *numbered(int device)
     return &gpus[device];
 }
 
+static block *block_at(const char *function, wh_address address, size_t bytes)
+{
+    for (block *b = current(function)->blocks; b; b = b->next)
+        if (address - b->address <= b->size && bytes <= b->size - (address - b->address))
+            return b;
+    misuse(function, "the bytes must lie in one block of the current context");
+}
+
+/* Each use of memory counts as work on the default stream. */
 void *resolve(const char *function, wh_address address, size_t bytes)
 {
-    for (const block *b = current(function)->blocks; b; b = b->next)
-        if (address - b->address <= b->size && bytes <= b->size - (address - b->address))
-            return b->data + (address - b->address);
-    misuse(function, "the bytes must lie in one block of the current context");
+    LOCKED;
+    const block *b = block_at(function, address, bytes);
+    if (b->busy)
+        misuse(function, "another stream must have finished with the block");
+    current(function)->queued++;
+    return b->data + (address - b->address);
+}
+
+void use_on_another_stream(wh_address address)
+{
+    LOCKED;
+    block_at(__func__, address, 0)->busy = true;
+}
+
+static void finish_queue(const char *function)
+{
+    LOCKED;
+    current(function)->finished = current(function)->queued;
 }
 
 int cuInit(unsigned flags)
@@ -192,6 +278,7 @@ int cuDeviceTotalMem_v2(size_t *bytes, int device)
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
+    LOCKED;
     numbered(device)->retained = true;
     *context = numbered(device);
     return 0;
@@ -199,6 +286,7 @@ int cuDevicePrimaryCtxRetain(void **context, int device)
 
 int cuCtxPushCurrent_v2(void *context)
 {
+    LOCKED;
     REQUIRE((context == &gpus[0] || context == &gpus[1]) && ((gpu *)context)->retained,
             "the context must have been retained");
     REQUIRE(depth < MOST, "each context that is pushed must be popped");
@@ -217,8 +305,87 @@ int cuCtxPopCurrent_v2(void **context)
 
 int cuStreamSynchronize(void *stream)
 {
-    current(__func__);
-    REQUIRE(!stream, "the double has only the default stream");
+    REQUIRE(!stream, "the double runs only the default stream");
+    stay_if_held(__func__, false);
+    finish_queue(__func__);
+    return called(__func__);
+}
+
+int cuCtxSynchronize(void)
+{
+    stay_if_held(__func__, false);
+    LOCKED;
+    int code = called(__func__);
+    for (block *b = current(__func__)->blocks; b && !code; b = b->next)
+        b->busy = false;
+    finish_queue(__func__);
+    return code;
+}
+
+/* Markers are never freed, so that the use of a destroyed one is seen. */
+static marker *new_marker(int kind)
+{
+    marker *m = malloc(sizeof *m);
+    REQUIRE(m, "the host is out of memory");
+    *m = (marker){kind, current(__func__), 0};
+    return m;
+}
+
+static marker *marker_of(const char *function, void *handle, int kind)
+{
+    marker *m = handle;
+    if (kind == STREAM && handle == (void *)2)
+        return &current(function)->per_thread;
+    if ((size_t)handle <= 2 || (int)m->kind != kind || m->owner != current(function))
+        misuse(function, "the handle must be a live one of the current context");
+    return m;
+}
+
+void *new_stream(void)
+{
+    return new_marker(STREAM);
+}
+
+long lag_of(void *stream)
+{
+    LOCKED;
+    return current(__func__)->queued - marker_of(__func__, stream, STREAM)->follows;
+}
+
+int cuEventCreate(void **event, unsigned flags)
+{
+    REQUIRE(flags == WH_CU_EVENT_DISABLE_TIMING, "the double has no clock");
+    int code = called(__func__);
+    *event = code ? NULL : new_marker(EVENT);
+    return code;
+}
+
+int cuEventRecord(void *event, void *stream)
+{
+    LOCKED;
+    REQUIRE(!stream, "the double runs only the default stream");
+    marker_of(__func__, event, EVENT)->follows = current(__func__)->queued;
+    return called(__func__);
+}
+
+int cuEventQuery(void *event)
+{
+    LOCKED;
+    bool done = marker_of(__func__, event, EVENT)->follows <= current(__func__)->finished;
+    return done ? 0 : WH_CUDA_ERROR_NOT_READY;
+}
+
+int cuEventDestroy_v2(void *event)
+{
+    marker_of(__func__, event, EVENT)->kind = DESTROYED;
+    return called(__func__);
+}
+
+int cuStreamWaitEvent(void *stream, void *event, unsigned flags)
+{
+    LOCKED;
+    REQUIRE(flags == 0, "the double captures no graphs");
+    marker_of(__func__, stream, STREAM)->follows = marker_of(__func__, event, EVENT)->follows;
     return called(__func__);
 }
 
@@ -230,6 +397,7 @@ static size_t round_up(size_t size, size_t unit)
 int cuMemAlloc_v2(wh_address *address, size_t bytes)
 {
     static wh_address next = 0x7abcULL << 48;
+    LOCKED;
     gpu *g = current(__func__);
     REQUIRE(bytes > 0, "a block cannot be empty");
     if (called(__func__) || bytes > CAPACITY - g->used)
@@ -242,7 +410,7 @@ int cuMemAlloc_v2(wh_address *address, size_t bytes)
             "the host is out of memory");
     memset(mapping + page, 0xff, open);
     char *data = mapping + page + open - round_up(bytes, ALIGNMENT);
-    *b = (block){g->blocks, next, mapping, data, bytes, open + 2 * page};
+    *b = (block){g->blocks, next, mapping, data, bytes, open + 2 * page, false};
     *address = next;
     next += 2 * (wh_address)CAPACITY;
     g->blocks = b;
@@ -252,12 +420,15 @@ int cuMemAlloc_v2(wh_address *address, size_t bytes)
 
 int cuMemFree_v2(wh_address address)
 {
+    stay_if_held(__func__, false);
+    LOCKED;
     gpu *g = current(__func__);
     block **link = &g->blocks;
     while (*link && (*link)->address != address)
         link = &(*link)->next;
     block *b = *link;
     REQUIRE(b, "the address must start a block of the current context");
+    REQUIRE(!b->busy, "another stream must have finished with the block");
     *link = b->next;
     g->used -= b->size;
     munmap(b->mapping, b->mapped);
@@ -269,9 +440,11 @@ static int copy(const char *function, char *to, const char *from, size_t bytes)
 {
     if (to < from + bytes && from < to + bytes)
         misuse(function, "the two ranges must not overlap");
+    stay_if_held(function, false);
     int code = called(function);
     if (code == 0)
         memcpy(to, from, bytes);
+    stay_if_held(function, true);
     return code;
 }
 
@@ -282,7 +455,9 @@ int cuMemcpyHtoD_v2(wh_address to, const void *from, size_t bytes)
 
 int cuMemcpyDtoH_v2(void *to, wh_address from, size_t bytes)
 {
-    return copy(__func__, to, resolve(__func__, from, bytes), bytes);
+    const char *data = resolve(__func__, from, bytes);
+    finish_queue(__func__);
+    return copy(__func__, to, data, bytes);
 }
 
 int cuMemcpyDtoDAsync_v2(wh_address to, wh_address from, size_t bytes, void *stream)
@@ -326,6 +501,8 @@ int cuLaunchKernel(void *function, unsigned groups, unsigned groups_y, unsigned 
                    unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared,
                    void *stream, void **given, void **extra)
 {
+    stay_if_held(__func__, false);
+    LOCKED; /* there is one set of fibers */
     const module *m = function;
     REQUIRE(m->owner == current(__func__), "the kernel must be the current context's");
     REQUIRE(groups > 0 && groups <= INT_MAX, "a grid has 1 to 2^31 - 1 groups");

@@ -118,7 +118,7 @@ int nvrtcCompileProgram(void *handle, int count, const char *const *options)
     }
     const char *folder = getenv("TMPDIR");
     char output[PATH_MAX];
-    snprintf(output, sizeof output, "%s/%d.so", folder ? folder : "/tmp", (int)getpid());
+    snprintf(output, sizeof output, "%s/%d.so", folder ? folder : "/tmp", (int)gettid());
     p->code = compile(p, output) ? open(output, O_RDONLY | O_CLOEXEC) : -1;
     unlink(output);
     return p->code < 0 ? COMPILATION_FAILED : 0;
