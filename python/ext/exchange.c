@@ -1,6 +1,7 @@
 /* DLPack's capsules, and a look at a few entries of a sparse tensor. */
 #include "binding.h"
 
+#include "engine/place.h"
 #include "io/dlpack.h"
 #include "pattern/pattern.h"
 #include "tensor/scope.h"
@@ -47,11 +48,15 @@ static wh_copying copying_of(PyObject *copy)
     return copy == Py_None ? WH_COPY_IF_NEEDED : copy == Py_True ? WH_COPY_ALWAYS : WH_COPY_NEVER;
 }
 
-static PyObject *to_capsule(const char *name, wh_tensor *x, bool versioned, PyObject *copy)
+static PyObject *to_capsule(const char *name, wh_tensor *x, bool versioned, bool to_host,
+                            PyObject *number, PyObject *copy)
 {
+    void *stream = PyLong_AsVoidPtr(number);
+    if (PyErr_Occurred())
+        return NULL;
     wh_dl_managed managed = {NULL, versioned};
     wh_scope scope = wh_enter(name);
-    if (wh_leave(scope, wh_dlpack_export(x, copying_of(copy), &managed)) != WH_OK)
+    if (wh_leave(scope, wh_dlpack_export(x, to_host, stream, copying_of(copy), &managed)) != WH_OK)
         return refuse();
     PyObject *capsule = PyCapsule_New(managed.record, fresh_names[versioned], drop_capsule);
     if (!capsule)
@@ -59,8 +64,13 @@ static PyObject *to_capsule(const char *name, wh_tensor *x, bool versioned, PyOb
     return capsule;
 }
 
-static PyObject *from_capsule(PyObject *capsule, PyObject *copy)
+/* A negative kind of place stands for none. */
+static PyObject *from_capsule(PyObject *capsule, int kind, int index, PyObject *copy)
 {
+    const wh_device *target =
+        kind < 0 ? NULL : wh_device_at((wh_place){(wh_device_kind)kind, index});
+    if (kind >= 0 && !target)
+        return raise_error();
     wh_dl_managed managed = loan_in(capsule, fresh_names);
     if (!managed.record && loan_in(capsule, used_names).record)
         return PyErr_Format(PyExc_ValueError, "from_dlpack: the capsule has been used already");
@@ -70,7 +80,7 @@ static PyObject *from_capsule(PyObject *capsule, PyObject *copy)
                             "is a %R",
                             Py_TYPE(capsule));
     const char *outer = wh_set_operation("from_dlpack");
-    wh_tensor *x = wh_dlpack_import(managed, copying_of(copy));
+    wh_tensor *x = wh_dlpack_import(managed, target, copying_of(copy));
     wh_set_operation(outer);
     if (!x)
         return refuse();
@@ -96,8 +106,8 @@ static PyObject *entry_at(const wh_tensor *x, int64_t entry)
 
 /* clang-format off */
 #define OPERATIONS(X) \
-    X(to_capsule, "operation:n x:t versioned:b copy:O -> object", to_capsule(TEXT(0), TENSOR(1), INT(2), OBJECT(3))) \
-    X(from_capsule, "capsule:O copy:O -> Tensor", from_capsule(OBJECT(0), OBJECT(1))) \
+    X(to_capsule, "operation:n x:t versioned:b to_host:b stream:O copy:O -> object", to_capsule(TEXT(0), TENSOR(1), INT(2), INT(3), OBJECT(4), OBJECT(5))) \
+    X(from_capsule, "capsule:O kind:i index:i copy:O -> Tensor", from_capsule(OBJECT(0), (int)INT(1), (int)INT(2), OBJECT(3))) \
     X(entry_at, "x:t entry:i -> list[int]", entry_at(TENSOR(0), INT(1)))
 
 OPERATIONS(DEFINE_CALL)

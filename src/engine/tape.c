@@ -68,12 +68,15 @@ void wh_drop_snapshot_data(wh_snapshot *s)
     wh_object_release(storage);
 }
 
-static void watch(wh_snapshot *s)
+static wh_status watch(wh_snapshot *s)
 {
+    WH_TRY(wh_unshare(s->tensor));
+    s->version = s->tensor->storage->version;
     s->checksum = wh_watch(s->tensor);
     s->counted = s->tensor->storage->pending;
     if (s->counted)
         s->tensor->storage->taped++;
+    return WH_OK;
 }
 
 /* The data is read outside the lock, through an alias that no other backward pass can free. */
@@ -135,15 +138,16 @@ wh_status wh_record(const wh_op *op, wh_tensor *const *out, bool in_program)
     for (int i = 0; i < wh_output_count(prim) && saved; i++)
         if (saves & WH_OUT << i)
             saved = wh_take_snapshot(&node->saved[op->in_count + i], out[i], true);
-    for (int i = 0; i < op->in_count + wh_output_count(prim) && saved; i++)
+    wh_status status = saved ? WH_OK : WH_ERR_MEMORY;
+    for (int i = 0; i < op->in_count + wh_output_count(prim) && status == WH_OK; i++)
         if (node->saved[i].has_data && !in_program)
-            watch(&node->saved[i]);
-    if (saved)
+            status = watch(&node->saved[i]);
+    if (status == WH_OK)
         wh_bind_node(out[0], node);
     if (out[0]->view_base && (wh_is_leaf(op->in[0]) || op->in[0]->flags & WH_VIEWS_LEAF))
         out[0]->flags |= WH_VIEWS_LEAF;
     wh_object_release(node);
-    return saved ? WH_OK : WH_ERR_MEMORY;
+    return status;
 }
 
 wh_status wh_set_view_base(wh_tensor *view, wh_tensor *base)

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "cpu/walk.h"
+#include "engine/launch.h"
 
 enum { NO_CHECKSUM = 0, LANES = 8, BLOCK_BYTES = 4096 };
 
@@ -55,8 +56,8 @@ static void sum_blocks(void *args, int64_t begin, int64_t end)
     s->total += total;
 }
 
-/* A broadcast axis is read once. */
-static uint64_t checksum_of(const wh_tensor *x)
+/* A view in which each broadcast axis has one element. */
+static wh_tensor without_repeats(const wh_tensor *x)
 {
     wh_tensor view = {
         .dtype = x->dtype, .rank = x->rank, .storage = x->storage, .offset = x->offset};
@@ -64,6 +65,30 @@ static uint64_t checksum_of(const wh_tensor *x)
         view.shape[d] = x->strides[d] ? x->shape[d] : wh_min64(x->shape[d], 1);
         view.strides[d] = x->strides[d];
     }
+    return view;
+}
+
+wh_status wh_unshare(wh_tensor *x)
+{
+    if (!x->storage->shared || x->storage->trusted)
+        return WH_OK;
+    wh_tensor view = without_repeats(x);
+    view.place = x->storage->shared->device;
+    wh_tensor *copy = wh_converted(&view, x->dtype);
+    if (!copy)
+        return wh_failure();
+    wh_object_release(x->storage);
+    x->storage = wh_object_retain(copy->storage);
+    x->offset = 0;
+    for (int d = 0; d < x->rank; d++)
+        x->strides[d] = x->strides[d] ? copy->strides[d] : 0;
+    wh_release(copy);
+    return WH_OK;
+}
+
+static uint64_t checksum_of(const wh_tensor *x)
+{
+    wh_tensor view = without_repeats(x);
     summing s = {.count = wh_elements(&view)};
     if (s.count > 0) {
         wh_walk_start(&s.walk, &view, &view);
@@ -84,7 +109,7 @@ static uint64_t checksum_of_all(wh_storage *storage)
 
 static bool may_change_outside(const wh_storage *storage)
 {
-    return storage && storage->external && !storage->trusted;
+    return storage && storage->external && !storage->trusted && !storage->shared;
 }
 
 uint64_t wh_watch(const wh_tensor *x)

@@ -1,11 +1,16 @@
 /* Detecting another library's writes to data that a gradient needs. Memory shared through DLPack
  * can change while its version does not. So a checksum is taken when it is saved, and again before
  * the gradient reads it: two passes, and no copy. Memory that is exported after it was saved gets a
- * checksum of all its bytes at export. Memory that is never shared is never read. */
+ * checksum of all its bytes at export. Memory that is never shared is never read.
+ *
+ * To compare checksums on a GPU the host would have to wait. There the tape saves a copy. */
 #ifndef WH_ENGINE_WATCH_H
 #define WH_ENGINE_WATCH_H
 
 #include "tensor/tensor.h"
+
+/* Moves the tape's alias `x` to a copy, if another library could change it on a GPU. */
+wh_status wh_unshare(wh_tensor *x);
 
 /* Notes that a gradient needs the elements of dense `x`. The result is for wh_changed_outside. */
 uint64_t wh_watch(const wh_tensor *x);

@@ -1,7 +1,10 @@
 #include "io/dlpack.h"
 
+#include "accel/sharing.h"
 #include "base/alloc.h"
 #include "cpu/walk.h"
+#include "engine/launch.h"
+#include "engine/place.h"
 #include "engine/transfer.h"
 #include "engine/watch.h"
 #include "io/dlpack_abi.h"
@@ -17,6 +20,8 @@ static const uint8_t kinds[WH_DTYPE_COUNT] = {
 
 typedef struct wh_dl_import {
     wh_dl_managed managed;
+    const wh_device *place;
+    void *event; /* on a GPU, follows the last work on its memory */
     struct wh_dl_import *next;
 } imported;
 
@@ -46,11 +51,21 @@ void wh_dlpack_run_deleters(void)
     if (running)
         return;
     running = true;
+    imported *busy = NULL;
     for (imported *d = atomic_exchange(&wh_dlpack_pending, NULL); d;) {
         imported done = *d;
-        wh_free(d);
-        wh_dlpack_delete(done.managed);
+        if (done.event && !wh_is_done(done.place, done.event)) {
+            d->next = busy;
+            busy = d;
+        } else {
+            wh_free(d);
+            wh_dlpack_delete(done.managed);
+        }
         d = done.next ? done.next : atomic_exchange(&wh_dlpack_pending, NULL);
+    }
+    for (imported *next = NULL; busy; busy = next) {
+        next = busy->next;
+        queue_deleter(busy);
     }
     running = false;
 }
@@ -83,11 +98,14 @@ static void delete_versioned(wh_dl_versioned *self)
     delete_export(self->context);
 }
 
-/* Why `x` cannot be exported without a copy, or NULL. */
-static const char *why_copy_is_needed(const wh_tensor *x, bool versioned)
+/* Why `x` cannot be exported at `place` without a copy, or NULL. */
+static const char *why_copy_is_needed(const wh_tensor *x, const wh_device *place, bool versioned)
 {
-    if (wh_is_accelerator(x->place))
+    const wh_buffer *shared = x->storage->shared;
+    if (wh_is_accelerator(x->place) && x->place != place)
         return "is on a device";
+    if (x->storage->external && (shared ? shared->device : &wh_host) != place)
+        return "is a view of memory that is shared on another device";
     if (x->flags & (WH_IS_NUMBER | WH_IS_CONSTANT))
         return "is a constant";
     if (x->storage->read_only && !versioned)
@@ -104,24 +122,50 @@ static wh_tensor *host_copy(wh_tensor *x)
     return NULL;
 }
 
-wh_status wh_dlpack_export(wh_tensor *x, wh_copying copying, wh_dl_managed *managed)
+/* Marks the memory of `x` as external, and finds its first element. */
+static wh_status share(const wh_tensor *x, const wh_device *place, void *stream, void **base)
+{
+    WH_TRY(wh_storage_await(x->storage, true));
+    if (wh_is_accelerator(place)) {
+        WH_TRY(wh_export_buffer(x->storage, place));
+        WH_TRY(wh_hand_over(place, stream));
+    } else {
+        WH_TRY(wh_fetch(x));
+        wh_mark_external(x->storage);
+    }
+    char *start = x->storage->shared ? x->storage->shared->handle : x->storage->data;
+    *base = start + x->offset * (int64_t)wh_dtype_size(x->dtype);
+    return WH_OK;
+}
+
+wh_status wh_dlpack_export(wh_tensor *x, bool to_host, void *stream, wh_copying copying,
+                           wh_dl_managed *managed)
 {
     WH_TRY(wh_need_data(x, "the tensor"));
-    const char *obstacle = why_copy_is_needed(x, managed->versioned);
+    const bool remote = wh_is_accelerator(x->place) && !to_host;
+    const wh_device *place = remote ? x->place : &wh_host;
+    if (remote && !wh_can_share(place))
+        return wh_fail(WH_ERR_UNSUPPORTED,
+                       "the tensor is on %s, and OpenCL's memory cannot be shared; use cpu()",
+                       place->name);
+    const char *obstacle = why_copy_is_needed(x, place, managed->versioned);
     if (obstacle && copying == WH_COPY_NEVER)
         return wh_fail(WH_ERR_UNSUPPORTED, "copy is False, but the tensor, of shape %s, %s",
                        WH_SHAPE(x), obstacle);
     bool copied = obstacle || copying == WH_COPY_ALWAYS;
-    WH_TRY(wh_storage_await(x->storage, !copied));
-    wh_tensor *alias = copied ? host_copy(x) : wh_fetch(x) ? NULL : wh_tensor_alias(x);
+    wh_tensor *alias = !copied  ? wh_tensor_alias(x)
+                       : remote ? wh_converted(x, x->dtype)
+                                : host_copy(x);
     exported *l = alias ? wh_alloc(1, sizeof *l) : NULL;
-    if (!l) {
+    void *base = NULL;
+    if (!l || share(alias, place, stream, &base) != WH_OK) {
+        wh_free(l);
         wh_release(alias);
         return wh_failure();
     }
-    wh_mark_external(alias->storage);
-    wh_dl_tensor array = {.base = wh_data(alias),
-                          .device_kind = WH_DL_CPU,
+    wh_dl_tensor array = {.base = base,
+                          .device_kind = remote ? WH_DL_CUDA : WH_DL_CPU,
+                          .device_index = place->place.index,
                           .rank = x->rank,
                           .type = {kinds[x->dtype], (uint8_t)(8 * wh_dtype_size(x->dtype)), 1},
                           .shape = alias->shape,
@@ -146,8 +190,25 @@ typedef struct {
 
 static void finish_imported(void *self)
 {
-    wh_storage_keep_only(self, NULL);
-    queue_deleter(((imported_storage *)self)->imported);
+    imported *d = ((imported_storage *)self)->imported;
+    wh_storage_finish(self);
+    if (d && wh_is_accelerator(d->place))
+        d->event = wh_record_event(d->place);
+    if (d)
+        queue_deleter(d);
+}
+
+static const wh_device *find_place(const wh_dl_tensor *a)
+{
+    if (a->device_kind == WH_DL_CPU || a->device_kind == WH_DL_CUDA_PINNED ||
+        a->device_kind == WH_DL_ROCM_PINNED)
+        return &wh_host;
+    if (a->device_kind == WH_DL_CUDA)
+        return wh_device_at((wh_place){WH_CUDA, a->device_index});
+    return wh_fail_null(WH_ERR_UNSUPPORTED,
+                        "the array is on DLPack device (%d, %d), and only the host's memory and "
+                        "CUDA's can be shared; bring it to the CPU first",
+                        a->device_kind, a->device_index);
 }
 
 static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
@@ -173,12 +234,6 @@ static wh_status find_dtype(wh_dl_type type, wh_dtype *dtype)
 /* Gives `x` the array's dtype, shape and strides, and `memory` the bytes that those reach. */
 static wh_status describe(const wh_dl_tensor *a, wh_tensor *x, wh_storage *memory)
 {
-    if (a->device_kind != WH_DL_CPU && a->device_kind != WH_DL_CUDA_PINNED &&
-        a->device_kind != WH_DL_ROCM_PINNED)
-        return wh_fail(WH_ERR_UNSUPPORTED,
-                       "the array is on DLPack device (%d, %d), and only the host's memory can be "
-                       "shared; bring it to the CPU first",
-                       a->device_kind, a->device_index);
     wh_dtype dtype = WH_AUTO;
     WH_TRY(find_dtype(a->type, &dtype));
     WH_TRY(wh_check_shape(a->rank, a->shape));
@@ -219,10 +274,10 @@ static bool may_repeat_elements(const wh_tensor *x)
     return false;
 }
 
-/* Copies with wh_walk, which accepts unaligned data. The kernels do not. */
+/* Copies an array that is empty or on the host. wh_walk accepts unaligned data, unlike kernels. */
 static wh_tensor *copy_of(const wh_tensor *outside)
 {
-    wh_tensor *x = wh_tensor_new_on(&wh_host, outside->dtype, outside->rank, outside->shape);
+    wh_tensor *x = wh_tensor_new_on(outside->place, outside->dtype, outside->rank, outside->shape);
     if (x && wh_elements(x) > 0) {
         wh_walk walk;
         wh_walk_start(&walk, outside, outside);
@@ -231,24 +286,65 @@ static wh_tensor *copy_of(const wh_tensor *outside)
     return x;
 }
 
-static wh_tensor *wrap_memory(const wh_tensor *outside, imported *d, bool read_only)
+/* Kernels choose their vectors by a tensor's offset. So on a GPU the storage starts where a block
+ * could, which is still inside the producer's, and the offset makes up for it. The tensor has no
+ * deleter yet. */
+static wh_tensor *wrap_memory(const wh_tensor *outside, bool read_only)
 {
+    const bool remote = wh_is_accelerator(outside->place);
+    char *data = outside->storage->data;
+    const size_t margin = remote ? (uintptr_t)data % WH_BLOCK_ALIGNMENT : 0;
     wh_tensor *x = wh_tensor_blank();
-    imported_storage *b = x ? wh_object_new(sizeof *b, finish_imported) : NULL;
-    if (!b) {
+    wh_storage *s = x ? wh_object_new(sizeof(imported_storage), finish_imported) : NULL;
+    if (s) {
+        x->storage = s;
+        s->data = remote ? NULL : data;
+        s->bytes = outside->storage->bytes + margin;
+    }
+    if (!s || (remote && wh_import_buffer(s, outside->place, data - margin))) {
         wh_release(x);
         return NULL;
     }
-    b->imported = d;
-    b->storage.data = outside->storage->data;
-    b->storage.bytes = outside->storage->bytes;
-    b->storage.read_only = read_only || may_repeat_elements(outside);
-    b->storage.external = true;
-    b->storage.trusted = read_only;
-    x->storage = &b->storage;
-    x->offset = outside->offset;
+    s->read_only = read_only || may_repeat_elements(outside);
+    s->external = true;
+    s->trusted = read_only;
+    x->place = outside->place;
+    x->offset = outside->offset + (int64_t)(margin / wh_dtype_size(outside->dtype));
     wh_tensor_set_shape(x, outside->dtype, outside->rank, outside->shape);
     memcpy(x->strides, outside->strides, sizeof x->strides);
+    return x;
+}
+
+/* The array's bytes are copied first, since they may be unaligned. */
+static wh_tensor *copy_on_gpu(const wh_tensor *outside, wh_tensor *bytes)
+{
+    wh_tensor *aligned = wh_converted(bytes, WH_UINT8);
+    if (!aligned)
+        return NULL;
+    wh_tensor_set_shape(aligned, outside->dtype, outside->rank, outside->shape);
+    memcpy(aligned->strides, outside->strides, sizeof aligned->strides);
+    aligned->offset = outside->offset;
+    if (wh_is_contiguous(aligned))
+        return aligned;
+    wh_tensor *x = wh_converted(aligned, aligned->dtype);
+    wh_release(aligned);
+    return x;
+}
+
+/* A tensor on the array's memory or on a copy. On success `d` goes with that memory. */
+static wh_tensor *adopt(const wh_tensor *outside, imported *d, bool read_only, bool copied)
+{
+    const wh_tensor bytes = {.dtype = WH_UINT8,
+                             .rank = 1,
+                             .place = outside->place,
+                             .storage = outside->storage,
+                             .shape = {(int64_t)outside->storage->bytes},
+                             .strides = {1}};
+    wh_tensor *wrapped = wrap_memory(copied ? &bytes : outside, read_only);
+    wh_tensor *x = wrapped && copied ? copy_on_gpu(outside, wrapped) : wh_retain(wrapped);
+    if (x)
+        ((imported_storage *)wrapped->storage)->imported = d;
+    wh_release(wrapped);
     return x;
 }
 
@@ -262,16 +358,23 @@ static const wh_tensor *own_export(wh_dl_managed managed)
     return own ? l->alias : NULL;
 }
 
-wh_tensor *wh_dlpack_import(wh_dl_managed managed, wh_copying copying)
+wh_tensor *wh_dlpack_import(wh_dl_managed managed, const wh_device *target, wh_copying copying)
 {
     const wh_dl_versioned *v = managed.record;
     const wh_dl_legacy *legacy = managed.record;
     if (managed.versioned && v->major != WH_DL_MAJOR)
         return wh_fail_null(WH_ERR_UNSUPPORTED, "the capsule is of DLPack %u.%u, and not of %d.x",
                             v->major, v->minor, WH_DL_MAJOR);
-    wh_tensor outside = {.storage = &(wh_storage){.data = NULL}};
-    if (describe(managed.versioned ? &v->array : &legacy->array, &outside, outside.storage))
+    const wh_dl_tensor *array = managed.versioned ? &v->array : &legacy->array;
+    const wh_device *place = find_place(array);
+    wh_tensor outside = {.place = place, .storage = &(wh_storage){.data = NULL}};
+    if (!place || describe(array, &outside, outside.storage))
         return NULL;
+    if (target && target != place && copying == WH_COPY_NEVER)
+        return wh_fail_null(WH_ERR_UNSUPPORTED, "copy is False, but the array is on %s, not on %s",
+                            place->name, target->name);
+    if (target && target != place)
+        copying = WH_COPY_IF_NEEDED;
     size_t size = wh_dtype_size(outside.dtype);
     bool aligned = (uintptr_t)outside.storage->data % size == 0;
     if (!aligned && copying == WH_COPY_NEVER)
@@ -282,19 +385,21 @@ wh_tensor *wh_dlpack_import(wh_dl_managed managed, wh_copying copying)
     imported *d = wh_alloc(1, sizeof *d);
     if (!d)
         return NULL;
-    d->managed = managed;
-    bool copied = !aligned || wh_elements(&outside) == 0 || copying == WH_COPY_ALWAYS;
-    const wh_tensor *own = own_export(managed);
-    wh_tensor *x = copied ? copy_of(&outside)
-                   : own
-                       ? wh_tensor_alias(own)
-                       : wrap_memory(&outside, d, managed.versioned && v->flags & WH_DL_READ_ONLY);
+    *d = (imported){.managed = managed, .place = place};
+    bool empty = wh_elements(&outside) == 0;
+    bool copied = !aligned || empty || copying == WH_COPY_ALWAYS;
+    const wh_tensor *own = copied ? NULL : own_export(managed);
+    bool read_only = managed.versioned && v->flags & WH_DL_READ_ONLY;
+    bool finished = own || empty || (copied && place == &wh_host);
+    wh_tensor *x = own        ? wh_tensor_alias(own)
+                   : finished ? copy_of(&outside)
+                              : adopt(&outside, d, read_only, copied);
     if (!x) {
         wh_free(d);
         return NULL;
     }
-    x->place = &wh_host;
-    if (copied || own)
+    x->place = place;
+    if (finished)
         queue_deleter(d);
     return x;
 }

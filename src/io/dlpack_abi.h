@@ -6,8 +6,8 @@
 
 enum { WH_DL_MAJOR = 1, WH_DL_MINOR = 0 };
 
-/* The kinds of device whose memory is the host's own. */
-enum { WH_DL_CPU = 1, WH_DL_CUDA_PINNED = 3, WH_DL_ROCM_PINNED = 11 };
+/* Kinds of device. Pinned memory is the host's own. */
+enum { WH_DL_CPU = 1, WH_DL_CUDA = 2, WH_DL_CUDA_PINNED = 3, WH_DL_ROCM_PINNED = 11 };
 
 enum { WH_DL_INT, WH_DL_UINT, WH_DL_FLOAT, WH_DL_HANDLE, WH_DL_BFLOAT, WH_DL_COMPLEX, WH_DL_BOOL };
 

@@ -10,6 +10,7 @@ import weakref
 
 import numpy as np
 import pytest
+from capsules import NAME, USED, Array, GiveBack, Record, new_capsule, pointer_of, rename
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
@@ -24,45 +25,6 @@ DTYPES = [
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
 ]
-
-
-class Array(ctypes.Structure):
-    _fields_ = (
-        ("base", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("rank", ctypes.c_int32),
-        ("kind", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-        ("lanes", ctypes.c_uint16),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.POINTER(ctypes.c_int64)),
-        ("skip", ctypes.c_uint64),
-    )
-
-
-GiveBack = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-
-
-class Record(ctypes.Structure):
-    _fields_ = (
-        ("version", ctypes.c_uint32 * 2),
-        ("context", ctypes.c_void_p),
-        ("give_back", GiveBack),
-        ("flags", ctypes.c_uint64),
-        ("array", Array),
-    )
-
-
-def python_api(name, result, *arguments):
-    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
-
-
-NAME, USED = b"dltensor_versioned", b"used_dltensor_versioned"
-new_capsule = python_api(
-    "PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
-)
-pointer_of = python_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-rename = python_api("PyCapsule_SetName", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
 
 
 class Lender:
@@ -244,7 +206,8 @@ def test_a_producer_from_before_version_1():
     ("fields", "error", "message"),
     [
         ({"version": (2, 0)}, BufferError, "DLPack 2.0"),
-        ({"device": (2, 1)}, BufferError, r"device \(2, 1\)"),
+        ({"device": (10, 1)}, BufferError, r"device \(10, 1\)"),
+        ({"device": (2, 99)}, ValueError, "gpu:99"),
         ({"kind": 1}, TypeError, "uint32"),
         ({"kind": 1, "bits": 16}, TypeError, "uint16"),
         ({"kind": 10, "bits": 8}, TypeError, "code 10"),
@@ -509,18 +472,18 @@ def test_kernels_stay_inside_borrowed_memory(width, at_end):
         assert_array_equal(y.numpy(), expected)
 
 
-def test_a_device_tensor_crosses_only_as_a_copy_that_is_asked_for(device):
+def test_a_tensor_changes_place_only_by_a_copy_that_is_asked_for(device):
     x = from_dlpack(np.arange(3, dtype="float32"), device=device)
     assert x.place == device and x.__dlpack_device__()[0] == (4 if device.is_xpu_place() else 2)
     assert np.from_dlpack(x, device="cpu").tolist() == [0, 1, 2]
     assert from_dlpack(x, device="cpu").place == wherry.CPUPlace()
-    for call in (
-        lambda: np.from_dlpack(x),
-        lambda: from_dlpack(x),
-        lambda: wherry.to_dlpack(x),
+    calls = [
         lambda: from_dlpack(x, device="cpu", copy=False),
         lambda: from_dlpack(np.ones(2), device=device, copy=False),
-    ):
+    ]
+    if device.is_xpu_place():
+        calls += [lambda: np.from_dlpack(x), lambda: from_dlpack(x), lambda: wherry.to_dlpack(x)]
+    for call in calls:
         with pytest.raises(BufferError):
             call()
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _VERSION = (1, 0)
 _DEVICE_KINDS = {CPU: 1, CUDA: 2, OPENCL: 4}
 _DL_HOST = (1, 0)
+_DEFAULT_STREAM = 1  # CUDA's legacy default stream, on which Wherry works
 
 
 def _optional_bool(operation: str, copy: object) -> bool | None:
@@ -30,12 +31,21 @@ def _optional_bool(operation: str, copy: object) -> bool | None:
     return None if copy is None else bool(copy)
 
 
-def _need_host(operation: str, x: Tensor) -> None:
-    if device_of(x) != HOST and not _C.is_symbolic(x):
-        raise BufferError(
-            f"{operation}: the tensor is on {x.place.name}, and only the host's memory can be "
-            "shared; use cpu()"
+def _stream_handle(stream: object, on_gpu: bool) -> int:
+    """Return the CUDA stream that must wait for Wherry's, or 0 if none has to."""
+    if stream is None:
+        return 0
+    if isinstance(stream, bool) or not isinstance(stream, int | np.integer):
+        raise TypeError(f"__dlpack__: stream must be an integer or None, not {stream!r}")
+    if stream == -1:
+        return 0
+    if not on_gpu:
+        raise ValueError(f"__dlpack__: only a CUDA device has streams, but stream is {stream}")
+    if not 0 < stream < 2**64:
+        raise ValueError(
+            f"__dlpack__: stream must be None, -1, 1, 2 or a stream's handle, not {stream}"
         )
+    return 0 if stream == _DEFAULT_STREAM else int(stream)
 
 
 def dlpack_device(self: Tensor) -> tuple[int, int]:
@@ -52,41 +62,52 @@ def dlpack_capsule(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    """Return a DLPack capsule, as the array API standard describes."""
+    """Return a DLPack capsule, as the array API standard describes.
+
+    On a GPU, the consumer's `stream` is made to wait for the work that is queued. The host is not.
+    """
     copy = _optional_bool("__dlpack__", copy)
-    if dl_device is None or tuple(dl_device) == dlpack_device(self):
-        _need_host("__dlpack__", self)
-    elif tuple(dl_device) != _DL_HOST:
-        raise BufferError(f"__dlpack__: dl_device must be the CPU, {_DL_HOST}, not {dl_device}")
-    if stream not in (None, -1):
-        raise ValueError(f"__dlpack__: the CPU has no streams, but stream is {stream!r}")
+    to_host = dl_device is not None and tuple(dl_device) == _DL_HOST
+    if dl_device is not None and not to_host and tuple(dl_device) != dlpack_device(self):
+        raise BufferError(
+            f"__dlpack__: dl_device must be the tensor's own or the CPU, {_DL_HOST}, "
+            f"not {dl_device}"
+        )
+    handle = _stream_handle(stream, device_of(self)[0] == CUDA and not to_host)
     if not copy and _C.requires_grad(self) and self.is_dense():
         raise BufferError(
             f"__dlpack__: the tensor, of shape {self.shape}, needs a gradient, which cannot "
             "follow it; use detach()"
         )
-    return _C.to_capsule("__dlpack__", self, max_version is not None and max_version[0] >= 1, copy)
+    versioned = max_version is not None and max_version[0] >= 1
+    return _C.to_capsule("__dlpack__", self, versioned, to_host, handle, copy)
 
 
 def to_dlpack(x: Tensor) -> Any:
-    """Return a DLPack capsule that shares the memory of a dense tensor on the CPU."""
+    """Return a DLPack capsule that shares the memory of a dense tensor.
+
+    On a GPU, it is ready for work on the default stream.
+    """
     if not isinstance(x, _C.Handle):
         raise WrongType(f"to_dlpack: x must be a Tensor, not {type(x).__name__}")
-    _need_host("to_dlpack", x)
-    return _C.to_capsule("to_dlpack", x, False, None)
+    return _C.to_capsule("to_dlpack", x, False, False, 0, None)
 
 
-def _request_capsule(producer: Any, to_host: bool, copy: bool | None) -> object:
+def _request_capsule(producer: Any, target: tuple[int, int] | None, copy: bool | None) -> object:
     """Ask for shared memory, and for a copy only if the producer refuses to share."""
     if getattr(producer, "is_neg", bool)():  # PyTorch would export it without the negation
         raise BufferError("from_dlpack: dlpack has a negation pending; use its resolve_neg()")
+    kind = producer.__dlpack_device__()[0] if hasattr(producer, "__dlpack_device__") else None
+    stream = {"stream": _DEFAULT_STREAM} if kind == _DEVICE_KINDS[CUDA] else {}
     options: dict[str, object] = {"max_version": _VERSION}
-    if to_host:
+    if target is None or (stream and target[0] == CUDA):
+        options |= stream
+    else:
         options["dl_device"] = _DL_HOST
     try:
         return producer.__dlpack__(**options, copy=False if copy is False else None)
     except TypeError:
-        return producer.__dlpack__()
+        return producer.__dlpack__(**stream)
     except BufferError:
         if copy is False:
             raise
@@ -98,18 +119,15 @@ def from_dlpack(
 ) -> Tensor:
     """Return a tensor on the memory of another library's array, or of a DLPack capsule.
 
-    It is on the CPU unless `device` is given, and a copy only if it must be or `copy` is True.
-    With `copy=False`, having to copy is a `BufferError`.
+    It is where the array is, on the CPU or a CUDA device, unless `device` is given. It is a copy
+    only if it must be or `copy` is True. With `copy=False`, having to copy is a `BufferError`.
     """
     copy = _optional_bool("from_dlpack", copy)
-    target = HOST if device is None else resolve_device(device, "from_dlpack")
-    if target != HOST and copy is False:
-        raise BufferError(f"from_dlpack: copy is False, but only a copy can be on {device}")
-    copy = copy if target == HOST else None
+    target = None if device is None else resolve_device(device, "from_dlpack")
     if hasattr(dlpack, "__dlpack__"):
-        dlpack = _request_capsule(dlpack, device is not None, copy)
-    x = _C.from_capsule(dlpack, copy)
-    if target == HOST:
+        dlpack = _request_capsule(dlpack, target, copy)
+    x = _C.from_capsule(dlpack, *target or (-1, 0), copy)
+    if target is None or target == device_of(x):
         return x
     with modes.eager():
         return to_device(x, target)
