@@ -70,7 +70,9 @@ test-threads) # Older versions of TSan need addresses that are not random.
     use_sanitized threads libtsan.so
     unrandom=$(setarch -R true 2> /dev/null && echo setarch -R || true)
     CTEST="$unrandom $CTEST" c_tests -L threads
-    $unrandom env "${preloaded[@]}" WHERRY_BLAS=none "$PYTHON" tests/runtime/racing.py ;;
+    $unrandom env "${preloaded[@]}" WHERRY_BLAS=none "$PYTHON" tests/runtime/racing.py
+    $unrandom env "${preloaded[@]}" "PYTHONPATH=$WHERRY_BUILD/site:tests/support" WHERRY_BLAS=none \
+        "$PYTHON" tests/device/racing_gpus.py ;;
 test-gpu) # A missing device fails the C test. Anything else that is missing skips, unless CI is set.
     export WHERRY_BUILD=$PWD/build/gpu WHERRY_TEST_DEVICE=${WHERRY_TEST_DEVICE:-gpu}
     shared=${WHERRY_SHARED:-../shared}

@@ -105,6 +105,7 @@ void *wh_kernel_of(wh_accelerator *a, const wh_variant *variant)
 
     if (variant->dtype != WH_AUTO && wh_need_dtype_on(&a->device, variant->dtype))
         return NULL;
+    wh_release_interpreter();
     wh_loaded *entry = wh_alloc_zero(1, sizeof *entry);
     char *source =
         entry ? wh_kernel_text(variant, a->device.place.kind, a->device.has_float64) : NULL;

@@ -32,7 +32,7 @@ void wh_buffer_release(wh_buffer *buffer)
         continue;
 }
 
-static void release_interpreter(void)
+void wh_release_interpreter(void)
 {
     wh_guard *outermost = innermost;
     while (outermost->outer)
@@ -53,7 +53,7 @@ static void switch_to(wh_guard *guard)
     if (!to)
         return;
     if (pthread_mutex_trylock(&to->lock->mutex) != 0) {
-        release_interpreter();
+        wh_release_interpreter();
         pthread_mutex_lock(&to->lock->mutex);
     }
     wh_buffer *dropped = to->lock->dropped ? atomic_exchange(&to->lock->dropped, NULL) : NULL;
@@ -72,13 +72,13 @@ void wh_lock_device(wh_guard *guard, const wh_device *device)
 void wh_begin_wait(wh_guard *guard)
 {
     wh_lock_device(guard, NULL);
-    release_interpreter();
+    wh_release_interpreter();
 }
 
 void wh_begin_upload(wh_guard *guard)
 {
     wh_lock_device(guard, wh_uses_facts() ? innermost->device : NULL);
-    release_interpreter();
+    wh_release_interpreter();
 }
 
 void wh_end_guard(wh_guard *guard)

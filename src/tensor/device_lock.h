@@ -22,8 +22,11 @@ typedef struct wh_guard {
 
 void wh_lock_device(wh_guard *guard, const struct wh_device *device);
 
-/* Gives up any device's lock, and the interpreter's. The interpreter's is taken again only when the
- * outermost guard ends, so no thread waits for it while it holds a device's. */
+/* Inside a guard, gives up the interpreter's lock. That is taken again only when the outermost
+ * guard ends, so no thread waits for it while it holds a device's. */
+void wh_release_interpreter(void);
+
+/* Gives up any device's lock, and the interpreter's. */
 void wh_begin_wait(wh_guard *guard);
 
 /* The same, except that a launch keeps its device's lock once it has called wh_use_facts. */

@@ -123,9 +123,7 @@ def test_each_side_sees_the_writes_of_the_other():
         x.set_value(NUMBERS)
         assert other.read() == NUMBERS.tolist()
 
-
-@isolated(cuda)
-def test_nothing_that_was_derived_from_shared_memory_is_trusted():
+    # Nothing that was derived from shared memory is trusted.
     table = on_gpu(10 * NUMBERS)
     for index, other in shared_both_ways(np.array([1, 2, 2])):
         for values in ([1, 2, 2], [7, 0, 3]):
@@ -279,6 +277,7 @@ def test_a_gradient_uses_the_elements_that_the_operation_saw():
         assert weight.grad.tolist() == [NUMBERS.tolist()] * 2
 
 
+@pytest.mark.slow
 @isolated(cuda)
 def test_an_optimizer_steps_in_shared_memory():
     def train(share):

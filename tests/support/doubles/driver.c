@@ -5,6 +5,7 @@
  * page that cannot be touched. Work is done at once, but counts as unfinished until a call waits
  * for it, which is what events and other streams see. A test can hold a wait open. */
 #include "gpu.h"
+#include "hold.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -73,13 +74,6 @@ static void unlock(const int *unused)
 
 #define LOCKED __attribute__((cleanup(unlock))) const int locked = pthread_mutex_lock(&lock)
 
-static struct {
-    char function[MOST];
-    bool late;
-    enum { NONE, PLANNED, HELD } state;
-    pthread_cond_t changed;
-} hold = {.changed = PTHREAD_COND_INITIALIZER};
-
 void misuse(const char *function, const char *rule)
 {
     fprintf(stderr, "misuse of %s: %s\n", function, rule);
@@ -121,39 +115,6 @@ void fail_next(const char *function, int code)
 {
     LOCKED;
     record_of(function)->planned = code;
-}
-
-void hold_next(const char *function, bool late)
-{
-    LOCKED;
-    snprintf(hold.function, sizeof hold.function, "%s", function);
-    hold.late = late;
-    hold.state = PLANNED;
-}
-
-void await_hold(void)
-{
-    LOCKED;
-    while (hold.state != HELD)
-        pthread_cond_wait(&hold.changed, &lock);
-}
-
-void let_go(void)
-{
-    LOCKED;
-    hold.state = NONE;
-    pthread_cond_broadcast(&hold.changed);
-}
-
-static void stay_if_held(const char *function, bool late)
-{
-    LOCKED;
-    if (hold.state != PLANNED || hold.late != late || strcmp(hold.function, function) != 0)
-        return;
-    hold.state = HELD;
-    pthread_cond_broadcast(&hold.changed);
-    while (hold.state == HELD)
-        pthread_cond_wait(&hold.changed, &lock);
 }
 
 void *current_context(void)
@@ -470,6 +431,7 @@ int cuModuleLoadData(void **handle, const void *image)
 {
     const gpu *g = current(__func__);
     const image_header *header = image;
+    stay_if_held(__func__, false);
     int code = called(__func__);
     if (code || strcmp(header->magic, IMAGE_MAGIC) != 0)
         return code ? code : INVALID_IMAGE;
@@ -501,7 +463,6 @@ int cuLaunchKernel(void *function, unsigned groups, unsigned groups_y, unsigned 
                    unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared,
                    void *stream, void **given, void **extra)
 {
-    stay_if_held(__func__, false);
     LOCKED; /* there is one set of fibers */
     const module *m = function;
     REQUIRE(m->owner == current(__func__), "the kernel must be the current context's");

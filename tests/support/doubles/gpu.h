@@ -38,12 +38,6 @@ void run_groups(const kernel_entry *entry, void **parameters, unsigned groups, u
 long calls_of(const char *function);
 void fail_next(const char *function, int code);
 
-/* The next call of a wait, a copy, a launch or cuMemFree stays in the driver until let_go: before
- * its work, or a copy after it if `late`. await_hold returns once it is there. */
-void hold_next(const char *function, bool late);
-void await_hold(void);
-void let_go(void);
-
 /* Another library's side, in the current context: a stream; how much queued work that stream would
  * not wait for; and work on a block that ends only with cuCtxSynchronize. */
 void *new_stream(void);

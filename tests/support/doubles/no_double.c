@@ -1,6 +1,7 @@
-/* An OpenCL loader whose devices lack double precision. The functions that are not here are found
- * in the real loader, on which this library depends. */
+/* An OpenCL loader whose devices lack double precision, and whose waits a test can hold. The
+ * functions that are not here are found in the real loader, on which this library depends. */
 #include "accel/drivers/opencl_api.h"
+#include "hold.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -28,4 +29,26 @@ void *clCreateProgramWithSource(void *context, unsigned count, const char **text
     const char *both[] = {"#define double the_device_has_no_double\n", texts[0]};
     const size_t sizes[] = {0, lengths ? lengths[0] : 0};
     return REAL(clCreateProgramWithSource)(context, 2, both, sizes, code);
+}
+
+int clFinish(void *queue)
+{
+    stay_if_held(__func__, false);
+    return REAL(clFinish)(queue);
+}
+
+int clEnqueueReadBuffer(void *queue, void *buffer, unsigned blocking, size_t offset, size_t bytes,
+                        void *to, unsigned count, void *const *events, void **event)
+{
+    stay_if_held(__func__, false);
+    return REAL(clEnqueueReadBuffer)(queue, buffer, blocking, offset, bytes, to, count, events,
+                                     event);
+}
+
+int clEnqueueWriteBuffer(void *queue, void *buffer, unsigned blocking, size_t offset, size_t bytes,
+                         const void *from, unsigned count, void *const *events, void **event)
+{
+    stay_if_held(__func__, false);
+    return REAL(clEnqueueWriteBuffer)(queue, buffer, blocking, offset, bytes, from, count, events,
+                                      event);
 }

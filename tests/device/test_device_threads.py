@@ -1,4 +1,4 @@
-"""What other threads can do while one is held inside the double of CUDA's driver.
+"""What other threads can do while one is held inside a driver: CUDA's double, or OpenCL.
 
 A thread that is blocked by mistake never returns, and `held` then ends the process.
 """
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from doubles import cuda, isolated
+from doubles import cuda, isolated, opencl_without_double
 
 import wherry
 
@@ -27,7 +27,7 @@ def on_gpu(array, place="gpu:0"):
 @contextmanager
 def held(function, call, *, late=False):
     """Run `call` in another thread, which stays in the driver's `function` during the block."""
-    driver = ctypes.CDLL("libcuda.so.1")
+    driver = ctypes.CDLL("libOpenCL.so.1" if function.startswith("cl") else "libcuda.so.1")
     faulthandler.dump_traceback_later(90, exit=True)
     driver.hold_next(function.encode(), late)
     with ThreadPoolExecutor(1) as pool:
@@ -69,27 +69,39 @@ def test_a_device_takes_work_while_a_thread_waits_for_it():
 
 @isolated(cuda)
 def test_one_device_does_not_block_another():
-    x, spare = on_gpu(np.ones(1 << 16, "float32")), on_gpu(NUMBERS)
+    x, spare = on_gpu(NUMBERS), on_gpu(NUMBERS)
     before = wherry.device.memory_allocated("gpu:0")
-    with held("cuLaunchKernel", x.sum) as future:
+    with held("cuModuleLoadData", lambda: (x + x).tolist()) as future:
         work("gpu:1")
         del spare  # Freeing does not wait for the lock either.
-    assert future.result().item() == 1 << 16
-    del future
-    assert wherry.device.memory_allocated("gpu:0") < before
+    assert future.result() == (2 * NUMBERS).tolist()
+    assert wherry.device.memory_allocated("gpu:0") == before // 2
+
+
+@pytest.mark.slow
+@isolated(opencl_without_double)
+def test_an_opencl_device_takes_work_while_a_thread_waits_for_it():
+    x = on_gpu(NUMBERS, "xpu:0")
+    for function, call, expected in [
+        ("clFinish", lambda: wherry.device.synchronize("xpu:0"), None),
+        ("clFinish", lambda: sum(len(x + x) for _ in range(1100)), 8800),  # a full queue
+        ("clEnqueueReadBuffer", x.tolist, NUMBERS.tolist()),
+        ("clEnqueueWriteBuffer", lambda: (x + NUMBERS).tolist(), (2 * NUMBERS).tolist()),
+    ]:
+        with held(function, call) as future:
+            work("xpu:0")
+        assert future.result() == expected
 
 
 @isolated(cuda)
-def test_two_threads_check_one_index_at_once():
+def test_what_a_waiting_read_needs_stays_valid():
+    """Another thread checks the same index, frees the block that is read, or writes to it."""
     x, index = on_gpu(NUMBERS), on_gpu([5, 1, 8])
     with held("cuMemcpyDtoH_v2", lambda: wherry.gather(x, index)) as future:
         assert wherry.gather(on_gpu(np.arange(9.0)), index).tolist() == [5, 1, 8]
     with pytest.raises(IndexError, match="index 8"):
         future.result()
 
-
-@isolated(cuda)
-def test_a_block_is_not_reused_while_a_read_of_it_waits():
     x = on_gpu(NUMBERS)
     with held("cuMemcpyDtoH_v2", x.tolist) as future:
         wherry._C.move_to_place(x, 0, 0)
@@ -97,9 +109,6 @@ def test_a_block_is_not_reused_while_a_read_of_it_waits():
         wherry.device.cuda.empty_cache()
     assert future.result() == NUMBERS.tolist() and others[0].tolist() == (-NUMBERS).tolist()
 
-
-@isolated(cuda)
-def test_a_download_that_a_write_overtakes_is_not_kept():
     x, values = on_gpu([[1, 4, 7]]), on_gpu(NUMBERS[:3])
     with held(
         "cuMemcpyDtoH_v2",
