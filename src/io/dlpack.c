@@ -341,7 +341,9 @@ static wh_tensor *adopt(const wh_tensor *outside, imported *d, bool read_only, b
                              .shape = {(int64_t)outside->storage->bytes},
                              .strides = {1}};
     wh_tensor *wrapped = wrap_memory(copied ? &bytes : outside, read_only);
-    wh_tensor *x = wrapped && copied ? copy_on_gpu(outside, wrapped) : wh_retain(wrapped);
+    if (!wrapped)
+        return NULL;
+    wh_tensor *x = copied ? copy_on_gpu(outside, wrapped) : wh_retain(wrapped);
     if (x)
         ((imported_storage *)wrapped->storage)->imported = d;
     wh_release(wrapped);

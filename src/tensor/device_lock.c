@@ -22,7 +22,7 @@ void wh_buffer_release(wh_buffer *buffer)
 {
     if (--buffer->refs > 0)
         return;
-    if (held_by(innermost) == buffer->device) {
+    if (innermost && innermost->device == buffer->device) {
         free_buffer(buffer);
         return;
     }

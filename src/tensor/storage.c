@@ -97,14 +97,14 @@ void wh_storage_distrust(wh_storage *storage, const wh_device *device)
         wh_buffer_release(buffer);
 }
 
-void wh_storage_finish(void *self)
+void wh_storage_finish(void *storage)
 {
-    wh_storage *storage = self;
-    atomic_store_explicit(&storage->shared, NULL, memory_order_relaxed);
-    wh_storage_keep_only(storage, NULL);
-    wh_free(detach_data(storage));
-    wh_object_release(storage->recipe);
-    wh_object_release(storage->keepsake);
+    wh_storage *s = storage;
+    atomic_store_explicit(&s->shared, NULL, memory_order_relaxed);
+    wh_storage_keep_only(s, NULL);
+    wh_free(detach_data(s));
+    wh_object_release(s->recipe);
+    wh_object_release(s->keepsake);
 }
 
 void wh_storage_need_finish(wh_storage *storage)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from capsules import NAME, USED, Array, GiveBack, Record, new_capsule, pointer_of, rename
 from doubles import cuda, isolated
+from fault_injection import attempt, blocks, refusals
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wherry
@@ -294,3 +295,34 @@ def test_an_optimizer_steps_in_shared_memory():
 
     for found, expected in zip(train(True), train(False), strict=True):
         assert_allclose(found, expected)
+
+
+@pytest.mark.slow
+@isolated(cuda)
+def test_every_allocation_of_an_exchange_can_fail():
+    aligned, unaligned = Producer(NUMBERS), Producer(NUMBERS, skip=2)
+    taken = []
+
+    def work():
+        parts = []
+        for producer in (aligned, unaligned):
+            parts.append(from_dlpack(producer.capsule((4,), (2,))))
+            taken.append(producer)
+        weight = on_gpu(NUMBERS[:4], stop_gradient=False)
+        return from_dlpack((weight * parts[0] + parts[1]).detach(), copy=True).tolist()
+
+    def settled():
+        wherry.device.synchronize("gpu:0")
+        wherry.device.cuda.empty_cache()
+        return blocks(), wherry.device.memory_reserved("gpu:0")
+
+    expected = [0, 4, 12, 24]
+    assert work() == expected
+    before = settled()
+    for granted, refused in refusals():
+        struck, result = attempt(work, granted, refused)
+        assert result in (MemoryError, expected) and settled() == before
+        if not struck:
+            break
+    assert granted > 20 and result == expected
+    assert [p.returns for p in (aligned, unaligned)] == [*map(taken.count, (aligned, unaligned))]

@@ -241,7 +241,10 @@ static wh_status gemm(wh_accelerator *a, wh_dtype dtype, wh_dtype result, int64_
 static int record(void **event)
 {
     int code = cuda.cuEventCreate(event, WH_CU_EVENT_DISABLE_TIMING);
-    if (code == 0 && (code = cuda.cuEventRecord(*event, NULL)))
+    if (code)
+        return code;
+    code = cuda.cuEventRecord(*event, NULL);
+    if (code)
         cuda.cuEventDestroy_v2(*event);
     return code;
 }
