@@ -45,7 +45,7 @@ target_link_libraries(wherry_options INTERFACE Threads::Threads m ${CMAKE_DL_LIB
 include(cmake/kernels.cmake)
 
 # The accelerators' kernels are compiled at run time, from text that the library carries.
-file(GLOB device_texts CONFIGURE_DEPENDS src/accel/kernels/*)
+file(GLOB_RECURSE device_texts CONFIGURE_DEPENDS src/accel/kernels/*)
 foreach(header elementwise half scalars threefry)
   list(APPEND device_texts ${PROJECT_SOURCE_DIR}/src/tensor/${header}.h)
 endforeach()

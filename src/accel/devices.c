@@ -124,8 +124,6 @@ static wh_status limit_queue(const wh_device *device)
     return wh_accelerator_of(device)->queued < MOST_QUEUED ? WH_OK : wh_wait_for(device);
 }
 
-#define ENTRY(name) [WH_KERNEL_##name] = wh_accel_##name,
-
 static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
 {
     wh_accelerator *a = wh_alloc_zero(1, sizeof *a);
@@ -135,7 +133,6 @@ static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
     a->driver = driver;
     a->device = (wh_device){.name = a->name,
                             .place = place,
-                            .kernels = {WH_ACCELERATED(ENTRY)},
                             .lock = &a->lock,
                             .allocate = wh_pool_alloc,
                             .deallocate = wh_pool_free,
@@ -143,6 +140,7 @@ static wh_accelerator *open_device(const wh_driver *driver, wh_place place)
                             .download = download,
                             .limit_queue = limit_queue};
     pthread_mutex_init(&a->lock.mutex, NULL);
+    wh_install_kernels(&a->device);
     if (driver->open(a) != WH_OK) {
         wh_free(a);
         return NULL;

@@ -6,6 +6,7 @@
 
 #include "accel/kernels/arguments.h"
 #include "accel/sources.h"
+#include "pattern/pattern.h"
 #include "tensor/device.h"
 #include "tensor/device_lock.h"
 
@@ -37,6 +38,7 @@ typedef struct wh_accelerator {
     size_t live_bytes, idle_bytes, retired_bytes, peak_bytes;
 
     struct wh_loaded *loaded[WH_KERNEL_BUCKETS];
+    wh_pattern_key pattern_forms[3]; /* see pattern_plan.c */
 } wh_accelerator;
 
 typedef struct wh_driver {

@@ -1,5 +1,7 @@
 #include "accel/index_plan.h"
 
+#include "accel/hash.h"
+
 enum { SURVEY_GROUPS = 512, SURVEY_SHARE = 4 * WH_GROUP, KEPT_VIEWS = 8 };
 
 static void forget_order(wh_index_plan *plan)
@@ -17,54 +19,79 @@ static void finish_plan(void *self)
     wh_object_release(((wh_index_plan *)self)->next);
 }
 
-static wh_status survey(const wh_device *device, const wh_tensor *index, wh_index_plan *plan)
+static wh_status survey(const wh_device *device, const wh_tensor *index, const int64_t *ignored,
+                        wh_index_range *range)
 {
-    int64_t groups = wh_min64(SURVEY_GROUPS, wh_ceil_div(plan->count, SURVEY_SHARE));
-    wh_survey_arguments s = {plan->count, groups * WH_GROUP, index->dtype == WH_INT64, 0};
+    const int64_t count = wh_elements(index);
+    const int64_t groups = wh_min64(SURVEY_GROUPS, wh_ceil_div(count, SURVEY_SHARE));
+    wh_survey_arguments s = {count, groups * WH_GROUP, ignored ? *ignored : 0,
+                             index->dtype == WH_INT64, ignored != NULL};
     wh_tensor *found = wh_scratch_on(device, WH_INT64, 3 * groups);
     int64_t maxima[SURVEY_GROUPS][3];
     WH_TRY(found ? WH_RUN(device, WH_VARIANT(survey, WH_AUTO, 1), s.stride,
                           WH_BUFFERS(1, found, index), s)
                  : wh_failure());
     WH_TRY(wh_read_back(found, maxima));
-    plan->least = INT64_MAX;
-    plan->most = INT64_MIN;
+    *range = (wh_index_range){INT64_MAX, INT64_MIN, WH_INCREASING};
     for (int g = 0; g < groups; g++) {
-        plan->least = wh_min64(plan->least, ~maxima[g][0]);
-        plan->most = wh_max64(plan->most, maxima[g][1]);
-        plan->disorder = wh_max64(plan->disorder, maxima[g][2]);
+        range->least = wh_min64(range->least, ~maxima[g][0]);
+        range->most = wh_max64(range->most, maxima[g][1]);
+        range->disorder = wh_max64(range->disorder, maxima[g][2]);
     }
-    if (plan->least < 0 && plan->most >= 0)
-        plan->disorder = WH_UNSORTED;
+    if (range->least < 0 && range->most >= 0)
+        range->disorder = WH_UNSORTED;
     return WH_OK;
 }
 
-static wh_index_plan *plan_of(const wh_device *device, const wh_tensor *index)
+wh_status wh_range_of(const wh_device *device, const wh_tensor *index, const int64_t *ignored,
+                      wh_index_range *range)
 {
-    wh_buffer *buffer = wh_storage_buffer(index->storage, device);
-    if (!buffer)
-        return NULL;
-    int64_t count = wh_elements(index);
+    if (wh_is_immediate(index) && wh_elements(index) == 1) {
+        const int64_t value = wh_first_int(index);
+        const bool counts = !ignored || value != *ignored;
+        *range =
+            (wh_index_range){counts ? value : INT64_MAX, counts ? value : INT64_MIN, WH_INCREASING};
+        return WH_OK;
+    }
+    wh_bits name = wh_hashed((wh_bits){3, 4}, ignored, ignored ? sizeof *ignored : 0);
+    WH_TRY(wh_name_tensor(device, index, &name));
+    if (wh_recall_range(name, range))
+        return WH_OK;
+    WH_TRY(survey(device, index, ignored, range));
+    wh_remember_range(name, *range);
+    return WH_OK;
+}
+
+static wh_index_plan *find_plan(const wh_buffer_facts *facts, const wh_tensor *index)
+{
     int passed = 0;
-    for (wh_index_plan *plan = buffer->facts; plan; plan = plan->next) {
-        if (plan->offset == index->offset && plan->count == count)
+    for (wh_index_plan *plan = facts->plans; plan; plan = plan->next) {
+        if (plan->offset == index->offset && plan->count == wh_elements(index))
             return plan;
         if (++passed == KEPT_VIEWS) {
             wh_object_release(plan->next);
             plan->next = NULL;
         }
     }
-    wh_index_plan *plan = wh_object_new(sizeof *plan, finish_plan);
-    if (!plan)
+    return NULL;
+}
+
+static wh_index_plan *plan_of(const wh_device *device, const wh_tensor *index)
+{
+    wh_buffer_facts *facts = wh_facts_on(device, index);
+    wh_index_plan *plan = facts ? find_plan(facts, index) : NULL;
+    if (plan || !facts)
+        return plan;
+    /* The read of the range may let other threads in. */
+    wh_index_range range;
+    if (wh_range_of(device, index, NULL, &range) || !(facts = wh_facts_on(device, index)) ||
+        !(plan = wh_object_new(sizeof *plan, finish_plan)))
         return NULL;
     plan->offset = index->offset;
-    plan->count = count;
-    if (survey(device, index, plan) != WH_OK) {
-        wh_object_release(plan);
-        return NULL;
-    }
-    plan->next = buffer->facts;
-    return buffer->facts = plan;
+    plan->count = wh_elements(index);
+    plan->range = range;
+    plan->next = facts->plans;
+    return facts->plans = plan;
 }
 
 wh_status wh_begin_indexing(const wh_call *call, wh_indexing *ix)
@@ -96,14 +123,15 @@ wh_status wh_begin_indexing(const wh_call *call, wh_indexing *ix)
     wh_index_plan *plan = ix->plan = plan_of(call->place, index);
     if (!plan)
         return wh_failure();
-    if (plan->least < -at.wrap || plan->most >= size)
-        return wh_fail_index(plan->most >= size ? plan->most : plan->least, axis, size);
+    if (plan->range.least < -at.wrap || plan->range.most >= size)
+        return wh_fail_index(plan->range.most >= size ? plan->range.most : plan->range.least, axis,
+                             size);
     return WH_OK;
 }
 
 bool wh_is_distinct(const wh_indexing *ix)
 {
-    return ix->at.count.size == 1 || ix->plan->disorder == WH_INCREASING;
+    return ix->at.count.size == 1 || ix->plan->range.disorder == WH_INCREASING;
 }
 
 static void use_addresses(const wh_indexing *ix)
@@ -124,9 +152,9 @@ wh_status wh_plan_keys(const wh_indexing *ix)
     WH_TRY(keys ? WH_RUN(ix->device, WH_VARIANT(addresses, WH_AUTO, 1), count,
                          WH_BUFFERS(1, keys, ix->index), ix->keyed)
                 : wh_failure());
-    bool rows_sorted = ix->plan->disorder != WH_UNSORTED || ix->keyed.count.size == 1;
+    bool rows_sorted = ix->plan->range.disorder != WH_UNSORTED || ix->keyed.count.size == 1;
     if (!rows_sorted || ix->keyed.inner.size > 1)
-        WH_TRY(wh_sort_lines(ix->device, count, &keys, &order));
+        WH_TRY(wh_sort_index(ix->device, ix->slices, &keys, &order));
     ix->plan->keys = wh_retain(keys);
     ix->plan->order = wh_retain(order);
     return WH_OK;

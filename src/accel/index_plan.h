@@ -4,13 +4,13 @@
 #ifndef WH_ACCEL_INDEX_PLAN_H
 #define WH_ACCEL_INDEX_PLAN_H
 
-#include "accel/job.h"
+#include "accel/content.h"
 
 typedef struct wh_index_plan {
     wh_object object;
     struct wh_index_plan *next; /* for another view of the same memory */
     int64_t offset, count;
-    int64_t least, most, disorder;
+    wh_index_range range;
 
     wh_addresses sorted_for; /* the fields below are valid only for these */
     wh_tensor *keys, *order; /* the sorted destinations, and the position of each in the index */
@@ -26,6 +26,11 @@ typedef struct {
     wh_addresses at, keyed;
     int64_t outer, slices; /* `keyed` picks among `slices` destinations */
 } wh_indexing;
+
+/* The range of a contiguous index with elements, but for those that equal `*ignored`, if that is
+ * given. It waits for the device only if that content is new. */
+wh_status wh_range_of(const wh_device *device, const wh_tensor *index, const int64_t *ignored,
+                      wh_index_range *range);
 
 /* Checks the call's index. */
 wh_status wh_begin_indexing(const wh_call *call, wh_indexing *ix);

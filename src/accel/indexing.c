@@ -203,13 +203,13 @@ wh_status wh_accel_ravel(const wh_call *call)
                             .rank = (int)wh_size(points, -1),
                             .wide = points->dtype == WH_INT64};
     memcpy(r.sizes, call->in[0]->shape + call->attr[0], (size_t)r.rank * sizeof(int64_t));
-    wh_tensor *flag = wh_new_flag(call->place);
-    int64_t fault = 0;
-    WH_TRY(flag ? WH_RUN(call->place, WH_VARIANT(ravel, WH_AUTO, 1), r.count,
-                         WH_BUFFERS(2, out, flag, points), r)
-                : wh_failure());
-    WH_TRY(wh_read_back(flag, &fault));
-    if (!fault)
+    wh_check check;
+    bool failed = false;
+    WH_TRY(wh_begin_check(WH_KERNEL_ravel, call, &check));
+    WH_TRY(WH_RUN(call->place, WH_VARIANT(ravel, WH_AUTO, 1), r.count,
+                  WH_BUFFERS(2, out, check.flag, points), r));
+    WH_TRY(wh_end_check(&check, &failed));
+    if (!failed)
         return WH_OK;
     /* The CPU's kernel finds the bad index, for the message. */
     const wh_device *cpu = wh_cpu_device();

@@ -1,6 +1,31 @@
 #include "accel/job.h"
 
+#include "accel/content.h"
 #include "cpu/cpu.h"
+#include "tensor/fused.h"
+
+#define DEFINE_ENTRY(name)                                                                         \
+    static wh_status enter_##name(const wh_call *call)                                             \
+    {                                                                                              \
+        return wh_run_and_name(wh_accel_##name, WH_KERNEL_##name, call);                           \
+    }
+WH_ACCELERATED(DEFINE_ENTRY)
+
+void wh_install_kernels(wh_device *device)
+{
+#define INSTALL(name) device->kernels[WH_KERNEL_##name] = enter_##name;
+    WH_ACCELERATED(INSTALL)
+}
+
+/* A single value of the host's is written by a kernel, since an upload would wait for the queue. */
+static const wh_tensor *without_upload(const wh_device *device, const wh_tensor *x)
+{
+    if (!wh_storage_is_on_host(x->storage) || x->storage->buffers || x->storage->bytes != wh_dtype_size(x->dtype))
+        return x;
+    wh_tensor *copy = wh_scratch_on(device, x->dtype, 1);
+    return copy && wh_copy_on(device, copy, WH_AROUND(x->dtype, x->storage->data)) == WH_OK ? copy
+                                                                                            : NULL;
+}
 
 /* An upload gives up the lock, so the buffers that were found before it are found again. */
 static wh_status find_buffers(const wh_device *device, wh_buffers buffers, wh_buffer **found)
@@ -19,6 +44,13 @@ wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_point
 {
     wh_buffer *found[WH_MAX_POINTERS];
     WH_TRY(wh_need_driver(wh_accelerator_of(device)));
+    const wh_tensor *tensors[WH_MAX_POINTERS];
+    for (int i = 0; i < buffers.count; i++) {
+        tensors[i] = buffers.tensors[i];
+        if (tensors[i] && i >= buffers.written && !(tensors[i] = without_upload(device, tensors[i])))
+            return wh_failure();
+    }
+    buffers.tensors = tensors;
     WH_TRY(find_buffers(device, buffers, found));
     for (int i = 0; i < buffers.count; i++) {
         const wh_tensor *x = buffers.tensors[i];
@@ -60,14 +92,6 @@ wh_status wh_read_back(const wh_tensor *x, void *to)
 {
     size_t size = wh_dtype_size(x->dtype);
     return wh_storage_read(x->storage, (size_t)x->offset * size, to, (size_t)wh_elements(x) * size);
-}
-
-wh_tensor *wh_new_flag(const wh_device *device)
-{
-    wh_tensor *flag = wh_scratch_on(device, WH_INT64, 1);
-    return flag && device->upload(flag->storage->buffers, &(int64_t){0}, sizeof(int64_t)) == WH_OK
-               ? flag
-               : NULL;
 }
 
 wh_divisor wh_divisor_of(int64_t size)

@@ -6,7 +6,9 @@
 #include "accel/driver.h"
 #include "tensor/scope.h"
 
-#define WH_ACCELERATED(X) WH_KERNELS(X)
+/* Those that every device has, and the fused kernels that accelerators share with the CPU. */
+#define WH_ACCELERATED(X)                                                                          \
+    WH_KERNELS(X) X(dense_softmax) X(softmax) X(layer_norm) X(channel_norm) X(attend)
 #define WH_DECLARE_ACCELERATED(name) wh_status wh_accel_##name(const wh_call *call);
 WH_ACCELERATED(WH_DECLARE_ACCELERATED)
 
@@ -20,6 +22,9 @@ typedef struct {
 #define WH_BUFFERS(written, ...)                                                                   \
     ((wh_buffers){written, (const wh_tensor *[]){__VA_ARGS__},                                     \
                   (int)(sizeof((const wh_tensor *[]){__VA_ARGS__}) / sizeof(wh_tensor *))})
+
+/* Fills the device's table of kernels. */
+void wh_install_kernels(wh_device *device);
 
 /* Uploads what is missing, which gives up the lock unless the launch has called wh_storage_buffer.
  * So the pointers serve one call of the driver. */
@@ -43,9 +48,6 @@ wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count)
  * wh_buffer, wh_pointer and pointer into `facts` must be looked up again. The call's tensors and
  * the scope's stay valid. */
 wh_status wh_read_back(const wh_tensor *x, void *to);
-
-/* An int64 zero on the device, for a kernel to set. */
-wh_tensor *wh_new_flag(const wh_device *device);
 
 wh_divisor wh_divisor_of(int64_t size);
 
@@ -73,8 +75,9 @@ wh_status wh_map_bits(const wh_device *device, wh_formula formula, const wh_tens
 wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tensor *from);
 wh_tensor *wh_contiguous_on(const wh_device *device, const wh_tensor *x);
 
-/* Sorts each run of `line` keys, stably. `*order` gets each key's original position in its line or,
- * if given, is permuted with the keys. Both are replaced, and may be overwritten. */
-wh_status wh_sort_lines(const wh_device *device, int64_t line, wh_tensor **keys, wh_tensor **order);
+/* Sorts int32 or int64 keys below `limit`, stably, by radix. It replaces `*keys`, which it does not
+ * write, and sets `*order` to each key's original position, in the same dtype. */
+wh_status wh_sort_index(const wh_device *device, int64_t limit, wh_tensor **keys,
+                        wh_tensor **order);
 
 #endif

@@ -1,6 +1,6 @@
 /* Elementwise work and copies. Small work runs on the general kernel of its compute dtype, which
  * keeps the number of compilations low; large work gets a kernel of its own form. */
-#include "accel/job.h"
+#include "accel/content.h"
 
 enum { SPECIALISED_FROM = 1 << 15 };
 
@@ -97,6 +97,14 @@ static wh_status pack_inputs(const wh_device *device, const wh_map_form *form,
     return WH_OK;
 }
 
+static bool may_be_zero(const wh_call *call, int operand)
+{
+    wh_bits bits;
+    return operand >= call->in_count || !wh_is_immediate(call->in[operand]) ||
+           wh_bits_of(call->in[operand], WH_INT64, &bits) || !bits.low;
+}
+
+/* True if a step may divide an integer by 0. */
 static bool set_steps(wh_map_form *form, const wh_call *call)
 {
     const int64_t single[] = {call->variant, call->out[0]->dtype, 0, call->in_count > 1,
@@ -107,9 +115,12 @@ static bool set_steps(wh_map_form *form, const wh_call *call)
     for (int s = 0; s < form->step_count; s++) {
         for (int i = 0; i < WH_STEP_ATTRS; i++)
             form->steps[s][i] = (uint8_t)*attr++;
-        divides |= form->steps[s][0] == WH_F_remainder || form->steps[s][0] == WH_F_floor_divide;
+        divides |=
+            call->compute == WH_INT64 &&
+            (form->steps[s][0] == WH_F_remainder || form->steps[s][0] == WH_F_floor_divide) &&
+            may_be_zero(call, form->steps[s][3]);
     }
-    return divides && call->compute == WH_INT64;
+    return divides;
 }
 
 static wh_status map(const wh_call *call)
@@ -128,8 +139,9 @@ static wh_status map(const wh_call *call)
         WH_TRY(describe(&m, operands, call->compute, &fits));
     }
     const wh_tensor *buffers[WH_MAX_POINTERS] = {out};
-    if (set_steps(&m.form, call) && !(buffers[1] = wh_new_flag(call->place)))
-        return wh_failure();
+    wh_check check = {.has_passed = true};
+    WH_TRY(set_steps(&m.form, call) ? wh_begin_check(WH_KERNEL_map, call, &check) : WH_OK);
+    buffers[1] = check.flag;
     for (int i = 0; i < call->in_count; i++) {
         WH_TRY(wh_need_dtype_on(call->place, (wh_dtype)m.form.dtypes[i]));
         buffers[2 + i] = m.form.modes[i] == WH_IMMEDIATE ? NULL : operands[i];
@@ -138,9 +150,9 @@ static wh_status map(const wh_call *call)
                           m.count >= SPECIALISED_FROM ? &m.form : NULL};
     WH_TRY(WH_RUN(call->place, &variant, variant.form ? wh_streaming_threads(m.count) : m.count,
                   ((wh_buffers){2, buffers, WH_MAX_POINTERS}), m));
-    int64_t fault = 0;
-    WH_TRY(buffers[1] ? wh_read_back(buffers[1], &fault) : WH_OK);
-    return fault ? wh_fail_division() : WH_OK;
+    bool failed = false;
+    WH_TRY(wh_end_check(&check, &failed));
+    return failed ? wh_fail_division() : WH_OK;
 }
 
 wh_status wh_accel_map(const wh_call *call)

@@ -1,20 +1,8 @@
 #include "accel/pattern_plan.h"
 
-#include "base/alloc.h"
-#include "base/sort.h"
+#include "accel/job.h"
 
-/* Teams that run side by side should have pieces of one length, long pieces should start first, and
- * neighbouring rows should stay near each other. So short pieces are sorted within windows. */
-enum { LENGTH_BITS = 11, LONG_PIECE = 64, WINDOW = 2048, LATER_LENGTH = 256, MARGIN = 1 << 12 };
-
-typedef struct {
-    int32_t begin, end, target, unused;
-} piece;
-
-typedef struct {
-    piece *items;
-    int64_t count, capacity;
-} pieces;
+enum { ROWS, COLUMNS, ENTRIES, MARGIN = 1 << 17 };
 
 static wh_status check_size(const wh_pattern *p)
 {
@@ -30,145 +18,23 @@ static wh_status check_size(const wh_pattern *p)
     return WH_OK;
 }
 
-static wh_status append(pieces *list, piece item)
-{
-    WH_TRY(wh_reserve(&list->items, &list->capacity, list->count + 1, sizeof item));
-    list->items[list->count++] = item;
-    return WH_OK;
-}
-
-/* Adds `whole` to `list` in pieces of at most `length`, and to `later` a piece that sums them. */
-static wh_status add_row(wh_row_plan *plan, pieces *list, pieces *later, piece whole,
-                         int64_t length)
-{
-    int64_t terms = whole.end - whole.begin;
-    int64_t parts = wh_ceil_div(terms, length);
-    if (parts <= 1)
-        return append(list, whole);
-    WH_TRY(append(later, (piece){(int32_t)plan->partials, (int32_t)(plan->partials + parts),
-                                 whole.target, 0}));
-    for (int64_t i = 0; i < parts; i++)
-        WH_TRY(append(list, (piece){(int32_t)(whole.begin + terms * i / parts),
-                                    (int32_t)(whole.begin + terms * (i + 1) / parts),
-                                    ~(int32_t)plan->partials++, 0}));
-    return WH_OK;
-}
-
-static wh_status cut_rows(wh_row_plan *plan, const wh_csr *rows, pieces *list, pieces *later)
-{
-    int64_t nnz = rows->starts[rows->count];
-    int64_t length = wh_min64(256, wh_max64(32, nnz >> 14));
-    for (int64_t row = 0; row < rows->count; row++)
-        WH_TRY(add_row(
-            plan, list, later,
-            (piece){(int32_t)rows->starts[row], (int32_t)rows->starts[row + 1], (int32_t)row, 0},
-            length));
-    plan->first[++plan->passes] = list->count;
-    for (int64_t done = 0; done < later->count; plan->first[++plan->passes] = list->count)
-        for (int64_t end = later->count; done < end; done++)
-            WH_TRY(add_row(plan, list, later, later->items[done], LATER_LENGTH));
-    return WH_OK;
-}
-
-static wh_status arrange(wh_row_plan *plan, const pieces *list, wh_keyed *pairs)
-{
-    piece *sorted = wh_data(plan->pieces);
-    for (int pass = 0; list->items && pass < plan->passes; pass++) {
-        int64_t first = plan->first[pass];
-        int64_t count = plan->first[pass + 1] - first;
-        int64_t terms = 0;
-        for (int64_t i = 0; i < count; i++) {
-            int64_t length = list->items[first + i].end - list->items[first + i].begin;
-            int64_t window = length >= LONG_PIECE ? 0 : 1 + i / WINDOW;
-            pairs[i] =
-                (wh_keyed){(uint64_t)(((window + 1) << LENGTH_BITS) - 1 - length), first + i};
-            terms += length;
-        }
-        WH_TRY(wh_sort_keyed(pairs, count, LENGTH_BITS + wh_bits_below(count / WINDOW + 2)));
-        for (int64_t i = 0; i < count; i++)
-            sorted[first + i] = list->items[pairs[i].item];
-        plan->terms[pass] = terms / wh_max64(count, 1);
-    }
-    return WH_OK;
-}
-
+/* This and the following give tensors that the scope owns. */
 static wh_tensor *wrap_array(void *data, wh_dtype dtype, int64_t count)
 {
-    wh_tensor *x = wh_tensor_blank();
-    if (x)
-        x->storage = wh_storage_wrap(data, (size_t)count * wh_dtype_size(dtype));
-    if (x && x->storage) {
-        wh_tensor_set_shape(x, dtype, 1, &count);
-        return x;
-    }
-    wh_release(x);
-    return NULL;
-}
-
-static wh_status fill_rows(wh_row_plan *plan, const wh_csr *rows, int64_t nnz)
-{
-    plan->starts = wrap_array(rows->starts, WH_INT64, rows->count + 1);
-    plan->cols = wrap_array(rows->cols, WH_INT32, nnz);
-    plan->order = rows->order ? wrap_array(rows->order, WH_INT32, nnz) : NULL;
-    if (!plan->starts || !plan->cols || (rows->order && !plan->order))
-        return WH_ERR_MEMORY;
-    pieces list = {NULL, 0, 0};
-    pieces later = {NULL, 0, 0};
-    wh_keyed *pairs = NULL;
-    wh_status status = cut_rows(plan, rows, &list, &later);
-    if (status == WH_OK) {
-        plan->pieces = wh_tensor_new(WH_INT32, 2, (int64_t[]){list.count, 4});
-        pairs = wh_alloc(list.count, sizeof *pairs);
-        status = plan->pieces && pairs ? arrange(plan, &list, pairs) : WH_ERR_MEMORY;
-    }
-    wh_free(pairs);
-    wh_free(list.items);
-    wh_free(later.items);
-    return status;
-}
-
-static void finish_rows(void *self)
-{
-    wh_row_plan *plan = self;
-    wh_release(plan->starts);
-    wh_release(plan->cols);
-    wh_release(plan->order);
-    wh_release(plan->pieces);
-}
-
-static void *build(wh_pattern *p, bool transposed)
-{
-    const wh_csr *rows = check_size(p) ? NULL : wh_pattern_csr(p, transposed);
-    wh_row_plan *plan = rows ? wh_object_new(sizeof *plan, finish_rows) : NULL;
-    if (plan && fill_rows(plan, rows, p->nnz) == WH_OK)
-        return plan;
-    wh_object_release(plan);
-    return NULL;
-}
-
-static void *build_rows(wh_pattern *p)
-{
-    return build(p, false);
-}
-
-static void *build_columns(wh_pattern *p)
-{
-    return build(p, true);
-}
-
-const wh_row_plan *wh_row_plan_of(wh_pattern *p, bool transposed)
-{
-    static const wh_pattern_key keys[] = {{build_rows}, {build_columns}};
-    return wh_pattern_cache(p, &keys[transposed]);
+    wh_tensor *x = wh_adopt(wh_tensor_blank());
+    if (!x || !(x->storage = wh_storage_wrap(data, (size_t)count * wh_dtype_size(dtype))))
+        return NULL;
+    wh_tensor_set_shape(x, dtype, 1, &count);
+    wh_set_contiguous_strides(x);
+    return x;
 }
 
 static wh_tensor *lines_of(const wh_pattern *p, bool columns)
 {
-    enum { BLOCK = 1024 };
-    wh_tensor *x = wh_tensor_new(WH_INT32, 1, &p->nnz);
-    int64_t buffer[BLOCK];
-    for (int64_t begin = 0; x && begin < p->nnz; begin += BLOCK) {
-        int64_t count = wh_min64(BLOCK, p->nnz - begin);
+    wh_tensor *x = wh_adopt(wh_tensor_new(WH_INT32, 1, &p->nnz));
+    int64_t buffer[WH_PATTERN_BLOCK];
+    for (int64_t begin = 0; x && begin < p->nnz; begin += WH_PATTERN_BLOCK) {
+        int64_t count = wh_min64(WH_PATTERN_BLOCK, p->nnz - begin);
         const int64_t *lines = wh_pattern_lines(p, columns, begin, begin + count, buffer);
         int32_t *narrow = (int32_t *)wh_data(x) + begin;
         for (int64_t k = 0; k < count; k++)
@@ -177,27 +43,88 @@ static wh_tensor *lines_of(const wh_pattern *p, bool columns)
     return x;
 }
 
-static void finish_entries(void *self)
+static wh_status copy_rows(const wh_csr *r, int64_t nnz, wh_pattern_plan *plan)
 {
-    wh_release(((wh_entry_plan *)self)->rows);
-    wh_release(((wh_entry_plan *)self)->cols);
+    plan->rows = wrap_array(r->starts, WH_INT64, r->count + 1);
+    plan->cols = wrap_array(r->cols, WH_INT32, nnz);
+    plan->order = r->order ? wrap_array(r->order, WH_INT32, nnz) : NULL;
+    return plan->rows && plan->cols && (plan->order || !r->order) ? WH_OK : wh_failure();
 }
 
-static void *build_entries(wh_pattern *p)
+static wh_status find_entries(const wh_device *device, wh_pattern *p, wh_pattern_plan *plan)
 {
-    wh_entry_plan *plan = check_size(p) ? NULL : wh_object_new(sizeof *plan, finish_entries);
-    if (!plan)
-        return NULL;
-    plan->rows = lines_of(p, false);
-    plan->cols = plan->rows ? lines_of(p, true) : NULL;
-    if (plan->cols)
+    const wh_csr *r = p->csr;
+    if (!r || r->order) {
+        plan->rows = lines_of(p, false);
+        plan->cols = lines_of(p, true);
+        return plan->rows && plan->cols ? WH_OK : wh_failure();
+    }
+    const wh_pattern_plan *rows = wh_rows_on(device, p, false);
+    if (!rows || !(plan->rows = wh_scratch_on(device, WH_INT32, p->nnz)))
+        return wh_failure();
+    plan->cols = rows->cols;
+    wh_compress_arguments c = {.rows = r->count, .nnz = p->nnz, .expands = true};
+    return WH_RUN(device, WH_VARIANT(compress, WH_AUTO, 1), p->nnz,
+                  WH_BUFFERS(2, plan->rows, NULL, rows->rows, NULL, NULL), c);
+}
+
+static wh_status sort_entries(const wh_device *device, wh_pattern *p, bool transposed,
+                              wh_pattern_plan *plan)
+{
+    const wh_pattern_plan *entries = wh_entries_on(device, p);
+    if (!entries)
+        return wh_failure();
+    wh_tensor *keys = transposed ? entries->cols : entries->rows;
+    wh_tensor *others = plan->cols = transposed ? entries->rows : entries->cols;
+    wh_compress_arguments c = {.rows = wh_line_count(p->rank, p->shape, transposed),
+                               .nnz = p->nnz,
+                               .has_order = p->nnz > 1 && (transposed || !p->coalesced)};
+    if (c.has_order) {
+        WH_TRY(wh_sort_index(device, c.rows, &keys, &plan->order));
+        plan->cols = wh_scratch_on(device, WH_INT32, p->nnz);
+    }
+    if (!plan->cols || !(plan->rows = wh_scratch_on(device, WH_INT64, c.rows + 1)))
+        return wh_failure();
+    return WH_RUN(
+        device, WH_VARIANT(compress, WH_AUTO, 1), wh_max64(c.rows + 1, c.has_order ? c.nnz : 0),
+        WH_BUFFERS(2, plan->rows, c.has_order ? plan->cols : NULL, keys, others, plan->order), c);
+}
+
+static void finish_plan(void *self)
+{
+    const wh_pattern_plan *plan = self;
+    wh_release(plan->rows);
+    wh_release(plan->cols);
+    wh_release(plan->order);
+}
+
+static const wh_pattern_plan *plan_of(const wh_device *device, wh_pattern *p, int form)
+{
+    const wh_pattern_key *key = &wh_accelerator_of(device)->pattern_forms[form];
+    wh_pattern_plan *plan = wh_pattern_find(p, key);
+    if (plan || check_size(p))
         return plan;
-    wh_object_release(plan);
-    return NULL;
+    const wh_csr *ready = form == ROWS ? p->csr : p->csc;
+    wh_pattern_plan made = {.rows = NULL};
+    wh_scope scope = wh_scope_begin();
+    wh_status status = form == ENTRIES ? find_entries(device, p, &made)
+                       : ready         ? copy_rows(ready, p->nnz, &made)
+                                       : sort_entries(device, p, form == COLUMNS, &made);
+    if (status == WH_OK && (plan = wh_object_new(sizeof *plan, finish_plan))) {
+        plan->rows = wh_retain(made.rows);
+        plan->cols = wh_retain(made.cols);
+        plan->order = wh_retain(made.order);
+    }
+    wh_leave(scope, WH_OK);
+    return wh_pattern_attach(p, key, plan);
 }
 
-const wh_entry_plan *wh_entry_plan_of(wh_pattern *p)
+const wh_pattern_plan *wh_entries_on(const wh_device *device, wh_pattern *p)
 {
-    static const wh_pattern_key key = {build_entries};
-    return wh_pattern_cache(p, &key);
+    return plan_of(device, p, ENTRIES);
+}
+
+const wh_pattern_plan *wh_rows_on(const wh_device *device, wh_pattern *p, bool transposed)
+{
+    return plan_of(device, p, transposed ? COLUMNS : ROWS);
 }

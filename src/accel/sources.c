@@ -10,7 +10,8 @@
 #define DECLARE(name, variants) extern const char wh_text_##name[];
 WH_SOURCES(DECLARE)
 extern const char wh_text_prelude[], wh_text_arguments[], wh_text_elementwise[], wh_text_numbers[],
-    wh_text_half[], wh_text_scalars[], wh_text_threefry[], wh_text_elements[], wh_text_complex[];
+    wh_text_half[], wh_text_scalars[], wh_text_threefry[], wh_text_elements[], wh_text_complex[],
+    wh_text_layers[], wh_text_teams[];
 
 _Static_assert(WH_FORMULA_COUNT <= 256, "a form has a byte for a formula");
 _Static_assert(WH_MAP_OPERANDS == WH_MAX_FUSED_INPUTS + 1 && WH_MAP_STEPS == WH_MAX_FUSED_STEPS,
@@ -98,6 +99,8 @@ char *wh_kernel_text(const wh_variant *variant, wh_device_kind kind, bool has_fl
     if (variant->source == WH_SOURCE_map || variant->source == WH_SOURCE_generate)
         put(&t, "%s%s%s%s", wh_text_half, wh_text_scalars, wh_text_elements,
             variant->source == WH_SOURCE_map ? wh_text_complex : wh_text_threefry);
+    if (variant->source >= WH_SOURCE_softmax)
+        put(&t, "%s%s", wh_text_layers, wh_text_teams);
     put(&t, "%s", bodies[variant->source]);
     if (t.failed)
         wh_free(t.data);

@@ -27,6 +27,8 @@ enum {
     X(addresses, 0)                                                                                \
     X(keys, WH_FOR_ORDERED)                                                                        \
     X(merge, 0)                                                                                    \
+    X(radix, 0)                                                                                    \
+    X(compress, 0)                                                                                 \
     X(runs, 0)                                                                                     \
     X(combine, WH_FOR_NUMBERS | WH_VECTORS)                                                        \
     X(window, WH_FOR_NUMBERS)                                                                      \
@@ -35,7 +37,15 @@ enum {
     X(sddmm, WH_FOR_NUMBERS | WH_VECTORS)                                                          \
     X(spgemm, WH_FOR_NUMBERS)                                                                      \
     X(adam, WH_FOR_REALS)                                                                          \
-    X(jacobi, 1 << WH_COMPLEX128)
+    X(jacobi, 1 << WH_COMPLEX128)                                                                  \
+    X(softmax, WH_FOR_REALS) /* this and the rest are in kernels/fused */                          \
+    X(row_softmax, WH_FOR_REALS)                                                                   \
+    X(class_loss, WH_FOR_REALS)                                                                    \
+    X(totals, WH_FOR_REALS)                                                                        \
+    X(layer_norm, WH_FOR_REALS)                                                                    \
+    X(channel_norm, WH_FOR_REALS)                                                                  \
+    X(edge_scores, WH_FOR_REALS | WH_VECTORS)                                                      \
+    X(edge_shifts, WH_FOR_REALS)
 
 #define WH_SOURCE_NAME(name, variants) WH_SOURCE_##name,
 typedef enum { WH_SOURCES(WH_SOURCE_NAME) } wh_source;

@@ -28,7 +28,7 @@ typedef struct {
 
 typedef enum { WH_SUM, WH_MAX, WH_MIN, WH_PRODUCT, WH_REPLACE, WH_ARGMAX, WH_ARGMIN } wh_combiner;
 typedef enum { WH_UNIFORM, WH_NORMAL, WH_INTEGERS, WH_KEEP } wh_distribution;
-typedef enum { WH_SOFTMAX, WH_ROW_TOTALS } wh_row_formula;
+typedef enum { WH_SOFTMAX, WH_ROW_TOTALS, WH_ROW_SOFTMAX_GRAD } wh_row_formula;
 
 /* The most terms that a kernel may add one after another in single precision. Each costs up to
  * 2^-24 of the sum, and a sum of one sign must be right to 1e-4 at any length. */
@@ -119,6 +119,13 @@ static inline int64_t wh_chunk_elements(const wh_device *place)
 static inline bool wh_is_near(const wh_device *place)
 {
     return !wh_is_accelerator(place);
+}
+
+/* Whether a kernel that gives each line of `x`, of `length`, to one team of threads keeps the place
+ * busy. An accelerator shares a few long lines better by reductions. */
+static inline bool wh_suits_teams(const wh_device *place, const wh_tensor *x, int64_t length)
+{
+    return !wh_is_accelerator(place) || length <= 1 << 16 || wh_elements(x) / length >= 256;
 }
 
 wh_status wh_need_dtype_on(const wh_device *accelerator, wh_dtype dtype);

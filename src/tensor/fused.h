@@ -1,6 +1,6 @@
-/* The numbers of the kernels that the CPU alone has, a file each in cpu/kernels/fused. Their
- * primitives have compositions for other places, and they never fail on their data. The list is
- * kept out of device.h so that a new kernel recompiles only the files that name one. */
+/* The numbers of the kernels that a place may lack, a file each in cpu/kernels/fused. Their
+ * primitives have compositions, and on the CPU they never fail on their data. The list is kept out
+ * of device.h so that a new kernel recompiles only the files that name one. */
 #ifndef WH_TENSOR_FUSED_H
 #define WH_TENSOR_FUSED_H
 

@@ -25,7 +25,7 @@ KERNELS = ROOT / "src/accel/kernels"
 def texts(tool, built, tmp_path_factory):
     """The program of doubles/texts.c. The library hides what it calls, so it has its own copy."""
     folder = tmp_path_factory.mktemp("texts")
-    files = {file.stem: file for file in [*ROOT.glob("src/tensor/*.h"), *KERNELS.iterdir()]}
+    files = {file.stem: file for file in [*ROOT.glob("src/tensor/*.h"), *KERNELS.rglob("*.*")]}
     embed = [f"-DOUTPUT={folder}/embedded.c", "-DFILES=" + ",".join(map(str, files.values()))]
     run(tool("cmake"), *embed, "-P", ROOT / "cmake/embed.cmake")
     sources = [HERE / "texts.c", folder / "embedded.c", *(ROOT / f"src/{s}.c" for s in SOURCES)]
@@ -61,7 +61,9 @@ def clang(tool):
 
 def test_every_file_with_a_kernel_has_variants(texts, tmp_path):
     listed = {file.name.split("-")[0] for file in written(texts, tmp_path, "cuda", True)}
-    files = [f for f in KERNELS.iterdir() if re.search(r"^KERNEL\(", f.read_text(), re.MULTILINE)]
+    files = [
+        f for f in KERNELS.rglob("*.cl") if re.search(r"^KERNEL\(", f.read_text(), re.MULTILINE)
+    ]
     assert listed == {f"wherry_{file.stem}" for file in files}
 
 

@@ -86,8 +86,8 @@ typedef struct {
 enum { WH_INCREASING, WH_SORTED, WH_UNSORTED };
 
 typedef struct {
-    int64_t count, stride;
-    int32_t wide, unused;
+    int64_t count, stride, ignored;
+    int32_t wide, ignores;
 } wh_survey_arguments;
 
 typedef struct {
@@ -107,6 +107,16 @@ typedef struct {
     int32_t run, fan; /* 2^fan sorted runs of 2^run become one */
     int32_t has_order, unused;
 } wh_merge_arguments;
+
+typedef struct {
+    int64_t total, share, groups;
+    int32_t shift, wide, has_order, counts, places, unused;
+} wh_radix_arguments;
+
+typedef struct {
+    int64_t rows, nnz;
+    int32_t expands, has_order;
+} wh_compress_arguments;
 
 typedef struct {
     int64_t count, size; /* with a negative size, marks the last of each run */
@@ -146,11 +156,23 @@ typedef struct {
     int64_t a[3], b[3]; /* strides of batch, row and column */
 } wh_gemm_arguments;
 
+#define WH_FAN_BITS 8
+#define WH_FAN (1 << WH_FAN_BITS)
+
+/* What an entry's value multiplies: the dense row, to which the entry's `shift` may be added; or,
+ * of that plus the result's row of `own`, leaky_relu's slope or its value. */
+enum { WH_DENSE_ROW, WH_SLOPE, WH_LEAKY };
+
 typedef struct {
     wh_team team;
     wh_divisor width;
-    int64_t first, items, groups, heads; /* a tile of columns has `groups` groups */
-    int32_t has_order, plain;
+    int64_t rows, chunks, heads, addend_rows;
+    int64_t items, groups; /* a tile of columns has `groups` groups */
+    wh_bits slope;
+    int32_t chunk;  /* a chunk has 2^chunk entries */
+    int32_t span;   /* so has an item 2^span; with 0 the items are the rows */
+    int32_t levels; /* of partial sums that earlier launches have made */
+    int32_t message, transposed, has_order, has_shift, has_weight;
 } wh_spmm_arguments;
 
 typedef struct {

@@ -9,6 +9,8 @@ KERNEL(wh_survey_arguments, BUFFER(out) BUFFER(index))
     for (int64_t i = ITEM; i < p.count; i += p.stride) {
         int64_t value = index_at(AT(const char, index), p.wide, i);
         int64_t before = index_at(AT(const char, index), p.wide, i - (i > 0));
+        if (p.ignores && value == p.ignored)
+            continue;
         RAISE(found[0], ~value);
         RAISE(found[1], value);
         RAISE(found[2], i == 0 || before < value ? WH_INCREASING

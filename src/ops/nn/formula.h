@@ -42,6 +42,17 @@ wh_tensor *wh_masked(wh_tensor *x, wh_tensor *factor, bool probabilities);
  * of zeros, or a negative number, gives 0 and takes no gradient whatever `x` holds. */
 wh_tensor *wh_class_loss(wh_tensor *x, wh_tensor *label, int64_t axis, double smoothing);
 
+/* The same for class numbers, which are checked, with the reduction and the ignored class of `o`.
+ * `weight` has one for each class, and takes no gradient; without weights it is a number. */
+wh_tensor *wh_numbered_class_loss(wh_tensor *x, wh_tensor *label, wh_tensor *weight,
+                                  const wh_cross_entropy_options *o);
+
+/* Whether rms_norm has a kernel for float32 or float64 `rows`; and its results, the second flat.
+ * `weight` may be NULL. */
+bool wh_has_rms_kernel(const wh_tensor *rows);
+wh_status wh_run_rms_kernel(wh_tensor *rows, wh_tensor *weight, double epsilon,
+                            wh_tensor **results);
+
 wh_tensor *wh_reduce_loss(wh_tensor *loss, wh_reduction reduction, wh_dtype dtype);
 
 /* The operation `name`: the squares or the magnitudes of `input - label`, of any one layout. */

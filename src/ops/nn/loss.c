@@ -68,32 +68,50 @@ static wh_tensor *picked_loss(wh_tensor *input, wh_tensor *index, wh_tensor *use
         wh_blend(wh_take(log_p, index, at), wh_mean(log_p, 1, &o->axis, true), o->label_smoothing));
 }
 
+/* The class numbers, with size 1 on the class axis. */
+static wh_tensor *class_numbers(wh_tensor *input, wh_tensor *label, int64_t axis)
+{
+    if (wh_need_index(label, WH_ANY, "label"))
+        return NULL;
+    wh_tensor *index = label->rank == input->rank - 1 ? wh_unsqueeze(label, axis) : label;
+    bool fits = index && index->rank == input->rank;
+    for (int d = 0; fits && d < index->rank; d++)
+        fits = wh_may_equal(index->shape[d], d == axis ? 1 : input->shape[d]);
+    if (index && !fits)
+        return wh_fail_null(WH_ERR_VALUE, "label of shape %s does not fit input of shape %s",
+                            WH_SHAPE(label), WH_SHAPE(input));
+    return index;
+}
+
+/* What a sample of each class weighs. */
+static wh_tensor *smoothed_weights(const wh_cross_entropy_options *o, wh_dtype dtype)
+{
+    wh_tensor *weight = wh_as_dtype(o->weight, dtype);
+    return o->label_smoothing == 0
+               ? weight
+               : wh_blend(weight, wh_mean(weight, 0, NULL, false), o->label_smoothing);
+}
+
+static bool may_learn_weights(const wh_cross_entropy_options *o)
+{
+    return o->weight && (wh_current_program() || wh_requires_grad(o->weight));
+}
+
 static wh_status hard_samples(wh_tensor *input, wh_tensor *label, const wh_cross_entropy_options *o,
                               samples *s)
 {
-    WH_TRY(wh_need_index(label, WH_ANY, "label"));
-    wh_tensor *index = label->rank == input->rank - 1 ? wh_unsqueeze(label, o->axis) : label;
-    WH_TRY(wh_need_dense(index, "label"));
-    bool fits = index->rank == input->rank;
-    for (int d = 0; fits && d < index->rank; d++)
-        fits = wh_may_equal(index->shape[d], d == o->axis ? 1 : input->shape[d]);
-    if (!fits)
-        return wh_fail(WH_ERR_VALUE, "label of shape %s does not fit input of shape %s",
-                       WH_SHAPE(label), WH_SHAPE(input));
-
+    wh_tensor *index = class_numbers(input, label, o->axis);
+    if (!index)
+        return wh_failure();
     wh_tensor *zero = o->ignore ? wh_scalar_int(0) : NULL;
     wh_tensor *counted =
         o->ignore ? WH_MAP(not_equal, index, wh_scalar_int(o->ignore_index)) : NULL;
     index = o->ignore ? WH_MAP(where, counted, index, zero) : index;
-    if (o->weight) {
-        wh_tensor *weight = wh_as_dtype(o->weight, input->dtype);
-        s->weight = wh_take(weight, index, (wh_addressing){.axis = 0});
-        if (o->label_smoothing != 0)
-            s->weight = wh_blend(s->weight, wh_mean(weight, 0, NULL, false), o->label_smoothing);
-    }
+    if (o->weight)
+        s->weight = wh_take(smoothed_weights(o, input->dtype), index, WH_ROWS);
     /* Nothing of an ignored sample is used, whatever it holds. One of weight 0 is ignored too,
      * unless the weight may need its gradient. */
-    bool learns = o->weight && (wh_current_program() || wh_requires_grad(o->weight));
+    bool learns = may_learn_weights(o);
     wh_tensor *used = !o->weight || learns ? counted
                       : o->ignore          ? WH_MAP(logical_and, counted, s->weight)
                                            : s->weight;
@@ -127,31 +145,38 @@ static wh_status check_options(const wh_tensor *input, wh_cross_entropy_options 
     return WH_OK;
 }
 
+/* The loss; without a reduction, with size 1 on the class axis. */
+static wh_tensor *reduced_loss(wh_tensor *input, wh_tensor *label,
+                               const wh_cross_entropy_options *o)
+{
+    bool soft = o->soft_label;
+    if (o->label_smoothing != 0)
+        soft = wh_kind_of(label->dtype) == WH_KIND_FLOAT ||
+               (soft && wh_may_be_same_shape(label, input));
+    if (!soft && !o->probabilities && !may_learn_weights(o))
+        return wh_numbered_class_loss(
+            input, class_numbers(input, label, o->axis),
+            o->weight ? smoothed_weights(o, input->dtype) : wh_scalar_int(1), o);
+    samples s = {NULL, NULL};
+    if ((soft ? soft_samples : hard_samples)(input, label, o, &s))
+        return NULL;
+    if (o->reduction != WH_REDUCE_MEAN)
+        return o->reduction == WH_REDUCE_SUM ? total(s.loss) : s.loss;
+    if (!s.weight)
+        return wh_mean(s.loss, 0, NULL, false);
+    /* With every sample left out the mean is 0. */
+    wh_tensor *weight = total(s.weight);
+    return WH_MAP(divide, total(s.loss), WH_MAP(add, weight, WH_MAP(logical_not, weight)));
+}
+
 static wh_tensor *cross_entropy(wh_tensor *input, wh_tensor *label, wh_cross_entropy_options o)
 {
     if (wh_need_dense(input, "input") || wh_need_dense(label, "label") || check_options(input, &o))
         return NULL;
     wh_tensor *wide = wh_widen(input);
-    samples s = {NULL, NULL};
-    bool soft = o.soft_label;
-    if (o.label_smoothing != 0)
-        soft = wh_kind_of(label->dtype) == WH_KIND_FLOAT ||
-               (soft && wh_may_be_same_shape(label, input));
-    if (!wide || (soft ? soft_samples : hard_samples)(wide, label, &o, &s))
-        return NULL;
-
-    wh_tensor *loss = NULL;
-    if (o.reduction == WH_REDUCE_NONE) {
-        loss = label->rank < input->rank ? wh_drop_axes(s.loss, WH_AXIS(o.axis)) : s.loss;
-    } else if (o.reduction == WH_REDUCE_SUM) {
-        loss = total(s.loss);
-    } else if (!s.weight) {
-        loss = wh_mean(s.loss, 0, NULL, false);
-    } else {
-        /* With every sample left out the mean is 0. */
-        wh_tensor *weight = total(s.weight);
-        loss = WH_MAP(divide, total(s.loss), WH_MAP(add, weight, WH_MAP(logical_not, weight)));
-    }
+    wh_tensor *loss = wide ? reduced_loss(wide, label, &o) : NULL;
+    if (o.reduction == WH_REDUCE_NONE && label->rank < input->rank)
+        loss = wh_drop_axes(loss, WH_AXIS(o.axis));
     return wh_kind_of(input->dtype) == WH_KIND_FLOAT ? wh_as_dtype(loss, input->dtype) : loss;
 }
 

@@ -19,7 +19,8 @@ static wh_status infer_softmax(wh_call *call)
 static bool has_lines(const wh_call *call)
 {
     const wh_tensor *x = call->in[0];
-    return wh_kind_of(x->dtype) == WH_KIND_FLOAT && x->rank > 0 && wh_elements(x) > 0;
+    return wh_kind_of(x->dtype) == WH_KIND_FLOAT && x->rank > 0 && wh_elements(x) > 0 &&
+           wh_suits_teams(call->place, x, x->shape[(call->attr[0] + x->rank) % x->rank]);
 }
 
 static wh_tensor *line_sums(const wh_call *call, wh_tensor *x)

@@ -1,4 +1,5 @@
 /* Softmax over the stored entries. */
+#include "ops/nn/formula.h"
 #include "ops/pattern/steps.h"
 #include "tensor/fused.h"
 
@@ -79,14 +80,43 @@ static wh_tensor *compose_by_row(const wh_call *call)
 
 extern const wh_prim wh_prim_row_totals;
 
+/* The gradient in the operand of the softmax `y`. */
+static wh_tensor *slopes(wh_tensor *y, wh_tensor *structure, wh_tensor *g)
+{
+    wh_tensor *totals = WH_MAP(row_totals, WH_MAP(multiply, g, y), structure);
+    WH_RETURN_FUSED(y, WH_MAP(multiply, y, WH_MAP(subtract, g, totals)));
+}
+
+static wh_status infer_slopes(wh_call *call)
+{
+    WH_TRY(infer_by_row(call));
+    WH_TRY(wh_need_same_dtype(call->in[0], "the result", call->in[2], "its gradient"));
+    return wh_need_one_shape(call->in[0], "the result", call->in[2], "its gradient");
+}
+
+static bool suits_slopes(const wh_call *call)
+{
+    return !wh_is_near(call->place) && has_few_rows(call);
+}
+
+static wh_tensor *compose_slopes(const wh_call *call)
+{
+    return slopes(call->in[0], call->in[1], call->in[2]);
+}
+
+/* Saved: `row_softmax_grad` | the result, P, g | | the gradient in the values */
+WH_PRIMITIVE(row_softmax_grad, .inputs = 3, .patterns = WH_1, .variant = WH_ROW_SOFTMAX_GRAD,
+             .widened = WH_0 | WH_2, .infer = infer_slopes, .kernel = WH_KERNEL_softmax,
+             .accepts = suits_slopes, .compose = compose_slopes);
+
 static wh_tensor *by_row_grad(const wh_call *call, wh_tensor *g, int arg)
 {
     if (call->variant == WH_ROW_TOTALS)
         return WH_MAP(row_totals, g, call->in[1]);
     wh_tensor *y = wh_widen(call->out[arg]);
-    g = wh_widen(g);
-    return WH_MAP(multiply, y,
-                  WH_MAP(subtract, g, WH_MAP(row_totals, WH_MAP(multiply, g, y), call->in[1])));
+    g = y ? wh_as_dtype(g, y->dtype) : NULL;
+    return wh_is_grad_enabled() ? slopes(y, call->in[1], g)
+                                : WH_MAP(row_softmax_grad, y, call->in[1], g);
 }
 
 #define BY_ROW(id, which, saved)                                                                   \

@@ -1,7 +1,10 @@
-/* Layer normalisation, and its gradient. */
+/* Layer normalisation and its gradient, and an accelerator's kernel for rms_norm. */
+#include "engine/launch.h"
 #include "engine/lazy.h"
+#include "engine/program.h"
 #include "ops/nn/formula.h"
 #include "tensor/fused.h"
+#include "tensor/norms.h"
 
 static const int64_t last_axis[] = {-1};
 
@@ -28,9 +31,15 @@ static wh_status check_operands(const wh_call *call, int like)
     return WH_OK;
 }
 
-static bool has_elements(const wh_call *call)
+static bool suits_kernel(const wh_call *call)
 {
-    return wh_elements(call->in[0]) > 0;
+    const wh_tensor *x = call->in[0];
+    return wh_elements(x) > 0 && wh_suits_teams(call->place, x, wh_size(x, -1));
+}
+
+static bool is_centered(const wh_call *call)
+{
+    return !(call->variant & WH_NORM_UNCENTERED);
 }
 
 static wh_tensor *row_means(wh_tensor *x)
@@ -43,8 +52,8 @@ static wh_tensor *row_means(wh_tensor *x)
 static wh_tensor *standardized(const wh_call *call, wh_tensor **factor)
 {
     wh_tensor *x = wh_widen(call->in[0]);
-    x = WH_MAP(subtract, x, row_means(x));
-    x = WH_MAP(subtract, x, row_means(x));
+    for (int i = 0; is_centered(call) && i < 2; i++)
+        x = WH_MAP(subtract, x, row_means(x));
     *factor = WH_MAP(rsqrt, WH_MAP(add, row_means(WH_MAP(square, x)), wh_scalar(epsilon_of(call))));
     return WH_MAP(multiply, x, *factor);
 }
@@ -57,11 +66,13 @@ static wh_status gradients(const wh_call *call, wh_tensor *g, wh_tensor **grads)
     g = wh_widen(g);
     wh_tensor *weighted = WH_MAP(multiply, g, call->in[1]);
     wh_tensor *along = WH_MAP(multiply, unit, row_means(WH_MAP(multiply, weighted, unit)));
-    grads[0] = WH_MAP(
-        multiply, WH_MAP(subtract, WH_MAP(subtract, weighted, row_means(weighted)), along), factor);
+    if (is_centered(call))
+        weighted = WH_MAP(subtract, weighted, row_means(weighted));
+    grads[0] = WH_MAP(multiply, WH_MAP(subtract, weighted, along), factor);
     grads[1] = wh_sum_like(WH_MAP(multiply, g, unit), call->in[1]);
-    grads[2] = wh_sum_like(g, call->in[1]);
-    return grads[0] && grads[1] && grads[2] ? WH_OK : wh_failure();
+    if (is_centered(call) && !(grads[2] = wh_sum_like(g, call->in[1])))
+        return wh_failure();
+    return grads[0] && grads[1] ? WH_OK : wh_failure();
 }
 
 static wh_status infer_grad(wh_call *call)
@@ -87,8 +98,12 @@ static wh_tensor *compose_grad(const wh_call *call)
 /* Saved: `layer_norm_grad` | x, weight, g | as `layer_norm` | the gradients in x; the weight; the
  * bias */
 WH_PRIMITIVE(layer_norm_grad, .inputs = 3, .attrs = 1, .extra_outputs = 2, .widened = WH_ALL,
-             .infer = infer_grad, .kernel = WH_KERNEL_layer_norm, .variant = 1,
-             .accepts = has_elements, .compose = compose_grad);
+             .infer = infer_grad, .kernel = WH_KERNEL_layer_norm, .variant = WH_NORM_BACKWARD,
+             .accepts = suits_kernel, .compose = compose_grad);
+
+WH_PRIVATE_PRIMITIVE(rms_norm_grad, .inputs = 3, .attrs = 1, .extra_outputs = 2,
+                     .infer = infer_grad, .kernel = WH_KERNEL_layer_norm,
+                     .variant = WH_NORM_UNCENTERED | WH_NORM_BACKWARD);
 
 static wh_status infer_layer_norm(wh_call *call)
 {
@@ -111,16 +126,46 @@ static wh_status layer_norm_grads(const wh_call *call, wh_tensor *g, unsigned ne
     (void)needed;
     if (wh_is_grad_enabled())
         return gradients(call, g, grads);
-    return wh_apply_all(WH_OP(layer_norm_grad, WH_IN(call->in[0], call->in[1], g), call->attr, 1),
-                        grads);
+    const wh_prim *prim = is_centered(call) ? &wh_prim_layer_norm_grad : &wh_prim_rms_norm_grad;
+    wh_tensor *all[3];
+    WH_TRY(wh_apply_all(&(wh_op){prim, WH_IN(call->in[0], call->in[1], g), call->attr, 1}, all));
+    memcpy(grads, all, (size_t)call->in_count * sizeof(wh_tensor *));
+    return WH_OK;
 }
 
 /* Saved: `layer_norm` | x, weight, bias | epsilon, as a float64's bits | x normalised along its
  * last axis */
 WH_PRIMITIVE(layer_norm, .inputs = 3, .attrs = 1, .widened = WH_ALL, .infer = infer_layer_norm,
-             .kernel = WH_KERNEL_layer_norm, .accepts = has_elements, .compose = compose_layer_norm,
+             .kernel = WH_KERNEL_layer_norm, .accepts = suits_kernel, .compose = compose_layer_norm,
              .grads = WH_ALL, .saves = {WH_0 | WH_1, WH_0 | WH_1, WH_0 | WH_1},
              .all_grads = layer_norm_grads);
+
+static wh_status infer_rms_norm(wh_call *call)
+{
+    const wh_tensor *x = call->in[0];
+    wh_tensor_set_shape(call->out[1], x->dtype, 1, &(int64_t){wh_extent(x, 0, x->rank - 1)});
+    return wh_infer_same(call);
+}
+
+WH_PRIVATE_PRIMITIVE(rms_norm, .inputs = 2, .attrs = 1, .extra_outputs = 1, .infer = infer_rms_norm,
+                     .kernel = WH_KERNEL_layer_norm, .variant = WH_NORM_UNCENTERED, .grads = WH_ALL,
+                     .saves = {WH_ALL, WH_ALL}, .all_grads = layer_norm_grads);
+
+bool wh_has_rms_kernel(const wh_tensor *rows)
+{
+    return !wh_current_program() && !wh_is_near(rows->place) &&
+           wh_uses_kernel(rows->place, WH_KERNEL_layer_norm) && wh_elements(rows) > 0 &&
+           wh_suits_teams(rows->place, rows, wh_size(rows, -1));
+}
+
+wh_status wh_run_rms_kernel(wh_tensor *rows, wh_tensor *weight, double epsilon, wh_tensor **results)
+{
+    if (!weight)
+        weight = wh_broadcast(wh_as_dtype(wh_scalar_int(1), rows->dtype), 1,
+                              &rows->shape[rows->rank - 1]);
+    return wh_apply_all(WH_OP(rms_norm, WH_IN(rows, weight), WH_ATTR(wh_bits_of(epsilon))),
+                        results);
+}
 
 /* A weight or a bias as a vector that computes as `x` does; `fill` stands for an absent one. */
 static wh_tensor *as_vector(wh_tensor *given, const char *name, int fill, wh_tensor *x, int rank,

@@ -49,14 +49,18 @@ static wh_status rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shap
         return wh_fail(WH_ERR_VALUE, "normalized_shape must be the last sizes of shape %s",
                        WH_SHAPE(x));
     wh_tensor *rows = wh_flatten(x, -rank, -1);
-    wh_tensor *factor = inverse_rms(rows, epsilon);
-    if (weight) {
-        weight = wh_flatten(weight, 0, -1);
-        if (!rows || !weight || wh_need_one_each(weight, "weight", rows, rows->rank - 1))
-            return wh_failure();
+    if (!rows || (weight && (!(weight = wh_flatten(weight, 0, -1)) ||
+                             wh_need_one_each(weight, "weight", rows, rows->rank - 1))))
+        return wh_failure();
+    if (wh_has_rms_kernel(rows)) {
+        WH_TRY(wh_run_rms_kernel(rows, weight, epsilon, results));
+        results[0] = wh_as_dtype(results[0], dtype);
+    } else {
+        wh_tensor *factor = inverse_rms(rows, epsilon);
+        results[0] = scaled(rows, factor, weight, dtype);
+        results[1] = wh_clone(wh_flatten(wh_detach(factor), 0, -1));
     }
-    results[0] = wh_reshape_like(scaled(rows, factor, weight, dtype), x, 0);
-    results[1] = wh_clone(wh_flatten(wh_detach(factor), 0, -1));
+    results[0] = wh_reshape_like(results[0], x, 0);
     return results[0] && results[1] ? WH_OK : wh_failure();
 }
 

@@ -35,12 +35,27 @@ template <class T> static T __shfl_xor_sync(unsigned mask, T value, unsigned bit
     return __shfl_sync(mask, value, (own ^ bits) < WARP ? own ^ bits : own);
 }
 
+static inline int __popc(unsigned word)
+{
+    return word ? 1 + __popc(word & (word - 1)) : 0;
+}
+
 /* Threads change only at barriers and shuffles. */
 static inline int atomicMin(int *place, int value)
 {
     int old = *place;
     *place = value < old ? value : old;
     return old;
+}
+
+static inline void atomicAdd(int *place, int value)
+{
+    *place += value;
+}
+
+static inline void atomicOr(unsigned *place, unsigned value)
+{
+    *place |= value;
 }
 
 /* clang-format off */

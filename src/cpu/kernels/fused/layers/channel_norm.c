@@ -8,10 +8,9 @@
 #include "base/alloc.h"
 #include "cpu/kernels/independent.h"
 #include "cpu/kernels/sink.h"
+#include "tensor/norms.h"
 
 #include <math.h>
-
-enum { X, WEIGHT, THIRD, MEAN, VARIANCE, MEASURES };
 
 /* With d = x - center: the sums of d, d d, g and g d. */
 enum { SUM_D, SUM_DD, SUM_G, SUM_GD, SUMS };
@@ -100,12 +99,12 @@ static void lay_out(plan *p, int64_t outer, int64_t inner)
 
 wh_status K(channel_norm)(const wh_call *call)
 {
-    const wh_tensor *x = call->in[X];
+    const wh_tensor *x = call->in[WH_NORM_X];
     const int axis = (int)call->attr[0];
-    const bool of_batch = call->in_count > MEAN;
+    const bool of_batch = call->in_count > WH_NORM_MEAN;
     plan p = {.call = call,
               .backward = call->variant,
-              .measures = !of_batch || wh_first_int(call->in[MEASURES]),
+              .measures = !of_batch || wh_first_int(call->in[WH_NORM_MEASURES]),
               .samples = of_batch ? 1 : x->shape[0],
               .channels = x->shape[axis],
               .group = of_batch || !call->attr[2] ? 1 : x->shape[axis] / call->attr[2]};

@@ -82,8 +82,8 @@ WH_INLINE void FN(sum_tile)(const sample *s, tile t, double *sums, const bool wi
 {
     const plan *p = s->p;
     const int64_t line = p->line, run = p->run;
-    const T *x = wh_data(p->call->in[X]);
-    const T *g = with_g ? wh_data(p->call->in[THIRD]) : x;
+    const T *x = wh_data(p->call->in[WH_NORM_X]);
+    const T *g = with_g ? wh_data(p->call->in[WH_NORM_THIRD]) : x;
     const T *center = (const T *)s->coefficients + t.first;
     int64_t at = t.start;
     for (; run > 1 && at < t.stop; at += line)
@@ -121,8 +121,9 @@ static void FN(sum_tiles)(void *args, int64_t begin, int64_t end)
 WH_INLINE void FN(write)(const plan *p, sink *out, int64_t at, int64_t n, const T *restrict c,
                          const int step)
 {
-    const T *restrict x = (const T *)wh_data(p->call->in[X]) + at;
-    const T *restrict g = (const T *)wh_data(p->call->in[p->backward ? THIRD : X]) + at;
+    const T *restrict x = (const T *)wh_data(p->call->in[WH_NORM_X]) + at;
+    const T *restrict g =
+        (const T *)wh_data(p->call->in[p->backward ? WH_NORM_THIRD : WH_NORM_X]) + at;
     T *restrict y = claim(out, (T *)wh_data(p->call->out[0]) + at, n * (int64_t)sizeof(T));
     const T *slope = c + SLOPE * p->columns, *shift = c + SHIFT * p->columns;
     const T *gain = c + GAIN * p->columns;
@@ -203,8 +204,9 @@ static void FN(spread_coefficients)(const sample *s, int count)
 WH_INLINE T FN(origin)(const sample *s, int64_t first)
 {
     const plan *p = s->p;
-    return p->measures ? ((const T *)wh_data(p->call->in[X]))[s->start + first * p->run * p->spread]
-                       : ((const T *)wh_data(p->call->in[MEAN]))[first];
+    return p->measures
+               ? ((const T *)wh_data(p->call->in[WH_NORM_X]))[s->start + first * p->run * p->spread]
+               : ((const T *)wh_data(p->call->in[WH_NORM_MEAN]))[first];
 }
 
 /* From the sums of the group that starts at channel `first` to its coefficients. */
@@ -212,7 +214,7 @@ WH_INLINE void FN(solve_group)(const sample *s, int64_t first, double share)
 {
     const plan *p = s->p;
     const int64_t apart = p->columns, last = first + p->group;
-    const T *weight = wh_data(p->call->in[WEIGHT]);
+    const T *weight = wh_data(p->call->in[WH_NORM_WEIGHT]);
     const double *sums = s->sums;
     T *c = s->coefficients;
     double means[SUMS] = {0};
@@ -223,21 +225,22 @@ WH_INLINE void FN(solve_group)(const sample *s, int64_t first, double share)
         means[SUM_GD] += sums[SUM_GD * apart + k] * weight[k];
     }
     const double offset = means[SUM_D] * share, spread = means[SUM_DD] * share - offset * offset;
-    const double variance = !p->measures ? ((const T *)wh_data(p->call->in[VARIANCE]))[first]
+    const double variance = !p->measures
+                                ? ((const T *)wh_data(p->call->in[WH_NORM_VARIANCE]))[first]
                             : spread < 0 ? 0
                                          : spread;
     const double factor = 1 / sqrt(variance + p->epsilon);
     const T origin = FN(origin)(s, first), center = (T)(origin + offset);
     const double rest = p->measures ? ((double)origin - center) + offset : 0;
     if (!p->backward) {
-        const T *bias = wh_data(p->call->in[THIRD]);
+        const T *bias = wh_data(p->call->in[WH_NORM_THIRD]);
         INDEPENDENT for (int64_t k = first; k < last; k++)
         {
             c[CENTER * apart + k] = center;
             c[SLOPE * apart + k] = (T)factor * weight[k];
             c[SHIFT * apart + k] = bias[k] - (T)(rest * factor) * weight[k];
         }
-        if (p->call->in_count > MEAN) {
+        if (p->call->in_count > WH_NORM_MEAN) {
             ((T *)wh_data(p->call->out[1]))[first] = center;
             ((T *)wh_data(p->call->out[2]))[first] = (T)variance;
         }

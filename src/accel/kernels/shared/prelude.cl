@@ -15,6 +15,7 @@ typedef ulong uint64_t;
 #define WH_INLINE static inline
 #define GLOBAL __global
 #define LOCAL __local
+#define IN_LOCAL __local
 #define KERNEL(arguments, buffers) \
     __kernel __attribute__((reqd_work_group_size(WH_GROUP, 1, 1))) void NAME(buffers const arguments p)
 #define BUFFER(name) __global char *name##_base, long name##_offset,
@@ -24,6 +25,9 @@ typedef ulong uint64_t;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define HIGH_PRODUCT(a, b) mul_hi((uint64_t)(a), (uint64_t)(b))
 #define LOCAL_MINIMUM(place, value) atomic_min(place, value)
+#define LOCAL_INCREMENT(place) atomic_inc(place)
+#define LOCAL_OR(place, value) atomic_or(place, value)
+#define POPCOUNT(word) popcount(word)
 #define FUSED(a, b, c) fma(a, b, c)
 #else
 typedef long long int64_t;
@@ -31,6 +35,7 @@ typedef unsigned long long uint64_t;
 #define WH_INLINE static __forceinline__
 #define GLOBAL
 #define LOCAL __shared__
+#define IN_LOCAL
 /* If it aims at more resident blocks, the compiler saves registers by serialising the loads. */
 #ifndef RESIDENT
 #define RESIDENT 4
@@ -44,6 +49,9 @@ typedef unsigned long long uint64_t;
 #define BARRIER __syncthreads()
 #define HIGH_PRODUCT(a, b) __umul64hi(a, b)
 #define LOCAL_MINIMUM(place, value) atomicMin(place, value)
+#define LOCAL_INCREMENT(place) atomicAdd(place, 1)
+#define LOCAL_OR(place, value) atomicOr(place, value)
+#define POPCOUNT(word) __popc(word)
 #define FUSED(a, b, c) fma(a, b, c)
 #define INFINITY __int_as_float(0x7f800000)
 #endif
