@@ -11,6 +11,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import wherry
+from wherry.nn import functional
 
 STEPS = {}
 
@@ -98,6 +99,43 @@ def sparse_products(rng):
         x = normal(rng, 600, width)
         yield from with_gradients(wherry.sparse.matmul(a, x), x, values)
     yield wherry.sparse.matmul(csr(rng, 5, 20)[0], csr(rng, 20, 9)[0]).to_dense()
+
+
+@step
+def new_patterns_and_indices(rng):
+    values, x = normal(rng, 2100), normal(rng, 300, 1)
+    a = wherry.sparse.sparse_coo_tensor(rng.integers(0, 300, (2, 2100)), values, [300, 300])
+    yield from with_gradients(wherry.sparse.matmul(a, x), x)
+
+
+@step
+def softmaxes(rng):
+    labels = integers(rng, 20, 40)
+    for x in normal(rng, 40, 20), normal(rng, 2, 20, 3):
+        yield from with_gradients(functional.softmax(x, 1), x)
+    x = normal(rng, 40, 20)
+    yield from with_gradients(functional.cross_entropy(x, labels, x[0].detach().abs()), x)
+    a, values = csr(rng, 30, 1100)
+    yield from with_gradients(wherry.sparse.nn.functional.softmax(a).values(), values)
+
+
+@step
+def norms(rng):
+    x, weight, bias = normal(rng, 70, 4, 3), normal(rng, 4), normal(rng, 4)
+    yield from with_gradients(functional.group_norm(x, 2, weight=weight, bias=bias), x, weight)
+    x = normal(rng, 8200, 1)
+    running = wherry.zeros([1]), wherry.ones([1])
+    yield from with_gradients(functional.batch_norm(x, *running, training=True) * x, x)
+    x = normal(rng, 300, 4)
+    yield from with_gradients(functional.layer_norm(x, 4, weight, bias), x, weight)
+
+
+@step
+def attention(rng):
+    edges, x, attr = integers(rng, 5, 2, 150), normal(rng, 5, 2, 4), normal(rng, 150, 2)
+    options = {"weight": normal(rng, 2, 4), "edge_attr": attr, "attr_weight": normal(rng, 2, 2, 4)}
+    out = wherry.graph.attention(x, x, x, edges, "gatv2", **options)
+    yield from with_gradients(out, x, *options.values())
 
 
 @step

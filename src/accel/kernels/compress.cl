@@ -3,9 +3,9 @@
 KERNEL(wh_compress_arguments, BUFFER(out) BUFFER(cols_out) BUFFER(rows) BUFFER(cols) BUFFER(order))
 {
     if (p.expands) {
+        const int64_t row = search(AT(const int64_t, rows), 1, p.rows, ITEM, true) - 1;
         if (ITEM < p.nnz)
-            AT(int32_t, out)
-        [ITEM] = (int32_t)search(AT(const int64_t, rows), 1, p.rows, ITEM, true) - 1;
+            AT(int32_t, out)[ITEM] = (int32_t)row;
         return;
     }
     if (p.has_order && ITEM < p.nnz)

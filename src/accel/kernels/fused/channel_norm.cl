@@ -107,9 +107,9 @@ KERNEL(wh_channel_norm_arguments, BUFFER(out) BUFFER(first) BUFFER(second) BUFFE
             }
             const T pull = AT(const T, third)[at];
             const T shared_pull = p.measures ? (g.value + deviation * factor * g_unit) / count : 0;
-            AT(T, out)
-            [at] =
-                factor * (by_channel ? pull * weight - shared_pull : (pull - shared_pull) * weight);
+            const T slope =
+                by_channel ? pull * weight - shared_pull : (pull - shared_pull) * weight;
+            AT(T, out)[at] = factor * slope;
             gain(&of_weight, pull * deviation * factor);
             gain(&of_bias, pull);
         }

@@ -43,9 +43,9 @@ KERNEL(wh_row_softmax_arguments,
         SWEEP (k, begin, end) {
             const int64_t at = PLACE;
             const T share = SHARE(at);
+            const T pull = p.backward ? DROPPED(AT(T, g)[at], at) : 0;
             if (p.backward)
-                AT(T, slopes)
-            [at] = share * (DROPPED(AT(T, g)[at], at) - pulls.value) * from_bits(p.factor);
+                AT(T, slopes)[at] = share * (pull - pulls.value) * from_bits(p.factor);
             if (p.normalizes || !p.backward)
                 AT(T, out)[at] = p.normalizes ? DROPPED(share, at) : powers.value;
         }

@@ -16,7 +16,14 @@ WH_INLINE member member_of(wh_teams t)
     return m;
 }
 
-WH_INLINE T through_memory(int how, T value, int ways, int apart, IN_LOCAL T *shared)
+/* PoCL lets groups share the local memory that is passed to a function which is not inlined. */
+#ifdef WH_OPENCL
+#define ALWAYS_INLINE WH_INLINE __attribute__((always_inline))
+#else
+#define ALWAYS_INLINE WH_INLINE
+#endif
+
+ALWAYS_INLINE T through_memory(int how, T value, int ways, int apart, IN_LOCAL T *shared)
 {
     const int first = THREAD & ~((ways - 1) * apart);
     shared[THREAD] = value;
@@ -30,7 +37,7 @@ WH_INLINE T through_memory(int how, T value, int ways, int apart, IN_LOCAL T *sh
 
 /* Gives each of `ways` threads the combination of their values. Every thread of the group must get
  * here, under no condition: PoCL's compiler copies all the code after a barrier that has one. */
-WH_INLINE T across(int how, T value, int ways, int apart, IN_LOCAL T *shared)
+ALWAYS_INLINE T across(int how, T value, int ways, int apart, IN_LOCAL T *shared)
 {
 #ifdef WH_OPENCL
     const int near = LESSER(ways, 16);

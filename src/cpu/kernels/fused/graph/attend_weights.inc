@@ -31,12 +31,11 @@ static void FN(add_scores)(FN(work) * w, int64_t at, int64_t count)
 static void FN(score_piece)(FN(work) * w, int64_t at, int64_t count)
 {
     const plan *p = w->p;
+    const bool leaky = p->score == WH_SCORE_GATV2;
     if (p->score == WH_SCORE_ADDITIVE)
         FN(add_scores)(w, at, count);
     else
-        FN(dots)
-        (w, &p->keys, w->scores + at * p->heads, w->queries, w->keys, count,
-         p->score == WH_SCORE_GATV2);
+        FN(dots)(w, &p->keys, w->scores + at * p->heads, w->queries, w->keys, count, leaky);
     if (p->pass != RESULT)
         FN(dots)(w, &p->values, w->dots + at * p->heads, w->pulls, w->values, count, false);
 }
