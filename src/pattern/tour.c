@@ -242,6 +242,12 @@ static bool is_due(wh_pattern *p, int64_t row_bytes)
            !atomic_exchange(&p->searched, true);
 }
 
+static void try_again_later(wh_pattern *p)
+{
+    p->lines_read = 0;
+    p->searched = false;
+}
+
 const wh_csr *wh_pattern_tour(wh_pattern *p, bool transposed, int64_t row_bytes)
 {
     const wh_csr *r = wh_pattern_csr(p, transposed);
@@ -257,11 +263,11 @@ const wh_csr *wh_pattern_tour(wh_pattern *p, bool transposed, int64_t row_bytes)
     const wh_csr *other = p->tours[!transposed];
     int32_t *work = NULL;
     if (!other && is_due(p, row_bytes) && !(work = wh_alloc(r->count + 1, 5 * sizeof *work)))
-        p->lines_read = p->searched = false;
+        try_again_later(p);
     const int32_t *visits = other ? other->targets : work ? search(r, work) : NULL;
     wh_csr *tour = visits ? rearranged(r, visits) : NULL;
     if (visits && !tour)
-        p->lines_read = p->searched = false;
+        try_again_later(p);
     wh_free(work);
     if (tour && !atomic_compare_exchange_strong(&p->tours[transposed], &present, tour)) {
         wh_object_release(tour);
