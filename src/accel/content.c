@@ -36,21 +36,29 @@ static wh_bits with_shape(wh_bits name, const wh_tensor *x)
     return wh_hashed(name, x->shape, (size_t)x->rank * sizeof(int64_t));
 }
 
+static wh_bits with_layout(wh_bits name, const wh_tensor *x)
+{
+    name = wh_hashed(name, &x->offset, sizeof x->offset);
+    return wh_hashed(name, x->strides, (size_t)x->rank * sizeof(int64_t));
+}
+
+static wh_status name_view(const wh_device *device, const wh_tensor *x, wh_bits *name)
+{
+    const wh_buffer_facts *facts = wh_facts_on(device, x);
+    if (!facts)
+        return wh_failure();
+    *name = with_layout(wh_hashed(*name, &facts->name, sizeof facts->name), x);
+    return WH_OK;
+}
+
 wh_status wh_name_tensor(const wh_device *device, const wh_tensor *x, wh_bits *name)
 {
     *name = with_shape(*name, x);
     if (wh_elements(x) == 0)
         return WH_OK;
-    if (wh_is_immediate(x)) {
-        *name = wh_hashed(*name, wh_data(x), wh_dtype_size(x->dtype));
-        return WH_OK;
-    }
-    const wh_buffer_facts *facts = wh_facts_on(device, x);
-    if (!facts)
-        return wh_failure();
-    *name = wh_hashed(*name, (uint64_t[]){facts->name.low, facts->name.high, (uint64_t)x->offset},
-                      3 * sizeof(uint64_t));
-    *name = wh_hashed(*name, x->strides, (size_t)x->rank * sizeof(int64_t));
+    if (!wh_is_immediate(x))
+        return name_view(device, x, name);
+    *name = wh_hashed(*name, wh_data(x), wh_dtype_size(x->dtype));
     return WH_OK;
 }
 
@@ -71,8 +79,22 @@ static bool may_make_an_index(wh_kernel kernel, const wh_call *call)
 {
     const wh_tensor *out = call->out ? call->out[0] : NULL;
     return out && out->dtype <= WH_INT64 && kernel <= WH_KERNEL_argsort &&
-           kernel != WH_KERNEL_random && wh_elements(out) > 0 && wh_is_contiguous(out) &&
-           (size_t)wh_elements(out) * wh_dtype_size(out->dtype) == out->storage->bytes;
+           kernel != WH_KERNEL_random && wh_elements(out) > 0 && !out->storage->external;
+}
+
+/* A write to a part, as a concatenation makes, leaves the rest of the buffer as it was. */
+static wh_status name_rest(const wh_device *device, const wh_tensor *out, wh_bits *name)
+{
+    if (wh_is_contiguous(out) &&
+        (size_t)wh_elements(out) * wh_dtype_size(out->dtype) == out->storage->bytes)
+        return WH_OK;
+    const wh_buffer *buffer = wh_storage_buffer(out->storage, device);
+    if (!buffer)
+        return wh_failure();
+    if (!buffer->unwritten)
+        return name_view(device, out, name);
+    *name = with_layout(*name, out);
+    return WH_OK;
 }
 
 wh_status wh_run_and_name(wh_status (*run)(const wh_call *), wh_kernel kernel, const wh_call *call)
@@ -81,16 +103,16 @@ wh_status wh_run_and_name(wh_status (*run)(const wh_call *), wh_kernel kernel, c
         return run(call);
     wh_bits name;
     WH_TRY(name_call(kernel, call, &name));
+    WH_TRY(name_rest(call->place, call->out[0], &name));
     /* Allocated first, since nothing may fail after a write in place. */
-    wh_buffer_facts *facts = wh_object_new(sizeof *facts, finish_facts);
-    wh_status status = facts ? run(call) : WH_ERR_MEMORY;
-    wh_buffer *buffer = wh_storage_find(call->out[0]->storage, call->place);
-    if (status == WH_OK && buffer && !buffer->facts) {
-        facts->name = name;
-        buffer->facts = facts;
-    } else {
-        wh_object_release(facts);
-    }
+    void *spare = wh_object_new(sizeof(wh_buffer_facts), finish_facts);
+    wh_status status = spare ? run(call) : WH_ERR_MEMORY;
+    wh_buffer *buffer = status ? NULL : wh_storage_find(call->out[0]->storage, call->place);
+    if (buffer && !buffer->facts)
+        buffer->facts = wh_object_retain(spare);
+    if (buffer)
+        ((wh_buffer_facts *)buffer->facts)->name = name;
+    wh_object_release(spare);
     return status;
 }
 

@@ -8,11 +8,17 @@
 
 #include "accel/job.h"
 
+typedef struct {
+    int64_t least, most, disorder;
+} wh_index_range;
+
 /* A buffer's `facts`. */
 typedef struct {
     wh_object object;
     wh_bits name;
     struct wh_index_plan *plans;
+    bool is_bounded;       /* it holds checked offsets, which address only the axes they are for */
+    wh_index_range bounds; /* of those; they need not be reached */
 } wh_buffer_facts;
 
 /* Those of `x`, borrowed until the device's lock is next released. */
@@ -25,10 +31,6 @@ wh_status wh_name_tensor(const wh_device *device, const wh_tensor *x, wh_bits *n
 wh_status wh_run_and_name(wh_status (*run)(const wh_call *), wh_kernel kernel, const wh_call *call);
 
 /* What was read about a content. The latest few hundred are kept. */
-typedef struct {
-    int64_t least, most, disorder;
-} wh_index_range;
-
 bool wh_recall_range(wh_bits name, wh_index_range *range);
 void wh_remember_range(wh_bits name, wh_index_range range);
 

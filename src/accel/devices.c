@@ -98,6 +98,7 @@ static wh_status upload(const wh_buffer *buffer, const void *from, size_t bytes)
 {
     wh_accelerator *a = wh_accelerator_of(buffer->device);
     WH_TRY(wh_need_driver(a));
+    ((wh_buffer *)buffer)->unwritten = false;
     wh_guard guard;
     wh_begin_upload(&guard);
     wh_status status = bytes ? a->driver->upload(a, (wh_pointer){buffer, 0}, from, bytes) : WH_OK;

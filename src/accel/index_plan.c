@@ -82,10 +82,12 @@ static wh_index_plan *plan_of(const wh_device *device, const wh_tensor *index)
     wh_index_plan *plan = facts ? find_plan(facts, index) : NULL;
     if (plan || !facts)
         return plan;
+    wh_index_range range = facts->bounds;
     /* The read of the range may let other threads in. */
-    wh_index_range range;
-    if (wh_range_of(device, index, NULL, &range) || !(facts = wh_facts_on(device, index)) ||
-        !(plan = wh_object_new(sizeof *plan, finish_plan)))
+    if (!facts->is_bounded &&
+        (wh_range_of(device, index, NULL, &range) || !(facts = wh_facts_on(device, index))))
+        return NULL;
+    if (!(plan = wh_object_new(sizeof *plan, finish_plan)))
         return NULL;
     plan->offset = index->offset;
     plan->count = wh_elements(index);

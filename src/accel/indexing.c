@@ -195,25 +195,50 @@ wh_status wh_accel_last_writes(const wh_call *call)
     return wh_copy_on(call->place, &flat, ix.plan->last);
 }
 
-wh_status wh_accel_ravel(const wh_call *call)
+/* Sets `*bounds` for the offsets, or `*failed`. Points of one axis are an index like any other, so
+ * their offsets keep what is known of their order. */
+static wh_status ravel(const wh_call *call, wh_index_range *bounds, bool *failed)
 {
     const wh_tensor *points = call->in[1];
-    wh_tensor *out = call->out[0];
-    wh_ravel_arguments r = {.count = wh_elements(out),
+    wh_ravel_arguments r = {.count = wh_elements(call->out[0]),
                             .rank = (int)wh_size(points, -1),
                             .wide = points->dtype == WH_INT64};
     memcpy(r.sizes, call->in[0]->shape + call->attr[0], (size_t)r.rank * sizeof(int64_t));
-    wh_check check;
-    bool failed = false;
-    WH_TRY(wh_begin_check(WH_KERNEL_ravel, call, &check));
+    *bounds = (wh_index_range){0, wh_product(r.rank, r.sizes) - 1, WH_UNSORTED};
+    wh_check check = {.has_passed = true};
+    if (r.rank == 1) {
+        wh_index_range range;
+        WH_TRY(wh_range_of(call->place, points, NULL, &range));
+        *bounds = range.least < 0 ? *bounds : range;
+        if ((*failed = range.least < -r.sizes[0] || range.most >= r.sizes[0]))
+            return WH_OK;
+    } else {
+        WH_TRY(wh_begin_check(WH_KERNEL_ravel, call, &check));
+    }
     WH_TRY(WH_RUN(call->place, WH_VARIANT(ravel, WH_AUTO, 1), r.count,
-                  WH_BUFFERS(2, out, check.flag, points), r));
-    WH_TRY(wh_end_check(&check, &failed));
-    if (!failed)
+                  WH_BUFFERS(2, call->out[0], check.flag, points), r));
+    return wh_end_check(&check, failed);
+}
+
+wh_status wh_accel_ravel(const wh_call *call)
+{
+    wh_tensor *out = call->out[0];
+    wh_index_range bounds;
+    bool failed = false;
+    if (wh_elements(out) == 0)
         return WH_OK;
+    WH_TRY(ravel(call, &bounds, &failed));
+    if (!failed) {
+        wh_buffer_facts *facts = wh_facts_on(call->place, out);
+        if (facts) {
+            facts->is_bounded = true;
+            facts->bounds = bounds;
+        }
+        return facts ? WH_OK : wh_failure();
+    }
     /* The CPU's kernel finds the bad index, for the message. */
     const wh_device *cpu = wh_cpu_device();
-    WH_TRY(!cpu || wh_fetch(points) || wh_fetch(out) ? wh_failure()
-                                                     : cpu->kernels[WH_KERNEL_ravel](call));
+    WH_TRY(!cpu || wh_fetch(call->in[1]) || wh_fetch(out) ? wh_failure()
+                                                          : cpu->kernels[WH_KERNEL_ravel](call));
     return wh_fail(WH_ERR_INDEX, "index was out of range, and changed while it was read");
 }

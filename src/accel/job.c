@@ -20,7 +20,8 @@ void wh_install_kernels(wh_device *device)
 /* A single value of the host's is written by a kernel, since an upload would wait for the queue. */
 static const wh_tensor *without_upload(const wh_device *device, const wh_tensor *x)
 {
-    if (!wh_storage_is_on_host(x->storage) || x->storage->buffers || x->storage->bytes != wh_dtype_size(x->dtype))
+    if (!wh_storage_is_on_host(x->storage) || x->storage->buffers ||
+        x->storage->bytes != wh_dtype_size(x->dtype))
         return x;
     wh_tensor *copy = wh_scratch_on(device, x->dtype, 1);
     return copy && wh_copy_on(device, copy, WH_AROUND(x->dtype, x->storage->data)) == WH_OK ? copy
@@ -47,7 +48,8 @@ wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_point
     const wh_tensor *tensors[WH_MAX_POINTERS];
     for (int i = 0; i < buffers.count; i++) {
         tensors[i] = buffers.tensors[i];
-        if (tensors[i] && i >= buffers.written && !(tensors[i] = without_upload(device, tensors[i])))
+        if (tensors[i] && i >= buffers.written &&
+            !(tensors[i] = without_upload(device, tensors[i])))
             return wh_failure();
     }
     buffers.tensors = tensors;
@@ -59,8 +61,10 @@ wh_status wh_find_pointers(const wh_device *device, wh_buffers buffers, wh_point
                            "%s cannot write to memory that is shared elsewhere through DLPack; "
                            "bring the operands together with to()",
                            device->name);
-        if (x && i < buffers.written)
+        if (x && i < buffers.written) {
             wh_storage_keep_only(x->storage, found[i]);
+            found[i]->unwritten = false;
+        }
         pointers[i] = (wh_pointer){found[i], x ? x->offset * (int64_t)wh_dtype_size(x->dtype) : 0};
     }
     return WH_OK;

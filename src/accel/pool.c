@@ -137,8 +137,11 @@ wh_buffer *wh_pool_alloc(const wh_device *device, size_t bytes)
     bytes = bytes > a->capacity ? a->capacity + 1 : bytes;
     wh_buffer *buffer = wh_need_driver(a) ? NULL : allocate(a, bytes, &guard);
     if (buffer) {
-        *buffer = (wh_buffer){
-            .device = device, .handle = buffer->handle, .bytes = buffer->bytes, .refs = 1};
+        *buffer = (wh_buffer){.device = device,
+                              .handle = buffer->handle,
+                              .bytes = buffer->bytes,
+                              .refs = 1,
+                              .unwritten = true};
         a->live_bytes += buffer->bytes;
         a->peak_bytes = a->live_bytes > a->peak_bytes ? a->live_bytes : a->peak_bytes;
     }

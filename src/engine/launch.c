@@ -204,6 +204,9 @@ static bool can_reuse(const wh_prim *prim, const wh_call *call, const wh_tensor 
     if (!donated || donated->dtype != out->dtype || !wh_same_shape(donated, out) ||
         !wh_is_contiguous(donated))
         return false;
+    /* A single value on the host would be uploaded only to be overwritten. */
+    if (wh_is_accelerator(call->place) && wh_elements(out) == 1 && !donated->storage->buffers)
+        return false;
     bool offered = false;
     for (int i = 0; i < call->in_count; i++) {
         bool allowed = call->in[i] == donated && wh_in_set(prim->reuses, i);

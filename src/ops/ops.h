@@ -123,7 +123,7 @@ wh_tensor *wh_ravel(wh_tensor *x, wh_tensor *index, int first);
 wh_status wh_address_points(wh_tensor *x, wh_tensor *index, int first, wh_tensor **flat,
                             wh_tensor **offsets);
 
-/* The positions of the nonzero elements, [rank, count]. */
+/* The positions of the nonzero elements, [rank, count]. Nothing may write to them. */
 wh_tensor *wh_true_indices(wh_tensor *x);
 
 /* sums / counts. Integer sums give integers, rounded towards zero. */

@@ -24,6 +24,7 @@ typedef struct wh_buffer {
     void *facts;     /* a wh_object that the next write drops; under the device's lock */
     atomic_int refs; /* its storage's, and one for each read that is waiting */
     _Atomic wh_block_kind kind;
+    atomic_bool unwritten; /* since the pool gave it out */
 } wh_buffer;
 
 typedef struct wh_storage {

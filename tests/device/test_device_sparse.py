@@ -50,6 +50,17 @@ def on_graph(values, layout="coo"):
     return sparse.sparse_coo_tensor(np.stack(entries()), values, [*graph.shape, *values.shape[1:]])
 
 
+@pytest.mark.slow
+def test_a_row_of_millions_is_summed_in_two_levels(device):
+    lengths = [70_001, 8_400_000, 0, 5]
+    rng, starts = np.random.default_rng(0), np.cumsum([0, *lengths])
+    cols, dense = rng.integers(0, 9, starts[-1]), whole((9, 1), "float64")
+    values = rng.integers(-2, 3, starts[-1]).astype("float64")
+    a = sparse.sparse_csr_tensor(starts, cols, tensor(values).to(device), [4, 9])
+    expected = scipy.sparse.csr_array((values, cols, starts), (4, 9)) @ dense
+    assert_array_equal(array(a @ tensor(dense).to(device)), expected)
+
+
 def check_product(device, width, dtype, layout="csr", transposed=False):
     graph, (rows, cols) = power_law(), entries()
     matrix, (outer, inner) = (graph.T, (cols, rows)) if transposed else (graph, (rows, cols))

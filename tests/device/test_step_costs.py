@@ -1,5 +1,6 @@
 """What a training step asks of CUDA's driver: its waits and its launches, counted by the double."""
 
+import contextlib
 import ctypes
 from functools import partial
 
@@ -91,6 +92,15 @@ def test_an_index_is_read_once_for_each_content():
     assert reads(lambda: x[index]) == (1, [0, 1, 4])
     with pytest.raises(IndexError):
         x[index - 1]
+
+    for first in (0, 2):  # Parts that are joined, and a part written over what was uploaded.
+        joined = wherry.concat([index[1:], index[1:2] + first])
+        assert x[joined].tolist() == [1, 4, 1 + first]
+    for last in (4, 5):
+        patched = wherry.to_tensor([0, last])
+        patched[:1] = index[1:2]
+        with pytest.raises(IndexError) if last == 5 else contextlib.nullcontext():
+            x[patched]
 
     mask = index > 0
     assert index[mask].tolist() == [1, 4]

@@ -138,7 +138,7 @@ def attention(
 ) -> Any:
     """Sum the values that each node receives, weighted by the softmax of its edges' scores.
 
-    On the CPU no tensor of edges by width is made, and the backward pass finds the scores again.
+    No tensor of edges by width is kept: the backward pass finds the scores again.
 
     Args:
         query: [targets, heads, width].

@@ -348,16 +348,3 @@ wh_tensor *wh_masked_select(wh_tensor *x, wh_tensor *mask)
 {
     WH_OPERATION("masked_select", masked_select(x, mask));
 }
-
-wh_tensor *wh_true_indices(wh_tensor *x)
-{
-    if (x && x->rank == 0)
-        return wh_fail_null(WH_ERR_VALUE, "x must have at least one axis");
-    x = wh_true_entries(x);
-    return x ? wh_exported(&wh_prim_pattern_indices, x, WH_INT64) : NULL;
-}
-
-wh_tensor *wh_nonzero(wh_tensor *x)
-{
-    WH_OPERATION("nonzero", wh_clone(wh_matrix_transpose(wh_true_indices(x))));
-}

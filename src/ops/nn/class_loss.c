@@ -184,16 +184,16 @@ static bool all_count_alike(const wh_call *call)
 static samples samples_of(const wh_call *call, bool checks)
 {
     const bool ignores = call->attr[WH_CE_IGNORES];
-    wh_tensor *zero = wh_scalar_int(0);
     samples s = {call->in[LABEL], NULL};
     if (ignores) {
         s.weights = WH_MAP(not_equal, s.classes, wh_scalar_int(call->attr[WH_CE_IGNORED]));
-        s.classes =
-            checks || has_weight(call) ? WH_MAP(where, s.weights, s.classes, zero) : s.classes;
+        s.classes = checks || has_weight(call)
+                        ? WH_MAP(where, s.weights, s.classes, wh_scalar_int(0))
+                        : s.classes;
     }
     if (has_weight(call)) {
         wh_tensor *taken = wh_take(call->in[WH_CE_WEIGHT], s.classes, WH_ROWS);
-        s.weights = ignores ? WH_MAP(where, s.weights, taken, zero) : taken;
+        s.weights = ignores ? WH_MAP(where, s.weights, taken, wh_scalar_int(0)) : taken;
     } else if (checks) {
         s.classes = wh_take(wh_iota(class_count(call), call->in[X]), s.classes, WH_ROWS);
     }
@@ -208,10 +208,10 @@ static wh_tensor *compose_cross_entropy(const wh_call *call)
     const samples s = samples_of(call, true);
     wh_tensor *loss = wh_class_loss(call->in[X], s.classes, call->attr[AXIS], smoothing_of(call));
     loss = has_weight(call) ? WH_MAP(multiply, loss, s.weights) : loss;
-    wh_tensor *divisor = wh_scalar_int(1);
-    if (reduction == WH_REDUCE_MEAN && all_count_alike(call)) {
-        divisor = wh_scalar_int(wh_elements(call->in[LABEL]));
-    } else if (reduction == WH_REDUCE_MEAN) { /* With every sample left out the mean is 0. */
+    wh_tensor *divisor = NULL;
+    if (reduction != WH_REDUCE_MEAN || all_count_alike(call)) {
+        divisor = wh_scalar_int(reduction == WH_REDUCE_MEAN ? wh_elements(call->in[LABEL]) : 1);
+    } else { /* With every sample left out the mean is 0. */
         divisor = wh_sum(s.weights, 0, NULL, false);
         divisor = WH_MAP(add, divisor, WH_MAP(logical_not, divisor));
     }

@@ -2,7 +2,6 @@
  * element, so a write by another thread cannot make the count and the list disagree. */
 #include "base/alloc.h"
 #include "base/parallel.h"
-#include "engine/facts.h"
 #include "ops/sparse/sparse.h"
 
 enum { WORD = 64, CHUNK = 1 << 15 };
@@ -178,36 +177,11 @@ static wh_status run_nonzero(const wh_call *call)
 
 WH_PRIVATE_PRIMITIVE(pattern_of_mask, .inputs = 1, .infer = infer_nonzero, .host = run_nonzero);
 
-typedef struct {
-    wh_fact fact;
-    wh_tensor *structure;
-} known_mask;
-
-static void finish_known(void *self)
-{
-    wh_release(((known_mask *)self)->structure);
-}
-
-/* A bool mask is cheaper to copy to the host than the values. A vector keeps its pattern until it
- * is written, so that a training step can pick rows by a mask without waiting. */
+/* A bool mask is cheaper to copy to the host than the values. */
 static wh_tensor *compose_nonzero(const wh_call *call)
 {
-    wh_tensor *x = call->in[0];
-    struct wh_fact_key key = {.kind = &wh_prim_pattern_of_mask};
-    if (x->rank == 1 && (wh_storage_await(x->storage, false) || wh_content_of(x, key.contents)))
-        return NULL;
-    known_mask *known = key.contents[0].serial ? wh_take_fact(x, &key) : NULL;
-    wh_tensor *structure =
-        known ? wh_adopt(wh_retain(known->structure))
-              : WH_MAP(pattern_of_mask, x->dtype == WH_BOOL ? x : wh_cast(x, WH_BOOL));
-    if (structure && !known && key.contents[0].serial) {
-        if (!(known = wh_object_new(sizeof *known, finish_known)))
-            return NULL;
-        known->fact.key = key;
-        known->structure = wh_retain(structure);
-    }
-    wh_keep_fact(x, known ? &known->fact : NULL);
-    return structure;
+    return WH_MAP(pattern_of_mask,
+                  call->in[0]->dtype == WH_BOOL ? call->in[0] : wh_cast(call->in[0], WH_BOOL));
 }
 
 /* Saved: `pattern_nonzero` | x | | the pattern of its nonzero elements */
