@@ -143,6 +143,21 @@ def test_layers_take_few_launches():
 
 
 @isolated(cuda)
+def test_inference_does_not_copy_the_running_statistics():
+    wherry.set_device("gpu")
+    x, norm = leaf(5, 3), nn.BatchNorm1D(3, epsilon=3.0)
+    norm.eval()
+    with wherry.no_grad():
+        counts, out = cost(LAUNCHES, partial(norm, x))
+    assert counts == [1, 0]
+    assert_array_equal(out.numpy(), x.numpy() / 2)
+    out = norm(x)
+    norm.train()
+    norm(x)
+    assert wherry.grad(out.sum(), x)[0].tolist() == [[0.5] * 3] * 5
+
+
+@isolated(cuda)
 def test_a_new_pattern_is_copied_and_no_more():
     wherry.set_device("gpu")
     rows, cols = awkward(300, 300, 3000, hub=200)

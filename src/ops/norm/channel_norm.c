@@ -279,6 +279,13 @@ static wh_tensor *or_filled(wh_tensor *given, int fill, wh_dtype dtype, wh_tenso
     return wh_broadcast_like(wh_as_dtype(wh_scalar_int(fill), dtype), wh_meta_of(1, &count));
 }
 
+/* Training writes a running statistic, so only plain inference reads it without a copy. */
+static wh_tensor *statistic(wh_tensor *running, wh_dtype dtype, bool training)
+{
+    const bool copies = training || wh_is_grad_enabled() || wh_current_program();
+    return copies ? wh_cast(wh_detach(running), dtype) : wh_as_dtype(wh_detach(running), dtype);
+}
+
 static wh_tensor *normalize_channels(wh_tensor *x, int axis, const wh_batch_norm_options *o)
 {
     if (!x || check_channels(x, axis,
@@ -298,8 +305,8 @@ static wh_tensor *normalize_channels(wh_tensor *x, int axis, const wh_batch_norm
     wh_tensor *in[] = {wh_as_dtype(x, dtype),
                        weight,
                        bias,
-                       wh_cast(wh_detach(o->running_mean), compute),
-                       wh_cast(wh_detach(o->running_var), wh_real_dtype(compute)),
+                       statistic(o->running_mean, compute, o->training),
+                       statistic(o->running_var, wh_real_dtype(compute), o->training),
                        o->training && !o->also_for_test && wh_current_program()
                            ? wh_if_training(measures, wh_scalar_int(0))
                            : measures};
