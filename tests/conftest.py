@@ -31,6 +31,11 @@ settings.register_profile(
 settings.load_profile("wherry")
 
 
+def pytest_collection_finish() -> None:
+    """Tests that count memory collect garbage often, and need not walk the tests each time."""
+    gc.freeze()
+
+
 def unavailable(reason: str) -> NoReturn:
     """Skip the test, except in CI, where a skip would hide a gap."""
     if os.environ.get("CI") == "true":

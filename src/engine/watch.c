@@ -109,7 +109,7 @@ static uint64_t checksum_of_all(wh_storage *storage)
 
 static bool may_change_outside(const wh_storage *storage)
 {
-    return storage && storage->external && !storage->trusted && !storage->shared;
+    return storage && storage->external && !storage->trusted;
 }
 
 uint64_t wh_watch(const wh_tensor *x)
@@ -125,13 +125,17 @@ bool wh_changed_outside(const wh_tensor *x, uint64_t checksum)
 {
     if (!may_change_outside(x->storage))
         return false;
+    if (x->storage->shared && wh_storage_fetch(x->storage) != WH_OK)
+        return true;
     return checksum == NO_CHECKSUM ? checksum_of_all(x->storage) != x->storage->checksum
                                    : checksum_of(x) != checksum;
 }
 
-void wh_mark_external(wh_storage *storage)
+wh_status wh_watch_export(wh_storage *storage)
 {
-    if (storage->saved && !storage->external)
+    if (storage->saved && !storage->external) {
+        WH_TRY(wh_storage_fetch(storage));
         storage->checksum = checksum_of_all(storage);
-    storage->external = true;
+    }
+    return WH_OK;
 }

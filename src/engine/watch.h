@@ -3,7 +3,7 @@
  * the gradient reads it: two passes, and no copy. Memory that is exported after it was saved gets a
  * checksum of all its bytes at export. Memory that is never shared is never read.
  *
- * To compare checksums on a GPU the host would have to wait. There the tape saves a copy. */
+ * On a GPU a checksum makes the host wait, so the tape saves a copy of what is shared already. */
 #ifndef WH_ENGINE_WATCH_H
 #define WH_ENGINE_WATCH_H
 
@@ -17,7 +17,7 @@ uint64_t wh_watch(const wh_tensor *x);
 
 bool wh_changed_outside(const wh_tensor *x, uint64_t checksum);
 
-/* Marks a storage as external, before another library gets its host memory. */
-void wh_mark_external(wh_storage *storage);
+/* Call before a storage becomes external by an export. */
+wh_status wh_watch_export(wh_storage *storage);
 
 #endif

@@ -126,12 +126,13 @@ static wh_tensor *host_copy(wh_tensor *x)
 static wh_status share(const wh_tensor *x, const wh_device *place, void *stream, void **base)
 {
     WH_TRY(wh_storage_await(x->storage, true));
+    WH_TRY(wh_watch_export(x->storage));
     if (wh_is_accelerator(place)) {
         WH_TRY(wh_export_buffer(x->storage, place));
         WH_TRY(wh_hand_over(place, stream));
     } else {
         WH_TRY(wh_fetch(x));
-        wh_mark_external(x->storage);
+        x->storage->external = true;
     }
     char *start = x->storage->shared ? x->storage->shared->handle : x->storage->data;
     *base = start + x->offset * (int64_t)wh_dtype_size(x->dtype);

@@ -278,6 +278,18 @@ def test_a_gradient_uses_the_elements_that_the_operation_saw():
         assert weight.grad.tolist() == [NUMBERS.tolist()] * 2
 
 
+@isolated(cuda)
+def test_a_write_to_what_was_exported_after_the_operation_is_refused():
+    x, weight = on_gpu(NUMBERS), on_gpu(np.ones(8, "float32"), stop_gradient=False)
+    y = (weight * x).sum()
+    other = Consumer(x)
+    y.backward(retain_graph=True)
+    assert weight.grad.tolist() == NUMBERS.tolist()
+    other.write(-NUMBERS)
+    with pytest.raises(RuntimeError, match="shares memory that was changed"):
+        y.backward()
+
+
 @pytest.mark.slow
 @isolated(cuda)
 def test_an_optimizer_steps_in_shared_memory():

@@ -106,6 +106,20 @@ def test_an_ignored_sample_is_never_read(device):
     assert float(functional.cross_entropy(x, beside(x, [-100] * 3))) == 0
 
 
+def test_labels_can_be_refilled_before_the_gradient_on_the_cpu_alone(device):
+    for place in ("cpu", device):
+        x = wherry.to_tensor([[0.0, 0.0]], "float32", place, False)
+        labels, weight = beside(x, [1]), beside(x, [1, 2], "float32")
+        loss = functional.cross_entropy(x, labels, weight, reduction="sum")
+        labels[0] = weight[1] = 0
+        if place == "cpu":
+            loss.backward()
+            assert x.grad.tolist() == [[1, -1]]
+        else:
+            with pytest.raises(RuntimeError, match="in place"):
+                loss.backward()
+
+
 @pytest.mark.parametrize("bad", [3, -1, -101])
 def test_a_label_that_is_no_class_is_refused(device, bad):
     x = wherry.zeros([3, 3], device=device)

@@ -1,4 +1,5 @@
 /* The cross entropy of the softmax, as a primitive, so that the softmax is never stored. */
+#include "engine/program.h"
 #include "ops/nn/formula.h"
 #include "tensor/fused.h"
 #include "tensor/softmax.h"
@@ -266,6 +267,11 @@ CROSS_ENTROPY(cross_entropy, WH_CROSS_ENTROPY, .inputs = 3, .extra_outputs = 1,
 wh_tensor *wh_numbered_class_loss(wh_tensor *x, wh_tensor *label, wh_tensor *weight,
                                   const wh_cross_entropy_options *o)
 {
+    /* The CPU's copies cost little, and let a program refill its labels before the gradient. */
+    if (wh_is_near(x->place) && !wh_current_program() && wh_requires_grad(x)) {
+        label = wh_clone(label);
+        weight = weight && weight->rank ? wh_clone(weight) : weight;
+    }
     wh_tensor *out[2] = {NULL};
     wh_apply_all(WH_OP(cross_entropy, WH_IN(x, label, weight),
                        WH_ATTR(o->axis, o->label_smoothing ? wh_bits_of(o->label_smoothing) : 0,
