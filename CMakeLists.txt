@@ -8,6 +8,7 @@ project(wherry VERSION ${version} LANGUAGES C
 option(WHERRY_PYTHON "Build the CPython extension" OFF)
 option(WHERRY_VENDOR_BLAS "Install Python's scipy-openblas32 beside the extension" OFF)
 option(WHERRY_AVX512 "On x86-64, build the kernels for AVX-512 too" ON)
+option(WHERRY_STAND_IN "With the tests, build a stand-in for AVX-512 that runs on AVX2" ON)
 option(WHERRY_BASELINE_ONLY "Build only the baseline kernels, for a short build" OFF)
 option(WHERRY_TESTS "Build the C tests and the examples" OFF)
 option(WHERRY_FUZZ "Build the fuzzers, which need Clang" OFF)

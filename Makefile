@@ -4,7 +4,6 @@ PYTHON ?= python3
 PEERS ?= build/peers
 SECONDS ?= 1
 JOBS ?= $(shell nproc)
-
 BIN := .venv/bin
 INSTALL := PYTHON=$(BIN)/python tools/install.sh
 RUN_TESTS = JOBS=$(JOBS) PYTHON=$(BIN)/python tools/run_tests.sh $@ $(ARGS)
@@ -109,12 +108,13 @@ bench-gpu: build-gpu
 clean:
 	rm -rf .venv build python/wherry/_C.abi3.so python/wherry/_blas
 
-TESTS = -DWHERRY_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=$(if $(filter true,$(CI)),ON,OFF)
+HAS_AVX512 = $(shell grep -qsw avx512vl /proc/cpuinfo && echo ON)
+TESTS = -DWHERRY_TESTS=ON -DWHERRY_STAND_IN=$(if $(HAS_AVX512),OFF,ON) \
+    -DCMAKE_COMPILE_WARNING_AS_ERROR=$(if $(filter true,$(CI)),ON,OFF)
 EXTENSION = -DWHERRY_PYTHON=ON -DWHERRY_VENDOR_BLAS=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 ASAN = -DCMAKE_BUILD_TYPE=Debug -DWHERRY_SANITIZE=address,undefined,float-cast-overflow
 release_options = $(TESTS) $(EXTENSION)
-sanitize_options = $(release_options) $(ASAN) -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' \
-    -DWHERRY_AVX512=$(shell grep -qsw avx512vl /proc/cpuinfo && echo ON)
+sanitize_options = $(release_options) $(ASAN) -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' -DWHERRY_AVX512=$(HAS_AVX512)
 threads_options = $(release_options) -DCMAKE_BUILD_TYPE=Debug -DWHERRY_SANITIZE=thread \
     -DCMAKE_C_FLAGS_DEBUG='-O0 -g1' -DWHERRY_BASELINE_ONLY=ON
 neon_options = $(TESTS) -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake

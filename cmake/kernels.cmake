@@ -62,7 +62,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT WHERRY_BASELINE_ONLY)
                    -mavx512dq -mavx512vl -mtune=skylake-avx512 -mprefer-vector-width=512)
   endif()
   # The same source on pairs of AVX2's registers, to test it on a processor without AVX-512.
-  if(WHERRY_TESTS)
+  if(WHERRY_TESTS AND WHERRY_STAND_IN)
     wherry_add_isa(wide "${hot_sources}" -DWH_VECTOR_BYTES=64 ${avx2} -O1 -Wno-psabi)
   endif()
 endif()

@@ -7,8 +7,8 @@ target=$1 arguments=("${@:2}") preloaded=()
 has() { grep -qsw "$1" /proc/cpuinfo; }
 : "${ISAS:=baseline$(has avx2 && echo ' avx2')$(has avx512vl && echo ' avx512' || true)}"
 best=${ISAS##* }
-# `wide` stands in for AVX-512, on AVX2.
-others=${ISAS%"$best"}$([[ $ISAS != *avx2* || $target/$best = test/avx512 ]] || echo wide)
+# `wide` stands in for AVX-512, on a processor that has only AVX2.
+others=${ISAS%"$best"}$([[ $ISAS != *avx2* ]] || has avx512vl || echo wide)
 on_cpu='not (device or driver or slow or packaging)'
 
 export WHERRY_BUILD=$PWD/build/release

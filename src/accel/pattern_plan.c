@@ -2,7 +2,8 @@
 
 #include "accel/job.h"
 
-enum { ROWS, COLUMNS, ENTRIES, MARGIN = 1 << 17 };
+enum { ROWS, COLUMNS, ENTRIES };
+enum { MARGIN = 1 << 17 };
 
 static wh_status check_size(const wh_pattern *p)
 {
@@ -110,7 +111,8 @@ static const wh_pattern_plan *plan_of(const wh_device *device, wh_pattern *p, in
     wh_status status = form == ENTRIES ? find_entries(device, p, &made)
                        : ready         ? copy_rows(ready, p->nnz, &made)
                                        : sort_entries(device, p, form == COLUMNS, &made);
-    if (status == WH_OK && (plan = wh_object_new(sizeof *plan, finish_plan))) {
+    plan = status ? NULL : wh_object_new(sizeof *plan, finish_plan);
+    if (plan) {
         plan->rows = wh_retain(made.rows);
         plan->cols = wh_retain(made.cols);
         plan->order = wh_retain(made.order);

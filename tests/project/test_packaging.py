@@ -61,8 +61,8 @@ int main(void)
 }
 """
 
-# The wheel is built as users build it. The other two routes save the optimiser's minutes.
-UNOPTIMISED = "-DCMAKE_C_FLAGS_RELEASE=-O0"
+# The wheel is built as users build it. The other two routes save the compiler's minutes.
+QUICK_BUILD = "-DCMAKE_C_FLAGS_RELEASE=-O0", "-DWHERRY_BASELINE_ONLY=ON"
 
 CMAKE_USER = """
 cmake_minimum_required(VERSION 3.20)
@@ -118,7 +118,7 @@ def test_wheel_built_from_the_sdist_works_outside_the_checkout(tmp_path):
 
 def test_git_url_works_outside_the_checkout(tool, tmp_path, monkeypatch):
     tool("git")
-    monkeypatch.setenv("CMAKE_ARGS", UNOPTIMISED)
+    monkeypatch.setenv("CMAKE_ARGS", " ".join(QUICK_BUILD))
     check_python_install(f"git+{ROOT.as_uri()}", tmp_path)
 
 
@@ -131,7 +131,7 @@ def test_c_library_installs_without_python_for_cmake_and_pkg_config(tool, tmp_pa
         "-B",
         "build",
         "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON",
-        UNOPTIMISED,
+        *QUICK_BUILD,
         cwd=tmp_path,
     )
     run(cmake, "--build", "build", cwd=tmp_path)

@@ -95,11 +95,11 @@ static wh_status weigh_edges(attention *a)
     const int64_t columns = a->heads * a->width;
     if (IF_GIVEN(FEATURES)) {
         const int64_t features = OPERAND(FEATURES)->shape[1];
-        WH_TRY((a->shift = scratch(a, edges, columns))
-                   ? multiply(a, matrix_of(a->shift, edges, columns, false),
-                              matrix_of(OPERAND(FEATURES), edges, features, false),
-                              matrix_of(OPERAND(FEATURE_WEIGHT), features, columns, false))
-                   : wh_failure());
+        if (!(a->shift = scratch(a, edges, columns)))
+            return wh_failure();
+        WH_TRY(multiply(a, matrix_of(a->shift, edges, columns, false),
+                        matrix_of(OPERAND(FEATURES), edges, features, false),
+                        matrix_of(OPERAND(FEATURE_WEIGHT), features, columns, false)));
     }
     if (!(a->shares = score(a, false)) ||
         (a->call->variant != WH_AT_RESULT && !(a->slopes = score(a, true))))
@@ -115,7 +115,7 @@ static wh_status differentiate_shift(const attention *a)
 {
     const wh_pattern_plan *edges = wh_entries_on(a->device, a->pattern);
     const wh_edge_arguments e = edge_arguments(a, a->width);
-    return edges ? WH_RUN(a->device, WH_VARIANT(edge_shifts, a->dtype, 1), wh_elements(a->shift),
+    return edges ? WH_RUN(a->device, WH_VARIANT(edge_shifts, a->dtype, 1), e.teams.lines * a->width,
                           WH_BUFFERS(1, a->shift, edges->rows, edges->cols, OPERAND(QUERY),
                                      OPERAND(KEY), IF_GIVEN(WEIGHT), a->slopes, a->shares,
                                      OPERAND(G)),
@@ -194,8 +194,6 @@ wh_status wh_accel_attend(const wh_call *call)
                                 .width = wh_size(key, -1)};
     a->factor = a->is_dot ? 1 / sqrt((double)a->width) : 1;
     WH_TRY(weigh_edges(a));
-    if (call->variant == WH_AT_GRADIENTS)
-        return differentiate(a);
     if (call->variant == WH_AT_RESULT)
         return wh_sum_rows(a->device, call->out[0],
                            &(wh_row_sums){.pattern = a->pattern,
@@ -203,6 +201,8 @@ wh_status wh_accel_attend(const wh_call *call)
                                           .dense = OPERAND(VALUE),
                                           .shift = a->is_dot ? a->shift : NULL,
                                           .addend = IF_GIVEN(BIAS)});
+    if (call->variant == WH_AT_GRADIENTS || !a->shift)
+        return differentiate(a);
     const int64_t edges = a->pattern->nnz;
     const int64_t features = call->out[0]->shape[1];
     const int64_t columns = a->heads * a->width;

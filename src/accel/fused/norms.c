@@ -15,7 +15,8 @@ wh_status wh_accel_layer_norm(const wh_call *call)
                                  .centers = !(call->variant & WH_NORM_UNCENTERED),
                                  .backward = call->variant & WH_NORM_BACKWARD};
     const wh_tensor *extra = l.centers ? NULL : call->out[1];
-    if (l.backward) {
+    const bool backward = l.backward;
+    if (backward) {
         l.teams.lines = wh_min64(
             rows, wh_max64(WH_FULL_DEVICE / 2 >> l.teams.ways, wh_ceil_div(rows, WH_PLAIN_TERMS)));
         if (!(extra = wh_scratch_on(call->place, x->dtype, l.teams.lines * 2 * n)))
@@ -25,8 +26,8 @@ wh_status wh_accel_layer_norm(const wh_call *call)
                   WH_BUFFERS(2, call->out[0], extra, x, call->in[WH_NORM_WEIGHT],
                              call->in_count > WH_NORM_THIRD ? call->in[WH_NORM_THIRD] : NULL),
                   l));
-    return l.backward ? wh_total_parts(call->place, WH_TWO_SUMS, call->out[1], call->out[2], extra)
-                      : WH_OK;
+    return backward ? wh_total_parts(call->place, WH_TWO_SUMS, call->out[1], call->out[2], extra)
+                    : WH_OK;
 }
 
 /* A group is cut into parts only if the device would be idle and the sweeps long. Outside a batch

@@ -87,7 +87,7 @@ static wh_status infer_grad(wh_call *call)
 
 static wh_tensor *compose_grad(const wh_call *call)
 {
-    wh_tensor *grads[3];
+    wh_tensor *grads[3] = {NULL};
     if (gradients(call, call->in[2], grads))
         return NULL;
     wh_tensor_share(call->out[1], grads[1]);

@@ -55,7 +55,7 @@ WH_INLINE int64_t entry_of(const plan *p, int64_t k, int64_t bytes)
  * `out`, one after another. They must be real, and at least half a vector wide. */
 wh_status K(plan_spmm)(plan *p, wh_pattern *pattern, bool transposed, const wh_tensor *values,
                        const wh_tensor *dense);
-void K(spmm_block)(const plan *p, int64_t begin, int64_t end, char *out);
+void K(spmm_block)(const plan *shared, int64_t begin, int64_t end, char *out);
 
 /* Rows of a product with one vector, and of one in bfloat16 that is at least a vector wide. */
 void K(spmv_f32)(const plan *p, int64_t begin, int64_t end);
