@@ -10,8 +10,7 @@ static inline wh_bits wh_hashed(wh_bits hash, const void *data, size_t size)
 {
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
-        /* NOLINTNEXTLINE(clang-analyzer-unix.cstring.UninitializedRead): misreads an array's bytes
-         */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.cstring.UninitializedRead): a false alarm */
         memcpy(&word, (const char *)data + at, size - at < sizeof word ? size - at : sizeof word);
         hash.low = (hash.low ^ word) * 0x9e3779b97f4a7c15U;
         hash.low ^= hash.low >> 29;

@@ -123,7 +123,7 @@ def softmaxes(rng):
 def norms(rng):
     x, weight, bias = normal(rng, 70, 4, 3), normal(rng, 4), normal(rng, 4)
     yield from with_gradients(functional.group_norm(x, 2, weight=weight, bias=bias), x, weight)
-    x = normal(rng, 8200, 1)
+    x = normal(rng, 8200, 1)  # in parts
     running = wherry.zeros([1]), wherry.ones([1])
     yield from with_gradients(functional.batch_norm(x, *running, training=True) * x, x)
     x = normal(rng, 300, 4)

@@ -57,11 +57,14 @@ KERNEL(wh_map_arguments, BUFFER(out) BUFFER(fault) INPUTS(BUFFER))
     const int64_t first = GROUP * (WH_GROUP * EACH) + THREAD;
     T values[EACH][WH_MAP_OPERANDS + WH_MAP_STEPS];
     int64_t offsets[EACH][WH_MAP_OPERANDS];
+    if (first >= p.count)
+        return;
 
-    /* All the loads come first, so that they are in flight together. */
+    /* All the loads come first, so that they are in flight together. Past the end a thread reads
+     * its first element again, since another's may be being written in place. */
     WH_UNROLL
     for (int e = 0; e < EACH; e++) {
-        int64_t rest = LESSER(first + e * WH_GROUP, p.count - 1);
+        int64_t rest = first + e * WH_GROUP < p.count ? first + e * WH_GROUP : first;
         FORM_LOOP
         for (int i = 0; i <= FORM.input_count; i++)
             offsets[e][i] = FORM.modes[i] == WH_CONTIGUOUS ? rest : 0;
