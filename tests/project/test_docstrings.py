@@ -12,7 +12,7 @@ import wherry
 
 NAMES = {name: item for name, item in public_names().items() if callable(item)}
 TAUGHT_MODULES = "sparse|graph|geometric|io|nn|optimizer"
-SPECIFIED = ["diagonal_scatter", "index_select", "take_along_axis", "put_along_axis"]
+SPECIFIED = ["diagonal_scatter", "index_fill", "index_sample"]
 
 EXAMPLES = [
     example
