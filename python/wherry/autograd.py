@@ -58,7 +58,24 @@ def no_grad(func: None = None) -> _GradMode: ...
 @overload
 def no_grad(func: Callable[_P, _R]) -> Callable[_P, _R]: ...
 def no_grad(func: Callable[..., Any] | None = None) -> Any:
-    """Stop recording, in a `with` block or a decorated function."""
+    """Stop recording operations for gradients, in a `with` block or a decorated function.
+
+    Results then have `stop_gradient` set and keep nothing for `backward`, which saves memory in
+    inference. A parameter can be changed in place. Other threads still record.
+
+    Args:
+        func: The function to decorate; `@no_grad` and `@no_grad()` are the same.
+
+    Returns:
+        The decorated function, or without one a context manager.
+
+    Examples:
+        >>> x = wherry.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> with wherry.no_grad():
+        ...     y = x * 2
+        >>> y.stop_gradient, (x * 2).stop_gradient
+        (True, False)
+    """
     mode = _GradMode(_C.set_grad_enabled, False)
     return mode if func is None else mode(func)
 
@@ -112,9 +129,29 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
 ) -> list[Tensor | None]:
-    """Return the gradient of `outputs` in each of `inputs`, and change no `.grad`.
+    """Return the gradient of `outputs` with respect to each of `inputs`, and change no `.grad`.
 
-    With `create_graph` the results can be differentiated in turn. They are one rank's own.
+    In a job of several ranks the results are one rank's own, and are not averaged.
+
+    Args:
+        outputs: A tensor or a list of them. Their elements are summed.
+        inputs: A tensor or a list of them, with `stop_gradient` False. They need not be leaves.
+        grad_outputs: The weights of that sum, in a tensor like each output. None stands for ones.
+        retain_graph: Whether to keep the saved tensors for another pass; by default `create_graph`.
+        create_graph: Whether the results can be differentiated in turn.
+        only_inputs: Must be True.
+        allow_unused: Whether an input that the outputs do not depend on gives None, and not an
+            error.
+
+    Returns:
+        A list with a tensor like each input. That of a sparse input is sparse.
+
+    Examples:
+        >>> x = wherry.to_tensor(4.0, stop_gradient=False)
+        >>> (slope,) = wherry.grad(x * x * x, x, create_graph=True)
+        >>> (curvature,) = wherry.grad(slope, x)
+        >>> slope.item(), curvature.item(), x.grad
+        (48.0, 24.0, None)
     """
     if not only_inputs:
         raise ValueError("grad: only_inputs must be True")

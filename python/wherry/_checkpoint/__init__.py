@@ -72,8 +72,23 @@ def save(
 ) -> None:
     """Save a tensor of any layout, or a state dict or other nesting of them.
 
-    The format is SciPy's and NumPy's for `.npz`; Paddle's for `.pdparams`, `.pdopt`, a file object
-    or a `protocol`; and otherwise safetensors. A named file appears whole or not at all.
+    The name chooses the format. It is SciPy's and NumPy's for `.npz`; Paddle's pickle for
+    `.pdparams`, `.pdopt` or a file object; and otherwise safetensors. `load` reads them all.
+
+    Args:
+        obj: A tensor, or lists, tuples and dicts of tensors, NumPy arrays, numbers and text. For a
+            layer or an optimizer, give its `state_dict()`.
+        path: A name, whose folder is made if it is missing, or a binary file. A named file appears
+            whole or not at all.
+        protocol: The pickle's protocol, from 2 to 5; by default 4. Giving one chooses Paddle's
+            format, unless the name ends in `.npz` or `.safetensors`.
+        safetensors: Whether to write safetensors whatever the name and the protocol are.
+
+    Examples:
+        >>> wherry.save({"a": wherry.sparse.eye(2), "epoch": 3}, "state.safetensors")
+        >>> state = wherry.load("state.safetensors")
+        >>> state["a"].indices().tolist(), state["epoch"]
+        ([[0, 1], [0, 1]], 3)
     """
     name = _name_of("save", path, "write")
     if protocol is not None and (not isinstance(protocol, int) or not 2 <= protocol <= 5):
@@ -134,8 +149,22 @@ def load(
 ) -> Any:
     """Return what `save`, Paddle, SciPy, NumPy or safetensors wrote. No file can run code.
 
-    The tensors are on the current device; with `return_numpy`, the dense ones are arrays. The
-    content decides the format, so `safetensors` changes nothing.
+    Args:
+        path: A name or a binary file. Content that is not valid raises `ValueError`.
+        return_numpy: Whether dense tensors come as NumPy arrays.
+        keep_name_table: Whether a state dict in Paddle's format keeps its table of the parameters'
+            names, under "StructuredToParameterName@@".
+        safetensors: Has no effect, since the content decides the format.
+
+    Returns:
+        The saved object. Its tensors are on the current device, with `stop_gradient` set.
+
+    Examples:
+        >>> trained, fresh = wherry.nn.Linear(2, 3), wherry.nn.Linear(2, 3)
+        >>> wherry.save(trained.state_dict(), "model.pdparams")
+        >>> missing, unexpected = fresh.set_state_dict(wherry.load("model.pdparams"))
+        >>> fresh.weight.tolist() == trained.weight.tolist()
+        True
     """
     name, device = _name_of("load", path, "read"), resolve_device(None, "load")
 

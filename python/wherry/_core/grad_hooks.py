@@ -37,7 +37,21 @@ class _Hooks(dict[HookHandle, Hook]):
 def register_hook(x: Tensor, hook: Hook) -> HookHandle:
     """Call `hook(gradient)` in each backward pass; a tensor that it returns replaces the gradient.
 
-    A leaf's hook gets that pass's gradient, before it is added to `grad`. Copies have no hooks.
+    A leaf's hook gets that pass's gradient, before it is added to `grad`. Copies have no hooks. The
+    tensor's `stop_gradient` must be False.
+
+    Args:
+        hook: Returns None, or a tensor with the gradient's shape and dtype.
+
+    Returns:
+        A handle, whose `remove()` stops the calls.
+
+    Examples:
+        >>> x = wherry.to_tensor([1.0, 5.0], stop_gradient=False)
+        >>> handle = x.register_hook(lambda gradient: gradient.clip(max=3))
+        >>> (x * x).sum().backward()
+        >>> x.grad.tolist()
+        [2.0, 3.0]
     """
     if not callable(hook):
         raise WrongType(f"register_hook: hook must be a function, not {hook!r}")

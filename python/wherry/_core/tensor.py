@@ -55,7 +55,24 @@ def _operators(operation: Callable[[Any, Any], Tensor]) -> tuple[_Operator, _Ope
 
 
 class Tensor(Methods):
-    """A dense, COO or CSR tensor; inside a program, a variable."""
+    """A dense, COO or CSR tensor; inside a program, a variable.
+
+    Make one with `to_tensor`, with a function such as `zeros`, or with a constructor of `sparse`.
+    Most functions that take a tensor first are also its methods, so `x.sum()` is `wherry.sum(x)`.
+
+    Args:
+        data: What to copy, where a list gives floats. An integer is instead the first size of a
+            tensor of zeros.
+        *sizes: The other sizes of those zeros.
+        dtype: The dtype of the elements.
+
+    Examples:
+        >>> w = wherry.to_tensor([2.0, 3.0], stop_gradient=False)
+        >>> a = wherry.sparse.eye(2).with_values(w)
+        >>> (a @ wherry.to_tensor([10.0, 20.0])).sum().backward()
+        >>> w.grad.tolist()
+        [10.0, 20.0]
+    """
 
     __array_priority__ = 100
     __hash__ = object.__hash__
@@ -188,7 +205,17 @@ class Tensor(Methods):
     __dlpack_device__ = dlpack.dlpack_device
 
     def to_scipy(self) -> Any:
-        """Return a copy for SciPy: a `csr_array` of a CSR matrix, and otherwise a `coo_array`."""
+        """Return a copy of a sparse tensor for SciPy, which must be installed.
+
+        Returns:
+            A `csr_array` of a CSR matrix, and otherwise a `coo_array`, in which dense axes become
+            sparse.
+
+        Examples:
+            >>> a = wherry.sparse.eye(2, format="csr").to_scipy()
+            >>> a.format, a.toarray().tolist()
+            ('csr', [[1.0, 0.0], [0.0, 1.0]])
+        """
         from ..sparse._scipy import to_scipy
 
         return to_scipy(self._in_layout("to_scipy", COO, CSR))
@@ -373,7 +400,11 @@ class Tensor(Methods):
 
     @property
     def stop_gradient(self) -> bool:
-        """Whether gradients stop here. Set it to False to get one."""
+        """Whether gradients stop here. Set it to False, before the tensor is used, to get one.
+
+        It starts as True, except for parameters and for what is computed from a tensor that needs a
+        gradient.
+        """
         return not _C.requires_grad(self)
 
     @stop_gradient.setter
@@ -396,12 +427,24 @@ class Tensor(Methods):
 
     @property
     def is_leaf(self) -> bool:
-        """Whether no recorded operation made it."""
+        """Whether no recorded operation made it. `backward` fills in the `grad` of leaves."""
         return _C.is_leaf(self)
 
     @property
     def grad(self) -> Tensor | None:
-        """The accumulated gradient, in this tensor's layout."""
+        """The gradient that `backward` has accumulated, or None if there is none.
+
+        It has this tensor's shape and layout, and a sparse one has its coalesced pattern. The
+        exception is the weight of a sparse embedding, whose gradient is a COO tensor of the rows
+        that were read. Assign a tensor to replace it, or None to drop it.
+
+        Examples:
+            >>> a = wherry.sparse.eye(2)
+            >>> a.stop_gradient = False
+            >>> (a @ wherry.to_tensor([10.0, 20.0])).sum().backward()
+            >>> a.grad.to_dense().tolist()
+            [[10.0, 0.0], [0.0, 20.0]]
+        """
         return _C.get_grad(self)
 
     @grad.setter
@@ -419,23 +462,66 @@ class Tensor(Methods):
         return self.grad
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
-        """Add this tensor's gradient to the leaves, starting from `grad_tensor` or from ones."""
+        """Add this tensor's gradient to the `grad` of each leaf that it was computed from.
+
+        Gradients add up from call to call, until `clear_grad`. A tensor of several elements stands
+        for their sum.
+
+        Args:
+            grad_tensor: The weights of that sum, in this tensor's shape; by default ones.
+            retain_graph: Whether to keep the saved tensors, so that it can be called again.
+
+        Examples:
+            >>> x = wherry.to_tensor([1.0, 3.0], stop_gradient=False)
+            >>> (x * x).sum().backward()
+            >>> x.grad.tolist()
+            [2.0, 6.0]
+            >>> x.sum().backward()
+            >>> x.grad.tolist()
+            [3.0, 7.0]
+        """
         _C.backward((self,), (grad_tensor,), RETAIN_GRAPH if retain_graph else 0)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
-        """Reset the gradient to zeros, or to None."""
+        """Reset the gradient, so that the next `backward` does not add to it.
+
+        Args:
+            set_to_zero: Whether a gradient becomes zeros. Otherwise it becomes None.
+
+        Examples:
+            >>> x = wherry.to_tensor([1.0, 3.0], stop_gradient=False)
+            >>> x.sum().backward()
+            >>> x.clear_grad()
+            >>> x.grad.tolist()
+            [0.0, 0.0]
+        """
         _C.clear_grad(self, set_to_zero)
 
     clear_gradient = clear_grad
 
     def retain_grads(self) -> None:
-        """Keep the gradient of a tensor that is not a leaf."""
+        """Make `backward` keep the gradient of this tensor, though it is not a leaf.
+
+        Examples:
+            >>> y = wherry.to_tensor([1.0, 3.0], stop_gradient=False) + 1
+            >>> y.retain_grads()
+            >>> (y * y).sum().backward()
+            >>> y.grad.tolist()
+            [4.0, 8.0]
+        """
         _C.retain_grad(self)
 
     register_hook = grad_hooks.register_hook
 
     def detach(self) -> Tensor:
-        """Return a tensor with the same memory and no history."""
+        """Return a tensor with the same memory and no history, which gradients take as a constant.
+
+        Examples:
+            >>> x = wherry.to_tensor([1.0, 3.0], stop_gradient=False)
+            >>> (x * x.detach()).sum().backward()
+            >>> x.grad.tolist()
+            [1.0, 3.0]
+        """
         return _C.detach(self)
 
     def detach_(self) -> Self:
@@ -488,54 +574,162 @@ class Tensor(Methods):
         return self
 
     def indices(self) -> Tensor:
-        """Return a copy of a COO tensor's indices, [sparse axes, entries]."""
+        """Return a copy of a COO tensor's indices.
+
+        Returns:
+            A tensor of [sparse axes, entries]. Column k is the position of `values()[k]`.
+
+        Examples:
+            >>> wherry.to_tensor([[0, 5, 0], [6, 0, 7]]).to_sparse_coo().indices().tolist()
+            [[0, 1, 1], [1, 0, 2]]
+        """
         return _C.indices(self._in_layout("indices", COO))
 
     def crows(self) -> Tensor:
-        """Return a copy of a CSR tensor's row pointers."""
+        """Return a copy of a CSR tensor's row pointers.
+
+        Returns:
+            A vector of [rows + 1]. Row i has the entries from `crows[i]` up to `crows[i + 1]`. A
+            batch has those of one matrix after another, each from 0.
+
+        Examples:
+            >>> wherry.to_tensor([[0, 5, 0], [6, 0, 7]]).to_sparse_csr().crows().tolist()
+            [0, 1, 3]
+        """
         return _C.crows(self._in_layout("crows", CSR))
 
     def cols(self) -> Tensor:
-        """Return a copy of a CSR tensor's columns."""
+        """Return a copy of a CSR tensor's columns.
+
+        Returns:
+            A vector of [entries], in the order of `values()`.
+
+        Examples:
+            >>> wherry.to_tensor([[0, 5, 0], [6, 0, 7]]).to_sparse_csr().cols().tolist()
+            [1, 0, 2]
+        """
         return _C.cols(self._in_layout("cols", CSR))
 
     def values(self) -> Tensor:
-        """Return a differentiable view of the stored values."""
+        """Return a differentiable view of a sparse tensor's stored values.
+
+        Returns:
+            A dense tensor of [entries, dense axes...], in the order of `indices()` or `cols()`.
+            Duplicates are not summed.
+
+        Examples:
+            >>> wherry.to_tensor([[0, 5, 0], [6, 0, 7]]).to_sparse_coo().values().tolist()
+            [5, 6, 7]
+        """
         return _C.values(self._in_layout("values", COO, CSR))
 
     def nnz(self) -> int:
-        """Return the number of stored entries."""
+        """Return the number of a sparse tensor's entries, counting duplicates and stored zeros.
+
+        Examples:
+            >>> wherry.sparse.sparse_coo_tensor([[0, 2, 2]], [0.0, 1.0, 1.0]).nnz()
+            3
+        """
         count = _C.nnz(self._in_layout("nnz", COO, CSR))
         return count if count >= 0 else self.values().shape[0]
 
     def is_coalesced(self) -> bool:
-        """Return whether the entries are sorted and unique."""
+        """Return whether a sparse tensor's entries are in row-major order, with no duplicates."""
         return _C.is_coalesced(self._in_layout("is_coalesced", COO, CSR))
 
     def coalesce(self, name: str | None = None) -> Tensor:
-        """Sort the entries and sum duplicates."""
+        """Sort the entries and sum duplicates, as `sparse.coalesce` does.
+
+        Returns:
+            A new tensor with the same layout and the same dense form.
+
+        Examples:
+            >>> a = wherry.sparse.sparse_coo_tensor([[2, 0, 2]], [1.0, 2.0, 3.0]).coalesce()
+            >>> a.indices().tolist(), a.values().tolist()
+            ([[0, 2]], [2.0, 4.0])
+        """
         return _C.coalesce(self)
 
     def with_values(self, values: Tensor) -> Tensor:
-        """Return this pattern with other values, at no cost."""
+        """Return a sparse tensor with these positions and other values, at no cost.
+
+        It shares the pattern, with the sort and the transpose that this has worked out. So when
+        only the values change, as in training, use it in place of a constructor.
+
+        Args:
+            values: Dense, [entries, dense axes...], in the order of `values()`. The dtype and the
+                dense axes may be new. It is shared, and gradients reach it.
+
+        Returns:
+            A tensor with these sparse axes, and then the dense axes of `values`.
+
+        Examples:
+            >>> a = wherry.to_tensor([[0, 5], [6, 0]]).to_sparse_coo()
+            >>> a.with_values(a.values() + 1).to_dense().tolist()
+            [[0, 6], [7, 0]]
+        """
         return _C.with_values(self, values)
 
     def to_dense(self) -> Tensor:
-        """Return a dense tensor, with duplicates summed."""
+        """Return a dense tensor of this shape, with duplicates summed and zeros elsewhere.
+
+        Gradients pass back to the stored entries. A dense tensor is accepted too.
+
+        Examples:
+            >>> wherry.sparse.sparse_coo_tensor([[2, 0, 2]], [1.0, 2.0, 3.0]).to_dense().tolist()
+            [2.0, 0.0, 4.0]
+        """
         return _C.to_dense(self)
 
     def to_sparse_coo(self, sparse_dim: int | None = None) -> Tensor:
-        """Return a COO tensor with that many sparse axes; by default all, or as many as now."""
+        """Return the tensor in COO layout, from any layout. Gradients pass back to what is stored.
+
+        Of a dense tensor it stores the nonzeros, or with dense axes each block that holds one.
+
+        Args:
+            sparse_dim: How many of the first axes are sparse, at least 1. By default all are, or in
+                a sparse tensor as many as now.
+
+        Returns:
+            A COO tensor of the same shape.
+
+        Examples:
+            >>> x = wherry.to_tensor([[0, 0], [3, 0]])
+            >>> x.to_sparse_coo().indices().tolist(), x.to_sparse_coo().values().tolist()
+            ([[1], [0]], [3])
+            >>> x.to_sparse_coo(1).indices().tolist(), x.to_sparse_coo(1).values().tolist()
+            ([[1]], [[3, 0]])
+        """
         return _C.to_sparse_coo(
             self, _C.sparse_rank(self) or self.ndim if sparse_dim is None else sparse_dim
         )
 
     def to_sparse_csr(self) -> Tensor:
-        """Return a CSR tensor; it must have 2 or 3 axes."""
+        """Return the tensor in CSR layout, from any layout. Gradients pass back to what is stored.
+
+        It must be a matrix, or with 3 axes a batch of them. Of a dense one it stores the nonzeros.
+
+        Examples:
+            >>> a = wherry.to_tensor([[0, 5, 0], [6, 0, 7]]).to_sparse_csr()
+            >>> a.crows().tolist(), a.cols().tolist(), a.values().tolist()
+            ([0, 1, 3], [1, 0, 2], [5, 6, 7])
+        """
         return _C.to_csr(self)
 
     def sparse_mask(self, mask: Tensor, name: str | None = None) -> Tensor:
-        """Return the elements at the positions that `mask` stores."""
+        """Return the elements at the positions that `mask` stores, as `sparse.mask_as` does.
+
+        Args:
+            mask: A COO or CSR tensor of this shape. Its values are not used.
+
+        Returns:
+            A coalesced tensor with the layout and the positions of `mask`.
+
+        Examples:
+            >>> x = wherry.to_tensor([[1, 2], [3, 4]])
+            >>> x.sparse_mask(wherry.sparse.eye(2)).to_dense().tolist()
+            [[1, 0], [0, 4]]
+        """
         return _C.mask_as(self, mask)
 
     # Operators

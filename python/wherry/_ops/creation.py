@@ -40,12 +40,25 @@ def to_tensor(
     place: PlaceLike | None = None,
     stop_gradient: bool = True,
 ) -> Tensor:
-    """Return a copy of `data`, a number, nested list, NumPy array or tensor, with no history.
+    """Return a new tensor with a copy of `data`, and no history.
 
-    Without `place` it is on the current device, wherever `data` is. A number outside the range of
-    an integer `dtype` is an error. NumPy's uint16 needs a `dtype`: with "bfloat16" it is that
-    type's bits, and with any other its numbers. In a list, NumPy's int32 becomes int64, and its
-    floats take the default dtype as Python's do.
+    Args:
+        data: A number, a nested list, a NumPy array or a tensor.
+        dtype: By default an array or a tensor keeps its own. Python's integers become int64 and its
+            floats take the default dtype, float32; so do NumPy's int32 and floats in a list. A
+            number outside the range of an integer `dtype` is an error. NumPy's uint16 needs a
+            `dtype`; with "bfloat16" it is that type's bits, and with any other its numbers.
+        place: The device, such as "cpu" or "gpu:0". By default it is the current one, wherever
+            `data` is.
+        stop_gradient: False makes a leaf that gets a gradient.
+
+    Returns:
+        A tensor with the shape of `data`. A number gives a 0-D one.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]], dtype="float32")
+        >>> x.shape, x[1].tolist()
+        ([2, 3], [4.0, 5.0, 6.0])
     """
     if dtype is None and isinstance(data, list | tuple):
         data, dtype = conversion.as_python_numbers(data)

@@ -1,4 +1,11 @@
-"""Gathers and scatters: by index, by points, along an axis or by a mask. Every index is checked."""
+"""Gathers and scatters, by index, by points, along an axis or by a mask.
+
+An index is an int32 or int64 tensor, and one that is out of range raises `IndexError`.
+
+The tensor that is read or written may be sparse. Reading whole slices then gives a sparse tensor,
+and reading single elements a dense one, except in `take`. Writing gives a sparse tensor that also
+stores the written positions.
+"""
 
 from __future__ import annotations
 
@@ -102,15 +109,42 @@ def _along_axis(function: Callable[..., _Result], *arguments: Any) -> _Result:
 def gather(
     x: Tensor, index: Tensor, axis: int | Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Return the slices along `axis`, by default 0, that a 0-D or 1-D `index` names.
+    """Return the slices along `axis` that `index` lists.
 
-    `gather(input, dim, index)` is `take_along_axis` without broadcasting.
+    With an integer second, `gather(input, dim, index)` is PyTorch's function, which is
+    `take_along_axis` without broadcasting.
+
+    Args:
+        x: A tensor of any layout.
+        index: [count], [count, 1] or 0-D. A negative position counts from the end.
+        axis: By default 0.
+
+    Returns:
+        A tensor like `x` with size `count` on `axis`, or without that axis if `index` is 0-D.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2], [3, 4], [5, 6]])
+        >>> wherry.gather(x, wherry.to_tensor([2, 0])).tolist()
+        [[5, 6], [1, 2]]
     """
     return _C.gather(x, index, 0 if axis is None else axis)
 
 
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
-    """Return `x` at the points that the last axis of `index` holds."""
+    """Return `x` at the points that the last axis of `index` holds.
+
+    Args:
+        x: A tensor of any layout.
+        index: [points..., k]. Each point is a position on the first k axes of `x`.
+
+    Returns:
+        A tensor of [points..., the axes of `x` after the first k].
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2], [3, 4]])
+        >>> wherry.gather_nd(x, wherry.to_tensor([[0, 1], [1, 0]])).tolist()
+        [2, 3]
+    """
     return _C.gather_nd(x, index)
 
 
@@ -119,9 +153,28 @@ def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
 def scatter(
     x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, name: str | None = None
 ) -> Tensor:
-    """Return a copy with rows `index` replaced. Of repeats the last wins, or they are summed.
+    """Return a copy of `x` with row `index[i]` replaced by `updates[i]`.
 
-    `scatter(input, dim, index, src)` is `put_along_axis` without broadcasting.
+    With an integer second, `scatter(input, dim, index, src)` is PyTorch's function, which is
+    `put_along_axis` without broadcasting.
+
+    Args:
+        x: [rows, ...], in any layout.
+        index: [count], [count, 1] or 0-D. A negative row counts from the end.
+        updates: [count, ...]. Any rows after those are ignored.
+        overwrite: Whether the last of a repeated row's updates wins. Otherwise the row becomes
+            their sum, still without its old value; `index_add` keeps that.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> x, index = wherry.to_tensor([1, 1, 1]), wherry.to_tensor([2, 0, 2])
+        >>> updates = wherry.to_tensor([10, 20, 30])
+        >>> wherry.scatter(x, index, updates).tolist()
+        [20, 1, 30]
+        >>> wherry.scatter(x, index, updates, overwrite=False).tolist()
+        [20, 1, 40]
     """
     return _C.scatter(x, index, updates, overwrite)
 
@@ -136,7 +189,22 @@ def scatter_(
 
 
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
-    """Return a copy with `updates` added at the points that the last axis of `index` holds."""
+    """Return a copy with `updates` added at the points that the last axis of `index` holds.
+
+    Args:
+        x: A tensor of any layout.
+        index: [points..., k]. Each point is a position on the first k axes of `x`, and every repeat
+            counts.
+        updates: Of shape `index.shape[:-1] + x.shape[k:]`.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> x, index = wherry.ones([2, 2]), wherry.to_tensor([[0, 1], [0, 1]])
+        >>> wherry.scatter_nd_add(x, index, wherry.to_tensor([10.0, 20.0])).tolist()
+        [[1.0, 31.0], [1.0, 1.0]]
+    """
     return _C.scatter_nd_add(x, index, updates)
 
 
@@ -147,7 +215,22 @@ def scatter_nd_add_(x: Tensor, index: Tensor, updates: Tensor, name: str | None 
 
 
 def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
-    """`scatter_nd_add` into zeros of `shape`."""
+    """Return zeros with `updates` added at the points that the last axis of `index` holds.
+
+    Args:
+        index: [points..., k]. Each point is a position on the first k axes of the result, and every
+            repeat counts.
+        updates: Of shape `index.shape[:-1] + shape[k:]`.
+        shape: The shape of the result.
+
+    Returns:
+        A dense tensor of `shape`, in the dtype of `updates`.
+
+    Examples:
+        >>> index = wherry.to_tensor([[3], [1], [3]])
+        >>> wherry.scatter_nd(index, wherry.to_tensor([1, 2, 4]), [4]).tolist()
+        [0, 2, 0, 5]
+    """
     with device_guard(updates):
         return _C.scatter_nd_add(zeros(shape, updates.dtype), index, updates)
 
@@ -157,7 +240,25 @@ def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = N
 def index_add(
     x: Tensor, index: Tensor, axis: int, value: Tensor, alpha: float = 1, name: str | None = None
 ) -> Tensor:
-    """Return a copy with `alpha * value` added to the slices along `axis` that `index` lists."""
+    """Return a copy with `alpha * value` added to the slices along `axis` that `index` lists.
+
+    PyTorch's order, `index_add(input, dim, index, source)`, works too.
+
+    Args:
+        x: A tensor of any layout.
+        index: [count]. A negative position counts from the end, and every repeat counts.
+        axis: The axis that `index` addresses.
+        value: Has the shape of `x`, but with size `count` on `axis`.
+        alpha: A factor for `value`.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> x, index = wherry.to_tensor([1, 1, 1]), wherry.to_tensor([2, 0, 2])
+        >>> wherry.index_add(x, index, 0, wherry.to_tensor([10, 20, 30])).tolist()
+        [21, 1, 41]
+    """
     return _C.index_add(x, index, axis, value if alpha == 1 else value * alpha)
 
 
@@ -179,7 +280,24 @@ def index_put(
     accumulate: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return a copy with `x[indices] = value`, or with `accumulate` every repeat added."""
+    """Return a copy of `x` after `x[indices] = value`.
+
+    Args:
+        x: A tensor of any layout.
+        indices: A list or tuple of tensors for the first axes of `x`. They are integers that
+            broadcast together, or bool masks.
+        value: A number, or a tensor that broadcasts to the shape of `x[indices]`.
+        accumulate: Whether to add `value` instead, once for every repeat of a position. Otherwise
+            the last repeat wins.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> rows, columns = wherry.to_tensor([0, 1, 1]), wherry.to_tensor([1, 0, 0])
+        >>> wherry.index_put(wherry.zeros([2, 2]), (rows, columns), 1.0, accumulate=True).tolist()
+        [[0.0, 1.0], [2.0, 0.0]]
+    """
     return _C.index_put(x, _listed("index_put", indices), value, accumulate)
 
 
@@ -198,7 +316,25 @@ def index_put_(
 
 @aliased
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
-    """Return, for each element of `indices`, the element of `arr` at that position on `axis`."""
+    """Return, for each element of `indices`, the element of `arr` at that position on `axis`.
+
+    For a matrix and axis 1, `out[i, j] = arr[i, indices[i, j]]`.
+
+    Args:
+        arr: A tensor of any layout.
+        indices: Has as many axes as `arr`. A negative position counts from the end.
+        axis: The axis that `indices` addresses.
+        broadcast: Whether the two broadcast on the other axes. Otherwise `indices` may be smaller
+            there, and covers the start of `arr`.
+
+    Returns:
+        A dense tensor with the shape of `indices`, after any broadcasting.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> wherry.take_along_axis(x, wherry.to_tensor([[2], [0]]), axis=1).tolist()
+        [[3], [4]]
+    """
     return _along_axis(_C.take_along_axis, arr, indices, axis, broadcast)
 
 
@@ -213,7 +349,26 @@ def put_along_axis(
 ) -> Tensor:
     """Return a copy with `values` combined into the places that `take_along_axis` would read.
 
-    `reduce` is "assign", "add", "mul", "multiply", "mean", "amax" or "amin".
+    For a matrix and axis 1, `values[i, j]` goes to `out[i, indices[i, j]]`.
+
+    Args:
+        arr: A tensor of any layout.
+        indices: Has as many axes as `arr`. A negative position counts from the end.
+        values: A number, or a dense tensor that broadcasts to `indices`.
+        axis: The axis that `indices` addresses.
+        reduce: "assign", where the last of several values wins; or "add", "mul", "multiply",
+            "mean", "amax" or "amin". A mean of integers rounds down.
+        include_self: Whether a written element's old value takes part in that reduction.
+        broadcast: Whether `indices` broadcasts to `arr` on the other axes. Otherwise it covers the
+            start of `arr`, and of a tensor of `values`.
+
+    Returns:
+        A tensor like `arr`.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> wherry.put_along_axis(x, wherry.to_tensor([[2], [0]]), 10, 1, "add").tolist()
+        [[1, 2, 13], [14, 5, 6]]
     """
     mode = option_code("put_along_axis", "reduce", reduce, _SCATTER_MODES)
     return _along_axis(_C.put_along_axis, arr, indices, values, axis, mode, include_self, broadcast)
@@ -235,7 +390,25 @@ def put_along_axis_(
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`put_along_axis` that adds, without broadcasting."""
+    """Return a copy with each element of `src` added at the position on `dim` that `index` gives.
+
+    This is `put_along_axis` that adds, without broadcasting. For a matrix and `dim` 0, `src[i, j]`
+    is added to `out[index[i, j], j]`.
+
+    Args:
+        input: A tensor of any layout.
+        dim: The axis that `index` addresses.
+        index: Has as many axes as `input`, and is no larger on the other axes.
+        src: Dense, and at least as large as `index` on every axis.
+
+    Returns:
+        A tensor like `input`.
+
+    Examples:
+        >>> x, index = wherry.to_tensor([1, 1, 1]), wherry.to_tensor([2, 0, 2])
+        >>> wherry.scatter_add(x, 0, index, wherry.to_tensor([10, 20, 30])).tolist()
+        [21, 1, 41]
+    """
     return put_along_axis(input, index, src, dim, "add", broadcast=False)
 
 
@@ -247,13 +420,45 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
-    """`put_along_axis` without broadcasting, in which `reduce` may also be "sum" or "prod"."""
+    """Return a copy with `src` reduced into the positions on `dim` that `index` gives.
+
+    This is `put_along_axis` without broadcasting.
+
+    Args:
+        input, dim, index, src: As in `scatter_add`.
+        reduce: "sum", "prod", "mean", "amax" or "amin", or another that `put_along_axis` takes.
+        include_self: Whether a written element's old value takes part in the reduction.
+
+    Returns:
+        A tensor like `input`.
+
+    Examples:
+        >>> x, index = wherry.to_tensor([25, 25, 25]), wherry.to_tensor([2, 0, 2])
+        >>> wherry.scatter_reduce(x, 0, index, wherry.to_tensor([10, 20, 30]), "amax").tolist()
+        [25, 25, 30]
+    """
     mode = {"sum": "add", "prod": "mul"}.get(reduce, reduce)
     return put_along_axis(input, index, src, dim, mode, include_self, broadcast=False)
 
 
 def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
-    """Return the elements at row-major positions. Outside them, "raise", "wrap" or "clip"."""
+    """Return the elements at the given positions of `x`, as if it were flattened.
+
+    Args:
+        x: A tensor of any shape.
+        index: Row-major positions, in any shape.
+        mode: What a position outside `x` does. "raise" makes it an error, though a negative one
+            counts from the end. "wrap" takes it modulo the size. "clip" takes the nearest element,
+            which is the first for a negative one.
+
+    Returns:
+        A tensor with the shape of `index`, which is sparse if `x` is.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> wherry.take(x, wherry.to_tensor([4, -1, 7]), mode="wrap").tolist()
+        [5, 6, 2]
+    """
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     places = _C.flatten(index, 0, -1)
@@ -263,7 +468,20 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
 
 
 def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
-    """Return `out[i] = inputs[index[i, 0]][i]`."""
+    """Take each row from the input that `index` chooses, as `out[i] = inputs[index[i, 0]][i]`.
+
+    Args:
+        inputs: Tensors of one shape, [rows, ...], and one dtype.
+        index: [rows, 1].
+
+    Returns:
+        A tensor like each input.
+
+    Examples:
+        >>> a, b = wherry.to_tensor([[1, 2], [3, 4]]), wherry.to_tensor([[5, 6], [7, 8]])
+        >>> wherry.multiplex([a, b], wherry.to_tensor([[1], [0]])).tolist()
+        [[5, 6], [3, 4]]
+    """
     choices = _C.flatten(index, 0, -1)
     with device_guard(index):
         rows = _C.arange(0, choices.shape[0], 1, index.dtype)
@@ -272,7 +490,21 @@ def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) 
 
 @aliased
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
-    """Return a copy with the first elements of `value`, in order, where `mask` holds."""
+    """Return a copy with the first elements of `value`, in row-major order, where `mask` holds.
+
+    Args:
+        x: The tensor to copy.
+        mask: Bool, and broadcasts to the shape of `x`.
+        value: Of any shape, with at least as many elements as there are places to fill.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> x = wherry.to_tensor([-1, 2, -3])
+        >>> wherry.masked_scatter(x, x < 0, wherry.to_tensor([10, 20, 30])).tolist()
+        [10, 2, 20]
+    """
     places = _C.nonzero(_C.flatten(_C.expand(mask, x.shape), 0, -1))[:, 0]
     if -1 not in _C.shape(value) and value.size < _C.shape(places)[0]:
         raise ValueError(
@@ -285,7 +517,21 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = No
 
 
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
-    """Return `value` where `mask` holds, and `x` elsewhere."""
+    """Return `value` where `mask` holds, and `x` elsewhere.
+
+    Args:
+        x: A tensor of any layout.
+        mask: Of any layout, and broadcasts with `x`. It is cast to bool.
+        value: A number, or a dense tensor that broadcasts with them. It takes the dtype of `x`.
+
+    Returns:
+        A tensor of the broadcast shape.
+
+    Examples:
+        >>> x = wherry.to_tensor([-1, 2, -3])
+        >>> wherry.masked_fill(x, x < 0, 0).tolist()
+        [0, 2, 0]
+    """
     if not isinstance(mask, _C.Handle) and isinstance(x, _C.Handle):
         mask = as_tensor_on_device_of(x, mask, "bool")
     return _C.masked_fill(x, as_tensor(mask, "bool"), value)
@@ -298,19 +544,63 @@ def masked_fill_(x: Tensor, mask: Tensor, value: Operand, name: str | None = Non
 
 @aliased
 def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
-    """Return the elements where `mask` holds, in row-major order, as a dense vector."""
+    """Return the elements where `mask` holds, in row-major order.
+
+    Args:
+        x: A tensor of any layout.
+        mask: Bool, of any layout, and broadcasts with `x`.
+
+    Returns:
+        A dense vector, with an element for each place where the broadcast mask holds.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, -2], [-3, 4]])
+        >>> wherry.masked_select(x, x > 0).tolist()
+        [1, 4]
+    """
     return _C.masked_select(x, mask)
 
 
 @aliased
 @axis_first
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:
-    """Return the slices along `axis` that `index` lists."""
+    """Return the slices along `axis` that `index` lists.
+
+    PyTorch's order, `index_select(input, dim, index)`, works too.
+
+    Args:
+        x: A tensor of any layout.
+        index: [count], in any order and with any repeats. A negative position counts from the end.
+        axis: The axis that `index` addresses.
+
+    Returns:
+        A copy with size `count` on `axis`, which is sparse if `x` is.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> wherry.index_select(x, wherry.to_tensor([2, 0]), axis=1).tolist()
+        [[3, 1], [6, 4]]
+    """
     return _C.index_select(x, index, axis)
 
 
 def index_sample(x: Tensor, index: Tensor) -> Tensor:
-    """Return `out[i, j] = x[i, index[i, j]]`."""
+    """Pick elements from each row of a matrix, as `out[i, j] = x[i, index[i, j]]`.
+
+    An element that is picked more than once gets the sum of those gradients.
+
+    Args:
+        x: [rows, columns], in any layout.
+        index: Column numbers, [rows, count], in int32 or int64. A negative one is an error.
+
+    Returns:
+        A dense tensor of [rows, count], in the dtype of `x`.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> wherry.index_sample(x, wherry.to_tensor([[2, 0], [1, 1]])).tolist()
+        [[3, 1], [5, 5]]
+    """
     return _C.index_sample(x, index)
 
 
@@ -335,7 +625,26 @@ def index_fill(
     input: Tensor | None = None,
     dim: int | None = None,
 ) -> Tensor:
-    """Return a copy with the slices along `axis` that `index` lists set to `value`."""
+    """Return a copy with the slices along `axis` that `index` lists set to `value`.
+
+    On axis 0 this is `out[index] = value`. PyTorch's order, `index_fill(input, dim, index, value)`,
+    works too. All four must be given, under either name.
+
+    Args:
+        x: A tensor of any layout. If it is sparse, filling with 0 adds no entry.
+        index: [count], in int32 or int64. A negative position counts from the end.
+        axis: The axis that `index` addresses.
+        value: A number or a 0-D tensor. It takes the dtype of `x`.
+        input, dim: PyTorch's names for `x` and `axis`.
+
+    Returns:
+        A tensor like `x`. No gradient reaches `x` through the filled slices.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
+        >>> wherry.index_fill(x, wherry.to_tensor([0, 2]), 1, -1).tolist()
+        [[-1, 2, -1], [-1, 5, -1]]
+    """
     x, index, axis = _fill_arguments(x, index, axis, input, dim)
     return _C.index_fill(x, index, axis, value)  # type: ignore[arg-type]
 

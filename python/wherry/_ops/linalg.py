@@ -40,7 +40,27 @@ def matmul(
     transpose_y: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return the matrix product, with NumPy's rules for vectors and batches."""
+    """Return the matrix product, `x @ y`, with NumPy's rules for vectors and batches.
+
+    The axes before the last two broadcast. A vector is taken as a row on the left or a column on
+    the right, and that axis is dropped from the result.
+
+    Args:
+        x: [..., rows, inner], in any layout.
+        y: [..., inner, columns], in any layout and in the dtype of `x`.
+        transpose_x, transpose_y: Whether to swap that operand's last two axes first. A vector stays
+            as it is.
+
+    Returns:
+        A tensor of [..., rows, columns], which is sparse if both operands are, and otherwise dense.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> wherry.matmul(x, x, transpose_y=True).tolist()
+        [[5.0, 11.0], [11.0, 25.0]]
+        >>> (x.to_sparse_csr() @ wherry.to_tensor([1.0, 10.0])).tolist()
+        [21.0, 43.0]
+    """
     return _C.matmul(_swap_last(x) if transpose_x else x, _swap_last(y) if transpose_y else y)
 
 
@@ -66,7 +86,20 @@ def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 
 def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
-    """Multiply a matrix, of any layout, by a vector."""
+    """Multiply a matrix by a vector.
+
+    Args:
+        x: [rows, columns], in any layout.
+        vec: [columns], in the dtype of `x`.
+
+    Returns:
+        A vector of [rows], which is dense unless both operands are sparse.
+
+    Examples:
+        >>> a = wherry.to_tensor([[0.0, 2.0], [3.0, 0.0]]).to_sparse_csr()
+        >>> wherry.mv(a, wherry.to_tensor([1.0, 10.0])).tolist()
+        [20.0, 3.0]
+    """
     return _product("mv", x, vec, (2, 1))
 
 
@@ -86,7 +119,21 @@ def addmm(
     alpha: float = 1.0,
     name: str | None = None,
 ) -> Tensor:
-    """Return `beta * input + alpha * (x @ y)`, which is sparse if all three are."""
+    """Return `beta * input + alpha * (x @ y)`.
+
+    Args:
+        input: Of any layout, and broadcasts with the product.
+        x, y: [rows, inner] and [inner, columns], in any layouts.
+        beta, alpha: The factors of `input` and of the product.
+
+    Returns:
+        A tensor of [rows, columns], which is sparse if all three are.
+
+    Examples:
+        >>> x = wherry.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> wherry.addmm(wherry.ones([2, 2]), wherry.sparse.eye(2), x, alpha=10).tolist()
+        [[11.0, 21.0], [31.0, 41.0]]
+    """
     return _C.addmm(input, x, y, beta, alpha)
 
 

@@ -29,7 +29,22 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 @aliased
 @variadic_shape
 def reshape(x: Tensor, shape: Ints, name: str | None = None) -> Tensor:
-    """Return `x` in `shape`, as a view if possible. -1 takes what is left; 0 copies a size."""
+    """Return the elements of `x` in another shape, in the same row-major order.
+
+    Args:
+        x: A tensor of any layout. Its dense axes stay dense if `shape` ends in their sizes.
+        shape: The new sizes. One may be -1, which takes what is left; 0 copies the size of that
+            axis of `x`, unless `x` is empty.
+
+    Returns:
+        A view of a dense tensor if its memory allows, and otherwise a copy. A sparse tensor gives a
+        sparse one.
+
+    Examples:
+        >>> a = wherry.to_tensor([[1, 0, 2], [0, 3, 0]]).to_sparse_coo()
+        >>> wherry.reshape(a, [3, -1]).to_dense().tolist()
+        [[1, 0], [2, 0], [3, 0]]
+    """
     return _C.reshape(x, shape)
 
 
@@ -50,7 +65,22 @@ def _swap_axes(x: Tensor, dim0: int, dim1: int) -> Tensor:
 def transpose(
     x: Tensor, perm: Ints | None = None, name: str | int | None = None, **pair: int
 ) -> Tensor:
-    """Return a view whose axis i is axis `perm[i]` of `x`, or with `dim0` and `dim1` swapped."""
+    """Reorder the axes, so that axis i of the result is axis `perm[i]` of `x`.
+
+    Args:
+        x: A tensor of any layout.
+        perm: Lists each axis once.
+        **pair: In place of `perm`, `dim0` and `dim1` are two axes to swap, as in PyTorch. They may
+            be given by position too.
+
+    Returns:
+        A view of a dense tensor, or a sparse copy of a sparse one.
+
+    Examples:
+        >>> a = wherry.to_tensor([[1, 0, 2], [0, 3, 0]]).to_sparse_coo()
+        >>> wherry.transpose(a, [1, 0]).to_dense().tolist()
+        [[1, 0], [0, 3], [2, 0]]
+    """
     if pair or isinstance(name, int):
         return _swap_axes(x, *(a for a in (perm, name) if isinstance(a, int)), **pair)
     return _C.transpose(x, perm)
@@ -86,7 +116,20 @@ def expand(x: Tensor, shape: Ints, name: str | None = None) -> Tensor:
 
 @aliased
 def concat(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
-    """Join tensors along an axis that they have."""
+    """Join tensors along an axis that they have.
+
+    Args:
+        x: Tensors of one dtype, all dense or all sparse, whose sizes agree on the other axes.
+        axis: The axis that grows.
+
+    Returns:
+        A new tensor, which is sparse if they are.
+
+    Examples:
+        >>> a = wherry.sparse.eye(2, dtype="int64")
+        >>> wherry.concat([a, a * 5], axis=1).to_dense().tolist()
+        [[1, 0, 5, 0], [0, 1, 0, 5]]
+    """
     return _C.concat(x, axis)
 
 

@@ -141,7 +141,26 @@ def topk(
     sorted: bool = True,
     name: str | None = None,
 ) -> TopK:
-    """Return the `k` largest or smallest elements along `axis`, in order, and their positions."""
+    """Return the `k` largest or smallest elements along `axis`, in order, and their positions.
+
+    Of equal elements the first comes first, and NaN counts as the largest.
+
+    Args:
+        x: A dense tensor.
+        k: How many to take, from 0 to the size of `axis`.
+        axis: By default the last.
+        largest: False takes the smallest, in rising order.
+        sorted: Has no effect, since the result is always sorted.
+
+    Returns:
+        The named pair `(values, indices)`, each like `x` with size `k` on `axis`. The indices are
+        int64, and the values have a gradient.
+
+    Examples:
+        >>> values, indices = wherry.topk(wherry.to_tensor([3, 9, 1, 7]), 2)
+        >>> values.tolist(), indices.tolist()
+        ([9, 7], [1, 3])
+    """
     axis = -1 if axis is None else axis
     indices = _C.argtopk(x, k, axis, largest)
     return TopK(_take(x, indices, axis), indices)

@@ -43,9 +43,22 @@ def save(
 ) -> None:
     """Trace a layer in eval mode, or a function, and save it with its parameters.
 
-    `input_spec` lists the arguments; an example tensor may be sparse, and fixes its shape but not
-    its entries. The function may change neither an argument nor its own state.
-    The one file, `path` + ".wherry", appears whole or not at all.
+    `load` or a C program can then run it without its Python code. The function may not branch on a
+    tensor's value, and may change neither an argument nor its own state.
+
+    Args:
+        layer: The layer or the function.
+        path: The one file is `path` + ".wherry", unless it ends so already. It appears whole or not
+            at all.
+        input_spec: Lists the arguments, each as an `InputSpec` or an example tensor. An example may
+            be sparse, and fixes its shape but not its entries. After `to_static`, the default is
+            its `input_spec` or the arguments of the last call.
+
+    Examples:
+        >>> spec = wherry.static.InputSpec([None, 2])  # any number of rows
+        >>> wherry.jit.save(lambda x: x.sum(axis=1), "row_sums", [spec])
+        >>> wherry.jit.load("row_sums")(wherry.ones([3, 2])).tolist()
+        [2.0, 2.0, 2.0]
     """
     owner = layer if isinstance(layer, Layer) else Layer()
     flags = [(sublayer, sublayer.training) for sublayer in owner.sublayers(True)]
@@ -93,6 +106,7 @@ class TranslatedLayer(Layer):
         return _C.function_held(self._function)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Run the program on its inputs, which are tensors, arrays or lists."""
         leaves: list[Any] = []
         _trees.flatten(args, leaves, is_input)
         rest = self._input_names[len(leaves) :]
@@ -109,7 +123,25 @@ class TranslatedLayer(Layer):
 
 
 def load(path: _saving.PathLike) -> TranslatedLayer:
-    """Return, in eval mode, a layer that `save` or `static.save_inference_model` wrote."""
+    """Return, in eval mode, a layer that `save` or `static.save_inference_model` wrote.
+
+    Its parameters can be trained further. For inference, call it under `no_grad`, which lets its
+    operations be fused.
+
+    Args:
+        path: The name that it was saved under. A truncated, altered or newer file raises
+            `ValueError`.
+
+    Returns:
+        A `TranslatedLayer`, which takes the saved inputs by position or by name.
+
+    Examples:
+        >>> model, x = wherry.nn.Linear(2, 3), wherry.ones([5, 2])
+        >>> wherry.jit.save(model, "model", [wherry.static.InputSpec([None, 2])])
+        >>> loaded = wherry.jit.load("model")
+        >>> bool(wherry.allclose(loaded(x), model(x))), list(loaded.state_dict())
+        (True, ['weight', 'bias'])
+    """
     function, parameters = _saving.read("load", path)
     count = _C.function_output_count(function)
     treedef: _trees.TreeDef = None if count == 1 else (list, None, (None,) * count)

@@ -171,9 +171,26 @@ def to_static(
 ) -> Any:
     """Make a function, a method or a layer faster and leaner, with the results of eager mode.
 
-    It runs at every call, and may read values and branch on them. Its large operations wait until
-    a result is read or it returns, and are then fused and freed early. NumPy arrays among the
-    arguments become tensors. There is one back end, whatever `backend` and `full_graph` say.
+    It runs at every call, and may read values and branch on them. Its large operations wait until a
+    result is read or it returns, and are then fused and freed early. NumPy arrays among the
+    arguments become tensors.
+
+    Args:
+        function: What to speed up. A layer is changed in place.
+        input_spec: An `InputSpec` for each argument. Calls are checked against their shapes, and
+            dense tensors against their dtypes too. `save` uses them by default.
+        build_strategy: With `BuildStrategy(optimize=False)`, every operation runs at once.
+        backend, full_graph: Have no effect, since there is one back end.
+
+    Returns:
+        A function with the same arguments, or the layer itself. Without `function`, a decorator.
+
+    Examples:
+        >>> @wherry.jit.to_static
+        ... def scaled(x):
+        ...     return x / x.max() if x.max() > 1 else x
+        >>> scaled(wherry.to_tensor([1.0, 4.0])).tolist()
+        [0.25, 1.0]
     """
     if function is None:
         return functools.partial(to_static, input_spec=input_spec, build_strategy=build_strategy)

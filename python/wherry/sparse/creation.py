@@ -56,10 +56,29 @@ def sparse_coo_tensor(
     place: PlaceLike | None = None,
     stop_gradient: bool | None = None,
 ) -> Tensor:
-    """Return a COO tensor of `indices`, [sparse axes, entries], and `values`, [entries, ...].
+    """Return a COO tensor, which lists each entry's position and its value.
 
-    Entries may be in any order, and duplicates mean their sum. Without `shape`, each size is the
-    largest index plus one. `place` and `stop_gradient` follow `values` unless they are given.
+    Entries may be in any order, and duplicates mean their sum. The indices are copied and checked.
+    A tensor of values is shared, and gradients reach it.
+
+    Args:
+        indices: Integers of [sparse axes, entries]. Each column is one position.
+        values: [entries], or [entries, dense axes...] if each position holds a block.
+        shape: The sizes of the sparse axes, then of the dense ones. By default each sparse size is
+            the largest index plus one.
+        dtype: The dtype to cast `values` to.
+        place: The device. By default it is that of `values` or `indices`, if one is a tensor.
+        stop_gradient: False gives the result a gradient, and True cuts it off from `values`. By
+            default it follows `values`.
+
+    Returns:
+        A COO tensor of `shape`, with its entries as they were given.
+
+    Examples:
+        >>> rows, columns = [0, 1, 1], [2, 0, 0]
+        >>> a = wherry.sparse.sparse_coo_tensor([rows, columns], [1.0, 2.0, 3.0], [2, 3])
+        >>> a.to_dense().tolist()
+        [[0.0, 0.0, 1.0], [5.0, 0.0, 0.0]]
     """
     device = _device("sparse_coo_tensor", place, values, indices)
     indices = _index(indices, common_device([indices]) or HOST, "sparse_coo_tensor: indices")
@@ -76,10 +95,27 @@ def sparse_csr_tensor(
     place: PlaceLike | None = None,
     stop_gradient: bool | None = None,
 ) -> Tensor:
-    """Return a CSR matrix, or a batch of them, in which each one's `crows` start again at 0.
+    """Return a CSR matrix, which lists its entries row by row, or a batch of such matrices.
 
-    Without `shape` it is the least that holds the entries.
-    `place` and `stop_gradient` follow `values` unless they are given.
+    Row i has the entries from `crows[i]` up to `crows[i + 1]`. A batch joins its matrices' arrays
+    end to end, and each one's `crows` start again at 0. The indices are copied and checked. A
+    tensor of values is shared, and gradients reach it.
+
+    Args:
+        crows: Where each row starts, and then where the last ends; [rows + 1] for each matrix.
+        cols: Each entry's column, [entries].
+        values: Each entry's value, [entries]. Dense axes may follow, if `shape` ends in them.
+        shape: [rows, columns] or [batch, rows, columns]. By default it is the least that holds the
+            entries; give it for a batch that has an empty matrix.
+        dtype, place, stop_gradient: As in `sparse_coo_tensor`; by default they follow `values`.
+
+    Returns:
+        A CSR tensor of `shape`.
+
+    Examples:
+        >>> a = wherry.sparse.sparse_csr_tensor([0, 2, 3], [0, 2, 1], [1.0, 2.0, 3.0], [2, 3])
+        >>> a.to_dense().tolist()
+        [[1.0, 0.0, 2.0], [0.0, 3.0, 0.0]]
     """
     device = _device("sparse_csr_tensor", place, values, cols, crows)
     index_device = common_device([cols, crows]) or HOST
@@ -104,7 +140,23 @@ def from_scipy(
     place: PlaceLike | None = None,
     stop_gradient: bool = True,
 ) -> Tensor:
-    """Return a copy of a SciPy sparse array or matrix: CSR for a CSR matrix, and otherwise COO."""
+    """Return a copy of a SciPy sparse array or matrix. `Tensor.to_scipy` goes the other way.
+
+    Args:
+        a: In any of SciPy's formats.
+        dtype: By default that of `a`, which is often float64.
+        place: By default the current device.
+        stop_gradient: False gives the result a gradient.
+
+    Returns:
+        A tensor of the shape of `a`, which is CSR for a CSR matrix, and otherwise COO.
+
+    Examples:
+        >>> import scipy.sparse
+        >>> a = wherry.sparse.from_scipy(scipy.sparse.csr_array([[0, 2], [3, 0]]), "float32")
+        >>> a.is_sparse_csr(), a.cols().tolist(), a.values().tolist()
+        (True, [1, 0], [2.0, 3.0])
+    """
     from ._scipy import host_tensor
 
     device = resolve_device(place, "from_scipy")
@@ -125,7 +177,22 @@ def eye(
     format: str = "coo",
     place: PlaceLike | None = None,
 ) -> Tensor:
-    """Return a sparse matrix with ones on its diagonal."""
+    """Return a sparse matrix with ones on its diagonal.
+
+    Args:
+        num_rows: The number of rows.
+        num_columns: The number of columns; by default `num_rows`.
+        dtype: By default that of `get_default_dtype`.
+        format: "coo" or "csr".
+        place: By default the current device.
+
+    Returns:
+        A sparse matrix of [num_rows, num_columns].
+
+    Examples:
+        >>> wherry.sparse.eye(2, 3).to_dense().tolist()
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    """
     columns = num_rows if num_columns is None else num_columns
     with DeviceGuard(resolve_device(place, "eye")):
         return _C.sparse_eye(num_rows, columns, or_default(dtype), _layout("eye", format))
@@ -141,8 +208,21 @@ def diags(
 ) -> Tensor:
     """Return a sparse matrix from one diagonal and its offset, or from a list of each.
 
-    Without `shape` it is the square that fits the first. A diagonal may be one number. Without
-    `dtype`, the diagonals' dtypes promote.
+    Args:
+        diagonals: Each is a vector as long as its diagonal, or one number to repeat along it.
+        offsets: 0 is the main diagonal, 1 the one above it, and -1 the one below.
+        shape: [rows, columns]. By default it is the square that fits the first diagonal, which must
+            then be a vector.
+        dtype: By default the diagonals' dtypes promote.
+        format: "coo" or "csr".
+        place: The device. By default it is that of the first diagonal that is a tensor.
+
+    Returns:
+        A sparse matrix of `shape`.
+
+    Examples:
+        >>> wherry.sparse.diags([[1, 2, 3], -1], [0, 1]).to_dense().tolist()
+        [[1, -1, 0], [0, 2, -1], [0, 0, 3]]
     """
     listed: Any = diagonals if np.ndim(offsets) else [diagonals]  # type: ignore[arg-type]
     device = _device("diags", place, *listed)

@@ -49,10 +49,23 @@ def name_scope(prefix: str | None = None) -> AbstractContextManager[None]:
 
 
 class InputSpec:
-    """The shape, dtype and layout of an argument of a traced function; -1 or None is any size.
+    """The shape, dtype and layout of an argument, for `jit.save` and `jit.to_static`.
 
-    `layout` is "dense", "coo" or "csr". A sparse argument may have any entries, and its first
-    `sparse_dim` axes, by default all, are sparse.
+    Args:
+        shape: The sizes. One that is -1 or None may change from call to call.
+        dtype: The dtype of the elements.
+        name: The input's name in a saved program; by default that of the function's parameter.
+        stop_gradient: That of the input while `jit.save` traces. A loaded layer passes gradients to
+            its inputs either way.
+        layout: "dense", "coo" or "csr". A sparse argument may have any entries.
+        sparse_dim: How many of a sparse argument's first axes are sparse; by default all.
+
+    Examples:
+        >>> from wherry.static import InputSpec
+        >>> specs = [InputSpec([None, None], layout="coo"), InputSpec([None])]
+        >>> wherry.jit.save(lambda a, x: a @ x, "product", specs)
+        >>> wherry.jit.load("product")(wherry.sparse.eye(3) * 2, wherry.ones([3])).tolist()
+        [2.0, 2.0, 2.0]
     """
 
     layout = "dense"

@@ -1,4 +1,9 @@
-"""The sparse layers as functions. Convolution and pooling take [batch, spatial..., channels]."""
+"""The sparse layers as functions.
+
+Convolution and pooling take a point cloud, which is a COO tensor of [batch, spatial..., channels].
+Its stored positions are its sites. They may come in any order, and repeated ones are summed. Each
+result has its sites sorted.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +43,22 @@ _FORMATS = {2: "NHWC", 3: "NDHWC"}
 
 
 def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
-    """Return the softmax over the stored entries along `axis`."""
+    """Return the softmax over the stored entries along `axis`.
+
+    Unstored positions are masked, as if they held minus infinity. A stored zero takes part.
+
+    Args:
+        x: A COO or CSR tensor. Duplicates are summed first.
+        axis: The axis along which the entries will sum to 1.
+
+    Returns:
+        A tensor with the shape, the layout and the positions of `x`.
+
+    Examples:
+        >>> a = wherry.to_tensor([[3.0, 0.0, 3.0], [0.0, 7.0, 0.0]]).to_sparse_csr()
+        >>> wherry.sparse.nn.functional.softmax(a).to_dense().tolist()
+        [[0.5, 0.0, 0.5], [0.0, 1.0, 0.0]]
+    """
     return _C.softmax(x, axis)
 
 
@@ -55,7 +75,32 @@ def batch_norm(
     use_global_stats: bool | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Normalise each channel, the last axis, with the stored sites as the batch."""
+    """Normalise each channel, the last axis, with the stored sites as the batch.
+
+    Each value becomes `(x - mean) / sqrt(variance + epsilon) * weight + bias`.
+
+    Args:
+        x: Sparse, [batch, spatial..., channels].
+        running_mean, running_var: The statistics for inference, each [channels].
+        weight, bias: A factor and a term, each [channels]; by default 1 and 0.
+        training: Whether to use the sites' own mean and biased variance, and to move the running
+            ones towards them in place.
+        momentum: The share of a running statistic that such a move keeps.
+        epsilon: Keeps the divisor above 0.
+        data_format: Any with the channels last, such as "NHWC". Others are refused.
+        use_global_stats: Unless it is None, it overrides `training`. True uses the running
+            statistics, and False those of the sites.
+
+    Returns:
+        A tensor with the shape and the sites of `x`.
+
+    Examples:
+        >>> from wherry.sparse.nn.functional import batch_norm
+        >>> x = wherry.sparse.sparse_coo_tensor([[0, 0], [1, 7]], [[2.0], [6.0]])
+        >>> y = batch_norm(x, wherry.zeros([1]), wherry.ones([1]), training=True)
+        >>> y.values().round().tolist()
+        [[-1.0], [1.0]]
+    """
     mode = _batch_mode(training, data_format, use_global_stats)
     return _C.sparse_batch_norm(
         x, running_mean, running_var, weight, bias, *mode, momentum, epsilon
@@ -71,11 +116,28 @@ def attention(
     attn_mask: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return softmax(query key^T / sqrt(width)) value, over the entries of `sparse_mask`.
+    """Return `softmax(query @ key.mT / sqrt(width)) @ value`, over the entries of `sparse_mask`.
 
-    The three are [batch, heads, length, width]. The mask is [batch * heads, length, length], or
-    one matrix for all. Zeros in `key_padding_mask`, [batch, length], and in `attn_mask`,
-    [length, length], leave entries out.
+    Only those scores are computed. A query with no entry gives zeros.
+
+    Args:
+        query: Dense, [batch, heads, queries, width].
+        key: Dense, [batch, heads, keys, width].
+        value: Dense, [batch, heads, keys, value width].
+        sparse_mask: COO or CSR, `[batch * heads, queries, keys]`, or one matrix for all. An entry
+            (i, j) lets query i see key j, whatever its value.
+        key_padding_mask: [batch, keys]. A zero leaves that key out.
+        attn_mask: [queries, keys]. A zero leaves that pair out.
+
+    Returns:
+        A dense tensor of [batch, heads, queries, value width].
+
+    Examples:
+        >>> same = wherry.ones([1, 1, 2, 4])
+        >>> value = wherry.to_tensor([[[[2.0], [6.0]]]])
+        >>> causal = wherry.ones([2, 2]).tril().to_sparse_csr()
+        >>> wherry.sparse.nn.functional.attention(same, same, value, causal).tolist()
+        [[[[2.0], [4.0]]]]
     """
     return _C.attention(query, key, value, sparse_mask, key_padding_mask, attn_mask)
 
@@ -182,7 +244,33 @@ def conv2d(
     data_format: str = "NHWC",
     name: str | None = None,
 ) -> Tensor:
-    """Convolve with `weight`, [height, width, in, out], storing each site that one of x reaches."""
+    """Convolve a sparse image, storing each position whose window holds a site of `x`.
+
+    At those positions the result is that of the dense convolution. The sites spread with each
+    layer; `subm_conv2d` keeps them as they are.
+
+    Args:
+        x: Sparse, [batch, height, width, in].
+        weight: Dense, [kernel height, kernel width, in, out].
+        bias: [out]. It is added at the stored positions alone.
+        stride: The step between windows, as one number or one for each spatial axis.
+        padding: The zeros around the image. It is one number, one for each spatial axis, a pair
+            (before, after) for each, flat or nested, or "SAME" or "VALID".
+        dilation: The step between the kernel's elements, given like `stride`.
+        groups: Must be 1.
+        data_format: Must be "NHWC".
+
+    Returns:
+        A COO tensor of [batch, new height, new width, out]. Each new size is
+        `(size + before + after - dilation * (kernel - 1) - 1) // stride + 1`.
+
+    Examples:
+        >>> x = wherry.to_tensor([0.0, 1.0, 0.0, 0.0]).reshape([1, 1, 4, 1]).to_sparse_coo(3)
+        >>> weight = wherry.to_tensor([2.0, 3.0]).reshape([1, 2, 1, 1])
+        >>> y = wherry.sparse.nn.functional.conv2d(x, weight)
+        >>> y.to_dense().flatten().tolist(), y.nnz()
+        ([3.0, 2.0, 0.0], 2)
+    """
     return _conv(2, "", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
@@ -197,7 +285,26 @@ def conv3d(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Tensor:
-    """`conv2d` with three spatial axes."""
+    """Convolve a sparse volume, storing each position whose window holds a site of `x`.
+
+    Args:
+        x: Sparse, [batch, depth, height, width, in].
+        weight: Dense, [kernel depth, kernel height, kernel width, in, out].
+        bias: [out]. It is added at the stored positions alone.
+        stride, padding, dilation: As in `conv2d`, for three spatial axes.
+        groups: Must be 1.
+        data_format: Must be "NDHWC".
+
+    Returns:
+        A COO tensor of [batch, new depth, new height, new width, out], with the sizes that `conv2d`
+        describes.
+
+    Examples:
+        >>> x = wherry.sparse.sparse_coo_tensor([[0], [2], [2], [2]], [[1.0]], [1, 5, 5, 5, 1])
+        >>> y = wherry.sparse.nn.functional.conv3d(x, wherry.ones([3, 3, 3, 1, 8]), padding=1)
+        >>> y.shape, y.nnz()  # one site has spread to all its neighbours
+        ([1, 5, 5, 5, 8], 27)
+    """
     return _conv(3, "", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
@@ -213,9 +320,30 @@ def subm_conv2d(
     key: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Convolve at the sites of `x` alone, with stride 1 and the kernel centred.
+    """Convolve at the sites of `x` alone, which is called a submanifold convolution.
 
-    Layers that share sites and a window share one search for neighbours, so `key` has no effect.
+    The kernel is centred on each site, so the sites do not spread however deep the network is.
+
+    Args:
+        x: Sparse, [batch, height, width, in].
+        weight: Dense, [kernel height, kernel width, in, out].
+        bias: [out]. It is added at the sites alone.
+        stride, padding: Have no effect.
+        dilation: The step between the kernel's elements, as one number or one for each spatial
+            axis.
+        groups: Must be 1.
+        data_format: Must be "NHWC".
+        key: Has no effect, since layers that share sites and a window share one search for
+            neighbours in any case.
+
+    Returns:
+        A COO tensor of [batch, height, width, out], with the sites of `x`.
+
+    Examples:
+        >>> x = wherry.to_tensor([1.0, 2.0, 0.0, 4.0]).reshape([1, 1, 4, 1]).to_sparse_coo(3)
+        >>> y = wherry.sparse.nn.functional.subm_conv2d(x, wherry.ones([1, 3, 1, 1]))
+        >>> y.to_dense().flatten().tolist()
+        [3.0, 3.0, 0.0, 4.0]
     """
     return _conv(2, "subm_", x, weight, bias, stride, padding, dilation, groups, data_format)
 
@@ -232,7 +360,27 @@ def subm_conv3d(
     key: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`subm_conv2d` with three spatial axes."""
+    """Convolve a sparse volume at its own sites alone, with the kernel centred on each.
+
+    Args:
+        x: Sparse, [batch, depth, height, width, in].
+        weight: Dense, [kernel depth, kernel height, kernel width, in, out].
+        bias: [out]. It is added at the sites alone.
+        stride, padding, key: Have no effect, as in `subm_conv2d`.
+        dilation: The step between the kernel's elements, as one number or three.
+        groups: Must be 1.
+        data_format: Must be "NDHWC".
+
+    Returns:
+        A COO tensor of [batch, depth, height, width, out], with the sites of `x`.
+
+    Examples:
+        >>> sites = [[0, 0, 0], [0, 1, 5], [0, 1, 5], [0, 1, 5]]  # the first two touch
+        >>> x = wherry.sparse.sparse_coo_tensor(sites, [[1.0], [2.0], [4.0]])
+        >>> y = wherry.sparse.nn.functional.subm_conv3d(x, wherry.ones([3, 3, 3, 1, 1]))
+        >>> y.values().tolist()
+        [[3.0], [3.0], [4.0]]
+    """
     return _conv(3, "subm_", x, weight, bias, stride, padding, dilation, groups, data_format)
 
 
@@ -258,15 +406,17 @@ def inverse_conv2d(
         x: Has the batch and spatial sizes that the convolution gives. It may store any sites.
         weight: [height, width, channels of `x`, out], with the convolution's height and width.
         like: The convolution's input, or any sparse tensor with its sites. Its values are not used.
-        stride: The convolution's, as are `padding` and `dilation`.
+        bias: [out]. A site that no window reaches gets only this.
+        stride, padding, dilation: The convolution's.
 
     Returns:
         A tensor with the sites of `like`, coalesced, and `out` channels.
 
     Examples:
+        >>> from wherry.sparse.nn.functional import conv2d, inverse_conv2d
         >>> fine = wherry.sparse.sparse_coo_tensor([[0, 0], [0, 1], [0, 1]], [[1.0], [2.0]])
         >>> weight = wherry.to_tensor([1.0, 2.0, 3.0, 4.0]).reshape([2, 2, 1, 1])
-        >>> coarse = wherry.sparse.nn.functional.conv2d(fine, weight, stride=2)
+        >>> coarse = conv2d(fine, weight, stride=2)
         >>> inverse_conv2d(coarse, weight, fine, stride=2).values().tolist()
         [[9.0], [36.0]]
     """
@@ -283,7 +433,28 @@ def inverse_conv3d(
     dilation: Ints = 1,
     name: str | None = None,
 ) -> Tensor:
-    """`inverse_conv2d` with three spatial axes."""
+    """Bring the result of a strided `conv3d` or `max_pool3d` back to the sites of its input.
+
+    This is `inverse_conv2d` with three spatial axes.
+
+    Args:
+        x: Has the batch and spatial sizes that the convolution gives. It may store any sites.
+        weight: [depth, height, width, channels of `x`, out], with the convolution's kernel sizes.
+        like: The convolution's input, or any sparse tensor with its sites. Its values are not used.
+        bias: [out]. A site that no window reaches gets only this.
+        stride, padding, dilation: The convolution's.
+
+    Returns:
+        A tensor with the sites of `like`, coalesced, and `out` channels.
+
+    Examples:
+        >>> from wherry.sparse.nn.functional import inverse_conv3d, max_pool3d
+        >>> sites = [[0, 0, 0], [0, 1, 5], [0, 1, 5], [0, 1, 5]]
+        >>> fine = wherry.sparse.sparse_coo_tensor(sites, [[1.0], [2.0], [4.0]])
+        >>> coarse, weight = max_pool3d(fine, 2), wherry.ones([2, 2, 2, 1, 1])
+        >>> inverse_conv3d(coarse, weight, fine, stride=2).values().tolist()
+        [[2.0], [2.0], [4.0]]
+    """
     return _conv(3, "inverse_", x, weight, bias, stride, padding, dilation, 1, "NDHWC", like)
 
 
@@ -296,7 +467,29 @@ def max_pool3d(
     data_format: str = "NDHWC",
     name: str | None = None,
 ) -> Tensor:
-    """Return the maximum of the stored sites in each window that has one."""
+    """Return the maximum of the stored sites in each window that has one, channel by channel.
+
+    Unstored zeros take no part, so a maximum may be negative.
+
+    Args:
+        x: Sparse, [batch, depth, height, width, channels].
+        kernel_size: The window's size, as one number or three.
+        stride: The step between windows, likewise; by default `kernel_size`.
+        padding: As in `conv2d`, for three spatial axes.
+        ceil_mode: Whether the new sizes round up, which keeps a last window that overhangs.
+        data_format: Must be "NDHWC".
+
+    Returns:
+        A COO tensor of [batch, new depth, new height, new width, channels]. Each new size is
+        `(size + before + after - kernel_size) // stride + 1`, unless it rounds up.
+
+    Examples:
+        >>> sites = [[0, 0, 0], [0, 1, 5], [0, 1, 5], [0, 1, 5]]
+        >>> x = wherry.sparse.sparse_coo_tensor(sites, [[1.0], [2.0], [-4.0]])
+        >>> y = wherry.sparse.nn.functional.max_pool3d(x, 2)
+        >>> y.shape, y.values().tolist()
+        ([1, 3, 3, 3, 1], [[2.0], [-4.0]])
+    """
     _check_layout("max_pool3d", x, 3, data_format)
     if not x.is_sparse():
         raise FailedCheck(f"max_pool3d: x must be sparse, but is dense of shape {x.shape}")
