@@ -1,4 +1,9 @@
-"""Optimizers."""
+"""Optimizers, which update parameters from their gradients.
+
+A training step is `loss.backward()`, `optimizer.step()` and `optimizer.clear_grad()`. In the update
+rules, `w` is a parameter, `g` its gradient after clipping and weight decay, `lr` the learning rate,
+and `t` the number of the step, from 1. State starts at 0 unless an argument says otherwise.
+"""
 
 from .. import _pickling
 from . import lr

@@ -23,8 +23,29 @@ def _real_zeros(rule: Optimizer, value: Tensor, *names: str) -> State:
 class Adagrad(Optimizer):
     """Divides by the root of the sum of all squared gradients (Duchi, Hazan and Singer, 2011).
 
-    A gradient with sparse rows touches those rows alone, unless there is weight decay without
-    `lazy_mode`.
+    For a parameter `w` with gradient `g`, a step at the rate `lr` is::
+
+        moment = moment + g**2
+        w = w - lr * g / (sqrt(moment) + epsilon)
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        epsilon: Keeps the divisor above 0.
+        parameters: The tensors to train, or groups of them.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
+        initial_accumulator_value: The first value of `moment`.
+        lazy_mode: Whether a gradient with sparse rows touches those rows alone even with weight
+            decay. Without decay it always does.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([0.0])
+        >>> optimizer = wherry.optimizer.Adagrad(1.0, parameters=[w])
+        >>> for grad in 3.0, 4.0:
+        ...     w.backward(wherry.to_tensor([grad]))
+        ...     optimizer.step()
+        ...     optimizer.clear_grad()
+        >>> round(w.item(), 4)  # -3 / 3 - 4 / 5
+        -1.8
     """
 
     default_options: ClassVar[Options] = {
@@ -79,16 +100,24 @@ class Adagrad(Optimizer):
 class RowWiseAdagrad(Adagrad):
     """Adagrad with one accumulator for each row, as FBGEMM and TorchRec have for large tables.
 
-    A step adds the mean of a row's squared gradient to its `moment`, and subtracts
-    `learning_rate * grad / (sqrt(moment) + epsilon)` from the row. Rows lie along the first axis,
-    so on a vector this is Adagrad, whose arguments it takes.
+    Rows lie along the first axis, so on a vector this is Adagrad. For a row `w` with gradient `g`,
+    a step at the rate `lr` is::
+
+        moment = moment + mean(g**2)
+        w = w - lr * g / (sqrt(moment) + epsilon)
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        epsilon, initial_accumulator_value, lazy_mode: As for `Adagrad`.
+        parameters: The tensors to train, or groups of them.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
 
     Examples:
         >>> table = wherry.nn.Parameter([[0.0, 0.0], [0.0, 0.0]])
-        >>> rule = RowWiseAdagrad(5.0, 0.0, [table])
+        >>> optimizer = wherry.optimizer.RowWiseAdagrad(5.0, epsilon=0.0, parameters=[table])
         >>> table.backward(wherry.to_tensor([[1.0, 7.0], [2.0, 2.0]]))
-        >>> rule.step()
-        >>> table.tolist(), rule.state_dict()["0.moment"].tolist()
+        >>> optimizer.step()
+        >>> table.tolist(), optimizer.state_dict()["0.moment"].tolist()
         ([[-1.0, -7.0], [-5.0, -5.0]], [25.0, 4.0])
     """
 
@@ -111,9 +140,32 @@ class RowWiseAdagrad(Adagrad):
 
 
 class RMSProp(Optimizer):
-    """Divides by the root of a moving mean of squared gradients; if `centered`, of their variance.
+    """Divides by the root of a moving mean of squared gradients.
 
-    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    For a parameter `w` with gradient `g`, a step at the rate `lr` is::
+
+        mean_square = rho * mean_square + (1 - rho) * g**2
+        step = momentum * step + lr * g / sqrt(mean_square + epsilon)
+        w = w - step
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        rho: The share of the moving means that a step keeps, in [0, 1).
+        epsilon: Keeps the divisor above 0.
+        momentum: The share of the last step that is repeated.
+        centered: Whether to use the variance, which is `mean_square` less the square of the moving
+            mean of `g`.
+        parameters: The tensors to train, or groups of them.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
+        lazy_mode: Whether a gradient with sparse rows updates those rows alone.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([0.0])
+        >>> optimizer = wherry.optimizer.RMSProp(0.1, rho=0.75, parameters=[w])
+        >>> w.backward(wherry.to_tensor([6.0]))
+        >>> optimizer.step()
+        >>> round(w.item(), 4)  # -0.1 * 6 / sqrt(0.25 * 36)
+        -0.2
     """
 
     default_options: ClassVar[Options] = {
@@ -192,7 +244,28 @@ class RMSProp(Optimizer):
 class Adadelta(Optimizer):
     """Scales by the ratio of recent steps to recent gradients (Zeiler, 2012).
 
-    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    For a parameter `w` with gradient `g`, a step at the rate `lr` is::
+
+        mean_square = rho * mean_square + (1 - rho) * g**2
+        step = g * sqrt((mean_square_step + epsilon) / (mean_square + epsilon))
+        mean_square_step = rho * mean_square_step + (1 - rho) * step**2
+        w = w - lr * step
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        epsilon: Keeps the divisor above 0, and sets the size of the first steps.
+        rho: The share of the moving means that a step keeps, in [0, 1).
+        parameters: The tensors to train, or groups of them.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
+        lazy_mode: Whether a gradient with sparse rows updates those rows alone.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([0.0])
+        >>> optimizer = wherry.optimizer.Adadelta(1.0, epsilon=1.0, rho=0.5, parameters=[w])
+        >>> w.backward(wherry.to_tensor([4.0]))
+        >>> optimizer.step()
+        >>> round(w.item(), 4)  # -4 * sqrt(1 / 9)
+        -1.3333
     """
 
     default_options: ClassVar[Options] = {"epsilon": 1e-06, "rho": 0.95, "lazy_mode": False}
@@ -248,7 +321,27 @@ class Adadelta(Optimizer):
 class Adamax(Optimizer):
     """Adam with a decaying maximum of the gradient's size as its divisor (Kingma and Ba, 2015).
 
-    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    For a parameter `w` with gradient `g`, step `t` at the rate `lr` is::
+
+        m = beta1 * m + (1 - beta1) * g
+        u = max(abs(g), beta2 * u + epsilon)
+        w = w - lr * (m / (1 - beta1**t)) / u
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        beta1, beta2: The shares of `m` and of `u` that a step keeps, in [0, 1).
+        epsilon: Keeps the divisor above 0.
+        parameters: The tensors to train, or groups of them.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
+        lazy_mode: Whether a gradient with sparse rows updates those rows alone.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([1.0, 1.0])
+        >>> optimizer = wherry.optimizer.Adamax(0.1, parameters=[w])
+        >>> w.backward(wherry.to_tensor([0.01, -100.0]))
+        >>> optimizer.step()
+        >>> [round(value, 4) for value in w.tolist()]
+        [0.9, 1.1]
     """
 
     default_options: ClassVar[Options] = {
@@ -313,8 +406,29 @@ class Adamax(Optimizer):
 class Lamb(Optimizer):
     """AdamW's step, scaled to the norm of its parameter (You and others, 2020).
 
-    A parameter for which `exclude_from_weight_decay_fn` is true has no decay. Without decay the
-    step is not scaled, unless `always_adapt`.
+    For a parameter `w`, where `d` is Adam's step for a rate of 1, a step at the rate `lr` is::
+
+        step = d + lamb_weight_decay * w
+        w = w - lr * step * norm(w) / norm(step)
+
+    The step is not scaled if either norm is 0. A gradient with sparse rows updates every row.
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        lamb_weight_decay: Without decay the step is not scaled, unless `always_adapt`.
+        beta1, beta2, epsilon: As for `Adam`.
+        parameters: The tensors to train, or groups of them.
+        grad_clip, multi_precision: As for `Optimizer`.
+        exclude_from_weight_decay_fn: Takes a parameter, and returns True if it has no decay.
+        always_adapt: Whether to scale the steps of parameters without decay too.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([3.0, 4.0])
+        >>> optimizer = wherry.optimizer.Lamb(0.1, parameters=[w])
+        >>> w.sum().backward()
+        >>> optimizer.step()
+        >>> round((w - wherry.to_tensor([3.0, 4.0])).norm().item(), 4)  # a tenth of the norm, 5
+        0.5
     """
 
     default_options: ClassVar[Options] = {

@@ -50,12 +50,21 @@ def _regularized(slot: Slot, grad: Tensor, decay: SupportsFloat | L1Decay) -> Te
 class Optimizer(Stateful):
     """The base class of optimizers. A subclass defines `update`, and `init_state` if it has state.
 
-    `parameters` lists tensors, or groups: dicts with "params" and their own "weight_decay" or
-    "grad_clip", a "learning_rate" that multiplies the optimizer's, or the rule's options. Each step
-    reads the settings anew, and the groups from `_param_groups`.
+    A step clips the gradients, adds the weight decay to them, and then applies the update rule.
+    Each step reads the settings anew, and the groups from `_param_groups`.
 
-    A float16 or bfloat16 parameter is trained through float32 master weights, unless
-    `multi_precision` is False. A value written to the parameter overrides its master's.
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        parameters: The tensors to train, or groups of them. A group is a dict with "params" and its
+            own "weight_decay", "grad_clip" or "multi_precision", a "learning_rate" that multiplies
+            the optimizer's, or the rule's options. Only in static mode may it be None, for all that
+            the loss depends on.
+        weight_decay: A number or an `L2Decay`, which adds that multiple of a parameter to its
+            gradient; or an `L1Decay`. A parameter's own `regularizer` takes its place.
+        grad_clip: Limits each group's gradients, as `nn.ClipGradByGlobalNorm` does.
+        multi_precision: Whether a float16 or bfloat16 parameter is trained through float32 master
+            weights. A value written to the parameter overrides its master's.
+        **options: Values for the keys of `default_options`.
 
     Attributes:
         default_options: The rule's options, which the constructor and each group may set. With
@@ -67,7 +76,7 @@ class Optimizer(Stateful):
             count of steps that Paddle keeps as powers, a dict from each power's name to its option.
 
     Examples:
-        >>> class HeavyBall(Optimizer):
+        >>> class HeavyBall(wherry.optimizer.Optimizer):
         ...     default_options = {"momentum": 0.5}
         ...
         ...     def init_state(self, value, options):
@@ -328,7 +337,10 @@ class Optimizer(Stateful):
         return any(_C.requires_grad(p) and _C.stored_grad(p) is not None for p in parameters)
 
     def step(self) -> None:
-        """Update each parameter that has a gradient: all of them, or after an error none."""
+        """Update each parameter that has a gradient. After an error, none has changed.
+
+        The gradients stay, and the next `backward` adds to them, so call `clear_grad` next.
+        """
         if not _mode.in_dynamic_mode():
             raise RuntimeError("step: inside a program, use minimize(loss)")
         self._apply(self._accumulated())
@@ -342,7 +354,17 @@ class Optimizer(Stateful):
     ) -> tuple[list[object], Pairs]:
         """Append the backward pass and the update to the program; in eager mode, `step`.
 
-        Inside `to_static` it takes the gradients itself, if no parameter has one.
+        In eager mode call `loss.backward()` first, since only `parameters` is read. Inside
+        `to_static` it takes the gradients itself, if no parameter has one.
+
+        Args:
+            loss: What to make smaller.
+            startup_program: Gets the steps that reset the state; by default the current one.
+            parameters: Those to update, in place of the optimizer's own.
+            no_grad_set: Variables, or their names, that take no gradient.
+
+        Returns:
+            An empty list, and a list of `(parameter, gradient)` pairs.
         """
         if _mode.in_dynamic_mode() and (not _C.is_deferring() or self._has_grads(parameters)):
             pairs = self._accumulated(parameters)
@@ -372,12 +394,12 @@ class Optimizer(Stateful):
                     _C.assign(slot.master, 0)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
-        """Reset the parameters' gradients to zeros, or to None."""
+        """Reset the parameters' gradients to zeros, or without `set_to_zero` to None."""
         self._read_groups()
         _C.clear_grads(self._members, set_to_zero)
 
     clear_gradients = clear_grad
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Reset the parameters' gradients to None, or to zeros."""
+        """Reset the parameters' gradients to None, or without `set_to_none` to zeros."""
         self.clear_grad(not set_to_none)

@@ -30,7 +30,23 @@ def counted(state: State) -> State:
 
 
 class SGD(Optimizer):
-    """Gradient descent."""
+    """Stochastic gradient descent, `w = w - lr * g`.
+
+    Without weight decay, a gradient with sparse rows touches those rows alone.
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        parameters: The tensors to train, or groups of them.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([4.0])
+        >>> optimizer = wherry.optimizer.SGD(0.25, parameters=[w])
+        >>> w.square().sum().backward()
+        >>> optimizer.step()
+        >>> w.grad.tolist(), w.tolist()
+        ([8.0], [2.0])
+    """
 
     def __init__(
         self,
@@ -53,9 +69,33 @@ class SGD(Optimizer):
 
 
 class Momentum(Optimizer):
-    """Steps by velocity = momentum * velocity + rescale_grad * gradient, or Nesterov's way.
+    """Gradient descent along a decaying sum of the gradients.
 
-    With `lazy_mode`, a gradient with sparse rows updates those rows alone.
+    For a parameter `w` with gradient `g`, a step at the rate `lr` is::
+
+        velocity = momentum * velocity + g
+        w = w - lr * velocity
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        momentum: The share of the velocity that a step keeps.
+        parameters: The tensors to train, or groups of them.
+        use_nesterov: Whether to step by `g + momentum * velocity` instead.
+        weight_decay, grad_clip, multi_precision: As for `Optimizer`.
+        rescale_grad: A positive factor on the gradient, but not on its L2 decay.
+        use_multi_tensor: Changes nothing.
+        lazy_mode: Whether a gradient with sparse rows updates those rows alone.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([4.0])
+        >>> optimizer = wherry.optimizer.Momentum(1.0, momentum=0.5, parameters=[w])
+        >>> w.backward()  # a gradient of 1
+        >>> for _ in range(3):
+        ...     optimizer.step()
+        ...     print(w.item())
+        3.0
+        1.5
+        -0.25
     """
 
     default_options: ClassVar[Options] = {
@@ -148,10 +188,33 @@ def adam_direction(grad: Tensor, state: State, options: Options) -> Tensor:
 
 
 class Adam(Optimizer):
-    """Adam (Kingma and Ba, 2015). `weight_decay` times the parameter joins its gradient.
+    """Steps by the gradient's moving mean over its root mean square (Kingma and Ba, 2015).
 
-    With `lazy_mode`, a gradient with sparse rows updates those rows alone. With `amsgrad`, the
-    divisor comes from the largest second moment so far (Reddi, Kale and Kumar, 2018).
+    For a parameter `w` with gradient `g`, step `t` at the rate `lr` is::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        w = w - lr * (m / (1 - beta1**t)) / (sqrt(v / (1 - beta2**t)) + epsilon)
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        beta1, beta2: The shares of `m` and of `v` that a step keeps, in [0, 1).
+        epsilon: Keeps the divisor above 0.
+        parameters: The tensors to train, or groups of them.
+        weight_decay: This times the parameter joins its gradient. See also `AdamW`.
+        grad_clip, multi_precision: As for `Optimizer`.
+        lazy_mode: Whether a gradient with sparse rows updates those rows alone.
+        use_multi_tensor: Changes nothing.
+        amsgrad: Whether the divisor comes from the largest `v` so far (Reddi, Kale and Kumar,
+            2018).
+
+    Examples:
+        >>> w = wherry.nn.Parameter([1.0, 1.0])
+        >>> optimizer = wherry.optimizer.Adam(0.1, parameters=[w])
+        >>> w.backward(wherry.to_tensor([0.01, -100.0]))
+        >>> optimizer.step()  # the first step is as long as the rate, whatever the gradient
+        >>> [round(value, 4) for value in w.tolist()]
+        [0.9, 1.1]
     """
 
     default_options: ClassVar[Options] = {
@@ -238,9 +301,27 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Adam whose weight decay shrinks the parameter itself (Loshchilov and Hutter, 2019).
 
-    `apply_decay_param_fun` takes a parameter's name, such as `linear_0.b_0`, and says whether it
-    decays. A parameter's own `regularizer` joins its gradient besides. `lr_ratio` takes a
-    parameter, and gives a factor for its rate.
+    A step at the rate `lr` sets `w = w * (1 - lr * weight_decay)`, and then takes Adam's step.
+
+    Args:
+        learning_rate: A number, or a schedule of `optimizer.lr`.
+        beta1, beta2, epsilon, lazy_mode, amsgrad: As for `Adam`.
+        parameters: The tensors to train, or groups of them.
+        weight_decay: A number or an `L2Decay`. A parameter's own `regularizer` joins its gradient
+            besides.
+        use_lowprecision_moment: Must be False.
+        lr_ratio: Takes a parameter, and gives a factor for its rate.
+        apply_decay_param_fun: Takes a parameter's name, such as `linear_0.b_0`, and says whether it
+            decays.
+        grad_clip, multi_precision: As for `Optimizer`.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([10.0])
+        >>> optimizer = wherry.optimizer.AdamW(0.1, parameters=[w], weight_decay=0.5)
+        >>> w.backward()
+        >>> optimizer.step()
+        >>> round(w.item(), 4)  # 10 * 0.95 - 0.1
+        9.4
     """
 
     decoupled_decay = True

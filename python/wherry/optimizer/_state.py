@@ -266,7 +266,11 @@ class Stateful:
         return entries
 
     def state_dict(self) -> dict[str, Any]:
-        """Return the state and the master weights, by position, and the schedule's place."""
+        """Return the state and the master weights, by position, and the schedule's place.
+
+        A key such as "0.velocity" begins with the parameter's position. The schedule's place is
+        under "LR_Scheduler". The parameters themselves are not included.
+        """
         schedule = {} if self._schedule is None else {pdopt.SCHEDULE: self._schedule.state_dict()}
         return {**self._entries(self._current_master), **schedule}
 

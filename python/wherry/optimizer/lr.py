@@ -1,6 +1,7 @@
-"""Schedules of the learning rate. Pass one as an optimizer's `learning_rate`, and call its `step`.
+"""Schedules of the learning rate.
 
-In the formulas, t is `last_epoch`: the number of calls to `step` so far.
+Pass one as an optimizer's `learning_rate`, and call its `step` after each epoch or batch. The
+optimizer never calls it. In the formulas, t is `last_epoch`: the number of calls to `step` so far.
 """
 
 from __future__ import annotations
@@ -46,16 +47,23 @@ def _cosine(start: float, end: float, share: float) -> float:
 class LRScheduler:
     """The base class of schedules. A subclass defines `get_lr`, from `base_lr` and `last_epoch`.
 
-    The constructor takes the first step, so a subclass sets its own attributes before calling it.
+    Calling a schedule returns its present rate. The constructor takes the first step, so a subclass
+    sets its own attributes before calling it.
+
+    Args:
+        learning_rate: Becomes `base_lr`.
+        last_epoch: The epoch before the first, so the default starts at epoch 0.
+        verbose: Whether each step prints the rate.
 
     Examples:
-        >>> class Harmonic(LRScheduler):
+        >>> class Harmonic(wherry.optimizer.lr.LRScheduler):
         ...     def get_lr(self):
         ...         return self.base_lr / (self.last_epoch + 1)
         >>> schedule = Harmonic(0.5)
+        >>> optimizer = wherry.optimizer.SGD(schedule, [wherry.nn.Parameter([1.0])])
         >>> schedule.step()
-        >>> schedule()
-        0.25
+        >>> schedule(), optimizer.get_lr()
+        (0.25, 0.25)
     """
 
     last_lr: float
@@ -135,12 +143,32 @@ class LRScheduler:
             setattr(self, key, state_dict[key])
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Another name for `set_state_dict`."""
+        """`set_state_dict` under another name."""
         self.set_state_dict(state_dict)
 
 
 class NoamDecay(LRScheduler):
-    """learning_rate * min(t / warmup_steps^1.5, 1 / sqrt(t)) / sqrt(d_model)."""
+    """A linear warm-up, and then a fall as `1 / sqrt(t)`.
+
+    After t steps the rate is
+    `learning_rate * min(t / warmup_steps**1.5, 1 / sqrt(t)) / sqrt(d_model)`.
+
+    Args:
+        d_model: The width of the model.
+        warmup_steps: The t of the highest rate.
+        learning_rate: A factor on the whole curve.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.NoamDecay(d_model=1, warmup_steps=4)
+        >>> rates = []
+        >>> for epoch in range(7):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [0.0, 0.125, 0.25, 0.375, 0.5, 0.4472, 0.4082]
+    """
 
     def __init__(
         self,
@@ -161,7 +189,26 @@ class NoamDecay(LRScheduler):
 
 
 class PiecewiseDecay(LRScheduler):
-    """`values[i]` until t reaches `boundaries[i]`, and the last value after all of them."""
+    """A listed rate for each span of steps.
+
+    After t steps the rate is `values[i]` for the first i with `t < boundaries[i]`, and the last
+    value after all the boundaries.
+
+    Args:
+        boundaries: The steps at which the rate changes, rising.
+        values: The rates, at least one more than the boundaries.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.PiecewiseDecay([2, 3], [1.0, 0.5, 0.1])
+        >>> rates = []
+        >>> for epoch in range(5):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 1.0, 0.5, 0.1, 0.1]
+    """
 
     def __init__(
         self,
@@ -189,28 +236,93 @@ class _ByGamma(LRScheduler):
 
 
 class NaturalExpDecay(_ByGamma):
-    """learning_rate * exp(-gamma * t)."""
+    """After t steps the rate is `learning_rate * exp(-gamma * t)`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        gamma: The speed of the decay, 0 or more.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.NaturalExpDecay(1.0, gamma=1.0)
+        >>> rates = []
+        >>> for epoch in range(3):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.3679, 0.1353]
+    """
 
     def get_lr(self) -> float:
         return self.base_lr * math.exp(-self.gamma * self.last_epoch)
 
 
 class InverseTimeDecay(_ByGamma):
-    """learning_rate / (1 + gamma * t)."""
+    """After t steps the rate is `learning_rate / (1 + gamma * t)`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        gamma: The speed of the decay, 0 or more.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.InverseTimeDecay(1.0, gamma=1.0)
+        >>> rates = []
+        >>> for epoch in range(4):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.5, 0.3333, 0.25]
+    """
 
     def get_lr(self) -> float:
         return self.base_lr / (1 + self.gamma * self.last_epoch)
 
 
 class ExponentialDecay(_ByGamma):
-    """learning_rate * gamma^t."""
+    """After t steps the rate is `learning_rate * gamma**t`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        gamma: The factor of each step, 0 or more.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.ExponentialDecay(1.0, gamma=0.5)
+        >>> rates = []
+        >>> for epoch in range(4):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.5, 0.25, 0.125]
+    """
 
     def get_lr(self) -> float:
         return self.base_lr * self.gamma**self.last_epoch
 
 
 class StepDecay(_ByGamma):
-    """The rate is multiplied by `gamma` after every `step_size` epochs."""
+    """After t steps the rate is `learning_rate * gamma**(t // step_size)`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        step_size: The number of steps between cuts.
+        gamma: The factor of each cut.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.StepDecay(1.0, step_size=2, gamma=0.5)
+        >>> rates = []
+        >>> for epoch in range(5):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 1.0, 0.5, 0.5, 0.25]
+    """
 
     def __init__(
         self,
@@ -228,7 +340,26 @@ class StepDecay(_ByGamma):
 
 
 class MultiStepDecay(_ByGamma):
-    """The rate is multiplied by `gamma` at each of the `milestones`."""
+    """Multiplies the rate by `gamma` at each of the `milestones`.
+
+    After t steps the rate is `learning_rate * gamma**n`, where n milestones are at most t.
+
+    Args:
+        learning_rate: The rate before the first milestone.
+        milestones: The steps of the cuts, strictly rising.
+        gamma: The factor of each cut.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.MultiStepDecay(1.0, milestones=[1, 4])
+        >>> rates = []
+        >>> for epoch in range(5):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.1, 0.1, 0.1, 0.01]
+    """
 
     def __init__(
         self,
@@ -247,9 +378,29 @@ class MultiStepDecay(_ByGamma):
 
 
 class PolynomialDecay(LRScheduler):
-    """end_lr + (learning_rate - end_lr) * (1 - t / decay_steps)^power, and then `end_lr`.
+    """A fall to `end_lr` along a power of the steps that are left.
 
-    With `cycle`, the divisor is the first multiple of `decay_steps` that t does not exceed.
+    After t steps the rate is `end_lr + (learning_rate - end_lr) * (1 - t / decay_steps)**power`,
+    and from `decay_steps` on it is `end_lr`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        decay_steps: The length of the fall.
+        end_lr: The rate at its end.
+        power: Positive; 1 gives a line.
+        cycle: Whether the rate jumps up and falls again. The divisor is then the first multiple of
+            `decay_steps` that t does not exceed.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.PolynomialDecay(1.0, 4, end_lr=0.0, power=2.0)
+        >>> rates = []
+        >>> for epoch in range(6):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.5625, 0.25, 0.0625, 0.0, 0.0]
     """
 
     def __init__(
@@ -273,7 +424,28 @@ class PolynomialDecay(LRScheduler):
 
 
 class LinearLR(LRScheduler):
-    """learning_rate, times a factor that moves evenly to `end_factor` in `total_steps`."""
+    """Multiplies `learning_rate` by a factor that moves evenly, and then stays.
+
+    After t steps the factor is
+    `start_factor + (end_factor - start_factor) * min(t / total_steps, 1)`.
+
+    Args:
+        learning_rate: The rate at a factor of 1.
+        total_steps: The t at which the factor stops moving.
+        start_factor: In (0, 1].
+        end_factor: In [0, 1].
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.LinearLR(2.0, total_steps=3, start_factor=0.25)
+        >>> rates = []
+        >>> for epoch in range(5):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [0.5, 1.0, 1.5, 2.0, 2.0]
+    """
 
     def __init__(
         self,
@@ -296,7 +468,29 @@ class LinearLR(LRScheduler):
 
 
 class LinearWarmup(LRScheduler):
-    """A line from `start_lr` to `end_lr`, and then `learning_rate`: a number or a schedule."""
+    """A line from `start_lr` to `end_lr`, and then a fixed rate or another schedule.
+
+    After t steps, while t is below `warmup_steps`, the rate is
+    `start_lr + (end_lr - start_lr) * t / warmup_steps`.
+
+    Args:
+        learning_rate: What follows the warm-up: a number, or a schedule, which then starts at its
+            own t = 0. `ReduceOnPlateau` is refused.
+        warmup_steps: The length of the warm-up.
+        start_lr, end_lr: The ends of the line.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> halving = wherry.optimizer.lr.ExponentialDecay(1.0, gamma=0.5)
+        >>> schedule = wherry.optimizer.lr.LinearWarmup(halving, 2, start_lr=0.2, end_lr=1.0)
+        >>> rates = []
+        >>> for epoch in range(5):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [0.2, 0.6, 1.0, 0.5, 0.25]
+    """
 
     def __init__(
         self,
@@ -352,14 +546,46 @@ class _ByFunction(LRScheduler):
 
 
 class LambdaDecay(_ByFunction):
-    """learning_rate * lr_lambda(t)."""
+    """After t steps the rate is `learning_rate * lr_lambda(t)`.
+
+    Args:
+        learning_rate: The rate at a factor of 1.
+        lr_lambda: Takes t, and returns the factor.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.LambdaDecay(2.0, lambda t: 1 - t / 4)
+        >>> rates = []
+        >>> for epoch in range(4):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [2.0, 1.5, 1.0, 0.5]
+    """
 
     def get_lr(self) -> float:
         return self.base_lr * self.lr_lambda(self.last_epoch)
 
 
 class MultiplicativeDecay(_ByFunction):
-    """learning_rate * lr_lambda(1) * ... * lr_lambda(t)."""
+    """After t steps the rate is `learning_rate * lr_lambda(1) * ... * lr_lambda(t)`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        lr_lambda: Takes t, from 1, and returns the factor on the previous rate.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.MultiplicativeDecay(6.0, lambda t: 1 / (t + 1))
+        >>> rates = []
+        >>> for epoch in range(4):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [6.0, 3.0, 1.0, 0.25]
+    """
 
     _known = (0, 1.0)  # an epoch, and the product up to it
 
@@ -371,7 +597,26 @@ class MultiplicativeDecay(_ByFunction):
 
 
 class CosineAnnealingDecay(LRScheduler):
-    """eta_min + (learning_rate - eta_min) * (1 + cos(pi * t / T_max)) / 2."""
+    """A fall along half a cosine.
+
+    After t steps the rate is `eta_min + (learning_rate - eta_min) * (1 + cos(pi * t / T_max)) / 2`.
+
+    Args:
+        learning_rate: The rate at t = 0.
+        T_max: The t of the lowest rate. After it the rate rises again.
+        eta_min: The lowest rate.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.CosineAnnealingDecay(1.0, T_max=3)
+        >>> rates = []
+        >>> for epoch in range(5):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.75, 0.25, 0.0, 0.25]
+    """
 
     def __init__(
         self,
@@ -389,9 +634,28 @@ class CosineAnnealingDecay(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Half cosines down to `eta_min`: the first lasts `T_0`, and each `T_mult` times the last.
+    """Falls along half a cosine, and starts again (Loshchilov and Hutter, 2017).
 
-    `step` takes fractions of an epoch too (Loshchilov and Hutter, 2017).
+    At s steps into a fall of length T, the rate is
+    `eta_min + (learning_rate - eta_min) * (1 + cos(pi * s / T)) / 2`. `step` takes fractions of an
+    epoch too.
+
+    Args:
+        learning_rate: The rate at the start of each fall.
+        T_0: The length of the first fall.
+        T_mult: Each fall is this many times as long as the last.
+        eta_min: The rate that a fall approaches.
+        last_epoch: The count of steps starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.CosineAnnealingWarmRestarts(1.0, T_0=2, T_mult=2)
+        >>> rates = []
+        >>> for epoch in range(7):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [1.0, 0.5, 1.0, 0.8536, 0.5, 0.1464, 1.0]
     """
 
     def __init__(
@@ -419,8 +683,30 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 class OneCycleLR(LRScheduler):
     """Up to `max_learning_rate`, and then down to `end_learning_rate` (Smith and Topin, 2017).
 
-    The rise starts at the peak over `divide_factor`, and takes the share `phase_pct` of
-    `total_steps`. With `three_phase`, a fall of the same length first returns to the start.
+    The peak comes at `t = phase_pct * total_steps - 1`, and the end at `t = total_steps - 1`.
+
+    Args:
+        max_learning_rate: The peak.
+        total_steps: The length of the cycle. A t above it is an error.
+        divide_factor: The rise starts at the peak over this.
+        end_learning_rate: The last rate.
+        phase_pct: The share of the steps that the rise takes.
+        anneal_strategy: "cos" or "linear", the shape of each phase.
+        three_phase: Whether a fall as long as the rise first returns to the start. `phase_pct` must
+            then be below 0.5.
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.OneCycleLR(
+        ...     1.0, total_steps=6, divide_factor=5, end_learning_rate=0.1, phase_pct=0.5
+        ... )
+        >>> rates = []
+        >>> for epoch in range(6):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [0.2, 0.6, 1.0, 0.775, 0.325, 0.1]
     """
 
     def __init__(
@@ -457,11 +743,33 @@ class OneCycleLR(LRScheduler):
 
 
 class CyclicLR(LRScheduler):
-    """Triangles between the two rates (Smith, 2017).
+    """Triangles between two rates (Smith, 2017).
 
-    Their height is halved at each cycle by "triangular2", or multiplied by `exp_gamma` at each step
-    by "exp_range". A `scale_fn` gives the factor instead: from the cycle's number, counting from 1,
-    or from t if `scale_mode` is "iterations".
+    After t steps the rate is
+    `base_learning_rate + (max_learning_rate - base_learning_rate) * height * scale`, where the
+    height goes evenly from 0 to 1 and back in each cycle.
+
+    Args:
+        base_learning_rate, max_learning_rate: The foot and the peak of a triangle.
+        step_size_up: The length of a rise.
+        step_size_down: The length of a fall; by default that of a rise.
+        mode: The scale is 1 for "triangular", halves at each cycle for "triangular2", and is
+            `exp_gamma**t` for "exp_range".
+        exp_gamma: Only "exp_range" reads it.
+        scale_fn: Gives the scale, in place of `mode`.
+        scale_mode: What `scale_fn` takes: the cycle's number, from 1, for "cycle", or t for
+            "iterations".
+        last_epoch: t starts at one more than this.
+        verbose: Whether each step prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.CyclicLR(0.0, 1.0, step_size_up=2, mode="triangular2")
+        >>> rates = []
+        >>> for epoch in range(8):
+        ...     rates.append(round(schedule(), 4))
+        ...     schedule.step()
+        >>> rates
+        [0.0, 0.5, 1.0, 0.5, 0.0, 0.25, 0.5, 0.25]
     """
 
     def __init__(
@@ -500,11 +808,30 @@ class CyclicLR(LRScheduler):
 
 
 class ReduceOnPlateau(LRScheduler):
-    """Multiplies the rate by `factor` when a metric has not improved for over `patience` steps.
+    """Multiplies the rate by `factor` when a metric has stopped improving.
 
-    To improve is to beat the best value by `threshold`: a share of it ("rel") or an amount ("abs").
-    The `cooldown` steps after a cut are ignored. No cut goes below `min_lr`, or is as small as
-    `epsilon`.
+    Its `step` takes the metric, such as the validation loss.
+
+    Args:
+        learning_rate: The first rate.
+        mode: "min" if a lower metric is better, or "max".
+        factor: That of a cut, in [0, 1).
+        patience: A cut comes when more steps than this in a row have not improved.
+        threshold: To improve is to beat the best value by more than this.
+        threshold_mode: "rel" if `threshold` is a share of the best value, or "abs" for an amount.
+        cooldown: The number of steps after a cut that are ignored.
+        min_lr: No cut goes below this.
+        epsilon: A cut that is no larger than this is not made.
+        verbose: Whether each cut prints the rate.
+
+    Examples:
+        >>> schedule = wherry.optimizer.lr.ReduceOnPlateau(1.0, factor=0.5, patience=1)
+        >>> rates = []
+        >>> for loss in 3.0, 2.0, 2.0, 2.0, 1.0:
+        ...     schedule.step(loss)
+        ...     rates.append(schedule())
+        >>> rates
+        [1.0, 1.0, 1.0, 0.5, 0.5]
     """
 
     def __init__(
