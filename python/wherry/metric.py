@@ -80,13 +80,22 @@ def accuracy(
     total: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Return the share of rows whose label is among their `k` best scores, as a 0-D float32.
+    """Return the share of rows whose label is among their `k` best scores.
 
     Args:
-        input: [samples, classes].
-        label: [samples, 1] or [samples].
+        input: The scores, [samples, classes].
+        label: Class numbers, [samples, 1] or [samples].
+        k: How many of a row's best scores count.
         correct: Receives the number of those rows.
         total: Receives the number of all rows.
+
+    Returns:
+        A 0-D float32.
+
+    Examples:
+        >>> scores = wherry.to_tensor([[0.9, 0.1], [0.4, 0.6]])
+        >>> wherry.metric.accuracy(scores, wherry.to_tensor([0, 0])).item()
+        0.5
     """
     hits = _hits("accuracy", input.to_dense(), label.to_dense(), k).any(-1)
     found, rows = hits.sum(), ones_like(hits).sum()
@@ -97,7 +106,11 @@ def accuracy(
 
 
 class Metric(ABC):
-    """The base of metrics: `update(compute(...))` for each batch, and then `accumulate()`."""
+    """The base class of measures that are gathered over batches.
+
+    Call `update(compute(...))` for each batch, and then `accumulate()`. A subclass defines `reset`,
+    `update`, `accumulate` and `name`; by default `compute` returns its arguments as a tuple.
+    """
 
     @abstractmethod
     def reset(self) -> None:
@@ -129,7 +142,20 @@ def _ratio(part: float, whole: float) -> float:
 
 
 class Accuracy(Metric):
-    """The share of samples whose label is among the k best scores, for each k of `topk`."""
+    """The share of samples whose label is among the k best scores, for each k of `topk`.
+
+    Args:
+        topk: The values of k, each 1 or more.
+        name: What `name()` gives, "acc" by default. If a k is above 1, each has a suffix such as
+            "_top5".
+
+    Examples:
+        >>> scores = wherry.to_tensor([[0.7, 0.2, 0.1], [0.5, 0.4, 0.1]])
+        >>> metric = wherry.metric.Accuracy(topk=(1, 2))
+        >>> of_batch = metric.update(metric.compute(scores, wherry.to_tensor([0, 1])))
+        >>> metric.name(), metric.accumulate()
+        (['acc_top1', 'acc_top2'], [0.5, 1.0])
+    """
 
     total: list[float]
     count: list[int]
@@ -142,9 +168,15 @@ class Accuracy(Metric):
         self.reset()
 
     def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
-        """Return float32 [..., max(topk)], with 1 at the label's rank among the scores.
+        """Find where each label ranks among its sample's scores.
 
-        `pred` is [..., classes]. `label` is [..., 1] or [...], or one-hot like `pred`.
+        Args:
+            pred: The scores, [..., classes].
+            label: Class numbers, [..., 1] or [...]; or one-hot, like `pred`.
+            *args: Ignored.
+
+        Returns:
+            float32 [..., min(max(topk), classes)], with 1 at the label's rank and 0 elsewhere.
         """
         pred, label = pred.to_dense(), label.to_dense()
         if label.ndim == pred.ndim and label.shape[-1] != 1:
@@ -177,14 +209,26 @@ class Accuracy(Metric):
 
 
 class Precision(Metric):
-    """The share of predicted positives whose label is 1. A score of 0.5 is positive."""
+    """The share of predicted positives whose label is 1, `tp / (tp + fp)`.
+
+    A probability of 0.5 or more predicts a positive.
+
+    Args:
+        name: What `name()` gives.
+
+    Examples:
+        >>> metric = wherry.metric.Precision()
+        >>> metric.update([0.9, 0.6, 0.2], [1, 0, 1])
+        >>> metric.tp, metric.fp, metric.accumulate()
+        (1, 1, 0.5)
+    """
 
     def __init__(self, name: str = "precision") -> None:
         self._name = name
         self.reset()
 
     def update(self, preds: TensorLike, labels: TensorLike) -> None:
-        """Take in a probability and a label for each sample."""
+        """Take in a probability and a label for each sample, each [samples] or [samples, 1]."""
         with _on_host():
             scores, classes = _paired("Precision", _dense(preds).astype("float64"), labels)
             chosen = (scores >= 0.5) & (scores < 1.5)
@@ -205,14 +249,26 @@ class Precision(Metric):
 
 
 class Recall(Metric):
-    """The share of samples with label 1 that are predicted so. A score of 0.5 is negative."""
+    """The share of samples with label 1 that are predicted so, `tp / (tp + fn)`.
+
+    A probability above 0.5 predicts a positive. Unlike in `Precision`, 0.5 itself does not.
+
+    Args:
+        name: What `name()` gives.
+
+    Examples:
+        >>> metric = wherry.metric.Recall()
+        >>> metric.update([0.9, 0.6, 0.2], [1, 0, 1])
+        >>> metric.tp, metric.fn, metric.accumulate()
+        (1, 1, 0.5)
+    """
 
     def __init__(self, name: str = "recall") -> None:
         self._name = name
         self.reset()
 
     def update(self, preds: TensorLike, labels: TensorLike) -> None:
-        """Take in a probability and a label for each sample."""
+        """Take in a probability and a label for each sample, each [samples] or [samples, 1]."""
         with _on_host():
             scores, classes = _paired("Recall", _dense(preds).astype("float64"), labels)
             chosen = (scores > 0.5) & (scores < 1.5)
@@ -233,9 +289,19 @@ class Recall(Metric):
 
 
 class Auc(Metric):
-    """The area under the ROC curve: the chance that a positive scores above a negative.
+    """The area under the ROC curve, which is the chance that a positive scores above a negative.
 
-    Scores are rounded down to multiples of `1 / num_thresholds`, and a tie counts half.
+    Args:
+        curve: Must be "ROC".
+        num_thresholds: Scores are rounded down to multiples of `1 / num_thresholds`, and a tie
+            counts half.
+        name: What `name()` gives.
+
+    Examples:
+        >>> metric = wherry.metric.Auc()
+        >>> metric.update([[0.9, 0.1], [0.4, 0.6], [0.7, 0.3], [0.2, 0.8]], [0, 0, 1, 1])
+        >>> metric.accumulate()  # the positive is ahead in three of the four pairs
+        0.75
     """
 
     # The samples of each class in each bin, as arrays, which programs sum over ranks.
@@ -251,9 +317,11 @@ class Auc(Metric):
         self.reset()
 
     def update(self, preds: TensorLike, labels: TensorLike) -> None:
-        """Take in [samples, 2], whose column 1 is the chance of a positive, and the labels.
+        """Take in a batch.
 
-        Any label but 0 is positive.
+        Args:
+            preds: [samples, 2], whose column 1 is the chance of a positive, from 0 to 1.
+            labels: [samples] or [samples, 1]. Any label but 0 is positive.
         """
         size = self._num_thresholds + 1
         with _on_host():

@@ -24,8 +24,17 @@ def _is_graph(item: object) -> bool:
 def default_collate_fn(batch: Sequence[Any]) -> Any:
     """Stack each field of the samples along a new first axis.
 
-    Numbers and arrays give an array, and tensors a tensor. Texts stay a list, and graphs are
-    joined by `graph.batch`. Dicts give a dict of such fields, and other sequences a list.
+    Args:
+        batch: The samples, which all have one structure.
+
+    Returns:
+        An array for numbers and arrays, and a tensor for tensors. Texts stay a list, and graphs are
+        joined by `graph.batch`. Dicts give a dict of such fields, and other sequences a list.
+
+    Examples:
+        >>> batch = wherry.io.default_collate_fn([{"id": 1, "word": "a"}, {"id": 2, "word": "b"}])
+        >>> batch["id"].tolist(), batch["word"]
+        ([1, 2], ['a', 'b'])
     """
     first = batch[0]
     if isinstance(first, str | bytes):

@@ -16,7 +16,20 @@ Sample = TypeVar("Sample")
 
 
 class Dataset(Generic[Sample]):
-    """Samples by index. A subclass defines `__getitem__` and `__len__`."""
+    """Samples by index. A subclass defines `__getitem__` and `__len__`.
+
+    A sample is a number, an array, a tensor, a text or a graph, or a tuple or a dict of those.
+
+    Examples:
+        >>> class Squares(wherry.io.Dataset):
+        ...     def __len__(self):
+        ...         return 3
+        ...
+        ...     def __getitem__(self, i):
+        ...         return i * i
+        >>> [batch.tolist() for batch in wherry.io.DataLoader(Squares(), batch_size=2)]
+        [[0, 1], [4]]
+    """
 
     def __getitem__(self, idx: int) -> Sample:
         raise NotImplementedError(f"{type(self).__name__} does not define __getitem__")
@@ -27,6 +40,13 @@ class IterableDataset(Dataset[Sample]):
 
     Each worker of a `DataLoader` reads the whole stream, unless it takes a share by
     `get_worker_info`.
+
+    Examples:
+        >>> class Countdown(wherry.io.IterableDataset):
+        ...     def __iter__(self):
+        ...         yield from (3, 2, 1)
+        >>> [batch.tolist() for batch in wherry.io.DataLoader(Countdown(), batch_size=2)]
+        [[3, 2], [1]]
     """
 
     def __iter__(self) -> Iterator[Sample]:
@@ -50,7 +70,16 @@ def _check_equal_lengths(what: str, items: Sequence[Any]) -> None:
 
 
 class TensorDataset(Dataset[tuple[Any, ...]]):
-    """Sample `i` is the tuple of each tensor's row `i`."""
+    """A dataset whose sample `i` is the tuple of each tensor's row `i`.
+
+    Args:
+        tensors: Tensors or arrays, each [samples, ...].
+
+    Examples:
+        >>> features, labels = wherry.to_tensor([[1.0, 2.0], [3.0, 4.0]]), wherry.to_tensor([7, 8])
+        >>> [field.tolist() for field in wherry.io.TensorDataset([features, labels])[1]]
+        [[3.0, 4.0], 8]
+    """
 
     def __init__(self, tensors: Sequence[Any]) -> None:
         _check_equal_lengths("TensorDataset: tensors", tensors)
@@ -64,7 +93,15 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
 
 
 class ComposeDataset(Dataset[tuple[Any, ...]]):
-    """Sample `i` is one tuple of the fields of each dataset's sample `i`."""
+    """Datasets side by side. Sample `i` is one tuple of the fields of each one's sample `i`.
+
+    Args:
+        datasets: Indexed datasets of one length. A sample that is no list or tuple is one field.
+
+    Examples:
+        >>> wherry.io.ComposeDataset([[(1, 2), (3, 4)], ["a", "b"]])[1]
+        (3, 4, 'b')
+    """
 
     def __init__(self, datasets: Iterable[Dataset[Any]]) -> None:
         self.datasets = _indexed("ComposeDataset", datasets)
@@ -79,7 +116,16 @@ class ComposeDataset(Dataset[tuple[Any, ...]]):
 
 
 class ConcatDataset(Dataset[Sample]):
-    """The samples of several indexed datasets, end to end."""
+    """The samples of several indexed datasets, end to end.
+
+    Args:
+        datasets: At least one. For streams there is `ChainDataset`.
+
+    Examples:
+        >>> both = wherry.io.ConcatDataset([["a", "b"], ["c"]])
+        >>> len(both), both[2]
+        (3, 'c')
+    """
 
     def __init__(self, datasets: Iterable[Dataset[Sample]]) -> None:
         self.datasets = _indexed("ConcatDataset", datasets)
@@ -97,7 +143,18 @@ class ConcatDataset(Dataset[Sample]):
 
 
 class ChainDataset(IterableDataset[Any]):
-    """The samples of several streams, one after another."""
+    """The samples of several streams, one after another.
+
+    Args:
+        datasets: At least one, each an `IterableDataset`.
+
+    Examples:
+        >>> class Countdown(wherry.io.IterableDataset):
+        ...     def __iter__(self):
+        ...         yield from (2, 1)
+        >>> list(wherry.io.ChainDataset([Countdown(), Countdown()]))
+        [2, 1, 2, 1]
+    """
 
     def __init__(self, datasets: Iterable[IterableDataset[Any]]) -> None:
         self.datasets = list(datasets)
@@ -109,7 +166,16 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class Subset(Dataset[Sample]):
-    """The samples of `dataset` at `indices`."""
+    """A dataset whose sample `i` is `dataset[indices[i]]`.
+
+    Args:
+        dataset: An indexed dataset, which is not copied.
+        indices: Positions in it, in any order. They may repeat.
+
+    Examples:
+        >>> list(wherry.io.Subset(["a", "b", "c"], [2, 0]))
+        ['c', 'a']
+    """
 
     def __init__(self, dataset: Dataset[Sample], indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
@@ -124,10 +190,21 @@ class Subset(Dataset[Sample]):
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: None = None
 ) -> list[Subset[Any]]:
-    """Deal the samples at random into subsets, repeatably after `seed`.
+    """Deal the samples at random into subsets, repeatably after `wherry.seed`.
 
-    `lengths` are counts, or fractions that sum to 1. What rounding the fractions down leaves over
-    goes to the first subsets, one each.
+    Args:
+        dataset: An indexed dataset.
+        lengths: Counts that sum to its length, or fractions that sum to 1. What rounding the
+            fractions down leaves over goes to the first subsets, one each.
+        generator: Must be None.
+
+    Returns:
+        A `Subset` for each length.
+
+    Examples:
+        >>> train, test = wherry.io.random_split(range(5), [0.7, 0.3])
+        >>> len(train), len(test), sorted([*train, *test])
+        (4, 1, [0, 1, 2, 3, 4])
     """
     if generator is not None:
         raise ValueError(f"random_split: generator must be None, not {generator!r}; use seed()")

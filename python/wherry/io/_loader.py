@@ -48,19 +48,34 @@ class _Epoch:
 class DataLoader:
     """The batches of a dataset as tensors, in the sampler's order. Iterate over it, or call it.
 
+    A batch has the structure of a sample, with lists for tuples and a new first axis on each field.
+
     Args:
+        dataset: A `Dataset`, anything else with indices and a length, or an `IterableDataset`.
         feed_list: In static mode with `return_list=False`, the variables that the fields feed.
         places: The one device of the batches; by default the current one.
+        return_list: If False in static mode, a batch is a list of one dict, by the names in
+            `feed_list`. Eager mode ignores it.
         batch_sampler: Gives each batch's indices, in place of the next three arguments.
-        batch_size: None yields the samples one by one, without a new axis.
+        batch_size: The number of samples in a batch. None yields the samples one by one, without a
+            new axis.
+        shuffle: Whether each pass has a new order, drawn by NumPy's global generator. A stream
+            takes neither this nor a `batch_sampler`.
+        drop_last: Whether to leave out a last batch that is short.
         collate_fn: Makes a batch of a list of samples; by default `default_collate_fn`.
         num_workers: Processes that read ahead. With 0, a batch is read when it is asked for.
+        use_buffer_reader, reader_buffer_size, use_shared_memory: They change nothing.
         prefetch_factor: How many batches each worker reads ahead.
         timeout: Seconds to wait for a worker's batch before a `RuntimeError`; 0 has no limit.
         worker_init_fn: Called in each worker with its number, after it is seeded.
         persistent_workers: Keep the workers between epochs, for as long as the loader lives.
 
-    `use_buffer_reader`, `reader_buffer_size` and `use_shared_memory` change nothing.
+    Examples:
+        >>> samples = [(0.5, 0), (1.5, 1), (2.5, 0)]
+        >>> for features, labels in wherry.io.DataLoader(samples, batch_size=2):
+        ...     print(features.tolist(), labels.tolist())
+        [0.5, 1.5] [0, 1]
+        [2.5] [0]
     """
 
     def __init__(

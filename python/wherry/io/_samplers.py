@@ -38,7 +38,20 @@ def _batch_count(samples: int, size: int, drop_last: bool) -> int:
 
 
 class Sampler(Generic[Item]):
-    """An order of indices. A subclass defines `__iter__`, and `__len__` if it can."""
+    """An order of indices. A subclass defines `__iter__`, and `__len__` if it can.
+
+    A `BatchSampler` cuts the order into batches for a `DataLoader`.
+
+    Args:
+        data_source: The dataset, which is kept under this name.
+
+    Examples:
+        >>> class Backwards(wherry.io.Sampler):
+        ...     def __iter__(self):
+        ...         return reversed(range(len(self.data_source)))
+        >>> list(wherry.io.BatchSampler(sampler=Backwards(["a", "b", "c"]), batch_size=2))
+        [[2, 1], [0]]
+    """
 
     def __init__(self, data_source: Any = None) -> None:
         self.data_source = data_source
@@ -48,7 +61,15 @@ class Sampler(Generic[Item]):
 
 
 class SequenceSampler(Sampler[int]):
-    """The indices of `data_source`, from 0 up."""
+    """The indices of a dataset, from 0 up.
+
+    Args:
+        data_source: Anything with a length.
+
+    Examples:
+        >>> list(wherry.io.SequenceSampler(["a", "b", "c"]))
+        [0, 1, 2]
+    """
 
     def __init__(self, data_source: Sized) -> None:
         self.data_source = data_source
@@ -61,9 +82,21 @@ class SequenceSampler(Sampler[int]):
 
 
 class RandomSampler(Sampler[int]):
-    """`num_samples` indices, by default as many as there are, drawn by NumPy's global generator.
+    """The indices of a dataset in a random order, drawn by NumPy's global generator.
 
-    With `generator`, an iterator of indices, they are its next ones.
+    Args:
+        data_source: Anything with a length.
+        replacement: Whether an index can be drawn more than once.
+        num_samples: The number of indices in a pass; by default as many as there are. More than
+            that needs `replacement`.
+        generator: An iterator of indices. If given, nothing is drawn, and a pass takes its next
+            ones.
+
+    Examples:
+        >>> sorted(wherry.io.RandomSampler(["a", "b", "c"]))
+        [0, 1, 2]
+        >>> list(wherry.io.RandomSampler(["a"], replacement=True, num_samples=3))
+        [0, 0, 0]
     """
 
     def __init__(
@@ -99,7 +132,15 @@ class RandomSampler(Sampler[int]):
 
 
 class SubsetRandomSampler(Sampler[int]):
-    """`indices` in a random order, which repeats after `seed`."""
+    """Given indices in a new random order for each pass, repeatably after `wherry.seed`.
+
+    Args:
+        indices: At least one.
+
+    Examples:
+        >>> sorted(wherry.io.SubsetRandomSampler([7, 2, 5]))
+        [2, 5, 7]
+    """
 
     def __init__(self, indices: Sequence[int]) -> None:
         if len(indices) == 0:
@@ -116,7 +157,19 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
-    """`num_samples` indices, drawn by NumPy's global generator in proportion to `weights`."""
+    """Indices drawn in proportion to their weights, by NumPy's global generator.
+
+    Args:
+        weights: [samples], finite and not negative. They need not sum to 1, and each pass reads
+            them anew.
+        num_samples: The number of indices in a pass.
+        replacement: Whether an index can be drawn more than once. If not, at least `num_samples`
+            weights must be positive.
+
+    Examples:
+        >>> sorted(wherry.io.WeightedRandomSampler([3.0, 0.0, 1.0], 2, replacement=False))
+        [0, 2]
+    """
 
     def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
         check_count("WeightedRandomSampler", "num_samples", num_samples)
@@ -139,9 +192,19 @@ class WeightedRandomSampler(Sampler[int]):
 
 
 class BatchSampler(Sampler[list[int]]):
-    """Lists of `batch_size` indices, of a `dataset` or in the order of a `sampler`.
+    """Lists of `batch_size` indices, for a `DataLoader`'s `batch_sampler`.
 
-    The last list may be shorter, and `drop_last` leaves it out then.
+    Args:
+        dataset: An indexed dataset. Give either this or `sampler`.
+        sampler: The indices, in their order.
+        shuffle: Whether the order of `dataset` is random, as with `RandomSampler`. It must be False
+            with a `sampler`.
+        batch_size: The length of a list.
+        drop_last: Whether to leave out a last list that is short.
+
+    Examples:
+        >>> list(wherry.io.BatchSampler(range(5), batch_size=2))
+        [[0, 1], [2, 3], [4]]
     """
 
     def __init__(
@@ -174,9 +237,23 @@ class BatchSampler(Sampler[list[int]]):
 class DistributedBatchSampler(BatchSampler):
     """One rank's batches. The ranks take batches in turn, and share the last round equally.
 
-    The first samples repeat at the end, so that every rank has as many. With `shuffle`, the order
-    depends only on the epoch, which each pass advances. `num_replicas` and `rank` are by default
-    those of `distributed`.
+    The first samples repeat at the end, so that every rank has as many.
+
+    Args:
+        dataset: Anything with a length.
+        batch_size: The length of a batch on each rank.
+        num_replicas, rank: The number of ranks, and this one's; by default those of
+            `wherry.distributed`.
+        shuffle: Whether the order is random. It depends only on the epoch, which each pass
+            advances, so all ranks agree on it.
+        drop_last: Whether to leave out a last batch that is short.
+
+    Examples:
+        >>> for rank in 0, 1:
+        ...     sampler = wherry.io.DistributedBatchSampler(range(5), 2, num_replicas=2, rank=rank)
+        ...     print(list(sampler))
+        [[0, 1], [4]]
+        [[2, 3], [0]]
     """
 
     def __init__(

@@ -20,10 +20,24 @@ _FIRST_IDS = {None: constants.FIRST_ID_AUTO, 0: constants.FIRST_ID_ZERO, 1: cons
 
 
 def read_matrix_market(path: str | PathLike[str], dtype: DTypeLike | None = None) -> Tensor:
-    """Read a Matrix Market file, gzipped or not, as a COO tensor.
+    """Read a Matrix Market file as a COO tensor.
 
-    Without `dtype`, a real or pattern file gives float64, an integer one int64 and a complex one
-    complex128.
+    Args:
+        path: The file, gzipped or not.
+        dtype: By default a real or pattern file gives float64, an integer one int64 and a complex
+            one complex128.
+
+    Returns:
+        [rows, columns], with the entries in the file's order. If the file has a symmetry, their
+        images across the diagonal follow.
+
+    Examples:
+        >>> with open("a.mtx", "w") as file:
+        ...     print("%%MatrixMarket matrix coordinate real symmetric", file=file)
+        ...     print("2 2 1", file=file)  # rows, columns and entries
+        ...     print("2 1 0.5", file=file)  # a row and a column, from 1, and the value
+        >>> wherry.io.read_matrix_market("a.mtx").to_dense().tolist()
+        [[0.0, 0.5], [0.5, 0.0]]
     """
     with modes.eager():
         return _C.read_matrix_market(path, dtype)
@@ -38,11 +52,27 @@ def write_matrix_market(
     symmetry: str = "general",
     comment: str = "",
 ) -> None:
-    """Write a matrix as a Matrix Market file, gzipped if `path` ends in ".gz".
+    """Write a matrix as a Matrix Market file, which appears whole or not at all.
 
-    `format` is "coordinate" or, by default for a dense tensor, "array". `field` is "real",
-    "integer", "complex" or "pattern", by default as the dtype is. `symmetry` may be "symmetric",
-    "skew-symmetric" or "hermitian", and is checked. The file appears whole or not at all.
+    Args:
+        path: The file, which is gzipped if its name ends in ".gz".
+        x: [rows, columns], of any layout.
+        format: "coordinate" or, by default for a dense tensor, "array".
+        field: "real", "integer" or "complex", by default as the dtype is; or "pattern", for the
+            positions alone.
+        symmetry: "general"; or "symmetric", "skew-symmetric" or "hermitian", which is checked, and
+            for which only the lower triangle is written.
+        comment: Goes below the first line.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> x = wherry.sparse.sparse_coo_tensor([[0, 1], [2, 0]], [0.5, 4.0], [2, 3])
+        >>> wherry.io.write_matrix_market("a.mtx", x)
+        >>> print(Path("a.mtx").read_text(), end="")
+        %%MatrixMarket matrix coordinate real general
+        2 3 2
+        1 3 0.5
+        2 1 4
     """
     format, field = ("" if word is None else word for word in (format, field))
     _C.write_matrix_market(path, x, format, field, symmetry, comment)
@@ -67,20 +97,36 @@ def read_edge_list(
     columns: Sequence[int] | None = None,
     separator: str | None = None,
 ) -> Any:
-    """Read an edge list or a file of ratings as a COO tensor; with `renumber`, `(tensor, ids)`.
+    """Read an edge list or a file of ratings as a COO tensor.
 
     A line holds a source, a target and perhaps a weight. An option that is None is left to the
     file: KONECT's, Network Repository's and SNAP's first comments and the columns' names are
     honoured, and where the file leaves doubt, the error names the option that settles it.
 
     Args:
+        path: The file, gzipped or not.
+        dtype: Of the weights; float64 by default.
         undirected: Add each edge's reverse, unless the file lists it.
         bipartite: The sources are the rows and the targets the columns, as users and items are.
             `ids` is then a pair of lists, and `num_nodes` may be a pair of sizes.
         first_id: The id of node 0.
+        num_nodes: By default, as many as the largest id needs.
         renumber: Ids are any integers or names, and node `i` has the id `ids[i]`.
         header: Whether a line above the edges is a header.
         columns: Where the source, the target and perhaps the weight are, from 0.
+        separator: A comma, a semicolon, a tab, `"::"`, or a space for any blanks.
+
+    Returns:
+        [sources, targets], with the edges in order, and 1 for an edge without a weight. With
+        `renumber`, `(tensor, ids)`.
+
+    Examples:
+        >>> with open("friends.csv", "w") as file:
+        ...     for line in "source,target", "ann,bo", "cy,ann":
+        ...         print(line, file=file)
+        >>> friends, ids = wherry.io.read_edge_list("friends.csv", renumber=True)
+        >>> ids, friends.indices().tolist()
+        (['ann', 'bo', 'cy'], [[0, 2], [1, 0]])
     """
     for name, flag in ("header", header), ("bipartite", bipartite):
         if flag is not None and not isinstance(flag, bool):
@@ -120,13 +166,16 @@ def read_libsvm(
     multilabel: bool = False,
     query_id: bool = False,
 ) -> tuple[Tensor, ...]:
-    """Read a LIBSVM or SVMlight file, gzipped or not, as CSR features and their labels.
+    """Read a LIBSVM or SVMlight file as CSR features and their labels.
+
+    A line holds a sample's label, and then `id:value` for each feature that is not 0.
 
     Args:
+        path: The file, gzipped or not.
         dtype: Of the features; float64 by default.
         num_features: The number of columns; by default, as many as the largest id needs.
-        first_id: The id of column 0, which is 0 or 1. By default it is 1, unless the file holds
-            the id 0 or says that it counts from 0.
+        first_id: The id of column 0, which is 0 or 1. By default it is 1, unless the file holds the
+            id 0 or says that it counts from 0.
         multilabel: A sample has any number of classes, between commas.
         query_id: Also return each sample's `qid`, as int64.
 
@@ -134,6 +183,14 @@ def read_libsvm(
         `(features, labels)`, or `(features, labels, queries)`. The features are
         [samples, num_features]. The labels are [samples] in float64, or with `multilabel` a CSR
         matrix of ones in `dtype`, [samples, classes].
+
+    Examples:
+        >>> with open("train.svm", "w") as file:
+        ...     print("1 1:0.5 3:2", file=file)
+        ...     print("-1 2:4", file=file)
+        >>> features, labels = wherry.io.read_libsvm("train.svm")
+        >>> features.to_dense().tolist(), labels.tolist()
+        ([[0.5, 0.0, 2.0], [0.0, 4.0, 0.0]], [1.0, -1.0])
     """
     if first_id not in (None, 0, 1):
         raise ValueError(f"read_libsvm: first_id must be 0, 1 or None, not {first_id!r}")

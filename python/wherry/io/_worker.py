@@ -28,7 +28,19 @@ from ._samplers import in_batches
 
 
 class WorkerInfo(NamedTuple):
-    """A worker's number, how many there are, its copy of the dataset, and this epoch's seed."""
+    """What `get_worker_info` tells a `DataLoader`'s worker about itself.
+
+    Args:
+        id: The worker's number, from 0.
+        num_workers: How many there are.
+        dataset: The worker's copy of the dataset.
+        seed: The seed of its random generators in this epoch.
+
+    Examples:
+        >>> info = wherry.io.WorkerInfo(id=1, num_workers=2, dataset=range(6), seed=0)
+        >>> list(info.dataset[info.id :: info.num_workers])  # this worker's share
+        [1, 3, 5]
+    """
 
     id: int
     num_workers: int
@@ -40,7 +52,19 @@ _info: WorkerInfo | None = None
 
 
 def get_worker_info() -> WorkerInfo | None:
-    """Describe the `DataLoader` worker that calls it; None in any other process."""
+    """Describe the `DataLoader` worker that calls it, so that a stream can take its share.
+
+    Returns:
+        A `WorkerInfo`, or None in any other process.
+
+    Examples:
+        >>> class Numbers(wherry.io.IterableDataset):
+        ...     def __iter__(self):
+        ...         info = wherry.io.get_worker_info()
+        ...         return iter(range(4) if info is None else range(info.id, 4, info.num_workers))
+        >>> list(Numbers())
+        [0, 1, 2, 3]
+    """
     return _info
 
 
