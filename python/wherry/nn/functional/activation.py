@@ -24,7 +24,17 @@ def relu6(x: Tensor, name: str | None = None) -> Tensor:
 
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
-    """Return `x`, with its negative elements times `negative_slope`."""
+    """Return `x`, with its negative elements times `negative_slope`.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        negative_slope: The slope below 0.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.leaky_relu(wherry.to_tensor([-2.0, 3.0]), 0.25).tolist()
+        [-0.5, 3.0]
+    """
     return _C.leaky_relu(x, negative_slope)
 
 
@@ -34,7 +44,17 @@ def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
-    """Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    """Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        alpha: Far below 0 the result approaches `-alpha`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.elu(wherry.to_tensor([-20.0, -1.0, 3.0])).tolist()]
+        [-1.0, -0.6321, 3.0]
+    """
     return _C.elu(x, alpha)
 
 
@@ -46,19 +66,57 @@ def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
 def softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return `exp(x)` scaled to sum to 1 along `axis`. Unstored places are masked."""
+    """Return `exp(x) / sum(exp(x))`, with the sum along `axis`.
+
+    Args:
+        x: The scores. In a sparse tensor only the stored entries take part.
+        axis: The axis along which the result sums to 1.
+        dtype: If given, `x` is cast to it first.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.softmax(wherry.to_tensor([1.0, 3.0]).log()).tolist()]
+        [0.25, 0.75]
+    """
     return _C.softmax(x if dtype is None else x.astype(dtype), axis)
 
 
 def log_softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return the logarithm of the softmax."""
+    """Return the logarithm of the softmax, `x - log(sum(exp(x)))`, without overflow.
+
+    Args:
+        x: Dense scores.
+        axis: The axis of the sum.
+        dtype: If given, `x` is cast to it first.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.log_softmax(wherry.to_tensor([0.0, 2.0])).tolist()]
+        [-2.1269, -0.1269]
+    """
     return _C.log_softmax(x if dtype is None else x.astype(dtype), axis)
 
 
 def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
-    """Return `x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+    """Return `x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        alpha: Not 0. If it is positive, the result approaches `-alpha` far below 0.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.celu(wherry.to_tensor([-2.0, 3.0]), 2.0).tolist()]
+        [-1.2642, 3.0]
+    """
     return _C.celu(x, alpha)
 
 
@@ -68,7 +126,17 @@ def selu(
     alpha: float = 1.6732632423543772,
     name: str | None = None,
 ) -> Tensor:
-    """Return `scale * elu(x, alpha)`."""
+    """Return `scale * elu(x, alpha)`.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        scale, alpha: With the defaults, standard normal inputs keep mean 0 and variance 1.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.selu(wherry.to_tensor([-20.0, 1.0])).tolist()]
+        [-1.7581, 1.0507]
+    """
     return _C.selu(x, scale, alpha)
 
 
@@ -76,8 +144,15 @@ def selu(
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
     """Return `x` times the standard normal distribution function at `x`.
 
-    With `approximate` True or "tanh", that function is taken as
-    `(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`.
+    Args:
+        x: Of any shape, dense or sparse.
+        approximate: With True or "tanh", that function is taken as
+            `(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`. False or "none" is exact.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.gelu(wherry.to_tensor([-1.0, 0.0, 1.0])).tolist()]
+        [-0.1587, 0.0, 0.8413]
     """
     if isinstance(approximate, str):
         approximate = bool(option_code("gelu", "approximate", approximate, {"none": 0, "tanh": 1}))
@@ -86,12 +161,22 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
 
 @aliased
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
-    """Return `x * sigmoid(x)`."""
+    """Return `x * sigmoid(x)`.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        inplace: Whether to write the result to `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.silu(wherry.to_tensor([-1.0, 0.0, 1.0])).tolist()]
+        [-0.2689, 0.0, 0.7311]
+    """
     return apply_in_place(x, _C.silu) if inplace else _C.silu(x)
 
 
 def swish(x: Tensor, name: str | None = None) -> Tensor:
-    """`silu`."""
+    """`silu` under another name."""
     return _C.silu(x)
 
 
@@ -102,7 +187,18 @@ def mish(x: Tensor, name: str | None = None) -> Tensor:
 
 @aliased
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
-    """Return `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above `threshold`."""
+    """Return `log(1 + exp(beta * x)) / beta`, a smooth `relu`.
+
+    Args:
+        x: Dense, of any shape.
+        beta: A larger one makes the corner sharper.
+        threshold: Where `beta * x` is above this, the result is `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> [round(value, 4) for value in F.softplus(wherry.to_tensor([-20.0, 0.0, 30.0])).tolist()]
+        [0.0, 0.6931, 30.0]
+    """
     return _C.softplus(x, beta, threshold)
 
 
@@ -112,12 +208,32 @@ def softsign(x: Tensor, name: str | None = None) -> Tensor:
 
 
 def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """Return `x` moved towards zero by `threshold`, but not past it."""
+    """Return `x` moved towards zero by `threshold`, but not past it.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        threshold: 0 or more.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.softshrink(wherry.to_tensor([-2.0, 0.25, 2.0]), 0.5).tolist()
+        [-1.5, 0.0, 1.5]
+    """
     return _C.softshrink(x, threshold)
 
 
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """Return `x`, with zeros where `|x|` is below `threshold`."""
+    """Return `x`, with zeros where `abs(x)` is below `threshold`.
+
+    Args:
+        x: Of any shape, dense or sparse.
+        threshold: An element of exactly this size stays.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.hardshrink(wherry.to_tensor([-2.0, 0.25, 0.5]), 0.5).tolist()
+        [-2.0, 0.0, 0.5]
+    """
     return _C.hardshrink(x, threshold)
 
 
@@ -127,14 +243,34 @@ def tanhshrink(x: Tensor, name: str | None = None) -> Tensor:
 
 
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
-    """Return `x` limited to [min, max]."""
+    """Return `x` limited to [min, max].
+
+    Args:
+        x: Of any shape. It may be sparse if the range holds 0.
+        min, max: The ends of the range.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.hardtanh(wherry.to_tensor([-2.0, 0.5, 2.0])).tolist()
+        [-1.0, 0.5, 1.0]
+    """
     return _C.hardtanh(x, min, max)
 
 
 def hardsigmoid(
     x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
 ) -> Tensor:
-    """Return `slope * x + offset`, limited to [0, 1]."""
+    """Return `slope * x + offset`, limited to [0, 1].
+
+    Args:
+        x: Dense, of any shape.
+        slope, offset: With the defaults, the line rises from 0 at -3 to 1 at 3.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.hardsigmoid(wherry.to_tensor([-4.0, 0.0, 4.0])).tolist()
+        [0.0, 0.5, 1.0]
+    """
     return _C.hardsigmoid(x, slope, offset)
 
 
@@ -146,12 +282,36 @@ def hardswish(x: Tensor, name: str | None = None) -> Tensor:
 def thresholded_relu(
     x: Tensor, threshold: float = 1.0, value: float = 0.0, name: str | None = None
 ) -> Tensor:
-    """Return `x` where it is above `threshold`, and `value` elsewhere."""
+    """Return `x` where it is above `threshold`, and `value` elsewhere.
+
+    Args:
+        x: Of any shape. It may be sparse if 0 stays 0.
+        threshold: The largest element that is replaced.
+        value: What replaces it.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.thresholded_relu(wherry.to_tensor([0.5, 1.0, 2.0])).tolist()
+        [0.0, 0.0, 2.0]
+    """
     return _C.thresholded_relu(x, threshold, value)
 
 
 def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
-    """Return `x`, with its negative elements times `weight`: one number, or one a channel."""
+    """Return `x`, with its negative elements times `weight`, which can be learnt.
+
+    Args:
+        x: Dense, [batch, channels, ...]; or of any shape, for one weight.
+        weight: One number, or [channels].
+        data_format: "NC", "NCL", "NCHW" or "NCDHW" for channels on axis 1; "NLC", "NHWC" or "NDHWC"
+            for channels last.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[-4.0, -4.0], [4.0, 4.0]])
+        >>> F.prelu(x, wherry.to_tensor([0.5, 0.25])).tolist()
+        [[-2.0, -1.0], [4.0, 4.0]]
+    """
     return _C.prelu(x, weight, option_code("prelu", "data_format", data_format, _CHANNEL_AXES))
 
 
@@ -162,23 +322,72 @@ def rrelu(
     training: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`leaky_relu` with each slope drawn from [lower, upper), or unless `training` their mean."""
+    """Return `leaky_relu` with a random slope for each element.
+
+    Args:
+        x: Of any shape; dense if the slopes are drawn.
+        lower, upper: The slopes are drawn uniformly from [lower, upper), within [0, 1].
+        training: If False, every slope is `(lower + upper) / 2`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.rrelu(wherry.to_tensor([-8.0, 3.0]), 0.25, 0.75, training=False).tolist()
+        [-4.0, 3.0]
+    """
     return _C.rrelu(x, lower, upper, training)
 
 
 def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Tensor:
-    """Return the largest of each run of `groups` elements along `axis`."""
+    """Return the largest of each run of `groups` elements along `axis`.
+
+    Args:
+        x: A dense tensor.
+        groups: The length of a run, which divides the size of the axis.
+        axis: That of the channels.
+
+    Returns:
+        The shape of `x`, with that size divided by `groups`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.maxout(wherry.to_tensor([[1.0, 5.0, 4.0, 2.0]]), 2).tolist()
+        [[5.0, 4.0]]
+    """
     return _C.maxout(x, groups, axis)
 
 
 @aliased
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
-    """Return `a * sigmoid(b)`, for the two halves of `x` along `axis`."""
+    """Return `a * sigmoid(b)`, for the two halves `a` and `b` of `x` along `axis`.
+
+    Args:
+        x: A dense tensor.
+        axis: An axis of even size.
+
+    Returns:
+        The shape of `x`, with that size halved.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.glu(wherry.to_tensor([2.0, 6.0, 0.0, 0.0])).tolist()
+        [1.0, 3.0]
+    """
     return _C.glu(x, axis)
 
 
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
-    """Return `silu(x) * y`. Without `y`, they are the two halves of the last axis."""
+    """Return `silu(x) * y`.
+
+    Args:
+        x: The gate. Without `y`, the two halves of its last axis stand for `x` and `y`.
+        y: Broadcasts with `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([0.0, 1.0, 10.0, 10.0])
+        >>> [round(value, 4) for value in F.swiglu(x).tolist()]
+        [0.0, 7.3106]
+    """
     return _C.swiglu(x, -1) if y is None else _C.multiply(_C.silu(x), y)
 
 
@@ -187,7 +396,21 @@ def gumbel_softmax(
 ) -> Tensor:
     """Return the softmax of `(x + noise) / temperature`, with noise from Gumbel's distribution.
 
-    With `hard` the result is one-hot, a draw from `softmax(x)`, and has the soft one's gradient.
+    This is a draw of a class that has a gradient.
+
+    Args:
+        x: Dense scores, such as the logarithms of probabilities.
+        temperature: Positive. A lower one brings the result nearer to one-hot.
+        hard: Whether the result is one-hot, a draw from `softmax(x)`, with the soft one's gradient.
+        axis: That of the classes.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.gumbel_softmax(wherry.to_tensor([0.0, 100.0, 0.0]), hard=True).tolist()
+        [0.0, 1.0, 0.0]
     """
     return _C.gumbel_softmax(x, temperature, hard, axis)
 
@@ -233,5 +456,5 @@ def softmax_(
 
 @aliased
 def logsigmoid(x: Tensor, name: str | None = None) -> Tensor:
-    """`log_sigmoid`."""
+    """`log_sigmoid` under another name."""
     return _C.log_sigmoid(x)

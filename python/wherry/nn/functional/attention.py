@@ -21,16 +21,29 @@ def scaled_dot_product_attention(
     enable_gqa: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Return `softmax(scale * query key^T + attn_mask) value` for each head.
+    """Return `softmax(scale * query @ key.T + attn_mask) @ value` for each head.
 
     Args:
-        query: [batch, length, heads, width], as are `key` and `value`; or all without the batch.
-        attn_mask: Broadcasts to [batch, heads, queries, keys]. Floats are added to the scores,
-            and False or 0 leaves a key out. A query with no key left gives NaN.
-        dropout_p: The share of the weights that is dropped, if `training`.
+        query: [batch, queries, heads, width]. All three operands may lack the batch.
+        key: [batch, keys, heads, width].
+        value: [batch, keys, heads, any width].
+        attn_mask: Broadcasts to [batch, heads, queries, keys]. Floats are added to the scores, and
+            False or 0 leaves a key out. A query with no key left gives NaN.
+        dropout_p: The share of the weights that is dropped.
         is_causal: Query i sees the keys up to i. This takes the place of `attn_mask`.
+        training: If False, nothing is dropped.
+        backend: Must be None.
         scale: `1 / sqrt(width)` by default.
         enable_gqa: `key` and `value` may have fewer heads, each serving consecutive queries'.
+
+    Returns:
+        [batch, queries, heads, width of value], or without the batch.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> zeros, value = wherry.zeros([2, 1, 1]), wherry.to_tensor([[[2.0]], [[4.0]]])
+        >>> F.scaled_dot_product_attention(zeros, zeros, value, is_causal=True).flatten().tolist()
+        [2.0, 3.0]
     """
     operation = "scaled_dot_product_attention"
     if backend is not None:

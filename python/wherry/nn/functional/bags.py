@@ -46,9 +46,10 @@ def embedding_bag(
         [bags, width], with zeros for an empty bag.
 
     Examples:
+        >>> from wherry.nn import functional as F
         >>> table = wherry.to_tensor([[1.0], [10.0], [100.0]])
         >>> ids, offsets = wherry.to_tensor([0, 2, 1, 1]), wherry.to_tensor([0, 2, 4])
-        >>> embedding_bag(ids, table, offsets, mode="sum").tolist()
+        >>> F.embedding_bag(ids, table, offsets, mode="sum").tolist()
         [[101.0], [20.0], [0.0]]
     """
     how = _mode_number("embedding_bag", mode)

@@ -13,7 +13,22 @@ from ...autograd import no_grad
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Return `x @ weight + bias`. Any may be sparse; with a bias the result is dense."""
+    """Return `x @ weight + bias`.
+
+    Args:
+        x: [..., in_features]. Any of the three may be sparse.
+        weight: [in_features, out_features], the transpose of PyTorch's.
+        bias: [out_features]. With one, the result is dense.
+
+    Returns:
+        [..., out_features].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> weight, bias = wherry.to_tensor([[1.0], [10.0]]), wherry.to_tensor([0.5])
+        >>> F.linear(wherry.to_tensor([[2.0, 3.0]]), weight, bias).tolist()
+        [[32.5]]
+    """
     out = _C.matmul(x, weight)
     return out if bias is None else _C.add(as_dense(out), as_dense(bias))
 
@@ -28,9 +43,25 @@ def dropout(
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
-    """Zero each element with probability `p`. A sparse tensor draws for its entries alone.
+    """Zero each element with probability `p`.
 
-    With `axis` there is one draw for each position along those axes.
+    Args:
+        x: Of any shape. A sparse tensor draws for its entries alone.
+        p: From 0 to 1. With 0 the result is `x` itself.
+        axis: If given, there is one draw for each position along those axes, which the other axes
+            share.
+        training: If False, nothing is dropped.
+        inplace: Whether to write the result to `x`.
+        mode: "upscale_in_train" divides what stays by `1 - p`. "downscale_in_infer" leaves it as it
+            is, and multiplies by `1 - p` when not training.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.dropout(wherry.ones([1000]), 0.75).unique().tolist()
+        [0.0, 4.0]
     """
     if mode not in ("upscale_in_train", "downscale_in_infer"):
         raise ValueError(
@@ -63,7 +94,22 @@ def _channel_dropout(
 def dropout1d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Zero each channel of [batch, channels, length] or [channels, length] with probability `p`."""
+    """Zero each channel of each sequence with probability `p`, and divide the others by `1 - p`.
+
+    Args:
+        input: [batch, channels, length] or [channels, length].
+        p: From 0 to 1.
+        training: If False, nothing is dropped.
+        inplace: Whether to write the result to `input`.
+
+    Returns:
+        A tensor like `input`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.dropout1d(wherry.ones([100, 3])).unique(axis=0).tolist()
+        [[0.0, 0.0, 0.0], [2.0, 2.0, 2.0]]
+    """
     if _C.rank(input) not in (2, 3):
         raise ValueError(f"dropout1d: input must have 2 or 3 axes, but has shape {input.shape}")
     return dropout(input, p, [*range(_C.rank(input) - 1)], training, inplace)
@@ -76,7 +122,22 @@ def dropout2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Zero each channel of each image with probability `p`, and divide the others by `1 - p`."""
+    """Zero each channel of each image with probability `p`, and divide the others by `1 - p`.
+
+    Args:
+        x: [batch, channels, height, width].
+        p: From 0 to 1.
+        training: If False, nothing is dropped.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.dropout2d(wherry.ones([1, 100, 2, 2]))[0].unique(axis=0).tolist()
+        [[[0.0, 0.0], [0.0, 0.0]], [[2.0, 2.0], [2.0, 2.0]]]
+    """
     return _channel_dropout("dropout2d", ("NCHW", "NHWC"), x, p, training, data_format)
 
 
@@ -87,7 +148,22 @@ def dropout3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """Zero each channel of each volume with probability `p`, and divide the others by `1 - p`."""
+    """Zero each channel of each volume with probability `p`, and divide the others by `1 - p`.
+
+    Args:
+        x: [batch, channels, depth, height, width].
+        p: From 0 to 1.
+        training: If False, nothing is dropped.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.dropout3d(wherry.ones([1, 100, 2, 2, 2])).mean([2, 3, 4]).unique().tolist()
+        [0.0, 2.0]
+    """
     return _channel_dropout("dropout3d", ("NCDHW", "NDHWC"), x, p, training, data_format)
 
 
@@ -103,6 +179,20 @@ def alpha_dropout(
     """Drop each element to SELU's lower limit with probability `p`, and rescale them all.
 
     An input of mean 0 and variance 1 keeps both.
+
+    Args:
+        x: Dense, of any shape.
+        p: From 0 to 1.
+        training: If False, nothing is dropped.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> y = F.alpha_dropout(wherry.randn([100_000]), 0.2)
+        >>> abs(y.mean().item()) < 0.05, round(y.var().item(), 1)
+        (True, 1.0)
     """
     return _alpha_dropout(x, p, training, False)
 
@@ -110,7 +200,22 @@ def alpha_dropout(
 def feature_alpha_dropout(
     x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
 ) -> Tensor:
-    """Return `alpha_dropout` with one draw for each channel of [batch, channels, ...]."""
+    """Return `alpha_dropout` with one draw for each channel of each sample.
+
+    Args:
+        x: Dense, [batch, channels, ...].
+        p: From 0 to 1.
+        training: If False, nothing is dropped.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> channels = F.feature_alpha_dropout(wherry.zeros([1, 100, 2]))[0].unique(axis=0)
+        >>> [[round(value, 2) for value in channel] for channel in channels.tolist()]
+        [[-0.78, -0.78], [0.78, 0.78]]
+    """
     return _alpha_dropout(x, p, training, True)
 
 
@@ -157,10 +262,28 @@ def embedding(
     scale_grad_by_freq: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return rows `x` of `weight`. With `sparse`, its gradient is a COO tensor of those rows.
+    """Return the rows of `weight` that the ids `x` name.
 
-    `max_norm` first shrinks those rows of `weight`, in place, to at most that norm; 0 does not.
-    `scale_grad_by_freq` divides each row's gradient by the number of times that `x` names it.
+    Args:
+        x: Integers from 0 to below the number of rows, in any shape.
+        weight: [rows, width].
+        padding_idx: An id that gives zeros and takes no gradient. A negative one counts from the
+            end.
+        max_norm: If given and not 0, the named rows of `weight` are first shrunk, in place, to at
+            most this norm.
+        norm_type: The p of that norm.
+        sparse: Whether the gradient of `weight` is a COO tensor of the rows that were read.
+        scale_grad_by_freq: Whether each row's gradient is divided by the number of times that `x`
+            names it.
+
+    Returns:
+        The shape of `x`, with a last axis of `width` added.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> table = wherry.to_tensor([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])
+        >>> F.embedding(wherry.to_tensor([2, 0, 1]), table, padding_idx=0).tolist()
+        [[5.0, 6.0], [0.0, 0.0], [3.0, 4.0]]
     """
     padding = _padding_row(padding_idx, [*_C.shape(weight), 0][0])
     if max_norm:

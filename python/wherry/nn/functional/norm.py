@@ -13,7 +13,22 @@ from ..._paddle.aliases import aliased
 def normalize(
     x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, *, name: str | None = None
 ) -> Tensor:
-    """Divide `x`, of any layout, by its p-norm along `axis`, or by `epsilon` if that is larger."""
+    """Scale the vectors along `axis` to length 1, as `x / max(norm(x), epsilon)`.
+
+    Args:
+        x: Of any layout.
+        p: The order of the norm.
+        axis: The axis of the vectors.
+        epsilon: The least divisor, so a vector of zeros stays one.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.normalize(wherry.to_tensor([[1.0, 3.0], [0.0, 0.0]]), p=1).tolist()
+        [[0.25, 0.75], [0.0, 0.0]]
+    """
     return _C.normalize(x, p, axis, epsilon)
 
 
@@ -41,6 +56,11 @@ def layer_norm(
 
     Returns:
         A tensor like `x`; integers give float32.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.layer_norm(wherry.to_tensor([[1.0, 3.0], [50.0, 10.0]]), 2).round(4).tolist()
+        [[-1.0, 1.0], [1.0, -1.0]]
     """
     return _C.layer_norm(x, normalized_shape, weight, bias, epsilon)
 
@@ -52,10 +72,24 @@ def rms_norm(
     eps: float = 1e-05,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Return `input * factor * weight`, and a vector of each sample's factor.
+    """Divide each sample by its root mean square over the last axes.
 
-    The factor is `1 / sqrt(mean(input ** 2) + eps)`, with the mean over the last axes, whose sizes
-    are `normalized_shape`. The vector has no gradient.
+    The result is `input * factor * weight`, where `factor = 1 / sqrt(mean(input**2) + eps)`.
+
+    Args:
+        input: A dense tensor whose shape ends with `normalized_shape`.
+        normalized_shape: The sizes of the axes of the mean.
+        weight: A factor for each element of those axes.
+        eps: Keeps the divisor above 0.
+
+    Returns:
+        A tensor like `input`, and a vector of each sample's factor, which has no gradient.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> out, factors = F.rms_norm(wherry.to_tensor([[1.0, 7.0]]), [2])
+        >>> [round(value, 4) for value in out[0].tolist()], round(factors.item(), 4)
+        ([0.2, 1.4], 0.2)
     """
     out, factors = _C.rms_norm(input, normalized_shape, weight, eps)
     return out, factors
@@ -78,7 +112,24 @@ def group_norm(
 ) -> Tensor:
     """Give each group of channels, in each sample, mean 0 and variance 1.
 
-    `weight` and `bias` then scale and shift each channel.
+    The result is `(x - mean) / sqrt(variance + epsilon) * weight + bias`, where the mean and the
+    biased variance are taken over a group's channels and all their positions.
+
+    Args:
+        x: Dense, [batch, channels, ...].
+        num_groups: Divides the channels. A group is a run of consecutive ones.
+        epsilon: Keeps the divisor above 0.
+        weight, bias: [channels], which then scale and shift each channel.
+        data_format: "NC", "NCL", "NCHW" or "NCDHW" for channels on axis 1; "NLC", "NHWC" or "NDHWC"
+            for channels last.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.group_norm(wherry.to_tensor([[1.0, 3.0, 50.0, 10.0]]), 2).round(4).tolist()
+        [[-1.0, 1.0, 1.0, -1.0]]
     """
     return _C.group_norm(
         x, num_groups, _channel_axis("group_norm", data_format), weight, bias, epsilon
@@ -97,9 +148,24 @@ def instance_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Return `group_norm` with a group for each channel.
+    """Give each channel of each sample mean 0 and variance 1, as `group_norm` does to a group.
 
-    As in Paddle, there are no running statistics: those given are neither read nor moved.
+    Args:
+        x: Dense, [batch, channels, ...].
+        running_mean, running_var, momentum: Ignored. As in Paddle there are no running statistics,
+            and those given are neither read nor moved.
+        weight, bias: [channels], which then scale and shift each channel.
+        use_input_stats: Must be True.
+        eps: Is added to the variance.
+        data_format: As in `group_norm`.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.instance_norm(wherry.to_tensor([[[1.0, 3.0], [50.0, 10.0]]])).round(4).tolist()
+        [[[-1.0, 1.0], [1.0, -1.0]]]
     """
     if not use_input_stats:
         raise ValueError(
@@ -133,6 +199,32 @@ def batch_norm(
     use_global_stats: bool | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Normalise each channel; training uses the batch's statistics and moves the running ones."""
+    """Normalise each channel, as `(x - mean) / sqrt(variance + epsilon) * weight + bias`.
+
+    Training takes the mean and the biased variance from the batch, over all axes but the channels',
+    and moves the running statistics towards them. Otherwise the running ones are used.
+
+    Args:
+        x: Dense, [batch, channels, ...].
+        running_mean, running_var: [channels]. Training writes to them.
+        weight, bias: [channels].
+        training: Whether to use the batch's statistics.
+        momentum: The share of a running statistic that is kept, which is 1 minus PyTorch's.
+        epsilon: Keeps the divisor above 0.
+        data_format: As in `group_norm`.
+        use_global_stats: If not None, it overrules `training`, and True uses the running
+            statistics.
+
+    Returns:
+        A tensor like `x`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x, mean, var = wherry.to_tensor([[2.0], [6.0]]), wherry.zeros([1]), wherry.ones([1])
+        >>> F.batch_norm(x, mean, var, training=True, momentum=0.75).round(4).tolist()
+        [[-1.0], [1.0]]
+        >>> mean.tolist(), var.tolist()
+        ([1.0], [1.75])
+    """
     mode = _batch_mode(training, data_format, use_global_stats)
     return _C.batch_norm(x, running_mean, running_var, weight, bias, *mode, momentum, epsilon)

@@ -43,11 +43,23 @@ def pad(
         pad: Pairs of widths, before and after an axis; a negative one crops. With a pair for every
             axis they start at the first axis, and otherwise at the last. With a pair for each
             spatial axis of a batch of 3 to 5 axes, they start at the last spatial one.
-        mode: "constant"; or, for spatial axes, "reflect", "replicate" or "circular".
+        mode: "constant"; or, for spatial axes, "reflect" to mirror about the edge, "replicate" to
+            repeat it, or "circular" to wrap round.
         value: What a constant border holds.
         data_format: Such as "NHWC", which says where the spatial axes are. Channels come before
             them by default.
         pad_from_left_axis: If False, a pair for every axis starts at the last too.
+
+    Returns:
+        The shape of `x`, with each axis longer by its two widths.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[1.0, 2.0, 3.0]]])
+        >>> F.pad(x, [2, 1]).tolist()
+        [[[0.0, 0.0, 1.0, 2.0, 3.0, 0.0]]]
+        >>> F.pad(x, [2, 1], mode="reflect").tolist()
+        [[[3.0, 2.0, 1.0, 2.0, 3.0, 2.0]]]
     """
     code, widths, rank = option_code("pad", "mode", mode, _MODES), int_list(pad), _C.rank(x)
     is_spatial = rank in _FORMATS and len(widths) == 2 * (rank - 2)
@@ -67,5 +79,19 @@ def pad(
 def zeropad2d(
     x: Tensor, padding: Ints, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """Return images with borders of zeros, of widths [left, right, top, bottom]."""
+    """Return images with borders of zeros.
+
+    Args:
+        x: [batch, channels, height, width].
+        padding: The widths, [left, right, top, bottom].
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Returns:
+        [batch, channels, top + height + bottom, left + width + right].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.zeropad2d(wherry.ones([1, 1, 1, 1]), [2, 0, 0, 1]).tolist()
+        [[[[0.0, 0.0, 1.0], [0.0, 0.0, 0.0]]]]
+    """
     return pad(x, padding, data_format=data_format)

@@ -1,4 +1,4 @@
-"""Dense pooling. `padding` is spelt as for convolution, and `stride` defaults to `kernel_size`."""
+"""Dense pooling."""
 
 from __future__ import annotations
 
@@ -64,10 +64,27 @@ def max_pool1d(
     ceil_mode: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Return the maximum of each window of `x`, [batch, channels, length].
+    """Return the maximum of each window of a batch of sequences.
 
-    With `ceil_mode` a last window may reach beyond the padding. `return_mask` also gives the int32
-    position of each window's first maximum, which is the element that gets the gradient.
+    Args:
+        x: [batch, channels, length].
+        kernel_size: The length of a window.
+        stride: The step between windows; by default `kernel_size`.
+        padding: Spelt as in `conv1d`. It takes no part in a maximum, and a window with no element
+            of `x` gives the lowest finite number.
+        return_mask: Whether to return `(maxima, positions)`, with the int32 position of each
+            window's first maximum, which is the element that gets the gradient.
+        ceil_mode: Whether a last window may reach beyond the padding.
+
+    Returns:
+        [batch, channels, windows]. There are `(length + 2 * padding - kernel_size) / stride + 1`
+        windows, rounded down, or up with `ceil_mode`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[1.0, 5.0, 4.0, 2.0]]])
+        >>> [part.tolist() for part in F.max_pool1d(x, 2, return_mask=True)]
+        [[[[5.0, 4.0]]], [[[1, 2]]]]
     """
     options = _sliding("max_pool1d", 1, x, kernel_size, stride, padding, ceil_mode, "NCL")
     return _maximum(options, return_mask)
@@ -83,7 +100,24 @@ def max_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Any:
-    """`max_pool1d` over two axes. The mask counts positions in row-major order."""
+    """Return the maximum of each window of a batch of images.
+
+    Args:
+        x: [batch, channels, height, width].
+        kernel_size, stride, padding: As in `max_pool1d`; one for both axes, or one for each.
+        return_mask: Whether to return the maxima's positions too, counted in row-major order.
+        ceil_mode: Whether a last window may reach beyond the padding.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Returns:
+        [batch, channels, new height, new width], each size as in `max_pool1d`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[[1.0, 2.0, 8.0, 3.0], [5.0, 0.0, 4.0, 6.0]]]])
+        >>> F.max_pool2d(x, 2).tolist()
+        [[[[5.0, 8.0]]]]
+    """
     options = _sliding("max_pool2d", 2, x, kernel_size, stride, padding, ceil_mode, data_format)
     return _maximum(options, return_mask)
 
@@ -98,7 +132,23 @@ def max_pool3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Any:
-    """`max_pool1d` over three axes. The mask counts positions in row-major order."""
+    """Return the maximum of each window of a batch of volumes.
+
+    Args:
+        x: [batch, channels, depth, height, width].
+        kernel_size, stride, padding: As in `max_pool1d`; one for all three axes, or one for each.
+        return_mask: Whether to return the maxima's positions too, counted in row-major order.
+        ceil_mode: Whether a last window may reach beyond the padding.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Returns:
+        [batch, channels, new depth, new height, new width], each size as in `max_pool1d`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.max_pool3d(wherry.arange(16.0).reshape([1, 1, 4, 2, 2]), 2).flatten().tolist()
+        [7.0, 15.0]
+    """
     options = _sliding("max_pool3d", 3, x, kernel_size, stride, padding, ceil_mode, data_format)
     return _maximum(options, return_mask)
 
@@ -113,7 +163,27 @@ def avg_pool1d(
     ceil_mode: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Return the mean of each window. Unless `exclusive`, the padding counts as zeros."""
+    """Return the mean of each window of a batch of sequences.
+
+    Args:
+        x: [batch, channels, length].
+        kernel_size: The length of a window.
+        stride: The step between windows; by default `kernel_size`.
+        padding: Spelt as in `conv1d`.
+        exclusive: If False, the padding counts as zeros.
+        ceil_mode: Whether a last window may reach beyond the padding.
+
+    Returns:
+        [batch, channels, windows], as many as in `max_pool1d`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[2.0, 4.0, 6.0, 8.0]]])
+        >>> F.avg_pool1d(x, 2, padding=1).tolist()
+        [[[2.0, 5.0, 8.0]]]
+        >>> F.avg_pool1d(x, 2, padding=1, exclusive=False).tolist()
+        [[[1.0, 5.0, 4.0]]]
+    """
     options = _sliding("avg_pool1d", 1, x, kernel_size, stride, padding, ceil_mode, "NCL")
     return _mean("avg_pool1d", options, exclusive)
 
@@ -130,7 +200,25 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """`avg_pool1d` over two axes. With `divisor_override`, each sum is divided by that."""
+    """Return the mean of each window of a batch of images.
+
+    Args:
+        x: [batch, channels, height, width].
+        kernel_size, stride, padding: As in `avg_pool1d`; one for both axes, or one for each.
+        ceil_mode: Whether a last window may reach beyond the padding.
+        exclusive: If False, the padding counts as zeros.
+        divisor_override: If given, each window's sum is divided by this.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Returns:
+        [batch, channels, new height, new width], each size as in `max_pool1d`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[[1.0, 2.0, 8.0, 3.0], [5.0, 0.0, 4.0, 6.0]]]])
+        >>> F.avg_pool2d(x, 2).tolist()
+        [[[[2.0, 5.25]]]]
+    """
     options = _sliding("avg_pool2d", 2, x, kernel_size, stride, padding, ceil_mode, data_format)
     return _mean("avg_pool2d", options, exclusive, divisor_override)
 
@@ -147,16 +235,46 @@ def avg_pool3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """`avg_pool1d` over three axes. With `divisor_override`, each sum is divided by that."""
+    """Return the mean of each window of a batch of volumes.
+
+    Args:
+        x: [batch, channels, depth, height, width].
+        kernel_size, stride, padding: As in `avg_pool1d`; one for all three axes, or one for each.
+        ceil_mode: Whether a last window may reach beyond the padding.
+        exclusive: If False, the padding counts as zeros.
+        divisor_override: If given, each window's sum is divided by this.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Returns:
+        [batch, channels, new depth, new height, new width], each size as in `max_pool1d`.
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.avg_pool3d(wherry.arange(16.0).reshape([1, 1, 4, 2, 2]), 2).flatten().tolist()
+        [3.5, 11.5]
+    """
     options = _sliding("avg_pool3d", 3, x, kernel_size, stride, padding, ceil_mode, data_format)
     return _mean("avg_pool3d", options, exclusive, divisor_override)
 
 
 @aliased
 def adaptive_avg_pool1d(x: Tensor, output_size: _Sizes, name: str | None = None) -> Tensor:
-    """Return the means of `output_size` windows that cover `x`, [batch, channels, length].
+    """Return the means of `output_size` windows that cover each sequence.
 
-    Window `i` spans `floor(i * length / output_size)` to `ceil((i + 1) * length / output_size)`.
+    Window `i` spans `floor(i * length / output_size)` to `ceil((i + 1) * length / output_size)`, so
+    windows may overlap.
+
+    Args:
+        x: [batch, channels, length].
+        output_size: The number of windows.
+
+    Returns:
+        [batch, channels, output_size].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.adaptive_avg_pool1d(wherry.to_tensor([[[1.0, 3.0, 7.0]]]), 2).tolist()
+        [[[2.0, 5.0]]]
     """
     options = _adaptive("adaptive_avg_pool1d", 1, x, output_size, "NCL")
     return _mean("adaptive_avg_pool1d", options)
@@ -166,7 +284,23 @@ def adaptive_avg_pool1d(x: Tensor, output_size: _Sizes, name: str | None = None)
 def adaptive_avg_pool2d(
     x: Tensor, output_size: _Sizes, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """`adaptive_avg_pool1d` over two axes. A size of None keeps that of `x`."""
+    """Return the means of a grid of windows that covers each image, as in `adaptive_avg_pool1d`.
+
+    Args:
+        x: [batch, channels, height, width].
+        output_size: The number of windows along both axes, or along each. None keeps that size of
+            `x`.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Returns:
+        [batch, channels, new height, new width].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[[1.0, 2.0], [5.0, 8.0]]]])
+        >>> F.adaptive_avg_pool2d(x, [1, None]).tolist()
+        [[[[3.0, 5.0]]]]
+    """
     options = _adaptive("adaptive_avg_pool2d", 2, x, output_size, data_format)
     return _mean("adaptive_avg_pool2d", options)
 
@@ -175,7 +309,22 @@ def adaptive_avg_pool2d(
 def adaptive_avg_pool3d(
     x: Tensor, output_size: _Sizes, data_format: str = "NCDHW", name: str | None = None
 ) -> Tensor:
-    """`adaptive_avg_pool1d` over three axes. A size of None keeps that of `x`."""
+    """Return the means of a grid of windows that covers each volume, as in `adaptive_avg_pool1d`.
+
+    Args:
+        x: [batch, channels, depth, height, width].
+        output_size: The number of windows along all three axes, or along each. None keeps that size
+            of `x`.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Returns:
+        [batch, channels, new depth, new height, new width].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.adaptive_avg_pool3d(wherry.arange(8.0).reshape([1, 1, 2, 2, 2]), 1).tolist()
+        [[[[[3.5]]]]]
+    """
     options = _adaptive("adaptive_avg_pool3d", 3, x, output_size, data_format)
     return _mean("adaptive_avg_pool3d", options)
 
@@ -189,7 +338,22 @@ def adaptive_max_pool1d(
     *,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pool1d` in the windows of `adaptive_avg_pool1d`. `return_indices` is `return_mask`."""
+    """Return the maxima of the windows of `adaptive_avg_pool1d`.
+
+    Args:
+        x: [batch, channels, length].
+        output_size: The number of windows.
+        return_mask, return_indices: With either, the maxima's positions are returned too, as in
+            `max_pool1d`.
+
+    Returns:
+        [batch, channels, output_size].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.adaptive_max_pool1d(wherry.to_tensor([[[1.0, 3.0, 7.0]]]), 2).tolist()
+        [[[3.0, 7.0]]]
+    """
     options = _adaptive("adaptive_max_pool1d", 1, x, output_size, "NCL")
     return _maximum(options, return_mask or return_indices)
 
@@ -203,7 +367,24 @@ def adaptive_max_pool2d(
     *,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pool2d` in the windows of `adaptive_avg_pool2d`. `return_indices` is `return_mask`."""
+    """Return the maxima of the windows of `adaptive_avg_pool2d`.
+
+    Args:
+        x: [batch, channels, height, width].
+        output_size: The number of windows along both axes, or along each. None keeps that size of
+            `x`.
+        return_mask, return_indices: With either, the maxima's positions are returned too, as in
+            `max_pool2d`.
+
+    Returns:
+        [batch, channels, new height, new width].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[[1.0, 9.0], [5.0, 8.0]]]])
+        >>> F.adaptive_max_pool2d(x, [1, None]).tolist()
+        [[[[5.0, 9.0]]]]
+    """
     options = _adaptive("adaptive_max_pool2d", 2, x, output_size, "NCHW")
     return _maximum(options, return_mask or return_indices)
 
@@ -217,6 +398,22 @@ def adaptive_max_pool3d(
     *,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pool3d` in the windows of `adaptive_avg_pool3d`. `return_indices` is `return_mask`."""
+    """Return the maxima of the windows of `adaptive_avg_pool3d`.
+
+    Args:
+        x: [batch, channels, depth, height, width].
+        output_size: The number of windows along all three axes, or along each. None keeps that size
+            of `x`.
+        return_mask, return_indices: With either, the maxima's positions are returned too, as in
+            `max_pool3d`.
+
+    Returns:
+        [batch, channels, new depth, new height, new width].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> F.adaptive_max_pool3d(wherry.arange(8.0).reshape([1, 1, 2, 2, 2]), 1).tolist()
+        [[[[[7.0]]]]]
+    """
     options = _adaptive("adaptive_max_pool3d", 3, x, output_size, "NCDHW")
     return _maximum(options, return_mask or return_indices)

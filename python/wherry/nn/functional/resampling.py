@@ -39,16 +39,25 @@ def interpolate(
     """Return a batch of sequences at another length, by linear interpolation.
 
     Args:
-        x: Dense, with three axes.
+        x: Dense, [batch, channels, length].
         size: The new length.
         scale_factor: In place of `size`, a factor on a known length; the product is rounded down.
-        mode: Must be "linear". The modes for images are not offered.
+        mode: Must be "linear", which is not the default. The modes for images are not offered.
         align_corners: Whether the first and last elements keep their values.
         align_mode: Otherwise 0 lines up the two ends, taking an element as a cell, and 1 lines up
             the first elements.
-        data_format: "NCW", the default, or "NWC".
+        data_format: "NCW", the default, or "NWC" for channels last.
         recompute_scale_factor: Whether the spacing comes from the rounded length.
         antialias: Must be False.
+
+    Returns:
+        [batch, channels, new length].
+
+    Examples:
+        >>> from wherry.nn import functional as F
+        >>> x = wherry.to_tensor([[[0.0, 4.0]]])
+        >>> F.interpolate(x, 5, mode="linear", align_corners=True).tolist()
+        [[[0.0, 1.0, 2.0, 3.0, 4.0]]]
     """
     if mode.lower() != "linear" or antialias:
         given = "antialias=True" if antialias else f"mode={mode!r}"
