@@ -48,6 +48,7 @@ def batch(graphs: Sequence[Graph]) -> Graph:
         and then their total; and `num_graphs`.
 
     Examples:
+        >>> from wherry.graph import Graph, batch
         >>> both = batch([Graph([[0], [1]], y=7), Graph([[2], [0]], y=8)])
         >>> both.edge_index.tolist(), both.batch.tolist(), both.y.tolist()
         ([[0, 4], [1, 2]], [0, 0, 1, 1, 1], [7, 8])

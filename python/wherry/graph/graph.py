@@ -37,7 +37,7 @@ class Graph:
             `edge_attr` and `edge_type` where they are not given their own.
 
     Examples:
-        >>> graph = Graph([[0, 1, 1], [1, 2, 2]], edge_weight=[0.5, 1.0, 2.0])
+        >>> graph = wherry.graph.Graph([[0, 1, 1], [1, 2, 2]], edge_weight=[0.5, 1.0, 2.0])
         >>> graph
         Graph(num_nodes=3, num_edges=3, edge_weight=[3])
         >>> graph.in_degree().tolist()
@@ -89,8 +89,18 @@ class Graph:
     def from_sparse(cls, adjacency: Tensor, **data: Any) -> Graph:
         """Return the graph with an edge from j to i for each stored entry (i, j).
 
-        So `adjacency @ x` sums what each node receives, as with PyG's `adj_t`. The values become
-        `edge_weight`. A matrix that is not square gives a bipartite graph.
+        So `adjacency @ x` sums what each node receives, as with PyG's `adj_t`.
+
+        Args:
+            adjacency: Sparse, [targets, sources]. Its values become `edge_weight`. A matrix that is
+                not square gives a bipartite graph.
+            **data: As for `Graph`.
+
+        Examples:
+            >>> adjacency = wherry.sparse.sparse_coo_tensor([[1], [0]], [0.5], [2, 2])
+            >>> graph = wherry.graph.Graph.from_sparse(adjacency)
+            >>> graph.edge_index.tolist(), graph.edge_weight.tolist()
+            ([[0], [1]], [0.5])
         """
         if not isinstance(adjacency, Tensor) or not adjacency.is_sparse() or adjacency.ndim != 2:
             found = adjacency.shape if isinstance(adjacency, Tensor) else type(adjacency).__name__
@@ -108,10 +118,16 @@ class Graph:
 
     @classmethod
     def from_folder(cls, folder: str | PathLike[str]) -> Graph:
-        """Read adjacency.mtx, features.mtx, labels.txt, train.txt, val.txt and test.txt.
+        """Read a graph with its features, labels and splits from a folder of text files.
 
-        The graph has `x` as a float32 CSR matrix, `y`, `train_mask`, `val_mask` and `test_mask`;
-        and `edge_weight`, unless every weight is 1. The matrices may be gzipped.
+        Args:
+            folder: Holds the matrices adjacency.mtx and features.mtx, which may be gzipped;
+                labels.txt, with each node's class; and train.txt, val.txt and test.txt, with nodes'
+                numbers.
+
+        Returns:
+            A graph that has `x` as a float32 CSR matrix, `y`, `train_mask`, `val_mask` and
+            `test_mask`; and `edge_weight`, unless every weight is 1.
         """
         adjacency, data = _folder.read(Path(folder))
         unweighted = bool((adjacency.values() == 1).all())
@@ -150,7 +166,14 @@ class Graph:
         return sorted({*super().__dir__(), *self._data})
 
     def data(self) -> dict[str, Any]:
-        """Return the graph's data by name."""
+        """Return a new dict of the graph's data by name.
+
+        Examples:
+            >>> graph = wherry.graph.Graph([[0], [1]], y=[7, 8])
+            >>> graph.edge_weight = [0.5]
+            >>> {name: value.tolist() for name, value in graph.data().items()}
+            {'y': [7, 8], 'edge_weight': [0.5]}
+        """
         return dict(self._data)
 
     def __repr__(self) -> str:
@@ -172,7 +195,11 @@ class Graph:
         self._start(edges, state["data"], state["origin"])
 
     def to(self, device: PlaceLike) -> Graph:
-        """Return the graph with its edges and its tensors on `device`."""
+        """Return the graph with its edges and its tensors on `device`. This one stays where it is.
+
+        Args:
+            device: A place, or a name such as "cpu" or "gpu:0".
+        """
         device = as_place(device, "Graph.to")
 
         def moved(value: Any) -> Any:
@@ -221,11 +248,21 @@ class Graph:
         return index
 
     def in_degree(self) -> Tensor:
-        """Return how many edges enter each node, as int64."""
+        """Return how many edges enter each node, as int64 [targets]. Weights do not count.
+
+        Examples:
+            >>> wherry.graph.Graph([[0, 0, 1], [1, 2, 2]]).in_degree().tolist()
+            [0, 1, 2]
+        """
         return self._edges.degree(incoming=True).clone()
 
     def out_degree(self) -> Tensor:
-        """Return how many edges leave each node, as int64."""
+        """Return how many edges leave each node, as int64 [sources]. Weights do not count.
+
+        Examples:
+            >>> wherry.graph.Graph([[0, 0, 1], [1, 2, 2]]).out_degree().tolist()
+            [2, 1, 0]
+        """
         return self._edges.degree(incoming=False).clone()
 
     def adjacency(self, values: Tensor | None = None) -> Tensor:
@@ -233,6 +270,13 @@ class Graph:
 
         Args:
             values: [edges, ...]. By default `edge_weight`, or ones.
+
+        Returns:
+            [targets, sources, ...].
+
+        Examples:
+            >>> wherry.graph.Graph([[0], [1]], edge_weight=[0.5]).adjacency().to_dense().tolist()
+            [[0.0, 0.0], [0.5, 0.0]]
         """
         if values is None and (values := self.edge_weight) is None:
             values = self._edges.filled(1, self.num_edges, wherry.get_default_dtype())
@@ -248,6 +292,11 @@ class Graph:
             fill_value: The loops' rows of the edges' data: a number, one row, or "sum", "mean",
                 "max" or "min" of the edges that enter the node. Loops get an `edge_type` of their
                 own, one above the largest, and an `e_id` of -1.
+
+        Examples:
+            >>> graph = wherry.graph.Graph([[0], [1]], edge_weight=[0.5]).add_self_loops()
+            >>> graph.edge_index.tolist(), graph.edge_weight.tolist()
+            ([[0, 0, 1], [1, 0, 1]], [0.5, 1.0, 1.0])
         """
         edges = self._edges
 
@@ -262,7 +311,15 @@ class Graph:
     def add_remaining_self_loops(self, fill_value: float | Tensor | str = 1.0) -> Graph:
         """Return the graph with exactly one loop for each node, after the other edges.
 
-        A node that had a loop keeps its data; `fill_value` is as in `add_self_loops`.
+        Args:
+            fill_value: The new loops' data, as in `add_self_loops`. A node that had a loop keeps
+                that loop's data.
+
+        Examples:
+            >>> graph = wherry.graph.Graph([[0, 0], [0, 1]], edge_weight=[7.0, 0.5])
+            >>> looped = graph.add_remaining_self_loops()
+            >>> looped.edge_index.tolist(), looped.edge_weight.tolist()
+            ([[0, 0, 1], [1, 0, 1]], [0.5, 7.0, 1.0])
         """
         edges = self._edges
 
@@ -276,7 +333,12 @@ class Graph:
         )
 
     def remove_self_loops(self) -> Graph:
-        """Return the graph without its edges from a node to itself."""
+        """Return the graph without its edges from a node to itself.
+
+        Examples:
+            >>> wherry.graph.Graph([[0, 0, 1], [0, 1, 1]]).remove_self_loops().edge_index.tolist()
+            [[0], [1]]
+        """
         edges = self._edges
 
         def others() -> tuple[Edges, Tensor]:
@@ -287,7 +349,12 @@ class Graph:
         return self._with(kept, _data.of_edges(self._data, edges, positions))
 
     def reverse(self) -> Graph:
-        """Return the graph with each edge turned round. A bipartite one keeps only edges' data."""
+        """Return the graph with each edge turned round. A bipartite one keeps only edges' data.
+
+        Examples:
+            >>> wherry.graph.Graph([[0, 0], [1, 2]]).reverse().edge_index.tolist()
+            [[1, 2], [0, 0]]
+        """
         e = self._edges
         kind = "bipartite" if self.is_bipartite else "plain"
         edges = e.derived("reversed", lambda: Edges(e.targets, e.sources, e.size[::-1], kind))
@@ -297,10 +364,18 @@ class Graph:
     def to_undirected(self, reduce: str = "sum") -> Graph:
         """Return the graph with each edge once in each direction, sorted by source and target.
 
+        A loop merges with its own reverse, so a sum doubles its data. A bipartite graph is refused.
+
         Args:
             reduce: How the data of merged edges combine: "sum", "mean", "max" or "min". Integers
-                other than `edge_weight` are not summed or averaged: the first counts, as it does
-                of booleans. Edges of different types do not merge.
+                other than `edge_weight` are not summed or averaged: the first counts, as it does of
+                booleans. Edges of different types do not merge.
+
+        Examples:
+            >>> graph = wherry.graph.Graph([[0, 1, 1], [1, 0, 2]], edge_weight=[1.0, 2.0, 5.0])
+            >>> both = graph.to_undirected()
+            >>> both.edge_index.tolist(), both.edge_weight.tolist()
+            ([[0, 1, 1, 2], [1, 0, 2, 1]], [3.0, 3.0, 5.0, 5.0])
         """
         self._need_one_set("to_undirected")
         return self._of(*_transforms.undirected(self._edges, self._data, reduce))
@@ -308,14 +383,32 @@ class Graph:
     def subgraph(self, nodes: TensorLike) -> Graph:
         """Return the graph on some nodes, with the edges between them in their order.
 
+        Data that hold nodes' numbers are dropped, as are `edge_label` and `ptr`. A bipartite graph
+        is refused.
+
         Args:
             nodes: Distinct numbers, or a mask. Node `nodes[i]` becomes node i.
+
+        Examples:
+            >>> part = wherry.graph.Graph([[0, 1], [1, 2]], y=[7, 8, 9]).subgraph([2, 1])
+            >>> part.edge_index.tolist(), part.y.tolist()
+            ([[1], [0]], [9, 8])
         """
         self._need_one_set("subgraph")
         return self._of(*_transforms.induced(self._edges, self._data, nodes))
 
     def edge_subgraph(self, edges: TensorLike) -> Graph:
-        """Return the graph with all its nodes and some of its edges, given by numbers or a mask."""
+        """Return the graph with all its nodes and some of its edges.
+
+        Args:
+            edges: Their numbers, in the new order, or a mask of [edges].
+
+        Examples:
+            >>> graph = wherry.graph.Graph([[0, 1], [1, 2]], edge_weight=[4.0, 0.5])
+            >>> heavy = graph.edge_subgraph(graph.edge_weight > 1)
+            >>> heavy.num_nodes, heavy.edge_index.tolist()
+            (3, [[0], [1]])
+        """
         own = self._edges
         chosen = _transforms.chosen("Graph.edge_subgraph", "edges", edges, own.count, own.sources)
         return self._with(own.picked(chosen), _data.of_edges(self._data, own, chosen))

@@ -42,10 +42,10 @@ def infer_layerwise(
             there. Otherwise two layers' results are in memory at once.
 
     Returns:
-        [nodes, width]: a tensor, or with a `folder` the last file, mapped for reading.
+        [nodes, width], as a tensor, or with a `folder` the last file, mapped for reading.
 
     Examples:
-        >>> from wherry.graph import aggregate
+        >>> from wherry.graph import Graph, aggregate, infer_layerwise
         >>> x, ring = wherry.to_tensor([[1.0], [2.0], [3.0]]), Graph([[0, 1, 2], [1, 2, 0]])
         >>> infer_layerwise([aggregate, aggregate], x, ring, batch_size=2).tolist()
         [[2.0], [3.0], [1.0]]

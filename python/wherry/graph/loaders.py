@@ -24,17 +24,29 @@ from .graph import Graph
 
 
 class SampledGraph(Graph):
-    """A loader's batch: a Graph whose first nodes are the seeds.
+    """A loader's batch, which is a Graph whose first nodes are the seeds.
 
-    It has its nodes' and edges' rows of the whole graph's data, and:
+    `NeighborLoader` and `LinkNeighborLoader` make it. It has its nodes' and edges' rows of the
+    whole graph's data, and the attributes below.
+
+    Args:
+        edge_index, num_nodes: As for `Graph`.
+        **data: Likewise. A batch that is made by hand has only the data that it is given.
 
     Attributes:
         n_id: Each node's number in the whole graph.
         e_id: Each edge's number there.
-        input_id: The positions of the seeds among the loader's inputs.
+        input_id: The positions of the seeds among the loader's inputs, or in its mask.
         batch_size: The number of seeds of a `NeighborLoader`.
         num_sampled_nodes: The number of seeds, and then of each hop's new nodes.
         num_sampled_edges: The number of each hop's edges.
+
+    Examples:
+        >>> from wherry.graph import Graph, NeighborLoader
+        >>> graph = Graph([[0, 1], [1, 2]], y=[7, 8, 9])
+        >>> batch = next(iter(NeighborLoader(graph, [-1], input_nodes=[2])))
+        >>> batch.n_id.tolist(), batch.e_id.tolist(), batch.y[: batch.batch_size].tolist()
+        ([2, 1], [1], [9])
     """
 
     __slots__ = ("_blocks", "_hops")
@@ -135,6 +147,7 @@ class _Loader:
 
     @property
     def batch_size(self) -> int:
+        """The number of inputs in a batch, on each rank."""
         return self._dealer.batch_size
 
     def __len__(self) -> int:
@@ -177,6 +190,7 @@ class NeighborLoader(_Loader):
         **kwargs: PyG's `num_workers` and the like, which have no effect.
 
     Examples:
+        >>> from wherry.graph import Graph, NeighborLoader
         >>> graph = Graph([[1, 2, 3, 0], [0, 1, 2, 3]], x=[[0.0], [1.0], [2.0], [3.0]])
         >>> batch = next(iter(NeighborLoader(graph, [5, 5], input_nodes=[1])))
         >>> batch.n_id.tolist(), batch.edge_index.tolist()
@@ -230,9 +244,12 @@ class LinkNeighborLoader(_Loader):
     links are left out of its edges, so that a model cannot read the answer there.
 
     Args:
-        data: As for `NeighborLoader`, like the other arguments that are not listed here.
+        data: The graph, as for `NeighborLoader`.
+        num_neighbors: For each hop, the most edges to draw for a node; -1 takes all.
         edge_label_index: [2, links], which need not be edges; by default the graph's edges.
         edge_label: A row for each link.
+        batch_size: The number of links in a batch, on each rank, without the negatives.
+        shuffle, drop_last, replace: As for `NeighborLoader`.
         disjoint: Whether each end of each link is a seed with nodes of its own. The batch's `batch`
             then gives each node's link.
         neg_sampling_ratio: How many negatives to add for each link. They are distinct in a batch,
@@ -242,8 +259,11 @@ class LinkNeighborLoader(_Loader):
             `amount`.
         exclude_links: Whether to leave out the edges that join a link's ends, parallel ones too.
         exclude_reverse: Whether that includes the edges in the other direction.
+        subgraph_type, weight_attr, transform, distributed: As for `NeighborLoader`.
+        **kwargs: PyG's `num_workers` and the like, which have no effect.
 
     Examples:
+        >>> from wherry.graph import Graph, LinkNeighborLoader
         >>> graph = Graph([[0, 1, 1, 2], [1, 0, 2, 1]])
         >>> batch = next(iter(LinkNeighborLoader(graph, [-1], edge_label_index=[[0], [1]])))
         >>> batch.edge_label_index.tolist(), batch.edge_index.tolist()

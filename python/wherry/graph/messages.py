@@ -104,6 +104,7 @@ def aggregate(
         [targets, width].
 
     Examples:
+        >>> from wherry.graph import Graph, aggregate
         >>> x = wherry.to_tensor([[1.0], [2.0], [6.0]])
         >>> aggregate(x, Graph([[0, 1, 2], [1, 0, 0]]), "mean").tolist()
         [[4.0], [1.0], [0.0]]
@@ -165,6 +166,7 @@ def attention(
         [targets, heads, width of value].
 
     Examples:
+        >>> from wherry.graph import Graph, attention
         >>> zeros, value = wherry.zeros([3, 1, 1]), wherry.arange(3.0).reshape([3, 1, 1])
         >>> attention(zeros, zeros, value, Graph([[0, 1, 2], [2, 2, 0]])).flatten().tolist()
         [2.0, 0.0, 0.5]
@@ -187,7 +189,11 @@ def edge_softmax(scores: Tensor, graph: GraphLike) -> Tensor:
         scores: [edges, ...], in the graph's order of edges. Each column is taken by itself.
         graph: Parallel edges count separately.
 
+    Returns:
+        A tensor like `scores`.
+
     Examples:
+        >>> from wherry.graph import Graph, edge_softmax
         >>> edge_softmax(wherry.zeros([4]), Graph([[0, 0, 1, 1], [1, 1, 0, 2]])).tolist()
         [0.5, 0.5, 1.0, 1.0]
     """
@@ -207,7 +213,11 @@ def scatter(
         reduce: "sum", "mean", "max" or "min". A slice that no index names is 0, and tied
             elements share the gradient.
 
+    Returns:
+        The shape of `src`, with `dim_size` on axis `dim`.
+
     Examples:
+        >>> from wherry.graph import scatter
         >>> scatter(wherry.to_tensor([1.0, 2.0, 4.0]), wherry.to_tensor([2, 0, 2]), 0, 4).tolist()
         [2.0, 0.0, 5.0, 0.0]
     """

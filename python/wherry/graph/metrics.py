@@ -74,18 +74,20 @@ def _places(hits: Tensor) -> Tensor:
 def recall_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> float:
     """Return the share of a user's held-out items that are among the first `k` of the user's list.
 
-    Like the other measures of lists, it is the mean over the users who have a held-out item, or 0
-    if none has.
-
     Args:
-        ranked: [users, at least k]: distinct items, best first, as `top_k_items` gives them. A
+        ranked: [users, at least k], of distinct items, best first, as `top_k_items` gives them. A
             negative one is never a hit.
         held_out: The stored entries of a sparse matrix of users by items, or the edges from users
             to items of a bipartite Graph or an `edge_index`. A repeated pair counts once.
         k: By default the length of the lists.
 
+    Returns:
+        The mean over the users who have a held-out item, or 0 if none has.
+
     Examples:
-        >>> recall_at_k([[5, 7], [7, 2], [1, 2]], [[0, 0, 1], [7, 9, 7]])
+        >>> ranked = [[5, 7], [7, 2], [1, 2]]
+        >>> held_out = [[0, 0, 1], [7, 9, 7]]  # user 0 has items 7 and 9, and user 1 has item 7
+        >>> wherry.graph.recall_at_k(ranked, held_out)  # of 1 / 2 and 1 / 1
         0.75
     """
     with _on_host():
@@ -94,10 +96,20 @@ def recall_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> fl
 
 
 def precision_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> float:
-    """Return the share of a list's first `k` items that are held out. See `recall_at_k`.
+    """Return the share of a list's first `k` items that are held out.
+
+    Args:
+        ranked: [users, at least k], each user's items, best first.
+        held_out: The pairs of a user and an item to find, as in `recall_at_k`.
+        k: By default the length of the lists.
+
+    Returns:
+        The mean over the users who have a held-out item, or 0 if none has.
 
     Examples:
-        >>> precision_at_k([[5, 7], [7, 2], [1, 2]], [[0, 0, 1], [7, 9, 7]])
+        >>> ranked = [[5, 7], [7, 2], [1, 2]]
+        >>> held_out = [[0, 0, 1], [7, 9, 7]]  # user 0 has items 7 and 9, and user 1 has item 7
+        >>> wherry.graph.precision_at_k(ranked, held_out)
         0.5
     """
     with _on_host():
@@ -105,10 +117,20 @@ def precision_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) ->
 
 
 def hit_rate_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> float:
-    """Return the share of users with a held-out item among their first `k`. See `recall_at_k`.
+    """Return the share of users with a held-out item among their first `k`.
+
+    Args:
+        ranked: [users, at least k], each user's items, best first.
+        held_out: The pairs of a user and an item to find, as in `recall_at_k`.
+        k: By default the length of the lists.
+
+    Returns:
+        The mean over the users who have a held-out item, or 0 if none has.
 
     Examples:
-        >>> hit_rate_at_k([[5, 7], [7, 2], [1, 2]], [[0, 0, 1], [7, 9, 7]], k=1)
+        >>> ranked = [[5, 7], [7, 2], [1, 2]]
+        >>> held_out = [[0, 0, 1], [7, 9, 7]]  # user 0 has items 7 and 9, and user 1 has item 7
+        >>> wherry.graph.hit_rate_at_k(ranked, held_out, k=1)
         0.5
     """
     with _on_host():
@@ -116,10 +138,20 @@ def hit_rate_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> 
 
 
 def mrr_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> float:
-    """Return the mean of 1 over the place of a list's first hit, or 0 past `k`. See `recall_at_k`.
+    """Return 1 over the place of a list's first held-out item, or 0 if that is past `k`.
+
+    Args:
+        ranked: [users, at least k], each user's items, best first.
+        held_out: The pairs of a user and an item to find, as in `recall_at_k`.
+        k: By default the length of the lists.
+
+    Returns:
+        The mean over the users who have a held-out item, or 0 if none has.
 
     Examples:
-        >>> mrr_at_k([[5, 7], [7, 2], [1, 2]], [[0, 0, 1], [7, 9, 7]])
+        >>> ranked = [[5, 7], [7, 2], [1, 2]]
+        >>> held_out = [[0, 0, 1], [7, 9, 7]]  # user 0 has items 7 and 9, and user 1 has item 7
+        >>> wherry.graph.mrr_at_k(ranked, held_out)  # of 1 / 2 and 1 / 1
         0.75
     """
     with _on_host():
@@ -128,13 +160,21 @@ def mrr_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> float
 
 
 def ndcg_at_k(ranked: TensorLike, held_out: Pairs, k: int | None = None) -> float:
-    """Return the normalised discounted cumulative gain of the first `k` items. See `recall_at_k`.
+    """Return the normalised discounted cumulative gain of the first `k` items.
 
     A hit in place p, from 1, gains `1 / log2(p + 1)`. A list's sum is divided by that of the best
     possible list.
 
+    Args:
+        ranked: [users, at least k], each user's items, best first.
+        held_out: The pairs of a user and an item to find, as in `recall_at_k`.
+        k: By default the length of the lists.
+
+    Returns:
+        The mean over the users who have a held-out item, or 0 if none has.
+
     Examples:
-        >>> round(ndcg_at_k([[5, 7]], [[0], [7]]), 4)
+        >>> round(wherry.graph.ndcg_at_k([[5, 7]], [[0], [7]]), 4)  # 1 / log2(3)
         0.6309
     """
     with _on_host():
@@ -179,9 +219,10 @@ def hits_at_k(positive: TensorLike, negative: TensorLike, k: int) -> float:
         negative: The scores of false ones. If all edges share [others], a hit is above the k-th
             largest, so a tie counts against it. If each has its own, [edges, others], a hit has a
             rank of at most `k`, as in `mean_reciprocal_rank`.
+        k: The last place that is a hit, from 1.
 
     Examples:
-        >>> hits_at_k([0.9, 0.5], [0.7, 0.5, 0.1], k=2)
+        >>> wherry.graph.hits_at_k([0.9, 0.5], [0.7, 0.5, 0.1], k=2)
         0.5
     """
     _check_k("hits_at_k", k)
@@ -201,7 +242,7 @@ def mean_reciprocal_rank(positive: TensorLike, negative: TensorLike) -> float:
         negative: [edges, others], or [others] that all edges share.
 
     Examples:
-        >>> mean_reciprocal_rank([0.9, 0.5], [[0.7, 0.1], [0.5, 0.5]])
+        >>> wherry.graph.mean_reciprocal_rank([0.9, 0.5], [[0.7, 0.1], [0.5, 0.5]])
         0.75
     """
     with _on_host():

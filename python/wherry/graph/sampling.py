@@ -60,6 +60,7 @@ def negative_sampling(
         [2, pairs], as int64.
 
     Examples:
+        >>> from wherry.graph import Graph, negative_sampling
         >>> negative_sampling(Graph([[0, 0, 1, 1, 2], [1, 2, 0, 2, 0]])).tolist()
         [[2], [1]]
     """
@@ -106,7 +107,11 @@ def random_link_split(
         disjoint_train_ratio: If not 0, only this share or number of the training links is
             labelled, and the training graph lacks their edges.
 
+    Returns:
+        The graphs for training, validation and testing, each with all the nodes.
+
     Examples:
+        >>> from wherry.graph import Graph, random_link_split
         >>> ring = Graph([list(range(10)), [*range(1, 10), 0]]).to_undirected()
         >>> train, val, test = random_link_split(ring, is_undirected=True)
         >>> train.num_edges, test.num_edges, test.edge_label.tolist()
@@ -194,6 +199,7 @@ def random_walk(
         [walks, walk_length + 1], as int64.
 
     Examples:
+        >>> from wherry.graph import Graph, random_walk
         >>> random_walk(Graph([[0, 1], [1, 2]]), [0, 1], 3).tolist()
         [[0, 1, 2, 2], [1, 2, 2, 2]]
     """

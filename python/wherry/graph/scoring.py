@@ -29,7 +29,7 @@ def top_k_items(users: Tensor, items: Tensor, k: int, exclude: Pairs | None = No
     Examples:
         >>> users = wherry.to_tensor([[1.0], [-1.0]])
         >>> items = wherry.to_tensor([[3.0], [1.0], [2.0]])
-        >>> top_k_items(users, items, 2, exclude=[[0, 0], [0, 2]]).indices.tolist()
+        >>> wherry.graph.top_k_items(users, items, 2, exclude=[[0, 0], [0, 2]]).indices.tolist()
         [[1, -1], [1, 2]]
     """
     for name, x in ("users", users), ("items", items):

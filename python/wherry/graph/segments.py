@@ -24,7 +24,8 @@ def segment_matmul(
 
     Examples:
         >>> other = wherry.to_tensor([[[10.0]], [[-1.0]]])
-        >>> segment_matmul(wherry.to_tensor([[1.0], [2.0], [3.0]]), [0, 2, 3], other).tolist()
+        >>> inputs = wherry.to_tensor([[1.0], [2.0], [3.0]])
+        >>> wherry.graph.segment_matmul(inputs, [0, 2, 3], other).tolist()
         [[10.0], [20.0], [-3.0]]
     """
     return _C.segment_matmul(

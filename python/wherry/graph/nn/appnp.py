@@ -33,8 +33,9 @@ class APPNP(MessagePassing):
 
     Examples:
         >>> graph = wherry.graph.Graph([[0, 1], [1, 0]])
-        >>> APPNP(1, 0.5, normalize=False)(wherry.to_tensor([[4.0], [0.0]]), graph).tolist()
-        [[2.0], [2.0]]
+        >>> layer = wherry.graph.nn.APPNP(K=1, alpha=0.25, normalize=False)
+        >>> layer(wherry.to_tensor([[4.0], [0.0]]), graph).tolist()
+        [[1.0], [3.0]]
     """
 
     _SHOWN = ("K", "alpha")

@@ -41,9 +41,13 @@ class GATConv(GraphAttention):
         **kwargs: `flow`.
 
     Examples:
-        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 2, 0]])
-        >>> GATConv(4, 8, heads=2)(wherry.ones([3, 4]), graph).shape
-        [3, 16]
+        >>> layer = wherry.graph.nn.GATConv(4, 8, heads=2)
+        >>> x, graph = wherry.ones([2, 4]), wherry.graph.Graph([[0], [1]])
+        >>> out, (edges, a) = layer(x, graph, return_attention_weights=True)
+        >>> out.shape, edges.tolist()
+        ([2, 16], [[0, 0, 1], [1, 0, 1]])
+        >>> [round(weight, 4) for weight in a[:, 0].tolist()]  # equal sources share equally
+        [0.5, 1.0, 0.5]
     """
 
     def __init__(

@@ -30,9 +30,12 @@ class GCNConv(MessagePassing):
         **kwargs: `aggr` and `flow`.
 
     Examples:
-        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 2, 0]])
-        >>> GCNConv(4, 2, activation="relu")(wherry.ones([3, 4]), graph).shape
-        [3, 2]
+        >>> path = wherry.graph.Graph([[0, 1], [1, 2]]).to_undirected()  # D is 2, 3, 2
+        >>> layer = wherry.graph.nn.GCNConv(1, 1)
+        >>> layer.lin.weight.set_value(wherry.ones([1, 1]))
+        >>> out = layer(wherry.to_tensor([[1.0], [0.0], [0.0]]), path)
+        >>> [round(value, 4) for value in out.flatten().tolist()]  # 1 / 2, 1 / sqrt(6), 0
+        [0.5, 0.4082, 0.0]
     """
 
     _GLOROT = True

@@ -15,7 +15,7 @@ class GINConv(Isomorphism):
     """`nn((1 + eps) x_i + sum_j(x_j))`, over the sources j of node i (Xu and others, 2019).
 
     Called as `layer(x, graph, size=None)`, with `x` of [nodes, features], or a pair for the
-    sources and the targets.
+    sources and the targets. It returns what `nn` does, with a row for each target.
 
     Args:
         nn: Maps [targets, features] to the result. As in PyG, its parameters are drawn anew.
@@ -25,7 +25,8 @@ class GINConv(Isomorphism):
 
     Examples:
         >>> graph = wherry.graph.Graph([[0, 1], [1, 1]])
-        >>> GINConv(wherry.nn.Identity(), eps=0.5)(wherry.to_tensor([[2.0], [4.0]]), graph).tolist()
+        >>> layer = wherry.graph.nn.GINConv(wherry.nn.Identity(), eps=0.5)
+        >>> layer(wherry.to_tensor([[2.0], [4.0]]), graph).tolist()
         [[3.0], [12.0]]
     """
 

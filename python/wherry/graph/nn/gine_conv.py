@@ -30,7 +30,8 @@ class GINEConv(Isomorphism):
     """`nn((1 + eps) x_i + sum_j(relu(x_j + e_ji)))`, with edges' features (Hu and others, 2020).
 
     Called as `layer(x, graph, edge_attr=None, size=None)`, with `x` of [nodes, features], or a pair
-    for the sources and the targets, and `edge_attr` of [edges, features].
+    for the sources and the targets, and `edge_attr` of [edges, features]. It returns what `nn`
+    does, with a row for each target.
 
     Args:
         nn: Maps [targets, features] to the result. As in PyG, its parameters are drawn anew.
@@ -41,7 +42,8 @@ class GINEConv(Isomorphism):
 
     Examples:
         >>> graph = wherry.graph.Graph([[0, 1], [1, 0]], edge_attr=[[1.0], [-9.0]])
-        >>> GINEConv(wherry.nn.Identity())(wherry.to_tensor([[2.0], [4.0]]), graph).tolist()
+        >>> layer = wherry.graph.nn.GINEConv(wherry.nn.Identity())
+        >>> layer(wherry.to_tensor([[2.0], [4.0]]), graph).tolist()
         [[2.0], [7.0]]
     """
 

@@ -23,7 +23,7 @@ class LGConv(MessagePassing):
 
     Examples:
         >>> graph = wherry.graph.Graph([[0, 1], [1, 0]])
-        >>> LGConv()(wherry.to_tensor([[1.0], [2.0]]), graph).tolist()
+        >>> wherry.graph.nn.LGConv()(wherry.to_tensor([[1.0], [2.0]]), graph).tolist()
         [[2.0], [1.0]]
     """
 

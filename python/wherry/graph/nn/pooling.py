@@ -45,37 +45,56 @@ def _pool(
 
 
 def global_add_pool(x: Tensor, batch: Tensor | Graph | None, size: int | None = None) -> Tensor:
-    """Return the sum of each graph's rows, [graphs, features].
+    """Return the sum of each graph's rows.
 
     Args:
         x: [nodes, features].
         batch: Each node's graph, in any order; a batched `Graph`; or None, for one graph.
         size: The number of graphs; by default the `Graph`'s, or the largest number plus one.
 
+    Returns:
+        [graphs, features], with zeros for a graph without nodes.
+
     Examples:
         >>> x = wherry.to_tensor([[1.0], [2.0], [4.0]])
-        >>> global_add_pool(x, wherry.to_tensor([0, 0, 1])).tolist()
+        >>> wherry.graph.nn.global_add_pool(x, wherry.to_tensor([0, 0, 1])).tolist()
         [[3.0], [4.0]]
     """
     return _pool("global_add_pool", "sum", x, batch, size)
 
 
 def global_mean_pool(x: Tensor, batch: Tensor | Graph | None, size: int | None = None) -> Tensor:
-    """Return the mean of each graph's rows, or 0 if it has none. See `global_add_pool`.
+    """Return the mean of each graph's rows.
+
+    Args:
+        x: [nodes, features].
+        batch: Each node's graph, in any order; a batched `Graph`; or None, for one graph.
+        size: The number of graphs; by default the `Graph`'s, or the largest number plus one.
+
+    Returns:
+        [graphs, features], with zeros for a graph without nodes.
 
     Examples:
-        >>> global_mean_pool(wherry.to_tensor([[1.0], [2.0]]), None).tolist()
+        >>> wherry.graph.nn.global_mean_pool(wherry.to_tensor([[1.0], [2.0]]), None).tolist()
         [[1.5]]
     """
     return _pool("global_mean_pool", "mean", x, batch, size)
 
 
 def global_max_pool(x: Tensor, batch: Tensor | Graph | None, size: int | None = None) -> Tensor:
-    """Return the maximum of each graph's rows, or 0 if it has none. See `global_add_pool`.
+    """Return the maximum of each graph's rows.
+
+    Args:
+        x: [nodes, features].
+        batch: Each node's graph, in any order; a batched `Graph`; or None, for one graph.
+        size: The number of graphs; by default the `Graph`'s, or the largest number plus one.
+
+    Returns:
+        [graphs, features], with zeros for a graph without nodes.
 
     Examples:
         >>> x = wherry.to_tensor([[-1.0], [-2.0]])
-        >>> global_max_pool(x, wherry.to_tensor([0, 0]), 2).tolist()
+        >>> wherry.graph.nn.global_max_pool(x, wherry.to_tensor([0, 0]), size=2).tolist()
         [[-1.0], [0.0]]
     """
     return _pool("global_max_pool", "max", x, batch, size)

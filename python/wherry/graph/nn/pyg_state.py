@@ -56,7 +56,7 @@ def load_pyg_state(layer: Layer, arrays: Mapping[str, Any]) -> None:
 
     Examples:
         >>> layer = wherry.graph.nn.GCNConv(2, 1)
-        >>> load_pyg_state(layer, {"lin.weight": [[1.0, 2.0]], "bias": [0.5]})
+        >>> wherry.graph.load_pyg_state(layer, {"lin.weight": [[1.0, 2.0]], "bias": [0.5]})
         >>> layer.lin.weight.tolist()
         [[1.0], [2.0]]
     """

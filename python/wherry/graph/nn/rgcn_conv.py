@@ -45,9 +45,11 @@ class RGCNConv(MessagePassing):
         **kwargs: `flow`.
 
     Examples:
-        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 2, 0]], edge_type=[0, 4, 4])
-        >>> RGCNConv(6, 8, num_relations=5, num_bases=2)(wherry.ones([3, 6]), graph).shape
-        [3, 8]
+        >>> graph = wherry.graph.Graph([[0, 1], [2, 2]], edge_type=[0, 1])
+        >>> layer = wherry.graph.nn.RGCNConv(1, 1, num_relations=2, root_weight=False)
+        >>> layer.weight.set_value(wherry.to_tensor([[[1.0]], [[10.0]]]))
+        >>> layer(wherry.to_tensor([[1.0], [2.0], [4.0]]), graph).tolist()
+        [[0.0], [0.0], [21.0]]
     """
 
     _SHOWN = ("in_channels", "out_channels", "num_relations")

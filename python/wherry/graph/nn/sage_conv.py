@@ -31,9 +31,12 @@ class SAGEConv(MessagePassing):
         **kwargs: `flow`.
 
     Examples:
-        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 0, 0]], num_nodes=(3, 2))
-        >>> SAGEConv((4, 5), 8)((wherry.ones([3, 4]), wherry.ones([2, 5])), graph).shape
-        [2, 8]
+        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 0, 0]])
+        >>> layer = wherry.graph.nn.SAGEConv(1, 1, bias=False)
+        >>> layer.lin_l.weight.set_value(wherry.to_tensor([[1.0]]))
+        >>> layer.lin_r.weight.set_value(wherry.to_tensor([[10.0]]))
+        >>> layer(wherry.to_tensor([[1.0], [2.0], [6.0]]), graph).tolist()
+        [[14.0], [21.0], [60.0]]
     """
 
     _SHOWN = ("in_channels", "out_channels", "aggr")

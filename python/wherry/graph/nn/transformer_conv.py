@@ -35,9 +35,13 @@ class TransformerConv(Attention):
         **kwargs: `flow`.
 
     Examples:
-        >>> graph = wherry.graph.Graph([[0, 1, 2], [1, 2, 0]], edge_attr=wherry.ones([3, 5]))
-        >>> TransformerConv(4, 8, heads=2, edge_dim=5)(wherry.ones([3, 4]), graph).shape
+        >>> graph = wherry.graph.Graph([[0, 1, 2], [2, 2, 0]], edge_attr=wherry.ones([3, 5]))
+        >>> layer = wherry.graph.nn.TransformerConv(4, 8, heads=2, edge_dim=5)
+        >>> out, (_, a) = layer(wherry.ones([3, 4]), graph, return_attention_weights=True)
+        >>> out.shape
         [3, 16]
+        >>> [round(weight, 4) for weight in a[:, 0].tolist()]  # equal sources share equally
+        [0.5, 0.5, 1.0]
     """
 
     def __init__(
