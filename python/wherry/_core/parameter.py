@@ -24,11 +24,25 @@ _numbers = itertools.count()
 
 @dataclass
 class ParamAttr:
-    """How to make and train one parameter. `learning_rate` multiplies the optimizer's.
+    """How to make and train one parameter. Layers take it as `weight_attr` or `bias_attr`.
 
-    Without `need_clip`, gradient clipping neither counts nor scales its gradient. In static mode,
-    parameters with the same `name` are one parameter. Nothing here averages models, so
-    `do_model_average` changes nothing.
+    Args:
+        name: The parameter's `name`. In static mode, parameters with the same one are one
+            parameter.
+        initializer: Gives the first values, in place of the layer's default.
+        learning_rate: A factor for the optimizer's rate.
+        regularizer: An `L1Decay` or `L2Decay`, in place of the optimizer's `weight_decay`. `AdamW`
+            applies both.
+        trainable: False freezes the parameter.
+        do_model_average: Ignored, since nothing here averages models.
+        need_clip: False keeps an optimizer's `grad_clip` from counting or scaling the gradient.
+
+    Examples:
+        >>> layer = wherry.nn.Linear(1, 1, bias_attr=wherry.ParamAttr(learning_rate=0.25))
+        >>> layer(wherry.ones([1, 1])).sum().backward()
+        >>> wherry.optimizer.SGD(1.0, layer.parameters()).step()
+        >>> layer.bias.tolist()
+        [-0.25]
     """
 
     name: str | None = None
@@ -66,6 +80,19 @@ class Parameter(Tensor):
 
     Each step reads its `regularizer`, `need_clip` and `optimize_attr["learning_rate"]`, which begin
     as `ParamAttr` gave them. Under `no_grad`, `-=` and the like write in place.
+
+    Args:
+        data: A tensor, an array or a list, which is copied. A sparse tensor stays sparse, and is
+            coalesced. A variable of a program is refused; use `create_parameter` there.
+        requires_grad: False freezes the parameter.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([1.0, 2.0])
+        >>> (w * w).sum().backward()
+        >>> with wherry.no_grad():
+        ...     w -= 0.25 * w.grad
+        >>> w.tolist()
+        [0.5, 1.0]
     """
 
     regularizer: L1Decay | L2Decay | None = None
@@ -132,6 +159,7 @@ class Parameter(Tensor):
 
     @property
     def trainable(self) -> bool:
+        """Whether the parameter gets a gradient, which is the opposite of `stop_gradient`."""
         return not self.stop_gradient
 
     @trainable.setter
@@ -171,7 +199,20 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Parameter:
-    """Return a new parameter: Xavier-uniform, or zeros for a bias, unless told otherwise."""
+    """Return a new parameter, outside any layer.
+
+    Args:
+        shape, dtype: Those of the parameter. A dtype of None is the default one.
+        name: Its name. With an `attr` that has none, this only begins the name.
+        attr: A `ParamAttr`, an initializer or a name.
+        is_bias: Whether it starts as zeros, rather than as `XavierUniform`, if nothing else says.
+        default_initializer: Fills it, unless `attr` or `set_global_initializer` gives another.
+
+    Examples:
+        >>> bias = wherry.create_parameter([2], "float32", is_bias=True)
+        >>> bias.tolist(), bias.trainable
+        ([0.0, 0.0], True)
+    """
     scope = names.Scope.named(name) if name else names.Scope("create_parameter")
     return create_in(
         scope, shape, dtype, name if attr is None else attr, is_bias, default_initializer

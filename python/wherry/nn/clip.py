@@ -42,7 +42,23 @@ def _write_grad(parameter: Tensor, old: Tensor, new: Tensor) -> None:
 class ClipGradByGlobalNorm:
     """Scales all the gradients, sparse ones too, to a joint norm of at most `clip_norm`.
 
-    Called by hand with a parameter's own `grad`, it also writes the result there, as Paddle's does.
+    Each is multiplied by `clip_norm / max(norm, clip_norm)`, where the norm is the Euclidean one of
+    all their elements. A parameter without `need_clip` is neither counted nor scaled.
+
+    Give it to an optimizer as `grad_clip`. Called by hand, it takes and returns a list of pairs of
+    a parameter and a gradient. If that is the parameter's own `grad`, it also writes the result
+    there, as Paddle's does.
+
+    Args:
+        clip_norm: The largest joint norm; positive.
+        group_name, auto_skip_clip: Ignored.
+
+    Examples:
+        >>> w, clip = wherry.nn.Parameter([0.0, 0.0]), wherry.nn.ClipGradByGlobalNorm(5.0)
+        >>> w.grad = wherry.to_tensor([6.0, 8.0])
+        >>> wherry.optimizer.SGD(1.0, [w], grad_clip=clip).step()
+        >>> w.tolist()
+        [-3.0, -4.0]
     """
 
     def __init__(
@@ -74,7 +90,20 @@ class ClipGradByGlobalNorm:
 
 
 class ClipGradByNorm:
-    """Scales each gradient, sparse ones too, to a norm of at most `clip_norm`."""
+    """Scales each gradient, sparse ones too, to a Euclidean norm of at most `clip_norm`.
+
+    Give it to an optimizer as `grad_clip`. It skips a parameter without `need_clip`.
+
+    Args:
+        clip_norm: The largest norm of one gradient; positive.
+
+    Examples:
+        >>> a, b = wherry.nn.Parameter([0.0]), wherry.nn.Parameter([0.0])
+        >>> a.grad, b.grad = wherry.to_tensor([8.0]), wherry.to_tensor([1.0])
+        >>> wherry.optimizer.SGD(1.0, [a, b], grad_clip=wherry.nn.ClipGradByNorm(2.0)).step()
+        >>> a.item(), b.item()
+        (-2.0, -1.0)
+    """
 
     def __init__(self, clip_norm: float) -> None:
         if not clip_norm > 0:
@@ -87,9 +116,21 @@ class ClipGradByNorm:
 
 
 class ClipGradByValue:
-    """Limits each element of the gradients to [min, max]. `min` is `-max` by default.
+    """Limits each element of the gradients to the range from `min` to `max`.
 
-    A sparse gradient stays sparse if the range holds 0.
+    Give it to an optimizer as `grad_clip`. It skips a parameter without `need_clip`. A sparse
+    gradient stays sparse if the range holds 0.
+
+    Args:
+        max: The upper bound.
+        min: The lower bound; by default, `-max`.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([0.0, 0.0])
+        >>> w.grad = wherry.to_tensor([8.0, 0.5])
+        >>> wherry.optimizer.SGD(1.0, [w], grad_clip=wherry.nn.ClipGradByValue(1.0)).step()
+        >>> w.tolist()
+        [-1.0, -0.5]
     """
 
     def __init__(self, max: float, min: float | None = None) -> None:

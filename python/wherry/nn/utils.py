@@ -44,9 +44,28 @@ def clip_grad_norm_(
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
 ) -> Tensor:
-    """Scale the gradients to a joint norm of at most `max_norm`, and return the norm that they had.
+    """Scale the gradients, in place, to a joint norm of at most `max_norm`.
 
-    `norm_type` is positive, or 0 to count the gradients that are not zero. Sparse ones stay sparse.
+    Call it between `backward` and the optimizer's step. Sparse gradients stay sparse. Inside a
+    program it is an error; use the optimizer's `grad_clip` there.
+
+    Args:
+        parameters: One tensor or several. Those without a gradient are skipped.
+        max_norm: Each gradient is multiplied by `min(1, max_norm / (norm + 1e-6))`.
+        norm_type: The order of the norm, which is positive or `inf`; or 0 to count the gradients
+            that are not zero.
+        error_if_nonfinite: Whether a norm that is NaN or infinite raises `RuntimeError`.
+
+    Returns:
+        The norm that the gradients had, as a tensor with no axes.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([0.0, 0.0])
+        >>> w.grad = wherry.to_tensor([3.0, 4.0])
+        >>> wherry.nn.utils.clip_grad_norm_([w], 1.0).item()
+        5.0
+        >>> w.grad.numpy().round(2)
+        array([0.6, 0.8], dtype=float32)
     """
     pairs, p = _with_grads("clip_grad_norm_", parameters), float(norm_type)
     if not (max_norm >= 0 and p >= 0):
@@ -69,7 +88,21 @@ def clip_grad_norm_(
 
 
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
-    """Limit each element of the gradients to [-clip_value, clip_value]."""
+    """Limit each element of the gradients, in place, to [-clip_value, clip_value].
+
+    Sparse gradients stay sparse. Inside a program it is an error; use the optimizer's `grad_clip`.
+
+    Args:
+        parameters: One tensor or several. Those without a gradient are skipped.
+        clip_value: The bound; at least 0.
+
+    Examples:
+        >>> w = wherry.nn.Parameter([0.0, 0.0])
+        >>> w.grad = wherry.to_tensor([-8.0, 0.5])
+        >>> wherry.nn.utils.clip_grad_value_([w], 1.0)
+        >>> w.grad.tolist()
+        [-1.0, 0.5]
+    """
     if not clip_value >= 0:
         raise ValueError(f"clip_grad_value_: clip_value must not be negative, but is {clip_value}")
     clip = ClipGradByValue(clip_value)
@@ -79,14 +112,37 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
 
 
 def parameters_to_vector(parameters: Iterable[Tensor], name: str | None = None) -> Tensor:
-    """Return the parameters' elements, one after another."""
+    """Join the parameters' elements into one vector.
+
+    Args:
+        parameters: Each is flattened in row-major order. A sparse one counts as its dense form.
+
+    Returns:
+        A new tensor of [all their elements].
+
+    Examples:
+        >>> a, b = wherry.nn.Parameter([[1.0, 2.0]]), wherry.nn.Parameter([3.0])
+        >>> wherry.nn.utils.parameters_to_vector([a, b]).tolist()
+        [1.0, 2.0, 3.0]
+    """
     return _C.concat([p.to_dense().flatten() for p in parameters], 0)
 
 
 def vector_to_parameters(
     vec: Tensor, parameters: Iterable[Tensor], name: str | None = None
 ) -> None:
-    """Write the elements of `vec` into dense parameters, in the order of `parameters_to_vector`."""
+    """Write the elements of a vector into parameters, in the order of `parameters_to_vector`.
+
+    Args:
+        vec: A vector with exactly as many elements as the parameters have.
+        parameters: Dense tensors, which keep their shapes.
+
+    Examples:
+        >>> layer = wherry.nn.Linear(2, 1)
+        >>> wherry.nn.utils.vector_to_parameters(wherry.arange(3.0), layer.parameters())
+        >>> layer.weight.tolist(), layer.bias.tolist()
+        ([[0.0], [1.0]], [2.0])
+    """
     parameters = list(parameters)
     if any(p.is_sparse() for p in parameters):
         raise TypeError("vector_to_parameters: parameters must be dense; pass the values() of one")
@@ -142,10 +198,26 @@ class _WeightNorm:
 
 
 def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> AnyLayer:
-    """Replace a parameter by g * v / |v|, computed before each call (Salimans and Kingma, 2016).
+    """Learn a weight's length and direction apart, as `g * v / |v|` (Salimans and Kingma, 2016).
 
-    The new parameters are `weight_v`, and `weight_g` with one length for each index along `dim`. If
-    `dim` is None, or -1 as in Paddle, the whole weight has one length.
+    The parameters `weight_g` and `weight_v` replace `weight`, which keeps its value and is computed
+    from them before each call. Make the optimizer afterwards.
+
+    Args:
+        layer: The layer to change.
+        name: That of a dense parameter, which also begins the new names.
+        dim: `weight_g` has one length for each index along this axis. With None, or -1 as in
+            Paddle, the whole weight has one length.
+
+    Returns:
+        `layer` itself.
+
+    Examples:
+        >>> layer = wherry.nn.Linear(2, 1, wherry.nn.initializer.Assign([3.0, 4.0]))
+        >>> list(wherry.nn.utils.weight_norm(layer, dim=1).state_dict())
+        ['bias', 'weight_v', 'weight_g']
+        >>> round(layer.weight_g.item(), 2)
+        5.0
     """
     weight = _weight_of("weight_norm", layer, name, dim or 0)
     hook = _WeightNorm(name, None if dim is None or dim == -1 else dim % weight.ndim)
@@ -161,7 +233,20 @@ def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> A
 
 
 def remove_weight_norm(layer: AnyLayer, name: str = "weight") -> AnyLayer:
-    """Undo `weight_norm`, and keep the present weight."""
+    """Undo `weight_norm`, and keep the present weight as a new parameter.
+
+    Args:
+        layer: The layer to change.
+        name: The one that `weight_norm` was given.
+
+    Returns:
+        `layer` itself.
+
+    Examples:
+        >>> layer = wherry.nn.utils.weight_norm(wherry.nn.Linear(2, 1))
+        >>> list(wherry.nn.utils.remove_weight_norm(layer).state_dict())
+        ['bias', 'weight']
+    """
     for hook, _ in layer._own_hooks().before.values():
         if isinstance(hook, _WeightNorm) and hook.name == name:
             v = getattr(layer, f"{name}_v")
@@ -199,10 +284,27 @@ def spectral_norm(
     eps: float = 1e-12,
     dim: int | None = None,
 ) -> AnyLayer:
-    """Divide a parameter by its largest singular value, before each call (Miyato and others, 2018).
+    """Divide a weight by its largest singular value, before each call (Miyato and others, 2018).
 
-    The parameter becomes `weight_orig`, read as a matrix whose rows are along `dim`: by default the
-    layer's outputs. Each call in training refines the singular vectors, `weight_u` and `weight_v`.
+    The parameter becomes `weight_orig`. Each call in training mode refines the estimates of its
+    singular vectors, the buffers `weight_u` and `weight_v`, which start at random.
+
+    Args:
+        layer: The layer to change.
+        name: That of a dense parameter, which also begins the new names.
+        n_power_iterations: The rounds of power iteration in each such call; positive.
+        eps: The smallest divisor when those vectors are normalised.
+        dim: The weight is read as a matrix whose rows are along this axis. By default that is the
+            layer's outputs, which is 1 for `Linear` and transposed convolutions, and otherwise 0.
+
+    Returns:
+        `layer` itself.
+
+    Examples:
+        >>> layer = wherry.nn.Linear(2, 2, wherry.nn.initializer.Assign([[4.0, 0.0], [0.0, 1.0]]))
+        >>> layer = wherry.nn.utils.spectral_norm(layer, n_power_iterations=20)
+        >>> layer(wherry.ones([1, 2])).numpy().round(2)
+        array([[1.  , 0.25]], dtype=float32)
     """
     if n_power_iterations < 1:
         raise ValueError(

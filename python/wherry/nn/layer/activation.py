@@ -10,7 +10,7 @@ from .base import Layer
 
 
 class ReLU(Layer):
-    """`functional.relu`."""
+    """`max(x, 0)`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -20,7 +20,7 @@ class ReLU(Layer):
 
 
 class ReLU6(Layer):
-    """`functional.relu6`."""
+    """`min(max(x, 0), 6)`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -30,7 +30,15 @@ class ReLU6(Layer):
 
 
 class LeakyReLU(Layer):
-    """`functional.leaky_relu`."""
+    """`x` where it is positive and `negative_slope * x` elsewhere, for each element.
+
+    Args:
+        negative_slope: The slope below zero.
+
+    Examples:
+        >>> wherry.nn.LeakyReLU(0.25)(wherry.to_tensor([-2.0, 3.0])).tolist()
+        [-0.5, 3.0]
+    """
 
     def __init__(self, negative_slope: float = 0.01, name: str | None = None) -> None:
         super().__init__()
@@ -41,7 +49,18 @@ class LeakyReLU(Layer):
 
 
 class Softmax(Layer):
-    """`functional.softmax`."""
+    """`exp(x) / sum(exp(x))` along an axis, which turns scores into probabilities.
+
+    The result has the shape of `x`. In a sparse `x`, only the stored entries take part.
+
+    Args:
+        axis: The axis along which the result sums to 1.
+
+    Examples:
+        >>> wherry.nn.Softmax()(wherry.to_tensor([[0.0, 0.0], [0.0, 1.0]])).numpy().round(2)
+        array([[0.5 , 0.5 ],
+               [0.27, 0.73]], dtype=float32)
+    """
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
@@ -52,7 +71,17 @@ class Softmax(Layer):
 
 
 class LogSoftmax(Layer):
-    """`functional.log_softmax`."""
+    """`x - log(sum(exp(x)))` along an axis, which turns scores into log-probabilities.
+
+    The result has the shape of `x`. It stays finite where the softmax itself would round to 0.
+
+    Args:
+        axis: The axis of the classes.
+
+    Examples:
+        >>> wherry.nn.LogSoftmax()(wherry.to_tensor([0.0, 0.0, -200.0])).numpy().round(2)
+        array([  -0.69,   -0.69, -200.69], dtype=float32)
+    """
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
@@ -63,7 +92,7 @@ class LogSoftmax(Layer):
 
 
 class Sigmoid(Layer):
-    """`functional.sigmoid`."""
+    """`1 / (1 + exp(-x))`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -73,7 +102,7 @@ class Sigmoid(Layer):
 
 
 class LogSigmoid(Layer):
-    """`functional.log_sigmoid`."""
+    """`log(sigmoid(x))`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -83,7 +112,7 @@ class LogSigmoid(Layer):
 
 
 class Tanh(Layer):
-    """`functional.tanh`."""
+    """The hyperbolic tangent of each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -93,7 +122,15 @@ class Tanh(Layer):
 
 
 class ELU(Layer):
-    """`functional.elu`."""
+    """`x` where it is positive and `alpha * (exp(x) - 1)` elsewhere, for each element.
+
+    Args:
+        alpha: Far below zero, the result nears `-alpha`.
+
+    Examples:
+        >>> wherry.nn.ELU()(wherry.to_tensor([-9.0, -1.0, 2.0])).numpy().round(2)
+        array([-1.  , -0.63,  2.  ], dtype=float32)
+    """
 
     def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
         super().__init__()
@@ -104,7 +141,17 @@ class ELU(Layer):
 
 
 class CELU(Layer):
-    """`functional.celu`."""
+    """`x` where it is positive and `alpha * (exp(x / alpha) - 1)` elsewhere, for each element.
+
+    Unlike that of `ELU`, its slope is continuous at zero for every `alpha`.
+
+    Args:
+        alpha: Not 0. If it is positive, the result nears `-alpha` far below zero.
+
+    Examples:
+        >>> wherry.nn.CELU(2.0)(wherry.to_tensor([-20.0, -1.0, 2.0])).numpy().round(2)
+        array([-2.  , -0.79,  2.  ], dtype=float32)
+    """
 
     def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
         super().__init__()
@@ -115,7 +162,18 @@ class CELU(Layer):
 
 
 class SELU(Layer):
-    """`functional.selu`."""
+    """`scale * elu(x, alpha)`, for each element (Klambauer and others, 2017).
+
+    With the default constants, a standard normal input gives a result of mean 0 and variance 1.
+
+    Args:
+        scale: The slope above zero.
+        alpha: Far below zero, the result nears `-scale * alpha`.
+
+    Examples:
+        >>> wherry.nn.SELU()(wherry.to_tensor([-20.0, 1.0])).numpy().round(2)
+        array([-1.76,  1.05], dtype=float32)
+    """
 
     def __init__(
         self,
@@ -131,7 +189,16 @@ class SELU(Layer):
 
 
 class GELU(Layer):
-    """`functional.gelu`."""
+    """`x * Phi(x)` for each element, where Phi is the standard normal distribution function.
+
+    Args:
+        approximate: True or "tanh" takes Phi as
+            `(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`. False or "none" does not.
+
+    Examples:
+        >>> wherry.nn.GELU()(wherry.to_tensor([-1.0, 0.0, 1.0])).numpy().round(2)
+        array([-0.16,  0.  ,  0.84], dtype=float32)
+    """
 
     def __init__(self, approximate: bool | str = False, name: str | None = None) -> None:
         super().__init__()
@@ -142,7 +209,15 @@ class GELU(Layer):
 
 
 class Silu(Layer):
-    """`functional.silu`."""
+    """`x * sigmoid(x)`, for each element.
+
+    Args:
+        inplace: Whether to write the result into `x`.
+
+    Examples:
+        >>> wherry.nn.Silu()(wherry.to_tensor([-1.0, 0.0, 1.0])).numpy().round(2)
+        array([-0.27,  0.  ,  0.73], dtype=float32)
+    """
 
     def __init__(self, inplace: bool = False, name: str | None = None) -> None:
         super().__init__()
@@ -153,7 +228,7 @@ class Silu(Layer):
 
 
 class Swish(Layer):
-    """`functional.swish`."""
+    """`x * sigmoid(x)`, for each element, as `Silu` is."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -163,7 +238,7 @@ class Swish(Layer):
 
 
 class Mish(Layer):
-    """`functional.mish`."""
+    """`x * tanh(softplus(x))`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -173,7 +248,16 @@ class Mish(Layer):
 
 
 class Softplus(Layer):
-    """`functional.softplus`."""
+    """`log(1 + exp(beta * x)) / beta` for each element: a smooth `ReLU`.
+
+    Args:
+        beta: The larger it is, the sharper the corner at zero.
+        threshold: Where `beta * x` is above this, the result is `x` itself.
+
+    Examples:
+        >>> wherry.nn.Softplus()(wherry.to_tensor([-9.0, 0.0, 9.0])).numpy().round(2)
+        array([0.  , 0.69, 9.  ], dtype=float32)
+    """
 
     def __init__(self, beta: float = 1, threshold: float = 20, name: str | None = None) -> None:
         super().__init__()
@@ -184,7 +268,7 @@ class Softplus(Layer):
 
 
 class Softsign(Layer):
-    """`functional.softsign`."""
+    """`x / (1 + |x|)`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -194,7 +278,15 @@ class Softsign(Layer):
 
 
 class Softshrink(Layer):
-    """`functional.softshrink`."""
+    """Moves each element towards zero by `threshold`, but not past it.
+
+    Args:
+        threshold: At least 0.
+
+    Examples:
+        >>> wherry.nn.Softshrink(0.5)(wherry.to_tensor([-2.0, 0.25, 2.0])).tolist()
+        [-1.5, 0.0, 1.5]
+    """
 
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -205,7 +297,15 @@ class Softshrink(Layer):
 
 
 class Hardshrink(Layer):
-    """`functional.hardshrink`."""
+    """Zeroes the elements where `|x| < threshold`, and keeps the others.
+
+    Args:
+        threshold: The smallest magnitude that is kept.
+
+    Examples:
+        >>> wherry.nn.Hardshrink(0.5)(wherry.to_tensor([-2.0, 0.25, 0.5])).tolist()
+        [-2.0, 0.0, 0.5]
+    """
 
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -216,7 +316,7 @@ class Hardshrink(Layer):
 
 
 class Tanhshrink(Layer):
-    """`functional.tanhshrink`."""
+    """`x - tanh(x)`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -226,7 +326,15 @@ class Tanhshrink(Layer):
 
 
 class Hardtanh(Layer):
-    """`functional.hardtanh`."""
+    """Limits each element to the range from `min` to `max`.
+
+    Args:
+        min, max: The bounds. `min` must not be above `max`.
+
+    Examples:
+        >>> wherry.nn.Hardtanh()(wherry.to_tensor([-2.0, 0.5, 3.0])).tolist()
+        [-1.0, 0.5, 1.0]
+    """
 
     def __init__(self, min: float = -1.0, max: float = 1.0, name: str | None = None) -> None:
         super().__init__()
@@ -237,7 +345,7 @@ class Hardtanh(Layer):
 
 
 class Hardsigmoid(Layer):
-    """`functional.hardsigmoid`."""
+    """`x / 6 + 1 / 2` limited to [0, 1], for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -247,7 +355,7 @@ class Hardsigmoid(Layer):
 
 
 class Hardswish(Layer):
-    """`functional.hardswish`."""
+    """`x * relu6(x + 3) / 6`, for each element."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -257,7 +365,16 @@ class Hardswish(Layer):
 
 
 class ThresholdedReLU(Layer):
-    """`functional.thresholded_relu`."""
+    """`x` where it is above `threshold` and `value` elsewhere, for each element.
+
+    Args:
+        threshold: An element must exceed this to be kept.
+        value: What replaces the others.
+
+    Examples:
+        >>> wherry.nn.ThresholdedReLU(1.0)(wherry.to_tensor([0.5, 1.0, 1.5])).tolist()
+        [0.0, 0.0, 1.5]
+    """
 
     def __init__(self, threshold: float = 1.0, value: float = 0.0, name: str | None = None) -> None:
         super().__init__()
@@ -268,7 +385,17 @@ class ThresholdedReLU(Layer):
 
 
 class RReLU(Layer):
-    """`functional.rrelu`."""
+    """A `LeakyReLU` that draws a slope for each element while it trains.
+
+    In eval mode every slope is `(lower + upper) / 2`.
+
+    Args:
+        lower, upper: The range of the uniform slopes, with `0 <= lower <= upper <= 1`.
+
+    Examples:
+        >>> wherry.nn.RReLU(0.25, 0.75).eval()(wherry.to_tensor([-2.0, 3.0])).tolist()
+        [-1.0, 3.0]
+    """
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
         super().__init__()
@@ -279,7 +406,18 @@ class RReLU(Layer):
 
 
 class Maxout(Layer):
-    """`functional.maxout`."""
+    """Keeps the largest of each run of `groups` neighbouring channels.
+
+    The result has the shape of `x`, with the size of `axis` divided by `groups`.
+
+    Args:
+        groups: The length of a run, which must divide the number of channels.
+        axis: The axis of the channels.
+
+    Examples:
+        >>> wherry.nn.Maxout(2)(wherry.to_tensor([[1.0, 5.0, 4.0, 2.0]])).tolist()
+        [[5.0, 4.0]]
+    """
 
     def __init__(self, groups: int, axis: int = 1, name: str | None = None) -> None:
         super().__init__()
@@ -290,7 +428,15 @@ class Maxout(Layer):
 
 
 class GLU(Layer):
-    """`functional.glu`."""
+    """The gated linear unit `a * sigmoid(b)`, where a and b are the two halves of `x`.
+
+    Args:
+        axis: The axis to halve. Its size must be even, and the result's is half of it.
+
+    Examples:
+        >>> wherry.nn.GLU()(wherry.to_tensor([2.0, 6.0, 0.0, 0.0])).tolist()
+        [1.0, 3.0]
+    """
 
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
         super().__init__()
@@ -301,11 +447,11 @@ class GLU(Layer):
 
 
 class SiLU(Silu):
-    """`Silu`."""
+    """`Silu` under another name."""
 
 
 class Softmax2D(Layer):
-    """`functional.softmax` over the channels of [C, H, W] or [N, C, H, W]."""
+    """The softmax over the channels of [channels, height, width], or of a batch of those."""
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
@@ -317,7 +463,24 @@ class Softmax2D(Layer):
 
 
 class PReLU(Layer):
-    """`functional.prelu`, with one learnt slope or one for each channel, which start at `init`."""
+    """A `LeakyReLU` whose slope below zero is learnt (He and others, 2015).
+
+    The result has the shape of `x`, which must be dense.
+
+    Args:
+        num_parameters: 1 for one slope, or the number of channels for one slope each.
+        init: The first value of the slopes.
+        weight_attr: A `ParamAttr` or an initializer for the slopes.
+        data_format: "NC", "NCL", "NCHW" or "NCDHW" if the channels are on axis 1; "NLC", "NHWC" or
+            "NDHWC" if they are last.
+
+    Examples:
+        >>> layer = wherry.nn.PReLU(init=0.25)
+        >>> y = layer(wherry.to_tensor([-2.0, 3.0]))
+        >>> y.sum().backward()
+        >>> y.tolist(), layer.parameters()[0].grad.tolist()
+        ([-0.5, 3.0], [-2.0])
+    """
 
     def __init__(
         self,

@@ -16,8 +16,26 @@ class MultiHeadAttention(Layer):
     """The attention of Vaswani et al. (2017), over [batch, length, width].
 
     Each head gives `softmax(q k^T / sqrt(head_dim) + attn_mask) v` for its part of the projected
-    query, key and value, and `out_proj` mixes the heads. `kdim` and `vdim` are the widths of the
-    key and the value, `embed_dim` by default. `dropout` applies to the weights.
+    query, key and value, and `out_proj` mixes the heads. Called as `layer(query, key, value)`, or
+    as `layer(x)` for self-attention, it returns [batch, queries, embed_dim].
+
+    Args:
+        embed_dim: The width of the query and of the result; a multiple of `num_heads`.
+        num_heads: The number of heads, each of width `head_dim = embed_dim / num_heads`.
+        dropout: The probability of dropping an attention weight while training.
+        kdim, vdim: The widths of the key and of the value; by default, `embed_dim`.
+        need_weights: Whether a call also returns the weights, [batch, heads, queries, keys].
+        weight_attr, bias_attr: As in `Linear`, for each of the four projections.
+
+    Examples:
+        >>> attention = wherry.nn.MultiHeadAttention(4, 2, need_weights=True)
+        >>> causal = wherry.to_tensor([[True, False], [True, True]])
+        >>> out, weights = attention(wherry.ones([1, 2, 4]), attn_mask=causal)
+        >>> out.shape
+        [1, 2, 4]
+        >>> weights[0, 0].numpy().round(2)
+        array([[1. , 0. ],
+               [0.5, 0.5]], dtype=float32)
     """
 
     class Cache(NamedTuple):
@@ -71,9 +89,13 @@ class MultiHeadAttention(Layer):
         return self._heads(self.k_proj, key, "key"), self._heads(self.v_proj, value, "value")
 
     def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
-        """Return a `StaticCache` of the projected `key` and `value`, or a `Cache`.
+        """Return a cache to pass to the layer, so that it projects no position twice.
 
-        That holds the two as they are; without `value` it is empty, for the batch of `key`.
+        Args:
+            key, value: A `StaticCache` holds their projections, and `value` defaults to `key`. A
+                `Cache` holds the two as they are; without `value` it is empty, for the batch of
+                `key`.
+            type: `Cache`, which each call extends, or `StaticCache`, which stays the same.
         """
         if type is self.StaticCache:
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
@@ -93,8 +115,12 @@ class MultiHeadAttention(Layer):
     ) -> Any:
         """Return the output; or a tuple of it, the weights if `need_weights`, and any new cache.
 
-        `key` and `value` each default to `query`. `attn_mask` broadcasts to [batch, heads,
-        queries, keys]: floats are added to the scores, and False or 0 takes 1e9 from one.
+        Args:
+            query: [batch, queries, embed_dim].
+            key, value: [batch, keys, kdim] and [batch, keys, vdim]. Each defaults to `query`.
+            attn_mask: It broadcasts to [batch, heads, queries, keys]. Floats are added to the
+                scores; False or the integer 0 hides a key, by taking 1e9 from its score.
+            cache: From `gen_cache` or an earlier call, to decode a step at a time.
         """
         if cache is not None and not isinstance(cache, self.Cache | self.StaticCache):
             raise TypeError(

@@ -18,15 +18,30 @@ from .base import Layer
 class EmbeddingBag(Layer):
     """A table of vectors that gives the sum, mean or maximum of each bag of ids.
 
-    The arguments are PyTorch's, and `functional.embedding_bag` explains them. `weight` is
-    [num_embeddings, embedding_dim]. It starts as `_weight`, or else standard normal with zeros for
-    `padding_idx`.
+    Called as `layer(input, offsets=None, per_sample_weights=None)`. `input` holds the ids, as
+    [bags, size], or as [ids] with `offsets` of [bags] that say where each bag starts. A sum also
+    takes `per_sample_weights`, a factor for each id. The result is [bags, embedding_dim], with
+    zeros for an empty bag. The arguments are PyTorch's.
+
+    Args:
+        num_embeddings, embedding_dim: The shape of `weight`, the table.
+        max_norm, norm_type, scale_grad_by_freq, device, dtype: As in `Embedding`.
+        mode: "sum", "mean" or "max".
+        sparse: Whether the gradient of `weight` is a COO tensor of the rows that were read.
+        _weight: The table. Without it, that starts standard normal, with zeros for `padding_idx`.
+        include_last_offset: Whether `offsets` has one more element, the number of ids.
+        padding_idx: An id that is left out of every bag, and that a mean does not count.
+        weight_attr: A `ParamAttr` or an initializer for the table. It is ignored with `_weight`.
 
     Examples:
-        >>> bag = EmbeddingBag(1000, 8, mode="sum", sparse=True)
-        >>> bag(wherry.to_tensor([7, 3, 7]), wherry.to_tensor([0, 2])).sum().backward()
+        >>> table = wherry.to_tensor([[1.0], [10.0], [100.0]])
+        >>> bag = wherry.nn.EmbeddingBag(3, 1, mode="sum", sparse=True, _weight=table)
+        >>> sums = bag(wherry.to_tensor([0, 2, 2]), wherry.to_tensor([0, 2]))
+        >>> sums.tolist()
+        [[101.0], [100.0]]
+        >>> sums.sum().backward()
         >>> bag.weight.grad.indices().tolist()
-        [[3, 7]]
+        [[0, 2]]
     """
 
     def __init__(
@@ -77,7 +92,13 @@ class EmbeddingBag(Layer):
     def from_pretrained(
         cls, embeddings: Tensor, freeze: bool = True, **options: Any
     ) -> EmbeddingBag:
-        """Return a layer with that table, which trains unless `freeze`. See the constructor."""
+        """Return a layer with a table that already exists.
+
+        Args:
+            embeddings: [num_embeddings, embedding_dim]. It is copied, unless it is a `Parameter`.
+            freeze: Whether the table is kept from training.
+            **options: The constructor's other arguments.
+        """
         if embeddings.ndim != 2:
             raise ValueError(
                 f"EmbeddingBag: embeddings must be 2-D, but has shape {embeddings.shape}"

@@ -27,10 +27,31 @@ class _Unmatched(NamedTuple):
 
 
 class Layer:
-    """A function with parameters. Subclasses define `forward`.
+    """The base class of layers and models: a function with parameters.
 
-    A parameter or a layer that is set as an attribute belongs to the layer. It, or a buffer, can
-    be replaced only by another or by None.
+    A subclass makes its parameters and sublayers in `__init__`, and defines `forward`. Call the
+    layer itself rather than `forward`, so that its hooks run.
+
+    A parameter or a layer that is set as an attribute belongs to the layer, so `parameters`,
+    `state_dict` and `to` find it. It, or a buffer of the state, can be replaced only by another or
+    by None. A plain list or dict hides its contents; use `LayerList` or `LayerDict`.
+
+    Args:
+        name_scope: What begins the `name` of each parameter; by default, the class's name in snake
+            case.
+        dtype: The default dtype of `create_parameter`.
+
+    Examples:
+        >>> class Scale(wherry.nn.Layer):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.factor = wherry.nn.Parameter([2.0])
+        ...     def forward(self, x):
+        ...         return self.factor * x
+        >>> layer = Scale()
+        >>> layer(wherry.to_tensor([3.0, 4.0])).sum().backward()
+        >>> [(name, p.grad.tolist()) for name, p in layer.named_parameters()]
+        [('factor', [7.0])]
     """
 
     training = True
@@ -63,13 +84,39 @@ class Layer:
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> HookHandle:
-        """Call `hook(layer, inputs)` before `forward`; what it returns replaces the inputs."""
+        """Call `hook(layer, inputs)` before each `forward`.
+
+        Args:
+            hook: It gets the positional arguments as a tuple. Unless it returns None, its result
+                replaces them.
+            prepend: Whether it runs before the hooks that are there already.
+            with_kwargs: Whether it is `hook(layer, inputs, kwargs)`, and returns None or a new
+                pair.
+
+        Returns:
+            A handle, whose `remove()` takes the hook away.
+        """
         return HookHandle(self._own_hooks().before, (hook, with_kwargs), prepend)
 
     def register_forward_post_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> HookHandle:
-        """Call `hook(layer, inputs, output)` after `forward`; what it returns is the output."""
+        """Call `hook(layer, inputs, output)` after each `forward`.
+
+        Args:
+            hook: Unless it returns None, its result replaces the output.
+            prepend: Whether it runs before the hooks that are there already.
+            with_kwargs: Whether it is `hook(layer, inputs, kwargs, output)`.
+
+        Returns:
+            A handle, whose `remove()` takes the hook away.
+
+        Examples:
+            >>> relu = wherry.nn.ReLU()
+            >>> handle = relu.register_forward_post_hook(lambda layer, inputs, output: 10 * output)
+            >>> relu(wherry.to_tensor([-1.0, 2.0])).tolist()
+            [0.0, 20.0]
+        """
         return HookHandle(self._own_hooks().after, (hook, with_kwargs), prepend)
 
     register_forward_hook = register_forward_post_hook
@@ -141,7 +188,23 @@ class Layer:
         is_bias: bool = False,
         default_initializer: Initializer | None = None,
     ) -> Parameter:
-        """Return a new parameter, to be set as an attribute; or None, if `attr` is False."""
+        """Return a new parameter, which belongs to the layer once it is set as an attribute.
+
+        Args:
+            shape: The parameter's sizes.
+            attr: A `ParamAttr`, an initializer or a name. False makes no parameter, and returns
+                None.
+            dtype: By default the layer's, or else the default dtype.
+            is_bias: Whether it starts as zeros, rather than as `XavierUniform`, if nothing else
+                says.
+            default_initializer: Fills it, unless `attr` or `set_global_initializer` gives another.
+
+        Examples:
+            >>> layer = wherry.nn.Layer()
+            >>> layer.shift = layer.create_parameter([2], is_bias=True)
+            >>> layer.state_dict()["shift"].tolist()
+            [0.0, 0.0]
+        """
         if attr is False:
             return None  # type: ignore[return-value]
         dtype = dtype or self._dtype
@@ -167,7 +230,20 @@ class Layer:
         return sublayer
 
     def register_buffer(self, name: str, tensor: Tensor, persistable: bool = True) -> None:
-        """Set a tensor that is not trained; if `persistable`, it is part of the state."""
+        """Set a tensor that moves with the layer but is not trained.
+
+        Args:
+            name: The attribute to set.
+            tensor: Its value, or None.
+            persistable: Whether it is part of `state_dict`. A tensor that is merely assigned is
+                not.
+
+        Examples:
+            >>> layer = wherry.nn.Layer()
+            >>> layer.register_buffer("steps", wherry.zeros([1]))
+            >>> list(layer.state_dict()), layer.parameters()
+            (['steps'], [])
+        """
         if tensor is not None and not isinstance(tensor, Tensor):
             raise WrongType(
                 f"register_buffer: {name!r} must be a Tensor, not {type(tensor).__name__}; use "
@@ -183,13 +259,19 @@ class Layer:
         return _once(self._sub_layers.items())
 
     def children(self) -> Iterator[Layer]:
-        """Yield the layers of `named_children`."""
+        """Yield each layer that is an attribute of this one, once."""
         return (child for _, child in self.named_children())
 
     def named_sublayers(
         self, prefix: str = "", include_self: bool = False, *, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Layer]]:
-        """Yield every layer below this one, parents first, with its dotted name."""
+        """Yield every layer below this one, parents first, with its dotted name.
+
+        Args:
+            prefix: What begins each name, before a dot.
+            include_self: Whether this layer comes first, with `prefix` as its name.
+            remove_duplicate: Whether a shared layer comes only under its first name.
+        """
         seen: set[int] = set()
         pending: list[tuple[str, Layer, set[int]]] = [(prefix, self, seen)]
         while pending:
@@ -204,11 +286,11 @@ class Layer:
             pending += [(_join(path, name), child, above) for name, child in children]
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
-        """Return the layers of `named_sublayers`."""
+        """Return every layer below this one, parents first; with `include_self`, this one too."""
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
     def get_sublayer(self, target: str) -> Layer:
-        """Return the layer with that dotted name."""
+        """Return the layer with a dotted name such as "encoder.0", or raise `AttributeError`."""
         found = dict(self.named_sublayers(include_self=True, remove_duplicate=False)).get(target)
         if found is None:
             raise AttributeError(f"get_sublayer: {type(self).__name__} has no layer {target!r}")
@@ -232,19 +314,36 @@ class Layer:
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Yield every parameter, with its dotted name."""
+        """Yield every parameter, frozen ones too, with its dotted name.
+
+        Args:
+            prefix: What begins each name, before a dot.
+            include_sublayers: False gives only this layer's own.
+            remove_duplicate: Whether a shared parameter comes only under its first name.
+
+        Examples:
+            >>> model = wherry.nn.Sequential(wherry.nn.Linear(4, 2), wherry.nn.ReLU())
+            >>> [(name, p.shape) for name, p in model.named_parameters()]
+            [('0.weight', [4, 2]), ('0.bias', [2])]
+        """
         return self._named(
             lambda x: x._parameters.items(), prefix, include_sublayers, remove_duplicate
         )
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
-        """Return the parameters of `named_parameters`."""
+        """Return every parameter once, as an optimizer takes them.
+
+        Without `include_sublayers`, these are only this layer's own.
+        """
         return [item for _, item in self.named_parameters(include_sublayers=include_sublayers)]
 
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
-        """Yield every tensor that is an attribute and no parameter, with its dotted name."""
+        """Yield every tensor that is an attribute and no parameter, with its dotted name.
+
+        The arguments are those of `named_parameters`.
+        """
         return self._named(
             lambda x: x._buffers.items(), prefix, include_sublayers, remove_duplicate
         )
@@ -254,7 +353,7 @@ class Layer:
         return [item for _, item in self.named_buffers(include_sublayers=include_sublayers)]
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Freeze, or unfreeze, every parameter of this layer and those below it."""
+        """Unfreeze every parameter of this layer and those below it, or with False freeze them."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
         return self
@@ -267,13 +366,21 @@ class Layer:
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Put this layer and all below it in training mode, or take them out of it."""
+        """Put this layer and all below it in training mode, or with False in eval mode.
+
+        A layer starts in training mode, and its attribute `training` says which it is in. Dropout
+        and batch norms depend on it. It returns the layer.
+        """
         for layer in self.sublayers(True):
             layer.training = bool(mode)
         return self
 
     def eval(self) -> Self:
-        """Take this layer and all below it out of training mode."""
+        """Put this layer and all below it in eval mode, and return it.
+
+        Dropout then drops nothing, and batch norms use their running statistics. Gradients are
+        still recorded; `no_grad` stops that.
+        """
         return Layer.train(self, False)
 
     def to(
@@ -283,9 +390,18 @@ class Layer:
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> Self:
-        """Move every tensor of this layer and those below it, in place; cast the floating ones.
+        """Move every tensor of this layer and those below it, in place, and return the layer.
 
         A cast makes new parameters, so make the optimizer after it.
+
+        Args:
+            device: A place, or a name such as "cpu" or "gpu:0".
+            dtype: A real floating dtype, to which the floating tensors are cast.
+            blocking, non_blocking: Ignored.
+
+        Examples:
+            >>> wherry.nn.Linear(4, 2).to("cpu", "float64")
+            Linear(in_features=4, out_features=2, dtype=float64)
         """
         target = None if device is None else resolve_device(device, "to")
         with modes.eager():
@@ -305,7 +421,7 @@ class Layer:
         return []
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
-        """Reset each parameter's gradient to zeros, or to None."""
+        """Reset each parameter's gradient to zeros, or without `set_to_zero` to None."""
         for parameter in self.parameters():
             parameter.clear_grad(set_to_zero)
 
@@ -321,7 +437,18 @@ class Layer:
         use_hook: bool = True,
         keep_vars: bool = True,
     ) -> dict[str, Tensor]:
-        """Return the parameters and buffers themselves; a shared one stands under each name."""
+        """Return the parameters and the persistable buffers by dotted name, for `wherry.save`.
+
+        These are the tensors themselves, so further training changes them. A shared one stands
+        under each of its names.
+
+        Args:
+            destination: A dict to add them to, in place of a new one.
+            include_sublayers: False gives only this layer's own.
+            structured_name_prefix: What begins each name. No dot is added to it.
+            use_hook: Ignored.
+            keep_vars: False detaches the tensors, which still share their memory.
+        """
         state = {} if destination is None else destination
         for name, x in self._named(Layer._own_state, "", include_sublayers, False):
             state[structured_name_prefix + name] = x if keep_vars else x.detach()
@@ -330,10 +457,25 @@ class Layer:
     def set_state_dict(
         self, state_dict: Mapping[str, TensorLike], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:
-        """Copy values in, and return the names that were missing and those that were unexpected.
+        """Copy values into the layer's parameters and buffers.
 
-        The keys are dotted names, or without `use_structured_name` each tensor's own `name`. A
-        value of the wrong shape or with other entries is an error, and then nothing changes.
+        A value of the wrong shape, or a sparse one with other entries, is an error, and then
+        nothing changes.
+
+        Args:
+            state_dict: Tensors or arrays by name. Each is cast to the dtype of its target.
+            use_structured_name: Whether the keys are dotted names, or else each tensor's own
+                `name`.
+
+        Returns:
+            The names that `state_dict` lacked, and those in it that the layer does not have.
+
+        Examples:
+            >>> layer = wherry.nn.Linear(1, 1)
+            >>> layer.set_state_dict({"weight": [[3.0]], "scale": [1.0]})
+            (['bias'], ['scale'])
+            >>> layer.weight.tolist()
+            [[3.0]]
         """
         own = self.state_dict()
         own = own if use_structured_name else {x.name: x for x in own.values()}
@@ -347,7 +489,17 @@ class Layer:
     def load_state_dict(
         self, state_dict: Mapping[str, TensorLike], strict: bool = True, assign: bool = False
     ) -> _Unmatched:
-        """`set_state_dict`, but if `strict` other names are an error, and then nothing changes."""
+        """Copy values in as `set_state_dict` does, but by default insist on the same names.
+
+        Args:
+            state_dict: Tensors or arrays by dotted name.
+            strict: Whether a missing or unexpected name is an error, after which nothing has
+                changed.
+            assign: Must be False.
+
+        Returns:
+            A named tuple of `missing_keys` and `unexpected_keys`.
+        """
         if assign:
             raise NotImplementedError("load_state_dict: assign=True is not offered")
         if strict and (unmatched := self.state_dict().keys() ^ state_dict.keys()):

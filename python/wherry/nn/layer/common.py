@@ -15,7 +15,15 @@ from .base import Layer
 
 
 class Identity(Layer):
-    """Returns its input. It takes any arguments, so that it can stand in for another layer."""
+    """Returns its input.
+
+    Args:
+        *args, **kwargs: Ignored, so that it can stand in for any other layer.
+
+    Examples:
+        >>> wherry.nn.Identity(8, bias_attr=False)(wherry.to_tensor([1.0, 2.0])).tolist()
+        [1.0, 2.0]
+    """
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
@@ -25,7 +33,15 @@ class Identity(Layer):
 
 
 class Flatten(Layer):
-    """Merges the axes from `start_axis` to `stop_axis`, both included."""
+    """Merges neighbouring axes into one; by default, all but the batch axis.
+
+    Args:
+        start_axis, stop_axis: The first and the last axis to merge, both included.
+
+    Examples:
+        >>> wherry.nn.Flatten()(wherry.to_tensor([[[1, 2], [3, 4]]])).tolist()
+        [[1, 2, 3, 4]]
+    """
 
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__()
@@ -36,7 +52,16 @@ class Flatten(Layer):
 
 
 class Unflatten(Layer):
-    """Splits `axis` into axes of the sizes `shape`, one of which may be -1."""
+    """Splits one axis into several.
+
+    Args:
+        axis: The axis to split.
+        shape: The sizes that replace it. One may be -1, for whatever is left.
+
+    Examples:
+        >>> wherry.nn.Unflatten(1, [2, -1])(wherry.to_tensor([[1, 2, 3, 4]])).tolist()
+        [[[1, 2], [3, 4]]]
+    """
 
     def __init__(self, axis: int, shape: Ints, name: str | None = None) -> None:
         super().__init__()
@@ -51,7 +76,24 @@ class Unflatten(Layer):
 
 
 class Linear(Layer):
-    """`x @ weight + bias`, with `weight` of shape [in_features, out_features]."""
+    """The fully connected layer `x @ weight + bias`.
+
+    It takes [..., in_features] and returns [..., out_features]. `x` may be sparse. `weight` is
+    [in_features, out_features], the transpose of PyTorch's, and `bias` is [out_features].
+
+    Args:
+        in_features: The width of `x`.
+        out_features: The width of the result.
+        weight_attr: A `ParamAttr`, an initializer or a name for `weight`. By default it starts as
+            `XavierUniform`.
+        bias_attr: The same for `bias`, which starts as zeros; or False for no bias.
+
+    Examples:
+        >>> layer = wherry.nn.Linear(2, 1)
+        >>> layer.weight.set_value(wherry.to_tensor([[10.0], [1.0]]))
+        >>> layer(wherry.to_tensor([[1.0, 2.0], [3.0, 4.0]])).tolist()
+        [[12.0], [34.0]]
+    """
 
     def __init__(
         self,
@@ -76,7 +118,25 @@ class Linear(Layer):
 
 
 class Dropout(Layer):
-    """`functional.dropout`, while the layer is training."""
+    """Zeroes each element with probability `p` while the layer trains.
+
+    The result has the shape of the input. A sparse tensor draws for its stored entries alone.
+
+    Args:
+        p: The probability, from 0 to 1.
+        inplace: Whether to write the result into the input.
+        axis: An axis or several. There is then one draw for each position along them, which the
+            other axes share.
+        mode: "upscale_in_train" divides the kept elements by `1 - p`, and changes nothing in eval
+            mode. "downscale_in_infer" keeps their size, and multiplies by `1 - p` in eval mode.
+
+    Examples:
+        >>> dropout, x = wherry.nn.Dropout(0.5), wherry.ones([1000])
+        >>> dropout(x).unique().tolist()
+        [0.0, 2.0]
+        >>> dropout.eval()(x).unique().tolist()
+        [1.0]
+    """
 
     def __init__(
         self,
@@ -98,7 +158,19 @@ class Dropout(Layer):
 
 
 class Dropout2D(Layer):
-    """`functional.dropout2d`, while the layer is training."""
+    """Zeroes whole channels of a batch of images while the layer trains.
+
+    The other channels are divided by `1 - p`. In eval mode it changes nothing.
+
+    Args:
+        p: The probability for each channel of each image.
+        data_format: "NCHW" for [batch, channels, height, width], or "NHWC" for channels last.
+
+    Examples:
+        >>> y = wherry.nn.Dropout2D(0.5)(wherry.ones([1, 100, 2, 2]))
+        >>> y.sum([2, 3]).unique().tolist()  # of each channel
+        [0.0, 8.0]
+    """
 
     def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__()
@@ -112,7 +184,17 @@ class Dropout2D(Layer):
 
 
 class Dropout3D(Layer):
-    """`functional.dropout3d`, while the layer is training."""
+    """`Dropout2D` for volumes, [batch, channels, depth, height, width].
+
+    Args:
+        p: The probability of zeroing each channel of each volume.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Examples:
+        >>> y = wherry.nn.Dropout3D(0.5)(wherry.ones([1, 100, 2, 2, 2]))
+        >>> y.sum([2, 3, 4]).unique().tolist()  # of each channel
+        [0.0, 16.0]
+    """
 
     def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__()
@@ -126,7 +208,18 @@ class Dropout3D(Layer):
 
 
 class AlphaDropout(Layer):
-    """`functional.alpha_dropout`, while the layer is training."""
+    """The dropout for `SELU` networks, which keeps a mean of 0 and a variance of 1.
+
+    While the layer trains, it sets elements to the lower limit of SELU, and then scales and shifts
+    them all. In eval mode it changes nothing.
+
+    Args:
+        p: The probability of dropping each element.
+
+    Examples:
+        >>> wherry.nn.AlphaDropout(0.5)(wherry.zeros([1000])).unique().numpy().round(2)
+        array([-0.78,  0.78], dtype=float32)
+    """
 
     def __init__(self, p: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -140,7 +233,16 @@ class AlphaDropout(Layer):
 
 
 class FeatureAlphaDropout(Layer):
-    """`functional.feature_alpha_dropout`, while the layer is training."""
+    """`AlphaDropout` with one draw for each channel of [batch, channels, ...].
+
+    Args:
+        p: The probability of dropping each channel of each sample.
+
+    Examples:
+        >>> y = wherry.nn.FeatureAlphaDropout(0.5)(wherry.zeros([1, 100, 8]))
+        >>> sorted({round(mean, 2) for mean in y[0].mean(1).tolist()})  # of each channel
+        [-0.78, 0.78]
+    """
 
     def __init__(self, p: float = 0.5, name: str | None = None) -> None:
         super().__init__()
@@ -154,7 +256,37 @@ class FeatureAlphaDropout(Layer):
 
 
 class Embedding(Layer):
-    """A table of vectors. With `sparse`, its gradient holds only the rows that were read."""
+    """A table of vectors, whose rows are looked up by id.
+
+    Called with integer ids of any shape [...], it returns [..., embedding_dim]. An id outside the
+    table is an error.
+
+    Args:
+        num_embeddings, embedding_dim: The shape of `weight`, the table.
+        padding_idx: A row that is set to zeros, reads as zeros and gets no gradient. A negative one
+            counts from the end.
+        max_norm: If given, a call first shrinks the rows that it reads, in place, to at most this
+            norm.
+        norm_type: The order of that norm.
+        scale_grad_by_freq: Whether to divide a row's gradient by the times that the call names it.
+        sparse: Whether the gradient of `weight` is a COO tensor of the rows that were read.
+        _weight: The table, which is copied unless it is a `Parameter`. Without it, the table starts
+            as `XavierUniform`.
+        _freeze: Whether the table is kept from training.
+        device: Where to put the table.
+        dtype: That of a new table. It is ignored with `_weight`.
+        weight_attr: A `ParamAttr` or an initializer for the table. It is ignored with `_weight`.
+
+    Examples:
+        >>> table = wherry.to_tensor([[0.0, 1.0], [2.0, 3.0], [4.0, 5.0]])
+        >>> embedding = wherry.nn.Embedding(3, 2, sparse=True, _weight=table)
+        >>> rows = embedding(wherry.to_tensor([2, 0]))
+        >>> rows.tolist()
+        [[4.0, 5.0], [0.0, 1.0]]
+        >>> rows.sum().backward()
+        >>> embedding.weight.grad.indices().tolist()
+        [[0, 2]]
+    """
 
     _PICKLED_OPTIONS = ("_padding_idx", "_max_norm", "_norm_type", "_sparse", "_scale_grad_by_freq")
 

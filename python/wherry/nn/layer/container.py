@@ -63,9 +63,11 @@ class _List(_Container):
         return names[position]
 
     def append(self, sublayer: Any) -> Self:
+        """Add an item at the end, and return the container."""
         return self.extend([sublayer])
 
     def extend(self, sublayers: Iterable[Any]) -> Self:
+        """Add several items at the end, and return the container."""
         position = len(self)
         for item in list(sublayers):
             while str(position) in vars(self):
@@ -74,6 +76,7 @@ class _List(_Container):
         return self
 
     def insert(self, index: int, sublayer: Any) -> None:
+        """Add an item before position `index`. All the items are then named by their positions."""
         items = self._all()
         items.insert(index, sublayer)
         self._renumber(items)
@@ -99,7 +102,21 @@ class _List(_Container):
 
 
 class LayerList(_List):
-    """Layers by position."""
+    """A list of layers, whose parameters belong to the layer that holds it.
+
+    Layers in a plain Python list would be neither trained nor saved. This one is indexed, sliced
+    and iterated in the same way, and cannot be called.
+
+    Args:
+        sublayers: The first layers.
+
+    Examples:
+        >>> layers = wherry.nn.LayerList([wherry.nn.Linear(2, 2)])
+        >>> list(layers.append(wherry.nn.Linear(2, 1)).state_dict())
+        ['0.weight', '0.bias', '1.weight', '1.bias']
+        >>> layers[-1].weight.shape
+        [2, 1]
+    """
 
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
@@ -107,7 +124,16 @@ class LayerList(_List):
 
 
 class ParameterList(_List):
-    """Parameters by position."""
+    """A list of parameters, which belong to the layer that holds it.
+
+    Args:
+        parameters: The first parameters. Each must be a `Parameter`.
+
+    Examples:
+        >>> scales = wherry.nn.ParameterList(wherry.nn.Parameter([x]) for x in (1.0, 2.0))
+        >>> scales[1].tolist(), list(scales.state_dict())
+        ([2.0], ['0', '1'])
+    """
 
     _items = Layer._parameters
 
@@ -117,7 +143,20 @@ class ParameterList(_List):
 
 
 class Sequential(LayerList):
-    """Layers applied in turn. Each argument is a layer, or a name and a layer; or one is a dict."""
+    """Layers applied in turn, each to the result of the one before.
+
+    It is also a `LayerList`, and a layer that has a name can be found by it.
+
+    Args:
+        *layers: Layers, or pairs of a name and a layer; or one dict of layers by name.
+
+    Examples:
+        >>> model = wherry.nn.Sequential(("flat", wherry.nn.Flatten()), ("relu", wherry.nn.ReLU()))
+        >>> model(wherry.to_tensor([[[1.0], [-2.0]]])).tolist()
+        [[1.0, 0.0]]
+        >>> model["relu"] is model[1]
+        True
+    """
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
@@ -162,27 +201,45 @@ class _Dict(_Container):
         return key in self._items
 
     def keys(self) -> list[str]:
+        """Return the names, in the order in which they were added."""
         return list(self._items)
 
     def values(self) -> list[Any]:
+        """Return the items, in that order."""
         return list(self._items.values())
 
     def items(self) -> list[tuple[str, Any]]:
+        """Return each name with its item."""
         return self._items.items()
 
     def pop(self, key: str) -> Any:
+        """Remove the item named `key`, and return it."""
         return self._items.pop(key)
 
     def clear(self) -> None:
+        """Remove all the items."""
         self._items.clear()
 
     def update(self, sublayers: Any) -> None:
+        """Add or replace items, from a dict or from pairs of a name and an item."""
         for key, item in dict(sublayers).items():
             self[key] = item
 
 
 class LayerDict(_Dict):
-    """Layers by name, in the order of their adding."""
+    """A dict of layers, whose parameters belong to the layer that holds it.
+
+    It keeps the order in which they were added, and cannot be called.
+
+    Args:
+        sublayers: A dict of layers, or pairs of a name and a layer.
+
+    Examples:
+        >>> heads = wherry.nn.LayerDict({"click": wherry.nn.Linear(4, 1)})
+        >>> heads["buy"] = wherry.nn.Linear(4, 1)
+        >>> list(heads.state_dict())
+        ['click.weight', 'click.bias', 'buy.weight', 'buy.bias']
+    """
 
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
@@ -190,7 +247,18 @@ class LayerDict(_Dict):
 
 
 class ParameterDict(_Dict):
-    """Parameters by name, in the order of their adding."""
+    """A dict of parameters, which belong to the layer that holds it.
+
+    It keeps the order in which they were added.
+
+    Args:
+        parameters: A dict of parameters, or pairs of a name and a `Parameter`.
+
+    Examples:
+        >>> scales = wherry.nn.ParameterDict({"user": wherry.nn.Parameter([2.0])})
+        >>> scales["user"].tolist(), list(scales.state_dict())
+        ([2.0], ['user'])
+    """
 
     _items = Layer._parameters
 

@@ -127,7 +127,7 @@ class _Conv(_Filters):
             self.to(device)
 
     def forward(self, x: Tensor | None = None, *, input: Tensor | None = None) -> Tensor:
-        """`input` is another name for `x`."""
+        """Return the convolution of `x`, for which `input` is another name."""
         x, options = cast("Tensor", input if x is None else x), self._options()
         if self._padding_mode != "zeros":
             pads = self._sides()
@@ -139,23 +139,81 @@ class _Conv(_Filters):
 
 
 class Conv1D(_Conv):
-    """`functional.conv1d`, of [batch, channels, length] unless `data_format` is "NLC".
+    """Slides learnt filters along sequences, and sums the products.
 
-    The weight starts normal, with variance `2 / (in_channels * kernel_size)`. `padding_mode` is
-    "zeros", or a mode of `functional.pad`.
+    With one group, and `x` padded, the result is::
+
+        out[n, f, i] = bias[f] + sum(weight[f, c, k] * x[n, c, i * stride + k * dilation])
+
+    It takes [batch, in_channels, length] and returns [batch, out_channels, windows], with
+    `(padded length - dilation * (kernel_size - 1) - 1) // stride + 1` windows. `weight` is
+    [out_channels, in_channels / groups, kernel_size]. It starts normal, with variance
+    `2 / (in_channels * kernel_size)`.
+
+    Args:
+        in_channels, out_channels: The channels of `x` and of the result.
+        kernel_size: The number of elements in a window.
+        stride: The step from one window to the next.
+        padding: One width for both ends, or a pair; "VALID" for none; or "SAME" for as much as
+            gives `ceil(length / stride)` windows.
+        dilation: The step between the elements of a window.
+        groups: Splits both sets of channels, so that each group of filters reads only its own.
+        bias: Whether there is a bias.
+        padding_mode: "zeros"; or, if `padding` is in numbers, "reflect", "replicate" or "circular".
+        device, dtype: Those of the parameters.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer for each. `bias_attr` may be False.
+        data_format: "NCL", which is the default, or "NLC" for channels last.
+
+    Examples:
+        >>> difference = wherry.nn.initializer.Assign([-1.0, 1.0])
+        >>> conv = wherry.nn.Conv1D(1, 1, 2, weight_attr=difference)
+        >>> conv(wherry.to_tensor([[[1.0, 4.0, 9.0, 16.0]]])).tolist()
+        [[[3.0, 5.0, 7.0]]]
     """
 
     _AXES = 1
 
 
 class Conv2D(_Conv):
-    """`Conv1D` over two axes, in format "NCHW" or "NHWC"."""
+    """Slides learnt filters over images: `Conv1D` on two axes.
+
+    It takes [batch, in_channels, height, width], and returns `out_channels` for each window.
+    `weight` is [out_channels, in_channels / groups, kernel height, kernel width].
+
+    Args:
+        in_channels, out_channels: The channels of `x` and of the result.
+        kernel_size, stride, dilation: One number, or one each for the height and the width.
+        padding: The same; [top, bottom, left, right]; "SAME" or "VALID".
+        groups, bias, padding_mode, device, dtype, weight_attr, bias_attr: As in `Conv1D`.
+        data_format: "NCHW", which is the default, or "NHWC" for channels last.
+
+    Examples:
+        >>> conv = wherry.nn.Conv2D(1, 1, 2, weight_attr=wherry.nn.initializer.Constant(1.0))
+        >>> conv(wherry.to_tensor([[[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]]])).tolist()
+        [[[[12.0, 16.0]]]]
+    """
 
     _AXES = 2
 
 
 class Conv3D(_Conv):
-    """`Conv1D` over three axes, in format "NCDHW" or "NDHWC"."""
+    """Slides learnt filters through volumes: `Conv1D` on three axes.
+
+    It takes [batch, in_channels, depth, height, width], and returns `out_channels` for each window.
+    `weight` is [out_channels, in_channels / groups], followed by the kernel's three sizes.
+
+    Args:
+        in_channels, out_channels: The channels of `x` and of the result.
+        kernel_size, stride, dilation: One number, or one for each of the three axes.
+        padding: The same; six widths, before and after each axis; "SAME" or "VALID".
+        groups, bias, padding_mode, device, dtype, weight_attr, bias_attr: As in `Conv1D`.
+        data_format: "NCDHW", which is the default, or "NDHWC" for channels last.
+
+    Examples:
+        >>> conv = wherry.nn.Conv3D(1, 1, 2, weight_attr=wherry.nn.initializer.Constant(1.0))
+        >>> conv(wherry.ones([1, 1, 2, 2, 3])).tolist()
+        [[[[[8.0, 8.0]]]]]
+    """
 
     _AXES = 3
 
@@ -186,7 +244,10 @@ class _ConvTranspose(_Filters):
         self._create([in_channels, out_channels // groups], weight_attr, bias_attr)
 
     def forward(self, x: Tensor, output_size: Ints | None = None) -> Tensor:
-        """`output_size` takes the place of the layer's `output_padding`."""
+        """Return the transposed convolution of `x`.
+
+        `output_size` sets the result's spatial sizes, in place of the layer's `output_padding`.
+        """
         convolve = (
             functional.conv1d_transpose,
             functional.conv2d_transpose,
@@ -204,9 +265,28 @@ class _ConvTranspose(_Filters):
 
 
 class Conv1DTranspose(_ConvTranspose):
-    """`functional.conv1d_transpose`. The weight starts as `XavierUniform`.
+    """Upsamples sequences: each element adds its multiple of a filter to the result.
 
-    As in Paddle, it alone takes `groups` before `dilation`.
+    That is the gradient of `Conv1D` in its input. It takes [batch, in_channels, length] and returns
+    [batch, out_channels, new length]. Before either kind of padding, the new length is
+    `(length - 1) * stride + (kernel_size - 1) * dilation + 1`. `weight` is
+    [in_channels, out_channels / groups, kernel_size], and starts as `XavierUniform`.
+
+    Args:
+        in_channels, out_channels: The channels of `x` and of the result.
+        kernel_size: The number of elements in a filter.
+        stride: The step in the result from one element of `x` to the next.
+        padding: What to cut from the ends of the result, spelt as in `Conv1D`.
+        output_padding: What to add to its length, at the end.
+        groups, dilation: As in `Conv1D`. As in Paddle, this layer alone takes `groups` first.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer for each. `bias_attr` may be False.
+        data_format: "NCL", or "NLC" for channels last.
+
+    Examples:
+        >>> taps = wherry.nn.initializer.Assign([1.0, 10.0])
+        >>> up = wherry.nn.Conv1DTranspose(1, 1, 2, stride=2, weight_attr=taps)
+        >>> up(wherry.to_tensor([[[1.0, 2.0]]])).tolist()
+        [[[1.0, 10.0, 2.0, 20.0]]]
     """
 
     _AXES = 1
@@ -232,12 +312,43 @@ class Conv1DTranspose(_ConvTranspose):
 
 
 class Conv2DTranspose(_ConvTranspose):
-    """`functional.conv2d_transpose`."""
+    """Upsamples images, [batch, in_channels, height, width]: `Conv1DTranspose` on two axes.
+
+    `weight` is [in_channels, out_channels / groups, kernel height, kernel width].
+
+    Args:
+        in_channels, out_channels: The channels of `x` and of the result.
+        kernel_size, stride, output_padding, dilation: One number, or one for each of the two axes.
+        padding: What to cut from the sides of the result, spelt as in `Conv2D`.
+        groups, weight_attr, bias_attr: As in `Conv1DTranspose`.
+        data_format: "NCHW", which is the default, or "NHWC" for channels last.
+
+    Examples:
+        >>> ones = wherry.nn.initializer.Constant(1.0)
+        >>> up = wherry.nn.Conv2DTranspose(1, 1, 2, stride=2, weight_attr=ones)
+        >>> up(wherry.to_tensor([[[[1.0, 2.0]]]])).tolist()
+        [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]
+    """
 
     _AXES = 2
 
 
 class Conv3DTranspose(_ConvTranspose):
-    """`functional.conv3d_transpose`."""
+    """Upsamples [batch, in_channels, depth, height, width]: `Conv1DTranspose` on three axes.
+
+    `weight` is [in_channels, out_channels / groups], followed by the kernel's three sizes.
+
+    Args:
+        in_channels, out_channels: The channels of `x` and of the result.
+        kernel_size, stride, output_padding, dilation: One number, or one for each of the three
+            axes.
+        padding: What to cut from the sides of the result, spelt as in `Conv3D`.
+        groups, weight_attr, bias_attr: As in `Conv1DTranspose`.
+        data_format: "NCDHW", which is the default, or "NDHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.Conv3DTranspose(4, 1, 2, stride=2)(wherry.ones([1, 4, 2, 3, 4])).shape
+        [1, 1, 4, 6, 8]
+    """
 
     _AXES = 3

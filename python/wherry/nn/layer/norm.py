@@ -26,7 +26,25 @@ def _affine(
 
 
 class LayerNorm(Layer):
-    """Normalises each sample over its last axes, of sizes `normalized_shape`."""
+    """Normalises each sample over its last axes (Ba and others, 2016).
+
+    The result is `(x - mean) / sqrt(variance + epsilon) * weight + bias`, in the shape of `x`. The
+    mean and the biased variance are each sample's own, so eval mode changes nothing. `weight` and
+    `bias` are flat, with an element for each of a sample's, and start as ones and zeros.
+
+    Args:
+        normalized_shape: The size of the last axis, or the sizes of the last few.
+        epsilon: Keeps the divisor above 0.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer for each, or False to leave it out.
+        elementwise_affine: False leaves out both the weight and the bias.
+        bias: False leaves out the bias.
+        device, dtype: Those of the parameters.
+
+    Examples:
+        >>> wherry.nn.LayerNorm(2)(wherry.to_tensor([[1.0, 3.0], [50.0, 10.0]])).numpy().round(2)
+        array([[-1.,  1.],
+               [ 1., -1.]], dtype=float32)
+    """
 
     @aliased
     def __init__(
@@ -67,7 +85,26 @@ class LayerNorm(Layer):
 
 
 class GroupNorm(Layer):
-    """`functional.group_norm`, with a weight and a bias for each channel."""
+    """Normalises each group of channels in each sample (Wu and He, 2018).
+
+    The result is `(x - mean) / sqrt(variance + epsilon) * weight + bias`, in the shape of `x`,
+    [batch, channels, ...]. The mean and the biased variance are over a group's channels and all
+    their positions. `weight` and `bias` are [num_channels], and start as ones and zeros.
+
+    Args:
+        num_groups: The number of runs of neighbouring channels, which must divide `num_channels`.
+        num_channels: The channels of `x`.
+        epsilon: Keeps the divisor above 0.
+        affine: False leaves out both the weight and the bias.
+        device, dtype: Those of the parameters.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer for each, or False to leave it out.
+        data_format: "NC", "NCL", "NCHW" or "NCDHW" if the channels are on axis 1; "NLC", "NHWC" or
+            "NDHWC" if they are last.
+
+    Examples:
+        >>> wherry.nn.GroupNorm(2, 4)(wherry.to_tensor([[1.0, 3.0, 50.0, 10.0]])).numpy().round(2)
+        array([[-1.,  1.,  1., -1.]], dtype=float32)
+    """
 
     @aliased
     def __init__(
@@ -139,19 +176,55 @@ class _InstanceNormBase(Layer):
 
 
 class InstanceNorm1D(_InstanceNormBase):
-    """Normalises each channel of each sequence. Its parameters are `scale` and `bias`."""
+    """Normalises each channel of each sequence over its length.
+
+    The result is `(x - mean) / sqrt(variance + epsilon) * scale + bias`, in the shape of `x`,
+    [batch, channels, length]. The parameters `scale` and `bias` are [num_features], and start as
+    ones and zeros. There are no running statistics, so eval mode changes nothing.
+
+    Args:
+        num_features: The channels of `x`.
+        epsilon: Keeps the divisor above 0.
+        momentum: Ignored.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer for each, or False to leave it out.
+        data_format: "NCL", which is the default, or "NLC" for channels last.
+
+    Examples:
+        >>> x = wherry.to_tensor([[[1.0, 3.0], [50.0, 10.0]]])
+        >>> wherry.nn.InstanceNorm1D(2)(x).numpy().round(2)
+        array([[[-1.,  1.],
+                [ 1., -1.]]], dtype=float32)
+    """
 
     _RANKS, _FORMAT = (2, 3), "NCL"
 
 
 class InstanceNorm2D(_InstanceNormBase):
-    """The same for two spatial axes."""
+    """Normalises each channel of each image of [batch, channels, height, width].
+
+    Args:
+        num_features, epsilon, momentum, weight_attr, bias_attr: As in `InstanceNorm1D`.
+        data_format: "NCHW", which is the default, or "NHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.InstanceNorm2D(1)(wherry.to_tensor([[[[10.0, 30.0]]]])).numpy().round(2)
+        array([[[[-1.,  1.]]]], dtype=float32)
+    """
 
     _RANKS, _FORMAT = (4,), "NCHW"
 
 
 class InstanceNorm3D(_InstanceNormBase):
-    """The same for three spatial axes."""
+    """Normalises each channel of each volume of [batch, channels, depth, height, width].
+
+    Args:
+        num_features, epsilon, momentum, weight_attr, bias_attr: As in `InstanceNorm1D`.
+        data_format: "NCDHW", which is the default, or "NDHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.InstanceNorm3D(1)(wherry.to_tensor([[[[[10.0, 30.0]]]]])).numpy().round(2)
+        array([[[[[-1.,  1.]]]]], dtype=float32)
+    """
 
     _RANKS, _FORMAT = (5,), "NCDHW"
 
@@ -213,11 +286,25 @@ class _RunningNorm(Layer):
 
 
 class BatchNorm(_RunningNorm):
-    """Paddle's older batch norm, for 2 to 5 axes, followed by the activation named `act`.
+    """Paddle's older form of `BatchNorm1D`, for 2 to 5 axes, with an optional activation.
 
-    `is_test` starts it in eval mode. `use_global_stats` keeps to the running statistics while it
-    trains, and `trainable_statistics` to the batch's in eval mode. `in_place` and
-    `do_model_average_for_mean_and_var` change no result.
+    Args:
+        num_channels: The channels of `x`, [batch, channels, ...].
+        act: The name of a function of `nn.functional`, such as "relu", to apply to the result.
+        is_test: Whether the layer starts in eval mode.
+        momentum, epsilon, bias_attr: As in `BatchNorm1D`.
+        param_attr: Its `weight_attr`.
+        dtype: That of the parameters, except that the string "float16" gives float32.
+        data_layout: "NCHW" if the channels are on axis 1, or "NHWC" if they are last.
+        moving_mean_name, moving_variance_name: Names for the running statistics.
+        use_global_stats: Whether to use the running statistics even while training.
+        trainable_statistics: Whether to use the batch's even in eval mode. `use_global_stats` wins.
+        in_place, do_model_average_for_mean_and_var: Ignored.
+
+    Examples:
+        >>> wherry.nn.BatchNorm(1, act="relu")(wherry.to_tensor([[10.0], [30.0]])).numpy().round(2)
+        array([[0.],
+               [1.]], dtype=float32)
     """
 
     def __init__(
@@ -284,26 +371,85 @@ class _BatchNormBase(_RunningNorm):
 
 
 class BatchNorm1D(_BatchNormBase):
-    """Normalises each channel over the batch, and keeps running statistics for eval mode."""
+    """Normalises each channel over the batch (Ioffe and Szegedy, 2015).
+
+    The result is `(x - mean) / sqrt(variance + epsilon) * weight + bias`, in the shape of `x`,
+    [batch, channels] or [batch, channels, length]. Training uses the batch's mean and biased
+    variance, and moves the running statistics `_mean` and `_variance` towards them. Eval mode uses
+    the running ones. `weight` and `bias` start as ones and zeros.
+
+    Args:
+        num_features: The channels of `x`.
+        momentum: The share that is kept in `running = momentum * running + (1 - momentum) * batch`.
+            PyTorch's is 1 minus this.
+        epsilon: Keeps the divisor above 0.
+        weight_attr, bias_attr: A `ParamAttr` or an initializer for each, or False to leave it out.
+        data_format: "NCL", which is the default, or "NC"; or "NLC" for channels last.
+        use_global_stats: True always uses the running statistics, and False always the batch's.
+            None follows the mode.
+
+    Examples:
+        >>> norm = wherry.nn.BatchNorm1D(1, momentum=0.75)
+        >>> norm(wherry.to_tensor([[10.0], [30.0]])).numpy().round(2)
+        array([[-1.],
+               [ 1.]], dtype=float32)
+        >>> norm._mean.tolist()  # a quarter of the way from 0 to 20
+        [5.0]
+    """
 
     _RANKS: Container[int] = (2, 3)
     _FORMAT = "NCL"
 
 
 class BatchNorm2D(_BatchNormBase):
-    """The same for two spatial axes."""
+    """Normalises each channel of [batch, channels, height, width] over all the other axes.
+
+    Args:
+        num_features, momentum, epsilon, weight_attr, bias_attr, use_global_stats: As in
+            `BatchNorm1D`.
+        data_format: "NCHW", which is the default, or "NHWC" for channels last.
+
+    Examples:
+        >>> x = wherry.to_tensor([10.0, 30.0]).reshape([2, 1, 1, 1])
+        >>> wherry.nn.BatchNorm2D(1)(x).flatten().numpy().round(2)
+        array([-1.,  1.], dtype=float32)
+    """
 
     _RANKS = (4,)
 
 
 class BatchNorm3D(_BatchNormBase):
-    """The same for three spatial axes."""
+    """Normalises each channel of [batch, channels, depth, height, width] over the other axes.
+
+    Args:
+        num_features, momentum, epsilon, weight_attr, bias_attr, use_global_stats: As in
+            `BatchNorm1D`.
+        data_format: "NCDHW", which is the default, or "NDHWC" for channels last.
+
+    Examples:
+        >>> x = wherry.to_tensor([10.0, 30.0]).reshape([2, 1, 1, 1, 1])
+        >>> wherry.nn.BatchNorm3D(1)(x).flatten().numpy().round(2)
+        array([-1.,  1.], dtype=float32)
+    """
 
     _RANKS, _FORMAT = (5,), "NCDHW"
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """A batch norm over the samples of all the ranks, each of which must call it while training."""
+    """A batch norm over the samples of all the ranks, each of which must call it while training.
+
+    It takes [batch, channels, ...] with 2 to 5 axes. In eval mode, or in a single process, it is an
+    ordinary batch norm.
+
+    Args:
+        num_features, momentum, epsilon, weight_attr, bias_attr: As in `BatchNorm1D`.
+        data_format: "NCHW" if the channels are on axis 1, or "NHWC" if they are last.
+
+    Examples:
+        >>> model = wherry.nn.Sequential(wherry.nn.Linear(4, 8), wherry.nn.BatchNorm1D(8))
+        >>> wherry.nn.SyncBatchNorm.convert_sync_batchnorm(model)[1]
+        SyncBatchNorm(num_features=8, momentum=0.9, epsilon=1e-05, data_format=NCL)
+    """
 
     _SYNCHRONIZED = True
 

@@ -40,7 +40,26 @@ class _Pool(Layer):
 
 
 class MaxPool1D(_Pool):
-    """`functional.max_pool1d`."""
+    """Takes the maximum of each window of each channel.
+
+    It takes [batch, channels, length] and returns [batch, channels, windows], with
+    `(padded length - kernel_size) // stride + 1` windows. The first maximum of a window gets the
+    gradient.
+
+    Args:
+        kernel_size: The number of elements in a window.
+        stride: The step from one window to the next; by default, `kernel_size`.
+        padding: One width for both ends, or a pair; "VALID" for none; or "SAME" for as much as
+            gives `ceil(length / stride)` windows.
+        return_mask: Whether a call also returns the int32 position of each first maximum.
+        ceil_mode: Whether a last window may reach beyond the padding.
+
+    Examples:
+        >>> pool = wherry.nn.MaxPool1D(2, return_mask=True)
+        >>> maxima, positions = pool(wherry.to_tensor([[[1.0, 5.0, 4.0, 2.0]]]))
+        >>> maxima.tolist(), positions.tolist()
+        ([[[5.0, 4.0]]], [[[1, 2]]])
+    """
 
     _FUNCTION = "max_pool1d"
     _KEPT = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode")
@@ -58,7 +77,19 @@ class MaxPool1D(_Pool):
 
 
 class MaxPool2D(_Pool):
-    """`functional.max_pool2d`."""
+    """Takes the maximum of each window of [batch, channels, height, width].
+
+    Args:
+        kernel_size, stride, padding, ceil_mode: As in `MaxPool1D`, with one size or one for each
+            axis.
+        return_mask: Whether a call also returns each first maximum's position, in row-major order.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Examples:
+        >>> x = wherry.to_tensor([[[[1.0, 2.0, 7.0, 0.0], [3.0, 4.0, 5.0, 6.0]]]])
+        >>> wherry.nn.MaxPool2D(2)(x).tolist()
+        [[[[4.0, 7.0]]]]
+    """
 
     _FUNCTION = "max_pool2d"
     _KEPT = ("ksize", "stride", "padding", "return_mask", "ceil_mode", "data_format")
@@ -77,7 +108,18 @@ class MaxPool2D(_Pool):
 
 
 class MaxPool3D(_Pool):
-    """`functional.max_pool3d`."""
+    """Takes the maximum of each window of [batch, channels, depth, height, width].
+
+    Args:
+        kernel_size, stride, padding, ceil_mode: As in `MaxPool1D`, with one size or one for each
+            axis.
+        return_mask: Whether a call also returns each first maximum's position, in row-major order.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.MaxPool3D(2)(wherry.arange(8.0).reshape([1, 1, 2, 2, 2])).tolist()
+        [[[[[7.0]]]]]
+    """
 
     _FUNCTION = "max_pool3d"
     _KEPT = ("ksize", "stride", "padding", "return_mask", "ceil_mode", "data_format")
@@ -96,7 +138,26 @@ class MaxPool3D(_Pool):
 
 
 class AvgPool1D(_Pool):
-    """`functional.avg_pool1d`."""
+    """Takes the mean of each window of each channel.
+
+    It takes [batch, channels, length] and returns [batch, channels, windows], with
+    `(padded length - kernel_size) // stride + 1` windows.
+
+    Args:
+        kernel_size: The number of elements in a window.
+        stride: The step from one window to the next; by default, `kernel_size`.
+        padding: One width for both ends, or a pair; "VALID" for none; or "SAME" for as much as
+            gives `ceil(length / stride)` windows.
+        exclusive: Whether a mean leaves out the padding. Otherwise that counts as zeros.
+        ceil_mode: Whether a last window may reach beyond the padding.
+
+    Examples:
+        >>> x = wherry.to_tensor([[[2.0, 4.0, 6.0, 8.0]]])
+        >>> wherry.nn.AvgPool1D(2, padding=1)(x).tolist()
+        [[[2.0, 5.0, 8.0]]]
+        >>> wherry.nn.AvgPool1D(2, padding=1, exclusive=False)(x).tolist()
+        [[[1.0, 5.0, 4.0]]]
+    """
 
     _FUNCTION = "avg_pool1d"
     _KEPT = ("kernel_size", "stride", "padding", "exclusive", "ceil_mode")
@@ -114,7 +175,18 @@ class AvgPool1D(_Pool):
 
 
 class AvgPool2D(_Pool):
-    """`functional.avg_pool2d`."""
+    """Takes the mean of each window of [batch, channels, height, width].
+
+    Args:
+        kernel_size, stride, padding: As in `AvgPool1D`, with one size or one for each axis.
+        ceil_mode, exclusive: As in `AvgPool1D`.
+        divisor_override: A positive number that divides each sum, in place of the window's size.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.AvgPool2D(2)(wherry.to_tensor([[[[1.0, 2.0], [3.0, 4.0]]]])).tolist()
+        [[[[2.5]]]]
+    """
 
     _FUNCTION = "avg_pool2d"
     _KEPT = ("ksize", "stride", "padding", "ceil_mode", "exclusive", "divisor", "data_format")
@@ -136,7 +208,18 @@ class AvgPool2D(_Pool):
 
 
 class AvgPool3D(_Pool):
-    """`functional.avg_pool3d`."""
+    """Takes the mean of each window of [batch, channels, depth, height, width].
+
+    Args:
+        kernel_size, stride, padding: As in `AvgPool1D`, with one size or one for each axis.
+        ceil_mode, exclusive: As in `AvgPool1D`.
+        divisor_override: A positive number that divides each sum, in place of the window's size.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.AvgPool3D(2)(wherry.arange(8.0).reshape([1, 1, 2, 2, 2])).tolist()
+        [[[[[3.5]]]]]
+    """
 
     _FUNCTION = "avg_pool3d"
     _KEPT = ("ksize", "stride", "padding", "ceil_mode", "exclusive", "divisor", "data_format")
@@ -158,7 +241,19 @@ class AvgPool3D(_Pool):
 
 
 class AdaptiveAvgPool1D(_Pool):
-    """`functional.adaptive_avg_pool1d`."""
+    """Takes the means of a fixed number of windows, whatever the length of the input.
+
+    It takes [batch, channels, length] and returns [batch, channels, output_size]. Window `i` spans
+    `floor(i * length / output_size)` up to `ceil((i + 1) * length / output_size)`, so neighbours
+    may overlap.
+
+    Args:
+        output_size: The number of windows; 1 gives each channel's mean.
+
+    Examples:
+        >>> wherry.nn.AdaptiveAvgPool1D(2)(wherry.to_tensor([[[1.0, 3.0, 7.0]]])).tolist()
+        [[[2.0, 5.0]]]
+    """
 
     _FUNCTION = "adaptive_avg_pool1d"
     _KEPT = ("output_size",)
@@ -168,7 +263,17 @@ class AdaptiveAvgPool1D(_Pool):
 
 
 class AdaptiveAvgPool2D(_Pool):
-    """`functional.adaptive_avg_pool2d`."""
+    """`AdaptiveAvgPool1D` on the last two axes of [batch, channels, height, width].
+
+    Args:
+        output_size: The result's height and width, or one number for both. None keeps a size.
+        data_format: "NCHW", or "NHWC" for channels last.
+
+    Examples:
+        >>> x = wherry.to_tensor([[[[1.0, 3.0], [5.0, 7.0]]]])
+        >>> wherry.nn.AdaptiveAvgPool2D([1, None])(x).tolist()
+        [[[[3.0, 5.0]]]]
+    """
 
     _FUNCTION = "adaptive_avg_pool2d"
     _KEPT = ("_output_size", "_data_format")
@@ -180,7 +285,16 @@ class AdaptiveAvgPool2D(_Pool):
 
 
 class AdaptiveAvgPool3D(_Pool):
-    """`functional.adaptive_avg_pool3d`."""
+    """`AdaptiveAvgPool1D` on the last three axes of [batch, channels, depth, height, width].
+
+    Args:
+        output_size: The result's three sizes, or one number for all. None keeps a size.
+        data_format: "NCDHW", or "NDHWC" for channels last.
+
+    Examples:
+        >>> wherry.nn.AdaptiveAvgPool3D(1)(wherry.arange(8.0).reshape([1, 1, 2, 2, 2])).tolist()
+        [[[[[3.5]]]]]
+    """
 
     _FUNCTION = "adaptive_avg_pool3d"
     _KEPT = ("_output_size", "_data_format")
@@ -192,7 +306,20 @@ class AdaptiveAvgPool3D(_Pool):
 
 
 class AdaptiveMaxPool1D(_Pool):
-    """`functional.adaptive_max_pool1d`."""
+    """Takes the maxima of a fixed number of windows, whatever the length of the input.
+
+    It takes [batch, channels, length] and returns [batch, channels, output_size]. The windows are
+    those of `AdaptiveAvgPool1D`.
+
+    Args:
+        output_size: The number of windows; 1 gives each channel's maximum.
+        return_mask, return_indices: With either, a call also returns the int32 position of each
+            first maximum.
+
+    Examples:
+        >>> wherry.nn.AdaptiveMaxPool1D(2)(wherry.to_tensor([[[1.0, 3.0, 7.0]]])).tolist()
+        [[[3.0, 7.0]]]
+    """
 
     _FUNCTION = "adaptive_max_pool1d"
     _KEPT = ("output_size", "return_mask")
@@ -209,7 +336,17 @@ class AdaptiveMaxPool1D(_Pool):
 
 
 class AdaptiveMaxPool2D(_Pool):
-    """`functional.adaptive_max_pool2d`."""
+    """`AdaptiveMaxPool1D` on the last two axes of [batch, channels, height, width].
+
+    Args:
+        output_size: The result's height and width, or one number for both. None keeps a size.
+        return_mask, return_indices: With either, a call also returns the row-major positions.
+
+    Examples:
+        >>> x = wherry.to_tensor([[[[1.0, 7.0], [5.0, 3.0]]]])
+        >>> wherry.nn.AdaptiveMaxPool2D([1, None])(x).tolist()
+        [[[[5.0, 7.0]]]]
+    """
 
     _FUNCTION = "adaptive_max_pool2d"
     _KEPT = ("_output_size", "_return_mask")
@@ -226,7 +363,16 @@ class AdaptiveMaxPool2D(_Pool):
 
 
 class AdaptiveMaxPool3D(_Pool):
-    """`functional.adaptive_max_pool3d`."""
+    """`AdaptiveMaxPool1D` on the last three axes of [batch, channels, depth, height, width].
+
+    Args:
+        output_size: The result's three sizes, or one number for all. None keeps a size.
+        return_mask, return_indices: With either, a call also returns the row-major positions.
+
+    Examples:
+        >>> wherry.nn.AdaptiveMaxPool3D(1)(wherry.arange(8.0).reshape([1, 1, 2, 2, 2])).tolist()
+        [[[[[7.0]]]]]
+    """
 
     _FUNCTION = "adaptive_max_pool3d"
     _KEPT = ("_output_size", "_return_mask")

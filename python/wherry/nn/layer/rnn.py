@@ -77,9 +77,23 @@ def _unroll(
 
 
 class RNN(Layer):
-    """Runs `cell` over the steps of [batch, steps, ...], or with `time_major` [steps, batch, ...].
+    """Runs a cell over the steps of a batch of sequences.
 
-    A program must know the number of steps, though not the batch size.
+    Called as `layer(inputs, initial_states=None, sequence_length=None)`, with `inputs` of
+    [batch, steps, ...]. It returns the outputs, [batch, steps, ...], and the last states. A program
+    must know the number of steps, though not the batch size.
+
+    Args:
+        cell: Such as a `GRUCell`, or a subclass of `RNNCellBase`.
+        is_reverse: Whether to go from the last step to the first. The outputs keep the inputs'
+            order.
+        time_major: Whether the inputs and the outputs are [steps, batch, ...].
+
+    Examples:
+        >>> adder = wherry.nn.SimpleRNNCell(1, 1, "relu", False, False, False, False)  # h + x
+        >>> outputs, last = wherry.nn.RNN(adder)(wherry.to_tensor([[[1.0], [2.0], [3.0]]]))
+        >>> outputs.tolist(), last.tolist()
+        ([[[1.0], [3.0], [6.0]]], [[6.0]])
     """
 
     def __init__(self, cell: Layer, is_reverse: bool = False, time_major: bool = False) -> None:
@@ -93,9 +107,15 @@ class RNN(Layer):
         sequence_length: Tensor | None = None,
         **kwargs: Any,
     ) -> tuple[Any, Any]:
-        """Return each step's output, and the last states. `kwargs` go to the cell.
+        """Return each step's output, and the last states.
 
-        A step past a sample's `sequence_length` keeps its states, and still gives an output.
+        Args:
+            inputs: [batch, steps, ...], or with `time_major` [steps, batch, ...]. A cell of your
+                own may take nested lists, tuples and dicts of such.
+            initial_states: By default, the cell's `get_initial_states`.
+            sequence_length: Integers [batch]. A later step keeps the states, and still gives an
+                output.
+            **kwargs: These go to the cell.
         """
         return self._run(inputs, initial_states, sequence_length, False, kwargs)
 
@@ -108,7 +128,20 @@ class RNN(Layer):
 
 
 class BiRNN(Layer):
-    """Runs one cell forward in time and another backward, and joins their outputs' last axes."""
+    """Runs one cell forward in time and another backward, and joins their outputs' last axes.
+
+    It is called as `RNN` is. Its initial and last states are pairs, with the forward cell's first.
+
+    Args:
+        cell_fw, cell_bw: The forward and the backward cell, which have the same `input_size`.
+        time_major: Whether the inputs and the outputs are [steps, batch, ...].
+
+    Examples:
+        >>> adder = wherry.nn.SimpleRNNCell(1, 1, "relu", False, False, False, False)  # h + x
+        >>> outputs, _ = wherry.nn.BiRNN(adder, adder)(wherry.to_tensor([[[1.0], [2.0], [3.0]]]))
+        >>> outputs.tolist()
+        [[[1.0, 6.0], [3.0, 5.0], [6.0, 3.0]]]
+    """
 
     def __init__(self, cell_fw: Layer, cell_bw: Layer, time_major: bool = False) -> None:
         super().__init__()
@@ -219,7 +252,8 @@ class _Stack(LayerList):
 
         Args:
             inputs: [batch, steps, input_size], or with `time_major` [steps, batch, input_size].
-            initial_states: [layers * directions, batch, width], or an LSTM's pair of such.
+            initial_states: `[layers * directions, batch, width]`, or an LSTM's pair of such. By
+                default, zeros.
             sequence_length: Integers [batch]. A later step keeps the state, and its output is
                 zeros, except with `proj_size`.
         """
@@ -233,7 +267,31 @@ class _Stack(LayerList):
 
 
 class SimpleRNN(_Stack):
-    """Layers of `SimpleRNNCell` over time, "forward" or "bidirect", with dropout between them."""
+    """Layers of `SimpleRNNCell`, run over a batch of sequences.
+
+    Each step computes `h = activation(x W_ih^T + b_ih + h W_hh^T + b_hh)`. Called as
+    `layer(inputs, initial_states=None, sequence_length=None)`, with `inputs` of
+    [batch, steps, input_size]. It returns the last layer's outputs,
+    `[batch, steps, directions * hidden_size]`, and every cell's last `h`,
+    `[num_layers * directions, batch, hidden_size]`.
+
+    Args:
+        input_size, hidden_size: The widths of a step's input and of a cell's state.
+        num_layers: The number of layers, each of which reads the outputs of the one before.
+        direction: "forward"; or "bidirect" or "bidirectional", for a backward cell in each layer
+            too.
+        time_major: Whether the inputs and the outputs are [steps, batch, width].
+        dropout: The rate of dropout between the layers, while training.
+        activation: "tanh" or "relu".
+        weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr: As in `SimpleRNNCell`.
+
+    Examples:
+        >>> outputs, h = wherry.nn.SimpleRNN(4, 8, num_layers=2)(wherry.ones([3, 5, 4]))
+        >>> outputs.shape, h.shape
+        ([3, 5, 8], [2, 3, 8])
+        >>> outputs[:, -1].tolist() == h[-1].tolist()
+        True
+    """
 
     def __init__(
         self,
@@ -264,7 +322,31 @@ class SimpleRNN(_Stack):
 
 
 class GRU(_Stack):
-    """Layers of `GRUCell` over time, "forward" or "bidirect", with dropout between them."""
+    """Layers of gated recurrent units, run over a batch of sequences.
+
+    `GRUCell` has the formula of a step. Called as
+    `layer(inputs, initial_states=None, sequence_length=None)`, with `inputs` of
+    [batch, steps, input_size]. It returns the last layer's outputs,
+    `[batch, steps, directions * hidden_size]`, and every cell's last `h`,
+    `[num_layers * directions, batch, hidden_size]`.
+
+    Args:
+        input_size, hidden_size: The widths of a step's input and of a cell's state.
+        num_layers: The number of layers, each of which reads the outputs of the one before.
+        direction: "forward"; or "bidirect" or "bidirectional", for a backward cell in each layer
+            too.
+        time_major: Whether the inputs and the outputs are [steps, batch, width].
+        dropout: The rate of dropout between the layers, while training.
+        weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr: As in `SimpleRNNCell`.
+
+    Examples:
+        >>> gru, lengths = wherry.nn.GRU(4, 2), wherry.to_tensor([5, 3])
+        >>> outputs, h = gru(wherry.ones([2, 5, 4]), sequence_length=lengths)
+        >>> outputs[1, 3:].tolist()  # past the end of the shorter sequence
+        [[0.0, 0.0], [0.0, 0.0]]
+        >>> outputs[1, 2].tolist() == h[0, 1].tolist()
+        True
+    """
 
     def __init__(
         self,
@@ -293,7 +375,30 @@ class GRU(_Stack):
 
 
 class LSTM(_Stack):
-    """Layers of `LSTMCell` over time, "forward" or "bidirect", with dropout between them."""
+    """Layers of long short-term memory, run over a batch of sequences.
+
+    `LSTMCell` has the formula of a step. Called as
+    `layer(inputs, initial_states=None, sequence_length=None)`, with `inputs` of
+    [batch, steps, input_size]. It returns the last layer's outputs,
+    `[batch, steps, directions * hidden_size]`, and every cell's last `(h, c)`, each
+    `[num_layers * directions, batch, hidden_size]`.
+
+    Args:
+        input_size, hidden_size: The widths of a step's input and of a cell's state.
+        num_layers: The number of layers, each of which reads the outputs of the one before.
+        direction: "forward"; or "bidirect" or "bidirectional", for a backward cell in each layer
+            too.
+        time_major: Whether the inputs and the outputs are [steps, batch, width].
+        dropout: The rate of dropout between the layers, while training.
+        weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr: As in `SimpleRNNCell`.
+        proj_size: Unless 0, a width below `hidden_size` to which `h` and the outputs are projected.
+
+    Examples:
+        >>> lstm = wherry.nn.LSTM(4, 8, direction="bidirect")
+        >>> outputs, (h, c) = lstm(wherry.ones([3, 5, 4]))
+        >>> outputs.shape, h.shape, c.shape
+        ([3, 5, 16], [2, 3, 8], [2, 3, 8])
+    """
 
     state_components = 2
 

@@ -16,9 +16,22 @@ from .base import Layer
 
 
 class RNNCellBase(Layer):
-    """The base of cells. `forward(inputs, states)` returns a step's output and the new states.
+    """The base of the cells that `RNN` runs over time.
 
-    A subclass gives `state_shape`, and perhaps `state_dtype`, or is always given its states.
+    A subclass defines `forward(inputs, states)`, which returns a step's output and the new states.
+    It also gives `state_shape`, and perhaps `state_dtype`, unless it is always given its states.
+
+    Args:
+        name_scope, dtype: As in `Layer`.
+
+    Examples:
+        >>> class RunningSum(wherry.nn.RNNCellBase):
+        ...     state_shape = (1,)
+        ...     def forward(self, inputs, states):
+        ...         return states + inputs, states + inputs
+        >>> outputs, last = wherry.nn.RNN(RunningSum())(wherry.to_tensor([[[1.0], [2.0], [3.0]]]))
+        >>> outputs.tolist(), last.tolist()
+        ([[[1.0], [3.0], [6.0]]], [[6.0]])
     """
 
     @property
@@ -39,9 +52,14 @@ class RNNCellBase(Layer):
         init_value: float = 0.0,
         batch_dim_idx: int = 0,
     ) -> Any:
-        """Return states full of `init_value`, as many as axis `batch_dim_idx` of `batch_ref` has.
+        """Return the states from which a batch starts.
 
-        `shape` and `dtype` default to `state_shape` and `state_dtype`. A shape may begin with -1.
+        Args:
+            batch_ref: A tensor, or nested ones, whose batch size and device the states take.
+            shape: By default, `state_shape`. A shape may begin with -1, for the batch axis.
+            dtype: By default, `state_dtype`.
+            init_value: What fills the states.
+            batch_dim_idx: The batch axis of `batch_ref`.
         """
         while not isinstance(batch_ref, Tensor):
             batch_ref = batch_ref[min(batch_ref) if isinstance(batch_ref, dict) else 0]
@@ -130,7 +148,26 @@ class _GatedCell(RNNCellBase):
 
 
 class SimpleRNNCell(_GatedCell):
-    """Elman's cell: `h = activation(x W_ih^T + b_ih + h W_hh^T + b_hh)`, with tanh or relu."""
+    """One step of Elman's network, `h = activation(x W_ih^T + b_ih + h W_hh^T + b_hh)`.
+
+    Called as `cell(inputs, states=None)`, with [batch, input_size] and an `h` of
+    [batch, hidden_size] that is zeros by default. It returns the new `h` twice, as the output and
+    as the state. The parameters `weight_ih`, `weight_hh`, `bias_ih` and `bias_hh` start uniform
+    within `1 / sqrt(hidden_size)` of zero.
+
+    Args:
+        input_size: The width of `x`.
+        hidden_size: The width of `h`.
+        activation: "tanh" or "relu".
+        weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr: A `ParamAttr` or an initializer
+            for each. False gives a frozen parameter, of ones for a weight and zeros for a bias.
+
+    Examples:
+        >>> cell = wherry.nn.SimpleRNNCell(1, 1, "relu", False, False, False, False)
+        >>> output, h = cell(wherry.to_tensor([[2.0]]), wherry.to_tensor([[10.0]]))
+        >>> h.tolist()
+        [[12.0]]
+    """
 
     def __init__(
         self,
@@ -154,10 +191,30 @@ class SimpleRNNCell(_GatedCell):
 
 
 class GRUCell(_GatedCell):
-    """The gated recurrent unit of Cho et al. (2014).
+    """One step of the gated recurrent unit of Cho et al. (2014).
 
-    With `a = x W_ih^T + b_ih` and `b = h W_hh^T + b_hh`, each cut in three:
-    `r, z = sigmoid(a + b)`, `n = tanh(a + r * b)` and `h = z * h + (1 - z) * n`.
+    With `a = x W_ih^T + b_ih` and `b = h W_hh^T + b_hh`, each cut into parts for r, z and n::
+
+        r = sigmoid(a_r + b_r)
+        z = sigmoid(a_z + b_z)
+        n = tanh(a_n + r * b_n)
+        h = z * h + (1 - z) * n
+
+    Called as `cell(inputs, states=None)`, with [batch, input_size] and an `h` of
+    [batch, hidden_size] that is zeros by default. It returns the new `h` twice, as the output and
+    as the state.
+
+    Args:
+        input_size: The width of `x`.
+        hidden_size: The width of `h`. Each parameter has three times as many rows.
+        weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr: As in `SimpleRNNCell`.
+
+    Examples:
+        >>> zeros = wherry.nn.initializer.Constant(0.0)  # so z is 1/2 and n is 0
+        >>> cell = wherry.nn.GRUCell(1, 1, zeros, zeros, zeros, zeros)
+        >>> output, h = cell(wherry.ones([1, 1]), wherry.to_tensor([[8.0]]))
+        >>> round(h.item(), 2)
+        4.0
     """
 
     _kind = constants.CELL_GRU
@@ -177,11 +234,30 @@ class GRUCell(_GatedCell):
 
 
 class LSTMCell(_GatedCell):
-    """Long short-term memory, whose states are the pair `(h, c)`.
+    """One step of long short-term memory, whose states are the pair `(h, c)`.
 
-    With `x W_ih^T + b_ih + h W_hh^T + b_hh` cut into `i, f, g, o`:
-    `c = sigmoid(f) * c + sigmoid(i) * tanh(g)` and `h = sigmoid(o) * tanh(c)`.
-    With `proj_size`, `h` is then multiplied by `weight_ho`, [hidden_size, proj_size].
+    With `x W_ih^T + b_ih + h W_hh^T + b_hh` cut into the parts i, f, g and o::
+
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    Called as `cell(inputs, states=None)`, with [batch, input_size] and two states of
+    [batch, hidden_size] that are zeros by default. It returns `h, (h, c)`.
+
+    Args:
+        input_size: The width of `x`.
+        hidden_size: The width of `c`. Each of the four parameters has four times as many rows.
+        weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr: As in `SimpleRNNCell`.
+        proj_size: Unless 0, the width of `h`, which is then multiplied by `weight_ho`,
+            [hidden_size, proj_size]. It must be below `hidden_size`.
+
+    Examples:
+        >>> zeros = wherry.nn.initializer.Constant(0.0)  # so each gate is 1/2 and g is 0
+        >>> cell = wherry.nn.LSTMCell(1, 1, zeros, zeros, zeros, zeros)
+        >>> states = wherry.zeros([1, 1]), wherry.to_tensor([[8.0]])
+        >>> output, (h, c) = cell(wherry.ones([1, 1]), states)
+        >>> round(c.item(), 2), round(h.item(), 2)
+        (4.0, 0.5)
     """
 
     _kind = constants.CELL_LSTM

@@ -10,7 +10,19 @@ from .base import Layer
 
 
 class CosineSimilarity(Layer):
-    """`functional.cosine_similarity`."""
+    """The cosine of the angle between two vectors, `x1 . x2 / max(|x1| * |x2|, eps)`.
+
+    Called as `layer(x1, x2)`. The two broadcast, and the result has their shape without `axis`.
+
+    Args:
+        axis: The axis along which the vectors lie.
+        eps: Keeps the divisor above 0.
+
+    Examples:
+        >>> x1, x2 = wherry.to_tensor([[1.0, 0.0]]), wherry.to_tensor([[2.0, 0.0], [3.0, 4.0]])
+        >>> wherry.nn.CosineSimilarity()(x1, x2).numpy().round(2)
+        array([1. , 0.6], dtype=float32)
+    """
 
     @aliased
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
@@ -25,7 +37,20 @@ class CosineSimilarity(Layer):
 
 
 class PairwiseDistance(Layer):
-    """`functional.pairwise_distance`."""
+    """The p-norm of `x - y + epsilon` along the last axis.
+
+    Called as `layer(x, y)`, it takes two of [..., width] and returns [...].
+
+    Args:
+        p: The order of the norm; 2 is the Euclidean distance.
+        epsilon: Is added to each difference.
+        keepdim: Whether the result keeps the last axis, with size 1.
+
+    Examples:
+        >>> x = wherry.to_tensor([[3.0, 4.0], [0.0, 1.0]])
+        >>> wherry.nn.PairwiseDistance()(x, wherry.zeros([2, 2])).numpy().round(2)
+        array([5., 1.], dtype=float32)
+    """
 
     @aliased
     def __init__(
@@ -42,7 +67,22 @@ class PairwiseDistance(Layer):
 
 
 class Bilinear(Layer):
-    """`functional.bilinear`, with `weight` of shape [out_features, in1_features, in2_features]."""
+    """Scores pairs of vectors by `y[n, k] = x1[n] @ weight[k] @ x2[n] + bias[0, k]`.
+
+    Called as `layer(x1, x2)`, with [batch, in1_features] and [batch, in2_features], it returns
+    [batch, out_features]. `weight` is [out_features, in1_features, in2_features].
+
+    Args:
+        in1_features, in2_features: The widths of `x1` and `x2`.
+        out_features: The number of scores for each pair.
+        weight_attr, bias_attr: As in `Linear`.
+
+    Examples:
+        >>> identity = wherry.nn.initializer.Assign(wherry.eye(2))
+        >>> dot = wherry.nn.Bilinear(2, 2, 1, weight_attr=identity)
+        >>> dot(wherry.to_tensor([[1.0, 2.0]]), wherry.to_tensor([[10.0, 100.0]])).tolist()
+        [[210.0]]
+    """
 
     def __init__(
         self,

@@ -107,10 +107,31 @@ class _Block(Layer):
 
 
 class TransformerEncoderLayer(_Block):
-    """Self-attention, then `linear2(activation(linear1(x)))`. Each is added to its input.
+    """One block of a transformer's encoder: self-attention, then a feed-forward network.
 
-    A layer norm follows each sum, or with `normalize_before` precedes each part. `attn_dropout`
-    and `act_dropout` default to `dropout`. An attribute may be a list, with one for each part.
+    By default, and leaving out dropout, it computes::
+
+        x = norm1(x + self_attn(x))
+        x = norm2(x + linear2(activation(linear1(x))))
+
+    Called as `layer(src, src_mask=None)`, it takes and returns [batch, length, d_model]. The mask
+    is the `attn_mask` of `MultiHeadAttention`.
+
+    Args:
+        d_model: The width of the input and of the result; a multiple of `nhead`.
+        nhead: The number of attention heads.
+        dim_feedforward: The width between `linear1` and `linear2`.
+        dropout: The rate for each part's result, before it is added.
+        activation: The name of a function of `nn.functional`.
+        attn_dropout, act_dropout: The rates for the attention weights and for the activation; by
+            default, `dropout`.
+        normalize_before: Whether each layer norm precedes its part, instead of following the sum.
+        weight_attr, bias_attr: As in `Linear`; or a list of two, for the attention and the network.
+        layer_norm_eps: The `epsilon` of the layer norms.
+
+    Examples:
+        >>> wherry.nn.TransformerEncoderLayer(8, 2, 16)(wherry.ones([3, 5, 8])).shape
+        [3, 5, 8]
     """
 
     _ATTENTIONS = ("self_attn",)
@@ -127,7 +148,23 @@ class TransformerEncoderLayer(_Block):
 
 
 class TransformerDecoderLayer(_Block):
-    """`TransformerEncoderLayer`, with attention to the encoder's `memory` between its two parts."""
+    """`TransformerEncoderLayer`, with attention to the encoder's `memory` between its two parts.
+
+    Called as `layer(tgt, memory, tgt_mask=None, memory_mask=None)`, with `tgt` of
+    [batch, length, d_model] and `memory` of [batch, source length, d_model]. It returns a tensor
+    like `tgt`. A position sees the later ones unless `tgt_mask` hides them.
+
+    Args:
+        d_model, nhead, dim_feedforward, activation: As in `TransformerEncoderLayer`.
+        dropout, attn_dropout, act_dropout, normalize_before, layer_norm_eps: Likewise.
+        weight_attr, bias_attr: As in `Linear`; or a list of three, for the self-attention, the
+            attention to `memory` and the feed-forward network.
+
+    Examples:
+        >>> layer = wherry.nn.TransformerDecoderLayer(8, 2, 16)
+        >>> layer(wherry.ones([3, 4, 8]), memory=wherry.ones([3, 7, 8])).shape
+        [3, 4, 8]
+    """
 
     _ATTENTIONS = ("self_attn", "cross_attn")
     cross_attn: MultiHeadAttention
@@ -178,7 +215,20 @@ class _Blocks(Layer):
 
 
 class TransformerEncoder(_Blocks):
-    """`encoder_layer`, and new layers with its arguments, `num_layers` in all; then `norm`."""
+    """A stack of encoder layers, applied in turn.
+
+    Called as `encoder(src, src_mask=None)`, it takes and returns [batch, length, d_model].
+
+    Args:
+        encoder_layer: The first layer. The others are made from its arguments, with new weights.
+        num_layers: The number of layers, the first included.
+        norm: A layer to apply at the end, such as a `LayerNorm`.
+
+    Examples:
+        >>> encoder = wherry.nn.TransformerEncoder(wherry.nn.TransformerEncoderLayer(8, 2, 16), 2)
+        >>> len(encoder.layers), encoder(wherry.ones([3, 5, 8])).shape
+        (2, [3, 5, 8])
+    """
 
     def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__(encoder_layer, num_layers, norm)
@@ -193,7 +243,25 @@ class TransformerEncoder(_Blocks):
 
 
 class TransformerDecoder(_Blocks):
-    """`decoder_layer`, and new layers with its arguments, `num_layers` in all; then `norm`."""
+    """A stack of decoder layers, applied in turn with the same `memory`.
+
+    It is called as `TransformerDecoderLayer` is, and returns a tensor like `tgt`. With a `cache`
+    from `gen_cache` it decodes a step at a time, and also returns the cache for the next step.
+
+    Args:
+        decoder_layer: The first layer. The others are made from its arguments, with new weights.
+        num_layers: The number of layers, the first included.
+        norm: A layer to apply at the end, such as a `LayerNorm`.
+
+    Examples:
+        >>> decoder = wherry.nn.TransformerDecoder(wherry.nn.TransformerDecoderLayer(8, 2, 16), 2)
+        >>> memory, step = wherry.ones([1, 7, 8]), wherry.ones([1, 1, 8])
+        >>> cache = decoder.gen_cache(memory)
+        >>> for _ in range(3):
+        ...     step, cache = decoder(step, memory, cache=cache)
+        >>> step.shape, cache[0][0].k.shape  # the first layer has the keys of three steps
+        ([1, 1, 8], [1, 2, 3, 4])
+    """
 
     def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -225,10 +293,28 @@ def _for_encoder_and_decoder(attrs: _Attrs, name: str) -> tuple[_Attrs, _Attrs]:
 
 
 class Transformer(Layer):
-    """An encoder and a decoder, each ending in a layer norm, without embeddings.
+    """An encoder and a decoder, each ending in a layer norm (Vaswani et al., 2017).
 
-    An attribute may be a list: one for everything; for attention and the feed-forward networks;
-    or for self-attention, attention to the memory and those networks.
+    Called as `model(src, tgt, src_mask=None, tgt_mask=None, memory_mask=None)`, with `src` of
+    [batch, source length, d_model] and `tgt` of [batch, length, d_model]. It returns a tensor like
+    `tgt`. It has no embeddings, of tokens or of positions.
+
+    Args:
+        d_model, nhead, dim_feedforward, activation: As in `TransformerEncoderLayer`.
+        dropout, attn_dropout, act_dropout, normalize_before: Likewise.
+        num_encoder_layers, num_decoder_layers: The depths of the two stacks.
+        weight_attr, bias_attr: As in `Linear`, or a list. One item is for everything; two are for
+            attention and the feed-forward networks; three are for self-attention, attention to the
+            memory and those networks.
+        custom_encoder, custom_decoder: Layers to use in place of the two stacks.
+
+    Examples:
+        >>> model = wherry.nn.Transformer(8, 2, 1, 1, dim_feedforward=16)
+        >>> causal = model.generate_square_subsequent_mask(2)
+        >>> causal.tolist()
+        [[0.0, -inf], [0.0, 0.0]]
+        >>> model(wherry.ones([3, 7, 8]), wherry.ones([3, 2, 8]), tgt_mask=causal).shape
+        [3, 2, 8]
     """
 
     def __init__(
