@@ -186,6 +186,13 @@ def test_converted_batch_norms_share_their_tensors():
     assert_allclose(dense._mean.numpy(), [0.2, 0.4], 1e-6)
 
 
+def test_a_shared_batch_norm_is_converted_under_each_name():
+    shared = nn.BatchNorm1D(2)
+    model = nn.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(shared, shared))
+    assert [type(each) for each in model] == [nn.SyncBatchNorm] * 2
+    assert model[0].weight is model[1].weight is shared.weight
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_the_layers_can_be_copied(duplicate):
     model = nn.Sequential(

@@ -66,7 +66,9 @@ def test_the_main_modules_describe_each_argument_and_give_an_example():
         if re.match(rf"wherry\.({TAUGHT_MODULES})\.", name) or item in specified
     }
     assert len(taught) > 400
-    lacking = [name for name, item in taught.items() if not (teaches(item) or is_another_name(item))]
+    lacking = [
+        name for name, item in taught.items() if not (teaches(item) or is_another_name(item))
+    ]
     assert lacking == []
 
 
