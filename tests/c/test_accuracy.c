@@ -21,7 +21,7 @@ static const struct {
     const char *name;
     wh_tensor *(*compute)(wh_tensor *);
     long double (*oracle)(long double);
-    double bound; /* as docs/tensors.md states it */
+    double bound; /* as docs/settings.md states it */
 } functions[] = {
     FUNCTION(sqrt, 0.5), FUNCTION(rsqrt, 1.5), FUNCTION(exp, 4),   FUNCTION(expm1, 4),
     FUNCTION(log, 4),    FUNCTION(log1p, 4),   FUNCTION(sin, 4),   FUNCTION(cos, 4),
