@@ -1,6 +1,6 @@
 /* Runs the model that save_gcn.py saved on a graph of any size, and prints a node's scores a line.
  *
- *     score_gcn MODEL.wherry ADJACENCY.mtx FEATURES.mtx
+ *     score_gcn MODEL ADJACENCY.mtx FEATURES.mtx
  *
  * A failed call yields NULL and so does every call that is given it, so one check serves. */
 #include <wherry/wherry.h>
@@ -23,7 +23,7 @@ static bool print_rows(wh_tensor *scores)
 int main(int argc, char **argv)
 {
     if (argc != 4) {
-        fprintf(stderr, "usage: score_gcn MODEL.wherry ADJACENCY.mtx FEATURES.mtx\n");
+        fprintf(stderr, "usage: score_gcn MODEL ADJACENCY.mtx FEATURES.mtx\n");
         return EXIT_FAILURE;
     }
     wh_scope scope = wh_scope_begin();

@@ -55,7 +55,7 @@ WH_API wh_tensor *wh_dropout_along(wh_tensor *x, double p, int count, const int6
  * `channels` there is one draw for each position along the first two axes. */
 WH_API wh_tensor *wh_alpha_dropout(wh_tensor *x, double p, bool channels);
 
-/* The softmax of a sparse tensor is over its stored entries. */
+/* The softmax of a sparse tensor is over its stored entries. Its logarithm is refused. */
 WH_API wh_tensor *wh_softmax(wh_tensor *x, int64_t axis);
 WH_API wh_tensor *wh_log_softmax(wh_tensor *x, int64_t axis);
 

@@ -61,6 +61,10 @@ WH_API const wh_tensor *wh_function_input(const wh_function *function, int input
 /* Saves the function with its captured tensors, and `notes`, any text or NULL. The file is replaced
  * atomically. A function that updates tensors cannot be saved. */
 WH_API wh_status wh_function_save(const wh_function *function, const char *path, const char *notes);
+
+/* Loads the program at `path`, or if that is none, the one at `path` + ".wherry". So it takes the
+ * name that Python's jit.save was given. Fails with WH_ERR_IO if there is no such file, and with
+ * WH_ERR_VALUE if it is damaged or of a later format. */
 WH_API wh_function *wh_function_load(const char *path);
 
 /* The notes that a loaded function was saved with; otherwise "". */

@@ -63,5 +63,25 @@ def test_c_runs_a_saved_attention_layer_on_any_graph(built, tmp_path, monkeypatc
         graph, x = Graph(wherry.randint(0, nodes, [2, edges]), nodes), wherry.randn([nodes, 6])
         graph = Graph.from_sparse(graph.adjacency().coalesce())  # as a file holds it
         paths = written(tmp_path, graph.adjacency(), x.to_sparse_coo(2))
-        scores = scores_of(output_of(score_gcn, tmp_path / "model.wherry", *paths))
+        scores = scores_of(output_of(score_gcn, tmp_path / "model", *paths))
         assert_allclose(scores, layer(functional.normalize(x, 1), graph).numpy(), 1e-5, 1e-5)
+
+
+def test_c_finds_a_model_by_the_name_that_it_was_saved_with(built, tmp_path):
+    model, bare = tmp_path / "model.wherry", tmp_path / "model"
+    specs = [wherry.static.InputSpec([None, None], layout="coo")] * 2
+    one = wherry.ones([1, 1]).to_sparse_coo(2)
+    score = built("examples/score_gcn"), bare, *written(tmp_path, one, one)
+    assert f"'{bare}'" in output_of(*score).stderr
+
+    wherry.jit.save(lambda a, x: (a + x).to_dense(), bare, specs)
+    assert output_of(*score).stdout == "2\n"
+    bare.mkdir()
+    assert output_of(*score).stdout == "2\n"
+    bare.rmdir()
+    bare.write_bytes(b"\x7fELF, the program that serves it")
+    assert output_of(*score).stdout == "2\n"
+
+    model.replace(bare)  # a program of the very name comes first
+    wherry.jit.save(lambda a, x: (a - x).to_dense(), bare, specs)
+    assert output_of(*score).stdout == "2\n"

@@ -9,6 +9,9 @@
 #include "ops/sparse/sparse.h"
 
 #include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct {
     const int64_t *at, *end;
@@ -296,9 +299,28 @@ wh_function *wh_parse_function(const void *data, int64_t size, const char *name)
     return status == WH_OK ? function : NULL;
 }
 
+static bool holds_a_program(const char *path)
+{
+    char magic[WH_WORD];
+    struct stat about;
+    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    const bool holds =
+        fread(magic, WH_WORD, 1, file) == 1 && memcmp(magic, WH_PROGRAM_MAGIC, WH_WORD) == 0;
+    (void)fclose(file);
+    return holds;
+}
+
 wh_function *wh_function_load(const char *path)
 {
     wh_scope scope = wh_enter("load");
+    /* Python adds the suffix to the name that it is given. A folder or an executable may well have
+     * the bare name. */
+    char suffixed[PATH_MAX];
+    if (path && snprintf(suffixed, sizeof suffixed, "%s.wherry", path) < PATH_MAX &&
+        access(suffixed, F_OK) == 0 && !holds_a_program(path))
+        path = suffixed;
     wh_bytes bytes = {NULL, 0, 0};
     wh_status status = path ? wh_read_file(path, &bytes) : wh_fail(WH_ERR_VALUE, "path is NULL");
     wh_function *function =
