@@ -70,7 +70,10 @@ target_link_options(wherry PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 # Before 1.0, each minor version may change the ABI.
 set_target_properties(wherry PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-include(cmake/install.cmake)
+if(NOT WHERRY_SANITIZE)
+  include(cmake/static.cmake)
+  include(cmake/install.cmake)
+endif()
 
 if(WHERRY_PYTHON)
   include(cmake/python.cmake)
