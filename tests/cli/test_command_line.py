@@ -1,6 +1,12 @@
 """`python -m wherry demo | info | run`."""
 
+import contextlib
+import os
+import pty
 import re
+import subprocess
+import sys
+import termios
 
 import pytest
 from command_line import command
@@ -27,6 +33,36 @@ def test_the_demo_learns_a_generated_graph():
     assert re.match(r"epoch +60 +loss", progress)
     assert re.fullmatch(r"time per epoch: [\d.]+ ms", time)
     assert float(re.fullmatch(r"test accuracy: (\d+\.\d)%", accuracy)[1]) > 60
+
+
+def on_a_terminal(columns, *arguments, term="xterm"):
+    reader, writer = pty.openpty()
+    termios.tcsetwinsize(writer, (24, columns))
+    line, shown = [sys.executable, "-m", "wherry", *arguments], b""
+    with subprocess.Popen(line, stdout=writer, env=os.environ | {"TERM": term}) as process:
+        os.close(writer)
+        with contextlib.suppress(OSError):  # which is how a terminal ends
+            while part := os.read(reader, 4096):
+                shown += part
+    os.close(reader)
+    assert process.returncode == 0
+    return shown.decode().split("\r\n")
+
+
+def test_the_demo_draws_a_bar_on_a_terminal_and_lines_in_a_log():
+    demo = "demo", "--epochs", "25", "--device", "cpu"
+    _, *log, _, accuracy = command(*demo).stdout.splitlines()
+    assert [int(line.split()[1]) for line in log] == [*range(2, 25, 2), 25]
+    assert on_a_terminal(80, *demo, term="dumb")[1:-3] == log
+
+    _, bar, _, same_accuracy, _ = on_a_terminal(80, *demo)
+    _, first, *_, last = bar.replace("\033[K", "").split("\r")
+    assert first.startswith(f"epoch  1/25 [#{'.' * 29}]")
+    assert last == f"epoch 25/25 [{'#' * 30}]  {log[-1].split(maxsplit=2)[2]}"
+    assert same_accuracy == accuracy
+
+    narrow = on_a_terminal(30, *demo)[1].replace("\033[K", "")
+    assert max(map(len, narrow.split("\r"))) == 29
 
 
 def test_the_demo_reads_a_folder(shared):

@@ -8,6 +8,7 @@ import time
 from ... import _C, device, distributed
 from ...distributed._exchange import collective
 from . import gcn, graphs, multi_rank
+from .progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,14 +57,16 @@ def _train(options: argparse.Namespace) -> None:
     elif options.device is None and device.is_compiled_with_cuda():
         _say("device: cpu (--device gpu trains on the GPU)")
     times = []
-    for epoch in range(1, options.epochs + 1):
-        start = time.perf_counter()
-        loss = trainer.step()
-        device.synchronize()
-        times.append(time.perf_counter() - start)
-        if epoch % max(options.epochs // 10, 1) == 0:
-            validation = trainer.accuracy(graph.val_mask)
-            _say(f"epoch {epoch:4}  loss {loss:.4f}  validation {validation:.1%}")
+    with Progress(options.epochs, shown=distributed.get_rank() == 0) as progress:
+        for epoch in range(1, options.epochs + 1):
+            start = time.perf_counter()
+            loss = trainer.step()
+            device.synchronize()
+            times.append(time.perf_counter() - start)
+            figures = None
+            if progress.is_due(epoch):
+                figures = f"loss {loss:.4f}  validation {trainer.accuracy(graph.val_mask):.1%}"
+            progress.update(epoch, figures)
     _say(f"time per epoch: {statistics.median(times) * 1e3:.3f} ms")
     _say(f"test accuracy: {trainer.accuracy(graph.test_mask):.1%}")
 
