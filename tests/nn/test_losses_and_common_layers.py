@@ -186,10 +186,11 @@ def test_converted_batch_norms_share_their_tensors():
     assert_allclose(dense._mean.numpy(), [0.2, 0.4], 1e-6)
 
 
-def test_a_shared_batch_norm_is_converted_under_each_name():
-    shared = nn.BatchNorm1D(2)
-    model = nn.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(shared, shared))
-    assert [type(each) for each in model] == [nn.SyncBatchNorm] * 2
+@pytest.mark.parametrize("layers", [nn, wherry.sparse.nn])
+def test_a_shared_batch_norm_is_converted_under_each_name(layers):
+    shared = layers.BatchNorm(2) if layers is not nn else nn.BatchNorm1D(2)
+    model = layers.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(shared, shared))
+    assert [type(each) for each in model] == [layers.SyncBatchNorm] * 2
     assert model[0].weight is model[1].weight is shared.weight
 
 

@@ -401,6 +401,6 @@ class SyncBatchNorm(BatchNorm):
             duplicate = cls.__new__(cls)
             vars(duplicate).update(vars(layer))
             return duplicate
-        for name, child in list(layer.named_children()):
+        for name, child in layer._sub_layers.items():
             layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
         return layer
