@@ -27,21 +27,18 @@ class Share:
 
 def _normalised(edges: Tensor, first: int) -> Tensor:
     """Return what `GCNConv` multiplies by, for the adjacency's rows from `first` on."""
-    (rows, cols), values, nodes = edges.indices(), edges.values(), wherry.arange(edges.shape[0])
-    values = values.abs()
-    is_loop, loops = cols == rows + first, wherry.ones_like(nodes, edges.dtype)
+    (rows, cols), values = edges.indices(), edges.values().abs()
+    is_loop, loops = cols == rows + first, wherry.ones([edges.shape[0]], edges.dtype)
     loops[rows[is_loop]] = values[is_loop]
-    indices = wherry.concat([edges.indices(), wherry.stack([nodes, nodes + first])], axis=1)
-    values = wherry.concat([values.masked_fill(is_loop, 0), loops])
-    looped = sparse.sparse_coo_tensor(indices, values, edges.shape).coalesce()
-    del indices, values
-    degrees = looped @ wherry.ones([edges.shape[1]], edges.dtype)
+    del rows, cols
+    others = edges.with_values(values.masked_fill_(is_loop, 0))
+    looped = others + sparse.diags(loops, first, edges.shape, edges.dtype)
+    del edges, others, values, is_loop
+    degrees = looped @ wherry.ones([looped.shape[1]], looped.dtype)
     own = degrees.rsqrt().masked_fill(degrees == 0, 0)
     counts = [count for (count,) in gather_ints("demo", "", [len(own)])]
     scale = gather("demo", "the degrees", own, counts)
-    rows, cols = looped.indices()
-    values = looped.values() * own.index_select(rows) * scale.index_select(cols)
-    return looped.with_values(values).to_sparse_csr()
+    return (looped * own[:, None] * scale).to_sparse_csr()
 
 
 @collective
