@@ -1,5 +1,6 @@
 """The layers and the loader of wherry.graph, beside DGL's and PyG's. `networks` has the models."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import inputs, networks
+from .. import inputs, networks, resident
 from ..case import Case, Contender, Setup
 from ..networks import BATCH_SIZE, BATCHES, FAN_OUTS, NOMINAL_EDGES, Job, peak
 from ..peers import dgl
@@ -42,6 +43,8 @@ def cases(setup: Setup) -> Iterator[Case]:
         title: str, name: str, work: str, conv: str, *peers: str, nodes=setup.nodes, **options
     ):
         def job() -> tuple[Job]:
+            gc.collect()
+            resident.trim()  # PyG's GATv2 needs the memory that earlier cases left in the heap.
             return (Job(work, conv, nodes, edges(nodes), setup.threads, **options),)
 
         make, tolerance, unit = (
