@@ -1,5 +1,4 @@
-# Each target does its own set-up, in .venv/ and build/. It needs a C compiler and Python 3.11+.
-# docs/contributing.md#checks says what each one runs. ARGS go to pytest.
+# Each target sets itself up in .venv/ and build/. docs/contributing.md says what each one runs.
 PYTHON ?= python3
 PEERS ?= build/peers
 SECONDS ?= 1
@@ -12,7 +11,7 @@ C_FILES = $(shell find include src python/ext tests examples \
 MAKEFLAGS += --no-print-directory
 
 .PHONY: build demo test test-long test-oldest test-neon test-threads test-peers sanitize fuzz
-.PHONY: packaging generate lint format bench build-gpu test-gpu bench-gpu clean
+.PHONY: docs wheel packaging generate lint format bench build-gpu test-gpu bench-gpu clean
 .NOTPARALLEL:
 
 # These configure and build in a folder of build/, and copy the package with its extension there.
@@ -32,7 +31,6 @@ build: build/release/Makefile
 
 generate: build .venv/test.txt
 	$(BIN)/python tools/generate.py && $(BIN)/python tools/stored_primitives.py
-	$(BIN)/python tests/support/api_reference.py
 	PYTHONPATH=tests/support $(BIN)/python -m support_table
 
 demo: build
@@ -61,7 +59,14 @@ test-neon: debian-arm build/neon/Makefile
 	$(call compile,neon)
 	$(RUN_TESTS)
 
-packaging: .venv/build.txt .venv/test.txt .venv/lint.txt .venv/packaging.txt debian-git
+docs: build .venv/docs.txt
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning -c docs -d build/doctrees . build/docs
+
+wheel: .venv/packaging.txt
+	rm -rf build/wheel dist && CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(BIN)/python -m build -qo build/wheel
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair -w dist build/wheel/*.whl && mv build/wheel/*.gz dist
+
+packaging: wheel .venv/build.txt .venv/test.txt .venv/lint.txt debian-git
 	$(RUN_TESTS)
 
 # The C fuzzers have a build of their own, and the Python ones use the release build.
@@ -106,7 +111,7 @@ bench-gpu: build-gpu
 	$(PYTHON) -m bench.gpu $(ONLY)
 
 clean:
-	rm -rf .venv build python/wherry/_C.abi3.so python/wherry/_blas
+	rm -rf .venv build dist python/wherry/_C.abi3.so python/wherry/_blas
 
 HAS_AVX512 = $(shell grep -qsw avx512vl /proc/cpuinfo && echo ON)
 TESTS = -DWHERRY_TESTS=ON -DWHERRY_STAND_IN=$(if $(HAS_AVX512),OFF,ON) \
@@ -133,18 +138,13 @@ build/%/Makefile: Makefile .venv/build.txt
 
 .venv/%.txt: pyproject.toml .venv/created
 	@$(INSTALL) group $@
-
 build/oldest: pyproject.toml .venv/created
 	$(INSTALL) oldest $@
-
 debian-%:
 	@$(INSTALL) debian $*
-
 $(PEERS)/bin/python: | .venv/created
 	PYTHON="$(PYTHON)" sh bench/install-peers.sh $(PEERS)
-
 $(PEERS)/dgl/bin/python: | $(PEERS)/bin/python
 	sh bench/install-dgl.sh $(PEERS)/dgl
-
 $(PEERS)/%.txt: pyproject.toml | $(PEERS)/bin/python
 	@PYTHON=$(PEERS)/bin/python tools/install.sh group $@

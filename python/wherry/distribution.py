@@ -73,6 +73,7 @@ class Normal(Distribution):
     """Normal distributions with mean `loc` and standard deviation `scale`, which broadcast.
 
     Examples:
+        >>> from wherry.distribution import Normal
         >>> Normal(0.0, 1.0).kl_divergence(Normal(2.0, 1.0)).item()
         2.0
     """

@@ -1,7 +1,6 @@
 """The layers of wherry.graph.nn. tests/peers/test_pyg_layers.py compares every option with PyG."""
 
 import copy
-import doctest
 import pickle
 
 import numpy as np
@@ -414,16 +413,6 @@ def test_load_pyg_state_names_every_fault_and_changes_nothing():
         "lin_r.weight must have shape [2, 3], not [3, 2]"
     )
     assert layer.lin_r.weight.tolist() == before and layer.lin_l.weight.shape == [0, 2]
-
-
-@pytest.mark.parametrize("name", [*nn.__all__, "segment_matmul"])
-def test_the_example_in_each_docstring(name):
-    item = getattr(nn, name, None) or getattr(wherry.graph, name)
-    example = doctest.DocTestParser().get_doctest(
-        item.__doc__, {"wherry": wherry, name: item}, name, None, 0
-    )
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
 
 
 X, INDEX = wherry.ones([3, 4]), wherry.to_tensor([[0, 1], [1, 2]])

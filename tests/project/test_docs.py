@@ -25,19 +25,17 @@ from paths import ROOT
 
 pytestmark = pytest.mark.process
 
-KINDS = r"python( paddle| pyg)?|c( \w+\.c)?|sh( run)?"
+KINDS = r"python( paddle| pyg)?|c( \w+\.c)?|sh( run)?|\{members\} [\w.]+"
 STRICT = "-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'include'}"
 QUOTED_COMMAND = re.compile(
-    r"`((?:\w+=\S+ )*(?:make|python|pip|mpiexec|cc|cmake|pkg-config|build/\S+) [^`]+)`"
+    r"`((?:\w+=\S+ )*(?:make|python|pip|mpiexec|cc|cmake|pkg-config|build/[^\s`]+) [^`]+)`"
 )
 
 # How a command begins, and what runs it: a test, a target of .ci/run, or for a reason nothing.
 COMMANDS = {
     "make (lint|test|test-(long|neon|oldest|peers|threads)|fuzz|sanitize|packaging)": ".ci/run",
     "make docs": ".ci/run",
-    r"make wheel|pip install dist/\S+": (
-        "project/test_packaging.py::test_the_wheel_needs_no_compiler"
-    ),
+    "make wheel": ("project/test_packaging.py::test_the_wheel_needs_no_compiler"),
     "make build": "make test",
     "make generate": "project/test_generated.py::test_a_new_function_needs_no_other_edit",
     # This is `make build`, and then the command that the test runs.
@@ -154,7 +152,7 @@ def test_the_shell_examples_run(page, built, tool, tmp_path):
 
 @each_page()
 def test_every_command_is_accounted_for(page):
-    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    targets = " ".join(re.findall(r"(?m)^([\w -]+):", (ROOT / "Makefile").read_text())).split()
     for command in commands_of(page):
         assert any(begins(command, pattern) for pattern in COMMANDS), command
         assert not command.startswith("make ") or command.split()[1] in targets, command

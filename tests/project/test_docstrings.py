@@ -65,7 +65,7 @@ def test_the_main_modules_describe_each_argument_and_give_an_example():
         for name, item in NAMES.items()
         if re.match(rf"wherry\.({TAUGHT_MODULES})\.", name) or item in specified
     }
-    assert len(taught) > 400
+    assert {"wherry.index_fill", "wherry.sparse.mask_as", "wherry.nn.Linear"} <= taught.keys()
     lacking = [
         name for name, item in taught.items() if not (teaches(item) or is_another_name(item))
     ]

@@ -1,21 +1,27 @@
 """Wherry as users install it: from a wheel, from a git URL, and as a C library.
 
 Each route compiles the library from scratch, so `make packaging` runs these and `make test`
-does not. The git route installs the last commit, not the working tree.
+does not. It runs `make wheel` first. The git route installs the last commit, not the working tree.
 """
 
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from paths import ROOT
 
+import wherry
+
 pytestmark = pytest.mark.packaging
 
+CLASSIFIERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["classifiers"]
+PYTHONS = re.findall(r"Python :: (3\.\d+)", " ".join(CLASSIFIERS))
 
 PYTHON_USER = """
 import numpy as np
@@ -70,6 +76,8 @@ project(user C)
 find_package(wherry CONFIG REQUIRED)
 add_executable(user user.c)
 target_link_libraries(user PRIVATE wherry::wherry)
+add_executable(alone user.c)
+target_link_libraries(alone PRIVATE wherry::static)
 """
 
 
@@ -82,15 +90,17 @@ def run(*command: str | Path, cwd: Path, status: int = 0, **variables: str) -> s
     return result.stdout
 
 
-def check_python_install(requirement: str | Path, folder: Path) -> None:
+def check_python_install(base: str | Path, requirement: str | Path, folder: Path, **variables):
     """Installs into an empty environment, and uses the result as a program and mypy would."""
     python = folder / "env/bin/python"
     pip = (sys.executable, "-m", "pip", "--python", python)
-    run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=folder)
-    run(*pip, "install", "--no-compile", requirement, cwd=folder)
+    run(base, "-m", "venv", "--without-pip", "env", cwd=folder)
+    run(*pip, "install", "--no-compile", requirement, cwd=folder, **variables)
     installed = run(*pip, "freeze", cwd=folder).splitlines()
     assert [line.split("==")[0].split()[0] for line in installed] == ["numpy", "wherry"]
 
+    demo = run(python, "-W", "error", "-m", "wherry", "demo", cwd=folder, **variables)
+    assert float(re.search(r"test accuracy: (.*)%", demo)[1]) > 60
     sparse, dense, location, mapped = run(python, "-c", PYTHON_USER, cwd=folder).split("\n", 3)
     assert sparse == "[[20.0], [3.0]] [[3.0], [2.0]]"
     assert dense == "[600.0]"
@@ -104,22 +114,36 @@ def check_python_install(requirement: str | Path, folder: Path) -> None:
     assert summary.startswith("Found 1 error")
 
 
-def test_wheel_built_from_the_sdist_works_outside_the_checkout(tmp_path):
-    run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+@pytest.fixture
+def wheel():
+    """`make wheel` built it from the source archive."""
+    [path] = ROOT.glob("dist/wherry-*-cp311-abi3-manylinux_*.whl")
+    return path
 
-    [wheel] = tmp_path.glob("wherry-*-cp311-abi3-*.whl")
+
+def test_the_wheel_holds_the_package_and_its_licences(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"wherry/py.typed", "wherry/_C.abi3.so", "wherry/_blas/LICENSE.txt"} <= set(names)
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
-    assert all(name.startswith("wherry") for name in names)
-    check_python_install(wheel, tmp_path)
+    assert all(name.startswith(("wherry/", "wherry-")) for name in names)
+    assert len(list(ROOT.glob("dist/wherry-*.tar.gz"))) == 1
+
+
+@pytest.mark.parametrize("version", [PYTHONS[0], PYTHONS[-1]])
+def test_the_wheel_needs_no_compiler(wheel, version, tool, tmp_path):
+    python = sys.executable
+    if version != "{}.{}".format(*sys.version_info):
+        create = "create", "--yes", "--override-channels", "--channel", "conda-forge"
+        run(tool("micromamba"), *create, "--prefix", "./base", f"python={version}", cwd=tmp_path)
+        python = tmp_path / "base/bin/python"
+    check_python_install(python, wheel, tmp_path, PATH=str(tmp_path / "env/bin"))
 
 
 def test_git_url_works_outside_the_checkout(tool, tmp_path, monkeypatch):
     tool("git")
     monkeypatch.setenv("CMAKE_ARGS", " ".join(QUICK_BUILD))
-    check_python_install(f"git+{ROOT.as_uri()}", tmp_path)
+    check_python_install(sys.executable, f"git+{ROOT.as_uri()}", tmp_path)
 
 
 def test_c_library_installs_without_python_for_cmake_and_pkg_config(tool, tmp_path):
@@ -143,11 +167,28 @@ def test_c_library_installs_without_python_for_cmake_and_pkg_config(tool, tmp_pa
 
     run(cmake, "-S", ".", "-B", "by-cmake", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
     run(cmake, "--build", "by-cmake", cwd=tmp_path)
-    assert run(tmp_path / "by-cmake/user", cwd=tmp_path) == "2 0 5\n"
 
     [description] = prefix.rglob("wherry.pc")
-    search, libraries = str(description.parent), str(description.parents[1])
-    flags = run(pkg_config, "--cflags", "--libs", "wherry", cwd=tmp_path, PKG_CONFIG_PATH=search)
-    strict = ("-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror")
-    run(cc, *strict, "user.c", "-o", "by-pkg-config", *shlex.split(flags), cwd=tmp_path)
-    assert run(tmp_path / "by-pkg-config", cwd=tmp_path, LD_LIBRARY_PATH=libraries) == "2 0 5\n"
+
+    def link(package, source, program):
+        search = {"PKG_CONFIG_PATH": str(description.parent)}
+        flags = run(pkg_config, "--cflags", "--libs", package, cwd=tmp_path, **search)
+        strict = ("-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror")
+        run(cc, *strict, source, "-o", program, *shlex.split(flags), cwd=tmp_path)
+
+    link("wherry", "user.c", "by-pkg-config")
+    link("wherry-static", ROOT / "examples/score_gcn.c", "score")
+    for program in "by-cmake/user", "by-pkg-config":
+        assert run(tmp_path / program, cwd=tmp_path) == "2 0 5\n"
+    [archive] = prefix.rglob("libwherry.a")
+    exported = run(tool("nm"), "--extern-only", "--defined-only", "-j", archive, cwd=tmp_path)
+    headers = "".join(path.read_text() for path in prefix.rglob("*.h"))
+    assert "wh_matmul" in exported and set(exported.split()) <= set(re.findall(r"\w+", headers))
+
+    # The static programs need no library, and have the primitives that only a file names.
+    prefix.rename(tmp_path / "removed")
+    assert run(tmp_path / "by-cmake/alone", cwd=tmp_path) == "2 0 5\n"
+    specs = [wherry.static.InputSpec([None, None], layout="coo")] * 2
+    wherry.jit.save(lambda a, x: (a @ x.to_dense()).cumsum(1), tmp_path / "score", specs)
+    wherry.io.write_matrix_market(tmp_path / "a.mtx", wherry.sparse.diags([2.0, 3.0]))
+    assert run(tmp_path / "score", "score", "a.mtx", "a.mtx", cwd=tmp_path) == "4 4\n0 9\n"

@@ -10,6 +10,7 @@ second word on a fence, which Markdown does not show, says how that block runs:
     c NAME           it is only saved under that name
     sh run           after the script, in a home whose .local has the C library
     sh               never; test_docs.py names what runs each of its commands
+    {members}        `make docs` fills it with docstrings
 """
 
 import re

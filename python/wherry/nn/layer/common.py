@@ -18,7 +18,8 @@ class Identity(Layer):
     """Returns its input.
 
     Args:
-        *args, **kwargs: Ignored, so that it can stand in for any other layer.
+        *args: Ignored, so that it can stand in for any other layer.
+        **kwargs: Ignored too.
 
     Examples:
         >>> wherry.nn.Identity(8, bias_attr=False)(wherry.to_tensor([1.0, 2.0])).tolist()
