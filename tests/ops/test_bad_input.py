@@ -33,6 +33,8 @@ INDICES = [
     (lambda x: x[::0], ValueError, "step|zero"),
     (lambda x: x.index_select(tensor([0, 2])), ValueError, "index_select|index 2|axis 0|size 2"),
     (lambda x: x[:, :0].index_select(tensor([2])), ValueError, "index_select|index 2"),
+    (lambda x: x.take(tensor([0, 6])), IndexError, "take: |index 6|size 6"),
+    (lambda x: wherry.multiplex([x, x], tensor([[0], [2]])), IndexError, "multiplex: |index 2"),
     (lambda x: x.index_sample(tensor([[0], [3]])), ValueError, "index_sample|index 3|size 3"),
     (lambda x: x.index_sample(tensor([[0], [-1]])), ValueError, "index_sample|index -1"),
     (lambda x: x.index_fill(tensor([-4]), 1, 9), ValueError, "index_fill|index -4|axis 1"),
@@ -121,6 +123,8 @@ DTYPES = [
     (lambda x: csr([0.0, 1.0], [0], [1.0], [1, 1]), TypeError, "csr_tensor|crows|float32"),
     (lambda x: sparse.cast(x.to_sparse_csr(), "float32"), TypeError, "cast|index_dtype|float32"),
     (lambda x: x.to_sparse_csr().exp(), TypeError, "exp|to_dense()"),
+    (lambda x: x[0].to_sparse_coo().diag(), TypeError, "diag: |dense"),
+    (lambda x: x.to_sparse_coo().diagflat(), TypeError, "diagflat: |dense"),
     (lambda x: x.sparse_mask(x), TypeError, "mask_as|mask must be sparse"),
     (lambda x: x.to_sparse_csr().indices(), SystemError, "indices|COO|CSR"),
 ]

@@ -225,3 +225,19 @@ def test_each_allocation_may_fail():
         return [picked, joined, x.sum(0), x.max(1), (far @ far).values(), sparse.eye(9)]
 
     assert check_in_turn(work) > 100
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr"])
+@pytest.mark.parametrize("places", [[[0, 7, -1], [7, 31, 2]], 7])
+def test_take_gives_dense_elements_and_a_sparse_gradient(layout, places):
+    a = graph(5, 8, 60)
+    x = ours(a, layout)
+    x.stop_gradient = False
+
+    out = x.take(tensor(np.array(places)))
+    out.sum().backward()
+
+    assert out.is_dense() and x.grad.is_sparse()
+    assert_array_equal(out.numpy(), a.toarray().take(places), strict=True)
+    readings = np.bincount(np.ravel(places) % 40, minlength=40).reshape(5, 8)
+    assert_array_equal(array(x.grad), readings * (a.toarray() != 0))

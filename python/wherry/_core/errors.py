@@ -4,6 +4,8 @@ Paddle raises different classes for the same fault in different operations. Each
 all of those, so a program's `except` clause works whichever it names.
 """
 
+import re
+
 from . import constants
 
 
@@ -25,6 +27,12 @@ class BadAddress(RuntimeError, FailedCheck, OutOfRange):
 
 class WrongLayout(SystemError, WrongType):
     """A method of one sparse layout was called on a tensor of another."""
+
+
+def renamed(error: Exception, operation: str) -> Exception:
+    """Return the error of an inner operation, under the name of the one that the user called."""
+    reason = re.sub(r"^\w+: ", "", str(error))
+    return type(error)(f"{operation}: {reason}")
 
 
 _RAISED = {

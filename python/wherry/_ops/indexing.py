@@ -3,8 +3,8 @@
 An index is an int32 or int64 tensor, and one that is out of range raises `IndexError`.
 
 The tensor that is read or written may be sparse. Reading whole slices then gives a sparse tensor,
-and reading single elements a dense one, except in `take`. Writing gives a sparse tensor that also
-stores the written positions.
+and reading single elements a dense one. Writing gives a sparse tensor that also stores the written
+positions.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from .. import _C
 from .._core import constants
 from .._core.arguments import option_code
-from .._core.conversion import as_tensor, as_tensor_on_device_of
-from .._core.errors import BadAddress, WrongType
+from .._core.conversion import as_dense, as_tensor, as_tensor_on_device_of
+from .._core.errors import BadAddress, WrongType, renamed
 from .._core.transfer import device_guard
 from .._core.types import Ints, Operand
 from .._paddle.aliases import Function, aliased, axis_first
@@ -452,7 +452,7 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
             which is the first for a negative one.
 
     Returns:
-        A tensor with the shape of `index`, which is sparse if `x` is.
+        A dense tensor with the shape of `index`.
 
     Examples:
         >>> x = wherry.to_tensor([[1, 2, 3], [4, 5, 6]])
@@ -461,10 +461,14 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
     """
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    places = _C.flatten(index, 0, -1)
-    if mode != "raise":
-        places = places % x.size if mode == "wrap" else _C.clip(places, 0, x.size - 1)
-    return _C.reshape(_C.index_select(_C.flatten(x, 0, -1), places, 0), index.shape)
+    try:
+        places = _C.flatten(index, 0, -1)
+        if mode != "raise":
+            places = places % x.size if mode == "wrap" else _C.clip(places, 0, x.size - 1)
+        found = _C.index_select(_C.flatten(x, 0, -1), places, 0)
+    except ValueError as error:
+        raise renamed(error, "take") from None
+    return _C.reshape(as_dense(found), index.shape)
 
 
 def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
@@ -485,7 +489,10 @@ def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) 
     choices = _C.flatten(index, 0, -1)
     with device_guard(index):
         rows = _C.arange(0, choices.shape[0], 1, index.dtype)
-    return _C.gather_nd(_C.stack(inputs, 0), _C.stack([choices, rows], 1))
+    try:
+        return _C.gather_nd(_C.stack(inputs, 0), _C.stack([choices, rows], 1))
+    except ValueError as error:
+        raise renamed(error, "multiplex") from None
 
 
 @aliased
