@@ -9,6 +9,7 @@ import torch
 import torch_geometric.nn as pyg
 from graphs import assert_agree, awkward
 from numpy.testing import assert_allclose, assert_array_equal
+from torch_geometric.utils import to_undirected
 
 import wherry
 from wherry.graph import Graph, load_pyg_state, nn
@@ -334,6 +335,15 @@ def model_of(base, dense, graph, container, norms):
             return self.head(graph.global_mean_pool(x, batch))
 
     return Model()
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max", "min"])
+def test_the_undirected_form_of_loops_and_parallel_edges(reduce):
+    index, weights = awkward(NODES, NODES, 300), np.arange(1.0, 301)
+    graph = Graph(index, NODES, edge_weight=weights).to_undirected(reduce)
+    theirs = to_undirected(torch.tensor(index), torch.tensor(weights), NODES, reduce)
+    assert_array_equal(graph.edge_index.numpy(), theirs[0])
+    assert_allclose(graph.edge_weight.numpy(), theirs[1], 1e-12)
 
 
 def test_a_whole_trained_model():
