@@ -178,6 +178,20 @@ def test_a_program_learns_the_sizes_when_it_runs_and_drops_nothing_for_test():
     assert_array_equal(mask, np.arange(6) < fed[:, 1:2])
 
 
+@pytest.mark.parametrize("dtype", ["float16", wherry.float16, np.float16])
+def test_a_batch_norm_for_float16_keeps_float32_tensors(dtype):
+    layer = nn.BatchNorm(1, dtype=dtype)
+    assert [x.dtype for x in layer.state_dict().values()] == [wherry.float32] * 4
+    out = layer(to_tensor([[10.0], [30.0]], "float16"))
+    assert (out.dtype, out.tolist()) == (wherry.float16, [[-1], [1]])
+
+
+def test_the_sparse_conversion_leaves_dense_batch_norms():
+    model = nn.Sequential(nn.BatchNorm1D(2), nn.Sequential(wherry.sparse.nn.BatchNorm(2)))
+    model = wherry.sparse.nn.SyncBatchNorm.convert_sync_batchnorm(model)
+    assert (type(model[0]), type(model[1][0])) == (nn.BatchNorm1D, wherry.sparse.nn.SyncBatchNorm)
+
+
 def test_converted_batch_norms_share_their_tensors():
     dense, sparse = nn.BatchNorm1D(2), wherry.sparse.nn.BatchNorm(2)
     model = nn.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(dense, sparse))
@@ -228,6 +242,11 @@ def test_the_layers_can_be_copied(duplicate):
         (lambda: F.instance_norm(ones([2, 3]), use_input_stats=False), "use_input_stats"),
         (lambda: F.rms_norm(ones([2, 3]), [2]), "rms_norm: normalized_shape"),
         (lambda: F.bilinear(ones([2, 3]), ones([2, 3]), ones([1, 3, 2])), "bilinear: x1, x2"),
+        (lambda: nn.Linear(1, 1, weight_attr=False), "Linear: weight_attr cannot be False"),
+        (lambda: nn.Bilinear(1, 1, 1, weight_attr=False), "Bilinear: weight_attr cannot"),
+        (lambda: nn.Embedding(1, 1, weight_attr=False), "Embedding: weight_attr cannot"),
+        (lambda: nn.EmbeddingBag(1, 1, weight_attr=False), "EmbeddingBag: weight_attr cannot"),
+        (lambda: nn.PReLU(weight_attr=False), "PReLU: weight_attr cannot"),
         (lambda: nn.BatchNorm(2, "rleu"), "BatchNorm: act .*'rleu'"),
     ],
 )

@@ -6,12 +6,13 @@ from typing import Any
 
 from ..._core import modes
 from ..._core.dtypes import DTypeLike
-from ..._core.parameter import AttrLike, Parameter
+from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
 from ...autograd import no_grad
 from .. import functional, initializer
 from ..functional.bags import _mode_number
 from ..functional.common import _padding_row
+from ._weights import embedding_table
 from .base import Layer
 
 
@@ -62,11 +63,6 @@ class EmbeddingBag(Layer):
         weight_attr: AttrLike = None,
     ) -> None:
         super().__init__(dtype=dtype)
-        if num_embeddings < 1 or embedding_dim < 1:
-            raise ValueError(
-                f"EmbeddingBag: num_embeddings ({num_embeddings}) and embedding_dim "
-                f"({embedding_dim}) must be positive"
-            )
         _mode_number("EmbeddingBag", mode)
         padding = _padding_row(padding_idx, num_embeddings, "EmbeddingBag")
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
@@ -74,17 +70,12 @@ class EmbeddingBag(Layer):
         self.scale_grad_by_freq, self.mode, self.sparse = scale_grad_by_freq, mode, sparse
         self.include_last_offset = include_last_offset
         self.padding_idx = None if padding < 0 else padding
-        shape = [num_embeddings, embedding_dim]
-        if _weight is None:
-            normal = initializer.Normal()
-            self.weight = self.create_parameter(shape, weight_attr, default_initializer=normal)
-            if padding >= 0:
-                with modes.starting_up(), no_grad():
-                    self.weight[padding] = 0
-        elif _weight.shape == shape:
-            self.weight = _weight if isinstance(_weight, Parameter) else Parameter(_weight)
-        else:
-            raise ValueError(f"EmbeddingBag: _weight must have shape {shape}, not {_weight.shape}")
+        self.weight = embedding_table(
+            self, num_embeddings, embedding_dim, _weight, weight_attr, initializer.Normal()
+        )
+        if _weight is None and padding >= 0:
+            with modes.starting_up(), no_grad():
+                self.weight[padding] = 0
         if device is not None:
             self.to(device)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from ..._core import modes
 from ..._core.arguments import int_list, wrap_axis
 from ..._core.dtypes import DTypeLike
-from ..._core.parameter import AttrLike, Parameter
+from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ...autograd import no_grad
 from .. import functional
 from ..functional.common import _padding_row
+from ._weights import embedding_table, required_weight
 from .base import Layer
 
 
@@ -106,7 +107,7 @@ class Linear(Layer):
     ) -> None:
         super().__init__()
         self.name = name
-        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.weight = required_weight(self, [in_features, out_features], weight_attr)
         self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -309,21 +310,10 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype)
-        if num_embeddings < 1 or embedding_dim < 1:
-            raise ValueError(
-                f"Embedding: num_embeddings ({num_embeddings}) and embedding_dim "
-                f"({embedding_dim}) must be positive"
-            )
         self._padding_idx, self._max_norm, self._norm_type = padding_idx, max_norm, norm_type
         self._sparse, self._scale_grad_by_freq = sparse, scale_grad_by_freq
         padding = _padding_row(padding_idx, num_embeddings)
-        shape = [num_embeddings, embedding_dim]
-        if _weight is None:
-            self.weight = self.create_parameter(shape, weight_attr)
-        elif _weight.shape == shape:
-            self.weight = _weight if isinstance(_weight, Parameter) else Parameter(_weight)
-        else:
-            raise ValueError(f"Embedding: _weight must have shape {shape}, not {_weight.shape}")
+        self.weight = embedding_table(self, num_embeddings, embedding_dim, _weight, weight_attr)
         if _freeze:
             self.weight.stop_gradient = True
         if device is not None:

@@ -6,7 +6,6 @@ import math
 from typing import Any, cast
 
 from ..._core.dtypes import DTypeLike
-from ..._core.errors import FailedCheck
 from ..._core.initializers import Normal
 from ..._core.parameter import AttrLike
 from ..._core.places import PlaceLike
@@ -14,6 +13,7 @@ from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from .. import functional
 from ..functional._windows import FORMATS, Padding, is_channels_last, per_axis, sides
+from ._weights import required_weight
 from .base import Layer
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d"]
@@ -62,11 +62,7 @@ class _Filters(Layer):
         bias_attr: AttrLike,
         initializer: Normal | None = None,
     ) -> None:
-        if weight_attr is False:
-            raise FailedCheck(f"{type(self).__name__}: weight_attr cannot be False")
-        self.weight = self.create_parameter(
-            channels + self._kernel_size, weight_attr, default_initializer=initializer
-        )
+        self.weight = required_weight(self, channels + self._kernel_size, weight_attr, initializer)
         self.bias = self.create_parameter([self._out_channels], bias_attr, is_bias=True)
 
     def _options(self) -> dict[str, Any]:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Container, Iterable, Sequence
 
 from ... import _C
-from ..._core.dtypes import DTypeLike
+from ..._core.constants import DataType
+from ..._core.dtypes import DTypeLike, as_dtype
 from ..._core.initializers import Constant
 from ..._core.parameter import AttrLike, ParamAttr, Parameter
 from ..._core.tensor import Tensor
@@ -294,7 +295,7 @@ class BatchNorm(_RunningNorm):
         is_test: Whether the layer starts in eval mode.
         momentum, epsilon, bias_attr: As in `BatchNorm1D`.
         param_attr: Its `weight_attr`.
-        dtype: That of the parameters, except that the string "float16" gives float32.
+        dtype: That of the parameters, except that float16 gives float32.
         data_layout: "NCHW" if the channels are on axis 1, or "NHWC" if they are last.
         moving_mean_name, moving_variance_name: Names for the running statistics.
         use_global_stats: Whether to use the running statistics even while training.
@@ -325,7 +326,7 @@ class BatchNorm(_RunningNorm):
         use_global_stats: bool = False,
         trainable_statistics: bool = False,
     ) -> None:
-        super().__init__(dtype="float32" if dtype == "float16" else dtype)
+        super().__init__(dtype="float32" if as_dtype(dtype) == DataType.FLOAT16 else dtype)
         if act is not None and act not in functional.__all__:
             raise ValueError(f"BatchNorm: act must name a function of nn.functional, not {act!r}")
         self._act, self._momentum, self._epsilon = act, momentum, epsilon
@@ -435,6 +436,18 @@ class BatchNorm3D(_BatchNormBase):
     _RANKS, _FORMAT = (5,), "NCDHW"
 
 
+def _converted(layer: Layer, classes: dict[type[Layer], type[Layer]]) -> Layer:
+    """Swap each layer of one of the `classes` for a twin of the new class; the first fit counts."""
+    for old, new in classes.items():
+        if isinstance(layer, old):
+            twin = new.__new__(new)
+            vars(twin).update(vars(layer))
+            return twin
+    for name, child in layer._sub_layers.items():
+        layer.add_sublayer(name, _converted(child, classes))
+    return layer
+
+
 class SyncBatchNorm(_BatchNormBase):
     """A batch norm over the samples of all the ranks, each of which must call it while training.
 
@@ -475,12 +488,6 @@ class SyncBatchNorm(_BatchNormBase):
         """
         from ...sparse import nn as sparse_nn
 
-        if isinstance(layer, sparse_nn.BatchNorm):
-            return sparse_nn.SyncBatchNorm.convert_sync_batchnorm(layer)
-        if isinstance(layer, _BatchNormBase):
-            duplicate = cls.__new__(cls)
-            vars(duplicate).update(vars(layer))
-            return duplicate
-        for name, child in layer._sub_layers.items():
-            layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
-        return layer
+        return _converted(
+            layer, {sparse_nn.BatchNorm: sparse_nn.SyncBatchNorm, _BatchNormBase: cls}
+        )

@@ -10,6 +10,8 @@ from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ...nn import BatchNorm1D, Layer
+from ...nn.layer._weights import required_weight
+from ...nn.layer.norm import _converted
 from . import functional
 from .functional import _Kind, _Padding
 
@@ -40,15 +42,12 @@ class _ConvBase(Layer):
                 f"{name}: groups, padding_mode and data_format must be 1, 'zeros' and {wanted!r}, "
                 f"not {groups}, {padding_mode!r} and {data_format!r}"
             )
-        if weight_attr is False:
-            raise FailedCheck(f"{name}: weight_attr cannot be False")
         self._stride, self._updated_padding, self._dilation = stride, padding, dilation
         self._groups, self._data_format = groups, wanted
         kernel = functional._per_axis(name, "kernel_size", kernel_size, self._RANK)
         std = math.sqrt(2 / max(math.prod(kernel) * in_channels, 1))
-        self.weight = self.create_parameter(
-            [*kernel, in_channels, out_channels], weight_attr, default_initializer=Normal(0, std)
-        )
+        shape = [*kernel, in_channels, out_channels]
+        self.weight = required_weight(self, shape, weight_attr, Normal(0, std))
         self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
 
     @property
@@ -397,10 +396,4 @@ class SyncBatchNorm(BatchNorm):
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
         """Return `layer` with this class for each sparse `BatchNorm`, sharing their tensors."""
-        if isinstance(layer, BatchNorm):
-            duplicate = cls.__new__(cls)
-            vars(duplicate).update(vars(layer))
-            return duplicate
-        for name, child in layer._sub_layers.items():
-            layer.add_sublayer(name, cls.convert_sync_batchnorm(child))
-        return layer
+        return _converted(layer, {BatchNorm: cls})
