@@ -5,14 +5,14 @@ the process, the bytes that all ranks send in an epoch, those that they would if
 row of each product, and the last loss.
 """
 
-import re
 import sys
 import time
-from pathlib import Path
 
 import wherry
 from wherry import distributed
 from wherry._cli.demo.command import prepare
+
+from . import resident
 
 
 def main(folder: str, epochs: int) -> None:
@@ -24,8 +24,7 @@ def main(folder: str, epochs: int) -> None:
         loss = float(trainer.step())
         times.append(time.perf_counter() - start)
     sent = wherry.to_tensor(group._sent_bytes - before)
-    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    figures = wherry.to_tensor([*times, peak], "float64")
+    figures = wherry.to_tensor([*times, resident.peak()], "float64")
     distributed.all_reduce(figures, distributed.ReduceOp.MAX)
     distributed.all_reduce(sent)
     widths = sum(layer.out_channels for layer in (trainer.model.first, trainer.model.second))

@@ -225,8 +225,11 @@ BAD = {
     "input channels": lambda: S.conv2d(X, W[:, :, :1]),
     "cast one of them": lambda: S.conv2d(X, W.astype("float32")),
     "stride cannot be 0": lambda: S.conv2d(X, W, stride=0),
-    "padding cannot be -1": lambda: S.conv2d(X, W, padding=-1),
-    "padding cannot be 'full'": lambda: S.conv2d(X, W, padding="full"),
+    "padding must be at least 0, not -1": lambda: S.conv2d(X, W, padding=-1),
+    "padding cannot be -1": lambda: wherry._C.sparse_conv(X, W, [1, 1], [-1] * 4, [1, 1], False),
+    "padding must be numbers, 'SAME' or 'VALID', not 'full'": lambda: S.conv2d(
+        X, W, padding="full"
+    ),
     "only the spatial axes": lambda: S.conv2d(X, W, padding=[[1, 1]] * 4),
     "dilation must be one number or 2": lambda: S.conv2d(X, W, dilation=[1, 1, 1]),
     "does not fit axis 1": lambda: S.conv2d(X, W, dilation=3),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,10 +40,14 @@ def wrap_axis(operation: str, axis: int, rank: int) -> int:
     return operator.index(axis) % rank
 
 
+def check_option(operation: str, parameter: str, option: str, words: Collection[str]) -> None:
+    if not isinstance(option, str) or option not in words:
+        raise ValueError(f"{operation}: {parameter} must be one of {tuple(words)}, not {option!r}")
+
+
 def option_code(operation: str, parameter: str, option: str, codes: Mapping[str, int]) -> int:
     """Return the library's number for an option that the user gives as a word."""
-    if not isinstance(option, str) or option not in codes:
-        raise ValueError(f"{operation}: {parameter} must be one of {tuple(codes)}, not {option!r}")
+    check_option(operation, parameter, option, codes)
     return codes[option]
 
 

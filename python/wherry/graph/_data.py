@@ -13,7 +13,8 @@ from .._core.dtypes import NUMPY_DTYPES
 from .._core.tensor import Tensor
 from .._core.transfer import device_of, to_device
 from ..sparse import from_scipy
-from ._edges import Edges, differ, index_tensor, is_known
+from ._checks import differ, index_tensor, is_known
+from ._edges import Edges
 
 Data = dict[str, Any]
 

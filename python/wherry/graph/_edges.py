@@ -10,55 +10,15 @@ import wherry
 
 from .. import _C
 from .._core import modes
-from .._core.conversion import index_on
-from .._core.errors import OutOfRange, WrongType
 from .._core.sizes import Size
 from .._core.tensor import Tensor
 from .._core.transfer import device_guard
+from ._checks import check_range, differ, index_tensor, is_known
 
 T = TypeVar("T")
 
 # A number of nodes, or the numbers of sources and targets of a bipartite graph.
 NodeCount: TypeAlias = int | tuple[int, int]
-
-
-def is_known(size: object) -> bool:
-    """Return whether Python can read a size, which in a program it may not."""
-    return type(size) is not Size
-
-
-def differ(a: int, b: int) -> bool:
-    return is_known(a) and is_known(b) and a != b
-
-
-def index_tensor(operation: str, name: str, given: Any, like: Tensor | None = None) -> Tensor:
-    """Return integers as an int32 or int64 tensor. An empty list counts as integers."""
-    if not isinstance(given, Tensor):
-        device = _C.get_place() if like is None else _C.place_of(like)
-        given = index_on(device, given, f"{operation}: {name}")
-        given = given.astype("int64") if 0 in given.shape else given
-    if given.is_sparse():
-        raise WrongType(f"{operation}: {name} must be dense, but is sparse; call to_dense()")
-    if not given.is_integer():
-        raise WrongType(
-            f"{operation}: {name} must be a dense tensor of integers, not {given.dtype}"
-        )
-    index: Tensor = given if given.dtype in (wherry.int32, wherry.int64) else given.astype("int64")
-    return index
-
-
-def check_range(operation: str, name: str, index: Tensor, limit: int, things: str) -> None:
-    """Name the first element of a vector that is not from 0 to below `limit`.
-
-    `name` has `{}` where the position goes. A program checks when it uses the index.
-    """
-    if _C.is_symbolic(index) or not modes.in_dynamic_mode() or not index.size:
-        return
-    if int(index.min()) < 0 or int(index.max()) >= limit:
-        at = int(((index < 0) | (index.astype("int64") >= limit)).astype("int32").argmax())
-        raise OutOfRange(
-            f"{operation}: {name.format(at)} is {int(index[at])}, but there are {limit} {things}"
-        )
 
 
 def _counts(operation: str, num_nodes: Any) -> tuple[int, int]:
@@ -163,6 +123,11 @@ class Edges:
     def picked(self, edges: Tensor) -> Edges:
         ends = self.sources.index_select(edges), self.targets.index_select(edges)
         return Edges(*ends, self.size, self.kind)
+
+    def reversed(self) -> Edges:
+        """Return each edge turned round. A block's targets then no longer lead its sources."""
+        kind = "plain" if self.kind == "plain" else "bipartite"
+        return Edges(self.targets, self.sources, self.size[::-1], kind)
 
     def by_target(self) -> Edges:
         """Return the edges sorted, so that their pattern needs no permutation."""

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from . import _data, _edges
-from ._edges import Edges, NodeCount, differ
+from ._checks import differ
+from ._edges import Edges, NodeCount
 from .graph import Graph
 
 # A Graph, an `edge_index`, or a sparse adjacency of targets by sources.
@@ -49,10 +50,14 @@ def check_rows(operation: str, name: str, x: Any, count: int, things: str) -> No
         )
 
 
-def _row_count(operation: str, x: Any) -> int:
+def check_features(operation: str, x: Any) -> None:
     if not isinstance(x, Tensor) or x.ndim == 0:
         found = "shape []" if isinstance(x, Tensor) else f"a {_type_name(x)}"
         raise WrongType(f"{operation}: x must be a Tensor with a row for each node, not {found}")
+
+
+def _row_count(operation: str, x: Any) -> int:
+    check_features(operation, x)
     count: int = x.shape[0]
     return count
 

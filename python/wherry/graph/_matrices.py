@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 
+def sum_dtype(x: Tensor) -> Any:
+    return wherry.float64 if x.dtype == wherry.float64 else wherry.float32
+
+
 def with_one_loop(edges: Edges) -> Edges:
     return edges.derived("one loop", edges.with_one_loop)
 

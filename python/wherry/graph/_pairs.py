@@ -7,8 +7,8 @@ from typing import TypeAlias
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
+from ._checks import check_range, differ, index_tensor
 from ._data import converted
-from ._edges import Edges, check_range, differ, index_tensor
 from ._inputs import as_graph
 from .graph import Graph
 
@@ -45,8 +45,8 @@ def as_matrix(operation: str, name: str, pairs: Pairs, users: Tensor, items: Ten
             f"{operation}: {name} must be a Graph of size {size}, from users to items, not "
             f"{pairs.size}"
         )
-    e = pairs._edges
-    return e.derived("by source", Edges(e.targets, e.sources, e.size[::-1], "bipartite").pattern)
+    edges = pairs._edges
+    return edges.derived("by source", edges.reversed().pattern)
 
 
 def as_index(operation: str, name: str, pairs: Pairs, lists: Tensor) -> Tensor:

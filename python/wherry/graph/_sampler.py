@@ -2,45 +2,25 @@
 
 from __future__ import annotations
 
-import math
-import operator
 from collections import UserDict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from numbers import Real
 from typing import Any, cast
 
 import wherry
 
 from .. import _C
 from .._core import modes
-from .._core.arguments import option_code
+from .._core.arguments import check_option
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from . import _data, _transforms
+from ._checks import whole_number
 from ._edges import Edges
 from .graph import Graph
 
-_KINDS = dict.fromkeys(["directional", "bidirectional", "induced"], 0)
-
-
-def whole_number(operation: str, name: str, value: Any, least: int) -> int:
-    try:
-        number = None if isinstance(value, bool) else operator.index(value)
-    except TypeError:
-        number = None
-    if number is None or not least <= number < 2**31:
-        raise ValueError(
-            f"{operation}: {name} must be a whole number from {least} to below 2^31, not {value!r}"
-        )
-    return number
-
-
-def ratio(operation: str, name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise ValueError(f"{operation}: {name} must be a number from 0, not {value!r}")
-    return float(value)
+_KINDS = ("directional", "bidirectional", "induced")
 
 
 def need_graph(operation: str, graph: Any, one_set: bool = True) -> None:
@@ -132,7 +112,7 @@ class Sampler:
             for hop, fanout in enumerate(num_neighbors)
         ]
         self.operation, self.graph, self.replace, self.stream = operation, graph, replace, stream
-        option_code(operation, "subgraph_type", subgraph_type, _KINDS)
+        check_option(operation, "subgraph_type", subgraph_type, _KINDS)
         if disjoint and subgraph_type == "induced":
             raise ValueError(f"{operation}: with subgraph_type 'induced', disjoint must be False")
         self.disjoint, self.kind = disjoint, subgraph_type

@@ -10,7 +10,7 @@ import wherry
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from .._core.transfer import device_guard
-from ._sampler import whole_number
+from ._checks import whole_number
 
 # These tune PyG's worker processes and its sort, of which there are none here.
 _WITHOUT_EFFECT = frozenset(

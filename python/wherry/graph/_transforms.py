@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 import wherry
 
 from .. import _C
@@ -14,8 +12,9 @@ from .._core.arguments import option_code
 from .._core.conversion import as_tensor_on_device_of
 from .._core.tensor import Tensor
 from . import _data
+from ._checks import chosen, is_known
 from ._data import Data
-from ._edges import Edges, check_range, index_tensor, is_known
+from ._edges import Edges
 
 REDUCTIONS = {
     "sum": constants.SCATTER_ADD,
@@ -24,28 +23,6 @@ REDUCTIONS = {
     "max": constants.SCATTER_MAX,
     "min": constants.SCATTER_MIN,
 }
-
-
-def is_mask(given: Any) -> bool:
-    if isinstance(given, Tensor):
-        return given.dtype == wherry.bool
-    return bool(np.asarray(given).dtype == bool)
-
-
-def chosen(operation: str, name: str, given: Any, count: int, like: Tensor) -> Tensor:
-    """Return the checked numbers of some of `count` nodes or edges, from numbers or a mask."""
-    if is_mask(given):
-        given = given if isinstance(given, Tensor) else as_tensor_on_device_of(like, given)
-        if given.ndim != 1 or not _data.has_rows(given, count):
-            raise ValueError(
-                f"{operation}: {name} is a mask of shape {given.shape}, which must be [{count}]"
-            )
-        return _C.nonzero(given).flatten()
-    index = index_tensor(operation, name, given, like)
-    if index.ndim != 1:
-        raise ValueError(f"{operation}: {name} must be a vector, but has shape {index.shape}")
-    check_range(operation, f"{name}[{{}}]", index, count, "edges" if "edge" in name else "nodes")
-    return index
 
 
 def loop_rows(edges: Edges, name: str, rows: Tensor, fill: float | Tensor | str) -> Tensor:

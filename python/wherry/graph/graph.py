@@ -14,6 +14,7 @@ from .._core.places import PlaceLike, as_place
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
 from . import _data, _edges, _folder, _matrices, _transforms
+from ._checks import chosen, differ
 from ._data import Data
 from ._edges import Edges, NodeCount
 
@@ -108,7 +109,7 @@ class Graph:
         entries = adjacency.to_sparse_coo(2)
         if (edges := _edges.recall(adjacency, None)) is None:
             rows, columns = adjacency.shape
-            size = (columns, rows) if _edges.differ(rows, columns) else rows
+            size = (columns, rows) if differ(rows, columns) else rows
             edges = Edges.checked("Graph.from_sparse", entries.indices().flip(0), size)
             _edges.remember(adjacency, None, edges)
         graph = cls._of(edges, {})
@@ -356,10 +357,10 @@ class Graph:
             [[1, 2], [0, 0]]
         """
         e = self._edges
-        kind = "bipartite" if self.is_bipartite else "plain"
-        edges = e.derived("reversed", lambda: Edges(e.targets, e.sources, e.size[::-1], kind))
-        names = self._data if kind == "plain" else _data.edge_names(self._data, e)
-        return self._of(edges, {name: self._data[name] for name in names})
+        names = _data.edge_names(self._data, e) if self.is_bipartite else self._data
+        return self._of(
+            e.derived("reversed", e.reversed), {name: self._data[name] for name in names}
+        )
 
     def to_undirected(self, reduce: str = "sum") -> Graph:
         """Return the graph with each edge once in each direction, sorted by source and target.
@@ -410,8 +411,8 @@ class Graph:
             (3, [[0], [1]])
         """
         own = self._edges
-        chosen = _transforms.chosen("Graph.edge_subgraph", "edges", edges, own.count, own.sources)
-        return self._with(own.picked(chosen), _data.of_edges(self._data, own, chosen))
+        kept = chosen("Graph.edge_subgraph", "edges", edges, own.count, own.sources)
+        return self._with(own.picked(kept), _data.of_edges(self._data, own, kept))
 
     def _need_one_set(self, method: str) -> None:
         if self.is_bipartite:

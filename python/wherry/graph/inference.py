@@ -14,7 +14,8 @@ import wherry
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from . import _data
-from ._sampler import SampledEdges, Sampler, whole_number
+from ._checks import whole_number
+from ._sampler import SampledEdges, Sampler
 from .graph import Graph
 
 

@@ -16,9 +16,10 @@ from .._core.conversion import as_tensor_on_device_of
 from .._core.places import PlaceLike, as_place
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
-from . import _data, _transforms
-from ._edges import Edges, check_range, index_tensor
-from ._sampler import Later, LazyData, Sampler, ratio
+from . import _data
+from ._checks import check_range, chosen, index_tensor, is_mask, ratio
+from ._edges import Edges
+from ._sampler import Later, LazyData, Sampler
 from ._seeds import Dealer
 from .graph import Graph
 
@@ -225,8 +226,8 @@ class NeighborLoader(_Loader):
             self._inputs = edges.numbers(graph.num_nodes)
         else:
             count, like = graph.num_nodes, edges.sources
-            self._inputs = _transforms.chosen(name, "input_nodes", input_nodes, count, like).clone()
-        self._masked = input_nodes is not None and _transforms.is_mask(input_nodes)
+            self._inputs = chosen(name, "input_nodes", input_nodes, count, like).clone()
+        self._masked = input_nodes is not None and is_mask(input_nodes)
 
     def _batch(self, positions: Tensor) -> SampledGraph:
         seeds = self._inputs.index_select(positions)

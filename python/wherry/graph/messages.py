@@ -8,12 +8,12 @@ import wherry
 
 from .. import _C
 from .._core import constants
-from .._core.arguments import option_code, wrap_axis
+from .._core.arguments import check_option, option_code, wrap_axis
 from .._core.errors import WrongType
 from .._core.tensor import Tensor
 from . import _matrices
+from ._checks import index_tensor
 from ._data import with_rows
-from ._edges import index_tensor
 from ._inputs import GraphLike, as_graph, check_rows, edge_data, ends
 from ._transforms import REDUCTIONS
 from .graph import Graph
@@ -23,7 +23,7 @@ _SCORES = {
     "additive": constants.SCORE_ADDITIVE,
     "gatv2": constants.SCORE_GATV2,
 }
-_AGGREGATIONS = dict.fromkeys([*REDUCTIONS, "symmetric"], 0)
+_AGGREGATIONS = (*REDUCTIONS, "symmetric")
 
 
 def _extremes(x: Tensor, graph: Graph, reduce: str, weights: Tensor | None, loop: float) -> Tensor:
@@ -52,7 +52,7 @@ def _aggregate(
     activation: str | None = None,
 ) -> Tensor:
     """`aggregate` for layers, which have checked the rows. `weights` of None are ones."""
-    option_code(operation, "the aggregation", reduce, _AGGREGATIONS)
+    check_option(operation, "the aggregation", reduce, _AGGREGATIONS)
     if activation not in (None, "relu"):
         raise ValueError(f"{operation}: activation must be 'relu' or None, not {activation!r}")
     if reduce in ("max", "min"):
@@ -62,7 +62,7 @@ def _aggregate(
             out = out + (root if root_weight is None else root @ root_weight)
         out = out if bias is None else out + bias
         return _C.relu(out) if activation else out
-    dtype = wherry.float64 if x.dtype == wherry.float64 else wherry.float32
+    dtype = _matrices.sum_dtype(x)
     reduce = "sum" if reduce == "add" else reduce
     adjacency = _matrices.matrix(operation, graph, reduce, weights, self_loops, dtype)
     return _C.aggregate(adjacency, x, weight, root, root_weight, bias, bool(activation))

@@ -13,7 +13,7 @@ from .._core.places import HOST
 from .._core.tensor import Tensor
 from .._core.transfer import DeviceGuard
 from .._core.types import TensorLike
-from ._edges import index_tensor
+from ._checks import index_tensor, whole_number
 from ._pairs import Pairs, as_index
 
 
@@ -22,11 +22,6 @@ def _on_host() -> Iterator[None]:
     """Totals are kept in 64 bits, which a device may lack, and never join a program."""
     with modes.eager(), DeviceGuard(HOST):
         yield
-
-
-def _check_k(operation: str, k: int) -> None:
-    if isinstance(k, bool) or not hasattr(k, "__index__") or k < 1:
-        raise ValueError(f"{operation}: k must be a whole number from 1, not {k!r}")
 
 
 def _check_distinct(operation: str, lists: Tensor) -> None:
@@ -44,7 +39,7 @@ def _hits(
     lists = index_tensor(operation, "ranked", ranked).cpu()
     if lists.ndim != 2:
         raise ValueError(f"{operation}: ranked must have shape [users, k], not {lists.shape}")
-    _check_k(operation, k := lists.shape[1] if k is None else k)
+    k = whole_number(operation, "k", lists.shape[1] if k is None else k, 1, int32=False)
     if k > lists.shape[1]:
         raise ValueError(f"{operation}: k is {k}, but ranked has shape {lists.shape}")
     lists = lists[:, :k].astype("int64")
@@ -225,7 +220,7 @@ def hits_at_k(positive: TensorLike, negative: TensorLike, k: int) -> float:
         >>> wherry.graph.hits_at_k([0.9, 0.5], [0.7, 0.5, 0.1], k=2)
         0.5
     """
-    _check_k("hits_at_k", k)
+    whole_number("hits_at_k", "k", k, 1, int32=False)
     with _on_host():
         own, others = _scores("hits_at_k", positive, negative)
         above, not_below = _rivals(own, others)

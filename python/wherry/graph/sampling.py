@@ -8,14 +8,15 @@ from typing import Any
 import wherry
 
 from .. import _C
-from .._core.arguments import option_code
+from .._core.arguments import check_option
 from .._core.tensor import Tensor
 from .._core.transfer import device_guard
 from .._core.types import TensorLike
-from . import _data, _transforms
+from . import _data
+from ._checks import chosen, ratio, whole_number
 from ._edges import NodeCount
 from ._inputs import GraphLike, as_graph
-from ._sampler import need_graph, ratio, whole_number
+from ._sampler import need_graph
 from .graph import Graph
 
 
@@ -65,7 +66,7 @@ def negative_sampling(
         [[2], [1]]
     """
     name = "negative_sampling"
-    option_code(name, "method", method, {"sparse": 0, "dense": 0})
+    check_option(name, "method", method, ("sparse", "dense"))
     graph = _of_size(name, edge_index, num_nodes)
     wanted = 1.0 if num_neg_samples is None else num_neg_samples
     count = _amount(name, "num_neg_samples", wanted, graph.num_edges)
@@ -156,12 +157,12 @@ def random_link_split(
 
     def part(i: int) -> Graph:
         kept = _C.nonzero((place >= passing[i][0]) & (place < passing[i][1])).flatten()
-        chosen = first.index_select(order[slice(*labelled[i])])
+        held = first.index_select(order[slice(*labelled[i])])
         if own is None:
-            labels = e.filled(1, chosen.shape[0], wherry.get_default_dtype())
+            labels = e.filled(1, held.shape[0], wherry.get_default_dtype())
         else:
-            labels = _data.rows(own, chosen) + 1 if per_link else _data.rows(own, chosen)
-        links, others = ends.index_select(chosen, 1), negatives[:, cuts[i] : cuts[i + 1]].clone()
+            labels = _data.rows(own, held) + 1 if per_link else _data.rows(own, held)
+        links, others = ends.index_select(held, 1), negatives[:, cuts[i] : cuts[i + 1]].clone()
         added = _labelled(key, links, labels, others, split_labels)
         return graph._with(e.picked(kept), {**_data.of_edges(data, e, kept), **added})
 
@@ -207,6 +208,6 @@ def random_walk(
     graph = _of_size(name, graph, num_nodes)
     need_graph(name, graph)
     edges = graph._edges
-    starts = _transforms.chosen(name, "start", start, graph.num_nodes, edges.sources)
+    starts = chosen(name, "start", start, graph.num_nodes, edges.sources)
     steps = whole_number(name, "walk_length", walk_length, 0)
     return _C.random_walk(edges.structure(), starts, steps, p, q)

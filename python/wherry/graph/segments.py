@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._core.tensor import Tensor
 from .._core.types import TensorLike
-from ._edges import index_tensor
+from ._checks import index_tensor
 
 
 def segment_matmul(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import wherry
@@ -15,7 +14,7 @@ from ..._core.tensor import Tensor
 from ..._core.transfer import device_guard
 from ...nn import Layer, Linear
 from ...nn.initializer import Constant, Uniform
-from .._edges import differ, is_known
+from .._checks import differ, is_known, whole_number
 from .._inputs import Features, GraphLike, ends
 from ..graph import Graph
 
@@ -124,11 +123,7 @@ class MessagePassing(Layer):
         self._check_option("aggr", aggr, self._AGGREGATIONS)
 
     def _count(self, name: str, value: Any, least: int = 1) -> int:
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-            raise ValueError(
-                f"{self._name}: {name} must be a whole number from {least}, not {value!r}"
-            )
-        return int(value)
+        return whole_number(self._name, name, value, least, int32=False)
 
     def _probability(self, value: float) -> float:
         if not 0 <= value <= 1:

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import wherry
-
 from ..._core.tensor import Tensor
 from .. import _matrices
 from ..graph import Graph
-
-
-def sum_dtype(x: Tensor) -> Any:
-    return wherry.float64 if x.dtype == wherry.float64 else wherry.float32
 
 
 def each_edge(
     operation: str, x: Tensor, graph: Graph, weights: Tensor | None, loop: float
 ) -> tuple[Graph, Tensor]:
     """Return the graph with its loops, and each of its edges' symmetric weight."""
-    edges, dtype = graph._edges, sum_dtype(x)
+    edges, dtype = graph._edges, _matrices.sum_dtype(x)
     if weights is None and edges.kind != "block":  # so that the matrix keeps the edges apart
         weights = edges.derived(("ones", dtype), lambda: edges.filled(1, edges.count, dtype))
     values = _matrices.matrix(operation, graph, "symmetric", weights, loop, dtype).values()

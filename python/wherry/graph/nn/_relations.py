@@ -10,7 +10,8 @@ from ... import _C
 from ..._core import modes
 from ..._core.constants import SCATTER_ADD
 from ..._core.tensor import Tensor
-from .._edges import Edges, check_range
+from .._checks import check_range
+from .._edges import Edges
 from ..graph import Graph
 
 

@@ -68,7 +68,7 @@ class APPNP(MessagePassing):
         if self.aggr not in ("add", "sum") or (self.training and self.dropout > 0):
             return self._by_edges(x, root, graph, weights, loop)
         reduce = "symmetric" if self.normalize else "sum"
-        matrix = _matrices.matrix("APPNP", graph, reduce, weights, loop, _normalised.sum_dtype(x))
+        matrix = _matrices.matrix("APPNP", graph, reduce, weights, loop, _matrices.sum_dtype(x))
         matrix = matrix.with_values(matrix.values() * (1 - self.alpha))
         for _ in range(self.K):
             x = _C.aggregate(matrix, x, None, root, None, None, False)

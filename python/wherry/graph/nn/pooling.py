@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import wherry
 
-from ..._core.errors import WrongType
 from ..._core.tensor import Tensor
 from ..._core.transfer import device_guard
-from .._edges import differ, index_tensor
+from .._checks import differ, index_tensor
+from .._inputs import check_features
 from ..graph import Graph
 from ..messages import scatter
 
@@ -15,9 +15,7 @@ from ..messages import scatter
 def _pool(
     operation: str, reduce: str, x: Tensor, batch: Tensor | Graph | None, size: int | None
 ) -> Tensor:
-    if not isinstance(x, Tensor) or x.ndim == 0:
-        found = "shape []" if isinstance(x, Tensor) else f"a {type(x).__name__}"
-        raise WrongType(f"{operation}: x must be a Tensor with a row for each node, not {found}")
+    check_features(operation, x)
     axis = max(x.ndim - 2, 0)
     nodes = x.shape[axis]
     if isinstance(batch, Graph):

@@ -11,7 +11,7 @@ from ..._core import modes
 from ..._core.errors import WrongType
 from ..._core.tensor import Tensor
 from ..._core.transfer import device_guard
-from .._edges import check_range, index_tensor
+from .._checks import check_range, index_tensor
 from .._inputs import GraphLike, edge_data
 from .._transforms import REDUCTIONS
 from ..graph import Graph

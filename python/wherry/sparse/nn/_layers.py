@@ -10,10 +10,11 @@ from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ...nn import BatchNorm1D, Layer
+from ...nn.functional._windows import Padding, per_axis
 from ...nn.layer._weights import required_weight
 from ...nn.layer.norm import _converted
 from . import functional
-from .functional import _Kind, _Padding
+from .functional import _Kind
 
 
 class _ConvBase(Layer):
@@ -27,7 +28,7 @@ class _ConvBase(Layer):
         out_channels: int,
         kernel_size: Ints,
         stride: Ints = 1,
-        padding: _Padding = 0,
+        padding: Padding = 0,
         dilation: Ints = 1,
         groups: int = 1,
         padding_mode: str = "zeros",
@@ -44,18 +45,18 @@ class _ConvBase(Layer):
             )
         self._stride, self._updated_padding, self._dilation = stride, padding, dilation
         self._groups, self._data_format = groups, wanted
-        kernel = functional._per_axis(name, "kernel_size", kernel_size, self._RANK)
+        kernel = per_axis(name, "kernel_size", kernel_size, self._RANK)
         std = math.sqrt(2 / max(math.prod(kernel) * in_channels, 1))
         shape = [*kernel, in_channels, out_channels]
         self.weight = required_weight(self, shape, weight_attr, Normal(0, std))
         self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
 
     @property
-    def _padding(self) -> _Padding:
+    def _padding(self) -> Padding:
         return self._updated_padding
 
     @_padding.setter
-    def _padding(self, value: _Padding) -> None:
+    def _padding(self, value: Padding) -> None:
         self._updated_padding = value
 
     def _convolve(self, x: Tensor, like: Tensor | None = None) -> Tensor:
@@ -97,7 +98,7 @@ class _SubmConv(_Conv):
         out_channels: int,
         kernel_size: Ints,
         stride: Ints = 1,
-        padding: _Padding = 0,
+        padding: Padding = 0,
         dilation: Ints = 1,
         groups: int = 1,
         padding_mode: str = "zeros",
@@ -301,7 +302,7 @@ class MaxPool3D(Layer):
         self,
         kernel_size: Ints,
         stride: Ints | None = None,
-        padding: _Padding = 0,
+        padding: Padding = 0,
         return_mask: bool = False,
         ceil_mode: bool = False,
         data_format: str = "NDHWC",

@@ -7,15 +7,14 @@ result has its sites sorted.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from ... import _C
-from ..._core.arguments import int_list
 from ..._core.errors import FailedCheck
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ...nn.functional import dropout, leaky_relu, relu, relu6
+from ...nn.functional._windows import Padding, per_axis, sides
 from ...nn.functional.norm import _batch_mode
 
 __all__ = [
@@ -37,7 +36,6 @@ __all__ = [
     "subm_conv3d_igemm",
 ]
 
-_Padding: TypeAlias = int | str | Sequence[Any]
 _Kind: TypeAlias = Literal["", "subm_", "inverse_"]
 _FORMATS = {2: "NHWC", 3: "NDHWC"}
 
@@ -142,46 +140,25 @@ def attention(
     return _C.attention(query, key, value, sparse_mask, key_padding_mask, attn_mask)
 
 
-def _per_axis(operation: str, name: str, value: Ints, rank: int) -> list[int]:
-    items = int_list(value)
-    if len(items) not in (1, rank):
-        raise ValueError(f"{operation}: {name} must be one number or {rank}, not {value}")
-    return items * (rank // len(items))
-
-
 def _pads(
     operation: str,
-    padding: _Padding,
+    padding: Padding,
     x: Tensor,
     kernel: list[int],
     strides: list[int],
     dilations: list[int],
 ) -> list[int]:
-    """Return the padding before and after each spatial axis, from any of Paddle's spellings."""
+    """`sides`, with "SAME" worked out here, since the sparse operations take only numbers."""
     sizes, strides = _C.shape(x)[1:-1], [max(s, 1) for s in strides]
-    rank = len(sizes)
-    if isinstance(padding, str):
-        if padding.upper() == "VALID":
-            return [0] * 2 * rank
-        if padding.upper() != "SAME" or (-1 in sizes and max(strides) > 1):
-            raise ValueError(f"{operation}: padding cannot be {padding!r} for sizes {sizes}")
-        spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)]
-        totals = [
-            max(span - 1 - (n - 1) % s, 0) for span, n, s in zip(spans, sizes, strides, strict=True)
-        ]
-        return [side for total in totals for side in (total // 2, total - total // 2)]
-    given: Any = padding
-    if isinstance(given, list | tuple) and given and isinstance(given[0], list | tuple):
-        pairs = [int_list(pair) for pair in given]
-        if len(pairs) == rank + 2 and pairs[0] == pairs[-1] == [0, 0]:
-            pairs = pairs[1:-1]
-        if [len(pair) for pair in pairs] != [2] * rank:
-            raise ValueError(f"{operation}: padding {padding} must pad only the spatial axes")
-        return [side for pair in pairs for side in pair]
-    items = int_list(given)
-    if len(items) == 2 * rank:
-        return items
-    return [side for side in _per_axis(operation, "padding", items, rank) for _ in range(2)]
+    if not (isinstance(padding, str) and padding.upper() == "SAME"):
+        return sides(operation, padding, len(sizes), channels_last=True)
+    if -1 in sizes and max(strides) > 1:
+        raise ValueError(f"{operation}: padding cannot be {padding!r} for sizes {sizes}")
+    spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)]
+    totals = [
+        max(span - 1 - (n - 1) % s, 0) for span, n, s in zip(spans, sizes, strides, strict=True)
+    ]
+    return [side for total in totals for side in (total // 2, total - total // 2)]
 
 
 def _check_layout(operation: str, x: Tensor, rank: int, data_format: str) -> None:
@@ -198,7 +175,7 @@ def _conv(
     weight: Tensor,
     bias: Tensor | None,
     stride: Ints,
-    padding: _Padding,
+    padding: Padding,
     dilation: Ints,
     groups: int,
     data_format: str,
@@ -211,8 +188,8 @@ def _conv(
             f"{operation}: groups must be 1 and weight {rank + 2}-D, not {groups} and of shape "
             f"{weight.shape}"
         )
-    strides = _per_axis(operation, "stride", stride, rank)
-    dilations = _per_axis(operation, "dilation", dilation, rank)
+    strides = per_axis(operation, "stride", stride, rank)
+    dilations = per_axis(operation, "dilation", dilation, rank)
     kernel = _C.shape(weight)[:rank]
     if kind == "inverse_":
         if not isinstance(like, Tensor) or _C.rank(like) != rank + 2:
@@ -238,7 +215,7 @@ def conv2d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NHWC",
@@ -279,7 +256,7 @@ def conv3d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NDHWC",
@@ -313,7 +290,7 @@ def subm_conv2d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NHWC",
@@ -353,7 +330,7 @@ def subm_conv3d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     groups: int = 1,
     data_format: str = "NDHWC",
@@ -394,7 +371,7 @@ def inverse_conv2d(
     like: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     name: str | None = None,
 ) -> Tensor:
@@ -429,7 +406,7 @@ def inverse_conv3d(
     like: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     name: str | None = None,
 ) -> Tensor:
@@ -462,7 +439,7 @@ def max_pool3d(
     x: Tensor,
     kernel_size: Ints,
     stride: Ints | None = None,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     ceil_mode: bool = False,
     data_format: str = "NDHWC",
     name: str | None = None,
@@ -493,7 +470,7 @@ def max_pool3d(
     _check_layout("max_pool3d", x, 3, data_format)
     if not x.is_sparse():
         raise FailedCheck(f"max_pool3d: x must be sparse, but is dense of shape {x.shape}")
-    kernel = _per_axis("max_pool3d", "kernel_size", kernel_size, 3)
-    strides = kernel if stride is None else _per_axis("max_pool3d", "stride", stride, 3)
+    kernel = per_axis("max_pool3d", "kernel_size", kernel_size, 3)
+    strides = kernel if stride is None else per_axis("max_pool3d", "stride", stride, 3)
     pads = _pads("max_pool3d", padding, x, kernel, strides, [1] * 3)
     return _C.sparse_max_pool(x, kernel, strides, pads, ceil_mode)
