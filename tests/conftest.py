@@ -107,6 +107,15 @@ def resting_bytes():
     return start
 
 
+@pytest.fixture(params=[1, 3], ids="{} threads".format)
+def thread_count(request):
+    """Runs the test on one thread, and again on several."""
+    from switches import threads
+
+    with threads(request.param):
+        yield request.param
+
+
 @pytest.fixture
 def deferring_all(monkeypatch):
     """Has `to_static` treat the smallest tensors as it does large ones."""

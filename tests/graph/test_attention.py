@@ -6,9 +6,10 @@ import graphs
 import numpy as np
 import pytest
 from fault_injection import check_in_turn
-from graphs import assert_agree, awkward, check_slopes, composing, threads, with_gradients
+from graphs import assert_agree, awkward, check_slopes, with_gradients
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import sample
+from switches import composing, threads
 
 import wherry
 from wherry import _C

@@ -7,6 +7,7 @@ import pytest
 from fault_injection import ALL, check_in_turn
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import TOLERANCE, sample, tensor
+from switches import composing, threads
 
 import wherry
 from wherry import _C, geometric, jit
@@ -14,14 +15,6 @@ from wherry import _C, geometric, jit
 pytestmark = pytest.mark.kernel
 
 SOURCES, TARGETS, EDGES = 300, 350, 9000
-
-
-@pytest.fixture(autouse=True)
-def _restore():
-    before = wherry.get_num_threads()
-    yield
-    wherry.set_num_threads(before)
-    _C.force_composition(False)
 
 
 @cache
@@ -86,11 +79,12 @@ def test_weighted_sums_and_their_gradients(features, weights, dtype, listed, how
     src, dst = edges(listed)
     operands = tensor(x, dtype, grad=True), weights and tensor(y, dtype, grad=True)
     ends = tensor(src, "int32"), tensor(dst)
-    wherry.set_num_threads(1)
-    first = with_gradients(*operands, *ends, how)
+    with threads(1):
+        first = with_gradients(*operands, *ends, how)
     assert_near(first, by_numpy(x, y, src, dst, how), dtype)
-    wherry.set_num_threads(3)
-    for again, part in zip(with_gradients(*operands, *ends, how), first, strict=True):
+    with threads(3):
+        second = with_gradients(*operands, *ends, how)
+    for again, part in zip(second, first, strict=True):
         assert again.tobytes() == part.tobytes()
 
 
@@ -111,9 +105,10 @@ def test_extremes_keep_nan_and_infinities(width, dtype, listed, how):
     expected[dst] = x[src]
     with np.errstate(invalid="ignore"):
         getattr(np, how + "imum").at(expected, dst, x[src])
-    for threads in 1, 3:
-        wherry.set_num_threads(threads)
-        assert_array_equal(send(tensor(x), None, tensor(src), tensor(dst), how).numpy(), expected)
+    for count in 1, 3:
+        with threads(count):
+            found = send(tensor(x), None, tensor(src), tensor(dst), how)
+        assert_array_equal(found.numpy(), expected)
 
 
 def operands():
@@ -191,8 +186,8 @@ def test_second_derivatives_of_a_mean_are_those_of_the_composition():
         return [g.numpy() for g in wherry.grad([s**2 for s in slopes], [x, y])]
 
     found = curvature()
-    _C.force_composition(True)
-    assert_near(found, curvature())
+    with composing():
+        assert_near(found, curvature())
 
 
 @pytest.mark.parametrize("listed", ["by source", "in no order"])

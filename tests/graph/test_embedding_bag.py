@@ -5,8 +5,8 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from fault_injection import check_in_turn
-from graphs import composing, threads
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import composing, threads
 
 import wherry
 from wherry import _C, nn, optimizer, to_tensor

@@ -5,8 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
-from graphs import assert_agree, awkward, composing
+from graphs import assert_agree, awkward
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import composing
 
 import wherry
 from wherry.graph import Graph, NeighborLoader, batch, load_pyg_state, nn

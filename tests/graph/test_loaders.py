@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import scipy.stats
 from fault_injection import ALL, check_in_turn
-from graphs import awkward, threads
+from graphs import awkward
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import threads
 
 import wherry
 from wherry import _C

@@ -6,8 +6,9 @@ from collections import Counter
 import numpy as np
 import pytest
 from fault_injection import check_in_turn
-from graphs import awkward, threads
+from graphs import awkward
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import threads
 from test_loaders import INDEX, NODES, assert_follows, featured
 
 import wherry

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import scipy.sparse
 from fault_injection import check_in_turn
-from graphs import composing, threads
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import composing, threads
 
 import wherry
 from wherry import _C, metric, to_tensor

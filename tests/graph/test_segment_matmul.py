@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 from fault_injection import check_in_turn
-from graphs import assert_agree, check_slopes, composing, threads, with_gradients
+from graphs import assert_agree, check_slopes, with_gradients
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import composing, threads
 
 import wherry
 from wherry.graph import segment_matmul

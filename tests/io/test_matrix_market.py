@@ -21,7 +21,6 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-import wherry
 from wherry.io import read_matrix_market
 
 REAL = "%%MatrixMarket matrix coordinate real general\n"
@@ -57,14 +56,6 @@ def read(tmp_path_factory):
         return read_matrix_market(path, dtype)
 
     return read_content
-
-
-@pytest.fixture(params=[1, 3])
-def threads(request):
-    before = wherry.get_num_threads()
-    wherry.set_num_threads(request.param)
-    yield
-    wherry.set_num_threads(before)
 
 
 @pytest.mark.parametrize(("folder", "count"), [("matrix-market", 40), ("matrices", 8)])
@@ -458,7 +449,7 @@ def test_a_pipe_is_read_to_its_end(tmp_path):
     assert_array_equal(read_matrix_market(pipe).values().numpy(), np.arange(30_000))
 
 
-@pytest.mark.usefixtures("threads")
+@pytest.mark.usefixtures("thread_count")
 @pytest.mark.parametrize("layout", ["coordinate", "array"])
 def test_a_large_file_is_the_same_at_any_thread_count(read, layout):
     rng = np.random.default_rng(2)
@@ -475,7 +466,7 @@ def test_a_large_file_is_the_same_at_any_thread_count(read, layout):
     assert_array_equal(x.values().numpy(), np.concatenate([a[rows, cols], a[cols, rows]]))
 
 
-@pytest.mark.usefixtures("threads")
+@pytest.mark.usefixtures("thread_count")
 def test_the_first_error_is_the_same_at_any_thread_count(read):
     with pytest.raises(ValueError, match="line 40003: the value 'first'"):
         read(column([1] * 40_000 + ["first"] + ["later"] * 60_000))

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from oracle import array, assert_close, check_gradients, positions, sample, tensor
 from programs import building, run
 from support_table.rows_layers import convolved, inverted, pooled
+from switches import composing, threads
 
 import wherry
 from wherry import _C, nn, sparse, static
@@ -36,11 +37,8 @@ def with_gradients(function, *operands):
 
 
 def composed(work):
-    before = _C.force_composition(True)
-    try:
+    with composing():
         return work()
-    finally:
-        _C.force_composition(before)
 
 
 WINDOWS = [
@@ -186,13 +184,9 @@ def step(model, x):
 @pytest.mark.kernel
 def test_the_thread_count_changes_no_bit():
     model, x, results = UNet(17), grid((2, 16, 17, 18, 2), 0.5), []
-    before = wherry.get_num_threads()
-    try:
-        for threads in 1, 2, 5:
-            wherry.set_num_threads(threads)
+    for count in 1, 2, 5:
+        with threads(count):
             results.append(bits(step(model, x)))
-    finally:
-        wherry.set_num_threads(before)
     assert results[0] == results[1] == results[2]
 
 

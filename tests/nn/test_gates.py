@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from graphs import composing, threads, with_gradients
+from graphs import with_gradients
 from numpy.testing import assert_array_equal
 from oracle import sample
+from switches import composing, threads
 
 import wherry
 from wherry import _C

@@ -16,17 +16,17 @@ from oracle import (
     tensor,
     whole,
 )
+from switches import composing
 
 import wherry
-from wherry import _C, nn
+from wherry import nn
 from wherry.nn import functional as F
 
 
 @pytest.fixture(params=["kernels", "compositions"])
 def either_way(request):
-    before = _C.force_composition(request.param == "compositions")
-    yield
-    _C.force_composition(before)
+    with composing(request.param == "compositions"):
+        yield
 
 
 def geometries(count):

@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 from fault_injection import ALL
-from graphs import composing
 from oracle import FLOATS, array, assert_close, sample, sparse_tensor, tensor, thinned
 from support_table.checks import MODES, ROWS, check_cell
+from switches import composing
 
 import wherry
 from wherry import _C, geometric

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracle import array, check_gradients, on_each_thread_count, tensor
+from switches import threads
 
 import wherry
 from wherry import geometric
@@ -25,16 +26,12 @@ def numbers(*shape, dtype="float32", skip=0):
 
 def check(compute, expected):
     """On one thread and on several."""
-    before = wherry.get_num_threads()
-    try:
-        for threads in 1, 3:
-            wherry.set_num_threads(threads)
+    for count in 1, 3:
+        with threads(count):
             found = compute().numpy()
-            assert found.dtype == expected.dtype
-            if not np.array_equal(found, expected):
-                assert_array_equal(found, expected, strict=True)
-    finally:
-        wherry.set_num_threads(before)
+        assert found.dtype == expected.dtype
+        if not np.array_equal(found, expected):
+            assert_array_equal(found, expected, strict=True)
 
 
 def random_view(rng, rank, longest):

@@ -3,6 +3,7 @@
 import functools
 
 import pytest
+from switches import threads
 
 import wherry
 from wherry import jit, sparse
@@ -76,11 +77,7 @@ def test_data_that_holds_itself_or_is_very_deep():
 
 
 def test_threads():
-    usual = wherry.get_num_threads()
-    try:
-        wherry.set_num_threads(256)
+    with threads(256):
         assert wherry.get_num_threads() == 256
         with pytest.raises(ValueError, match="256, not 257"):
             wherry.set_num_threads(257)
-    finally:
-        wherry.set_num_threads(usual)

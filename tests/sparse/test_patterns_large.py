@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import threads
 
 import wherry
 from wherry import sparse
@@ -62,31 +63,19 @@ def assert_is(x, expected):
     assert_array_equal(x.to_sparse_coo(2).indices().numpy(), expected.tocoo().coords)
 
 
-@pytest.fixture
-def set_threads():
-    before = wherry.get_num_threads()
-    yield wherry.set_num_threads
-    wherry.set_num_threads(before)
-
-
-@pytest.fixture(params=[1, 3], ids="{} threads".format)
-def threads(request, set_threads):
-    set_threads(request.param)
-
-
 every_matrix = pytest.mark.parametrize("name", MATRICES)
 
 
 @every_matrix
 @pytest.mark.parametrize("index_dtype", ["int32", "int64"])
-def test_the_constructors_keep_sorted_entries(name, index_dtype, threads):
+def test_the_constructors_keep_sorted_entries(name, index_dtype, thread_count):
     a = drawn(name).tocsr()
     assert_is(coo_of(a, index_dtype), a)
     assert_is(csr_of(a, index_dtype), a)
 
 
 @every_matrix
-def test_coalescing_sums_the_duplicates(name, threads):
+def test_coalescing_sums_the_duplicates(name, thread_count):
     a = drawn(name)
     assert_is(coo_of(a).coalesce(), a)
 
@@ -99,7 +88,7 @@ def test_coalescing_sums_the_duplicates(name, threads):
 
 @pytest.mark.parametrize("place", [0, 1023, 1024, 30_000, -2])
 @pytest.mark.parametrize("change", ["swap", "repeat"])
-def test_one_entry_out_of_order_is_noticed(place, change, threads):
+def test_one_entry_out_of_order_is_noticed(place, change, thread_count):
     a = drawn("few columns").tocsr().tocoo()
     order = np.arange(a.nnz)
     order[[place, place + 1]] = order[[place + (change == "swap"), place]]
@@ -128,7 +117,7 @@ def test_one_index_out_of_range_is_refused(place, axis, bad):
     [(50_000,), (40, 50, 60), (3, 1, 9000, 2), (10**7, 10**7), (2**30, 2**28), (2**40, 3, 2**40)],
     ids=str,
 )
-def test_any_shape_is_coalesced_transposed_and_added(shape, threads):
+def test_any_shape_is_coalesced_transposed_and_added(shape, thread_count):
     rng = np.random.default_rng(1)
     points = rng.integers(0, shape, (30_000, len(shape)))[rng.integers(0, 30_000, 50_000)].T
     values = rng.integers(1, 9, 50_000).astype(np.float64)
@@ -147,7 +136,7 @@ def test_any_shape_is_coalesced_transposed_and_added(shape, threads):
 
 @every_matrix
 @pytest.mark.parametrize("build", [coo_of, csr_of])
-def test_a_transpose_is_sorted_and_outlives_its_operand(name, build, threads):
+def test_a_transpose_is_sorted_and_outlives_its_operand(name, build, thread_count):
     a = drawn(name)
     y = sparse.transpose(build(a), [1, 0])
     assert_is(y, a.T)
@@ -155,7 +144,7 @@ def test_a_transpose_is_sorted_and_outlives_its_operand(name, build, threads):
 
 
 @pytest.mark.parametrize("shape", [(300_001, 270_007), (50, 2**20), (2**20, 50)])
-def test_a_matrix_whose_lines_outgrow_the_cache(shape, threads):
+def test_a_matrix_whose_lines_outgrow_the_cache(shape, thread_count):
     rng = np.random.default_rng(0)
     points = (rng.random((2, 300_000)) ** 2 * np.reshape(shape, (2, 1))).astype(np.int64)
     a = scipy.sparse.coo_array((rng.integers(1, 9, 300_000).astype(np.float32), points), shape)
@@ -167,7 +156,7 @@ def test_a_matrix_whose_lines_outgrow_the_cache(shape, threads):
 
 @pytest.mark.parametrize("name", ["banded", "hubs"])
 @pytest.mark.parametrize("flaw", [None, 1, 77_777, -2])
-def test_a_pattern_that_is_symmetric_or_nearly(name, flaw, threads):
+def test_a_pattern_that_is_symmetric_or_nearly(name, flaw, thread_count):
     a = (drawn(name) + 2 * drawn(name).T).tocsr()
     if flaw:
         off_diagonal = np.flatnonzero(np.subtract(*a.tocoo().coords))
@@ -177,7 +166,7 @@ def test_a_pattern_that_is_symmetric_or_nearly(name, flaw, threads):
     assert_is(csr_of(a) + coo_of(a).T, a + a.T)
 
 
-def test_a_cycle_in_a_symmetric_pattern_is_not_taken_for_a_pair(threads):
+def test_a_cycle_in_a_symmetric_pattern_is_not_taken_for_a_pair(thread_count):
     """Each row still has as many entries as its column."""
     cycle = scipy.sparse.coo_array(([1, 2, 3], ([50, 7000, 14_000], [7000, 14_000, 50])))
     cycle.resize(20_000, 20_000)
@@ -203,7 +192,7 @@ def test_a_transpose_that_moves_no_entry():
 
 
 @every_matrix
-def test_unsorted_entries_multiply_from_both_sides(name, threads):
+def test_unsorted_entries_multiply_from_both_sides(name, thread_count):
     a = drawn(name)
     right, left = ((np.arange(size, dtype=np.float32) % 5)[:, None] for size in a.shape[::-1])
     assert_array_equal((coo_of(a) @ wherry.to_tensor(right)).numpy(), a @ right)
@@ -212,7 +201,7 @@ def test_unsorted_entries_multiply_from_both_sides(name, threads):
 
 @every_matrix
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
-def test_sums_and_products_of_two_patterns(name, dtype, threads):
+def test_sums_and_products_of_two_patterns(name, dtype, thread_count):
     a = drawn(name).tocsr().astype(dtype)
     b = (drawn(name, 1).tocsr() + (a > 4)).astype(dtype)
     assert_is(csr_of(a) + csr_of(b), a + b)
@@ -234,13 +223,13 @@ def test_the_gradient_of_a_sum_returns_to_each_operand(name, combine, sign):
 
 
 @pytest.mark.parametrize("name", [name for name in MATRICES if name not in ("hubs", "one column")])
-def test_a_product_is_sorted(name, threads):
+def test_a_product_is_sorted(name, thread_count):
     a = drawn(name).tocsr()[:4000].astype(np.float64)
     b = drawn(name, 1).T.tocsr()
     assert_is(csr_of(a) @ csr_of(b.astype(np.float64)), a @ b)
 
 
-def test_a_product_with_short_and_long_rows_in_a_wide_matrix(threads):
+def test_a_product_with_short_and_long_rows_in_a_wide_matrix(thread_count):
     rng = np.random.default_rng(2)
     a = scipy.sparse.tril(scipy.sparse.random_array((300, 300), density=0.1, rng=rng)).tocsr()
     b = scipy.sparse.random_array((300, 3_000_000), density=4e-6, rng=rng).tocsr()
@@ -258,7 +247,7 @@ def test_a_batch_whose_columns_together_pass_32_bits():
     assert out.values().numpy().tolist() == [10, 21, 33]
 
 
-def test_a_batch_of_products_and_its_gradients(threads):
+def test_a_batch_of_products_and_its_gradients(thread_count):
     rng = np.random.default_rng(3)
     a, b = (rng.random(s) * (rng.random(s) < 0.1) for s in [(2, 3, 150, 70), (2, 3, 70, 45)])
     x, y = (wherry.to_tensor(m).to_sparse_coo(4) for m in (a, b))
@@ -273,7 +262,7 @@ def test_a_batch_of_products_and_its_gradients(threads):
 
 @pytest.mark.parametrize("shape", [(301, 997), (100_003, 3), (2, 150_001), (7, 211, 199)], ids=str)
 @pytest.mark.parametrize("density", [0, 0.001, 0.3, 1])
-def test_the_nonzeros_of_a_dense_tensor(shape, density, threads):
+def test_the_nonzeros_of_a_dense_tensor(shape, density, thread_count):
     rng = np.random.default_rng(4)
     a = (rng.random(shape, np.float32) + 1) * (rng.random(shape) < density)
     x = wherry.to_tensor(a).to_sparse_coo(len(shape))
@@ -297,18 +286,18 @@ def test_only_zero_and_minus_zero_are_left_out(dtype):
 
 
 @pytest.mark.parametrize("name", ["scattered", "banded"])
-def test_rounding_does_not_depend_on_the_threads(name, set_threads):
+def test_rounding_does_not_depend_on_the_threads(name):
     a = drawn(name).copy()
     a.data = np.random.default_rng(5).standard_normal(a.nnz, np.float32)
 
     def results(count):
-        set_threads(count)
-        x = coo_of(a)
-        x.stop_gradient = False
-        product = x @ x.T
-        out = product + product.T[::-1]
-        (out * out).values().sum().backward()
-        return [z.values().numpy().tobytes() for z in (x.coalesce(), out, x.grad)]
+        with threads(count):
+            x = coo_of(a)
+            x.stop_gradient = False
+            product = x @ x.T
+            out = product + product.T[::-1]
+            (out * out).values().sum().backward()
+            return [z.values().numpy().tobytes() for z in (x.coalesce(), out, x.grad)]
 
     assert results(1) == results(2) == results(5)
 

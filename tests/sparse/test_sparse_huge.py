@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
-from oracle import array, positions, tensor
+from oracle import array, nonzeros, positions, tensor
 from programs import building, run
 
 import wherry
@@ -79,11 +79,6 @@ def operands(size, layout="coo"):
     x, y = (z.to_sparse_csr() if layout == "csr" else z for z in (x, y))
     x.stop_gradient = y.stop_gradient = False
     return x, y
-
-
-def nonzeros(x):
-    values = array(x if x.is_dense() else x.values())
-    return values[values != 0]
 
 
 def outcome(name, size, layout="coo"):

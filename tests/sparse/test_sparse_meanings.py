@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from fault_injection import check_in_turn
 from numpy.testing import assert_allclose
-from oracle import LAYOUTS, array, assert_close, assert_equal, sparse_tensor, tensor
+from oracle import LAYOUTS, array, assert_close, assert_equal, nonzeros, sparse_tensor, tensor
 from programs import building, run
 
 import wherry
@@ -139,11 +139,6 @@ ANY_SIZE = {
     "normalize": lambda x: F.normalize(x),
     "mse_loss": lambda x: F.mse_loss(x, x.T, "sum"),
 }
-
-
-def nonzeros(x):
-    values = array(x if x.is_dense() else x.values())
-    return values[values != 0]
 
 
 @pytest.mark.parametrize("name", ANY_SIZE)

@@ -43,14 +43,6 @@ def check(x, expected):
     assert_array_equal(array(x.values()), expected.data[order])
 
 
-@pytest.fixture(params=[1, 3])
-def threads(request):
-    before = wherry.get_num_threads()
-    wherry.set_num_threads(request.param)
-    yield request.param
-    wherry.set_num_threads(before)
-
-
 def id_lists(size):
     random = np.random.default_rng(1)
     many = random.permutation(min(size, 3000))
@@ -76,8 +68,8 @@ def id_lists(size):
         ((700, 700, 5), "csr"),
     ],
 )
-def test_rows_columns_and_blocks_are_scipys(shape, layout, threads):
-    a = graph(*shape).astype("float32" if threads > 1 else "float64")
+def test_rows_columns_and_blocks_are_scipys(shape, layout, thread_count):
+    a = graph(*shape).astype("float32" if thread_count > 1 else "float64")
     x = ours(a, layout)
     for rows, columns in zip(id_lists(shape[0]), id_lists(shape[1]), strict=True):
         i, j = wherry.to_tensor(rows), wherry.to_tensor(columns.astype("int32"))
@@ -92,7 +84,7 @@ def test_rows_columns_and_blocks_are_scipys(shape, layout, threads):
 
 
 @pytest.mark.parametrize("shape", [(3000, 2000, 40_000), (50, 40, 3)])
-def test_filters_joins_and_reshapes_are_scipys(shape, threads):
+def test_filters_joins_and_reshapes_are_scipys(shape, thread_count):
     a, b = graph(*shape), graph(*shape, seed=1)
     x, y = ours(a), ours(b)
     check(wherry.triu(x, 2), scipy.sparse.triu(a, 2))
@@ -116,7 +108,7 @@ def test_filters_joins_and_reshapes_are_scipys(shape, threads):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_reductions_of_long_and_short_lines(axis, dtype, threads):
+def test_reductions_of_long_and_short_lines(axis, dtype, thread_count):
     a = graph(1500, 2000, 60_000).astype(dtype)
     a.data[[5, -1]] = np.nan
     x, dense = ours(a), a.toarray().astype("float64")

@@ -11,6 +11,7 @@ import scipy.sparse
 from fault_injection import ALL, attempt, blocks, refusals
 from numpy.testing import assert_allclose
 from oracle import tensor
+from switches import threads
 
 import wherry
 from wherry import _C, sparse
@@ -23,10 +24,8 @@ SEARCH_AFTER = 2  # products of 256 floats, on one thread
 
 @pytest.fixture(autouse=True)
 def _one_thread():
-    before = wherry.get_num_threads()
-    wherry.set_num_threads(1)
-    yield
-    wherry.set_num_threads(before)
+    with threads(1):
+        yield
 
 
 @cache

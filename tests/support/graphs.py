@@ -1,11 +1,8 @@
-"""Awkward graphs, and the settings under which a kernel must agree with itself."""
-
-import contextlib
+"""Awkward graphs, and comparisons of a layer's results and gradients."""
 
 import numpy as np
 
 import wherry
-from wherry import _C
 
 
 def awkward(sources, targets, edges, hub=0, seed=0):
@@ -27,25 +24,6 @@ def communities(nodes, seed=0):
     sources = rng.integers(0, nodes, 8 * nodes)
     targets = np.minimum(sources // 40 * 40 + rng.integers(0, 40, len(sources)), nodes - 1)
     return rng.permutation(nodes)[np.stack([sources, targets])]
-
-
-@contextlib.contextmanager
-def composing():
-    before = _C.force_composition(True)
-    try:
-        yield
-    finally:
-        _C.force_composition(before)
-
-
-@contextlib.contextmanager
-def threads(count):
-    before = wherry.get_num_threads()
-    wherry.set_num_threads(count)
-    try:
-        yield
-    finally:
-        wherry.set_num_threads(before)
 
 
 def with_gradients(function, arrays, dtype, constant=(), place=None, seed=5):

@@ -49,10 +49,6 @@ def stored(x):
     return x.to_sparse_coo(2)
 
 
-def single_row(x):
-    return stored(ones(x, 1, x.shape[0]))
-
-
 def sampled(x):
     mask = stored(ones(x, 1, x.shape[1]))
     return sparse.masked_matmul(ones(x, 1, x.shape[0]), x, mask).values()

@@ -5,6 +5,7 @@ Dtypes are names. On the NumPy side a bfloat16 array is a float32 array of round
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
+from switches import threads
 
 import wherry
 from wherry import sparse
@@ -141,6 +142,11 @@ def _stored(x):
     return x if x.is_dense() else x.values()
 
 
+def nonzeros(x):
+    values = array(_stored(x))
+    return values[values != 0]
+
+
 def check_gradients(function, *inputs, step=1e-6, tolerance=1e-6):
     """Compare the gradient of `function` in each input with central differences.
 
@@ -190,12 +196,9 @@ def check_gradients(function, *inputs, step=1e-6, tolerance=1e-6):
 
 def on_each_thread_count(compute):
     """Return the result, which must have the same bits on one thread and on three."""
-    before, results = wherry.get_num_threads(), []
-    try:
-        for count in (1, 3):
-            wherry.set_num_threads(count)
+    results = []
+    for count in (1, 3):
+        with threads(count):
             results.append(compute())
-    finally:
-        wherry.set_num_threads(before)
     assert array(results[0]).tobytes() == array(results[1]).tobytes()
     return results[0]

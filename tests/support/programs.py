@@ -10,11 +10,11 @@ from wherry import _C, sparse, static
 
 
 @contextmanager
-def building():
-    """Append a block's operations to a new program, with a new startup program."""
+def building(main=None, startup=None):
+    """Append a block's operations to these programs, or to new ones."""
     wherry.enable_static()
     try:
-        with static.program_guard(static.Program(), static.Program()):
+        with static.program_guard(main or static.Program(), startup or static.Program()):
             yield static.default_main_program()
     finally:
         wherry.disable_static()

@@ -4,11 +4,12 @@ import copy
 import gc
 import itertools
 import sys
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal, assert_raises_regex
+from programs import building
 
 import wherry
 from wherry import _C, distributed, jit, nn, static
@@ -37,16 +38,6 @@ def train_alone(oracle, size, steps):
         (sum(oracle(r) for r in range(size)) / size).backward()
         optimizer.step()
         optimizer.clear_grad(False)
-
-
-@contextmanager
-def building(main, startup=None):
-    wherry.enable_static()
-    try:
-        with static.program_guard(main, startup or static.Program()):
-            yield
-    finally:
-        wherry.disable_static()
 
 
 def check_minimize_averages_under_to_static(rank, size):
@@ -81,7 +72,7 @@ def check_a_program_keeps_the_wrapper(rank, size):
     for is_wrapped_before in True, False:
         layer = nn.Linear(1, 1)
         wrappers = [wherry.DataParallel(layer)] if is_wrapped_before else []
-        with building(main := static.Program()):
+        with building() as main:
             x = static.data("x", [1, 1], "float32")
             y = (wrappers.pop() if is_wrapped_before else wherry.DataParallel(layer))(x)
             gc.collect()
@@ -91,7 +82,7 @@ def check_a_program_keeps_the_wrapper(rank, size):
 
 def slope_program(model, paused=False):
     """The gradient of `model`'s weight is the mean of what is fed."""
-    with building(main := static.Program()), model.no_sync() if paused else nullcontext():
+    with building() as main, model.no_sync() if paused else nullcontext():
         x = static.data("x", [-1, 1], "float32")
         y = model(x)
         [(_, slope)] = static.append_backward(y.mean(), model.parameters()[:1])
@@ -133,7 +124,7 @@ def check_a_sparse_parameter_in_a_program(rank, size):
     layer = nn.Layer()
     layer.weight = nn.Parameter(wherry.eye(2).to_sparse_csr())
     model = wherry.DataParallel(layer)
-    with building(main := static.Program()):
+    with building() as main:
         loss = (layer.weight @ static.data("x", [2, 1], "float32")).sum()
         wherry.optimizer.SGD(1.0, model.parameters()).minimize(loss)
     static.Executor().run(main, {"x": [[rank], [2 * rank]]})
@@ -250,7 +241,7 @@ def check_a_pass_through_a_split_matrix_fails_on_all(rank, size):
 
 def check_a_run_that_fails_on_one_rank_updates_none(rank, size):
     model, run = wherry.DataParallel(nn.Embedding(size, 1)), static.Executor().run
-    with building(main := static.Program()):
+    with building() as main:
         wherry.optimizer.SGD(size, model.parameters()).minimize(
             model(static.data("ids", [-1], "int64")).sum()
         )

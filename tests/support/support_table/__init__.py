@@ -102,6 +102,10 @@ class Row:
         return next((why for key, why in self.gaps.items() if words >= set(key.split())), None)
 
 
+def dense_row(name, operands, call, reference, **options):
+    return Row(f"`{name}`", operands, call, reference, ("dense",), **options)
+
+
 def families():
     """Return the rows of each family, by its title."""
     paths = sorted(Path(__file__).parent.glob("rows_*.py"))
