@@ -1,20 +1,9 @@
-/* The operands and attributes of the primitives of graph layers, for them and for their kernels.
- * An optional operand that is absent is a number. */
+/* The operands and attributes of the primitives of graph layers, for them and for their kernels. */
 #ifndef WH_TENSOR_GRAPH_LAYERS_H
 #define WH_TENSOR_GRAPH_LAYERS_H
 
-#include "tensor/tensor.h"
+#include "tensor/operands.h"
 #include "wherry/graph.h"
-
-static inline bool wh_is_given(const wh_tensor *operand)
-{
-    return operand->rank > 0;
-}
-
-static inline const void *wh_data_if_given(const wh_tensor *operand)
-{
-    return wh_is_given(operand) ? wh_data(operand) : NULL;
-}
 
 /* `aggregate`. A root weight without a root is for `x` itself. With WH_AG_KEEPS_SUMS, output 1 is
  * the sparse product alone. */
@@ -65,13 +54,6 @@ enum { WH_AT_SCORE, WH_AT_SHARED, WH_AT_SLOPE, WH_AT_KEPT_SCALE, WH_AT_ATTRS };
 /* The variants of its kernel. The second's outputs are the gradients in the query, the key and the
  * value, and in the weight and the features' weight together, [1 + features, heads, width]. */
 enum { WH_AT_RESULT, WH_AT_GRADIENTS, WH_AT_FEATURES_GRADIENT };
-
-static inline double wh_real_attr(const int64_t *attr, int which)
-{
-    double value;
-    memcpy(&value, attr + which, sizeof value);
-    return value;
-}
 
 /* The variants of the kernel `segment_matmul`. */
 enum { WH_SEGMENT_ROWS, WH_SEGMENT_OUTER };

@@ -5,6 +5,7 @@
 #define WH_TENSOR_WINDOWS_H
 
 #include "tensor/device.h"
+#include "tensor/operands.h"
 #include "wherry/nn.h"
 
 /* The attributes: these two, then five for each spatial axis. A convolution's setting is its number
@@ -48,7 +49,7 @@ static inline wh_windows wh_windows_of(const wh_call *call, const wh_tensor *ima
 {
     wh_windows w = {.elements = 1, .windows = 1, .taps = 1};
     w.adaptive = call->attr[WH_WINDOW_MODE] == WH_ADAPTIVE;
-    memcpy(&w.divisor, &call->attr[WH_WINDOW_SETTING], sizeof w.divisor);
+    w.divisor = wh_real_attr(call->attr, WH_WINDOW_SETTING);
     for (int d = 0; d < 3; d++) {
         int at = call->attr_count - (3 - d) * WH_PER_AXIS;
         wh_slide s = {1, 1, 1, 1, 0, 0, 1};

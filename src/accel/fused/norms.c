@@ -1,7 +1,7 @@
 /* Normalisation of rows, and of groups of channels. */
 #include "tensor/norms.h"
 #include "accel/fused/teams.h"
-#include "tensor/graph_layers.h"
+#include "tensor/operands.h"
 
 wh_status wh_accel_layer_norm(const wh_call *call)
 {

@@ -3,7 +3,7 @@
 #include "accel/fused/teams.h"
 #include "accel/index_plan.h"
 #include "accel/pattern_plan.h"
-#include "tensor/graph_layers.h"
+#include "tensor/operands.h"
 #include "wherry/nn.h"
 
 typedef struct {

@@ -1,7 +1,6 @@
 /* Attention's options, as operands of its primitive. */
 #include "engine/program.h"
 #include "ops/graph/graph.h"
-#include "ops/nn/formula.h"
 
 extern const wh_prim wh_prim_graph_attention;
 
@@ -134,8 +133,8 @@ wh_tensor *wh_attend(wh_tensor *adjacency, wh_tensor *query, wh_tensor *key, wh_
                        projects ? wh_optional_operand(o->value_weight, "value_weight") : none};
     const wh_op *op = &(wh_op){projects ? &wh_prim_projecting_attention : &wh_prim_graph_attention,
                                in, WH_AT_OPERANDS + projects,
-                               WH_ATTR(o->score, value == key, wh_bits_of(o->negative_slope),
-                                       wh_bits_of(p < 1 ? 1 / (1 - p) : 0))};
+                               WH_ATTR(o->score, value == key, wh_attr_of_real(o->negative_slope),
+                                       wh_attr_of_real(p < 1 ? 1 / (1 - p) : 0))};
     if (wh_infer(op, &(wh_tensor){0}))
         return NULL;
     in[WH_AT_KEEP] = p > 0 ? random_keep(adjacency, query, p) : none;

@@ -14,9 +14,7 @@ static bool is_soft(const wh_call *call)
 
 static double smoothing_of(const wh_call *call)
 {
-    double smoothing;
-    memcpy(&smoothing, &call->attr[SMOOTHING], sizeof smoothing);
-    return smoothing;
+    return wh_real_attr(call->attr, SMOOTHING);
 }
 
 static wh_status infer_class_loss(wh_call *call)
@@ -137,14 +135,14 @@ WH_PRIMITIVE(class_loss, .inputs = 2, .attrs = 2, .infer = infer_class_loss,
 wh_tensor *wh_class_loss(wh_tensor *x, wh_tensor *label, int64_t axis, double smoothing)
 {
     return WH_APPLY(class_loss, WH_IN(x, label),
-                    WH_ATTR(axis, smoothing ? wh_bits_of(smoothing) : 0));
+                    WH_ATTR(axis, smoothing ? wh_attr_of_real(smoothing) : 0));
 }
 
 /* The whole loss of class numbers is a primitive too, so that an accelerator needs few launches. */
 
 static bool has_weight(const wh_call *call)
 {
-    return call->in[WH_CE_WEIGHT]->rank > 0;
+    return wh_is_given(call->in[WH_CE_WEIGHT]);
 }
 
 static wh_status infer_cross_entropy(wh_call *call)
@@ -273,9 +271,10 @@ wh_tensor *wh_numbered_class_loss(wh_tensor *x, wh_tensor *label, wh_tensor *wei
         weight = weight && weight->rank ? wh_clone(weight) : weight;
     }
     wh_tensor *out[2] = {NULL};
-    wh_apply_all(WH_OP(cross_entropy, WH_IN(x, label, weight),
-                       WH_ATTR(o->axis, o->label_smoothing ? wh_bits_of(o->label_smoothing) : 0,
-                               o->ignore, o->ignore ? o->ignore_index : 0, o->reduction)),
-                 out);
+    wh_apply_all(
+        WH_OP(cross_entropy, WH_IN(x, label, weight),
+              WH_ATTR(o->axis, o->label_smoothing ? wh_attr_of_real(o->label_smoothing) : 0,
+                      o->ignore, o->ignore ? o->ignore_index : 0, o->reduction)),
+        out);
     return out[0];
 }

@@ -4,6 +4,7 @@
 
 #include "engine/lazy.h"
 #include "ops/ops.h"
+#include "tensor/operands.h"
 
 /* WH_OPERATION, with the elementwise steps of `expression` fused as in WH_RETURN_FUSED. */
 #define WH_FUSED_OPERATION(name, like, expression)                                                 \
@@ -83,14 +84,6 @@ static inline wh_tensor *wh_mix(wh_tensor *share, wh_tensor *a, wh_tensor *b)
 static inline wh_tensor *wh_blend(wh_tensor *a, wh_tensor *b, double share_of_b)
 {
     return WH_MAP(add, wh_times(a, 1 - share_of_b), wh_times(b, share_of_b));
-}
-
-/* A number as an attribute. */
-static inline int64_t wh_bits_of(double number)
-{
-    int64_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    return bits;
 }
 
 static inline wh_tensor *wh_sum_along(wh_tensor *x, int64_t axis)

@@ -42,10 +42,11 @@ static wh_tensor *gate_grad(const wh_call *call, wh_tensor *g, int arg)
 
 wh_tensor *wh_gate_positive(wh_tensor *x)
 {
-    return WH_APPLY(gate_positive, WH_IN(x), WH_ATTR(wh_bits_of(1), 0));
+    return WH_APPLY(gate_positive, WH_IN(x), WH_ATTR(wh_attr_of_real(1), 0));
 }
 
 wh_tensor *wh_gate_at_random(wh_tensor *x, double p)
 {
-    return WH_APPLY(gate_at_random, WH_IN(x), WH_ATTR(wh_bits_of(1 / (1 - p)), wh_bits_of(p)));
+    return WH_APPLY(gate_at_random, WH_IN(x),
+                    WH_ATTR(wh_attr_of_real(1 / (1 - p)), wh_attr_of_real(p)));
 }

@@ -105,9 +105,7 @@ static view view_of(const wh_call *call)
         x = wh_kind_of(x->dtype) == WH_KIND_COMPLEX ? wh_real(wh_multiply(x, wh_conj(x)))
                                                     : wh_square(x);
     v.variance = measured(call, &v, x, WH_NORM_VARIANCE);
-    double epsilon;
-    memcpy(&epsilon, &call->attr[WH_NORM_EPSILON], sizeof epsilon);
-    v.factor = wh_rsqrt(wh_plus(v.variance, epsilon));
+    v.factor = wh_rsqrt(wh_plus(v.variance, wh_real_attr(call->attr, WH_NORM_EPSILON)));
     return v;
 }
 
@@ -300,7 +298,7 @@ static wh_tensor *normalize_channels(wh_tensor *x, int axis, const wh_batch_norm
         return wh_as_dtype(
             WH_APPLY(remembering_norm,
                      WH_IN(wh_widen(x), weight, bias, o->running_mean, o->running_var, measures),
-                     WH_ATTR(axis, wh_bits_of(o->epsilon), wh_bits_of(o->momentum))),
+                     WH_ATTR(axis, wh_attr_of_real(o->epsilon), wh_attr_of_real(o->momentum))),
             dtype);
     wh_tensor *in[] = {wh_as_dtype(x, dtype),
                        weight,
@@ -313,7 +311,7 @@ static wh_tensor *normalize_channels(wh_tensor *x, int axis, const wh_batch_norm
     for (int i = 0; i < WH_COUNT(in); i++)
         if (!in[i])
             return NULL;
-    int64_t attr[] = {axis, wh_bits_of(o->epsilon)};
+    int64_t attr[] = {axis, wh_attr_of_real(o->epsilon)};
     wh_tensor *out[3] = {NULL};
     if (wh_kind_of(dtype) == WH_KIND_COMPLEX
             ? results(&(wh_call){.in = in, .in_count = WH_COUNT(in), .attr = attr}, out)
@@ -386,9 +384,9 @@ static wh_tensor *normalize_groups(wh_tensor *x, int64_t groups, int64_t axis, w
         return NULL;
     weight = or_filled(weight, 1, x->dtype, x, (int)axis);
     bias = or_filled(bias, 0, x->dtype, x, (int)axis);
-    return wh_as_dtype(
-        WH_APPLY(group_norm, WH_IN(x, weight, bias), WH_ATTR(axis, wh_bits_of(epsilon), groups)),
-        dtype);
+    return wh_as_dtype(WH_APPLY(group_norm, WH_IN(x, weight, bias),
+                                WH_ATTR(axis, wh_attr_of_real(epsilon), groups)),
+                       dtype);
 }
 
 static wh_tensor *group_norm(wh_tensor *x, int64_t groups, int64_t axis, wh_tensor *weight,

@@ -8,13 +8,6 @@
 
 static const int64_t last_axis[] = {-1};
 
-static double epsilon_of(const wh_call *call)
-{
-    double epsilon;
-    memcpy(&epsilon, call->attr, sizeof epsilon);
-    return epsilon;
-}
-
 /* Operand 0 has rows, operand 1 is the weight, and operand 2 has the shape of operand `like`. */
 static wh_status check_operands(const wh_call *call, int like)
 {
@@ -54,7 +47,7 @@ static wh_tensor *standardized(const wh_call *call, wh_tensor **factor)
     wh_tensor *x = wh_widen(call->in[0]);
     for (int i = 0; is_centered(call) && i < 2; i++)
         x = WH_MAP(subtract, x, row_means(x));
-    *factor = WH_MAP(rsqrt, WH_MAP(add, row_means(WH_MAP(square, x)), wh_scalar(epsilon_of(call))));
+    *factor = WH_MAP(rsqrt, wh_plus(row_means(WH_MAP(square, x)), wh_real_attr(call->attr, 0)));
     return WH_MAP(multiply, x, *factor);
 }
 
@@ -163,7 +156,7 @@ wh_status wh_run_rms_kernel(wh_tensor *rows, wh_tensor *weight, double epsilon, 
     if (!weight)
         weight = wh_broadcast(wh_as_dtype(wh_scalar_int(1), rows->dtype), 1,
                               &rows->shape[rows->rank - 1]);
-    return wh_apply_all(WH_OP(rms_norm, WH_IN(rows, weight), WH_ATTR(wh_bits_of(epsilon))),
+    return wh_apply_all(WH_OP(rms_norm, WH_IN(rows, weight), WH_ATTR(wh_attr_of_real(epsilon))),
                         results);
 }
 
@@ -210,7 +203,8 @@ static wh_tensor *layer_norm(wh_tensor *x, int rank, const int64_t *shape, wh_te
     rows = wh_kind_of(x->dtype) == WH_KIND_FLOAT ? rows : wh_widen(rows);
     weight = rows ? as_vector(weight, "weight", 1, rows, rank, shape) : NULL;
     bias = weight ? as_vector(bias, "bias", 0, rows, rank, shape) : NULL;
-    wh_tensor *y = WH_APPLY(layer_norm, WH_IN(rows, weight, bias), WH_ATTR(wh_bits_of(epsilon)));
+    wh_tensor *y =
+        WH_APPLY(layer_norm, WH_IN(rows, weight, bias), WH_ATTR(wh_attr_of_real(epsilon)));
     if (rank == 1)
         return y;
     /* The primitive sees only the sizes' product. A broadcast makes each run check them all. */

@@ -9,6 +9,7 @@
 #include "cpu/kernels/independent.h"
 #include "cpu/kernels/sink.h"
 #include "tensor/norms.h"
+#include "tensor/operands.h"
 
 #include <math.h>
 
@@ -100,15 +101,16 @@ static void lay_out(plan *p, int64_t outer, int64_t inner)
 wh_status K(channel_norm)(const wh_call *call)
 {
     const wh_tensor *x = call->in[WH_NORM_X];
-    const int axis = (int)call->attr[0];
+    const int axis = (int)call->attr[WH_NORM_AXIS];
     const bool of_batch = call->in_count > WH_NORM_MEAN;
+    const int64_t groups = of_batch ? 0 : call->attr[WH_NORM_GROUPS];
     plan p = {.call = call,
               .backward = call->variant,
               .measures = !of_batch || wh_first_int(call->in[WH_NORM_MEASURES]),
+              .epsilon = wh_real_attr(call->attr, WH_NORM_EPSILON),
               .samples = of_batch ? 1 : x->shape[0],
               .channels = x->shape[axis],
-              .group = of_batch || !call->attr[2] ? 1 : x->shape[axis] / call->attr[2]};
-    memcpy(&p.epsilon, &call->attr[1], sizeof p.epsilon);
+              .group = groups ? x->shape[axis] / groups : 1};
     p.size = wh_elements(x) / p.samples;
     lay_out(&p, wh_extent(x, !of_batch, axis), wh_extent(x, axis + 1, x->rank));
     if (!(p.work = wh_alloc(p.chunks * p.room, sizeof(double))))

@@ -2,6 +2,7 @@
  * only the first sweep reads memory if the line fits the cache. Lines along the last axis are rows;
  * along another axis they lie side by side, and a strip of them is swept together. */
 #include "cpu/kernels/sink.h"
+#include "tensor/operands.h"
 #include "tensor/softmax.h"
 
 #include <math.h>
@@ -48,7 +49,7 @@ wh_status K(dense_softmax)(const wh_call *call)
               .inner = wh_extent(x, axis + 1, x->rank)};
     if (p.what >= WH_CLASS_LOSS) {
         p.soft = call->in[1]->dtype == x->dtype;
-        memcpy(&p.smoothing, &call->attr[1], sizeof p.smoothing);
+        p.smoothing = wh_real_attr(call->attr, WH_CE_SMOOTHING);
     }
     const int64_t outer = wh_extent(x, 0, axis), size = (int64_t)wh_dtype_size(x->dtype);
     /* A line's result does not depend on its strip, so strips may narrow to feed every thread. */

@@ -3,6 +3,7 @@
 #include "cpu/kernels/math/generate.h"
 #include "cpu/kernels/streaming.h"
 #include "tensor/gates.h"
+#include "tensor/operands.h"
 #include "tensor/random.h"
 
 #define T float
@@ -83,15 +84,13 @@ static void gate_range(void *args, int64_t begin, int64_t end)
 
 wh_status K(gate)(const wh_call *call)
 {
-    double settings[WH_GATE_ATTRS];
-    memcpy(settings, call->attr, sizeof settings);
     plan p = {.x = wh_data(call->in[0]),
               .out = wh_data(call->out[0]),
               .bits = wh_data(call->variant == WH_GATE_AS_NOTED ? call->in[1] : call->out[1]),
               .count = wh_elements(call->out[0]),
               .variant = call->variant,
-              .scale = (float)settings[WH_GATE_SCALE],
-              .threshold = wh_mask_threshold(settings[WH_GATE_P]),
+              .scale = (float)wh_real_attr(call->attr, WH_GATE_SCALE),
+              .threshold = wh_mask_threshold(wh_real_attr(call->attr, WH_GATE_P)),
               .key = call->variant == WH_GATE_AT_RANDOM ? wh_next_random_key() : 0};
     p.stream = p.x != p.out && p.count * (int64_t)sizeof(float) > STREAMED_BYTES &&
                (uintptr_t)p.out % VECTOR_BYTES == 0;

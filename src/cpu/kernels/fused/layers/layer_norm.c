@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "cpu/kernels/independent.h"
 #include "cpu/kernels/sink.h"
+#include "tensor/operands.h"
 
 #include <math.h>
 
@@ -32,8 +33,8 @@ wh_status K(layer_norm)(const wh_call *call)
               .third = wh_data(call->in[2]),
               .result = call->out[0],
               .out = {wh_data(call->out[0])},
-              .length = wh_size(x, -1)};
-    memcpy(&p.epsilon, call->attr, sizeof p.epsilon);
+              .length = wh_size(x, -1),
+              .epsilon = wh_real_attr(call->attr, 0)};
     int64_t rows = wh_elements(x) / p.length;
     int64_t grain = wh_grain(2 * p.length + ROW_COST);
     bool single = x->dtype == WH_FLOAT32;
