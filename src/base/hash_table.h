@@ -53,4 +53,16 @@ WH_INLINE int64_t *wh_hash_find(const wh_hash_table *table, uint64_t hash, wh_ha
     return &table->slots[at];
 }
 
+static inline bool wh_has_number(const void *numbers, int64_t item, const void *number)
+{
+    return ((const int64_t *)numbers)[item] == *(const int64_t *)number;
+}
+
+/* wh_hash_find where item i has the key numbers[i]. */
+WH_INLINE int64_t *wh_hash_find_number(const wh_hash_table *table, const int64_t *numbers,
+                                       int64_t number)
+{
+    return wh_hash_find(table, wh_hash_word(0, (uint64_t)number), wh_has_number, numbers, &number);
+}
+
 #endif

@@ -4,6 +4,7 @@
  * from the others' shares. One loop runs at a time; a second caller works alone. */
 #include "base/parallel.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/system_limits.h"
 
@@ -13,7 +14,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MAX_THREADS = 256, SPIN_NS = 100000, CHUNKS_PER_THREAD = 16, OPEN = 1 << 16 };
@@ -50,13 +50,6 @@ static void relax(void)
 #endif
 }
 
-static int64_t now_ns(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1000000000 + t.tv_nsec;
-}
-
 static void work(int self)
 {
     for (int i = 0; i < pool.threads; i++) {
@@ -72,8 +65,8 @@ static void work(int self)
 
 static void await_loop(int self, unsigned seen)
 {
-    int64_t deadline = now_ns() + SPIN_NS;
-    while (self < pool.wanted && now_ns() < deadline)
+    int64_t deadline = wh_now_ns() + SPIN_NS;
+    while (self < pool.wanted && wh_now_ns() < deadline)
         for (int i = 0; i < 32; i++) {
             if (pool.generation != seen)
                 return;

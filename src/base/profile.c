@@ -1,11 +1,11 @@
 #include "base/profile.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { DEEPEST = 32 };
@@ -24,13 +24,6 @@ atomic_bool wh_profiler_on;
 static _Atomic uint64_t runs;
 static wh_event *_Atomic latest;
 static atomic_bool lost;
-
-static int64_t now(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1000000000 + t.tv_nsec;
-}
 
 static open_events *own_events(void)
 {
@@ -81,7 +74,7 @@ void wh_begin_event(const char *name, wh_phase phase)
     open->numbers[open->depth - 1] = ++open->begun;
     *e = (wh_event){.phase = phase, .thread = open->thread};
     (void)snprintf(e->name, sizeof e->name, "%s", name);
-    e->start = now();
+    e->start = wh_now_ns();
 }
 
 void wh_end_event(void)
@@ -92,7 +85,7 @@ void wh_end_event(void)
     if (open->depth-- > DEEPEST)
         return;
     wh_event *e = &open->events[open->depth];
-    e->duration = now() - e->start;
+    e->duration = wh_now_ns() - e->start;
     e->own += e->duration;
     if (open->depth > 0)
         e[-1].own -= e->duration;

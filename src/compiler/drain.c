@@ -2,14 +2,13 @@
  * compiler's passes drop, fuse and reorder the rest. */
 #include "compiler/drain.h"
 
+#include "base/clock.h"
 #include "base/profile.h"
 #include "compiler/recipe.h"
 #include "compiler/siblings.h"
 #include "engine/interrupt.h"
 #include "engine/launch.h"
 #include "engine/place.h"
-
-#include <time.h>
 
 const wh_prim wh_queued_launch = {.name = "launch"};
 const wh_prim wh_queued_view = {.name = "window", .view = true};
@@ -144,17 +143,11 @@ static wh_status run_instruction(wh_program *program, int number, const int *las
     return wh_fulfil_once(pending->storage, out->storage);
 }
 
-static double seconds(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
-
 /* An interrupt loses the pending results, so a short run is allowed to finish. */
 static wh_status run_program(wh_program *program, bool profiled)
 {
-    const double interruptible_after = seconds() + 0.25;
+    enum { SHORT_RUN_NS = 250000000 };
+    const int64_t interruptible_after = wh_now_ns() + SHORT_RUN_NS;
     WH_TRY(optimize(&(wh_body){.program = program}));
     int *last_read = wh_per_value(program, -1);
     int *produced = wh_per_value(program, false);
@@ -173,7 +166,7 @@ static wh_status run_program(wh_program *program, bool profiled)
         const wh_instruction *instruction = &program->code[i];
         if (instruction->prim != &wh_queued_view && i >= done) {
             int count = 1;
-            WH_TRY(seconds() > interruptible_after ? wh_check_interrupt() : WH_OK);
+            WH_TRY(wh_now_ns() > interruptible_after ? wh_check_interrupt() : WH_OK);
             if (profiled)
                 wh_begin_event(instruction->operation ? instruction->operation
                                                       : instruction->prim->name,

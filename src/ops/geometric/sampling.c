@@ -44,11 +44,6 @@ static wh_status infer_sample(wh_call *call)
     return WH_OK;
 }
 
-static bool is_pick(const void *chosen, int64_t i, const void *pick)
-{
-    return ((const int64_t *)chosen)[i] == *(const int64_t *)pick;
-}
-
 /* Floyd's algorithm: O(count), however many edges the node has. */
 static void choose_uniformly(stream *s, int64_t degree, int64_t count, int64_t *slots,
                              int64_t *chosen)
@@ -57,8 +52,7 @@ static void choose_uniformly(stream *s, int64_t degree, int64_t count, int64_t *
     for (int64_t i = 0, limit = degree - count; i < count; i++, limit++) {
         chosen[i] = wh_min64((int64_t)(next_fraction(s) * (double)(limit + 1)), limit);
         int64_t *slot = NULL;
-        while (*(slot = wh_hash_find(&taken, wh_hash_word(0, (uint64_t)chosen[i]), is_pick, chosen,
-                                     chosen + i)) >= 0)
+        while (*(slot = wh_hash_find_number(&taken, chosen, chosen[i])) >= 0)
             chosen[i] = limit;
         *slot = i;
     }
@@ -236,15 +230,9 @@ typedef struct {
     int64_t count;
 } numbering;
 
-static bool is_node(const void *nodes, int64_t number, const void *node)
-{
-    return ((const int64_t *)nodes)[number] == *(const int64_t *)node;
-}
-
 static int64_t number_of(numbering *n, int64_t node)
 {
-    int64_t *slot =
-        wh_hash_find(&n->table, wh_hash_word(0, (uint64_t)node), is_node, n->nodes, &node);
+    int64_t *slot = wh_hash_find_number(&n->table, n->nodes, node);
     if (*slot < 0) {
         n->nodes[n->count] = node;
         *slot = n->count++;

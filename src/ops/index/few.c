@@ -75,11 +75,6 @@ static wh_status infer_last_repeats(wh_call *call)
     return WH_OK;
 }
 
-static bool has_key(const void *keys, int64_t item, const void *key)
-{
-    return ((const int64_t *)keys)[item] == *(const int64_t *)key;
-}
-
 static wh_status find_last_repeats(const wh_call *call)
 {
     const wh_tensor *index = call->in[0];
@@ -96,8 +91,7 @@ static wh_status find_last_repeats(const wh_call *call)
             return wh_fail_index(position, call->attr[AXIS], size);
         keys[i] =
             (i / lanes / count * size + position + (position < 0 ? size : 0)) * lanes + i % lanes;
-        int64_t *last =
-            wh_hash_find(&seen, wh_hash_word(0, (uint64_t)keys[i]), has_key, keys, &keys[i]);
+        int64_t *last = wh_hash_find_number(&seen, keys, keys[i]);
         *last = *last < 0 ? i : *last;
         if (call->attr[WHETHER])
             ((uint8_t *)out)[i] = *last == i;

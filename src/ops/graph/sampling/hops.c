@@ -163,17 +163,14 @@ static wh_status lay_out(sample *s)
     return WH_OK;
 }
 
-static bool is_copy(const void *copies, int64_t number, const void *copy)
-{
-    return ((const int64_t *)copies)[number] == *(const int64_t *)copy;
-}
-
 static int32_t number_of_copy(const wh_hash_table *table, int64_t *copies, int64_t *count,
                               int64_t copy)
 {
-    int64_t *slot = wh_hash_find(table, wh_hash_word(0, (uint64_t)copy), is_copy, copies, &copy);
-    if (*slot < 0)
-        copies[ *slot = (*count)++] = copy;
+    int64_t *slot = wh_hash_find_number(table, copies, copy);
+    if (*slot < 0) {
+        copies[*count] = copy;
+        *slot = (*count)++;
+    }
     return (int32_t)*slot;
 }
 
