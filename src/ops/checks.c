@@ -13,6 +13,13 @@ wh_status wh_need_index(const wh_tensor *index, int rank, const char *name)
     return WH_OK;
 }
 
+wh_tensor *wh_index_vector(wh_tensor *index, const char *name)
+{
+    if (index && index->rank == 2 && wh_may_equal(index->shape[1], 1))
+        index = wh_drop_axes(index, WH_AXIS(1));
+    return wh_need_index(index, 1, name) ? NULL : index;
+}
+
 wh_status wh_need_same_dtype(const wh_tensor *x, const char *x_name, const wh_tensor *y,
                              const char *y_name)
 {

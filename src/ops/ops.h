@@ -12,6 +12,13 @@ WH_FORMULAS(WH_DECLARE_PRIMITIVE)
 extern const wh_prim wh_prim_sigmoid;
 #define WH_MAP(id, ...) WH_APPLY(id, WH_IN(__VA_ARGS__), WH_NO_ATTR)
 
+/* WH_OPERATION for an `expression` that fills the caller's `count` results and gives a status. */
+#define WH_OPERATION_INTO(name, count, results, expression)                                        \
+    WH_TRY(wh_need_list(count, results, "results"));                                               \
+    memset(results, 0, (count) * sizeof(wh_tensor *));                                             \
+    wh_scope operation_scope = wh_enter(name);                                                     \
+    return wh_leave_with(operation_scope, (expression), count, results)
+
 /* The dtype that the operands promote to. A 0-D tensor counts only if it is of a higher kind
  * than those with axes, and a number only if it is higher than both. */
 wh_dtype wh_common_dtype(int count, wh_tensor *const *operands);
@@ -84,6 +91,7 @@ wh_tensor *wh_matrix_transpose(wh_tensor *x);
 wh_tensor *wh_slice_axis(wh_tensor *x, int axis, wh_subscript item);
 wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop);
 wh_tensor *wh_item_at(wh_tensor *x, int64_t position); /* x[position] */
+wh_tensor *wh_flip_axis(wh_tensor *x, int axis);
 
 /* Gives a view's output the memory of operand 0, `offset` elements in. */
 void wh_share_storage(const wh_call *call, int64_t offset);
@@ -145,6 +153,9 @@ wh_status wh_need_axis(const wh_tensor *x, int64_t axis);
 wh_status wh_need_real(const wh_tensor *x, const char *name);
 wh_status wh_need_order(const wh_tensor *x);
 wh_status wh_need_list(int count, const void *items, const char *name);
+
+/* A checked index of shape [n] or [n, 1], as [n]. */
+wh_tensor *wh_index_vector(wh_tensor *index, const char *name);
 
 /* `x`, if all of bool `holds` is true; otherwise it fails with `message`. In a program the check
  * runs with the result, and fails as an index out of range. */

@@ -146,10 +146,9 @@ static wh_status find_matrix(const side *ends, wh_tensor **structure, bool *swap
         return status;
     }
     wh_keep_fact(ends[reversed].index, &m->fact);
-    if ((*structure = wh_adopt(wh_tensor_blank())))
-        return wh_pattern_bind(*structure, pattern);
+    *structure = wh_pattern_operand(pattern);
     wh_object_release(pattern);
-    return WH_ERR_MEMORY;
+    return *structure ? WH_OK : WH_ERR_MEMORY;
 }
 
 static wh_status infer_rows(wh_call *call)
@@ -166,8 +165,6 @@ WH_PRIVATE_PRIMITIVE(edge_spmm, .inputs = 3, .attrs = 2, .patterns = WH_0, .unif
 
 WH_PRIVATE_PRIMITIVE(extreme_rows, .inputs = 2, .attrs = 2, .patterns = WH_0, .infer = infer_rows,
                      .kernel = WH_KERNEL_extreme_rows);
-
-extern const wh_prim wh_prim_sddmm;
 
 static wh_status count_edges(wh_pattern *pattern, bool transposed, wh_tensor *counts)
 {

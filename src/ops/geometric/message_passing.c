@@ -381,21 +381,14 @@ static wh_tensor *result_rows(wh_tensor *x, wh_tensor *out_size)
     return WH_MAP(where_positive, out_size, out_size, wh_axes_size(x, WH_AXIS(0)));
 }
 
-static wh_tensor *edge_list(wh_tensor *index, const char *name)
-{
-    index = index && index->rank == 2 && wh_may_equal(index->shape[1], 1)
-                ? wh_drop_axes(index, WH_AXIS(1))
-                : index;
-    return wh_need_index(index, 1, name) ? NULL : index;
-}
-
 static wh_tensor *send_u_recv(wh_tensor *x, wh_tensor *src, wh_tensor *dst, wh_scatter_mode mode,
                               wh_tensor *out_size)
 {
-    side from = {x, edge_list(src, "src_index"), false};
-    side sides[] = {{wh_zero_rows(x, result_rows(x, out_size)), edge_list(dst, "dst_index"), false},
-                    from,
-                    from};
+    side from = {x, wh_index_vector(src, "src_index"), false};
+    side sides[] = {
+        {wh_zero_rows(x, result_rows(x, out_size)), wh_index_vector(dst, "dst_index"), false},
+        from,
+        from};
     return receive(sides, COPY, mode);
 }
 
@@ -408,8 +401,9 @@ wh_tensor *wh_send_u_recv(wh_tensor *x, wh_tensor *src_index, wh_tensor *dst_ind
 static wh_tensor *send_ue_recv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor *dst,
                                wh_message_op op, wh_scatter_mode mode, wh_tensor *out_size)
 {
-    src = edge_list(src, "src_index");
-    side sides[] = {{NULL, edge_list(dst, "dst_index"), false}, {x, src, false}, {y, src, true}};
+    src = wh_index_vector(src, "src_index");
+    side sides[] = {
+        {NULL, wh_index_vector(dst, "dst_index"), false}, {x, src, false}, {y, src, true}};
     sides[OUT].tensor = align_features(sides, result_rows(x, out_size), op);
     return receive(sides, op, mode);
 }
@@ -431,8 +425,8 @@ static wh_tensor *send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src, wh_tensor 
 wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tensor *dst_index,
                       wh_message_op op)
 {
-    WH_OPERATION("send_uv", send_uv(x, y, edge_list(src_index, "src_index"),
-                                    edge_list(dst_index, "dst_index"), op));
+    WH_OPERATION("send_uv", send_uv(x, y, wh_index_vector(src_index, "src_index"),
+                                    wh_index_vector(dst_index, "dst_index"), op));
 }
 
 /* As `receive`, but ties share the gradient. */
@@ -450,8 +444,8 @@ static wh_tensor *send_rows(wh_tensor *x, wh_tensor *weights, wh_tensor *src, wh
     if (wh_need_dense(x, "x") || wh_need_one_element(size, "size"))
         return NULL;
     size = wh_reshape(size, 0, NULL);
-    side from = {x, edge_list(src, "src_index"), false};
-    side sides[] = {{NULL, edge_list(dst, "dst_index"), false},
+    side from = {x, wh_index_vector(src, "src_index"), false};
+    side sides[] = {{NULL, wh_index_vector(dst, "dst_index"), false},
                     from,
                     weights ? (side){weights, from.index, true} : from};
     sides[OUT].tensor =

@@ -183,9 +183,8 @@ SEGMENT(segment_extreme, true, WH_ALL | WH_OUT);
 
 static wh_tensor *segment(wh_tensor *data, wh_tensor *ids, wh_scatter_mode mode)
 {
-    ids = ids && ids->rank == 2 && wh_may_equal(ids->shape[1], 1) ? wh_drop_axes(ids, WH_AXIS(1))
-                                                                  : ids;
-    if (wh_need_index(ids, 1, "segment_ids") || wh_need_dense(data, "data"))
+    ids = wh_index_vector(ids, "segment_ids");
+    if (!ids || wh_need_dense(data, "data"))
         return NULL;
     return wh_apply(&(wh_op){mode >= WH_SCATTER_MAX ? &wh_prim_segment_extreme : &wh_prim_segment,
                              WH_IN(data, ids), WH_ATTR(mode)});

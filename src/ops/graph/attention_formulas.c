@@ -1,12 +1,11 @@
 /* Attention on a graph and its gradients, from other operations: for devices, for higher
  * derivatives, and as the kernel's oracle. */
 #include "ops/graph/graph.h"
+#include "ops/math/formula.h"
 #include "ops/pattern/steps.h"
 
 #define OPERAND(name) (call->in[WH_AT_##name])
 #define GIVEN(name) wh_is_given(OPERAND(name))
-#define ADD(x, y) WH_MAP(add, x, y)
-#define MUL(x, y) WH_MAP(multiply, x, y)
 
 /* All have a row for each edge. A dot product without edge features needs only the weights. */
 typedef struct {

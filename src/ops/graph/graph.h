@@ -5,13 +5,7 @@
 #include "ops/sparse/sparse.h"
 #include "tensor/graph_layers.h"
 
-extern const wh_prim wh_prim_spmm, wh_prim_sddmm, wh_prim_row_softmax, wh_prim_row_totals;
-
-static inline wh_tensor *wh_pattern_times(wh_tensor *structure, wh_tensor *values, wh_tensor *dense,
-                                          bool transposed)
-{
-    return WH_APPLY(spmm, WH_IN(structure, values, dense), WH_ATTR(transposed));
-}
+extern const wh_prim wh_prim_row_softmax, wh_prim_row_totals;
 
 /* Refuses all but a sparse matrix with two sparse axes. */
 wh_status wh_need_adjacency(const wh_tensor *adjacency);

@@ -158,8 +158,5 @@ static wh_status pca(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_ten
 
 wh_status wh_pca_lowrank(wh_tensor *x, int64_t q, bool center, int64_t niter, wh_tensor *results[3])
 {
-    WH_TRY(wh_need_list(3, results, "results"));
-    memset(results, 0, 3 * sizeof(wh_tensor *));
-    wh_scope scope = wh_enter("pca_lowrank");
-    return wh_leave_with(scope, pca(x, q, center, niter, results), 3, results);
+    WH_OPERATION_INTO("pca_lowrank", 3, results, pca(x, q, center, niter, results));
 }

@@ -12,7 +12,7 @@
 
 extern const wh_prim wh_prim_cumprod, wh_prim_linear_scan, wh_prim_cumargmax;
 
-bool wh_can_scan(const wh_tensor *x)
+static bool can_scan(const wh_tensor *x)
 {
     return x && wh_kind_of(x->dtype) == WH_KIND_FLOAT && wh_elements(x) > 0 &&
            wh_uses_kernel(x->place ? x->place : wh_ambient_place(), WH_KERNEL_scan);
@@ -20,7 +20,7 @@ bool wh_can_scan(const wh_tensor *x)
 
 bool wh_can_scan_gradient(const wh_tensor *x)
 {
-    return wh_can_scan(x) && !wh_is_grad_enabled() && !wh_current_program();
+    return can_scan(x) && !wh_is_grad_enabled() && !wh_current_program();
 }
 
 static wh_status infer_scan_step(wh_call *call)
@@ -58,12 +58,12 @@ static wh_tensor *scan_at_home(int how, wh_tensor **operands, int count)
 
 static wh_tensor *rows(wh_tensor *x, int64_t start, int64_t stop)
 {
-    return wh_slice_axis(x, 0, (wh_subscript){WH_SLICE, start, stop, 1, NULL});
+    return wh_narrow(x, 0, start, stop);
 }
 
 static wh_tensor *reversed(wh_tensor *x)
 {
-    return wh_slice_axis(x, 0, (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL});
+    return wh_flip_axis(x, 0);
 }
 
 static wh_tensor *join(wh_tensor *head, wh_tensor *tail)
@@ -111,7 +111,7 @@ static wh_status infer_linear_scan(wh_call *call)
 
 static wh_tensor *compose_linear_scan(const wh_call *call)
 {
-    if (wh_can_scan(call->in[0]))
+    if (can_scan(call->in[0]))
         return wh_as_dtype(scan_at_home(WH_RECURRENCE, WH_IN(call->in[0], call->in[1])),
                            call->out[0]->dtype);
     wh_tensor *a = widest(call->in[0]);
@@ -149,8 +149,8 @@ WH_PRIMITIVE(linear_scan, .inputs = 2, .strided = WH_ALL, .infer = infer_linear_
 static wh_tensor *compose_cumprod(const wh_call *call)
 {
     wh_tensor *x = call->in[0];
-    return wh_can_scan(x) ? wh_as_dtype(scan_at_home(WH_PRODUCT, WH_IN(x)), x->dtype)
-                          : scan(wh_multiply, x);
+    return can_scan(x) ? wh_as_dtype(scan_at_home(WH_PRODUCT, WH_IN(x)), x->dtype)
+                       : scan(wh_multiply, x);
 }
 
 static wh_tensor *cumprod_grad(const wh_call *call, wh_tensor *g, int arg)
@@ -187,7 +187,7 @@ static wh_tensor *plus_log1p(wh_tensor *x, wh_tensor *rest, wh_dtype dtype)
  * down: that is a linear recurrence. */
 static wh_tensor *compose_logcumsumexp(const wh_call *call)
 {
-    if (!wh_can_scan(call->in[0]))
+    if (!can_scan(call->in[0]))
         return scan(wh_logaddexp, call->in[0]);
     int home = home_of(call->in[0]);
     wh_tensor *x = wh_move_axis(call->in[0], 0, home);
@@ -254,7 +254,7 @@ static wh_tensor *compose_prod(const wh_call *call)
     if (count == 0)
         return wh_cast(wh_broadcast(wh_on_device_of(ONE, call->in[0]), out->rank, out->shape),
                        out->dtype);
-    if (wh_can_scan(call->in[0])) {
+    if (can_scan(call->in[0])) {
         int home = home_of(call->in[0]);
         wh_tensor *x = wh_move_axis(call->in[0], 0, home);
         return wh_drop_axes(WH_APPLY(product_step, WH_IN(x), WH_ATTR(home, home + 1)),

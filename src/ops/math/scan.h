@@ -5,10 +5,8 @@
 #include "ops/ops.h"
 #include "tensor/folds.h"
 
-/* Whether wh_scan takes `x`: it is of real floats, and at a place whose kernel is in use. */
-bool wh_can_scan(const wh_tensor *x);
-
-/* Also that the step need not be recorded, on the tape or in a program. */
+/* Whether wh_scan takes `x` in a gradient rule: it is of real floats, at a place whose kernel is in
+ * use, and the step need not be recorded, on the tape or in a program. */
 bool wh_can_scan_gradient(const wh_tensor *x);
 
 /* A variant of the kernel `scan`, in the dtype and shape of the first operand. */

@@ -108,16 +108,12 @@ static wh_status infer_cumsum(wh_call *call)
     return WH_OK;
 }
 
-static wh_tensor *reversed(wh_tensor *x, int64_t axis)
-{
-    return wh_slice_axis(x, (int)axis, (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL});
-}
-
 static wh_tensor *cumsum_grad(const wh_call *call, wh_tensor *g, int arg)
 {
+    const int axis = (int)call->attr[arg];
     if (wh_can_scan_gradient(g))
-        return wh_scan(WH_SUM_BACK, call->attr[arg], WH_IN(g));
-    return reversed(wh_cumsum(reversed(g, call->attr[arg]), call->attr[arg]), call->attr[arg]);
+        return wh_scan(WH_SUM_BACK, axis, WH_IN(g));
+    return wh_flip_axis(wh_cumsum(wh_flip_axis(g, axis), axis), axis);
 }
 
 WH_PRIMITIVE(cumsum, .inputs = 1, .attrs = 1, .widened = WH_0, .infer = infer_cumsum,
@@ -210,18 +206,12 @@ static wh_status unique(wh_tensor *x, int64_t axis, bool sort, wh_tensor **resul
 
 wh_status wh_unique(wh_tensor *x, int64_t axis, wh_tensor *results[4])
 {
-    WH_TRY(wh_need_list(4, results, "results"));
-    memset(results, 0, 4 * sizeof(wh_tensor *));
-    wh_scope scope = wh_enter("unique");
-    return wh_leave_with(scope, unique(x, axis, true, results), 4, results);
+    WH_OPERATION_INTO("unique", 4, results, unique(x, axis, true, results));
 }
 
 wh_status wh_unique_consecutive(wh_tensor *x, int64_t axis, wh_tensor *results[4])
 {
-    WH_TRY(wh_need_list(4, results, "results"));
-    memset(results, 0, 4 * sizeof(wh_tensor *));
-    wh_scope scope = wh_enter("unique_consecutive");
-    return wh_leave_with(scope, unique(x, axis, false, results), 4, results);
+    WH_OPERATION_INTO("unique_consecutive", 4, results, unique(x, axis, false, results));
 }
 
 static wh_tensor *bincount(wh_tensor *x, wh_tensor *weights, int64_t minlength)

@@ -171,9 +171,6 @@ wh_tensor *wh_avg_pool(wh_tensor *x, const wh_pool_options *options)
 
 wh_status wh_max_pool(wh_tensor *x, const wh_pool_options *options, wh_tensor *results[2])
 {
-    wh_scope scope = wh_enter(name_of(x, options, true));
-    if (!results)
-        return wh_leave(scope, wh_fail(WH_ERR_VALUE, "results is NULL"));
-    results[0] = results[1] = NULL;
-    return wh_leave_with(scope, pool(&wh_prim_max_pool, x, options, results), 2, results);
+    WH_OPERATION_INTO(name_of(x, options, true), 2, results,
+                      pool(&wh_prim_max_pool, x, options, results));
 }

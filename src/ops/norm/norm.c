@@ -67,9 +67,6 @@ static wh_status rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shap
 wh_status wh_rms_norm(wh_tensor *x, int rank, const int64_t *normalized_shape, wh_tensor *weight,
                       double epsilon, wh_tensor *results[2])
 {
-    WH_TRY(wh_need_list(2, results, "results"));
-    results[0] = results[1] = NULL;
-    wh_scope scope = wh_enter("rms_norm");
-    return wh_leave_with(scope, rms_norm(x, rank, normalized_shape, weight, epsilon, results), 2,
-                         results);
+    WH_OPERATION_INTO("rms_norm", 2, results,
+                      rms_norm(x, rank, normalized_shape, weight, epsilon, results));
 }

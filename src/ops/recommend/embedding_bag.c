@@ -1,6 +1,5 @@
 /* Embedding bags. A sum or a mean is an SpMM of the bags' pattern with the table, so no tensor of
  * ids by width is made. A sparse gradient is the transposed product for the rows that were read. */
-#include "ops/graph/graph.h"
 #include "ops/recommend/bags.h"
 #include "tensor/fused.h"
 

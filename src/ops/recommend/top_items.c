@@ -126,9 +126,5 @@ static wh_status top_k_items(wh_tensor *users, wh_tensor *items, int64_t k, wh_t
 wh_status wh_top_k_items(wh_tensor *users, wh_tensor *items, int64_t k, wh_tensor *exclude,
                          wh_tensor *results[2])
 {
-    wh_scope scope = wh_enter("top_k_items");
-    if (!results)
-        return wh_leave(scope, wh_fail(WH_ERR_VALUE, "results is NULL"));
-    results[0] = results[1] = NULL;
-    return wh_leave_with(scope, top_k_items(users, items, k, exclude, results), 2, results);
+    WH_OPERATION_INTO("top_k_items", 2, results, top_k_items(users, items, k, exclude, results));
 }

@@ -92,9 +92,6 @@ wh_status wh_attention(wh_tensor *query, wh_tensor *key, wh_tensor *value,
                        const wh_attention_options *options, wh_tensor *results[2])
 {
     static const wh_attention_options plain;
-    WH_TRY(wh_need_list(2, results, "results"));
-    results[0] = results[1] = NULL;
-    wh_scope scope = wh_enter("attention");
     wh_tensor *in[] = {query, key, value};
-    return wh_leave_with(scope, attention(in, options ? options : &plain, results), 2, results);
+    WH_OPERATION_INTO("attention", 2, results, attention(in, options ? options : &plain, results));
 }

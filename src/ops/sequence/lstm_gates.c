@@ -1,11 +1,9 @@
 /* The elementwise part of an LSTM's step, as one primitive: its forty small operations, forward and
  * back, would cost more than the step's products. */
-#include "ops/ops.h"
+#include "ops/math/formula.h"
 #include "tensor/fused.h"
 
-#define ADD(a, b) WH_MAP(add, a, b)
-#define MUL(a, b) WH_MAP(multiply, a, b)
-#define ONE_MINUS(a) WH_MAP(subtract, wh_scalar_int(1), a)
+#define ONE_MINUS(a) SUB(ONE, a)
 
 enum { INPUT, FORGET, CANDIDATE, OUTPUT, GATES };
 

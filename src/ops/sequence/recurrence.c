@@ -3,10 +3,7 @@
  * exception is an LSTM, whose gates share one product and then one primitive. */
 #include "engine/lazy.h"
 #include "engine/program.h"
-#include "ops/ops.h"
-
-#define ADD(a, b) WH_MAP(add, a, b)
-#define MUL(a, b) WH_MAP(multiply, a, b)
+#include "ops/math/formula.h"
 
 extern const wh_prim wh_prim_lstm_gates;
 
@@ -206,10 +203,7 @@ static wh_status rnn_cell(const wh_cell *cell, wh_tensor *x, state s, wh_tensor 
 wh_status wh_rnn_cell(const wh_cell *cell, wh_tensor *x, wh_tensor *h, wh_tensor *c,
                       wh_tensor *results[2])
 {
-    WH_TRY(wh_need_list(2, results, "results"));
-    results[0] = results[1] = NULL;
-    wh_scope scope = wh_enter("rnn_cell");
-    return wh_leave_with(scope, rnn_cell(cell, x, (state){h, c}, results), 2, results);
+    WH_OPERATION_INTO("rnn_cell", 2, results, rnn_cell(cell, x, (state){h, c}, results));
 }
 
 /* Puts the `count` steps of `x` in every MAX_GATES-th item of `steps`. In a program a slice's
@@ -321,9 +315,6 @@ wh_status wh_rnn(const wh_cell *cell, wh_tensor *x, wh_tensor *h, wh_tensor *c,
                  const wh_rnn_options *options, wh_tensor *results[3])
 {
     static const wh_rnn_options plain;
-    WH_TRY(wh_need_list(3, results, "results"));
-    results[0] = results[1] = results[2] = NULL;
-    wh_scope scope = wh_enter("rnn");
-    return wh_leave_with(scope, rnn(cell, x, (state){h, c}, options ? options : &plain, results), 3,
-                         results);
+    WH_OPERATION_INTO("rnn", 3, results,
+                      rnn(cell, x, (state){h, c}, options ? options : &plain, results));
 }

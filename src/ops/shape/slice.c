@@ -326,6 +326,11 @@ wh_tensor *wh_narrow(wh_tensor *x, int axis, int64_t start, int64_t stop)
     return wh_slice_axis(x, axis, (wh_subscript){WH_SLICE, start, stop, 1, NULL});
 }
 
+wh_tensor *wh_flip_axis(wh_tensor *x, int axis)
+{
+    return wh_slice_axis(x, axis, (wh_subscript){WH_SLICE, INT64_MAX, INT64_MIN, -1, NULL});
+}
+
 wh_tensor *wh_without_leading_ones(wh_tensor *x)
 {
     int ones = 0;

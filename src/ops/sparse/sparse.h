@@ -20,6 +20,18 @@ wh_tensor *wh_with_sparse_rank(wh_tensor *x, int rank);
 extern const wh_prim wh_prim_pattern_coo, wh_prim_pattern_csr, wh_prim_pattern_nonzero,
     wh_prim_pattern_rerank, wh_prim_pattern_indices, wh_prim_pattern_crows, wh_prim_pattern_cols;
 
+/* A pattern as an operand, which retains it. */
+wh_tensor *wh_pattern_operand(wh_pattern *p);
+
+extern const wh_prim wh_prim_spmm, wh_prim_sddmm;
+
+/* The matrix of a pattern and its values, or its transpose, times `dense`. */
+static inline wh_tensor *wh_pattern_times(wh_tensor *structure, wh_tensor *values, wh_tensor *dense,
+                                          bool transposed)
+{
+    return WH_APPLY(spmm, WH_IN(structure, values, dense), WH_ATTR(transposed));
+}
+
 /* The indices, crows or cols of sparse `x`, at its place. */
 wh_tensor *wh_exported(const wh_prim *prim, wh_tensor *x, wh_dtype dtype);
 

@@ -5,12 +5,7 @@
 #include "ops/sparse/sparse.h"
 #include "tensor/fused.h"
 
-extern const wh_prim wh_prim_spmm, wh_prim_sddmm, wh_prim_spmm_each;
-
-static wh_tensor *spmm(wh_tensor *structure, wh_tensor *values, wh_tensor *dense, bool transposed)
-{
-    return WH_APPLY(spmm, WH_IN(structure, values, dense), WH_ATTR(transposed));
-}
+extern const wh_prim wh_prim_spmm_each;
 
 static wh_tensor *sddmm(wh_tensor *structure, wh_tensor *by_row, wh_tensor *by_column)
 {
@@ -50,7 +45,7 @@ static wh_tensor *spmm_grad(const wh_call *call, wh_tensor *g, int arg)
     wh_tensor *structure = call->in[0];
     bool transposed = call->attr[0];
     if (arg == 2)
-        return spmm(structure, wh_conjugate(call->in[1]), g, !transposed);
+        return wh_pattern_times(structure, wh_conjugate(call->in[1]), g, !transposed);
     wh_tensor *dense = wh_conjugate(call->in[2]);
     return transposed ? sddmm(structure, dense, g) : sddmm(structure, g, dense);
 }
@@ -90,7 +85,7 @@ static wh_status infer_sddmm(wh_call *call)
 
 static wh_tensor *sddmm_grad(const wh_call *call, wh_tensor *g, int arg)
 {
-    return spmm(call->in[0], g, wh_conjugate(call->in[3 - arg]), arg == 2);
+    return wh_pattern_times(call->in[0], g, wh_conjugate(call->in[3 - arg]), arg == 2);
 }
 
 /* Saved: `sddmm` | P, a, b | | for each entry (i, j), row i of a times row j of b */
@@ -158,7 +153,8 @@ static wh_tensor *side_by_side(wh_tensor *batch)
 static wh_tensor *compose_each(const wh_call *call)
 {
     wh_tensor *batch = call->in[2];
-    wh_tensor *product = spmm(call->in[0], call->in[1], side_by_side(batch), call->attr[0]);
+    wh_tensor *product =
+        wh_pattern_times(call->in[0], call->in[1], side_by_side(batch), call->attr[0]);
     product = wh_reshape_like(product, wh_move_axis(batch, batch->rank - 2, 0), 1);
     return wh_move_axis(product, 0, batch->rank - 2);
 }
@@ -199,7 +195,8 @@ static wh_tensor *times_dense(wh_tensor *x, wh_tensor *dense, bool transposed)
         return NULL;
     if (x->rank > 2 || dense->rank == 2) {
         x = wh_with_batch_of(x, dense);
-        return x ? spmm(x->structure, x->values, wh_with_batch_of(dense, x), transposed) : NULL;
+        return x ? wh_pattern_times(x->structure, x->values, wh_with_batch_of(dense, x), transposed)
+                 : NULL;
     }
     return WH_APPLY(spmm_each, WH_IN(x->structure, x->values, dense), WH_ATTR(transposed));
 }
@@ -242,8 +239,9 @@ wh_tensor *wh_masked_matmul(wh_tensor *x, wh_tensor *y, wh_tensor *mask)
 
 wh_tensor *wh_spmm(wh_tensor *x, wh_tensor *y)
 {
-    WH_OPERATION("spmm",
-                 !y || wh_need_sparse(x, "x") ? NULL : spmm(x->structure, x->values, y, false));
+    WH_OPERATION("spmm", !y || wh_need_sparse(x, "x")
+                             ? NULL
+                             : wh_pattern_times(x->structure, x->values, y, false));
 }
 
 static wh_tensor *sample_heads(wh_tensor *x, wh_tensor *y, wh_tensor *mask)

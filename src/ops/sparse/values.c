@@ -327,9 +327,9 @@ static wh_status run_match(const wh_call *call)
 WH_PRIVATE_PRIMITIVE(match, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL, .compressed = true,
                      .infer = infer_match, .host = run_match);
 
-static wh_tensor *operand_of(wh_pattern *p)
+wh_tensor *wh_pattern_operand(wh_pattern *p)
 {
-    wh_tensor *x = wh_adopt(wh_tensor_blank());
+    wh_tensor *x = p ? wh_adopt(wh_tensor_blank()) : NULL;
     return x && wh_pattern_bind(x, wh_object_retain(p)) == WH_OK ? x : NULL;
 }
 
@@ -338,7 +338,9 @@ static wh_tensor *project_sorted(wh_tensor *values, wh_pattern *from, wh_pattern
     if (!values || from == to)
         return values;
     wh_tensor *maps[2];
-    if (wh_apply_all(WH_OP(match, WH_IN(operand_of(from), operand_of(to)), WH_NO_ATTR), maps))
+    if (wh_apply_all(
+            WH_OP(match, WH_IN(wh_pattern_operand(from), wh_pattern_operand(to)), WH_NO_ATTR),
+            maps))
         return NULL;
     int64_t count = maps[0]->shape[0];
     values = count == from->nnz ? values : wh_take(values, maps[0], WH_ROWS);

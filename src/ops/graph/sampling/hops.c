@@ -8,7 +8,7 @@
 #include "engine/launch.h"
 #include "ops/graph/sampling/choices.h"
 #include "ops/graph/sampling/numbering.h"
-#include "ops/ops.h"
+#include "ops/sparse/sparse.h"
 
 enum { FEW = 32, ROW_GRAIN = 256, AHEAD = 32 };
 
@@ -230,12 +230,9 @@ static wh_tensor *as_adjacency(wh_csr *block, int64_t columns, const wh_device *
 {
     const int64_t count = block->starts[block->count];
     wh_pattern *p = wh_pattern_from_csr(2, (int64_t[]){block->count, columns}, block, false);
-    wh_tensor *structure = p ? wh_adopt(wh_tensor_blank()) : NULL;
-    if (!structure || wh_pattern_bind(structure, p)) {
-        wh_object_release(p);
-        return NULL;
-    }
-    wh_tensor *values = wh_adopt(wh_tensor_new(WH_BOOL, 1, &count));
+    wh_tensor *structure = wh_pattern_operand(p);
+    wh_object_release(p);
+    wh_tensor *values = structure ? wh_adopt(wh_tensor_new(WH_BOOL, 1, &count)) : NULL;
     if (!values)
         return NULL;
     memset(wh_data(values), true, (size_t)count);
