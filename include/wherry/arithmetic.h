@@ -205,9 +205,6 @@ WH_API wh_tensor *wh_logcumsumexp(wh_tensor *x, int64_t axis);
 WH_API wh_tensor *wh_cumulative_argmax(wh_tensor *x, int64_t axis);
 WH_API wh_tensor *wh_cumulative_argmin(wh_tensor *x, int64_t axis);
 
-/* The areas of the trapezoids between neighbours along `axis`. `widths` broadcasts with them. */
-WH_API wh_tensor *wh_trapezoid_areas(wh_tensor *y, wh_tensor *widths, int64_t axis);
-
 /* The indices that sort `x` stably along `axis`, with NaN largest; and the first `k` of them. */
 WH_API wh_tensor *wh_argsort(wh_tensor *x, int64_t axis, bool descending);
 WH_API wh_tensor *wh_argtopk(wh_tensor *x, int64_t k, int64_t axis, bool largest);

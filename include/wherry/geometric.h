@@ -28,15 +28,6 @@ WH_API wh_tensor *wh_send_ue_recv(wh_tensor *x, wh_tensor *y, wh_tensor *src_ind
 WH_API wh_tensor *wh_send_uv(wh_tensor *x, wh_tensor *y, wh_tensor *src_index, wh_tensor *dst_index,
                              wh_message_op op);
 
-/* wh_send_u_recv into `size` rows, each message times its edge's weight unless `weights` is NULL.
- * Here the messages that tie for a maximum or a minimum share its gradient. */
-WH_API wh_tensor *wh_send_rows(wh_tensor *x, wh_tensor *weights, wh_tensor *src_index,
-                               wh_tensor *dst_index, wh_scatter_mode mode, wh_tensor *size);
-
-/* Reduces row i of `src` into row index[i] of `size` rows, as wh_send_rows does. */
-WH_API wh_tensor *wh_scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode mode,
-                                  wh_tensor *size);
-
 /* Reduces the rows of `data` by their ids, which must not decrease. */
 WH_API wh_tensor *wh_segment_reduce(wh_tensor *data, wh_tensor *segment_ids, wh_scatter_mode mode);
 

@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include "engine/facts.h"
+#include "ops/graph/graph.h"
 #include "pattern/pattern.h"
 
 static PyObject *aggregate(const argument *a)

@@ -9,6 +9,7 @@
 #include "ops/geometric/message_passing.h"
 
 #include "engine/blocked_scatter.h"
+#include "ops/graph/graph.h"
 
 #include <math.h>
 

@@ -31,4 +31,12 @@ wh_tensor *wh_attend(wh_tensor *adjacency, wh_tensor *query, wh_tensor *key, wh_
 wh_tensor *wh_composed_attention(const wh_call *call, wh_tensor **weights);
 wh_status wh_composed_attention_grads(const wh_call *call, wh_tensor *g, wh_tensor **grads);
 
+/* wh_send_u_recv into `size` rows, each message times its edge's weight unless `weights` is NULL.
+ * Here the messages that tie for a maximum or a minimum share its gradient. */
+wh_tensor *wh_send_rows(wh_tensor *x, wh_tensor *weights, wh_tensor *src_index,
+                        wh_tensor *dst_index, wh_scatter_mode mode, wh_tensor *size);
+
+/* Reduces row i of `src` into row index[i] of `size` rows, as wh_send_rows does. */
+wh_tensor *wh_scatter_rows(wh_tensor *src, wh_tensor *index, wh_scatter_mode mode, wh_tensor *size);
+
 #endif

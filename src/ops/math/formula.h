@@ -37,6 +37,10 @@ wh_tensor *wh_sum_terms(int how, wh_tensor *x, int64_t mask, bool keepdim);
 /* The operation: a copy of complex `x`, with its two parts along a new last axis. */
 wh_tensor *wh_as_real(wh_tensor *x);
 
+/* The operation: the areas of the trapezoids between neighbours along `axis`, with which `widths`
+ * broadcasts. */
+wh_tensor *wh_trapezoid_areas(wh_tensor *y, wh_tensor *widths, int64_t axis);
+
 /* The sum of terms[i] x^i. */
 static inline wh_tensor *wh_polynomial(wh_tensor *x, int count, const double *terms)
 {
