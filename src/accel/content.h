@@ -21,7 +21,7 @@ typedef struct {
     wh_index_range bounds; /* of those; they need not be reached */
 } wh_buffer_facts;
 
-/* Those of `x`, borrowed until the device's lock is next released. */
+/* The facts of `x`, borrowed until the device's lock is next released. */
 wh_buffer_facts *wh_facts_on(const wh_device *device, const wh_tensor *x);
 
 /* Continues `name` with the elements that `x` shows. */

@@ -47,16 +47,11 @@ typedef struct {
     wh_tensor x, y;
 } product;
 
-static wh_tensor view_at(const wh_tensor *x, int64_t offset)
-{
-    return (wh_tensor){.dtype = x->dtype, .storage = x->storage, .offset = x->offset + offset};
-}
-
 /* The product over [begin, end) of the inner axis. */
 static product narrowed(const product *p, int64_t begin, int64_t end)
 {
-    product part = {p->device, p->g, p->batch, view_at(&p->x, begin * p->g.a[2]),
-                    view_at(&p->y, begin * p->g.b[1])};
+    product part = {p->device, p->g, p->batch, wh_view_at(&p->x, begin * p->g.a[2]),
+                    wh_view_at(&p->y, begin * p->g.b[1])};
     part.g.k = end - begin;
     return part;
 }
@@ -71,7 +66,7 @@ static bool is_narrow(wh_dtype dtype)
 static wh_status multiply_at_once(const product *p, const wh_tensor *out, int64_t offset)
 {
     enum { SIDE = 16 };
-    const wh_tensor to = view_at(out, offset);
+    const wh_tensor to = wh_view_at(out, offset);
     wh_accelerator *a = wh_accelerator_of(p->device);
     if (a->driver->gemm && p->g.k) {
         wh_pointer pointers[3];
@@ -121,18 +116,13 @@ static wh_status cast(const wh_device *device, const wh_tensor *to, const wh_ten
 static wh_status sum_pieces(const wh_device *device, wh_tensor *pieces, const wh_tensor *out,
                             int64_t offset)
 {
-    wh_tensor to = view_at(out, offset);
+    wh_tensor to = wh_view_at(out, offset);
     wh_tensor_set_shape(&to, out->dtype, 1, &pieces->shape[1]);
     wh_set_contiguous_strides(&to);
     wh_tensor *sums = is_narrow(to.dtype) ? wh_scratch_on(device, WH_FLOAT32, to.shape[0]) : &to;
     if (!sums)
         return wh_failure();
-    WH_TRY(wh_accel_reduce(&(wh_call){.in = &pieces,
-                                      .out = &sums,
-                                      .attr = (int64_t[]){0, 1},
-                                      .in_count = 1,
-                                      .variant = WH_SUM,
-                                      .place = device}));
+    WH_TRY(wh_column_sums_on(device, sums, pieces));
     return sums == &to ? WH_OK : cast(device, &to, sums);
 }
 
@@ -169,8 +159,8 @@ static wh_status multiply_tensors(const wh_device *device, const wh_tensor *x, c
     if (g.k && (!(x = as_matrices(device, x, out, g.a)) || !(y = as_matrices(device, y, out, g.b))))
         return wh_failure();
     return multiply(
-        &(product){device, g, wh_extent(out, 0, out->rank - 2), view_at(x, 0), view_at(y, 0)}, out,
-        0);
+        &(product){device, g, wh_extent(out, 0, out->rank - 2), wh_view_at(x, 0), wh_view_at(y, 0)},
+        out, 0);
 }
 
 static wh_status multiply_widened(const wh_call *call)

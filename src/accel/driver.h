@@ -91,7 +91,8 @@ static inline wh_accelerator *wh_accelerator_of(const wh_device *device)
     return (wh_accelerator *)device;
 }
 
-/* True, and an error, in a process that was forked after the driver had started. */
+/* A device is lost in a process that was forked after its driver had started. The second function
+ * fails if so. */
 bool wh_is_lost(const wh_accelerator *a);
 wh_status wh_need_driver(const wh_accelerator *a);
 

@@ -117,7 +117,6 @@ wh_status wh_begin_indexing(const wh_call *call, wh_indexing *ix)
     *ix = (wh_indexing){call->place, index, NULL, at, at, outer, along ? wh_elements(x) : size};
     if (!along) {
         ix->keyed.inner = wh_divisor_of(1);
-        ix->keyed.count = wh_divisor_of(count);
         ix->keyed.total = count;
     }
     if (wh_elements(index) == 0)

@@ -27,8 +27,8 @@ typedef struct {
     int64_t outer, slices; /* `keyed` picks among `slices` destinations */
 } wh_indexing;
 
-/* The range of a contiguous index with elements, but for those that equal `*ignored`, if that is
- * given. It waits for the device only if that content is new. */
+/* The range of a contiguous index that is not empty. Elements equal to `*ignored` are left out,
+ * unless that is NULL. It waits for the device only if the index's content is new. */
 wh_status wh_range_of(const wh_device *device, const wh_tensor *index, const int64_t *ignored,
                       wh_index_range *range);
 

@@ -51,11 +51,9 @@ static wh_status fill_named(const wh_call *call, const wh_indexing *ix)
     wh_tensor named = {.storage = ix->plan->named->storage};
     wh_tensor_set_shape(&named, WH_BOOL, call->out[0]->rank, call->out[0]->shape);
     named.strides[call->attr[WH_ATTR_AXIS]] = 1;
-    const wh_tensor *source = call->in[2];
-    const wh_tensor *value =
-        &(wh_tensor){.dtype = source->dtype, .storage = source->storage, .offset = source->offset};
+    const wh_tensor value = wh_view_at(call->in[2], 0);
     return wh_map_bits(ix->device, WH_F_where, call->out[0], 3,
-                       (const wh_tensor *[]){&named, value, call->in[0]});
+                       (const wh_tensor *[]){&named, &value, call->in[0]});
 }
 
 static wh_status replace(const wh_call *call, const scatter *s)
@@ -145,11 +143,9 @@ static wh_status take_operand(const wh_device *device, const wh_tensor *x, int64
         return wh_bits_of(x, x->dtype, bits);
     if (wh_elements(x) == count && wh_is_contiguous(x))
         return WH_OK;
+    const wh_tensor value = wh_view_at(x, 0);
     *operand = wh_scratch_on(device, x->dtype, count);
-    return *operand ? wh_copy_on(device, *operand,
-                                 &(wh_tensor){
-                                     .dtype = x->dtype, .storage = x->storage, .offset = x->offset})
-                    : wh_failure();
+    return *operand ? wh_copy_on(device, *operand, &value) : wh_failure();
 }
 
 wh_status wh_accel_scatter(const wh_call *call)

@@ -114,7 +114,8 @@ wh_status wh_bits_of(const wh_tensor *x, wh_dtype dtype, wh_bits *bits)
         return WH_OK;
     }
     const wh_device *cpu = wh_cpu_device();
-    wh_tensor *from = &(wh_tensor){.dtype = x->dtype, .storage = x->storage, .offset = x->offset};
+    wh_tensor first = wh_view_at(x, 0);
+    wh_tensor *from = &first;
     wh_tensor *to = WH_AROUND(dtype, bits);
     wh_call cast = {.in = &from,
                     .in_count = 1,

@@ -6,7 +6,7 @@
 #include "accel/driver.h"
 #include "tensor/scope.h"
 
-/* Those that every device has, and the fused kernels that accelerators share with the CPU. */
+/* The kernels that every device has, and the fused ones that accelerators share with the CPU. */
 #define WH_ACCELERATED(X)                                                                          \
     WH_KERNELS(X) X(dense_softmax) X(softmax) X(layer_norm) X(channel_norm) X(attend)
 #define WH_DECLARE_ACCELERATED(name) wh_status wh_accel_##name(const wh_call *call);
@@ -36,6 +36,9 @@ wh_status wh_run(const wh_device *device, const wh_variant *variant, int64_t thr
 #define WH_RUN(device, variant, threads, buffers, arguments)                                       \
     wh_run(device, variant, threads, buffers, &(arguments), sizeof(arguments))
 
+/* The threads that keep a large device busy. */
+enum { WH_FULL_DEVICE = 1 << 18 };
+
 /* The threads for `count` items at WH_EACH a thread. */
 static inline int64_t wh_streaming_threads(int64_t count)
 {
@@ -43,6 +46,12 @@ static inline int64_t wh_streaming_threads(int64_t count)
 }
 
 wh_tensor *wh_scratch_on(const wh_device *device, wh_dtype dtype, int64_t count);
+
+/* A 0-D view, `offset` elements into `x`. It holds no reference. */
+static inline wh_tensor wh_view_at(const wh_tensor *x, int64_t offset)
+{
+    return (wh_tensor){.dtype = x->dtype, .storage = x->storage, .offset = x->offset + offset};
+}
 
 /* Waits for contiguous `x`, and reads it. Other threads use the device meanwhile, so every
  * wh_buffer, wh_pointer and pointer into `facts` must be looked up again. The call's tensors and
@@ -74,6 +83,9 @@ wh_status wh_map_bits(const wh_device *device, wh_formula formula, const wh_tens
 /* wh_accel_copy, which broadcasts; and a contiguous scratch copy. */
 wh_status wh_copy_on(const wh_device *device, const wh_tensor *to, const wh_tensor *from);
 wh_tensor *wh_contiguous_on(const wh_device *device, const wh_tensor *x);
+
+/* Sums contiguous `x` over its first axis. */
+wh_status wh_column_sums_on(const wh_device *device, wh_tensor *out, wh_tensor *x);
 
 /* Sorts int32 or int64 keys below `limit`, stably, by radix. It replaces `*keys`, which it does not
  * write, and sets `*order` to each key's original position, in the same dtype. */

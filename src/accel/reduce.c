@@ -2,13 +2,7 @@
  * pieces by the shape alone, and their results are reduced again. */
 #include "accel/job.h"
 
-enum {
-    FULL_DEVICE = 1 << 18,
-    FEW_TERMS = 16,
-    SHORT_ENOUGH = 64,
-    MOST_TERMS = 512,
-    SCAN_PIECE = 64
-};
+enum { FEW_TERMS = 16, SHORT_ENOUGH = 64, MOST_TERMS = 512, SCAN_PIECE = 64 };
 
 typedef struct {
     int64_t outer, n, inner;
@@ -35,7 +29,8 @@ static wh_line_arguments cut(lines l, int64_t piece, int how)
 static int ways_for(lines l, int64_t piece, int64_t items)
 {
     int64_t most = WH_GROUP >> (l.inner == 1 ? 0 : wh_bits_below(wh_min64(l.inner, WH_TEAM)));
-    int64_t wanted = l.inner == 1 ? wh_max64(WH_TEAM, FULL_DEVICE / items) : FULL_DEVICE / items;
+    int64_t wanted =
+        l.inner == 1 ? wh_max64(WH_TEAM, WH_FULL_DEVICE / items) : WH_FULL_DEVICE / items;
     return wh_bits_below(wh_min64(wh_min64(most, wanted), piece / WH_EACH));
 }
 
@@ -59,7 +54,7 @@ wh_status wh_accel_reduce(const wh_call *call)
         int ways = ways_for(l, l.n, results);
         int64_t terms = wh_ceil_div(l.n, (int64_t)1 << ways);
         int64_t wanted = wh_min64(
-            MOST_TERMS, wh_max64(FEW_TERMS, terms / wh_ceil_div(FULL_DEVICE, results << ways)));
+            MOST_TERMS, wh_max64(FEW_TERMS, terms / wh_ceil_div(WH_FULL_DEVICE, results << ways)));
         if (terms <= wh_max64(wanted, SHORT_ENOUGH))
             return run_pieces(
                 call->place, l, cut(l, wh_max64(l.n, 1), call->variant), x->dtype,
@@ -76,6 +71,16 @@ wh_status wh_accel_reduce(const wh_call *call)
         l.n = r.pieces.size;
     }
     return WH_OK;
+}
+
+wh_status wh_column_sums_on(const wh_device *device, wh_tensor *out, wh_tensor *x)
+{
+    return wh_accel_reduce(&(wh_call){.in = &x,
+                                      .in_count = 1,
+                                      .out = &out,
+                                      .attr = (int64_t[]){0, 1},
+                                      .variant = WH_SUM,
+                                      .place = device});
 }
 
 static wh_status scan(const wh_device *device, lines l, const wh_tensor *out, const wh_tensor *x)

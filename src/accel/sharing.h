@@ -4,7 +4,7 @@
 
 #include "tensor/device.h"
 
-/* The rest is only for a device that can. */
+/* The other functions here are only for a device of which this is true. */
 bool wh_can_share(const wh_device *device);
 
 /* Makes the other library's `stream`, unless NULL, wait for all that is queued. The host does not.

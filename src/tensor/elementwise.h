@@ -6,8 +6,8 @@
  * Formulas are expressions of the operands a, b and c, of the compute type T, in the C that every
  * device compiles. M(f) is the math function f for T, and truth is 0 or 1. The WH_FORMS_ macros
  * below say which kinds of number have a formula. Without one for integers, they become floats;
- * any other kind without one is refused. accel/kernels/complex.cl has the complex formulas again,
- * since OpenCL C cannot write them with operators.
+ * any other kind without one is refused. accel/kernels/shared/complex.cl has the complex formulas
+ * again, since OpenCL C cannot write them with operators.
  *
  * Gradients are expressions of tensors: the operands a, b and c, the result y, and its gradient g.
  *   FLAT                           none

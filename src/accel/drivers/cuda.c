@@ -292,6 +292,20 @@ static bool is_done(wh_accelerator *a, void *event)
     return done;
 }
 
-const wh_driver wh_cuda_driver = {
-    "gpu",   start, open_device, allocate, free_block, upload,       download,     copy,   wait,
-    compile, load,  launch,      gemm,     hand_over,  wait_for_all, record_event, is_done};
+const wh_driver wh_cuda_driver = {.prefix = "gpu",
+                                  .start = start,
+                                  .open = open_device,
+                                  .allocate = allocate,
+                                  .free = free_block,
+                                  .upload = upload,
+                                  .download = download,
+                                  .copy = copy,
+                                  .wait = wait,
+                                  .compile = compile,
+                                  .load = load,
+                                  .launch = launch,
+                                  .gemm = gemm,
+                                  .hand_over = hand_over,
+                                  .wait_for_all = wait_for_all,
+                                  .record_event = record_event,
+                                  .is_done = is_done};

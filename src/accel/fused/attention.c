@@ -88,7 +88,7 @@ static wh_tensor *score(const attention *a, bool pulls)
                : NULL;
 }
 
-/* Sets `shift` and `shares`, and for a gradient `slopes`, which is that in the scores. */
+/* Sets `shift` and `shares`; for a backward pass also `slopes`, the gradient in the scores. */
 static wh_status weigh_edges(attention *a)
 {
     const int64_t edges = a->pattern->nnz;
@@ -149,12 +149,7 @@ static wh_status differentiate_weight(const attention *a, wh_tensor *out)
     sums.message = WH_LEAKY;
     sums.weight = NULL;
     WH_TRY(wh_sum_rows(a->device, by_target, &sums));
-    return wh_accel_reduce(&(wh_call){.in = &by_target,
-                                      .in_count = 1,
-                                      .out = (wh_tensor *[]){&first},
-                                      .attr = (int64_t[]){0, 1},
-                                      .variant = WH_SUM,
-                                      .place = a->device});
+    return wh_column_sums_on(a->device, &first, by_target);
 }
 
 static wh_status differentiate(const attention *a)

@@ -114,7 +114,7 @@ wh_status wh_accel_channel_norm(const wh_call *call)
     const wh_tensor *terms = wh_scratch_on(call->place, dtype, rows * c.step);
     if (!terms)
         return wh_failure();
-    const wh_tensor of_bias = {.dtype = dtype, .storage = terms->storage, .offset = c.step / 2};
+    const wh_tensor of_bias = wh_view_at(terms, c.step / 2);
     WH_TRY(normalize(call, c, (const wh_tensor *[]){out[0], terms, &of_bias}));
     return wh_total_parts(call->place, WH_TWO_SUMS, out[1], out[2], terms);
 }

@@ -5,9 +5,6 @@
 #include "accel/job.h"
 #include "accel/kernels/fused/layers.h"
 
-/* The threads that keep a large device busy. */
-enum { WH_FULL_DEVICE = 1 << 18 };
-
 /* Teams for lines of about `length` elements, of which `inner` lie side by side. They are as large
  * as keeps their reads coalesced and the device busy. */
 static inline wh_teams wh_teams_for(int64_t lines, int64_t length, int64_t inner)
