@@ -152,19 +152,19 @@ static wh_tensor *count_of(wh_tensor *x, int64_t axis)
 static wh_status assign_later(wh_tensor *x, wh_tensor *value)
 {
     WH_TRY(wh_flush_writes_to(value));
-    bool holding = wh_defer_writes(true);
+    bool deferring = wh_defer_writes(true);
     wh_status status = wh_assign(x, value);
-    wh_defer_writes(holding);
+    wh_defer_writes(deferring);
     return status;
 }
 
 /* The optimizer steps that `function` takes all happen as it returns, or none if it raises. */
 static PyObject *all_or_nothing(PyObject *function, PyObject *operand)
 {
-    wh_transaction batch;
-    wh_begin_transaction(&batch);
+    wh_transaction transaction;
+    wh_begin_transaction(&transaction);
     PyObject *result = PyObject_CallFunctionObjArgs(function, operand, NULL);
-    wh_status status = wh_end_transaction(&batch, result ? WH_OK : WH_ERR_STATE);
+    wh_status status = wh_end_transaction(&transaction, result ? WH_OK : WH_ERR_STATE);
     Py_XDECREF(result);
     return status_result(status);
 }

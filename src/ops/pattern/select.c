@@ -1,73 +1,7 @@
-/* The pattern steps that pick entries or give them new positions. */
+/* The pattern steps that pick entries: by a slice, by an index, or by a mask. */
 #include "base/alloc.h"
 #include "engine/program.h"
-#include "ops/pattern/steps.h"
-#include "pattern/pick.h"
-
-void wh_infer_moved(const wh_call *call, int rank, const int64_t *shape, int maps)
-{
-    wh_infer_pattern(call, rank, shape, WH_UNKNOWN, true);
-    for (int i = 1; i <= maps; i++)
-        wh_tensor_set_shape(call->out[i], WH_INT64, 1, (int64_t[]){WH_UNKNOWN});
-}
-
-wh_status wh_need_coalesced(const wh_tensor *structure)
-{
-    return structure->flags & WH_IS_COALESCED
-               ? WH_OK
-               : wh_fail(WH_ERR_VALUE, "a pattern of shape %s is not coalesced",
-                         WH_SHAPE(structure));
-}
-
-/* Allocates a pattern of `nnz` entries in the shape of output 0, and output 1 for its sources. */
-static wh_pattern *begin_moved(const wh_call *call, int64_t nnz, int64_t **source)
-{
-    if (nnz < 0)
-        return wh_fail_null(WH_ERR_MEMORY, "a result of shape %s would have too many entries",
-                            WH_SHAPE(call->out[0]));
-    call->out[1]->shape[0] = nnz;
-    if (wh_tensor_allocate(call->out[1]))
-        return NULL;
-    *source = wh_data(call->out[1]);
-    return wh_pattern_new(call->out[0]->rank, call->out[0]->shape, nnz);
-}
-
-/* Sorts the distinct entries of `p`, with their sources, and makes it output 0. */
-static wh_status end_moved(const wh_call *call, wh_pattern *p)
-{
-    call->out[1]->shape[0] = p->nnz;
-    wh_pattern_seal(p);
-    if (p->coalesced)
-        return wh_pattern_bind(call->out[0], p);
-    const wh_duplicates *sorted = wh_pattern_duplicates(p);
-    wh_tensor *moved = sorted ? wh_tensor_new(WH_INT64, 1, sorted->first->shape) : NULL;
-    wh_status status =
-        moved ? wh_pattern_bind(call->out[0], wh_object_retain(sorted->coalesced)) : wh_failure();
-    if (moved) {
-        const int64_t *source = wh_data(call->out[1]);
-        const void *order = wh_data(sorted->first);
-        int64_t *to = wh_data(moved);
-        for (int64_t k = 0; k < sorted->coalesced->nnz; k++)
-            to[k] = source[wh_index_at(order, sorted->first->dtype == WH_INT64, k)];
-        wh_tensor_share(call->out[1], moved);
-    }
-    wh_release(moved);
-    wh_object_release(p);
-    return status;
-}
-
-wh_tensor *wh_move_entries(wh_tensor *x, const wh_op *op)
-{
-    wh_tensor *out[2];
-    return wh_apply_all(op, out) ? NULL : wh_assemble(out[0], wh_coalesced_values(x, out[1]), x);
-}
-
-static wh_status bind_picked(const wh_call *call, const wh_picked *picked)
-{
-    wh_tensor_share(call->out[1], picked->source);
-    wh_release(picked->source);
-    return wh_pattern_bind(call->out[0], picked->pattern);
-}
+#include "ops/pattern/moved.h"
 
 static void copy_entry(wh_pattern *to, int64_t k, const wh_pattern *from, int64_t entry)
 {
@@ -75,19 +9,9 @@ static void copy_entry(wh_pattern *to, int64_t k, const wh_pattern *from, int64_
         to->axes[d][k] = from->axes[d][entry];
 }
 
-/* The part of the shape rule that the steps on the axis in attribute 0 share. */
-static wh_status infer_on_axis(wh_call *call)
-{
-    const wh_tensor *structure = call->in[0];
-    WH_TRY(wh_need_coalesced(structure));
-    WH_TRY(wh_need_axis(structure, call->attr[0]));
-    wh_infer_moved(call, structure->rank, structure->shape, 1);
-    return WH_OK;
-}
-
 static wh_status infer_slice(wh_call *call)
 {
-    WH_TRY(infer_on_axis(call));
+    WH_TRY(wh_infer_on_axis(call));
     int64_t *size = &call->out[0]->shape[call->attr[0]];
     int64_t start = call->attr[1];
     if (call->attr[3] == 0)
@@ -104,11 +28,6 @@ typedef struct {
 } pick_mark;
 
 static const wh_pattern_key pick_key = {NULL};
-
-static void finish_mark(void *self)
-{
-    (void)self;
-}
 
 enum { LEAST_INDEXED = 256 };
 
@@ -185,11 +104,11 @@ static wh_status list_matches(const wh_call *call, const matching *m)
 {
     const wh_pattern *p = call->in[0]->pattern;
     int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, match_picked(p, call->attr[0], m, NULL, NULL), &source);
+    wh_pattern *q = wh_begin_moved(call, match_picked(p, call->attr[0], m, NULL, NULL), &source);
     if (!q)
         return wh_failure();
     match_picked(p, call->attr[0], m, q, source);
-    return end_moved(call, q);
+    return wh_end_moved(call, q);
 }
 
 static wh_status pick_by_search(const wh_call *call, const int64_t *positions, int64_t count,
@@ -233,7 +152,7 @@ static wh_status pick_unmarked(const wh_call *call, const int64_t *positions, in
         else if (wh_suits_csr(2, (int64_t[]){p->shape[1], p->shape[0]}, p->nnz))
             WH_TRY(wh_look_up_columns(p, positions, count, &picked));
     }
-    return picked.pattern ? bind_picked(call, &picked)
+    return picked.pattern ? wh_bind_picked(call, &picked)
                           : pick_by_search(call, positions, count, indexed);
 }
 
@@ -243,7 +162,7 @@ static wh_status pick(const wh_call *call, const int64_t *positions, int64_t cou
     WH_TRY(pick_unmarked(call, positions, count, indexed));
     return call->out[0]->nnz < LEAST_INDEXED ||
                    wh_pattern_attach(call->out[0]->pattern, &pick_key,
-                                     wh_object_new(sizeof(pick_mark), finish_mark))
+                                     wh_object_new(sizeof(pick_mark), NULL))
                ? WH_OK
                : WH_ERR_MEMORY;
 }
@@ -273,7 +192,7 @@ static wh_status scan_slice(const wh_call *call, int64_t start, int64_t length)
     for (int64_t e = begin; e < end; e++)
         count += place_in_slice(p->axes[axis][e], start, call->attr[3], length) >= 0;
     int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, count, &source);
+    wh_pattern *q = wh_begin_moved(call, count, &source);
     for (int64_t e = begin, k = 0; q && k < count; e++) {
         int64_t place = place_in_slice(p->axes[axis][e], start, call->attr[3], length);
         if (place >= 0) {
@@ -282,7 +201,7 @@ static wh_status scan_slice(const wh_call *call, int64_t start, int64_t length)
             source[k++] = e;
         }
     }
-    return q ? end_moved(call, q) : wh_failure();
+    return q ? wh_end_moved(call, q) : wh_failure();
 }
 
 static wh_status run_slice(const wh_call *call)
@@ -310,7 +229,7 @@ WH_PRIMITIVE(pattern_slice, .inputs = 1, .attrs = 4, .extra_outputs = 1, .patter
 
 static wh_status infer_select(wh_call *call)
 {
-    WH_TRY(infer_on_axis(call));
+    WH_TRY(wh_infer_on_axis(call));
     WH_TRY(wh_need_index(call->in[1], 1, "index"));
     call->out[0]->shape[call->attr[0]] = call->in[1]->shape[0];
     return WH_OK;
@@ -406,14 +325,14 @@ static wh_status run_filter(const wh_call *call)
     if (wh_is_sorted_matrix(p)) {
         wh_picked picked = {NULL, NULL};
         WH_TRY(wh_pick_entries(p, keep, &picked));
-        return bind_picked(call, &picked);
+        return wh_bind_picked(call, &picked);
     }
     WH_TRY(wh_pattern_need_axes(p));
     int64_t count = 0;
     for (int64_t e = 0; e < p->nnz; e++)
         count += keep[e] != 0;
     int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, count, &source);
+    wh_pattern *q = wh_begin_moved(call, count, &source);
     if (!q)
         return wh_failure();
     int64_t k = 0;
@@ -423,175 +342,9 @@ static wh_status run_filter(const wh_call *call)
         k += keep[e] != 0;
     }
     q->nnz = k;
-    return end_moved(call, q);
+    return wh_end_moved(call, q);
 }
 
-/* Saved: `pattern_filter`; `pattern_expand` | P, bool keep; P, like | | the kept entries; P
- * broadcast with `like`; each with its source map */
+/* Saved: `pattern_filter` | P, bool keep | | the kept entries; their source map */
 WH_PRIMITIVE(pattern_filter, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .compressed = true,
              .infer = infer_filter, .host = run_filter);
-
-static wh_status infer_concat(wh_call *call)
-{
-    WH_TRY(infer_on_axis(call));
-    for (int i = 1; i < call->in_count; i++) {
-        WH_TRY(wh_need_coalesced(call->in[i]));
-        WH_TRY(wh_join_shapes(call, i));
-    }
-    return WH_OK;
-}
-
-static int64_t count_entries(int count, wh_tensor *const *parts)
-{
-    int64_t nnz = 0;
-    for (int i = 0; i < count; i++)
-        nnz += parts[i]->nnz;
-    return nnz;
-}
-
-/* Whether the parts, and `whole` that they join into, all have a CSR form in int32. */
-static bool joins_as_csr(int count, wh_tensor *const *parts, const wh_tensor *whole)
-{
-    for (int i = 0; i < count; i++)
-        if (!wh_has_sorted_csr(parts[i]->pattern))
-            return false;
-    return count_entries(count, parts) <= INT32_MAX &&
-           (uint64_t)wh_line_count(whole->rank, whole->shape, false) <= INT32_MAX &&
-           (uint64_t)wh_line_count(whole->rank, whole->shape, true) <= INT32_MAX;
-}
-
-/* The operands' entries one after another, moved along `axis`. */
-static wh_pattern *list_parts(const wh_call *call, int64_t axis, wh_pattern *q)
-{
-    for (int64_t i = 0, k = 0, shift = 0; q && i < call->in_count; i++) {
-        const wh_pattern *p = call->in[i]->pattern;
-        for (int d = 0; d < p->rank && p->nnz > 0; d++) {
-            int64_t *to = q->axes[d] + k;
-            const int64_t *from = wh_pattern_axis(p, d, 0, p->nnz, to);
-            for (int64_t e = 0, nnz = p->nnz, by = d == axis ? shift : 0; e < nnz; e++)
-                to[e] = from[e] + by;
-        }
-        k += p->nnz;
-        shift += p->shape[axis];
-    }
-    return q;
-}
-
-static wh_status run_concat(const wh_call *call)
-{
-    const wh_tensor *out = call->out[0];
-    if (out->rank == 2 && call->attr[0] == 1 && joins_as_csr(call->in_count, call->in, out)) {
-        wh_picked picked = {NULL, NULL};
-        WH_TRY(wh_append_columns(call->in_count, call->in, out->shape, &picked));
-        return bind_picked(call, &picked);
-    }
-    int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, count_entries(call->in_count, call->in), &source);
-    if (!q)
-        return wh_failure();
-    for (int64_t k = 0; k < q->nnz; k++)
-        source[k] = k;
-    return end_moved(call, list_parts(call, call->attr[0], q));
-}
-
-/* Saved: `pattern_concat` | any number of P | axis | the joined pattern; its source map, over
- * all the operands' entries */
-WH_PRIMITIVE(pattern_concat, .inputs = WH_ANY, .attrs = 1, .extra_outputs = 1, .patterns = WH_ALL,
-             .compressed = true, .infer = infer_concat, .host = run_concat);
-
-static wh_status infer_append(wh_call *call)
-{
-    wh_call joined = *call;
-    joined.attr = (int64_t[]){0};
-    joined.out = (wh_tensor *[]){call->out[0], &(wh_tensor){0}};
-    return infer_concat(&joined);
-}
-
-static wh_status run_append(const wh_call *call)
-{
-    wh_tensor *out = call->out[0];
-    if (joins_as_csr(call->in_count, call->in, out))
-        return wh_pattern_bind(out, wh_append_rows(call->in_count, call->in, out->shape));
-    wh_pattern *q = list_parts(
-        call, 0, wh_pattern_new(out->rank, out->shape, count_entries(call->in_count, call->in)));
-    if (q)
-        q->coalesced = true;
-    return wh_pattern_bind(out, q);
-}
-
-/* Saved: `pattern_append` | any number of P | | the patterns joined on axis 0, which keeps their
- * entries in order */
-WH_PRIMITIVE(pattern_append, .inputs = WH_ANY, .patterns = WH_ALL, .compressed = true,
-             .infer = infer_append, .host = run_append);
-
-/* Broadcasts a pattern with the first axes of operand 1, a dense tensor or a pattern. */
-static wh_status infer_expand(wh_call *call)
-{
-    const wh_tensor *structure = call->in[0];
-    const wh_tensor *other = call->in[1];
-    WH_TRY(wh_need_coalesced(structure));
-    wh_infer_moved(call, structure->rank, structure->shape, 1);
-    if (other->rank < structure->rank ||
-        !wh_broadcast_shape(&call->out[0]->rank, call->out[0]->shape, structure->rank,
-                            other->shape))
-        return wh_fail(WH_ERR_VALUE, "shapes %s and %s do not broadcast", WH_SHAPE(structure),
-                       WH_SHAPE(other));
-    return WH_OK;
-}
-
-/* A batch of copies of the one matrix in operand 0. */
-static wh_status repeat_matrix(const wh_call *call, int64_t copies)
-{
-    int64_t nnz = call->in[0]->nnz;
-    wh_tensor **parts = wh_alloc(copies, sizeof(wh_tensor *));
-    wh_picked picked = {NULL, parts ? wh_map_new(copies * nnz, INT32_MAX) : NULL};
-    for (int64_t i = 0; picked.source && i < copies; i++) {
-        parts[i] = call->in[0];
-        int32_t *source = (int32_t *)wh_data(picked.source) + i * nnz;
-        for (int32_t k = 0; k < (int32_t)nnz; k++)
-            source[k] = k;
-    }
-    if (picked.source)
-        picked.pattern = wh_append_rows((int)copies, parts, call->out[0]->shape);
-    wh_free(parts);
-    return picked.source ? bind_picked(call, &picked) : wh_failure();
-}
-
-static wh_status run_expand(const wh_call *call)
-{
-    wh_pattern *p = call->in[0]->pattern;
-    const wh_tensor *out = call->out[0];
-    if (wh_same_shape(call->in[0], out)) {
-        const wh_groups *groups = wh_pattern_groups(p);
-        if (groups)
-            wh_tensor_share(call->out[1], groups->first);
-        return wh_pattern_bind(call->out[0], groups ? wh_object_retain(p) : NULL);
-    }
-    int rank = p->rank;
-    int64_t repeats[WH_MAX_RANK];
-    for (int d = 0; d < rank; d++)
-        repeats[d] = p->shape[d] == out->shape[d] ? 1 : out->shape[d];
-    int64_t copies = wh_product(rank, repeats);
-    int64_t nnz = wh_product(2, (int64_t[]){copies, p->nnz});
-    if (rank > 2 && nnz > 0 && nnz <= INT32_MAX && copies == wh_extent(out, 0, rank - 2) &&
-        repeats[rank - 2] == 1 && repeats[rank - 1] == 1 && joins_as_csr(1, call->in, out))
-        return repeat_matrix(call, copies);
-    WH_TRY(wh_pattern_need_axes(p));
-    int64_t *source = NULL;
-    wh_pattern *q = begin_moved(call, nnz, &source);
-    for (int64_t k = 0; q && k < q->nnz; k++) {
-        source[k] = k % p->nnz;
-        int64_t copy = k / p->nnz;
-        for (int d = rank; d-- > 0;) {
-            q->axes[d][k] = p->axes[d][source[k]] + copy % repeats[d];
-            copy /= repeats[d];
-        }
-    }
-    return q ? end_moved(call, q) : wh_failure();
-}
-
-WH_PRIMITIVE(pattern_expand, .inputs = 2, .extra_outputs = 1, .patterns = WH_0, .meta = WH_1,
-             .compressed = true, .infer = infer_expand, .host = run_expand);
-/* Saved: `pattern_broadcast` | P, P | | the first broadcast with the second; its source map */
-WH_PRIMITIVE(pattern_broadcast, .inputs = 2, .extra_outputs = 1, .patterns = WH_ALL,
-             .compressed = true, .infer = infer_expand, .host = run_expand);
