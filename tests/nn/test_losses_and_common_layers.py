@@ -186,6 +186,12 @@ def test_a_batch_norm_for_float16_keeps_float32_tensors(dtype):
     assert (out.dtype, out.tolist()) == (wherry.float16, [[-1], [1]])
 
 
+def test_a_layer_without_a_weight_takes_that_of_another():
+    table, linear = nn.Embedding(2, 3, weight_attr=False), nn.Linear(2, 3, weight_attr=False)
+    table.weight = linear.weight = nn.Parameter(ones([2, 3]))
+    assert (table(to_tensor([0])) + linear(ones([2]))).tolist() == [[3, 3, 3]]
+
+
 def test_the_sparse_conversion_leaves_dense_batch_norms():
     model = nn.Sequential(nn.BatchNorm1D(2), nn.Sequential(wherry.sparse.nn.BatchNorm(2)))
     model = wherry.sparse.nn.SyncBatchNorm.convert_sync_batchnorm(model)
@@ -242,11 +248,7 @@ def test_the_layers_can_be_copied(duplicate):
         (lambda: F.instance_norm(ones([2, 3]), use_input_stats=False), "use_input_stats"),
         (lambda: F.rms_norm(ones([2, 3]), [2]), "rms_norm: normalized_shape"),
         (lambda: F.bilinear(ones([2, 3]), ones([2, 3]), ones([1, 3, 2])), "bilinear: x1, x2"),
-        (lambda: nn.Linear(1, 1, weight_attr=False), "Linear: weight_attr cannot be False"),
-        (lambda: nn.Bilinear(1, 1, 1, weight_attr=False), "Bilinear: weight_attr cannot"),
-        (lambda: nn.Embedding(1, 1, weight_attr=False), "Embedding: weight_attr cannot"),
-        (lambda: nn.EmbeddingBag(1, 1, weight_attr=False), "EmbeddingBag: weight_attr cannot"),
-        (lambda: nn.PReLU(weight_attr=False), "PReLU: weight_attr cannot"),
+        (lambda: nn.Linear(1, 1, weight_attr=False)(ones([1])), "Linear: weight_attr was False"),
         (lambda: nn.BatchNorm(2, "rleu"), "BatchNorm: act .*'rleu'"),
     ],
 )

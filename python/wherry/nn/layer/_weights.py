@@ -1,4 +1,4 @@
-"""The weights that a layer cannot do without."""
+"""The weights that several layers make alike."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..._core.tensor import Tensor
 from .base import Layer
 
 
-def required_weight(
+def filter_weight(
     layer: Layer, shape: list[int], attr: AttrLike, initializer: Initializer | None = None
 ) -> Parameter:
     if attr is False:
@@ -32,7 +32,7 @@ def embedding_table(
             f"{name}: num_embeddings ({rows}) and embedding_dim ({width}) must be positive"
         )
     if given is None:
-        return required_weight(layer, shape, attr, initializer)
+        return layer.create_parameter(shape, attr, default_initializer=initializer)
     if given.shape != shape:
         raise ValueError(f"{name}: _weight must have shape {shape}, not {given.shape}")
     return given if isinstance(given, Parameter) else Parameter(given)

@@ -6,7 +6,6 @@ from ..._core.initializers import Constant
 from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
 from .. import functional
-from ._weights import required_weight
 from .base import Layer
 
 
@@ -493,7 +492,9 @@ class PReLU(Layer):
     ) -> None:
         super().__init__()
         self._data_format = data_format
-        self._weight = required_weight(self, [num_parameters], weight_attr, Constant(init))
+        self._weight = self.create_parameter(
+            [num_parameters], weight_attr, default_initializer=Constant(init)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.prelu(x, self._weight, self._data_format)

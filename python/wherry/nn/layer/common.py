@@ -11,7 +11,7 @@ from ..._core.types import Ints
 from ...autograd import no_grad
 from .. import functional
 from ..functional.common import _padding_row
-from ._weights import embedding_table, required_weight
+from ._weights import embedding_table
 from .base import Layer
 
 
@@ -107,11 +107,13 @@ class Linear(Layer):
     ) -> None:
         super().__init__()
         self.name = name
-        self.weight = required_weight(self, [in_features, out_features], weight_attr)
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
         self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
 
     def forward(self, input: Tensor) -> Tensor:
-        return functional.linear(input, self.weight, self.bias)
+        if (weight := self.weight) is None:
+            raise ValueError("Linear: weight_attr was False, so assign a weight before the call")
+        return functional.linear(input, weight, self.bias)
 
     def extra_repr(self) -> str:
         rows, columns = self.weight.shape

@@ -13,7 +13,7 @@ from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from .. import functional
 from ..functional._windows import FORMATS, Padding, is_channels_last, per_axis, sides
-from ._weights import required_weight
+from ._weights import filter_weight
 from .base import Layer
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d"]
@@ -62,7 +62,7 @@ class _Filters(Layer):
         bias_attr: AttrLike,
         initializer: Normal | None = None,
     ) -> None:
-        self.weight = required_weight(self, channels + self._kernel_size, weight_attr, initializer)
+        self.weight = filter_weight(self, channels + self._kernel_size, weight_attr, initializer)
         self.bias = self.create_parameter([self._out_channels], bias_attr, is_bias=True)
 
     def _options(self) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from ..._core.parameter import AttrLike
 from ..._core.tensor import Tensor
 from ..._paddle.aliases import aliased
 from .. import functional
-from ._weights import required_weight
 from .base import Layer
 
 
@@ -95,7 +94,7 @@ class Bilinear(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        self.weight = required_weight(self, [out_features, in1_features, in2_features], weight_attr)
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
         self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ...nn import BatchNorm1D, Layer
 from ...nn.functional._windows import Padding, per_axis
-from ...nn.layer._weights import required_weight
+from ...nn.layer._weights import filter_weight
 from ...nn.layer.norm import _converted
 from . import functional
 from .functional import _Kind
@@ -48,7 +48,7 @@ class _ConvBase(Layer):
         kernel = per_axis(name, "kernel_size", kernel_size, self._RANK)
         std = math.sqrt(2 / max(math.prod(kernel) * in_channels, 1))
         shape = [*kernel, in_channels, out_channels]
-        self.weight = required_weight(self, shape, weight_attr, Normal(0, std))
+        self.weight = filter_weight(self, shape, weight_attr, Normal(0, std))
         self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
 
     @property
