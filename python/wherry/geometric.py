@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from . import _C
 from ._core import constants
 from ._core.arguments import option_code
+from ._core.errors import composite
 from ._core.tensor import Tensor
 
 __all__ = [
@@ -216,6 +217,7 @@ def segment_min(data: Tensor, segment_ids: Tensor, name: str | None = None) -> T
     return _C.segment_reduce(data, segment_ids, _REDUCTIONS["min"])
 
 
+@composite
 def weighted_sample_neighbors(
     row: Tensor,
     colptr: Tensor,
@@ -332,6 +334,7 @@ def reindex_graph(
     return tuple(_C.reindex_graph(x, neighbors, count))
 
 
+@composite
 def reindex_heter_graph(
     x: Tensor,
     neighbors: Sequence[Tensor],

@@ -3,11 +3,13 @@
 A case is a call on `x`, a 2 by 3 float32 tensor; the exception; and the message's parts, in order.
 """
 
+import inspect
 import re
 
 import numpy as np
 import pytest
 from oracle import assert_equal, tensor
+from public_names import public_names
 
 import wherry
 from wherry import sparse
@@ -194,3 +196,33 @@ def test_a_state_with_one_bad_shape_loads_nothing():
     with pytest.raises(ValueError, match="bias"):
         layer.set_state_dict({"weight": np.ones((2, 3)), "bias": np.ones(4)})
     assert_equal(layer.weight, before)
+
+
+def wrong_calls():
+    """For each function of tensors alone: an axis out of range, and shapes that do not fit."""
+    for path, function in public_names().items():
+        if not inspect.isfunction(function) or not re.match(
+            r"wherry\.(\w+$|nn|sparse|linalg)", path
+        ):
+            continue
+        if re.match(r"`[\w.]+` (in place|under another name)", function.__doc__):
+            continue
+        parameters = inspect.signature(function).parameters.values()
+        needed = [p for p in parameters if p.default is p.empty and p.name != "axis"]
+        if needed and all(p.annotation in ("Tensor", "Operand") for p in needed):
+            first, *others = (p.name for p in needed)
+            if "axis" in (p.name for p in parameters):
+                yield function, dict.fromkeys([first, *others], (2, 3)), {"axis": 9}
+            elif others:
+                yield function, {first: (2, 3)} | dict.fromkeys(others, (5, 7)), {}
+
+
+def test_an_error_names_the_function_that_was_called():
+    named = {}
+    for function, shapes, options in wrong_calls():
+        try:
+            function(**{name: wherry.ones(shape) for name, shape in shapes.items()}, **options)
+        except ValueError as error:
+            named[function.__name__.rstrip("_")] = str(error).partition(":")[0].rstrip("_")
+    assert len(named) > 100
+    assert {called: name for called, name in named.items() if name != called} == {}

@@ -5,8 +5,13 @@ all of those, so a program's `except` clause works whichever it names.
 """
 
 import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from . import constants
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class WrongType(TypeError, ValueError):
@@ -33,6 +38,20 @@ def renamed(error: Exception, operation: str) -> Exception:
     """Return the error of an inner operation, under the name of the one that the user called."""
     reason = re.sub(r"^\w+: ", "", str(error))
     return type(error)(f"{operation}: {reason}")
+
+
+def composite(function: Function) -> Function:
+    """Give the errors of the operations that `function` calls its name. It goes above `aliased`."""
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except ValueError as error:
+            error.args = (re.sub(r"^\w+: ", f"{function.__name__}: ", str(error)),)
+            raise
+
+    return cast("Function", call)
 
 
 _RAISED = {

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _C
 from .._core.arguments import int_list, wrap_axis
 from .._core.conversion import as_tensor
-from .._core.errors import WrongType
+from .._core.errors import WrongType, composite
 from .._core.sizes import Size, size_list
 from .._core.transfer import device_guard
 from .._core.types import Ints, TensorLike
@@ -94,6 +94,7 @@ def view(x: Tensor, shape_or_dtype: Ints, name: str | None = None) -> Tensor:
     return result
 
 
+@composite
 def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
     """`view` in the shape of `other`."""
     return view(x, other.shape)
@@ -226,6 +227,7 @@ def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) 
     return moveaxis(x[*[slice(None)] * axis, places], axis + 1, -1)
 
 
+@composite
 @aliased
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return a copy broadcast to the shape of `y`."""

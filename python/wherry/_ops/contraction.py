@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C
 from .._core.arguments import int_list, wrap_axis
-from .._core.errors import WrongType
+from .._core.errors import WrongType, composite
 from .._core.sizes import product
 from .._paddle.aliases import aliased
 
@@ -214,6 +214,7 @@ def kron(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return blocks
 
 
+@composite
 @aliased
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """Return the sum of `conj(x) * y` along `axis`."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core.conversion import as_tensor
 from .._core.dtypes import DTypeLike
-from .._core.errors import FailedCheck, renamed
+from .._core.errors import FailedCheck, composite
 from .._core.modes import in_dynamic_mode
 from .._core.transfer import device_guard
 from .._core.types import TensorLike
@@ -168,13 +168,7 @@ def diag_embed(input: TensorLike, offset: int = 0, dim1: int = -2, dim2: int = -
     return _C.diag_embed(as_tensor(input), offset, dim1, dim2, 0)
 
 
-def _on_diagonal(operation: str, x: Tensor, offset: int, padding_value: float = 0) -> Tensor:
-    try:
-        return _C.diag_embed(_C.flatten(x, 0, -1), offset, 0, 1, padding_value)
-    except ValueError as error:
-        raise renamed(error, operation) from None
-
-
+@composite
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
     """Return a matrix with a vector on a diagonal, or a copy of a matrix's diagonal.
 
@@ -196,10 +190,11 @@ def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None 
     if _C.rank(x) > 2:
         raise ValueError(f"diag: x must be a vector or a matrix, but has shape {x.shape}")
     if x.ndim < 2:
-        return _on_diagonal("diag", x, offset, padding_value)
+        return _C.diag_embed(x, offset, 0, 1, padding_value)
     return _C.clone(_C.diagonal(x, offset, 0, 1))
 
 
+@composite
 def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
     """Return a matrix with all the elements of `x` on a diagonal, in row-major order.
 
@@ -214,9 +209,10 @@ def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
         >>> wherry.diagflat(wherry.to_tensor([[1], [2]]), offset=1).tolist()
         [[0, 1, 0], [0, 0, 2], [0, 0, 0]]
     """
-    return _on_diagonal("diagflat", x, offset)
+    return _C.diag_embed(_C.flatten(x, 0, -1), offset, 0, 1, 0)
 
 
+@composite
 def trace(
     x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from .. import _C
 from .._core.dtypes import DataType
+from .._core.errors import composite
 from .._core.types import Operand
 from .._paddle.aliases import _write_to_out, aliased
 
@@ -125,12 +126,14 @@ def sgn(x: Tensor, name: str | None = None) -> Tensor:
     return _C.sign(x)
 
 
+@composite
 @aliased
 def mod(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`remainder`."""
     return _C.remainder(x, y)
 
 
+@composite
 @aliased
 def floor_mod(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     """`remainder`."""
@@ -227,6 +230,7 @@ def _widened(x: Tensor) -> Tensor:
     return _C.cast(x, "float32") if _C.dtype(x) < DataType.FLOAT32.value else x
 
 
+@composite
 @aliased
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """Return the complex numbers with these magnitudes and angles."""

@@ -17,7 +17,7 @@ from .. import _C
 from .._core import constants
 from .._core.arguments import option_code
 from .._core.conversion import as_dense, as_tensor, as_tensor_on_device_of
-from .._core.errors import BadAddress, WrongType, renamed
+from .._core.errors import BadAddress, WrongType, composite
 from .._core.transfer import device_guard
 from .._core.types import Ints, Operand
 from .._paddle.aliases import Function, aliased, axis_first
@@ -389,6 +389,7 @@ def put_along_axis_(
     return arr
 
 
+@composite
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """Return a copy with each element of `src` added at the position on `dim` that `index` gives.
 
@@ -441,6 +442,7 @@ def scatter_reduce(
     return put_along_axis(input, index, src, dim, mode, include_self, broadcast=False)
 
 
+@composite
 def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
     """Return the elements at the given positions of `x`, as if it were flattened.
 
@@ -461,16 +463,14 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
     """
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    try:
-        places = _C.flatten(index, 0, -1)
-        if mode != "raise":
-            places = places % x.size if mode == "wrap" else _C.clip(places, 0, x.size - 1)
-        found = _C.index_select(_C.flatten(x, 0, -1), places, 0)
-    except ValueError as error:
-        raise renamed(error, "take") from None
+    places = _C.flatten(index, 0, -1)
+    if mode != "raise":
+        places = places % x.size if mode == "wrap" else _C.clip(places, 0, x.size - 1)
+    found = _C.index_select(_C.flatten(x, 0, -1), places, 0)
     return _C.reshape(as_dense(found), index.shape)
 
 
+@composite
 def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
     """Take each row from the input that `index` chooses, as `out[i] = inputs[index[i, 0]][i]`.
 
@@ -489,12 +489,10 @@ def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) 
     choices = _C.flatten(index, 0, -1)
     with device_guard(index):
         rows = _C.arange(0, choices.shape[0], 1, index.dtype)
-    try:
-        return _C.gather_nd(_C.stack(inputs, 0), _C.stack([choices, rows], 1))
-    except ValueError as error:
-        raise renamed(error, "multiplex") from None
+    return _C.gather_nd(_C.stack(inputs, 0), _C.stack([choices, rows], 1))
 
 
+@composite
 @aliased
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
     """Return a copy with the first elements of `value`, in row-major order, where `mask` holds.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._core.arguments import int_list, option_code
 from .._core.dtypes import DTypeLike
+from .._core.errors import composite
 from .._core.transfer import device_guard
 from .._core.types import Ints
 from .._paddle.aliases import aliased
@@ -64,6 +65,7 @@ def matmul(
     return _C.matmul(_swap_last(x) if transpose_x else x, _swap_last(y) if transpose_y else y)
 
 
+@composite
 @aliased
 def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
     """`matmul` without options."""
@@ -103,6 +105,7 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     return _product("mv", x, vec, (2, 1))
 
 
+@composite
 @aliased
 def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Return the dot product of two vectors, or of each pair of rows of two matrices."""
@@ -188,6 +191,7 @@ def norm(
     return (_C.max if p > 0 else _C.min)(_C.norm(x, 1, summed, True), [summed, compared], keepdim)
 
 
+@composite
 @aliased
 def vector_norm(
     x: Tensor,
@@ -216,6 +220,7 @@ def matrix_norm(
     return norm(x, p, axis, keepdim)
 
 
+@composite
 @aliased
 def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
     """Return the p-norm of all the elements of `x - y`."""

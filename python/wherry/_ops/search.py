@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _C
 from .._core.arguments import option_code, wrap_axis
 from .._core.dtypes import DataType, DTypeLike
-from .._core.errors import WrongType
+from .._core.errors import WrongType, composite
 from .._core.types import Operand
 from .._paddle.aliases import aliased
 from ._in_place import apply_in_place
@@ -114,6 +114,7 @@ def argsort(
     return _C.argsort(x, axis, descending)
 
 
+@composite
 @aliased
 def sort(
     x: Tensor,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from .. import _C
 from .._core.arguments import option_code, wrap_axis
 from .._core.dtypes import DataType, DTypeLike
+from .._core.errors import composite
 from .._core.transfer import device_guard
 from .._core.types import Ints, Operand
 from .._paddle.aliases import _write_to_out, aliased
@@ -27,6 +28,7 @@ def _line(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return (_C.flatten(x, 0, -1), 0) if axis is None else (x, axis)
 
 
+@composite
 @aliased
 def amax(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
@@ -35,6 +37,7 @@ def amax(
     return _C.max(x, axis, keepdim)
 
 
+@composite
 @aliased
 def amin(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
@@ -87,6 +90,7 @@ def nanmean(
     return _C.nanmean(x, axis, keepdim)
 
 
+@composite
 @aliased
 def count_nonzero(
     x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
@@ -159,6 +163,7 @@ def median(
     return _median("median", x, axis, keepdim, mode)
 
 
+@composite
 @aliased
 def nanmedian(
     x: Tensor,
@@ -313,6 +318,7 @@ def trapezoid(
     return _C.sum(_areas("trapezoid", y, x, dx, axis), axis, False)
 
 
+@composite
 def cumulative_trapezoid(
     y: Tensor,
     x: Tensor | None = None,

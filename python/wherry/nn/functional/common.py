@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ... import _C
 from ..._core.conversion import as_dense, widened
+from ..._core.errors import renamed
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ..._paddle.aliases import aliased
@@ -29,8 +30,11 @@ def linear(
         >>> F.linear(wherry.to_tensor([[2.0, 3.0]]), weight, bias).tolist()
         [[32.5]]
     """
-    out = _C.matmul(x, weight)
-    return out if bias is None else _C.add(as_dense(out), as_dense(bias))
+    try:  # `composite` would cost every layer a call
+        out = _C.matmul(x, weight)
+        return out if bias is None else _C.add(as_dense(out), as_dense(bias))
+    except ValueError as error:
+        raise renamed(error, "linear") from None
 
 
 @aliased

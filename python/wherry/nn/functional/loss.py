@@ -6,6 +6,7 @@ from ... import _C
 from ..._core.arguments import option_code
 from ..._core.constants import REDUCE_MEAN, REDUCE_NONE, REDUCE_SUM
 from ..._core.conversion import as_dense, is_sparse
+from ..._core.errors import composite
 from ..._core.tensor import Tensor
 from ..._paddle.aliases import aliased
 
@@ -259,6 +260,7 @@ def sigmoid_focal_loss(
     return _C.sigmoid_focal_loss(logit, label, normalizer, alpha, gamma, code)
 
 
+@composite
 def softmax_with_cross_entropy(
     logits: Tensor,
     label: Tensor,

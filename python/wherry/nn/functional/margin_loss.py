@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ... import _C
+from ..._core.errors import composite
 from ..._core.tensor import Tensor
 from .loss import _code
 from .similarity import pairwise_distance
@@ -99,6 +100,7 @@ def cosine_embedding_loss(
     return _C.cosine_embedding_loss(input1, input2, label, margin, code)
 
 
+@composite
 def triplet_margin_with_distance_loss(
     input: Tensor,
     positive: Tensor,
@@ -138,6 +140,7 @@ def triplet_margin_with_distance_loss(
     return _C.triplet_margin_loss(near, far, between, margin, code)
 
 
+@composite
 def triplet_margin_loss(
     input: Tensor,
     positive: Tensor,
