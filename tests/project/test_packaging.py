@@ -93,8 +93,8 @@ def run(*command: str | Path, cwd: Path, status: int = 0, **variables: str) -> s
 def check_python_install(base: str | Path, requirement: str | Path, folder: Path, **variables):
     """Installs into an empty environment, and uses the result as a program and mypy would."""
     python = folder / "env/bin/python"
-    pip = (sys.executable, "-m", "pip", "--python", python)
-    run(base, "-m", "venv", "--without-pip", "env", cwd=folder)
+    pip = (python, "-m", "pip")
+    run(base, "-m", "venv", "env", cwd=folder)
     run(*pip, "install", "--no-compile", requirement, cwd=folder, **variables)
     installed = run(*pip, "freeze", cwd=folder).splitlines()
     assert [line.split("==")[0].split()[0] for line in installed] == ["numpy", "wherry"]
