@@ -25,6 +25,7 @@ autodoc_member_order = "bysource"
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
+html_static_path, html_css_files = ["style"], ["wide.css"]
 html_copy_source = html_show_copyright = False
 
 

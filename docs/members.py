@@ -9,6 +9,7 @@ import inspect
 import operator
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 from docutils import nodes
@@ -40,9 +41,12 @@ def row(name, item):
 def entry(name, item):
     if not inspect.isclass(item):
         return f".. autofunction:: {name}\n"
-    # What a class inherits from a private base is shown as its own.
-    public = [base.__name__ for base in item.__mro__[1:] if is_described_elsewhere(base)]
-    return f".. autoclass:: {name}\n   :members:\n   :inherited-members: {', '.join(public)}\n"
+    if item.__name__ != name == item.__qualname__:  # autodoc would call it an alias of itself
+        return f".. py:class:: {name}\n\n{textwrap.indent(inspect.getdoc(item), '   ')}\n"
+    # What a class inherits from a private base is shown as its own, unless a public base shows it.
+    public = filter(is_described_elsewhere, item.__mro__[1:])
+    shown = sorted({ancestor.__name__ for base in public for ancestor in base.__mro__})
+    return f".. autoclass:: {name}\n   :members:\n   :inherited-members: {', '.join(shown)}\n"
 
 
 def is_described_elsewhere(base):
