@@ -65,7 +65,7 @@ FIRST_ID_ONE = 2
 
 
 class DataType(enum.Enum):
-    """An element type. The values are the C library's."""
+    """The type of a tensor's elements, such as `wherry.float32`. Calls also take its name."""
 
     BOOL = 0
     UINT8 = 1

@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Shape(list[Any]):
-    """A list of sizes that also equals, and joins with, a tuple of them."""
+    """A tensor's `shape`: a list of sizes, which `==` and `+` also accept beside a tuple."""
 
     __slots__ = ()
 

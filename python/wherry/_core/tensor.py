@@ -61,9 +61,9 @@ class Tensor(Methods):
     Most functions that take a tensor first are also its methods, so `x.sum()` is `wherry.sum(x)`.
 
     Args:
-        data: What to copy, where a list gives floats. An integer is instead the first size of a
-            tensor of zeros.
-        *sizes: The other sizes of those zeros.
+        data: What to copy. A list gives floats, even if it holds integers. A single integer is
+            a size instead: `Tensor(2, 3)` is zeros of shape [2, 3].
+        *sizes: The sizes after the first.
         dtype: The dtype of the elements.
 
     Examples:

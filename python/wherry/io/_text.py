@@ -118,7 +118,7 @@ def read_edge_list(
 
     Returns:
         [sources, targets], with the edges in order, and 1 for an edge without a weight. With
-        `renumber`, `(tensor, ids)`.
+        `renumber`, `(tensor, ids)`. Its `indices()` are a graph's `edge_index`.
 
     Examples:
         >>> with open("friends.csv", "w") as file:

@@ -16,7 +16,9 @@ from ._base import MessagePassing
 
 
 class APPNP(MessagePassing):
-    """K steps of `h = (1 - alpha) A h + alpha x`, from `h = x` (Gasteiger and others, 2019).
+    """Propagation by personalised PageRank (Gasteiger and others, 2019).
+
+    It takes K steps of `h = (1 - alpha) A h + alpha x`, from `h = x`.
 
     A is normalised as in `GCNConv`. Called as `layer(x, graph, edge_weight=None)`, with `x` of
     [nodes, features] and `edge_weight` of [edges]. It returns [nodes, features]. A block allows

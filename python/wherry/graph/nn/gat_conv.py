@@ -15,7 +15,9 @@ from ._base import Channels, glorot
 
 
 class GATConv(GraphAttention):
-    """`sum_j(a_ij h_j) + b` in each head, where `h = x W` (Velickovic and others, 2018).
+    """Graph attention, GAT (Velickovic and others, 2018).
+
+    Each head gives `sum_j(a_ij h_j) + b`, where `h = x W`.
 
     `a_ij` is the softmax, over the sources j of node i, of
     `leaky_relu(att_src . h_j + att_dst . h_i + att_edge . (e_ji W_e))`.

@@ -11,7 +11,9 @@ from ._base import Channels, glorot
 
 
 class GATv2Conv(GraphAttention):
-    """`sum_j(a_ij l_j) + b` in each head, where `l = lin_l(x)` (Brody and others, 2022).
+    """Graph attention with the nonlinearity inside its score, GATv2 (Brody and others, 2022).
+
+    Each head gives `sum_j(a_ij l_j) + b`, where `l = lin_l(x)`.
 
     `a_ij` is the softmax, over the sources j of node i, of
     `att . leaky_relu(l_j + lin_r(x_i) + lin_edge(e_ji))`.

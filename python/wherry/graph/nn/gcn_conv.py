@@ -13,7 +13,10 @@ from ._base import MessagePassing
 
 
 class GCNConv(MessagePassing):
-    """`D^-1/2 (A + I) D^-1/2 x W + b`, where D has the in-degrees (Kipf and Welling, 2017).
+    """Graph convolution, GCN (Kipf and Welling, 2017).
+
+    The result is `D^-1/2 (A + I) D^-1/2 x W + b`, where A is the adjacency and D has the
+    in-degrees of `A + I`.
 
     Called as `layer(x, graph, edge_weight=None)`, with `x` of [nodes, in_channels], dense or
     sparse, and `edge_weight` of [edges]. It returns [nodes, out_channels].

@@ -12,7 +12,9 @@ from ._isomorphism import Isomorphism
 
 
 class GINConv(Isomorphism):
-    """`nn((1 + eps) x_i + sum_j(x_j))`, over the sources j of node i (Xu and others, 2019).
+    """The layer of a graph isomorphism network, GIN (Xu and others, 2019).
+
+    The result is `nn((1 + eps) x_i + sum_j(x_j))`, over the sources j of node i.
 
     Called as `layer(x, graph, size=None)`, with `x` of [nodes, features], or a pair for the
     sources and the targets. It returns what `nn` does, with a row for each target.

@@ -27,7 +27,9 @@ def _input_width(nn: Any) -> int:
 
 
 class GINEConv(Isomorphism):
-    """`nn((1 + eps) x_i + sum_j(relu(x_j + e_ji)))`, with edges' features (Hu and others, 2020).
+    """GIN with features on the edges (Hu and others, 2020).
+
+    The result is `nn((1 + eps) x_i + sum_j(relu(x_j + e_ji)))`, over the sources j of node i.
 
     Called as `layer(x, graph, edge_attr=None, size=None)`, with `x` of [nodes, features], or a pair
     for the sources and the targets, and `edge_attr` of [edges, features]. It returns what `nn`

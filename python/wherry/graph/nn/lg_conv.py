@@ -12,7 +12,9 @@ from ._base import MessagePassing
 
 
 class LGConv(MessagePassing):
-    """`D^-1/2 A D^-1/2 x`, with no loops and no parameters (LightGCN: He and others, 2020).
+    """LightGCN's layer, which has no parameters (He and others, 2020).
+
+    The result is `D^-1/2 A D^-1/2 x`, where D has the in-degrees. No loops are added.
 
     Called as `layer(x, graph, edge_weight=None)`, with `x` of [nodes, features] and `edge_weight`
     of [edges]. It returns [nodes, features].

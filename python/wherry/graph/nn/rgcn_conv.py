@@ -22,7 +22,9 @@ from ._base import Channels, MessagePassing, glorot
 
 
 class RGCNConv(MessagePassing):
-    """`sum_r(mean_j(x_j) W_r) + x_i root + b` (Schlichtkrull and others, 2018).
+    """Graph convolution with a weight for each relation, R-GCN (Schlichtkrull and others, 2018).
+
+    The result is `sum_r(mean_j(x_j) W_r) + x_i root + b`.
 
     The mean is over the sources j of node i in relation r. Only the pairs of a relation and a
     target that have an edge cost anything.

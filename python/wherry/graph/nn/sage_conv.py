@@ -14,7 +14,9 @@ from ._base import Channels, MessagePassing, is_lazy
 
 
 class SAGEConv(MessagePassing):
-    """`mean_j(x_j) W_l + b + x_i W_r`, over the sources j of node i (Hamilton and others, 2017).
+    """GraphSAGE: a node's own features beside its neighbours' mean (Hamilton and others, 2017).
+
+    The result is `mean_j(x_j) W_l + b + x_i W_r`, over the sources j of node i.
 
     Called as `layer(x, graph, size=None)`, with `x` of [nodes, in_channels], dense or sparse, or a
     pair for the sources and the targets. It returns [targets, out_channels].

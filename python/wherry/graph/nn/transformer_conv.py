@@ -14,7 +14,9 @@ from ._base import Channels
 
 
 class TransformerConv(Attention):
-    """`sum_j(a_ij (v_j + e_ji))` in each head, plus `lin_skip(x_i)` (Shi and others, 2021).
+    """Dot-product attention over each node's neighbours (Shi and others, 2021).
+
+    Each head gives `sum_j(a_ij (v_j + e_ji))`, and `lin_skip(x_i)` is added to their result.
 
     `a_ij` is the softmax, over the sources j of node i, of `q_i . (k_j + e_ji) / sqrt(width)`. The
     queries, keys and values are linear in `x`, and e in `edge_attr`.

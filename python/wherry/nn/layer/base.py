@@ -33,8 +33,9 @@ class Layer:
     layer itself rather than `forward`, so that its hooks run.
 
     A parameter or a layer that is set as an attribute belongs to the layer, so `parameters`,
-    `state_dict` and `to` find it. It, or a buffer of the state, can be replaced only by another or
-    by None. A plain list or dict hides its contents; use `LayerList` or `LayerDict`.
+    `state_dict` and `to` find it. They do not look inside a plain list or dict, so use `LayerList`
+    or `LayerDict`. A parameter, a sublayer or a buffer of the state can be replaced only by another
+    of its kind, or by None.
 
     Args:
         name_scope: What begins the `name` of each parameter; by default, the class's name in snake
