@@ -115,7 +115,7 @@ def chart(means: list[Mean]) -> str:
     def x(ratio: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * (math.log2(ratio) - low) / (high - low), 1)
 
-    title = f"Wherry's advantage ({setting}). A tick marks the target; orange misses it."
+    title = f"Wherry's advantage ({setting}). A tick marks the target; orange misses it or a floor."
     parts = [text(width / 2, 20, title, "middle")]
     for ratio in (2.0**power for power in range(low, high + 1)):
         parts += [

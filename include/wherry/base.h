@@ -21,7 +21,7 @@
 #define WH_API WH_LINKAGE
 #endif
 
-#define WH_VERSION "0.1.0"
+#define WH_VERSION "0.2.0"
 
 /* The most axes that a tensor can have. */
 #define WH_MAX_RANK 12

@@ -62,7 +62,7 @@ def test_the_demo_draws_a_bar_on_a_terminal_and_lines_in_a_log():
     assert same_accuracy == accuracy
 
     narrow = on_a_terminal(30, *demo)[1].replace("\033[K", "")
-    assert max(map(len, narrow.split("\r"))) == 29
+    assert narrow.endswith("\repoch 25/25 [#####]") and max(map(len, narrow.split("\r"))) < 30
 
 
 def test_the_demo_reads_a_folder(shared):

@@ -365,7 +365,7 @@ def check_no_gpu(reason):
 @isolated(cuda, without=["libnvrtc"])
 def test_a_driver_without_nvrtc():
     with pytest.warns(RuntimeWarning, match=r"no NVRTC .* 'wherry\[cuda\]'") as warned:
-        check_no_gpu(r"no NVRTC .* pip install 'wherry\[cuda\]'")
+        check_no_gpu(r"no NVRTC .* pip install nvidia-cuda-nvrtc-cu12 ")
     assert [warning.filename for warning in warned] == [__file__]
 
 

@@ -182,7 +182,7 @@ def test_cublas_is_not_mixed_with_a_release_that_another_library_has_loaded(mach
 
 def test_the_user_is_told_once_that_there_is_no_cublas(machine):
     machine.install((13, 0), "home/lib64", "libnvrtc*")
-    remedy = r"no cuBLAS was found .* much slower; pip install 'wherry\[cuda\]'.*"
+    remedy = r"no cuBLAS was found .* much slower; pip install .*'wherry\[cuda\]'.*"
     assert re.fullmatch(remedy, machine.libraries()[1])
     assert re.fullmatch(f"wherry: warning: gpu:0: {remedy}\n", machine.python("-c", WORK).stderr)
 

@@ -45,7 +45,7 @@ COMMANDS = {
     "make bench|python -m bench.publish": None,  # Timings need a quiet machine.
     "build/release/tests/test_accuracy": "make test",
     r"pip install \.": "project/test_packaging.py::test_git_url_works_outside_the_checkout",
-    r"pip install 'wherry\[cuda\]'": "device/test_cuda_libraries.py::test_the_extras_wheels_serve",
+    r"pip install nvidia-\S+": "device/test_cuda_libraries.py::test_the_extras_wheels_serve",
     r"pip install '\.\[mpi\]' mpich": "project/test_docs.py::test_the_tests_install_the_mpi_extra",
     "cmake|pkg-config": (
         "project/test_packaging.py::test_c_library_installs_without_python_for_cmake_and_pkg_config"

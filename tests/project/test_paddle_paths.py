@@ -72,3 +72,15 @@ def test_the_decorators_keep_their_function():
         assert wherry.utils.deprecated("fabs", level=1)(abs)(-1) == 1
     with pytest.raises(ImportError, match="install abacus"):
         wherry.utils.try_import("abacus")
+
+
+def test_habits_from_pytorch_get_the_spelling_that_works(tmp_path):
+    with pytest.raises(AttributeError, match="its name here is wherry.nn.LayerList$"):
+        wherry.nn.ModuleList([])
+    layer = wherry.graph.nn.GCNConv(1, 1)
+    with pytest.raises(AttributeError, match="Adam: .* the first argument is the learning rate"):
+        wherry.optimizer.Adam(layer.parameters(), 0.1)
+    x, graph = wherry.ones([2, 1]), wherry.graph.Graph([[0], [1]])
+    wherry.jit.save(layer, tmp_path / "gcn", [x, graph.edge_index])
+    with pytest.raises(TypeError, match="for a Graph, pass its edge_index"):
+        wherry.jit.load(tmp_path / "gcn")(x, graph)

@@ -38,6 +38,8 @@ def lacks(path: str) -> str:
     """Return the message for a missing name, given as `wherry...`."""
     if path.startswith("wherry.graph."):  # which is no part of Paddle
         return f"Wherry has no {path}; docs/graph.md says what it has, and how to write a layer"
+    if path in ("wherry.nn.Module", "wherry.nn.ModuleList", "wherry.nn.ModuleDict"):  # PyTorch's
+        return f"Wherry has no {path}; its name here is {path.replace('Module', 'Layer')}"
     return (
         f"Wherry has no paddle{path.removeprefix('wherry')}; "
         "docs/migrating.md says which parts of Paddle it leaves out"

@@ -114,6 +114,11 @@ class TranslatedLayer(Layer):
             raise TypeError(
                 f"the layer takes the tensors {self._input_names}, but was given {len(leaves)} by "
                 f"position and {list(kwargs)}"
+                + "".join(
+                    f"; for a {type(x).__name__}, pass its edge_index"
+                    for x in args
+                    if hasattr(x, "edge_index")
+                )
             )
         inputs = [*leaves, *(kwargs[name] for name in rest)]
         if not all(isinstance(x, Tensor) for x in inputs):

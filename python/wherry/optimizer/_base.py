@@ -142,7 +142,10 @@ class Optimizer(Stateful):
                 f"{type(self).__name__}: parameters must be a list of tensors or of groups"
             )
         if parameters is None and _mode.in_dynamic_mode():
-            raise AttributeError(f"{type(self).__name__}: parameters must be given in eager mode")
+            raise AttributeError(
+                f"{type(self).__name__}: parameters must be given in eager mode, "
+                "as `parameters=`; the first argument is the learning rate"
+            )
         with _mode.eager(), DeviceGuard(HOST):
             self._rate = keep_on_host(_C.full(0, "float64", ()))
         self._learning_rate = learning_rate

@@ -13,7 +13,9 @@
 
 enum { WH_OLDEST_CUDA = 12, WH_OLDEST_ARCHITECTURE = 70 };
 
-#define WH_CUDA_REMEDY "pip install 'wherry[cuda]', or set CUDA_HOME to CUDA's toolkit"
+#define WH_CUDA_REMEDY                                                                             \
+    "pip install nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12 (the extra 'wherry[cuda]'), "           \
+    "or set CUDA_HOME to CUDA's toolkit"
 
 typedef struct {
     int architecture; /* ten times the compute capability */

@@ -42,5 +42,7 @@ class Progress:
         length = min(max(room, 5), _LONGEST_BAR)
         bar = "#" * (length * epoch // self._epochs)
         line = f"{count} [{bar:.<{length}}]  {self._figures}"
-        print(f"\r{line[:columns]}\033[K", end="", flush=True)
+        while len(line) > columns:  # A figure that is cut short would be false.
+            line = line.rpartition("  ")[0]
+        print(f"\r{line}\033[K", end="", flush=True)
         self._drawn_at = time.monotonic()
