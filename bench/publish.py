@@ -1,8 +1,9 @@
-"""Prints saved results as a Markdown table, and draws the manual's two charts."""
+"""Prints saved results as Markdown tables, and draws the manual's two charts."""
 
 import argparse
 import json
 import math
+import re
 from collections import defaultdict
 from html import escape
 from pathlib import Path
@@ -12,6 +13,15 @@ from .report import Mean, thread_count
 LEFT, RIGHT, TOP, ROW = 400, 820, 56, 20
 MET, MISSED, INK, GRID = "#2a7ab0", "#d1603d", "#222", "#ddd"
 COLOURS = {"PyG": "#7a5195", "DGL": "#2a7ab0", "PyTorch": "#d1603d", "tuned PyTorch": "#d1603d"}
+# A row goes under the first title whose pattern begins its name.
+SECTIONS = {
+    "Layers and loaders of `wherry.graph`": r"\w+Conv |neighbour|sampled",
+    "Networks written with sparse tensors": "GCN (epoch,|peak)|GAT|one sparse|sparse (conv|net)",
+    "Sparse operations, gathers and scatters": "Sp|SDDMM|sparse|mask_as|dense to|coalesce|add|"
+    "transpose|COO|send_|rows|time an|indexing",
+    "Files, programs, threads and ranks": "read|threads|import|a formula|static|GCN|peak|bytes",
+    "Dense operations and layers": "",
+}
 HEADLINES = {
     "GCNConv epoch": "GCN epoch",
     "SAGEConv epoch": "GraphSAGE epoch",
@@ -32,9 +42,8 @@ def cell(mean: Mean | None) -> str:
     return text + (f" ({mean.missing} failed)" if mean.missing else "")
 
 
-def table(means: list[Mean]) -> str:
+def table(means: list[Mean], passes: list[tuple[str, int]]) -> str:
     """Misses are bold. The spread and the share of the limit are those of the first pass."""
-    passes = list(dict.fromkeys((mean.dtype, mean.threads) for mean in means))
     rows = defaultdict(dict)
     for mean in means:
         rows[mean.work, mean.against][mean.dtype, mean.threads] = mean
@@ -47,7 +56,18 @@ def table(means: list[Mean]) -> str:
         target = f"{mean.target:.3g}" if mean.target else ""
         share = f"{mean.share:.0%}" if mean.share else ""
         lines.append([work, against, target, first, spread, share, *others])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    filled = [column for column in zip(*lines, strict=True) if any(column[2:])]
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*filled, strict=True))
+
+
+def tables(means: list[Mean]) -> str:
+    passes = list(dict.fromkeys((mean.dtype, mean.threads) for mean in means))
+    sections = {title: [] for title in SECTIONS}
+    for mean in means:
+        title = next(title for title, start in SECTIONS.items() if re.match(start, mean.work))
+        sections[title].append(mean)
+    parts = (f"## {title}\n\n{table(rows, passes)}" for title, rows in sections.items() if rows)
+    return "\n\n".join(parts)
 
 
 def text(at: float, y: float, words: str, anchor: str) -> str:
@@ -141,7 +161,7 @@ def main() -> None:
     options = parser.parse_args()
     saved = json.loads(options.results.read_text())
     means = [Mean(**fields) for fields in saved["means"]]
-    print(saved["machine"], table(means), sep="\n\n")
+    print(saved["machine"], tables(means), sep="\n\n")
     if options.svg:
         options.svg.write_text(chart(means))
     if options.headline:
