@@ -74,6 +74,7 @@ class Case:
     cost: Callable[..., tuple[float, float]] | None = None
     tolerance: float | None = 2e-4  # of the answer's largest element; None if the work differs
     unit: str = "s"
+    new_process: bool = False  # free of the memory that the libraries kept from earlier cases
 
     def result(self, **findings) -> "Result":
         setting = self.width, self.setup.dtype, self.setup.threads, self.unit

@@ -59,10 +59,12 @@ def run(cases: list[Case], machine: harness.Machine, patience: float) -> Iterato
                 case = pending.popleft()
                 result, alive = receive(pipe, case, patience)
                 yield result
+                if pending and pending[0].new_process:
+                    break
         finally:
             child.kill()
             child.join()
-        restarts[case.work] += 1
+        restarts[case.work] += not alive
         if restarts[case.work] >= MOST_RESTARTS:
             yield from (c.result(error="given up") for c in pending if c.work == case.work)
             pending = deque(c for c in pending if c.work != case.work)

@@ -1,6 +1,5 @@
 """The layers and the loader of wherry.graph, beside DGL's and PyG's. `networks` has the models."""
 
-import gc
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import inputs, networks, resident
+from .. import inputs, networks
 from ..case import Case, Contender, Setup
 from ..networks import BATCH_SIZE, BATCHES, FAN_OUTS, NOMINAL_EDGES, Job, peak
 from ..peers import dgl
@@ -43,8 +42,6 @@ def cases(setup: Setup) -> Iterator[Case]:
         title: str, name: str, work: str, conv: str, *peers: str, nodes=setup.nodes, **options
     ):
         def job() -> tuple[Job]:
-            gc.collect()
-            resident.trim()  # PyG's GATv2 needs the memory that earlier cases left in the heap.
             return (Job(work, conv, nodes, edges(nodes), setup.threads, **options),)
 
         make, tolerance, unit = (
@@ -62,7 +59,9 @@ def cases(setup: Setup) -> Iterator[Case]:
     )
     yield case("SAGEConv epoch", "GraphSAGE", "Epoch", "SAGEConv", *both)
     yield case("GATConv epoch", "two-layer GAT", "Epoch", "GATConv", "DGL")
-    yield case("GATv2Conv layer, with backward", "one GATv2", "Layer", "GATv2Conv", "PyG")
+    # PyG's heap grows to twice its 8 GB, which does not fit beside what earlier cases left.
+    largest = case("GATv2Conv layer, with backward", "one GATv2", "Layer", "GATv2Conv", "PyG")
+    yield replace(largest, new_process=True)
     yield case("GATv2Conv layer's peak memory", "peak of GATv2", "Layer", "GATv2Conv", "PyG")
     yield case("GCNConv epoch's peak memory", "peak of GCN", "Epoch", "GCNConv", "DGL")
     yield case("GATConv epoch's peak memory", "peak of GAT", "Epoch", "GATConv", "DGL")

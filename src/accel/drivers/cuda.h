@@ -4,7 +4,7 @@
 
 #include "tensor/device.h"
 
-enum { WH_CUDA_NOTE = 512 };
+enum { WH_CUDA_NOTE = 640 };
 
 /* Why no GPU can be used although the driver has found one, with the remedy; otherwise "". */
 const char *wh_cuda_obstacle(void);
