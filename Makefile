@@ -97,7 +97,7 @@ test-peers: build $(PEERS)/peers.txt
 # These three download nothing and use no .venv. What CMake found for another PYTHON is forgotten.
 build-gpu: cmake = $(or $(CMAKE),cmake)
 build-gpu:
-	$(call configure,gpu) -U '_Python*' -DWHERRY_PYTHON=ON -DWHERRY_TESTS=ON \
+	$(call configure,gpu) -U '_Python*' -DWHERRY_PYTHON=ON -DWHERRY_TESTS=ON -DWHERRY_STAND_IN=OFF \
 	    -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	$(call compile,gpu)
 	$(call stage,gpu)

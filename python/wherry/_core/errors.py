@@ -5,13 +5,11 @@ all of those, so a program's `except` clause works whichever it names.
 """
 
 import re
-from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from . import constants
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from .types import Function
 
 
 class WrongType(TypeError, ValueError):
@@ -34,10 +32,9 @@ class WrongLayout(SystemError, WrongType):
     """A method of one sparse layout was called on a tensor of another."""
 
 
-def renamed(error: Exception, operation: str) -> Exception:
-    """Return the error of an inner operation, under the name of the one that the user called."""
-    reason = re.sub(r"^\w+: ", "", str(error))
-    return type(error)(f"{operation}: {reason}")
+def rename(error: ValueError, operation: str) -> None:
+    """Give the error of an inner operation the name of the one that the user called."""
+    error.args = (re.sub(r"^\w+: ", f"{operation}: ", str(error)),)
 
 
 def composite(function: Function) -> Function:
@@ -48,7 +45,7 @@ def composite(function: Function) -> Function:
         try:
             return function(*arguments, **keywords)
         except ValueError as error:
-            error.args = (re.sub(r"^\w+: ", f"{function.__name__}: ", str(error)),)
+            rename(error, function.__name__)
             raise
 
     return cast("Function", call)

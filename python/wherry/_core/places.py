@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 from .. import _C
 from .constants import CPU, CUDA, OPENCL
-from .errors import renamed
 
 _PREFIXES = {CPU: "cpu", CUDA: "gpu", OPENCL: "xpu"}
 _KINDS = {"gpu": CUDA, "cuda": CUDA, "dcu": CUDA, "xpu": OPENCL}
@@ -100,7 +99,8 @@ def checked_device(kind: int, index: int, operation: str) -> Device:
     try:
         _C.device_name(kind, index)
     except ValueError as error:
-        raise renamed(error, operation) from None
+        reason = re.sub(r"^\w+: ", "", str(error))
+        raise ValueError(f"{operation}: {reason}") from None
     return kind, index
 
 

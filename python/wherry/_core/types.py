@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,3 +14,4 @@ if TYPE_CHECKING:
 Operand: TypeAlias = "Tensor | complex | np.generic | NDArray[Any]"
 TensorLike: TypeAlias = "Operand | Sequence[Any]"
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Function = TypeVar("Function", bound=Callable[..., Any])

@@ -19,8 +19,8 @@ from .._core.arguments import option_code
 from .._core.conversion import as_dense, as_tensor, as_tensor_on_device_of
 from .._core.errors import BadAddress, WrongType, composite
 from .._core.transfer import device_guard
-from .._core.types import Ints, Operand
-from .._paddle.aliases import Function, aliased, axis_first
+from .._core.types import Function, Ints, Operand
+from .._paddle.aliases import aliased, axis_first
 from ._in_place import apply_in_place
 from .creation import zeros
 

@@ -9,14 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from .. import _C
 from .._core.places import Device, resolve_device
 from .._core.sizes import Size
 from .._core.transfer import DeviceGuard, common_device, to_device
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from .._core.types import Function
 
 _ALIASES = {
     "x": ("input", "tensors", "A", "x1"),

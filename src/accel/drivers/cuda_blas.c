@@ -1,5 +1,7 @@
 #include "accel/drivers/cuda_blas.h"
 
+#include "accel/drivers/cuda.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -92,7 +94,7 @@ wh_status wh_cublas_gemm(wh_cublas *blas, const char *name, wh_dtype dtype, wh_d
     if (dtype == WH_INT64 || (dtype == WH_BFLOAT16 && blas->library.gpu.architecture < AMPERE) ||
         (g->m | g->n | g->k | a.step | b.step | batch) > INT_MAX)
         return WH_ERR_UNSUPPORTED;
-    char why[640];
+    char why[WH_CUDA_NOTE];
     if (!blas->sought && !wh_cublas_find(blas, why, sizeof why))
         (void)fprintf(stderr, "wherry: warning: %s: %s\n", name, why);
     if (!blas->found)

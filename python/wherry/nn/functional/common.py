@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ... import _C
 from ..._core.conversion import as_dense, widened
-from ..._core.errors import renamed
+from ..._core.errors import rename
 from ..._core.tensor import Tensor
 from ..._core.types import Ints
 from ..._paddle.aliases import aliased
@@ -34,7 +34,8 @@ def linear(
         out = _C.matmul(x, weight)
         return out if bias is None else _C.add(as_dense(out), as_dense(bias))
     except ValueError as error:
-        raise renamed(error, "linear") from None
+        rename(error, "linear")
+        raise
 
 
 @aliased
